@@ -8,6 +8,9 @@ import { inProject, say } from '../bench/tools.mjs'
 /** The members that a schedule crashes are never freed, so each process plays only so many. */
 const PER_PROCESS = 2500
 
+/** A schedule is mostly short-lived garbage and code that runs once. */
+const PLAYER = { execArgv: ['--max-semi-space-size=64', '--single-threaded-gc'] }
+
 /** Plays the tests' simulation for consecutive seeds, until all are done or `signal` aborts. */
 export async function runSimulation({ schedules, firstSeed, signal }) {
   // Inside the project, where the bundle finds its packages.
@@ -20,7 +23,7 @@ export async function runSimulation({ schedules, firstSeed, signal }) {
     while (result.played < schedules && !signal.aborted) {
       const first = firstSeed + result.played
       const share = Math.min(PER_PROCESS, schedules - result.played)
-      const player = fork(inProject('soak/play-schedules.mjs'), [join(dir, 'simulate.mjs'), first, share])
+      const player = fork(inProject('soak/play-schedules.mjs'), [join(dir, 'simulate.mjs'), first, share], PLAYER)
       const stop = () => player.kill()
       signal.addEventListener('abort', stop)
       player.on('message', (problems) => {

@@ -93,8 +93,11 @@ export class AddedColumns {
     return this.headers ? this.addHeaders(this.headers, slice, index, row) : undefined
   }
 
-  /** The schema of the rows that follow. */
-  noteSchema(writer: WriterSchema): void {
+  /** The source of the rows that follow. Its names are staged now, as a bad event may leave no room for them later. */
+  noteSource(topic: string, writer: WriterSchema): void {
+    if (topic !== this.lastTopic.name) this.lastTopic = { name: topic, staged: new StagedBytes(Buffer.from(topic)) }
+    this.lastTopic.staged.put()
+    writer.stagedId.put()
     this.writers.push(writer)
     this.writerStarts.push(this.rows)
   }
@@ -112,9 +115,6 @@ export class AddedColumns {
   fillRun(slice: Slice, epoch: number): void {
     const { rows, writers, writerStarts } = this
     const end = this.buffer.rows
-    if (slice.topic !== this.lastTopic.name) {
-      this.lastTopic = { name: slice.topic, staged: new StagedBytes(Buffer.from(slice.topic)) }
-    }
     repeatText(this.topic, this.lastTopic.staged, end, rows)
     repeatWord(this.partition, slice.partition, end, rows)
     repeatWord(this.epoch, epoch, end, rows)

@@ -74,6 +74,8 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       const stop = this.takeRows(slice, Math.min(to, openWindow(slice, at)), epoch, byteLimit)
       if (this.settle(slice, epoch)) {
         this.waryEvents = Math.max(0, this.waryEvents - (this.at - at))
+        // Bad events come in runs, and one that is read warily need not be read again for its first fault.
+        if (stop?.reason === 'failed' && this.at === from) this.waryEvents ||= 1
         if (stop) return stop
       } else {
         if (this.waryEvents > 0) throw new Error('the decoder made text that is not UTF-8')
@@ -230,7 +232,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     if (key && !(key instanceof Program)) return { reason: 'failed', cause: key } as const
 
     if (layout !== this.layout || !this.writer) this.touched.add(layout)
-    layout.added.noteSchema(writer)
+    layout.added.noteSource(slice.topic, writer)
     this.writer = writer
     this.keyWriter = keyWriter
     this.destination = destination

@@ -63,10 +63,13 @@ export class StagedBytes {
   constructor(readonly bytes: Uint8Array) {}
 
   get start(): number {
-    if (this.generation !== stage.generation) {
-      this.place = stage.put(this.bytes)
-      this.generation = stage.generation
-    }
+    this.put()
     return this.place
+  }
+
+  put(): void {
+    if (this.generation === stage.generation) return
+    this.place = stage.put(this.bytes)
+    this.generation = stage.generation
   }
 }

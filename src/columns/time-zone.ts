@@ -1,5 +1,6 @@
+import { LAST_DATE } from '../core/clock.ts'
+
 const DAY = 86_400_000
-const LAST_DATE = 8.64e15 - DAY
 
 /** Turns milliseconds since 1970 into the same count on a zone's wall clock. */
 export function wallClock(timeZone: string): (millis: number) => number {
@@ -29,7 +30,7 @@ export function wallClock(timeZone: string): (millis: number) => number {
   }
 
   return (millis) => {
-    if (Math.abs(millis) > LAST_DATE) return millis
+    if (Math.abs(millis) > LAST_DATE - DAY) return millis
     const day = Math.floor(millis / DAY)
     const { before, change, after } = days.get(day) ?? learn(day)
     return millis + (millis < change ? before : after)

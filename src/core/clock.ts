@@ -5,6 +5,8 @@ export interface Clock {
   after(ms: number, callback: () => void): () => void
 }
 
+/** The most milliseconds, either side of 1970, that a `Date` holds. */
+export const LAST_DATE = 8.64e15
 const LONGEST_TIMER = 2 ** 31 - 1
 
 export const systemClock: Clock = {

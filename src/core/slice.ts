@@ -135,5 +135,8 @@ export function varint(value: number | bigint): Buffer {
 }
 
 function copy(bytes: Buffer, start: number, length: number): Buffer | null {
-  return length < 0 ? null : Buffer.from(bytes.subarray(start, start + length))
+  if (length < 0) return null
+  const own = Buffer.allocUnsafe(length)
+  own.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length))
+  return own
 }

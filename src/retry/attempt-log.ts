@@ -1,4 +1,4 @@
-import type { Clock } from '../core/clock.ts'
+import { type Clock, LAST_DATE } from '../core/clock.ts'
 import { Mutex } from '../core/concurrency.ts'
 import { messageOf, NeedsAttentionError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
@@ -51,7 +51,6 @@ const QUIET_RESET = 3_600_000
 const KEPT_ATTEMPTS = 100
 const KEPT_FAULTS = 100
 const LONGEST_ERROR = 2000
-const LAST_DATE = 8.64e15
 
 /** The failed attempts at one piece of work. They outlive the process; deleting their file gives it a fresh start. */
 export class AttemptLog {

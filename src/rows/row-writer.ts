@@ -104,9 +104,9 @@ export class RowWriter {
     const { decoder, tables } = this
     const oneByOne = tables.awaitsFirstEvent
     const stop = decoder.run(slice, from, Math.min(to, from + (oneByOne ? 1 : this.mostAtOnce)), epoch, byteLimit)
-    // Else each dataset would keep a whole reply alive, outside the budget.
-    for (const frame of this.frames) frame.point(NO_BYTES, 0, 0, -1)
     const { at, bytes, skipped } = decoder
+    // Else each dataset would keep a whole reply alive, outside the budget. After a bad event, the rest follows at once.
+    if (stop.reason !== 'failed' || at + 1 === to) for (const frame of this.frames) frame.point(NO_BYTES, 0, 0, -1)
     const written: Written = { at, bytes, skipped, cause: undefined, need: undefined }
     if (oneByOne && at - from > skipped) tables.accepted()
     switch (stop.reason) {

@@ -85,13 +85,8 @@ export class Batch {
       throw new Error(`${eventId(event)} is not an event that the open batch has handed to the policy`)
     if (!CAUSE_CODES.includes(cause?.code))
       throw new TypeError('a dead letter needs its cause, a NonRecoverableEventError')
-    if (
-      ![event.key, event.value, ...event.headers.map(({ value }) => value)].every(
-        (bytes) => bytes === null || Buffer.isBuffer(bytes),
-      )
-    ) {
+    if (!isBytes(event.key) || !isBytes(event.value) || !event.headers.every(({ value }) => isBytes(value)))
       throw new TypeError("a dead letter's key, value and header values must be Buffers or null")
-    }
     if (share.saved[index]) return
     this.letters.add(event, cause, attempts)
     share.saved[index] = true
@@ -128,6 +123,8 @@ export class Batch {
     return share
   }
 }
+
+const isBytes = (bytes: unknown) => bytes === null || Buffer.isBuffer(bytes)
 
 function indexOf(rising: number[], wanted: number): number {
   let low = 0
