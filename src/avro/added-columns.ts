@@ -60,6 +60,7 @@ export class AddedColumns {
   /** The run's schemas, each with the first of the run's rows that has it. */
   private readonly writers: WriterSchema[] = []
   private readonly writerStarts: number[] = []
+  private sources = 0
   /** The rows of the run so far, which are the buffer's last. */
   rows = 0
 
@@ -93,13 +94,17 @@ export class AddedColumns {
     return this.headers ? this.addHeaders(this.headers, slice, index, row) : undefined
   }
 
+  get isInRun(): boolean {
+    return this.sources > 0
+  }
+
   /** The source of the rows that follow. Its names are staged now, as a bad event may leave no room for them later. */
   noteSource(topic: string, writer: WriterSchema): void {
     if (topic !== this.lastTopic.name) this.lastTopic = { name: topic, staged: new StagedBytes(Buffer.from(topic)) }
     this.lastTopic.staged.put()
     writer.stagedId.put()
-    this.writers.push(writer)
-    this.writerStarts.push(this.rows)
+    this.writers[this.sources] = writer
+    this.writerStarts[this.sources++] = this.rows
   }
 
   /** The events from `from` up to `to` have become rows. */
@@ -118,8 +123,8 @@ export class AddedColumns {
     repeatText(this.topic, this.lastTopic.staged, end, rows)
     repeatWord(this.partition, slice.partition, end, rows)
     repeatWord(this.epoch, epoch, end, rows)
-    writerStarts.push(rows)
-    for (let at = 0; at < writers.length; at++) {
+    writerStarts[this.sources] = rows
+    for (let at = 0; at < this.sources; at++) {
       const count = writerStarts[at + 1] - writerStarts[at]
       const last = end - rows + writerStarts[at + 1]
       repeatWord(this.tombstone, Number(writers[at] === NOTHING), last, count)
@@ -132,8 +137,7 @@ export class AddedColumns {
 
   endRun(): void {
     this.rows = 0
-    this.writers.length = 0
-    this.writerStarts.length = 0
+    this.sources = 0
   }
 
   private fillPositions({ offsets, timestamps }: Slice, firstRow: number): void {

@@ -51,7 +51,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
 
   private waryEvents = 0
   /** The layouts that may have rows from the open window. */
-  private readonly touched = new Set<Layout>()
+  private readonly touched = [] as Layout[]
   // What the events now being read are bound to. Null before the first.
   private writer: WriterSchema | null = null
   private keyWriter = NOTHING
@@ -201,7 +201,8 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
   private settle(slice: Slice, epoch: number): boolean {
     let allText = true
     for (const { buffer, added } of this.touched) if (added.rows > 0) allText = buffer.settle() && allText
-    for (const { buffer, added, partitioner } of this.touched) {
+    for (let layout = this.touched.pop(); layout; layout = this.touched.pop()) {
+      const { buffer, added, partitioner } = layout
       const first = buffer.rows - added.rows
       if (!allText) buffer.truncate(first)
       else if (added.rows > 0) {
@@ -210,7 +211,6 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       }
       added.endRun()
     }
-    this.touched.clear()
     return allText
   }
 
@@ -231,7 +231,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     if (!(value instanceof Program)) return { reason: 'failed', cause: value } as const
     if (key && !(key instanceof Program)) return { reason: 'failed', cause: key } as const
 
-    if (layout !== this.layout || !this.writer) this.touched.add(layout)
+    if (!layout.added.isInRun) this.touched.push(layout)
     layout.added.noteSource(slice.topic, writer)
     this.writer = writer
     this.keyWriter = keyWriter

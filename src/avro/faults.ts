@@ -54,7 +54,12 @@ const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
   [HUGE_DECIMAL]: ['LIMIT_EXCEEDED', ({ what }) => `${what} is larger than ${LIMITS.decimalBytes >> 10} KiB`],
 }
 
-export function explain(fault: number, site: Site): { code: CauseCode; message: string } {
+export interface Explanation {
+  code: CauseCode
+  message: string
+}
+
+export function explain(fault: number, site: Site): Explanation {
   const [code, message] = EXPLANATIONS[fault]
   return { code, message: message(site) }
 }

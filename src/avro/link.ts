@@ -6,7 +6,7 @@ import { StagedBytes, stage } from '../columns/stage.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import type { Conversion } from './conversion.ts'
 import { emit } from './emit.ts'
-import { explain, type Site } from './faults.ts'
+import { type Explanation, explain, type Site } from './faults.ts'
 import { type Step, weightOf } from './plan.ts'
 import { bytesReader, enumReader, jsonReader, uuidReader } from './read-bytes.ts'
 import { decimalReader, decimalTextReader, variableDecimalReader } from './read-decimals.ts'
@@ -25,6 +25,7 @@ export class Program {
   readonly run: RowFunction
   readonly weight: number
   private readonly sites: Site[]
+  private readonly explanations = new Map<number, Explanation>()
   private fault = 0
   private site = 0
   private position = 0
@@ -62,11 +63,19 @@ export class Program {
   /** @param origin where on the stage the event's value starts, if what was read up to `end` is part of it */
   cause(schemaId: string | undefined, origin: number | undefined, end: number): NonRecoverableEventError {
     const site = this.sites[this.site]
-    const { code, message } = explain(this.fault, site)
+    const { code, message } = this.explanation(site)
     // A default lies elsewhere on the stage.
     const isInEvent = origin !== undefined && this.position >= origin && this.position <= end
     const byte = isInEvent ? this.position - origin : undefined
     return new NonRecoverableEventError(code, message, { schemaId, path: site.path || undefined, byte })
+  }
+
+  /** The same string each time, which those who group causes then need not hash anew. */
+  private explanation(site: Site): Explanation {
+    const key = this.site - this.fault * this.sites.length
+    const known = this.explanations.get(key) ?? explain(this.fault, site)
+    this.explanations.set(key, known)
+    return known
   }
 }
 

@@ -12,8 +12,11 @@ export interface CauseDetails {
 // A registered symbol, so that a plugin with its own copy of this package throws errors that Sluice recognises.
 const NON_RECOVERABLE = Symbol.for('kafka-sluice.NonRecoverableEventError')
 
+/** Makes instances of `Error` without its constructor, whose look at the stack costs more than decoding an event. */
+const StacklessError = Object.assign(() => {}, { prototype: Error.prototype }) as unknown as new () => Error
+
 /** The event itself is at fault, so it goes to the failure policy. The message never quotes the event's values. */
-export class NonRecoverableEventError extends Error {
+export class NonRecoverableEventError extends StacklessError {
   override readonly name = 'NonRecoverableEventError'
   readonly code: CauseCode
   schemaId: string | undefined
@@ -21,11 +24,8 @@ export class NonRecoverableEventError extends Error {
   readonly byte: number | undefined
 
   constructor(code: CauseCode, message: string, details: CauseDetails = {}) {
-    // A stack says nothing about a bad event, and capturing one costs more than the rest of its handling.
-    const limit = Error.stackTraceLimit
-    Error.stackTraceLimit = 0
-    super(message)
-    Error.stackTraceLimit = limit
+    super()
+    this.message = message
     this.code = code
     this.schemaId = details.schemaId
     this.path = details.path

@@ -3,6 +3,8 @@ const ALPHABET = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwx
 const PAIRS = Uint16Array.from({ length: 4096 }, (_, bits) => (ALPHABET[bits >> 6] << 8) | ALPHABET[bits & 63])
 /** Past this, Node's own encoder makes up for its two calls and its string. */
 const SHORT_BYTES = 512
+/** So few are copied quicker by a loop than by a call. */
+const FEW_BYTES = 16
 const ZERO = 48
 const PADDING = 61
 
@@ -21,7 +23,9 @@ export class LineBuffer {
 
   add(part: Uint8Array): this {
     const at = this.extend(part.length)
-    this.bytes.set(part, at)
+    const { bytes } = this
+    if (part.length > FEW_BYTES) bytes.set(part, at)
+    else for (let index = 0; index < part.length; index++) bytes[at + index] = part[index]
     return this
   }
 

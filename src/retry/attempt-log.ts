@@ -97,6 +97,10 @@ export class AttemptLog {
       this.lastSeen.set(fault, Date.parse(lastSeenAt))
   }
 
+  get hasFailures(): boolean {
+    return this.lastSeen.size > 0
+  }
+
   /** The failures so far. Asking counts as meeting the fault again; a quiet hour without that resets it. */
   attempts(fault: string): readonly CountedAttempt[] {
     const lastSeen = this.lastSeen.get(fault)

@@ -49,7 +49,8 @@ export class PolicyHost {
     const offset = Number(event.offset)
     this.openBatch().handle(cursor, offset)
     try {
-      await this.policy?.handle(event, cause)
+      const handling = this.policy?.handle(event, cause)
+      if (handling) await handling
     } catch (error) {
       if (this.storeFailures.has(error as Error)) throw error
       const cut = { epoch: cursor.epoch, offset: String(offset) }
@@ -82,8 +83,10 @@ export class PolicyHost {
     const { name, log } = this.options
     const { openBatch } = this
     const cursorOf = ({ topic, partition }: Event) => this.cursors.get(topic)?.get(partition)
-    const attempts = (event: Event, cause: NonRecoverableEventError) =>
-      cursorOf(event)?.attempts.attempts(faultOf(cause)) ?? []
+    const attempts = (event: Event, cause: NonRecoverableEventError) => {
+      const log = cursorOf(event)?.attempts
+      return log?.hasFailures ? log.attempts(faultOf(cause)) : []
+    }
     return {
       dataset: name,
       log,
