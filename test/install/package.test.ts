@@ -13,7 +13,7 @@ const matches = (file, pattern) => [...read(file).matchAll(pattern)].map((match)
 /** Packs a copy with no scripts: npm 10 would build in spite of --ignore-scripts, while other tests run from dist. */
 async function listPackage(): Promise<string[]> {
   const cwd = folderWith({ 'package.json': JSON.stringify({ ...manifest, scripts: {} }) })
-  for (const path of manifest.files.filter((each) => !each.startsWith('!')))
+  for (const path of new Set(manifest.files.map((each) => each.split('/')[0])))
     cpSync(path, join(cwd, path), { recursive: true })
   const [{ files }] = JSON.parse(await run('npm', ['pack', '--dry-run', '--json'], { cwd }))
   return files.map(({ path }) => path)
@@ -24,26 +24,26 @@ const packed = () => {
   listing ??= listPackage()
   return listing
 }
-const isCompiled = (file) => /^dist\/(?!console\/assets\/).*\.(js|d\.ts)$/.test(file)
+const isCompiled = (file) => /^dist\/(?!bundle\/assets\/).*\.(js|d\.ts)$/.test(file)
 const packedModules = async () => (await packed()).filter((file) => isCompiled(file) && file.endsWith('.js'))
 
 it('holds the modules that its entry points can load, and no others', async () => {
   const reached = new Set([manifest.bin.sluice, posix.normalize(manifest.exports['.'].default)])
   for (const file of reached)
-    for (const path of matches(file, /(?:(?:from |import ?\(?)['"](?=\.)|new URL\(')([\w./-]+\.js)['"]/g))
+    for (const path of matches(file, /(?:(?:from |import ?\(?)['"](?=\.)|new URL\(")([\w./-]+\.js)['"]/g))
       reached.add(posix.join(posix.dirname(file), path))
   const modules = await packedModules()
-  const holdsOnlyTypes = (file) => read(file).trim() === 'export {};'
-  expect(modules.filter((file) => !reached.has(file) && !holdsOnlyTypes(file))).toEqual([])
+  expect(modules.filter((file) => !reached.has(file))).toEqual([])
   expect([...reached].filter((file) => !modules.includes(file))).toEqual([])
 })
 
 it('holds besides them only their types, the files that they read, and examples', async () => {
   expect((await packed()).filter((file) => !isCompiled(file)).sort()).toEqual([
     'config.example.json',
-    'dist/console/assets/console.css',
-    'dist/console/assets/console.js',
-    'dist/console/assets/icon.svg',
+    'dist/bundle/assets/console.css',
+    'dist/bundle/assets/console.js',
+    'dist/bundle/assets/icon.svg',
+    'dist/bundle/zod.LICENSE',
     'examples/breaker.mjs',
     'examples/forward-to-kafka.mjs',
     'examples/trim-line-break.mjs',
@@ -55,7 +55,8 @@ it('holds besides them only their types, the files that they read, and examples'
 })
 
 it('depends on exactly the packages that it imports', async () => {
-  const used = (await packedModules())
+  const used = (await packed())
+    .filter(isCompiled)
     .flatMap((file) => matches(file, /(?:\bfrom |\bimport\(|\brequire\()['"]((?:@[\w-]+\/)?\w[\w:.-]*)[\w./-]*['"]/g))
     .filter((name) => !isBuiltin(name))
   expect([...new Set(used)].sort()).toEqual(Object.keys(manifest.dependencies).sort())
