@@ -13,10 +13,11 @@ export interface CauseDetails {
 const NON_RECOVERABLE = Symbol.for('kafka-sluice.NonRecoverableEventError')
 
 /** Makes instances of `Error` without its constructor, whose look at the stack costs more than decoding an event. */
-const StacklessError = Object.assign(() => {}, { prototype: Error.prototype }) as unknown as new () => Error
+function StacklessError() {}
+StacklessError.prototype = Error.prototype
 
 /** The event itself is at fault, so it goes to the failure policy. The message never quotes the event's values. */
-export class NonRecoverableEventError extends StacklessError {
+export class NonRecoverableEventError extends (StacklessError as unknown as new () => Error) {
   override readonly name = 'NonRecoverableEventError'
   readonly code: CauseCode
   schemaId: string | undefined
