@@ -38,3 +38,10 @@ describe.each([
     expect(await check(world)).toContainEqual(expect.stringContaining('is doubled'))
   })
 })
+
+it.each([210_542, 215_132])(
+  'stops a member whose last commit waits behind a dead one, with seed %i',
+  async (firstSeed) => {
+    expect(await simulate({ schedules: 1, firstSeed })).toEqual([])
+  },
+)

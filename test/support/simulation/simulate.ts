@@ -47,11 +47,25 @@ export async function play(seed: number, options: WorldOptions & { steps?: numbe
     member.thaw()
     member.assign((partition) => partition % members.length === at)
   }
-  await Promise.all(stopping)
+  await awaitStops(world, stopping)
   await finish(world)
-  await Promise.all(members.map((member) => member.stop()))
+  await awaitStops(
+    world,
+    members.map((member) => member.stop()),
+  )
   await world.store.settle()
   return world
+}
+
+/** A last commit may wait its turn, so time must go on. */
+async function awaitStops(world: World, stops: Promise<void>[]): Promise<void> {
+  let isOver = false
+  const over = Promise.all(stops).finally(() => {
+    isOver = true
+  })
+  for (let tick = 0; !isOver && tick < PATIENCE * 20; tick++) await world.clock.advance(tick < 20 ? 0 : 50)
+  if (isOver) await over
+  else world.problems.push('a member did not stop')
 }
 
 async function finish(world: World): Promise<void> {

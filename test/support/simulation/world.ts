@@ -19,6 +19,15 @@ const UNKNOWN_ID = 99
 
 export const log = pino({ level: 'silent' })
 
+const configs = new Map()
+
+/** There are few, and parsing one takes a tenth of a schedule's time. */
+function configOf(json) {
+  const key = JSON.stringify(json)
+  if (!configs.has(key)) configs.set(key, parseConfig(json, tmpdir()))
+  return configs.get(key)
+}
+
 export interface WorldOptions {
   /** Gives the store's operation of this number this fault, in place of random ones. */
   faultAt?: { index: number; fault: Fault }
@@ -64,7 +73,7 @@ export class World {
       failurePolicy: this.pick(['save', 'save', JSON.parse('{ "type": "retry", "attempts": 3, "then": "save" }')]),
     }
     const retry = { backoff: { type: 'periodic', interval: '500ms', attempts: this.pick([undefined, undefined, 4]) } }
-    this.config = parseConfig({ store: { url: tmpdir() }, retry, datasets: [dataset] }, tmpdir())
+    this.config = configOf({ store: { url: tmpdir() }, retry, datasets: [dataset] })
   }
 
   /** Mulberry32. */
