@@ -1,4 +1,5 @@
 import { gzipSync } from 'node:zlib'
+import { snappyLiteral } from './snappy-literal.ts'
 import { loadZstd } from './zstd.ts'
 
 export type Compression = 'snappy' | 'zstd' | 'gzip' | 'none'
@@ -20,17 +21,4 @@ export async function loadCompressor(name: Compression): Promise<Compress> {
     case 'none':
       return (bytes) => new Uint8Array(bytes)
   }
-}
-
-/** Snappy's way to say "these bytes": their count as a varint, then one literal with a four-byte length. */
-function snappyLiteral(bytes: Uint8Array): Uint8Array {
-  const out = Buffer.allocUnsafe(bytes.length + 10)
-  let at = 0
-  let count = bytes.length
-  for (; count >= 0x80; count >>>= 7) out[at++] = count | 0x80
-  out[at++] = count
-  out[at++] = 0xfc
-  at = out.writeUInt32LE(bytes.length - 1, at)
-  out.set(bytes, at)
-  return out.subarray(0, at + bytes.length)
 }

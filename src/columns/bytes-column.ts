@@ -8,10 +8,15 @@ const DICTIONARY_LIMITS = { values: MAX_DICTIONARY_ENTRIES, bytes: 4 << 20 }
 /** From here on, a dictionary may be full by the time that it is next looked at. */
 const CROWDED_ENTRIES = MAX_DICTIONARY_ENTRIES * 0.75
 
+/** So few keys are compared in pairs quicker than they are hashed. */
+const FEW_KEYS = 12
+
+const STAGED = stage.bytes
 const batchSpans = new Int32Array(BATCH * 2)
 const mapKeys = new Dictionary()
 /** For each id of a dictionary that is being picked from, its id in the part, plus one. */
 const partIds = new Int32Array(MAX_DICTIONARY_ENTRIES)
+let pickedIds = new Uint16Array(0)
 
 /**
  * Strings or binaries. A value is first noted as a place on the stage, and joins the column when that settles. The
@@ -90,22 +95,20 @@ export class BytesColumn extends Column {
   settlePicked(picks: Int32Array, count: number): boolean {
     const { spans, noted, dictionary } = this
     const known = dictionary.values.count
-    const idOf = new Uint16Array(noted)
+    if (noted > pickedIds.length) pickedIds = grown(pickedIds, noted)
+    const idOf = pickedIds
     let done = 0
-    while (this.usesDictionary && done < noted) {
-      const to = Math.min(noted, done + BATCH)
+    for (let to = 0; this.usesDictionary && done === to && to < noted; ) {
+      to = Math.min(noted, done + BATCH)
       const found = dictionary.intern(spans, done, to)
       idOf.set(found, done)
       done += found.length
-      if (done < to) break
     }
-    this.noted = 0
     if (done < noted) {
       if (this.usesDictionary) dictionary.truncate(known)
-      const distinct = spans.slice(0, noted * 2)
-      for (let at = 0; at < count; at++) this.note(distinct[picks[at] * 2], distinct[picks[at] * 2 + 1])
-      return this.settle()
+      return this.settleEach(picks, count)
     }
+    this.noted = 0
     this.reserveIds(count)
     const { ids, count: first } = this
     let bytes = 0
@@ -139,6 +142,7 @@ export class BytesColumn extends Column {
   /** Whether the last noted values differ from each other, as the keys of a map must. */
   lastAreDistinct(count: number): boolean {
     const { spans, noted } = this
+    if (count <= FEW_KEYS) return areDistinct(spans, noted - count, noted)
     mapKeys.clear()
     for (let from = noted - count; from < noted; from += BATCH)
       mapKeys.intern(spans, from, Math.min(noted, from + BATCH))
@@ -147,6 +151,14 @@ export class BytesColumn extends Column {
 
   emptyLike(): this {
     return new BytesColumn(this.leaf) as this
+  }
+
+  /** Takes over the memory of a column that is no longer used. */
+  inherit(other: BytesColumn): void {
+    this.dictionary = other.dictionary
+    this.plain = other.plain
+    this.ids = other.ids
+    this.clearValues()
   }
 
   override release(): void {
@@ -209,6 +221,13 @@ export class BytesColumn extends Column {
     pick(source.list, indexes, places, this.list)
   }
 
+  private settleEach(picks: Int32Array, count: number): boolean {
+    const distinct = this.spans.slice(0, this.noted * 2)
+    this.noted = 0
+    for (let at = 0; at < count; at++) this.note(distinct[picks[at] * 2], distinct[picks[at] * 2 + 1])
+    return this.settle()
+  }
+
   /** Returns how far the noted values have been taken in. */
   private intern(from: number, to: number): number {
     const { dictionary } = this
@@ -227,6 +246,23 @@ export class BytesColumn extends Column {
   private reserveIds(more: number): void {
     if (this.count + more > this.ids.length) this.ids = grown(this.ids, this.count + more)
   }
+}
+
+function areDistinct(spans: Int32Array, from: number, to: number): boolean {
+  const bytes = STAGED
+  for (let index = from + 1; index < to; index++) {
+    const start = spans[index << 1]
+    const length = spans[(index << 1) | 1]
+    for (let other = from; other < index; other++) {
+      if (spans[(other << 1) | 1] !== length) continue
+      const otherStart = spans[other << 1]
+      // Keys often differ only at their end.
+      let at = length - 1
+      while (at >= 0 && bytes[start + at] === bytes[otherStart + at]) at--
+      if (at < 0) return false
+    }
+  }
+  return true
 }
 
 /** Appends the values at some places of one list to another. */

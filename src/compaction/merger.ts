@@ -1,12 +1,14 @@
 import type { Compress, Compression } from '../codecs/compress.ts'
 import { BytesColumn } from '../columns/bytes-column.ts'
+import type { Column } from '../columns/column.ts'
 import { FixedColumn } from '../columns/fixed-column.ts'
 import { RowBuffer } from '../columns/row-buffer.ts'
 import { type ColumnType, type StructType, structOf } from '../columns/types.ts'
 import { messageOf } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import { type Chunk, encodeChunk } from '../parquet/chunk.ts'
-import { type FileFormat, fileFormat, WRITER } from '../parquet/file.ts'
+import { type FileFormat, fileFormat } from '../parquet/file.ts'
+import { WRITER } from '../parquet/footer.ts'
 import type { RowGroup } from '../parquet/row-groups.ts'
 import { physicalOf } from '../parquet/schema.ts'
 import { copiedChunk, joinedChunk } from './copied-chunk.ts'
@@ -57,6 +59,8 @@ export class Merger {
   readonly format: FileFormat
   private readonly buffer: RowBuffer
   private readonly sourcesBySchema = new Map<string, LeafSource[]>()
+  private words = new Int32Array(0)
+  private lastBytes: BytesColumn | undefined
 
   constructor(
     schema: StructType,
@@ -117,9 +121,7 @@ export class Merger {
 
   private async encode(inputs: Input[], leaf: number): Promise<Chunk> {
     const rows = sumOf(inputs, (input) => input.rows)
-    const column = this.buffer.columns[leaf].emptyLike()
-    column.reserveRows(rows)
-    if (column instanceof FixedColumn) column.words = new Int32Array(rows * column.width)
+    const column = this.emptyColumn(leaf, rows)
     const reasons = new Map<string, string>()
     let row = 0
     for (const [index, input] of inputs.entries()) {
@@ -137,6 +139,20 @@ export class Merger {
     if (reasons.size > 0) throw new UnreadableFiles(reasons)
     await this.options.pace(column.plainBytes)
     return encodeChunk(column, rows, this.options.compress)
+  }
+
+  /** It has the last one's memory, as fresh memory costs page faults and collections. */
+  private emptyColumn(leaf: number, rows: number): Column {
+    const column = this.buffer.columns[leaf].emptyLike()
+    column.reserveRows(rows)
+    if (column instanceof FixedColumn) {
+      if (this.words.length < rows * column.width) this.words = new Int32Array(rows * column.width)
+      column.words = this.words
+    } else if (column instanceof BytesColumn) {
+      if (this.lastBytes) column.inherit(this.lastBytes)
+      this.lastBytes = column
+    }
+    return column
   }
 }
 

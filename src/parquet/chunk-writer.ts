@@ -1,8 +1,7 @@
 import type { Encoding } from 'hyparquet'
 import { Encodings, PageTypes } from 'hyparquet/src/constants.js'
-import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js'
-import { serializeTCompactProtocol, ThriftStruct } from 'hyparquet-writer/src/thrift.js'
 import type { Compress } from '../codecs/compress.ts'
+import { STRUCT, ThriftWriter } from './thrift.ts'
 
 /** When a data page loses less of its size than this, the next few are taken to be like it. */
 const SMALL_SAVING = 0.1
@@ -14,12 +13,11 @@ const MOST_ALLOWANCE = 1 << 20
 const TINY_BYTES = 128
 const FEW_IDS_BYTES = 1024
 
-const [I32, STRUCT] = [5, 12]
 const [DATA_HEADER, DICTIONARY_HEADER] = [5, 7]
 const [DATA_PAGE, DICTIONARY_PAGE] = [PageTypes.indexOf('DATA_PAGE'), PageTypes.indexOf('DICTIONARY_PAGE')]
 const RLE = Encodings.indexOf('RLE')
 
-const headerWriter = new ByteWriter()
+const headerWriter = new ThriftWriter()
 let allowance = 0
 
 /** Compresses the pages of one column chunk and puts a header before each. */
@@ -60,17 +58,14 @@ export class ChunkWriter {
     this.add(DATA_PAGE, body, compressed, DATA_HEADER, [entries, this.encoding, RLE, RLE])
   }
 
-  // The library's own page header goes by field names, which costs more than all else in a small page.
   private add(type: number, body: Uint8Array, compressed: Uint8Array, field: number, details: number[]): void {
-    const header = structOf([type, body.length, compressed.length])
-    header.fields.push([field, STRUCT, structOf(details)])
-    headerWriter.index = 0
-    serializeTCompactProtocol(headerWriter, header as object as Record<string, never>)
-    this.parts.push(Buffer.from(headerWriter.getBytes()), compressed)
+    headerWriter.restart().begin().int(1, type).int(2, body.length).int(3, compressed.length)
+    headerWriter.field(field, STRUCT).begin()
+    for (let at = 0; at < details.length; at++) headerWriter.int(at + 1, details[at])
+    const header = headerWriter.end().end().copy()
+    this.parts.push(header, compressed)
     allowance = Math.min(MOST_ALLOWANCE, allowance + compressed.length * MOST_WASTE)
-    this.size += headerWriter.index + compressed.length
-    this.uncompressedSize += headerWriter.index + body.length
+    this.size += header.length + compressed.length
+    this.uncompressedSize += header.length + body.length
   }
 }
-
-const structOf = (numbers: number[]) => new ThriftStruct(numbers.map((number, at) => [at + 1, I32, number]))

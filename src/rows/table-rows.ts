@@ -6,7 +6,7 @@ import type { Compress, Compression } from '../codecs/compress.ts'
 import { structOf } from '../columns/types.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import type { Share } from '../fair/memory.ts'
-import { fileFormat } from '../parquet/file.ts'
+import { type FileFormat, fileFormat } from '../parquet/file.ts'
 import { encodeRowGroups } from '../parquet/row-groups.ts'
 import type { Change, Table } from '../table/table.ts'
 import { CHUNK_OVERHEAD, DataFiles, SEALED_OVERHEAD } from './data-files.ts'
@@ -42,6 +42,8 @@ export class TableRows implements Destination {
   /** The newest schema of the topic's subject. It may have fields that the first events lack. */
   expected: AvroType | undefined
   private files: DataFiles
+  /** Of the layout, from its first rows on. */
+  private format: FileFormat | undefined
   private lastCutStored: Promise<void> | undefined
   private readonly weightStep: number
   /** For each column, the most that it has held: it keeps that much until it is released. */
@@ -92,6 +94,7 @@ export class TableRows implements Destination {
     await this.flush()
     this.files.seal()
     this.layout = layout
+    this.format = undefined
     this.release()
   }
 
@@ -168,7 +171,8 @@ export class TableRows implements Destination {
         await files.stored
       }
       const groups = encodeRowGroups(buffer, partitions.length, encoding.compress, from, from + perStage)
-      files.add(fileFormat(buffer, encoding.compression), groups, partitions)
+      this.format ??= fileFormat(buffer, encoding.compression)
+      files.add(this.format, groups, partitions)
     }
     buffer.clear()
     partitioner.clear()

@@ -151,17 +151,18 @@ export class LocalStore implements Store {
 
   private async create(file: string): Promise<FileHandle> {
     const folder = dirname(file)
+    // Another engine's clean-up may have removed a folder that was known.
+    const handle = this.durableFolders.has(folder) && (await open(file, 'wx').catch(nullIfMissing))
+    if (handle) return handle
     const created = await mkdir(folder, { recursive: true })
-    if (created !== undefined || !this.durableFolders.has(folder)) {
-      // A folder that exists may be one that another process has just made, and not yet synced.
-      const top = created !== undefined && created.length < this.url.length ? created : this.url
-      for (let child = folder; child.length > top.length; child = dirname(child)) await syncFolder(dirname(child))
-      await syncFolder(dirname(top)).catch((error) => {
-        if (error.code !== 'EACCES') throw error
-      })
-      if (this.durableFolders.size >= REMEMBERED_FOLDERS) this.durableFolders.clear()
-      this.durableFolders.add(folder)
-    }
+    // A folder that exists may be one that another process has just made, and not yet synced.
+    const top = created !== undefined && created.length < this.url.length ? created : this.url
+    for (let child = folder; child.length > top.length; child = dirname(child)) await syncFolder(dirname(child))
+    await syncFolder(dirname(top)).catch((error) => {
+      if (error.code !== 'EACCES') throw error
+    })
+    if (this.durableFolders.size >= REMEMBERED_FOLDERS) this.durableFolders.clear()
+    this.durableFolders.add(folder)
     return open(file, 'wx')
   }
 }

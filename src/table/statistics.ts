@@ -29,15 +29,19 @@ export function statsJson({ rows, columns }: FileStats, partitionColumns: string
   return `{"numRecords":${rows},"minValues":${json(minValues)},"maxValues":${json(maxValues)},"nullCount":${json(nullCount)}}`
 }
 
-function insert(tree: Tree, [name, ...rest]: string[], value: string): void {
-  if (!tree.has(name)) tree.set(name, rest.length === 0 ? value : new Map())
-  if (rest.length > 0) insert(tree.get(name) as Tree, rest, value)
+function insert(tree: Tree, path: string[], value: string, depth = 0): void {
+  const name = path[depth]
+  const isLast = depth === path.length - 1
+  if (!tree.has(name)) tree.set(name, isLast ? value : new Map())
+  if (!isLast) insert(tree.get(name) as Tree, path, value, depth + 1)
 }
 
 /** Leaves are JSON text already, so that longs and decimals never pass through a double. */
 function json(tree: Tree | string): string {
   if (typeof tree === 'string') return tree
-  return `{${Array.from(tree, ([name, child]) => `${JSON.stringify(name)}:${json(child)}`).join(',')}}`
+  const members: string[] = []
+  for (const [name, child] of tree) members.push(`${JSON.stringify(name)}:${json(child)}`)
+  return `{${members.join(',')}}`
 }
 
 function boundJson(column: ColumnStats, side: Side): string | undefined {
@@ -65,7 +69,9 @@ function boundJson(column: ColumnStats, side: Side): string | undefined {
 }
 
 function stringBound(bytes: Uint8Array, side: Side): string | undefined {
-  const characters = [...Buffer.from(bytes).toString()]
+  const text = Buffer.from(bytes).toString()
+  if (text.length <= STRING_CHARACTERS) return text
+  const characters = [...text]
   const kept = characters.slice(0, STRING_CHARACTERS)
   if (side === 'min' || kept.length === characters.length) return kept.join('')
   // A prefix is no upper bound until one of its characters is raised. Raising these two gives no character.

@@ -3,6 +3,7 @@ import type { CompressionCodec } from 'hyparquet'
 import { Encodings, PageTypes } from 'hyparquet/src/constants.js'
 import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js'
 import { type Decompressor, loadDecompressor } from '../../codecs/decompress.ts'
+import { literalIn } from '../../codecs/snappy-literal.ts'
 import type { Column } from '../../columns/column.ts'
 import { viewOf } from '../../columns/grow.ts'
 import { bitWidth } from '../../parquet/rle.ts'
@@ -41,7 +42,10 @@ export function readLeaf({ rows, chunks }: StoredGroup, source: LeafSource, colu
 }
 
 function readPages(chunk: StoredChunk, levels: Levels, values: ReturnType<typeof valueReader> | undefined): void {
-  const decompress = decompressors.get(chunk.codec) as Decompressor
+  const inflate = decompressors.get(chunk.codec) as Decompressor
+  // Most pages of a small file were not worth compressing, and are not worth a native call now.
+  const decompress: Decompressor = (bytes, size) =>
+    (chunk.codec === 'SNAPPY' && literalIn(bytes, size)) || inflate(bytes, size)
   const reader = { view: viewOf(chunk.bytes), offset: 0 }
   for (let left = chunk.entries; left > 0; ) {
     const header = deserializeTCompactProtocol(reader)

@@ -31,14 +31,15 @@ const placeScratch = scratch()
 const wordScratch = scratch()
 const dictionaryScratch = scratch()
 const NOTHING = new Int32Array(0)
+const NO_BYTES = new Uint8Array(0)
 
 const usesDictionary = (encoding: Encoding) => encoding === 'PLAIN_DICTIONARY' || encoding === 'RLE_DICTIONARY'
 const unknown = (encoding: Encoding) => new Error(`it uses the encoding ${encoding}`)
 
 function readIds(bytes: Uint8Array, count: number, entries: number): Int32Array {
   const ids = idScratch(count)
-  readHybrid(bytes, 1, bytes.length, bytes[0], ids, count)
-  for (let at = 0; at < count; at++) if (ids[at] >= entries) throw new Error('a page points past its dictionary')
+  if (readHybrid(bytes, 1, bytes.length, bytes[0], ids, count) >= entries)
+    throw new Error('a page points past its dictionary')
   return ids
 }
 
@@ -63,10 +64,7 @@ class WordValues implements ValueReader {
     if (column.plainBytes + count * width * 4 > MAX_COLUMN_BYTES) throw new ColumnTooLarge()
     const words = wordScratch(count * width)
     if (usesDictionary(encoding)) {
-      const ids = readIds(bytes, count, this.entries)
-      for (let word = 0; word < width; word++) {
-        for (let at = 0; at < count; at++) words[at * width + word] = known[ids[at] * width + word]
-      }
+      pickWords(known, width, readIds(bytes, count, this.entries), words, count)
     } else if (encoding === 'PLAIN') readPlainWords(bytes, element, width, words, count)
     else if (encoding === 'RLE' && element.type === 'BOOLEAN') readHybrid(bytes, 4, bytes.length, 1, words, count)
     else if (encoding === 'DELTA_BINARY_PACKED' && element.type !== 'INT96') readDeltas(bytes, width, words, count)
@@ -75,8 +73,14 @@ class WordValues implements ValueReader {
   }
 }
 
+function pickWords(known: Int32Array, width: number, ids: Int32Array, words: Int32Array, count: number): void {
+  for (let word = 0; word < width; word++) {
+    for (let at = 0; at < count; at++) words[at * width + word] = known[ids[at] * width + word]
+  }
+}
+
 class ByteValues implements ValueReader {
-  private known: Uint8Array = new Uint8Array(0)
+  private known: Uint8Array = NO_BYTES
   private starts: Int32Array = NOTHING
   private entries = 0
 
@@ -89,31 +93,70 @@ class ByteValues implements ValueReader {
   }
 
   page(bytes: Uint8Array, encoding: Encoding, count: number): void {
-    if (usesDictionary(encoding)) this.add(this.known, this.starts, readIds(bytes, count, this.entries), count)
-    else if (encoding === 'PLAIN') this.add(bytes, findStarts(bytes, wordScratch(count + 1), count), null, count)
-    else throw unknown(encoding)
+    const { column } = this
+    const room = MAX_COLUMN_BYTES - column.plainBytes
+    stage.clear()
+    let isText: boolean
+    if (usesDictionary(encoding)) {
+      const ids = readIds(bytes, count, this.entries)
+      // Only long values make it worth adding up the sizes.
+      if (count * this.known.length > room && sizeOfPicked(this.starts, ids, count) > room) throw new ColumnTooLarge()
+      isText = this.addPicked(ids, count)
+    } else if (encoding === 'PLAIN') {
+      const starts = findStarts(bytes, wordScratch(count + 1), count)
+      if (starts[count] > room) throw new ColumnTooLarge()
+      noteAll(column, stage.put(bytes), starts, count)
+      isText = column.settle()
+    } else throw unknown(encoding)
+    if (!isText) throw new Error('a string is not UTF-8')
   }
 
-  private add(bytes: Uint8Array, starts: Int32Array, ids: Int32Array | null, count: number): void {
-    const { column } = this
-    stage.clear()
-    const first = stage.put(bytes) + 4
-    // Where each of the dictionary's values stands among those noted, plus one.
-    const places = ids && column.usesDictionary ? placeScratch(this.entries).fill(0, 0, this.entries) : null
-    let noted = 0
-    let room = MAX_COLUMN_BYTES - column.plainBytes
-    for (let at = 0; at < count; at++) {
-      const id = ids ? ids[at] : at
-      const size = starts[id + 1] - starts[id]
-      room -= size
-      if (room < 0) throw new ColumnTooLarge()
-      if (!places || places[id] === 0) column.note(first + starts[id], size - 4)
-      if (ids && places) {
-        places[id] ||= ++noted
-        ids[at] = places[id] - 1
-      }
+  private addPicked(ids: Int32Array, count: number): boolean {
+    const { column, starts, entries } = this
+    const first = stage.put(this.known)
+    if (entries > 1) {
+      noteInOrderOfUse(column, first, starts, entries, ids, count)
+      return column.settlePicked(ids, count)
     }
-    if (!(ids && places ? column.settlePicked(ids, count) : column.settle())) throw new Error('a string is not UTF-8')
+    const length = starts[1] - 4
+    if (column.isText && !stage.isText(first + 4, length)) return false
+    column.noteRepeated(first + 4, length, count)
+    return column.settle()
+  }
+}
+
+const note = (column: BytesColumn, first: number, starts: Int32Array, index: number) =>
+  column.note(first + starts[index] + 4, starts[index + 1] - starts[index] - 4)
+
+function noteAll(column: BytesColumn, first: number, starts: Int32Array, count: number): void {
+  for (let at = 0; at < count; at++) note(column, first, starts, at)
+}
+
+function sizeOfPicked(starts: Int32Array, ids: Int32Array, count: number): number {
+  let size = 0
+  for (let at = 0; at < count; at++) size += starts[ids[at] + 1] - starts[ids[at]]
+  return size
+}
+
+/** Notes each of a dictionary's values that is used, and turns the ids into places among the noted. */
+function noteInOrderOfUse(
+  column: BytesColumn,
+  first: number,
+  starts: Int32Array,
+  entries: number,
+  ids: Int32Array,
+  count: number,
+): void {
+  // Each is a place plus one.
+  const places = placeScratch(entries).fill(0, 0, entries)
+  let noted = 0
+  for (let at = 0; at < count; at++) {
+    const id = ids[at]
+    if (places[id] === 0) {
+      note(column, first, starts, id)
+      places[id] = ++noted
+    }
+    ids[at] = places[id] - 1
   }
 }
 
