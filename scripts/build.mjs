@@ -8,10 +8,21 @@ try {
   process.exit(1) // The compiler has said why.
 }
 
+const manifestOf = (folder) => JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'))
 // Every command loads zod, which alone is a hundred modules, so it joins the bundle.
-const packages = Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).dependencies).filter(
-  (name) => name !== 'zod',
-)
+const packages = Object.keys(manifestOf('.').dependencies).filter((name) => name !== 'zod')
+
+/** Keeps the packages out of the bundle. Those in CommonJS are required, as importing one has Node scan its source. */
+const outside = {
+  resolveId(id, _, { kind }) {
+    const name = packages.find((each) => id === each || id.startsWith(`${each}/`))
+    if (!name) return null
+    const isScanned = kind !== 'require-call' && manifestOf(`node_modules/${name}`).type !== 'module'
+    return isScanned ? `\0${id}` : { id, external: true }
+  },
+  load: (id) =>
+    id[0] === '\0' && packages.includes(id.slice(1)) ? `module.exports = require('${id.slice(1)}')` : null,
+}
 
 // Loading hundreds of modules takes half of a short command's time, so the package holds a bundle. The single modules
 // stay for the benchmarks and scripts. Threads, child processes and assets are found beside the code that names them.
@@ -24,7 +35,7 @@ const { output } = await build({
   },
   output: { dir: 'dist', chunkFileNames: 'bundle/[name].js' },
   platform: 'node',
-  external: packages.map((name) => new RegExp(`^${name}(/|$)`)),
+  plugins: [outside],
   checks: { ineffectiveDynamicImport: false },
 })
 const copies = {

@@ -64,14 +64,16 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
 
   /** Takes events from `from` up to `to`, or until they have added up to `byteLimit`. */
   run(slice: Slice, from: number, to: number, epoch: number, byteLimit: number): Stop<D, S> {
-    this.at = from
+    // An index that came as a double would make V8 store every count that derives from it as one.
+    const end = to | 0
+    this.at = from | 0
     this.skipped = 0
     this.bytes = 0
-    while (this.at < to && this.bytes < byteLimit) {
+    while (this.at < end && this.bytes < byteLimit) {
       const { at, skipped, bytes } = this
       const oversize = tooLarge(slice, at)
       if (oversize) return oversize
-      const stop = this.takeRows(slice, Math.min(to, openWindow(slice, at)), epoch, byteLimit)
+      const stop = this.takeRows(slice, Math.min(end, openWindow(slice, at)), epoch, byteLimit)
       if (this.settle(slice, epoch)) {
         this.waryEvents = Math.max(0, this.waryEvents - (this.at - at))
         // Bad events come in runs, and one that is read warily need not be read again for its first fault.

@@ -7,12 +7,15 @@ export type Compression = 'snappy' | 'zstd' | 'gzip' | 'none'
 /** Its result never shares memory with its input. For a page that is `unlikelyToShrink`, it need not try. */
 export type Compress = (bytes: Uint8Array, unlikelyToShrink?: boolean) => Uint8Array
 
+/** The library's own buffer is sized for the worst case, and only a full collection would free it. */
+const COPIED = { copyOutputData: true }
+
 /** Gives a synchronous compressor for Parquet pages. */
 export async function loadCompressor(name: Compression): Promise<Compress> {
   switch (name) {
     case 'snappy': {
       const { compressSync } = await import('snappy')
-      return (bytes, unlikelyToShrink) => (unlikelyToShrink ? snappyLiteral(bytes) : compressSync(bytes))
+      return (bytes, unlikelyToShrink) => (unlikelyToShrink ? snappyLiteral(bytes) : compressSync(bytes, COPIED))
     }
     case 'zstd':
       return (await loadZstd()).compress

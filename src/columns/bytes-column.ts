@@ -8,6 +8,9 @@ const DICTIONARY_LIMITS = { values: MAX_DICTIONARY_ENTRIES, bytes: 4 << 20 }
 /** From here on, a dictionary may be full by the time that it is next looked at. */
 const CROWDED_ENTRIES = MAX_DICTIONARY_ENTRIES * 0.75
 
+/** Lookups among so many miss the processor's cache. Unless they halve the size, the compressor does as well for less. */
+const COSTLY_ENTRIES = MAX_DICTIONARY_ENTRIES / 2
+const GROUPS_PER_TRY = 15
 /** So few keys are compared in pairs quicker than they are hashed. */
 const FEW_KEYS = 12
 
@@ -32,6 +35,8 @@ export class BytesColumn extends Column {
   private spans = new Int32Array(0)
   private noted = 0
   private internedBytes = 0
+  /** For how many more row groups no dictionary is tried. */
+  private plainGroups = 0
 
   get plainBytes(): number {
     return this.usesDictionary ? this.internedBytes + this.count * 4 : this.plain.used
@@ -48,8 +53,11 @@ export class BytesColumn extends Column {
 
   /** Whether a dictionary that pays is about to be given up for want of ids. */
   get isCrowded(): boolean {
-    const entries = this.dictionary.values.count
-    return this.usesDictionary && entries >= CROWDED_ENTRIES && this.count >= entries * 2
+    return this.usesDictionary && this.dictionary.values.count >= CROWDED_ENTRIES && this.halvesSize
+  }
+
+  private get halvesSize(): boolean {
+    return (this.dictionary.values.used + this.count * 2) * 2 <= this.plainBytes
   }
 
   /** Where in `list` a value stands. */
@@ -188,13 +196,20 @@ export class BytesColumn extends Column {
     this.dictionary.truncate(entries)
   }
 
+  /** Call before `clear`, if the next values are likely to be like these. */
+  judgeDictionary(): void {
+    const isLarge = this.dictionary.values.count >= COSTLY_ENTRIES
+    if (isLarge && !(this.usesDictionary && this.halvesSize)) this.plainGroups = GROUPS_PER_TRY
+    else this.plainGroups = Math.max(0, this.plainGroups - 1)
+  }
+
   protected clearValues(): void {
     this.count = 0
     this.noted = 0
     this.internedBytes = 0
     this.plain.count = 0
     this.dictionary.clear()
-    this.usesDictionary = true
+    this.usesDictionary = this.plainGroups === 0
   }
 
   /** The copy can be encoded, but not added to: its dictionary has values and no index. */

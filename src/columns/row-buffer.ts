@@ -69,6 +69,7 @@ export class RowBuffer {
   }
 
   clear(): void {
+    for (const column of this.bytesColumns) column.judgeDictionary()
     for (const column of this.columns) column.clear(this.rows)
     this.rows = 0
   }

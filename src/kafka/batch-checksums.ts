@@ -18,12 +18,12 @@ const saved = new Int32Array(Math.ceil(RUN_BYTES / HEADER_SIZE) * (WORDS + 1))
  * remainder that carries through to the end, so the run yields the last batch's checksum only if all are sound.
  */
 export function checkBatches(bytes: Buffer, view: DataView, start: number): number {
-  let expected = view.getUint32(start + CRC)
+  let expected = view.getInt32(start + CRC)
   let end = batchEnd(view, start)
   let count = 0
   while (end < bytes.length && end - start < RUN_BYTES) {
     const at = end
-    const checksum = view.getUint32(at + CRC)
+    const checksum = view.getInt32(at + CRC)
     end = batchEnd(view, at)
     saved[count++] = at
     for (let word = 0; word < 16; word += 4) {
@@ -36,7 +36,7 @@ export function checkBatches(bytes: Buffer, view: DataView, start: number): numb
     view.setUint32(at + CRC, RESTART, true)
     expected = checksum
   }
-  const sound = crc32c(bytes.subarray(start + ATTRIBUTES, end)) === expected
+  const sound = (crc32c(bytes.subarray(start + ATTRIBUTES, end)) | 0) === expected
   for (let index = 0; index < count; ) {
     const at = saved[index++]
     for (let word = 0; word < 16; word += 4) view.setInt32(at + word, saved[index++], true)

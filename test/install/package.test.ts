@@ -57,7 +57,9 @@ it('holds besides them only their types, the files that they read, and examples'
 it('depends on exactly the packages that it imports', async () => {
   const used = (await packed())
     .filter(isCompiled)
-    .flatMap((file) => matches(file, /(?:\bfrom |\bimport\(|\brequire\()['"]((?:@[\w-]+\/)?\w[\w:.-]*)[\w./-]*['"]/g))
+    .flatMap((file) =>
+      matches(file, /(?:\bfrom |\bimport\(|\brequire\(|require\(\)\)\()['"]((?:@[\w-]+\/)?\w[\w:.-]*)[\w./-]*['"]/g),
+    )
     .filter((name) => !isBuiltin(name))
   expect([...new Set(used)].sort()).toEqual(Object.keys(manifest.dependencies).sort())
 })
