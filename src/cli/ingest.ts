@@ -44,9 +44,10 @@ function describe({ rows, letters, discarded }: IngestCounts): string {
 }
 
 function describeFile(file: IngestedFile): string[] {
-  const { path, status, topic, letters, unreadable } = file
+  const { path, status, topic, start, letters, unreadable } = file
   if (status === 'already landed') return [`${path}: already landed, as ${topic}`]
-  const outcome = `${path}: ${status} as ${topic}: ${describe(file)}`
+  const grown = start > 0 ? ` (it has grown from an earlier file of ${plural(start, 'record')})` : ''
+  const outcome = `${path}: ${status} as ${topic}: ${describe(file)}${grown}`
   if (!unreadable) return [outcome]
   const { code, message, blocks } = unreadable
   const kept =

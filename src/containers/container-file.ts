@@ -16,6 +16,10 @@ export interface ContainerFile {
   sha256: string
   /** The offset after its last record. */
   end: number
+  /** The offset after its last whole block. A file that is cut off has one more, for the rest. */
+  soundEnd: number
+  /** A hash of its first block, which appending leaves as it is. The writer's random sync marker is part of that. */
+  head: string
   splitter: RecordSplitter
 }
 
@@ -62,12 +66,36 @@ async function scan(path: string, splitters: Map<string, Promise<RecordSplitter>
     const splitter = await loading
     onRead?.(window.position)
     let end = 0
+    let soundEnd = 0
+    let head = ''
     for await (const block of readBlocks(window, sync)) {
       signal?.throwIfAborted()
       end += block.count || (await offsetsOfEmpty(block, splitter))
+      if (!block.damage) soundEnd = end
+      head ||= createHash('sha256').update(block.raw).digest('hex')
       onRead?.(block.raw.length)
     }
-    return { path, stats, sha256: hash.digest('hex'), end, splitter }
+    return { path, stats, sha256: hash.digest('hex'), end, soundEnd, head, splitter }
+  } finally {
+    await window.close()
+  }
+}
+
+/** The SHA-256 of the file's first bytes, for each of these rising lengths. */
+export async function prefixHashes({ path, stats }: ContainerFile, lengths: number[]): Promise<string[]> {
+  if (lengths.length === 0) return []
+  const hash = createHash('sha256')
+  const hashes: string[] = []
+  const window = await FileWindow.open(path, stats)
+  try {
+    for (const length of lengths) {
+      while (window.position < length) {
+        await window.fill(1)
+        hash.update(window.take(Math.min(window.bytes.length, length - window.position)))
+      }
+      hashes.push(hash.copy().digest('hex'))
+    }
+    return hashes
   } finally {
     await window.close()
   }

@@ -19,9 +19,20 @@ export class ReadingRoom {
   }
 }
 
+/** The records of a file that land under one topic: all of them, unless it has grown from a file that came before. */
+export interface Stretch {
+  file: ContainerFile
+  topic: string
+  topicId: string
+  start: number
+  end: number
+}
+
 /** A container file as a log whose offsets are the positions of its records. A damaged block is one event. */
 export class FilePartition implements SourcePartition {
   readonly partition = 0
+  readonly file: ContainerFile
+  readonly topic: string
   readonly topicId: string
   /** How far the latest reader has come. */
   bytesRead = 0
@@ -30,15 +41,16 @@ export class FilePartition implements SourcePartition {
   private lastUnreadable = -1
 
   constructor(
-    readonly file: ContainerFile,
-    readonly topic: string,
+    readonly stretch: Stretch,
     private readonly room: ReadingRoom,
   ) {
-    this.topicId = file.sha256
+    this.file = stretch.file
+    this.topic = stretch.topic
+    this.topicId = stretch.topicId
   }
 
   async range() {
-    return { start: 0, end: this.file.end }
+    return { start: this.stretch.start, end: this.file.end }
   }
 
   /** Records have no timestamps. */
@@ -92,6 +104,7 @@ export class FilePartition implements SourcePartition {
     let next = 0
     for await (const block of readBlocks(window, (await readHeader(window)).sync)) {
       if (closed.aborted) return
+      if (next >= this.stretch.end) break
       const base = next
       next += block.count || (await offsetsOfEmpty(block, splitter))
       this.bytesRead = window.position

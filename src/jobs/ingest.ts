@@ -1,5 +1,5 @@
 import { type ContainerFile, scanFiles } from '../containers/container-file.ts'
-import { FilePartition, ReadingRoom } from '../containers/file-partition.ts'
+import { FilePartition, ReadingRoom, type Stretch } from '../containers/file-partition.ts'
 import { aborted } from '../core/concurrency.ts'
 import { CAUSE_CODES } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
@@ -7,9 +7,9 @@ import type { Hold } from '../retry/attempt-log.ts'
 import type { RetryPlan } from '../retry/plan.ts'
 import { DatasetSink } from '../sink/dataset-sink.ts'
 import type { SinkOptions } from '../sink/options.ts'
-import type { Position } from '../table/positions.ts'
+import type { Position, Tallies } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
-import { filePositions, nameFiles } from './ingest-names.ts'
+import { claimFiles, filePositions } from './file-claims.ts'
 
 export interface IngestOptions {
   paths: string[]
@@ -38,6 +38,8 @@ export interface IngestedFile extends IngestCounts {
   topic: string
   sha256: string
   bytes: number
+  /** The records before this position belong to a shorter file, from which it grew. */
+  start: number
   status: 'landed' | 'already landed' | 'incomplete'
   /** The blocks that this run could not read. Each is one letter, whatever number of records it held. */
   unreadable?: FilePartition['unreadable']
@@ -55,6 +57,8 @@ export interface IngestResult extends IngestCounts {
   files: IngestedFile[]
   problems: IngestProblem[]
 }
+
+type Positions = Map<string, Position>
 
 /** This many files can share a commit. */
 const FILES_AT_ONCE = 1000
@@ -74,13 +78,15 @@ export async function ingestFiles(options: IngestOptions): Promise<IngestResult>
     for (const file of files) if (!firsts.has(file.sha256)) firsts.set(file.sha256, file)
     const table = await Table.open(sink.store, sink)
     const before = filePositions(table)
-    const topics = await nameFiles(table, [...firsts.values()])
-    const topicOf = ({ sha256 }: ContainerFile) => topics.get(sha256) as string
+    const stretches = await claimFiles(table, [...firsts.values()])
+    const stretchesOf = new Map([...firsts.keys()].map((sha256) => [sha256, [] as Stretch[]]))
+    for (const stretch of stretches.values()) stretchesOf.get(stretch.file.sha256)?.push(stretch)
 
     const room = new ReadingRoom()
-    const partitions = [...firsts.values()]
-      .filter((file) => !isComplete(file, before.get(file.sha256)))
-      .map((file) => new FilePartition(file, topicOf(file), room))
+    const partitions = [...stretchesOf.values()]
+      .flat()
+      .filter((stretch) => !isComplete(stretch, before))
+      .map((stretch) => new FilePartition(stretch, room))
     const total = sumOf(partitions, ({ file }) => file.stats.size)
     progress = () => ({ phase: 'landing', bytes: sumOf(partitions, ({ bytesRead }) => bytesRead), total })
     const problems = await land(partitions, options)
@@ -88,10 +94,10 @@ export async function ingestFiles(options: IngestOptions): Promise<IngestResult>
     // A store that has failed the job must not also hide why.
     await table.refresh().catch((error) => problems.length > 0 || Promise.reject(error))
     const after = filePositions(table)
-    const unreadable = new Map(partitions.map((each) => [each.file, each.unreadable]))
+    const unreadable = new Map(partitions.filter((each) => each.unreadable).map((each) => [each.file, each.unreadable]))
     const outcomes = files.map((file) => {
       const from = firsts.get(file.sha256) === file ? before : after
-      const outcome = outcomeOf(file, topicOf(file), from.get(file.sha256), after.get(file.sha256))
+      const outcome = outcomeOf(file, stretchesOf.get(file.sha256) as Stretch[], from, after)
       return { ...outcome, unreadable: unreadable.get(file) }
     })
     const all = (count: keyof IngestCounts) => sumOf(outcomes, (outcome) => outcome[count])
@@ -108,7 +114,7 @@ async function land(partitions: FilePartition[], { sink: options, policyAttempts
     {
       ...options,
       rows: { ...options.rows, parser: undefined },
-      until: (partition) => (partition as FilePartition).file.end,
+      until: (partition) => (partition as FilePartition).stretch.end,
       retry: (topic) => bounded(options.retry(topic), policyAttempts),
     },
     () => settled(),
@@ -151,20 +157,26 @@ const problemOf = (source: FilePartition | undefined, { code, error }: Hold): In
   message: error,
 })
 
-function outcomeOf(file: ContainerFile, topic: string, before?: Position, after?: Position): IngestedFile {
-  const gain = (tally: keyof Position['tallies']) => (after?.tallies[tally] ?? 0) - (before?.tallies[tally] ?? 0)
+/** The first of the stretches is the file's own. */
+function outcomeOf(file: ContainerFile, stretches: Stretch[], before: Positions, after: Positions): IngestedFile {
+  const count = (positions: Positions, tally: keyof Tallies) =>
+    sumOf(stretches, ({ topicId }) => positions.get(topicId)?.tallies[tally] ?? 0)
+  const gain = (tally: keyof Tallies) => count(after, tally) - count(before, tally)
   const [letters, discarded] = [gain('letters'), gain('discarded')]
-  const status = !isComplete(file, after)
+  const isWhole = (positions: Positions) => stretches.every((stretch) => isComplete(stretch, positions))
+  const status = !isWhole(after)
     ? 'incomplete'
-    : before && isComplete(file, before)
+    : before.has(file.sha256) && isWhole(before)
       ? 'already landed'
       : 'landed'
+  const [{ topic, start }] = stretches
   const { path, sha256, stats } = file
   return {
     path,
     topic,
     sha256,
     bytes: stats.size,
+    start,
     status,
     rows: gain('events') - letters - discarded,
     letters,
@@ -172,4 +184,5 @@ function outcomeOf(file: ContainerFile, topic: string, before?: Position, after?
   }
 }
 
-const isComplete = ({ end }: ContainerFile, position: Position | undefined) => (position?.next ?? 0) >= end
+const isComplete = ({ topicId, start, end }: Stretch, positions: Positions) =>
+  (positions.get(topicId)?.next ?? start) >= end

@@ -1,6 +1,6 @@
+import { jsonBytes, readJson } from '../store/json.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
-import { jsonBytes, readJson } from './json.ts'
 import { isKind, TASKS_FOLDER, type TaskKind } from './task.ts'
 
 /** Points to a submitted task. */

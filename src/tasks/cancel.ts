@@ -1,5 +1,5 @@
+import { jsonBytes } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
-import { jsonBytes } from './json.ts'
 import { isoNow, type TaskNode } from './node.ts'
 import type { TaskQueue } from './queue.ts'
 import { endTask, type Task, type TaskName, taskPath } from './task.ts'

@@ -1,5 +1,5 @@
+import { jsonBytes, readJson } from '../store/json.ts'
 import { LEASE, liveRunner } from './heartbeat.ts'
-import { jsonBytes, readJson } from './json.ts'
 import { hasExited, isoNow, type TaskNode } from './node.ts'
 import type { SubmittedTask } from './queue.ts'
 import { endTask, taskPath } from './task.ts'

@@ -1,7 +1,7 @@
 import { sleep } from '../core/clock.ts'
 import { messageOf } from '../core/errors.ts'
+import { jsonBytes, readJson } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
-import { jsonBytes, readJson } from './json.ts'
 import { hasExited, isoNow, type TaskNode } from './node.ts'
 import { type TaskName, taskPath } from './task.ts'
 

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto'
+import { jsonBytes, readJson } from '../store/json.ts'
 import type { Table } from '../table/table.ts'
-import { jsonBytes, readJson } from './json.ts'
 import { type Ending, parseTaskPath, TASKS_FOLDER, type Task, type TaskKind, taskPath } from './task.ts'
 
 /** The stored form of a submitted task. */

@@ -17,7 +17,9 @@ const room = new ReadingRoom()
 const saved = (content) => join(folderWith({ 'a.avro': content }), 'a.avro')
 
 async function eventsOf(file, from = 0) {
-  const reader = new FilePartition(file, 'a#1', room).read(from)
+  const reader = new FilePartition({ file, topic: 'a#1', topicId: file.sha256, start: 0, end: file.end }, room).read(
+    from,
+  )
   const events = []
   let next = from
   for (let slice = await reader.next(); slice; slice = await reader.next()) {

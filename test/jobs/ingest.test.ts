@@ -1,7 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import { expect, it } from 'vitest'
+import { describe, expect, it } from 'vitest'
 import { sliceOf } from '../../src/core/slice.ts'
+import { audit } from '../../src/daemon/audit.ts'
 import { loadDataset, loadShared } from '../../src/daemon/dataset.ts'
 import { ingestFiles } from '../../src/jobs/ingest.ts'
 import { RowWriter } from '../../src/rows/row-writer.ts'
@@ -68,6 +69,65 @@ print(json.dumps(paths))`
     expect(await ingest(lake, [c])).toMatchObject({ rows: 0, files: [{ topic, status: 'already landed' }] })
     const rows = (await lake.rows()).map(({ _topic, _offset, id }) => [_topic, _offset, id])
     expect(rows).toEqual(range(0, 1000).map((id) => [topic, `${id}`, `${id}`]))
+  })
+
+  describe('a file that has grown', () => {
+    const grown = (count) => notesFile(0, count, 10)
+    const idsOf = async (lake) => (await lake.rows()).map(({ id }) => Number(id)).sort((a, b) => a - b)
+
+    it('lands only what is new, at its positions in the file', async () => {
+      const lake = await createLake()
+      for (const count of [20, 50, 60]) {
+        const { files } = await ingest(lake, [lake.file('a.avro', grown(count))])
+        expect(files).toMatchObject([{ status: 'landed', start: count - files[0].rows }])
+      }
+      const again = await ingest(lake, [lake.file('old.avro', grown(20)), lake.file('a.avro', grown(60))])
+      expect(again.files.map(({ status }) => status)).toEqual(['already landed', 'already landed'])
+      expect(await idsOf(lake)).toEqual(range(0, 60))
+      expect((await lake.rows()).filter(({ id, _offset }) => id !== _offset)).toEqual([])
+      expect(await audit(lake.config())).toMatchObject({ ok: true, datasets: [{ rows: 60 }] })
+    })
+
+    it('lands each record once if its states come in one command, or race', async () => {
+      const lake = await createLake()
+      const [short, long, longer] = [20, 50, 90].map((count) => lake.file(`${count}.avro`, grown(count)))
+      expect((await ingest(lake, [long, short])).files).toMatchObject([{ rows: 30 }, { rows: 20 }])
+      await Promise.all([ingest(lake, [longer]), ingest(lake, [longer, long])])
+      expect(await idsOf(lake)).toEqual(range(0, 90))
+    })
+
+    it('lands the block in which it was cut off', async () => {
+      const lake = await createLake()
+      expect(await ingest(lake, [lake.file('a.avro', grown(30).subarray(0, -40))])).toMatchObject({
+        rows: 20,
+        letters: 1,
+      })
+      expect(await ingest(lake, [lake.file('a.avro', grown(50))])).toMatchObject({ rows: 30, letters: 0 })
+      expect(await idsOf(lake)).toEqual(range(0, 50))
+    })
+
+    it('also lands what an interrupted ingest left of its earlier state', async () => {
+      const lake = await createLake({ dataset: { batch: { maxEvents: 10 } } })
+      const stop = new AbortController()
+      const committed = () => {
+        stop.abort()
+        throw new Error('a crash after the first commit')
+      }
+      const sink = { ...(await sinkOf(lake)), committed }
+      const paths = [lake.file('a.avro', grown(500))]
+      await expect(ingestFiles({ paths, sink, signal: stop.signal })).rejects.toThrow('a crash')
+      const { files } = await ingest(lake, [lake.file('a.avro', grown(520))])
+      expect(files).toMatchObject([{ status: 'landed', rows: 510 }])
+      expect(await idsOf(lake)).toEqual(range(0, 520))
+      expect(await audit(lake.config())).toMatchObject({ ok: true, datasets: [{ rows: 520 }] })
+    })
+
+    it('is told from one that only starts alike', async () => {
+      const lake = await createLake()
+      await ingest(lake, [lake.file('a.avro', grown(20))])
+      const other = Buffer.concat([grown(10), block(range(100, 130).map(note))])
+      expect(await ingest(lake, [lake.file('b.avro', other)])).toMatchObject({ rows: 40 })
+    })
   })
 
   it('shares a table with a topic', async () => {
