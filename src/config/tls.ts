@@ -1,12 +1,28 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto'
 import { createSecureContext } from 'node:tls'
 import { ConfigError, messageOf } from '../core/errors.ts'
-import type { Tls } from '../core/tls.ts'
+import type { Tls, TlsOptions } from '../core/tls.ts'
 import type { TlsConfig } from './schema/security.ts'
 import { readTextFile } from './text-file.ts'
 
-/** Reads and checks the files, as Node would pass over a bad CA in silence. `at` is the section's key. */
+/** A burst of connections shares one reading of the files. */
+const FRESH_FOR = 1000
+
+/** `at` is the section's key. */
 export async function loadTls(config: TlsConfig, at: string): Promise<Tls> {
+  let latest = Promise.resolve(await readTls(config, at))
+  let readAt = performance.now()
+  return () => {
+    if (performance.now() - readAt < FRESH_FOR) return latest
+    readAt = performance.now()
+    // Halfway through a renewal, the key is not that of the certificate.
+    latest = latest.then((old) => readTls(config, at).catch(() => old))
+    return latest
+  }
+}
+
+/** Checks the files, as Node would pass over a bad CA in silence. */
+async function readTls(config: TlsConfig, at: string): Promise<TlsOptions> {
   const trusted = config.ca === undefined ? undefined : await readCertificates(config.ca, `${at}.ca`)
   const identity = await readIdentity(config, at)
   try {

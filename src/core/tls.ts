@@ -2,10 +2,13 @@ import type { SecureContext } from 'node:tls'
 import { messageOf } from './errors.ts'
 
 /** What a TLS client trusts, and the certificate that it presents. */
-export interface Tls {
+export interface TlsOptions {
   secureContext: SecureContext
   rejectUnauthorized: boolean
 }
+
+/** Is asked before each connection, since certificates are renewed while a daemon runs. Never rejects. */
+export type Tls = () => Promise<TlsOptions>
 
 const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)|CERT_SIGNATURE_FAILURE/
 const OURS_REFUSED = /alert (bad certificate|certificate \w+|unknown ca|handshake failure)/

@@ -1,6 +1,6 @@
 import { connect, isIP, type Socket } from 'node:net'
 import { connect as connectTls } from 'node:tls'
-import type { Tls } from '../core/tls.ts'
+import type { TlsOptions } from '../core/tls.ts'
 import type { BufferPool, Lease } from './buffer-pool.ts'
 
 const LARGEST_REPLY = 256 << 20
@@ -17,7 +17,7 @@ export interface Address {
 /** Opens a socket whose size-prefixed replies are read straight into pooled buffers, with no copy on the way. */
 export function openFrameSocket(
   address: Address,
-  tls: Tls | undefined,
+  tls: TlsOptions | undefined,
   pool: BufferPool,
   onFrame: (frame: Lease) => void,
 ): Socket {

@@ -1,7 +1,7 @@
 // Everything that reaches past kafkajs's public API is here; the dependency is pinned for it.
 import { createRequire } from 'node:module'
 import type { Log } from '../core/log.ts'
-import { explainSocketError } from '../core/tls.ts'
+import { explainSocketError, type TlsOptions } from '../core/tls.ts'
 import type { BufferPool, Lease } from './buffer-pool.ts'
 import { type Address, openFrameSocket } from './frame-socket.ts'
 import { presentToken, type Sasl, type Security } from './sasl.ts'
@@ -84,7 +84,8 @@ export class Session {
     log: Log,
     private readonly security: Security,
   ) {
-    const { tls, sasl } = security
+    const { sasl } = security
+    let tls: TlsOptions | undefined
     const logger = kafkajsLogger(log)
     const connectionPool = new ConnectionPool({
       ...address,
@@ -111,7 +112,10 @@ export class Session {
     stopIdleSpin(this.connection.requestQueue)
     scaleSessionMargin(this.connection)
     this.broker = new Broker({ connectionPool, logger })
-    this.ready = this.broker.connect()
+    this.ready = Promise.resolve(security.tls?.()).then((current) => {
+      tls = current
+      return this.broker.connect()
+    })
   }
 
   call<Name extends keyof Calls>(name: Name, request: Parameters<Calls[Name]>[0]): Promise<ReturnType<Calls[Name]>> {

@@ -22,14 +22,12 @@ export interface Peer {
 /** Requests over a few keep-alive connections, on which further requests queue. Idle ones do not hold the process. */
 export class HttpClient {
   readonly #http = new http.Agent({ keepAlive: true, maxSockets: REQUESTS_AT_ONCE })
-  readonly #https: https.Agent
+  readonly #https = new https.Agent({ keepAlive: true, maxSockets: REQUESTS_AT_ONCE })
 
   constructor(
     readonly timeout: number,
     private readonly peer?: Peer,
-  ) {
-    this.#https = new https.Agent({ keepAlive: true, maxSockets: REQUESTS_AT_ONCE, ...peer?.tls })
-  }
+  ) {}
 
   get(url: URL, headers: http.OutgoingHttpHeaders, maxBytes: number): Promise<Reply> {
     return this.#send(url, { headers }, maxBytes)
@@ -40,11 +38,12 @@ export class HttpClient {
     return this.#send(url, { method: 'POST', headers }, maxBytes, body)
   }
 
-  #send(url: URL, options: http.RequestOptions, maxBytes: number, payload?: string): Promise<Reply> {
+  async #send(url: URL, options: http.RequestOptions, maxBytes: number, payload?: string): Promise<Reply> {
+    const tls = await this.peer?.tls?.()
     return new Promise((resolve, reject) => {
       const [client, agent] = url.protocol === 'https:' ? [https, this.#https] : [http, this.#http]
       let answered = false
-      const request = client.request(url, { agent, ...options }, (response) => {
+      const request = client.request(url, { agent, ...tls, ...options }, (response) => {
         answered = true
         const { location, 'content-type': contentType } = response.headers
         const status = response.statusCode ?? 0

@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto'
-import { describe, expect, it, onTestFinished } from 'vitest'
+import { writeFileSync } from 'node:fs'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { parseConfig } from '../../src/config/load.ts'
 import { loadKafkaSecurity, loadRegistryAccess } from '../../src/config/security.ts'
 import { createSchemaLookup } from '../../src/registry/lookup.ts'
@@ -94,6 +95,21 @@ describe('schemaRegistry.ssl', () => {
     }
     const ssl = { ca: 'ca.pem', cert: 'client.pem', key: 'locked.key', passphraseFile: 'phrase.txt' }
     expect(await find((await serve()).url, ssl, files)).toMatchObject(found)
+  })
+
+  it('takes up renewed files, and keeps the old ones while the new do not match', async () => {
+    const { url } = await serve()
+    const { schemaRegistry } = parse({ schemaRegistry: { url, ssl: mutual } }, { 'ca.pem': pems['stranger.pem'] })
+    const registry = await loadRegistryAccess(schemaRegistry)
+    const find = () => createSchemaLookup({ registry, allowedUrls: [] }).find({ kind: 'id', id: 1 })
+    await expect(find()).rejects.toThrow(/not trusted/)
+    writeFileSync(schemaRegistry.ssl.ca, pems['ca.pem'])
+    await vi.waitFor(async () => expect(await find()).toMatchObject(found), 10_000)
+
+    writeFileSync(schemaRegistry.ssl.key, pems['server.key'])
+    const fresh = registry.tls()
+    await vi.waitFor(() => expect(registry.tls()).not.toBe(fresh), 10_000)
+    expect(await find()).toMatchObject(found)
   })
 
   it('skips verification only when told to', async () => {
