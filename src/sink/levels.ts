@@ -1,5 +1,6 @@
 import { sleep } from '../core/clock.ts'
 import { messageOf } from '../core/errors.ts'
+import { jsonBytes, readJson } from '../store/json.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
 import type { SinkOptions } from './options.ts'
@@ -18,9 +19,8 @@ interface Note {
 export async function readLevels(store: Store, now = Date.now()): Promise<Map<string, number>> {
   const worst = new Map<string, number>()
   for (const { path } of await store.list(FOLDER)) {
-    const bytes = path.endsWith('.json') ? await store.get(path) : null
-    const note: Note | null = bytes && JSON.parse(bytes.toString())
-    if (!note || note.expiresAt < now) continue
+    const note = await readJson<Note>(store, path)
+    if (!Array.isArray(note?.levels) || note.expiresAt < now) continue
     for (const [topic, level] of note.levels) worst.set(topic, Math.max(level, worst.get(topic) ?? 0))
   }
   return worst
@@ -63,7 +63,7 @@ export class LevelNotes {
         if (next.text === noted.text && (levels.length === 0 || next.at - noted.at < NOTE_LIFETIME / 3)) continue
         noted = next
         if (levels.length === 0) await store.delete(path)
-        else await store.put(path, [Buffer.from(JSON.stringify({ expiresAt: next.at + NOTE_LIFETIME, levels }))])
+        else await store.put(path, [jsonBytes({ expiresAt: next.at + NOTE_LIFETIME, levels })])
       } catch (error) {
         log.debug({ error: messageOf(error) }, "could not note the topics' levels")
       }

@@ -19,6 +19,8 @@ export interface VacuumOptions {
   home?: Table
   /** The dataset's `deadLetters.url`, if it has one. */
   external?: Store
+  /** The tasks' folder that all tables share. What killed writes left there is no table's, so it is not counted. */
+  board?: Store
   /** Only counts. */
   preview?: boolean
   signal?: AbortSignal
@@ -55,7 +57,7 @@ export const emptyVacuumReport = (): VacuumReport => ({
 
 /** Deletes what no reader within retention and no commit in flight needs. It can be killed and run again at any point. */
 export async function vacuumTable(table: Table, options: VacuumOptions): Promise<VacuumReport> {
-  const { home, external, preview, signal } = options
+  const { home, external, board, preview, signal } = options
   const report = emptyVacuumReport()
   if (table.version < 0) return report
   const { properties, store } = table
@@ -84,13 +86,17 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
     report.bytes += letters.bytes
   }
   const isSpent = spentOutboxTest(table)
-  const temporary = (await store.listTemporary?.()) ?? []
   await remove('otherFiles', [
-    ...temporary.filter(({ modifiedAt }) => modifiedAt <= now - TEMPORARY_GRACE),
+    ...(await killedWrites(store, now)),
     ...listing.filter(({ path }) => isSpent(path)),
     ...endedTaskFiles(table, listing, window),
   ])
+  if (board && !preview) for (const { path } of await killedWrites(board, now)) await board.delete(path)
   // One at a time: readers and writers rely on a log that has no holes.
   await remove('logEntries', await expiredLogEntries(table, listing, Math.min(window.cutoff, now - logRetention)), 1)
   return report
+}
+
+async function killedWrites(store: Store, now: number): Promise<StoredObject[]> {
+  return ((await store.listTemporary?.()) ?? []).filter(({ modifiedAt }) => modifiedAt <= now - TEMPORARY_GRACE)
 }

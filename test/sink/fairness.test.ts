@@ -71,6 +71,8 @@ it("asks the scheduler and multiplexer plugins, and shows a topic's level to oth
   await eventually(async () => expect(await levels()).toEqual([['events', 2]]))
   await daemon.stop()
   expect(await levels()).toEqual([])
+  await new LocalStore(lake.path()).put('_sluice/levels/damaged.json', [Buffer.from('{"expi')])
+  expect(await levels()).toEqual([])
   expect(await lake.ids()).toEqual(TEN)
   expect(lake.logged('charged').reduce((sum, { bytes }) => sum + bytes, 0)).toBe(Buffer.concat(events).length)
   expect(lake.logged('picked')[0]).toMatchObject({ levels: 3 })

@@ -1,4 +1,4 @@
-import { existsSync, rmSync, utimesSync, writeFileSync } from 'node:fs'
+import { existsSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { compactTable } from '../../src/compaction/compact.ts'
@@ -11,6 +11,7 @@ import { emptyVacuumReport, vacuumTable } from '../../src/vacuum/vacuum.ts'
 import { dlqLake } from '../dlq/helpers.ts'
 import { BAD, eventually } from '../sink/helpers.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
+import { folderWith } from '../support/folder-with.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 import { isWrite } from '../tasks/cluster.ts'
 import { compactNow, filesUnder, smallLake } from '../tasks/helpers.ts'
@@ -69,8 +70,10 @@ describe('vacuum', () => {
     expect(await vacuumAll(lake)).toEqual(emptyVacuumReport())
     expect(await vacuumIn(0.1, lake, { preview: true })).toMatchObject({ otherFiles: 1, bytes: 4 })
     expect(existsSync(file)).toBe(true)
-    expect(await vacuumIn(0.1, lake)).toMatchObject({ otherFiles: 1, bytes: 4 })
+    const board = folderWith({ 'tickets/.killed.sluice-tmp': 'half', 'tickets/a.json': '{}' })
+    expect(await vacuumIn(0.1, lake, { board: new LocalStore(board) })).toMatchObject({ otherFiles: 1, bytes: 4 })
     expect(existsSync(file)).toBe(false)
+    expect(readdirSync(join(board, 'tickets'))).toEqual(['a.json'])
   })
 
   it('counts retention from the removal, also where checkpoints have forgotten it', async () => {

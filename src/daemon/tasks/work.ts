@@ -5,6 +5,7 @@ import { NeedsAttentionError } from '../../core/errors.ts'
 import { foldLetters } from '../../dead-letters/fold.ts'
 import { letterStore } from '../../dead-letters/location.ts'
 import type { Work } from '../../tasks/attempt.ts'
+import { TASKS_FOLDER } from '../../tasks/task.ts'
 import { type VacuumReport, vacuumTable } from '../../vacuum/vacuum.ts'
 import { externalStore } from '../letter-store.ts'
 import { openTable, settingsOf, type TaskContext } from './context.ts'
@@ -65,5 +66,6 @@ export function vacuumWork(context: TaskContext, target: ConfiguredTable): Work<
 
 export async function vacuumSurroundings(context: TaskContext, target: ConfiguredTable) {
   const home = target.isHome ? undefined : await openTable(context, target.home)
-  return { clock: context.clock, home, external: await externalStore(context.config, target.dataset) }
+  const board = context.store.child(TASKS_FOLDER)
+  return { clock: context.clock, home, board, external: await externalStore(context.config, target.dataset) }
 }
