@@ -1,10 +1,11 @@
 import type { Leaf } from '../columns/tree.ts'
+import { sumOf } from '../core/sum.ts'
 import { BAD_INDEX, DUPLICATE_KEY, MISMATCH, type Site } from './faults.ts'
 import type { Step } from './plan.ts'
 import { SIZED } from './wire.ts'
 
 /**
- * Source for the body of a function of (b, v, stage, columns, readers, defaults, buffer, fail, result, readInt, readBlock),
+ * Source for the body of a function of the bindings in link.ts,
  * which returns the row function. Schema text is untrusted, so the source holds only integers and the fragments below;
  * everything else is handed over by number.
  */
@@ -117,7 +118,7 @@ class Emitter {
       text,
       steps: Math.max(
         1,
-        cases.reduce((sum, { steps }) => sum + steps, 0),
+        sumOf(cases, ({ steps }) => steps),
       ),
     }
     return code.steps > STEPS_PER_FUNCTION ? this.call(text) : { ...code, skipsZero: cases[0]?.text.trim() === '' }
@@ -179,7 +180,7 @@ function skipNulls(parts: Code[]): Code[] {
   const merged: Code[] = []
   for (let at = 0; at < parts.length; ) {
     const four = parts.slice(at, at + 4)
-    const steps = four.reduce((sum, part) => sum + part.steps, 0)
+    const steps = sumOf(four, (part) => part.steps)
     const canSkip = four.length === 4 && four.every((part) => part.skipsZero) && steps <= STEPS_PER_FUNCTION
     const each = four.map((part) => part.text).join('\n')
     merged.push(

@@ -1,3 +1,4 @@
+import { DAY } from '../core/clock.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import { varint } from '../core/slice.ts'
 import { LIMITS } from './limits.ts'
@@ -49,7 +50,8 @@ class Encoder {
       case 'map': {
         const isMap = type.kind === 'map'
         if (isMap ? !isPlain(value) : !Array.isArray(value)) return { type, path }
-        const entries = value instanceof Map ? [...value] : Object.entries(value as object)
+        const entries =
+          value instanceof Map || Array.isArray(value) ? [...value.entries()] : Object.entries(value as object)
         if (entries.length > 0) this.parts.push(varint(entries.length))
         for (const [key, item] of entries) {
           const misfit =
@@ -104,7 +106,7 @@ const isPlain = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' &&
   value !== null &&
   !Array.isArray(value) &&
-  !(value instanceof Uint8Array || value instanceof Date)
+  !(value instanceof Uint8Array || value instanceof Date || value instanceof Set || value instanceof Promise)
 
 const sized = (bytes: Uint8Array) => Buffer.concat([varint(bytes.length), bytes])
 
@@ -127,7 +129,12 @@ function scalar(type: AvroType, value: unknown): Uint8Array | null {
         typeof value === 'number' ||
         typeof value === 'bigint' ||
         /^(NaN|-?Infinity)$/.test(typeof value === 'string' ? value : '')
-      return isNumber
+      const overflows =
+        isNumber &&
+        type.kind === 'float' &&
+        Number.isFinite(Number(value)) &&
+        !Number.isFinite(Math.fround(Number(value)))
+      return isNumber && !overflows
         ? new Uint8Array((type.kind === 'float' ? Float32Array : Float64Array).of(Number(value)).buffer)
         : null
     }
@@ -148,6 +155,6 @@ function integerOf({ logical }: AvroType, value: unknown): bigint | null {
   if (Number.isSafeInteger(value)) return BigInt(value as number)
   if (!(value instanceof Date) || Number.isNaN(value.getTime()) || !isTimeName(logical?.name)) return null
   const { family, digits } = TIME_TYPES[logical.name]
-  if (family === 'date') return value.getTime() % 86_400_000 === 0 ? BigInt(value.getTime() / 86_400_000) : null
+  if (family === 'date') return value.getTime() % DAY === 0 ? BigInt(value.getTime() / DAY) : null
   return family === 'time' ? null : BigInt(value.getTime()) * 10n ** BigInt(digits - 3)
 }

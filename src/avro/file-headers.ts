@@ -13,7 +13,12 @@ export interface Damage {
   message: string
 }
 
-/** Knows the messages of `damageAt`. */
+export function damageAt(position: number, why: string, code: Damage['code'] = 'MALFORMED_BODY'): Damage {
+  const state = code === 'MALFORMED_BODY' ? 'is damaged' : 'is too large'
+  return { code, message: `the block at byte ${position} of the file ${state}: ${why}` }
+}
+
+/** For groups of letters, which keep a message but no headers. */
 export const isAboutBlock = (message: string) => /^the block at byte \d+ of the file is /.test(message)
 
 export const recordHeaders = (schema: string): Header[] => [{ key: SCHEMA_HEADER, value: Buffer.from(schema) }]

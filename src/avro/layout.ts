@@ -101,7 +101,8 @@ export class Layout {
 
   private compileAnew(writer: WriterSchema, part: EventPart): Compiled {
     try {
-      if (writer === NOTHING) return new Program(sequence(absent(this.nodesOf(part))), this.buffer)
+      if (writer === NOTHING)
+        return new Program(sequence([...absent(this.nodesOf(part)), ...this.unusedKey()]), this.buffer)
       const layout = this.widenedFor(writer.type, part)
       return layout === this ? new Program(this.plan(writer.type, part), this.buffer) : layout
     } catch (error) {
@@ -115,13 +116,16 @@ export class Layout {
     const nodes = this.nodesOf(part)
     if (part === 'key') return new Resolver(false).value(writer, writer, nodes[0], '_key')
     const { type = writer, ignoreUnknownFields = false } = this.shape.pinned ?? {}
-    return new Resolver(ignoreUnknownFields).row(writer, type, nodes)
+    return sequence([new Resolver(ignoreUnknownFields).row(writer, type, nodes), ...this.unusedKey()])
+  }
+
+  /** A key column that nothing fills is made null along with the fields. */
+  private unusedKey(): Step[] {
+    return this.shape.key === 'none' ? absent(this.nodesOf('key')) : []
   }
 
   private nodesOf(part: EventPart) {
-    // A key column that nothing fills is made null along with the fields.
-    const partOf = (name: string) =>
-      name === '_key' ? (this.shape.key === 'none' ? 'value' : 'key') : ADDED_NAMES.includes(name) ? null : 'value'
+    const partOf = (name: string) => (name === '_key' ? 'key' : ADDED_NAMES.includes(name) ? null : 'value')
     return this.buffer.tree.fields.filter(({ field }) => partOf(field.name) === part)
   }
 }

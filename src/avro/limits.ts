@@ -1,4 +1,5 @@
 import { NonRecoverableEventError } from '../core/errors.ts'
+import { MAX_SCHEMA_BYTES } from '../core/schema-lookup.ts'
 
 /** An event past one of these is a LIMIT_EXCEEDED failure. Each is far above real use. */
 export const LIMITS = {
@@ -12,7 +13,7 @@ export const LIMITS = {
   valueDepth: 1000,
   /** The size of one decimal. */
   decimalBytes: 64 << 10,
-  schemaBytes: 8 << 20,
+  schemaBytes: MAX_SCHEMA_BYTES,
   schemaDepth: 256,
   /** Characters in the name of a field or type. */
   nameLength: 1000,

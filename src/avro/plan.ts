@@ -1,3 +1,4 @@
+import { sumOf } from '../core/sum.ts'
 import type { Conversion } from './conversion.ts'
 import type { Site } from './faults.ts'
 import type { AvroType } from './schema.ts'
@@ -33,7 +34,7 @@ export function weightOf(step: Step): number {
     case 'absent':
       return (step.to - step.from) * 2
     case 'sequence':
-      return step.steps.reduce((sum, part) => sum + weightOf(part), 0)
+      return sumOf(step.steps, weightOf)
     case 'union':
       return step.branches.reduce((most, branch) => Math.max(most, weightOf(branch)), 0)
     case 'blocks':

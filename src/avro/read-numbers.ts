@@ -1,4 +1,4 @@
-import type { FixedColumn } from '../columns/fixed-column.ts'
+import { type FixedColumn, joinWords } from '../columns/fixed-column.ts'
 import { stage } from '../columns/stage.ts'
 import type { NumberKind } from './conversion.ts'
 import { BAD_BOOLEAN, DOES_NOT_FIT, TRUNCATED } from './faults.ts'
@@ -87,8 +87,7 @@ const millisReader =
 
 /** Adds a 64-bit integer times 1000; false if that overflows. */
 export function addThousandfold(column: FixedColumn, low: number, high: number): boolean {
-  if (high >= 2_147_483 || high < -2_147_483)
-    return addExact(column, ((BigInt(high) << 32n) | BigInt(low >>> 0)) * 1000n)
+  if (high >= 2_147_483 || high < -2_147_483) return addExact(column, joinWords(low, high) * 1000n)
   const carry = ((low >>> 16) * 1000 + (((low & 0xffff) * 1000) >>> 16)) >>> 16
   column.add64(Math.imul(low, 1000), (Math.imul(high, 1000) + carry) | 0)
   return true

@@ -45,7 +45,7 @@ export class Resolver {
     const branch = (type: AvroType) =>
       type.kind === 'record' && matches(type, reader)
         ? this.record(type, reader, nodes, '')
-        : mismatch('', type, `the event is a ${describeAvro(type)}, but the dataset holds ${describeAvro(reader)}`)
+        : mismatch('', type, `the event's type is ${describeAvro(type)}, but the dataset holds ${describeAvro(reader)}`)
     return writer.kind === 'union'
       ? { op: 'union', site: siteOf('', writer), branches: writer.branches.map(branch) }
       : branch(writer)

@@ -1,6 +1,5 @@
 import { NonRecoverableEventError } from '../core/errors.ts'
 import type { SchemaAnswer, SchemaRef } from '../core/schema-lookup.ts'
-import { fingerprintOf } from './fingerprint.ts'
 import { parseSchema } from './parse-schema.ts'
 import type { AvroType } from './schema.ts'
 import { WriterSchema } from './writer-schema.ts'
@@ -82,7 +81,7 @@ const asFramed = (type: AvroType): AvroType => (type.kind === 'bytes' ? { ...typ
 function parsed(text: string, references: string[], id: string | undefined): Known {
   try {
     const type = parseSchema(text, references)
-    return id === undefined ? new WriterSchema(type, fingerprintOf(type)) : new WriterSchema(asFramed(type), id, true)
+    return id === undefined ? new WriterSchema(type) : new WriterSchema(asFramed(type), id, true)
   } catch (error) {
     if (!(error instanceof NonRecoverableEventError)) throw error
     error.schemaId = id

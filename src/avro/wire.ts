@@ -1,3 +1,4 @@
+import { joinWords } from '../columns/fixed-column.ts'
 import { tableOf } from '../columns/grow.ts'
 import { BAD_COUNT, BAD_INTEGER, BAD_LENGTH, TOO_LARGE, TRUNCATED } from './faults.ts'
 import { LIMITS } from './limits.ts'
@@ -59,7 +60,10 @@ function readLongerInt(bytes: Uint8Array, at: number, end: number): number {
   return next < 0 || words[1] === words[0] >> 31 ? next : BAD_INTEGER
 }
 
-export const lastLong = () => (BigInt(words[1]) << 32n) | BigInt(words[0] >>> 0)
+export const lastLong = () => joinWords(words[0], words[1])
+
+/** The long that was read last, rounded if it is past 2^53. */
+export const lastNumber = () => words[1] * 2 ** 32 + (words[0] >>> 0)
 
 /** The size of a value that carries its own length, and of one that is the rest of the event. */
 export const SIZED = -1
@@ -116,7 +120,7 @@ export function readBlock(bytes: Uint8Array, start: number, end: number, weight:
 function readLongBlock(bytes: Uint8Array, start: number, end: number, weight: number, leastBytes: number): number {
   let at = readLong(bytes, start, end)
   if (at < 0) return at
-  let count = words[1] * 2 ** 32 + (words[0] >>> 0)
+  let count = lastNumber()
   if (count < 0) {
     count = -count
     at = readSpan(bytes, at, end, SIZED)

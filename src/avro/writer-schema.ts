@@ -1,4 +1,5 @@
 import { StagedBytes } from '../columns/stage.ts'
+import { fingerprintOf } from './fingerprint.ts'
 import { type AvroType, recordNameOf } from './schema.ts'
 
 /** The schema with which an event was written. */
@@ -9,7 +10,7 @@ export class WriterSchema {
   /** @param id what lands in `_schema_id`: a registry's id or GUID, or else the schema's fingerprint */
   constructor(
     readonly type: AvroType,
-    readonly id: string,
+    readonly id = fingerprintOf(type),
     readonly fromRegistry = false,
   ) {
     this.recordName = recordNameOf(type)

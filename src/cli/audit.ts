@@ -11,15 +11,14 @@ import type { GlobalOptions } from './program.ts'
 import { withProgress } from './terminal.ts'
 import { describeSpans, plural, printResult } from './wording.ts'
 
-type Options = GlobalOptions & { kafka?: boolean; acceptDeletions?: boolean; yes?: boolean; json?: boolean }
+type Options = GlobalOptions & AuditOptions & { yes?: boolean; json?: boolean }
 
-export async function auditCommand({ config: file, dataset, kafka, json, ...options }: Options): Promise<void> {
+export async function auditCommand({ config: file, yes: apply, json, ...options }: Options): Promise<void> {
   const config = await loadConfig(file)
-  const acceptDeletions = options.acceptDeletions && options.yes
   const report = await withProgress((show) => {
     const onProgress: AuditOptions['onProgress'] = ({ dataset, files, total }) =>
       show?.(`${dataset}: ${files} of ${total} files`)
-    return audit(config, { dataset, kafka, acceptDeletions, onProgress })
+    return audit(config, { ...options, apply, onProgress })
   })
   printResult(report, json, ({ datasets }) =>
     datasets.length > 0 ? datasets.flatMap(describeDataset) : [`No tables in ${config.store.url} yet`],

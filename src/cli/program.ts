@@ -8,6 +8,7 @@ import { declareDlq } from './commands/dlq.ts'
 import { declareIngest } from './commands/ingest.ts'
 import { declareOffsets } from './commands/offsets.ts'
 import { declareRun } from './commands/run.ts'
+import { declareSetup } from './commands/setup.ts'
 import { declareTasks } from './commands/tasks.ts'
 
 export interface GlobalOptions {
@@ -34,6 +35,7 @@ export function createProgram(): Command {
     declareDemo,
     declareRun,
     declareIngest,
+    declareSetup,
     declareDlq,
     declareOffsets,
     declareTasks,

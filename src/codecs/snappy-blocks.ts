@@ -1,3 +1,4 @@
+import { sumOf } from '../core/sum.ts'
 import { OutputLimitError } from './output-limit.ts'
 
 const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1')
@@ -6,7 +7,7 @@ const XERIAL_HEADER = 16
 /** The raw blocks in snappy data, once their stated sizes are known to fit the limit. */
 export function snappyBlocks(bytes: Buffer, limit: number): Buffer[] {
   const blocks = isXerial(bytes, 0) ? xerialBlocks(bytes) : [bytes]
-  if (blocks.reduce((size, block) => size + statedSize(block), 0) > limit) throw new OutputLimitError(limit)
+  if (sumOf(blocks, (block) => statedSize(block)) > limit) throw new OutputLimitError(limit)
   return blocks
 }
 

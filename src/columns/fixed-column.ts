@@ -123,3 +123,5 @@ export class FixedColumn extends Column {
     if (needed > this.words.length) this.words = grown(this.words, needed)
   }
 }
+
+export const joinWords = (low: number, high: number) => (BigInt(high) << 32n) | BigInt(low >>> 0)

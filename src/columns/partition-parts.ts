@@ -1,3 +1,4 @@
+import { DAY } from '../core/clock.ts'
 import type { ByteSource } from './byte-list.ts'
 import { BytesColumn } from './bytes-column.ts'
 import type { Column } from './column.ts'
@@ -24,8 +25,6 @@ export interface Part {
   /** The partition value as Delta writes it. */
   textAt(index: number): string | null
 }
-
-const DAY = 86_400_000
 
 /** Readers agree on the years 1 to 9999 only; other times fall in the null partition. */
 function calendarDate(millis: number): Date | null {

@@ -1,6 +1,4 @@
-import { LAST_DATE } from '../core/clock.ts'
-
-const DAY = 86_400_000
+import { DAY, LAST_DATE } from '../core/clock.ts'
 
 /** Turns milliseconds since 1970 into the same count on a zone's wall clock. */
 export function wallClock(timeZone: string): (millis: number) => number {

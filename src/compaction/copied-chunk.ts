@@ -1,6 +1,7 @@
 import { viewOf } from '../columns/grow.ts'
 import type { Bound } from '../columns/stats.ts'
 import type { ScalarType } from '../columns/types.ts'
+import { sumOf } from '../core/sum.ts'
 import { widenBounds } from '../parquet/bounds.ts'
 import type { Chunk } from '../parquet/chunk.ts'
 import type { StoredChunk } from './read/footer.ts'
@@ -25,8 +26,7 @@ export function copiedChunk(stored: StoredChunk, type: ScalarType): Chunk {
 
 /** The pages of chunks that have no dictionaries, one after the other. */
 export function joinedChunk(chunks: Chunk[]): Chunk {
-  const sum = (figure: 'size' | 'uncompressedSize' | 'entries' | 'nullCount') =>
-    chunks.reduce((total, chunk) => total + chunk[figure], 0)
+  const sum = (figure: 'size' | 'uncompressedSize' | 'entries' | 'nullCount') => sumOf(chunks, (chunk) => chunk[figure])
   const known = chunks.flatMap(({ bounds }) => (bounds === undefined ? [] : [bounds]))
   const isExact = (side: 'isMinExact' | 'isMaxExact') =>
     chunks.some(({ copied }) => copied?.[side] === false) ? false : undefined

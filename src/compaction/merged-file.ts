@@ -1,4 +1,5 @@
 import type { PartitionValues } from '../columns/partitioner.ts'
+import { sumOf } from '../core/sum.ts'
 import { Share } from '../fair/memory.ts'
 import { DataFiles, type SealedFile } from '../rows/data-files.ts'
 import type { Table } from '../table/table.ts'
@@ -9,7 +10,7 @@ import type { SmallFile } from './plan.ts'
 const GROUP_BYTES = 32 << 20
 const GROUP_ROWS = 1 << 20
 /** The objects that describe one column chunk. */
-const CHUNK_OVERHEAD = 500
+const STORED_CHUNK_OVERHEAD = 500
 /** Keeps a commit small enough for every reader of the log. */
 export const MAX_SOURCES = 10_000
 
@@ -42,7 +43,7 @@ export class MergedFile {
   async add(source: SmallFile, inputs: Input[]): Promise<void> {
     this.sources.push(source)
     for (const input of inputs) {
-      const bytes = input.chunks.reduce((sum, chunk) => sum + chunk.bytes.length + CHUNK_OVERHEAD, 0)
+      const bytes = sumOf(input.chunks, (chunk) => chunk.bytes.length + STORED_CHUNK_OVERHEAD)
       const isLarge = bytes >= GROUP_BYTES / 4 || input.rows >= GROUP_ROWS / 4
       const columnBytes = input.chunks.reduce((widest, chunk) => Math.max(widest, chunk.uncompressedSize), 0)
       const overflows =
@@ -79,7 +80,7 @@ export class MergedFile {
     this.waitingRows = 0
     this.waitingColumnBytes = 0
     for await (const group of this.merger.merge(inputs)) {
-      this.writtenBytes += group.chunks.reduce((sum, chunk) => sum + chunk.size, 0)
+      this.writtenBytes += sumOf(group.chunks, (chunk) => chunk.size)
       await this.files.stored
       this.files.add(this.merger.format, [group], [this.partitionValues])
     }

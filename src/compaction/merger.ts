@@ -121,7 +121,7 @@ export class Merger {
 
   private async encode(inputs: Input[], leaf: number): Promise<Chunk> {
     const rows = sumOf(inputs, (input) => input.rows)
-    const column = this.emptyColumn(leaf, rows)
+    let column = this.emptyColumn(leaf, rows)
     const reasons = new Map<string, string>()
     let row = 0
     for (const [index, input] of inputs.entries()) {
@@ -133,6 +133,10 @@ export class Merger {
       } catch (error) {
         if (error instanceof ColumnTooLarge && index > 0) throw new TooManyInputs(index)
         reasons.set(input.path, messageOf(error))
+        // What it has left in the column must not be blamed on the next file.
+        column = this.emptyColumn(leaf, rows)
+        row = 0
+        continue
       }
       row += input.rows
     }

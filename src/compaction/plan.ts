@@ -1,4 +1,5 @@
 import type { PartitionValues } from '../columns/partitioner.ts'
+import { sumOf } from '../core/sum.ts'
 import { isAbsolute } from '../store/paths.ts'
 import type { Table } from '../table/table.ts'
 
@@ -40,7 +41,7 @@ export function planCompaction(table: Table, targetBytes = TARGET_BYTES): Compac
   const partitions = [...byValues.values()].filter(({ files }) => files.length > 1)
   return {
     partitions,
-    files: partitions.reduce((sum, { files }) => sum + files.length, 0),
-    bytes: partitions.reduce((sum, { bytes }) => sum + bytes, 0),
+    files: sumOf(partitions, ({ files }) => files.length),
+    bytes: sumOf(partitions, ({ bytes }) => bytes),
   }
 }

@@ -1,3 +1,4 @@
+import { sumOf } from '../core/sum.ts'
 import type { SealedFile } from '../rows/data-files.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 import { MAX_SOURCES, type MergedFile } from './merged-file.ts'
@@ -13,7 +14,7 @@ export interface Totals {
 
 export class StepFenced extends Error {}
 
-const bytesOf = (files: { size: number }[]) => files.reduce((sum, { size }) => sum + size, 0)
+const bytesOf = (files: { size: number }[]) => sumOf(files, ({ size }) => size)
 
 /** Commits merged files a few at a time, so that a kill or a lost race wastes little work. */
 export class Steps {
@@ -27,7 +28,7 @@ export class Steps {
   ) {}
 
   get isFull(): boolean {
-    const sources = this.merged.reduce((sum, { sources }) => sum + sources.length, 0)
+    const sources = sumOf(this.merged, ({ sources }) => sources.length)
     return (
       sources >= MAX_SOURCES || this.sealed.length >= MAX_FILES_PER_STEP || bytesOf(this.sealed) > this.targetBytes / 2
     )

@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
 import { ConfigError, messageOf } from '../core/errors.ts'
+import type { Log } from '../core/log.ts'
 import type { PluginContext } from '../core/policy.ts'
 import { type BackoffPolicy, exponentialBackoff, noBackoff, periodicBackoff } from '../retry/backoff.ts'
 import type { RetryLevel, RetryRule } from '../retry/plan.ts'
+import type { Config, DatasetConfig } from './load.ts'
 import type { PluginSpec } from './schema/plugin.ts'
 import type { RetryConfig } from './schema/retry.ts'
 
@@ -54,6 +56,17 @@ export async function loadRetryLevel(
   return { backoff, rules: loaded }
 }
 
+/** The levels that a dataset's topics and tasks start from, and the one that its tasks add. */
+export async function loadDatasetRetry(config: Config, dataset: DatasetConfig, log: Log) {
+  const key = `datasets[${config.datasets.indexOf(dataset)}]`
+  const context = { dataset: dataset.name, log }
+  const { retry, maintenance } = dataset
+  return {
+    levels: [await loadRetryLevel(config.retry, context), await loadRetryLevel(retry, context, `${key}.retry`)],
+    taskLevel: await loadRetryLevel(maintenance ? maintenance.retry : undefined, context, `${key}.maintenance.retry`),
+  }
+}
+
 type Context = Omit<PluginContext, 'options'>
 
 async function loadBackoff(config: RetryConfig['backoff'], context: Context, key: string) {
@@ -66,19 +79,38 @@ async function loadBackoff(config: RetryConfig['backoff'], context: Context, key
       return periodicBackoff(config)
     case 'none':
       return noBackoff
-    case 'plugin':
-      return withMethods((await buildPlugin(config, context, key)) as BackoffPolicy, ['delay'], key)
+    case 'plugin': {
+      const plugin = withMethods((await buildPlugin(config, context, key)) as BackoffPolicy, ['delay'], key)
+      const delay = blaming(config, key, (failures: number) => {
+        const wait = plugin.delay(failures)
+        if (wait === null || (typeof wait === 'number' && wait >= 0)) return wait
+        throw new Error('delay must return milliseconds or null')
+      })
+      return { delay }
+    }
   }
 }
 
 async function loadRule(config: RetryConfig['rules'][number], context: Context, key: string): Promise<RetryRule> {
   if (config.type === 'limit') {
     return ({ code, message, attempts }) =>
-      attempts < config.attempts || config.code?.includes(code) === false || config.message?.test(message) === false
+      attempts < config.attempts ||
+      config.code?.some((each) => each === code) === false ||
+      config.message?.test(message) === false
   }
   const rule = await buildPlugin(config, context, key)
-  if (typeof rule === 'function') return rule as RetryRule
+  if (typeof rule === 'function') return blaming(config, key, rule as RetryRule)
   throw new ConfigError(`${key}: ${config.module} must build a function that takes a failure and returns a boolean`)
+}
+
+function blaming<Input, Output>({ module }: PluginSpec, key: string, call: (input: Input) => Output) {
+  return (input: Input) => {
+    try {
+      return call(input)
+    } catch (error) {
+      throw new Error(`${key}: ${module} failed: ${messageOf(error)}`, { cause: error })
+    }
+  }
 }
 
 export async function buildPlugin(spec: PluginSpec, context: Pick<Context, 'log'>, key: string): Promise<unknown> {

@@ -82,7 +82,7 @@ export function createPages(config: Config, scope: Scope): Map<string, Page> {
   async function listPart(visit: Visit) {
     const after = visit.parameters.get('after') ?? undefined
     const page = await scans(async () => listLetters(config, { ...(await queryOf(visit)), after, limit: PAGE_SIZE }))
-    return letterList(page, formOf(visit.parameters), after === undefined)
+    return letterList(page, { ...(only && { dataset: only }), ...formOf(visit.parameters) }, after === undefined)
   }
 
   return new Map<string, Page>([

@@ -1,3 +1,4 @@
+import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
 import { decodeCommit } from '../table/actions.ts'
 import { commitPath } from '../table/log-files.ts'
@@ -29,5 +30,5 @@ export async function landingRate(store: Store, version: number, now: number): P
     const gap = (last.time - first.time) / (points.length - 1)
     return (1000 * (last.events - first.events)) / (Math.max(last.time, now - gap) - first.time)
   })
-  return rates.length === 0 && series.size > 0 ? null : rates.reduce((sum, rate) => sum + rate, 0)
+  return rates.length === 0 && series.size > 0 ? null : sumOf(rates, (rate) => rate)
 }

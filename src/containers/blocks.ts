@@ -1,7 +1,7 @@
-import type { Damage } from '../avro/file-headers.ts'
-import { readLong } from '../avro/wire.ts'
+import { type Damage, damageAt } from '../avro/file-headers.ts'
+import { lastNumber, readLong } from '../avro/wire.ts'
 import type { FileWindow } from './file-window.ts'
-import { LONGEST_LONG, lastNumber, SYNC_SIZE } from './header.ts'
+import { LONGEST_LONG, SYNC_SIZE } from './header.ts'
 
 // Offsets are stored in tables, and follow from these two limits: changing either would renumber damaged files.
 const MAX_RECORDS = 1 << 28
@@ -22,11 +22,6 @@ export interface Block {
   data: Buffer
   /** Why it is no block at all. */
   damage?: Damage
-}
-
-export function damageAt(position: number, why: string, code: Damage['code'] = 'MALFORMED_BODY'): Damage {
-  const state = code === 'MALFORMED_BODY' ? 'is damaged' : 'is too large'
-  return { code, message: `the block at byte ${position} of the file ${state}: ${why}` }
 }
 
 /** Cuts the rest of a file into blocks, and the stretches up to the next sync marker where there is none. */

@@ -49,6 +49,7 @@ export class FilePartition implements SourcePartition {
     this.topicId = stretch.topicId
   }
 
+  /** Up to the file's end: another command may have landed the stretch's topic past what this file shares of it. */
   async range() {
     return { start: this.stretch.start, end: this.file.end }
   }

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { TRUNCATED } from '../avro/faults.ts'
-import { readLong, result } from '../avro/wire.ts'
+import { lastNumber, readLong } from '../avro/wire.ts'
 import type { FileWindow } from './file-window.ts'
 
 export interface ContainerHeader {
@@ -27,9 +27,6 @@ const LOOKALIKES: [start: string, what: string][] = [
   ['\xc3\x01', 'one datum in single-object encoding'],
   ['Obj\x00', 'in the format from before Avro 1.3'],
 ]
-
-/** The long that was read last, rounded if it is past 2^53. */
-export const lastNumber = () => result[1] * 2 ** 32 + (result[0] >>> 0)
 
 /** Moves the window past the header. Throws an error that says what the file is instead. */
 export async function readHeader(window: FileWindow): Promise<ContainerHeader> {

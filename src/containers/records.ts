@@ -1,4 +1,4 @@
-import type { Damage } from '../avro/file-headers.ts'
+import { type Damage, damageAt } from '../avro/file-headers.ts'
 import { LIMITS } from '../avro/limits.ts'
 import { parseSchema } from '../avro/parse-schema.ts'
 import { takesNoBytes } from '../avro/schema.ts'
@@ -7,7 +7,7 @@ import { beginEvent } from '../avro/wire.ts'
 import { OutputLimitError } from '../codecs/output-limit.ts'
 import { messageOf } from '../core/errors.ts'
 import { BLOCK_CODECS, type BlockCodec } from './block-codecs.ts'
-import { type Block, damageAt, MAX_BLOCK_BYTES } from './blocks.ts'
+import { type Block, MAX_BLOCK_BYTES } from './blocks.ts'
 
 /** A block's records: the nth lies from `bounds[n]` up to `bounds[n + 1]`. Valid until the next block is split. */
 export interface Records {

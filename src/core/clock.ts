@@ -30,3 +30,5 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
     }
   })
 }
+
+export const DAY = 86_400_000

@@ -21,6 +21,9 @@ export type SchemaAnswer =
 /** Every method rejects when the world is at fault (an outage, refused credentials, a reply that makes no sense). */
 export interface SchemaLookup {
   find(ref: SchemaRef): Promise<SchemaAnswer>
-  /** The newest Avro schema of a subject, or null if the registry does not know the subject. */
+  /** A subject's newest schema; null if there is none. An unusable one is a `NonRecoverableEventError`. */
   latest(subject: string): Promise<SchemaText | null>
 }
+
+/** For a schema together with those that it refers to. */
+export const MAX_SCHEMA_BYTES = 8 << 20

@@ -8,8 +8,11 @@ import { openTargets, type Scope, withBroker } from './targets.ts'
 export interface AuditOptions extends Scope {
   /** Also compares with the topics themselves. */
   kafka?: boolean
-  /** First counts the rows that other engines deleted on purpose as gone for good. This writes to the table. */
+  /** With `apply`: first counts the rows that other engines deleted on purpose as gone for good. */
   acceptDeletions?: boolean
+  /** The same for all rows that are absent, as after a deletion that the log no longer shows. */
+  acceptMissing?: boolean
+  apply?: boolean
   signal?: AbortSignal
   onProgress?(progress: { dataset: string; files: number; total: number }): void
 }
@@ -29,9 +32,9 @@ async function auditAll(config: Config, options: AuditOptions, sources?: SourceP
   const datasets: DatasetAudit[] = []
   for (const target of await openTargets(config, options)) {
     const onProgress = (files: number, total: number) => options.onProgress?.({ dataset: target.name, files, total })
-    for (let isDone = !options.acceptDeletions; !isDone; ) {
+    for (let isDone = !(options.apply && (options.acceptDeletions || options.acceptMissing)); !isDone; ) {
       const census = await Census.take(target, onProgress)
-      isDone = await acceptDeletions(census, await auditCensus(target, census, {}))
+      isDone = await acceptDeletions(census, await auditCensus(target, census, {}), options.acceptMissing)
     }
     datasets.push(await auditDataset(target, { sources, signal: options.signal, onProgress }))
   }

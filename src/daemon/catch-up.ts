@@ -4,15 +4,16 @@ import { forEachLimited } from '../core/concurrency.ts'
 import { messageOf, NeedsAttentionError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { OffsetRange, Source, SourcePartition } from '../core/source.ts'
-import { readAttempts } from '../retry/attempt-log.ts'
+import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath, readAttempts } from '../retry/attempt-log.ts'
 import { exponentialBackoff } from '../retry/backoff.ts'
-import { partitionAttemptsPath } from '../sink/holds.ts'
 import { partitionKey, readPositions } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
 import { cutAtTime } from './cut-at-time.ts'
 import type { Sinks } from './sinks.ts'
 
 const OTHER_MEMBERS_POLL = 500
+/** A stored hold may be from an earlier run, and its member about to find the cause mended. */
+const HOLD_PATIENCE = 10_000
 const PARALLEL_REQUESTS = 1024
 
 /** Reading up to the log ends seen at start, or up to a time, or up to whichever comes first. */
@@ -20,6 +21,7 @@ export class CatchUp {
   private readonly goals = new Map<string, { source: SourcePartition; range: OffsetRange }>()
   private readonly tables = new Map<string, Table>()
   private missingTopics: string[] = []
+  private parkedSince = Infinity
   private nudge = new AbortController()
   /** While the time to stop at is yet to come, there is no offset to stop at. */
   private early: { time: number; source: Source; cut: WeakMap<SourcePartition, SourcePartition> } | undefined
@@ -94,7 +96,7 @@ export class CatchUp {
             .filter(({ hold }) => hold.retryAt === null)
             .map(({ source, hold }) => describe(table, source, hold.error)),
         )
-        const problems = [...parked, ...elsewhere, ...sinks.contested.values(), ...this.missingTopics]
+        const problems = [...new Set([...parked, ...elsewhere]), ...sinks.contested.values(), ...this.missingTopics]
         if (problems.length > 0) throw new NeedsAttentionError(problems.join('\n'))
         return
       }
@@ -104,12 +106,12 @@ export class CatchUp {
 
   /** What is parked among the partitions of other members; null while one of them is still on its way. */
   private async parkedElsewhere(sinks: Sinks, mine: SourcePartition[]): Promise<string[] | null> {
-    const own = new Set(mine.map(partitionKey))
+    const ours = new Set(mine.map(partitionKey))
     const positions = new Map<string, ReturnType<typeof readPositions>>()
     const parked: string[] = []
     for (const [key, { source, range }] of this.goals) {
       const options =
-        !own.has(key) && range.end > range.start && sinks.datasetOf(source.topic)?.sinkOptions(source.topic)
+        !ours.has(key) && range.end > range.start && sinks.datasetOf(source.topic)?.sinkOptions(source.topic)
       if (!options) continue
       if (!positions.has(options.name)) {
         const table = this.tables.get(options.name) ?? (await Table.open(options.store, options))
@@ -119,11 +121,17 @@ export class CatchUp {
       }
       const position = positions.get(options.name)?.get(key)
       if (position?.topicId === source.topicId && position.next >= range.end) continue
-      const hold = (await readAttempts(options.store, partitionAttemptsPath(source)))?.hold
-      if (hold?.retryAt !== null) return null
-      parked.push(describe(options.name, source, hold.error))
+      const own = (await readAttempts(options.store, partitionAttemptsPath(source)))?.hold
+      const hold = own?.retryAt === null ? own : (await readAttempts(options.store, DATASET_ATTEMPTS_PATH))?.hold
+      if (hold?.retryAt !== null) {
+        this.parkedSince = Infinity
+        return null
+      }
+      parked.push(describe(options.name, hold === own ? source : undefined, hold.error))
     }
-    return parked
+    if (parked.length === 0) return parked
+    this.parkedSince = Math.min(this.parkedSince, clock.now())
+    return clock.now() - this.parkedSince < HOLD_PATIENCE ? null : parked
   }
 }
 

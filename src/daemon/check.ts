@@ -17,7 +17,7 @@ export interface CheckOptions {
 export async function check(config: Config, { dataset: only }: CheckOptions = {}): Promise<CheckReport> {
   // The report says all that the log would.
   const log = silentLog
-  const shared = await loadShared(config, log)
+  const shared = await loadShared(config, log, config.workers)
   const datasets: Dataset[] = []
   for (const dataset of selectDatasets(config, only)) datasets.push(await loadDataset(shared, dataset))
   const kafka = config.kafka && {

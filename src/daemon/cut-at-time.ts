@@ -19,6 +19,7 @@ export function cutAtTime(partition: SourcePartition, time: number): SourceParti
         wake = resolve
       })
       return {
+        ready: reader.ready && (async () => void (await (isCut ? closed : reader.ready?.()))),
         async next() {
           const slice = await (isCut ? closed : reader.next())
           const count = slice?.timestamps.subarray(0, slice.count).findIndex((each) => each >= time) ?? -1

@@ -7,7 +7,7 @@ import { SchemaCache } from '../avro/schema-cache.ts'
 import { WriterSchema } from '../avro/writer-schema.ts'
 import { loadCapacity } from '../config/capacity.ts'
 import type { Config, DatasetConfig } from '../config/load.ts'
-import { buildPlugin, loadRetryLevel, withMethods } from '../config/plugins.ts'
+import { buildPlugin, loadDatasetRetry, loadRetryLevel, withMethods } from '../config/plugins.ts'
 import { homeTableName, recordTableName } from '../config/routing.ts'
 import { loadRegistryAccess } from '../config/security.ts'
 import { systemClock as clock } from '../core/clock.ts'
@@ -77,10 +77,7 @@ export async function loadDataset(shared: Shared, config: DatasetConfig): Promis
   const pinned = shape.pinned ? [[fingerprintOf(shape.pinned.type), shape.pinned.type] as const] : []
   const fingerprints = new Map([...pinned, ...shared.fingerprints])
 
-  const levels = [
-    await loadRetryLevel(shared.config.retry, context),
-    await loadRetryLevel(config.retry, context, `${key}.retry`),
-  ]
+  const { levels } = await loadDatasetRetry(shared.config, config, context.log)
   const topicLevels = new Map<string | undefined, RetryLevel>()
   for (const [index, { name, retry }] of config.topics.entries()) {
     topicLevels.set(name, await loadRetryLevel(retry, context, `${key}.topics[${index}].retry`))
@@ -145,5 +142,5 @@ async function loadParsing(config: DatasetConfig['parser'], context: { dataset: 
   }
   if (config.writerSchema === undefined) return {}
   const type = await readSchemaFile(config.writerSchema, `${key}.writerSchema`)
-  return { writerSchema: new WriterSchema(type, fingerprintOf(type)) }
+  return { writerSchema: new WriterSchema(type) }
 }

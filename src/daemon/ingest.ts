@@ -1,5 +1,6 @@
 import type { Config, DatasetConfig } from '../config/load.ts'
 import { readsTopic } from '../config/routing.ts'
+import { TOPIC_NAME } from '../config/schema/dataset.ts'
 import { selectDatasets } from '../config/tables.ts'
 import { ConfigError } from '../core/errors.ts'
 import { type Log, silentLog } from '../core/log.ts'
@@ -45,6 +46,6 @@ function chooseTopic(dataset: DatasetConfig, asked: string | undefined): string 
   const topic = asked ?? (topics.length === 1 ? topics[0].name : undefined)
   if (topic === undefined)
     throw new ConfigError(`--topic: ${name} has a table for each topic; say whose gets the files`)
-  if (/^(?!\.\.?$)[\w.-]+$/.test(topic) && readsTopic(dataset, topic)) return topic
+  if (TOPIC_NAME.test(topic) && readsTopic(dataset, topic)) return topic
   throw new ConfigError(`--topic: "${topic}" is not among the topics of the dataset ${name}`)
 }

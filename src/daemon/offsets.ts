@@ -7,6 +7,7 @@ import { type DatasetOffsets, datasetOffsets } from '../jobs/show-offsets.ts'
 import { isChosen, type PartitionFilter, type Target } from '../jobs/target.ts'
 import { openStore } from '../store/open.ts'
 import { Table } from '../table/table.ts'
+import { checkLetterTopic } from './dlq/query.ts'
 import { chooseTargets, openTargets, type Scope, withBroker } from './targets.ts'
 
 const TRIES = 50
@@ -15,6 +16,7 @@ export type ShowOffsetsOptions = Omit<Scope, 'broker'> & PartitionFilter
 
 /** Each partition's runs of reading, as the tables record them. It does not ask Kafka. */
 export async function showOffsets(config: Config, options: ShowOffsetsOptions = {}) {
+  await checkLetterTopic(config, { ...options, filter: { topic: options.topic } })
   const datasets: DatasetOffsets[] = []
   for (const target of await openTargets(config, options)) datasets.push(await datasetOffsets(target, options))
   return { datasets }

@@ -93,11 +93,11 @@ async function follow(config: Config, options: WaitOptions, broker: Broker, stat
   state.awaits = "rows to reach their records' tables"
   for (const arrival of arrivals) await throughOutages(() => arrival.delivered())
 
-  const named = selectedTopics(config, options)
+  const existing = new Set((await throughOutages(() => broker.partitions())).map(({ topic }) => topic))
   return {
     datasets: chosen.map(({ target }) => target.name),
     partitions: awaited.flat().length,
-    missingTopics: named.filter((name) => !chosen.some(({ sources }) => sources.some(({ topic }) => topic === name))),
+    missingTopics: selectedTopics(config, options).filter((name) => !existing.has(name)),
   }
 }
 

@@ -1,6 +1,7 @@
 import { crc32 } from '@node-rs/crc32'
 import { NeedsAttentionError } from '../core/errors.ts'
 import type { PartitionName } from '../core/source.ts'
+import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
 import { ledgerKey, ledgersOf, parsePath, readChain, type StoredLetterFile } from './ledger.ts'
@@ -23,7 +24,7 @@ export interface FileGroup {
   files: StoredLetterFile[]
 }
 
-const countOf = ({ files }: FileGroup) => files.reduce((sum, { count }) => sum + count, 0)
+const countOf = ({ files }: FileGroup) => sumOf(files, ({ count }) => count)
 
 /** With few letters in each file, a store's latency counts for more than its throughput. */
 const SMALL_COUNT = 1000

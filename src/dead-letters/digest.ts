@@ -1,3 +1,4 @@
+import { sumOf } from '../core/sum.ts'
 import type { FileGroup } from './catalog.ts'
 import type { CompiledFilter } from './filter.ts'
 import type { Fault, StoredLetter } from './stored-letter.ts'
@@ -55,7 +56,7 @@ export class LetterCache {
     const key = keyOf(group)
     if (this.groups.has(key)) return
     const digests = digestOf(letters)
-    const weight = digests.reduce((sum, { minutes }) => sum + 10 + minutes.size, 0)
+    const weight = sumOf(digests, ({ minutes }) => 10 + minutes.size)
     for (const [oldest, entry] of this.groups) {
       if (this.weight + weight <= MOST_WEIGHT) break
       this.groups.delete(oldest)

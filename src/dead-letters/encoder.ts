@@ -1,4 +1,4 @@
-import { LAST_DATE } from '../core/clock.ts'
+import { DAY, LAST_DATE } from '../core/clock.ts'
 import type { NonRecoverableEventError } from '../core/errors.ts'
 import type { Event, Header } from '../core/event.ts'
 import type { FailedAttempt } from '../core/policy.ts'
@@ -9,7 +9,6 @@ const [NULL, KEY, VALUE, NO_HEADERS, BYTE] = ['null', ',"key":', ',"value":', ',
 )
 const [QUOTE, COLON, POINT, ZULU] = Buffer.from('":.Z')
 
-const DAY = 86_400_000
 const MOST_FAULTS = 256
 
 /** The text around the two places at which a line holds the offset. */

@@ -12,7 +12,6 @@ const PROPOSED_IDS = '_sluice/proposed-ids'
  */
 export function letterStore(table: Table, external?: Store): { store: Store; properties: Record<string, string> } {
   const store = external ? external.child(table.id) : table.store.child(INSIDE)
-  // Holding the id, it also fences letters that were written before a rival created the table.
   const place = external ? store.url : INSIDE
   const recorded = table.properties[PROPERTY] ?? place
   if (recorded !== place) {
@@ -25,9 +24,11 @@ export function letterStore(table: Table, external?: Store): { store: Store; pro
   return { store, properties: { [PROPERTY]: place } }
 }
 
-/** A writer that dies before it creates the table leaves its outside letters under an id that nothing else records. */
+/** A writer that dies, or loses the race to create the table, leaves its outside letters under an id that nothing else records. */
 export async function noteProposedId(table: Table, letters: Store): Promise<void> {
-  if (table.version < 0 && letters.url.includes(table.id)) await table.store.put(`${PROPOSED_IDS}/${table.id}`, [])
+  const { proposedId, id, version, store } = table
+  if (letters.url.includes(proposedId) && (version < 0 || id !== proposedId))
+    await store.put(`${PROPOSED_IDS}/${proposedId}`, [])
 }
 
 /** The places of such letters. The table must exist, so that no commit can reach them any more. */

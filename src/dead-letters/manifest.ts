@@ -1,5 +1,6 @@
 import { crc32 } from '@node-rs/crc32'
 import type { PartitionName } from '../core/source.ts'
+import { jsonBytes } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
 import { newFileNumber } from './ledger.ts'
 import type { Place } from './place.ts'
@@ -48,7 +49,7 @@ export async function findManifest(letters: Store, number: number) {
 }
 
 export function newManifest(manifest: Manifest, stamp: number) {
-  const bytes = Buffer.from(JSON.stringify(manifest))
+  const bytes = jsonBytes(manifest)
   const number = newFileNumber()
   return { number, bytes, path: `${FOLDER}/t${stamp}-n${number}-x${crc32(bytes)}.json` }
 }

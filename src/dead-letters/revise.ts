@@ -1,3 +1,4 @@
+import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
 import type { Change, MarkChange, Table } from '../table/table.ts'
 import { Catalog, type FileGroup, type Ledger, LettersMovedError } from './catalog.ts'
@@ -94,7 +95,7 @@ export async function reviseLetters<Report>(
         if (fates) {
           await rewrite.replace({ ledger, groups, group }, all, letters, fates)
           count += letters.length
-          bytes += all.reduce((sum, { size }) => sum + size, 0)
+          bytes += sumOf(all, ({ size }) => size)
         }
         progress.place = { topic, partition, epoch, offset: group.last }
         onProgress?.(progress.report)

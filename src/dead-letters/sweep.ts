@@ -1,6 +1,7 @@
 import { forEachLimited } from '../core/concurrency.ts'
+import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
-import { HORIZON_MARK } from '../table/snapshot.ts'
+import { raiseHorizon } from '../table/horizon.ts'
 import type { Table } from '../table/table.ts'
 import { Catalog, LettersMovedError } from './catalog.ts'
 import { parsePath } from './ledger.ts'
@@ -18,13 +19,6 @@ export interface SweepOptions {
 }
 
 const PARALLEL_DELETES = 16
-
-/** From then on, no commit can land a file that is stamped at or below `stamp`. */
-export async function raiseHorizon(table: Table, stamp: number): Promise<void> {
-  for (let expect = table.mark(HORIZON_MARK); (expect ?? -Infinity) < stamp; expect = table.mark(HORIZON_MARK)) {
-    await table.commit({ operation: 'RAISE HORIZON', marks: [{ key: HORIZON_MARK, expect, next: stamp }] })
-  }
-}
 
 /** Deletes the letter files and manifests that were superseded or never committed. */
 export async function sweepLetters(
@@ -57,7 +51,7 @@ export async function sweepLetters(
     signal?.throwIfAborted()
     return store.delete(path)
   })
-  return { files: doomed.length, bytes: doomed.reduce((sum, { size }) => sum + size, 0) }
+  return { files: doomed.length, bytes: sumOf(doomed, ({ size }) => size) }
 }
 
 async function unreachable<File extends { path: string }>(table: Table, store: Store, files: File[]): Promise<File[]> {

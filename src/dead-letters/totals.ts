@@ -1,5 +1,5 @@
 import type { Store } from '../store/store.ts'
-import { partitionKey } from '../table/positions.ts'
+import { type Position, partitionKey } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { Catalog } from './catalog.ts'
 import type { LetterTotals } from './manifest.ts'
@@ -15,3 +15,7 @@ export async function readLetterTotals(table: Table, letters: Store): Promise<Ma
     ),
   )
 }
+
+/** How many of an epoch's letters have not left it. */
+export const liveCount = ({ tallies }: Position, { replayed, purged, skipped }: LetterTotals) =>
+  tallies.letters - replayed - purged - skipped

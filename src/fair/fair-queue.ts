@@ -1,3 +1,4 @@
+import { sumOf } from '../core/sum.ts'
 import type { Multiplexer } from './multiplexer.ts'
 import { checkLevels, type Scheduler } from './scheduler.ts'
 
@@ -24,7 +25,7 @@ export class FairQueue<Turn> {
   }
 
   get size(): number {
-    return this.#levels.reduce((sum, level) => sum + level.size, 0)
+    return sumOf(this.#levels, (level) => level.size)
   }
 
   levelOf(caller: string): number {

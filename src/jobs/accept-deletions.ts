@@ -5,13 +5,14 @@ import type { Census, EpochCensus } from './census.ts'
 import { isRestored } from './dataset-snapshot.ts'
 import { acceptedKey } from './deletions.ts'
 
-/** The marks that count the rows which the audit found deleted as gone for good. Missing rows stay missing. */
-function acceptanceMarks({ snapshot, epochs }: Census, audit: DatasetAudit): MarkChange[] {
+/** The marks that count the rows which the audit found deleted as gone for good, and the missing ones if asked. */
+function acceptanceMarks({ snapshot, epochs }: Census, audit: DatasetAudit, withMissing: boolean): MarkChange[] {
   const { home, tables } = snapshot
   const marks = audit.partitions.flatMap((partition) =>
     partition.epochs.flatMap(({ epoch, deleted }) => {
-      const { position } = epochs.get(epochName({ ...partition, epoch })) as EpochCensus
-      return deleted.count > 0 ? droppedRowsMark(home, position, deleted.count) : []
+      const { position, rowsShort } = epochs.get(epochName({ ...partition, epoch })) as EpochCensus
+      const count = withMissing ? Math.max(rowsShort, deleted.count) : deleted.count
+      return count > 0 ? droppedRowsMark(home, position, count) : []
     }),
   )
   for (const table of tables) {
@@ -28,8 +29,9 @@ async function acceptRestoredRecordTables({ snapshot }: Census): Promise<void> {
 }
 
 /** Resolves to false if another process came first, so that the audit must be done again. */
-export async function acceptDeletions(census: Census, audit: DatasetAudit): Promise<boolean> {
-  const marks = acceptanceMarks(census, audit)
+export async function acceptDeletions(census: Census, audit: DatasetAudit, withMissing = false): Promise<boolean> {
+  // The rows of a file that cannot be read just now are not known to be gone.
+  const marks = acceptanceMarks(census, audit, withMissing && census.faults.length === 0)
   if (marks.length === 0) return true
   const outcome = await census.snapshot.home.commit({ marks, acceptRestore: true, operation: 'ACCEPT DELETIONS' })
   if (outcome === 'landed') await acceptRestoredRecordTables(census)

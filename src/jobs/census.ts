@@ -3,7 +3,7 @@ import { messageOf, NeedsAttentionError } from '../core/errors.ts'
 import { letterStore } from '../dead-letters/location.ts'
 import { noTotals } from '../dead-letters/manifest.ts'
 import { LettersMovedError, readLetterPositions } from '../dead-letters/read.ts'
-import { type LetterTotals, readLetterTotals } from '../dead-letters/totals.ts'
+import { type LetterTotals, liveCount, readLetterTotals } from '../dead-letters/totals.ts'
 import { droppedRows, epochName, INHERITED_ROWS_MARK, type Position, readEpochs } from '../table/positions.ts'
 import { type DatasetSnapshot, openSnapshot } from './dataset-snapshot.ts'
 import { OffsetList, OffsetSet } from './offset-set.ts'
@@ -38,8 +38,7 @@ export class EpochCensus {
   }
 
   get lettersShort(): number {
-    const { replayed, purged, skipped } = this.totals
-    return this.position.tallies.letters - replayed - purged - skipped - this.letters
+    return liveCount(this.position, this.totals) - this.letters
   }
 
   add(kind: 'rows' | 'letters', offsets: ArrayLike<number>): void {

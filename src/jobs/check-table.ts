@@ -72,7 +72,7 @@ const isRecordOf = (type: AvroType, name: string) =>
   recordNameOf(type) === name || (type.kind === 'record' && answersTo(type, name))
 
 const otherRecord = (type: AvroType, name: string) =>
-  `it is a ${describeAvro(type)}, but the table holds ${name} records`
+  `its type is ${describeAvro(type)}, but the table holds ${name} records`
 
 /** The layout that takes the type's events, or why none does. */
 function fit(layout: Layout, type: AvroType): Layout | string {

@@ -68,7 +68,8 @@ export async function checkSetup(options: CheckOptions): Promise<CheckReport> {
     reach('store', store.url, store.probe()),
   ])
   const answers = (name: ServiceReport['name']) => services.some((each) => each.name === name && !each.problem)
-  const world = { ...options, existing, registry: answers('registry') ? registry : undefined }
+  const isStoreSilent = services.some(({ name, problem }) => name === 'store' && problem === silence(timeout))
+  const world = { ...options, existing, registry: answers('registry') ? registry : undefined, isStoreSilent }
   const datasets: DatasetReport[] = []
   for (const dataset of options.datasets) datasets.push(await checkDataset(dataset, world))
   const problems = datasets.flatMap(({ problems, tables }) => [...problems, ...tables.flatMap((each) => each.problems)])
@@ -82,7 +83,10 @@ interface Intake {
   key?: AvroType
 }
 
-async function checkDataset(dataset: DatasetToCheck, world: CheckOptions & { existing?: string[] }) {
+async function checkDataset(
+  dataset: DatasetToCheck,
+  world: CheckOptions & { existing?: string[]; isStoreSilent: boolean },
+) {
   const { existing, registry, timeout } = world
   const topics = [...new Set([...dataset.topics, ...(existing ?? []).filter(dataset.reads)])]
   const missing = existing ? topics.filter((topic) => !existing.includes(topic)) : []
@@ -116,15 +120,14 @@ async function checkDataset(dataset: DatasetToCheck, world: CheckOptions & { exi
       return intake
     }
     intakeOf(sink.name)
-    // A subject that is a union lists the records that the topic may carry.
-    for (const type of value?.type.kind === 'union' ? value.type.branches : value ? [value.type] : []) {
+    for (const type of value ? writersOf(value.type) : []) {
       const name = dataset.recordTable?.(topic, type.kind === 'record' ? type.name : 'value') ?? sink.name
       intakeOf(name).values.push({ source: (value as ExpectedSchema).source, type })
     }
   }
 
   const tables: TableReport[] = []
-  for (const [name, { sink, values, key }] of intakes) {
+  for (const [name, { sink, values, key }] of world.isStoreSilent ? [] : intakes) {
     try {
       const table = await Table.open(world.store.child(name), sink)
       if (name === sink.name) letterStore(table, sink.letterStore)
@@ -138,5 +141,11 @@ async function checkDataset(dataset: DatasetToCheck, world: CheckOptions & { exi
   return { name: dataset.name, topics, tables, problems, notes }
 }
 
+/** A subject that is a union of records lists those that the topic may carry. */
+const writersOf = (type: AvroType) =>
+  type.kind === 'union' && type.branches.every(({ kind }) => kind === 'record') ? type.branches : [type]
+
+const silence = (timeout: number) => `no answer within ${timeout / 1000} s`
+
 const answerOf = <T>(timeout: number, work: Promise<T>) =>
-  within(timeout, work, () => Promise.reject(new Error(`no answer within ${timeout / 1000} s`)))
+  within(timeout, work, () => Promise.reject(new Error(silence(timeout))))

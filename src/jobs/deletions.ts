@@ -1,7 +1,7 @@
 import { mapLimited } from '../core/concurrency.ts'
 import { sumOf } from '../core/sum.ts'
 import { type Action, decodeCommit, fromLogPath } from '../table/actions.ts'
-import { commitPath, LOG_FOLDER, versionPrefix } from '../table/log-files.ts'
+import { commitPath, isCommit, LOG_FOLDER, versionOf, versionPrefix } from '../table/log-files.ts'
 import { epochName } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { type Census, FILES_AT_ONCE } from './census.ts'
@@ -69,7 +69,7 @@ export async function findDeletions(census: Census): Promise<Deletions> {
 
 async function* commitsOf({ store, version: latest }: Table, first: number) {
   const versions = (await store.list(LOG_FOLDER, versionPrefix(first)))
-    .map(({ path }) => Number(/\/(\d{20})\.json$/.exec(path)?.[1]))
+    .flatMap(({ path }) => (isCommit(path) ? versionOf(path) : []))
     .filter((version) => version <= latest)
   for (let from = 0; from < versions.length; from += COMMITS_AT_ONCE) {
     yield* await Promise.all(

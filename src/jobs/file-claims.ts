@@ -2,8 +2,9 @@ import { basename } from 'node:path'
 import { type ContainerFile, prefixHashes } from '../containers/container-file.ts'
 import type { Stretch } from '../containers/file-partition.ts'
 import { forEachLimited } from '../core/concurrency.ts'
+import { NeedsAttentionError } from '../core/errors.ts'
 import { fileTopic, isFileTopic } from '../core/source.ts'
-import { jsonBytes } from '../store/json.ts'
+import { jsonBytes, readJson } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
 import { type Position, readPositions } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
@@ -57,10 +58,12 @@ async function claimOf(store: Store, file: ContainerFile, claims: Claim[], posit
   for (let found = claims.find((claim) => claim.sha256 === sha256); ; ) {
     if (found) return found
     const path = `_sluice/files/${file.head}.${claims.length}.json`
-    const stored = await store.get(path)
+    const stored = await readJson<Claim>(store, path)
     const base = stored || position?.start === 0 ? undefined : await baseOf(file, claims)
-    const claim: Claim = stored ? JSON.parse(String(stored)) : { ...own, base }
-    if (!stored && !(await store.putIfAbsent(path, jsonBytes(claim)))) continue
+    const fresh = { ...own, base }
+    const claim =
+      stored ?? ((await store.putIfAbsent(path, jsonBytes(fresh))) ? fresh : await readJson<Claim>(store, path))
+    if (!claim?.topic) throw new NeedsAttentionError(`${store.url}/${path} is damaged; restore it, or delete it`)
     claims.push(claim)
     if (claim.sha256 === sha256) found = claim
   }

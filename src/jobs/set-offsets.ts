@@ -4,8 +4,8 @@ import { structOf } from '../columns/types.ts'
 import { forEachLimited, mapLimited } from '../core/concurrency.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import { byPartition, type PartitionName, type SourcePartition } from '../core/source.ts'
+import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../retry/attempt-log.ts'
 import { checkSettings } from '../rows/table-settings.ts'
-import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../sink/holds.ts'
 import {
   awaitsTakeover,
   INHERITED_ROWS_MARK,

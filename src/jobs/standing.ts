@@ -1,13 +1,7 @@
 import { NeedsAttentionError } from '../core/errors.ts'
 import type { OffsetRange, PartitionName, SourcePartition } from '../core/source.ts'
-import type { AttemptRecord } from '../retry/attempt-log.ts'
-import {
-  DATASET_ATTEMPTS_PATH,
-  POSITION_LOST,
-  partitionAttemptsPath,
-  TRUNCATED,
-  takeoverRemedy,
-} from '../sink/holds.ts'
+import { type AttemptRecord, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../retry/attempt-log.ts'
+import { POSITION_LOST, TRUNCATED, takeoverRemedy } from '../sink/holds.ts'
 import { awaitsTakeover, type Position, partitionKey, readPositions } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { lostPosition } from './epochs.ts'

@@ -5,7 +5,7 @@ import { sumOf } from '../core/sum.ts'
 import { letterStore } from '../dead-letters/location.ts'
 import { noTotals } from '../dead-letters/manifest.ts'
 import { LettersMovedError } from '../dead-letters/read.ts'
-import { readLetterTotals } from '../dead-letters/totals.ts'
+import { liveCount, readLetterTotals } from '../dead-letters/totals.ts'
 import { readLevels } from '../sink/levels.ts'
 import { epochName, partitionKey, readEpochs } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
@@ -141,10 +141,7 @@ async function liveLetters(target: Target, table: Table): Promise<Map<string, nu
     const totals = await readLetterTotals(table, letterStore(table, target.letterStore).store)
     const counts = new Map<string, number>()
     for (const [key, epochs] of partitions) {
-      const count = sumOf(epochs, (epoch) => {
-        const { replayed, purged, skipped } = totals.get(epochName(epoch)) ?? noTotals()
-        return epoch.tallies.letters - replayed - purged - skipped
-      })
+      const count = sumOf(epochs, (epoch) => liveCount(epoch, totals.get(epochName(epoch)) ?? noTotals()))
       counts.set(key, count)
     }
     return counts

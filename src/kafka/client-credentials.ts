@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import type { Clock } from '../core/clock.ts'
 import { messageOf } from '../core/errors.ts'
+import { basicAuthorization, HttpClient, jsonOf, type Reply } from '../core/http.ts'
 import type { Tls } from '../core/tls.ts'
-import { basicAuthorization, HttpClient, jsonOf, type Reply } from '../registry/http.ts'
 import { TOKEN_TIMEOUT, type Token, type TokenProvider } from './token-cache.ts'
 
 const MAX_REPLY_BYTES = 1 << 20

@@ -1,4 +1,5 @@
 import type { Cluster } from './cluster.ts'
+import type { JoinedMember, TopicOffsets } from './kafkajs-internals.ts'
 import { formatAddress, type Link } from './link.ts'
 import type { Assignment } from './sticky-assigner.ts'
 import { retryDelay } from './troubles.ts'
@@ -11,22 +12,6 @@ export interface GroupOffset {
   partition: number
   /** The next one to read. */
   offset: number
-}
-
-interface Member {
-  groupId: string
-  memberId: string
-  groupGenerationId: number
-}
-
-type TopicOffsets = { topic: string; partitions: { partition: number; offset: string }[] }[]
-
-declare module './kafkajs-internals.ts' {
-  interface Calls {
-    OffsetCommit(request: Member & { topics: TopicOffsets }): unknown
-    /** No topics stand for all. */
-    OffsetFetch(request: { groupId: string; topics: [] }): { responses: TopicOffsets }
-  }
 }
 
 export async function findCoordinator(cluster: Cluster, groupId: string): Promise<string> {
@@ -60,7 +45,7 @@ export class LandedOffsets {
   }
 
   /** What fails is sent again with the next call. */
-  async commit(link: Link, member: Member, owned: Assignment): Promise<void> {
+  async commit(link: Link, member: JoinedMember, owned: Assignment): Promise<void> {
     const sent = [...this.unsent]
     const topics = new Map<string, TopicOffsets[number]>()
     for (const [, { topic, partition, offset }] of sent) {

@@ -1,12 +1,14 @@
 // Kafka's consumer protocol, so that the usual tools can describe the group. What the assigner needs is user data.
+
 import type { Membership } from '../core/source.ts'
+import { jsonBytes } from '../store/json.ts'
 import { MemberAssignment, MemberMetadata } from './kafkajs-internals.ts'
 import { type Assignment, assignSticky, type Candidate } from './sticky-assigner.ts'
 
 const PROTOCOL = 'sluice-sticky'
 
 export function encodeCandidate({ topics, owned, generation }: Omit<Candidate, 'id'>) {
-  const userData = Buffer.from(JSON.stringify({ topics: [...topics], owned: [...owned], generation }))
+  const userData = jsonBytes({ topics: [...topics], owned: [...owned], generation })
   return { name: PROTOCOL, metadata: MemberMetadata.encode({ version: 0, topics: [...topics.keys()], userData }) }
 }
 
@@ -23,7 +25,7 @@ export function assignMembers(leader: string, members: { memberId: string; membe
       [...share].flatMap(([topic, owned]) => (owned.includes(0) ? [[topic, ids.indexOf(id)]] : [])),
     )
     .sort(([a], [b]) => (a < b ? -1 : 1))
-  const userData = Buffer.from(JSON.stringify({ leader, members: ids, firstReaders }))
+  const userData = jsonBytes({ leader, members: ids, firstReaders })
   return shares.map(([memberId, assignment]) => ({
     memberId,
     memberAssignment: MemberAssignment.encode({

@@ -26,6 +26,12 @@ interface Member {
   memberId: string
 }
 
+export interface JoinedMember extends Member {
+  groupGenerationId: number
+}
+
+export type TopicOffsets = { topic: string; partitions: { partition: number; offset: string }[] }[]
+
 /** The requests that kafkajs encodes for us. Each rejects with an error whose `type` names the broker's error code. */
 export interface Calls {
   GroupCoordinator(request: { groupId: string; coordinatorType: 0 }): { coordinator: Address }
@@ -40,8 +46,11 @@ export interface Calls {
   SyncGroup(
     request: Member & { generationId: number; groupAssignment: { memberId: string; memberAssignment: Buffer }[] },
   ): { memberAssignment: Buffer }
-  Heartbeat(request: Member & { groupGenerationId: number }): unknown
+  Heartbeat(request: JoinedMember): unknown
   LeaveGroup(request: Member): unknown
+  OffsetCommit(request: JoinedMember & { topics: TopicOffsets }): unknown
+  /** No topics stand for all. */
+  OffsetFetch(request: { groupId: string; topics: [] }): { responses: TopicOffsets }
 }
 
 /** A request in a version that kafkajs does not know. */

@@ -46,7 +46,7 @@ export class Link {
   private async use<T>(work: (session: Session) => Promise<T>, wait: number): Promise<T> {
     if (this.closed) throw new Error(`Kafka broker ${this.address}: the connection was closed`)
     if (!this.session || this.session.ended)
-      this.session = new Session(parseAddress(this.address), this.pool, this.log, this.security ?? {})
+      this.session = new Session(parseAddress(this.address), this.pool, this.log, this.security)
     const { session } = this
     const timeout = REQUEST_TIMEOUT + wait
     const timer = setTimeout(() => session.end(new Error(`no answer in ${timeout} ms`)), timeout)
@@ -56,7 +56,7 @@ export class Link {
       connected = true
       return await work(session)
     } catch (error) {
-      const refusal = explainSignIn(error, this.security?.sasl)
+      const refusal = explainSignIn(error, this.security.sasl)
       // Any other error code is an answer, so the connection is sound.
       if (connected && !refusal && error instanceof Error && ('type' in error || 'memberId' in error)) {
         if ('type' in error) error.message = explainDenial(`${error.type}`) ?? error.message

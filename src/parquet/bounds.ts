@@ -1,5 +1,5 @@
 import type { ByteList } from '../columns/byte-list.ts'
-import { wordsOf } from '../columns/fixed-column.ts'
+import { joinWords, wordsOf } from '../columns/fixed-column.ts'
 import { tableOf, viewOf } from '../columns/grow.ts'
 import { BOUND_BYTES, type Bound } from '../columns/stats.ts'
 import type { ScalarType } from '../columns/types.ts'
@@ -45,8 +45,7 @@ function realBounds(values: Float64Array): Bounds {
 
 function longBounds(words: Int32Array, count: number): Bounds {
   const [minLow, minHigh, maxLow, maxHigh] = extremeWords(words, count)
-  const join = (low: number, high: number) => (BigInt(high) << 32n) | BigInt(low >>> 0)
-  return { min: join(minLow, minHigh), max: join(maxLow, maxHigh) }
+  return { min: joinWords(minLow, minHigh), max: joinWords(maxLow, maxHigh) }
 }
 
 /** A function of its own, or V8 would throw the optimised loop away each time that it reached the bigints. */

@@ -9,24 +9,25 @@ export interface RowGroup {
   chunks: Chunk[]
 }
 
-/** Encodes a buffer as one row group for each table partition that it has rows of, or for a range of those. */
+/** Encodes a buffer as one row group for each table partition in a range. */
 export function encodeRowGroups(
   buffer: RowBuffer,
   partitionCount: number,
   compress: Compress,
-  from = 0,
-  to = partitionCount,
+  from: number,
+  to: number,
 ): RowGroup[] {
   const { rows, columns } = buffer
   if (rows === 0) return []
-  const all = partitionCount === 1 ? [] : rowsByPartition(buffer, partitionCount)
-  if (all.length <= 1) {
+  if (partitionCount === 1) {
     return [
       { partition: buffer.partitions[0], rows, chunks: columns.map((column) => encodeChunk(column, rows, compress)) },
     ]
   }
 
-  const members = all.slice(from, to)
+  const members = rowsByPartition(buffer, partitionCount)
+    .slice(from, to)
+    .filter(({ rows }) => rows.length > 0)
   const groups: RowGroup[] = members.map(({ partition, rows }) => ({ partition, rows: rows.length, chunks: [] }))
   const scratch = new Int32Array(Math.max(...columns.map((column) => column.count)) + 1)
   // Column by column, so that the one being picked from stays in the cache.
@@ -51,5 +52,5 @@ function rowsByPartition({ rows, partitions }: RowBuffer, partitionCount: number
   return Array.from({ length: partitionCount }, (_, partition) => ({
     partition,
     rows: sorted.subarray(partition === 0 ? 0 : ends[partition - 1], ends[partition]),
-  })).filter(({ rows }) => rows.length > 0)
+  }))
 }

@@ -1,5 +1,4 @@
-/** For a schema together with those that it refers to. */
-export const MAX_SCHEMA_BYTES = 8 << 20
+import { MAX_SCHEMA_BYTES } from '../core/schema-lookup.ts'
 export const MAX_REFERENCES = 1000
 
 /** No retry will help. The message suits a dead letter. */

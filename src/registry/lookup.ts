@@ -1,5 +1,6 @@
+import { NonRecoverableEventError } from '../core/errors.ts'
+import { HttpClient } from '../core/http.ts'
 import type { SchemaAnswer, SchemaLookup, SchemaRef } from '../core/schema-lookup.ts'
-import { HttpClient } from './http.ts'
 import { UnusableSchemaError } from './limits.ts'
 import { versionPath, withReferences } from './references.ts'
 import { type RegistryAccess, RegistryClient } from './registry-client.ts'
@@ -61,6 +62,7 @@ export function createSchemaLookup({
     },
     async latest(subject) {
       const answer = client && (await fromRegistry(versionPath(subject, 'latest')))
+      if (answer?.kind === 'unusable') throw new NonRecoverableEventError('MISSING_SCHEMA', answer.reason)
       return answer?.kind === 'found' ? { text: answer.text, references: answer.references } : null
     },
   }

@@ -1,5 +1,5 @@
-import type { SchemaText } from '../core/schema-lookup.ts'
-import { MAX_REFERENCES, MAX_SCHEMA_BYTES, tooLarge, UnusableSchemaError } from './limits.ts'
+import { MAX_SCHEMA_BYTES, type SchemaText } from '../core/schema-lookup.ts'
+import { MAX_REFERENCES, tooLarge, UnusableSchemaError } from './limits.ts'
 import type { RegistryClient, RegistrySchema } from './registry-client.ts'
 
 export function versionPath(subject: string, version: number | 'latest'): string {

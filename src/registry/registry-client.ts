@@ -2,9 +2,10 @@ import { unescape as percentDecode } from 'node:querystring'
 import pLimit from 'p-limit'
 import { z } from 'zod'
 import { messageOf } from '../core/errors.ts'
+import { basicAuthorization, type HttpClient, jsonOf, REQUESTS_AT_ONCE, type Reply } from '../core/http.ts'
+import { MAX_SCHEMA_BYTES } from '../core/schema-lookup.ts'
 import type { Tls } from '../core/tls.ts'
-import { basicAuthorization, type HttpClient, jsonOf, REQUESTS_AT_ONCE, type Reply } from './http.ts'
-import { MAX_SCHEMA_BYTES, tooLarge, UnusableSchemaError } from './limits.ts'
+import { tooLarge, UnusableSchemaError } from './limits.ts'
 
 export interface RegistryAccess {
   urls: string[]

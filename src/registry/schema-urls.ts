@@ -1,8 +1,9 @@
 import { createReadStream } from 'node:fs'
 import { unescape as percentDecode } from 'node:querystring'
 import { messageOf } from '../core/errors.ts'
-import { type HttpClient, readAtMost } from './http.ts'
-import { MAX_SCHEMA_BYTES, tooLarge, UnusableSchemaError } from './limits.ts'
+import { type HttpClient, readAtMost } from '../core/http.ts'
+import { MAX_SCHEMA_BYTES } from '../core/schema-lookup.ts'
+import { tooLarge, UnusableSchemaError } from './limits.ts'
 
 const MAX_REDIRECTS = 5
 const REDIRECTS = [301, 302, 303, 307, 308]

@@ -5,6 +5,7 @@ import { isTimeName, TIME_TYPES } from '../avro/logical.ts'
 import type { AvroType, CollectionType } from '../avro/schema.ts'
 import { beginEvent, itemCost, readBlock, readInt, readSpan, result, sizeOf } from '../avro/wire.ts'
 import { decimalText } from '../columns/decimal-text.ts'
+import { DAY } from '../core/clock.ts'
 
 /** One value of an event, for people to read. */
 export interface DecodedField {
@@ -104,7 +105,7 @@ function bytesText({ logical }: AvroType, bytes: Buffer): string {
 function timeText({ logical }: AvroType, number: string): string {
   if (!isTimeName(logical?.name)) return ''
   const { family, digits } = TIME_TYPES[logical.name]
-  const millis = family === 'date' ? Number(number) * 86_400_000 : Math.floor(Number(number) / 10 ** (digits - 3))
+  const millis = family === 'date' ? Number(number) * DAY : Math.floor(Number(number) / 10 ** (digits - 3))
   const iso: string | null = family === 'time' ? null : new Date(millis).toJSON()
   if (iso === null) return ''
   return ` (${family === 'date' ? iso.split('T')[0] : family === 'local' ? iso.slice(0, -1) : iso})`

@@ -3,6 +3,9 @@ import { Mutex } from '../core/concurrency.ts'
 import { messageOf, NeedsAttentionError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { CountedAttempt } from '../core/policy.ts'
+import type { PartitionName } from '../core/source.ts'
+import { jsonBytes } from '../store/json.ts'
+import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
 import type { RetryPlan } from './plan.ts'
 
@@ -43,6 +46,10 @@ export interface AttemptContext {
 }
 
 export const ATTEMPTS_FOLDER = '_sluice/attempts'
+export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
+
+export const partitionAttemptsPath = ({ topic, partition }: PartitionName) =>
+  `${ATTEMPTS_FOLDER}/topics/${escapeSegment(topic)}/${partition}.json`
 
 /** The fault under which failures count that no event is to blame for. */
 export const OUTAGE = 'outage'
@@ -124,8 +131,14 @@ export class AttemptLog {
   async fail(failed: Failed): Promise<Hold> {
     const { fault, code, startedAt, offset, cut = this.hold?.cut } = failed
     const now = this.context.clock.now()
-    const error = messageOf(failed.error).slice(0, LONGEST_ERROR)
-    const delay = this.delayAfter(failed)
+    let error = messageOf(failed.error).slice(0, LONGEST_ERROR)
+    let delay: number | null = null
+    try {
+      delay = this.delayAfter(failed)
+    } catch (pluginError) {
+      // This work is parked, and the rest of the process goes on.
+      error = `${error} (not tried again, as ${messageOf(pluginError)})`
+    }
     const earlier = this.attempts(fault)
     // A look at parked work is no new attempt.
     if (delay !== null || this.hold?.retryAt !== null || this.hold.fault !== fault) {
@@ -183,7 +196,7 @@ export class AttemptLog {
       const isEmpty = !this.hold && this.lastSeen.size === 0
       try {
         if (isEmpty) await store.delete(this.path)
-        else await store.put(this.path, [Buffer.from(JSON.stringify(this.record))])
+        else await store.put(this.path, [jsonBytes(this.record)])
         this.stored = !isEmpty
         this.unsaved = false
       } catch (error) {
@@ -198,7 +211,7 @@ export async function readAttempts(store: Store, path: string): Promise<AttemptR
   const bytes = await store.get(path)
   try {
     const record = bytes && JSON.parse(bytes.toString())
-    if (bytes && typeof record?.faults !== 'object') throw new Error('it lists no faults')
+    if (bytes && !(record?.faults instanceof Object)) throw new Error('it lists no faults')
     return record
   } catch (error) {
     throw new NeedsAttentionError(

@@ -1,4 +1,5 @@
 import { NeedsAttentionError } from '../core/errors.ts'
+import { jsonBytes } from '../store/json.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { DataFile, MarkChange, Table } from '../table/table.ts'
 
@@ -20,9 +21,12 @@ export interface PostedOutbox {
   isAppliedTo(table: Table): boolean
 }
 
+const slotsOf = (home: Table) =>
+  Array.from(home.marks(MARK), ([key, number]) => ({ slot: key.slice(MARK.length), number }))
+
 /** The outboxes as of the home table's version. Undefined, with that table refreshed, if one has been replaced. */
 export async function readOutboxes(home: Table): Promise<PostedOutbox[] | undefined> {
-  const slots = Array.from(home.marks(MARK), ([key, number]) => ({ slot: key.slice(MARK.length), number }))
+  const slots = slotsOf(home)
   const stored = await Promise.all(slots.map(({ slot, number }) => home.store.get(pathOf(slot, number))))
   const lost = slots[stored.indexOf(null)]
   if (lost) {
@@ -38,10 +42,10 @@ export async function readOutboxes(home: Table): Promise<PostedOutbox[] | undefi
 
 /** Tells the outbox files that a mark has passed, and so no commit can reach. */
 export function spentOutboxTest(home: Table): (path: string) => boolean {
-  const slots = Array.from(home.marks(MARK), ([key, current]) => ({ slot: key.slice(MARK.length), current }))
+  const slots = slotsOf(home)
   return (path) => {
     const number = Number(/(\d+)\.json$/.exec(path)?.[1])
-    return slots.some(({ slot, current }) => number < current && path === pathOf(slot, number))
+    return slots.some(({ slot, number: current }) => number < current && path === pathOf(slot, number))
   }
 }
 
@@ -72,7 +76,7 @@ export class Outboxes {
   /** Stores an outbox, and returns the move that makes it count. */
   async post(slot: string, outbox: Outbox): Promise<MarkChange> {
     const previous = await this.deliver(slot)
-    const bytes = Buffer.from(JSON.stringify(outbox))
+    const bytes = jsonBytes(outbox)
     let number = (previous ?? 0) + 1
     while (!(await this.home.store.putIfAbsent(pathOf(slot, number), bytes))) number++
     return { key: MARK + slot, expect: previous, next: number }

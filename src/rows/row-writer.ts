@@ -7,6 +7,7 @@ import { type Compression, loadCompressor } from '../codecs/compress.ts'
 import type { NonRecoverableEventError } from '../core/errors.ts'
 import type { EntityParser } from '../core/parser.ts'
 import type { Slice } from '../core/slice.ts'
+import { sumOf } from '../core/sum.ts'
 import type { Share } from '../fair/memory.ts'
 import type { Change, Table } from '../table/table.ts'
 import type { DataFiles } from './data-files.ts'
@@ -151,7 +152,7 @@ export class RowWriter {
       this.untried.push(cut.files)
     }
     const { knownSchemaId } = this
-    const bytes = this.untried.reduce((sum, files) => sum + files.heldBytes, 0)
+    const bytes = sumOf(this.untried, (files) => files.heldBytes)
     return (rest) => this.options.memory.during(bytes, this.land(cuts, knownSchemaId, rest))
   }
 
@@ -188,8 +189,8 @@ export class RowWriter {
     }
     await this.tables.landed()
     return {
-      rows: files.reduce((sum, each) => sum + each.rows, 0),
-      files: files.reduce((sum, { sealed }) => sum + sealed.length, 0),
+      rows: sumOf(files, (each) => each.rows),
+      files: sumOf(files, ({ sealed }) => sealed.length),
     }
   }
 }

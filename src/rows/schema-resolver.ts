@@ -90,10 +90,10 @@ export class SchemaResolver {
 
   /** The newest schema of a topic's values, if the registry has one that can be used. */
   async latest(topic: string): Promise<AvroType | undefined> {
-    const schema = await this.options.lookup.latest(`${topic}-value`)
-    if (!schema) return undefined
-    this.subjectKnown = true
     try {
+      const schema = await this.options.lookup.latest(`${topic}-value`)
+      if (!schema) return undefined
+      this.subjectKnown = true
       return parseSchema(schema.text, schema.references)
     } catch (error) {
       if (error instanceof NonRecoverableEventError) return undefined

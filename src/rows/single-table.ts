@@ -38,7 +38,7 @@ export class SingleTable implements Tables {
         : rows
     }
     if (writer.type.kind === 'record' && answersTo(writer.type, recordName)) return rows
-    const message = `the event is a ${describeAvro(writer.type)}, but the dataset holds ${recordName} records`
+    const message = `the event's type is ${describeAvro(writer.type)}, but the dataset holds ${recordName} records`
     return {
       reason: 'failed',
       cause: new NonRecoverableEventError('SCHEMA_MISMATCH', message, { schemaId: writer.id }),

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs'
 import avsc from 'avsc'
 import { varint } from '../core/slice.ts'
+import { sumOf } from '../core/sum.ts'
 import type { LocalRegistry } from './registry-server.ts'
 
 export const ORDER_SCHEMA = JSON.parse(readFileSync(new URL('../../schemas/order.avsc', import.meta.url), 'utf8'))
@@ -121,7 +122,7 @@ export class OrderGenerator {
         quantity,
         price: decimal(centsOf(product)),
       })),
-      total: decimal(lines.reduce((sum, { product, quantity }) => sum + centsOf(product) * quantity, 0)),
+      total: decimal(sumOf(lines, ({ product, quantity }) => centsOf(product) * quantity)),
       gift: this.below(10) === 0,
       coupon: this.below(5) === 0 ? 'WELCOME10' : null,
       attributes: this.below(2) ? { channel: 'web' } : { channel: 'app', version: `4.${this.below(6)}` },

@@ -3,13 +3,20 @@ import { sleep } from '../core/clock.ts'
 import { aborted } from '../core/concurrency.ts'
 import { ConfigError, messageOf, NeedsAttentionError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
-import { ATTEMPTS_FOLDER, AttemptLog, type Hold, OUTAGE } from '../retry/attempt-log.ts'
-import { waitOutHold } from '../retry/relaunch.ts'
+import {
+  ATTEMPTS_FOLDER,
+  AttemptLog,
+  DATASET_ATTEMPTS_PATH,
+  type Hold,
+  OUTAGE,
+  partitionAttemptsPath,
+} from '../retry/attempt-log.ts'
+import { waitOutHold } from '../retry/wait-out-hold.ts'
 import { FencedError } from '../rows/fenced.ts'
 import { partitionKey } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
 import { Cursor } from './cursor.ts'
-import { DATASET_ATTEMPTS_PATH, logHold, partitionAttemptsPath } from './holds.ts'
+import { logHold } from './holds.ts'
 import { Lane } from './lane.ts'
 import { LevelNotes } from './levels.ts'
 import type { SinkOptions } from './options.ts'
@@ -192,7 +199,8 @@ export class DatasetSink {
     const { log } = this.options
     if (error instanceof HandleError) {
       const { topic, partition } = error.cursor.source
-      return logHold(log.child({ topic, partition }), 'partition', error.cursor.attempts, this.options.name)
+      logHold(log.child({ topic, partition }), 'partition', error.cursor.attempts, this.options.name)
+      if (!this.isClosing) return
     }
     // Whoever moved the partitions may have dealt with what held them.
     if (error instanceof FencedError) this.partitionAttempts.clear()

@@ -1,8 +1,7 @@
 import { commandLine } from '../core/command-line.ts'
 import type { Log } from '../core/log.ts'
-import type { PartitionName, PositionLoss, SourcePartition } from '../core/source.ts'
-import { ATTEMPTS_FOLDER, type AttemptLog } from '../retry/attempt-log.ts'
-import { escapeSegment } from '../store/paths.ts'
+import type { PositionLoss, SourcePartition } from '../core/source.ts'
+import type { AttemptLog } from '../retry/attempt-log.ts'
 import type { Table } from '../table/table.ts'
 import type { SinkOptions } from './options.ts'
 
@@ -49,8 +48,3 @@ export const takeoverRemedy = (dataset: string, table: Table) =>
   `the table ${table.store.url} has rows but none of Sluice's offsets, so reading could repeat them: say where every ` +
   'partition begins, with --from-group, --from-delta-app or --to. To preview leaving out all that the topics now hold: ' +
   commandLine`offsets set --dataset ${dataset} --to latest`
-
-export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
-
-export const partitionAttemptsPath = ({ topic, partition }: PartitionName) =>
-  `${ATTEMPTS_FOLDER}/topics/${escapeSegment(topic)}/${partition}.json`

@@ -225,7 +225,12 @@ export class Writer {
       const { marks, ...rest } = await batch.seal()
       sealed = rest
       const { oldestStamp } = batch.letters
-      return { marks, oldestStamp, properties: oldestStamp === undefined ? {} : letters.properties }
+      return {
+        tableId: this.tableId,
+        marks,
+        oldestStamp,
+        properties: oldestStamp === undefined ? {} : letters.properties,
+      }
     })
     const endWatch = logSlowCommit(options, endedAt, () => awaited)
     const { rows, files } = await options.capacity.memory.rows.during(batch.heldBytes, landing).finally(endWatch)

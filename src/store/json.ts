@@ -2,7 +2,7 @@ import type { Store } from './store.ts'
 
 export const jsonBytes = (value: unknown) => Buffer.from(JSON.stringify(value))
 
-/** For notes that decide nothing, and so must stop nothing: undefined if the file is missing or is no JSON object. */
+/** Undefined if the file is missing or is no JSON object. */
 export async function readJson<Value extends object>(store: Store, path: string): Promise<Value | undefined> {
   const bytes = await store.get(path)
   try {

@@ -3,6 +3,7 @@ import { readFile } from 'node:fs'
 import { access, constants, type FileHandle, link, mkdir, open, readdir, rename, stat, unlink } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { promisify } from 'node:util'
+import { sumOf } from '../core/sum.ts'
 import { byPath, checkPath, prefixOf } from './paths.ts'
 import type { Store, StoredObject, Upload } from './store.ts'
 
@@ -176,7 +177,7 @@ async function probeFolder(folder: string): Promise<void> {
 }
 
 async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[]): Promise<void> {
-  const size = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
+  const size = sumOf(chunks, (chunk) => chunk.length)
   if (size === 0) return
   const { bytesWritten } = await handle.writev(chunks as Uint8Array[])
   // A disk that fills up gives a short count, and its error only on the next write.

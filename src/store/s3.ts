@@ -56,7 +56,8 @@ export class S3Store implements Store {
   async list(folder: string, after = ''): Promise<StoredObject[]> {
     const prefix = this.root + prefixOf(folder)
     const start = this.root + after
-    // SeaweedFS orders by folder, and skips `a/1` after both `a` and `a-b`. Just short of a plain name, it agrees with S3.
+    // SeaweedFS orders by folder, and skips `a/1` after both `a` and `a-b`. Just short of a plain name, it agrees with S3,
+    // so the listing starts one character earlier, and the loop drops what comes too soon.
     const isPlain = start.startsWith(prefix) && /^\w{2,}$/.test(start.slice(prefix.length))
     const StartAfter = isPlain ? start.slice(0, -1) : undefined
     const objects: StoredObject[] = []

@@ -26,6 +26,8 @@ export interface DataFile {
 }
 
 export interface Change {
+  /** The table's id when the work began. If a rival has created the table since, the change is fenced. */
+  tableId?: string
   add?: DataFile[]
   /** Paths of files that must still be live. */
   remove?: string[]

@@ -1,5 +1,6 @@
 import { ByteWriter, ParquetWriter } from 'hyparquet-writer'
 import { compressSync } from 'snappy'
+import { jsonBytes } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
 import { CHECKPOINT_LAYOUT, type Layout, parquetSchemaOf } from './checkpoint-schema.ts'
 import { checkpointPath, HINT_PATH } from './log-files.ts'
@@ -37,7 +38,7 @@ export async function writeCheckpoint(store: Store, snapshot: Snapshot): Promise
   await parquet.finish()
   // A rival's checkpoint of this version may have another size, which the hint must then not contradict.
   if (!(await store.putIfAbsent(checkpointPath(snapshot.version), new Uint8Array(bytes.getBuffer())))) return
-  await store.put(HINT_PATH, [Buffer.from(JSON.stringify({ version: snapshot.version, size: actions.length }))])
+  await store.put(HINT_PATH, [jsonBytes({ version: snapshot.version, size: actions.length })])
 }
 
 function structOf(layout: Layout, source: object | null | undefined): object | null {

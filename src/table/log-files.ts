@@ -1,3 +1,4 @@
+import { readJson } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
 
 export const LOG_FOLDER = '_delta_log'
@@ -7,6 +8,10 @@ export const HINT_PATH = `${LOG_FOLDER}/_last_checkpoint`
 export const versionPrefix = (version: number) => `${LOG_FOLDER}/${String(version).padStart(20, '0')}`
 export const commitPath = (version: number) => `${versionPrefix(version)}.json`
 export const checkpointPath = (version: number) => `${versionPrefix(version)}.checkpoint.parquet`
+
+/** NaN if the path is not in the log, or names no version. */
+export const versionOf = (path: string) => Number(/^_delta_log\/(\d{20})\./.exec(path)?.[1])
+export const isCommit = (path: string) => path === commitPath(versionOf(path))
 
 export interface LogListing {
   /** The newest version that has a commit or a checkpoint, or -1. */
@@ -47,12 +52,6 @@ export function summarizeLog(files: { path: string }[]): LogListing {
 
 /** The version that `_last_checkpoint` names, or 0. It is only a hint, so one that cannot be parsed is none. */
 export async function readHint(store: Store): Promise<number> {
-  const bytes = await store.get(HINT_PATH)
-  if (!bytes) return 0
-  try {
-    const { version } = JSON.parse(String(bytes))
-    return Number.isSafeInteger(version) && version > 0 ? version : 0
-  } catch {
-    return 0
-  }
+  const version = (await readJson<{ version: number }>(store, HINT_PATH))?.version ?? 0
+  return Number.isSafeInteger(version) && version > 0 ? version : 0
 }

@@ -1,4 +1,5 @@
 import type { StructType } from '../columns/types.ts'
+import { DAY } from '../core/clock.ts'
 import {
   type Action,
   type AddFile,
@@ -15,7 +16,6 @@ export const HORIZON_MARK = 'sluice/horizon'
 /** The version of Sluice's newest commit. */
 export const LAST_COMMIT_MARK = 'sluice/last-commit'
 
-const DAY = 86_400_000
 const INTERVAL_UNITS: Record<string, number> = { second: 1e3, minute: 6e4, hour: 3.6e6, day: DAY, week: 7 * DAY }
 
 /** A table property such as `interval 7 days`, in milliseconds. One that cannot be read lasts for ever. */

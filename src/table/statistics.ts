@@ -1,6 +1,7 @@
 import { decimalText } from '../columns/decimal-text.ts'
 import type { Bound, ColumnStats, FileStats } from '../columns/stats.ts'
 import { decimalOf, type ScalarType } from '../columns/types.ts'
+import { DAY } from '../core/clock.ts'
 
 const INDEXED_COLUMNS = 32
 const STRING_CHARACTERS = 32
@@ -58,7 +59,7 @@ function boundJson(column: ColumnStats, side: Side): string | undefined {
       if (bound === 0) return side === 'min' ? '-0.0' : '0.0'
       return Number.isFinite(bound) ? (bound as number).toExponential() : undefined
     case 'date':
-      return JSON.stringify(isoTime((bound as number) * 86_400_000)?.slice(0, 10))
+      return JSON.stringify(isoTime((bound as number) * DAY)?.slice(0, 10))
     case 'timestamp':
       return JSON.stringify(isoTime(roundOutwards(bound as bigint, side)))
     case 'timestamp_ntz':

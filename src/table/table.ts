@@ -37,10 +37,11 @@ export const checkpointInterval = (snapshot: Snapshot) =>
 /** A Delta table, as of its last `refresh` or `commit`. */
 export class Table {
   readonly store: Store
+  /** The id that the table gets if this process creates it. */
+  readonly proposedId = randomUUID()
   private readonly options: TableOptions
   private readonly reader: LogReader
   private readonly rightOfWay: RightOfWay
-  private readonly proposedId = randomUUID()
   private readonly mutex = new Mutex()
 
   private constructor(store: Store, options: TableOptions) {
@@ -57,7 +58,6 @@ export class Table {
     return table
   }
 
-  /** Until the table exists, the id that it gets if this process creates it. */
   get id(): string {
     return this.snapshot.metadata?.id ?? this.proposedId
   }
@@ -140,7 +140,7 @@ export class Table {
   }
 
   private race(change: Change): Promise<'landed' | 'fenced'> {
-    const { id } = this
+    const { tableId: id = this.id } = change
     return this.mutex.run(async () => {
       for (;;) {
         await this.rightOfWay.giveWay()

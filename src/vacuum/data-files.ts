@@ -1,10 +1,12 @@
 import { posix } from 'node:path'
+import { DAY } from '../core/clock.ts'
 import { forEachLimited } from '../core/concurrency.ts'
-import { raiseHorizon } from '../dead-letters/sweep.ts'
 import { type PostedOutbox, readOutboxes } from '../rows/outbox.ts'
 import { isAbsolute } from '../store/paths.ts'
 import type { StoredObject } from '../store/store.ts'
 import { decodeCommit, fromLogPath } from '../table/actions.ts'
+import { raiseHorizon } from '../table/horizon.ts'
+import { isCommit } from '../table/log-files.ts'
 import { tombstoneRetention } from '../table/snapshot.ts'
 import { stampOf, type Table } from '../table/table.ts'
 
@@ -21,14 +23,12 @@ export interface Unneeded {
   orphans: StoredObject[]
 }
 
-const DAY = 86_400_000
 /** No horizon holds another engine back, so its files get Delta's usual week to be committed. */
 const FOREIGN_GRACE = 7 * DAY
 const READS_AT_ONCE = 16
 
 /** In the table's own folder, or in its partitions' folders. */
 const DATA_FILE = /^(?:[^/=]+=[^/]*\/)*part-[^/]+\.parquet$/
-const COMMIT = /^_delta_log\/\d{20}\.json$/
 
 /**
  * The data files that no version within retention holds. Unless this is a preview, no commit can add them either.
@@ -103,7 +103,7 @@ async function forgottenRemovals(table: Table, listing: StoredObject[], { now, c
   if (cutoff >= remembered) return []
   // The further day covers checkpoints that are written while this runs.
   const commits = listing.filter(
-    ({ path, modifiedAt }) => modifiedAt > cutoff && modifiedAt < remembered + DAY && COMMIT.test(path),
+    ({ path, modifiedAt }) => modifiedAt > cutoff && modifiedAt < remembered + DAY && isCommit(path),
   )
   const paths: string[] = []
   await forEachLimited(commits, READS_AT_ONCE, async ({ path }) => {

@@ -52,7 +52,7 @@ describeWithPython('a bad event', () => {
       [raw(0, 0), 'MALFORMED_BODY -: the value is truncated'],
       [raw(9, 0, 0, 0, 1, 0), 'MISSING_SCHEMA -: the value starts with an unknown magic byte'],
       [framed(999, body(1)), 'MISSING_SCHEMA -: the registry has no schema with the id 999'],
-      [refund(1), 'SCHEMA_MISMATCH -: the event is a record Refund, but the dataset holds Order records'],
+      [refund(1), "SCHEMA_MISMATCH -: the event's type is record Refund, but the dataset holds Order records"],
     ]
     const { fields, letters, causes } = await land(
       lake,

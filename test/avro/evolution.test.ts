@@ -185,7 +185,7 @@ describeWithPython('a pinned dataset', () => {
       "2 SCHEMA_MISMATCH count: null does not resolve to the dataset's int",
       expect.stringMatching(/^3 SCHEMA_MISMATCH strict: enum before.Strict has a symbol that/),
       expect.stringMatching(/^4 SCHEMA_MISMATCH name: bytes is not valid UTF-8/),
-      '5 SCHEMA_MISMATCH -: the event is a record Other, but the dataset holds record now.Event',
+      "5 SCHEMA_MISMATCH -: the event's type is record Other, but the dataset holds record now.Event",
     ])
   })
 

@@ -162,6 +162,19 @@ describeWithPython('the added columns', () => {
     ])
   })
 
+  it('keep a field named _key out of the key column, also once keys are left out', async () => {
+    const lake = await createLake()
+    const write = lake.writer(record('Document', { _key: 'bytes' }))
+    await land(lake, [{ key: Buffer.from('k'), value: write({ _key: Buffer.from('a') }) }])
+    lake.json.datasets[0].key = 'none'
+    const { rows } = await land(lake, [{ key: Buffer.from('k'), value: write({ _key: Buffer.from('a') }) }, null])
+    expect(rows.map(({ _key, _key_2 }) => [_key !== null, _key_2])).toEqual([
+      [true, expect.anything()],
+      [false, rows[0]._key_2],
+      [false, null],
+    ])
+  })
+
   it('leave out keys and tombstones if asked to', async () => {
     const lake = await createLake({ dataset: { key: 'none', tombstones: 'skip' } })
     const { rows, letters } = await land(lake, [null, { key: raw(1), value: rawWriter(lake, EVENT)('a') }, null])

@@ -60,6 +60,7 @@ describe("a parser plugin's value", () => {
     ['a bigint', 'long', 2n ** 63n - 1n, body(2n ** 63n - 1n)],
     ['a Date', logical('long', 'timestamp-micros'), new Date(5), body(5000)],
     ['a Map', map('int'), new Map([['k', 1]]), body(1, 'k', 1, 0)],
+    ['an array with holes', array(['null', 'int']), Object.assign([], { 1: 5 }), body(2, 0, 1, 5, 0)],
     ['a wrapped branch', ['int', 'long'], { long: 1 }, body(1, 1)],
     ['a number that a float would round', ['float', 'double'], 0.1, body(1, double(0.1))],
     ['a number that a float holds', ['float', 'double'], 0.5, body(0, float(0.5))],
@@ -74,6 +75,9 @@ describe("a parser plugin's value", () => {
     ['an int that is too large', 'int', 2 ** 31],
     ['half a surrogate pair', 'string', '\ud83d'],
     ['a key with half a surrogate pair', map('int'), { '\ud83d': 1 }],
+    ['a Set in place of a map', map('int'), new Set([1])],
+    ['a promise that was not awaited', a, Promise.resolve({ a: 1 })],
+    ['a number beyond a float', 'float', 1e300],
     ['a Map in place of a record', a, new Map([['a', 1]])],
   ])('is refused if it is %s', (_, schema, value) => {
     expect(() => encode(schema, value)).toThrow(/is not a valid/)

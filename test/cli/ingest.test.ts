@@ -74,10 +74,23 @@ describe('sluice init', () => {
     const folder = folderWith()
     const written = () => JSON.parse(readFileSync(join(folder, 'sluice.json'), 'utf8'))
     expect(await sluice(folder, 'init', '--brokers', 'no-port')).toMatchObject(failure(2, 'kafka.brokers'))
-    await sluice(folder, 'init', '--brokers', 'a:1,b:2', '--topics', 'x,y')
+    await sluice(
+      folder,
+      'init',
+      '--brokers',
+      'a:1,b:2',
+      '--topics',
+      'x,y',
+      '--registry',
+      'http://r:1',
+      '--store',
+      'here',
+    )
     expect(await sluice(folder, 'init')).toMatchObject(failure(2, '--force'))
     expect(written()).toMatchObject({
       kafka: { brokers: ['a:1', 'b:2'] },
+      schemaRegistry: { url: 'http://r:1' },
+      store: { url: 'here' },
       datasets: [{ name: 'x' }, { topics: ['y'] }],
     })
     await sluice(folder, 'init', '--no-kafka', '--force')
@@ -118,6 +131,27 @@ describe('sluice check', () => {
     lake.file('note.avsc', SCHEMA)
     lake.writer(withFields({ name: 'extra', type: 'int' }))
     expect(await check(lake)).toMatchObject({ status: 1, table: { problems: [expect.stringContaining('extra')] } })
+  })
+
+  it('takes a subject that is a nullable record as the sink does', async () => {
+    const lake = await project()
+    lake.writer(['null', SCHEMA])
+    const { status, table } = await check(lake)
+    expect([status, table.columns[0].name]).toEqual([0, 'value'])
+  })
+
+  it('finds a subject that no event could be read with', async () => {
+    const lake = await project()
+    lake.registry.register('events-value', { ...SCHEMA, doc: 'x'.repeat(9 << 20) })
+    const { status, datasets } = await check(lake)
+    expect([status, datasets[0].problems]).toEqual([1, [expect.stringContaining('larger than 8 MiB')]])
+  })
+
+  it.each([
+    [{ config: { workers: 32 } }, 'bufferMemory'],
+    [{ dataset: { maintenance: { retry: { backoff: { module: './typo.mjs' } } } } }, 'maintenance.retry.backoff'],
+  ])('refuses what the daemon could not run with (%#)', async (settings, key) => {
+    expect(await (await project(settings)).sluice('check')).toMatchObject(failure(2, key))
   })
 
   it('lists all that is out of reach', async () => {

@@ -154,7 +154,11 @@ describe('a wrong config', () => {
     [{ failurePolicy: { module: 'p.mjs', option: {} } }, 'failurePolicy.option: unknown key; did you mean "options"?'],
     [{ failurePolicy: { module: 5 } }, 'failurePolicy.module: must be a string'],
     [{ parser: 'Avro' }, 'parser: is not built in; did you mean "avro"?'],
-    [{ retry: { rules: [{ code: 'EIO' }] } }, 'retry.rules[0].attempts: is required'],
+    [{ retry: { rules: [{ code: 'STORE_FAILED' }] } }, 'retry.rules[0].attempts: is required'],
+    [
+      { retry: { rules: [{ code: 'STORE_FAILD', attempts: 1 }] } },
+      'retry.rules[0].code: is not a known value; did you mean "STORE_FAILED"?',
+    ],
     [{ retry: { backoff: { type: 'periodic', interval: 5 } } }, 'retry.backoff.interval: must be a duration'],
     [{ startFrom: '2026-03-01T10:00:00' }, 'startFrom: must be "earliest"'],
     [{ startFrom: '2026-02-30' }, 'startFrom: must be "earliest"'],

@@ -8,7 +8,7 @@ import { folderWith } from '../support/folder-with.ts'
 async function delaysOf(retry, files) {
   const config = parseConfig({ store: { url: '.' }, datasets: [{ name: 'a' }], retry }, folderWith(files))
   const plan = retryPlan([await loadRetryLevel(config.retry, { dataset: 'a' })])
-  return (attempts, code = 'EIO', message = '') => plan.delay({ code, message, attempts })
+  return (attempts, code = 'SOURCE_FAILED', message = '') => plan.delay({ code, message, attempts })
 }
 
 it("returns a module's default export", async () => {
@@ -37,12 +37,16 @@ it.each([
 it('limits only the failures that a rule covers', async () => {
   const delay = await delaysOf({
     rules: [
-      { code: 'EACCES', attempts: 1 },
-      { code: ['EIO'], message: 'dis[ck]', attempts: 2 },
+      { code: 'STORE_FAILED', attempts: 1 },
+      { code: ['SOURCE_FAILED'], message: 'dis[ck]', attempts: 2 },
     ],
   })
-  expect([delay(1, 'EACCES'), delay(1, 'EIO', 'bad disk'), delay(2, 'EIO', 'bad disk')]).toEqual([null, 1000, null])
-  expect([delay(2, 'EIO', 'other'), delay(2, 'OTHER', 'bad disk')]).toEqual([2000, 2000])
+  expect([
+    delay(1, 'STORE_FAILED'),
+    delay(1, 'SOURCE_FAILED', 'bad disk'),
+    delay(2, 'SOURCE_FAILED', 'bad disk'),
+  ]).toEqual([null, 1000, null])
+  expect([delay(2, 'SOURCE_FAILED', 'other'), delay(2, 'OTHER', 'bad disk')]).toEqual([2000, 2000])
 })
 
 it('builds backoffs and rules from plugins', async () => {

@@ -1,4 +1,5 @@
 import { expect, it, vi } from 'vitest'
+import { LocalStore } from '../../src/store/local.ts'
 import { BAD, retryThen } from '../sink/helpers.ts'
 import { kafkaLake } from '../sink/kafka-lake.ts'
 import { describeWithKafka, withAdmin } from '../support/kafka.ts'
@@ -77,6 +78,14 @@ describeWithKafka('two workers', () => {
     })
     expect(linesOf(daemon, 'the worker died')).toMatchObject([{ reason: expect.stringContaining(reason) }])
     expect([await lake.ids(), await lake.letterIds()]).toEqual([['a', 'b'], [`${lake.name}/0/1`]])
+  })
+
+  it('exit with status 3 when they are to catch up and the dataset is parked', async () => {
+    const lake = await lakeOfTwo()
+    for (const partition of [0, 1]) await lake.produce(lake.good('a'), partition)
+    await new LocalStore(lake.path()).put('_sluice/attempts/dataset.json', [Buffer.from('{"faults":null}')])
+    const daemon = lake.run('--until-caught-up')
+    expect([await daemon.status, daemon.log]).toEqual([3, expect.stringContaining('dataset events is parked')])
   })
 
   it('are not ready while they stop, and stop within shutdownTimeout though one is stuck', async () => {

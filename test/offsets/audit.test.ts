@@ -2,6 +2,7 @@ import { readdirSync, rmSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { audit } from '../../src/daemon/audit.ts'
+import { commitPath } from '../../src/table/log-files.ts'
 import { BAD, ID, recLake, record } from '../sink/helpers.ts'
 import { describeWithPython } from '../support/python.ts'
 import { deltaRs, sluice, span } from './helpers.ts'
@@ -91,6 +92,17 @@ describeWithPython('audit after delta-rs', () => {
     expect(foreign).toEqual({ count: 2, positions: [expect.objectContaining({ partition: 9, offsets: [span(0)] })] })
   })
 
+  it('accepts rows whose deletion the log no longer shows only when told that they are missing', async () => {
+    const lake = await landed()
+    await deltaRs(lake, 'table.delete("_offset = 1")\ntable.create_checkpoint()')
+    for (const version of [0, 1, 2]) rmSync(join(lake.path(), commitPath(version)))
+    expect((await sluice(lake, 'audit --accept-deletions --yes')).out).toContain('MISSING: 1 offset: 1')
+    expect((await sluice(lake, 'audit --accept-missing')).status).toBe(3)
+    expect((await sluice(lake, 'audit --accept-missing --yes')).status).toBe(0)
+    rmSync(join(lake.path(), [...(await lake.table()).files.keys()][0]))
+    expect(await lake.epoch({ acceptMissing: true, apply: true })).toMatchObject({ ok: false, dropped: 1 })
+  })
+
   it('reports a deletion as one, until it is accepted, and a later loss as a loss', async () => {
     const lake = await landed()
     await deltaRs(lake, 'table.delete("_offset = 1")')
@@ -99,7 +111,10 @@ describeWithPython('audit after delta-rs', () => {
     expect(out).toMatch(/DELETED on purpose by another engine: 1 offset: 1\n.*version 2 .*DELETE removed 1 row/)
     expect((await sluice(lake, 'audit --accept-deletions --yes')).status).toBe(0)
     rmSync(join(lake.path(), [...(await lake.table()).files.keys()][0]))
-    expect(await lake.epoch({ acceptDeletions: true })).toMatchObject({ dropped: 1, missing: { count: 3 } })
+    expect(await lake.epoch({ acceptDeletions: true, apply: true })).toMatchObject({
+      dropped: 1,
+      missing: { count: 3 },
+    })
   })
 
   it('counts a deletion whose files were vacuumed, and calls it missing once the log has forgotten it', async () => {
@@ -132,6 +147,11 @@ table.vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
     expect(await lake.report({ dataset: 'events/refund' })).toMatchObject({ ok: true, rows: 6, letters: 1 })
     await deltaRs(lake, 'table.delete()', 'events/refund')
     expect((await lake.epoch()).deleted.offsets).toEqual([span(6)])
-    expect(await lake.report({ acceptDeletions: true })).toMatchObject({ ok: true, rows: 5 })
+    expect(await lake.report({ acceptDeletions: true, apply: true })).toMatchObject({ ok: true, rows: 5 })
   })
+})
+
+it('does not let a misspelt topic pass for one without offsets', async () => {
+  const { status, err } = await sluice(await landed(), 'offsets show --topic evnts')
+  expect([status, err]).toEqual([2, expect.stringContaining('did you mean "events"')])
 })

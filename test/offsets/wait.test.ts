@@ -71,6 +71,13 @@ it('names a topic that does not exist, and refuses if none does', async () => {
   await expect(wait(lake, at('10:00'), { dataset: 'other' }).done).rejects.toThrow('none of the topics of other')
 })
 
+it('does not call a topic missing that only lacks the partition', async () => {
+  const lake = await recLake({ partitions: 2 })
+  lake.source.createTopic('other', 1)
+  lake.json.datasets.push({ name: 'other', topics: ['other'] })
+  expect((await wait(lake, at('10:00'), { partition: 1 }).done).missingTopics).toEqual([])
+})
+
 it('notices that its topic is recreated meanwhile', async () => {
   const lake = await recLake()
   lake.send(timed(lake, '08:00'))

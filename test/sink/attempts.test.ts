@@ -137,3 +137,29 @@ it('keeps a dataset parked through a rebalance, until its file is deleted', asyn
     expect([await lake.ids(), existsSync(file)]).toEqual([['a'], false])
   })
 })
+
+it.each([
+  ['backoff', '() => ({ delay() {} })', 'delay must return milliseconds or null'],
+  ['rules', "() => () => { throw new Error('boom') }", 'boom'],
+])('parks work whose %s plugin is faulty, and names both faults', async (key, source, message) => {
+  const lake = await recLake({ dataset: { failurePolicy: { type: 'retry' } } })
+  const plugin = { module: lake.file('faulty.mjs', `export default ${source}`) }
+  lake.json.retry = { [key]: key === 'rules' ? [plugin] : plugin }
+  lake.send([...lake.good('a'), BAD])
+  await expect(lake.catchUp()).rejects.toThrow(
+    new RegExp(`is parked: .+retry\\.${key}.*faulty\\.mjs failed: ${message}`),
+  )
+  expect(await lake.ids()).toEqual(['a'])
+})
+
+it('says that the last batch was rolled back if the policy throws during the stop', async () => {
+  const lake = await recLake()
+  lake.send([...lake.good('a'), BAD])
+  let fail = null
+  const { change } = watchedPolicy((method) => method === 'handle' && new Promise((_, reject) => (fail = reject)))
+  const sink = await lake.sink({ change })
+  await eventually(() => expect(fail).not.toBeNull())
+  const closed = sink.close()
+  fail(new Error('too late'))
+  await expect(closed).rejects.toThrow('the last batch was rolled back')
+})

@@ -17,6 +17,14 @@ const isPart = ({ url }) => url.includes('partNumber')
 const isCompletion = ({ method, url }) => method === 'POST' && url.includes('uploadId')
 
 describeWithS3('S3', () => {
+  it('signs for store.region, and names the bucket in the path under store.forcePathStyle', async () => {
+    const seen = []
+    const { config } = await s3Place(({ url, headers }) => void seen.push([url, headers.authorization]))
+    const lake = await createLake({ config: { store: { ...config, region: 'eu-north-1', forcePathStyle: true } } })
+    expect((await sluice(lake, 'audit')).status).toBe(0)
+    expect(seen[0]).toEqual([expect.stringMatching(`^/${server.bucket}`), expect.stringContaining('/eu-north-1/s3/')])
+  })
+
   it('is tested on a server that lets one racing put win', async () => {
     const s3 = client()
     for (let round = 0; round < 2; round++) {

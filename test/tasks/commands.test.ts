@@ -3,8 +3,11 @@ import { existsSync, writeFileSync } from 'node:fs'
 import { hostname } from 'node:os'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { compact, listTasks, replayLetters, vacuum } from '../../src/index.ts'
+import { recurrencesOf } from '../../src/daemon/tasks/context.ts'
+import { cancelTask, compact, listTasks, replayLetters, vacuum } from '../../src/index.ts'
+import { jsonBytes } from '../../src/store/json.ts'
 import { thisNode } from '../../src/tasks/node.ts'
+import { taskPath } from '../../src/tasks/task.ts'
 import { dlqLake } from '../dlq/helpers.ts'
 import { eventually } from '../sink/helpers.ts'
 import { filesUnder, IDS, leaveTask, sluice, smallLake } from './helpers.ts'
@@ -38,6 +41,27 @@ describe('with no daemon', () => {
       { id: 'events/vacuum/2', state: 'done' },
       { kind: 'vacuum', state: 'scheduled' },
     ])
+  })
+
+  it('merges only up to --target-size, and lists older tasks with --all', async () => {
+    const lake = await smallLake()
+    expect((await sluice(lake, 'compact --target-size 1KiB --yes --json')).json[0].tables[0].removedFiles).toBe(0)
+    for (let run = 0; run < 6; run++) await vacuum(lake.config(), { apply: true })
+    const ids = async (words) => (await sluice(lake, words)).json.map(({ id }) => id)
+    expect(await ids('tasks list --json')).not.toContain('events/vacuum/1')
+    expect(await ids('tasks list --all --json')).toContain('events/vacuum/1')
+  })
+
+  it('does not skip the next run while the one before it is under way', async () => {
+    const lake = await smallLake()
+    const [recurrence] = recurrencesOf('events', lake.config().datasets[0])
+    const run = { kind: 'compact', key: new Date(recurrence.targetAt(Date.now())) }
+    const now = new Date().toISOString()
+    const beat = { node: thisNode, startedAt: now, seenAt: now, progress: 0 }
+    await (await lake.table()).store.put(taskPath(run, 'running'), [jsonBytes(beat)])
+    const [current, next] = await listTasks(lake.config())
+    expect([current.state, next.state]).toEqual(['running', 'scheduled'])
+    await expect(cancelTask(lake.config(), next.id, { apply: true })).rejects.toThrow(`${current.id}, is still running`)
   })
 
   it('cancels the first in line and a later one, and neither runs', async () => {

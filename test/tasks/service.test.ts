@@ -134,6 +134,17 @@ describe('recurring work', () => {
     await cluster.stop()
   })
 
+  it("leaves alone a dataset without maintenance whose name fits another's records", async () => {
+    const lake = await smallLake({ name: 'events/raw', maintenance: false })
+    lake.json.datasets.push({ name: 'events/{record}', topics: ['other'] })
+    const cluster = await createCluster(lake)
+    const writes = []
+    cluster.before = (_, operation) => void (isWrite(operation) && writes.push(operation.path))
+    await cluster.pass(2 * HOUR, 10 * MINUTE)
+    expect(writes.filter((path) => path.startsWith('events/raw'))).toEqual([])
+    await cluster.stop()
+  })
+
   it("leaves alone another writer's table that a pattern fits", async () => {
     const lake = await smallLake({ name: '{topic}', topicPattern: '.*' })
     for (const file of filesUnder(join(lake.path(), '_delta_log')))

@@ -42,7 +42,8 @@ export function declareOffsets(program: Command): void {
     .description('show that each offset is exactly one row, letter, discard, skip or accepted gap')
     .option('--kafka', 'also compare with the topics themselves')
     .option('--accept-deletions', 'with --yes: count the rows that other engines deleted on purpose as gone for good')
-    .option('--yes', 'act on --accept-deletions')
+    .option('--accept-missing', 'with --yes: the same for all absent rows, whatever took them')
+    .option('--yes', 'act on --accept-deletions or --accept-missing')
     .option('--json', 'print the report as JSON')
     .action(async (_, command) => (await import('../audit.ts')).auditCommand(command.optsWithGlobals()))
 }

@@ -25,9 +25,9 @@ const name = text.refine(
   'must be a folder inside the store: letters, digits, "_", "-", ".", {topic} and {record}, with "/" between folders, none of which starts with "." or "_"',
 )
 
-const topicName = z
-  .string()
-  .regex(/^(?!\.\.?$)[\w.-]{1,249}$/, 'must be a Kafka topic name; for a regular expression use topicPattern')
+export const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/
+
+const topicName = z.string().regex(TOPIC_NAME, 'must be a Kafka topic name; for a regular expression use topicPattern')
 
 export interface TopicConfig {
   name: string
@@ -108,7 +108,7 @@ export function datasetKeys(baseDir: string) {
   return {
     ...routingKeys(baseDir),
     startFrom: startFrom
-      .default('earliest')
+      .prefault('earliest')
       .describe('"earliest", "latest" or an ISO time. Used only where the table has no offset yet.'),
     schema: path(baseDir)
       .optional()

@@ -20,7 +20,7 @@ const partition = z
       type: z.enum(['year', 'month', 'day', 'hour', 'minute', 'date']).describe('That part of a time.'),
       source: source.default('_timestamp'),
       name: name.describe("The partition column's name. Default: the type."),
-      timeZone: timeZone.default('UTC').describe('The zone in which the time is read.'),
+      timeZone: timeZone.prefault('UTC').describe('The zone in which the time is read.'),
     }),
     section({
       type: z.literal('identity').describe("The source's own value."),
@@ -38,8 +38,6 @@ const partition = z
     const suffix = field.type === 'identity' ? 'copy' : field.type
     return { ...field, name: field.name ?? ('timeZone' in field ? field.type : derivedName(field.source, suffix)) }
   })
-
-export type PartitionConfig = z.output<typeof partition>
 
 export const partitionBy = z.array(partition).superRefine((fields, context) => {
   // Delta's column names must differ by more than case.

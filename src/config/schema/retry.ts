@@ -1,6 +1,7 @@
 import { z } from 'zod'
+import { CAUSE_CODES } from '../../core/errors.ts'
 import { plugin } from './plugin.ts'
-import { count, duration, oneOrMany, regex, section, text } from './values.ts'
+import { count, duration, oneOrMany, regex, section } from './values.ts'
 
 export const attempts = count.optional().describe('How many tries in all, the first included. Default: no limit.')
 
@@ -21,8 +22,20 @@ const builtInBackoff = z.discriminatedUnion('type', [
   section({ type: z.literal('none').describe('The first try is the only one.') }),
 ])
 
+/** The codes of failures that no event is to blame for. */
+const OUTAGE_CODES = [
+  'POLICY_FAILED',
+  'STORE_FAILED',
+  'SOURCE_FAILED',
+  'SCHEMA_UNAVAILABLE',
+  'FENCED',
+  'TASK_FAILED',
+] as const
+
 const declaredRule = section({
-  code: oneOrMany(text).optional().describe('The rule covers only failures with this code, or one of these.'),
+  code: oneOrMany(z.enum([...CAUSE_CODES, ...OUTAGE_CODES]))
+    .optional()
+    .describe('The rule covers only failures with this code, or one of these.'),
   message: regex.optional().describe('The rule covers only failures whose message holds this regular expression.'),
   attempts: count.describe('How many tries a covered failure gets in all; 1 means no retry.'),
 }).transform((rule) => ({ type: 'limit' as const, ...rule }))

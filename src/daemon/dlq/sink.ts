@@ -1,4 +1,3 @@
-import { fingerprintOf } from '../../avro/fingerprint.ts'
 import { WriterSchema } from '../../avro/writer-schema.ts'
 import { topicOfTable } from '../../config/routing.ts'
 import type { ConfiguredTable } from '../../config/tables.ts'
@@ -16,5 +15,5 @@ export async function sinkForLetters(shared: Shared, { name, dataset }: Configur
 export async function loadWriterSchema(file: string | undefined): Promise<WriterSchema | undefined> {
   if (file === undefined) return undefined
   const type = await readSchemaFile(file, '--writer-schema')
-  return new WriterSchema(type, fingerprintOf(type))
+  return new WriterSchema(type)
 }

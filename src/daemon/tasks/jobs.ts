@@ -1,4 +1,4 @@
-import { loadRetryLevel } from '../../config/plugins.ts'
+import { loadDatasetRetry } from '../../config/plugins.ts'
 import { type ConfiguredTable, listTables } from '../../config/tables.ts'
 import { retryPlan } from '../../retry/plan.ts'
 import type { Table } from '../../table/table.ts'
@@ -40,17 +40,6 @@ export async function findTable({ config, store }: TaskContext, name: Parameters
 }
 
 export async function openJob(context: TaskContext, target: ConfiguredTable, kind: TaskKind): Promise<Job> {
-  const { config, log } = context
-  const { name, retry, maintenance } = target.dataset
-  const key = `datasets[${config.datasets.indexOf(target.dataset)}]`
-  const levels = [
-    await loadRetryLevel(config.retry, { dataset: name, log }),
-    await loadRetryLevel(retry, { dataset: name, log }, `${key}.retry`),
-    await loadRetryLevel(
-      maintenance ? maintenance.retry : undefined,
-      { dataset: name, log },
-      `${key}.maintenance.retry`,
-    ),
-  ]
-  return { ...(await workOn(context, target, kind)), retry: retryPlan(levels) }
+  const { levels, taskLevel } = await loadDatasetRetry(context.config, target.dataset, context.log)
+  return { ...(await workOn(context, target, kind)), retry: retryPlan([...levels, taskLevel]) }
 }

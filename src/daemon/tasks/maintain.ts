@@ -2,6 +2,7 @@ import { planCompaction } from '../../compaction/plan.ts'
 import type { Config } from '../../config/load.ts'
 import { type ConfiguredTable, listTables } from '../../config/tables.ts'
 import { ConfigError } from '../../core/errors.ts'
+import { sumOf } from '../../core/sum.ts'
 import { previewFold } from '../../dead-letters/fold.ts'
 import { letterStore } from '../../dead-letters/location.ts'
 import type { Table } from '../../table/table.ts'
@@ -45,7 +46,7 @@ export async function compact(config: Config, options: CompactOptions = {}): Pro
     parameters: ({ dataset }) => ({ targetSize: options.targetSize ?? settingsOf(dataset).compact.targetSize }),
     async preview(context, target, table, { targetSize }: CompactParameters) {
       const { partitions, files, bytes } = planCompaction(table, targetSize)
-      const addedFiles = partitions.reduce((sum, { bytes }) => sum + Math.ceil(bytes / targetSize), 0)
+      const addedFiles = sumOf(partitions, ({ bytes }) => Math.ceil(bytes / targetSize))
       const letters = target.isHome && letterStore(table, await externalStore(context.config, target.dataset)).store
       const foldedLetters = letters ? (await previewFold(table, letters)).letters : 0
       return { removedFiles: files, removedBytes: bytes, addedFiles, addedBytes: bytes, leftAlone: [], foldedLetters }

@@ -48,16 +48,23 @@ export async function cancelTask(config: Config, id: string, options: CancelOpti
   const target = (await listTables(config, context.store, options.dataset)).find((each) => each.name === name.table)
   if (!target) throw unknown()
   const table = await openTable(context, target.name)
-  const find = async () =>
-    (await tasksOf(context, target, table, Infinity)).find((each) => each.id === taskId(name.table, name))
+  const all = async () => tasksOf(context, target, table, Infinity)
+  const find = async () => (await all()).find((each) => each.id === taskId(name.table, name))
   const task = await find()
   if (!task) throw unknown()
   if (task.endedAt && task.state !== 'cancelled') throw tooLate(task.state)
+  // The runs of a recurring task share one mark, so skipping the next would also end the one that is under way.
+  const current = task.state === 'scheduled' && (await all()).find((each) => isRunUnderWay(each, name.kind))
+  if (current)
+    throw new Error(`the run before it, ${current.id}, is still ${current.state}: cancel that first, or wait for it`)
   if (!options.apply) return { applied: false, task }
   if (!task.endedAt && !(await cancel(context, target, table, name))) throw tooLate((await find())?.state)
   const { progress, retryAt, ...lasting } = (await find()) ?? task
   return { applied: true, task: { ...lasting, state: 'cancelled' } }
 }
+
+const isRunUnderWay = ({ id, kind, state }: TaskStatus, wanted: TaskName['kind']) =>
+  kind === wanted && (state === 'running' || state === 'retrying') && parseTaskId(id).key instanceof Date
 
 async function cancel(context: TaskContext, target: ConfiguredTable, table: Table, { kind, key }: TaskName) {
   table.assertWritable()

@@ -1,6 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto'
 import { z } from 'zod'
-import { fingerprintOf } from '../../avro/fingerprint.ts'
 import { parseSchema } from '../../avro/parse-schema.ts'
 import { WriterSchema } from '../../avro/writer-schema.ts'
 import type { Config, DatasetConfig } from '../../config/load.ts'
@@ -58,7 +57,7 @@ export function replayWork(context: TaskContext, target: ConfiguredTable): Work<
       {
         id: `task ${key}`,
         filter,
-        writerSchema: type && new WriterSchema(type, fingerprintOf(type)),
+        writerSchema: type && new WriterSchema(type),
         signal,
         onProgress: ({ matched }) => onProgress(matched),
         async marks({ isLast, report }) {

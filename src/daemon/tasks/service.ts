@@ -114,7 +114,8 @@ export class TaskService {
     const { planned } = this
     if (clock.now() < planned.until && (planned.for ?? membership) === membership) return
     const datasets = this.datasets.filter((dataset) => recurrencesOf('', dataset).length > 0)
-    const tables = await listTables({ ...config, datasets }, store)
+    // Only the whole config tells a record's table from that of another dataset.
+    const tables = (await listTables(config, store)).filter(({ dataset }) => datasets.includes(dataset))
     const homes = tables.filter(({ isHome }) => isHome)
     const ownerOf = ({ dataset, home }: ConfiguredTable) => ownerOfTable(membership, dataset, home)
     const shares = [...assign(homes, { members: membership.members, ownerOf })]

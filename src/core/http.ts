@@ -1,7 +1,7 @@
 import http from 'node:http'
 import https from 'node:https'
 import type { Readable } from 'node:stream'
-import { explainSocketError, type Tls } from '../core/tls.ts'
+import { explainSocketError, type Tls } from './tls.ts'
 
 export const REQUESTS_AT_ONCE = 4
 

@@ -1,0 +1,9 @@
+import { HORIZON_MARK } from './snapshot.ts'
+import type { Table } from './table.ts'
+
+/** From then on, no commit can land a file that is stamped at or below `stamp`. */
+export async function raiseHorizon(table: Table, stamp: number): Promise<void> {
+  for (let expect = table.mark(HORIZON_MARK); (expect ?? -Infinity) < stamp; expect = table.mark(HORIZON_MARK)) {
+    await table.commit({ operation: 'RAISE HORIZON', marks: [{ key: HORIZON_MARK, expect, next: stamp }] })
+  }
+}
