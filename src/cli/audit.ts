@@ -29,10 +29,12 @@ export async function auditCommand({ config: file, yes: apply, json, ...options 
 
 function describeDataset(audit: DatasetAudit): string[] {
   const { dataset, ok, version, rows, letters, inherited, foreign, deletions } = audit
-  if (version < 0) return [`${dataset}: nothing has landed yet`]
+  const unread = !!audit.unread && `${plural(audit.unread, 'offset')} in partitions that it has never read`
+  if (version < 0) return [`${dataset}: nothing has landed yet in ${audit.url}${unread ? `; ${unread}` : ''}`]
   const counts = `${plural(rows, 'row')}, ${plural(letters, 'letter')}`
   const details = [
     ...audit.partitions.flatMap(describePartition),
+    unread,
     inherited > 0 && `${plural(inherited, 'row')} from before Sluice took the table over`,
     foreign.count > 0 && `FOREIGN: ${plural(foreign.count, 'row')} that Sluice did not write`,
     ...foreign.positions.map((each) => `  ${each.topic}/${each.partition}@${each.epoch}: ${describeOffsets(each)}`),

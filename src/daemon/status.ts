@@ -1,6 +1,6 @@
 import type { Config } from '../config/load.ts'
 import { mapLimited } from '../core/concurrency.ts'
-import { messageOf } from '../core/errors.ts'
+import { ConfigError, messageOf } from '../core/errors.ts'
 import { type DatasetStatus, datasetStatus, type StatusOptions as Look } from '../jobs/status.ts'
 import type { PartitionFilter } from '../jobs/target.ts'
 import { checkTopic, openTargets, type Scope, withBroker } from './targets.ts'
@@ -35,5 +35,8 @@ export async function status(config: Config, options: StatusOptions = {}): Promi
 async function report(config: Config, options: StatusOptions, kafka?: Look['kafka']): Promise<StatusReport> {
   const targets = await openTargets(config, options, kafka?.sources)
   const datasets = await mapLimited(targets, DATASETS_AT_ONCE, (target) => datasetStatus(target, { ...options, kafka }))
+  const { partition } = options
+  if (kafka && partition !== undefined && datasets.every(({ partitions }) => partitions.length === 0))
+    throw new ConfigError(`--partition: no partition ${partition} is read`)
   return { ok: datasets.every(({ state }) => state !== 'parked'), datasets }
 }

@@ -39,6 +39,8 @@ export function compileFilter(filter: LetterFilter) {
   const { since = -Infinity, until = Infinity } = filter
   if ([since, until].some((time) => typeof time !== 'number' || Number.isNaN(time)))
     throw new ConfigError("a filter's since and until must be milliseconds since 1970")
+  // As from a script's unset variable, it would have a purge erase everything.
+  if (filter.contains?.length === 0) throw new ConfigError('--contains: is empty, and so would match every letter')
   const isTimed = since > -Infinity || until < Infinity
   const wording = filter.message === undefined ? undefined : wordingOf(filter.message)
   const isByFault = (filter.cause ?? filter.schemaId ?? filter.field ?? wording) !== undefined

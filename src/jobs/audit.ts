@@ -25,12 +25,16 @@ export interface PartitionAudit extends PartitionName {
 
 export interface DatasetAudit {
   dataset: string
+  /** Where its home table is. */
+  url: string
   ok: boolean
   /** Of the home table; -1 if it does not exist yet. */
   version: number
   rows: number
   letters: number
   partitions: PartitionAudit[]
+  /** With Kafka: how many offsets lie in partitions that the table has never read. */
+  unread?: number
   /** Rows that the table had before Sluice took it over. */
   inherited: number
   /** Further rows that no epoch accounts for, with those of them that name a position. */
@@ -63,7 +67,11 @@ export async function auditCensus(target: Target, census: Census, options: Audit
   const restIsDeleted = rest <= sumOf(deletions.commits, ({ isNamed, rows }) => (isNamed ? 0 : rows))
   const sources = new Map(options.sources?.map((source) => [partitionKey(source), source]))
 
-  const partitions = await mapLimited(readEpochs(home), PARALLEL_PARTITIONS, async ([key, positions]) => {
+  const read = readEpochs(home)
+  const untouched = options.sources?.filter((source) => target.reads(source.topic) && !read.has(partitionKey(source)))
+  const unread = await mapLimited(untouched ?? [], PARALLEL_PARTITIONS, (source) => source.range())
+
+  const partitions = await mapLimited(read, PARALLEL_PARTITIONS, async ([key, positions]) => {
     const { topic, partition } = positions[0]
     const source = sources.get(key)
     const range = await source?.range()
@@ -97,11 +105,13 @@ export async function auditCensus(target: Target, census: Census, options: Audit
   ]
   return {
     dataset: target.name,
+    url: target.store.url,
     ok: count === 0 && problems.length === 0 && partitions.every(({ ok }) => ok),
     version: home.version,
     rows: sumOf(all, ({ rows }) => rows),
     letters: sumOf(all, ({ letters }) => letters),
     partitions: partitions.sort(byPartition),
+    unread: options.sources && sumOf(unread, ({ start, end }) => end - start),
     inherited,
     foreign: {
       count,

@@ -282,3 +282,7 @@ describe('the JSON Schema', () => {
     expect(keys.filter(([, schema]) => !schema.description).map(([key]) => key)).toEqual([])
   })
 })
+
+it('does not take ~ for the name of a folder', () => {
+  expect(refusal({ store: { url: '~/lake' } })).toMatch(/^store\.url: starts with ~/)
+})

@@ -72,3 +72,14 @@ it('refuses a config that has lost deadLetters.url, in place of finding no lette
   for (const words of ['summary', 'replay --yes', 'purge --yes'])
     expect(await lake.dlq(words)).toMatchObject({ status: 2, err: expect.stringContaining('set deadLetters.url') })
 })
+
+it('erases nothing for an empty --contains, and takes bare ids', async () => {
+  const lake = await secretLake()
+  expect(await lake.dlq('purge --yes --contains', [''])).toMatchObject({
+    status: 2,
+    err: expect.stringContaining('is empty'),
+  })
+  expect(await lake.dlqJson('replay events/0/3')).toMatchObject({ failed: 1 })
+  expect(await lake.dlqJson('purge events/0/1 --id events/0/2 --yes')).toMatchObject({ letters: 2 })
+  expect(await lake.letterIds()).toEqual(['events/0/3'])
+})

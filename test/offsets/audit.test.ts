@@ -155,3 +155,10 @@ it('does not let a misspelt topic pass for one without offsets', async () => {
   const { status, err } = await sluice(await landed(), 'offsets show --topic evnts')
   expect([status, err]).toEqual([2, expect.stringContaining('did you mean "events"')])
 })
+
+it('says where it found nothing, and how much Kafka has', async () => {
+  const lake = await recLake()
+  lake.send(lake.good('a', 'b'))
+  expect((await sluice(lake, 'audit')).out).toBe(`events: nothing has landed yet in ${lake.path()}\n`)
+  expect((await audit(lake.config(), { kafka: true, broker: lake.source })).datasets[0].unread).toBe(2)
+})

@@ -119,3 +119,8 @@ it('counts only the letters that are still there', async () => {
   await sluice(lake, 'dlq purge --id events/0/1 --yes')
   expect((await statusOf(lake)).letters).toBe(2)
 })
+
+it('refuses a partition that Kafka does not have', async () => {
+  const lake = await recLake()
+  await expect(status(lake.config(), { broker: lake.source, partition: 9 })).rejects.toThrow('no partition 9 is read')
+})

@@ -1,8 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import { CAUSE_CODES } from '../../core/errors.ts'
+import type { DlqOptions } from '../dlq/session.ts'
 import { wholeNumber } from './whole-number.ts'
 
 const WRITER_SCHEMA = ['--writer-schema <file>', 'read the values with this .avsc, whatever schema they name'] as const
+const IDS = ['[id...]', 'only these letters, as with --id'] as const
 
 export function declareDlq(program: Command): void {
   const dlq = program.command('dlq').description('inspect, replay and purge dead letters')
@@ -31,16 +33,23 @@ export function declareDlq(program: Command): void {
     )
 
   declare('replay', 'try the letters again; those that now parse become rows, exactly once')
+    .argument(...IDS)
     .option(...WRITER_SCHEMA)
     .option('--transform <module>', 'mend each event first, with the default export of this module')
     .option('--yes', 'do it; without this, only tell what would happen')
     .option('--json', 'print the result as JSON')
-    .action(async (_, command) => (await import('../dlq/replay.ts')).dlqReplay(command.optsWithGlobals()))
+    .action(async (ids, _, command) => (await import('../dlq/replay.ts')).dlqReplay(withIds(ids, command)))
 
   declare('purge', 'erase the letters and every stored copy of them; the audit counts them as discarded')
+    .argument(...IDS)
     .option('--yes', 'do it; without this, only tell what would happen')
     .option('--json', 'print the result as JSON')
-    .action(async (_, command) => (await import('../dlq/purge.ts')).dlqPurge(command.optsWithGlobals()))
+    .action(async (ids, _, command) => (await import('../dlq/purge.ts')).dlqPurge(withIds(ids, command)))
+}
+
+function withIds(ids: string[], command: Command): DlqOptions {
+  const options = command.optsWithGlobals<DlqOptions>()
+  return ids.length > 0 ? { ...options, id: ids.concat(options.id ?? []) } : options
 }
 
 function withLetterFilters(command: Command): Command {

@@ -84,10 +84,15 @@ export function url(wanted: string, protocols: string[]) {
 
 /** Gives an absolute path or an `s3://` URL. */
 export function storeUrl(baseDir: string) {
-  return parsed('a path, a file: URL or s3://bucket/prefix', (input) => {
+  const location = parsed('a path, a file: URL or s3://bucket/prefix', (input) => {
     if (input.startsWith('file:')) return fileURLToPath(input)
     const [, bucket, folder] = S3_URL.exec(input) ?? []
     if (bucket) return `s3://${bucket}/${prefixOf(folder)}`.slice(0, -1)
     return input === '' || input.includes('://') ? undefined : resolve(baseDir, input)
   })
+  const homeHint = `starts with ~, which only a shell expands; write \${HOME} in its place`
+  return z
+    .string()
+    .refine((input) => !input.startsWith('~'), homeHint)
+    .pipe(location)
 }

@@ -44,7 +44,8 @@ export async function serve({
     }),
   )
   await once(server.listen(port, host), 'listening').catch((error) => {
-    throw new ConfigError(`http: cannot listen on port ${port} of ${host}: ${messageOf(error)}`)
+    const hint = error.code === 'EADDRINUSE' ? '; if a daemon has that port, it serves the console there too' : ''
+    throw new ConfigError(`http: cannot listen on port ${port} of ${host}: ${messageOf(error)}${hint}`)
   })
   server.on('error', (error) => log.warn({ error: messageOf(error), waiting: true }, 'cannot accept HTTP connections'))
   const bound = (server.address() as AddressInfo).port
