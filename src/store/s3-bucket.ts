@@ -15,13 +15,17 @@ export interface S3Access {
 const TRIES = 6
 const FIRST_PAUSE = 50
 const PARTS_AT_ONCE = 8
+/** The least that S3 takes. Some stores also need all parts but the last to be of one size. */
+export const PART_BYTES = 5 << 20
 
 const opened = new WeakMap<S3Access, Map<string, Bucket>>()
 
 /** One bucket's connections, which all stores in it share. */
 export class Bucket {
   /** Bounds the memory of all uploads together. */
-  readonly partSlots = pLimit(PARTS_AT_ONCE)
+  private readonly partSlots = pLimit(PARTS_AT_ONCE)
+  /** A fresh buffer for each part would set off a full garbage collection every few parts. */
+  private readonly spareRooms: Buffer[] = []
   private readonly client: S3
 
   constructor(
@@ -53,6 +57,14 @@ export class Bucket {
     const bucket = buckets.get(name) ?? new Bucket(name, access)
     opened.set(access, buckets.set(name, bucket))
     return bucket
+  }
+
+  /** Waits for a slot, and lends `send` a buffer of a part's size until it settles. */
+  withPartRoom(send: (room: Buffer) => Promise<void>): Promise<void> {
+    return this.partSlots(() => {
+      const room = this.spareRooms.pop() ?? Buffer.allocUnsafeSlow(PART_BYTES)
+      return send(room).finally(() => this.spareRooms.push(room))
+    })
   }
 
   /** Makes a request until it succeeds or is refused, a few times at most. It must be safe to repeat. */

@@ -1,10 +1,7 @@
 import type { CompletedPart } from '@aws-sdk/client-s3'
-import type { Bucket } from './s3-bucket.ts'
+import { type Bucket, PART_BYTES } from './s3-bucket.ts'
 import { onCode } from './s3-errors.ts'
 import type { Upload } from './store.ts'
-
-/** The least that S3 takes. Some stores also need all parts but the last to be of one size. */
-export const PART_BYTES = 5 << 20
 
 /** Sends parts while the caller goes on. A write waits only for a free slot; a small object is one plain put. */
 export class S3Upload implements Upload {
@@ -39,7 +36,7 @@ export class S3Upload implements Upload {
     const { bucket, key } = this
     this.mayExist = true
     if (!this.id) {
-      const Body = this.take()
+      const Body = Buffer.concat(this.held.splice(0))
       await bucket.request('write', key, (s3, at) => s3.putObject({ ...at, Body }))
       return
     }
@@ -73,13 +70,13 @@ export class S3Upload implements Upload {
   private startPart(): Promise<void> {
     const PartNumber = this.sending.length + 1
     return new Promise((started) => {
-      const send = () => {
+      const send = (room: Buffer) => {
         started()
-        return this.sendPart(PartNumber, this.take()).catch((error) => {
+        return this.sendPart(PartNumber, this.moveInto(room)).catch((error) => {
           this.failure ??= error
         })
       }
-      this.sending.push(this.bucket.partSlots(send))
+      this.sending.push(this.bucket.withPartRoom(send))
     })
   }
 
@@ -92,16 +89,20 @@ export class S3Upload implements Upload {
     this.parts[PartNumber - 1] = { PartNumber, ETag }
   }
 
-  /** A copy of the next part's bytes. */
-  private take(): Buffer {
-    const size = Math.min(this.heldBytes, PART_BYTES)
-    const bytes = Buffer.concat(this.held, size)
+  /** Moves as many held bytes as fit, and returns the filled stretch. */
+  private moveInto(room: Buffer): Buffer {
+    let filled = 0
     let whole = 0
-    let rest = size
-    while (whole < this.held.length && this.held[whole].length <= rest) rest -= this.held[whole++].length
+    while (whole < this.held.length && filled < room.length) {
+      const chunk = this.held[whole]
+      const fitting = Math.min(chunk.length, room.length - filled)
+      room.set(chunk.subarray(0, fitting), filled)
+      filled += fitting
+      if (fitting === chunk.length) whole++
+      else this.held[whole] = chunk.subarray(fitting)
+    }
     this.held.splice(0, whole)
-    if (rest > 0) this.held[0] = this.held[0].subarray(rest)
-    this.heldBytes -= size
-    return bytes
+    this.heldBytes -= filled
+    return room.subarray(0, filled)
   }
 }
