@@ -20,8 +20,10 @@ export type LetterTransform = (
 export async function mend(transform: LetterTransform, letter: StoredLetter): Promise<Event | null> {
   const given = letter.event()
   const { topic, partition, offset, epoch } = given
+  let hasReturned = false
   try {
     const mended = await transform(given, { ...letter.fault })
+    hasReturned = true
     if (mended === null) return null
     if (typeof mended !== 'object' || mended instanceof Uint8Array)
       throw new Error('it must return an event, as in { ...event, value }, or null to leave the letter as it is')
@@ -32,8 +34,15 @@ export async function mend(transform: LetterTransform, letter: StoredLetter): Pr
     return { topic, partition, offset, epoch, timestamp, ...parts }
   } catch (error) {
     const id = eventId({ topic, partition, offset, epoch })
-    throw new Error(`the transform failed on ${id}, and no letter was changed: ${messageOf(error)}`, { cause: error })
+    const place = hasReturned ? undefined : thrownAt(error)
+    const reason = `${messageOf(error)}${place ? ` (${place})` : ''}`
+    throw new Error(`the transform failed on ${id}, and no letter was changed: ${reason}`, { cause: error })
   }
+}
+
+/** The innermost file and line of the stack that are not Node's own. */
+function thrownAt(error: unknown): string | undefined {
+  return /^ +at (?!.*\bnode:).*[/\\]([^/\\]+:\d+):\d+\)?$/m.exec((error as Error | undefined)?.stack ?? '')?.[1]
 }
 
 function headerOf({ key, rawKey, value }: NonNullable<MendedEvent['headers']>[number]): Header {

@@ -71,8 +71,10 @@ describe('dlq replay', () => {
     lake.file('t.mjs', "export default (event) => { if (event.offset === 8n) throw new Error('oops'); return event }")
     expect(await lake.dlq('replay --transform t.mjs --yes')).toMatchObject({
       status: 1,
-      err: expect.stringContaining('the transform failed on events/0/8, and no letter was changed: oops'),
+      err: expect.stringContaining('the transform failed on events/0/8, and no letter was changed: oops (t.mjs:1)'),
     })
+    lake.file('read.mjs', 'export default (event) => {\n  event.value.readInt32BE(1e6)\n}')
+    expect((await lake.dlq('replay --transform read.mjs --yes')).err).toMatch(/out of range.* \(read\.mjs:2\)/)
     lake.file('t.mjs', 'export default (event) => event.value')
     expect((await lake.dlq('replay --transform t.mjs --yes')).err).toContain('it must return an event')
     expect(await lake.letters()).toEqual(before)
