@@ -17,12 +17,15 @@ type Options = GlobalOptions & PartitionFilter & { json?: boolean }
 export async function showOffsetsCommand({ config: file, json, ...scope }: Options): Promise<void> {
   const config = await loadConfig(file)
   printResult(await showOffsets(config, scope), json, ({ datasets }) =>
-    datasets.length > 0 ? datasets.flatMap(describeOffsets) : [`No tables in ${config.store.url} yet`],
+    datasets.length > 0
+      ? datasets.flatMap((each) => describeOffsets(each, scope))
+      : [`No tables in ${config.store.url} yet`],
   )
 }
 
-function describeOffsets({ dataset, version, partitions }: DatasetOffsets): string[] {
-  if (partitions.length === 0) return [`${dataset}: no offsets`]
+function describeOffsets({ dataset, version, partitions }: DatasetOffsets, { partition }: PartitionFilter): string[] {
+  if (partitions.length === 0)
+    return [`${dataset}: no offsets${partition === undefined ? '' : ` of a partition ${partition}`}`]
   const header = ['PARTITION', 'EPOCH', 'START', 'NEXT', 'EVENTS', 'TOPIC ID']
   const rows = partitions.flatMap(({ topic, partition, epochs }) =>
     epochs.map((each) =>

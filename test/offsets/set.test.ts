@@ -43,6 +43,7 @@ it('closes a gap by reading it later, and says what lands again', async () => {
   expect((await lake.set({ to: { offset: 3 } })).moves).toMatchObject([{ skipped: span(1, 2), repeated: undefined }])
   await lake.catchUp()
   expect((await sluice(lake, 'offsets show')).out).toMatch(/events\/0 +1 +3 +4 +1 .*\n +events\/0: accepted gap 1-2\n$/)
+  expect((await sluice(lake, 'offsets show --partition 9')).out).toMatch(/: no offsets of a partition 9\n$/)
   expect((await lake.set({ to: { offset: 1 } })).moves).toMatchObject([{ skipped: undefined, repeated: span(3) }])
   await lake.catchUp()
   expect([await lake.ids(), await lake.letterIds()]).toEqual([['a', 'b', 'd', 'd'], ['events/0/2@2']])
