@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto'
+import { availableParallelism } from 'node:os'
 import { Command, Option } from 'commander'
 import { fixed } from '../bench/report.mjs'
 import { count, interrupted } from '../bench/tools.mjs'
@@ -40,11 +41,10 @@ async function simulation() {
   const { played, problems } = await runSimulation({
     schedules: schedules ?? Infinity,
     firstSeed: seed,
+    players: only ? availableParallelism() : 1,
     signal: stop.signal,
   })
-  console.log(
-    `\nPlayed ${fixed(played)} schedules, seeds ${seed} to ${seed + played - 1}. Problems: ${problems.length}.`,
-  )
+  console.log(`\nPlayed ${fixed(played)} schedules, with seeds from ${seed} on. Problems: ${problems.length}.`)
   return problems
 }
 
