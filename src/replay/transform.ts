@@ -42,7 +42,10 @@ export async function mend(transform: LetterTransform, letter: StoredLetter): Pr
 
 /** The innermost file and line of the stack that are not Node's own. */
 function thrownAt(error: unknown): string | undefined {
-  return /^ +at (?!.*\bnode:).*[/\\]([^/\\]+:\d+):\d+\)?$/m.exec((error as Error | undefined)?.stack ?? '')?.[1]
+  const frame = /^ +at (?!.*\bnode:).*[/\\]([^/\\?]+)(?:\?\w+)?:(\d+):\d+\)?$/m.exec(
+    (error as Error | undefined)?.stack ?? '',
+  )
+  return frame ? `${frame[1]}:${frame[2]}` : undefined
 }
 
 function headerOf({ key, rawKey, value }: NonNullable<MendedEvent['headers']>[number]): Header {
