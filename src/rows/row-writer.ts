@@ -143,11 +143,17 @@ export class RowWriter {
     return bytes
   }
 
-  /** Ends the batch. The next may be written while this one lands, but be cut only afterwards. */
-  async cut(): Promise<Land> {
+  /**
+   * Ends the batch. The next may be written while this one lands.
+   * @param earlier waits for the batch before to land. This one's files are on their way meanwhile
+   */
+  async cut(earlier?: () => Promise<void>): Promise<Land> {
+    const all = [...this.tables.all]
+    for (const rows of all) await rows.seal()
+    await earlier?.()
     const cuts = new Map<TableRows, CutRows>()
-    for (const rows of [...this.tables.all]) {
-      const cut = await rows.cut()
+    for (const rows of all) {
+      const cut = rows.cut()
       cuts.set(rows, cut)
       this.untried.push(cut.files)
     }

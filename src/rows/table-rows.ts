@@ -91,19 +91,22 @@ export class TableRows implements Destination {
     const isFirst = !this.layout.hasFields && layout.hasFields
     const problem = partitioningProblem(this.shape.partitionBy, this.foreseen(layout), isFirst)
     if (problem) throw new NeedsAttentionError(problem)
-    await this.flush()
-    this.files.seal()
+    await this.seal()
     this.layout = layout
     this.format = undefined
     this.release()
   }
 
-  /** Sends all rows to the store, and says what commit would make them visible. New rows belong to the next. */
-  async cut(): Promise<CutRows> {
+  /** Sends all rows to the store, in whole files. */
+  async seal(): Promise<void> {
     await this.flush()
+    this.files.seal()
+  }
+
+  /** Says what commit would make the sealed rows visible. New rows belong to the next. */
+  cut(): CutRows {
     const change = this.change()
     const { files } = this
-    files.seal()
     this.lastCutStored = files.stored
     this.files = new DataFiles(this.table, this.memory)
     return { files, change }

@@ -197,9 +197,8 @@ export class Writer {
     const { batch, rows } = this
     let startLanding = () => {}
     if (!batch.isEmpty) {
-      await this.steps.background()
       const endedAt = this.options.clock.now()
-      const land = await rows.cut()
+      const land = await rows.cut(() => this.steps.background())
       this.landing = batch
       this.batch = this.newBatch()
       startLanding = () => this.steps.start(() => this.land(batch, land, closing, endedAt))

@@ -92,6 +92,8 @@ it('decodes and uploads the next batch while a commit is under way', async () =>
   }
   const landed = await sinkWithin(lake, capacity, backlog(lake, broker, 'events', 2), { store: gate.store })
   await eventually(() => expect([gate.held, decoded > 750_000]).toEqual([1, true]))
+  const stored = async () => (await gate.store.list('')).filter(({ path }) => path.endsWith('.parquet'))
+  await eventually(async () => expect(await stored()).toHaveLength(2))
   gate.open()
   await eventually(() => expect(landed.rows).toBe(2000))
 })
