@@ -3,6 +3,7 @@ import { readFile, writeFile } from 'node:fs/promises'
 import { program } from 'commander'
 import { startFaultyProxy } from '../dist/sandbox/faulty-proxy.js'
 import { startLocalS3 } from '../dist/sandbox/local-s3.js'
+import { holdUploads } from './held-uploads.mjs'
 import { findPeer } from './peers.mjs'
 import { race } from './race.mjs'
 import { fixed, formatTable, withFigures } from './report.mjs'
@@ -22,7 +23,7 @@ const options = program
   .opts()
 
 /** `storeFor` gives the config's `store` for one run. */
-function peerOn(name, storeFor) {
+function peerOn(name, storeFor, beforeCheck) {
   return {
     name,
     async command(job) {
@@ -32,6 +33,7 @@ function peerOn(name, storeFor) {
       return command
     },
     async check({ output, events }) {
+      await beforeCheck?.()
       const [{ rows, letters }] = JSON.parse(await execute(sluice('audit', '--json', '-c', `${output}.json`))).datasets
       if (rows + letters !== events) throw new Error(`${rows + letters} of ${events} events landed`)
       return {}
@@ -45,11 +47,17 @@ try {
   const s3 = await startLocalS3({ cacheDir: inProject('.cache'), parentDir: inProject('.cache/bench') })
   stops.push(s3.stop)
   const peers = [peerOn('local disk', () => ({}))]
-  for (const delay of [0, options.delay]) {
-    const { endpoint, stop } = await startFaultyProxy(s3.endpoint, () => ({ delay }))
-    stops.push(stop)
-    peers.push(peerOn(`S3 + ${delay} ms`, () => ({ store: { url: `s3://${s3.bucket}/${randomUUID()}`, endpoint } })))
-  }
+  const storeAt = (endpoint) => () => ({ store: { url: `s3://${s3.bucket}/${randomUUID()}`, endpoint } })
+  const { delay } = options
+  const direct = await startFaultyProxy(s3.endpoint)
+  const delayed = await startFaultyProxy(s3.endpoint, () => ({ delay }))
+  const held = await holdUploads(delayed.endpoint, delay)
+  stops.push(direct.stop, delayed.stop, held.stop)
+  peers.push(
+    peerOn('S3 + 0 ms', storeAt(direct.endpoint)),
+    peerOn(`S3 + ${delay} ms`, storeAt(delayed.endpoint)),
+    peerOn(`S3 + ${delay} ms, uploads held`, storeAt(held.endpoint), held.deliver),
+  )
   const workload = sized(findWorkload(options.workload), options.events)
   const { results } = withFigures(await race(stage, workload, peers, options.runs))
   for (const { peer, failure } of results) if (failure) throw new Error(`${peer}: ${failure}`)
@@ -65,7 +73,7 @@ try {
   const header = ['store', 'events/s', 'events/CPU s', 'peak MiB', 'of local disk', 'of S3 + 0 ms']
   console.log(formatTable(header, rows).join('\n'))
   console.log(`${fixed(workload.events)} events. The target is 80% of local disk with the delay.
-SeaweedFS and the proxy take their CPU time from this machine too, so the last column shows what the delay alone costs.`)
+SeaweedFS and the proxy take their CPU time from this machine too. Held uploads reach SeaweedFS only after the timed run.`)
 } finally {
   for (const stop of stops.reverse()) await stop()
 }
