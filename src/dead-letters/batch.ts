@@ -90,6 +90,7 @@ export class LetterBatch {
       await writeFile(this.letters, letterPath(chain, { ...link, ...content }), bytes)
       chain.move = { key, expect, next: link.number }
       chain.unsynced.shift()
+      lines.recycle()
       this.unsyncedBytes -= lines.size
       this.oldest = Math.min(this.oldest ?? Infinity, link.stamp)
     }

@@ -3,12 +3,23 @@ import { crc32 } from '@node-rs/crc32'
 /** Files are read whole, so this bounds the time and memory that it takes to reach one letter. */
 export const FILE_BYTES = 4 * 2 ** 20
 const FIRST_BYTES = 4096
+const FULL_BYTES = FILE_BYTES + FIRST_BYTES
+const MOST_SPARES = 3
+
+/** In a flood of letters, fresh buffers would cost more in page faults and garbage collections than filling them does. */
+const spares: Buffer[] = []
+
+function grown(size: number, needed: number): Buffer {
+  // A file that has got this far is likely to fill up.
+  const next = Math.max(needed, size < FILE_BYTES / 16 ? 8 * size : FULL_BYTES)
+  return (next === FULL_BYTES && spares.pop()) || Buffer.allocUnsafe(next)
+}
 
 /** The content of one letter file as it grows. Lines become bytes at once, which spares the garbage collector. */
 export class LetterLines {
   readonly epoch: number
   size = 0
-  private bytes = Buffer.allocUnsafe(FIRST_BYTES)
+  private bytes: Buffer = Buffer.allocUnsafe(FIRST_BYTES)
   private readonly offsets: number[] = []
   private readonly ends: number[] = []
   private inOrder = true
@@ -26,9 +37,9 @@ export class LetterLines {
     const isText = typeof line === 'string'
     const mostNeeded = this.size + (isText ? 3 : 1) * line.length
     if (mostNeeded > this.bytes.length) {
-      const grown = Buffer.allocUnsafe(Math.max(mostNeeded, Math.min(8 * this.bytes.length, FILE_BYTES + FIRST_BYTES)))
-      this.bytes.copy(grown, 0, 0, this.size)
-      this.bytes = grown
+      const larger = grown(this.bytes.length, mostNeeded)
+      this.bytes.copy(larger, 0, 0, this.size)
+      this.bytes = larger
     }
     if (!isText) this.bytes.set(line, this.size)
     const added = isText ? this.bytes.write(line, this.size) : line.length
@@ -51,5 +62,10 @@ export class LetterLines {
     const count = order.length
     const [first, last] = [order[0], order[count - 1]].map((index) => BigInt(offsets[index]))
     return { bytes, epoch, first, last, count, checksum: crc32(bytes) }
+  }
+
+  /** Call once, when the content is stored and nothing reads it any more. */
+  recycle(): void {
+    if (this.bytes.length === FULL_BYTES && spares.length < MOST_SPARES) spares.push(this.bytes)
   }
 }

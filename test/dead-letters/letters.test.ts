@@ -130,6 +130,19 @@ describe('the ledger', () => {
     expect(await ids({ id: 'orders/0/2' })).toEqual(['orders/0/2'])
   })
 
+  it('keeps the bytes of full files apart, while one waits after a failed sync and others reuse buffers', async () => {
+    const store = new FaultyStore(new MemoryStore())
+    const { batch, commit, read } = await ledger(store)
+    const large = (offset, partition) => event(offset, { partition, value: Buffer.alloc(2 ** 20, offset) })
+    const waiting = batch(large(1, 0), large(2, 0))
+    store.plan = scriptedFaults(['fail'], ({ name }) => name === 'upload')
+    await expect(waiting.sync()).rejects.toThrow()
+    for (const offset of [3, 5]) await commit(batch(large(offset, 1), large(offset + 1, 1)))
+    await commit(waiting)
+    const isWhole = ({ offset, value }) => value === large(Number(offset)).value.toString('base64')
+    expect((await read()).map(isWhole)).toEqual(Array(6).fill(true))
+  })
+
   it('names a file that is damaged or missing', async () => {
     const { letters, batch, commit, read } = await ledger()
     await commit(batch(event(1)))
