@@ -200,7 +200,7 @@ export class DatasetSink {
     if (error instanceof HandleError) {
       const { topic, partition } = error.cursor.source
       logHold(log.child({ topic, partition }), 'partition', error.cursor.attempts, this.options.name)
-      if (!this.isClosing) return
+      if (!this.isClosing || error.wasAlone) return
     }
     // Whoever moved the partitions may have dealt with what held them.
     if (error instanceof FencedError) this.partitionAttempts.clear()

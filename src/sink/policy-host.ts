@@ -10,6 +10,8 @@ export class HandleError extends Error {
   constructor(
     message: string,
     readonly cursor: Cursor,
+    /** The batch held no other event, so the rollback took nothing back. */
+    readonly wasAlone: boolean,
   ) {
     super(message)
   }
@@ -55,7 +57,7 @@ export class PolicyHost {
       if (this.storeFailures.has(error as Error)) throw error
       const cut = { epoch: cursor.epoch, offset: String(offset) }
       await cursor.attempts.fail({ fault: faultOf(cause), code: cause.code, error, startedAt, offset, cut })
-      throw new HandleError(messageOf(error), cursor)
+      throw new HandleError(messageOf(error), cursor, this.openBatch().events === 0)
     }
   }
 

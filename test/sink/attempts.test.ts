@@ -152,14 +152,23 @@ it.each([
   expect(await lake.ids()).toEqual(['a'])
 })
 
-it('says that the last batch was rolled back if the policy throws during the stop', async () => {
+/** Stops a sink while its policy handles the bad event that follows `ids`, and then has the policy throw. */
+async function throwDuringStop(...ids) {
   const lake = await recLake()
-  lake.send([...lake.good('a'), BAD])
+  lake.send([...lake.good(...ids), BAD])
   let fail = null
   const { change } = watchedPolicy((method) => method === 'handle' && new Promise((_, reject) => (fail = reject)))
   const sink = await lake.sink({ change })
   await eventually(() => expect(fail).not.toBeNull())
   const closed = sink.close()
   fail(new Error('too late'))
-  await expect(closed).rejects.toThrow('the last batch was rolled back')
+  return closed
+}
+
+it('stops cleanly if the policy throws during the stop, for an event that is alone in its batch', async () => {
+  await expect(throwDuringStop()).resolves.toBeUndefined()
+})
+
+it('says that the last batch was rolled back if the policy throws during the stop', async () => {
+  await expect(throwDuringStop('a')).rejects.toThrow('the last batch was rolled back')
 })
