@@ -42,16 +42,89 @@ export class NonRecoverableEventError extends (StacklessError as unknown as new 
   }
 }
 
+/** What kind of trouble an error is. Retry rules, metrics and programs rely on these names. */
+export type ErrorCode =
+  | 'INVALID_CONFIG'
+  | 'NEEDS_ATTENTION'
+  | 'POSITION_LOST'
+  | 'SCHEMA_UNAVAILABLE'
+  | 'SOURCE_FAILED'
+  | 'STORE_FAILED'
+  | 'POLICY_FAILED'
+  | 'FENCED'
+  | 'INTERNAL'
+
+/** An error as plain data, for logs, reports and other threads. */
+export interface Problem {
+  code: ErrorCode
+  reason: string
+  /** A command to paste, which mends the cause or accepts it. */
+  remedy?: string
+  /** Only of an `INTERNAL` error, which is a bug. */
+  stack?: string
+}
+
+export interface SluiceErrorOptions extends ErrorOptions {
+  remedy?: string
+}
+
+/** A failure that Sluice has foreseen. Its message is the reason, and is for people only. */
+export class SluiceError extends Error {
+  override readonly name: string = 'SluiceError'
+  readonly remedy: string | undefined
+
+  constructor(
+    readonly code: ErrorCode,
+    reason: string,
+    options: SluiceErrorOptions = {},
+  ) {
+    super(reason, options)
+    this.remedy = options.remedy
+  }
+
+  get reason(): string {
+    return this.message
+  }
+}
+
 /** Wrong usage or configuration: exit status 2. The message names the key or argument. */
-export class ConfigError extends Error {
+export class ConfigError extends SluiceError {
   override readonly name = 'ConfigError'
+
+  constructor(reason = '', options?: SluiceErrorOptions) {
+    super('INVALID_CONFIG', reason, options)
+  }
 }
 
 /** Retrying cannot help and a person must decide: the work is parked, and a command exits with status 3. */
-export class NeedsAttentionError extends Error {
+export class NeedsAttentionError extends SluiceError {
   override readonly name: string = 'NeedsAttentionError'
+
+  constructor(reason = '', options: SluiceErrorOptions & { code?: ErrorCode } = {}) {
+    super(options.code ?? 'NEEDS_ATTENTION', reason, options)
+  }
 }
 
+/** The store could not do what was asked of it. */
+export class StoreError extends SluiceError {
+  override readonly name: string = 'StoreError'
+
+  constructor(reason: string, options?: SluiceErrorOptions) {
+    super('STORE_FAILED', reason, options)
+  }
+}
+
+/** Never throws, whatever a plugin has thrown. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error)
+  try {
+    return String(error instanceof Error ? error.message : error)
+  } catch {
+    return 'a value that has no text was thrown'
+  }
+}
+
+/** What nobody foresaw is `INTERNAL`, and keeps its stack. */
+export function problemOf(error: unknown): Problem {
+  if (error instanceof SluiceError) return { code: error.code, reason: error.reason, remedy: error.remedy }
+  return { code: 'INTERNAL', reason: messageOf(error), stack: error instanceof Error ? error.stack : undefined }
 }

@@ -25,6 +25,8 @@ export interface Slice {
   readonly spans: Int32Array
   /** Where reading goes on. Every event below it has been handed out. */
   readonly nextOffset: number
+  /** Kafka's leader epoch for all offsets that the slice moves past, where the source has one. A slice never spans two. */
+  readonly leaderEpoch?: number
   /** Headers of every event, in place of its own, which cost nothing until an event is copied out. Rows lack them. */
   readonly commonHeaders?: readonly Header[]
 }

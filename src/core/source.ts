@@ -28,7 +28,13 @@ export interface SourcePartition {
   writtenEnd?(): Promise<number>
   /** The first offset with a timestamp at or after `time`, else the end. */
   offsetAt(time: number): Promise<number>
-  read(from: number): PartitionReader
+  /** @param leaderEpoch that of the offset before `from`, if known. The reader rejects if the log has diverged since */
+  read(from: number, leaderEpoch?: number): PartitionReader
+  /**
+   * Where the log was cut, if that is below `next`: from there on it holds other events than it did when the offset
+   * before `next` was read under this leader epoch. Undefined if it was not cut, or if the source cannot tell.
+   */
+  divergence?(next: number, leaderEpoch: number): Promise<number | undefined>
   /** Tells lag monitors, as best it can, that the table holds everything below `next`. Never throws. */
   landed?(next: number): void
 }
@@ -76,7 +82,10 @@ export interface Source {
 }
 
 export type PositionLoss =
-  { kind: 'expired' | 'truncated'; expected: number; range: OffsetRange } | { kind: 'recreated'; expected: number }
+  | { kind: 'expired' | 'truncated'; expected: number; range: OffsetRange }
+  | { kind: 'recreated'; expected: number }
+  /** The log was cut at `at`, and may have grown since. */
+  | { kind: 'diverged'; expected: number; at: number }
 
 /** Going on would skip or repeat events, which only a person may accept. */
 export class PositionLostError extends NeedsAttentionError {
@@ -86,8 +95,9 @@ export class PositionLostError extends NeedsAttentionError {
     topic: string,
     partition: number,
     readonly loss: PositionLoss,
+    remedy?: string,
   ) {
-    super(`${topic}/${partition}: ${describe(loss)}`)
+    super(`${topic}/${partition}: ${describe(loss)}`, { code: 'POSITION_LOST', remedy })
   }
 }
 
@@ -97,6 +107,8 @@ function describe(loss: PositionLoss): string {
       return `offsets ${loss.expected}-${loss.range.start - 1} were deleted from the topic before they were read`
     case 'truncated':
       return `the table expects offset ${loss.expected}, but the log now ends at ${loss.range.end}`
+    case 'diverged':
+      return `the log was cut at offset ${loss.at}, and no longer holds the events that the table has from there up to ${loss.expected - 1}`
     case 'recreated':
       return `the topic was recreated under the same name; the table holds the earlier one up to offset ${loss.expected}`
   }

@@ -3,12 +3,11 @@ import type { Log } from '../core/log.ts'
 import type { Membership, Source, SourcePartition } from '../core/source.ts'
 import type { Capacity } from '../fair/capacity.ts'
 import { Cluster, type ClusterOptions } from './cluster.ts'
-import { READ_UNCOMMITTED } from './fetch-request.ts'
 import { Fetchers } from './fetcher.ts'
 import { Group, type GroupOptions } from './group.ts'
 import { fetchGroupOffsets, type GroupOffset } from './group-offsets.ts'
-import { offsetAtTime, offsetRange, type PartitionId } from './offsets.ts'
-import { KafkaReader } from './reader.ts'
+import type { PartitionId } from './offsets.ts'
+import { kafkaPartition } from './partition.ts'
 import type { Assignment } from './sticky-assigner.ts'
 import { retryDelay } from './troubles.ts'
 
@@ -110,13 +109,8 @@ export class KafkaSource implements Source {
   }
 
   private newPartition(id: PartitionId): SourcePartition {
-    const { cluster, fetchers } = this
     return {
-      ...id,
-      range: () => offsetRange(cluster, id),
-      writtenEnd: async () => (await offsetRange(cluster, id, READ_UNCOMMITTED)).end,
-      offsetAt: (time) => offsetAtTime(cluster, id, time),
-      read: (from) => new KafkaReader(id, from, cluster, fetchers),
+      ...kafkaPartition(id, this.cluster, this.fetchers),
       landed: (offset) => this.group.offsets.note({ ...id, offset }),
     }
   }

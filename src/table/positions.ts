@@ -16,6 +16,8 @@ export interface Position {
   topicId: string
   start: number
   next: number
+  /** Kafka's leader epoch for the offset before `next`, where it is known. */
+  leaderEpoch?: number
   tallies: Tallies
 }
 

@@ -30,6 +30,10 @@ const kafka = (baseDir: string) =>
       .describe('Whether to use TLS, or the files for it. Default: no TLS.'),
     sasl: sasl(baseDir).optional().describe('How to sign in.'),
     groupId: text.default('sluice').describe('The consumer group, whose members share the partitions.'),
+    clientId: text.default('sluice').describe("Names Sluice in the brokers' logs and quotas, as client.id does."),
+    rack: text
+      .optional()
+      .describe('Reads from a replica in this rack where the brokers offer one, as client.rack does.'),
     sessionTimeout: duration.prefault('30s').describe('How long a silent member keeps its partitions.'),
     topicRefresh: duration.prefault('1m').describe('How often to look for new topics and partitions.'),
   })
