@@ -3,6 +3,7 @@ import { readFile } from 'node:fs'
 import { access, constants, type FileHandle, link, mkdir, open, readdir, rename, stat, unlink } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { promisify } from 'node:util'
+import { messageOf, SluiceError, StoreError } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import { byPath, checkPath, prefixOf } from './paths.ts'
 import type { Store, StoredObject, Upload } from './store.ts'
@@ -24,50 +25,42 @@ export class LocalStore implements Store {
   }
 
   async get(path: string): Promise<Buffer | null> {
-    return readWhole(this.fileOf(path)).catch(nullIfMissing)
+    const file = this.fileOf(path)
+    return readWhole(file).catch(nullIfMissing).catch(cannot('read', file))
   }
 
   async getRange(path: string, start: number, end: number): Promise<Buffer | null> {
-    const handle = await open(this.fileOf(path), 'r').catch(nullIfMissing)
-    if (!handle) return null
-    try {
-      const bytes = Buffer.allocUnsafeSlow(Math.max(0, Math.min(end, (await handle.stat()).size) - start))
-      let filled = 0
-      while (filled < bytes.length) {
-        const { bytesRead } = await handle.read(bytes, filled, bytes.length - filled, start + filled)
-        if (bytesRead === 0) break
-        filled += bytesRead
-      }
-      return bytes.subarray(0, filled)
-    } finally {
-      await handle.close()
-    }
+    const file = this.fileOf(path)
+    return readRange(file, start, end).catch(cannot('read', file))
   }
 
   async put(path: string, chunks: readonly Uint8Array[]): Promise<void> {
-    await this.publish(path, chunks, rename)
+    const file = this.fileOf(path)
+    await this.publish(file, chunks, rename).catch(cannot('write', file))
   }
 
   async putIfAbsent(path: string, bytes: Uint8Array): Promise<boolean> {
+    const file = this.fileOf(path)
     let created = true
     // Unlike a rename, a link never replaces what is there.
-    await this.publish(path, [bytes], (from, to) =>
+    await this.publish(file, [bytes], (from, to) =>
       link(from, to).catch((error) => {
         if (error.code !== 'EEXIST') throw error
         created = false
       }),
-    )
+    ).catch(cannot('write', file))
     return created
   }
 
   async upload(path: string): Promise<Upload> {
     const file = this.fileOf(path)
-    const handle = await this.create(file)
+    const fail = cannot('write', file)
+    const handle = await this.create(file).catch(fail)
     return {
-      write: (chunks) => writeAll(handle, chunks),
+      write: (chunks) => writeAll(handle, chunks).catch(fail),
       async finish() {
-        await syncAndClose(handle)
-        await syncFolder(dirname(file))
+        await syncAndClose(handle).catch(fail)
+        await syncFolder(dirname(file)).catch(fail)
       },
       async abort() {
         await handle.close().catch(ignore)
@@ -86,18 +79,19 @@ export class LocalStore implements Store {
   }
 
   async listFolders(folder: string): Promise<string[]> {
-    const entries = await readdir(join(this.url, prefixOf(folder)), { withFileTypes: true }).catch(nullIfMissing)
-    return (entries ?? []).flatMap((entry) => (entry.isDirectory() ? entry.name : [])).sort()
+    const entries = await entriesOf(join(this.url, prefixOf(folder)))
+    return entries.flatMap((entry) => (entry.isDirectory() ? entry.name : [])).sort()
   }
 
   async delete(path: string): Promise<void> {
     const file = this.fileOf(path)
-    await unlink(file).catch(nullIfMissing)
-    await syncFolder(dirname(file)).catch(nullIfMissing)
+    const fail = cannot('delete', file)
+    await unlink(file).catch(nullIfMissing).catch(fail)
+    await syncFolder(dirname(file)).catch(nullIfMissing).catch(fail)
   }
 
   probe(): Promise<void> {
-    return probeFolder(this.url)
+    return probeFolder(this.url).catch(cannot('write', this.url))
   }
 
   child(folder: string): Store {
@@ -113,7 +107,8 @@ export class LocalStore implements Store {
     for (let start = 0; start < paths.length; start += STATS_AT_ONCE) {
       await Promise.all(
         paths.slice(start, start + STATS_AT_ONCE).map(async (path) => {
-          const found = await stat(join(this.url, path)).catch(nullIfMissing)
+          const file = join(this.url, path)
+          const found = await stat(file).catch(nullIfMissing).catch(cannot('list', file))
           if (found?.isFile()) objects.push({ path, size: found.size, modifiedAt: Math.floor(found.mtimeMs) })
         }),
       )
@@ -123,8 +118,7 @@ export class LocalStore implements Store {
 
   /** Goes by names alone: a `stat` of each entry before `after` would cost most of the listing. */
   private async walk(prefix: string, after: string, paths: string[] = []): Promise<string[]> {
-    const entries = await readdir(join(this.url, prefix), { withFileTypes: true }).catch(nullIfMissing)
-    for (const entry of entries ?? []) {
+    for (const entry of await entriesOf(join(this.url, prefix))) {
       const path = prefix + entry.name
       if (!entry.isDirectory()) {
         if (path > after) paths.push(path)
@@ -135,8 +129,7 @@ export class LocalStore implements Store {
     return paths
   }
 
-  private async publish(path: string, chunks: readonly Uint8Array[], place: typeof link): Promise<void> {
-    const file = this.fileOf(path)
+  private async publish(file: string, chunks: readonly Uint8Array[], place: typeof link): Promise<void> {
     const temporary = join(dirname(file), `.${randomUUID()}${TEMPORARY}`)
     const handle = await this.create(temporary)
     try {
@@ -172,8 +165,29 @@ export class LocalStore implements Store {
 async function probeFolder(folder: string): Promise<void> {
   const stats = await stat(folder).catch((error) => (error.code === 'ENOENT' ? null : Promise.reject(error)))
   if (!stats && dirname(folder) !== folder) return probeFolder(dirname(folder))
-  if (!stats?.isDirectory()) throw new Error(`${folder} is not a folder`)
+  if (!stats?.isDirectory()) throw new StoreError(`${folder} is not a folder`)
   await access(folder, constants.R_OK | constants.W_OK | constants.X_OK)
+}
+
+async function entriesOf(folder: string) {
+  return (await readdir(folder, { withFileTypes: true }).catch(nullIfMissing).catch(cannot('list', folder))) ?? []
+}
+
+async function readRange(file: string, start: number, end: number): Promise<Buffer | null> {
+  const handle = await open(file, 'r').catch(nullIfMissing)
+  if (!handle) return null
+  try {
+    const bytes = Buffer.allocUnsafeSlow(Math.max(0, Math.min(end, (await handle.stat()).size) - start))
+    let filled = 0
+    while (filled < bytes.length) {
+      const { bytesRead } = await handle.read(bytes, filled, bytes.length - filled, start + filled)
+      if (bytesRead === 0) break
+      filled += bytesRead
+    }
+    return bytes.subarray(0, filled)
+  } finally {
+    await handle.close()
+  }
 }
 
 async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[]): Promise<void> {
@@ -200,5 +214,13 @@ function nullIfMissing(error: NodeJS.ErrnoException): null {
   if (error.code === 'ENOENT') return null
   throw error
 }
+
+const cannot =
+  (verb: string, file: string) =>
+  (cause: unknown): never => {
+    throw cause instanceof SluiceError
+      ? cause
+      : new StoreError(`cannot ${verb} ${file}: ${messageOf(cause)}`, { cause })
+  }
 
 function ignore() {}

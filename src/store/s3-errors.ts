@@ -1,4 +1,4 @@
-import { ConfigError } from '../core/errors.ts'
+import { ConfigError, StoreError } from '../core/errors.ts'
 
 /** What the SDK throws. Its name is S3's error code, where the reply had one. */
 interface SdkError extends Error {
@@ -60,7 +60,7 @@ export function explain(thrown: unknown, action: string, bucket: string): Error 
   const status = statusOf(error)
   const facts = [status ? `HTTP ${status}` : error.code, error.name === 'Error' ? '' : error.name].filter(Boolean)
   const reason = adviceFor(error) ?? (error.message.split('\n')[0] || 'no answer')
-  return new Error(`cannot ${action}: ${reason}${facts.length > 0 ? ` (${facts.join(', ')})` : ''}`, options)
+  return new StoreError(`cannot ${action}: ${reason}${facts.length > 0 ? ` (${facts.join(', ')})` : ''}`, options)
 }
 
 function adviceFor({ name, message }: SdkError): string | undefined {

@@ -1,4 +1,5 @@
 import type { CompletedPart } from '@aws-sdk/client-s3'
+import { StoreError } from '../core/errors.ts'
 import { type Bucket, PART_BYTES } from './s3-bucket.ts'
 import { onCode } from './s3-errors.ts'
 import type { Upload } from './store.ts'
@@ -55,7 +56,7 @@ export class S3Upload implements Upload {
 
   async abort(): Promise<void> {
     const { bucket, key } = this
-    this.failure ??= new Error(`the upload of ${key} was given up`)
+    this.failure ??= new StoreError(`the upload of ${key} was given up`)
     this.held = []
     // A part that arrives after the abort would be kept.
     await Promise.all(this.sending)

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { ListObjectsV2Output } from '@aws-sdk/client-s3'
-import { ConfigError } from '../core/errors.ts'
+import { ConfigError, StoreError } from '../core/errors.ts'
 import { byPath, checkPath, prefixOf } from './paths.ts'
 import { Bucket, type S3Access } from './s3-bucket.ts'
 import { onCode, statusOf } from './s3-errors.ts'
@@ -149,7 +149,8 @@ export class S3Store implements Store {
         s3.listObjectsV2({ Bucket, Prefix, ContinuationToken, ...options }),
       )
       // A listing that is cut short would make live files look missing.
-      if (page.IsTruncated && !page.NextContinuationToken) throw new Error(`${this.url} gave only part of a listing`)
+      if (page.IsTruncated && !page.NextContinuationToken)
+        throw new StoreError(`${this.url} gave only part of a listing`)
       yield page
       ContinuationToken = page.IsTruncated ? page.NextContinuationToken : undefined
     } while (ContinuationToken)

@@ -14,7 +14,10 @@ export interface Upload {
   abort(): Promise<void>
 }
 
-/** Objects under one root. A write that resolves is durable; one that rejects may or may not have happened. */
+/**
+ * Objects under one root. A write that resolves is durable; one that rejects may or may not have happened.
+ * Every failure is a `StoreError`, or a `ConfigError` if the config must change.
+ */
 export interface Store {
   /** For messages. Holds no secret. */
   readonly url: string

@@ -68,7 +68,10 @@ export function storeContract(newStore) {
       'delete',
       'child',
     ]) {
-      await expect(async () => store[method](path, method === 'put' ? [] : '')).rejects.toThrow('inside the store')
+      await expect(async () => store[method](path, method === 'put' ? [] : '')).rejects.toMatchObject({
+        code: 'STORE_FAILED',
+        message: expect.stringContaining('inside the store'),
+      })
     }
   })
 

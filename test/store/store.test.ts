@@ -45,3 +45,16 @@ it('injects faults before, after and long after a write', async () => {
   await store.settle()
   expect(await paths(inner.list(''))).toEqual(['late', 'lost'])
 })
+
+it.each(['get', 'getRange', 'put', 'putIfAbsent', 'upload', 'list', 'listFolders', 'listTemporary', 'delete', 'probe'])(
+  'reports a failed %s on a local disk as a failure of the store',
+  async (method) => {
+    const parent = new LocalStore(tempFolder())
+    await parent.put('file', [])
+    const store = parent.child('file/below')
+    await expect(store[method]('a', method === 'put' ? [] : '')).rejects.toMatchObject({
+      code: 'STORE_FAILED',
+      message: expect.stringMatching(/^cannot \w+ .*file\/below.*ENOTDIR/),
+    })
+  },
+)

@@ -1,3 +1,4 @@
+import { StoreError } from '../../src/core/errors.ts'
 import type { Store, Upload } from '../../src/store/store.ts'
 
 /** `fail`: nothing happens. `lose`: it happens and the reply is lost. `late`: it fails now and happens afterwards. */
@@ -14,7 +15,7 @@ export interface Operation {
 /** Picks an operation's fault, if any. It may also wait, to hold the operation back. */
 export type FaultPlan = (operation: Operation) => Fault | undefined | Promise<Fault | undefined>
 
-export class InjectedFault extends Error {}
+export class InjectedFault extends StoreError {}
 
 export function randomFaults(random: () => number, rate: number): FaultPlan {
   return () => (random() < rate ? (['fail', 'lose', 'late'] as const)[Math.floor(random() * 3)] : undefined)
