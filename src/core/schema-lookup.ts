@@ -1,3 +1,5 @@
+import { SluiceError } from './errors.ts'
+
 /** How an event names its writer schema. */
 export type SchemaRef =
   | { kind: 'id'; id: number }
@@ -18,7 +20,16 @@ export type SchemaAnswer =
   /** No retry will help: not Avro, too large, a URL that is not allowed. The reason suits a dead letter. */
   | { kind: 'unusable'; reason: string }
 
-/** Every method rejects when the world is at fault (an outage, refused credentials, a reply that makes no sense). */
+/** The world is at fault, not the event: an outage, refused credentials, a reply that makes no sense. */
+export class SchemaUnavailableError extends SluiceError {
+  override readonly name: string = 'SchemaUnavailableError'
+
+  constructor(reason: string) {
+    super('SCHEMA_UNAVAILABLE', reason)
+  }
+}
+
+/** Every method may reject with a `SchemaUnavailableError`. */
 export interface SchemaLookup {
   find(ref: SchemaRef): Promise<SchemaAnswer>
   /** A subject's newest schema; null if there is none. An unusable one is a `NonRecoverableEventError`. */

@@ -1,6 +1,6 @@
 import { NonRecoverableEventError } from '../core/errors.ts'
 import { HttpClient } from '../core/http.ts'
-import type { SchemaAnswer, SchemaLookup, SchemaRef } from '../core/schema-lookup.ts'
+import { type SchemaAnswer, type SchemaLookup, type SchemaRef, SchemaUnavailableError } from '../core/schema-lookup.ts'
 import { UnusableSchemaError } from './limits.ts'
 import { versionPath, withReferences } from './references.ts'
 import { type RegistryAccess, RegistryClient } from './registry-client.ts'
@@ -39,7 +39,10 @@ export function createSchemaLookup({
 
   function fromRegistry(path: string): Promise<SchemaAnswer> {
     return shared(`registry ${path}`, async () => {
-      if (!client) throw new Error('an event names its schema by a registry id; set schemaRegistry.url in the config')
+      if (!client)
+        throw new SchemaUnavailableError(
+          'an event names its schema by a registry id; set schemaRegistry.url in the config',
+        )
       const schema = await client.get(path)
       return schema ? { kind: 'found', ...(await withReferences(client, schema)) } : { kind: 'unknown' }
     })

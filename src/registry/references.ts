@@ -1,4 +1,4 @@
-import { MAX_SCHEMA_BYTES, type SchemaText } from '../core/schema-lookup.ts'
+import { MAX_SCHEMA_BYTES, type SchemaText, SchemaUnavailableError } from '../core/schema-lookup.ts'
 import { MAX_REFERENCES, tooLarge, UnusableSchemaError } from './limits.ts'
 import type { RegistryClient, RegistrySchema } from './registry-client.ts'
 
@@ -30,7 +30,8 @@ export async function withReferences(client: RegistryClient, root: RegistrySchem
       // A version that was soft-deleted still serves the schemas that refer to it.
       const referred = await client.get(path).then((live) => live ?? client.get(`${path}?deleted=true`))
       // A registry keeps what is referred to, so this is a replica that lags, and no fault of the event.
-      if (!referred) throw new Error(`the schema registry lacks ${path}, to which one of its schemas refers`)
+      if (!referred)
+        throw new SchemaUnavailableError(`the schema registry lacks ${path}, to which one of its schemas refers`)
       await visit(referred)
       texts.add(referred.schema)
     }

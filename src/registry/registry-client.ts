@@ -3,7 +3,7 @@ import pLimit from 'p-limit'
 import { z } from 'zod'
 import { messageOf } from '../core/errors.ts'
 import { basicAuthorization, type HttpClient, jsonOf, REQUESTS_AT_ONCE, type Reply } from '../core/http.ts'
-import { MAX_SCHEMA_BYTES } from '../core/schema-lookup.ts'
+import { MAX_SCHEMA_BYTES, SchemaUnavailableError } from '../core/schema-lookup.ts'
 import type { Tls } from '../core/tls.ts'
 import { tooLarge, UnusableSchemaError } from './limits.ts'
 
@@ -77,7 +77,7 @@ export class RegistryClient {
       }
     }
     if (isUnknown) return null
-    throw new Error(`cannot get ${path} from the schema registry at ${faults.join('; at ')}`)
+    throw new SchemaUnavailableError(`cannot get ${path} from the schema registry at ${faults.join('; at ')}`)
   }
 }
 

@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs'
 import { unescape as percentDecode } from 'node:querystring'
 import { messageOf } from '../core/errors.ts'
 import { type HttpClient, readAtMost } from '../core/http.ts'
-import { MAX_SCHEMA_BYTES } from '../core/schema-lookup.ts'
+import { MAX_SCHEMA_BYTES, SchemaUnavailableError } from '../core/schema-lookup.ts'
 import { tooLarge, UnusableSchemaError } from './limits.ts'
 
 const MAX_REDIRECTS = 5
@@ -19,7 +19,9 @@ export async function fetchSchemaUrl(text: string, allowed: readonly URL[], http
       throw new UnusableSchemaError(`the schema URL ${what} under schemas.allowedUrls`)
     }
     const failure = (reason: string) =>
-      new Error(`cannot fetch a schema under ${prefix.protocol}//${prefix.host}${prefix.pathname}: ${reason}`)
+      new SchemaUnavailableError(
+        `cannot fetch a schema under ${prefix.protocol}//${prefix.host}${prefix.pathname}: ${reason}`,
+      )
     if (target.protocol === 'file:') {
       const read = async () => readAtMost(createReadStream(target), MAX_SCHEMA_BYTES)
       return textOf(await read().catch((error) => Promise.reject(failure(error.code))))

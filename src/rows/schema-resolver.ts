@@ -4,7 +4,7 @@ import type { AvroType } from '../avro/schema.ts'
 import { idOf, keyOf, type SchemaCache } from '../avro/schema-cache.ts'
 import { type Clock, sleep } from '../core/clock.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
-import type { SchemaLookup, SchemaRef } from '../core/schema-lookup.ts'
+import { type SchemaLookup, type SchemaRef, SchemaUnavailableError } from '../core/schema-lookup.ts'
 import type { Slice } from '../core/slice.ts'
 
 export interface ResolverOptions {
@@ -16,7 +16,7 @@ export interface ResolverOptions {
 }
 
 /** The event cannot be judged yet. This is no failure, and uses up no attempt. */
-export class NotYetError extends Error {
+export class NotYetError extends SchemaUnavailableError {
   constructor(
     message: string,
     readonly wait: number,
@@ -82,7 +82,7 @@ export class SchemaResolver {
     }
     // Asked again at the next try, when the schema may have been registered.
     miss.askedAt = -Infinity
-    throw new Error(
+    throw new SchemaUnavailableError(
       `${missing}, nor the subject ${slice.topic}-value, nor any other id of this topic, so it may be the wrong registry: ` +
         'correct schemaRegistry.url, register the schema or that subject, or name its file in schemaOverrides',
     )

@@ -77,6 +77,7 @@ describe('the registry', () => {
     registry.intercept(() => reply)
     await expect(lookup.find(id(1))).rejects.toThrow(message)
     await expect(lookup.latest('orders-value')).rejects.toThrow(message)
+    await expect(lookup.find(id(1))).rejects.toMatchObject({ code: 'SCHEMA_UNAVAILABLE' })
     registry.intercept()
     expect(await lookup.find(id(1))).toEqual(FOUND)
   })
