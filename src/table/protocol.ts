@@ -11,22 +11,32 @@ const LEGACY_FEATURES = [
   ['columnMapping'],
   ['identityColumns'],
 ]
-/** Features that whole-file appends satisfy, or that bind a writer only through a property or column checked below. */
-const TOLERATED_FEATURES = new Set([...LEGACY_FEATURES.flat(), 'timestampNtz', 'vacuumProtocolCheck'])
+/** Features under which a file's rows are the table's rows, unless a property that is checked below says otherwise. */
+const READABLE_FEATURES = new Set(['columnMapping', 'timestampNtz', 'vacuumProtocolCheck'])
+/** Features that whole-file appends satisfy, or that bind a writer only through a property or column that is checked. */
+const WRITABLE_FEATURES = new Set([...LEGACY_FEATURES.flat(), ...READABLE_FEATURES])
 const COLUMN_RULES = /^delta\.(invariants|generationExpression|identity\.)/
 
-/** What Sluice cannot honour in this table, if anything. */
-export function unsupportedBy(protocol: Protocol, schema: StructType, properties: Record<string, string>) {
-  const { minReaderVersion, minWriterVersion, readerFeatures, writerFeatures } = protocol
-  if (minReaderVersion > 3 || minWriterVersion > 7) return `protocol (${minReaderVersion},${minWriterVersion})`
-  const named = new Set([...(readerFeatures ?? []), ...(writerFeatures ?? [])])
-  const features = [...named].filter((name) => !TOLERATED_FEATURES.has(name))
-  if (features.length > 0) return `the table feature${features.length > 1 ? 's' : ''} ${features.join(', ')}`
-  for (const [key, value] of Object.entries(properties)) {
-    if (key === 'delta.setTransactionRetentionDuration') return `the property ${key}, which lets offsets expire`
-    if (key === 'sluice.formatVersion' && value !== '1') return `${key} ${value}, which needs a newer Sluice`
+/** With it, other engines leave older marks out of their checkpoints. */
+export const MARK_RETENTION = 'delta.setTransactionRetentionDuration'
+
+/** What would make Sluice misread this table's rows or marks, if anything. */
+export function unreadableBy(protocol: Protocol, properties: Record<string, string>): string | undefined {
+  const { 'sluice.formatVersion': format = '1', 'delta.columnMapping.mode': mapping = 'none' } = properties
+  if (protocol.minReaderVersion > 3) return describeVersions(protocol)
+  if (format !== '1') return `sluice.formatVersion ${format}, which needs a newer Sluice`
+  if (mapping !== 'none') return 'the property delta.columnMapping.mode'
+  return featuresBeyond(READABLE_FEATURES, protocol.readerFeatures)
+}
+
+/** What Sluice cannot honour when it writes to a table that it can read, if anything. */
+export function unwritableBy(protocol: Protocol, schema: StructType, properties: Record<string, string>) {
+  if (protocol.minWriterVersion > 7) return describeVersions(protocol)
+  const features = featuresBeyond(WRITABLE_FEATURES, protocol.writerFeatures)
+  if (features) return features
+  for (const key of Object.keys(properties)) {
+    if (key === MARK_RETENTION) return `the property ${key}, which lets offsets expire`
     if (key.startsWith('delta.constraints.')) return `the CHECK constraint ${key}`
-    if (key === 'delta.columnMapping.mode' && value !== 'none') return `the property ${key}`
   }
   for (const { name, nullable, metadata } of columnsOf(schema)) {
     if (!nullable) return `NOT NULL on the column ${name}`
@@ -34,6 +44,13 @@ export function unsupportedBy(protocol: Protocol, schema: StructType, properties
     if (rule) return `${rule} on the column ${name}`
   }
   return undefined
+}
+
+const describeVersions = (protocol: Protocol) => `protocol (${protocol.minReaderVersion},${protocol.minWriterVersion})`
+
+function featuresBeyond(known: Set<string>, named: string[] | undefined): string | undefined {
+  const features = named?.filter((name) => !known.has(name)) ?? []
+  return features.length > 0 ? `the table feature${features.length > 1 ? 's' : ''} ${features.join(', ')}` : undefined
 }
 
 /** The lowest protocol that allows the schema and all that `current` does; `current` itself if that is enough. */

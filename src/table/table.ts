@@ -10,7 +10,7 @@ import { type AddFile, encodeCommit, type RemoveFile } from './actions.ts'
 import { type Change, planCommit } from './change.ts'
 import { LogReader } from './log-reader.ts'
 import { claimVersion } from './log-writer.ts'
-import { unsupportedBy } from './protocol.ts'
+import { unreadableBy, unwritableBy } from './protocol.ts'
 import { RightOfWay } from './right-of-way.ts'
 import { HORIZON_MARK, LAST_COMMIT_MARK, type Snapshot } from './snapshot.ts'
 
@@ -43,8 +43,14 @@ export class Table {
   private readonly reader: LogReader
   private readonly rightOfWay: RightOfWay
   private readonly mutex = new Mutex()
+  /** Why the last refresh could not read the log. */
+  private logFault: NeedsAttentionError | undefined
 
-  private constructor(store: Store, options: TableOptions) {
+  private constructor(
+    store: Store,
+    options: TableOptions,
+    private readonly isInspected: boolean,
+  ) {
     this.store = store
     this.options = options
     this.reader = new LogReader(store)
@@ -53,7 +59,17 @@ export class Table {
 
   /** The table need not exist yet. Opening writes nothing. */
   static async open(store: Store, options: TableOptions): Promise<Table> {
-    const table = new Table(store, options)
+    const table = new Table(store, options, false)
+    await table.refresh()
+    return table
+  }
+
+  /**
+   * Also opens a table that Sluice cannot read, to report on it: `assertReadable` then says why. One whose log is
+   * damaged looks as if it did not exist.
+   */
+  static async inspect(store: Store, options: TableOptions): Promise<Table> {
+    const table = new Table(store, options, true)
     await table.refresh()
     return table
   }
@@ -103,12 +119,29 @@ export class Table {
   }
 
   refresh(): Promise<void> {
-    return this.mutex.run(() => this.reader.refresh())
+    return this.mutex.run(async () => {
+      try {
+        await this.reader.refresh()
+        this.logFault = undefined
+      } catch (error) {
+        if (!this.isInspected || !(error instanceof NeedsAttentionError)) throw error
+        this.logFault = error
+      }
+    })
+  }
+
+  /** Throws unless the table's files, marks and letters mean what Sluice takes them to mean. */
+  assertReadable(): void {
+    if (this.logFault) throw this.logFault
+    const { protocol, properties } = this.snapshot
+    const unreadable = protocol && unreadableBy(protocol, properties)
+    if (unreadable) throw new NeedsAttentionError(`Sluice cannot read ${this.store.url}, as it has ${unreadable}`)
   }
 
   assertWritable({ acceptRestore = false } = {}): void {
+    this.assertReadable()
     const { protocol, schema, properties, isRolledBack } = this.snapshot
-    const unsupported = protocol && schema && unsupportedBy(protocol, schema, properties)
+    const unsupported = protocol && schema && unwritableBy(protocol, schema, properties)
     if (unsupported) throw new NeedsAttentionError(`Sluice cannot write to ${this.store.url}, as it has ${unsupported}`)
     if (isRolledBack && !acceptRestore) {
       throw new NeedsAttentionError(
