@@ -113,6 +113,11 @@ export class Table {
     return this.snapshot.mark(key)
   }
 
+  /** When the mark was last moved, by the clock of the process that moved it. */
+  markTime(key: string): number | undefined {
+    return this.snapshot.txns.get(key)?.lastUpdated
+  }
+
   marks(prefix: string): Iterable<[string, number]> {
     const txns = [...this.snapshot.txns.values()].filter(({ appId }) => appId.startsWith(prefix))
     return txns.map(({ appId, version }) => [appId, Number(version)])
