@@ -4,6 +4,11 @@ import type { FileGroup } from './catalog.ts'
 import type { Place } from './place.ts'
 import type { Fault, StoredLetter } from './stored-letter.ts'
 
+/** The offsets of some letters, by `epochKey`. */
+export type LetterOffsets = Map<string, number[]>
+
+export const epochKey = ({ topic, partition }: PartitionName, epoch: number) => `${topic}/${partition}@${epoch}`
+
 /** A letter must meet every condition given. Text stands for its UTF-8 bytes. */
 export interface LetterFilter {
   /** One id, or any of several. */
@@ -25,6 +30,29 @@ export interface LetterFilter {
   key?: string | Uint8Array
   /** Found in the event's key, its value or a header's value. */
   contains?: string | Uint8Array
+  /** Set by `resolveQuery`, in place of `message`: found anywhere in the cause, in upper or lower case. */
+  messagePart?: string
+  /** Set by `resolveQuery`, in place of `key`: the letters that turned out to have it. */
+  withKey?: LetterOffsets
+}
+
+/** Spells a filter's name as its reader knows it: as an option, or as a form's box. */
+export type FilterNaming = (option: string) => string
+
+/** A filter cannot be used as it is written. */
+export class FilterError extends ConfigError {
+  /** @param option as the commands name it, without the dashes */
+  constructor(
+    readonly option: string,
+    private readonly fault: string | ((name: FilterNaming) => string),
+  ) {
+    super()
+    this.message = this.inTermsOf((each) => `--${each}`)
+  }
+
+  inTermsOf(name: FilterNaming): string {
+    return `${name(this.option)}: ${typeof this.fault === 'string' ? this.fault : this.fault(name)}`
+  }
 }
 
 export const NONE = '-'
@@ -40,21 +68,23 @@ export function compileFilter(filter: LetterFilter) {
   if ([since, until].some((time) => typeof time !== 'number' || Number.isNaN(time)))
     throw new ConfigError("a filter's since and until must be milliseconds since 1970")
   // As from a script's unset variable, it would have a purge erase everything.
-  if (filter.contains?.length === 0) throw new ConfigError('--contains: is empty, and so would match every letter')
+  if (filter.contains?.length === 0) throw new FilterError('contains', 'is empty, and so would match every letter')
   const isTimed = since > -Infinity || until < Infinity
-  const wording = filter.message === undefined ? undefined : wordingOf(filter.message)
-  const isByFault = (filter.cause ?? filter.schemaId ?? filter.field ?? wording) !== undefined
+  const hasMessage = messageTest(filter)
+  const isByFault = (filter.cause ?? filter.schemaId ?? filter.field ?? hasMessage) !== undefined
   const ids = filter.id === undefined ? undefined : [filter.id].flat().map(parseId)
-  const key = filter.key === undefined ? undefined : Buffer.from(filter.key).toString('base64')
+  const { withKey } = filter
+  const key = filter.key === undefined || withKey ? undefined : Buffer.from(filter.key).toString('base64')
   const needle = filter.contains === undefined ? undefined : Buffer.from(filter.contains)
 
   const idsIn = (source: PartitionName, epoch?: number) =>
     ids?.filter((id) => byPartition(id, source) === 0 && allows(epoch, id.epoch)).map(({ offset }) => offset)
-  const fault = ({ code, schemaId = NONE, path = NONE, message }: Fault) =>
-    allows(filter.cause, code) &&
-    allows(filter.schemaId, schemaId) &&
-    allows(filter.field, path) &&
-    (wording === undefined || wording === wordingOf(message))
+  const keyedIn = (source: PartitionName, epoch: number) => withKey && (withKey.get(epochKey(source, epoch)) ?? [])
+  const fault = (each: Fault) =>
+    allows(filter.cause, each.code) &&
+    allows(filter.schemaId, each.schemaId ?? NONE) &&
+    allows(filter.field, each.path ?? NONE) &&
+    (!hasMessage || hasMessage(each))
   const isInTime = (time: number | null) => time !== null && time >= since && time < until
 
   return {
@@ -62,19 +92,23 @@ export function compileFilter(filter: LetterFilter) {
     until,
     isTimed,
     /** Whether a letter's fault and time settle it. */
-    isCoarse: (ids ?? key ?? needle) === undefined,
+    isCoarse: (ids ?? key ?? withKey ?? needle) === undefined,
     fault,
     partition: (source: PartitionName) =>
       allows(filter.topic, source.topic) && allows(filter.partition, source.partition) && idsIn(source)?.length !== 0,
     group: (source: PartitionName, { epoch, files, last }: FileGroup) =>
-      idsIn(source, epoch)?.some((offset) => files[0].first <= offset && offset <= last) ?? true,
+      [idsIn(source, epoch), keyedIn(source, epoch)].every(
+        (offsets) => !offsets || within(offsets, Number(files[0].first), last).length > 0,
+      ),
     /** Of one epoch's letters, those that match and lie past the offset `reached`. */
     letters(source: PartitionName, epoch: number, letters: StoredLetter[], reached: number): StoredLetter[] {
       const offsets = ids && new Set(idsIn(source, epoch))
+      const keyed = withKey && new Set(within(keyedIn(source, epoch) ?? [], letters[0]?.offset, letters.at(-1)?.offset))
       return letters.filter(
         (letter) =>
           letter.offset > reached &&
           (!offsets || offsets.has(letter.offset)) &&
+          (!keyed || keyed.has(letter.offset)) &&
           (!isByFault || fault(letter.fault)) &&
           (key === undefined || key === letter.key) &&
           (!isTimed || isInTime(letter.timestamp)) &&
@@ -85,6 +119,20 @@ export function compileFilter(filter: LetterFilter) {
 }
 
 const allows = (wanted: unknown, actual: unknown) => wanted === undefined || wanted === actual
+
+const within = (offsets: number[], first = 0, last = -1) => offsets.filter((each) => first <= each && each <= last)
+
+function messageTest({ message, messagePart }: LetterFilter): ((fault: Fault) => boolean) | undefined {
+  if (messagePart !== undefined) {
+    const part = messagePart.toLowerCase()
+    // Lists print the field before the message.
+    return ({ path, message }) =>
+      [path ? `${path}: ${message}` : message, wordingOf(message)].some((text) => text.toLowerCase().includes(part))
+  }
+  if (message === undefined) return undefined
+  const wording = wordingOf(message)
+  return (fault) => wording === wordingOf(fault.message)
+}
 
 function contains(letter: StoredLetter, needle: Buffer): boolean {
   const { key, value, headers } = letter.event()

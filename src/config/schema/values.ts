@@ -1,6 +1,7 @@
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { z } from 'zod'
+import { sumOf } from '../../core/sum.ts'
 import { prefixOf, S3_URL } from '../../store/paths.ts'
 import { suggest } from '../suggest.ts'
 
@@ -37,10 +38,15 @@ export function parsed<Value>(wanted: string, read: (text: string) => Value | un
   })
 }
 
-function quantity(units: Record<string, number>, least: number, examples: string) {
+/** Takes one number with its unit, such as `1.5h`. */
+function amountOf(input: string, units: Record<string, number>): number {
+  const [, amount, unit] = /^(\d+(?:\.\d+)?) *([A-Za-z]+)$/.exec(input.trim()) ?? []
+  return Number(amount) * units[unit]
+}
+
+function quantity(units: Record<string, number>, least: number, examples: string, split = (input: string) => [input]) {
   return parsed(`${examples} (units: ${Object.keys(units).join(', ')})`, (input) => {
-    const [, amount, unit] = /^(\d+(?:\.\d+)?) ?([A-Za-z]+)$/.exec(input) ?? []
-    const value = Math.round(Number(amount) * units[unit])
+    const value = Math.round(sumOf(split(input), (term) => amountOf(term, units)))
     return Number.isSafeInteger(value) && value >= least ? value : undefined
   })
 }
@@ -48,8 +54,11 @@ function quantity(units: Record<string, number>, least: number, examples: string
 const MILLISECONDS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
 const BYTES = { B: 1, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, KB: 1e3, MB: 1e6, GB: 1e9 }
 
-export const duration = quantity(MILLISECONDS, 1, 'a duration above zero, such as "500ms" or "30s"')
-export const durationOrZero = quantity(MILLISECONDS, 0, 'a duration, such as "0s" or "30s"')
+/** As in `1h30m`. */
+const termsOf = (input: string) => input.split(/(?<=[A-Za-z]) *(?=\d)/)
+
+export const duration = quantity(MILLISECONDS, 1, 'a duration above zero, such as "500ms" or "30s"', termsOf)
+export const durationOrZero = quantity(MILLISECONDS, 0, 'a duration, such as "0s" or "30s"', termsOf)
 export const size = quantity(BYTES, 1, 'a size above zero, such as "64MiB"')
 
 export const regex = parsed('a regular expression', (source) => new RegExp(source))

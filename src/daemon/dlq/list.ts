@@ -1,20 +1,19 @@
 import type { Config } from '../../config/load.ts'
-import type { ConfiguredTable } from '../../config/tables.ts'
 import { ConfigError } from '../../core/errors.ts'
-import { eventId } from '../../core/event.ts'
-import type { FaultDigest, LetterCache } from '../../dead-letters/digest.ts'
 import { compileFilter, parseId } from '../../dead-letters/filter.ts'
 import type { Letter } from '../../dead-letters/letter.ts'
-import type { Place } from '../../dead-letters/place.ts'
-import { type LetterRun, type ReadOptions, readLetterRuns } from '../../dead-letters/read.ts'
-import { checkLetterTopic, type LetterQuery, letterTables, openLetters, UnknownLetterError } from './query.ts'
+import type { StoredLetter } from '../../dead-letters/stored-letter.ts'
+import { checkLetterTopic, type LetterQuery, UnknownLetterError } from './query.ts'
+import { resolveQuery } from './resolve-query.ts'
+import { type Cursor, idAt, letterRuns, type ResolvedQuery, type TableRun } from './runs.ts'
+
+export { idAt, letterRuns, type TableRun }
 
 export interface PageQuery extends LetterQuery {
   /** 100 unless given. */
   limit?: number
   /** The `next` of the page before. It stays good while letters come and go. */
   after?: string
-  cache?: LetterCache
 }
 
 /** A letter without its bytes. */
@@ -31,30 +30,6 @@ export interface LetterPage {
   next?: string
 }
 
-export type TableRun = LetterRun & { table: ConfiguredTable; known?: FaultDigest[] }
-
-type RunOptions = Pick<ReadOptions<FaultDigest[]>, 'recall' | 'learn'> & { after?: { table: string; place: Place } }
-
-/** The matching letters of all tables, a file at a time. */
-export async function* letterRuns(
-  config: Config,
-  query: LetterQuery,
-  options: RunOptions = {},
-): AsyncGenerator<TableRun> {
-  const { dataset, filter, log, signal } = query
-  const { after, ...reading } = options
-  compileFilter(filter ?? {})
-  const tables = await letterTables(config, dataset)
-  const first = after ? tables.findIndex(({ name }) => name === after.table) : 0
-  if (first < 0) throw new ConfigError("after: must be an earlier page's next")
-  for (const each of tables.slice(first)) {
-    const { table, store } = await openLetters(config, each, log)
-    const place = each.name === after?.table ? after.place : undefined
-    for await (const run of readLetterRuns(table, store, filter, { ...reading, signal, after: place }))
-      yield { ...run, table: each }
-  }
-}
-
 /** Rejects a misspelt topic, and with `UnknownLetterError` if the filter has an id that it does not find. */
 export async function checkFilter(config: Config, query: LetterQuery): Promise<void> {
   await checkLetterTopic(config, query)
@@ -66,48 +41,50 @@ export async function checkFilter(config: Config, query: LetterQuery): Promise<v
   if (unknown !== undefined) throw new UnknownLetterError(unknown)
 }
 
-export const idAt = ({ topic, partition, epoch }: Omit<Place, 'offset'>, offset: number) =>
-  eventId({ topic, partition, epoch, offset: BigInt(offset) })
-
 /** Whole letters, by table, topic, partition, epoch and offset. */
-export async function* exportLetters(config: Config, query: LetterQuery = {}): AsyncIterable<Letter> {
+export async function* exportLetters(config: Config, written: LetterQuery = {}): AsyncIterable<Letter> {
+  const query = await resolveQuery(config, written)
   await checkFilter(config, query)
   for await (const { letters } of letterRuns(config, query)) for (const letter of letters) yield letter.parse()
 }
 
 /** One page of letters, in the same order. */
-export async function listLetters(config: Config, query: PageQuery = {}): Promise<LetterPage> {
-  const { limit = 100, cache, filter = {} } = query
+export async function listLetters(config: Config, written: PageQuery = {}): Promise<LetterPage> {
+  const { limit = 100 } = written
   if (!Number.isInteger(limit) || limit < 1) throw new ConfigError('limit: must be a whole number from 1 up')
-  await checkLetterTopic(config, query)
-  const wants = compileFilter(filter)
   const letters: ListedLetter[] = []
-  const runs = letterRuns(config, query, {
-    after: query.after === undefined ? undefined : parseCursor(query.after),
-    recall: (group) => (cache?.recall(group, wants)?.length === 0 ? [] : undefined),
-    learn: (group, all) => cache?.learn(group, all),
-  })
-  for await (const run of runs) {
-    for (const letter of run.letters) {
-      if (letters.length === limit) return { letters, next: `${letters[limit - 1].dataset}:${letters[limit - 1].id}` }
-      const { id, topic, partition, offset, epoch, timestamp, cause, attempts } = letter.parse()
-      letters.push({
-        dataset: run.table.name,
-        id,
-        topic,
-        partition,
-        offset,
-        epoch,
-        timestamp,
-        cause,
-        attempts: attempts.length,
-      })
-    }
+  for await (const [run, letter] of lettersAfter(
+    config,
+    await resolveQuery(config, written),
+    parseCursor(written.after),
+  )) {
+    if (letters.length === limit) return { letters, next: cursorAt(letters[limit - 1]) }
+    letters.push(listed(run, letter))
   }
   return { letters }
 }
 
-function parseCursor(cursor: string) {
+/** Reads no file that the cache knows to hold no match. */
+export async function* lettersAfter(config: Config, query: ResolvedQuery, after: Cursor | undefined) {
+  const { cache, filter } = query
+  const wants = compileFilter(filter)
+  const runs = letterRuns(config, query, {
+    after,
+    recall: (group) => (cache?.recall(group, wants)?.length === 0 ? [] : undefined),
+    learn: (group, all) => cache?.learn(group, all),
+  })
+  for await (const run of runs) for (const letter of run.letters) yield [run, letter] as const
+}
+
+export function listed(run: TableRun, letter: StoredLetter): ListedLetter {
+  const { id, topic, partition, offset, epoch, timestamp, cause, attempts } = letter.parse()
+  return { dataset: run.table.name, id, topic, partition, offset, epoch, timestamp, cause, attempts: attempts.length }
+}
+
+export const cursorAt = ({ dataset, id }: Pick<ListedLetter, 'dataset' | 'id'>) => `${dataset}:${id}`
+
+export function parseCursor(cursor: string | undefined): Cursor | undefined {
+  if (cursor === undefined) return undefined
   const colon = cursor.indexOf(':')
   return { table: cursor.slice(0, colon), place: parseId(cursor.slice(colon + 1)) }
 }

@@ -5,7 +5,8 @@ import { type ConfiguredTable, listTables } from '../../config/tables.ts'
 import { systemClock } from '../../core/clock.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { type Log, silentLog } from '../../core/log.ts'
-import type { LetterFilter } from '../../dead-letters/filter.ts'
+import type { LetterCache } from '../../dead-letters/digest.ts'
+import { FilterError, type LetterFilter } from '../../dead-letters/filter.ts'
 import { letterStore } from '../../dead-letters/location.ts'
 import { openStore } from '../../store/open.ts'
 import { readPositions } from '../../table/positions.ts'
@@ -19,6 +20,10 @@ export interface LetterQuery {
   filter?: LetterFilter
   log?: Log
   signal?: AbortSignal
+  /** With one, only the files that are new since an earlier call are read. */
+  cache?: LetterCache
+  /** Hears of each table whose letters cannot be read to their end. Without it, such a table fails the operation. */
+  onUnreadable?(table: string, error: unknown): void
 }
 
 /** The tables that keep letters, in the config's order. They need not exist yet. */
@@ -36,18 +41,35 @@ export async function openLetters(config: Config, { name, dataset }: ConfiguredT
   return { table, external, store: letterStore(table, external).store }
 }
 
+/** Calls back with each table in the query's scope. */
+export async function forEachLetterTable(config: Config, query: LetterQuery, visit: (table: Table) => void) {
+  for (const each of await letterTables(config, query.dataset)) {
+    try {
+      visit((await openLetters(config, each, query.log)).table)
+    } catch (error) {
+      reportUnreadable(query, each, error)
+    }
+  }
+}
+
+export function reportUnreadable({ onUnreadable, signal }: LetterQuery, { name }: ConfiguredTable, error: unknown) {
+  if (!onUnreadable || signal?.aborted) throw error
+  onUnreadable(name, error)
+}
+
 /** A misspelt topic must not pass for one without letters. A table also knows its files, and topics that it once read. */
-export async function checkLetterTopic(config: Config, { filter: { topic } = {}, dataset, log }: LetterQuery) {
+export async function checkLetterTopic(config: Config, query: LetterQuery) {
+  const topic = query.filter?.topic
   if (topic === undefined || config.datasets.some((each) => readsTopic(each, topic))) return
   const known = new Set(config.datasets.flatMap(({ topics }) => topics.map(({ name }) => name)))
-  for (const each of await letterTables(config, dataset)) {
-    const { table } = await openLetters(config, each, log)
+  await forEachLetterTable(config, query, (table) => {
     for (const position of readPositions(table).values()) known.add(position.topic)
-  }
+  })
   if (known.has(topic)) return
   const near = nearest(topic, [...known])
-  throw new ConfigError(
-    `--topic: no dataset reads "${topic}", or has read it${near ? `; did you mean "${near}"?` : ''}`,
+  throw new FilterError(
+    'topic',
+    `no dataset reads "${topic}", or has read it${near ? `; did you mean "${near}"?` : ''}`,
   )
 }
 
