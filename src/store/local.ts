@@ -1,27 +1,41 @@
 import { randomUUID } from 'node:crypto'
 import { readFile } from 'node:fs'
-import { access, constants, type FileHandle, link, mkdir, open, readdir, rename, stat, unlink } from 'node:fs/promises'
+import { type FileHandle, link, mkdir, open, opendir, readdir, rename, stat, unlink, writeFile } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { promisify } from 'node:util'
-import { messageOf, SluiceError, StoreError } from '../core/errors.ts'
+import { ConfigError, StoreError } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
+import { cannot, ignore, lacksLinks, nullIfMissing } from './local-errors.ts'
+import { RESERVE_FOLDER, Reserve } from './local-reserve.ts'
 import { byPath, checkPath, prefixOf } from './paths.ts'
-import type { Store, StoredObject, Upload } from './store.ts'
+import type { ReserveUse, Store, StoredObject, Upload } from './store.ts'
 
 const TEMPORARY = '.sluice-tmp'
 const STATS_AT_ONCE = 256
+const PAGE = 1000
 const REMEMBERED_FOLDERS = 10_000
 
 /** For small files, it takes less CPU time than the one in `fs/promises`. */
 const readWhole = promisify(readFile)
+
+type Place<T> = (temporary: string, file: string) => Promise<T>
 
 /** A folder on a file system that has hard links. */
 export class LocalStore implements Store {
   readonly url: string
   private readonly durableFolders = new Set<string>()
 
-  constructor(folder: string) {
+  constructor(
+    folder: string,
+    private readonly reserve?: Reserve,
+    private readonly use?: ReserveUse,
+  ) {
     this.url = resolve(folder)
+  }
+
+  /** The root of a store, which keeps a reserve for itself and its children from the first write on. */
+  static open(folder: string): LocalStore {
+    return new LocalStore(folder, new Reserve(resolve(folder)))
   }
 
   async get(path: string): Promise<Buffer | null> {
@@ -35,29 +49,22 @@ export class LocalStore implements Store {
   }
 
   async put(path: string, chunks: readonly Uint8Array[]): Promise<void> {
-    const file = this.fileOf(path)
-    await this.publish(file, chunks, rename).catch(cannot('write', file))
+    await this.publish(this.fileOf(path), chunks, rename)
   }
 
   async putIfAbsent(path: string, bytes: Uint8Array): Promise<boolean> {
-    const file = this.fileOf(path)
-    let created = true
-    // Unlike a rename, a link never replaces what is there.
-    await this.publish(file, [bytes], (from, to) =>
-      link(from, to).catch((error) => {
-        if (error.code !== 'EEXIST') throw error
-        created = false
-      }),
-    ).catch(cannot('write', file))
-    return created
+    return this.publish(this.fileOf(path), [bytes], linkIfAbsent)
   }
 
   async upload(path: string): Promise<Upload> {
     const file = this.fileOf(path)
     const fail = cannot('write', file)
-    const handle = await this.create(file).catch(fail)
+    const handle = await this.drawing(() => this.create(file)).catch(fail)
+    let size = 0
     return {
-      write: (chunks) => writeAll(handle, chunks).catch(fail),
+      write: async (chunks) => {
+        size += await this.drawing(() => writeAll(handle, chunks, size)).catch(fail)
+      },
       async finish() {
         await syncAndClose(handle).catch(fail)
         await syncFolder(dirname(file)).catch(fail)
@@ -71,11 +78,18 @@ export class LocalStore implements Store {
 
   async list(folder: string, after = ''): Promise<StoredObject[]> {
     const paths = await this.walk(prefixOf(folder), after)
-    return this.describe(paths.filter((path) => !path.endsWith(TEMPORARY)))
+    return this.describe(paths.filter((path) => !isTemporary(path)))
   }
 
   async listTemporary(): Promise<StoredObject[]> {
-    return this.describe((await this.walk('', '')).filter((path) => path.endsWith(TEMPORARY)))
+    const temporary: string[] = []
+    for await (const paths of this.pathPages('')) temporary.push(...paths.filter(isTemporary))
+    return this.describe(temporary)
+  }
+
+  async *listPages(folder: string): AsyncIterable<StoredObject[]> {
+    for await (const paths of this.pathPages(prefixOf(folder)))
+      yield this.describe(paths.filter((path) => !isTemporary(path)))
   }
 
   async listFolders(folder: string): Promise<string[]> {
@@ -90,12 +104,19 @@ export class LocalStore implements Store {
     await syncFolder(dirname(file)).catch(nullIfMissing).catch(fail)
   }
 
-  probe(): Promise<void> {
-    return probeFolder(this.url).catch(cannot('write', this.url))
+  async probe(): Promise<void> {
+    const fail = cannot('write', this.url)
+    // What little room the reserve has given up is not there for data.
+    if (await this.reserve?.exists()) await this.restoreReserve().catch(fail)
+    await probeFolder(this.url).catch(fail)
   }
 
   child(folder: string): Store {
-    return new LocalStore(join(this.url, prefixOf(folder)))
+    return new LocalStore(join(this.url, prefixOf(folder)), this.reserve, this.use)
+  }
+
+  withReserve(use: ReserveUse): Store {
+    return new LocalStore(this.url, this.reserve, use)
   }
 
   private fileOf(path: string): string {
@@ -129,24 +150,59 @@ export class LocalStore implements Store {
     return paths
   }
 
-  private async publish(file: string, chunks: readonly Uint8Array[], place: typeof link): Promise<void> {
-    const temporary = join(dirname(file), `.${randomUUID()}${TEMPORARY}`)
-    const handle = await this.create(temporary)
-    try {
-      await writeAll(handle, chunks)
-      await syncAndClose(handle)
-      await place(temporary, file)
-    } finally {
-      await handle.close()
-      await unlink(temporary).catch(ignore)
+  /** One folder is open at a time, and no more of its names are held than fill a page. */
+  private async *pathPages(prefix: string): AsyncIterable<string[]> {
+    const page: string[] = []
+    const prefixes = [prefix]
+    for (let next = prefixes.pop(); next !== undefined; next = prefixes.pop()) {
+      const folder = join(this.url, next)
+      try {
+        for await (const entry of (await opendir(folder, { bufferSize: PAGE }).catch(nullIfMissing)) ?? []) {
+          if (!entry.isDirectory()) page.push(next + entry.name)
+          else if (entry.name !== RESERVE_FOLDER) prefixes.push(`${next}${entry.name}/`)
+          if (page.length === PAGE) yield page.splice(0)
+        }
+      } catch (error) {
+        cannot('list', folder)(error)
+      }
     }
-    await syncFolder(dirname(file))
+    yield page
+  }
+
+  private async publish<T>(file: string, chunks: readonly Uint8Array[], place: Place<T>): Promise<T> {
+    const write = async () => {
+      const temporary = temporaryIn(dirname(file))
+      const handle = await this.create(temporary)
+      try {
+        await writeAll(handle, chunks, 0)
+        await syncAndClose(handle)
+        return await place(temporary, file)
+      } finally {
+        await handle.close()
+        await unlink(temporary).catch(ignore)
+      }
+    }
+    try {
+      const placed = await this.drawing(write)
+      await syncFolder(dirname(file))
+      return placed
+    } catch (error) {
+      return cannot('write', file)(error)
+    }
+  }
+
+  private async restoreReserve(): Promise<void> {
+    if (!this.use) await this.reserve?.restore()
+  }
+
+  private drawing<T>(write: () => Promise<T>): Promise<T> {
+    return this.reserve && this.use ? this.reserve.drawFor(this.use, write) : write()
   }
 
   private async create(file: string): Promise<FileHandle> {
     const folder = dirname(file)
     // Another engine's clean-up may have removed a folder that was known.
-    const handle = this.durableFolders.has(folder) && (await open(file, 'wx').catch(nullIfMissing))
+    const handle = this.durableFolders.has(folder) && (await this.openNew(file).catch(nullIfMissing))
     if (handle) return handle
     const created = await mkdir(folder, { recursive: true })
     // A folder that exists may be one that another process has just made, and not yet synced.
@@ -157,6 +213,11 @@ export class LocalStore implements Store {
     })
     if (this.durableFolders.size >= REMEMBERED_FOLDERS) this.durableFolders.clear()
     this.durableFolders.add(folder)
+    return this.openNew(file)
+  }
+
+  private async openNew(file: string): Promise<FileHandle> {
+    await this.restoreReserve()
     return open(file, 'wx')
   }
 }
@@ -166,11 +227,41 @@ async function probeFolder(folder: string): Promise<void> {
   const stats = await stat(folder).catch((error) => (error.code === 'ENOENT' ? null : Promise.reject(error)))
   if (!stats && dirname(folder) !== folder) return probeFolder(dirname(folder))
   if (!stats?.isDirectory()) throw new StoreError(`${folder} is not a folder`)
-  await access(folder, constants.R_OK | constants.W_OK | constants.X_OK)
+  const [file, twin] = [temporaryIn(folder), temporaryIn(folder)]
+  try {
+    await writeFile(file, 'probe')
+    await linkIfAbsent(file, twin)
+    if (await linkIfAbsent(file, twin)) throw unfitForCommits(folder, 'lets a hard link replace a file')
+    await syncFolder(folder)
+  } finally {
+    await Promise.all([file, twin].map((each) => unlink(each).catch(ignore)))
+  }
 }
 
+const isTemporary = (path: string) => path.endsWith(TEMPORARY)
+const temporaryIn = (folder: string) => join(folder, `.${randomUUID()}${TEMPORARY}`)
+
+/** Unlike a rename, a link never replaces what is there. */
+async function linkIfAbsent(from: string, to: string): Promise<boolean> {
+  try {
+    await link(from, to)
+    return true
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException
+    if (code === 'EEXIST') return false
+    throw lacksLinks(error) ? unfitForCommits(dirname(to), `has no hard links (${code})`) : error
+  }
+}
+
+const unfitForCommits = (folder: string, fault: string) =>
+  new ConfigError(
+    `the file system of ${folder} ${fault}, so two writers could overwrite each other's commits: ` +
+      'use a local disk or NFS, and for a bucket its s3:// URL in place of a mount',
+  )
+
 async function entriesOf(folder: string) {
-  return (await readdir(folder, { withFileTypes: true }).catch(nullIfMissing).catch(cannot('list', folder))) ?? []
+  const entries = await readdir(folder, { withFileTypes: true }).catch(nullIfMissing).catch(cannot('list', folder))
+  return entries?.filter(({ name }) => name !== RESERVE_FOLDER) ?? []
 }
 
 async function readRange(file: string, start: number, end: number): Promise<Buffer | null> {
@@ -190,12 +281,15 @@ async function readRange(file: string, start: number, end: number): Promise<Buff
   }
 }
 
-async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[]): Promise<void> {
+/** Returns the count of bytes. As it names the position, it may be repeated after a failure. */
+async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[], position: number): Promise<number> {
   const size = sumOf(chunks, (chunk) => chunk.length)
-  if (size === 0) return
-  const { bytesWritten } = await handle.writev(chunks as Uint8Array[])
+  if (size === 0) return 0
+  const { bytesWritten } = await handle.writev(chunks as Uint8Array[], position)
   // A disk that fills up gives a short count, and its error only on the next write.
-  if (bytesWritten < size) await handle.writeFile(Buffer.concat(chunks).subarray(bytesWritten))
+  if (bytesWritten < size)
+    await writeAll(handle, [Buffer.concat(chunks).subarray(bytesWritten)], position + bytesWritten)
+  return size
 }
 
 async function syncAndClose(handle: FileHandle): Promise<void> {
@@ -209,18 +303,3 @@ async function syncAndClose(handle: FileHandle): Promise<void> {
 async function syncFolder(folder: string): Promise<void> {
   await syncAndClose(await open(folder, 'r'))
 }
-
-function nullIfMissing(error: NodeJS.ErrnoException): null {
-  if (error.code === 'ENOENT') return null
-  throw error
-}
-
-const cannot =
-  (verb: string, file: string) =>
-  (cause: unknown): never => {
-    throw cause instanceof SluiceError
-      ? cause
-      : new StoreError(`cannot ${verb} ${file}: ${messageOf(cause)}`, { cause })
-  }
-
-function ignore() {}

@@ -56,6 +56,10 @@ export class MemoryStore implements Store {
     return found.sort(byPath)
   }
 
+  async *listPages(folder: string): AsyncIterable<StoredObject[]> {
+    yield this.list(folder)
+  }
+
   async listFolders(folder: string): Promise<string[]> {
     const start = prefixOf(folder).length
     const names = (await this.list(folder)).flatMap(({ path }) => /^[^/]+(?=\/)/.exec(path.slice(start))?.[0] ?? [])

@@ -11,7 +11,7 @@ export async function openStore(url: string, access: S3Access): Promise<Store> {
   if (bucket) return (await import('./s3.ts')).S3Store.open(bucket, folder, access)
   if (/^file:/i.test(url)) {
     try {
-      return new LocalStore(fileURLToPath(url))
+      return LocalStore.open(fileURLToPath(url))
     } catch (error) {
       throw new ConfigError(`a store's file: URL must look like file:///data/lake (${messageOf(error)})`)
     }
@@ -20,5 +20,5 @@ export async function openStore(url: string, access: S3Access): Promise<Store> {
   const scheme = /^[a-z][a-z\d+.-]*:\/\//i.exec(url)
   if (scheme)
     throw new ConfigError(`${scheme[0]} stores are not supported: give a path, a file: URL or s3://bucket/prefix`)
-  return new LocalStore(url)
+  return LocalStore.open(url)
 }

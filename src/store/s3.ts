@@ -61,14 +61,13 @@ export class S3Store implements Store {
     const isPlain = start.startsWith(prefix) && /^\w{2,}$/.test(start.slice(prefix.length))
     const StartAfter = isPlain ? start.slice(0, -1) : undefined
     const objects: StoredObject[] = []
-    for await (const page of this.pages(prefix, { StartAfter })) {
-      for (const { Key = '', Size = 0, LastModified } of page.Contents ?? []) {
-        // Consoles and Hadoop mark a folder with an empty object.
-        if (Key.endsWith('/') || Key <= start) continue
-        objects.push({ path: Key.slice(this.root.length), size: Size, modifiedAt: Number(LastModified) })
-      }
-    }
+    for await (const page of this.pages(prefix, { StartAfter }))
+      objects.push(...this.objectsOf(page).filter(({ path }) => path > after))
     return objects.sort(byPath)
+  }
+
+  async *listPages(folder: string): AsyncIterable<StoredObject[]> {
+    for await (const page of this.pages(this.root + prefixOf(folder), {})) yield this.objectsOf(page)
   }
 
   async listFolders(folder: string): Promise<string[]> {
@@ -101,6 +100,13 @@ export class S3Store implements Store {
 
   private keyOf(path: string): string {
     return this.root + checkPath(path)
+  }
+
+  private objectsOf({ Contents = [] }: ListObjectsV2Output): StoredObject[] {
+    return Contents.flatMap(({ Key = '', Size = 0, LastModified }) =>
+      // Consoles and Hadoop mark a folder with an empty object.
+      Key.endsWith('/') ? [] : { path: Key.slice(this.root.length), size: Size, modifiedAt: Number(LastModified) },
+    )
   }
 
   private async read(path: string, Range?: string): Promise<Buffer | null> {

@@ -1,3 +1,5 @@
+import { StoreError } from '../core/errors.ts'
+
 export interface StoredObject {
   /** Relative to the store that listed it, with `/` between folders. */
   path: string
@@ -33,6 +35,8 @@ export interface Store {
   upload(path: string): Promise<Upload>
   /** All objects below a folder ('' for the root), at any depth, sorted by path; only those past `after`, if given. */
   list(folder: string, after?: string): Promise<StoredObject[]>
+  /** The objects of `list`, a page at a time and in no fixed order, for folders too large to hold. */
+  listPages(folder: string): AsyncIterable<StoredObject[]>
   /** The names of the folders directly in a folder, sorted. One that holds no object may or may not be among them. */
   listFolders(folder: string): Promise<string[]>
   /** The files that `list` hides: those of puts that are under way, or were killed. Only some stores have any. */
@@ -43,4 +47,17 @@ export interface Store {
   probe(): Promise<void>
   /** The store rooted at a folder of this one. */
   child(folder: string): Store
+  /** Only a store that can fill up has this. Callers use the function of the same name. */
+  withReserve?(use: ReserveUse): Store
 }
+
+/** The disk or the quota is used up. Reads and deletes still work. */
+export class StoreFullError extends StoreError {
+  override readonly name = 'StoreFullError'
+}
+
+/** What a write must be for to go on when the store is full: to tell of trouble, or to free space. */
+export type ReserveUse = 'reporting' | 'freeing'
+
+/** The same store, whose writes and whose children's may use up the little room that is kept for them. */
+export const withReserve = (store: Store, use: ReserveUse) => store.withReserve?.(use) ?? store

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { expect, it } from 'vitest'
 import { forEachLimited } from '../../src/core/concurrency.ts'
+import { byPath } from '../../src/store/paths.ts'
 
 export const bytes = (text) => Buffer.from(text)
 export const paths = async (listing) => (await listing).map(({ path }) => path)
@@ -126,6 +127,11 @@ export function storeContract(newStore) {
     await forEachLimited(all, 32, (path) => store.put(path, []))
     expect(await paths(store.list(''))).toEqual(all)
     expect(await paths(store.list('log', 'log/00050'))).toEqual(all.slice(50))
+    await store.put('log/deep/er', [])
+    await store.put('other', [])
+    const paged = []
+    for await (const page of store.listPages('log')) paged.push(...page)
+    expect(paged.sort(byPath)).toEqual(await store.list('log'))
   })
 
   it('keeps odd names as they are', async () => {

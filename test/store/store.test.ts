@@ -12,6 +12,7 @@ import { bytes, paths, storeContract } from './contract.ts'
 
 describe.each([
   ['LocalStore', () => new LocalStore(join(tempFolder(), 'not', 'yet'))],
+  ['LocalStore with a reserve', () => LocalStore.open(join(tempFolder(), 'not', 'yet'))],
   ['MemoryStore', () => new MemoryStore()],
   ['FaultyStore without faults', () => new FaultyStore(new MemoryStore())],
 ])('%s', (_, newStore) => storeContract(newStore))

@@ -1,5 +1,5 @@
 import { StoreError } from '../../src/core/errors.ts'
-import type { Store, Upload } from '../../src/store/store.ts'
+import { type ReserveUse, type Store, type Upload, withReserve } from '../../src/store/store.ts'
 
 /** `fail`: nothing happens. `lose`: it happens and the reply is lost. `late`: it fails now and happens afterwards. */
 export type Fault = 'fail' | 'lose' | 'late'
@@ -90,6 +90,11 @@ export class FaultyStore implements Store {
     return this.perform('list', folder, () => this.inner.list(folder, after))
   }
 
+  async *listPages(folder: string) {
+    await this.perform('list', folder, async () => {})
+    yield* this.inner.listPages(folder)
+  }
+
   listFolders(folder: string) {
     return this.perform('list', folder, () => this.inner.listFolders(folder))
   }
@@ -103,10 +108,15 @@ export class FaultyStore implements Store {
   }
 
   child(folder: string): FaultyStore {
-    const child = new FaultyStore(this.inner.child(folder))
-    child.shared = this.shared
-    child.prefix = `${this.prefix}${folder}/`
-    return child
+    return this.over(this.inner.child(folder), `${this.prefix}${folder}/`)
+  }
+
+  withReserve(use: ReserveUse): FaultyStore {
+    return this.over(withReserve(this.inner, use), this.prefix)
+  }
+
+  private over(inner: Store, prefix: string): FaultyStore {
+    return Object.assign(new FaultyStore(inner), { shared: this.shared, prefix })
   }
 
   private async perform<T>(name: Operation['name'], path: string, run: () => Promise<T>): Promise<T> {
