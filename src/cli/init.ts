@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto'
 import { mkdir, writeFile } from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
 import { parseConfig } from '../config/load.ts'
@@ -18,8 +19,10 @@ const EXAMPLE_TOPIC = 'events'
 
 export async function init(options: InitOptions): Promise<void> {
   const { config: file, kafka, force } = options
+  // Deployments that read one topic cannot share a group.
+  const groupId = `sluice-${randomBytes(4).toString('hex')}`
   const json = {
-    ...(kafka && { kafka: { brokers: listOf([options.brokers]) }, schemaRegistry: { url: options.registry } }),
+    ...(kafka && { kafka: { brokers: listOf([options.brokers]), groupId }, schemaRegistry: { url: options.registry } }),
     store: { url: options.store },
     datasets: datasetsOf(options),
   }

@@ -2,6 +2,7 @@ import { type Config, type DatasetConfig, requireSection } from '../config/load.
 import { loadKafkaSecurity } from '../config/security.ts'
 import type { Log } from '../core/log.ts'
 import type { Capacity } from '../fair/capacity.ts'
+import { deploymentOf } from './deployment.ts'
 
 /** The config's Kafka, subscribed to these datasets' topics. */
 export async function kafkaSource(config: Config, datasets: DatasetConfig[], log: Log, capacity?: Capacity) {
@@ -14,6 +15,7 @@ export async function kafkaSource(config: Config, datasets: DatasetConfig[], log
     topicPatterns: datasets.flatMap(({ topicPattern, exclude }) =>
       topicPattern ? { include: topicPattern, exclude } : [],
     ),
+    deployment: deploymentOf(config, datasets, log),
     log,
     capacity,
   })

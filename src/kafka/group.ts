@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util'
-import { messageOf } from '../core/errors.ts'
+import { ConfigError, messageOf } from '../core/errors.ts'
 import type { Membership } from '../core/source.ts'
+import { judge, type Verdict } from './admission.ts'
+import { Claimant, type Deployment } from './claimant.ts'
 import type { Cluster } from './cluster.ts'
 import { findCoordinator, LandedOffsets } from './group-offsets.ts'
-import { assignMembers, decodeAssignment, encodeCandidate } from './group-protocol.ts'
+import { assignMembers, decodeAssignment, decodeMember, encodeMember } from './group-protocol.ts'
 import type { Link } from './link.ts'
 import type { Assignment } from './sticky-assigner.ts'
 import { retryDelay } from './troubles.ts'
@@ -19,6 +21,9 @@ export interface GroupOptions {
   groupId: string
   /** Milliseconds without a heartbeat after which this member's partitions go to others. */
   sessionTimeout: number
+  /** The topics that it subscribes to by name. */
+  topics: string[]
+  deployment: Deployment
 }
 
 /**
@@ -27,6 +32,7 @@ export interface GroupOptions {
  */
 export class Group {
   readonly offsets = new LandedOffsets()
+  private readonly claimant: Claimant
   private coordinator: string | undefined
   private memberId = ''
   private generation = -1
@@ -41,14 +47,16 @@ export class Group {
     private readonly cluster: Cluster,
     private readonly options: GroupOptions,
     private readonly assigned: (assignment: Assignment) => void,
-  ) {}
+  ) {
+    this.claimant = new Claimant(cluster, options.groupId, options.deployment)
+  }
 
   get membership(): Membership | undefined {
     const isFresh = performance.now() - this.heardAt < this.options.sessionTimeout
     return isFresh && !this.cluster.stopped.aborted ? this.roster : undefined
   }
 
-  /** Stays in the group until the cluster is closed. */
+  /** Stays in the group until the cluster is closed. Rejects with a `ConfigError` if this member may not stay. */
   async run(formerId = ''): Promise<void> {
     const { cluster } = this
     this.memberId = formerId
@@ -59,6 +67,10 @@ export class Group {
         failures = 0
         cluster.troubles.clear(activity)
       } catch (error) {
+        if (error instanceof ConfigError) {
+          this.roster = undefined
+          throw error
+        }
         if (this.recover(error)) continue
         this.coordinator = undefined
         if (++failures > QUIET_FAILURES) cluster.troubles.report(activity, error)
@@ -69,6 +81,10 @@ export class Group {
 
   /** Hands the partitions on now rather than after the session timeout. Call it once the cluster is closed. */
   async leave(): Promise<void> {
+    await Promise.all([this.leaveGroup(), this.claimant.deleteToken()])
+  }
+
+  private async leaveGroup(): Promise<void> {
     const { coordinator, memberId, cluster } = this
     if (!coordinator || !memberId) return
     const link = cluster.newLink(coordinator)
@@ -112,23 +128,40 @@ export class Group {
   }
 
   private async join(link: Link): Promise<void> {
+    const { claimant } = this
     const { groupId, sessionTimeout } = this.options
     const topics = this.partitionCounts()
     this.joinedWith = undefined
-    const groupProtocols = [encodeCandidate({ topics, owned: this.owned, generation: this.generation })]
+    const claim = await claimant.claim([...new Set([...this.options.topics, ...topics.keys()])])
+    const { admitted } = claimant
+    const groupProtocols = [encodeMember({ topics, admitted, claim, owned: this.owned, generation: this.generation })]
     const timeouts = { sessionTimeout, rebalanceTimeout: sessionTimeout }
     const join = { groupId, memberId: this.memberId, protocolType: 'consumer', groupProtocols, ...timeouts }
     const { memberId, generationId, members } = await link.call('JoinGroup', join, sessionTimeout)
     this.memberId = memberId
-    const sync = { groupId, memberId, generationId, groupAssignment: assignMembers(memberId, members) }
+    const applicants = await claimant.exposeCopies(members.map(decodeMember), claim)
+    const sync = { groupId, memberId, generationId, groupAssignment: assignMembers(memberId, applicants, generationId) }
     const { memberAssignment } = await link.call('SyncGroup', sync, sessionTimeout)
     this.generation = generationId
-    const { owned, ...roster } = decodeAssignment(memberAssignment)
+    const { owned, verdict: given, ...roster } = decodeAssignment(memberAssignment)
     this.owned = owned
+
+    const verdict = given ?? (await this.judgeSelf(link))
+    if (!verdict) return
+    await claimant.accept(verdict, claim)
+    // What the leader withheld comes with the next join.
+    const doubtful = given && 'doubtful' in given ? given.doubtful : [...topics.keys()]
+    if (doubtful.some((topic) => topics.has(topic) && !admitted.has(topic))) return
     this.roster = { self: memberId, ...roster }
     this.heardAt = this.joinedAt = performance.now()
     this.joinedWith = topics
-    this.assigned(this.owned)
+    this.assigned(owned)
+  }
+
+  /** In place of a leader that gave no verdict. Nothing if the group has begun to rebalance, and shows no claims. */
+  private async judgeSelf(link: Link): Promise<Verdict | undefined> {
+    const [{ state, members }] = (await link.call('DescribeGroups', { groupIds: [this.options.groupId] })).groups
+    return state === 'Stable' ? judge(members.map(decodeMember), this.generation).get(this.memberId) : undefined
   }
 
   /** Returns true if the error is the coordinator's way of asking for another join. */

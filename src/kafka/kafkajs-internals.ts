@@ -51,6 +51,9 @@ export interface Calls {
   OffsetCommit(request: JoinedMember & { topics: TopicOffsets }): unknown
   /** No topics stand for all. */
   OffsetFetch(request: { groupId: string; topics: [] }): { responses: TopicOffsets }
+  DescribeGroups(request: { groupIds: string[] }): {
+    groups: { state: string; members: { memberId: string; memberMetadata: Buffer }[] }[]
+  }
 }
 
 /** A request in a version that kafkajs does not know. */

@@ -23,6 +23,8 @@ export interface KafkaSourceOptions extends ClusterOptions, GroupOptions {
 
 /** A member of a consumer group. `partitions`, and reading from them, also work without `start`, outside the group. */
 export class KafkaSource implements Source {
+  readonly failure: Promise<never>
+  private fail!: (error: unknown) => void
   private readonly cluster: Cluster
   private readonly fetchers: Fetchers
   private readonly group: Group
@@ -34,6 +36,10 @@ export class KafkaSource implements Source {
   private stopping: Promise<void> | undefined
 
   constructor(private readonly options: KafkaSourceOptions) {
+    this.failure = new Promise((_, reject) => {
+      this.fail = reject
+    })
+    this.failure.catch(() => {})
     this.cluster = new Cluster(options.brokers, options, options.log, () => this.topicsRefreshed())
     this.fetchers = new Fetchers(this.cluster, options.capacity)
     this.group = new Group(this.cluster, options, (assignment) => {
@@ -52,7 +58,7 @@ export class KafkaSource implements Source {
         resolve()
         assigned(partitions)
       }
-      this.run(formerId).then(resolve, reject)
+      Promise.race([this.run(formerId), this.failure]).then(resolve, reject)
     })
   }
 
@@ -86,13 +92,20 @@ export class KafkaSource implements Source {
       try {
         await cluster.refresh()
         failures = 0
-        membership ??= this.group.run(formerId)
+        membership ??= this.group.run(formerId).catch((error) => this.turnOut(error))
       } catch {
         failures++ // The cluster reports its own failures.
       }
       await cluster.pause(failures > 0 ? retryDelay(failures) : this.options.topicRefresh)
     }
     await membership
+  }
+
+  private turnOut(error: unknown): void {
+    this.fail(error)
+    if (!this.assignment) return
+    this.assignment = new Map()
+    this.announceChanges()
   }
 
   private topicsRefreshed(): void {

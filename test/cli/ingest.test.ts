@@ -88,7 +88,7 @@ describe('sluice init', () => {
     )
     expect(await sluice(folder, 'init')).toMatchObject(failure(2, '--force'))
     expect(written()).toMatchObject({
-      kafka: { brokers: ['a:1', 'b:2'] },
+      kafka: { brokers: ['a:1', 'b:2'], groupId: expect.stringMatching(/^sluice-[\da-f]{8}$/) },
       schemaRegistry: { url: 'http://r:1' },
       store: { url: 'here' },
       datasets: [{ name: 'x' }, { topics: ['y'] }],

@@ -6,13 +6,21 @@ import { brokers, uniqueName } from './kafka.ts'
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interval: 20 })
 
+/** Lands each topic in a table of its name. */
+export const ONE_STORE = {
+  storeId: async () => 'store',
+  tableOf: (topic) => topic,
+  hasRead: async () => true,
+  tokens: { put: async () => {}, has: async () => true, delete: async () => {} },
+}
+
 /** A source that is stopped when the test ends, with its latest assignment and what it logged above debug. */
 export function openSource(options) {
   const lines = []
   const write = (fields, message) => lines.push(`${message} ${JSON.stringify(fields)}`)
   const log = { debug() {}, info: write, warn: write, error: write, child: () => log }
   const defaults = { brokers, groupId: uniqueName('group'), sessionTimeout: 10_000, topicRefresh: 200, topics: [] }
-  const source = new KafkaSource({ ...defaults, log, ...options })
+  const source = new KafkaSource({ ...defaults, deployment: ONE_STORE, log, ...options })
   onTestFinished(() => source.stop())
   const member = {
     source,
