@@ -19,6 +19,7 @@ export type {
   PluginContext,
   PolicyContext,
 } from './core/policy.ts'
+export type { Token, TokenProvider } from './core/token-cache.ts'
 export { type AuditOptions, type AuditReport, audit } from './daemon/audit.ts'
 export { type CheckOptions, check } from './daemon/check.ts'
 export { type DaemonOptions, runDaemon } from './daemon/daemon.ts'
@@ -65,7 +66,6 @@ export type { DatasetMoves, OffsetMove } from './jobs/set-offsets.ts'
 export type { DatasetOffsets, PartitionOffsets } from './jobs/show-offsets.ts'
 export type { DatasetStatus, PartitionStatus } from './jobs/status.ts'
 export type { PendingPartition } from './jobs/wait.ts'
-export type { Token, TokenProvider } from './kafka/token-cache.ts'
 export { DiscardPolicy, RetryPolicy, SavePolicy } from './policy/built-in.ts'
 export type { LetterTransform, MendedEvent } from './replay/transform.ts'
 export type { BackoffPolicy } from './retry/backoff.ts'

@@ -1,5 +1,5 @@
 import { type CauseCode, NonRecoverableEventError } from '../core/errors.ts'
-import type { SchemaRef } from '../core/schema-lookup.ts'
+import { type SchemaRef, subjectOf } from '../core/schema-lookup.ts'
 import {
   HEADERS_START,
   headersAt,
@@ -39,6 +39,7 @@ export class AvroFraming implements Framing {
   private lastSchema: WriterSchema | undefined
   private lastLiteral: { bytes: Buffer; schema: Located } | undefined
   private topic = ''
+  private subject = ''
   private isFile = false
   private lastFile: { headers: Slice['commonHeaders']; schema: Located } | undefined
 
@@ -62,6 +63,8 @@ export class AvroFraming implements Framing {
     frame.point(bytes, start, start + length, this.part === 'value' ? start : -1)
     if (slice.topic !== this.topic) {
       this.topic = slice.topic
+      this.subject = subjectOf(slice.topic, this.part)
+      this.lastSchema = undefined
       this.isFile = this.part === 'value' && isFileTopic(slice.topic)
     }
     const fromFile = this.isFile && this.fromFile(slice, index)
@@ -104,21 +107,23 @@ export class AvroFraming implements Framing {
 
   private byId(id: number): Located {
     if (id === this.lastId && this.lastSchema) return this.lastSchema
-    const schema = this.byRef({ kind: 'id', id })
+    const { subject } = this
+    const known = this.cache.get(id, subject)
+    if (!(known instanceof WriterSchema)) return this.byRef({ kind: 'id', id, subject })
     this.lastId = id
-    this.lastSchema = schema instanceof WriterSchema ? schema : undefined
-    return schema
+    this.lastSchema = known
+    return known
   }
 
   private byGuid(bytes: Buffer, start: number): Located {
     const guid = bytes
       .toString('hex', start + 1, start + GUID_PREFIX)
       .replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
-    return this.byRef({ kind: 'guid', guid })
+    return this.byRef({ kind: 'guid', guid, subject: this.subject })
   }
 
   private byRef(ref: SchemaRef): Located {
-    const known = this.cache.get(keyOf(ref))
+    const known = this.cache.get(keyOf(ref), ref.subject)
     return known ? located(known) : { reason: 'schema', ref }
   }
 

@@ -10,10 +10,11 @@ const PRIMITIVES = new Set(['null', 'boolean', 'int', 'long', 'float', 'double',
 
 /**
  * Parses what registries serve, which is laxer than the specification: names and defaults are not validated.
- * `references` are the schemas whose names it uses, dependencies first. Throws `NonRecoverableEventError`.
+ * `references` are the schemas whose names it uses, dependencies first. Of two that define a name, the first wins.
+ * Throws `NonRecoverableEventError`.
  */
 export function parseSchema(text: string, references: readonly string[] = []): AvroType {
-  const set = new SchemaSet()
+  const set = new SchemaSet('first')
   for (const reference of references) set.add(reference)
   return set.add(text)
 }
@@ -52,23 +53,21 @@ function parseJson(text: string): unknown {
 /** Schemas that may use the names of those added before them. */
 export class SchemaSet {
   private readonly named = new Map<string, AvroType>()
-  private replaced: [string, AvroType | undefined][] = []
+  /** What the schema being added has defined, which it means by those names whatever others have defined. */
+  private readonly own = new Map<string, AvroType>()
   /** How deep each finished record nests, since a reference by name nests as deep as a definition. */
   private readonly heights = new Map<AvroType, number>()
   private deepest = 0
 
+  /** @param winner which of two schemas that define one name is meant by those added later */
+  constructor(private readonly winner: 'first' | 'last' = 'last') {}
+
   /** A schema that fails leaves no names behind. */
   add(text: string): AvroType {
-    this.replaced = []
-    try {
-      return this.parse(parseJson(text), '', 0)
-    } catch (error) {
-      for (const [name, type] of this.replaced.reverse()) {
-        if (type) this.named.set(name, type)
-        else this.named.delete(name)
-      }
-      throw error
-    }
+    this.own.clear()
+    const schema = this.parse(parseJson(text), '', 0)
+    for (const [name, type] of this.own) if (this.winner === 'last' || !this.named.has(name)) this.named.set(name, type)
+    return schema
   }
 
   private parse(json: unknown, namespace: string, depth: number): AvroType {
@@ -114,10 +113,14 @@ export class SchemaSet {
 
   private lookUp(name: string, namespace: string, depth: number): AvroType {
     if (PRIMITIVES.has(name)) return { kind: name as PrimitiveKind }
-    const type = this.named.get(qualified(name, namespace)) ?? this.named.get(name)
+    const type = this.find(qualified(name, namespace)) ?? this.find(name)
     if (!type) throw invalid(`the type ${JSON.stringify(name.slice(0, 200))} is not defined`)
     this.reach(depth + (this.heights.get(type) ?? 0))
     return type
+  }
+
+  private find(name: string): AvroType | undefined {
+    return this.own.get(name) ?? this.named.get(name)
   }
 
   private union(json: unknown[], namespace: string, depth: number): AvroType {
@@ -156,8 +159,7 @@ export class SchemaSet {
 
   /** A name may be defined again: two references can each bring a copy of a type that they share. */
   private define<T extends AvroType & Named>(type: T): T {
-    this.replaced.push([type.name, this.named.get(type.name)])
-    this.named.set(type.name, type)
+    this.own.set(type.name, type)
     return type
   }
 }

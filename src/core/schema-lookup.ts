@@ -1,11 +1,14 @@
 import { SluiceError } from './errors.ts'
 
-/** How an event names its writer schema. */
+/** Where a topic's values or keys are registered by default. */
+export const subjectOf = (topic: string, part: 'value' | 'key') => `${topic}-${part}`
+
+/** How an event names its writer schema. An id means what it does in the registry context that has the subject. */
 export type SchemaRef =
-  | { kind: 'id'; id: number }
+  | { kind: 'id'; id: number; subject?: string }
   /** Lower case, with hyphens. */
-  | { kind: 'guid'; guid: string }
-  | { kind: 'url'; url: string }
+  | { kind: 'guid'; guid: string; subject?: string }
+  | { kind: 'url'; url: string; subject?: undefined }
 
 export interface SchemaText {
   text: string
@@ -29,11 +32,28 @@ export class SchemaUnavailableError extends SluiceError {
   }
 }
 
+/**
+ * The registry said 403. One that guards each subject says so also of what does not exist, to give nothing away, so it
+ * takes another request to tell this from credentials that are revoked.
+ */
+export class SchemaForbiddenError extends SchemaUnavailableError {
+  override readonly name = 'SchemaForbiddenError'
+}
+
+/** For `catch`: gives undefined in place of a `SchemaForbiddenError`. */
+export function ignoreForbidden(error: unknown): undefined {
+  if (!(error instanceof SchemaForbiddenError)) throw error
+}
+
 /** Every method may reject with a `SchemaUnavailableError`. */
 export interface SchemaLookup {
   find(ref: SchemaRef): Promise<SchemaAnswer>
   /** A subject's newest schema; null if there is none. An unusable one is a `NonRecoverableEventError`. */
   latest(subject: string): Promise<SchemaText | null>
+  /** Rejects unless the registry answers, and shows that the credentials may read something in it. */
+  probe?(): Promise<void>
+  /** Has the next request sign in afresh, as some gateways say 403 of a token that has expired. */
+  discardToken?(): void
 }
 
 /** For a schema together with those that it refers to. */

@@ -1,5 +1,5 @@
 import type { Tls } from '../core/tls.ts'
-import type { TokenCache } from './token-cache.ts'
+import type { TokenCache } from '../core/token-cache.ts'
 
 export interface PasswordSasl {
   mechanism: 'PLAIN' | 'SCRAM-SHA-256' | 'SCRAM-SHA-512'

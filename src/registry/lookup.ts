@@ -1,10 +1,19 @@
 import { NonRecoverableEventError } from '../core/errors.ts'
 import { HttpClient } from '../core/http.ts'
-import { type SchemaAnswer, type SchemaLookup, type SchemaRef, SchemaUnavailableError } from '../core/schema-lookup.ts'
+import {
+  ignoreForbidden,
+  type SchemaAnswer,
+  SchemaForbiddenError,
+  type SchemaLookup,
+  type SchemaRef,
+  SchemaUnavailableError,
+} from '../core/schema-lookup.ts'
 import { UnusableSchemaError } from './limits.ts'
-import { versionPath, withReferences } from './references.ts'
+import { withReferences } from './references.ts'
 import { type RegistryAccess, RegistryClient } from './registry-client.ts'
+import type { RegistrySchema } from './replies.ts'
 import { fetchSchemaUrl } from './schema-urls.ts'
+import { recordSubjects } from './subjects.ts'
 
 export interface SchemaLookupOptions {
   registry?: RegistryAccess
@@ -37,14 +46,18 @@ export function createSchemaLookup({
     return answer
   }
 
-  function fromRegistry(path: string): Promise<SchemaAnswer> {
-    return shared(`registry ${path}`, async () => {
+  function fromRegistry(
+    key: string,
+    subject: string | undefined,
+    ask: (client: RegistryClient) => Promise<RegistrySchema | null>,
+  ): Promise<SchemaAnswer> {
+    return shared(`registry ${key} ${subject}`, async () => {
       if (!client)
         throw new SchemaUnavailableError(
           'an event names its schema by a registry id; set schemaRegistry.url in the config',
         )
-      const schema = await client.get(path)
-      return schema ? { kind: 'found', ...(await withReferences(client, schema)) } : { kind: 'unknown' }
+      const schema = await ask(client)
+      return schema ? { kind: 'found', ...(await withReferences(client, schema, subject)) } : { kind: 'unknown' }
     })
   }
 
@@ -59,15 +72,38 @@ export function createSchemaLookup({
   return {
     find(ref: SchemaRef) {
       if (ref.kind === 'url') return fromUrl(ref.url)
-      if (ref.kind === 'guid') return fromRegistry(`/schemas/guids/${encodeURIComponent(ref.guid)}`)
-      // Ids are Java ints. A registry answers any other number with a bare 404, which would pass for an outage.
-      return fromRegistry(`/schemas/ids/${ref.id | 0}`)
+      if (ref.kind === 'guid') return fromRegistry(ref.guid, ref.subject, (client) => client.byGuid(ref.guid))
+      return fromRegistry(`${ref.id}`, ref.subject, (client) => byId(client, ref.id, ref.subject))
     },
     async latest(subject) {
-      const answer = client && (await fromRegistry(versionPath(subject, 'latest')))
+      const answer = client && (await fromRegistry('latest', subject, (client) => client.latest(subject)))
       if (answer?.kind === 'unusable') throw new NonRecoverableEventError('MISSING_SCHEMA', answer.reason)
       return answer?.kind === 'found' ? { text: answer.text, references: answer.references } : null
     },
+    async probe() {
+      await client?.latest('sluice-check').catch(async (error) => {
+        if (!(error instanceof SchemaForbiddenError && (await client.subjects().catch(ignoreForbidden)))) throw error
+      })
+    },
+    discardToken: () => client?.discardToken(),
+  }
+}
+
+/**
+ * A registry may refuse the topic's subject to credentials that may read only its records' subjects. The id alone could
+ * be another context's, so it serves only to learn the record's name, as in Confluent's deserializers.
+ */
+async function byId(client: RegistryClient, id: number, subject: string | undefined): Promise<RegistrySchema | null> {
+  try {
+    return await client.byId(id, subject)
+  } catch (error) {
+    if (!(error instanceof SchemaForbiddenError) || !subject) throw error
+    const candidate = await client.byId(id).catch(ignoreForbidden)
+    for (const recordSubject of candidate ? recordSubjects(candidate.schema, subject) : []) {
+      const schema = await client.byId(id, recordSubject).catch(ignoreForbidden)
+      if (schema) return schema
+    }
+    throw error
   }
 }
 

@@ -1,19 +1,31 @@
-import { MAX_SCHEMA_BYTES, type SchemaText, SchemaUnavailableError } from '../core/schema-lookup.ts'
+import {
+  ignoreForbidden,
+  MAX_SCHEMA_BYTES,
+  SchemaForbiddenError,
+  type SchemaText,
+  SchemaUnavailableError,
+} from '../core/schema-lookup.ts'
 import { MAX_REFERENCES, tooLarge, UnusableSchemaError } from './limits.ts'
-import type { RegistryClient, RegistrySchema } from './registry-client.ts'
+import type { RegistryClient } from './registry-client.ts'
+import type { RegistrySchema } from './replies.ts'
+import { contextOf, inContext } from './subjects.ts'
 
-export function versionPath(subject: string, version: number | 'latest'): string {
-  return `/subjects/${encodeURIComponent(subject)}/versions/${version}`
-}
-
-/** Fetches what a schema refers to, at any depth, dependencies first and each once. */
-export async function withReferences(client: RegistryClient, root: RegistrySchema): Promise<SchemaText> {
+/**
+ * Fetches what a schema refers to, at any depth, dependencies first. Of several references with one name, the first that
+ * is met stands for all, as it does in Confluent's serializers, which wrote the events.
+ * @param topicSubject tells the schema's context, where the registry has not
+ */
+export async function withReferences(
+  client: RegistryClient,
+  root: RegistrySchema,
+  topicSubject?: string,
+): Promise<SchemaText> {
   refuseTransforms(root)
   const seen = new Set<string>()
   const texts = new Set<string>()
   let bytes = 0
 
-  async function visit({ schema, schemaType, references }: RegistrySchema): Promise<void> {
+  async function visit({ schema, schemaType, references }: RegistrySchema, context: string | undefined): Promise<void> {
     if (schemaType && schemaType !== 'AVRO') {
       throw new UnusableSchemaError(
         `the schema is ${/^\w{1,20}$/.test(schemaType) ? schemaType : 'of another type'}, not Avro`,
@@ -21,25 +33,38 @@ export async function withReferences(client: RegistryClient, root: RegistrySchem
     }
     bytes += Buffer.byteLength(schema)
     if (bytes > MAX_SCHEMA_BYTES) throw tooLarge()
-    for (const { subject, version } of references ?? []) {
-      const path = versionPath(subject, version)
-      if (seen.has(path)) continue
-      seen.add(path)
+    for (const reference of references ?? []) {
+      const name = reference.name || reference.subject
+      if (seen.has(name)) continue
+      seen.add(name)
       if (seen.size > MAX_REFERENCES)
         throw new UnusableSchemaError(`the schema refers to more than ${MAX_REFERENCES} others`)
-      // A version that was soft-deleted still serves the schemas that refer to it.
-      const referred = await client.get(path).then((live) => live ?? client.get(`${path}?deleted=true`))
-      // A registry keeps what is referred to, so this is a replica that lags, and no fault of the event.
-      if (!referred)
-        throw new SchemaUnavailableError(`the schema registry lacks ${path}, to which one of its schemas refers`)
-      await visit(referred)
+      const subject = inContext(context, reference.subject)
+      const referred = await fetchReferred(client, subject, reference.version)
+      await visit(referred, contextOf(referred.subject) ?? contextOf(subject))
       texts.add(referred.schema)
     }
   }
 
-  await visit(root)
+  await visit(root, await contextOfRoot(client, root, topicSubject))
   texts.delete(root.schema)
   return { text: root.schema, references: [...texts] }
+}
+
+async function contextOfRoot(client: RegistryClient, root: RegistrySchema, topicSubject: string | undefined) {
+  if (root.subject || !root.references?.length || !topicSubject) return contextOf(root.subject)
+  return contextOf((await client.latest(topicSubject).catch(ignoreForbidden))?.subject)
+}
+
+/** A registry keeps what is referred to, so a failure here is a replica that lags or a grant that is missing. */
+async function fetchReferred(client: RegistryClient, subject: string, version: number): Promise<RegistrySchema> {
+  const what = `version ${version} of the subject ${subject}, to which one of its schemas refers`
+  const referred = await client.version(subject, version).catch((error) => {
+    if (!(error instanceof SchemaForbiddenError)) throw error
+    throw new SchemaUnavailableError(`the schema registry refuses ${what}; allow Sluice to read that subject`)
+  })
+  if (referred) return referred
+  throw new SchemaUnavailableError(`the schema registry lacks ${what}`)
 }
 
 /** Reading past a rule that a consumer must undo, such as field encryption, would land ciphertext as if it were data. */

@@ -1,18 +1,19 @@
 import { once } from 'node:events'
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http'
 import { createServer as createTlsServer, type ServerOptions } from 'node:https'
 import type { AddressInfo } from 'node:net'
 import { json } from 'node:stream/consumers'
 import { messageOf } from '../core/errors.ts'
+import { basicAuthorization } from '../core/http.ts'
+import { type RegistryBehaviour, route } from './registry-routes.ts'
 import { RegistryError, RegistryState, refuse, type SchemaReference, type SchemaSubmission } from './registry-state.ts'
 import { LOOPBACK } from './servers.ts'
 
 const LOGGED_REQUESTS = 100_000
 
-export interface RegistryOptions {
+export interface RegistryOptions extends RegistryBehaviour {
   /** Default: a free one. */
   port?: number
-  auth?: { username: string; password: string } | { token: string }
   /** Serves HTTPS. */
   tls?: ServerOptions
 }
@@ -30,13 +31,19 @@ export interface RegistryReply {
 }
 
 /** Answers in the registry's place, or returns undefined to let it answer. It may take as long as it likes. */
-export type Interceptor = (request: RegistryRequest) => RegistryReply | undefined | Promise<RegistryReply | undefined>
+export type Interceptor = (
+  request: RegistryRequest & { headers: IncomingHttpHeaders },
+) => RegistryReply | undefined | Promise<RegistryReply | undefined>
 
 export interface LocalRegistry {
   url: string
-  /** Returns the schema's id. A string is the schema's JSON text. */
+  /** Returns the schema's id. A string is the schema's JSON text. A subject may start with a context, as `:.eu:a` does. */
   register(subject: string, schema: string | object, references?: SchemaReference[]): number
+  softDelete(subject: string): void
+  /** Of an id in the default context. */
   guidOf(id: number): string
+  /** May be changed at any time. */
+  behaviour: RegistryBehaviour
   /** The requests so far, oldest first. */
   requests: RegistryRequest[]
   /** Replaces the interceptor; with no argument, removes it. */
@@ -44,25 +51,21 @@ export interface LocalRegistry {
   stop(): Promise<void>
 }
 
-/** Serves Confluent's schema registry REST contract on loopback, from memory. */
-export async function startRegistry({ port = 0, auth, tls }: RegistryOptions = {}): Promise<LocalRegistry> {
+/** Serves Confluent's schema registry REST contract on loopback, from memory. It tells no more than real ones do. */
+export async function startRegistry({ port = 0, tls, ...behaviour }: RegistryOptions = {}): Promise<LocalRegistry> {
   const state = new RegistryState()
   const requests: RegistryRequest[] = []
-  const authorization =
-    auth &&
-    ('token' in auth
-      ? `Bearer ${auth.token}`
-      : `Basic ${Buffer.from(`${auth.username}:${auth.password}`).toString('base64')}`)
   let interceptor: Interceptor | undefined
 
   async function answer(incoming: IncomingMessage): Promise<RegistryReply> {
     const request = { method: incoming.method ?? '', path: incoming.url ?? '' }
     if (requests.length < LOGGED_REQUESTS) requests.push(request)
-    const intercepted = await interceptor?.(request)
+    const intercepted = await interceptor?.({ ...request, headers: incoming.headers })
     if (intercepted) return intercepted
-    if (authorization && incoming.headers.authorization !== authorization) refuse(401, 'Unauthorized')
+    if (behaviour.auth && incoming.headers.authorization !== authorizationOf(behaviour.auth))
+      refuse(401, 'Unauthorized')
     const body = request.method === 'POST' ? await json(incoming).catch(() => refuse(400, 'Invalid JSON')) : undefined
-    return { status: 200, body: route(state, request, body as SchemaSubmission) }
+    return { status: 200, body: route(state, behaviour, request, body as SchemaSubmission) }
   }
 
   const server = tls ? createTlsServer(tls) : createServer()
@@ -72,7 +75,9 @@ export async function startRegistry({ port = 0, auth, tls }: RegistryOptions = {
     url: `${tls ? 'https' : 'http'}://${LOOPBACK}:${(server.address() as AddressInfo).port}`,
     register: (subject, schema, references) =>
       state.register(subject, { schema: typeof schema === 'string' ? schema : JSON.stringify(schema), references }).id,
-    guidOf: (id) => state.byId(id).guid,
+    softDelete: (subject) => state.softDelete(subject),
+    guidOf: (id) => state.usesOfId(id)[0].guid,
+    behaviour,
     requests,
     intercept(handler) {
       interceptor = handler
@@ -85,24 +90,8 @@ export async function startRegistry({ port = 0, auth, tls }: RegistryOptions = {
   }
 }
 
-function route(state: RegistryState, { method, path }: RegistryRequest, body: SchemaSubmission): unknown {
-  const routes: [RegExp, (...parts: string[]) => unknown][] = [
-    [/^GET \/$/, () => ({})],
-    [/^GET \/schemas\/types$/, () => ['AVRO', 'JSON', 'PROTOBUF']],
-    [/^GET \/schemas\/ids\/(-?\d+)$/, (id) => state.byId(Number(id))],
-    [/^GET \/schemas\/guids\/([^/]+)$/, (guid) => state.byGuid(guid)],
-    [/^GET \/subjects$/, () => state.subjects()],
-    [/^GET \/subjects\/([^/]+)\/versions$/, (subject) => state.versions(subject).map((_, index) => index + 1)],
-    [/^GET \/subjects\/([^/]+)\/versions\/([^/]+)$/, (subject, version) => state.version(subject, version)],
-    [/^POST \/subjects\/([^/]+)\/versions$/, (subject) => state.register(subject, body)],
-    [/^POST \/subjects\/([^/]+)$/, (subject) => state.lookUp(subject, body)],
-  ]
-  for (const [pattern, handle] of routes) {
-    const match = pattern.exec(`${method} ${path.split('?')[0]}`)
-    if (match) return handle(...match.slice(1).map(decodeURIComponent))
-  }
-  return refuse(404, 'HTTP 404 Not Found')
-}
+const authorizationOf = (auth: NonNullable<RegistryBehaviour['auth']>) =>
+  'token' in auth ? `Bearer ${auth.token}` : basicAuthorization(`${auth.username}:${auth.password}`)
 
 function errorReply(error: unknown): RegistryReply {
   const { status, code, message } = error instanceof RegistryError ? error : new RegistryError(500, messageOf(error))

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { contextOf, inContext } from '../registry/subjects.ts'
 
 export interface SchemaReference {
   name: string
@@ -30,56 +31,91 @@ export class RegistryError extends Error {
   }
 }
 
-/** What a schema registry holds. It checks no compatibility, so that tests can register any sequence of schemas. */
-export class RegistryState {
-  readonly #byGuid = new Map<string, RegisteredSchema>()
-  readonly #byId = new Map<number, RegisteredSchema>()
-  readonly #subjects = new Map<string, RegisteredSchema[]>()
+export interface SubjectVersion extends RegisteredSchema {
+  subject: string
+  version: number
+}
 
-  register(subject: string, submission: SchemaSubmission): RegisteredSchema {
+/**
+ * What a schema registry holds, and how Confluent's finds it. Each context counts its own ids from 1. It checks no
+ * compatibility, so that tests can register any sequence of schemas.
+ */
+export class RegistryState {
+  /** The default context is `undefined`. */
+  readonly #contexts = new Map<string | undefined, { ids: Map<string, number>; uses: SubjectVersion[][] }>([
+    [undefined, { ids: new Map(), uses: [] }],
+  ])
+  readonly #subjects = new Map<string, SubjectVersion[]>()
+  readonly #softDeleted = new Set<string>()
+
+  register(subject: string, submission: SchemaSubmission): SubjectVersion {
     const content = normalise(submission)
+    const contextName = contextOf(subject)
     for (const reference of content.references ?? []) {
-      if (!this.#subjects.get(reference.subject)?.[reference.version - 1]) {
+      if (!this.#subjects.get(inContext(contextName, reference.subject))?.[reference.version - 1]) {
         throw new RegistryError(42201, `Invalid schema: no version ${reference.version} of ${reference.subject}`)
       }
     }
     const guid = guidOf(content)
-    const entry = this.#byGuid.get(guid) ?? { id: this.#byId.size + 1, guid, ...content }
-    this.#byGuid.set(guid, entry)
-    this.#byId.set(entry.id, entry)
     const versions = this.#subjects.get(subject) ?? []
-    if (!versions.includes(entry)) this.#subjects.set(subject, [...versions, entry])
+    const existing = versions.find((each) => each.guid === guid)
+    if (existing) return existing
+    const context = this.#contexts.get(contextName) ?? { ids: new Map<string, number>(), uses: [] }
+    const id = context.ids.get(guid) ?? context.uses.push([])
+    const entry = { subject, version: versions.length + 1, id, guid, ...content }
+    context.ids.set(guid, id)
+    context.uses[id - 1].push(entry)
+    versions.push(entry)
+    this.#contexts.set(contextName, context)
+    this.#subjects.set(subject, versions)
     return entry
   }
 
-  byId(id: number): RegisteredSchema {
-    return this.#byId.get(id) ?? refuse(40403, `Schema ${id} not found`)
+  softDelete(subject: string): void {
+    this.#softDeleted.add(subject)
   }
 
-  byGuid(guid: string): RegisteredSchema {
-    return this.#byGuid.get(guid) ?? refuse(40403, `Schema ${guid} not found`)
+  /** Where an id is registered: under the subject, in the first context that has both; or else in the default context. */
+  usesOfId(id: number, subject = ''): SubjectVersion[] {
+    const usesIn = (context: string | undefined) => this.#contexts.get(context)?.uses[id - 1] ?? []
+    for (const name of this.#meaningsOf(subject)) {
+      const uses = usesIn(contextOf(name)).filter((use) => use.subject === name || contextOf(name) === subject)
+      if (uses.length > 0) return uses
+    }
+    return contextOf(subject) ? [] : usesIn(undefined)
+  }
+
+  usesOfGuid(guid: string): SubjectVersion[] {
+    return [...this.#contexts.values()].flatMap(({ ids, uses }) => uses[(ids.get(guid) ?? 0) - 1] ?? [])
   }
 
   subjects(): string[] {
-    return [...this.#subjects.keys()]
+    return [...this.#subjects.keys()].filter((subject) => !this.#softDeleted.has(subject))
   }
 
-  versions(subject: string): RegisteredSchema[] {
-    return this.#subjects.get(subject) ?? refuse(40401, `Subject '${subject}' not found.`)
+  versions(subject: string, withDeleted = false): SubjectVersion[] {
+    const name = this.#meaningsOf(subject).find(
+      (name) => this.#subjects.has(name) && (withDeleted || !this.#softDeleted.has(name)),
+    )
+    return this.#subjects.get(name ?? '') ?? refuse(40401, `Subject '${subject}' not found.`)
   }
 
-  version(subject: string, name: string) {
+  version(subject: string, name: string, withDeleted = false): SubjectVersion {
     if (!/^(latest|-1|[1-9]\d*)$/.test(name))
       refuse(42202, `The specified version '${name}' is not a valid version id.`)
-    const versions = this.versions(subject)
+    const versions = this.versions(subject, withDeleted)
     const version = name === 'latest' || name === '-1' ? versions.length : Number(name)
-    return { subject, version, ...(versions[version - 1] ?? refuse(40402, `Version ${version} not found.`)) }
+    return versions[version - 1] ?? refuse(40402, `Version ${version} not found.`)
   }
 
-  lookUp(subject: string, submission: SchemaSubmission) {
+  lookUp(subject: string, submission: SchemaSubmission): SubjectVersion {
     const guid = guidOf(normalise(submission))
-    const index = this.versions(subject).findIndex((entry) => entry.guid === guid)
-    return index < 0 ? refuse(40403, 'Schema not found') : this.version(subject, `${index + 1}`)
+    return this.versions(subject).find((entry) => entry.guid === guid) ?? refuse(40403, 'Schema not found')
+  }
+
+  /** A subject without a context is looked for in each, the default one first. */
+  #meaningsOf(subject: string): string[] {
+    return [...this.#contexts.keys()].map((context) => inContext(context, subject))
   }
 }
 

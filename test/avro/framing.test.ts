@@ -36,6 +36,7 @@ describeWithPython('framing', () => {
   it("reads Confluent's serializers, with the schema in the prefix or in a header", async () => {
     const lake = await createLake({ dataset: { key: 'avro' } })
     const id = lake.registry.register('events-value', EVENT)
+    lake.registry.behaviour.guids = true
     const guid = lake.registry.guidOf(id)
     const messages = await serializedByConfluent(
       lake,

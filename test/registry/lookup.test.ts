@@ -25,7 +25,7 @@ async function setUp(options) {
 
 describe('the registry', () => {
   it('finds a schema by id, GUID or subject', async () => {
-    const { registry, lookup } = await setUp()
+    const { registry, lookup } = await setUp({ guids: true })
     expect(await lookup.find(id(1))).toEqual(FOUND)
     expect(await lookup.find({ kind: 'guid', guid: registry.guidOf(1) })).toEqual(FOUND)
     registry.register('orders-value', '"string"')
@@ -58,10 +58,10 @@ describe('the registry', () => {
     const refersTo = (next) => ({ status: 200, body: { schema: ORDER, references: [next] } })
     registry.intercept(() => refersTo(reference('self')))
     expect(await lookup.find(id(1))).toEqual(FOUND)
-    registry.intercept(() => refersTo(reference('next', registry.requests.length)))
+    registry.intercept(() => refersTo(reference(`next${registry.requests.length}`)))
     expect(await lookup.find(id(1))).toEqual(unusable('more than 1000'))
     registry.intercept(({ path }) => (path.startsWith('/schemas') ? refersTo(reference('gone')) : undefined))
-    await expect(lookup.find(id(1))).rejects.toThrow('lacks /subjects/gone/versions/1')
+    await expect(lookup.find(id(1))).rejects.toThrow('lacks version 1 of the subject gone')
   })
 
   it.each([

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { bufferMemory, fairness } from './capacity.ts'
 import { datasetKeys } from './dataset.ts'
 import { retry } from './retry.ts'
-import { isPlainHttp, sasl, tlsFiles } from './security.ts'
+import { isPlainHttp, registryOAuth, sasl, tlsFiles } from './security.ts'
 import { count, duration, durationOrZero, oneOrMany, parsed, path, section, storeUrl, text, url } from './values.ts'
 
 const brokerList = parsed('host:port, such as "localhost:9092"', (input) => {
@@ -51,13 +51,15 @@ const schemaRegistry = (baseDir: string) =>
       .regex(/^[!-~]+$/, 'must be one word of printable ASCII')
       .optional()
       .describe('A bearer token, in place of username and password.'),
+    oauth: registryOAuth(baseDir).optional().describe('Bearer tokens that are renewed, in place of token.'),
     ssl: tlsFiles(baseDir).optional().describe('For https:// URLs: a private CA, or a client certificate.'),
     notFoundGrace: durationOrZero
       .prefault('30s')
       .describe('How old an event must be before "no such schema" is believed, as a replica may lag.'),
-  }).superRefine(({ url, username, password, token, ssl }, context) => {
+  }).superRefine(({ url, username, password, token, oauth, ssl }, context) => {
     const refuse = (key: string, message: string) => context.addIssue({ code: 'custom', path: [key], message })
     if (token !== undefined && username !== undefined) refuse('token', 'cannot be used together with username')
+    if (oauth && (token ?? username) !== undefined) refuse('oauth', 'cannot be used together with token or username')
     if (password !== undefined && username === undefined) refuse('username', 'is required with password')
     if (ssl && [url].flat().some(isPlainHttp)) refuse('ssl', 'needs every url to start with https://')
   })

@@ -36,9 +36,9 @@ const password = section({
 
 const ENDPOINT_KEYS = ['tokenUrl', 'clientId', 'clientSecret'] as const
 
-function oauthBearer(baseDir: string) {
-  return section({
-    mechanism: z.literal('OAUTHBEARER').describe('Signs in with a token.'),
+/** Where tokens come from. */
+function tokenKeys(baseDir: string) {
+  return {
     tokenUrl: url('an https:// or http:// URL', ['http:', 'https:'])
       .optional()
       .describe('The endpoint that gives tokens for client credentials.'),
@@ -48,24 +48,48 @@ function oauthBearer(baseDir: string) {
     audience: text.optional().describe('With tokenUrl: the audience to ask for.'),
     ssl: tlsFiles(baseDir).optional().describe('With tokenUrl: TLS settings for the endpoint.'),
     provider: plugin(baseDir).optional().describe('In place of tokenUrl: a plugin that supplies tokens.'),
+  }
+}
+
+export type TokenConfig = z.output<z.ZodObject<ReturnType<typeof tokenKeys>>>
+
+function checkTokenKeys(config: TokenConfig, context: z.RefinementCtx): void {
+  const refuse = (at: string, message: string) => context.addIssue({ code: 'custom', path: [at], message })
+  if (config.provider) {
+    for (const key of [...ENDPOINT_KEYS, 'scope', 'audience', 'ssl'] as const) {
+      if (config[key]) refuse(key, 'cannot be used together with provider')
+    }
+  } else {
+    for (const key of ENDPOINT_KEYS) if (!config[key]) refuse(key, 'is required, unless a provider supplies tokens')
+  }
+  if (config.ssl && isPlainHttp(config.tokenUrl)) refuse('ssl', 'needs an https:// tokenUrl')
+}
+
+const printable = z.string().regex(/^[ -~]+$/, 'must be printable ASCII')
+
+function oauthBearer(baseDir: string) {
+  return section({
+    mechanism: z.literal('OAUTHBEARER').describe('Signs in with a token.'),
+    ...tokenKeys(baseDir),
     extensions: z
-      .record(
-        z.string().regex(/^(?!auth$)[A-Za-z]+$/, 'must be letters only, and not "auth"'),
-        z.string().regex(/^[ -~]+$/, 'must be printable ASCII'),
-      )
+      .record(z.string().regex(/^(?!auth$)[A-Za-z]+$/, 'must be letters only, and not "auth"'), printable)
       .default({})
       .describe('Sent to the broker with the token, such as logicalCluster and identityPoolId.'),
-  }).superRefine((sasl, context) => {
-    const refuse = (at: string, message: string) => context.addIssue({ code: 'custom', path: [at], message })
-    if (sasl.provider) {
-      for (const key of [...ENDPOINT_KEYS, 'scope', 'audience', 'ssl'] as const) {
-        if (sasl[key]) refuse(key, 'cannot be used together with provider')
-      }
-    } else {
-      for (const key of ENDPOINT_KEYS) if (!sasl[key]) refuse(key, 'is required, unless a provider supplies tokens')
-    }
-    if (sasl.ssl && isPlainHttp(sasl.tokenUrl)) refuse('ssl', 'needs an https:// tokenUrl')
-  })
+  }).superRefine(checkTokenKeys)
+}
+
+export function registryOAuth(baseDir: string) {
+  return section({
+    ...tokenKeys(baseDir),
+    extensions: section({
+      logicalCluster: printable.optional().describe("The registry's id, sent as the header target-sr-cluster."),
+      identityPoolId: printable
+        .optional()
+        .describe('The identity pool, sent as the header Confluent-Identity-Pool-Id.'),
+    })
+      .optional()
+      .describe('For Confluent Cloud.'),
+  }).superRefine(checkTokenKeys)
 }
 
 export const isPlainHttp = (address: unknown) => typeof address === 'string' && /^\s*http:/i.test(address)

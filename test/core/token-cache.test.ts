@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest'
 import { systemClock } from '../../src/core/clock.ts'
-import { TokenCache } from '../../src/kafka/token-cache.ts'
+import { TokenCache } from '../../src/core/token-cache.ts'
 
 beforeEach(() => void vi.useFakeTimers({ now: 0 }))
 afterEach(() => void vi.useRealTimers())

@@ -1,8 +1,8 @@
 import { z } from 'zod'
-import type { Clock } from '../core/clock.ts'
-import { messageOf } from '../core/errors.ts'
-import { basicAuthorization, HttpClient, jsonOf, type Reply } from '../core/http.ts'
-import type { Tls } from '../core/tls.ts'
+import type { Clock } from './clock.ts'
+import { messageOf } from './errors.ts'
+import { basicAuthorization, HttpClient, jsonOf, type Reply } from './http.ts'
+import type { Tls } from './tls.ts'
 import { TOKEN_TIMEOUT, type Token, type TokenProvider } from './token-cache.ts'
 
 const MAX_REPLY_BYTES = 1 << 20
@@ -30,11 +30,11 @@ const refusal = z.object({
   ]),
 })
 
-/** OAuth 2.0's client credentials grant (RFC 6749, section 4.4). */
-export function clientCredentials(options: ClientCredentials, clock: Clock): TokenProvider {
+/** OAuth 2.0's client credentials grant (RFC 6749, section 4.4). `key` is where the config has the options. */
+export function clientCredentials(options: ClientCredentials, key: string, clock: Clock): TokenProvider {
   const { clientId, clientSecret, scope, audience, tls } = options
   const url = new URL(options.tokenUrl)
-  const http = new HttpClient(TOKEN_TIMEOUT, { tls, key: 'kafka.sasl.ssl' })
+  const http = new HttpClient(TOKEN_TIMEOUT, { tls, key: `${key}.ssl` })
   const headers = {
     accept: 'application/json',
     authorization: basicAuthorization(`${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`),
@@ -44,14 +44,14 @@ export function clientCredentials(options: ClientCredentials, clock: Clock): Tok
   return async () => {
     const askedAt = clock.now()
     try {
-      return tokenOf(await http.post(url, headers, `${new URLSearchParams(form)}`, MAX_REPLY_BYTES), askedAt)
+      return tokenOf(await http.post(url, headers, `${new URLSearchParams(form)}`, MAX_REPLY_BYTES), askedAt, key)
     } catch (error) {
       throw new Error(`${url.origin}${url.pathname}: ${messageOf(error)}`)
     }
   }
 }
 
-function tokenOf({ status, body }: Reply, askedAt: number): Token {
+function tokenOf({ status, body }: Reply, askedAt: number, key: string): Token {
   const reply = jsonOf(body)
   const granted = status === 200 && grant.safeParse(reply).data
   if (granted) {
@@ -60,7 +60,7 @@ function tokenOf({ status, body }: Reply, askedAt: number): Token {
   }
   const code = refusal.safeParse(reply).data?.error
   if (code || status === 401 || status === 403) {
-    throw new Error(`HTTP ${status}, ${code ?? 'access refused'}; check kafka.sasl.clientId, clientSecret and scope`)
+    throw new Error(`HTTP ${status}, ${code ?? 'access refused'}; check ${key}.clientId, clientSecret and scope`)
   }
-  throw new Error(`HTTP ${status} without a token${status < 500 ? '; check kafka.sasl.tokenUrl' : ''}`)
+  throw new Error(`HTTP ${status} without a token${status < 500 ? `; check ${key}.tokenUrl` : ''}`)
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod'
-import type { Clock } from '../core/clock.ts'
-import { within } from '../core/concurrency.ts'
-import { messageOf } from '../core/errors.ts'
+import type { Clock } from './clock.ts'
+import { within } from './concurrency.ts'
+import { messageOf } from './errors.ts'
 
 export interface Token {
   value: string
@@ -48,7 +48,7 @@ export class TokenCache {
     }
   }
 
-  /** A broker has refused this token. */
+  /** A server has refused this token. */
   discard(value: string): void {
     if (this.#held?.value === value) this.#held = undefined
   }
