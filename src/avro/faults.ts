@@ -1,4 +1,4 @@
-import type { CauseCode } from '../core/errors.ts'
+import type { CauseCode, CauseKind } from '../core/errors.ts'
 import { LIMITS } from './limits.ts'
 
 /** Readers return a position, or one of these: an exception for each bad event would cost more than decoding it. */
@@ -26,6 +26,8 @@ export interface Site {
   what: string
   /** The column's type or, for a mismatch, the whole message. */
   detail: string
+  /** Of a mismatch, if it is not one of types. */
+  kind?: CauseKind
 }
 
 const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
@@ -56,10 +58,17 @@ const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
 
 export interface Explanation {
   code: CauseCode
+  kind?: CauseKind
   message: string
 }
 
 export function explain(fault: number, site: Site): Explanation {
   const [code, message] = EXPLANATIONS[fault]
-  return { code, message: message(site) }
+  return { code, kind: kindOf(fault, code, site), message: message(site) }
+}
+
+function kindOf(fault: number, code: CauseCode, site: Site): CauseKind | undefined {
+  if (code === 'MALFORMED_BODY') return 'invalid-encoding'
+  if (code !== 'SCHEMA_MISMATCH') return undefined
+  return fault === UNKNOWN_SYMBOL ? 'unknown-symbol' : (site.kind ?? 'type-mismatch')
 }

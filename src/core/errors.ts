@@ -1,7 +1,38 @@
 export const CAUSE_CODES = ['MALFORMED_BODY', 'SCHEMA_MISMATCH', 'MISSING_SCHEMA', 'LIMIT_EXCEEDED'] as const
 export type CauseCode = (typeof CAUSE_CODES)[number]
 
+/** Tells apart the causes of one code that different things mend. Letters store these names. */
+export type CauseKind =
+  | 'unknown-schema-id'
+  | 'unknown-fingerprint'
+  /** The schema was found, and is Protobuf or JSON Schema. */
+  | 'other-format'
+  /** The schema is no valid Avro, or may not be fetched. */
+  | 'unusable-schema'
+  | 'json-text'
+  | 'unknown-framing'
+  /** A framing that a key of the config switches on. The message names the key. */
+  | 'framing-off'
+  | 'unsupported-framing'
+  /** There are no bytes, or only a part of a schema prefix. */
+  | 'no-body'
+  | 'bytes-left-over'
+  /** The bytes break the rules of their schema. */
+  | 'invalid-encoding'
+  /** A whole block of an ingested file. */
+  | 'unreadable-block'
+  | 'other-record'
+  | 'unknown-field'
+  | 'missing-field'
+  | 'unknown-symbol'
+  | 'type-mismatch'
+  | 'too-many-headers'
+  /** A record of an ingested file, in a dataset whose parser plugin takes none. */
+  | 'parser-takes-no-files'
+
 export interface CauseDetails {
+  /** Absent where the code says all that is known. */
+  kind?: CauseKind
   schemaId?: string
   /** The field at fault, as in `customer.name` or `items[].qty`. */
   path?: string
@@ -20,6 +51,7 @@ StacklessError.prototype = Error.prototype
 export class NonRecoverableEventError extends (StacklessError as unknown as new () => Error) {
   override readonly name = 'NonRecoverableEventError'
   readonly code: CauseCode
+  readonly kind: CauseKind | undefined
   schemaId: string | undefined
   readonly path: string | undefined
   readonly byte: number | undefined
@@ -28,6 +60,7 @@ export class NonRecoverableEventError extends (StacklessError as unknown as new 
     super()
     this.message = message
     this.code = code
+    this.kind = details.kind
     this.schemaId = details.schemaId
     this.path = details.path
     this.byte = details.byte
@@ -51,6 +84,7 @@ export type ErrorCode =
   | 'SOURCE_FAILED'
   | 'STORE_FAILED'
   | 'POLICY_FAILED'
+  | 'TRANSFORM_FAILED'
   | 'FENCED'
   | 'INTERNAL'
 

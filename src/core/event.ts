@@ -1,6 +1,6 @@
 export interface Header {
   key: string
-  /** The key's bytes, present only when they are not valid UTF-8 and `key` is therefore lossy. */
+  /** The key's bytes, present only when `key` is lossy: they are not valid UTF-8, or too many for a name. */
   rawKey?: Buffer
   value: Buffer | null
 }
@@ -16,7 +16,10 @@ export interface Event {
   timestamp: number | null
   key: Buffer | null
   value: Buffer | null
+  /** The first 100,000. */
   headers: Header[]
+  /** Any further ones, in Kafka's record encoding with their count first. A dead letter keeps them too. */
+  moreHeaders?: Buffer
 }
 
 /** Names an event by its position, as in `orders/0/41`, or `orders/0/41@1` in a later epoch. */

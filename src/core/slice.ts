@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import { NonRecoverableEventError } from './errors.ts'
 import type { Event, Header } from './event.ts'
 
 /** Each event has SPAN entries in `Slice.spans`, at these places. A length of -1 stands for null. */
@@ -29,62 +30,129 @@ export interface Slice {
   readonly leaderEpoch?: number
   /** Headers of every event, in place of its own, which cost nothing until an event is copied out. Rows lack them. */
   readonly commonHeaders?: readonly Header[]
+  /** Nothing will ever write to `bytes` again, so an event may keep a view of them. */
+  readonly isNeverReused?: boolean
 }
+
+/** A header takes two bytes in Kafka and hundreds as an object, so no more than these become objects or enter a row. */
+export const MAX_HEADERS = 100_000
+/** A longer name is cut, and whole only in `rawKey`. */
+const MAX_NAME_BYTES = 64 << 10
+/** A copy of a larger key or value would double what an oversized event takes. */
+const MOST_COPIED = 64 << 20
 
 /** Copies one event out of its slice. */
 export function eventAt(slice: Slice, index: number, epoch: number): Event {
-  const { bytes, spans } = slice
+  const { spans } = slice
   const at = index * SPAN
   const timestamp = slice.timestamps[index]
-  return {
+  const event: Event = {
     topic: slice.topic,
     partition: slice.partition,
     offset: BigInt(slice.offsets[index]),
     epoch,
     timestamp: Number.isNaN(timestamp) ? null : timestamp,
-    key: copy(bytes, spans[at + KEY_START], spans[at + KEY_LENGTH]),
-    value: copy(bytes, spans[at + VALUE_START], spans[at + VALUE_LENGTH]),
+    key: partOf(slice, spans[at + KEY_START], spans[at + KEY_LENGTH]),
+    value: partOf(slice, spans[at + VALUE_START], spans[at + VALUE_LENGTH]),
     headers: headersAt(slice, index),
   }
+  if (headerCountAt(slice, index) > MAX_HEADERS) event.moreHeaders = moreHeadersAt(slice, index)
+  return event
 }
 
+/** No more than `MAX_HEADERS`. */
 export function headersAt(slice: Slice, index: number): Header[] {
-  const { bytes, commonHeaders } = slice
+  const { bytes, spans, commonHeaders } = slice
   if (commonHeaders) return commonHeaders.map(({ key, value }) => ({ key, value: value && Buffer.from(value) }))
   const headers: Header[] = []
-  visitHeaders(slice, index, (keyStart, keyLength, valueStart, valueLength) => {
-    const key = bytes.subarray(keyStart, keyStart + keyLength)
-    const header: Header = { key: key.toString(), value: copy(bytes, valueStart, valueLength) }
-    if (!isUtf8(key)) header.rawKey = Buffer.from(key)
-    headers.push(header)
-  })
+  const start = spans[index * SPAN + HEADERS_START]
+  if (start < 0) return headers
+  for (const cursor = new HeaderCursor(bytes, start); headers.length < MAX_HEADERS && cursor.next(); )
+    headers.push(cursor.header((start, length) => partOf(slice, start, length)))
   return headers
+}
+
+function moreHeadersAt({ bytes, spans }: Slice, index: number): Buffer {
+  const cursor = new HeaderCursor(bytes, spans[index * SPAN + HEADERS_START])
+  for (let passed = 0; passed < MAX_HEADERS; passed++) cursor.next()
+  const { at, left } = cursor
+  while (cursor.next());
+  return Buffer.concat([varint(left), bytes.subarray(at, cursor.at)])
+}
+
+export function headerCountAt({ bytes, spans }: Slice, index: number): number {
+  const start = spans[index * SPAN + HEADERS_START]
+  return start < 0 ? 0 : new HeaderCursor(bytes, start).left
+}
+
+/** The cause with which an event fails where all of its headers are needed, if it has too many. */
+export function tooManyHeaders(slice: Slice, index: number): NonRecoverableEventError | undefined {
+  if (headerCountAt(slice, index) <= MAX_HEADERS) return undefined
+  const message = `the event has more than ${MAX_HEADERS} headers`
+  return new NonRecoverableEventError('LIMIT_EXCEEDED', message, { kind: 'too-many-headers', path: '_headers' })
+}
+
+/** Steps through headers in Kafka's record encoding. */
+export class HeaderCursor {
+  /** How many have yet to be read. */
+  left: number
+  keyStart = 0
+  keyLength = 0
+  valueStart = 0
+  /** -1 for null. */
+  valueLength = 0
+
+  /** @param at where their count is; from then on, where the next one starts */
+  constructor(
+    private readonly bytes: Buffer,
+    public at = 0,
+  ) {
+    this.left = this.readVarint()
+  }
+
+  next(): boolean {
+    if (this.left <= 0) return false
+    this.left--
+    this.keyLength = this.readVarint()
+    this.keyStart = this.at
+    this.at += this.keyLength
+    this.valueLength = this.readVarint()
+    this.valueStart = this.at
+    this.at += Math.max(this.valueLength, 0)
+    return true
+  }
+
+  /** The one read last. Unless `take` copies them, its buffers are views. */
+  header(take = (start: number, length: number): Buffer | null => this.bytes.subarray(start, start + length)): Header {
+    const { bytes, keyStart, keyLength, valueStart, valueLength } = this
+    const key = bytes.toString('utf8', keyStart, keyStart + Math.min(keyLength, MAX_NAME_BYTES))
+    const header: Header = { key, value: valueLength < 0 ? null : take(valueStart, valueLength) }
+    const isLossy =
+      keyLength > MAX_NAME_BYTES || (key.includes('\ufffd') && !isUtf8(bytes.subarray(keyStart, keyStart + keyLength)))
+    if (isLossy) header.rawKey = take(keyStart, keyLength) as Buffer
+    return header
+  }
+
+  private readVarint(): number {
+    let zigzag = 0
+    for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
+      byte = this.bytes[this.at++]
+      zigzag |= (byte & 0x7f) << shift
+    }
+    return (zigzag >>> 1) ^ -(zigzag & 1)
+  }
 }
 
 export type HeaderVisitor = (keyStart: number, keyLength: number, valueStart: number, valueLength: number) => void
 
 export function visitHeaders({ bytes, spans }: Slice, index: number, visit: HeaderVisitor): void {
-  let at = spans[index * SPAN + HEADERS_START]
-  if (at < 0) return
-  const readVarint = () => {
-    let zigzag = 0
-    for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
-      byte = bytes[at++]
-      zigzag |= (byte & 0x7f) << shift
-    }
-    return (zigzag >>> 1) ^ -(zigzag & 1)
-  }
-  for (let left = readVarint(); left > 0; left--) {
-    const keyLength = readVarint()
-    const keyStart = at
-    at += keyLength
-    const valueLength = readVarint()
-    visit(keyStart, keyLength, at, valueLength)
-    at += Math.max(valueLength, 0)
-  }
+  const start = spans[index * SPAN + HEADERS_START]
+  if (start < 0) return
+  for (const cursor = new HeaderCursor(bytes, start); cursor.next(); )
+    visit(cursor.keyStart, cursor.keyLength, cursor.valueStart, cursor.valueLength)
 }
 
-export type SliceEvent = Pick<Event, 'offset' | 'timestamp' | 'key' | 'value' | 'headers'>
+export type SliceEvent = Pick<Event, 'offset' | 'timestamp' | 'key' | 'value' | 'headers' | 'moreHeaders'>
 
 /** Packs events into a slice, for sources that hold them as objects. */
 export function sliceOf(topic: string, partition: number, events: readonly SliceEvent[], nextOffset: number): Slice {
@@ -103,17 +171,20 @@ export function sliceOf(topic: string, partition: number, events: readonly Slice
     append(varint(part?.length ?? -1))
     append(part)
   }
-  events.forEach(({ key, value, headers }, index) => {
+  events.forEach(({ key, value, headers, moreHeaders }, index) => {
+    const more = moreHeaders && new HeaderCursor(moreHeaders)
+    const headerCount = headers.length + (more?.left ?? 0)
     const at = index * SPAN
     spans[at + KEY_START] = append(key)
     spans[at + KEY_LENGTH] = key?.length ?? -1
     spans[at + VALUE_START] = append(value)
     spans[at + VALUE_LENGTH] = value?.length ?? -1
-    spans[at + HEADERS_START] = headers.length === 0 ? -1 : append(varint(headers.length))
+    spans[at + HEADERS_START] = headerCount === 0 ? -1 : append(varint(headerCount))
     for (const header of headers) {
       appendSized(header.rawKey ?? Buffer.from(header.key))
       appendSized(header.value)
     }
+    if (more) append(moreHeaders.subarray(more.at))
   })
   return {
     topic,
@@ -136,8 +207,9 @@ export function varint(value: number | bigint): Buffer {
   return Buffer.from([...bytes, Number(rest)])
 }
 
-function copy(bytes: Buffer, start: number, length: number): Buffer | null {
+function partOf({ bytes, isNeverReused }: Slice, start: number, length: number): Buffer | null {
   if (length < 0) return null
+  if (isNeverReused && length > MOST_COPIED) return bytes.subarray(start, start + length)
   const own = Buffer.allocUnsafe(length)
   own.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length))
   return own

@@ -95,7 +95,7 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
 
 const cut = (text: string) => (text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text)
 
-function bytesText({ logical }: AvroType, bytes: Buffer): string {
+export function bytesText({ logical }: AvroType, bytes: Buffer): string {
   const hex = `0x${bytes.toString('hex', 0, MOST_CHARACTERS)}`
   if (logical?.name !== 'decimal' || bytes.length === 0 || bytes.length > MOST_CHARACTERS) return hex
   return decimalText(BigInt.asIntN(8 * bytes.length, BigInt(hex)), logical.scale)
