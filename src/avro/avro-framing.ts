@@ -1,4 +1,4 @@
-import { type CauseCode, NonRecoverableEventError } from '../core/errors.ts'
+import { type CauseKind, NonRecoverableEventError } from '../core/errors.ts'
 import { type SchemaRef, subjectOf } from '../core/schema-lookup.ts'
 import {
   HEADERS_START,
@@ -128,7 +128,7 @@ export class AvroFraming implements Framing {
   }
 
   private fromOtherPrefix(bytes: Buffer, start: number, length: number): Located {
-    if (length === 0) return this.failure('MALFORMED_BODY', 'is empty: it has neither a schema id nor a body')
+    if (length === 0) return this.failure('no-body', 'is empty: it has neither a schema id nor a body')
     const magic = bytes[start]
     const isSingleObject = length >= 2 && bytes.readUInt16BE(start) === SINGLE_OBJECT_MAGIC
     if (magic !== ID_MAGIC && magic !== GUID_MAGIC && !isSingleObject) {
@@ -136,18 +136,18 @@ export class AvroFraming implements Framing {
         bytes.toString('latin1', start, start + Math.min(length, 32)),
       )
       const why = looksLikeJson ? 'is JSON text, not Avro' : 'starts with an unknown magic byte'
-      return this.failure('MISSING_SCHEMA', `${why}, and no header names its schema`)
+      return this.failure(looksLikeJson ? 'json-text' : 'unknown-framing', `${why}, and no header names its schema`)
     }
     const prefix = isSingleObject ? SINGLE_OBJECT_PREFIX : magic === GUID_MAGIC ? GUID_PREFIX : ID_PREFIX
     if (length < prefix)
-      return this.failure('MALFORMED_BODY', `is truncated: it ends inside its ${prefix}-byte schema prefix`)
+      return this.failure('no-body', `is truncated: it ends inside its ${prefix}-byte schema prefix`)
     this.frame.start = start + prefix
     if (!isSingleObject) return this.byGuid(bytes, start)
     const fingerprint = bytes.toString('hex', start + 2, start + prefix)
     const known = this.cache.get(fingerprint)
     return known
       ? located(known)
-      : this.failure('MISSING_SCHEMA', 'has a fingerprint that no file in schemas.files has', fingerprint)
+      : this.failure('unknown-fingerprint', 'has a fingerprint that no file in schemas.files has', fingerprint)
   }
 
   private fromHeaders(slice: Slice, index: number): Located | undefined {
@@ -173,7 +173,7 @@ export class AvroFraming implements Framing {
   private fromIdHeader(bytes: Buffer, start: number, length: number): Located {
     if (length === ID_PREFIX && bytes[start] === ID_MAGIC) return this.byId(bytes.readInt32BE(start + 1))
     if (length === GUID_PREFIX && bytes[start] === GUID_MAGIC) return this.byGuid(bytes, start)
-    return this.failure('MISSING_SCHEMA', `has a header ${this.headerNames[0]} that is neither a schema id nor a GUID`)
+    return this.failure('unknown-framing', `has a header ${this.headerNames[0]} that is neither a schema id nor a GUID`)
   }
 
   private fromLiteral(text: Buffer): Located {
@@ -186,8 +186,9 @@ export class AvroFraming implements Framing {
     return this.lastLiteral.schema
   }
 
-  private failure(code: CauseCode, fault: string, schemaId?: string): FramingStop {
-    const details = this.part === 'key' ? { schemaId, path: '_key' } : { schemaId, byte: 0 }
+  private failure(kind: CauseKind, fault: string, schemaId?: string): FramingStop {
+    const code = kind === 'no-body' ? 'MALFORMED_BODY' : 'MISSING_SCHEMA'
+    const details = this.part === 'key' ? { kind, schemaId, path: '_key' } : { kind, schemaId, byte: 0 }
     return { reason: 'failed', cause: new NonRecoverableEventError(code, `the ${this.part} ${fault}`, details) }
   }
 }

@@ -20,7 +20,7 @@ export function parseSchema(text: string, references: readonly string[] = []): A
 }
 
 const invalid = (reason: string) =>
-  new NonRecoverableEventError('MISSING_SCHEMA', `the schema is not valid Avro: ${reason}`)
+  new NonRecoverableEventError('MISSING_SCHEMA', `the schema is not valid Avro: ${reason}`, { kind: 'unusable-schema' })
 const tooDeep = () =>
   new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema nests more than ${LIMITS.schemaDepth} levels deep`)
 

@@ -33,7 +33,7 @@ const MAX_TEXT_BYTES = 32 << 20
 const LISTING_BYTES = 256
 /** For parsed schemas, with the decoders that live as long as they do. */
 const MAX_PARSED_BYTES = 64 << 20
-const parsedBytes = ({ size }: Entry) => (8 << 10) + 16 * size
+const parsedBytes = ({ size }: Entry) => (4 << 10) + 20 * size
 
 /**
  * The writer schemas that a dataset has met. Producers choose them, so their memory is bounded. Texts take far less than
@@ -116,7 +116,10 @@ export const idOf = (ref: SchemaRef) => (ref.kind === 'url' ? undefined : String
 const asFramed = (type: AvroType): AvroType => (type.kind === 'bytes' ? { ...type, unsized: true } : type)
 
 function knownOf({ id, answer }: Entry): Known {
-  if (answer.kind === 'unusable') return new NonRecoverableEventError('MISSING_SCHEMA', answer.reason, { schemaId: id })
+  if (answer.kind === 'unusable') {
+    const kind = answer.isOtherFormat ? 'other-format' : 'unusable-schema'
+    return new NonRecoverableEventError('MISSING_SCHEMA', answer.reason, { kind, schemaId: id })
+  }
   try {
     const type = parseSchema(answer.text, answer.references)
     return id === undefined ? new WriterSchema(type) : new WriterSchema(asFramed(type), id, true)

@@ -21,7 +21,7 @@ export type SchemaAnswer =
   /** A definite "no such schema" from the registry. It may still be a replica that lags, or the wrong registry. */
   | { kind: 'unknown' }
   /** No retry will help: not Avro, too large, a URL that is not allowed. The reason suits a dead letter. */
-  | { kind: 'unusable'; reason: string }
+  | { kind: 'unusable'; reason: string; isOtherFormat?: boolean }
 
 /** The world is at fault, not the event: an outage, refused credentials, a reply that makes no sense. */
 export class SchemaUnavailableError extends SluiceError {

@@ -8,7 +8,7 @@ import {
   type SchemaRef,
   SchemaUnavailableError,
 } from '../core/schema-lookup.ts'
-import { UnusableSchemaError } from './limits.ts'
+import { OtherFormatError, UnusableSchemaError } from './limits.ts'
 import { withReferences } from './references.ts'
 import { type RegistryAccess, RegistryClient } from './registry-client.ts'
 import type { RegistrySchema } from './replies.ts'
@@ -108,6 +108,7 @@ async function byId(client: RegistryClient, id: number, subject: string | undefi
 }
 
 function asUnusable(error: unknown): SchemaAnswer {
+  if (error instanceof OtherFormatError) return { kind: 'unusable', reason: error.message, isOtherFormat: true }
   if (error instanceof UnusableSchemaError) return { kind: 'unusable', reason: error.message }
   throw error
 }

@@ -5,7 +5,7 @@ import {
   type SchemaText,
   SchemaUnavailableError,
 } from '../core/schema-lookup.ts'
-import { MAX_REFERENCES, tooLarge, UnusableSchemaError } from './limits.ts'
+import { MAX_REFERENCES, OtherFormatError, tooLarge, UnusableSchemaError } from './limits.ts'
 import type { RegistryClient } from './registry-client.ts'
 import type { RegistrySchema } from './replies.ts'
 import { contextOf, inContext } from './subjects.ts'
@@ -27,7 +27,7 @@ export async function withReferences(
 
   async function visit({ schema, schemaType, references }: RegistrySchema, context: string | undefined): Promise<void> {
     if (schemaType && schemaType !== 'AVRO') {
-      throw new UnusableSchemaError(
+      throw new OtherFormatError(
         `the schema is ${/^\w{1,20}$/.test(schemaType) ? schemaType : 'of another type'}, not Avro`,
       )
     }

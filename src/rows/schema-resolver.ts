@@ -103,7 +103,7 @@ export class SchemaResolver {
     if (await this.isRightRegistry(slice.topic, witnesses)) {
       // A registry that is being filled may have got the schema along with what now vouches for it.
       if (!wasTrusted && (await this.ask(ref, witnesses)) === 'found') return undefined
-      return new NonRecoverableEventError('MISSING_SCHEMA', missing, { schemaId, byte: 0 })
+      return new NonRecoverableEventError('MISSING_SCHEMA', missing, { kind: 'unknown-schema-id', schemaId, byte: 0 })
     }
     // Asked again at the next try, when the schema may have been registered.
     miss.askedAt = -Infinity
@@ -154,9 +154,10 @@ export class SchemaResolver {
       return await this.fetch(ref)
     } catch (error) {
       if (!(error instanceof SchemaForbiddenError)) throw error
+      const { subject } = ref
       // An id that has landed exists, so the right to it was taken away.
-      const mayNotExist = idOf(ref) !== witnesses.knownId
-      if (mayNotExist && ref.subject && (await this.mayRead(ref.subject, witnesses)))
+      const mayNotExist = subject && (isOfKeys(subject) || idOf(ref) !== witnesses.knownId)
+      if (mayNotExist && (await this.mayRead(subject, witnesses)))
         return (await this.fetch(ref).catch(ignoreForbidden)) ?? 'forbidden'
       this.options.lookup.discardToken?.()
       throw error

@@ -41,7 +41,7 @@ export class SingleTable implements Tables {
     const message = `the event's type is ${describeAvro(writer.type)}, but the dataset holds ${recordName} records`
     return {
       reason: 'failed',
-      cause: new NonRecoverableEventError('SCHEMA_MISMATCH', message, { schemaId: writer.id }),
+      cause: new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'other-record', schemaId: writer.id }),
     }
   }
 

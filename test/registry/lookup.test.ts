@@ -84,7 +84,7 @@ describe('the registry', () => {
 
   const rule = (kind, mode, disabled) => ({ kind, mode, disabled })
   it.each([
-    ['Protobuf', { schemaType: 'PROTOBUF' }, unusable('PROTOBUF, not Avro')],
+    ['Protobuf', { schemaType: 'PROTOBUF' }, { ...unusable('PROTOBUF, not Avro'), isOtherFormat: true }],
     ['encrypted fields', { ruleSet: { domainRules: [rule('TRANSFORM', 'WRITEREAD')] } }, unusable('transform')],
     ['an encrypted payload', { ruleSet: { encodingRules: [rule('TRANSFORM', 'WRITEREAD')] } }, unusable('transform')],
     [
