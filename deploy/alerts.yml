@@ -30,6 +30,21 @@ groups:
         annotations:
           summary: "Partitions of {{ $labels.dataset }} keep failing; sluice status says why"
 
+      # Each process also counts the partitions that nobody reads, so this takes the most, and not the sum.
+      - alert: SluiceStalled
+        expr: max by (job, namespace, dataset) (sluice_stalled_partitions) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Events of {{ $labels.dataset }} wait, and get no commit; sluice status says where"
+
+      - alert: SluiceTopicMissing
+        expr: max by (job, namespace, dataset) (sluice_missing_topics) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "A topic of {{ $labels.dataset }} does not exist; sluice status names it"
+
       # Keep the threshold well above batch.maxAge, and well below the topics' retention.
       - alert: SluiceLagging
         expr: max by (job, namespace, dataset, topic) (sluice_lag_seconds) > 900

@@ -4,8 +4,11 @@ export {
   type CauseCode,
   type CauseDetails,
   ConfigError,
+  type ErrorCode,
   NeedsAttentionError,
   NonRecoverableEventError,
+  type Problem,
+  SluiceError,
 } from './core/errors.ts'
 export type { Event, Header } from './core/event.ts'
 export type { Log } from './core/log.ts'

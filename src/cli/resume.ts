@@ -1,5 +1,5 @@
 import { loadConfig } from '../config/load.ts'
-import { NeedsAttentionError } from '../core/errors.ts'
+import { explain, NeedsAttentionError } from '../core/errors.ts'
 import { resume } from '../daemon/resume.ts'
 import type { HeldWork } from '../jobs/resume.ts'
 import type { PartitionFilter } from '../jobs/target.ts'
@@ -16,7 +16,7 @@ export async function resumeCommand({ config, json, ...scope }: GlobalOptions & 
   )
   if (stillParked.length > 0)
     throw new NeedsAttentionError(
-      stillParked.map((work) => `${nameOf(work)} stays parked: ${work.hold.reason}`).join('\n'),
+      stillParked.map((work) => `${nameOf(work)} stays parked: ${explain(work.hold)}`).join('\n'),
     )
 }
 

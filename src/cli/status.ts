@@ -1,31 +1,42 @@
 import { loadConfig } from '../config/load.ts'
-import { NeedsAttentionError } from '../core/errors.ts'
+import { durationOrZero } from '../config/schema/values.ts'
+import { NeedsAttentionError, type Problem, remedyLead, SluiceError } from '../core/errors.ts'
 import { status } from '../daemon/status.ts'
 import type { HoldStatus } from '../jobs/holds.ts'
 import type { Completeness, DatasetStatus, PartitionStatus } from '../jobs/status.ts'
 import type { PartitionFilter } from '../jobs/target.ts'
+import { optionOf } from './option.ts'
 import type { GlobalOptions } from './program.ts'
 import { alignColumns, plural, printResult } from './wording.ts'
 
 const ATTEMPTS_SHOWN = 3
+const FAILED_LOOKS: unknown[] = ['STORE_FAILED', 'INTERNAL']
 
-type Options = GlobalOptions & PartitionFilter & { kafka: boolean; json?: boolean }
+type Options = GlobalOptions & PartitionFilter & { kafka: boolean; maxLag?: string; json?: boolean }
 
-export async function statusCommand({ config: file, json, kafka, ...scope }: Options): Promise<void> {
+export async function statusCommand({ config: file, json, kafka, ...options }: Options): Promise<void> {
+  const maxLag = optionOf(durationOrZero, options.maxLag, '--max-lag')
   const config = await loadConfig(file)
-  const report = await status(config, { ...scope, kafka: kafka && undefined })
-  const { datasets } = report
+  const report = await status(config, { ...options, maxLag, kafka: kafka && undefined })
+  const { datasets, lagging } = report
+  const isUnchecked = !kafka && config.kafka !== undefined
   printResult(report, json, () =>
     datasets.length > 0
-      ? [...datasets.flatMap(describeDataset), ...legendFor(datasets)]
+      ? [...datasets.flatMap((each) => describeDataset(each, isUnchecked)), ...legendFor(datasets)]
       : [`No tables in ${config.store.url} yet`],
   )
+
   const error = report.kafkaError ?? datasets.flatMap(({ partitions }) => partitions).find(({ error }) => error)?.error
-  const parked = datasets.filter(({ state }) => state === 'parked').map(({ dataset }) => dataset)
   const unknown = error ? [`the lag is not known, as Kafka did not answer: ${error}`] : []
-  if (parked.length > 0)
-    throw new NeedsAttentionError([`work is parked in ${parked.join(', ')}`, ...unknown].join('\n'))
-  if (error) throw new Error(unknown[0])
+  const parked = datasets.filter(({ state }) => state === 'parked').map(({ dataset }) => dataset)
+  const attention = [
+    ...(parked.length > 0 ? [`work is parked in ${parked.join(', ')}`] : []),
+    ...(lagging.length > 0 && !error ? [`not within --max-lag ${options.maxLag}: ${lagging.join(', ')}`] : []),
+  ]
+  if (attention.length > 0) throw new NeedsAttentionError([...attention, ...unknown].join('\n'))
+  if (error) throw new SluiceError('SOURCE_FAILED', unknown[0])
+  const unopened = datasets.find(({ version, problem }) => version < 0 && FAILED_LOOKS.includes(problem?.code))
+  if (unopened?.problem) throw new SluiceError(unopened.problem.code, `${unopened.dataset}: ${unopened.problem.reason}`)
 }
 
 const legendFor = (datasets: DatasetStatus[]) =>
@@ -35,23 +46,49 @@ const legendFor = (datasets: DatasetStatus[]) =>
       ]
     : []
 
-function describeDataset(status: DatasetStatus): string[] {
-  const { dataset, state, lag, completeThrough, letters, hold, partitions } = status
+function describeDataset(status: DatasetStatus, isUnchecked: boolean): string[] {
+  const { dataset, state, lag, completeThrough, lastCommitAt, letters, hold, problem, partitions } = status
   const summary = [
     state === 'parked' ? 'PARKED' : state,
+    isUnchecked && 'lag not checked',
     lag !== null && `lag ${lag.toLocaleString('en-US')}`,
     completeThrough && `complete through ${timeOf(status)}`,
     plural(letters, 'letter'),
+    lastCommitAt ? `last commit ${lastCommitAt}` : status.version >= 0 || 'no commit yet',
   ]
   const header = ['PARTITION', 'OFFSET', 'LAG', 'COMPLETE THROUGH', 'LETTERS', 'LEVEL', 'STATE']
   const details = [
     ...(partitions.length > 0 ? alignColumns([header, ...partitions.map(rowOf)]) : []),
-    ...status.missingTopics.map((topic) => `the topic ${topic} does not exist`),
     ...describeHold('the dataset', hold),
     ...partitions.flatMap(({ topic, partition, hold }) => describeHold(`${topic}/${partition}`, hold)),
+    ...(problem && !partitions.some((each) => each.problem === problem) ? describeProblem('', problem) : []),
+    ...(problem?.code === 'TOPIC_MISSING'
+      ? []
+      : status.missingTopics.map((topic) => `the topic ${topic} does not exist`)),
+    ...describePartitionProblems(partitions),
   ]
-  return [`${dataset}: ${summary.filter(Boolean).join(', ')}`, ...details.map((line) => `  ${line}`)]
+  const facts = summary.filter((fact) => typeof fact === 'string')
+  return [`${dataset}: ${facts.join(', ')}`, ...details.map((line) => `  ${line}`)]
 }
+
+/** Partitions with the same problem share its lines. */
+function describePartitionProblems(partitions: PartitionStatus[]): string[] {
+  const groups = new Map<string, { problem: Problem; names: string[] }>()
+  for (const { topic, partition, problem } of partitions) {
+    if (!problem) continue
+    const group = groups.get(problem.reason) ?? { problem, names: [] }
+    groups.set(problem.reason, group)
+    group.names.push(`${topic}/${partition}`)
+  }
+  return [...groups.values()].flatMap(({ problem, names: [first, ...others] }) =>
+    describeProblem(`${first}${others.length > 0 ? ` and ${others.length} more` : ''}, `, problem),
+  )
+}
+
+const describeProblem = (subject: string, { code, reason, remedy }: Problem) => [
+  `${subject}${code}: ${reason}`,
+  ...(remedy ? [`  try: ${remedy}`] : []),
+]
 
 function rowOf(status: PartitionStatus): string[] {
   const { topic, partition, epoch, offset, lag, letters, level, state } = status
@@ -77,6 +114,6 @@ function describeHold(subject: string, hold: HoldStatus | null): string[] {
           error === reason ? '' : `: ${error}`,
         ].join(''),
       ),
-    ...(remedy && !reason.endsWith(remedy) ? [`  once the cause is mended: ${remedy}`] : []),
+    ...(remedy ? [`  ${remedyLead(code)}: ${remedy}`] : []),
   ]
 }

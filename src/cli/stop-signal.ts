@@ -1,3 +1,4 @@
+import { SluiceError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 
 /** Runs work that SIGTERM and SIGINT ask to stop, and gives up on it after `timeout`. Giving up loses nothing. */
@@ -8,7 +9,8 @@ export function untilStopped<T>(timeout: number, log: Log, work: (signal: AbortS
     const onSignal = (signal: string) => {
       if (stop.signal.aborted) return
       log.info({ signal }, 'stopping')
-      const late = new Error(
+      const late = new SluiceError(
+        'TIMED_OUT',
         'the stop took longer than shutdownTimeout; what was not committed is read again at the next start',
       )
       setTimeout(reject, Math.min(timeout, 2 ** 31 - 1), late).unref()

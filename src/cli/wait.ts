@@ -9,7 +9,7 @@ import type { GlobalOptions } from './program.ts'
 import { withProgress } from './terminal.ts'
 import { plural, printResult } from './wording.ts'
 
-type Options = GlobalOptions & PartitionFilter & { through: string; timeout?: string; json?: boolean }
+type Options = GlobalOptions & PartitionFilter & { through: string; timeout?: string; strict?: boolean; json?: boolean }
 
 export async function waitCommand({ config: file, json, ...options }: Options): Promise<void> {
   const through = options.through === 'now' ? Date.now() : (timeOf(options.through, '--through') as number)

@@ -14,9 +14,29 @@ const REMEDIES: Record<string, string> = {
   ERR_MODULE_NOT_FOUND: "; a module imports from its own folder and node_modules, not from Sluice's",
 }
 
+/** How long a plugin may take to load, and again to be built. */
+const START_LIMIT = 30_000
+
+/** Nothing starts before the plugins are built, so one that never answers must not be waited for. */
+function inTime<T>(work: T | Promise<T>): Promise<T> {
+  let end = () => {}
+  const never = new Promise<never>((_, reject) => {
+    const giveUp = (why: string) => reject(new Error(`its promise ${why}`))
+    const timer = setTimeout(giveUp, START_LIMIT, `has not settled after ${START_LIMIT / 1000} s`).unref()
+    // With nothing left to run, Node would exit with status 13 and no word.
+    const idle = () => giveUp('can never settle')
+    process.once('beforeExit', idle)
+    end = () => {
+      clearTimeout(timer)
+      process.off('beforeExit', idle)
+    }
+  })
+  return Promise.race([work, never]).finally(end)
+}
+
 /** The default export of a user's module. Each `version` of a file is loaded anew. */
 export async function importDefault(file: string, key: string, version?: string): Promise<unknown> {
-  const loaded = await import(pathToFileURL(file).href + (version ? `?${version}` : '')).catch((error) => {
+  const loaded = await inTime(import(pathToFileURL(file).href + (version ? `?${version}` : ''))).catch((error) => {
     const reason = messageOf(error) + (REMEDIES[error?.code] ?? '')
     throw new ConfigError(`${key}: cannot load ${file}: ${reason}`, { cause: error })
   })
@@ -116,7 +136,7 @@ function blaming<Input, Output>({ module }: PluginSpec, key: string, call: (inpu
 export async function buildPlugin(spec: PluginSpec, context: Pick<Context, 'log'>, key: string): Promise<unknown> {
   const builder = await loadPlugin<(context: object) => unknown>(spec, key)
   try {
-    return await builder({ ...context, options: spec.options })
+    return await inTime(builder({ ...context, options: spec.options }))
   } catch (error) {
     throw new ConfigError(`${key}: ${spec.module} failed to build: ${messageOf(error)}`, { cause: error })
   }

@@ -32,3 +32,21 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
 }
 
 export const DAY = 86_400_000
+
+/** The clocks of a deployment's machines are taken to differ by less than this. */
+const CLOCK_SKEW = 60_000
+
+/** Whether a time that should have passed lies so far ahead that the clock which gave it was wrong. */
+export const isAhead = (time: number, now: number) => time > now + CLOCK_SKEW
+
+const UNITS = [
+  ['d', DAY],
+  ['h', 3_600_000],
+  ['min', 60_000],
+] as const
+
+/** A duration in the largest unit of which it has two, as in `10 min`. */
+export function roughly(ms: number): string {
+  const [unit, size] = UNITS.find(([, size]) => ms >= 2 * size) ?? ['s', 1000]
+  return `${Math.floor(ms / size)} ${unit}`
+}

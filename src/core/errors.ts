@@ -86,6 +86,10 @@ export type ErrorCode =
   | 'POLICY_FAILED'
   | 'TRANSFORM_FAILED'
   | 'FENCED'
+  | 'TASK_FAILED'
+  | 'STALLED'
+  | 'TOPIC_MISSING'
+  | 'TIMED_OUT'
   | 'INTERNAL'
 
 /** An error as plain data, for logs, reports and other threads. */
@@ -94,7 +98,7 @@ export interface Problem {
   reason: string
   /** A command to paste, which mends the cause or accepts it. */
   remedy?: string
-  /** Only of an `INTERNAL` error, which is a bug. */
+  /** Only of a bug, in Sluice or in a plugin. */
   stack?: string
 }
 
@@ -157,8 +161,23 @@ export function messageOf(error: unknown): string {
   }
 }
 
+const BUGS = [TypeError, ReferenceError, RangeError, SyntaxError]
+
 /** What nobody foresaw is `INTERNAL`, and keeps its stack. */
 export function problemOf(error: unknown): Problem {
-  if (error instanceof SluiceError) return { code: error.code, reason: error.reason, remedy: error.remedy }
+  if (error instanceof SluiceError) {
+    const { code, reason, remedy, cause } = error
+    const isBug = code === 'INTERNAL' || BUGS.some((kind) => cause instanceof kind)
+    return { code, reason, remedy, stack: isBug ? problemOf(cause).stack : undefined }
+  }
   return { code: 'INTERNAL', reason: messageOf(error), stack: error instanceof Error ? error.stack : undefined }
 }
+
+/** A reason and its remedy as one line for a person. */
+export function explain({ code, reason, remedy }: { code: string; reason: string; remedy?: string | null }): string {
+  return remedy ? `${reason}; ${remedyLead(code)}: ${remedy}` : reason
+}
+
+/** The words that lead up to a remedy. */
+export const remedyLead = (code: string) =>
+  code === 'POSITION_LOST' ? 'to accept that and go on' : 'once the cause is mended or accepted'

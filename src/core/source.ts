@@ -26,6 +26,8 @@ export interface SourcePartition {
   range(): Promise<OffsetRange>
   /** The end of the log, open transactions included. A source without transactions has no need of it. */
   writtenEnd?(): Promise<number>
+  /** While a transaction is open: the timestamp of the oldest one's first event. */
+  openSince?(): Promise<number | undefined>
   /** The first offset with a timestamp at or after `time`, else the end. */
   offsetAt(time: number): Promise<number>
   /** @param leaderEpoch that of the offset before `from`, if known. The reader rejects if the log has diverged since */
@@ -67,6 +69,8 @@ export interface Membership {
 export interface Source {
   /** Undefined while this member is out of its group, or out of touch with it. A source without the key has no group. */
   readonly membership?: Membership | undefined
+  /** Rejects if the member is turned out after `start` has resolved. It then has no partitions, and must be stopped. */
+  readonly failure?: Promise<never>
   /**
    * Resolves once the source has first called `assigned`, which it calls again whenever this member's partitions
    * change, always with all of them. A partition that stays is the same object each time.

@@ -1,13 +1,14 @@
 import { nearest } from '../config/suggest.ts'
 import { systemClock as clock, sleep } from '../core/clock.ts'
 import { forEachLimited } from '../core/concurrency.ts'
-import { messageOf, NeedsAttentionError } from '../core/errors.ts'
+import { explain, messageOf, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { OffsetRange, Source, SourcePartition } from '../core/source.ts'
-import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath, readAttempts } from '../retry/attempt-log.ts'
+import { DATASET_ATTEMPTS_PATH, type Hold, partitionAttemptsPath, readAttempts } from '../retry/attempt-log.ts'
 import { exponentialBackoff } from '../retry/backoff.ts'
-import { partitionKey, readPositions } from '../table/positions.ts'
-import { Table } from '../table/table.ts'
+import type { DatasetSink } from '../sink/dataset-sink.ts'
+import { remedyOf } from '../sink/holds.ts'
+import { isInTopic, partitionKey, readPositions } from '../table/positions.ts'
 import { cutAtTime } from './cut-at-time.ts'
 import type { Sinks } from './sinks.ts'
 
@@ -19,9 +20,9 @@ const PARALLEL_REQUESTS = 1024
 /** Reading up to the log ends seen at start, or up to a time, or up to whichever comes first. */
 export class CatchUp {
   private readonly goals = new Map<string, { source: SourcePartition; range: OffsetRange }>()
-  private readonly tables = new Map<string, Table>()
   private missingTopics: string[] = []
   private parkedSince = Infinity
+  private awaited: { place: string; since: number } | undefined
   private nudge = new AbortController()
   /** While the time to stop at is yet to come, there is no offset to stop at. */
   private early: { time: number; source: Source; cut: WeakMap<SourcePartition, SourcePartition> } | undefined
@@ -88,13 +89,10 @@ export class CatchUp {
       this.nudge = new AbortController()
       const { signal } = this.nudge
       const mine = assigned()
-      const elsewhere =
-        sinks.all.every(([, sink]) => sink.isSettled) && (await this.parkedElsewhere(sinks, mine).catch(() => null))
+      const elsewhere = sinks.all.every(([, sink]) => sink.isSettled) && (await this.parkedElsewhere(sinks, mine))
       if (elsewhere && mine === assigned()) {
         const parked = sinks.all.flatMap(([table, { holds }]) =>
-          holds
-            .filter(({ hold }) => hold.retryAt === null)
-            .map(({ source, hold }) => describe(table, source, hold.error)),
+          holds.filter(({ hold }) => hold.retryAt === null).map(({ source, hold }) => describe(table, source, hold)),
         )
         const problems = [...new Set([...parked, ...elsewhere]), ...sinks.contested.values(), ...this.missingTopics]
         if (problems.length > 0) throw new NeedsAttentionError(problems.join('\n'))
@@ -107,31 +105,55 @@ export class CatchUp {
   /** What is parked among the partitions of other members; null while one of them is still on its way. */
   private async parkedElsewhere(sinks: Sinks, mine: SourcePartition[]): Promise<string[] | null> {
     const ours = new Set(mine.map(partitionKey))
-    const positions = new Map<string, ReturnType<typeof readPositions>>()
+    const awaited = [...this.goals].flatMap(([key, { source, range }]) =>
+      !ours.has(key) && range.end > range.start ? source : [],
+    )
     const parked: string[] = []
-    for (const [key, { source, range }] of this.goals) {
-      const options =
-        !ours.has(key) && range.end > range.start && sinks.datasetOf(source.topic)?.sinkOptions(source.topic)
-      if (!options) continue
-      if (!positions.has(options.name)) {
-        const table = this.tables.get(options.name) ?? (await Table.open(options.store, options))
-        this.tables.set(options.name, table)
-        await table.refresh()
-        positions.set(options.name, readPositions(table))
-      }
-      const position = positions.get(options.name)?.get(key)
-      if (position?.topicId === source.topicId && position.next >= range.end) continue
-      const own = (await readAttempts(options.store, partitionAttemptsPath(source)))?.hold
-      const hold = own?.retryAt === null ? own : (await readAttempts(options.store, DATASET_ATTEMPTS_PATH))?.hold
-      if (hold?.retryAt !== null) {
+    for (const [dataset, sources] of sinks.byTableName(awaited)) {
+      const found = await this.parkedIn(sinks.sinkOf(sources[0].topic) as DatasetSink, sources).catch((error) => {
+        const { code, reason, remedy, stack } = problemOf(error)
+        if (error instanceof NeedsAttentionError) return [describe(dataset, undefined, { code, error: reason, remedy })]
+        this.log.warn({ dataset, code, reason, stack, waiting: true }, 'cannot tell how far other members have come')
+        return null
+      })
+      if (!found) {
         this.parkedSince = Infinity
         return null
       }
-      parked.push(describe(options.name, hold === own ? source : undefined, hold.error))
+      parked.push(...found)
     }
     if (parked.length === 0) return parked
     this.parkedSince = Math.min(this.parkedSince, clock.now())
     return clock.now() - this.parkedSince < HOLD_PATIENCE ? null : parked
+  }
+
+  /** The same for one table. */
+  private async parkedIn(sink: DatasetSink, sources: SourcePartition[]): Promise<string[] | null> {
+    const { name, store } = sink.options
+    const positions = readPositions(await sink.currentTable())
+    const parked: string[] = []
+    for (const source of sources) {
+      const position = positions.get(partitionKey(source))
+      if (position && isInTopic(position, source) && position.next >= this.until(source)) continue
+      const own = (await readAttempts(store, partitionAttemptsPath(source)))?.hold
+      const hold = own?.retryAt === null ? own : (await readAttempts(store, DATASET_ATTEMPTS_PATH))?.hold
+      if (hold?.retryAt !== null) {
+        this.noteWait(name, source, position?.next, hold)
+        return null
+      }
+      parked.push(describe(name, hold === own ? source : undefined, hold))
+    }
+    return parked
+  }
+
+  /** Says so when another member's partition stands still. */
+  private noteWait(dataset: string, source: SourcePartition, next: number | undefined, hold?: Hold): void {
+    const place = `${partitionKey(source)}/${next}`
+    if (this.awaited?.place !== place) this.awaited = { place, since: clock.now() }
+    if (clock.now() - this.awaited.since < HOLD_PATIENCE) return
+    const { topic, partition } = source
+    const fields = { dataset, topic, partition, offset: next?.toString(), code: hold?.code, reason: hold?.error }
+    this.log.warn({ ...fields, waiting: true }, 'waiting for another member to land its partition')
   }
 }
 
@@ -143,5 +165,7 @@ async function describeMissingTopics(source: Source): Promise<string[]> {
   })
 }
 
-const describe = (table: string, source: SourcePartition | undefined, reason: string) =>
-  `${source ? `partition ${source.topic}/${source.partition} of ` : ''}dataset ${table} is parked: ${reason}`
+function describe(table: string, source: SourcePartition | undefined, hold: Pick<Hold, 'code' | 'error' | 'remedy'>) {
+  const why = explain({ code: hold.code, reason: hold.error, remedy: remedyOf(table, hold) })
+  return `${source ? `partition ${source.topic}/${source.partition} of ` : ''}dataset ${table} is parked: ${why}`
+}

@@ -11,8 +11,9 @@ export function cutAtTime(partition: SourcePartition, time: number): SourceParti
     writtenEnd: partition.writtenEnd?.bind(partition),
     offsetAt: (at) => partition.offsetAt(at),
     landed: (next) => partition.landed?.(next),
-    read(from) {
-      const reader = partition.read(from)
+    divergence: partition.divergence?.bind(partition),
+    read(from, leaderEpoch) {
+      const reader = partition.read(from, leaderEpoch)
       let isCut = false
       let wake = (_: null) => {}
       const closed = new Promise<null>((resolve) => {

@@ -10,6 +10,7 @@ import type { Config, DatasetConfig } from '../config/load.ts'
 import { buildPlugin, loadDatasetRetry, loadRetryLevel, withMethods } from '../config/plugins.ts'
 import { homeTableName, recordTableName } from '../config/routing.ts'
 import { loadRegistryAccess } from '../config/security.ts'
+import { listTables } from '../config/tables.ts'
 import { systemClock as clock } from '../core/clock.ts'
 import { ConfigError, messageOf, NonRecoverableEventError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
@@ -47,7 +48,7 @@ export async function loadShared(config: Config, log: Log, threads = 1): Promise
     store: await openStore(config.store.url, config.store),
     capacity: await loadCapacity(config, log, threads),
     lookup: createSchemaLookup({
-      registry: schemaRegistry && (await loadRegistryAccess(schemaRegistry)),
+      registry: schemaRegistry && (await loadRegistryAccess(schemaRegistry, log)),
       allowedUrls: schemas.allowedUrls,
     }),
     fingerprints: await readSchemaFiles(schemas.files, 'schemas.files'),
@@ -87,9 +88,15 @@ export async function loadDataset(shared: Shared, config: DatasetConfig): Promis
     const name = homeTableName(config.name, topic)
     const log = shared.log.child({ dataset: name })
     const notFoundGrace = shared.config.schemaRegistry?.notFoundGrace ?? 0
+    const hasOneTopic = config.name.includes('{topic}') || (!config.topicPattern && config.topics.length === 1)
     const cache = new SchemaCache({ overrides, fingerprints })
     const openRecordTable = (record: string) =>
       Table.open(shared.store.child(recordTableName(config.name, topic, record)), { clock, log })
+    async function listRecordTables() {
+      const tables = await listTables(shared.config, shared.store, config.name)
+      const own = tables.filter(({ isHome, home }) => !isHome && home === name)
+      return Promise.all(own.map((table) => Table.inspect(shared.store.child(table.name), { clock, log })))
+    }
     return {
       name,
       store: shared.store.child(name),
@@ -100,10 +107,12 @@ export async function loadDataset(shared: Shared, config: DatasetConfig): Promis
         skipTombstones: config.tombstones === 'skip',
         compression: config.compression,
         memory: shared.capacity.memory.rows,
-        resolver: new SchemaResolver({ lookup: shared.lookup, cache, notFoundGrace, clock }),
+        resolver: new SchemaResolver({ lookup: shared.lookup, cache, notFoundGrace, hasOneTopic, clock }),
         openRecordTable: config.name.includes('{record}') ? openRecordTable : undefined,
+        listRecordTables,
       },
       policy,
+      modules: { parser: moduleOf(config.parser), policy: moduleOf(config.failurePolicy) },
       batch: config.batch,
       capacity: shared.capacity,
       retry: (topic) => retryPlan([...levels, topicLevels.get(topic) ?? {}]),
@@ -113,6 +122,10 @@ export async function loadDataset(shared: Shared, config: DatasetConfig): Promis
     }
   }
   return { config, sinkOptions }
+}
+
+function moduleOf(setting: DatasetConfig['parser' | 'failurePolicy'] | undefined): string | undefined {
+  return setting?.type === 'retry' ? moduleOf(setting.then) : setting?.type === 'plugin' ? setting.module : undefined
 }
 
 export async function loadShape(

@@ -30,7 +30,7 @@ export interface MemberOptions extends Scope {
   source?: Source
   observer?: Observer
   /** For a member that is one `of` a process's workers. */
-  seat?: { of: number; formerId: string | undefined; joined(memberId: string | undefined): void }
+  seat?: { number: number; of: number; formerId: string | undefined; joined(memberId: string | undefined): void }
 }
 
 /** One member of the group, on this thread, until it is stopped or, if asked, caught up. */
@@ -41,7 +41,9 @@ export async function runMember(config: Config, options: MemberOptions): Promise
   const datasets: Dataset[] = []
   for (const dataset of selected) datasets.push(await loadDataset(shared, dataset))
   const source: Source = options.source ?? (await kafkaSource(config, selected, log, shared.capacity))
-  const watch = observer && new (await import('./monitor/watch.ts')).MemberWatch(source, shared.capacity, observer)
+  const watch =
+    observer &&
+    (await import('./monitor/watch.ts')).watchMember(source, selected, shared.capacity, observer, seat?.number)
 
   const ending = new AbortController()
   const ends = options.untilCaughtUp || options.until !== undefined
@@ -66,7 +68,7 @@ export async function runMember(config: Config, options: MemberOptions): Promise
 
   log.info({ datasets: datasets.map(({ config }) => config.name), store: shared.store.url }, 'starting')
   try {
-    await Promise.race([work(), sinks.failure, aborted(options.signal)])
+    await Promise.race([work(), sinks.failure, source.failure ?? sinks.failure, aborted(options.signal)])
   } finally {
     ending.abort()
     // The group is left last, so that the next owners find the final commit.

@@ -1,6 +1,6 @@
 import { homeTableName, readsTopic } from '../config/routing.ts'
 import type { Log } from '../core/log.ts'
-import type { Source, SourcePartition } from '../core/source.ts'
+import type { PartitionName, Source, SourcePartition } from '../core/source.ts'
 import { DatasetSink } from '../sink/dataset-sink.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import type { Dataset } from './dataset.ts'
@@ -14,6 +14,8 @@ export class Sinks {
   private fail!: (error: unknown) => void
   private readonly byTable = new Map<string, DatasetSink>()
   private isClosing = false
+  /** Every member's partitions, asked for once after each assignment, however many sinks want them. */
+  private existing: Promise<Map<string, SourcePartition[]>> | undefined
 
   constructor(
     private readonly datasets: Dataset[],
@@ -42,14 +44,10 @@ export class Sinks {
 
   assign(partitions: SourcePartition[]): void {
     if (this.isClosing) return
-    const shares = new Map<DatasetSink, SourcePartition[]>([...this.byTable.values()].map((sink) => [sink, []]))
-    for (const partition of partitions) {
-      const sink = this.sinkOf(partition.topic)
-      if (!sink) continue
-      if (!shares.has(sink)) shares.set(sink, [])
-      shares.get(sink)?.push(partition)
-    }
-    for (const [sink, share] of shares) sink.assign(share)
+    this.existing = undefined
+    const shares = this.byTableName(partitions)
+    for (const [{ topic }] of shares.values()) this.sinkOf(topic)
+    for (const [table, sink] of this.byTable) sink.assign(shares.get(table) ?? [])
   }
 
   /** Closes every sink, and then rejects with the first failure, if there was one. */
@@ -59,18 +57,40 @@ export class Sinks {
     for (const result of results) if (result.status === 'rejected') throw result.reason
   }
 
-  private sinkOf(topic: string): DatasetSink | undefined {
+  /** The sink of the table that holds the topic's offsets. It stays idle until it is assigned partitions. */
+  sinkOf(topic: string): DatasetSink | undefined {
     const dataset = this.datasetOf(topic)
     if (!dataset) return undefined
     const table = homeTableName(dataset.config.name, topic)
     let sink = this.byTable.get(table)
     if (!sink) {
-      const from = dataset.config.startFrom
-      const start = from === 'earliest' ? undefined : { from, partitions: () => this.source.partitions() }
+      const start = { from: dataset.config.startFrom, partitions: () => this.partitionsOf(table) }
       sink = new DatasetSink({ ...dataset.sinkOptions(topic), start, until: this.bounds?.until }, this.bounds?.settled)
       sink.done.catch(this.fail)
       this.byTable.set(table, sink)
     }
     return sink
+  }
+
+  /** The partitions by the name of the table that holds their offsets. Those of a contested topic are in none. */
+  byTableName<Partition extends PartitionName>(partitions: Iterable<Partition>): Map<string, Partition[]> {
+    const tables = new Map<string, Partition[]>()
+    for (const partition of partitions) {
+      const dataset = this.datasetOf(partition.topic)
+      if (!dataset) continue
+      const name = homeTableName(dataset.config.name, partition.topic)
+      if (!tables.get(name)?.push(partition)) tables.set(name, [partition])
+    }
+    return tables
+  }
+
+  private async partitionsOf(table: string): Promise<SourcePartition[]> {
+    this.existing ??= this.source.partitions().then((all) => this.byTableName(all))
+    try {
+      return (await this.existing).get(table) ?? []
+    } catch (error) {
+      this.existing = undefined
+      throw error
+    }
   }
 }

@@ -43,8 +43,10 @@ export async function openTargets(config: Config, { dataset, log = silentLog }: 
       store: store.child(name),
       letterStore: await externalStore(config, dataset),
       topics: dataset.topics.map((topic) => topic.name).filter(isOwn),
+      hasPattern: !!dataset.topicPattern && !dataset.name.includes('{topic}'),
       reads: (topic) => readsTopic(dataset, topic) && isOwn(topic),
       startFrom: dataset.startFrom,
+      maxAge: dataset.batch.maxAge,
       shape: async () =>
         (await import('./dataset.ts')).loadShape(dataset, `datasets[${config.datasets.indexOf(dataset)}]`),
       records: dataset.name.includes('{record}') ? records : undefined,

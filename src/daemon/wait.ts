@@ -1,7 +1,7 @@
 import type { Config } from '../config/load.ts'
 import { systemClock as clock, sleep } from '../core/clock.ts'
 import { aborted } from '../core/concurrency.ts'
-import { ConfigError, messageOf, NeedsAttentionError } from '../core/errors.ts'
+import { ConfigError, type ErrorCode, messageOf, NeedsAttentionError, problemOf, SluiceError } from '../core/errors.ts'
 import { type Broker, isChosen, type PartitionFilter } from '../jobs/target.ts'
 import { Arrival, type PendingPartition, WAIT_POLL } from '../jobs/wait.ts'
 import { partitionKey } from '../table/positions.ts'
@@ -9,12 +9,15 @@ import { chooseTargets, type Scope, withBroker } from './targets.ts'
 
 const NAMED = 5
 const OUTAGE_POLL = 1000
+const OUTAGES: ErrorCode[] = ['SOURCE_FAILED', 'STORE_FAILED']
 
 export interface WaitOptions extends Scope, PartitionFilter {
   /** Milliseconds since 1970. Events of exactly this time count. A time to come is first waited for. */
   through: number
   /** Milliseconds after which it rejects. Default: none. */
   timeout?: number
+  /** Rejects with `NeedsAttentionError` if one of those events is a dead letter. */
+  strict?: boolean
   signal?: AbortSignal
   onProgress?(pending: PendingPartition[]): void
 }
@@ -39,7 +42,9 @@ export async function waitThrough(config: Config, options: WaitOptions): Promise
   const signal = AbortSignal.any([ending.signal, options.signal ?? []].flat())
   const state = { awaits: 'Kafka and the store to answer' }
   const giveUp = () =>
-    ending.abort(new Error(`not complete through ${through} in time; still waiting for ${state.awaits}`))
+    ending.abort(
+      new SluiceError('TIMED_OUT', `not complete through ${through} in time; still waiting for ${state.awaits}`),
+    )
   const cancel = timeout === undefined ? undefined : clock.after(timeout, giveUp)
   try {
     return await withBroker(config, options, (broker) =>
@@ -68,7 +73,8 @@ async function follow(config: Config, options: WaitOptions, broker: Broker, stat
       try {
         return await work()
       } catch (error) {
-        if (error instanceof ConfigError || error instanceof NeedsAttentionError || signal?.aborted) throw error
+        if (!OUTAGES.includes(problemOf(error).code) || error instanceof NeedsAttentionError || signal?.aborted)
+          throw error
         state.awaits = `an outage to end: ${messageOf(error)}`
         options.log?.warn({ reason: messageOf(error) }, 'cannot tell how far the tables are')
       }
@@ -93,6 +99,8 @@ async function follow(config: Config, options: WaitOptions, broker: Broker, stat
   state.awaits = "rows to reach their records' tables"
   for (const arrival of arrivals) await throughOutages(() => arrival.delivered())
 
+  const filter = { topic: options.topic, partition: options.partition }
+  for (const arrival of options.strict ? arrivals : []) await throughOutages(() => arrival.assertNoLetters(filter))
   const existing = new Set((await throughOutages(() => broker.partitions())).map(({ topic }) => topic))
   return {
     datasets: chosen.map(({ target }) => target.name),

@@ -16,6 +16,11 @@ export class Share {
     return work.finally(() => this.add(-bytes))
   }
 
+  /** Whether anyone waits for some of it to be given back. */
+  get isWanted(): boolean {
+    return this.fall !== undefined
+  }
+
   /** Resolves when some of it is next given back. */
   freed(): Promise<void> {
     if (!this.fall) {
@@ -132,6 +137,10 @@ export class MemoryBudget {
     this.fetched = new Share(limit / 4)
     this.unpacked = new Share(limit / 8)
     this.rows = new RowShare((limit * 5) / 8)
+  }
+
+  get isReadingBlocked(): boolean {
+    return this.fetched.isWanted || this.unpacked.isWanted
   }
 
   get used(): number {

@@ -1,3 +1,4 @@
+import { SluiceError } from '../core/errors.ts'
 import { isAheadOfHome, readOutboxes } from '../rows/outbox.ts'
 import type { Store } from '../store/store.ts'
 import { Table } from '../table/table.ts'
@@ -38,17 +39,20 @@ export async function openSnapshot(target: Target): Promise<DatasetSnapshot> {
     if (known.size > count) continue
 
     const undelivered: RowFile[] = []
-    for (const { outbox, isAppliedTo } of outboxes) {
+    for (const { outbox, isOwedTo } of outboxes) {
       for (const { record, add } of outbox) {
         const table = await open(records.storeOf(record))
-        if (isAppliedTo(table)) continue
+        if (!(await isOwedTo(table, add))) continue
         undelivered.push(...add.map((file) => ({ ...file, store: table.store })))
       }
     }
     const tables = [home, ...known.values()]
     return { home, tables, files: [...tables.flatMap(filesOf), ...undelivered], undelivered }
   }
-  throw new Error(`${target.name}: its tables did not agree with its home table in ${TRIES} looks`)
+  throw new SluiceError(
+    'STORE_FAILED',
+    `${target.name}: its tables did not agree with its home table in ${TRIES} looks`,
+  )
 }
 
 /** Whether another engine's RESTORE has taken rows from the table, which nobody has accepted yet. */

@@ -1,5 +1,5 @@
 import { mapLimited } from '../core/concurrency.ts'
-import { NeedsAttentionError } from '../core/errors.ts'
+import { NeedsAttentionError, type Problem } from '../core/errors.ts'
 import type { CountedAttempt } from '../core/policy.ts'
 import { ATTEMPTS_FOLDER, type AttemptRecord, readAttempts } from '../retry/attempt-log.ts'
 import { remedyOf } from '../sink/holds.ts'
@@ -18,8 +18,9 @@ export interface HoldStatus {
   remedy: string | null
 }
 
-export function parkedFor(dataset: string, code: string, reason: string): HoldStatus {
-  return { code, reason, retryAt: null, attempts: [], remedy: remedyOf(dataset, code, reason) }
+export function parkedFor(dataset: string, problem: Omit<Problem, 'code'> & { code: string }): HoldStatus {
+  const { code, reason } = problem
+  return { code, reason, retryAt: null, attempts: [], remedy: remedyOf(dataset, problem) ?? null }
 }
 
 /** A table's stored attempts, by path. A damaged file reads as the hold that it is to the daemon. */
@@ -36,7 +37,11 @@ function asHold(error: unknown): AttemptRecord {
 
 export function holdOf(dataset: string, record: AttemptRecord | undefined): HoldStatus | null {
   if (!record?.hold) return null
-  const { code, error, retryAt, fault } = record.hold
+  const { code, error, remedy, retryAt, fault } = record.hold
   const attempts = record.faults[fault]?.attempts ?? []
-  return { ...parkedFor(dataset, code, error), attempts, ...(retryAt !== null && { retryAt, remedy: null }) }
+  return {
+    ...parkedFor(dataset, { code, reason: error, remedy }),
+    attempts,
+    ...(retryAt !== null && { retryAt, remedy: null }),
+  }
 }

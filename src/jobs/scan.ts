@@ -1,3 +1,4 @@
+import { SluiceError } from '../core/errors.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../core/slice.ts'
 import { PositionLostError, type SourcePartition } from '../core/source.ts'
 
@@ -22,7 +23,11 @@ export async function scanEvents(
   try {
     for (let next = from; next < to; silence.refresh()) {
       const slice: Slice | null = await reader.next()
-      if (!slice) throw new Error(`${source.topic}/${source.partition}: Kafka sent nothing from offset ${next} on`)
+      if (!slice)
+        throw new SluiceError(
+          'SOURCE_FAILED',
+          `${source.topic}/${source.partition}: Kafka sent nothing from offset ${next} on`,
+        )
       for (let index = 0; index < slice.count && slice.offsets[index] < to; index++) {
         const isTombstone = slice.spans[index * SPAN + VALUE_LENGTH] < 0
         if (visit(slice.offsets[index], slice.timestamps[index], isTombstone) === false) return

@@ -1,10 +1,11 @@
 import { NeedsAttentionError } from '../core/errors.ts'
-import type { OffsetRange, PartitionName, SourcePartition } from '../core/source.ts'
+import type { OffsetRange, PartitionName, PositionLostError, SourcePartition } from '../core/source.ts'
+import type { Hang } from '../retry/attempt-log.ts'
 import { type AttemptRecord, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../retry/attempt-log.ts'
-import { POSITION_LOST, TRUNCATED, takeoverRemedy } from '../sink/holds.ts'
-import { awaitsTakeover, type Position, partitionKey, readPositions } from '../table/positions.ts'
+import { POSITION_LOST, TRUNCATED, takeoverNeeded } from '../sink/holds.ts'
+import { findLoss, positionLost } from '../sink/position-loss.ts'
+import { awaitsTakeover, isInTopic, type Position, partitionKey, readPositions } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
-import { lostPosition } from './epochs.ts'
 import { type HoldStatus, holdOf, parkedFor, readAttemptFiles } from './holds.ts'
 import type { Target } from './target.ts'
 
@@ -14,8 +15,8 @@ export interface LogStanding extends OffsetRange {
   written: number
   /** The offset that would be read next. */
   next: number
-  /** Why it cannot be, and the command that accepts that. */
-  loss: string | undefined
+  /** Why it cannot be, with the command that accepts that. */
+  loss: PositionLostError | undefined
 }
 
 /** Where a table stands, as of one look. Kafka is asked afterwards, so that a commit in between looks like no loss. */
@@ -40,23 +41,24 @@ export class Standing {
 
   /** What holds the whole dataset, whether or not a daemon has met it yet. */
   get hold(): HoldStatus | null {
-    const stored = holdOf(this.target.name, this.attempts.get(DATASET_ATTEMPTS_PATH))
-    if (stored) return stored
-    try {
-      this.table.assertWritable()
-    } catch (error) {
-      if (!(error instanceof NeedsAttentionError)) throw error
-      return parkedFor(this.target.name, 'NEEDS_ATTENTION', error.message)
-    }
-    return awaitsTakeover(this.table)
-      ? parkedFor(this.target.name, 'NEEDS_ATTENTION', takeoverRemedy(this.target.name, this.table))
-      : null
+    const { target, table } = this
+    const stored = holdOf(target.name, this.attempts.get(DATASET_ATTEMPTS_PATH))
+    const found = refusalOf(table) ?? (awaitsTakeover(table) ? takeoverNeeded(target.name, table) : undefined)
+    return found ? { ...parkedFor(target.name, found), attempts: stored?.attempts ?? [] } : stored
   }
 
   /** The same for one partition. */
   holdAt(partition: PartitionName, log?: LogStanding): HoldStatus | null {
-    const stored = holdOf(this.target.name, this.attempts.get(partitionAttemptsPath(partition)))
-    return log?.loss && stored?.code !== POSITION_LOST ? parkedFor(this.target.name, POSITION_LOST, log.loss) : stored
+    const { name } = this.target
+    const stored = holdOf(name, this.attempts.get(partitionAttemptsPath(partition)))
+    // Only a daemon that saw the log when it was short knows where it was cut.
+    if (!log?.loss || (log.loss.loss.kind === 'truncated' && this.isTruncated(partition))) return stored
+    return { ...parkedFor(name, log.loss), attempts: stored?.code === POSITION_LOST ? stored.attempts : [] }
+  }
+
+  /** What a daemon has long been waiting for, for one partition or for the dataset. */
+  hangAt(partition?: PartitionName): Hang | undefined {
+    return this.attempts.get(partition ? partitionAttemptsPath(partition) : DATASET_ATTEMPTS_PATH)?.hang
   }
 
   /** Whether a daemon saw the log end before the position. It may have grown back since. */
@@ -75,11 +77,23 @@ export class Standing {
     const written = (await source.writtenEnd?.()) ?? range.end
     const position = this.positions.get(partitionKey(source))
     if (position) {
-      const loss = lostPosition(this.target.name, position, source, { start: range.start, end: written })
-      return { ...range, written, next: position.topicId === source.topicId ? position.next : range.start, loss }
+      const found = await findLoss(position, source, { start: range.start, end: written })
+      const loss = found && positionLost(this.target.name, source, found)
+      return { ...range, written, next: isInTopic(position, source) ? position.next : range.start, loss }
     }
     const from = this.hasBegun(source.topic) ? 'earliest' : this.target.startFrom
     return { ...range, written, next: await offsetFor(from, source, range), loss: undefined }
+  }
+}
+
+/** Why Sluice must not write to the table, if so. */
+export function refusalOf(table: Table): NeedsAttentionError | undefined {
+  try {
+    table.assertWritable()
+    return undefined
+  } catch (error) {
+    if (error instanceof NeedsAttentionError) return error
+    throw error
   }
 }
 

@@ -1,5 +1,5 @@
 import { mapLimited } from '../core/concurrency.ts'
-import { messageOf } from '../core/errors.ts'
+import { ConfigError, NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
 import { byPartition, isFileTopic, type PartitionName, type SourcePartition } from '../core/source.ts'
 import { sumOf } from '../core/sum.ts'
 import { letterStore } from '../dead-letters/location.ts'
@@ -7,85 +7,83 @@ import { noTotals } from '../dead-letters/manifest.ts'
 import { LettersMovedError } from '../dead-letters/read.ts'
 import { liveCount, readLetterTotals } from '../dead-letters/totals.ts'
 import { readLevels } from '../sink/levels.ts'
-import { epochName, partitionKey, readEpochs } from '../table/positions.ts'
+import { epochName, movedAt, partitionKey, readEpochs } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
-import type { HoldStatus } from './holds.ts'
+import { openSnapshot } from './dataset-snapshot.ts'
+import { parkedFor } from './holds.ts'
+import {
+  type Completeness,
+  type Health,
+  type PartitionStatus,
+  partitionStatus,
+  type State,
+  stateOf,
+  UNKNOWN,
+  worst,
+} from './partition-status.ts'
+import { ageOf, stallLimit } from './stall.ts'
 import { Standing } from './standing.ts'
 import { isChosen, PARALLEL_PARTITIONS, type PartitionFilter, type Target } from './target.ts'
-import { watermarkOf } from './watermark.ts'
 
-export type State = 'ok' | 'waiting' | 'parked'
+export type { Completeness, PartitionStatus, State }
 
-/** What takes Kafka to know is null without it. */
-export interface Completeness {
-  /** How many offsets have yet to be read. */
-  lag: number | null
-  /** An ISO time: every event in the log up to it has landed. */
-  completeThrough: string | null
-  /** True if a long backlog or an open transaction may hold older events than those that were looked at. */
-  isEstimate: boolean
-}
-
-export interface PartitionStatus extends PartitionName, Completeness {
-  state: State
-  epoch: number
-  /** The next offset to read; null until the table has one. */
-  offset: string | null
-  end: string | null
-  /** Those that are still there. */
-  letters: number
-  /** The topic's level in the fair queue of the daemons that read it. 0 is the best. */
-  level: number
-  hold: HoldStatus | null
-  /** Why Kafka did not tell about it. */
-  error?: string
-}
-
-export interface DatasetStatus extends Completeness {
+/** Its state is the worst of its own and its partitions'. Its hold is one that holds all of them. */
+export interface DatasetStatus extends Completeness, Health {
   dataset: string
-  /** The worst of its own and its partitions'. */
-  state: State
   /** -1 until the table exists. */
   version: number
   /** Those of ingested files included. */
   letters: number
-  /** What holds all of its partitions. */
-  hold: HoldStatus | null
   partitions: PartitionStatus[]
   /** Topics of the config that Kafka does not have. */
   missingTopics: string[]
 }
 
 export interface StatusOptions extends PartitionFilter {
-  kafka?: { sources: SourcePartition[] }
+  /** Its partitions, or why it does not answer. */
+  kafka?: { sources: SourcePartition[] } | { problem: Problem }
   signal?: AbortSignal
 }
 
-const UNKNOWN = { end: null, lag: null, completeThrough: null, isEstimate: false }
+/** Something that is wrong with a dataset as a whole, and the state that it puts it in. */
+interface Finding {
+  state: State
+  problem: Problem
+}
 
+/** Whatever is wrong with the dataset is in the result, so that it hides no other. */
 export async function datasetStatus(target: Target, options: StatusOptions = {}): Promise<DatasetStatus> {
-  const { kafka, signal } = options
-  const table = await Table.open(target.store, target)
-  const standing = await Standing.of(target, table)
-  const [letters, levels] = await Promise.all([liveLetters(target, table), readLevels(target.store)])
-  const sources = new Map(kafka?.sources.map((source) => [partitionKey(source), source]))
-
-  async function inKafka(name: PartitionName) {
-    const source = sources.get(partitionKey(name))
-    if (!source) return { ...UNKNOWN, hold: standing.holdAt(name) }
-    try {
-      const now = target.clock.now()
-      const log = await standing.logOf(source)
-      const { time, isEstimate } = await watermarkOf(source, log, now, signal)
-      const lag = Math.max(log.end - log.next, 0)
-      const completeThrough = new Date(time).toJSON() as string | null
-      return { end: String(log.end), lag, completeThrough, isEstimate, hold: standing.holdAt(name, log) }
-    } catch (error) {
-      signal?.throwIfAborted()
-      return { ...UNKNOWN, hold: standing.holdAt(name), error: messageOf(error) }
-    }
+  try {
+    return await look(target, options)
+  } catch (error) {
+    options.signal?.throwIfAborted()
+    const { state, problem } = findingOf(error)
+    const hold = state === 'parked' ? parkedFor(target.name, problem) : null
+    const nothing = { ...UNKNOWN, version: -1, letters: 0, lastCommitAt: null, partitions: [], missingTopics: [] }
+    return { dataset: target.name, state, ...nothing, hold, problem: hold ? null : problem }
   }
+}
 
+async function look(target: Target, options: StatusOptions): Promise<DatasetStatus> {
+  const { kafka, signal } = options
+  const table = await Table.inspect(target.store, target)
+  // The offsets of a table that cannot be read mean nothing.
+  table.assertReadable()
+  const standing = await Standing.of(target, table)
+  const now = target.clock.now()
+  const idleFor = Array.from(standing.positions.values(), (position) => ageOf(movedAt(table, position), now))
+  const sinceCommit = idleFor.reduce<number>((least, age = Infinity) => Math.min(least, age), Infinity)
+  const findings: Finding[] = []
+  const note = (error: unknown) => void findings.push(findingOf(error))
+  const [letters, levels, undelivered] = await Promise.all([
+    liveLetters(target, table).catch(note),
+    readLevels(target.store),
+    target.records && checkRecordTables(target).catch(note),
+  ])
+  if (undelivered && sinceCommit > stallLimit(target.maxAge)) findings.push(UNDELIVERED)
+
+  const known = kafka && 'sources' in kafka ? kafka.sources : undefined
+  const sources = new Map(known?.map((source) => [partitionKey(source), source]))
   const held = [...standing.attempts.values()].filter(
     (record): record is typeof record & PartitionName => !!record.topic,
   )
@@ -93,42 +91,66 @@ export async function datasetStatus(target: Target, options: StatusOptions = {})
     .filter(({ topic }) => target.reads(topic) && !isFileTopic(topic))
     .filter((name) => isChosen(options, name))
   const distinct = [...new Map(names.map((name) => [partitionKey(name), name])).values()].sort(byPartition)
-  const partitions = await mapLimited(distinct, PARALLEL_PARTITIONS, async (name): Promise<PartitionStatus> => {
-    const { topic, partition } = name
-    const position = standing.positions.get(partitionKey(name))
-    const known = await inKafka(name)
-    return {
-      ...{ topic, partition, state: stateOf([known.hold]), epoch: position?.epoch ?? 0 },
-      offset: position ? String(position.next) : null,
-      letters: letters.get(partitionKey(name)) ?? 0,
-      level: levels.get(topic) ?? 0,
-      ...known,
-    }
-  })
+  const partitions = await mapLimited(distinct, PARALLEL_PARTITIONS, async (name) => ({
+    ...(await partitionStatus(standing, name, sources.get(partitionKey(name)), signal)),
+    letters: letters?.get(partitionKey(name)) ?? 0,
+    level: levels.get(name.topic) ?? 0,
+  }))
+
+  const missingTopics = target.topics.filter((name) => known?.every(({ topic }) => topic !== name))
+  const waits = [
+    standing.hangAt(),
+    kafka && 'problem' in kafka ? kafka.problem : missingProblem(target, known, missingTopics),
+  ]
+  findings.push(...waits.flatMap((problem) => (problem ? { state: 'waiting' as const, problem } : [])))
+  for (const { state, problem } of partitions) if (problem) findings.push({ state, problem })
   const { hold } = standing
+  const state = worst([stateOf(hold, null), ...[...findings, ...partitions].map(({ state }) => state)])
   return {
     dataset: target.name,
-    state: stateOf([hold, ...partitions.map((each) => each.hold)]),
+    state,
     version: table.version,
     ...overall(partitions.filter((each) => sources.has(partitionKey(each)))),
-    letters: sumOf(letters.values(), (count) => count),
+    lastCommitAt: new Date(now - sinceCommit).toJSON(),
+    letters: sumOf(letters?.values() ?? [], (count) => count),
     hold,
+    problem: findings[0]?.problem ?? null,
     partitions,
-    missingTopics: kafka ? missingTopics(target, kafka.sources) : [],
+    missingTopics,
   }
 }
 
-const missingTopics = ({ topics }: Target, sources: PartitionName[]) =>
-  topics.filter((name) => !sources.some(({ topic }) => topic === name))
+const findingOf = (error: unknown): Finding => ({
+  state: error instanceof NeedsAttentionError || error instanceof ConfigError ? 'parked' : 'waiting',
+  problem: problemOf(error),
+})
 
-function stateOf(holds: (HoldStatus | null)[]): State {
-  return holds.some((hold) => hold?.retryAt === null) ? 'parked' : holds.some(Boolean) ? 'waiting' : 'ok'
+const UNDELIVERED: Finding = {
+  state: 'stalled',
+  problem: { code: 'STALLED', reason: "committed rows have not reached their records' tables: start a daemon" },
+}
+
+/** Throws if a record's table takes no rows. Says whether one is still owed some. */
+async function checkRecordTables(target: Target): Promise<boolean> {
+  const { tables, undelivered } = await openSnapshot(target)
+  for (const table of tables.slice(1)) table.assertWritable()
+  return undelivered.length > 0
+}
+
+function missingProblem(target: Target, sources: PartitionName[] | undefined, missing: string[]): Problem | undefined {
+  if (missing.length > 0) {
+    const reason = missing.length > 1 ? `the topics ${missing.join(', ')} do not` : `the topic ${missing[0]} does not`
+    return { code: 'TOPIC_MISSING', reason: `${reason} exist` }
+  }
+  if (!sources || !target.hasPattern || sources.some(({ topic }) => target.reads(topic))) return undefined
+  return { code: 'TOPIC_MISSING', reason: 'no topic matches its topicPattern' }
 }
 
 function overall(parts: Completeness[]): Completeness {
   const isKnown = (key: keyof Completeness) => parts.length > 0 && parts.every((part) => part[key] !== null)
   return {
     lag: isKnown('lag') ? sumOf(parts, ({ lag }) => lag ?? 0) : null,
+    lagSeconds: isKnown('lagSeconds') ? parts.reduce((most, part) => Math.max(most, part.lagSeconds ?? 0), 0) : null,
     completeThrough: isKnown('completeThrough') ? parts.map((part) => part.completeThrough).sort()[0] : null,
     isEstimate: parts.some(({ isEstimate }) => isEstimate),
   }

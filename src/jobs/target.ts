@@ -12,9 +12,13 @@ export interface Target {
   letterStore?: Store
   /** The topics that the config names for it. A pattern names none. */
   topics: string[]
+  /** Whether a pattern gathers topics into it. The table of one topic that a pattern once matched has none. */
+  hasPattern: boolean
   reads(topic: string): boolean
   /** Where a topic that it has never read begins. */
   startFrom: 'earliest' | 'latest' | number
+  /** The milliseconds after which a daemon commits a batch. */
+  maxAge: number
   /** How its events become rows. */
   shape(): Promise<RowShape>
   /** Under `{record}`, the rows are in other tables. */

@@ -1,12 +1,19 @@
 import { sleep } from '../core/clock.ts'
+import { commandLine } from '../core/command-line.ts'
 import { mapLimited } from '../core/concurrency.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import type { PartitionName, SourcePartition } from '../core/source.ts'
+import { isSameTopic } from '../core/topic-id.ts'
+import { letterStore } from '../dead-letters/location.ts'
+import { readLetterRuns } from '../dead-letters/read.ts'
+import { POSITION_LOST } from '../sink/holds.ts'
 import { partitionKey } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
 import { openSnapshot } from './dataset-snapshot.ts'
+import { type HoldStatus, parkedFor } from './holds.ts'
 import { endOfTime, scanEvents } from './scan.ts'
-import { type LogStanding, Standing } from './standing.ts'
+import { type LogStanding, refusalOf, Standing } from './standing.ts'
+import type { PartitionFilter } from './target.ts'
 import { PARALLEL_PARTITIONS, type Target } from './target.ts'
 
 export const WAIT_POLL = 500
@@ -48,16 +55,19 @@ export class Arrival {
   async pending(current: Map<string, SourcePartition>): Promise<PendingPartition[]> {
     const { target } = this
     const sources = this.sources.map((source) => current.get(partitionKey(source)) ?? source)
-    this.table ??= await Table.open(target.store, target)
+    this.table ??= await Table.inspect(target.store, target)
     const standing = await Standing.of(target, this.table)
+    // Its offsets may count rows as landed that it no longer has.
+    const refusal = refusalOf(this.table)
+    if (refusal) throw parked(target.name, parkedFor(target.name, refusal))
     const open = sources.filter((source) => !this.goals.get(partitionKey(source))?.isReached)
     const looks = await mapLimited(open, PARALLEL_PARTITIONS, async (source) => {
       const { topic, partition } = source
       const log = await standing.logOf(source)
-      const goal = log.loss ? Infinity : await this.offsetToReach(source, log)
+      const goal = log.loss || standing.isTruncated(source) ? Infinity : await this.offsetToReach(source, log)
       if (goal === undefined) return []
       const hold = [standing.hold, standing.holdAt(source, log)].find((hold) => hold?.retryAt === null)
-      if (hold) throw new NeedsAttentionError(`${target.name}: ${topic}/${partition} is parked: ${hold.reason}`)
+      if (hold) throw parked(`${target.name}: ${topic}/${partition}`, hold)
       return { dataset: target.name, topic, partition, offset: String(log.next), goal: String(goal) }
     })
     return looks.flat()
@@ -67,7 +77,11 @@ export class Arrival {
   async delivered(): Promise<void> {
     const { target, signal } = this
     if (!target.records) return
-    const undelivered = async () => new Set((await openSnapshot(target)).undelivered.map(({ path }) => path))
+    async function undelivered() {
+      const { tables, undelivered } = await openSnapshot(target)
+      for (const table of tables) table.assertWritable()
+      return new Set(undelivered.map(({ path }) => path))
+    }
     for (let awaited = [...(await undelivered())]; awaited.length > 0; ) {
       await sleep(target.clock, WAIT_POLL, signal)
       signal?.throwIfAborted()
@@ -76,10 +90,27 @@ export class Arrival {
     }
   }
 
+  /** Throws `NeedsAttentionError` if an event from before the time is a dead letter. One without a time may be. */
+  async assertNoLetters(filter: PartitionFilter): Promise<void> {
+    const { target, time, signal } = this
+    const table = await Table.open(target.store, target)
+    const awaited = new Set(this.sources.map(partitionKey))
+    let count = 0
+    for await (const run of readLetterRuns(table, letterStore(table, target.letterStore).store, filter, { signal })) {
+      if (awaited.has(partitionKey(run))) count += run.letters.filter(({ timestamp }) => (timestamp ?? 0) < time).length
+    }
+    if (count === 0) return
+    const letters = count === 1 ? 'is a dead letter' : 'are dead letters'
+    throw new NeedsAttentionError(`${target.name}: ${count} of the events up to that time ${letters}`, {
+      remedy: commandLine`dlq replay --dataset ${target.name}`,
+    })
+  }
+
   /** Undefined once the partition is there. */
   private async offsetToReach(source: SourcePartition, log: LogStanding): Promise<number | undefined> {
     let goal = this.goals.get(partitionKey(source))
-    if (goal?.topicId !== source.topicId) goal = { topicId: source.topicId, written: log.written, awaited: -1 }
+    if (!goal || !isSameTopic(goal.topicId, source.topicId))
+      goal = { topicId: source.topicId, written: log.written, awaited: -1 }
     this.goals.set(partitionKey(source), goal)
     // A log that was cut short will never again hold what it did.
     const written = Math.min(goal.written, log.written)
@@ -108,3 +139,9 @@ export class Arrival {
     return found
   }
 }
+
+const parked = (what: string, { code, reason, remedy }: HoldStatus) =>
+  new NeedsAttentionError(`${what} is parked: ${reason}`, {
+    code: code === POSITION_LOST ? code : undefined,
+    remedy: remedy ?? undefined,
+  })

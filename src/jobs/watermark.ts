@@ -1,11 +1,12 @@
 import type { SourcePartition } from '../core/source.ts'
 import { scanEvents } from './scan.ts'
+import type { Backlog } from './stall.ts'
 import type { LogStanding } from './standing.ts'
 
 /** A backlog can be too long to read for a glance. */
 const EVENTS_LOOKED_AT = 10_000
 
-export interface Watermark {
+export interface Watermark extends Backlog {
   /** Every event of the log up to this time has landed. NaN if that is not known. */
   time: number
   /** True if events that were not looked at may be older: those of a long backlog, or of an open transaction. */
@@ -27,7 +28,9 @@ export async function watermarkOf(
     return ++seen <= EVENTS_LOOKED_AT
   })
   const isOpen = log.written > log.end
-  if (seen > 0 || !isOpen) return { time: Math.min(oldest - 1, now), isEstimate: isOpen || seen > EVENTS_LOOKED_AT }
+  const backlog = { oldest: seen > 0 ? oldest : undefined, openSince: isOpen ? await source.openSince?.() : undefined }
+  if (seen > 0 || !isOpen)
+    return { ...backlog, time: Math.min(oldest - 1, now), isEstimate: isOpen || seen > EVENTS_LOOKED_AT }
 
   // The events of an open transaction cannot be read, so the last one before them stands in.
   let last = Number.NaN
@@ -35,5 +38,5 @@ export async function watermarkOf(
   await scanEvents(source, { from, to: log.end, signal }, (_, timestamp) => {
     last = timestamp
   })
-  return { time: Math.min(last, now), isEstimate: true }
+  return { ...backlog, time: Math.min(last, now), isEstimate: true }
 }

@@ -1,13 +1,14 @@
-import { type Clock, LAST_DATE } from '../core/clock.ts'
+import { type Clock, isAhead, LAST_DATE } from '../core/clock.ts'
 import { Mutex } from '../core/concurrency.ts'
-import { messageOf, NeedsAttentionError } from '../core/errors.ts'
+import { ConfigError, type ErrorCode, messageOf, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { CountedAttempt } from '../core/policy.ts'
 import type { PartitionName } from '../core/source.ts'
 import { jsonBytes } from '../store/json.ts'
 import { escapeSegment } from '../store/paths.ts'
-import type { Store } from '../store/store.ts'
+import { type Store, withReserve } from '../store/store.ts'
 import type { RetryPlan } from './plan.ts'
+import type { SharedListing } from './shared-listing.ts'
 
 /** Why work waits, and until when. */
 export interface Hold {
@@ -15,10 +16,18 @@ export interface Hold {
   fault: string
   code: string
   error: string
+  /** The command that frees it, where that is not `resume`. */
+  remedy?: string
   /** An ISO time, or null if the work is parked until a person acts. */
   retryAt: string | null
   /** Where the hold lies, such as at an event whose `handle` threw. Until that is dealt with, batches end before it. */
   cut?: { epoch: number; offset: string }
+}
+
+/** A call that has not returned for long. It is no failure, and so no hold. */
+export interface Hang {
+  code: ErrorCode
+  reason: string
 }
 
 /** The stored form. */
@@ -26,6 +35,7 @@ export interface AttemptRecord {
   topic?: string
   partition?: number
   hold?: Hold
+  hang?: Hang
   faults: Record<string, { lastSeenAt: string; attempts: CountedAttempt[] }>
 }
 
@@ -43,6 +53,8 @@ export interface AttemptContext {
   clock: Clock
   log: Log
   node: string
+  /** Lets many logs learn from one listing that their files are gone. */
+  listing?: SharedListing
 }
 
 export const ATTEMPTS_FOLDER = '_sluice/attempts'
@@ -65,6 +77,8 @@ export class AttemptLog {
   private readonly lastSeen = new Map<string, number>()
   private stored = false
   private unsaved = false
+  /** Listings up to this one may have begun before the file was stored. */
+  private lastBlindListing = 0
   /** Whether the hold was found in the store, and has not been tried here. */
   private isInherited = false
   private readonly mutex = new Mutex()
@@ -82,12 +96,19 @@ export class AttemptLog {
     return this.record.hold
   }
 
+  get hang(): Hang | undefined {
+    return this.record.hang
+  }
+
   /** The milliseconds until the next try. Whoever takes over parked work looks at it once, as its cause may be mended. */
   get wait(): number {
     const { hold } = this
     if (!hold) return 0
     if (hold.retryAt === null) return this.isInherited ? 0 : Infinity
-    return Math.max(Date.parse(hold.retryAt) - this.context.clock.now(), 0)
+    const now = this.context.clock.now()
+    // A failure that is dated ahead was timed by a wrong clock, and so was its retry.
+    const failedAt = Date.parse(this.record.faults[hold.fault]?.lastSeenAt ?? '')
+    return isAhead(failedAt, now) ? 0 : Math.max(Date.parse(hold.retryAt) - now, 0)
   }
 
   get isParked(): boolean {
@@ -98,10 +119,12 @@ export class AttemptLog {
     const record = await readAttempts(this.context.store, this.path)
     if (!record) return
     this.record = record
-    this.stored = true
+    this.noteStored(true)
     this.isInherited = true
     for (const [fault, { lastSeenAt }] of Object.entries(record.faults))
       this.lastSeen.set(fault, Date.parse(lastSeenAt))
+    // That call ended with the process that made it.
+    await this.noteHang(undefined)
   }
 
   get hasFailures(): boolean {
@@ -113,14 +136,14 @@ export class AttemptLog {
     const lastSeen = this.lastSeen.get(fault)
     if (lastSeen === undefined) return []
     const now = this.context.clock.now()
-    if (now - lastSeen > QUIET_RESET && this.hold?.fault !== fault) this.forget(fault)
+    if (Math.abs(now - lastSeen) > QUIET_RESET && this.hold?.fault !== fault) this.forget(fault)
     else this.lastSeen.set(fault, now)
     return this.record.faults[fault]?.attempts ?? []
   }
 
   /** How long the work would wait if it failed now; null if it would be parked. */
   delayAfter({ fault, code, error }: Pick<Failed, 'fault' | 'code' | 'error'>): number | null {
-    if (error instanceof NeedsAttentionError) return null
+    if (error instanceof ConfigError || error instanceof NeedsAttentionError) return null
     return this.plan.delay({
       code,
       message: messageOf(error),
@@ -156,7 +179,8 @@ export class AttemptLog {
       this.lastSeen.set(fault, now)
       for (const oldest of [...this.lastSeen.keys()].slice(0, -KEPT_FAULTS)) this.forget(oldest)
     }
-    const hold = { fault, code, error, retryAt: delay === null ? null : iso(Math.min(now + delay, LAST_DATE)), cut }
+    const retryAt = delay === null ? null : iso(Math.min(now + delay, LAST_DATE))
+    const hold = { fault, code, error, remedy: problemOf(failed.error).remedy, retryAt, cut }
     this.record.hold = hold
     this.isInherited = false
     await this.save()
@@ -171,16 +195,34 @@ export class AttemptLog {
     await this.save()
   }
 
+  /** Stores that a call hangs, or with nothing, that it no longer does. */
+  async noteHang(hang: Hang | undefined): Promise<void> {
+    if (!hang && !this.hang) return
+    this.record.hang = hang
+    await this.save()
+  }
+
   /** Stores what could not be stored before. If someone has deleted the file, forgets everything. */
   async reconcile(): Promise<void> {
     if (this.unsaved) return this.save()
     await this.mutex.run(async () => {
-      const isGone = this.stored && !(await this.context.store.get(this.path).catch(() => true))
-      if (!isGone || this.unsaved) return
-      this.record = { ...this.subject, faults: {} }
+      if (!this.stored || !(await this.isGone().catch(() => false)) || this.unsaved) return
+      this.record = { ...this.subject, hang: this.hang, faults: {} }
       this.lastSeen.clear()
       this.stored = false
     })
+  }
+
+  private async isGone(): Promise<boolean> {
+    const { store, listing } = this.context
+    if (!listing) return !(await store.get(this.path))
+    const { number, paths } = await listing.recent()
+    return number > this.lastBlindListing && !paths.has(this.path)
+  }
+
+  private noteStored(stored: boolean): void {
+    this.stored = stored
+    this.lastBlindListing = this.context.listing?.count ?? 0
   }
 
   private forget(fault: string): void {
@@ -193,11 +235,11 @@ export class AttemptLog {
     const { store, log } = this.context
     this.unsaved = true
     return this.mutex.run(async () => {
-      const isEmpty = !this.hold && this.lastSeen.size === 0
+      const isEmpty = !this.hold && !this.hang && this.lastSeen.size === 0
       try {
         if (isEmpty) await store.delete(this.path)
-        else await store.put(this.path, [jsonBytes(this.record)])
-        this.stored = !isEmpty
+        else await withReserve(store, 'reporting').put(this.path, [jsonBytes(this.record)])
+        this.noteStored(!isEmpty)
         this.unsaved = false
       } catch (error) {
         this.unsaved = true

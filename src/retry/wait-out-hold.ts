@@ -1,7 +1,6 @@
 import { type Clock, sleep } from '../core/clock.ts'
 import type { AttemptLog } from './attempt-log.ts'
-
-const RESUME_POLL = 1000
+import { RESUME_POLL } from './shared-listing.ts'
 
 /** Waits until held work may be tried again: its time has come, it was resumed, or the signal has aborted. */
 export async function waitOutHold(attempts: AttemptLog, clock: Clock, signal: AbortSignal): Promise<void> {

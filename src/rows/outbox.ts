@@ -19,6 +19,8 @@ const appliedKey = (home: Table, slot: string) => `${APPLIED_MARK}${home.id}/${s
 export interface PostedOutbox {
   outbox: Outbox
   isAppliedTo(table: Table): boolean
+  /** Whether a record's table has yet to get these files of it. */
+  isOwedTo(table: Table, files: DataFile[]): Promise<boolean>
 }
 
 const slotsOf = (home: Table) =>
@@ -37,7 +39,15 @@ export async function readOutboxes(home: Table): Promise<PostedOutbox[] | undefi
   return slots.map(({ slot, number }, index) => ({
     outbox: JSON.parse(String(stored[index])),
     isAppliedTo: (table) => (table.mark(appliedKey(home, slot)) ?? 0) >= number,
+    isOwedTo: (table, files) => isOwed(table, appliedKey(home, slot), number, files),
   }))
+}
+
+/** A table that was deleted took its mark with it, and the files too. Nothing is owed to it, or to its successor. */
+async function isOwed(table: Table, key: string, number: number, [first]: DataFile[]): Promise<boolean> {
+  const applied = table.mark(key)
+  if (applied !== undefined) return applied < number
+  return table.version >= 0 && (await table.store.getRange(first.path, 0, 1)) !== null
 }
 
 /** Tells the outbox files that a mark has passed, and so no commit can reach. */
@@ -113,9 +123,11 @@ export class Outboxes {
   private async apply(table: Table, key: string, number: number, files: DataFile[]): Promise<void> {
     // The home table's commit has vouched for these files, so no horizon of this table may turn them away.
     const add = files.map((file) => ({ ...file, stamp: Infinity }))
-    for (let applied = table.mark(key); (applied ?? 0) < number; applied = table.mark(key)) {
-      const outcome = await table.commit({ add, marks: [{ key, expect: applied, next: number }] })
-      if (outcome === 'fenced' && table.mark(key) === applied) {
+    if (table.mark(key) === undefined) await table.refresh()
+    while (await isOwed(table, key, number, files)) {
+      const [tableId, applied] = [table.id, table.mark(key)]
+      const outcome = await table.commit({ tableId, add, marks: [{ key, expect: applied, next: number }] })
+      if (outcome === 'fenced' && table.id === tableId && table.mark(key) === applied) {
         throw new NeedsAttentionError(`${table.store.url} no longer takes the files that were committed for it`)
       }
     }

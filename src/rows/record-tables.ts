@@ -1,4 +1,5 @@
 import { addedFields } from '../avro/added-columns.ts'
+import type { RowShape } from '../avro/layout.ts'
 import { NOTHING, type WriterSchema } from '../avro/writer-schema.ts'
 import { mergeSchemas } from '../columns/merge.ts'
 import { structOf } from '../columns/types.ts'
@@ -6,6 +7,7 @@ import type { Change, MarkChange, Table } from '../table/table.ts'
 import { FencedError } from './fenced.ts'
 import { type OpenRecordTable, type Outbox, Outboxes } from './outbox.ts'
 import type { CutRows, RowsChange, TableRows } from './table-rows.ts'
+import { checkSettings, hasSettings, settingsOf } from './table-settings.ts'
 import type { RoutingStop, Tables } from './tables.ts'
 
 /** A tombstone names no record. No record can have this name either. */
@@ -19,6 +21,8 @@ export class RecordTables implements Tables {
   readonly awaitsFirstEvent = false
   private readonly byRecord = new Map<string, TableRows>()
   private readonly outboxes: Outboxes
+  /** The id of each table that is known to exist. */
+  private readonly ids = new Map<Table, string>()
   private posted: MarkChange | undefined
 
   /** @param slot names an outbox that other writers of the dataset are not using */
@@ -27,6 +31,7 @@ export class RecordTables implements Tables {
     private readonly openTable: OpenRecordTable,
     private readonly rowsFor: (table: Table) => TableRows,
     private readonly slot: string,
+    private readonly shape: RowShape,
   ) {
     this.outboxes = new Outboxes(home, async (record) => this.byRecord.get(record)?.table ?? openTable(record))
   }
@@ -40,10 +45,22 @@ export class RecordTables implements Tables {
     return this.outboxes.deliverAll()
   }
 
+  /**
+   * Refuses settings that the dataset's rows were not written with. Were each table to judge alone, a new record's
+   * would take them, and then no config would suit all tables. The home table records them with its first rows.
+   */
+  async checkSettings(existing: () => Promise<Table[]>): Promise<void> {
+    const { home, shape } = this
+    for (const table of hasSettings(home) ? [home] : await existing()) checkSettings(table, shape)
+  }
+
   route(writer: WriterSchema): TableRows | RoutingStop {
     const record = recordOf(writer)
     return (
-      this.byRecord.get(record) ?? { reason: 'need', need: Object.assign(() => this.open(record), { isTable: true }) }
+      this.byRecord.get(record) ?? {
+        reason: 'need',
+        need: Object.assign(() => this.open(record), { waitsFor: 'store' as const }),
+      }
     )
   }
 
@@ -55,22 +72,38 @@ export class RecordTables implements Tables {
     for (const [record, rows] of [...this.byRecord]) {
       const cut = cuts.get(rows)
       if (!cut || cut.files.isEmpty) continue
+      await this.confirm(rows.table)
       await widen(rows.table, cut.change)
+      this.ids.set(rows.table, rows.table.id)
       const add = cut.files.sealed
       outbox.push({ record, add })
       oldestStamp = add.reduce((oldest, { stamp }) => Math.min(oldest, stamp), oldestStamp)
     }
     this.posted = outbox.length > 0 ? await this.outboxes.post(this.slot, outbox) : undefined
     const schema = this.home.schema ?? structOf(addedFields({ key: 'none', headers: false }))
-    return { schema, oldestStamp, marks: this.posted ? [this.posted] : [] }
+    return {
+      schema,
+      oldestStamp,
+      properties: this.posted && settingsOf(this.shape),
+      marks: this.posted ? [this.posted] : [],
+    }
   }
 
   async landed(): Promise<void> {
     if (this.posted) await this.outboxes.complete(this.posted)
   }
 
+  /** A table that was deleted may have taken files of this batch along, which is therefore read again. */
+  private async confirm(table: Table): Promise<void> {
+    const id = this.ids.get(table)
+    if (id === undefined) return
+    await table.refresh()
+    if (table.version < 0 || table.id !== id) throw new FencedError()
+  }
+
   private async open(record: string): Promise<undefined> {
     const rows = this.rowsFor(await this.openTable(record))
+    if (rows.table.version >= 0) this.ids.set(rows.table, rows.table.id)
     if (!this.byRecord.has(record)) this.byRecord.set(record, rows)
   }
 }

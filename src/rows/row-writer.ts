@@ -35,6 +35,8 @@ export interface RowOptions {
   framing?: Framing
   /** For a dataset with a table for each record name. */
   openRecordTable?: OpenRecordTable
+  /** Those of its tables that exist. */
+  listRecordTables?(): Promise<Table[]>
 }
 
 /** What became of the events from the first one offered up to `at`: all are rows but the skipped tombstones. */
@@ -95,7 +97,8 @@ export class RowWriter {
     const rowsFor = (table: Table) => new TableRows(table, shape, encoding, memory)
     if (!openRecordTable)
       return new RowWriter(home, new SingleTable(rowsFor(home), options.resolver, !!shape.pinned), options)
-    const tables = new RecordTables(home, openRecordTable, rowsFor, slot)
+    const tables = new RecordTables(home, openRecordTable, rowsFor, slot, shape)
+    await tables.checkSettings(options.listRecordTables ?? (async () => []))
     await tables.recover()
     return new RowWriter(home, tables, options)
   }
@@ -127,7 +130,7 @@ export class RowWriter {
         const done = stop.done.then(() => undefined)
         // The caller may have been stopped before it gets to wait for this.
         done.catch(() => {})
-        written.need = () => done
+        written.need = Object.assign(() => done, { waitsFor: 'parser' as const })
         break
       }
       case 'need':

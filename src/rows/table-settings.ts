@@ -13,6 +13,8 @@ export function settingsOf({ key, partitionBy }: RowShape): Record<string, strin
   return { ...(key !== 'none' && { 'sluice.key': key }), 'sluice.partitionBy': JSON.stringify(specs) }
 }
 
+export const hasSettings = (table: Table) => 'sluice.partitionBy' in table.properties
+
 export function checkSettings(table: Table, shape: RowShape): void {
   const refuse = (key: string, was: string) =>
     new ConfigError(`${key}: the table ${table.store.url} was written with ${was}; keep that, or use a new dataset`)

@@ -7,8 +7,8 @@ import type { CutRows, TableRows } from './table-rows.ts'
 /** Something to fetch before an event can be judged. It may resolve to the cause with which the event fails. */
 export interface Need {
   (): Promise<NonRecoverableEventError | undefined>
-  /** It is a table, not a schema, so a failure is the store's. */
-  isTable?: boolean
+  /** Who must answer, if not the registry. */
+  waitsFor?: 'store' | 'parser'
 }
 
 export type RoutingStop = { reason: 'need'; need: Need }

@@ -11,6 +11,8 @@ export class MemoryPartition implements SourcePartition {
   private events: SliceEvent[] = []
   private start = 0
   private end = 0
+  /** Where each leader epoch ends, but for the current one, whose number is this list's length. */
+  private epochEnds: number[] = []
   private waiting: (() => void)[] = []
 
   constructor(
@@ -31,6 +33,7 @@ export class MemoryPartition implements SourcePartition {
   /** Keeps only this range, as retention does at the start and an unclean election at the end. */
   keep(start: number, end = this.end): void {
     this.events = this.events.filter(({ offset }) => offset >= start && offset < end)
+    if (end < this.end) this.epochEnds = [...this.epochEnds, end].map((each) => Math.min(each, end))
     this.start = start
     this.end = end
     this.wake()
@@ -44,8 +47,13 @@ export class MemoryPartition implements SourcePartition {
     return Number(this.events.find(({ timestamp }) => timestamp !== null && timestamp >= time)?.offset ?? this.end)
   }
 
-  read(from: number): PartitionReader {
+  async divergence(next: number, leaderEpoch: number): Promise<number | undefined> {
+    return this.epochEnds[leaderEpoch] < next ? this.epochEnds[leaderEpoch] : undefined
+  }
+
+  read(from: number, lastEpoch = Number.NaN): PartitionReader {
     let expected = from
+    let leaderEpoch = lastEpoch
     let isClosed = false
     return {
       next: async () => {
@@ -55,10 +63,14 @@ export class MemoryPartition implements SourcePartition {
           const kind = expected < this.start ? 'expired' : 'truncated'
           throw new PositionLostError(this.topic, this.partition, { kind, expected, range: await this.range() })
         }
+        const at = this.epochEnds[leaderEpoch]
+        if (at < expected) throw new PositionLostError(this.topic, this.partition, { kind: 'diverged', expected, at })
+        leaderEpoch = this.epochEnds.findLastIndex((end) => end <= expected) + 1
+        const end = this.epochEnds[leaderEpoch] ?? this.end
         const first = this.indexOf(expected)
-        const events = this.events.slice(first, first + this.sliceSize)
-        expected = Number(this.events[first + events.length]?.offset ?? this.end)
-        return sliceOf(this.topic, this.partition, events, expected)
+        const events = this.events.slice(first, first + this.sliceSize).filter(({ offset }) => offset < end)
+        expected = Math.min(Number(this.events[first + events.length]?.offset ?? end), end)
+        return { ...sliceOf(this.topic, this.partition, events, expected), leaderEpoch }
       },
       close: () => {
         isClosed = true

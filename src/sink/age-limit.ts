@@ -18,7 +18,7 @@ export class AgeLimit {
 
   /** One quick commit does not make up for a slow one, as it is the slow ones that make events late. */
   noteCommit(ms: number): void {
-    this.commitTime = Math.max(ms, this.commitTime * 0.8)
+    this.commitTime = Math.max(Math.min(ms, this.maxAge), this.commitTime * 0.8)
   }
 
   /** Does nothing if it already runs. */
@@ -41,7 +41,9 @@ export class AgeLimit {
     this.stop()
     await wait
     const now = clock.now()
-    if (dueAt !== undefined) this.dueIn(Math.max(dueAt - now, Math.min(now - since, this.maxAge / 2)))
+    if (dueAt === undefined) return
+    // More than `maxAge` is left only if the clock has jumped back.
+    this.dueIn(Math.max(Math.min(dueAt - now, this.maxAge), Math.min(now - since, this.maxAge / 2)))
   }
 
   stop(): void {

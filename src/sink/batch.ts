@@ -2,7 +2,7 @@ import { CAUSE_CODES, type NonRecoverableEventError } from '../core/errors.ts'
 import { type Event, eventId } from '../core/event.ts'
 import type { FailedAttempt } from '../core/policy.ts'
 import type { LetterBatch } from '../dead-letters/batch.ts'
-import { noTallies, type Position, positionMarks, TALLIES, type Tallies } from '../table/positions.ts'
+import { noTallies, type Position, partitionKey, positionMarks, TALLIES, type Tallies } from '../table/positions.ts'
 import type { MarkChange } from '../table/table.ts'
 import type { Cursor } from './cursor.ts'
 import type { BatchLimits } from './options.ts'
@@ -10,6 +10,7 @@ import type { BatchLimits } from './options.ts'
 /** What a batch holds of one partition. */
 interface Share {
   next: number
+  leaderEpoch: number | undefined
   events: number
   skipped: number
   /** The offsets that went to the policy, rising, and for each whether it has become a letter. */
@@ -59,6 +60,7 @@ export class Batch {
     const share = this.shareOf(cursor)
     cursor.moveTo(next)
     share.next = next
+    share.leaderEpoch = cursor.leaderEpoch
     share.events += events
     share.skipped += skipped
     this.events += events
@@ -93,19 +95,28 @@ export class Batch {
     this.causes[cause.code] = (this.causes[cause.code] ?? 0) + 1
   }
 
-  /** Takes no more letters. Returns the marks to commit, the batch's own tallies, and what to do once they have landed. */
-  async seal(): Promise<{ marks: MarkChange[]; tallies: Tallies; landed(): Position[] }> {
+  /**
+   * Takes no more letters. Returns the marks to commit, the batch's own tallies, and what to do once they have landed.
+   * @param starts of partitions that have no position yet, which they get unless the batch gives them one
+   */
+  async seal(starts: Position[] = []): Promise<{ marks: MarkChange[]; tallies: Tallies; landed(): Position[] }> {
     this.isSealed = true
     await this.letters.sync()
     const tallies = noTallies()
-    const moves = [...this.shares].map(([cursor, { next, events, skipped, saved }]): [Cursor, Position] => {
+    const moves = [...this.shares].map(([cursor, share]): [Cursor, Position] => {
+      const { events, skipped, saved } = share
       const letters = saved.filter(Boolean).length
       const added = { events, letters, discarded: saved.length - letters, skipped }
       for (const tally of TALLIES) tallies[tally] += added[tally]
-      return [cursor, cursor.positionAt(next, added)]
+      return [cursor, cursor.positionAt(share, added)]
     })
+    const moved = new Set(moves.map(([, to]) => partitionKey(to)))
     return {
-      marks: [...moves.flatMap(([cursor, to]) => positionMarks(cursor.committed, to)), ...this.letters.marks()],
+      marks: [
+        ...moves.flatMap(([cursor, to]) => positionMarks(cursor.committed, to)),
+        ...starts.flatMap((start) => (moved.has(partitionKey(start)) ? [] : positionMarks(undefined, start))),
+        ...this.letters.marks(),
+      ],
       tallies,
       landed() {
         for (const [cursor, to] of moves) cursor.committed = to
@@ -117,7 +128,7 @@ export class Batch {
   private shareOf(cursor: Cursor): Share {
     let share = this.shares.get(cursor)
     if (!share) {
-      share = { next: cursor.next, events: 0, skipped: 0, handled: [], saved: [] }
+      share = { next: cursor.next, leaderEpoch: cursor.leaderEpoch, events: 0, skipped: 0, handled: [], saved: [] }
       this.shares.set(cursor, share)
     }
     return share

@@ -1,12 +1,17 @@
 import type { SourcePartition } from '../core/source.ts'
+import { NO_TOPIC_ID } from '../core/topic-id.ts'
 import type { AttemptLog } from '../retry/attempt-log.ts'
-import { noTallies, type Position, TALLIES, type Tallies } from '../table/positions.ts'
+import { isInTopic, leaderEpochOf, noTallies, type Position, TALLIES } from '../table/positions.ts'
 
 /** How far one partition has come: in the table, and in the open batch. */
 export class Cursor {
   readonly epoch: number
   /** The first offset that is in neither. NaN until a partition that the table has never read has begun. */
   next: number
+  /** Kafka's leader epoch for the offset before `next`. */
+  leaderEpoch: number | undefined
+  /** That of the slice which is being fed to the writer. */
+  sliceEpoch: number | undefined
   private start: number
   private hasMoved = false
 
@@ -18,6 +23,7 @@ export class Cursor {
     this.epoch = committed?.epoch ?? 0
     this.start = committed?.start ?? Number.NaN
     this.next = committed?.next ?? Number.NaN
+    this.leaderEpoch = committed && leaderEpochOf(committed)
   }
 
   /** Whether neither the table nor the batch holds anything of this partition. */
@@ -31,6 +37,7 @@ export class Cursor {
   }
 
   moveTo(next: number): void {
+    if (next > this.next) this.leaderEpoch = this.sliceEpoch
     this.next = next
     this.hasMoved = true
   }
@@ -38,13 +45,25 @@ export class Cursor {
   /** Tells the source how far the table has come. */
   announce(): void {
     const { committed, source } = this
-    if (committed?.topicId === source.topicId) source.landed?.(committed.next)
+    if (committed && isInTopic(committed, source)) source.landed?.(committed.next)
   }
 
-  positionAt(next: number, added: Tallies): Position {
-    const { topic, partition, topicId } = this.source
+  /** The position of a commit that takes the partition to a place which the cursor has been at. */
+  positionAt({ next, leaderEpoch }: Pick<Cursor, 'next' | 'leaderEpoch'>, added = noTallies()): Position {
+    const { topic, partition, topicId } = this.committed ?? this.source
     const tallies = { ...(this.committed?.tallies ?? noTallies()) }
     for (const tally of TALLIES) tallies[tally] += added[tally]
-    return { topic, partition, topicId, epoch: this.epoch, start: this.start, next, tallies }
+    const position = {
+      ...this.committed,
+      topic,
+      partition,
+      topicId,
+      epoch: this.epoch,
+      start: this.start,
+      next,
+      tallies,
+    }
+    if (topicId === NO_TOPIC_ID && this.source.topicId !== NO_TOPIC_ID) position.gainedTopicId ??= this.source.topicId
+    return leaderEpoch === undefined ? position : { ...position, leaderEpoch, leaderEpochAt: next }
   }
 }

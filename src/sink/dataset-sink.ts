@@ -1,27 +1,30 @@
 import { setMaxListeners } from 'node:events'
 import { sleep } from '../core/clock.ts'
 import { aborted } from '../core/concurrency.ts'
-import { ConfigError, messageOf, NeedsAttentionError } from '../core/errors.ts'
+import { ConfigError, problemOf, SluiceError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
 import {
   ATTEMPTS_FOLDER,
+  type AttemptContext,
   AttemptLog,
   DATASET_ATTEMPTS_PATH,
+  type Hang,
   type Hold,
   OUTAGE,
   partitionAttemptsPath,
 } from '../retry/attempt-log.ts'
+import { SharedListing } from '../retry/shared-listing.ts'
 import { waitOutHold } from '../retry/wait-out-hold.ts'
 import { FencedError } from '../rows/fenced.ts'
-import { partitionKey } from '../table/positions.ts'
+import { partitionKey, readPositions } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
 import { Cursor } from './cursor.ts'
 import { logHold } from './holds.ts'
 import { Lane } from './lane.ts'
 import { LevelNotes } from './levels.ts'
 import type { SinkOptions } from './options.ts'
-import { HandleError, PolicyError } from './policy-host.ts'
-import { startPositions } from './start-positions.ts'
+import { HandleError, WrongPolicyError } from './policy-host.ts'
+import { commitStarts } from './start-positions.ts'
 import { Writer } from './writer.ts'
 
 /** How often an open writer looks whether someone has set its offsets or reset its attempts. */
@@ -33,6 +36,8 @@ const FIRST_WATCH = 250
 /** Being fenced is normal at a rebalance. This often in a row, two writers are fighting. */
 const FENCES_BEFORE_BACKOFF = 3
 
+const FOUND_BY_OPENING: unknown[] = ['NEEDS_ATTENTION', 'INVALID_CONFIG']
+
 /** Lands the partitions that it is given in one dataset. After any failure it starts again from what the table says. */
 export class DatasetSink {
   /** Settles after `close`; earlier only with a `ConfigError`. Rejects if the last batch could not be committed. */
@@ -43,25 +48,45 @@ export class DatasetSink {
   private partitions: SourcePartition[] = []
   private readonly partitionAttempts = new Map<SourcePartition, AttemptLog>()
   private readonly attempts: AttemptLog
+  private readonly context: AttemptContext
   /** Aborts when the partitions change or the sink closes. */
   private change = new AbortController()
   private isClosing = false
   private fences = 0
+  private isProbed = false
 
   /** @param settled is called whenever `isSettled` becomes true */
   constructor(
-    private readonly options: SinkOptions,
+    readonly options: SinkOptions,
     private readonly settled: () => void = () => {},
   ) {
-    this.attempts = new AttemptLog(options, DATASET_ATTEMPTS_PATH, options.retry())
+    this.context = { ...options, listing: new SharedListing(options.store, ATTEMPTS_FOLDER, options.clock) }
+    this.attempts = new AttemptLog(this.context, DATASET_ATTEMPTS_PATH, options.retry())
     this.done = this.run()
   }
 
   /** Why the dataset, or each of its partitions, does not go on. */
   get holds(): { source?: SourcePartition; hold: Hold }[] {
-    return [[undefined, this.attempts] as const, ...this.partitionAttempts].flatMap(([source, { hold }]) =>
-      hold ? [{ source, hold }] : [],
-    )
+    return this.allAttempts.flatMap(([source, { hold }]) => (hold ? [{ source, hold }] : []))
+  }
+
+  /** The calls that the dataset, or each of its partitions, has waited for too long. */
+  get hangs(): { source?: SourcePartition; hang: Hang }[] {
+    return this.allAttempts.flatMap(([source, { hang }]) => (hang ? [{ source, hang }] : []))
+  }
+
+  private get allAttempts(): (readonly [SourcePartition | undefined, AttemptLog])[] {
+    return [[undefined, this.attempts], ...this.partitionAttempts]
+  }
+
+  /** The table as it is now, for those who follow other members' partitions. */
+  async currentTable(): Promise<Table> {
+    if (this.table) await this.table.refresh()
+    else {
+      const table = await Table.open(this.options.store, this.options)
+      this.table ??= table
+    }
+    return this.table
   }
 
   assign(partitions: SourcePartition[]): void {
@@ -92,7 +117,8 @@ export class DatasetSink {
         else if (this.attempts.wait > 0) await waitOutHold(this.attempts, clock, signal)
         else await this.write(signal)
       } catch (error) {
-        if (error instanceof ConfigError) throw error
+        // What is wrong with one table parks it. A store or a policy that cannot work at all ends the run.
+        if (error instanceof WrongPolicyError || (error instanceof ConfigError && !this.isProbed)) throw error
         await this.recover(error, startedAt)
       }
     }
@@ -114,17 +140,19 @@ export class DatasetSink {
     const { options, partitions } = this
     const table = await this.openTable()
     if (change.aborted || this.attempts.wait > 0) return
-    const positions = await startPositions(table, partitions, options)
+    const starts = await commitStarts(table, options)
+    const positions = readPositions(table)
     await this.loadAttempts(partitions)
     const cursors = partitions.map(
       (source) =>
         new Cursor(source, this.partitionAttempts.get(source) as AttemptLog, positions.get(partitionKey(source))),
     )
-    const writer = await Writer.open(table, cursors, options, () => {
+    const landed = () => {
       this.fences = 0
       for (const cursor of cursors) cursor.announce()
       return this.attempts.release()
-    })
+    }
+    const writer = await Writer.open({ table, cursors, attempts: this.attempts, starts, landed }, options)
     for (const cursor of cursors) cursor.announce()
 
     const stop = new AbortController()
@@ -132,7 +160,7 @@ export class DatasetSink {
     const levels = new LevelNotes(writer.slot, options, stop.signal)
     try {
       // What was parked has now been opened, so its cause is gone.
-      if (this.attempts.hold?.code === 'NEEDS_ATTENTION') await this.attempts.release()
+      if (FOUND_BY_OPENING.includes(this.attempts.hold?.code)) await this.attempts.release()
       const lanes = Promise.all(cursors.map((cursor) => new Lane(cursor, writer, levels, options, stop.signal).run()))
       void this.watch(writer, stop.signal)
       await Promise.race([lanes, writer.failure, aborted(change)]).finally(() => stop.abort())
@@ -140,7 +168,7 @@ export class DatasetSink {
       await this.attempts.release()
       this.settle(change)
     } catch (error) {
-      options.rolledBack?.(codeOf(error))
+      options.rolledBack?.(problemOf(error).code)
       await writer.rollBack()
       throw error
     } finally {
@@ -149,15 +177,11 @@ export class DatasetSink {
   }
 
   private async openTable(): Promise<Table> {
-    if (this.table) await this.table.refresh()
-    else {
-      if (!this.attempts.hold) await this.attempts.load()
-      const { store } = this.options
-      const [table] = await Promise.all([Table.open(store, this.options), store.probe()])
-      this.table = table
-    }
-    this.table.assertWritable()
-    return this.table
+    if (!this.isProbed && !this.attempts.hold) await this.attempts.load()
+    const [table] = await Promise.all([this.currentTable(), this.isProbed || this.options.store.probe()])
+    this.isProbed = true
+    table.assertWritable()
+    return table
   }
 
   private async loadAttempts(partitions: SourcePartition[]): Promise<void> {
@@ -171,7 +195,7 @@ export class DatasetSink {
     const loaded = await Promise.all(
       newcomers.map(async ({ topic, partition }) => {
         const path = partitionAttemptsPath({ topic, partition })
-        const attempts = new AttemptLog(options, path, options.retry(topic), { topic, partition })
+        const attempts = new AttemptLog(this.context, path, options.retry(topic), { topic, partition })
         if (stored.has(path)) await attempts.load()
         return attempts
       }),
@@ -199,7 +223,7 @@ export class DatasetSink {
     const { log } = this.options
     if (error instanceof HandleError) {
       const { topic, partition } = error.cursor.source
-      logHold(log.child({ topic, partition }), 'partition', error.cursor.attempts, this.options.name)
+      logHold(log.child({ topic, partition }), 'partition', error.cursor.attempts, this.options.name, error)
       if (!this.isClosing || error.wasAlone) return
     }
     // Whoever moved the partitions may have dealt with what held them.
@@ -207,18 +231,12 @@ export class DatasetSink {
     if (error instanceof FencedError && (++this.fences < FENCES_BEFORE_BACKOFF || this.isClosing)) {
       return log.info({}, "another writer came first; reading on from the table's offsets")
     }
+    const { code, reason } = problemOf(error)
     if (this.isClosing) {
-      throw new Error(
-        `${this.options.name}: the last batch was rolled back, and will be read again at the next start: ${messageOf(error)}`,
-      )
+      const rolledBack = 'the last batch was rolled back, and will be read again at the next start'
+      throw new SluiceError(code, `${this.options.name}: ${rolledBack}: ${reason}`, { cause: error })
     }
-    await this.attempts.fail({ fault: OUTAGE, code: codeOf(error), error, startedAt })
-    logHold(log, 'dataset', this.attempts, this.options.name)
+    await this.attempts.fail({ fault: OUTAGE, code, error, startedAt })
+    logHold(log, 'dataset', this.attempts, this.options.name, error)
   }
-}
-
-function codeOf(error: unknown): string {
-  if (error instanceof FencedError) return 'FENCED'
-  if (error instanceof PolicyError || error instanceof HandleError) return 'POLICY_FAILED'
-  return error instanceof NeedsAttentionError ? 'NEEDS_ATTENTION' : 'STORE_FAILED'
 }

@@ -1,9 +1,11 @@
-import { NeedsAttentionError } from '../core/errors.ts'
+import { NeedsAttentionError, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { PositionLostError } from '../core/source.ts'
-import { type Failed, OUTAGE } from '../retry/attempt-log.ts'
+import { OUTAGE } from '../retry/attempt-log.ts'
+import { isInTopic } from '../table/positions.ts'
 import type { Cursor } from './cursor.ts'
-import { logHold, lostPositionRemedy, POSITION_LOST, TRUNCATED } from './holds.ts'
+import { logHold, POSITION_LOST, TRUNCATED } from './holds.ts'
+import { findLoss, positionLost } from './position-loss.ts'
 
 /** What a partition's hold means at the place that its cursor has reached. */
 export class Gate {
@@ -33,25 +35,19 @@ export class Gate {
   async check(until: number): Promise<void> {
     const { cursor } = this
     const { source, committed, attempts } = cursor
-    const lost = (loss: PositionLostError['loss']) => new PositionLostError(source.topic, source.partition, loss)
-    if (committed && committed.topicId !== source.topicId) throw lost({ kind: 'recreated', expected: cursor.next })
+    const isSameTopic = !committed || isInTopic(committed, source)
     // Reading shows the rest.
-    if (!cursor.isUnread && !attempts.hold && cursor.next <= until) return
-
+    if (isSameTopic && !cursor.isUnread && !attempts.hold && cursor.next < until) return
     const range = await source.range()
     if (cursor.isUnread) cursor.beginAt(range.start)
-    const expected = cursor.next
-    if (expected < range.start) throw lost({ kind: 'expired', expected, range })
-    if (attempts.hold?.fault === TRUNCATED && expected === this.cut) {
-      // A log that has grown back looks whole, but holds other events below the position than those that landed.
-      throw new StillTruncatedError(attempts.hold.error)
-    }
-    if (expected > range.end) {
-      // Offsets may have been set to a place behind an open transaction, which is no loss.
-      const end = (await source.writtenEnd?.()) ?? range.end
-      if (expected > end) throw lost({ kind: 'truncated', expected, range: { ...range, end } })
-    }
-    if (attempts.hold?.code === POSITION_LOST || expected >= Math.min(range.end, until)) await this.release()
+    const position = cursor.positionAt(cursor)
+    // Offsets may have been set to a place behind an open transaction, which is no loss.
+    const end = position.next > range.end ? ((await source.writtenEnd?.()) ?? range.end) : range.end
+    const loss = await findLoss(position, source, { ...range, end })
+    // A log that has grown back may look whole, but holds other events below the position than those that landed.
+    if (loss && (!this.truncation || loss.kind !== 'truncated')) throw positionLost(this.dataset, source, loss)
+    if (this.truncation) throw this.truncation
+    if (attempts.hold?.code === POSITION_LOST || position.next >= Math.min(range.end, until)) await this.release()
   }
 
   /** The partition has moved on, which ends any hold but a cut that is still ahead. */
@@ -63,23 +59,23 @@ export class Gate {
   }
 
   /** Holds the partition for a failure that no event is to blame for. */
-  async shut(failed: Pick<Failed, 'code' | 'error' | 'startedAt'>): Promise<void> {
-    const { attempts, next } = this.cursor
+  async shut(thrown: unknown, startedAt: number): Promise<void> {
+    const { dataset, truncation } = this
+    const { source, attempts, epoch, next } = this.cursor
+    const loss = thrown instanceof PositionLostError ? thrown.loss : undefined
+    // An outage must not take the place of the only record that the log was cut.
+    const error = loss ? positionLost(dataset, source, loss) : (truncation ?? thrown)
+    const isCut = loss ? loss.kind === 'truncated' || loss.kind === 'diverged' : !!truncation
+    const where = isCut ? { fault: TRUNCATED, cut: { epoch, offset: String(next) } } : { fault: OUTAGE }
     const offset = Number.isNaN(next) ? undefined : next
-    await attempts.fail({ fault: OUTAGE, offset, ...failed, ...this.asLoss(failed.error) })
-    logHold(this.log, 'partition', attempts, this.dataset)
+    await attempts.fail({ ...where, code: problemOf(error).code, error, startedAt, offset })
+    logHold(this.log, 'partition', attempts, dataset, error)
   }
 
-  private asLoss(error: unknown): Partial<Failed> {
-    const { source, epoch, next } = this.cursor
-    if (error instanceof StillTruncatedError) return { code: POSITION_LOST, fault: TRUNCATED }
-    if (!(error instanceof PositionLostError)) return {}
-    return {
-      code: POSITION_LOST,
-      error: new NeedsAttentionError(`${error.message}; ${lostPositionRemedy(this.dataset, source, error.loss)}`),
-      ...(error.loss.kind === 'truncated' && { fault: TRUNCATED, cut: { epoch, offset: String(next) } }),
-    }
+  /** What was noted when the log was seen to be cut below this very position. */
+  private get truncation(): Error | undefined {
+    const { attempts, next } = this.cursor
+    if (attempts.hold?.fault !== TRUNCATED || next !== this.cut) return undefined
+    return new NeedsAttentionError(attempts.hold.error, { code: POSITION_LOST, remedy: attempts.hold.remedy })
   }
 }
-
-class StillTruncatedError extends NeedsAttentionError {}

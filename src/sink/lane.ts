@@ -1,23 +1,27 @@
 import { sleep } from '../core/clock.ts'
-import { ConfigError, type NonRecoverableEventError } from '../core/errors.ts'
+import type { NonRecoverableEventError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { Slice } from '../core/slice.ts'
 import { type PartitionReader, PositionLostError } from '../core/source.ts'
 import { waitOutHold } from '../retry/wait-out-hold.ts'
 import { NotYetError } from '../rows/schema-resolver.ts'
+import type { Need } from '../rows/tables.ts'
 import type { Cursor } from './cursor.ts'
 import { Gate } from './gate.ts'
+import { type Awaited, HangWatch, THE_STORE } from './hangs.ts'
 import type { LevelNotes } from './levels.ts'
+import { Loan } from './loan.ts'
 import type { SinkOptions } from './options.ts'
-import type { Writer } from './writer.ts'
+import type { Offer, Taken, Writer } from './writer.ts'
 
-/** What an event needs before it can be judged could not be had. The message is the hold's code. */
-class NeedError extends Error {}
+/** Why a lane stops reading for now: for good, at a hold, or because it had to give its slice back. */
+type Pause = 'done' | 'held' | Pick<Loan, 'unfinished'>
 
 /** Feeds one partition to the writer. When the partition cannot go on, only its lane waits. */
 export class Lane {
   private readonly log: Log
   private readonly gate: Gate
+  private readonly hangs: HangWatch
   /** Where to stop, if anywhere. */
   private readonly until: number
   private lastNotice = ''
@@ -32,6 +36,7 @@ export class Lane {
     const { topic, partition } = cursor.source
     this.log = options.log.child({ topic, partition })
     this.gate = new Gate(cursor, options.name, this.log)
+    this.hangs = new HangWatch('the partition', cursor.attempts, options.clock, this.log)
     this.until = options.until?.(cursor.source) ?? Infinity
   }
 
@@ -51,17 +56,19 @@ export class Lane {
       const startedAt = options.clock.now()
       try {
         await gate.check(this.until)
-        if ((await this.read()) === 'done') return
+        const pause = await this.read()
+        if (pause === 'done') return
+        if (pause !== 'held') await pause.unfinished
       } catch (error) {
         if (!signal.aborted) await this.failed(error, startedAt)
       }
     }
   }
 
-  private async read(): Promise<'done' | 'held'> {
+  private async read(): Promise<Pause> {
     const { cursor, signal } = this
     if (cursor.next >= this.until || signal.aborted) return 'done'
-    const reader = cursor.source.read(cursor.next)
+    const reader = cursor.source.read(cursor.next, cursor.leaderEpoch)
     const close = () => reader.close()
     signal.addEventListener('abort', close)
     try {
@@ -79,10 +86,16 @@ export class Lane {
   }
 
   /** Apart from the loop, whose variables would keep the last slice's memory alive while the partition is idle. */
-  private async feedNext(reader: PartitionReader): Promise<'done' | 'held' | undefined> {
+  private async feedNext(reader: PartitionReader): Promise<Pause | undefined> {
     const slice = await reader.next()
     if (!reader.ready) await this.takeTurn()
-    return slice ? this.feed(slice) : 'done'
+    if (!slice) return 'done'
+    const loan = new Loan(this.options.clock, this.options.capacity.memory)
+    try {
+      return await this.feed(slice, loan)
+    } finally {
+      loan.end()
+    }
   }
 
   private readonly takeTurn = (): Promise<void> => {
@@ -92,9 +105,10 @@ export class Lane {
   }
 
   /** Resolves to nothing if reading may go on with the next slice. */
-  private async feed(slice: Slice): Promise<'done' | 'held' | undefined> {
+  private async feed(slice: Slice, loan: Loan): Promise<Pause | undefined> {
     const { cursor, writer, gate, signal } = this
     const end = indexAt(slice, this.until)
+    cursor.sliceEpoch = slice.leaderEpoch
     let cause: NonRecoverableEventError | undefined
     for (let from = 0; from < end; ) {
       const cutAt = indexAt(slice, gate.cut)
@@ -102,23 +116,29 @@ export class Lane {
       if (alone) await this.passOver(gate.cut)
       if (signal.aborted) return 'done'
       if (alone && gate.isShut) return 'held'
-      const taken = await writer.take(cursor, {
-        slice,
-        from,
-        to: alone ? from + 1 : Math.min(end, cutAt),
-        cause,
-        alone,
-      })
+
+      const offer: Offer = { slice, from, to: alone ? from + 1 : Math.min(end, cutAt), cause, alone }
+      const taking = writer.take(cursor, offer)
+      const taken = await loan.during(taking)
+      offer.slice = undefined
+      if (!taken && loan.unfinished) return { unfinished: taking.then(this.meetNeed) }
       if (!taken || signal.aborted) return 'done'
       this.options.capacity.turns.charge(slice.topic, taken.bytes)
       if (taken.at > from) await gate.release()
       from = taken.at
-      const code = taken.need?.isTable ? 'STORE_FAILED' : 'SCHEMA_UNAVAILABLE'
-      cause = await taken.need?.().catch((cause) => Promise.reject(new NeedError(code, { cause })))
-      if (taken.isCrowded) await this.takeTurn()
+      cause = taken.need && (await loan.during(this.meetNeed(taken)))
+      if (taken.isCrowded && !loan.unfinished) await loan.during(this.takeTurn())
+      if (loan.unfinished) return loan
     }
-    if (await this.passOver(Math.min(slice.nextOffset, this.until))) await gate.release()
-    return signal.aborted ? 'done' : undefined
+    if (slice.nextOffset <= cursor.next) return signal.aborted ? 'done' : undefined
+    const hasPassed = await loan.during(this.passOver(Math.min(slice.nextOffset, this.until)))
+    if (hasPassed) await gate.release()
+    return signal.aborted ? 'done' : loan.unfinished && loan
+  }
+
+  private readonly meetNeed = async (taken: Taken | undefined): Promise<NonRecoverableEventError | undefined> => {
+    const need = taken?.need
+    return need && this.hangs.during(need(), () => awaitedBy(need, this.options), this.signal)
   }
 
   /** Moves past offsets that hold no events, and says whether there were any. */
@@ -126,10 +146,8 @@ export class Lane {
     return next > this.cursor.next && (await this.writer.passOver(this.cursor, next))
   }
 
-  private async failed(thrown: unknown, startedAt: number): Promise<void> {
+  private async failed(error: unknown, startedAt: number): Promise<void> {
     const { cursor } = this
-    const [code, error] = thrown instanceof NeedError ? [thrown.message, thrown.cause] : ['SOURCE_FAILED', thrown]
-    if (error instanceof ConfigError) throw error
     if (error instanceof NotYetError) {
       if (error.message !== this.lastNotice)
         this.log.warn({ offset: String(cursor.next), reason: error.message, waiting: true }, 'the partition waits')
@@ -138,8 +156,14 @@ export class Lane {
     }
     // Nothing is lost of a partition that was to start at its earliest offset, whichever that is by now.
     if (error instanceof PositionLostError && error.loss.kind === 'expired' && cursor.isUnread) return
-    await this.gate.shut({ code, error, startedAt })
+    await this.gate.shut(error, startedAt)
   }
+}
+
+function awaitedBy({ waitsFor }: Need, { modules }: SinkOptions): Awaited {
+  if (waitsFor === 'store') return THE_STORE
+  const name = waitsFor === 'parser' ? `the parser plugin ${modules?.parser ?? ''}`.trim() : 'the schema registry'
+  return { code: 'SCHEMA_UNAVAILABLE', name }
 }
 
 /** The index of the first event at or past an offset. */

@@ -1,4 +1,4 @@
-import { sleep } from '../core/clock.ts'
+import { isAhead, sleep } from '../core/clock.ts'
 import { messageOf } from '../core/errors.ts'
 import { jsonBytes, readJson } from '../store/json.ts'
 import { escapeSegment } from '../store/paths.ts'
@@ -20,7 +20,7 @@ export async function readLevels(store: Store, now = Date.now()): Promise<Map<st
   const worst = new Map<string, number>()
   for (const { path } of await store.list(FOLDER)) {
     const note = await readJson<Note>(store, path)
-    if (!Array.isArray(note?.levels) || note.expiresAt < now) continue
+    if (!Array.isArray(note?.levels) || note.expiresAt < now || isAhead(note.expiresAt - NOTE_LIFETIME, now)) continue
     for (const [topic, level] of note.levels) worst.set(topic, Math.max(level, worst.get(topic) ?? 0))
   }
   return worst
@@ -60,7 +60,8 @@ export class LevelNotes {
         for (const topic of topics) if (signal.aborted || capacity.turns.levelOf(topic) === 0) topics.delete(topic)
         const levels: Note['levels'] = [...topics].map((topic) => [topic, capacity.turns.levelOf(topic)])
         const next = { text: JSON.stringify(levels), at: clock.now() }
-        if (next.text === noted.text && (levels.length === 0 || next.at - noted.at < NOTE_LIFETIME / 3)) continue
+        if (next.text === noted.text && (levels.length === 0 || Math.abs(next.at - noted.at) < NOTE_LIFETIME / 3))
+          continue
         noted = next
         if (levels.length === 0) await store.delete(path)
         else await store.put(path, [jsonBytes({ expiresAt: next.at + NOTE_LIFETIME, levels })])

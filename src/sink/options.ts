@@ -44,12 +44,14 @@ export interface SinkOptions {
   letterStore?: Store
   rows: RowOptions
   policy: PolicyBuilder
+  /** The modules of the dataset's plugins, for saying which of them hangs. */
+  modules?: { parser?: string; policy?: string }
   batch: BatchLimits
   capacity: Capacity
   /** For a topic's failures or, without one, the dataset's. */
   retry(topic?: string): RetryPlan
-  /** Where to begin a topic that the table has never read, if not at its earliest offsets. */
-  start?: { from: 'latest' | number; partitions(): Promise<SourcePartition[]> }
+  /** Where to begin a topic that the table has never read, and all of the table's partitions, whoever reads them. */
+  start?: { from: 'earliest' | 'latest' | number; partitions(): Promise<SourcePartition[]> }
   /** The offset at which to stop reading a partition. Without it, the sink reads until it is closed. */
   until?(partition: SourcePartition): number
   /** Is told of each writer that ends in a failure, with that failure's code. */

@@ -1,29 +1,31 @@
-import { ConfigError, messageOf, type NonRecoverableEventError } from '../core/errors.ts'
+import { ConfigError, messageOf, type NonRecoverableEventError, SluiceError } from '../core/errors.ts'
 import type { Event } from '../core/event.ts'
 import type { FailedAttempt, FailurePolicy, PolicyContext } from '../core/policy.ts'
 import type { Batch } from './batch.ts'
 import type { Cursor } from './cursor.ts'
+import type { Awaited, HangWatch } from './hangs.ts'
 import type { SinkOptions } from './options.ts'
 
 /** `handle` threw. The batch rolls back, and from then on only that event's partition waits. */
-export class HandleError extends Error {
+export class HandleError extends SluiceError {
   constructor(
-    message: string,
+    cause: unknown,
     readonly cursor: Cursor,
     /** The batch held no other event, so the rollback took nothing back. */
     readonly wasAlone: boolean,
   ) {
-    super(message)
+    super('POLICY_FAILED', messageOf(cause), { cause })
   }
 }
 
-/** `sync` or `close` threw, or the policy could not be built. */
-export class PolicyError extends Error {}
+/** What the builder made is no policy. */
+export class WrongPolicyError extends ConfigError {}
 
 const faultOf = ({ code, schemaId = '' }: NonRecoverableEventError) => `${code}/${schemaId}`
 
 /** Runs one failure policy, from its building to its one `close`. */
 export class PolicyHost {
+  readonly awaited: Awaited
   private policy: FailurePolicy | undefined
   private readonly cursors = new Map<string, Map<number, Cursor>>()
   /** What `deadLetters.sync` threw. A policy that passes it on is not at fault. */
@@ -33,8 +35,10 @@ export class PolicyHost {
   constructor(
     private readonly options: SinkOptions,
     cursors: Cursor[],
+    private readonly hangs: HangWatch,
     private readonly openBatch: () => Batch,
   ) {
+    this.awaited = { code: 'POLICY_FAILED', name: `the failure policy ${options.modules?.policy ?? ''}`.trim() }
     for (const cursor of cursors) {
       const { topic, partition } = cursor.source
       this.cursors.set(topic, (this.cursors.get(topic) ?? new Map()).set(partition, cursor))
@@ -42,7 +46,8 @@ export class PolicyHost {
   }
 
   async build(): Promise<void> {
-    this.policy = await this.guard('builder', () => this.options.policy(this.context()))
+    const building = this.guard('builder', () => this.options.policy(this.context()))
+    this.policy = await this.hangs.during(building, () => this.awaited)
   }
 
   async handle(cursor: Cursor, event: Event, cause: NonRecoverableEventError): Promise<void> {
@@ -52,12 +57,12 @@ export class PolicyHost {
     this.openBatch().handle(cursor, offset)
     try {
       const handling = this.policy?.handle(event, cause)
-      if (handling) await handling
+      if (handling) await this.hangs.during(handling, () => this.awaited)
     } catch (error) {
       if (this.storeFailures.has(error as Error)) throw error
       const cut = { epoch: cursor.epoch, offset: String(offset) }
       await cursor.attempts.fail({ fault: faultOf(cause), code: cause.code, error, startedAt, offset, cut })
-      throw new HandleError(messageOf(error), cursor, this.openBatch().events === 0)
+      throw new HandleError(error, cursor, this.openBatch().events === 0)
     }
   }
 
@@ -76,8 +81,11 @@ export class PolicyHost {
     try {
       return await call()
     } catch (error) {
-      if (error instanceof ConfigError || this.storeFailures.has(error as Error)) throw error
-      throw new PolicyError(`the failure policy's ${what} threw: ${messageOf(error)}`, { cause: error })
+      if (error instanceof ConfigError && what === 'builder') throw new WrongPolicyError(error.message)
+      if (this.storeFailures.has(error as Error)) throw error
+      throw new SluiceError('POLICY_FAILED', `the failure policy's ${what} threw: ${messageOf(error)}`, {
+        cause: error,
+      })
     }
   }
 

@@ -1,17 +1,19 @@
 import { commandLine } from '../core/command-line.ts'
 import { type OffsetRange, type PositionLoss, PositionLostError, type SourcePartition } from '../core/source.ts'
-import type { Position } from '../table/positions.ts'
+import { isInTopic, leaderEpochOf, type Position } from '../table/positions.ts'
 
 /**
  * Why reading cannot go on from a position; nothing if it can.
  * @param log ends behind the open transactions, as offsets may have been set to there
  */
 export async function findLoss(
-  { topicId, next: expected, leaderEpoch }: Pick<Position, 'topicId' | 'next' | 'leaderEpoch'>,
+  position: Position,
   source: SourcePartition,
   log: OffsetRange,
 ): Promise<PositionLoss | undefined> {
-  if (topicId !== source.topicId) return { kind: 'recreated', expected }
+  const expected = position.next
+  if (!isInTopic(position, source)) return { kind: 'recreated', expected }
+  const leaderEpoch = leaderEpochOf(position)
   const at = leaderEpoch === undefined ? undefined : await source.divergence?.(expected, leaderEpoch)
   if (at !== undefined && at < log.end) return { kind: 'diverged', expected, at }
   if (expected < log.start) return { kind: 'expired', expected, range: log }

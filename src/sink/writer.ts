@@ -4,6 +4,7 @@ import { isFileTopic } from '../core/source.ts'
 import { LetterBatch } from '../dead-letters/batch.ts'
 import { letterStore } from '../dead-letters/location.ts'
 import type { Account } from '../fair/memory.ts'
+import type { AttemptLog } from '../retry/attempt-log.ts'
 import { FencedError } from '../rows/fenced.ts'
 import { type Land, RowWriter, type Written } from '../rows/row-writer.ts'
 import type { Need } from '../rows/tables.ts'
@@ -12,14 +13,15 @@ import type { Table } from '../table/table.ts'
 import { AgeLimit } from './age-limit.ts'
 import { Batch } from './batch.ts'
 import type { Cursor } from './cursor.ts'
-import { logSlowCommit } from './holds.ts'
+import { HangWatch, THE_STORE } from './hangs.ts'
 import type { SinkOptions } from './options.ts'
 import { PolicyHost } from './policy-host.ts'
 import { Steps } from './steps.ts'
 
 /** Events of one slice for the writer to take: those from `from` up to `to`. */
 export interface Offer {
-  slice: Slice
+  /** A lane may take it back while the offer waits for its turn. */
+  slice: Slice | undefined
   from: number
   to: number
   /** Why the first of them fails, if that is already known. */
@@ -36,6 +38,18 @@ export interface Taken {
   need?: Need
   /** Memory ran short, so the rest must wait for another turn. */
   isCrowded?: boolean
+}
+
+/** What a writer starts from. */
+export interface WriterSetup {
+  table: Table
+  cursors: Cursor[]
+  /** Those of the dataset, which also hold what it waits for. */
+  attempts: AttemptLog
+  /** Of the partitions that the table is to have from its first commit on, whoever reads them. */
+  starts: Position[]
+  /** Is called after each commit. */
+  landed(): Promise<void>
 }
 
 const MAX_PENDING_LETTER_BYTES = 8 << 20
@@ -59,27 +73,39 @@ export class Writer {
   /** A batch that is to end as soon as it can, for its age or for memory. */
   private due: Batch | undefined
 
+  private readonly table: Table
+  private readonly cursors: Cursor[]
+  private readonly hangs: HangWatch
+  /** Of other members' partitions, until a batch has taken them along. */
+  private readonly starts: Position[]
+  private checking: Promise<void> | undefined
+
   private constructor(
     readonly slot: string,
-    private readonly table: Table,
     private readonly rows: RowWriter,
-    private readonly cursors: Cursor[],
+    private readonly setup: WriterSetup,
     private readonly options: SinkOptions,
-    private readonly landed: () => Promise<void>,
   ) {
+    const { table, cursors, attempts, starts } = setup
+    this.table = table
+    this.cursors = cursors
     this.tableId = table.id
     this.letters = letterStore(table, options.letterStore)
     this.batch = this.newBatch()
-    this.policy = new PolicyHost(options, cursors, () => this.landing ?? this.batch)
+    this.hangs = new HangWatch('the commit', attempts, options.clock, options.log)
+    const policyHangs = new HangWatch('the dataset', attempts, options.clock, options.log)
+    this.policy = new PolicyHost(options, cursors, policyHangs, () => this.landing ?? this.batch)
     this.age = new AgeLimit(options.clock, options.batch.maxAge, this.flush)
+    const own = new Map(cursors.map((cursor) => [partitionKey(cursor.source), cursor]))
+    for (const start of starts) own.get(partitionKey(start))?.beginAt(start.start)
+    this.starts = starts.filter((start) => !own.has(partitionKey(start)))
   }
 
-  /** @param landed is called after each commit */
-  static async open(table: Table, cursors: Cursor[], options: SinkOptions, landed: () => Promise<void>) {
-    const [{ source }] = cursors
+  static async open(setup: WriterSetup, options: SinkOptions): Promise<Writer> {
+    const [{ source }] = setup.cursors
     // A slot costs marks for ever, so files share one.
     const slot = isFileTopic(source.topic) ? 'files' : partitionKey(source)
-    const writer = new Writer(slot, table, await RowWriter.open(table, options.rows, slot), cursors, options, landed)
+    const writer = new Writer(slot, await RowWriter.open(setup.table, options.rows, slot), setup, options)
     await writer.policy.build()
     writer.memory = options.capacity.memory.rows.open(writer.flush)
     return writer
@@ -95,8 +121,10 @@ export class Writer {
   }
 
   /** Takes events until all are taken or the rest must wait. Resolves to nothing once the writer has ended. */
-  take(cursor: Cursor, { slice, from, to, cause: known, alone }: Offer): Promise<Taken | undefined> {
+  take(cursor: Cursor, offer: Offer): Promise<Taken | undefined> {
     return this.steps.run(async () => {
+      const { slice, from, to, cause: known, alone } = offer
+      if (!slice) return undefined
       if (alone) await this.commit()
       this.age.start(slice.timestamps[from])
       // Even a partition that waits at its first event gets its start recorded, so that retention cannot pass it unseen.
@@ -131,7 +159,15 @@ export class Writer {
   }
 
   /** Ends the writer if someone else has moved one of its partitions, which otherwise only a commit would show. */
-  async checkPositions(): Promise<void> {
+  checkPositions(): Promise<void> {
+    // A thousand partitions may be resumed at once.
+    this.checking ??= this.comparePositions().finally(() => {
+      this.checking = undefined
+    })
+    return this.checking
+  }
+
+  private async comparePositions(): Promise<void> {
     const { table, cursors, steps } = this
     // A store that is down is no reason to give up the open batch.
     await table.refresh().catch(() => {})
@@ -146,7 +182,7 @@ export class Writer {
   async finish(): Promise<void> {
     const finished = await this.steps.run(async () => {
       await this.commit(true)
-      await this.policy.close()
+      await this.closePolicy()
       this.steps.hasEnded = true
       return true
     })
@@ -159,8 +195,12 @@ export class Writer {
     await this.steps.end()
     this.age.stop()
     this.memory.close()
-    await this.policy.close().catch((error) => this.options.log.warn({ error: messageOf(error) }, 'while rolling back'))
+    await this.closePolicy().catch((error) => this.options.log.warn({ error: messageOf(error) }, 'while rolling back'))
     await this.rows.discard()
+  }
+
+  private closePolicy(): Promise<void> {
+    return this.hangs.during(this.policy.close(), () => this.policy.awaited)
   }
 
   private async handle(cursor: Cursor, slice: Slice, at: number, cause: NonRecoverableEventError): Promise<Written> {
@@ -198,6 +238,7 @@ export class Writer {
     let startLanding = () => {}
     if (!batch.isEmpty) {
       const endedAt = this.options.clock.now()
+      if (this.options.start) this.recordStarts()
       const land = await rows.cut(() => this.steps.background())
       this.landing = batch
       this.batch = this.newBatch()
@@ -212,16 +253,22 @@ export class Writer {
     startLanding()
   }
 
+  /** Has the open batch give a start to this writer's partitions that are still without one. */
+  private recordStarts(): void {
+    for (const cursor of this.cursors)
+      if (cursor.isUnread && !Number.isNaN(cursor.next)) this.batch.advance(cursor, cursor.next)
+  }
+
   private async land(batch: Batch, land: Land, closing: boolean, endedAt: number): Promise<void> {
     const { policy, letters, options } = this
     let sealed = { tallies: noTallies(), landed: (): Position[] => [] }
-    let awaited = 'the store'
+    let awaited = THE_STORE
     const landing = land(async () => {
-      awaited = 'the failure policy'
+      awaited = policy.awaited
       await policy.sync()
       if (closing) await policy.close()
-      awaited = 'the store'
-      const { marks, ...rest } = await batch.seal()
+      awaited = THE_STORE
+      const { marks, ...rest } = await batch.seal(this.starts.splice(0))
       sealed = rest
       const { oldestStamp } = batch.letters
       return {
@@ -231,8 +278,8 @@ export class Writer {
         properties: oldestStamp === undefined ? {} : letters.properties,
       }
     })
-    const endWatch = logSlowCommit(options, endedAt, () => awaited)
-    const { rows, files } = await options.capacity.memory.rows.during(batch.heldBytes, landing).finally(endWatch)
+    const watched = this.hangs.during(landing, () => awaited)
+    const { rows, files } = await options.capacity.memory.rows.during(batch.heldBytes, watched)
     const positions = sealed.landed()
     this.landing = undefined
     const { letters: saved, discarded, skipped } = sealed.tallies
@@ -241,7 +288,7 @@ export class Writer {
     const report = { version: this.table.version, rows, files, letters: saved, discarded, skipped, ms }
     options.log.info(report, 'committed')
     options.committed?.({ ...report, causes: batch.causes, positions })
-    await this.landed()
+    await this.setup.landed()
   }
 
   private newBatch(): Batch {

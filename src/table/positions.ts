@@ -1,4 +1,5 @@
 import { isFileTopic, type PartitionName } from '../core/source.ts'
+import { isSameTopic } from '../core/topic-id.ts'
 import type { MarkChange, Table } from './table.ts'
 
 export const TALLIES = ['events', 'letters', 'discarded', 'skipped'] as const
@@ -14,16 +15,21 @@ export interface Position {
   partition: number
   epoch: number
   topicId: string
+  /** The id that a topic got after the epoch began without one, as when its brokers were upgraded. */
+  gainedTopicId?: string
   start: number
   next: number
-  /** Kafka's leader epoch for the offset before `next`, where it is known. */
+  /** Kafka's leader epoch for the offset before `leaderEpochAt`. Read it with `leaderEpochOf`. */
   leaderEpoch?: number
+  leaderEpochAt?: number
   tallies: Tallies
 }
 
 const PREFIX = 'sluice/source/'
-const FIELDS = ['start', 'next', ...TALLIES] as const
+const LEADER_FIELDS = ['leaderEpoch', 'leaderEpochAt'] as const
+const FIELDS = ['start', 'next', ...TALLIES, ...LEADER_FIELDS] as const
 
+const GAINED_ID = 'gained-id='
 type Field = (typeof FIELDS)[number]
 
 export const partitionKey = ({ topic, partition }: PartitionName) => `${encodeURIComponent(topic)}/${partition}`
@@ -33,16 +39,20 @@ export const epochName = (position: { topic: string; partition: number; epoch: n
 
 const epochKey = (position: PartitionName) => `${PREFIX}${partitionKey(position)}/epoch`
 
-const fieldKey = (position: Position, field: Field | 'dropped') =>
+const fieldKey = (position: Position, field: Field | 'dropped' | `${typeof GAINED_ID}${string}`) =>
   `${PREFIX}${epochName(position)}/${encodeURIComponent(position.topicId)}/${field}`
 
 /** Every epoch of every partition that the table has read, by `partitionKey`, oldest first. The last is the current. */
 export function readEpochs(table: Table): Map<string, Position[]> {
   const partitions = new Map<string, Position[]>()
-  for (const [key, next] of table.marks(PREFIX)) {
+  const marks = [...table.marks(PREFIX)]
+  const gainedIds = new Map(
+    marks.flatMap(([key]) => (key.includes(GAINED_ID) ? [key.split(GAINED_ID) as [string, string]] : [])),
+  )
+  for (const [key, next] of marks) {
     const [topic, partition, epoch, topicId, field] = key.slice(PREFIX.length).split('/').map(decodeURIComponent)
     if (field !== 'next') continue
-    const position = {
+    const position: Position = {
       topic,
       partition: Number(partition),
       epoch: Number(epoch),
@@ -54,6 +64,8 @@ export function readEpochs(table: Table): Map<string, Position[]> {
     const read = (field: Field) => table.mark(fieldKey(position, field)) ?? impliedValue(position, field)
     position.start = read('start')
     for (const tally of TALLIES) position.tallies[tally] = read(tally)
+    position.gainedTopicId = gainedIds.get(key.slice(0, -field.length))
+    for (const field of LEADER_FIELDS) position[field] = table.mark(fieldKey(position, field))
     const epochs = [...(partitions.get(partitionKey(position)) ?? []), position]
     partitions.set(
       partitionKey(position),
@@ -81,7 +93,25 @@ export function positionMarks(from: Position | undefined, to: Position): MarkCha
     if (next !== expect || field === 'next')
       marks.push({ key: fieldKey(to, field), expect, next: next === expect ? undefined : next })
   }
+  if (stays && to.gainedTopicId !== from.gainedTopicId)
+    marks.push({ key: fieldKey(to, `${GAINED_ID}${to.gainedTopicId}`), expect: undefined, next: 1 })
   return marks
+}
+
+/** The leader epoch of the last offset read. It counts only at its own offset, as an older daemon moves on without it. */
+export const leaderEpochOf = ({ next, leaderEpoch, leaderEpochAt }: Position) =>
+  leaderEpochAt === next ? leaderEpoch : undefined
+
+/** Whether the position may be one in the topic that now has this id. */
+export const isInTopic = (position: Position, { topicId }: { topicId: string }) =>
+  isSameTopic(position.gainedTopicId ?? position.topicId, topicId)
+
+/** When a commit last moved the partition, by the clock of the process that made it. */
+export const movedAt = (table: Table, position: Position) => table.markTime(fieldKey(position, 'next'))
+
+/** A partition's position before anything of it has been read. */
+export function startAt({ topic, partition, topicId }: PartitionName & { topicId: string }, start: number): Position {
+  return { topic, partition, topicId, epoch: 0, start, next: start, tallies: noTallies() }
 }
 
 /** Whether nobody has moved the partition since `position`, which is undefined for one never read. */
@@ -120,7 +150,8 @@ const storedEpoch = (position: Position | undefined) => (position && !isFile(pos
 const impliedValue = (position: Position, field: Field) => (field === 'events' && isFile(position) ? position.next : 0)
 
 function storedValue(position: Position, field: Field): number | undefined {
-  if (field === 'next' || (field === 'start' && !isFile(position))) return position[field]
+  if (field === 'next' || field === 'leaderEpoch' || field === 'leaderEpochAt') return position[field]
+  if (field === 'start' && !isFile(position)) return position[field]
   const value = field === 'start' ? position.start : position.tallies[field]
   return value === impliedValue(position, field) ? undefined : value
 }

@@ -28,7 +28,13 @@ function refusal(changes, env) {
 describe('a valid config', () => {
   it('gets every default', () => {
     expect(parse({ kafka: { brokers: ['k:9092'] }, schemaRegistry: { url: 'http://r' } })).toEqual({
-      kafka: { brokers: ['k:9092'], groupId: 'sluice', sessionTimeout: 30_000, topicRefresh: 60_000 },
+      kafka: {
+        brokers: ['k:9092'],
+        groupId: 'sluice',
+        clientId: 'sluice',
+        sessionTimeout: 30_000,
+        topicRefresh: 60_000,
+      },
       schemaRegistry: { url: ['http://r'], notFoundGrace: 30_000 },
       schemas: { files: [], allowedUrls: [] },
       store: { url: '/etc/sluice/lake' },

@@ -75,6 +75,29 @@ describe('the HTTP port', () => {
     await shows({ [`sluice_rows_total${EVENTS}`]: 1, [`sluice_waiting_partitions${EVENTS}`]: 0, sluice_ready: 1 })
   })
 
+  it('is not ready while a topic of the config does not exist', async () => {
+    const { get, shows } = await serving({ dataset: { topics: ['events', 'evnets'] } })
+    await shows({ [`sluice_missing_topics${EVENTS}`]: 1 })
+    expect(await get('/readyz')).toEqual([503, 'dataset events waits: TOPIC_MISSING\n'])
+  })
+
+  it('is not ready while nobody reads a partition, although its own commit', async () => {
+    const options = {}
+    const { lake, get, shows } = await serving({
+      partitions: 2,
+      options,
+      before(lake) {
+        const partitions = () => lake.source.partitions()
+        options.source = { start: async (assigned) => assigned([lake.topic[0]]), partitions, stop: async () => {} }
+        lake.send([{ value: BAD, timestamp: Date.now() - 600_000 }], 1)
+      },
+    })
+    await shows({ [`sluice_stalled_partitions${EVENTS}`]: 1, [`sluice_lag_offsets${partition(1)}`]: 1 })
+    lake.send(lake.good('a'))
+    await shows({ [`sluice_rows_total${EVENTS}`]: 1 })
+    expect(await get('/readyz')).toEqual([503, 'dataset events is stalled: no member lands a partition of events\n'])
+  })
+
   it('hands other paths to the pages, and outlives their failure', async () => {
     const pages = async ({ url }, response) => (url === '/' ? response.end('page') : Promise.reject(new Error('bug')))
     const { get } = await serving({ options: { pages } })
@@ -92,20 +115,17 @@ describe('the HTTP port', () => {
 })
 
 describe('readiness', () => {
-  const member = (stalledFor) => ({
-    isInGroup: true,
-    tables: [{ name: 'events', maxAge: 30_000, stalledFor, partitions: [{}] }],
-  })
+  const member = (...partitions) => ({ isInGroup: true, tables: [{ name: 'events', partitions }] })
 
-  it('ends when a commit is overdue, as under a store that hangs', () => {
-    expect(readinessProblems([member(75_000)])).toEqual([])
-    expect(readinessProblems([member(76_000)])).toEqual([
-      'dataset events has had events to land for 76 s, and no commit',
+  it('ends when one partition is stalled, also while others commit', () => {
+    expect(readinessProblems([member({ topic: 't' }, { topic: 't' })])).toEqual([])
+    expect(readinessProblems([member({ topic: 't' }, { topic: 't', isStalled: true })])).toEqual([
+      'dataset events is stalled: a partition of t gets no commit',
     ])
   })
 
   it('needs every worker in the group', () => {
-    expect(readinessProblems([member(0), undefined, { isInGroup: false }])).toEqual([
+    expect(readinessProblems([member({ topic: 't' }), undefined, { isInGroup: false, tables: [] }])).toEqual([
       'worker 2 is starting, or does not answer',
       'worker 3 is not in its Kafka group',
     ])
@@ -143,6 +163,22 @@ describe("a partition's lag", () => {
     each.landed(15_001)
     const excess = (await lagAfter(0)).seconds - (100_000 - 15_001)
     expect(excess).toSatisfy((seconds) => seconds >= 0 && seconds < 20_000 / 32)
+  })
+
+  it.each([
+    ['events wait', (world) => (world.end = 6)],
+    ['the broker does not answer', (world) => (world.end = -1)],
+  ])('is a stall once %s for three times maxAge with no commit', async (_, trouble) => {
+    const { world, each, lagAfter } = watched(5)
+    each.landed(5)
+    await lagAfter(3600)
+    trouble(world)
+    const stalls = []
+    for (const seconds of [3600, 90, 1]) stalls.push(await lagAfter(seconds).then(() => each.isStalled(30_000)))
+    world.end = 6
+    each.landed(6)
+    await lagAfter(3600)
+    expect([...stalls, each.isStalled(30_000)]).toEqual([false, false, true, false])
   })
 
   it('counts unread events from when they were seen, and is unknown without the broker', async () => {

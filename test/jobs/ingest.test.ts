@@ -7,6 +7,7 @@ import { loadDataset, loadShared } from '../../src/daemon/dataset.ts'
 import { ingestFiles } from '../../src/jobs/ingest.ts'
 import { RowWriter } from '../../src/rows/row-writer.ts'
 import { block, flipped, header, note, notesFile, range, SCHEMA } from '../containers/helpers.ts'
+import { InjectedFault } from '../support/faulty-store.ts'
 import { createLake } from '../support/lake.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 
@@ -194,7 +195,7 @@ it('parks a file whose policy keeps throwing, lands the others, and goes on late
 it('gives up on a store that keeps failing', async () => {
   const lake = await createLake()
   const sink = await sinkOf(lake)
-  sink.store.upload = () => Promise.reject(new Error('no space left'))
+  sink.store.upload = () => Promise.reject(new InjectedFault('no space left'))
   expect(await ingest(lake, [lake.file('a.avro', notesFile(0, 5))], sink)).toMatchObject({
     files: [{ status: 'incomplete', rows: 0 }],
     problems: [{ code: 'STORE_FAILED', message: 'no space left' }],

@@ -21,7 +21,7 @@ it('is complete through its slowest partition, and an idle one holds nothing bac
   expect(dataset).toMatchObject({ state: 'ok', lag: 4, letters: 1, completeThrough: iso('09:50'), isEstimate: false })
   expect(partitions).toMatchObject([
     { offset: '2', end: '4', lag: 2, letters: 1, completeThrough: iso('10:05') },
-    { offset: null, end: '2', lag: 2, letters: 0, completeThrough: iso('09:50') },
+    { offset: '0', end: '2', lag: 2, letters: 0, completeThrough: iso('09:50') },
     { offset: '1', lag: 0 },
   ])
   expect(Date.parse(partitions[2].completeThrough)).toBeGreaterThanOrEqual(before)

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { SluiceError } from '../../src/core/errors.ts'
 import { waitThrough } from '../../src/index.ts'
 import { BAD, eventually, recLake } from '../sink/helpers.ts'
 import { at } from './helpers.ts'
@@ -59,7 +60,10 @@ it('never calls a time complete whose events expired unread', async () => {
 it('outlasts an outage of Kafka', async () => {
   const lake = await recLake()
   let calls = 0
-  const broker = { partitions: () => (++calls === 2 ? Promise.reject(new Error('down')) : lake.source.partitions()) }
+  const broker = {
+    partitions: () =>
+      ++calls === 2 ? Promise.reject(new SluiceError('SOURCE_FAILED', 'down')) : lake.source.partitions(),
+  }
   expect(await wait(lake, at('10:00'), { broker }).done).toMatchObject({ partitions: 1 })
   expect(calls).toBeGreaterThan(2)
 })

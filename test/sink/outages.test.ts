@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import avro from 'avsc'
 import { describe, expect, it } from 'vitest'
+import { SluiceError } from '../../src/core/errors.ts'
 import { varint } from '../../src/core/slice.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { scriptedFaults } from '../support/faulty-store.ts'
@@ -99,6 +100,7 @@ describe('the registry', () => {
 
   it('resolves references two deep, and a GUID in a header', async () => {
     const lake = await recLake({ dataset: { name: '{record}' } })
+    lake.registry.behaviour.guids = true
     const country = record('Country', { name: 'code', type: 'string' })
     const refer = (name) => [{ name, subject: name, version: 1 }]
     lake.registry.register('Country', country)
@@ -130,7 +132,7 @@ describe('a hold for an outage', () => {
   it('ends when the broker is back, even if no event comes', async () => {
     const lake = await recLake()
     const [partition] = lake.topic
-    partition.range = () => Promise.reject(new Error('no leader'))
+    partition.range = () => Promise.reject(new SluiceError('SOURCE_FAILED', 'no leader'))
     await lake.sink()
     await eventually(() => expect(lake.attempts().hold).toMatchObject({ code: 'SOURCE_FAILED', error: 'no leader' }))
     delete partition.range

@@ -1,9 +1,12 @@
-import { describe, expect, it } from 'vitest'
-import { NeedsAttentionError } from '../../src/core/errors.ts'
+import { describe, expect, it, vi } from 'vitest'
+import { NeedsAttentionError, SluiceError } from '../../src/core/errors.ts'
+import { NO_TOPIC_ID } from '../../src/core/topic-id.ts'
 import { letterStore } from '../../src/dead-letters/location.ts'
 import { readLetters } from '../../src/dead-letters/read.ts'
+import { status } from '../../src/index.ts'
 import { MemoryPartition } from '../../src/sandbox/memory-source.ts'
 import { LocalStore } from '../../src/store/local.ts'
+import { positionMarks } from '../../src/table/positions.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { scriptedFaults } from '../support/faulty-store.ts'
 import { BAD, eventually, ID, recLake, record, watchedPolicy } from './helpers.ts'
@@ -146,14 +149,83 @@ describe('a lost position', () => {
     expect(await lake.ids()).toEqual(numbered(11))
   })
 
-  it('keeps a truncated log parked after it has grown back past the position', async () => {
+  it('keeps a truncated log parked after it has grown back, through an outage and without leader epochs', async () => {
     const lake = await landed(100)
+    lake.topic[0].divergence = undefined
     lake.topic[0].keep(0, 60)
     await expect(lake.catchUp()).rejects.toThrow(/expects offset 100, but the log now ends at 60.*--to 60/)
     lake.send(lake.good(...numbered(50, 100)))
+    const range = vi.spyOn(lake.topic[0], 'range').mockRejectedValue(new SluiceError('SOURCE_FAILED', 'no leader'))
+    const daemon = lake.start()
+    await eventually(() => expect(lake.logged('is parked')).toHaveLength(2))
+    await daemon.stop()
+    range.mockRestore()
     await expect(lake.catchUp()).rejects.toThrow(/ends at 60.*--to 60/)
     expect(await lake.ids()).toHaveLength(100)
   })
+
+  it.each([3, 5, 7])('parks a log that lost 5 events and gained %i while nothing ran', async (gained) => {
+    const lake = await landed(10)
+    lake.topic[0].keep(0, 5)
+    lake.send(lake.good(...numbered(gained, 100)))
+    await expect(lake.catchUp()).rejects.toThrow(/the log was cut at offset 5.*--to 5 --if-lost/)
+    expect(await lake.ids()).toEqual(numbered(10))
+    expect((await status(lake.config(), { broker: lake.source })).datasets[0].state).toBe('parked')
+  })
+
+  it('does not judge a position by the leader epoch of an earlier one, which an older daemon left behind', async () => {
+    const lake = await landed(10)
+    lake.send(lake.good('lost'))
+    lake.topic[0].keep(0, 10)
+    lake.send(lake.good('010', '011'))
+    const from = await lake.position()
+    await (await lake.table()).commit({ marks: positionMarks(from, { ...from, next: 11 }) })
+    await lake.catchUp()
+    expect(await lake.ids()).toEqual([...numbered(10), '011'])
+    expect(await lake.position()).toMatchObject({ next: 12, leaderEpoch: 1, leaderEpochAt: 12 })
+  })
+
+  it('goes on when a topic gains an id, and then tells it from one that is recreated', async () => {
+    const lake = await recLake()
+    for (const [id, count] of [
+      [NO_TOPIC_ID, 2],
+      ['gained', 3],
+    ]) {
+      lake.topic = lake.source.createTopic('events', 1, id)
+      lake.send(lake.good(...numbered(count)))
+      await lake.catchUp()
+    }
+    expect(await lake.ids()).toEqual(numbered(3))
+    lake.topic = lake.source.createTopic('events', 1, 'another')
+    lake.send(lake.good(...numbered(9)))
+    await expect(lake.catchUp()).rejects.toThrow('recreated')
+  })
+
+  it.each(['with the table', 'later'])(
+    'parks a partition, made %s, that expired while it was elsewhere',
+    async (made) => {
+      const lake = await recLake({ partitions: 2 })
+      const [own, other] = lake.topic
+      const member = (existing) => ({
+        start: async (assigned) => assigned([own]),
+        partitions: async () => existing,
+        stop: async () => {},
+      })
+      async function landOwn(existing) {
+        const commits = lake.logged('committed').length
+        lake.send(lake.good('own'))
+        lake.json.datasets[0].batch = { maxEvents: 1 }
+        const daemon = lake.start({ source: member(existing) })
+        await eventually(() => expect(lake.logged('committed')).toHaveLength(commits + 1))
+        await daemon.stop()
+      }
+      lake.send(lake.good('a', 'b', 'c'), 1)
+      if (made === 'later') await landOwn([own])
+      await landOwn([own, other])
+      other.keep(2)
+      await expect(lake.catchUp()).rejects.toThrow('events/1: offsets 0-1 were deleted')
+    },
+  )
 })
 
 describe('startFrom', () => {

@@ -89,7 +89,7 @@ describe('a table for each record', () => {
         return { ...change(options), rows: { ...options.rows, openRecordTable } }
       },
     })
-    await expect(sink.done).rejects.toBeInstanceOf(ConfigError)
+    await eventually(() => expect(sink.holds).toMatchObject([{ hold: { code: 'INVALID_CONFIG', retryAt: null } }]))
     await eventually(async () => expect(await lake.ids('Order')).toEqual(['a']))
   })
 })

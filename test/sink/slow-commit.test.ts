@@ -14,11 +14,11 @@ it.each(['the store', 'the failure policy'])('says that a commit waits for %s, u
     change: (options) => ({ ...policy.change(options), clock }),
   })
   await eventually(() => expect(release).toBeDefined())
-  await clock.advance(25_000)
+  await clock.advance(10_000)
   release()
   await eventually(() => expect(lake.logged('committed')).toHaveLength(1))
-  await clock.advance(25_000)
-  expect(lake.logged('the commit waits')).toMatchObject([{ msg: `the commit waits for ${culprit}`, seconds: 25 }])
+  await clock.advance(100_000)
+  expect(lake.logged('the commit waits')).toMatchObject([{ msg: `the commit waits for ${culprit}`, seconds: 10 }])
 })
 
 it('keeps filling a batch whose bad event has waited out a commit slower than maxAge', async () => {

@@ -1,9 +1,10 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import { CAUSE_CODES } from '../../core/errors.ts'
-import type { Commit, HoldState, MemberState, TableState } from './state.ts'
+import { elsewhereOf } from './readiness.ts'
+import type { Commit, HoldState, MemberState, TableState, UnreadPartition } from './state.ts'
 
 const COMMIT_BUCKETS = [0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120]
-const ROLLBACK_CODES = ['FENCED', 'POLICY_FAILED', 'STORE_FAILED', 'NEEDS_ATTENTION']
+const ROLLBACK_CODES = ['FENCED', 'POLICY_FAILED', 'STORE_FAILED', 'NEEDS_ATTENTION', 'INTERNAL']
 const TALLIES = ['rows', 'files', 'discarded', 'skipped'] as const
 const PARTITION = ['dataset', 'topic', 'partition']
 
@@ -43,6 +44,8 @@ export class Metrics {
     lagSeconds: this.gauge('sluice_lag_seconds', 'The age of the first event that has not landed.', ...PARTITION),
     parked: this.gauge('sluice_parked_partitions', 'Partitions that wait for a person.', 'dataset'),
     waiting: this.gauge('sluice_waiting_partitions', 'Partitions that failed, and will be tried again.', 'dataset'),
+    stalled: this.gauge('sluice_stalled_partitions', 'Partitions whose events wait, and get no commit.', 'dataset'),
+    missing: this.gauge('sluice_missing_topics', 'Topics of the config that do not exist.', 'dataset'),
     hold: this.gauge('sluice_hold', 'What is parked or waiting, and why.', ...PARTITION, 'state', 'code'),
     level: this.gauge('sluice_topic_level', "The topic's level in the fair queue; 0 is the best.", 'worker', 'topic'),
     used: this.gauge('sluice_buffer_bytes', 'The part of bufferMemory in use.', 'worker', 'stage'),
@@ -84,6 +87,12 @@ export class Metrics {
         gauges.limit.set({ worker, stage }, limit)
       }
     }
+    const { unread, missingTopics } = elsewhereOf(members)
+    for (const { dataset, topic, partition, lag } of unread) {
+      gauges.stalled.inc({ dataset })
+      this.setLag({ dataset, topic, partition }, lag)
+    }
+    for (const { dataset } of missingTopics) gauges.missing.inc({ dataset })
     gauges.ready.set(Number(isReady))
     // prom-client's own process metrics would wake an idle process a hundred times a second.
     gauges.resident.set(process.memoryUsage.rss())
@@ -98,18 +107,23 @@ export class Metrics {
     const { gauges } = this
     this.introduce(dataset)
     gauges.assigned.inc({ worker }, partitions.length)
+    gauges.missing.inc({ dataset }, 0)
     if (tableHold) gauges.hold.set({ dataset, ...holdLabels(tableHold) }, 1)
-    for (const { topic, partition, level, lag, hold } of partitions) {
+    for (const { topic, partition, level, lag, hold, isStalled } of partitions) {
       const labels = { dataset, topic, partition }
       const isParked = Boolean(hold?.isParked || tableHold?.isParked)
       gauges.parked.inc({ dataset }, Number(isParked))
       gauges.waiting.inc({ dataset }, Number(!isParked && Boolean(hold ?? tableHold)))
+      gauges.stalled.inc({ dataset }, Number(isStalled))
       gauges.level.set({ worker, topic }, level)
       if (hold) gauges.hold.set({ ...labels, ...holdLabels(hold) }, 1)
-      if (!lag) continue
-      gauges.lagOffsets.set(labels, lag.offsets)
-      gauges.lagSeconds.set(labels, lag.seconds)
+      if (lag) this.setLag(labels, lag)
     }
+  }
+
+  private setLag(labels: Record<string, string | number>, { offsets, seconds }: UnreadPartition['lag']): void {
+    this.gauges.lagOffsets.set(labels, offsets)
+    this.gauges.lagSeconds.set(labels, seconds)
   }
 
   /** Prometheus sees no increase in a counter that appears with its first count. */

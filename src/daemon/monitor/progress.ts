@@ -1,6 +1,7 @@
 import type { Clock } from '../../core/clock.ts'
 import type { Slice } from '../../core/slice.ts'
 import type { OffsetRange, PartitionReader, SourcePartition } from '../../core/source.ts'
+import { ageOf, LONGEST_TRANSACTION, stallOf } from '../../jobs/stall.ts'
 
 /** However often the monitor looks, the broker is asked no more often than this. */
 const PROBE_INTERVAL = 1000
@@ -13,6 +14,7 @@ export class WatchedPartition implements SourcePartition {
   readonly partition: number
   readonly topicId: string
   readonly writtenEnd: SourcePartition['writtenEnd']
+  readonly divergence: SourcePartition['divergence']
   /** The table's offset, once a sink has told it. */
   private next: number | undefined
   private log: OffsetRange | undefined
@@ -23,6 +25,10 @@ export class WatchedPartition implements SourcePartition {
   private steps: { offset: number; time: number }[] = []
   private step = FINEST_STEP
   private readTo = 0
+  private movedAt: number | undefined
+  /** Since when the broker has been asked for the log's end in vain. */
+  private unansweredSince: number | undefined
+  private transactionSince: number | undefined
 
   constructor(
     readonly inner: SourcePartition,
@@ -32,14 +38,15 @@ export class WatchedPartition implements SourcePartition {
     this.partition = inner.partition
     this.topicId = inner.topicId
     this.writtenEnd = inner.writtenEnd?.bind(inner)
+    this.divergence = inner.divergence?.bind(inner)
   }
 
   range = () => this.inner.range()
 
   offsetAt = (time: number) => this.inner.offsetAt(time)
 
-  read(from: number): PartitionReader {
-    const reader = this.inner.read(from)
+  read(from: number, leaderEpoch?: number): PartitionReader {
+    const reader = this.inner.read(from, leaderEpoch)
     this.next ??= from
     return {
       ready: reader.ready?.bind(reader),
@@ -54,6 +61,7 @@ export class WatchedPartition implements SourcePartition {
 
   landed(next: number): void {
     const isRewound = next < (this.next ?? 0)
+    if (this.next !== undefined && next !== this.next) this.movedAt = this.clock.now()
     this.next = next
     if (this.behind && next >= this.behind.end) this.behind = undefined
     if (next >= this.readTo || isRewound) {
@@ -68,16 +76,17 @@ export class WatchedPartition implements SourcePartition {
     this.inner.landed?.(next)
   }
 
-  /** Since when events are known to wait. */
-  get behindSince(): number | undefined {
-    return this.behind?.since
+  /** Whether events have waited too long without a commit, as far as the broker lets that be known. */
+  isStalled(maxAge: number): boolean {
+    const oldest = this.behind?.since ?? this.unansweredSince
+    return !!stallOf({ oldest, openSince: this.transactionSince }, this.movedAt, this.clock.now(), maxAge)
   }
 
   /** In seconds, it is the age of the first event that waits: by its timestamp, or if unread, since it was seen. */
   get lag(): { offsets: number; seconds: number } | undefined {
     if (!this.log || this.next === undefined) return undefined
     const now = this.clock.now()
-    const since = Math.min(this.steps[0]?.time ?? now, this.behind?.since ?? now)
+    const since = Math.min(this.steps[0]?.time ?? now, this.behind?.since ?? now, this.transactionSince ?? now, now)
     return { offsets: Math.max(this.log.end, this.readTo, this.next) - this.next, seconds: (now - since) / 1000 }
   }
 
@@ -85,16 +94,21 @@ export class WatchedPartition implements SourcePartition {
   async learnEnd(): Promise<void> {
     const at = this.clock.now()
     if (!this.probe.running && Math.abs(at - this.probe.at) >= PROBE_INTERVAL) {
-      const running = this.range()
-        .catch(() => undefined)
-        .then((log) => {
-          this.probe = { at }
-          this.log = log
-          if (log && log.end > (this.next ?? log.start)) this.behind ??= { end: log.end, since: at }
-        })
-      this.probe = { at, running }
+      this.unansweredSince ??= at
+      this.probe = { at, running: this.askBroker(at) }
     }
     await this.probe.running
+  }
+
+  private async askBroker(at: number): Promise<void> {
+    const log = await this.range().catch(() => undefined)
+    this.log = log
+    if (log) this.unansweredSince = undefined
+    if (log && log.end > (this.next ?? log.start)) this.behind ??= { end: log.end, since: at }
+    // A transaction that hangs keeps the partition still, so one that moves need not be asked about.
+    const isStill = log && (ageOf(this.movedAt, at) ?? Infinity) > LONGEST_TRANSACTION
+    this.transactionSince = isStill ? await this.inner.openSince?.().catch(() => undefined) : undefined
+    this.probe = { at }
   }
 
   private note({ count, offsets, timestamps, nextOffset }: Slice): void {

@@ -14,20 +14,37 @@ export interface PartitionState {
   /** Absent while the broker, or the table's offset, is out of reach. */
   lag?: { offsets: number; seconds: number }
   hold?: HoldState
+  isStalled: boolean
 }
 
 export interface TableState {
   name: string
   partitions: PartitionState[]
   hold?: HoldState
-  /** For how many milliseconds events have waited without any commit. */
-  stalledFor: number
-  maxAge: number
+}
+
+/** A stalled partition that is another member's, or nobody's, and that no stored failure explains. */
+export interface UnreadPartition {
+  dataset: string
+  topic: string
+  partition: number
+  lag: { offsets: number; seconds: number }
+}
+
+/** What is wrong with the datasets beyond the member's own partitions. */
+export interface Elsewhere {
+  unread: UnreadPartition[]
+  /** Topics of the config that do not exist. For a pattern that matches none, `topic` is absent. */
+  missingTopics: { dataset: string; topic?: string }[]
+  /** Topics that no member reads, since the patterns of two datasets match them. */
+  contestedTopics: string[]
 }
 
 export interface MemberState {
   isInGroup: boolean
   tables: TableState[]
+  /** Only a process's first member looks there. */
+  elsewhere?: Elsewhere
   memory: { stage: string; used: number; limit: number }[]
 }
 

@@ -1,10 +1,13 @@
 import type { Config } from '../../config/load.ts'
+import type { Problem } from '../../core/errors.ts'
 import type { Scope } from '../member.ts'
 import type { Commit, MemberState } from '../monitor/state.ts'
 
 export interface WorkerData {
   config: Config
   scope: Scope
+  /** From 1. */
+  worker: number
   isObserved: boolean
   /** The group's id for the worker that this one replaces. */
   formerId: string | undefined
@@ -19,4 +22,4 @@ export type FromWorker =
   | { type: 'state'; state: MemberState | undefined }
   | { type: 'committed'; table: string; commit: Commit }
   | { type: 'rolledBack'; table: string; code: string }
-  | { type: 'ended'; failure?: { name: string; message: string } }
+  | { type: 'ended'; failure?: Problem & { name: string } }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import type { Config } from '../../config/load.ts'
 import { systemClock as clock, sleep } from '../../core/clock.ts'
+import { SluiceError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import { exponentialBackoff } from '../../retry/backoff.ts'
 import type { Scope } from '../member.ts'
@@ -36,14 +37,20 @@ export async function runWorkers(config: Config, options: SupervisorOptions): Pr
     let formerId: string | undefined
     for (let deaths = 0; !signal.aborted; ) {
       const startedAt = clock.now()
-      const outcome = await runWorker({ config, scope, formerId, isObserved: !!observer }, { log, signal, observer })
+      const outcome = await runWorker(
+        { config, scope, worker, formerId, isObserved: !!observer },
+        { log, signal, observer },
+      )
       if (!outcome.died) return outcome.failure && Promise.reject(outcome.failure)
       const { reason, stack } = outcome
       monitor?.died(worker)
       formerId = outcome.memberId
       deaths = clock.now() - startedAt < STEADY_LIFE ? deaths + 1 : 1
       if (options.signal.aborted || (deaths === DEATHS_IN_A_BOUNDED_RUN && (untilCaughtUp || until !== undefined)))
-        throw new Error(`worker ${worker} died: ${reason}; what it had not committed is read again at the next start`)
+        throw new SluiceError(
+          'INTERNAL',
+          `worker ${worker} died: ${reason}; what it had not committed is read again at the next start`,
+        )
       const restartIn = backoff.delay(deaths) as number
       log.error({ reason, stack, deaths, restartIn }, 'the worker died, and will be restarted')
       await sleep(clock, restartIn, signal)

@@ -1,12 +1,12 @@
 // What a worker thread runs: one member, which tells the main thread what it logs and commits.
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads'
 import { pino } from 'pino'
-import { messageOf } from '../../core/errors.ts'
+import { ConfigError, NeedsAttentionError, problemOf } from '../../core/errors.ts'
 import { runMember } from '../member.ts'
 import type { MemberState, Observer } from '../monitor/state.ts'
 import type { FromWorker, ToWorker, WorkerData } from './messages.ts'
 
-const { config, scope, isObserved, formerId } = workerData as WorkerData
+const { config, scope, worker, isObserved, formerId } = workerData as WorkerData
 const port = parentPort as MessagePort
 const tell = (message: FromWorker) => port.postMessage(message)
 const stop = new AbortController()
@@ -32,15 +32,17 @@ port.on('message', async ({ type }: ToWorker) => {
   else tell({ type: 'state', state: await look() })
 })
 
+const kindOf = (error: unknown) => [ConfigError, NeedsAttentionError].find((kind) => error instanceof kind)?.name ?? ''
+
 try {
   await runMember(config, {
     ...scope,
     log,
     signal: stop.signal,
     observer: isObserved ? observer : undefined,
-    seat: { of: config.workers, formerId, joined: (memberId) => tell({ type: 'joined', memberId }) },
+    seat: { number: worker, of: config.workers, formerId, joined: (memberId) => tell({ type: 'joined', memberId }) },
   })
   tell({ type: 'ended' })
 } catch (error) {
-  tell({ type: 'ended', failure: { name: error instanceof Error ? error.name : 'Error', message: messageOf(error) } })
+  tell({ type: 'ended', failure: { ...problemOf(error), name: kindOf(error) } })
 }

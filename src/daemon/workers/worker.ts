@@ -1,5 +1,5 @@
 import { Worker } from 'node:worker_threads'
-import { ConfigError, messageOf, NeedsAttentionError } from '../../core/errors.ts'
+import { ConfigError, messageOf, NeedsAttentionError, type Problem, SluiceError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import type { MemberState, Observer } from '../monitor/state.ts'
 import type { FromWorker, ToWorker, WorkerData } from './messages.ts'
@@ -94,7 +94,8 @@ function relay(line: string, log: Log): void {
 }
 
 /** An error's class, which decides the exit status, does not cross threads. */
-function revive({ name, message }: { name: string; message: string }): Error {
-  if (name === 'ConfigError') return new ConfigError(message)
-  return name === 'NeedsAttentionError' ? new NeedsAttentionError(message) : new Error(message)
+function revive({ name, code, reason, remedy, stack }: Problem & { name: string }): Error {
+  if (name === ConfigError.name) return new ConfigError(reason, { remedy })
+  if (name === NeedsAttentionError.name) return new NeedsAttentionError(reason, { code, remedy })
+  return stack ? Object.assign(new Error(reason), { stack }) : new SluiceError(code, reason, { remedy })
 }
