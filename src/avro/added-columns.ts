@@ -7,9 +7,10 @@ import { StagedBytes } from '../columns/stage.ts'
 import type { ColumnNode } from '../columns/tree.ts'
 import { arrayOf, type Field, field, structOf } from '../columns/types.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
-import { KEY_LENGTH, KEY_START, type Slice, SPAN, visitHeaders } from '../core/slice.ts'
+import { KEY_LENGTH, KEY_START, type Slice, SPAN, tooManyHeaders, visitHeaders } from '../core/slice.ts'
 import { addThousandfold } from './read-numbers.ts'
 import { place, windowShift } from './window.ts'
+import { charge } from './wire.ts'
 import { NOTHING, type WriterSchema } from './writer-schema.ts'
 
 export type KeyFormat = 'bytes' | 'string' | 'avro' | 'none'
@@ -26,6 +27,9 @@ export const ADDED_NAMES = [
   '_tombstone',
   '_headers',
 ]
+
+/** The lengths and levels of a header's key and value. */
+const HEADER_WEIGHT = 20
 
 /** An Avro key's column is made when its first schema is seen. */
 export function addedFields({ key, headers }: { key: KeyFormat; headers: boolean }): Field[] {
@@ -162,7 +166,11 @@ export class AddedColumns {
     let rep = 0
     let allText = true
     if (this.keepsHeaders) {
+      const tooMany = tooManyHeaders(slice, index)
+      if (tooMany) return tooMany
       visitHeaders(slice, index, (keyStart, keyLength, valueStart, valueLength) => {
+        // Else a batch of small events with large headers would seem to take no memory.
+        charge(keyLength + Math.max(valueLength, 0) + HEADER_WEIGHT)
         allText &&= keys.noteChecked(place(slice.bytes, keyStart, keyLength), keyLength)
         if (!allText) return
         keys.level(rep, keys.leaf.def)

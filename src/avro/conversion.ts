@@ -2,6 +2,7 @@ import type { ColumnNode } from '../columns/tree.ts'
 import { decimalOf, type ScalarType } from '../columns/types.ts'
 import { AVRO_JSON, DECIMAL_TEXT, meaningOf } from './fit.ts'
 import { isTimeName, type Logical, TIME_TYPES, type TimeName } from './logical.ts'
+import type { JulianTime } from './read-julian.ts'
 import type { AvroType, EnumType } from './schema.ts'
 import { sizeOf } from './wire.ts'
 
@@ -11,7 +12,7 @@ export type NumberKind = 'int' | 'long' | 'float' | 'double'
 export type Conversion =
   | { kind: 'boolean' | 'present' | 'uint32' | 'uuid' | 'variable-decimal' }
   /** Multiplied by ten to the power of `shift`. */
-  | { kind: 'number'; from: NumberKind; shift: number }
+  | { kind: 'number'; from: NumberKind; shift: number; julian?: JulianTime }
   /** `isText`: the writer promised UTF-8. */
   | { kind: 'bytes'; size: number; isText: boolean }
   /** A symbol that the dataset does not accept is null. */
@@ -31,9 +32,13 @@ export function timeOfColumn({ type, field }: ColumnNode): TimeName | undefined 
   return COLUMN_TIMES[type as ScalarType] ?? (isTimeName(meaning) ? meaning : undefined)
 }
 
-/** The reader's schema says whether a value has a logical type; the writer's, if it has one, says which. */
-export const logicalBetween = (writer: AvroType, reader: AvroType) =>
-  reader.logical && (writer.logical ?? reader.logical)
+/**
+ * What a value means. A pinned schema gives its logical type to a plain value, but no unit finer than milliseconds,
+ * which a plain long of time is taken to count.
+ */
+export function logicalBetween(writer: AvroType, { logical }: AvroType): Logical | undefined {
+  return writer.logical ?? (isTimeName(logical?.name) && TIME_TYPES[logical.name].digits > 3 ? undefined : logical)
+}
 
 /** Null if no value of the writer's type belongs in the column. */
 export function conversionFor(writer: AvroType, reader: AvroType, node: ColumnNode): Conversion | null {
@@ -62,6 +67,7 @@ export function conversionFor(writer: AvroType, reader: AvroType, node: ColumnNo
         const takesDecimals = writer.kind !== 'string' && (meaning === DECIMAL_TEXT || decimalOf(column))
         return takesDecimals ? { kind: 'decimal', size: sizeOf(writer), scale: logical.scale } : null
       }
+      if (logical?.name === 'duration') return null
       if (logical?.name === 'uuid' && takesBytes && column === 'string') return { kind: 'uuid' }
       return takesBytes ? { kind: 'bytes', size: sizeOf(writer), isText: writer.kind === 'string' } : null
     default:
@@ -71,11 +77,15 @@ export function conversionFor(writer: AvroType, reader: AvroType, node: ColumnNo
 
 function numberConversion(from: NumberKind, logical: Logical | undefined, node: ColumnNode): Conversion | null {
   const columnTime = timeOfColumn(node)
-  if (!columnTime) return PLAIN_NUMBERS.has(node.type as string) ? { kind: 'number', from, shift: 0 } : null
-  if (!isTimeName(logical?.name)) return null
+  // Nothing says which unit the other numbers of a plain column have, so a time cannot join them.
+  if (!columnTime) return !logical && PLAIN_NUMBERS.has(node.type as string) ? { kind: 'number', from, shift: 0 } : null
+  if (!logical || !isTimeName(logical.name)) return null
   const written = TIME_TYPES[logical.name]
   const stored = TIME_TYPES[columnTime]
-  return written.family === stored.family ? { kind: 'number', from, shift: stored.digits - written.digits } : null
+  if (written.family !== stored.family) return null
+  const zone = 'julian' in logical ? logical.julian : undefined
+  const julian = zone === undefined ? undefined : { name: logical.name, zone }
+  return { kind: 'number', from, shift: stored.digits - written.digits, julian }
 }
 
 function acceptedSymbols(writer: EnumType, reader: EnumType): (string | null)[] {

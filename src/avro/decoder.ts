@@ -161,8 +161,9 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
         end = start + spans[index * SPAN + VALUE_LENGTH] - prefix
       }
     } catch (error) {
-      // The stage is full.
+      // The rare faults, such as a full stage.
       if (!(error instanceof NonRecoverableEventError)) throw error
+      error.schemaId = writer.id
       cause = error
     }
     if (cause) buffer.rewind()
@@ -265,7 +266,7 @@ function causeOf(
   return new NonRecoverableEventError(
     'MALFORMED_BODY',
     `${left} ${left === 1 ? 'byte is' : 'bytes are'} left over after the ${part}'s last field, so it may have been written with another schema`,
-    { schemaId: writer.id, path: part === 'key' ? '_key' : undefined, byte },
+    { kind: 'bytes-left-over', schemaId: writer.id, path: part === 'key' ? '_key' : undefined, byte },
   )
 }
 

@@ -6,12 +6,20 @@ import { isTimeName, TIME_TYPES } from './logical.ts'
 import { type AvroType, branchName, describeAvro, type UnionType } from './schema.ts'
 
 /**
- * Encodes a field's default, or a value from a parser plugin. Longs are numbers or bigints; bytes are Uint8Arrays, or
+ * Encodes a value from a parser plugin. Longs are numbers or bigints; bytes are Uint8Arrays, or
  * strings as in a default; timestamps may be Dates; a union's value is bare, or wrapped as `{ [branch name]: value }`.
  */
 export function encodeValue(type: AvroType, value: unknown): Buffer {
   const encoder = new Encoder()
-  const misfit = encoder.encode(type, value, '', 0)
+  return bytesOf(encoder, encoder.encode(type, value, '', 0))
+}
+
+export function encodeDefault(type: AvroType, json: unknown): Buffer {
+  const encoder = new Encoder()
+  return bytesOf(encoder, encoder.default(type, json, '', 0))
+}
+
+function bytesOf(encoder: Encoder, misfit: Misfit): Buffer {
   if (!misfit) return Buffer.concat(encoder.parts)
   throw new NonRecoverableEventError('SCHEMA_MISMATCH', `the value is not a valid ${describeAvro(misfit.type)}`, {
     path: misfit.path.replace(/^\./, '') || undefined,
@@ -28,6 +36,20 @@ const MAX_STEPS = 1 << 22
 class Encoder {
   readonly parts: Uint8Array[] = []
   private steps = 0
+  /** Whether the value is read as the specification reads a default: a union's is of the first branch that it matches. */
+  private isStrict = false
+
+  /** Registries also take defaults that the specification does not, such as "NaN". Those are read as any value is. */
+  default(type: AvroType, json: unknown, path: string, depth: number): Misfit {
+    if (this.isStrict) return this.encode(type, json, path, depth)
+    const mark = this.parts.length
+    this.isStrict = true
+    const misfit = this.encode(type, json, path, depth)
+    this.isStrict = false
+    if (!misfit) return null
+    this.parts.length = mark
+    return this.encode(type, json, path, depth)
+  }
 
   encode(type: AvroType, value: unknown, path: string, depth: number): Misfit {
     if (depth > LIMITS.valueDepth || ++this.steps > MAX_STEPS) {
@@ -41,8 +63,11 @@ class Encoder {
         for (const field of type.fields) {
           // Own keys, or a class's getters; never what every object inherits.
           const inherited = field.name in Object.prototype && !Object.hasOwn(value, field.name)
-          const member = inherited || value[field.name] === undefined ? field.default : value[field.name]
-          const misfit = this.encode(field.type, member, `${path}.${field.name}`, depth + 1)
+          const member = inherited ? undefined : value[field.name]
+          const misfit =
+            member === undefined && field.default !== undefined
+              ? this.default(field.type, field.default, `${path}.${field.name}`, depth + 1)
+              : this.encode(field.type, member, `${path}.${field.name}`, depth + 1)
           if (misfit) return misfit
         }
         return null
@@ -63,6 +88,7 @@ class Encoder {
         return null
       }
       default: {
+        if (this.isStrict && isLoose(type, value)) return { type, path }
         const bytes = scalar(type, value)
         if (bytes) this.parts.push(bytes)
         return bytes ? null : { type, path }
@@ -72,12 +98,9 @@ class Encoder {
 
   private union(type: UnionType, value: unknown, path: string, depth: number): Misfit {
     const mark = this.parts.length
-    const [only, ...more] = isPlain(value) ? Object.entries(value) : []
-    const wrapped = only && more.length === 0 ? type.branches.findIndex((branch) => branchName(branch) === only[0]) : -1
-    const candidates: [number, unknown][] = type.branches.map((_, index) => [index, value])
-    const losses = type.branches.map((branch) => Number(wouldLose(branch, value)))
-    candidates.sort(([a], [b]) => losses[a] - losses[b])
-    if (wrapped >= 0) candidates.unshift([wrapped, only[1]])
+    const candidates = this.isStrict
+      ? type.branches.map((_, index) => [index, value] as const)
+      : likelyBranches(type, value)
     let deepest: NonNullable<Misfit> = { type, path }
     for (const [index, candidate] of candidates) {
       this.parts.push(varint(index))
@@ -89,6 +112,21 @@ class Encoder {
     return deepest
   }
 }
+
+/** A value's branches, the likeliest first, each with the value that it would hold. */
+function likelyBranches({ branches }: UnionType, value: unknown): [number, unknown][] {
+  const [only, ...more] = isPlain(value) ? Object.entries(value) : []
+  const wrapped = only && more.length === 0 ? branches.findIndex((branch) => branchName(branch) === only[0]) : -1
+  const candidates: [number, unknown][] = branches.map((_, index) => [index, value])
+  const losses = branches.map((branch) => Number(wouldLose(branch, value)))
+  candidates.sort(([a], [b]) => losses[a] - losses[b])
+  if (wrapped >= 0) candidates.unshift([wrapped, only[1]])
+  return candidates
+}
+
+/** What only a lax reading takes: nothing for a null, and text for a number. */
+const isLoose = ({ kind }: AvroType, value: unknown) =>
+  value === undefined || (typeof value === 'string' && (kind === 'float' || kind === 'double'))
 
 /** Whether a branch would round the value or drop some of its keys. Such branches are tried last. */
 function wouldLose(branch: AvroType, value: unknown): boolean {

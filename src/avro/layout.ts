@@ -2,7 +2,7 @@ import { mergeSchemas } from '../columns/merge.ts'
 import type { PartitionSpec } from '../columns/partition-parts.ts'
 import type { Partitioner } from '../columns/partitioner.ts'
 import { RowBuffer } from '../columns/row-buffer.ts'
-import { type StructType, structOf } from '../columns/types.ts'
+import { describeType, type Field, type StructType, structOf } from '../columns/types.ts'
 import { NeedsAttentionError, NonRecoverableEventError } from '../core/errors.ts'
 import { ADDED_NAMES, AddedColumns, addedFields, type KeyFormat } from './added-columns.ts'
 import { Fitter, tooManyColumns } from './fit.ts'
@@ -52,11 +52,7 @@ export class Layout {
   static open(tableSchema: StructType | null, shape: RowShape): Layout {
     const stored =
       tableSchema?.fields.filter((field) => !shape.partitionBy.some(({ name }) => name === field.name)) ?? []
-    const schema = mergeSchemas(structOf(stored), structOf(addedFields(shape)))
-    if (!schema)
-      throw new NeedsAttentionError(
-        `the table has one of the columns ${ADDED_NAMES.join(', ')} with another type than Sluice gives it`,
-      )
+    const schema = addedFields(shape).reduce(withAddedField, structOf(stored))
     const layout = new Layout(schema, shape)
     if (!shape.pinned) return layout
     const { type } = shape.pinned
@@ -128,4 +124,13 @@ export class Layout {
     const partOf = (name: string) => (name === '_key' ? 'key' : ADDED_NAMES.includes(name) ? null : 'value')
     return this.buffer.tree.fields.filter(({ field }) => partOf(field.name) === part)
   }
+}
+
+function withAddedField(schema: StructType, added: Field): StructType {
+  const merged = mergeSchemas(schema, structOf([added]))
+  if (merged) return merged
+  const { name, type } = schema.fields.find(({ name }) => name.toLowerCase() === added.name) as Field
+  throw new NeedsAttentionError(
+    `the table has a column ${name} of type ${describeType(type)}, where Sluice adds ${added.name} of type ${describeType(added.type)}`,
+  )
 }

@@ -4,12 +4,12 @@ import type { FixedColumn } from '../columns/fixed-column.ts'
 import type { RowBuffer } from '../columns/row-buffer.ts'
 import { StagedBytes, stage } from '../columns/stage.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
-import type { Conversion } from './conversion.ts'
 import { emit } from './emit.ts'
 import { type Explanation, explain, type Site } from './faults.ts'
 import { type Step, weightOf } from './plan.ts'
 import { bytesReader, enumReader, jsonReader, uuidReader } from './read-bytes.ts'
 import { decimalReader, decimalTextReader, variableDecimalReader } from './read-decimals.ts'
+import { julianReader } from './read-julian.ts'
 import { booleanReader, numberReader, wordReader } from './read-numbers.ts'
 import type { AvroType } from './schema.ts'
 import { skipperFor } from './skip.ts'
@@ -38,7 +38,7 @@ export class Program {
       stage,
       columns: buffer.columns,
       readers: readers.map((step) =>
-        step.op === 'skip' ? skipReader(step.type) : readerFor(step.conversion, buffer.columns[step.leaf]),
+        step.op === 'skip' ? skipReader(step.type) : readerFor(step, buffer.columns[step.leaf]),
       ),
       defaults: defaults.map((bytes) => new StagedBytes(bytes)),
       buffer,
@@ -63,11 +63,11 @@ export class Program {
   /** @param origin where on the stage the event's value starts, if what was read up to `end` is part of it */
   cause(schemaId: string | undefined, origin: number | undefined, end: number): NonRecoverableEventError {
     const site = this.sites[this.site]
-    const { code, message } = this.explanation(site)
+    const { code, kind, message } = this.explanation(site)
     // A default lies elsewhere on the stage.
     const isInEvent = origin !== undefined && this.position >= origin && this.position <= end
     const byte = isInEvent ? this.position - origin : undefined
-    return new NonRecoverableEventError(code, message, { schemaId, path: site.path || undefined, byte })
+    return new NonRecoverableEventError(code, message, { kind, schemaId, path: site.path || undefined, byte })
   }
 
   /** The same string each time, which those who group causes then need not hash anew. */
@@ -84,7 +84,7 @@ function skipReader(type: AvroType): Reader {
   return (at, end) => skip(stage.bytes, at, end, 0)
 }
 
-function readerFor(conversion: Conversion, column: Column): Reader {
+function readerFor({ conversion, site }: Step & { op: 'value' }, column: Column): Reader {
   const words = column as FixedColumn
   const text = column as BytesColumn
   switch (conversion.kind) {
@@ -97,8 +97,11 @@ function readerFor(conversion: Conversion, column: Column): Reader {
       }
     case 'uint32':
       return wordReader(words)
-    case 'number':
-      return numberReader(words, conversion.from, conversion.shift)
+    case 'number': {
+      const { from, shift, julian } = conversion
+      const reader = numberReader(words, from, shift)
+      return julian ? julianReader(words, julian, shift, site.path, reader) : reader
+    }
     case 'decimal':
       return column instanceof BytesColumn
         ? decimalTextReader(text, conversion.size, conversion.scale)

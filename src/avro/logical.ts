@@ -18,7 +18,12 @@ export type Logical =
   | { name: 'decimal'; precision: number; scale: number }
   /** Debezium's record of a scale and an unscaled value. */
   | { name: 'variable-decimal' }
-  | { name: TimeName | 'uuid' | 'duration' }
+  /** `julian`: old days are counted in the Julian calendar, as in this time zone, which is empty if unknown. */
+  | { name: TimeName; julian?: string }
+  | { name: 'uuid' | 'duration' }
+
+/** Sluice puts this attribute on the dates and timestamps of a file whose header tells of the Julian calendar. */
+export const JULIAN_ZONE = 'sluice.julianCalendarZone'
 
 export const isTimeName = (name: unknown): name is TimeName =>
   typeof name === 'string' && Object.hasOwn(TIME_TYPES, name)
@@ -45,7 +50,10 @@ const CONNECT_PRECISION = 64
 export function logicalOf(json: Record<string, unknown>, kind: string, size?: number): Logical | undefined {
   const connectName = CONNECT_NAMES.get(json['connect.name'])
   const name = json.logicalType ?? connectName
-  if (isTimeName(name)) return TIME_TYPES[name].base === kind ? { name } : undefined
+  if (isTimeName(name)) {
+    const julian = json[JULIAN_ZONE]
+    return TIME_TYPES[name].base === kind ? { name, ...(typeof julian === 'string' && { julian }) } : undefined
+  }
   if (name === 'uuid') return size === 16 ? { name } : undefined
   if (name === 'duration') return size === 12 ? { name } : undefined
   if (name !== 'decimal' || (kind !== 'bytes' && kind !== 'fixed')) return undefined

@@ -2,8 +2,8 @@ import type { FixedColumn } from '../columns/fixed-column.ts'
 import { hashPart, identityPart, identityType, type PartitionSpec, timePart } from '../columns/partition-parts.ts'
 import { Partitioner } from '../columns/partitioner.ts'
 import type { RowBuffer } from '../columns/row-buffer.ts'
-import type { ColumnNode, ColumnTree } from '../columns/tree.ts'
-import { type Field, field, type ScalarType } from '../columns/types.ts'
+import { type ColumnNode, type ColumnTree, isLeftOut } from '../columns/tree.ts'
+import { describeType, type Field, field, type ScalarType } from '../columns/types.ts'
 import { ADDED_NAMES } from './added-columns.ts'
 import { timeOfColumn } from './conversion.ts'
 import { isStruct, sourceOf } from './fit.ts'
@@ -31,6 +31,7 @@ const timeOf = (node: ColumnNode) => TIME_TYPES[timeOfColumn(node) ?? 'timestamp
 const withArticle = (type: string) => `${/^[ai]/.test(type) ? 'an' : 'a'} ${type}`
 
 function misuse(spec: PartitionSpec, node: ColumnNode): string | undefined {
+  if (isLeftOut(node)) return `its column has the type ${describeType(node.type)}, which Sluice cannot write`
   if (typeof node.type !== 'string') return `it is ${withArticle(node.type.type)}, not a single value`
   const isTime = (timeOfColumn(node) !== undefined || node.type === 'long') && timeOf(node).family !== 'time'
   return 'timeZone' in spec && !isTime
@@ -48,10 +49,15 @@ export function partitioningProblem(specs: readonly PartitionSpec[], { fields }:
   return undefined
 }
 
-export function partitionFields(specs: readonly PartitionSpec[], { fields }: ColumnTree): Field[] {
-  return specs.map(({ name, type, source }) => {
-    if (type !== 'identity') return field(name, type === 'date' ? 'date' : 'integer')
-    return field(name, identityType((findSource(fields, source)?.type ?? 'string') as ScalarType))
+/** The type of a partition's source, if there is a column for it yet. */
+export const sourceType = ({ source }: PartitionSpec, { fields }: ColumnTree) =>
+  findSource(fields, source)?.type as ScalarType | undefined
+
+/** The columns that a new table would get. */
+export function partitionFields(specs: readonly PartitionSpec[], tree: ColumnTree): Field[] {
+  return specs.map((spec) => {
+    if (spec.type !== 'identity') return field(spec.name, spec.type === 'date' ? 'date' : 'integer')
+    return field(spec.name, identityType(sourceType(spec, tree) ?? 'string'))
   })
 }
 

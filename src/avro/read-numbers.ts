@@ -13,6 +13,7 @@ const realWords = new Int32Array(real.buffer)
 const single = new Float32Array(real.buffer)
 
 const INTEGER_BITS: Record<string, number> = { byte: 8, short: 16 }
+const POWERS_OF_TEN = Array.from({ length: 10 }, (_, power) => 10n ** BigInt(power))
 
 export const booleanReader =
   (column: FixedColumn): Reader =>
@@ -95,7 +96,6 @@ export function addThousandfold(column: FixedColumn, low: number, high: number):
 
 /** Any number into any numeric column, if the column holds it exactly. */
 function exactReader(column: FixedColumn, from: NumberKind, shift: number): Reader {
-  const factor = 10n ** BigInt(Math.abs(shift))
   if (from === 'float' || from === 'double') {
     const size = from === 'float' ? 4 : 8
     return (at, end) => {
@@ -108,10 +108,14 @@ function exactReader(column: FixedColumn, from: NumberKind, shift: number): Read
   return (at, end) => {
     const next = from === 'int' ? readInt(bytes, at, end) : readLong(bytes, at, end)
     if (next < 0) return next
-    const value = from === 'int' ? BigInt(words[0]) : lastLong()
-    if (shift < 0 && value % factor !== 0n) return DOES_NOT_FIT
-    return addExact(column, shift < 0 ? value / factor : value * factor) ? next : DOES_NOT_FIT
+    return addScaled(column, from === 'int' ? BigInt(words[0]) : lastLong(), shift) ? next : DOES_NOT_FIT
   }
+}
+
+/** Adds an integer times ten to the power of `shift`; false if the column does not hold that exactly. */
+export function addScaled(column: FixedColumn, value: bigint, shift: number): boolean {
+  const factor = POWERS_OF_TEN[Math.abs(shift)]
+  return shift < 0 ? value % factor === 0n && addExact(column, value / factor) : addExact(column, value * factor)
 }
 
 function addExact(column: FixedColumn, value: number | bigint): boolean {

@@ -1,11 +1,13 @@
-import type { ColumnNode } from '../columns/tree.ts'
+import { type ColumnNode, isLeftOut } from '../columns/tree.ts'
 import { describeType } from '../columns/types.ts'
-import { messageOf, NonRecoverableEventError } from '../core/errors.ts'
+import { type CauseKind, messageOf, NonRecoverableEventError } from '../core/errors.ts'
+import { lookalikes } from './branches.ts'
 import { conversionFor, logicalBetween } from './conversion.ts'
-import { encodeValue } from './encode.ts'
+import { encodeDefault } from './encode.ts'
 import type { Site } from './faults.ts'
-import { AVRO_JSON, DURATION, isStruct, isUnionStruct, meaningOf, sourceOf } from './fit.ts'
+import { AVRO_JSON, DURATION, isRecordName, isStruct, isUnionStruct, meaningOf, namesRecords, sourceOf } from './fit.ts'
 import { PartCounter } from './limits.ts'
+import { pairFields } from './pair-fields.ts'
 import { type Step, sequence, weightOf } from './plan.ts'
 import {
   type AvroType,
@@ -45,23 +47,33 @@ export class Resolver {
     const branch = (type: AvroType) =>
       type.kind === 'record' && matches(type, reader)
         ? this.record(type, reader, nodes, '')
-        : mismatch('', type, `the event's type is ${describeAvro(type)}, but the dataset holds ${describeAvro(reader)}`)
+        : mismatch(
+            '',
+            type,
+            `the event's type is ${describeAvro(type)}, but the dataset holds ${describeAvro(reader)}`,
+            'other-record',
+          )
     return writer.kind === 'union'
       ? { op: 'union', site: siteOf('', writer), branches: writer.branches.map(branch) }
       : branch(writer)
   }
 
   value(writer: AvroType, reader: AvroType, node: ColumnNode, path: string): Step {
+    const { type, field } = node
+    const isJson = meaningOf(field) === AVRO_JSON && typeof type === 'string'
+    const barred =
+      isJson || isUnionStruct(type) ? undefined : lookalikes(branchesOf(reader), type, field, namesRecords(type))
+    if (writer.kind !== 'union') return this.branch(writer, reader, node, path, barred)
+    this.parts.add()
+    if (isJson && needsBranchNames(writer)) return this.leaf(writer, reader, node, path)
+    const branches = writer.branches.map((branch) =>
+      this.branch(branch, reader === writer ? branch : reader, node, path, barred),
+    )
+    return { op: 'union', site: siteOf(path, writer), branches }
+  }
+
+  private branch(writer: AvroType, reader: AvroType, node: ColumnNode, path: string, barred?: Set<AvroType>): Step {
     this.parts.add(writer.kind === 'enum' ? 1 + writer.symbols.length / 20 : 1)
-    if (writer.kind === 'union') {
-      if (meaningOf(node.field) === AVRO_JSON && typeof node.type === 'string' && needsBranchNames(writer)) {
-        return this.leaf(writer, reader, node, path)
-      }
-      const branches = writer.branches.map((branch) =>
-        this.value(branch, reader === writer ? branch : reader, node, path),
-      )
-      return { op: 'union', site: siteOf(path, writer), branches }
-    }
     const chosen = chooseBranch(writer, reader)
     if (!chosen) {
       return mismatch(
@@ -71,6 +83,10 @@ export class Resolver {
       )
     }
     if (chosen.kind === 'null') return sequence(absent([node]))
+    if (barred?.has(chosen)) {
+      const why = `the table's column was not made for ${describeAvro(chosen)}, and could not tell it from another branch of the union`
+      return mismatch(path, writer, why)
+    }
     if (!isUnionStruct(node.type)) return this.resolved(writer, chosen, node, path)
     const child = node.children.find(({ field }) => sourceOf(field) === branchName(chosen))
     if (!child) return misfit(path, writer, node)
@@ -83,6 +99,7 @@ export class Resolver {
 
   private resolved(writer: AvroType, reader: AvroType, node: ColumnNode, path: string): Step {
     const { type } = node
+    if (isLeftOut(node)) return misfit(path, writer, node)
     if (typeof type === 'string') return this.leaf(writer, reader, node, path)
     if (writer.kind === 'record' && isStruct(type))
       return this.record(writer, reader as RecordType, node.children, path)
@@ -109,9 +126,8 @@ export class Resolver {
     if (writer.kind === 'array') item = this.value(writer.items, reader.items, key, `${path}[]`)
     else if (key.type !== 'string') return misfit(path, writer, node)
     else {
-      const conversion = { kind: 'bytes', size: SIZED, isText: true } as const
       item = sequence([
-        { op: 'value', site: { ...site, what: 'map key' }, leaf: key.from, conversion },
+        { op: 'value', site: { ...site, what: 'map key' }, leaf: key.from, conversion: TEXT },
         this.value(writer.items, reader.items, value, `${path}{}`),
       ])
     }
@@ -121,7 +137,8 @@ export class Resolver {
   }
 
   private record(writer: RecordType, reader: RecordType, nodes: ColumnNode[], path: string): Step {
-    const unfilled = new Map(nodes.map((node) => [sourceOf(node.field), node]))
+    const nameNode = nodes.find(({ field }) => isRecordName(field))
+    const unfilled = new Map(nodes.filter((node) => node !== nameNode).map((node) => [sourceOf(node.field), node]))
     const pathOf = ({ name }: RecordField) => (path ? `${path}.${name}` : name)
     const fill = (written: AvroType, field: RecordField): Step => {
       const node = unfilled.get(field.name)
@@ -142,6 +159,7 @@ export class Resolver {
         pathOf(written),
         written.type,
         `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`,
+        'unknown-field',
       )
     })
     const paired = new Set(fed.values())
@@ -152,10 +170,12 @@ export class Resolver {
               pathOf(field),
               field.type,
               "the event lacks this field, and the dataset's schema gives it no default",
+              'missing-field',
             )
-          : { op: 'default', bytes: encodeDefault(field, pathOf(field)), step: fill(field.type, field) },
+          : { op: 'default', bytes: defaultOf(field, pathOf(field)), step: fill(field.type, field) },
       )
     }
+    if (nameNode) steps.push(constantText(reader.name, nameNode, path))
     return sequence([...steps, ...absent([...unfilled.values()])])
   }
 }
@@ -171,22 +191,16 @@ export function absent(nodes: ColumnNode[]): Step[] {
   return steps
 }
 
+const TEXT = { kind: 'bytes', size: SIZED, isText: true } as const
+
+function constantText(text: string, { from }: ColumnNode, path: string): Step {
+  const type = { kind: 'string' } as const
+  const step = { op: 'value', site: siteOf(path, type), leaf: from, conversion: TEXT } as const
+  return { op: 'default', bytes: encodeDefault(type, text.toWellFormed()), step }
+}
+
 const needsBranchNames = ({ branches }: { branches: AvroType[] }) =>
   branches.filter(({ kind }) => kind !== 'null').length > 1
-
-/** For each writer's field, the reader's field that it feeds: by name first, then by alias. */
-function pairFields(writer: RecordType, reader: RecordType): Map<RecordField, RecordField> {
-  const free = new Map(writer.fields.map((field) => [field.name, field]))
-  const fed = new Map<RecordField, RecordField>()
-  const pair = (name: string, field: RecordField) => {
-    const written = free.get(name)
-    if (written) fed.set(written, field)
-    return free.delete(name)
-  }
-  for (const field of reader.fields.filter((field) => !pair(field.name, field)))
-    field.aliases.some((alias) => pair(alias, field))
-  return fed
-}
 
 /** An exact match goes before a promotion, as in Java, so that a long does not become a double needlessly. */
 function chooseBranch(writer: AvroType, reader: AvroType): AvroType | undefined {
@@ -203,14 +217,14 @@ function matches(writer: AvroType, reader: AvroType): boolean {
   return !('name' in writer && 'name' in reader) || answersTo(reader, writer.name)
 }
 
-function encodeDefault(field: RecordField, path: string): Buffer {
+function defaultOf(field: RecordField, path: string): Buffer {
   try {
-    return encodeValue(field.type, field.default)
+    return encodeDefault(field.type, field.default)
   } catch (error) {
     throw new NonRecoverableEventError(
       'SCHEMA_MISMATCH',
       `the default in the dataset's schema is wrong: ${messageOf(error)}`,
-      { path },
+      { kind: 'missing-field', path },
     )
   }
 }
@@ -219,12 +233,17 @@ const describeReader = (type: AvroType) => branchesOf(type).map(describeAvro).jo
 
 const siteOf = (path: string, type: AvroType, detail = ''): Site => ({ path, what: describeAvro(type), detail })
 
-const mismatch = (path: string, type: AvroType, message: string): Step => ({
+const mismatch = (path: string, type: AvroType, message: string, kind?: CauseKind): Step => ({
   op: 'mismatch',
-  site: siteOf(path, type, message),
+  site: { ...siteOf(path, type, message), kind },
 })
 
-function misfit(path: string, writer: AvroType, { type, field }: ColumnNode): Step {
-  const column = typeof type === 'string' ? (meaningOf(field) ?? type) : type.type
+function misfit(path: string, writer: AvroType, node: ColumnNode): Step {
+  const { type, field } = node
+  const column = isLeftOut(node)
+    ? describeType(type)
+    : typeof type === 'string'
+      ? (meaningOf(field) ?? type)
+      : type.type
   return mismatch(path, writer, `${describeAvro(writer)} does not fit the table's ${column} column`)
 }

@@ -1,4 +1,17 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { ColumnType, Field, StructType } from './types.ts'
+
+/** A key of a field's metadata: it is a partition column whose values are all null, and whose type is a guess. */
+export const PROVISIONAL = 'sluice.provisional'
+/** Another: the full name of the record, enum or fixed type that feeds it. A column without one can be given one. */
+export const TYPE_NAME = 'sluice.avroType'
+
+export const isProvisional = ({ metadata }: Field) => PROVISIONAL in metadata
+
+export function settled(field: Field): Field {
+  const { [PROVISIONAL]: _, ...metadata } = field.metadata
+  return { ...field, metadata }
+}
 
 /**
  * The schema that holds files of both `base` and `other`: base's fields, then other's new ones, at every depth.
@@ -9,22 +22,28 @@ export function mergeSchemas(base: StructType, other: StructType): StructType | 
   const fields = [...base.fields]
   for (const theirs of other.fields) {
     const index = byName.get(theirs.name.toLowerCase())
-    if (index === undefined) {
-      fields.push(theirs)
-      continue
-    }
-    const ours = fields[index]
-    const type = ours.name === theirs.name && sameMeaning(ours, theirs) && mergeTypes(ours.type, theirs.type)
-    if (!type) return null
-    if (type !== ours.type) fields[index] = { ...ours, type }
+    const merged = index === undefined ? theirs : mergeFields(fields[index], theirs)
+    if (!merged) return null
+    fields[index ?? fields.length] = merged
   }
   return fields.some((field, index) => field !== base.fields[index]) ? { ...base, fields } : base
 }
 
+function mergeFields(ours: Field, theirs: Field): Field | null {
+  if (ours.name !== theirs.name) return null
+  if (isProvisional(theirs)) return ours
+  if (isProvisional(ours)) return { ...settled(ours), type: theirs.type }
+  const type = sameMeaning(ours, theirs) && mergeTypes(ours.type, theirs.type)
+  if (!type) return null
+  if (TYPE_NAME in theirs.metadata && !(TYPE_NAME in ours.metadata))
+    return { ...ours, type, metadata: { ...ours.metadata, [TYPE_NAME]: theirs.metadata[TYPE_NAME] } }
+  return type === ours.type ? ours : { ...ours, type }
+}
+
 /** Sluice's notes on a field say which Avro field feeds it, and in which unit. Other engines' notes do not matter. */
-function sameMeaning(a: Field, b: Field): boolean {
-  const keys = Object.keys({ ...a.metadata, ...b.metadata })
-  return keys.every((key) => !key.startsWith('sluice.') || a.metadata[key] === b.metadata[key])
+function sameMeaning({ metadata: a }: Field, { metadata: b }: Field): boolean {
+  const matters = (key: string) => (key === TYPE_NAME ? key in a && key in b : key.startsWith('sluice.'))
+  return Object.keys({ ...a, ...b }).every((key) => !matters(key) || a[key] === b[key])
 }
 
 function mergeTypes(base: ColumnType, other: ColumnType): ColumnType | null {
@@ -38,5 +57,6 @@ function mergeTypes(base: ColumnType, other: ColumnType): ColumnType | null {
     const valueType = mergeTypes(base.valueType, other.valueType)
     return valueType && (valueType === base.valueType ? base : { ...base, valueType })
   }
-  return null
+  // A kind of type that only another engine knows.
+  return isDeepStrictEqual(base, other) ? base : null
 }

@@ -1,4 +1,4 @@
-import type { ColumnType, Field, ScalarType, StructType } from './types.ts'
+import { type ColumnType, type Field, isStorable, type ScalarType, type StructType } from './types.ts'
 
 /** A place in a table's schema, with the Parquet levels and the leaves that belong to it. */
 export interface ColumnNode {
@@ -9,7 +9,7 @@ export interface ColumnNode {
   def: number
   /** How many arrays and maps hold this node. */
   rep: number
-  /** Its leaves are `from` up to but not including `to`. */
+  /** Its leaves are `from` up to but not including `to`. A type that files cannot hold has none, and no children. */
   from: number
   to: number
   /** A struct's fields; an array's element; a map's key and value. */
@@ -29,6 +29,8 @@ export interface ColumnTree {
   leaves: Leaf[]
 }
 
+export const isLeftOut = ({ from, to }: ColumnNode) => from === to
+
 export function columnTree(schema: StructType): ColumnTree {
   const leaves: Leaf[] = []
   const visitFields = ({ fields }: StructType, path: string[], def: number, rep: number) =>
@@ -37,6 +39,7 @@ export function columnTree(schema: StructType): ColumnTree {
   function visit(type: ColumnType, field: Field, path: string[], def: number, rep: number): ColumnNode {
     const from = leaves.length
     let children: ColumnNode[] = []
+    if (!isStorable(type)) return { type, field, def, rep, from, to: from, children }
     if (typeof type === 'string') leaves.push({ path, type, def, rep })
     else if (type.type === 'struct') children = visitFields(type, path, def, rep)
     else if (type.type === 'array')

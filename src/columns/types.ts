@@ -1,18 +1,22 @@
 /** Column types are Delta's own schema JSON, so a table's `schemaString` needs no translation. */
-export type ScalarType =
-  | 'boolean'
-  | 'byte'
-  | 'short'
-  | 'integer'
-  | 'long'
-  | 'float'
-  | 'double'
-  | 'string'
-  | 'binary'
-  | 'date'
-  | 'timestamp'
-  | 'timestamp_ntz'
-  | `decimal(${number},${number})`
+export type ScalarType = (typeof NAMED_TYPES)[number] | `decimal(${number},${number})`
+
+const NAMED_TYPES = [
+  'boolean',
+  'byte',
+  'short',
+  'integer',
+  'long',
+  'float',
+  'double',
+  'string',
+  'binary',
+  'date',
+  'timestamp',
+  'timestamp_ntz',
+] as const
+
+export const MAX_PRECISION = 38
 
 export interface Field {
   name: string
@@ -62,9 +66,25 @@ export function decimalOf(type: ColumnType): { precision: number; scale: number 
   return match && { precision: Number(match[1]), scale: Number(match[2]) }
 }
 
+/**
+ * Whether files can hold any of it. Other engines add columns of types, such as `void`, that Sluice has no Parquet
+ * for. Those are left out of the files, and so read as null.
+ */
+export function isStorable(type: ColumnType): boolean {
+  if (typeof type === 'string') {
+    return NAMED_TYPES.some((name) => name === type) || (decimalOf(type)?.precision ?? Infinity) <= MAX_PRECISION
+  }
+  if (type.type === 'array') return isStorable(type.elementType)
+  if (type.type === 'map') return isStorable(type.keyType) && isStorable(type.valueType)
+  return type.type === 'struct' && type.fields.some((field) => isStorable(field.type))
+}
+
 export function describeType(type: ColumnType): string {
   if (typeof type === 'string') return type
   if (type.type === 'array') return `array<${describeType(type.elementType)}>`
   if (type.type === 'map') return `map<${describeType(type.keyType)}, ${describeType(type.valueType)}>`
-  return `struct<${type.fields.map(({ name, type }) => `${name}: ${describeType(type)}`).join(', ')}>`
+  if (type.type === 'struct')
+    return `struct<${type.fields.map(({ name, type }) => `${name}: ${describeType(type)}`).join(', ')}>`
+  // A kind of type that only another engine knows.
+  return (type as { type: string }).type
 }

@@ -1,10 +1,9 @@
 import { setImmediate } from 'node:timers/promises'
 import { type Compression, loadCompressor } from '../codecs/compress.ts'
-import { describeType } from '../columns/types.ts'
 import { messageOf } from '../core/errors.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 import { MergedFile } from './merged-file.ts'
-import { type Input, isWritable, Merger, UnreadableFiles } from './merger.ts'
+import { type Input, Merger, UnreadableFiles } from './merger.ts'
 import { type PartitionPlan, planCompaction, type SmallFile, TARGET_BYTES } from './plan.ts'
 import { readAhead } from './read-ahead.ts'
 import { StepFenced, Steps, type Totals } from './steps.ts'
@@ -88,12 +87,6 @@ class Compaction {
     const { schema, partitionColumns } = this.table
     const plan = planCompaction(this.table, this.targetBytes)
     if (!schema || plan.files === 0) return
-    const odd = schema.fields.find(({ type }) => !isWritable(type))
-    if (odd) {
-      const reason = `Sluice cannot write the table's column ${odd.name}, of type ${describeType(odd.type)}`
-      for (const { path } of plan.partitions.flatMap(({ files }) => files)) this.leftAlone.set(path, reason)
-      return
-    }
     const merger = new Merger(schema, partitionColumns, { compression, compress, pace: (bytes) => this.pace(bytes) })
     let done = 0
     for (const partition of plan.partitions) {

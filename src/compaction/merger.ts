@@ -3,14 +3,13 @@ import { BytesColumn } from '../columns/bytes-column.ts'
 import type { Column } from '../columns/column.ts'
 import { FixedColumn } from '../columns/fixed-column.ts'
 import { RowBuffer } from '../columns/row-buffer.ts'
-import { type ColumnType, type StructType, structOf } from '../columns/types.ts'
+import { type StructType, structOf } from '../columns/types.ts'
 import { messageOf } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import { type Chunk, encodeChunk } from '../parquet/chunk.ts'
 import { type FileFormat, fileFormat } from '../parquet/file.ts'
 import { WRITER } from '../parquet/footer.ts'
 import type { RowGroup } from '../parquet/row-groups.ts'
-import { physicalOf } from '../parquet/schema.ts'
 import { copiedChunk, joinedChunk } from './copied-chunk.ts'
 import { readFooter, type StoredGroup } from './read/footer.ts'
 import { type LeafSource, leafSources } from './read/leaf-sources.ts'
@@ -158,12 +157,4 @@ export class Merger {
     }
     return column
   }
-}
-
-/** Other engines can add columns of types, such as `void`, that have no form in Parquet. */
-export function isWritable(type: ColumnType): boolean {
-  if (typeof type === 'string') return physicalOf(type) !== undefined
-  if (type.type === 'array') return isWritable(type.elementType)
-  if (type.type === 'map') return isWritable(type.keyType) && isWritable(type.valueType)
-  return type.fields?.length > 0 && type.fields.every((field) => isWritable(field.type))
 }

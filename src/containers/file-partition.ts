@@ -122,7 +122,7 @@ export class FilePartition implements SourcePartition {
         this.noteUnreadable(block.position, records)
         const event = { offset: BigInt(first), timestamp: null, key: null, value: block.raw, headers: [] }
         const commonHeaders = damageHeaders(splitter.schema, splitter.codec, records)
-        yield { ...sliceOf(topic, 0, [event], next), commonHeaders }
+        yield { ...sliceOf(topic, 0, [event], next), commonHeaders, isNeverReused: true }
       }
     }
     if (packer.count > 0) yield packer.take(topic, headers)

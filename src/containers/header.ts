@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer'
 import { TRUNCATED } from '../avro/faults.ts'
 import { lastNumber, readLong } from '../avro/wire.ts'
 import type { FileWindow } from './file-window.ts'
+import { SPARK_KEYS, withSparkCalendar } from './spark-calendar.ts'
 
 export interface ContainerHeader {
   schema: string
@@ -66,6 +67,7 @@ function parse(bytes: Buffer): { header: ContainerHeader; size: number } | null 
   }
   let schema: Buffer | undefined
   let codec = 'null'
+  const spark = new Map<string, string>()
   for (let count = long(); count !== 0; count = long()) {
     // A negative count is followed by the size of its entries.
     if (count < 0) long()
@@ -74,13 +76,14 @@ function parse(bytes: Buffer): { header: ContainerHeader; size: number } | null 
       const value = span(long())
       if (key === 'avro.schema') schema = value
       if (key === 'avro.codec') codec = value.toString()
+      if (SPARK_KEYS.includes(key)) spark.set(key, value.toString())
     }
   }
   const sync = Buffer.from(span(SYNC_SIZE))
   if (isShort) return null
   if (!schema) throw damaged('it has no avro.schema')
   if (!isUtf8(schema)) throw damaged('its schema is not valid UTF-8')
-  return { header: { schema: new TextDecoder().decode(schema), codec, sync }, size: at }
+  return { header: { schema: withSparkCalendar(new TextDecoder().decode(schema), spark), codec, sync }, size: at }
 }
 
 const damaged = (why: string) => new Error(`its Avro header is damaged: ${why}`)

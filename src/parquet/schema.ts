@@ -1,6 +1,13 @@
 import type { SchemaElement } from 'hyparquet'
 import { wordsOf } from '../columns/fixed-column.ts'
-import { type ColumnType, decimalOf, type ScalarType, type StructType } from '../columns/types.ts'
+import {
+  type ColumnType,
+  decimalOf,
+  type Field,
+  isStorable,
+  type ScalarType,
+  type StructType,
+} from '../columns/types.ts'
 
 type Physical = Omit<SchemaElement, 'name'> & Required<Pick<SchemaElement, 'type'>>
 
@@ -39,7 +46,12 @@ export function physicalOf(type: ScalarType): Physical {
 }
 
 export function parquetSchema({ fields }: StructType): SchemaElement[] {
-  return [{ name: 'schema', num_children: fields.length }, ...fields.flatMap(({ name, type }) => elements(name, type))]
+  return group({ name: 'schema' }, fields)
+}
+
+function group(self: SchemaElement, fields: Field[]): SchemaElement[] {
+  const stored = fields.filter(({ type }) => isStorable(type))
+  return [{ ...self, num_children: stored.length }, ...stored.flatMap(({ name, type }) => elements(name, type))]
 }
 
 function elements(name: string, type: ColumnType, repetition: 'OPTIONAL' | 'REQUIRED' = 'OPTIONAL'): SchemaElement[] {
@@ -47,7 +59,7 @@ function elements(name: string, type: ColumnType, repetition: 'OPTIONAL' | 'REQU
   if (typeof type === 'string') return [{ ...self, ...physicalOf(type) }]
   switch (type.type) {
     case 'struct':
-      return [{ ...self, num_children: type.fields.length }, ...parquetSchema(type).slice(1)]
+      return group(self, type.fields)
     case 'array':
       return [
         { ...self, num_children: 1, converted_type: 'LIST', logical_type: { type: 'LIST' } },

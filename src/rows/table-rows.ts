@@ -1,6 +1,6 @@
 import type { Destination } from '../avro/decoder.ts'
 import { Layout, type RowShape } from '../avro/layout.ts'
-import { partitionFields, partitioningProblem } from '../avro/partitioning.ts'
+import { partitioningProblem } from '../avro/partitioning.ts'
 import type { AvroType } from '../avro/schema.ts'
 import type { Compress, Compression } from '../codecs/compress.ts'
 import { structOf } from '../columns/types.ts'
@@ -10,6 +10,7 @@ import { type FileFormat, fileFormat } from '../parquet/file.ts'
 import { encodeRowGroups } from '../parquet/row-groups.ts'
 import type { Change, Table } from '../table/table.ts'
 import { CHUNK_OVERHEAD, DataFiles, SEALED_OVERHEAD } from './data-files.ts'
+import { PartitionColumns } from './partition-columns.ts'
 import { checkSettings, settingsOf } from './table-settings.ts'
 
 export interface Encoding {
@@ -32,6 +33,15 @@ const WEIGHT_STEP = 4 << 20
 /** What the partitioner keeps for each table partition, and the file that it will become. */
 export const PARTITION_OVERHEAD = 800 + SEALED_OVERHEAD
 
+/**
+ * Throws `NeedsAttentionError`, naming the column, if the table's columns cannot take rows of this shape. It reads
+ * only the snapshot.
+ * @param layout the columns once some events have landed; by default, the table's own
+ */
+export function checkColumns(table: Table, shape: RowShape, layout = Layout.open(table.schema, shape)): void {
+  new PartitionColumns(table, shape.partitionBy).check(layout.buffer.tree)
+}
+
 /** The rows on their way into one table: those in the buffer, and those already in files. */
 export class TableRows implements Destination {
   layout: Layout
@@ -42,6 +52,7 @@ export class TableRows implements Destination {
   /** The newest schema of the topic's subject. It may have fields that the first events lack. */
   expected: AvroType | undefined
   private files: DataFiles
+  private readonly partitionColumns: PartitionColumns
   /** Of the layout, from its first rows on. */
   private format: FileFormat | undefined
   private lastCutStored: Promise<void> | undefined
@@ -60,6 +71,8 @@ export class TableRows implements Destination {
     table.assertWritable()
     checkSettings(table, shape)
     this.layout = Layout.open(table.schema, shape)
+    this.partitionColumns = new PartitionColumns(table, shape.partitionBy)
+    this.partitionColumns.check(this.layout.buffer.tree)
     this.files = new DataFiles(table, memory)
     this.weightStep = Math.min(WEIGHT_STEP, memory.limit / 32)
     this.weightLimit = this.weightStep
@@ -91,6 +104,7 @@ export class TableRows implements Destination {
     const isFirst = !this.layout.hasFields && layout.hasFields
     const problem = partitioningProblem(this.shape.partitionBy, this.foreseen(layout), isFirst)
     if (problem) throw new NeedsAttentionError(problem)
+    this.partitionColumns.check(layout.buffer.tree)
     await this.seal()
     this.layout = layout
     this.format = undefined
@@ -127,15 +141,14 @@ export class TableRows implements Destination {
   }
 
   private change(): RowsChange {
-    const { table, shape, layout } = this
+    const { shape, layout, partitionColumns } = this
     // Partition columns take their types from the rows, so a commit of letters alone settles nothing.
     if (this.files.isEmpty) return { schema: layout.schema, properties: {} }
-    const partitions =
-      table.partitionColumns.length > 0 ? [] : partitionFields(shape.partitionBy, this.foreseen(layout))
+    const partitions = partitionColumns.fields(layout.buffer.tree, () => this.foreseen(layout))
     return {
       schema: structOf([...layout.schema.fields, ...partitions]),
       partitionColumns: shape.partitionBy.map(({ name }) => name),
-      properties: { ...settingsOf(shape), ...this.notes },
+      properties: { ...settingsOf(shape), ...partitionColumns.properties, ...this.notes },
     }
   }
 
@@ -161,7 +174,7 @@ export class TableRows implements Destination {
   private async flush(): Promise<void> {
     const { files, encoding, memory } = this
     const { buffer, partitioner } = this.layout
-    const { partitions } = partitioner
+    const partitions = partitioner.partitions.map((values) => this.partitionColumns.spell(values))
     this.measure()
     // A row group is in memory twice while it is encoded, so where that would not fit, earlier ones must leave first.
     if (memory.used + this.weight > memory.limit) await Promise.all([this.lastCutStored, files.stored])

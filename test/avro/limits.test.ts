@@ -4,6 +4,7 @@ import { LIMITS, MAX_COLUMN_DEPTH } from '../../src/avro/limits.ts'
 import { Program } from '../../src/avro/link.ts'
 import { SchemaCache } from '../../src/avro/schema-cache.ts'
 import { WriterSchema } from '../../src/avro/writer-schema.ts'
+import { MAX_HEADERS } from '../../src/core/slice.ts'
 import { createLake } from '../support/lake.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 import { array, enumOf, land, map, rawWriter, record } from './helpers.ts'
@@ -115,5 +116,16 @@ print(json.dumps([str(rows).count('the core') for rows in tables]))`,
       lake.path(),
     )
     expect(read).toEqual([2, 2, 2])
+  })
+})
+
+describeWithPython('a dataset that keeps headers', () => {
+  it('lands as many as the limit allows, and makes a letter of an event with more', async () => {
+    const lake = await createLake({ dataset: { headers: true } })
+    const value = rawWriter(lake, record('Event', { id: 'long' }))(1)
+    const withHeaders = (count) => ({ value, headers: Array(count).fill({ key: '', value: null }) })
+    const { rows, causes } = await land(lake, [MAX_HEADERS + 1, MAX_HEADERS].map(withHeaders))
+    expect(rows.map(({ _headers }) => _headers.length)).toEqual([MAX_HEADERS])
+    expect(causes).toEqual([`0 LIMIT_EXCEEDED _headers: the event has more than ${MAX_HEADERS} headers`])
   })
 })

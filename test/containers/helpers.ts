@@ -31,9 +31,10 @@ const COMPRESS = {
   },
 }
 
-export function header({ codec = 'null', schema = SCHEMA, negative = false } = {}) {
-  const entries = Buffer.concat(['avro.schema', JSON.stringify(schema), 'avro.codec', codec].map(sized))
-  const count = negative ? [varint(-2), varint(entries.length)] : [varint(2)]
+export function header({ codec = 'null', schema = SCHEMA, negative = false, more = {} } = {}) {
+  const pairs = Object.entries({ 'avro.schema': JSON.stringify(schema), 'avro.codec': codec, ...more })
+  const entries = Buffer.concat(pairs.flat().map(sized))
+  const count = negative ? [varint(-pairs.length), varint(entries.length)] : [varint(pairs.length)]
   return Buffer.concat([Buffer.from('Obj\x01'), ...count, entries, varint(0), SYNC])
 }
 

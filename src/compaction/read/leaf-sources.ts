@@ -1,5 +1,5 @@
-import type { ColumnNode, ColumnTree } from '../../columns/tree.ts'
-import { decimalOf, type ScalarType } from '../../columns/types.ts'
+import { type ColumnNode, type ColumnTree, isLeftOut } from '../../columns/tree.ts'
+import { decimalOf, describeType, type ScalarType } from '../../columns/types.ts'
 import { physicalOf } from '../../parquet/schema.ts'
 import type { StoredElement } from './footer.ts'
 
@@ -40,6 +40,11 @@ export function leafSources(tree: ColumnTree, elements: StoredElement[], partiti
     const { type, children } = node
     const differs = () => new Error(`it stores ${node.field.name} in a form that Sluice does not convert`)
     if (stored.repetition === 'REPEATED') throw differs()
+    if (isLeftOut(node)) {
+      // Only a column that can hold nothing but null loses nothing.
+      if (describeType(type) === 'void') return
+      throw new Error(`it has the column ${node.field.name}, of type ${describeType(type)}, which Sluice cannot write`)
+    }
     const defs = [...(stored.repetition === 'OPTIONAL' ? outer : outer.slice(0, -1)), node.def]
     const { column, def, rep } = stored.first
     const levels = Uint8Array.from({ length: def + 1 }, (_, level) => defs[level] ?? node.def)
