@@ -1,12 +1,16 @@
 import { posix } from 'node:path'
+import { systemClock } from '../core/clock.ts'
 import { mapLimited } from '../core/concurrency.ts'
 import { ConfigError } from '../core/errors.ts'
+import { silentLog } from '../core/log.ts'
 import type { Store } from '../store/store.ts'
 import type { Config, DatasetConfig } from './load.ts'
 import { homeTableName, knownTableNames, readsTopic, topicOfTable } from './routing.ts'
 import { suggest } from './suggest.ts'
 
 const LISTINGS_AT_ONCE = 16
+/** Each holds its list of files while it is read. */
+const TABLES_AT_ONCE = 4
 
 export interface ConfiguredTable {
   /** Its folder in the store. The table need not exist yet. */
@@ -30,25 +34,65 @@ export async function listTables(
 ): Promise<ConfiguredTable[]> {
   const named = config.datasets.filter(({ name }) => name === only)
   const tables: ConfiguredTable[] = []
-  for (const dataset of named.length > 0 ? named : config.datasets) {
-    const needsListing = dataset.name.includes('{record}') || (dataset.topicPattern && dataset.name.includes('{topic}'))
-    const stored = needsListing ? await storedTables(store, dataset.name) : []
-    const homes = new Set([
-      ...knownTableNames(dataset),
-      ...stored.filter((name) => isHomeOf(dataset, name)),
-      ...topics.filter((topic) => readsTopic(dataset, topic)).map((topic) => homeTableName(dataset.name, topic)),
-    ])
-    for (const name of homes) tables.push({ name, dataset, isHome: true, home: name })
-    for (const name of stored) {
-      const home = homeOfRecordTable(dataset, name)
-      if (home && !config.datasets.some((any) => isHomeOf(any, name)))
-        tables.push({ name, dataset, isHome: false, home })
-    }
-  }
+  const inspect = inspector(store)
+  for (const dataset of named.length > 0 ? named : config.datasets)
+    for (const table of await tablesOf(config, dataset, { store, topics, inspect })) tables.push(table)
   if (only === undefined || named.length > 0) return tables
   const chosen = tables.filter(({ name }) => name === only)
   if (chosen.length === 0) throw unknownDataset(only, [...config.datasets, ...tables])
   return chosen
+}
+
+/** Whose a table is. Of a table that does not exist or cannot be read, neither is known. */
+interface Identity {
+  id?: string
+  owner?: string
+}
+
+/** Reads each table's log once at most. */
+function inspector(store: Store): (name: string) => Promise<Identity> {
+  const known = new Map<string, Identity>()
+  return async (name) => {
+    if (!known.has(name)) {
+      const { Table } = await import('../table/table.ts')
+      const { version, id, owner } = await Table.inspect(store.child(name), { clock: systemClock, log: silentLog })
+      known.set(name, version < 0 ? {} : { id, owner })
+    }
+    return known.get(name) as Identity
+  }
+}
+
+/** A name with `{record}` may fit another dataset's tables too, so the tables themselves say whose they are. */
+async function tablesOf(
+  { datasets }: Config,
+  dataset: DatasetConfig,
+  { store, topics, inspect }: { store: Store; topics: string[]; inspect: ReturnType<typeof inspector> },
+): Promise<ConfiguredTable[]> {
+  const needsListing = isByRecord(dataset) || (dataset.topicPattern && dataset.name.includes('{topic}'))
+  const stored = needsListing ? await storedTables(store, dataset.name) : []
+  const storedHomes = await mapLimited(stored, TABLES_AT_ONCE, async (name) => {
+    if (!isHomeOf(dataset, name)) return []
+    const { id, owner = id } = datasets.some((any) => fitsRecordTable(any, name))
+      ? await inspect(name)
+      : ({} as Identity)
+    return owner === id ? [name] : []
+  })
+  const homes = new Set([
+    ...knownTableNames(dataset),
+    ...storedHomes.flat(),
+    ...topics.filter((topic) => readsTopic(dataset, topic)).map((topic) => homeTableName(dataset.name, topic)),
+  ])
+  const records = await mapLimited(isByRecord(dataset) ? stored : [], TABLES_AT_ONCE, async (name) => {
+    const fitting = [...homes].filter((home) => isRecordTableName(dataset, home, name))
+    if (homes.has(name) || fitting.length === 0) return []
+    const { owner } = await inspect(name)
+    for (const home of fitting) {
+      const isOwn = owner ? owner === (await inspect(home)).id : isBestFit(datasets, dataset, name)
+      if (isOwn) return [{ name, dataset, isHome: false, home }]
+    }
+    return []
+  })
+  return [...Array.from(homes, (name) => ({ name, dataset, isHome: true, home: name })), ...records.flat()]
 }
 
 /** The datasets that `--dataset` leaves. */
@@ -81,14 +125,26 @@ function isHomeOf(dataset: DatasetConfig, table: string): boolean {
   return knownTableNames(dataset).includes(table) || topicOfTable(dataset, table) !== undefined
 }
 
-function homeOfRecordTable(dataset: DatasetConfig, table: string): string | undefined {
-  if (!dataset.name.includes('{record}')) return undefined
-  const source = dataset.name
-    .replaceAll('.', '\\.')
-    .replace('{topic}', '(?<topic>[\\w.-]+)')
-    .replaceAll('{topic}', '\\k<topic>')
-    .replaceAll('{record}', '[\\w.%-]+')
-  const match = new RegExp(`^${source}$`).exec(table)
-  if (!match || (match.groups && !readsTopic(dataset, match.groups.topic))) return undefined
-  return homeTableName(dataset.name, match.groups?.topic ?? '')
+const isByRecord = ({ name }: DatasetConfig) => name.includes('{record}')
+
+function fitsName(name: string, table: string): boolean {
+  const source = name.replaceAll('.', '\\.').replaceAll(/\{(?:topic|record)\}/g, '[\\w.%-]+')
+  return new RegExp(`^${source}$`).test(table)
+}
+
+const fitsRecordTable = (dataset: DatasetConfig, table: string) => isByRecord(dataset) && fitsName(dataset.name, table)
+
+function isRecordTableName(dataset: DatasetConfig, home: string, table: string): boolean {
+  const topic = topicOfTable(dataset, home) ?? ''
+  return fitsName(
+    dataset.name.replaceAll('{topic}', () => topic),
+    table,
+  )
+}
+
+/** A table that nobody owns yet goes to the dataset whose name spells out most of its own. */
+function isBestFit(datasets: DatasetConfig[], dataset: DatasetConfig, table: string): boolean {
+  if (datasets.some((any) => isHomeOf(any, table))) return false
+  const spelled = ({ name }: DatasetConfig) => name.replaceAll(/\{\w+\}/g, '').length
+  return datasets.every((any) => !fitsRecordTable(any, table) || spelled(any) <= spelled(dataset))
 }

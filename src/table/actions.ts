@@ -1,5 +1,5 @@
 import { parse as parseExactly } from 'lossless-json'
-import { messageOf, NeedsAttentionError } from '../core/errors.ts'
+import { messageOf, NeedsAttentionError, type SluiceErrorOptions } from '../core/errors.ts'
 
 export interface Protocol {
   minReaderVersion: number
@@ -53,7 +53,22 @@ export interface CommitInfo {
   operationParameters?: Record<string, unknown>
   engineInfo?: string
   txnId?: string
+  /** The commit only adds files, whatever rows the table has. */
+  isBlindAppend?: boolean
+  sluice?: CommitLink
 }
+
+/** What shows that one of Sluice's commits is whole, and that the one before is still there. Early commits lack it. */
+export interface CommitLink {
+  /** How many actions the commit has. */
+  actions: number
+  /** The version of Sluice's commit before. */
+  previous?: number
+  /** A person has accepted what earlier commits lost. */
+  accepts?: boolean
+}
+
+export const ENGINE = 'Sluice'
 
 /** One line of a commit, or one row of a checkpoint. */
 export interface Action {
@@ -68,29 +83,46 @@ export interface Action {
 export class DamagedLogError extends NeedsAttentionError {
   override readonly name = 'DamagedLogError'
 
-  constructor(tableUrl: string, path: string, reason: unknown) {
-    super(`the table's log is damaged at ${tableUrl}/${path}: ${messageOf(reason)}`)
+  constructor(tableUrl: string, path: string, reason: unknown, options?: SluiceErrorOptions) {
+    super(`the table's log is damaged at ${tableUrl}/${path}: ${messageOf(reason)}`, options)
+  }
+}
+
+export class MissingLogFile extends DamagedLogError {
+  constructor(tableUrl: string, path: string) {
+    super(tableUrl, path, 'it is missing')
+  }
+}
+
+export class V2CheckpointError extends NeedsAttentionError {
+  constructor(tableUrl: string, path: string) {
+    super(`${tableUrl}/${path} is a V2 checkpoint, which Sluice cannot read: drop the table's v2Checkpoint feature`)
   }
 }
 
 export const toLogPath = (path: string) => path.split('/').map(encodeURIComponent).join('/').replaceAll('%3D', '=')
 export const fromLogPath = (uri: string) => (uri.includes('%') ? decodeURIComponent(uri) : uri)
 
+const NEWLINE = 0x0a
+
 // Both go line by line, as a commit of thousands of files would be a string of tens of megabytes.
 export function encodeCommit(actions: Action[]): Buffer {
   return Buffer.concat(actions.map((action) => Buffer.from(`${JSON.stringify(action)}\n`)))
 }
 
-export function decodeCommit(bytes: Buffer): Action[] {
-  const actions: Action[] = []
+export const decodeCommit = (bytes: Buffer): Action[] => [...actionsIn(bytes)]
+
+export function* actionsIn(bytes: Buffer): Generator<Action> {
+  let isEmpty = true
   for (let start = 0, number = 1; start < bytes.length; number++) {
-    const end = bytes.indexOf('\n', start) + 1 || bytes.length
+    const end = bytes.indexOf(NEWLINE, start) + 1 || bytes.length
     const line = bytes.toString('utf8', start, end)
-    if (line.trim()) actions.push(decodeAction(line, number))
     start = end
+    if (!line.trim()) continue
+    isEmpty = false
+    yield decodeAction(line, number)
   }
-  if (actions.length === 0) throw new Error('it is empty')
-  return actions
+  if (isEmpty) throw new Error('it is empty')
 }
 
 function decodeAction(line: string, number: number): Action {

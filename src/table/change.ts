@@ -4,9 +4,12 @@ import { mergeSchemas } from '../columns/merge.ts'
 import type { FileStats } from '../columns/stats.ts'
 import type { StructType } from '../columns/types.ts'
 import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
-import { type Action, type Metadata, toLogPath } from './actions.ts'
+import type { Store } from '../store/store.ts'
+import { type Action, type CommitInfo, ENGINE, type Metadata, toLogPath } from './actions.ts'
+import { COUNT_MARK, HORIZON_MARK, isOwnMark, LAST_COMMIT_MARK } from './marks.ts'
+import { ownerMark } from './owner.ts'
 import { protocolFor } from './protocol.ts'
-import { HORIZON_MARK, LAST_COMMIT_MARK, type Snapshot } from './snapshot.ts'
+import type { Snapshot } from './snapshot.ts'
 import { statsJson } from './statistics.ts'
 
 export interface MarkChange {
@@ -23,6 +26,12 @@ export interface DataFile {
   partitionValues: Record<string, string | null>
   /** Or Delta's JSON for them. */
   stats: FileStats | string
+}
+
+export interface StoredFile {
+  store: Store
+  path: string
+  size: number
 }
 
 export interface Change {
@@ -43,7 +52,11 @@ export interface Change {
   properties?: Record<string, string>
   /** Of the side files, such as letters, that this commit makes reachable. */
   oldestStamp?: number
-  /** Commits although another engine restored an older version, which from then on counts as the table. */
+  /** The side files themselves. As for `add`, the change is fenced if one of them is gone. */
+  sideFiles?: StoredFile[]
+  /** For a record's table: its dataset's home table. The first to name itself owns the table, and others are refused. */
+  home?: { id: string; version: number }
+  /** Commits although a RESTORE or a broken commit has taken rows. What is left counts as the table from then on. */
   acceptRestore?: boolean
   marks: MarkChange[]
 }
@@ -77,15 +90,14 @@ export function planCommit(snapshot: Snapshot, change: Change, id: string, now: 
     return { fenced: 'a file is partitioned by other columns than the table' }
   }
 
-  const actions: Action[] = [
-    { commitInfo: { timestamp: now, operation, operationParameters: {}, engineInfo: 'Sluice', txnId: randomUUID() } },
-  ]
+  const actions: Action[] = []
   const protocol = protocolFor(schema, snapshot.protocol)
   if (protocol !== snapshot.protocol) actions.push({ protocol })
   if (!isDeepStrictEqual(metaData, { configuration: {}, ...snapshot.metadata })) actions.push({ metaData })
-  for (const [appId, version] of movedMarks(change.marks).set(LAST_COMMIT_MARK, snapshot.version + 1)) {
-    actions.push({ txn: { appId, version, lastUpdated: now } })
-  }
+  const txns = Array.from(marksToWrite(snapshot, change, id), ([appId, version]) => ({
+    txn: { appId, version, lastUpdated: now },
+  }))
+  for (const txn of txns.slice(0, -1)) actions.push(txn)
   for (const live of remove.flatMap((path) => snapshot.files.get(path) ?? [])) {
     const { path, partitionValues, size } = live
     actions.push({
@@ -96,7 +108,19 @@ export function planCommit(snapshot: Snapshot, change: Change, id: string, now: 
     const file = { path: toLogPath(path), partitionValues, size, modificationTime: now, dataChange }
     actions.push({ add: { ...file, stats: typeof stats === 'string' ? stats : statsJson(stats, partitionColumns) } })
   }
-  return actions
+  // The mark of the last commit ends it, so a checkpoint that was built on a cut commit lacks that too.
+  actions.push(txns[txns.length - 1])
+  const commitInfo: CommitInfo = {
+    timestamp: now,
+    operation,
+    operationParameters: {},
+    engineInfo: ENGINE,
+    txnId: randomUUID(),
+    // No row of the table was read to make it, so other engines may order their own work before it.
+    isBlindAppend: dataChange && remove.length === 0 && operation === 'WRITE',
+    sluice: { actions: actions.length + 1, previous: snapshot.mark(LAST_COMMIT_MARK), accepts: change.acceptRestore },
+  }
+  return [{ commitInfo }, ...actions]
 }
 
 function conflictOf(snapshot: Snapshot, change: Change): string | undefined {
@@ -114,14 +138,17 @@ function conflictOf(snapshot: Snapshot, change: Change): string | undefined {
   return repartitions && snapshot.files.size > 0 ? 'the table is partitioned by other columns' : undefined
 }
 
-function movedMarks(marks: MarkChange[]): Map<string, number> {
+/** The change's own, and those that every commit keeps up. */
+function marksToWrite(snapshot: Snapshot, change: Change, id: string): Map<string, number> {
   const moved = new Map<string, number>()
-  for (const { key, next } of marks) {
+  for (const { key, next } of [...change.marks, ...ownerMark(snapshot, change, id)]) {
     if (next === undefined) continue
     if (!Number.isSafeInteger(next) || moved.has(key)) throw new RangeError(`the mark ${key} cannot move to ${next}`)
     moved.set(key, next)
   }
-  return moved
+  moved.set(COUNT_MARK, 0).set(LAST_COMMIT_MARK, snapshot.version + 1)
+  const added = [...moved.keys()].filter((key) => isOwnMark(key) && snapshot.mark(key) === undefined)
+  return moved.set(COUNT_MARK, snapshot.marks.ownCount + added.length)
 }
 
 function checkPartitionColumns(names: string[], schema: StructType): void {

@@ -9,56 +9,80 @@ import { uncompressSync } from 'snappy'
 
 /** For hyparquet, with native Snappy. */
 export const compressors = { ...portable, SNAPPY: (bytes: Uint8Array) => uncompressSync(bytes) as Buffer }
-const text = new TextDecoder('utf-8', { ignoreBOM: true })
+
+export interface Column {
+  path: string[]
+  schemaPath: SchemaTree[]
+  cursor: ColumnCursor
+}
+
+type Visit = (row: number, level: number, value: unknown) => void
+
+type Page = ReturnType<typeof readDataPage> & { count: number; dictionary: DecodedArray | undefined }
 
 /**
- * Visits the entries of a column chunk whose definition level is at least `fromLevel`. A checkpoint is nearly all
- * nulls, for each of which hyparquet's own assembly would build nested arrays.
+ * Goes through the entries of a column chunk, a page at a time. A checkpoint is nearly all nulls, for each of which
+ * hyparquet's own assembly would build nested arrays.
  */
-export function visitEntries(
-  file: ArrayBuffer,
-  chunk: ColumnMetaData,
-  schemaPath: SchemaTree[],
-  fromLevel: number,
-  visit: (row: number, level: number, value: unknown) => void,
-): void {
-  const maxLevel = getMaxDefinitionLevel(schemaPath)
-  let row = -1
-  for (const { count, definitionLevels, repetitionLevels, dataPage, dictionary } of pagesOf(file, chunk, schemaPath)) {
-    const levels = definitionLevels?.length ? definitionLevels : undefined
-    const repeats = repetitionLevels.length > 0
-    for (let at = 0, next = 0; at < count; at++) {
-      if (!repeats || repetitionLevels[at] === 0) row++
-      const level = levels ? levels[at] : maxLevel
-      if (level < fromLevel) continue
-      if (level < maxLevel) visit(row, level, null)
-      else visit(row, level, plainValue(dictionary ? dictionary[dataPage[next++]] : dataPage[next++]))
+export class ColumnCursor {
+  private readonly pages: Iterator<Page, undefined>
+  private readonly maxLevel: number
+  private page: Page | undefined
+  private entry = 0
+  private value = 0
+  /** That of the last entry that was passed. */
+  private row = -1
+
+  constructor(file: Uint8Array, chunk: ColumnMetaData, schemaPath: SchemaTree[]) {
+    this.pages = pagesOf(file, chunk, schemaPath)
+    this.maxLevel = getMaxDefinitionLevel(schemaPath)
+  }
+
+  /** Visits the entries, with values as stored, of the rows from `start` up to `end` that are defined to `fromLevel`. */
+  read(start: number, end: number, fromLevel: number, visit: Visit): void {
+    const { maxLevel } = this
+    for (let page = this.page ?? this.nextPage(); page; page = this.nextPage()) {
+      const { count, definitionLevels, repetitionLevels, dataPage, dictionary } = page
+      const levels = definitionLevels?.length ? definitionLevels : undefined
+      const repeats = repetitionLevels.length > 0
+      for (; this.entry < count; this.entry++) {
+        if (!repeats || repetitionLevels[this.entry] === 0) {
+          if (this.row + 1 >= end) return
+          this.row++
+        }
+        const level = levels ? levels[this.entry] : maxLevel
+        const stored = level === maxLevel ? dataPage[this.value++] : null
+        if (level < fromLevel || this.row < start) continue
+        const value = dictionary && level === maxLevel ? dictionary[stored] : stored
+        if (value === undefined) throw new Error('a page lacks a value')
+        visit(this.row, level, value)
+      }
     }
+    if (this.row + 1 < end) throw new Error('a column lacks rows')
+  }
+
+  private nextPage(): Page | undefined {
+    this.entry = this.value = 0
+    this.page = this.pages.next().value
+    return this.page
   }
 }
 
-function plainValue(value: unknown): unknown {
-  if (value === undefined) throw new Error('a page lacks a value')
-  if (value instanceof Uint8Array) return text.decode(value)
-  return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value
-}
-
-function* pagesOf(file: ArrayBuffer, chunk: ColumnMetaData, schemaPath: SchemaTree[]) {
+function* pagesOf(file: Uint8Array, chunk: ColumnMetaData, schemaPath: SchemaTree[]): Generator<Page, undefined> {
   const { element } = schemaPath[schemaPath.length - 1]
   const pathInSchema = chunk.path_in_schema
   const decoder = { ...chunk, pathInSchema, element, schemaPath, compressors, parsers: DEFAULT_PARSERS }
-  const reader = { view: new DataView(file), offset: Number(chunk.dictionary_page_offset || chunk.data_page_offset) }
+  const reader = { view: viewOf(file), offset: Number(chunk.dictionary_page_offset || chunk.data_page_offset) }
   let dictionary: DecodedArray | undefined
   for (let left = Number(chunk.num_values); left > 0; ) {
     const header = parquetHeader(reader)
-    const stored = new Uint8Array(file, reader.offset, header.compressed_page_size)
+    if (!(header.compressed_page_size >= 0)) throw new Error('a page is damaged')
+    const stored = new Uint8Array(file.buffer, file.byteOffset + reader.offset, header.compressed_page_size)
     reader.offset += stored.length
     const body = () => decompressPage(stored, header.uncompressed_page_size, chunk.codec, compressors)
     const { dictionary_page_header: entries, data_page_header: v1, data_page_header_v2: v2 } = header
     if (entries) {
-      const { buffer, byteOffset, length } = body()
-      const view = new DataView(buffer, byteOffset, length)
-      dictionary = readPlain({ view, offset: 0 }, chunk.type, entries.num_values, element.type_length)
+      dictionary = readPlain({ view: viewOf(body()), offset: 0 }, chunk.type, entries.num_values, element.type_length)
       continue
     }
     const { num_values: count = -1, encoding = '' } = v1 ?? v2 ?? {}
@@ -68,3 +92,5 @@ function* pagesOf(file: ArrayBuffer, chunk: ColumnMetaData, schemaPath: SchemaTr
     yield { ...page, count, dictionary: encoding.endsWith('_DICTIONARY') ? dictionary : undefined }
   }
 }
+
+const viewOf = ({ buffer, byteOffset, length }: Uint8Array) => new DataView(buffer, byteOffset, length)

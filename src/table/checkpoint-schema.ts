@@ -5,6 +5,9 @@ export interface Layout {
   [name: string]: Kind
 }
 
+/** The `created_by` of Sluice's checkpoints. */
+export const CHECKPOINT_WRITER = 'hyparquet'
+
 /** The actions and fields that checkpoints keep. Whatever else other engines put in theirs is not read. */
 export const CHECKPOINT_LAYOUT: Record<string, Layout> = {
   protocol: { minReaderVersion: 'int', minWriterVersion: 'int', readerFeatures: 'strings', writerFeatures: 'strings' },

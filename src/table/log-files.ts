@@ -1,5 +1,5 @@
 import { readJson } from '../store/json.ts'
-import type { Store } from '../store/store.ts'
+import type { Store, StoredObject } from '../store/store.ts'
 
 export const LOG_FOLDER = '_delta_log'
 export const HINT_PATH = `${LOG_FOLDER}/_last_checkpoint`
@@ -13,12 +13,21 @@ export const checkpointPath = (version: number) => `${versionPrefix(version)}.ch
 export const versionOf = (path: string) => Number(/^_delta_log\/(\d{20})\./.exec(path)?.[1])
 export const isCommit = (path: string) => path === commitPath(versionOf(path))
 
+export interface Checkpoint {
+  version: number
+  paths: string[]
+}
+
 export interface LogListing {
+  /** The first version that was asked for. */
+  from: number
   /** The newest version that has a commit or a checkpoint, or -1. */
   latest: number
-  /** The newest checkpoint that has all its parts. */
-  checkpoint?: { version: number; paths: string[] }
-  /** A V2 checkpoint that is newer than that one. */
+  /** The size of each commit, by version. */
+  commits: Map<number, number>
+  /** The classic checkpoints that have all their parts, newest first. */
+  checkpoints: Checkpoint[]
+  /** A V2 checkpoint that is newer than all of those. */
   v2Checkpoint?: string
 }
 
@@ -26,27 +35,36 @@ const LOG_FILE =
   /^_delta_log\/(\d{20})\.(?:(json)|checkpoint\.(?:\d{10}\.(\d{10})\.)?parquet|(checkpoint\.[\w-]{36}\.\w+))$/
 
 export async function listLog(store: Store, from: number): Promise<LogListing> {
-  return summarizeLog(await store.list(LOG_FOLDER, versionPrefix(from)))
+  return summarizeLog(await store.list(LOG_FOLDER, versionPrefix(from)), from)
+}
+
+/** From the newest checkpoint on, where the hint leads to one. */
+export async function listRecentLog(store: Store): Promise<LogListing> {
+  const hint = await readHint(store)
+  const listing = await listLog(store, hint)
+  return hint === 0 || listing.checkpoints.length > 0 ? listing : listLog(store, 0)
 }
 
 /** Takes files of the log's folder, sorted by path. */
-export function summarizeLog(files: { path: string }[]): LogListing {
-  const listing: LogListing = { latest: -1 }
+export function summarizeLog(files: StoredObject[], from = 0): LogListing {
+  const listing: LogListing = { from, latest: -1, commits: new Map(), checkpoints: [] }
   const partsSeen = new Map<string, string[]>()
-  for (const { path } of files) {
+  for (const { path, size } of files) {
     const [, digits, commit, parts = '1', v2] = LOG_FILE.exec(path) ?? []
     if (!digits) continue
     const version = Number(digits)
     listing.latest = version
-    if (v2 && listing.checkpoint?.version !== version) listing.v2Checkpoint = path
+    if (commit) listing.commits.set(version, size)
+    if (v2 && listing.checkpoints.at(-1)?.version !== version) listing.v2Checkpoint = path
     if (commit || v2) continue
     const paths = [...(partsSeen.get(`${version}/${parts}`) ?? []), path]
     partsSeen.set(`${version}/${parts}`, paths)
     if (paths.length === Number(parts)) {
-      listing.checkpoint = { version, paths }
+      listing.checkpoints.push({ version, paths })
       listing.v2Checkpoint = undefined
     }
   }
+  listing.checkpoints.reverse()
   return listing
 }
 
@@ -55,3 +73,26 @@ export async function readHint(store: Store): Promise<number> {
   const version = (await readJson<{ version: number }>(store, HINT_PATH))?.version ?? 0
   return Number.isSafeInteger(version) && version > 0 ? version : 0
 }
+
+const READS_AT_ONCE = 16
+const BYTES_AT_ONCE = 8 << 20
+
+/** The commits of these versions in turn, read a few ahead. Null for one that is not there. */
+export async function* readCommits(
+  store: Store,
+  versions: number[],
+  sizes: LogListing['commits'],
+): AsyncGenerator<[number, Buffer | null]> {
+  for (let next = 0; next < versions.length; ) {
+    const some: number[] = []
+    for (let bytes = 0; next < versions.length && some.length < READS_AT_ONCE && bytes < BYTES_AT_ONCE; next++) {
+      some.push(versions[next])
+      bytes += sizes.get(versions[next]) ?? 0
+    }
+    const commits = await Promise.all(some.map((version) => store.get(commitPath(version))))
+    for (const [index, version] of some.entries()) yield [version, commits[index]]
+  }
+}
+
+export const versionsFrom = (first: number, last: number) =>
+  Array.from({ length: Math.max(0, last - first + 1) }, (_, index) => first + index)

@@ -1,127 +1,129 @@
-import { NeedsAttentionError } from '../core/errors.ts'
+import { mapLimited } from '../core/concurrency.ts'
+import type { Log } from '../core/log.ts'
 import type { Store } from '../store/store.ts'
-import { type Action, DamagedLogError, decodeCommit } from './actions.ts'
-import { commitPath, type LogListing, listLog, readHint } from './log-files.ts'
-import { LAST_COMMIT_MARK, Snapshot } from './snapshot.ts'
+import { MissingLogFile } from './actions.ts'
+import { COPIES, readCopy } from './commit-copies.ts'
+import { type CommitPrint, isUnchanged } from './commit-print.ts'
+import { commitPath, listRecentLog, readHint } from './log-files.ts'
+import { LAST_COMMIT_MARK } from './marks.ts'
+import { MARK_RETENTION } from './protocol.ts'
+import { Replay, replayLog } from './replay.ts'
+import type { Snapshot } from './snapshot.ts'
 
 const READS_AT_ONCE = 16
 
-class MissingLogFile extends DamagedLogError {}
-
-/** Keeps a snapshot abreast of the log. Calls must not overlap. */
+/** Keeps a snapshot abreast of the log. Calls of `refresh` and `accept` must not overlap. */
 export class LogReader {
-  snapshot = new Snapshot()
-  /** The bytes of the commit at the snapshot's version. */
-  head: Buffer | null = null
-  private readonly store: Store
+  private replay: Replay
+  private isStale = true
+  /** The version up to which other engines' commits are known not to have overwritten Sluice's newest. */
+  private comparedThrough = -1
 
-  constructor(store: Store) {
-    this.store = store
+  constructor(
+    private readonly store: Store,
+    private readonly log: Log,
+  ) {
+    this.replay = new Replay(store)
+  }
+
+  get snapshot(): Snapshot {
+    return this.replay.snapshot
+  }
+
+  /** The commit at the snapshot's version. */
+  get head(): CommitPrint | null {
+    return this.replay.head
+  }
+
+  /** Sluice's commits that readers of the newest version depend on, oldest first. */
+  get ownCommits(): CommitPrint[] {
+    return this.replay.own
   }
 
   async refresh(): Promise<void> {
-    if (!(await this.catchUp())) await this.load()
+    const { history, hasLostMarks } = this.snapshot
+    // A file that was put back from a backup shows in no new commit.
+    const mustLoad = this.isStale || hasLostMarks || history.broken.size > 0
+    if (mustLoad || !(await this.catchUp()) || this.isStale) await this.load()
+    await this.compareWithCopies()
   }
 
   /** Takes the commit that follows the snapshot. */
-  accept(bytes: Buffer): void {
-    const version = this.snapshot.version + 1
-    this.snapshot.applyCommit(version, this.decode(version, bytes))
-    this.head = bytes
+  async accept(bytes: Buffer): Promise<void> {
+    const expiredMarks = MARK_RETENTION in this.snapshot.properties
+    await this.replay.take(bytes)
+    // What other readers see now depends on the checkpoints that were written meanwhile.
+    if (expiredMarks && !(MARK_RETENTION in this.snapshot.properties)) this.isStale = true
+  }
+
+  /** Whether the log still has these commits as they were read. If not, the next refresh reads it afresh. */
+  async verify(commits: CommitPrint[]): Promise<boolean> {
+    const isSound = (await mapLimited(commits, READS_AT_ONCE, (each) => isUnchanged(this.store, each))).every(Boolean)
+    this.isStale ||= !isSound
+    return isSound
+  }
+
+  noteCheckpoint(version: number): void {
+    const { snapshot, replay } = this
+    if (version <= snapshot.checkpointVersion) return
+    snapshot.checkpointVersion = version
+    snapshot.actionsSinceCheckpoint = 0
+    replay.own = replay.own.filter((commit) => commit.version > version)
   }
 
   /** False if reading on from the snapshot cannot be trusted: the log was cleaned up past it, or replaced. */
   private async catchUp(): Promise<boolean> {
-    if (!this.head) return false
     const { store, snapshot } = this
     const start = snapshot.version
+    if (!this.head) return false
     const [hint, first] = await Promise.all([readHint(store), store.get(commitPath(start + 1))])
     for (let next = first; ; next = await store.get(commitPath(snapshot.version + 1))) {
       // The head shows that this is still the same log. And as clean-up deletes the oldest first, a commit that is
       // missing after a head that is still there was never written.
       const needsProof = snapshot.version === start || !next
-      if (needsProof && !(await store.get(commitPath(snapshot.version)))?.equals(this.head)) return false
+      if (needsProof && !(await isUnchanged(store, this.head))) return false
       if (!next) break
-      this.accept(next)
+      await this.accept(next)
     }
     if (hint > snapshot.version) return false
-    snapshot.checkpointVersion = Math.max(snapshot.checkpointVersion, hint)
+    // The hint may name the very checkpoint that could not be read.
+    if (!snapshot.needsCheckpoint) this.noteCheckpoint(hint)
     return true
   }
 
   private async load(): Promise<void> {
-    try {
-      await this.replay(await this.list())
-    } catch (error) {
-      // Clean-up may have deleted a listed file; it has then left a newer checkpoint.
-      if (!(error instanceof MissingLogFile)) throw error
-      await this.replay(await this.list())
-    }
-  }
-
-  private async list(): Promise<LogListing> {
-    const hint = await readHint(this.store)
-    const listing = await listLog(this.store, hint)
-    return hint === 0 || listing.checkpoint || listing.v2Checkpoint ? listing : listLog(this.store, 0)
-  }
-
-  private async replay({ latest, checkpoint, v2Checkpoint }: LogListing): Promise<void> {
-    const snapshot = new Snapshot()
-    if (v2Checkpoint) throw this.refuseV2(v2Checkpoint)
-    if (checkpoint) {
-      for (const path of checkpoint.paths) snapshot.apply(await this.readCheckpoint(path))
-      snapshot.version = snapshot.checkpointVersion = checkpoint.version
-    }
-    // A checkpoint does not tell of a RESTORE, so other engines' commits just before it are read too.
-    const lastCommit = snapshot.mark(LAST_COMMIT_MARK) ?? Infinity
-    const first = Math.max(0, Math.min(lastCommit + 1, snapshot.version))
-    let head: Buffer | null = null
-    for await (const [version, bytes] of this.readCommits(first, latest)) {
-      head = bytes
-      if (version <= snapshot.version) {
-        snapshot.watchForRestore(version, bytes ? this.decode(version, bytes) : [])
-      } else {
-        if (!bytes) throw new MissingLogFile(this.store.url, commitPath(version), 'it is missing')
-        snapshot.applyCommit(version, this.decode(version, bytes))
-      }
-    }
-    if (latest >= 0 && !(snapshot.protocol && snapshot.metadata)) {
-      throw new DamagedLogError(this.store.url, checkpoint?.paths[0] ?? commitPath(0), 'it lacks protocol or metaData')
-    }
-    this.snapshot = snapshot
-    this.head = head
-  }
-
-  private async *readCommits(first: number, last: number): AsyncIterable<[number, Buffer | null]> {
-    for (let start = first; start <= last; start += READS_AT_ONCE) {
-      const versions = Array.from({ length: Math.min(READS_AT_ONCE, last - start + 1) }, (_, index) => start + index)
-      const commits = await Promise.all(versions.map((version) => this.store.get(commitPath(version))))
-      for (const [index, version] of versions.entries()) yield [version, commits[index]]
-    }
-  }
-
-  private async readCheckpoint(path: string): Promise<Action[]> {
-    const bytes = await this.store.get(path)
-    if (!bytes) throw new MissingLogFile(this.store.url, path, 'it is missing')
-    const { decodeCheckpoint } = await import('./checkpoint-reader.ts')
-    const actions = await decodeCheckpoint(bytes).catch((error) => {
-      throw new DamagedLogError(this.store.url, path, error)
-    })
-    if (actions === 'v2') throw this.refuseV2(path)
-    return actions
-  }
-
-  private refuseV2(path: string): Error {
-    return new NeedsAttentionError(
-      `${this.store.url}/${path} is a V2 checkpoint, which Sluice cannot read: drop the table's v2Checkpoint feature`,
+    const { store, log, snapshot: before } = this
+    const read = async () => replayLog(store, await listRecentLog(store))
+    // Clean-up may have deleted a listed file; it has then left a newer checkpoint.
+    const { replay, skipped } = await read().catch((error) =>
+      error instanceof MissingLogFile ? read() : Promise.reject(error),
     )
+    const { snapshot } = replay
+    snapshot.needsCheckpoint = skipped !== undefined
+    if (skipped && !before.needsCheckpoint)
+      log.warn(
+        { table: store.url, error: skipped.message },
+        'read the table from earlier log files than its checkpoint',
+      )
+    if (snapshot.version < before.version) {
+      const fields = { table: store.url, from: before.version, to: snapshot.version }
+      log.warn(fields, "the table's log has gone back, as after a restore from a backup; going on from what it holds")
+    }
+    this.replay = replay
+    this.isStale = false
+    this.comparedThrough = -1
   }
 
-  private decode(version: number, bytes: Buffer): Action[] {
-    try {
-      return decodeCommit(bytes)
-    } catch (error) {
-      throw new DamagedLogError(this.store.url, commitPath(version), error)
+  /** No later commit tells of Sluice's newest, so only its copy shows that another engine has written over it. */
+  private async compareWithCopies(): Promise<void> {
+    const { snapshot, store } = this
+    const { foreign, broken } = snapshot.history
+    const previous = snapshot.mark(LAST_COMMIT_MARK)
+    const versions = [...foreign].filter((version) => version > this.comparedThrough).slice(0, COPIES)
+    for (const copy of await Promise.all(versions.map((version) => readCopy(store, version)))) {
+      if (copy && copy.tableId === snapshot.metadata?.id && copy.previous === previous && foreign.has(copy.version))
+        broken.set(copy.version, 'overwritten')
     }
+    this.comparedThrough = snapshot.version
   }
 }

@@ -1,5 +1,6 @@
-import { ConfigError, messageOf } from '../core/errors.ts'
-import type { Store } from '../store/store.ts'
+import { ConfigError, messageOf, StoreError } from '../core/errors.ts'
+import { type Store, StoreFullError } from '../store/store.ts'
+import { type CommitPrint, isUnchanged } from './commit-print.ts'
 import { commitPath, readHint } from './log-files.ts'
 
 const TRIES = 4
@@ -13,7 +14,7 @@ export async function claimVersion(
   store: Store,
   version: number,
   bytes: Buffer,
-  previous: Buffer | null,
+  previous: CommitPrint | null,
 ): Promise<Buffer> {
   const path = commitPath(version)
   let failure: unknown
@@ -31,7 +32,7 @@ export async function claimVersion(
     }
   }
   const message = `could not learn whether the commit ${store.url}/${path} landed: ${messageOf(failure)}`
-  throw new Error(message, { cause: failure })
+  throw new (failure instanceof StoreFullError ? StoreFullError : StoreError)(message, { cause: failure })
 }
 
 /**
@@ -39,7 +40,7 @@ export async function claimVersion(
  * deletes the oldest first, so the commit before tells. Its bytes count, as another stalled writer may have taken its
  * number; the hint is the last resort, as such a writer may also set that back.
  */
-async function wasCleanedUp(store: Store, version: number, previous: Buffer | null): Promise<boolean> {
+async function wasCleanedUp(store: Store, version: number, previous: CommitPrint | null): Promise<boolean> {
   if (!previous) return (await readHint(store)) > version
-  return !(await store.get(commitPath(version - 1)))?.equals(previous)
+  return !(await isUnchanged(store, previous))
 }

@@ -14,7 +14,7 @@ const LEGACY_FEATURES = [
 /** Features under which a file's rows are the table's rows, unless a property that is checked below says otherwise. */
 const READABLE_FEATURES = new Set(['columnMapping', 'timestampNtz', 'vacuumProtocolCheck'])
 /** Features that whole-file appends satisfy, or that bind a writer only through a property or column that is checked. */
-const WRITABLE_FEATURES = new Set([...LEGACY_FEATURES.flat(), ...READABLE_FEATURES])
+const WRITABLE_FEATURES = new Set([...LEGACY_FEATURES.flat(), ...READABLE_FEATURES, 'checkpointProtection'])
 const COLUMN_RULES = /^delta\.(invariants|generationExpression|identity\.)/
 
 /** With it, other engines leave older marks out of their checkpoints. */
@@ -44,6 +44,13 @@ export function unwritableBy(protocol: Protocol, schema: StructType, properties:
     if (rule) return `${rule} on the column ${name}`
   }
   return undefined
+}
+
+/** After `DROP FEATURE`, the log before this version may be cleaned up only all at once. */
+export function protectedVersion(protocol: Protocol | null, properties: Record<string, string>): number {
+  if (!protocol?.writerFeatures?.includes('checkpointProtection')) return 0
+  const version = Number(properties['delta.requireCheckpointProtectionBeforeVersion'] ?? 0)
+  return Number.isNaN(version) ? Infinity : version
 }
 
 const describeVersions = (protocol: Protocol) => `protocol (${protocol.minReaderVersion},${protocol.minWriterVersion})`
@@ -82,6 +89,7 @@ function childrenOf(type: ColumnType): Field[] {
   if (type.type === 'struct') return type.fields
   if (type.type === 'array')
     return [{ name: 'element', type: type.elementType, nullable: type.containsNull, metadata: {} }]
+  if (type.type !== 'map') return []
   return [
     { name: 'key', type: type.keyType, nullable: true, metadata: {} },
     { name: 'value', type: type.valueType, nullable: type.valueContainsNull, metadata: {} },

@@ -50,7 +50,8 @@ export class RightOfWay {
     const at = this.options.clock.now()
     const { version } = this.table
     this.lastLook ??= { at, version }
-    const elapsed = at - this.lastLook.at
+    // The clock may have been set back.
+    const elapsed = Math.abs(at - this.lastLook.at)
     if (!this.note && elapsed < LOOK_INTERVAL) return
     if (this.note || (version - this.lastLook.version) * BUSY_GAP >= elapsed) await this.waitInLine().catch(this.ignore)
     this.lastLook = { at: this.options.clock.now(), version }

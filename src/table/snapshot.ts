@@ -1,112 +1,91 @@
 import type { StructType } from '../columns/types.ts'
-import { DAY } from '../core/clock.ts'
-import {
-  type Action,
-  type AddFile,
-  type CommitInfo,
-  fromLogPath,
-  type Metadata,
-  type Protocol,
-  type RemoveFile,
-  type Txn,
-} from './actions.ts'
+import { type Action, type AddFile, fromLogPath, type Metadata, type Protocol } from './actions.ts'
+import { type Commit, isOwnCommit } from './commit.ts'
+import { History, lacksRows } from './history.ts'
+import { COUNT_MARK, ITSELF, LAST_COMMIT_MARK, Marks } from './marks.ts'
+import { MARK_RETENTION } from './protocol.ts'
 
-/** Files stamped at or below this mark can no longer be committed. */
-export const HORIZON_MARK = 'sluice/horizon'
-/** The version of Sluice's newest commit. */
-export const LAST_COMMIT_MARK = 'sluice/last-commit'
+export { LAST_COMMIT_MARK } from './marks.ts'
 
-const INTERVAL_UNITS: Record<string, number> = { second: 1e3, minute: 6e4, hour: 3.6e6, day: DAY, week: 7 * DAY }
-
-/** A table property such as `interval 7 days`, in milliseconds. One that cannot be read lasts for ever. */
-export function intervalOf(text: string | undefined): number | undefined {
-  if (text === undefined) return undefined
-  const [, count, unit] = /^(?:interval\s+)?(\d+)\s+([a-z]+?)s?$/.exec(text.trim().toLowerCase()) ?? []
-  const interval = Number(count) * INTERVAL_UNITS[unit]
-  return Number.isNaN(interval) ? Infinity : interval
-}
-
-export const FILE_RETENTION = 'delta.deletedFileRetentionDuration'
-
-/** How long checkpoints remember a removed file. */
-export const tombstoneRetention = (properties: Record<string, string>) =>
-  intervalOf(properties[FILE_RETENTION]) ?? 7 * DAY
-
-/** The table at one version: what replaying its log gives. */
+/** The table at one version: what replaying its log gives. Removed files are only counted, as there may be millions. */
 export class Snapshot {
   version = -1
   checkpointVersion = 0
+  /** The log's newest checkpoint, or the hint to it, is of no use. */
+  needsCheckpoint = false
+  /** How many actions the commits since that checkpoint have. */
+  actionsSinceCheckpoint = 0
+  /** About how many removed files the log remembers. */
+  removals = 0
   protocol: Protocol | null = null
   metadata: Metadata | null = null
   schema: StructType | null = null
   /** By store-relative path. */
   readonly files = new Map<string, AddFile>()
-  readonly tombstones = new Map<string, RemoveFile>()
-  readonly txns = new Map<string, Txn>()
-  /** The versions since Sluice's last commit that, after a RESTORE, lack rows which the marks count as landed. */
-  private readonly rolledBack = new Set<number>()
+  readonly marks = new Marks()
+  readonly history = new History()
 
   get properties(): Record<string, string> {
     return this.metadata?.configuration ?? {}
   }
 
+  /** About how many actions a checkpoint of it has. */
   get size(): number {
-    return this.files.size + this.tombstones.size + this.txns.size
+    return this.files.size + this.removals + this.marks.txns.size
+  }
+
+  /** The id of the home table of the dataset that writes here. */
+  get owner(): string | undefined {
+    const { owner } = this.marks
+    return owner === ITSELF ? this.metadata?.id : owner
   }
 
   get isRolledBack(): boolean {
-    return this.rolledBack.has(this.version)
+    return this.history.rolledBack.has(this.version)
+  }
+
+  get hasLostMarks(): boolean {
+    return this.history.doubtsCheckpoint || this.marks.ownCount < (this.mark(COUNT_MARK) ?? 0)
   }
 
   mark(key: string): number | undefined {
-    const txn = this.txns.get(key)
-    return txn && Number(txn.version)
+    return this.marks.get(key)
   }
 
-  applyCommit(version: number, actions: Action[]): void {
-    this.apply(actions)
-    this.version = version
-    this.watchForRestore(version, actions)
+  readonly isLive = (uri: string) => this.files.has(fromLogPath(uri))
+
+  /** Call once a checkpoint's actions are applied. Later commits could hide what it lacks. */
+  startAt(version: number, removals: number): void {
+    this.version = this.checkpointVersion = version
+    this.removals = removals
+    const [last, count] = [LAST_COMMIT_MARK, COUNT_MARK].map((key) => this.marks.txns.get(key))
+    const wasOurs = Object.keys(this.properties).some((key) => key.startsWith('sluice.'))
+    const isCounted = count !== undefined && count.lastUpdated === last?.lastUpdated
+    this.history.doubtsCheckpoint =
+      this.hasLostMarks || (last ? MARK_RETENTION in this.properties && !isCounted : wasOurs)
+  }
+
+  applyCommit(commit: Commit): void {
+    const isShort = !this.hasLostMarks && this.history.broken.size === 0 && lacksRows(commit, this.marks)
+    this.apply(commit.actions)
+    this.version = commit.version
+    this.removals += commit.removals
+    this.actionsSinceCheckpoint += commit.size
+    this.history.follow(commit, isOwnCommit(commit) ? commit.version : this.mark(LAST_COMMIT_MARK))
+    if (isShort) this.history.broken.set(commit.version, 'cut short')
   }
 
   apply(actions: Action[]): void {
     // Removes go first: one commit may remove a file and add it again.
-    for (const { remove } of actions) {
-      if (!remove) continue
-      this.files.delete(fromLogPath(remove.path))
-      this.tombstones.set(fromLogPath(remove.path), remove)
-    }
+    for (const { remove } of actions) if (remove) this.files.delete(fromLogPath(remove.path))
     for (const { protocol, metaData, txn, add } of actions) {
       if (protocol) this.protocol = protocol
-      if (txn) this.txns.set(txn.appId, txn)
+      if (txn) this.marks.set(txn)
       if (metaData) {
         this.metadata = metaData
         this.schema = JSON.parse(metaData.schemaString)
       }
-      if (add) {
-        this.files.set(fromLogPath(add.path), add)
-        this.tombstones.delete(fromLogPath(add.path))
-      }
-    }
-  }
-
-  /** Takes commits in order. A restore to Sluice's last commit, or to an intact later version, loses nothing. */
-  watchForRestore(version: number, actions: Action[]): void {
-    const lastCommit = this.mark(LAST_COMMIT_MARK)
-    if (lastCommit === undefined || lastCommit === version) {
-      this.rolledBack.clear()
-      return
-    }
-    const info: CommitInfo | undefined = actions.find((action) => action.commitInfo)?.commitInfo
-    // A restore to a time names no version, so it counts as harmful.
-    const source = info?.operation === 'RESTORE' ? Number(info.operationParameters?.version ?? -1) : version - 1
-    if (!(source >= lastCommit) || this.rolledBack.has(source)) this.rolledBack.add(version)
-  }
-
-  dropExpiredTombstones(now: number): void {
-    const cutoff = now - tombstoneRetention(this.properties)
-    for (const [path, { deletionTimestamp }] of this.tombstones) {
-      if ((deletionTimestamp ?? 0) < cutoff) this.tombstones.delete(path)
+      if (add) this.files.set(fromLogPath(add.path), add)
     }
   }
 }

@@ -13,14 +13,21 @@ type Tree = Map<string, Tree | string>
 
 /** The `stats` of an add action. Readers skip files by them, so a bound may be loose but never too tight. */
 export function statsJson({ rows, columns }: FileStats, partitionColumns: string[]): string {
-  const minValues: Tree = new Map()
-  const maxValues: Tree = new Map()
-  const nullCount: Tree = new Map()
   const indexed = columns
     .filter(({ path }) => !partitionColumns.includes(path[0]))
     .filter(({ path }, index) => index < INDEXED_COLUMNS || (path.length === 1 && path[0].startsWith('_')))
-  for (const column of indexed) {
-    insert(nullCount, column.path, String(column.nullCount))
+  return encodeStats(rows, indexed)
+}
+
+/** Other engines may know a column's bounds and not its nulls. */
+export type KnownStats = Omit<ColumnStats, 'nullCount'> & { nullCount?: number }
+
+export function encodeStats(rows: number, columns: KnownStats[]): string {
+  const minValues: Tree = new Map()
+  const maxValues: Tree = new Map()
+  const nullCount: Tree = new Map()
+  for (const column of columns) {
+    if (column.nullCount !== undefined) insert(nullCount, column.path, String(column.nullCount))
     const min = boundJson(column, 'min')
     const max = boundJson(column, 'max')
     if (min === undefined || max === undefined) continue
@@ -45,7 +52,7 @@ function json(tree: Tree | string): string {
   return `{${members.join(',')}}`
 }
 
-function boundJson(column: ColumnStats, side: Side): string | undefined {
+function boundJson(column: KnownStats, side: Side): string | undefined {
   const bound = column[side]
   if (bound === undefined) return undefined
   switch (column.type) {

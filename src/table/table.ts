@@ -1,38 +1,42 @@
 import { randomUUID } from 'node:crypto'
 import type { StructType } from '../columns/types.ts'
 import type { Clock } from '../core/clock.ts'
-import { Mutex } from '../core/concurrency.ts'
+import { Mutex, mapLimited } from '../core/concurrency.ts'
 import { messageOf, NeedsAttentionError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
-import { type AddFile, encodeCommit, type RemoveFile } from './actions.ts'
-import { type Change, planCommit } from './change.ts'
+import { type AddFile, DamagedLogError, encodeCommit, type RemoveFile } from './actions.ts'
+import { type Change, planCommit, type StoredFile } from './change.ts'
+import { Checkpointer } from './checkpointer.ts'
+import { type CommitCopy, writeCopy } from './commit-copies.ts'
+import { REPAIR } from './history.ts'
 import { LogReader } from './log-reader.ts'
 import { claimVersion } from './log-writer.ts'
-import { unreadableBy, unwritableBy } from './protocol.ts'
+import { HORIZON_MARK, LAST_COMMIT_MARK } from './marks.ts'
+import { writerOf } from './owner.ts'
+import { protectedVersion } from './protocol.ts'
+import { brokenCommit, lostMarks, ownedByAnother, restored, unreadable, unwritable } from './refusals.ts'
+import { readRemovals } from './removals.ts'
 import { RightOfWay } from './right-of-way.ts'
-import { HORIZON_MARK, LAST_COMMIT_MARK, type Snapshot } from './snapshot.ts'
+import type { Snapshot } from './snapshot.ts'
 
-export type { Change, DataFile, MarkChange } from './change.ts'
+export type { Change, DataFile, MarkChange, StoredFile } from './change.ts'
 
 export interface TableOptions {
   clock: Clock
   log: Log
 }
 
-const MIN_CHECKPOINT_INTERVAL = 10
-/** Checkpoints grow apart as the table grows, so that a commit's share of their cost stays at this many actions. */
-const CHECKPOINT_ACTIONS_PER_COMMIT = 100
+/** How many of Sluice's newest commits are read again before each commit. A checkpoint reads all since the last. */
+const VERIFIED_COMMITS = 10
+const READS_AT_ONCE = 16
 
 /** The stamp in the name of a data file that Sluice wrote. */
 export function stampOf(path: string): number | undefined {
   const [, stamp] = /(?:^|\/)part-(\d+)-[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\.parquet$/.exec(path) ?? []
   return stamp === undefined ? undefined : Number(stamp)
 }
-
-export const checkpointInterval = (snapshot: Snapshot) =>
-  Math.max(MIN_CHECKPOINT_INTERVAL, snapshot.size / CHECKPOINT_ACTIONS_PER_COMMIT)
 
 /** A Delta table, as of its last `refresh` or `commit`. */
 export class Table {
@@ -41,6 +45,7 @@ export class Table {
   readonly proposedId = randomUUID()
   private readonly options: TableOptions
   private readonly reader: LogReader
+  private readonly checkpointer: Checkpointer
   private readonly rightOfWay: RightOfWay
   private readonly mutex = new Mutex()
   /** Why the last refresh could not read the log. */
@@ -53,7 +58,8 @@ export class Table {
   ) {
     this.store = store
     this.options = options
-    this.reader = new LogReader(store)
+    this.reader = new LogReader(store, options.log)
+    this.checkpointer = new Checkpointer(store, this.reader, options)
     this.rightOfWay = new RightOfWay(this, options)
   }
 
@@ -100,9 +106,31 @@ export class Table {
     return this.snapshot.files
   }
 
-  /** The removed files that the log still remembers, by store-relative path. */
-  get tombstones(): ReadonlyMap<string, RemoveFile> {
-    return this.snapshot.tombstones
+  /** The removals that the log remembers at the present version, a few at a time. A file may be live again. */
+  removals(): AsyncIterable<RemoveFile[]> {
+    return readRemovals(this.store, this.version)
+  }
+
+  /** The id of the home table of the dataset that writes here: the table's own, unless it is a record's. */
+  get owner(): string | undefined {
+    return this.snapshot.owner
+  }
+
+  /** When a dataset other than the owner last added rows, as older versions of Sluice let it. */
+  get sharedAt(): number {
+    const { fedAt, owner } = this.snapshot.marks
+    return Math.max(...[...fedAt].map(([home, time]) => (home === owner ? -Infinity : time)))
+  }
+
+  /** The log before this version may be cleaned up only all at once. */
+  get protectedVersion(): number {
+    return protectedVersion(this.snapshot.protocol, this.properties)
+  }
+
+  /** Whether its log has lost something, which a repair may bring back. */
+  get isDamaged(): boolean {
+    const { hasLostMarks, history } = this.snapshot
+    return this.logFault instanceof DamagedLogError || hasLostMarks || history.broken.size > 0
   }
 
   get createdAt(): number | undefined {
@@ -115,11 +143,11 @@ export class Table {
 
   /** When the mark was last moved, by the clock of the process that moved it. */
   markTime(key: string): number | undefined {
-    return this.snapshot.txns.get(key)?.lastUpdated
+    return this.snapshot.marks.txns.get(key)?.lastUpdated
   }
 
   marks(prefix: string): Iterable<[string, number]> {
-    const txns = [...this.snapshot.txns.values()].filter(({ appId }) => appId.startsWith(prefix))
+    const txns = [...this.snapshot.marks.txns.values()].filter(({ appId }) => appId.startsWith(prefix))
     return txns.map(({ appId, version }) => [appId, Number(version)])
   }
 
@@ -135,25 +163,38 @@ export class Table {
     })
   }
 
-  /** Throws unless the table's files, marks and letters mean what Sluice takes them to mean. */
-  assertReadable(): void {
-    if (this.logFault) throw this.logFault
-    const { protocol, properties } = this.snapshot
-    const unreadable = protocol && unreadableBy(protocol, properties)
-    if (unreadable) throw new NeedsAttentionError(`Sluice cannot read ${this.store.url}, as it has ${unreadable}`)
+  /** A refresh that also notices a change to one of the commits that were read before. */
+  async verify(): Promise<void> {
+    await this.reader.verify(this.reader.ownCommits)
+    await this.refresh()
   }
 
-  assertWritable({ acceptRestore = false } = {}): void {
+  /** Throws unless the table's files, marks and letters mean what Sluice takes them to mean. */
+  assertReadable(): void {
+    const refusal = this.logFault ?? unreadable(this.snapshot, this.store.url)
+    if (refusal) throw refusal
+  }
+
+  /** Throws unless Sluice may commit to the table, and delete what its log does not name. */
+  assertWritable({ acceptRestore, operation }: Pick<Change, 'acceptRestore' | 'operation'> = {}): void {
     this.assertReadable()
-    const { protocol, schema, properties, isRolledBack } = this.snapshot
-    const unsupported = protocol && schema && unwritableBy(protocol, schema, properties)
-    if (unsupported) throw new NeedsAttentionError(`Sluice cannot write to ${this.store.url}, as it has ${unsupported}`)
-    if (isRolledBack && !acceptRestore) {
-      throw new NeedsAttentionError(
-        `another engine ran RESTORE on ${this.store.url}, which drops rows but keeps the offsets that count them as ` +
-          `landed: restore version ${this.mark(LAST_COMMIT_MARK)} to bring them back`,
-      )
+    const checks = [
+      unwritable,
+      ...(operation === REPAIR ? [] : [lostMarks]),
+      ...(acceptRestore ? [] : [brokenCommit]),
+      // A repair brings back nothing that a RESTORE took, so it must not pass for its acceptance.
+      ...(acceptRestore && operation !== REPAIR ? [] : [restored]),
+    ]
+    for (const check of checks) {
+      const refusal = check(this.snapshot, this.store.url)
+      if (refusal) throw refusal
     }
+  }
+
+  /** Throws if the table belongs to another dataset than that of this home table. */
+  assertOwnedBy(home: { id: string }): void {
+    const refusal = ownedByAnother(this.snapshot, this.store.url, home.id)
+    if (refusal) throw refusal
   }
 
   /** The stamp for the name of a file that is written now. */
@@ -177,48 +218,73 @@ export class Table {
     return this.rightOfWay.during(() => this.race(change))
   }
 
+  /** Writes a checkpoint if one is due, and waits for it however large it is. */
+  async checkpoint(): Promise<void> {
+    await this.mutex.run(() => {
+      this.assertWritable()
+      return this.checkpointer.writeIfDue()
+    })
+    await this.checkpointer.writing
+  }
+
   private race(change: Change): Promise<'landed' | 'fenced'> {
     const { tableId: id = this.id } = change
+    const { reader, store } = this
     return this.mutex.run(async () => {
+      const lost = await this.lostFile(change)
+      await reader.verify(reader.ownCommits.slice(-VERIFIED_COMMITS).filter((commit) => commit !== reader.head))
       for (;;) {
         await this.rightOfWay.giveWay()
-        await this.reader.refresh()
+        await reader.refresh()
         this.assertWritable(change)
-        // Side files are kept under the table's id.
-        const plan =
-          id === this.id
-            ? planCommit(this.snapshot, change, id, Math.floor(this.options.clock.now()))
-            : { fenced: 'another process created the table' }
+        const plan = this.plan(change, id, lost)
         if ('fenced' in plan) {
-          this.options.log.debug({ table: this.store.url, reason: plan.fenced }, 'commit fenced')
+          this.options.log.debug({ table: store.url, reason: plan.fenced }, 'commit fenced')
           return 'fenced'
         }
         const bytes = encodeCommit(plan)
-        const winner = await claimVersion(this.store, this.version + 1, bytes, this.reader.head)
-        this.reader.accept(winner)
+        const copy = { tableId: id, version: this.version + 1, previous: this.mark(LAST_COMMIT_MARK), bytes }
+        const winner = await claimVersion(store, copy.version, bytes, reader.head)
+        await reader.accept(winner)
         if (winner.equals(bytes)) {
-          await this.checkpointIfDue()
+          await this.keepCopy(copy)
+          // Other engines go on from the newest checkpoint, which is the one that lacks what was put back.
+          if (change.operation === REPAIR) this.snapshot.needsCheckpoint = true
+          await this.checkpointer.writeIfDue()
           return 'landed'
         }
       }
     })
   }
 
-  private get snapshot(): Snapshot {
-    return this.reader.snapshot
+  private plan(change: Change, id: string, lost: string | undefined): ReturnType<typeof planCommit> {
+    // Side files are kept under the table's id.
+    if (id !== this.id) return { fenced: 'another process created the table' }
+    const writer = writerOf(change, id)
+    if (writer) this.assertOwnedBy({ id: writer })
+    const plan = planCommit(this.snapshot, change, id, Math.floor(this.options.clock.now()))
+    if ('fenced' in plan || !lost) return plan
+    this.options.log.warn({ table: this.store.url, file: lost }, 'a file is gone before its commit, which is given up')
+    return { fenced: `${lost} is gone` }
   }
 
-  private async checkpointIfDue(): Promise<void> {
-    const { snapshot } = this
-    if (snapshot.version - snapshot.checkpointVersion < checkpointInterval(snapshot)) return
-    snapshot.checkpointVersion = snapshot.version
-    try {
-      snapshot.dropExpiredTombstones(this.options.clock.now())
-      const { writeCheckpoint } = await import('./checkpoint-writer.ts')
-      await writeCheckpoint(this.store, snapshot)
-    } catch (error) {
-      const fields = { table: this.store.url, version: snapshot.version, error: messageOf(error) }
-      this.options.log.warn(fields, 'could not write a checkpoint; the commit itself landed')
-    }
+  /** A file that the change needs and the store lacks, as after the folder was restored from a backup. */
+  private async lostFile({ add = [], sideFiles = [] }: Change): Promise<string | undefined> {
+    const files: StoredFile[] = [...add.map(({ path, size }) => ({ store: this.store, path, size })), ...sideFiles]
+    const lost = await mapLimited(files, READS_AT_ONCE, async ({ store, path, size }) =>
+      size === 0 || (await store.getRange(path, size - 1, size))?.length ? undefined : `${store.url}/${path}`,
+    )
+    return lost.find(Boolean)
+  }
+
+  private async keepCopy(copy: CommitCopy): Promise<void> {
+    await writeCopy(this.store, copy).catch((error) => {
+      const fields = { table: this.store.url, version: copy.version, error: messageOf(error) }
+      this.options.log.warn(fields, 'could not keep a copy of a commit; the commit itself landed')
+    })
+  }
+
+  private get snapshot(): Snapshot {
+    return this.reader.snapshot
   }
 }

@@ -1,14 +1,13 @@
-import { posix } from 'node:path'
 import { DAY } from '../core/clock.ts'
-import { forEachLimited } from '../core/concurrency.ts'
 import { type PostedOutbox, readOutboxes } from '../rows/outbox.ts'
-import { isAbsolute } from '../store/paths.ts'
 import type { StoredObject } from '../store/store.ts'
-import { decodeCommit, fromLogPath } from '../table/actions.ts'
-import { raiseHorizon } from '../table/horizon.ts'
-import { isCommit } from '../table/log-files.ts'
-import { tombstoneRetention } from '../table/snapshot.ts'
+import { fromLogPath, type RemoveFile } from '../table/actions.ts'
+import { decodeInSteps } from '../table/commit.ts'
+import { raiseHorizon, writtenAt } from '../table/horizon.ts'
+import { isCommit, readCommits, versionOf } from '../table/log-files.ts'
+import { PathSet } from '../table/path-set.ts'
 import { stampOf, type Table } from '../table/table.ts'
+import { Verdicts } from './verdicts.ts'
 
 export interface Window {
   now: number
@@ -23,69 +22,136 @@ export interface Unneeded {
   orphans: StoredObject[]
 }
 
+/** How many files are judged at a time. The log's removals are read once for each such batch. */
+export const FILES_AT_ONCE = 200_000
 /** No horizon holds another engine back, so its files get Delta's usual week to be committed. */
 const FOREIGN_GRACE = 7 * DAY
-const READS_AT_ONCE = 16
 
 /** In the table's own folder, or in its partitions' folders. */
 const DATA_FILE = /^(?:[^/=]+=[^/]*\/)*part-[^/]+\.parquet$/
+/** The log, Sluice's side files, and what engines keep from readers. A partition's folder may start with `_` too. */
+const HIDDEN = /^[_.][^/=]*\/|(?:^|\/)[_.][^/]*$/
 
-/**
- * The data files that no version within retention holds. Unless this is a preview, no commit can add them either.
- * `listing` is of the whole table; `home` is the table whose outboxes feed it, if there is one.
- */
-export async function unneededFiles(
-  table: Table,
-  listing: StoredObject[],
-  { home, preview, ...window }: Window & { home?: Table; preview?: boolean },
-): Promise<Unneeded> {
-  const look = async (files: StoredObject[], spared: string[]) => {
+/** Finds the data files that no version within retention holds. */
+export class DataFileSweep {
+  /**
+   * @param log the log's files
+   * @param home the table whose outboxes feed this one, if there is one
+   */
+  constructor(
+    private readonly table: Table,
+    private readonly log: StoredObject[],
+    private readonly window: Window,
+    private readonly home?: Table,
+  ) {}
+
+  /** A commit may still add one of the `orphans`, until `fenceOff` has had them. */
+  async *unneeded(): AsyncGenerator<Unneeded> {
+    for await (const batch of this.candidates()) {
+      const { removed, unknown } = await this.sortOut(batch)
+      const forgotten = await this.searchCommits(unknown)
+      yield { removed: removed.concat(forgotten.removed), orphans: forgotten.orphans }
+    }
+  }
+
+  /** Has every later commit of these files fenced, and returns those that did not land just before. */
+  async fenceOff(orphans: StoredObject[]): Promise<StoredObject[]> {
+    const { table, home } = this
+    const newest = orphans.reduce((latest, { path }) => Math.max(latest, stampOf(path) ?? -Infinity), -Infinity)
+    if (newest === -Infinity) return orphans
+    for (const each of home ? [home, table] : [table]) await raiseHorizon(each, newest)
+    const { removed, unknown } = await this.sortOut(orphans)
+    return removed.concat(unknown)
+  }
+
+  /** The table's files without those that are plainly needed, which may be too many to hold. */
+  private async *candidates(): AsyncGenerator<StoredObject[]> {
+    const { table, window } = this
+    const recent = new PathSet()
+    for await (const removals of table.removals()) {
+      for (const { path, deletionTimestamp = 0 } of removals)
+        if (deletionTimestamp > window.cutoff && deletionTimestamp <= window.now) recent.add(fromLogPath(path))
+    }
+    let batch: StoredObject[] = []
+    for await (const page of table.store.listPages('')) {
+      for (const file of page)
+        if (!HIDDEN.test(file.path) && !table.files.has(file.path) && !recent.has(file.path)) batch.push(file)
+      if (batch.length < FILES_AT_ONCE) continue
+      yield batch
+      batch = []
+    }
+    if (batch.length > 0) yield batch
+  }
+
+  /** Goes by the table as it is now, after the files were listed. What it does not name at all is `unknown`. */
+  private async sortOut(files: StoredObject[]) {
+    const { table, home, window } = this
     // The outboxes come first: what has left them since is in the table by the time that it is refreshed.
     const outboxes = home ? await outboxesOf(home) : []
     await table.refresh()
     table.assertWritable()
     const unapplied = outboxes.flatMap(({ outbox, isAppliedTo }) => (isAppliedTo(table) ? [] : outbox))
-    const owed = unapplied.flatMap(({ add }) => add.map(({ path }) => path))
-    return sortOut(table, files, [...owed, ...spared], window)
+    const verdicts = new Verdicts(files)
+    for (const { add } of unapplied) for (const { path } of add) verdicts.keep(path)
+    for (const path of table.files.keys()) verdicts.keep(path)
+    for await (const removals of table.removals()) {
+      // Only its commit tells the time of a removal that is dated in the future.
+      for (const { path, deletionTimestamp: time = 0 } of removals)
+        if (time <= window.now) verdicts.noteRemoval(path, time > window.cutoff)
+    }
+    return verdicts.result()
   }
-  const found = await look(listing, [])
-  if (found.orphans.length === 0) return found
-  const spared = await forgottenRemovals(table, listing, window)
-  const { removed, orphans } = await look([...found.removed, ...found.orphans], spared)
-  // Without a home table there is no horizon, and its first commit may be on its way.
-  if (home && home.version < 0) return { removed, orphans: [] }
-  const newest = orphans.reduce((latest, { path }) => Math.max(latest, stampOf(path) ?? -Infinity), -Infinity)
-  if (preview || newest === -Infinity) return { removed, orphans }
-  for (const each of home ? [home, table] : [table]) await raiseHorizon(each, newest)
-  // One of them may have landed just before.
-  return look([...removed, ...orphans], spared)
-}
 
-function sortOut(table: Table, files: StoredObject[], spared: string[], { now, cutoff }: Window): Unneeded {
-  const isExpired = (path: string) => (table.tombstones.get(path)?.deletionTimestamp ?? 0) <= cutoff
-  const needed = [...table.files.keys(), ...[...table.tombstones.keys()].filter((path) => !isExpired(path)), ...spared]
-  // Another engine may name a file of this table by its absolute address, or escape its folders in another way.
-  const neededNames = new Set(needed.map((path) => posix.basename(path)))
-  const absoluteNames = new Set(needed.filter(isAbsolute).map((path) => posix.basename(path)))
-  const neededPaths = new Set(needed)
-  const unneeded: Unneeded = { removed: [], orphans: [] }
-  for (const file of files) {
-    const { path, modifiedAt } = file
-    if (neededPaths.has(path)) continue
-    if (table.tombstones.has(path)) {
-      if (path.endsWith('.parquet') && !path.startsWith('_delta_log/') && !absoluteNames.has(posix.basename(path)))
-        unneeded.removed.push(file)
-    } else if (DATA_FILE.test(path) && !neededNames.has(posix.basename(path))) {
-      const stamp = stampOf(path)
-      // What was in the folder before the table is not the table's to delete.
-      const isOld =
-        stamp === undefined
-          ? modifiedAt > (table.createdAt ?? Infinity) && modifiedAt <= Math.min(cutoff, now - FOREIGN_GRACE)
-          : stamp <= cutoff
-      if (isOld) unneeded.orphans.push(file)
+  /**
+   * Checkpoints forget removals: after the table's own retention, or all at once when a clock is ahead. Only the
+   * commits then tell which files were removed lately, and which of those that Sluice would never name were the table's.
+   */
+  private async searchCommits(unknown: StoredObject[]): Promise<Unneeded> {
+    const { now, cutoff } = this.window
+    const files = unknown.filter((file) => !this.isWrittenForTable(file) || this.isOld(file))
+    const since = files.every((file) => this.isWrittenForTable(file)) ? cutoff : -Infinity
+    const verdicts = new Verdicts(files)
+    for await (const { removals, committedAt } of files.length > 0 ? this.commitsSince(since) : []) {
+      for (const { path, deletionTimestamp: time = committedAt } of removals) {
+        const isRecent = (time <= now ? time : committedAt) > cutoff
+        verdicts.noteRemoval(path, isRecent)
+      }
+    }
+    const { removed, unknown: rest } = verdicts.result()
+    return { removed, orphans: this.mayHaveStrayWriter ? [] : rest.filter((file) => this.isWrittenForTable(file)) }
+  }
+
+  private async *commitsSince(time: number): AsyncGenerator<{ removals: RemoveFile[]; committedAt: number }> {
+    const { store } = this.table
+    const entries = this.log.filter(({ path, modifiedAt }) => isCommit(path) && modifiedAt > time)
+    const sizes = new Map(entries.map(({ path, size }) => [versionOf(path), size]))
+    let next = 0
+    for await (const [version, bytes] of readCommits(store, [...sizes.keys()], sizes)) {
+      const committedAt = entries[next++].modifiedAt
+      if (!bytes?.includes('"remove"')) continue
+      for await (const actions of decodeInSteps(store.url, version, bytes))
+        yield { removals: actions.flatMap(({ remove }) => remove ?? []), committedAt }
     }
   }
-  return unneeded
+
+  /** What was in the folder before the table is not the table's to delete. */
+  private isWrittenForTable({ path, modifiedAt }: StoredObject): boolean {
+    return DATA_FILE.test(path) && (stampOf(path) !== undefined || modifiedAt > (this.table.createdAt ?? Infinity))
+  }
+
+  private isOld({ path, modifiedAt }: StoredObject): boolean {
+    const { now, cutoff } = this.window
+    const stamp = stampOf(path)
+    return stamp === undefined
+      ? modifiedAt <= Math.min(cutoff, now - FOREIGN_GRACE)
+      : writtenAt(stamp, modifiedAt, now) <= cutoff
+  }
+
+  /** Whether a commit that no horizon of these tables can fence may be on its way, through another home table. */
+  private get mayHaveStrayWriter(): boolean {
+    const { table, home, window } = this
+    return (home !== undefined && table.owner !== home.id) || table.sharedAt > window.now - FOREIGN_GRACE
+  }
 }
 
 async function outboxesOf(home: Table): Promise<PostedOutbox[]> {
@@ -95,21 +161,4 @@ async function outboxesOf(home: Table): Promise<PostedOutbox[]> {
     const outboxes = await readOutboxes(home)
     if (outboxes) return outboxes
   }
-}
-
-/** With a retention that outlasts the checkpoints' memory, only the commits tell what was removed within it. */
-async function forgottenRemovals(table: Table, listing: StoredObject[], { now, cutoff }: Window): Promise<string[]> {
-  const remembered = now - tombstoneRetention(table.properties)
-  if (cutoff >= remembered) return []
-  // The further day covers checkpoints that are written while this runs.
-  const commits = listing.filter(
-    ({ path, modifiedAt }) => modifiedAt > cutoff && modifiedAt < remembered + DAY && isCommit(path),
-  )
-  const paths: string[] = []
-  await forEachLimited(commits, READS_AT_ONCE, async ({ path }) => {
-    const bytes = await table.store.get(path)
-    for (const { remove } of bytes?.includes('"remove"') ? decodeCommit(bytes) : [])
-      if (remove) paths.push(fromLogPath(remove.path))
-  })
-  return paths
 }

@@ -1,12 +1,15 @@
 import type { Clock } from '../core/clock.ts'
 import { forEachLimited } from '../core/concurrency.ts'
+import { NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
 import { sweepLetters } from '../dead-letters/sweep.ts'
 import { spentOutboxTest } from '../rows/outbox.ts'
 import type { Store, StoredObject } from '../store/store.ts'
-import { FILE_RETENTION, intervalOf } from '../table/snapshot.ts'
+import { copyPath, readCopies } from '../table/commit-copies.ts'
+import { versionOf } from '../table/log-files.ts'
+import { FILE_RETENTION, intervalOf, LOG_RETENTION } from '../table/retention.ts'
 import type { Table } from '../table/table.ts'
-import { unneededFiles } from './data-files.ts'
-import { expiredLogEntries } from './log-entries.ts'
+import { DataFileSweep, FILES_AT_ONCE } from './data-files.ts'
+import { expiredLogEntries, listLogEntries } from './log-entries.ts'
 import { endedTaskFiles } from './task-files.ts'
 
 export interface VacuumOptions {
@@ -40,6 +43,8 @@ export interface VacuumReport {
   otherFiles: number
   /** Of all of these. */
   bytes: number
+  /** Why some letters could not be looked through. All else was done. */
+  problems?: Problem[]
 }
 
 const DELETES_AT_ONCE = 16
@@ -60,14 +65,19 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
   const { home, external, board, preview, signal } = options
   const report = emptyVacuumReport()
   if (table.version < 0) return report
+  for (const each of home ? [table, home] : [table]) {
+    await each.verify()
+    each.assertWritable()
+  }
+  table.assertOwnedBy(home ?? table)
   const { properties, store } = table
   const now = options.clock.now()
   const retention = Math.max(options.retention, intervalOf(properties[FILE_RETENTION]) ?? 0)
-  const logRetention = Math.max(options.logRetention, intervalOf(properties['delta.logRetentionDuration']) ?? 0)
+  const logRetention = Math.max(options.logRetention, intervalOf(properties[LOG_RETENTION]) ?? 0)
   const window = { now, cutoff: now - retention }
 
   let deleted = 0
-  const remove = (count: keyof VacuumReport, files: StoredObject[], atOnce = DELETES_AT_ONCE) =>
+  const remove = (count: Exclude<keyof VacuumReport, 'problems'>, files: StoredObject[], atOnce = DELETES_AT_ONCE) =>
     forEachLimited(files, atOnce, async ({ path, size }) => {
       signal?.throwIfAborted()
       if (!preview) await store.delete(path)
@@ -76,25 +86,51 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
       options.onProgress?.(++deleted)
     })
 
-  const listing = await store.list('')
-  const { removed, orphans } = await unneededFiles(table, listing, { ...window, home, preview })
-  await remove('removedFiles', removed)
-  await remove('orphans', orphans)
-  if (!home) {
-    const letters = await sweepLetters(table, { external, through: window.cutoff, preview, signal })
-    report.letterFiles = letters.files
-    report.bytes += letters.bytes
-  }
+  // What needs no commit goes first, as the disk may be full.
+  const sideFiles = await store.list('_sluice')
   const isSpent = spentOutboxTest(table)
   await remove('otherFiles', [
     ...(await killedWrites(store, now)),
-    ...listing.filter(({ path }) => isSpent(path)),
-    ...endedTaskFiles(table, listing, window),
+    ...sideFiles.filter(({ path }) => isSpent(path)),
+    ...endedTaskFiles(table, sideFiles, window),
   ])
   if (board && !preview) for (const { path } of await killedWrites(board, now)) await board.delete(path)
+
+  const log = await listLogEntries(store, now)
+  const sweep = new DataFileSweep(table, log, window, home)
+  let orphans: StoredObject[] = []
+  const removeOrphans = async () =>
+    remove('orphans', preview ? orphans.splice(0) : await sweep.fenceOff(orphans.splice(0)))
+  for await (const found of sweep.unneeded()) {
+    await remove('removedFiles', found.removed)
+    orphans = orphans.concat(found.orphans)
+    if (orphans.length >= FILES_AT_ONCE) await removeOrphans()
+  }
+  const expired = await expiredLogEntries(table, log, Math.min(window.cutoff, now - logRetention))
   // One at a time: readers and writers rely on a log that has no holes.
-  await remove('logEntries', await expiredLogEntries(table, listing, Math.min(window.cutoff, now - logRetention)), 1)
+  await remove('logEntries', expired, 1)
+  if (!preview) await deleteCopiesOf(store, expired)
+
+  await removeOrphans()
+  try {
+    const letters = home ? undefined : await sweepLetters(table, { external, through: window.cutoff, preview, signal })
+    report.letterFiles = letters?.files ?? 0
+    report.bytes += letters?.bytes ?? 0
+  } catch (error) {
+    if (!(error instanceof NeedsAttentionError)) throw error
+    table.assertWritable()
+    report.problems = [problemOf(error)]
+  }
+  // Short commands leave before a large checkpoint is written, and the log cannot be cleaned up without one.
+  if (!preview) await table.checkpoint()
   return report
+}
+
+/** A commit's statistics hold values of events, which must not outlast it. */
+async function deleteCopiesOf(store: Store, entries: StoredObject[]): Promise<void> {
+  const versions = new Set(entries.map(({ path }) => versionOf(path)))
+  for (const { version } of versions.size > 0 ? await readCopies(store) : [])
+    if (versions.has(version)) await store.delete(copyPath(version))
 }
 
 async function killedWrites(store: Store, now: number): Promise<StoredObject[]> {

@@ -5,6 +5,8 @@ import { pino } from 'pino'
 import { onTestFinished } from 'vitest'
 import { field, structOf } from '../../src/columns/types.ts'
 import { systemClock } from '../../src/core/clock.ts'
+import { openCheckpoint } from '../../src/table/checkpoint-reader.ts'
+import { checkpointPath } from '../../src/table/log-files.ts'
 import { Table } from '../../src/table/table.ts'
 
 export const schema = structOf([field('id', 'long')])
@@ -18,10 +20,10 @@ export function tempFolder() {
   return folder
 }
 
-/** The log entry of a data file; nothing is written. */
+/** The log entry of an empty data file; nothing is written. */
 export const dataFile = (table, partitionValues = {}) => ({
   ...table.newDataFile(partitionValues),
-  size: 1,
+  size: 0,
   partitionValues,
   stats: { rows: 1, columns: [] },
 })
@@ -35,6 +37,20 @@ export function append(table, change = {}) {
     marks: [{ key: 'n', expect, next: (expect ?? 0) + 1 }],
     ...change,
   })
+}
+
+/** The removals that the log remembers, by path. */
+export async function removalsOf(table) {
+  const removals = []
+  for await (const some of table.removals()) removals.push(...some)
+  return removals.sort((a, b) => a.path.localeCompare(b.path))
+}
+
+export async function checkpointActions(store, version) {
+  const actions = []
+  const file = await openCheckpoint(store, checkpointPath(version))
+  for await (const some of file.read(['protocol', 'metaData', 'txn', 'add', 'remove'])) actions.push(...some)
+  return actions
 }
 
 export async function appendMany(table, count) {

@@ -2,10 +2,9 @@ import { expect, it } from 'vitest'
 import { field, structOf } from '../../src/columns/types.ts'
 import { systemClock } from '../../src/core/clock.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
-import { decodeCheckpoint } from '../../src/table/checkpoint-reader.ts'
 import { checkpointPath, commitPath, HINT_PATH, versionPrefix } from '../../src/table/log-files.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
-import { append, appendMany, dataFile, open } from './helpers.ts'
+import { append, appendMany, checkpointActions, dataFile, open, removalsOf } from './helpers.ts'
 
 async function tableOf(commits) {
   const table = await open(new MemoryStore())
@@ -37,15 +36,14 @@ it("keeps another engine's 64-bit txn versions through checkpoints", async () =>
   await write(table, commitPath(1), '{"txn":{"appId":"other","version":9223372036854775807}}\r\n{"unknown":{}}\r\n')
   await appendMany(table, 10)
   await appendMany(await open(table.store), 10)
-  const actions = await decodeCheckpoint(await table.store.get(checkpointPath(20)))
+  const actions = await checkpointActions(table.store, 20)
   expect(actions).toContainEqual({ txn: { appId: 'other', version: 2n ** 63n - 1n } })
 })
 
 it('keeps a removed file in checkpoints for a week', async () => {
   let now = Date.now()
   const table = await open(new MemoryStore(), { clock: { ...systemClock, now: () => now } })
-  const removes = async (version) =>
-    (await decodeCheckpoint(await table.store.get(checkpointPath(version)))).filter(({ remove }) => remove)
+  const removes = async (version) => (await checkpointActions(table.store, version)).filter(({ remove }) => remove)
   await append(table)
   await append(table, { remove: [...table.files.keys()] })
   await appendMany(table, 9)
@@ -111,8 +109,6 @@ it.each([
   [commitPath(11), '{"add":{"path":"a'],
   [commitPath(11), '{"txn":{"appId":"n"}}'],
   [commitPath(11), null],
-  [checkpointPath(10), 'PAR1'],
-  [`${versionPrefix(12)}.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json`, '{}'],
 ])('names %s when it holds %j', async (path, text) => {
   const table = await tableOf(13)
   await (text === null ? table.store.delete(path) : write(table, path, text))
@@ -126,16 +122,18 @@ it('reads from a checkpoint the files and properties that were written, in sever
     schema: structOf(['id', '__proto__', 'b'].map((name) => field(name, name === 'id' ? 'timestamp_ntz' : 'string'))),
     partitionColumns: ['__proto__', 'b'],
     properties: { a: '1', empty: '' },
-    add: Array.from({ length: 2100 }, (_, at) => dataFile(table, values(at))),
+    add: Array.from({ length: 4100 }, (_, at) => dataFile(table, values(at))),
   })
   await table.commit({ remove: [...table.files.keys()].slice(0, 50), marks: [] })
-  while (table.version < 30) await table.commit({ marks: [] })
-  await cleanUp(table.store, 22)
-  const state = ({ files, tombstones, properties, partitionColumns }) =>
+  while (table.version < 50) await table.commit({ marks: [] })
+  await cleanUp(table.store, 42)
+  const state = async (table) =>
     JSON.parse(
-      JSON.stringify([[...files], [...tombstones], properties, partitionColumns], (key, value) =>
-        key === 'dataChange' ? undefined : value,
+      JSON.stringify(
+        [[...table.files], await removalsOf(table), table.properties, table.partitionColumns],
+        (key, value) => (key === 'dataChange' ? undefined : value),
       ),
     )
-  expect(state(await open(table.store))).toEqual(state(table))
+  expect(await state(await open(table.store))).toEqual(await state(table))
+  expect(await removalsOf(table)).toHaveLength(50)
 })

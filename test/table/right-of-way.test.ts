@@ -31,7 +31,7 @@ it.each([[[20, 20, 60]], [[20, 160]], [[20, 20, 20, 20, 40, 60]]])(
     const store = new MemoryStore()
     const counts = await race(latencies, 60, store)
     expect(Math.min(...counts), `${counts}`).toBeGreaterThanOrEqual(4)
-    expect(await store.list('_sluice')).toEqual([])
+    expect(await store.list('_sluice/waiting')).toEqual([])
   },
 )
 
@@ -39,5 +39,5 @@ it('clears away the note of a writer that died', async () => {
   const store = new MemoryStore()
   await store.put('_sluice/waiting/1-dead.note', [])
   expect((await race([20], 10, store))[0]).toBeGreaterThan(20)
-  expect(await store.list('_sluice')).toEqual([])
+  expect(await store.list('_sluice/waiting')).toEqual([])
 })

@@ -4,7 +4,7 @@ import { NeedsAttentionError } from '../../src/core/errors.ts'
 import { LocalStore } from '../../src/store/local.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { commitPath } from '../../src/table/log-files.ts'
-import { HORIZON_MARK } from '../../src/table/snapshot.ts'
+import { HORIZON_MARK } from '../../src/table/marks.ts'
 import { FaultyStore, InjectedFault, randomFaults, scriptedFaults } from '../support/faulty-store.ts'
 import { append, appendMany, dataFile, open, schema, tempFolder } from './helpers.ts'
 

@@ -13,6 +13,7 @@ import { BAD, eventually } from '../sink/helpers.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
 import { folderWith } from '../support/folder-with.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
+import { removalsOf } from '../table/helpers.ts'
 import { isWrite } from '../tasks/cluster.ts'
 import { compactNow, filesUnder, smallLake } from '../tasks/helpers.ts'
 
@@ -59,7 +60,8 @@ describe('vacuum', () => {
     expect(filesUnder(lake.path())).toEqual(before)
     expect(preview).toMatchObject({ removedFiles: 3, orphans: 0, letterFiles: 3, logEntries: 0 })
     expect(await vacuumIn(7.1, lake)).toEqual(preview)
-    expect(filesUnder(lake.path())).toHaveLength(before.length - 6 + 1)
+    // The commit that raises the horizon, and its copy.
+    expect(filesUnder(lake.path())).toHaveLength(before.length - 6 + 2)
     expect(await lake.audit()).toMatchObject({ rows: 3, letters: 6 })
   })
 
@@ -84,7 +86,7 @@ describe('vacuum', () => {
     const commit = join(lake.path(), `_delta_log/${String(later.version).padStart(20, '0')}.json`)
     utimesSync(commit, new Date(), new Date(inDays(100).now()))
     await commitUntilCheckpoint(await open(lake, undefined, 110))
-    expect((await lake.table()).tombstones.size).toBe(0)
+    expect(await removalsOf(await lake.table())).toEqual([])
 
     const options = { retention: 30 * DAY, logRetention: 365 * DAY }
     expect(await vacuumIn(129, lake, options)).toMatchObject({ removedFiles: 0, orphans: 0 })
