@@ -1,38 +1,50 @@
-import { CAUSE_CODES, ConfigError } from '../core/errors.ts'
-import { letterFilterOf } from '../daemon/dlq/written-filter.ts'
-import type { LetterFilter } from '../dead-letters/filter.ts'
+import { nearest } from '../config/suggest.ts'
+import { ConfigError } from '../core/errors.ts'
+import type { WrittenFilter } from '../daemon/dlq/written-filter.ts'
 
-const FIELDS = [
-  'dataset',
-  'topic',
-  'partition',
-  'cause',
-  'schema-id',
-  'field',
-  'message',
-  'since',
-  'until',
-  'key',
-  'contains',
-] as const
+/** The filter form's boxes, under the names of the `dlq` commands' options, with their labels. */
+export const BOXES = {
+  dataset: 'Dataset',
+  topic: 'Topic',
+  partition: 'Partition',
+  cause: 'Cause',
+  'schema-id': 'Schema id',
+  field: 'Field',
+  message: 'Message',
+  since: 'Since',
+  until: 'Until',
+  key: 'Key',
+  contains: 'Contains',
+} as const
 
-/** The filters of a page, as they were typed, under the names of the `dlq` commands' options. */
-export type Form = Partial<Record<(typeof FIELDS)[number], string>>
+export type Box = keyof typeof BOXES
 
-export const formOf = (parameters: URLSearchParams): Form =>
-  Object.fromEntries(FIELDS.flatMap((name) => (parameters.get(name) ? [[name, parameters.get(name)]] : [])))
+/** The filters of a page, as they were typed. */
+export type Form = Partial<Record<Box, string>>
+
+const NAMES = Object.keys(BOXES) as Box[]
+/** A space at either end of these may be meant. */
+const TEXTS: Box[] = ['message', 'key', 'contains']
+
+export function formOf(parameters: URLSearchParams): Form {
+  const form: Form = {}
+  for (const name of NAMES) {
+    const value = parameters.get(name) ?? ''
+    if (value.trim()) form[name] = TEXTS.includes(name) ? value : value.trim()
+  }
+  return form.cause ? { ...form, cause: form.cause.toUpperCase() } : form
+}
+
+/** A misspelt filter in an address would pass for one that every letter meets. */
+export function checkParameters(parameters: URLSearchParams): void {
+  for (const name of parameters.keys()) {
+    const near = name in BOXES || name === 'after' ? undefined : nearest(name, NAMES)
+    if (near) throw new ConfigError(`There is no filter "${name}"; did you mean "${near}"?`)
+  }
+}
+
+export const labelOf = (option: string) => BOXES[option as Box] ?? option
 
 export const optionsOf = (form: Form) => Object.entries(form).flatMap(([name, value]) => [`--${name}`, value])
 
-export function filterOf({ partition, cause, 'schema-id': schemaId, ...rest }: Form): LetterFilter {
-  if (partition !== undefined && !/^\d{1,10}$/.test(partition))
-    throw new ConfigError('partition: must be a whole number')
-  if (cause !== undefined && !CAUSE_CODES.some((code) => code === cause))
-    throw new ConfigError(`cause: must be one of ${CAUSE_CODES.join(', ')}`)
-  return letterFilterOf({
-    ...rest,
-    cause,
-    schemaId,
-    partition: partition === undefined ? undefined : Number(partition),
-  })
-}
+export const filterOf = ({ dataset: _, 'schema-id': schemaId, ...rest }: Form): WrittenFilter => ({ ...rest, schemaId })

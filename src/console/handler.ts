@@ -1,17 +1,18 @@
 import { readFile } from 'node:fs/promises'
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Config } from '../config/load.ts'
-import { ConfigError, messageOf } from '../core/errors.ts'
+import { ConfigError } from '../core/errors.ts'
 import { UnknownLetterError } from '../daemon/dlq/query.ts'
 import type { Scope } from '../daemon/targets.ts'
 import { accessOf } from './access.ts'
 import type { Html } from './html.ts'
 import { createPages, NO_LETTERS } from './pages.ts'
-import { layout, problem } from './views/parts.ts'
+import { failure, layout, problem } from './views/parts.ts'
 
 const ASSETS = new Map([
   ['/console.css', 'text/css'],
   ['/console.js', 'text/javascript'],
+  ['/morph.js', 'text/javascript'],
   ['/icon.svg', 'image/svg+xml'],
 ])
 
@@ -62,7 +63,7 @@ export function createConsole(config: Config, scope: Scope = {}) {
       show(200, await page.render({ parameters: new URLSearchParams(query), seesLetters, signal: gone.signal }))
     } catch (error) {
       const status = error instanceof UnknownLetterError ? 404 : error instanceof ConfigError ? 400 : 500
-      show(status, problem(messageOf(error)))
+      show(status, failure(error))
     }
   }
 }

@@ -1,8 +1,11 @@
 import type { Config } from '../config/load.ts'
 import { mapLimited } from '../core/concurrency.ts'
+import { messageOf } from '../core/errors.ts'
+import { letterTables } from '../daemon/dlq/query.ts'
 import { type StatusReport, status } from '../daemon/status.ts'
 import type { Scope } from '../daemon/targets.ts'
 import { listTasks } from '../daemon/tasks/manage.ts'
+import type { DatasetStatus } from '../jobs/status.ts'
 import { openStore } from '../store/open.ts'
 import type { TaskStatus } from '../tasks/list.ts'
 import { landingRate } from './rate.ts'
@@ -11,34 +14,37 @@ export interface Health extends StatusReport {
   /** Events per second, in the order of `datasets`. */
   rates: (number | null)[]
   tasks: TaskStatus[]
+  /** Why some tasks are not listed. */
+  taskErrors: string[]
+  /** Without Kafka, a dataset that falls behind cannot be told from an idle one. */
+  asksKafka: boolean
 }
 
-const [LEAST_FRESH, MOST_FRESH] = [2000, 60_000]
-/** Opening large tables takes time from a daemon's own work, so an answer lasts this many times as long as it took. */
-const REST_FACTOR = 10
 const TABLES_AT_ONCE = 8
 
-/** However many pages are open, Kafka and the store are asked once at a time. */
-export function healthWatcher(config: Config, scope: Scope): () => Promise<Health> {
-  let latest: Promise<Health> | undefined
-  const forget = () => {
-    latest = undefined
-  }
-  return () => {
-    if (latest) return latest
-    const startedAt = performance.now()
-    const rest = () => Math.min(Math.max(REST_FACTOR * (performance.now() - startedAt), LEAST_FRESH), MOST_FRESH)
-    latest = readHealth(config, scope)
-    latest.then(() => setTimeout(forget, rest()).unref(), forget)
-    return latest
-  }
-}
+/** What cannot be read of one dataset costs nothing of the others. */
+export async function readHealth(config: Config, scope: Scope, signal: AbortSignal): Promise<Health> {
+  const taskErrors: string[] = []
+  const tasksOf = (dataset: string) =>
+    listTasks(config, { ...scope, dataset, ended: 1 }).catch((error) => {
+      taskErrors.push(`${dataset}: ${messageOf(error)}`)
+      return []
+    })
+  const names = scope.dataset === undefined ? config.datasets.map(({ name }) => name) : [scope.dataset]
+  const [report, tasks, tables, store] = await Promise.all([
+    status(config, { ...scope, signal }),
+    mapLimited(names, TABLES_AT_ONCE, tasksOf),
+    letterTables(config),
+    openStore(config.store.url, config.store),
+  ])
 
-async function readHealth(config: Config, scope: Scope): Promise<Health> {
-  const [report, tasks] = await Promise.all([status(config, scope), listTasks(config, { ...scope, ended: 1 })])
-  const store = await openStore(config.store.url, config.store)
-  const rates = await mapLimited(report.datasets, TABLES_AT_ONCE, ({ dataset, version }) =>
-    landingRate(store.child(dataset), version, Date.now()),
-  )
-  return { ...report, rates, tasks }
+  async function rateOf({ dataset, version, state, problem }: DatasetStatus) {
+    if (report.kafkaError) return null
+    if (state === 'stalled') return 0
+    if (problem) return null
+    const maxAge = tables.find(({ name }) => name === dataset)?.dataset.batch.maxAge
+    return landingRate(store.child(dataset), version, Date.now(), maxAge).catch(() => null)
+  }
+  const rates = await mapLimited(report.datasets, TABLES_AT_ONCE, rateOf)
+  return { ...report, rates, tasks: tasks.flat(), taskErrors, asksKafka: !!(config.kafka || scope.broker) }
 }

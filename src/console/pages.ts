@@ -1,21 +1,25 @@
 import pLimit from 'p-limit'
 import type { Config } from '../config/load.ts'
-import { ConfigError } from '../core/errors.ts'
-import { listLetters } from '../daemon/dlq/list.ts'
-import { letterTables } from '../daemon/dlq/query.ts'
+import { suggest } from '../config/suggest.ts'
+import { placedPage } from '../daemon/dlq/page.ts'
+import { letterTables, UnknownLetterError } from '../daemon/dlq/query.ts'
+import { resolveQuery } from '../daemon/dlq/resolve-query.ts'
 import { showLetter } from '../daemon/dlq/show.ts'
 import { summarizeLetters } from '../daemon/dlq/summary.ts'
+import { letterFilterOf } from '../daemon/dlq/written-filter.ts'
 import type { Scope } from '../daemon/targets.ts'
 import { LetterCache } from '../dead-letters/digest.ts'
-import { filterOf, formOf } from './form.ts'
-import { healthWatcher } from './health.ts'
+import { FilterError } from '../dead-letters/filter.ts'
+import { checkParameters, type Form, filterOf, formOf } from './form.ts'
+import { readHealth } from './health.ts'
 import { type Html, html, link } from './html.ts'
+import { sharedReadings } from './readings.ts'
 import { chart } from './views/chart.ts'
 import { healthView } from './views/health.ts'
 import { kindsView } from './views/kinds.ts'
 import { letterView } from './views/letter.ts'
 import { filterForm, letterList } from './views/list.ts'
-import { later, note } from './views/parts.ts'
+import { ageOf, failure, later, note } from './views/parts.ts'
 
 export interface Visit {
   parameters: URLSearchParams
@@ -42,17 +46,26 @@ const SCANS_AT_ONCE = 2
 export function createPages(config: Config, scope: Scope): Map<string, Page> {
   const { dataset: only, log } = scope
   const cache = new LetterCache()
-  const health = healthWatcher(config, scope)
+  const health = sharedReadings((signal) => readHealth(config, scope, signal))
   const scans = pLimit(SCANS_AT_ONCE)
   const tableNames = async () => (await letterTables(config, only)).map(({ name }) => name)
 
-  async function queryOf({ parameters, signal }: Visit) {
-    const form = formOf(parameters)
-    if (only && form.dataset && !(await tableNames()).includes(form.dataset))
-      throw new ConfigError(`dataset: this console shows only ${only}`)
-    return { dataset: form.dataset ?? only, filter: filterOf(form), cache, log, signal }
+  /** A table that cannot be read is put into `unreadable`, and the others are still shown. */
+  async function queryOf(form: Form, signal: AbortSignal) {
+    const { dataset = only } = form
+    if (dataset !== undefined && dataset !== only) {
+      const known = [...(await tableNames()), ...(only ? [] : config.datasets.map(({ name }) => name))]
+      if (!known.includes(dataset))
+        throw new FilterError(
+          'dataset',
+          `this console has no dataset "${dataset}"; ${suggest(dataset, [...new Set(known)])}`,
+        )
+    }
+    const unreadable = new Map<string, unknown>()
+    const onUnreadable = (table: string, error: unknown) => void unreadable.set(table, error)
+    const filter = letterFilterOf(filterOf(form))
+    return { unreadable, query: await resolveQuery(config, { dataset, filter, cache, log, signal, onUnreadable }) }
   }
-  const summary = (visit: Visit) => scans(async () => summarizeLetters(config, await queryOf(visit)))
 
   async function overview({ seesLetters }: Visit) {
     return html`${later('parts/health', { every: 5 })}
@@ -60,38 +73,59 @@ export function createPages(config: Config, scope: Scope): Map<string, Page> {
   }
 
   async function letters({ parameters }: Visit) {
+    return html`${filterForm(formOf(parameters), await tableNames())} ${later(link('parts/list', Object.fromEntries(parameters)))}`
+  }
+
+  async function letter({ parameters, signal }: Visit) {
+    const { query, unreadable } = await queryOf(formOf(parameters), signal)
+    const shown = await showLetter(config, parameters.get('id') ?? '', query).catch((error) => {
+      throw error instanceof UnknownLetterError ? ([...unreadable.values()][0] ?? error) : error
+    })
+    return letterView(shown)
+  }
+
+  async function summaryPart({ signal }: Visit) {
+    const takenAt = Date.now()
+    const { query, unreadable } = await queryOf({}, signal)
+    const summary = await summarizeLetters(config, query)
+    const none = unreadable.size === 0 && note('There are no dead letters.')
+    return html`<section>
+      <div class="heading"><h2>Dead letters</h2>${ageOf({ takenAt, lasts: 2 * (Date.now() - takenAt) })}</div>
+      ${unreadableView(unreadable)}
+      ${summary.total === 0 ? none : [chart(summary, {}), kindsView(summary.groups)]}
+    </section>`
+  }
+
+  async function listPart({ parameters, signal }: Visit) {
+    checkParameters(parameters)
     const form = formOf(parameters)
-    const list = link('parts/list', { ...form, after: parameters.get('after') ?? undefined })
-    return html`${filterForm(form, await tableNames())} ${later(link('parts/chart', form))} ${later(list)}`
+    const { query, unreadable } = await queryOf(form, signal)
+    const summary = await summarizeLetters(config, query)
+    const { total } = summary
+    if (total === 0) {
+      const none = Object.keys(form).length > 0 ? 'No dead letters match.' : 'There are no dead letters.'
+      return html`<section>${unreadableView(unreadable)}${unreadable.size === 0 && note(none)}</section>`
+    }
+    const page = await placedPage(config, query, {
+      after: parameters.get('after') ?? undefined,
+      limit: PAGE_SIZE,
+      total,
+    })
+    return html`<section>${unreadableView(unreadable)}${chart(summary, form)}</section>
+      ${letterList(page, total, { ...(only && { dataset: only }), ...form })}`
   }
 
-  async function letter(visit: Visit) {
-    const id = visit.parameters.get('id') ?? ''
-    return letterView(await scans(async () => showLetter(config, id, await queryOf(visit))))
-  }
-
-  async function summaryPart(visit: Visit) {
-    const found = await summary(visit)
-    return html`<section><h2>Dead letters</h2>${chart(found, {})}${kindsView(found.groups)}</section>`
-  }
-
-  async function chartPart(visit: Visit) {
-    return html`<section>${chart(await summary(visit), formOf(visit.parameters))}</section>`
-  }
-
-  async function listPart(visit: Visit) {
-    const after = visit.parameters.get('after') ?? undefined
-    const page = await scans(async () => listLetters(config, { ...(await queryOf(visit)), after, limit: PAGE_SIZE }))
-    return letterList(page, { ...(only && { dataset: only }), ...formOf(visit.parameters) }, after === undefined)
-  }
+  const scan = (render: Page['render']) => (visit: Visit) => scans(() => render(visit))
 
   return new Map<string, Page>([
     ['/', { title: 'Overview', holdsLetters: false, render: overview }],
     ['/letters', { title: 'Letters', holdsLetters: true, render: letters }],
-    ['/letter', { title: 'Letter', holdsLetters: true, render: letter }],
+    ['/letter', { title: 'Letter', holdsLetters: true, render: scan(letter) }],
     ['/parts/health', { holdsLetters: false, render: async () => healthView(await health()) }],
-    ['/parts/summary', { holdsLetters: true, render: summaryPart }],
-    ['/parts/chart', { holdsLetters: true, render: chartPart }],
-    ['/parts/list', { holdsLetters: true, render: listPart }],
+    ['/parts/summary', { holdsLetters: true, render: scan(summaryPart) }],
+    ['/parts/list', { holdsLetters: true, render: scan(listPart) }],
   ])
 }
+
+const unreadableView = (errors: Map<string, unknown>) =>
+  [...errors].map(([table, error]) => failure(error, `Some letters of ${table} are left out: `))

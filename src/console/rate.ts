@@ -5,29 +5,37 @@ import { commitPath } from '../table/log-files.ts'
 
 const WINDOW = 10 * 60_000
 const MOST_COMMITS = 32
+/** What a commit may take, beyond its batch's age. */
+const COMMIT_TIME = 5000
 const EVENT_TALLY = /^sluice\/source\/.*\/events$/
 
 /**
  * Events per second, from the tallies in a table's latest commits, so that it counts every daemon and needs none.
- * Null while there are too few recent commits to tell.
+ * Null while there are too few recent commits to tell, and 0 once the next one is overdue.
+ *
+ * @param maxAge the longest that a batch stays open
  */
-export async function landingRate(store: Store, version: number, now: number): Promise<number | null> {
+export async function landingRate(store: Store, version: number, now: number, maxAge = WINDOW): Promise<number | null> {
   const series = new Map<string, { time: number; events: number }[]>()
+  let newest = -Infinity
   for (let at = version; at >= 0 && at > version - MOST_COMMITS; at--) {
     const bytes = await store.get(commitPath(at))
     const actions = bytes ? decodeCommit(bytes) : []
     const time = actions.find(({ commitInfo }) => commitInfo)?.commitInfo?.timestamp ?? 0
     if (time < now - WINDOW) break
     for (const { txn } of actions) {
-      if (txn && EVENT_TALLY.test(txn.appId))
-        series.set(txn.appId, [{ time, events: Number(txn.version) }, ...(series.get(txn.appId) ?? [])])
+      if (!txn || !EVENT_TALLY.test(txn.appId)) continue
+      newest = Math.max(newest, time)
+      series.set(txn.appId, [{ time, events: Number(txn.version) }, ...(series.get(txn.appId) ?? [])])
     }
   }
+  if (now - newest > maxAge + COMMIT_TIME) return 0
   const rates = [...series.values()].flatMap((points) => {
     const [first, last] = [points[0], points[points.length - 1]]
     if (last.time <= first.time) return []
     // The next batch is presumably filling, but a silence longer than the usual gap counts against the rate.
     const gap = (last.time - first.time) / (points.length - 1)
+    if (now - last.time > 3 * gap + COMMIT_TIME) return 0
     return (1000 * (last.events - first.events)) / (Math.max(last.time, now - gap) - first.time)
   })
   return rates.length === 0 && series.size > 0 ? null : sumOf(rates, (rate) => rate)

@@ -56,7 +56,9 @@ export class Timeline {
     shown.countAll(all.filter(([minute]) => minute >= from && minute < to))
     return {
       interval: shown.minutes * MINUTE,
-      buckets: shown.sorted().map(([minute, counts]) => ({ start: minute * MINUTE, counts: Object.fromEntries(counts) })),
+      buckets: shown
+        .sorted()
+        .map(([minute, counts]) => ({ start: minute * MINUTE, counts: Object.fromEntries(counts) })),
       earlier: lettersIn(all.filter(([minute]) => minute < from)),
       later: lettersIn(all.filter(([minute]) => minute >= to)),
       untimed: this.untimed,

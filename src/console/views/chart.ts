@@ -1,3 +1,4 @@
+import { DAY } from '../../core/clock.ts'
 import { CAUSE_CODES } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { LetterSummary } from '../../daemon/dlq/summary.ts'
@@ -7,72 +8,80 @@ import type { Form } from '../form.ts'
 import { html, link } from '../html.ts'
 import { causeLabel, note, number } from './parts.ts'
 
-const [WIDTH, HEIGHT] = [1140, 190]
-const [LEFT, TOP, BOTTOM] = [56, 10, 164]
+/** In pixels. Widths are shares of the chart's, so that its text keeps its size on any screen. */
+const [HEIGHT, TOP, BOTTOM] = [180, 10, 154]
 const LEAST_SLOTS = 30
-const MOST_LABELS = 8
+const MOST_LABELS = 6
 const HOUR = 60 * MINUTE
-const DAY = 24 * HOUR
 
 /** Letters over time, stacked by cause. Each bar and each cause leads to its letters. */
 export function chart({ total, groups, timeline }: LetterSummary, form: Form) {
-  if (total === 0) return note(Object.keys(form).length > 0 ? 'No dead letters match.' : 'There are no dead letters.')
   const legend = CAUSE_CODES.map((cause) => {
     const count = sumOf(groups, (group) => (group.code === cause ? group.count : 0))
-    return count > 0 && html`<a href="${link('letters', { ...form, cause })}">${causeLabel(cause)} ${number(count)}</a>`
+    const href = link('letters', { ...form, cause })
+    return count > 0 && html`<a href="${href}" data-key="${cause}">${causeLabel(cause)} ${number(count)}</a>`
   })
-  const { buckets, interval, untimed } = timeline
+  const { buckets, interval } = timeline
   return html`<div class="legend">
       <span class="total">${number(total)}</span>${legend}
-      <span class="note">per ${length(interval)} of event time${untimed > 0 && `; ${number(untimed)} have no time`}</span>
+      <span class="note">per ${length(interval)} of event time</span>
     </div>
-    ${buckets.length > 0 && bars(timeline, form)}`
+    ${buckets.length > 0 && bars(timeline, form)} ${uncharted(timeline, form)}`
+}
+
+function uncharted({ buckets, interval, earlier, later, untimed }: LetterTimeline, form: Form) {
+  const strays = (count: number, where: string, times: () => Form) =>
+    count > 0 &&
+    html`<a href="${link('letters', { ...form, ...times() })}" data-key="${where}">${number(count)} far ${where}</a>`
+  const parts = [
+    strays(earlier, 'earlier', () => ({ until: printed(buckets[0].start) })),
+    strays(later, 'later', () => ({ since: printed(buckets[buckets.length - 1].start + interval) })),
+    untimed > 0 && `${number(untimed)} without a time`,
+  ].filter(Boolean)
+  return parts.length > 0 && note(['Not in the chart: ', parts.map((part, index) => [index > 0 && ', ', part])])
 }
 
 function bars({ buckets, interval }: LetterTimeline, form: Form) {
   const last = buckets[buckets.length - 1].start
   const slots = Math.max((last - buckets[0].start) / interval + 1, LEAST_SLOTS)
   const first = last - (slots - 1) * interval
-  const slotWidth = (WIDTH - LEFT) / slots
   const top = roundUp(Math.max(...buckets.map(({ counts }) => sumOf(Object.values(counts), Number))))
-  const x = (start: number) => LEFT + ((start - first) / interval) * slotWidth
+  const across = (count: number) => `${((100 * count) / slots).toFixed(3)}%`
   const y = (count: number) => BOTTOM - (count / top) * (BOTTOM - TOP)
+  const label = (start: number) => printed(start)?.slice(0, interval >= DAY ? -' 00:00'.length : undefined)
 
   const grid = [0, top / 2, top].map(
-    (count) => html`<line x1="${LEFT}" x2="${WIDTH}" y1="${y(count)}" y2="${y(count)}"/>
-      <text x="${LEFT - 8}" y="${y(count) + 4}" text-anchor="end">${compact(count)}</text>`,
+    (count) => html`<line x1="0" x2="100%" y1="${y(count)}" y2="${y(count)}"/>
+      <text x="-8" y="${y(count) + 4}" text-anchor="end">${compact(count)}</text>`,
   )
   const stride = Math.ceil(slots / MOST_LABELS)
   const labels = Array.from({ length: Math.ceil(slots / stride - 0.7) }, (_, index) => {
-    const start = first + index * stride * interval
-    return html`<text x="${x(start)}" y="${HEIGHT - 6}">${label(start, interval)}</text>`
+    const text = label(first + index * stride * interval)
+    return html`<text class="${index % 3 > 0 && 'wide'}" x="${across(index * stride)}" y="${HEIGHT - 6}">${text}</text>`
   })
   const columns = buckets.map(({ start, counts }) => {
+    const slot = (start - first) / interval
     const causes = CAUSE_CODES.filter((code) => counts[code])
     let below = 0
     const pieces = causes.map((code) => {
       // One letter among a million must still show.
       const height = Math.max(BOTTOM - y(counts[code] ?? 0), 1.5)
       below += height
-      return html`<rect class="${code}" x="${x(start) + 1}" y="${BOTTOM - below}" width="${slotWidth - 2}" height="${height}"/>`
+      return html`<rect class="${code}" x="${across(slot + 0.06)}" y="${BOTTOM - below}" width="${across(0.88)}" height="${height}"/>`
     })
-    const title = `${label(start, interval)}: ${causes.map((code) => `${number(counts[code] ?? 0)} ${code}`).join(', ')}`
-    const href = link('letters', { ...form, since: iso(start), until: iso(start + interval) })
-    return html`<a href="${href}"><title>${title}</title>${pieces}</a>`
+    const title = `${label(start)}: ${causes.map((code) => `${number(counts[code] ?? 0)} ${code}`).join(', ')}`
+    const href = link('letters', { ...form, since: printed(start), until: printed(start + interval) })
+    return html`<a href="${href}" data-key="${start}"><title>${title}</title>
+      <rect class="slot" x="${across(slot)}" y="${TOP}" width="${across(1)}" height="${BOTTOM - TOP}"/>${pieces}</a>`
   })
-  return html`<svg class="chart" viewBox="0 0 ${WIDTH} ${HEIGHT}" aria-label="Dead letters over time, by cause">
-    ${grid}${labels}${columns}
-  </svg>`
+  return html`<div class="plot"><svg class="chart" height="${HEIGHT}" role="group" aria-label="Dead letters over time, by cause. The arrow keys go from bar to bar.">
+    <g aria-hidden="true">${grid}${labels}</g>${columns}
+  </svg></div>`
 }
 
-/** Undefined for a time that no date can hold. */
-const iso = (millis: number) => (new Date(millis).toJSON() as string | null) ?? undefined
-
-function label(start: number, interval: number): string {
-  const day = { month: 'short', day: 'numeric', timeZone: 'UTC' } as const
-  const clock = { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' } as const
-  return new Date(start).toLocaleString('en-US', interval >= DAY ? { ...day, year: 'numeric' } : { ...day, ...clock })
-}
+/** To the minute, as the filters take it. Undefined for a time that no date can hold. */
+const printed = (millis: number) =>
+  (new Date(millis).toJSON() as string | null)?.replace('T', ' ').slice(0, -':00.000Z'.length)
 
 function length(interval: number): string {
   const [size, unit] = interval >= DAY ? [DAY, 'day'] : interval >= HOUR ? [HOUR, 'hour'] : [MINUTE, 'minute']

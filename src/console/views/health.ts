@@ -4,34 +4,42 @@ import type { DatasetStatus } from '../../jobs/status.ts'
 import type { TaskStatus } from '../../tasks/list.ts'
 import type { Health } from '../health.ts'
 import { type Content, html, link } from '../html.ts'
-import { badge, command, number, problem, table, time } from './parts.ts'
+import type { Reading } from '../readings.ts'
+import { ageOf, badge, command, note, number, problem, table, time, whileFresh } from './parts.ts'
 
 const MOST_TROUBLES = 20
+const HEADINGS = ['Dataset', 'State', 'Partitions#', 'Events/s#', 'Lag#', 'Last commit', 'Complete through', 'Letters#']
 
-export function healthView({ datasets, rates, tasks, kafkaError }: Health) {
-  const rows = datasets.map(({ dataset, state, partitions, lag, completeThrough, isEstimate, letters }, index) => [
-    html`<strong>${dataset}</strong>`,
-    badge(state),
-    number(partitions.length),
-    rate(rates[index]),
-    lag === null ? '–' : number(lag),
-    [isEstimate && 'about ', time(completeThrough)],
-    letters > 0 ? html`<a href="${link('letters', { dataset })}">${number(letters)}</a>` : '0',
-  ])
-  const troubles = [...datasets.flatMap(troublesOf), ...tasks.flatMap(taskTrouble)]
+export function healthView(reading: Reading<Health>) {
+  const { datasets, rates, tasks, taskErrors, kafkaError, asksKafka } = reading.value
+  const rows = datasets.map((status, index) => {
+    const { dataset, state, partitions, lastCommitAt, completeThrough, isEstimate, letters } = status
+    return [
+      html`<strong>${dataset}</strong>`,
+      state === 'ok' ? whileFresh(badge(state, asksKafka ? state : 'unsure'), 'unknown') : badge(state),
+      number(partitions.length),
+      whileFresh(rate(rates[index]), '–'),
+      lagOf(status),
+      time(lastCommitAt),
+      [isEstimate && 'about ', time(completeThrough)],
+      letters > 0 ? html`<a href="${link('letters', { dataset })}">${number(letters)}</a>` : '0',
+    ]
+  })
+  const troubles = [...datasets.flatMap((each) => troublesOf(each, !!kafkaError)), ...tasks.flatMap(taskTrouble)]
   const unshown = troubles.length - MOST_TROUBLES
   return html`<section>
-      <h2>Datasets</h2>
-      ${kafkaError && problem(`Lag is unknown, as Kafka does not answer: ${kafkaError}`)}
-      ${table(['Dataset', 'State', 'Partitions#', 'Events/s#', 'Lag#', 'Complete through', 'Letters#'], rows)}
-      ${tasks.length > 0 && tasksView(tasks)}
+      <div class="heading"><h2>Datasets</h2>${ageOf(reading)}</div>
+      ${kafkaError && problem(`Kafka does not answer, so nothing is known to land: ${kafkaError}`)}
+      ${table(HEADINGS, rows, { kind: 'cards datasets', keys: datasets.map(({ dataset }) => dataset) })}
+      ${!asksKafka && note('The config has no kafka section, so a dataset that falls behind goes unnoticed here.')}
+      ${tasks.length + taskErrors.length > 0 && tasksView(tasks, taskErrors)}
     </section>
     ${
       troubles.length > 0 &&
       html`<section class="attention">
         <h2>Needs attention</h2>
         ${troubles.slice(0, MOST_TROUBLES)}
-        ${unshown > 0 && trouble('waiting', `${number(unshown)} more`, '', commandLine`status`)}
+        ${unshown > 0 && html`<article>${note(`And ${number(unshown)} more. To see them all:`)}${command(commandLine`status`)}</article>`}
       </section>`
     }`
 }
@@ -39,38 +47,77 @@ export function healthView({ datasets, rates, tasks, kafkaError }: Health) {
 const rate = (perSecond: number | null) =>
   perSecond === null ? '–' : perSecond.toLocaleString('en-US', { maximumFractionDigits: perSecond < 10 ? 1 : 0 })
 
-function trouble(state: string, name: string, why: Content, remedy?: string | null) {
-  return html`<article><h3>${badge(state)} ${name}</h3><p>${why}</p>${remedy && command(remedy)}</article>`
+function lagOf({ lag, lagSeconds }: DatasetStatus): Content {
+  if (lag === null) return '–'
+  if (lag === 0 || lagSeconds === null) return number(lag)
+  const units = Object.entries({ d: 86_400, h: 3600, min: 60 })
+  const [unit, size] = units.find(([, size]) => lagSeconds >= 2 * size) ?? ['s', 1]
+  const age = `${number(Math.floor(lagSeconds / size))} ${unit}`
+  return html`${number(lag)} <span class="note" title="The age of the oldest event yet to land">· ${age}</span>`
 }
 
-function troublesOf({ dataset, hold, partitions, missingTopics }: DatasetStatus): Content[] {
+interface Trouble {
+  state: string
+  /** Stays the same from one refresh to the next. */
+  name: string
+  detail?: Content
+  why: Content
+  remedy?: string | null
+}
+
+function trouble({ state, name, detail, why, remedy }: Trouble) {
+  const first =
+    state === 'parked' &&
+    html`<p>Mend the cause first, or decide to accept it: nothing is tried again until then.${remedy && ' Then run:'}</p>`
+  return html`<article data-key="${name}">
+    <h3>${badge(state)} ${name}</h3><p>${why}</p>${detail && note(detail)}${first}${remedy && command(remedy)}
+  </article>`
+}
+
+/** @param isKafkaDown which is told once, above all datasets */
+function troublesOf(status: DatasetStatus, isKafkaDown: boolean): Content[] {
+  const { dataset, state, hold, problem, partitions, lastCommitAt } = status
+  const since = lastCommitAt ? ['Last commit at ', time(lastCommitAt), '.'] : 'Nothing has been committed.'
   return [
     ...(hold ? [held(dataset, hold)] : []),
-    ...partitions.flatMap(({ topic, partition, offset, hold, error }) => {
-      const name = `${dataset}: ${topic}/${partition}${offset === null ? '' : ` at offset ${offset}`}`
-      return hold ? [held(name, hold)] : error ? [trouble('waiting', name, error)] : []
-    }),
-    ...missingTopics.map((topic) => trouble('waiting', dataset, `Kafka has no topic ${topic}.`, commandLine`check`)),
+    ...partitions.flatMap(({ topic, partition, offset, hold }) =>
+      hold ? [held(`${dataset}: ${topic}/${partition}`, hold, offset)] : [],
+    ),
+    ...(problem && !(isKafkaDown && problem.code === 'SOURCE_FAILED')
+      ? [
+          trouble({
+            state,
+            name: dataset,
+            why: problem.reason,
+            detail: [`${problem.code}. `, since],
+            remedy: problem.remedy,
+          }),
+        ]
+      : []),
   ]
 }
 
-function held(name: string, { reason, retryAt, attempts, remedy }: HoldStatus) {
+function held(name: string, { code, reason, retryAt, attempts, remedy }: HoldStatus, offset: string | null = null) {
   const failures = attempts.at(-1)?.number
   const detail = [
+    `${code}${offset === null ? '' : ` at offset ${offset}`}. `,
     failures !== undefined && `Failed attempts: ${number(failures)}. `,
-    retryAt && ['Next try at ', time(retryAt)],
+    retryAt && ['Next try at ', time(retryAt), '.'],
   ]
-  return trouble(retryAt ? 'waiting' : 'parked', name, [reason, html`<br><span class="note">${detail}</span>`], remedy)
+  return trouble({ state: retryAt ? 'waiting' : 'parked', name, why: reason, detail, remedy })
 }
 
-function taskTrouble({ id, state, error, kind, table, retryAt }: TaskStatus): Content[] {
-  if (state === 'retrying')
-    return [trouble(state, id, [error, '. Next try at ', time(retryAt)], commandLine`tasks cancel ${id}`)]
+function taskTrouble({ id: name, state, error: why, kind, table, retryAt }: TaskStatus): Content[] {
+  if (state === 'retrying') {
+    const detail = ['Next try at ', time(retryAt), '. To give it up:']
+    return [trouble({ state, name, why, detail, remedy: commandLine`tasks cancel ${name}` })]
+  }
   if (state !== 'failed') return []
-  return [trouble(state, id, error, commandLine`${kind === 'replay' ? ['dlq', kind] : kind} --dataset ${table}`)]
+  const remedy = commandLine`${kind === 'replay' ? ['dlq', kind] : kind} --dataset ${table}`
+  return [trouble({ state, name, why, detail: 'Once the cause is mended:', remedy })]
 }
 
-function tasksView(tasks: TaskStatus[]) {
+function tasksView(tasks: TaskStatus[], errors: string[]) {
   const rows = tasks.map(({ id, state, node, attempts, progress, endedAt, startedAt, dueAt, submittedAt }) => [
     html`<code>${id}</code>`,
     badge(state),
@@ -81,8 +128,10 @@ function tasksView(tasks: TaskStatus[]) {
   ])
   const states = tasks.map(({ state }) => state)
   const counts = [...new Set(states)].map((state) => `${states.filter((each) => each === state).length} ${state}`)
+  if (errors.length > 0) counts.push('some not known')
   return html`<details id="tasks">
     <summary>Tasks: ${counts.join(', ')}</summary>
-    ${table(['Task', 'State', 'Node', 'Time', 'Progress#', 'Failed attempts#'], rows)}
+    ${table(['Task', 'State', 'Node', 'Time', 'Progress#', 'Failed attempts#'], rows, { keys: tasks.map(({ id }) => id) })}
+    ${errors.map((error) => note(`Not listed are those of ${error}`))}
   </details>`
 }

@@ -2,7 +2,7 @@ import { commandLine } from '../../core/command-line.ts'
 import type { SummaryGroup } from '../../daemon/dlq/summary.ts'
 import { filterOfGroup } from '../../dead-letters/cause-groups.ts'
 import { html, link } from '../html.ts'
-import { causeLabel, command, note, number, time } from './parts.ts'
+import { causeLabel, command, note, number, remedyView, time } from './parts.ts'
 
 const MOST_KINDS = 12
 
@@ -28,9 +28,17 @@ function kindView({
   remedy,
 }: SummaryGroup) {
   const only = filterOfGroup({ topic, code, schemaId, path, wording })
+  const href = link('letters', {
+    dataset,
+    topic,
+    cause: code,
+    'schema-id': only.schemaId,
+    field: only.field,
+    message: only.message,
+  })
   const place = [dataset, topic && topic !== dataset && `topic ${topic}`, schemaId && `schema ${schemaId}`, path]
-  return html`<article class="kind">
-    <a class="count" href="${link('letters', { dataset, topic, cause: code, 'schema-id': only.schemaId, field: only.field, message: only.message })}">${number(count)}</a>
+  return html`<article class="kind" data-key="${href}">
+    <a class="count" href="${href}" title="List these letters">${number(count)}</a>
     <div>
       <h3>${causeLabel(code)} ${place.filter(Boolean).join(' · ')}</h3>
       ${messages.map(({ message }) => html`<p>${message}</p>`)}
@@ -39,6 +47,6 @@ function kindView({
         html`<a href="${link('letter', { dataset, id: example })}">see one</a>`,
       ])}
     </div>
-    <div><p>${remedy.advice} ${remedy.preparation}</p>${command(remedy.command)}</div>
+    <div>${remedyView(remedy)}</div>
   </article>`
 }

@@ -2,7 +2,9 @@ import { commandLine } from '../../core/command-line.ts'
 import type { ShownLetter } from '../../daemon/dlq/show.ts'
 import { HEX_ROW_BYTES, hexRows, previewBytes } from '../../dead-letters/hex.ts'
 import { type Content, html, link } from '../html.ts'
-import { causeLabel, command, note, number, table, time } from './parts.ts'
+import { causeLabel, command, faultOf, note, number, remedyView, table, time } from './parts.ts'
+
+const HALF_ROW = HEX_ROW_BYTES / 2
 
 export function letterView(letter: ShownLetter) {
   const { id, dataset, cause, headers, attempts, remedy } = letter
@@ -10,12 +12,12 @@ export function letterView(letter: ShownLetter) {
     ['Dataset', html`<a href="${link('letters', { dataset })}">${dataset}</a>`],
     ['Time', letter.timestampMillis ?? time(letter.timestamp)],
     ['Schema', cause.schemaId ?? '–'],
-    ['Key', html`<code>${previewBytes(letter.key)}</code>`],
-    ...headers.map(({ key, value }): [string, Content] => [
-      'Header',
-      html`<code>${key}: ${previewBytes(value)}</code>`,
-    ]),
+    ['Key', keyView(letter)],
+    ['Failing byte', cause.byte ?? '–'],
   ]
+  const list = (pairs: [Content, Content][]) =>
+    html`<dl>${pairs.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`
+  const named = headers.map(({ key, value }) => html`<code>${key}: ${previewBytes(value)}</code>`)
   const tries = attempts.map(({ startedAt, node, error }) => [
     time(startedAt),
     node,
@@ -23,13 +25,18 @@ export function letterView(letter: ShownLetter) {
   ])
   return html`<section>
       <h1>${id}</h1>
-      <h3>${causeLabel(cause.code)} ${cause.path && html`<code>${cause.path}</code>`} ${cause.message}</h3>
-      <dl>${facts.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>
-      <p>${remedy.advice} ${remedy.preparation}</p>
-      ${command(remedy.command)}
+      <h3>${causeLabel(cause.code)} ${faultOf(cause)}</h3>
+      ${list([...facts, ...named.map((header): [string, Content] => ['Header', header])])}
     </section>
-    <div class="halves"><section>${fieldsView(letter)}</section><section>${valueView(letter)}</section></div>
+    <div class="halves"><section>${valueView(letter)}</section><section>${fieldsView(letter)}</section></div>
+    <section><h2>Remedy</h2>${remedyView(remedy)}</section>
     <section><h2>Failed attempts</h2>${table(['Time', 'Node', 'Error'], tries)}</section>`
+}
+
+function keyView({ dataset, key, shownKey: { text, problem } }: ShownLetter) {
+  if (key === null) return '–'
+  return html`<a href="${link('letters', { dataset, key: text })}" title="List the letters with this key"><code>${text}</code></a>
+    ${problem && note(`Not decoded: ${problem}`)}`
 }
 
 function fieldsView({ decoded: { schema, fields, isCut, isWhole, problem }, cause }: ShownLetter) {
@@ -38,24 +45,31 @@ function fieldsView({ decoded: { schema, fields, isCut, isWhole, problem }, caus
   const rows = fields.map(({ path, value, byte }) => row(path, html`<code class="wrap">${value}</code>`, byte))
   if (!isWhole && !isCut) rows.push(row(cause.path, html`<mark>cannot be read</mark>`, cause.byte))
   return html`<h2>Fields <span class="note">read as ${schema.name}</span></h2>
-    ${table(['Field', 'Value', 'Byte#'], rows)} ${isCut && note('The event has more fields.')}`
+    ${table(['Field', 'Value', 'Byte#'], rows, { kind: 'fields' })} ${isCut && note('The event has more fields.')}`
 }
 
 function valueView({ id, dataset, value, cause: { byte: failing } }: ShownLetter) {
   if (value === null) return html`<h2>Value</h2>${note('The value is null.')}`
   const bytes = Buffer.from(value, 'base64')
   const rows = hexRows(bytes, failing)
+  // In halves, which a narrow screen puts on a line each.
   const lines = rows.map(({ at, hex, text }) => {
-    const marked = (cells: string[], gap: string, blank: string) =>
-      Array.from({ length: HEX_ROW_BYTES }, (_, column) => {
-        const cell = cells[column] ?? blank
-        return [at + column === failing ? html`<mark>${cell}</mark>` : cell, gap]
-      })
-    const place = html`<span class="note">${String(at).padStart(6)}</span>`
-    return html`<div>${place}  ${marked(hex, ' ', '  ')} ${marked([...text], '', ' ')}</div>`
+    const half = (from: number) => {
+      const marked = (cells: string[], gap: string, blank: string) =>
+        Array.from({ length: HALF_ROW }, (_, index) => {
+          const cell = cells[from + index] ?? blank
+          return [at + from + index === failing ? html`<mark>${cell}</mark>` : cell, gap]
+        })
+      const isEmpty = from >= hex.length && (failing ?? -1) < at + from
+      return (
+        !isEmpty &&
+        html`<span class="half"><span class="note">${at + from}</span><span>${marked(hex, ' ', '  ')}</span><span>${marked([...text], '', ' ')}</span></span>`
+      )
+    }
+    return html`<div>${half(0)}${half(HALF_ROW)}</div>`
   })
   const isPart = rows.length * HEX_ROW_BYTES < bytes.length
   return html`<h2>Value <span class="note">${number(bytes.length)} bytes${failing !== undefined && `, failing at byte ${failing}`}</span></h2>
-    <div class="hex scroll">${lines}</div>
+    <div class="hex">${lines}</div>
     ${isPart && [note('This is a part. For all of it:'), command(commandLine`dlq export --dataset ${dataset} --id ${id}`)]}`
 }

@@ -1,4 +1,9 @@
 import { basename } from 'node:path'
+import { problemOf } from '../../core/errors.ts'
+import type { Remedy } from '../../daemon/dlq/remedy.ts'
+import { FilterError } from '../../dead-letters/filter.ts'
+import type { Fault } from '../../dead-letters/stored-letter.ts'
+import { labelOf } from '../form.ts'
 import { type Content, html } from '../html.ts'
 
 export const number = (value: number) => value.toLocaleString('en-US')
@@ -11,23 +16,62 @@ export const note = (text: Content) => html`<p class="note">${text}</p>`
 
 export const problem = (text: string) => html`<p class="problem" role="alert">${text}</p>`
 
-export const badge = (state: string) => html`<span class="badge ${state}">${state}</span>`
+export const badge = (state: string, tone = state) => html`<span class="badge ${tone}">${state}</span>`
 
 export const causeLabel = (code: string) => html`<span class="cause ${code}">${code}</span>`
 
+/** The commands that change nothing without `--yes`. */
+const PREVIEWING = /^sluice (dlq (replay|purge)|offsets set|tasks cancel|compact|vacuum|repair)( |$)/
+
+/** A word in quotes is a value, whatever it holds. */
+export const onlyPreviews = (line: string) =>
+  PREVIEWING.test(line) &&
+  !line
+    .replace(/\\'|'[^']*'/g, '_')
+    .split(' ')
+    .includes('--yes')
+
 export const command = (line: string) =>
-  html`<div class="command"><code>${line}</code><button type="button" data-copy>Copy</button></div>`
+  html`<div class="command" data-key="${line}"><code>${line}</code><button type="button" data-copy>Copy</button></div>
+    ${onlyPreviews(line) && note(html`This only previews, and changes nothing. To do it, add <code>--yes</code>.`)}`
+
+export const remedyView = ({ advice, preparation, command: line }: Remedy) =>
+  html`<p>${advice} ${preparation}</p>${command(line)}`
+
+/** As the message filter takes it. */
+export const faultOf = ({ path, message }: Fault) => html`${path && html`<code>${path}</code>: `}${message}`
+
+/** A filter's fault is told by its box's label, which the page's script then marks. */
+export function failure(error: unknown, subject = '') {
+  if (error instanceof FilterError)
+    return html`<p class="problem" role="alert" id="fault" data-box="${error.option}">${error.inTermsOf(labelOf)}</p>`
+  const { reason, remedy } = problemOf(error)
+  return html`${problem(subject + reason)}${remedy && command(remedy)}`
+}
+
+/** The page's script counts the age on, and warns once it has passed `lasts`. */
+export const ageOf = ({ takenAt, lasts }: { takenAt: number; lasts: number }) =>
+  html`<span class="note age" data-age="${Date.now() - takenAt}" data-lasts="${lasts}">as of ${time(new Date(takenAt).toISOString())}<span data-ago></span></span>`
+
+/** What can be said only while the figures are fresh. After that, the page's script puts `otherwise` in its place. */
+export const whileFresh = (content: Content, otherwise: string) =>
+  html`<span data-otherwise="${otherwise}">${content}</span>`
 
 /** A place for a part that is fetched once the page is shown, and perhaps again `every` so many seconds. */
 export const later = (url: string, { every = 0 } = {}) =>
-  html`<div data-part="${url}" data-every="${every}" aria-busy="true">${note('Loading…')}</div>`
+  html`<div data-part="${url}" data-every="${every}" aria-busy="true"><div class="notice" role="alert"></div><div class="content">${note('Loading…')}</div></div>`
 
-/** A heading that ends in `#` is that of a column of numbers. */
-export function table(headings: string[], rows: Content[][]) {
-  const classes = headings.map((heading) => (heading.endsWith('#') ? 'number' : ''))
-  const head = headings.map((heading, at) => html`<th class="${classes[at]}">${heading.replace(/#$/, '')}</th>`)
-  const body = rows.map((row) => html`<tr>${row.map((cell, at) => html`<td class="${classes[at]}">${cell}</td>`)}</tr>`)
-  return html`<div class="scroll"><table><thead><tr>${head}</tr></thead><tbody>${body}</tbody></table></div>`
+/**
+ * A heading that ends in `#` is that of a column of numbers. On a narrow screen, a table of the kind `cards` shows
+ * each row as a card, with its first cell as the title. `keys` tell a refresh which row is which.
+ */
+export function table(headings: string[], rows: Content[][], { kind = 'cards', keys = [] as string[] } = {}) {
+  const columns = headings.map((each) => ({ label: each.replace(/#$/, ''), type: each.endsWith('#') ? 'number' : '' }))
+  const head = columns.map(({ label, type }) => html`<th class="${type}" scope="col">${label}</th>`)
+  const cell = (content: Content, at: number) =>
+    html`<td class="${columns[at].type}" data-label="${columns[at].label}">${content}</td>`
+  const body = rows.map((row, at) => html`<tr data-key="${keys[at]}">${row.map(cell)}</tr>`)
+  return html`<div class="scroll"><table class="${kind}"><thead><tr>${head}</tr></thead><tbody>${body}</tbody></table></div>`
 }
 
 export function layout(title: string, store: string, body: Content) {
@@ -47,7 +91,7 @@ export function layout(title: string, store: string, body: Content) {
   <header>
     <a class="brand" href="./"><img src="icon.svg" alt="" width="24" height="24">Sluice</a>
     <nav>${tab('./', 'Overview')}${tab('./letters', 'Letters')}</nav>
-    <span class="store" title="${store}">Store: ${basename(store)} · times in UTC</span>
+    <span class="store" title="${store}"><span class="wide">Store: ${basename(store)} · times in </span>UTC</span>
   </header>
   <main><noscript>${problem('The console needs JavaScript.')}</noscript>${body}</main>
 </body>
