@@ -2,7 +2,7 @@ import { expect, it } from 'vitest'
 import { BAD, eventually } from '../sink/helpers.ts'
 import { kafkaLake } from '../sink/kafka-lake.ts'
 import { describeWithKafka } from '../support/kafka.ts'
-import { ask } from './helpers.ts'
+import { ask, textOf } from './helpers.ts'
 
 describeWithKafka('the daemon', () => {
   it('serves the console at /, with rate, lag and letters', async () => {
@@ -18,8 +18,8 @@ describeWithKafka('the daemon', () => {
     await daemon.logged('"letters":1')
     expect((await ask(url)).body).toContain('<title>Overview')
     await eventually(async () => {
-      const cells = (await ask(`${url}parts/health`)).body.replace(/<[^>]*>/g, ' ').replace(/\s+/g, ' ')
-      expect(cells).toMatch(/events ok 1 (0\.[1-9]|[1-9][\d.]*) 0 \d{4}-\S+ \S+ 1 /)
+      const cells = await textOf(`${url}parts/health`)
+      expect(cells).toMatch(/events ok 1 (0\.[1-9]|[1-9][\d.]*) 0 (\d{4}-\S+ \S+ ){2}1 /)
     })
     expect((await ask(`${url}letter?id=${lake.name}/0/1`)).body).toContain('JSON text')
     expect((await ask(`${url}healthz`)).body).toBe('ok\n')

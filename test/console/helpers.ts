@@ -35,3 +35,8 @@ export async function ask(url, headers = {}, method = 'GET') {
   const [response] = await once(request(url, { headers, method, agent: false }).end(), 'response')
   return { status: response.statusCode, headers: response.headers, body: await text(response) }
 }
+
+/** A page's words, with one space between them. */
+export async function textOf(url) {
+  return (await ask(url)).body.replace(/<[^>]*>/g, ' ').replace(/\s+/g, ' ')
+}

@@ -1,14 +1,20 @@
 import { once } from 'node:events'
-import { describe, expect, it } from 'vitest'
+import { rmSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { createProgram } from '../../src/cli/program.ts'
 import { landingRate } from '../../src/console/rate.ts'
+import { sharedReadings } from '../../src/console/readings.ts'
+import { onlyPreviews } from '../../src/console/views/parts.ts'
+import { systemClock } from '../../src/core/clock.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { commitPath } from '../../src/table/log-files.ts'
 import { dlqLake, filesUnder } from '../dlq/helpers.ts'
 import { BAD } from '../sink/helpers.ts'
-import { ask, consoleFor, startConsole } from './helpers.ts'
+import { ask, consoleFor, startConsole, textOf } from './helpers.ts'
 
 const LETTER = 'letter?id=events/0/0'
-const LETTER_PAGES = [LETTER, 'letters', 'parts/list', 'parts/chart', 'parts/summary']
+const LETTER_PAGES = [LETTER, 'letters', 'parts/list', 'parts/summary']
 const TOKEN = 'a-token:of-some-length'
 
 async function lakeWithLetter(config = {}) {
@@ -38,10 +44,12 @@ describe('sluice console', () => {
     const cases = [
       ['letter?id=events/0/9', 404, 'there is no dead letter events/0/9'],
       ['letter', 400, 'is not a letter'],
-      ['parts/list?since=soon', 400, 'since: must be'],
+      ['parts/list?since=soon', 400, 'Since: must be'],
       ['parts/list?partition=x', 400, 'whole number'],
       ['parts/list?after=x', 400, 'is not a letter'],
-      ['parts/chart?dataset=other', 400, 'no dataset'],
+      ['parts/list?dataset=other', 400, 'no dataset'],
+      ['parts/list?since=1h&until=2h', 400, 'Since: must be earlier than Until,'],
+      ['parts/list?mesage=x', 400, 'did you mean &#34;message&#34;?'],
       ['handler.js', 404, 'no such page'],
     ]
     for (const [page, status, words] of cases)
@@ -55,6 +63,124 @@ describe('sluice console', () => {
     expect((await ask(url + LETTER)).status).toBe(404)
     expect((await ask(`${url + LETTER}&dataset=events`)).status).toBe(400)
   })
+})
+
+describe('the overview', () => {
+  const healthOf = async (lake, broker = lake.source) => textOf(`${await consoleFor(lake, { broker })}parts/health`)
+
+  async function busyLake() {
+    const lake = await dlqLake()
+    for (const id of ['a', 'b']) {
+      lake.send(lake.good(id))
+      await lake.catchUp()
+    }
+    return lake
+  }
+
+  it('shows a stopped daemon as stalled, with no rate', async () => {
+    const lake = await busyLake()
+    expect(await healthOf(lake)).toMatch(/events ok 1 [\d.,]*[1-9]/)
+    lake.send([{ value: lake.good('c')[0], timestamp: Date.now() }])
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 5.5 * 60_000 })
+    onTestFinished(() => void vi.useRealTimers())
+    vi.spyOn(systemClock, 'now').mockImplementation(() => Date.now())
+    onTestFinished(() => void vi.restoreAllMocks())
+    expect(await healthOf(lake)).toMatch(/events stalled 1 0 1 · 5 min \d{4}-.*Needs attention stalled events/)
+  })
+
+  it('is not ok, and has no rate, without the topic or without Kafka', async () => {
+    const lake = await busyLake()
+    expect(await healthOf(lake, { partitions: async () => [] })).toMatch(/events waiting 1 – .*TOPIC_MISSING/)
+    const down = { partitions: () => Promise.reject(new Error('refused')) }
+    expect(await healthOf(lake, down)).toMatch(/Kafka does not answer.*events waiting 1 – /)
+  })
+})
+
+describe('one dataset’s trouble', () => {
+  const commit = (lake, version) => join(lake.path(), commitPath(version))
+  it.each([
+    ['a damaged commit', (lake) => writeFileSync(commit(lake, 0), '{"metaData":')],
+    [
+      'a feature that Sluice cannot read',
+      async (lake) => {
+        const features = ['deletionVectors']
+        const protocol = {
+          minReaderVersion: 3,
+          minWriterVersion: 7,
+          readerFeatures: features,
+          writerFeatures: features,
+        }
+        writeFileSync(commit(lake, (await lake.table()).version + 1), `${JSON.stringify({ protocol })}\n`)
+      },
+    ],
+    ['a missing letter file', (lake) => rmSync(filesUnder(join(lake.path(), '_dead_letters/topics'))[0])],
+  ])('is named, and blanks no other’s pages: %s', async (_, harm) => {
+    const lake = await dlqLake()
+    lake.json.datasets.push({ name: 'other', topics: ['other'] })
+    lake.source.createTopic('other')[0].append([{ value: BAD }])
+    lake.send([BAD])
+    await lake.catchUp()
+    await harm(lake)
+    const url = await consoleFor(lake, { broker: lake.source })
+    expect(await textOf(`${url}parts/health`)).toMatch(/events \w+ .*other ok 1 /)
+    expect(await textOf(`${url}parts/summary`)).toMatch(/letters of events are left out: .* 1 MISSING_SCHEMA other/)
+    for (const filter of ['', 'message=JSON', 'topic=other'])
+      expect(await textOf(`${url}parts/list?${filter}`)).toMatch(/1–1 of 1 .*other\/0\/0/)
+    expect(await textOf(`${url}letter?id=other/0/0`)).toContain('JSON text')
+    expect((await ask(`${url}letter?id=events/0/0`)).status).toBe(500)
+  })
+})
+
+it('counts and pages through the letters of several files and tables, forth and back', async () => {
+  const lake = await dlqLake({ partitions: 2, dataset: { batch: { maxEvents: 40 } } })
+  lake.json.datasets.push({ name: 'other', topics: ['other'] })
+  const events = (count) => Array.from({ length: count }, (_, at) => ({ value: at % 4 ? BAD : Buffer.from('?') }))
+  lake.source.createTopic('other')[0].append(events(90))
+  for (const partition of [0, 1]) lake.send(events(100), partition)
+  await lake.catchUp()
+  const url = await consoleFor(lake)
+  for (const filter of ['message=JSON', 'contains=secret']) {
+    let query = filter
+    const turn = async (name) => {
+      const { body } = await ask(`${url}parts/list?${query}`)
+      query = new RegExp(`\\?([^"]*)#list">${name}`).exec(body)?.[1].replaceAll('&#38;', '&')
+      return [/\d+–\d+ of \d+/.exec(body)[0], /<code>(\w+\/\d\/\d+)/.exec(body)[1]]
+    }
+    const pages = [
+      ['1–50 of 217', 'events/0/1'],
+      ['51–100 of 217', 'events/0/67'],
+      ['101–150 of 217', 'events/1/34'],
+      ['151–200 of 217', 'other/0/1'],
+      ['201–217 of 217', 'other/0/67'],
+    ]
+    for (const page of pages.slice(0, -1)) expect(await turn('Next')).toEqual(page)
+    for (const page of pages.toReversed()) expect(await turn('Previous')).toEqual(page)
+    expect(query).toBeUndefined()
+  }
+})
+
+it('knows every command that only previews', () => {
+  const linesOf = (command, line) => [
+    ...(command.commands.length > 0 ? [] : [[line, command.options.find(({ long }) => long === '--yes')]]),
+    ...command.commands.flatMap((each) => linesOf(each, `${line} ${each.name()}`)),
+  ]
+  for (const [line, yes] of linesOf(createProgram(), 'sluice')) {
+    expect(onlyPreviews(`${line} --dataset 'a --yes b'`), line).toBe(!!yes?.description.includes('without this'))
+    expect(onlyPreviews(`${line} --yes -c a.json`)).toBe(false)
+  }
+})
+
+it('answers with the last figures, and their true time, while a reading hangs', async () => {
+  vi.useFakeTimers()
+  onTestFinished(() => void vi.useRealTimers())
+  const answers = [Promise.resolve('first'), new Promise(() => {}), Promise.resolve('third')]
+  const read = sharedReadings(() => answers.shift())
+  const first = await read()
+  await vi.advanceTimersByTimeAsync(5000)
+  const second = read()
+  await vi.advanceTimersByTimeAsync(120_000)
+  expect(await second).toEqual(first)
+  expect(await read()).toMatchObject({ value: 'third', takenAt: first.takenAt + 125_000 })
 })
 
 describe('access', () => {
@@ -90,6 +216,7 @@ describe('the landing rate', () => {
   it.each([
     ['is steady between commits', [0, 30, 60], 80, 100],
     ['falls once commits stop', [0, 30, 60], 150, 50],
+    ['is 0 once commits are overdue', [0, 30, 60], 160, 0],
     ['is 0 after a long silence', [0, 30, 60], 3600, 0],
     ['is unknown from one commit', [0], 10, null],
   ])('%s', async (_, seconds, now, rate) => {

@@ -41,7 +41,7 @@ function keyView({ dataset, key, shownKey: { text, problem } }: ShownLetter) {
 
 function fieldsView({ decoded: { schema, fields, isCut, isWhole, problem }, cause }: ShownLetter) {
   if (!schema) return html`<h2>Fields</h2>${note(`Not decoded: ${problem}`)}`
-  const row = (path: Content, value: Content, byte: Content) => [html`<code>${path}</code>`, value, byte]
+  const row = (path: Content, value: Content, byte: Content) => [html`<code class="path">${path}</code>`, value, byte]
   const rows = fields.map(({ path, value, byte }) => row(path, html`<code class="wrap">${value}</code>`, byte))
   if (!isWhole && !isCut) rows.push(row(cause.path, html`<mark>cannot be read</mark>`, cause.byte))
   return html`<h2>Fields <span class="note">read as ${schema.name}</span></h2>

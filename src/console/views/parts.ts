@@ -59,7 +59,7 @@ export const whileFresh = (content: Content, otherwise: string) =>
 
 /** A place for a part that is fetched once the page is shown, and perhaps again `every` so many seconds. */
 export const later = (url: string, { every = 0 } = {}) =>
-  html`<div data-part="${url}" data-every="${every}" aria-busy="true"><div class="notice" role="alert"></div><div class="content">${note('Loading…')}</div></div>`
+  html`<div data-part="${url}" data-every="${every}" aria-busy="true"><div class="notice" role="alert"></div><div class="content"><p class="loading note">Loading…</p></div></div>`
 
 /**
  * A heading that ends in `#` is that of a column of numbers. On a narrow screen, a table of the kind `cards` shows
