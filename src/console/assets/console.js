@@ -84,7 +84,7 @@ class Part {
 
   keepFresh() {
     const tick = () => {
-      if (!document.hidden && Date.now() - this.askedAt >= this.every) this.refresh()
+      if (!document.hidden && Date.now() - this.askedAt >= this.every) void this.refresh()
       this.showAge()
     }
     setInterval(tick, SECOND)

@@ -63,7 +63,7 @@ function valueView({ id, dataset, value, cause: { byte: failing } }: ShownLetter
       const isEmpty = from >= hex.length && (failing ?? -1) < at + from
       return (
         !isEmpty &&
-        html`<span class="half"><span class="note">${at + from}</span><span>${marked(hex, ' ', '  ')}</span><span>${marked([...text], '', ' ')}</span></span>`
+        html`<span class="half"><span class="place note">${at + from}</span><span>${marked(hex, ' ', '  ')}</span><span>${marked([...text], '', ' ')}</span></span>`
       )
     }
     return html`<div>${half(0)}${half(HALF_ROW)}</div>`
