@@ -56,7 +56,7 @@ export function keyReader(config: Config, log: Log = silentLog) {
       if (found.reason === 'failed') return { fault: found.cause.message }
       const cause = await (found.reason === 'parse'
         ? found.done
-        : resolver.resolve(found.ref, slice, 0, letter.fault.schemaId))
+        : resolver.resolve(found.ref, slice, 0, undefined))
       if (cause) return { fault: cause.message }
     }
   }
