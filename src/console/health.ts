@@ -38,9 +38,9 @@ export async function readHealth(config: Config, scope: Scope, signal: AbortSign
     openStore(config.store.url, config.store),
   ])
 
-  async function rateOf({ dataset, version, state, problem }: DatasetStatus) {
+  async function rateOf({ dataset, version, state, hold, problem }: DatasetStatus) {
     if (report.kafkaError) return null
-    if (state === 'stalled') return 0
+    if (state === 'stalled' || hold) return 0
     if (problem) return null
     const maxAge = tables.find(({ name }) => name === dataset)?.dataset.batch.maxAge
     return landingRate(store.child(dataset), version, Date.now(), maxAge).catch(() => null)

@@ -1,3 +1,4 @@
+import { roughly } from '../../core/clock.ts'
 import { commandLine } from '../../core/command-line.ts'
 import type { HoldStatus } from '../../jobs/holds.ts'
 import type { DatasetStatus } from '../../jobs/status.ts'
@@ -14,15 +15,17 @@ export function healthView(reading: Reading<Health>) {
   const { datasets, rates, tasks, taskErrors, kafkaError, asksKafka } = reading.value
   const rows = datasets.map((status, index) => {
     const { dataset, state, partitions, lastCommitAt, completeThrough, isEstimate, letters } = status
+    // Of a table that cannot be opened, nothing has been counted.
+    const isUncounted = state !== 'ok' && status.version < 0 && partitions.length === 0
     return [
       html`<strong>${dataset}</strong>`,
       state === 'ok' ? whileFresh(badge(state, asksKafka ? state : 'unsure'), 'unknown') : badge(state),
-      number(partitions.length),
+      isUncounted ? '–' : number(partitions.length),
       whileFresh(rate(rates[index]), '–'),
       lagOf(status),
       time(lastCommitAt),
       [isEstimate && 'about ', time(completeThrough)],
-      letters > 0 ? html`<a href="${link('letters', { dataset })}">${number(letters)}</a>` : '0',
+      letters > 0 ? html`<a href="${link('letters', { dataset })}">${number(letters)}</a>` : isUncounted ? '–' : '0',
     ]
   })
   const troubles = [...datasets.flatMap((each) => troublesOf(each, !!kafkaError)), ...tasks.flatMap(taskTrouble)]
@@ -50,10 +53,7 @@ const rate = (perSecond: number | null) =>
 function lagOf({ lag, lagSeconds }: DatasetStatus): Content {
   if (lag === null) return '–'
   if (lag === 0 || lagSeconds === null) return number(lag)
-  const units = Object.entries({ d: 86_400, h: 3600, min: 60 })
-  const [unit, size] = units.find(([, size]) => lagSeconds >= 2 * size) ?? ['s', 1]
-  const age = `${number(Math.floor(lagSeconds / size))} ${unit}`
-  return html`${number(lag)} <span class="note" title="The age of the oldest event yet to land">· ${age}</span>`
+  return html`${number(lag)} <span class="note" title="The age of the oldest event yet to land">· ${roughly(1000 * lagSeconds)}</span>`
 }
 
 interface Trouble {
@@ -76,7 +76,10 @@ function trouble({ state, name, detail, why, remedy }: Trouble) {
 
 /** @param isKafkaDown which is told once, above all datasets */
 function troublesOf(status: DatasetStatus, isKafkaDown: boolean): Content[] {
-  const { dataset, state, hold, problem, partitions, lastCommitAt } = status
+  const { dataset, hold, problem, partitions, lastCommitAt } = status
+  // The dataset's state may be that of a hold, which has its own card.
+  const isHeld = [status, ...partitions].some((each) => each.hold?.retryAt === null)
+  const state = problem?.code === 'STALLED' ? 'stalled' : status.state === 'parked' && !isHeld ? 'parked' : 'waiting'
   const since = lastCommitAt ? ['Last commit at ', time(lastCommitAt), '.'] : 'Nothing has been committed.'
   return [
     ...(hold ? [held(dataset, hold)] : []),

@@ -54,9 +54,7 @@ export function keyReader(config: Config, log: Log = silentLog) {
         return value === undefined ? { fault: `the key is not what its schema ${found.id} says` } : { value }
       }
       if (found.reason === 'failed') return { fault: found.cause.message }
-      const cause = await (found.reason === 'parse'
-        ? found.done
-        : resolver.resolve(found.ref, slice, 0, undefined))
+      const cause = await (found.reason === 'parse' ? found.done : resolver.resolve(found.ref, slice, 0, undefined))
       if (cause) return { fault: cause.message }
     }
   }

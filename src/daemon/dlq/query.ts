@@ -37,6 +37,7 @@ export async function letterTables(config: Config, only?: string): Promise<Confi
 export async function openLetters(config: Config, { name, dataset }: ConfiguredTable, log = silentLog) {
   const root = await openStore(config.store.url, config.store)
   const table = await Table.open(root.child(name), { clock: systemClock, log })
+  table.assertReadable()
   const external = await externalStore(config, dataset)
   return { table, external, store: letterStore(table, external).store }
 }
