@@ -198,7 +198,8 @@ describeWithBrowser('the console in a browser', (newPage) => {
     await page.keyboard.press('Enter')
     await tabTo(page, /^see one$/)
     const link = await page.evaluateHandle(() => document.activeElement)
-    const { y } = await link.boundingBox()
+    const scrolled = await page.evaluate(() => scrollY)
+    expect(scrolled).toBeGreaterThan(0)
 
     // Enough for the smallest kind to move past the one that has the focus.
     const orders = new OrderGenerator(lake.registry)
@@ -208,7 +209,7 @@ describeWithBrowser('the console in a browser', (newPage) => {
     const total = (await lake.dlqJson('summary')).total.toLocaleString('en-US')
     await inTime(page, async () => expect(await page.getByText(total, { exact: true }).count()).toBe(2))
     expect(await link.evaluate((element) => element === document.activeElement)).toBe(true)
-    expect(Math.abs((await link.boundingBox()).y - y)).toBeLessThan(2)
+    expect(await page.evaluate(() => scrollY)).toBe(scrolled)
     expect(await page.locator('#tasks').getAttribute('open')).toBe('')
 
     await page.locator('.legend a').last().focus()

@@ -74,7 +74,7 @@ function bars({ buckets, interval }: LetterTimeline, form: Form) {
     return html`<a href="${href}" data-key="${start}"><title>${title}</title>
       <rect class="slot" x="${across(slot)}" y="${TOP}" width="${across(1)}" height="${BOTTOM - TOP}"/>${pieces}</a>`
   })
-  return html`<div class="plot"><svg class="chart" height="${HEIGHT}" role="group" aria-label="Dead letters over time, by cause. The arrow keys go from bar to bar.">
+  return html`<div class="plot"><svg class="chart" height="${HEIGHT}" role="group" aria-label="Dead letters over time, by cause.">
     <g aria-hidden="true">${grid}${labels}</g>${columns}
   </svg></div>`
 }
