@@ -5,6 +5,7 @@ import { sweepLetters } from '../dead-letters/sweep.ts'
 import { spentOutboxTest } from '../rows/outbox.ts'
 import type { Store, StoredObject } from '../store/store.ts'
 import { copyPath, readCopies } from '../table/commit-copies.ts'
+import { assertInStep } from '../table/in-step.ts'
 import { versionOf } from '../table/log-files.ts'
 import { FILE_RETENTION, intervalOf, LOG_RETENTION } from '../table/retention.ts'
 import type { Table } from '../table/table.ts'
@@ -70,6 +71,7 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
     each.assertWritable()
   }
   table.assertOwnedBy(home ?? table)
+  if (home) await assertInStep(table, home)
   const { properties, store } = table
   const now = options.clock.now()
   const retention = Math.max(options.retention, intervalOf(properties[FILE_RETENTION]) ?? 0)
