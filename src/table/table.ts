@@ -260,6 +260,7 @@ export class Table {
   private plan(change: Change, id: string, lost: string | undefined): ReturnType<typeof planCommit> {
     // Side files are kept under the table's id.
     if (id !== this.id) return { fenced: 'another process created the table' }
+    if (change.home && change.home.version < 0 && this.owner) return { fenced: 'the home table may exist by now' }
     const writer = writerOf(change, id)
     if (writer) this.assertOwnedBy({ id: writer })
     const plan = planCommit(this.snapshot, change, id, Math.floor(this.options.clock.now()))
