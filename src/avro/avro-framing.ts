@@ -139,8 +139,7 @@ export class AvroFraming implements Framing {
       return this.failure(looksLikeJson ? 'json-text' : 'unknown-framing', `${why}, and no header names its schema`)
     }
     const prefix = isSingleObject ? SINGLE_OBJECT_PREFIX : magic === GUID_MAGIC ? GUID_PREFIX : ID_PREFIX
-    if (length < prefix)
-      return this.failure('no-body', `is truncated: it ends inside its ${prefix}-byte schema prefix`)
+    if (length < prefix) return this.failure('no-body', `is truncated: it ends inside its ${prefix}-byte schema prefix`)
     this.frame.start = start + prefix
     if (!isSingleObject) return this.byGuid(bytes, start)
     const fingerprint = bytes.toString('hex', start + 2, start + prefix)

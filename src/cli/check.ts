@@ -1,6 +1,8 @@
 import { loadConfig } from '../config/load.ts'
+import { remedyLead, SluiceError } from '../core/errors.ts'
 import { check } from '../daemon/check.ts'
-import type { CheckReport, DatasetReport } from '../jobs/check.ts'
+import type { CheckReport, DatasetReport, ServiceReport } from '../jobs/check.ts'
+import type { Findings } from '../jobs/check-findings.ts'
 import type { ColumnReport, TableReport } from '../jobs/check-table.ts'
 import type { GlobalOptions } from './program.ts'
 import { printResult } from './wording.ts'
@@ -8,32 +10,36 @@ import { printResult } from './wording.ts'
 export async function checkCommand(options: GlobalOptions & { json?: boolean }): Promise<void> {
   const report = await check(await loadConfig(options.config), options)
   printResult(report, options.json, describe)
-  if (!report.ok) throw new Error('the check found problems')
+  if (!report.ok) throw new SluiceError('CHECK_FAILED', 'the check found problems')
 }
 
 function describe({ services, datasets }: CheckReport): string[] {
-  return [
-    'config    ok',
-    ...services.map(({ name, address, problem }) =>
-      problem ? `${name.padEnd(8)}  FAILED  ${address}: ${problem}` : `${name.padEnd(8)}  ok      ${address}`,
-    ),
-    ...datasets.flatMap(describeDataset),
-  ]
+  return ['config    ok', ...services.flatMap(describeService), ...datasets.flatMap(describeDataset)]
 }
 
-const describeProblem = (problem: string) => `  PROBLEM: ${problem}`
+const describeRemedy = (remedy: string) => `  ${remedyLead('CHECK_FAILED')}: ${remedy}`
 
-function describeDataset({ name, topics, tables, problems, notes }: DatasetReport): string[] {
+function describeService({ name, address, problem, remedy }: ServiceReport): string[] {
+  if (!problem) return [`${name.padEnd(8)}  ok      ${address}`]
+  return [`${name.padEnd(8)}  FAILED  ${address}: ${problem}`, ...(remedy ? [describeRemedy(remedy)] : [])]
+}
+
+const describeFindings = ({ problems, remedies }: Findings) => [
+  ...problems.map((problem) => `  PROBLEM: ${problem}`),
+  ...remedies.map(describeRemedy),
+]
+
+function describeDataset({ name, topics, tables, notes, ...findings }: DatasetReport): string[] {
   return [
     '',
     `dataset ${name}${topics.length > 0 ? `, from ${topics.join(', ')}` : ''}`,
-    ...problems.map(describeProblem),
+    ...describeFindings(findings),
     ...notes.map((note) => `  note: ${note}`),
     ...tables.flatMap(describeTable),
   ]
 }
 
-function describeTable({ name, exists, schemas, columns, problems }: TableReport): string[] {
+function describeTable({ name, exists, schemas, columns, ...findings }: TableReport): string[] {
   const origin = schemas.length > 0 ? `with ${[...new Set(schemas)].join(' and ')}` : 'whose columns follow the events'
   const width = Math.max(...columns.map(({ name }) => name.length))
   const describeColumn = ({ name, type, kind, renamedFrom, isNew }: ColumnReport) => {
@@ -48,6 +54,6 @@ function describeTable({ name, exists, schemas, columns, problems }: TableReport
   return [
     `  ${exists ? 'table' : 'new table'} ${name}, ${origin}`,
     ...columns.map(describeColumn),
-    ...problems.map(describeProblem),
+    ...describeFindings(findings),
   ]
 }

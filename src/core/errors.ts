@@ -90,6 +90,7 @@ export type ErrorCode =
   | 'STALLED'
   | 'TOPIC_MISSING'
   | 'TIMED_OUT'
+  | 'CHECK_FAILED'
   | 'INTERNAL'
 
 /** An error as plain data, for logs, reports and other threads. */

@@ -1,9 +1,9 @@
 import type { Config } from '../config/load.ts'
 import { readsTopic, recordTableName } from '../config/routing.ts'
-import { selectDatasets } from '../config/tables.ts'
+import { listTables, selectDatasets } from '../config/tables.ts'
 import { silentLog } from '../core/log.ts'
 import { type CheckReport, checkSetup, type DatasetToCheck } from '../jobs/check.ts'
-import { type Dataset, loadDataset, loadShared } from './dataset.ts'
+import { type Dataset, loadDataset, loadShared, type Shared } from './dataset.ts'
 import { kafkaSource } from './kafka-source.ts'
 
 const TIMEOUT = 5000
@@ -30,18 +30,28 @@ export async function check(config: Config, { dataset: only }: CheckOptions = {}
     lookup: shared.lookup,
   }
   try {
-    return await checkSetup({ store: shared.store, kafka, registry, datasets: datasets.map(toCheck), timeout: TIMEOUT })
+    return await checkSetup({
+      store: shared.store,
+      kafka,
+      registry,
+      datasets: datasets.map((dataset) => toCheck(dataset, shared)),
+      timeout: TIMEOUT,
+    })
   } finally {
     await kafka?.source.stop()
   }
 }
 
-const toCheck = ({ config, sinkOptions }: Dataset): DatasetToCheck => ({
-  name: config.name,
-  topics: config.topics.map(({ name }) => name),
-  reads: (topic) => readsTopic(config, topic),
-  sinkOptions,
-  recordTable: config.name.includes('{record}')
-    ? (topic, record) => recordTableName(config.name, topic, record)
-    : undefined,
-})
+function toCheck({ config, sinkOptions }: Dataset, shared: Shared): DatasetToCheck {
+  const records: DatasetToCheck['records'] = {
+    tableOf: (topic, record) => recordTableName(config.name, topic, record),
+    tables: async () => (await listTables(shared.config, shared.store, config.name)).filter(({ isHome }) => !isHome),
+  }
+  return {
+    name: config.name,
+    topics: config.topics.map(({ name }) => name),
+    reads: (topic) => readsTopic(config, topic),
+    sinkOptions,
+    records: config.name.includes('{record}') ? records : undefined,
+  }
+}

@@ -5,10 +5,13 @@ import { partitionFields, partitioningProblem } from '../avro/partitioning.ts'
 import { firstMismatch } from '../avro/plan.ts'
 import { type AvroType, answersTo, describeAvro, recordNameOf } from '../avro/schema.ts'
 import { WriterSchema } from '../avro/writer-schema.ts'
+import { isProvisional } from '../columns/merge.ts'
 import { describeType, type Field } from '../columns/types.ts'
-import { messageOf, NonRecoverableEventError } from '../core/errors.ts'
+import { NonRecoverableEventError } from '../core/errors.ts'
+import { checkColumns } from '../rows/table-rows.ts'
 import { checkSettings, RECORD_NAME } from '../rows/table-settings.ts'
 import type { Table } from '../table/table.ts'
+import { addProblem, type Findings } from './check-findings.ts'
 
 export interface ColumnReport {
   name: string
@@ -27,19 +30,18 @@ export interface ExpectedSchema {
   type: AvroType
 }
 
-export interface TableReport {
+export interface TableReport extends Findings {
   name: string
   exists: boolean
   /** Where the schemas come from that the columns are made of. */
   schemas: string[]
   columns: ColumnReport[]
-  problems: string[]
 }
 
 /** The columns that a table would have once events of these schemas had landed. It writes nothing. */
 export function checkTable(name: string, table: Table, shape: RowShape, values: ExpectedSchema[], key?: AvroType) {
   const schemas = [...(shape.pinned ? ['the pinned schema'] : []), ...values.map(({ source }) => source)]
-  const report: TableReport = { name, exists: table.version >= 0, schemas, columns: [], problems: [] }
+  const report: TableReport = { name, exists: table.version >= 0, schemas, columns: [], problems: [], remedies: [] }
   try {
     table.assertWritable()
     checkSettings(table, shape)
@@ -60,13 +62,18 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
       ...layout.schema.fields.map((field) =>
         columnOf(field, ADDED_NAMES.includes(field.name) ? 'added' : 'field', stored),
       ),
-      ...partitionFields(shape.partitionBy, tree).map((field) => columnOf(field, 'partition', stored)),
+      ...partitionFields(shape.partitionBy, tree).map((field) => columnOf(asStored(table, field), 'partition', stored)),
     ]
+    if (!problem) checkColumns(table, shape, layout)
   } catch (error) {
-    report.problems.push(messageOf(error))
+    addProblem(report, error)
   }
   return report
 }
+
+/** A partition column keeps the type that the table has, unless that was a guess. */
+const asStored = ({ schema }: Table, field: Field) =>
+  schema?.fields.find((stored) => stored.name === field.name && !isProvisional(stored)) ?? field
 
 const isRecordOf = (type: AvroType, name: string) =>
   recordNameOf(type) === name || (type.kind === 'record' && answersTo(type, name))

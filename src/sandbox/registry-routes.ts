@@ -14,7 +14,7 @@ const FORBIDDEN = 'Forbidden (missing required ACLs)'
 /** The body of the reply. Throws `RegistryError`. */
 export function route(
   state: RegistryState,
-  { guids = true, mayRead }: RegistryBehaviour,
+  { guids = false, mayRead }: RegistryBehaviour,
   { method, path }: { method: string; path: string },
   body: SchemaSubmission,
 ): unknown {

@@ -2,6 +2,8 @@ import { expect } from 'vitest'
 import { start } from '../dlq/helpers.ts'
 import { eventually } from '../sink/helpers.ts'
 
+export const LOOKS_LIKE_GUID = Buffer.from('\x01garbage of more than seventeen bytes')
+
 export const reference = (subject, version = 1) => ({ name: subject, subject, version })
 export const status = (...symbols) => ({ type: 'enum', name: 'Status', symbols })
 

@@ -2,10 +2,9 @@ import { describe, expect, it } from 'vitest'
 import { body, rawWriter, record } from '../avro/helpers.ts'
 import { eventually, recLake } from '../sink/helpers.ts'
 import { createLake, framed } from '../support/lake.ts'
-import { reference, stalled, status } from './helpers.ts'
+import { LOOKS_LIKE_GUID, reference, stalled, status } from './helpers.ts'
 
 const QUICK = { batch: { maxAge: '20ms' } }
-const LOOKS_LIKE_GUID = Buffer.from('\x01garbage of more than seventeen bytes')
 const UNKNOWN_ID = framed(999_999, body('x'))
 const ORDER = record('Order', { id: 'string' }, { namespace: 'shop' })
 const NEWER = record('Order', { id: 'string', n: 'int' }, { namespace: 'shop' })
@@ -118,6 +117,26 @@ describe('a registry that answers 403 for other subjects and unknown ids', () =>
       lake.granted.add(subject)
       await landed(lake, ['a', 'b'])
     })
+  })
+
+  it("makes a letter of a lone bad event after a restart, by the table's own id", async () => {
+    const lake = await guardedLake(['shop.Order'])
+    for (const value of [rawWriter(lake, ORDER, 'shop.Order')('a'), UNKNOWN_ID]) {
+      lake.send([value])
+      await lake.catchUp()
+    }
+    expect(await outcome(lake)).toEqual({ rows: ['a'], letters: [1] })
+  })
+
+  it("waits after a restart if the right to the table's own id is revoked, though another remains", async () => {
+    const lake = await guardedLake(['old', 'new'])
+    const write = rawWriter(lake, ORDER, 'old')
+    lake.send([write('a')])
+    await lake.catchUp()
+    lake.granted.delete('old')
+    lake.send([write('b'), rawWriter(lake, NEWER, 'new')('c', 1)])
+    lake.start()
+    expect([await stalled(lake), await lake.letters()]).toEqual([expect.stringContaining('HTTP 403'), []])
   })
 
   it('lands an event whose right comes back between two requests', async () => {

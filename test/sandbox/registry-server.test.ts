@@ -23,11 +23,23 @@ it.each([
   ['/subjects/a/versions/first', 422, 42202],
   ['/subjects/a/versions', 422, 42201, { method: 'POST', body: '{"schema":"{"}' }],
   ['/elsewhere', 404, 404],
+  ['/schemas/ids/2147483648', 404, 404],
+  ['/schemas/guids/0f8fad5b-d9cb-469f-a165-70867728950e', 404, 404],
+  ['/schemas/ids/1?subject=:.eu:a', 404, 40403],
 ])("answers %s with Confluent's codes", async (path, status, code, request = {}) => {
   const registry = await setUp()
   registry.register('a', '"int"')
   const response = await fetch(registry.url + path, request)
   expect([response.status, (await response.json()).error_code]).toEqual([status, code])
+})
+
+it('counts ids in each context, and tells nothing of an id but its schema', async () => {
+  const { register, url } = await setUp()
+  expect([register('a', '"int"'), register(':.eu:b', '"long"')]).toEqual([1, 1])
+  const replies = ['', '?subject=b', '?subject=c'].map(async (query) =>
+    (await fetch(`${url}/schemas/ids/1${query}`)).json(),
+  )
+  expect(await Promise.all(replies)).toEqual([{ schema: '"int"' }, { schema: '"long"' }, { schema: '"int"' }])
 })
 
 it('generates the same orders from the same seed', async () => {
