@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { Agent, createServer, type IncomingMessage, request, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import { text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { setTimeout } from 'node:timers/promises'
 import { LOOPBACK } from './servers.ts'
@@ -9,7 +10,11 @@ export interface ProxyFault {
   /** Milliseconds to hold the request back. */
   delay?: number
   /** An answer in place of passing the request on: an S3 error, or a bare status. */
-  refuse?: { status: number; code?: string }
+  refuse?: { status: number; code?: string; message?: string }
+  /** The XML of a good answer, in place of passing the request on. */
+  answer?: string
+  /** Changes the text of the target's answer. */
+  rewrite?(text: string): string
   /**
    * The request takes effect, but the connection is dropped before the reply (`lost`), in its body (`cut`), or even
    * before the request is passed on (`late`); or the body stops coming (`stalled`).
@@ -34,12 +39,15 @@ export async function startFaultyProxy(target: string, plan: ProxyPlan = () => u
   const open = new Set<Promise<unknown>>()
 
   async function serve(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
-    const { delay, refuse, reply } = proxy.plan(incoming) ?? {}
+    const { delay, refuse, answer: xml, rewrite, reply } = proxy.plan(incoming) ?? {}
     const [body] = await Promise.all([incoming.toArray(), delay && reply !== 'late' && setTimeout(delay)])
+    const respond = (status: number, content?: string) =>
+      void outgoing.writeHead(status, { 'content-type': 'application/xml' }).end(content)
     if (refuse) {
-      outgoing.writeHead(refuse.status, { 'content-type': 'application/xml' })
-      return void outgoing.end(refuse.code && `<Error><Code>${refuse.code}</Code><Message>injected</Message></Error>`)
+      const { status, code, message = 'injected' } = refuse
+      return respond(status, code && `<Error><Code>${code}</Code><Message>${message}</Message></Error>`)
     }
+    if (xml) return respond(200, xml)
     if (reply === 'late') {
       outgoing.destroy()
       await setTimeout(delay)
@@ -49,6 +57,7 @@ export async function startFaultyProxy(target: string, plan: ProxyPlan = () => u
     onward.on('error', () => {})
     for (const chunk of body) onward.write(chunk)
     const [answer] = (await once(onward.end(), 'response')) as [IncomingMessage]
+    if (rewrite) return respond(answer.statusCode as number, rewrite(await text(answer)))
     outgoing.writeHead(answer.statusCode as number, answer.headers)
     if (!reply) return pipeline(answer, outgoing)
     const bytes = Buffer.concat(await answer.toArray())

@@ -36,11 +36,7 @@ export class S3Upload implements Upload {
   async finish(): Promise<void> {
     const { bucket, key } = this
     this.mayExist = true
-    if (!this.id) {
-      const Body = Buffer.concat(this.held.splice(0))
-      await bucket.request('write', key, (s3, at) => s3.putObject({ ...at, Body }))
-      return
-    }
+    if (!this.id) return bucket.put(key, Buffer.concat(this.held.splice(0)))
     if (this.heldBytes > 0) await this.startPart()
     await Promise.all(this.sending)
     if (this.failure) throw this.failure
@@ -85,8 +81,10 @@ export class S3Upload implements Upload {
     const { bucket, key } = this
     if (this.failure) return
     this.id ??= bucket.request('write', key, async (s3, at) => (await s3.createMultipartUpload(at)).UploadId)
-    const part = { UploadId: await this.id, PartNumber, Body }
-    const { ETag } = await bucket.request('write', key, (s3, at) => s3.uploadPart({ ...at, ...part }))
+    const part = { UploadId: await this.id, PartNumber }
+    const { ETag } = await bucket.request('write', key, (s3, at) =>
+      bucket.withChecksum(Body, (body) => s3.uploadPart({ ...at, ...part, ...body })),
+    )
     this.parts[PartNumber - 1] = { PartNumber, ETag }
   }
 

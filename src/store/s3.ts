@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { ListObjectsV2Output } from '@aws-sdk/client-s3'
-import { ConfigError, StoreError } from '../core/errors.ts'
+import { ConfigError } from '../core/errors.ts'
 import { byPath, checkPath, prefixOf } from './paths.ts'
 import { Bucket, type S3Access } from './s3-bucket.ts'
 import { onCode, statusOf } from './s3-errors.ts'
@@ -39,8 +39,7 @@ export class S3Store implements Store {
   }
 
   async put(path: string, chunks: readonly Uint8Array[]): Promise<void> {
-    const Body = Buffer.concat(chunks)
-    await this.bucket.request('write', this.keyOf(path), (s3, at) => s3.putObject({ ...at, Body }))
+    await this.bucket.put(this.keyOf(path), Buffer.concat(chunks))
   }
 
   async putIfAbsent(path: string, bytes: Uint8Array): Promise<boolean> {
@@ -61,19 +60,19 @@ export class S3Store implements Store {
     const isPlain = start.startsWith(prefix) && /^\w{2,}$/.test(start.slice(prefix.length))
     const StartAfter = isPlain ? start.slice(0, -1) : undefined
     const objects: StoredObject[] = []
-    for await (const page of this.pages(prefix, { StartAfter }))
+    for await (const page of this.bucket.pages(prefix, { StartAfter }))
       objects.push(...this.objectsOf(page).filter(({ path }) => path > after))
     return objects.sort(byPath)
   }
 
   async *listPages(folder: string): AsyncIterable<StoredObject[]> {
-    for await (const page of this.pages(this.root + prefixOf(folder), {})) yield this.objectsOf(page)
+    for await (const page of this.bucket.pages(this.root + prefixOf(folder))) yield this.objectsOf(page)
   }
 
   async listFolders(folder: string): Promise<string[]> {
     const prefix = this.root + prefixOf(folder)
     const names: string[] = []
-    for await (const page of this.pages(prefix, { Delimiter: '/' })) {
+    for await (const page of this.bucket.pages(prefix, { Delimiter: '/' })) {
       for (const { Prefix = '' } of page.CommonPrefixes ?? []) names.push(Prefix.slice(prefix.length, -1))
     }
     return names.filter(Boolean).sort()
@@ -122,7 +121,9 @@ export class S3Store implements Store {
     const id = randomUUID()
     return this.bucket.request('write', key, async (s3, at) => {
       try {
-        await s3.putObject({ ...at, Body, IfNoneMatch: '*', Metadata: { [PUT_ID]: id } })
+        await this.bucket.withChecksum(Body, (body) =>
+          s3.putObject({ ...at, ...body, IfNoneMatch: '*', Metadata: { [PUT_ID]: id } }),
+        )
         return true
       } catch (error) {
         if (statusOf(error) !== 412) throw error
@@ -146,19 +147,5 @@ export class S3Store implements Store {
     await create().catch((error) => Promise.reject(statusOf(error) === 501 ? refuse('does not support') : error))
     const isOverwritten = await create().finally(() => this.delete(path).catch(() => {}))
     if (isOverwritten) throw refuse('ignores')
-  }
-
-  private async *pages(Prefix: string, options: { StartAfter?: string; Delimiter?: string }) {
-    let ContinuationToken: string | undefined
-    do {
-      const page: ListObjectsV2Output = await this.bucket.request('list', Prefix, (s3, { Bucket }) =>
-        s3.listObjectsV2({ Bucket, Prefix, ContinuationToken, ...options }),
-      )
-      // A listing that is cut short would make live files look missing.
-      if (page.IsTruncated && !page.NextContinuationToken)
-        throw new StoreError(`${this.url} gave only part of a listing`)
-      yield page
-      ContinuationToken = page.IsTruncated ? page.NextContinuationToken : undefined
-    } while (ContinuationToken)
   }
 }

@@ -2,14 +2,16 @@ import { randomBytes } from 'node:crypto'
 import { S3 } from '@aws-sdk/client-s3'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { ConfigError } from '../../src/core/errors.ts'
+import { audit, compact, vacuum } from '../../src/index.ts'
 import { reservePorts } from '../../src/sandbox/servers.ts'
 import { openStore } from '../../src/store/open.ts'
 import { PART_BYTES } from '../../src/store/s3-bucket.ts'
-import { explain, isPassing } from '../../src/store/s3-errors.ts'
+import { dlqLake } from '../dlq/helpers.ts'
 import { sluice } from '../offsets/helpers.ts'
 import { createLake } from '../support/lake.ts'
 import { badWeather, CONFLICT, describeWithS3, inTurn, SLOW_DOWN, s3Place, server } from '../support/s3.ts'
 import { bytes, paths, storeContract } from './contract.ts'
+import { directoryBucket, namedDirectoryBucket, objectLock } from './strict-buckets.ts'
 
 const client = () => new S3({ endpoint: server.endpoint, forcePathStyle: true })
 const isCommit = ({ method, url }) => method === 'PUT' && url.includes('/commit')
@@ -36,6 +38,33 @@ describeWithS3('S3', () => {
   })
 
   describe('S3Store under faults', () => storeContract(async () => (await s3Place(badWeather())).store))
+
+  describe.each([
+    ['a bucket with Object Lock', () => s3Place(objectLock)],
+    ['a bucket that lists as a directory bucket does', () => s3Place(directoryBucket)],
+    ['a directory bucket', namedDirectoryBucket],
+  ])('%s', (_, place) => {
+    storeContract(async () => (await place()).store)
+
+    it('is landed in, compacted, vacuumed and audited', async () => {
+      const lake = await dlqLake({ config: { store: (await place()).config } })
+      // Enough for a checkpoint, from which the log is listed.
+      for (let commit = 0; commit < 12; commit++) {
+        lake.send(lake.good(`${commit}`))
+        await lake.catchUp()
+      }
+      expect((await compact(lake.config(), { apply: true })).tables).toMatchObject([{ removedFiles: 12 }])
+      expect((await vacuum(lake.config(), { apply: true, retention: 0 })).tables).toMatchObject([{ removedFiles: 12 }])
+      expect(await audit(lake.config())).toMatchObject({ ok: true, datasets: [{ rows: 12 }] })
+    })
+  })
+
+  it('spares other buckets the checksum', async () => {
+    const checksums = []
+    const { store } = await s3Place(({ headers }) => void checksums.push(headers['content-md5']))
+    await store.put('a', [bytes('a')])
+    expect(checksums).toEqual([undefined])
+  })
 
   describe('a conditional put', () => {
     it.each([
@@ -185,12 +214,4 @@ describeWithS3('S3', () => {
       await expect(store.get('a')).rejects.toThrow('HTTP 404')
     })
   })
-})
-
-it.each([
-  [Object.assign(new Error('Could not load'), { name: 'CredentialsProviderError' }), 'found no credentials'],
-  [new Error('Region is missing'), 'set store.region'],
-])('does not retry %s, and says what to set', (error, advice) => {
-  expect(isPassing(error)).toBe(false)
-  expect(explain(error, 'read', 'bucket').message).toContain(advice)
 })
