@@ -1,11 +1,15 @@
 import { type Config, loadConfig } from '../config/load.ts'
 import { durationOrZero, size } from '../config/schema/values.ts'
+import { NeedsAttentionError, problemOf } from '../core/errors.ts'
+import type { TableFailure } from '../daemon/tasks/each-table.ts'
 import { compact, type MaintenanceOptions, type MaintenanceResult, vacuum } from '../daemon/tasks/maintain.ts'
 import type { CompactReport } from '../daemon/tasks/work.ts'
+import type { Incomplete } from '../tasks/attempt.ts'
 import type { VacuumReport } from '../vacuum/vacuum.ts'
 import { commandLogger, interruptible } from './long-work.ts'
 import { optionOf } from './option.ts'
 import type { GlobalOptions } from './program.ts'
+import { reportTableFailures } from './table-failures.ts'
 import { withProgress } from './terminal.ts'
 import { plural, printResult } from './wording.ts'
 
@@ -23,7 +27,7 @@ export function vacuumCommand(options: Options & { retention?: string; logRetent
   return run('vacuum', options, operate, describeVacuum)
 }
 
-async function run<Report>(
+async function run<Report extends object>(
   verb: string,
   { config: file, dataset, yes: apply, json }: Options,
   operate: (config: Config, options: MaintenanceOptions) => Promise<MaintenanceResult<Report>>,
@@ -31,22 +35,36 @@ async function run<Report>(
 ): Promise<void> {
   const config = await loadConfig(file)
   const log = commandLogger(config)
+  const failures: TableFailure[] = []
   const result = await interruptible(config, log, (signal) =>
     withProgress((show) => {
       const onProgress: MaintenanceOptions['onProgress'] = ({ table, files }) =>
         show?.(`${table}: ${plural(files, 'file')}`)
-      return operate(config, { dataset, apply, log, signal, onProgress })
+      return operate(config, {
+        dataset,
+        apply,
+        log,
+        signal,
+        onProgress,
+        onFailure: (failure) => failures.push(failure),
+      })
     }),
   )
-  printResult(result, json, ({ applied, tables }) => {
-    if (tables.length === 0) return [`No tables in ${config.store.url} yet`]
+  const failed = failures.map(({ table, error }) => ({ table, ...problemOf(error) }))
+  printResult({ ...result, failed: failed.length > 0 ? failed : undefined }, json, ({ applied, tables }) => {
+    if (tables.length === 0) return failed.length > 0 ? [] : [`No tables in ${config.store.url} yet`]
     const lines = tables.flatMap((each) => {
       const [first, ...rest] = describe(each, applied)
       return [`${each.table}: ${first}`, ...rest.map((line) => `  ${line}`)]
     })
     return applied ? lines : [...lines, '', `This was a preview, and nothing has changed. To ${verb}, add --yes.`]
   })
+  reportTableFailures(verb, failures)
+  reportTableFailures(`${verb} all of`, result.tables.flatMap(undoneParts))
 }
+
+const undoneParts = ({ table, problems = [] }: Incomplete & { table: string }): TableFailure[] =>
+  problems.map(({ code, reason, remedy }) => ({ table, error: new NeedsAttentionError(reason, { code, remedy }) }))
 
 function describeCompaction(report: CompactReport, applied: boolean): string[] {
   const { removedFiles, removedBytes, addedFiles, foldedLetters, leftAlone } = report

@@ -1,20 +1,26 @@
 import { loadConfig } from '../config/load.ts'
+import { explain } from '../core/errors.ts'
+import type { TableFailure } from '../daemon/tasks/each-table.ts'
 import { cancelTask, listTasks } from '../daemon/tasks/manage.ts'
 import type { TaskStatus } from '../tasks/list.ts'
 import type { GlobalOptions } from './program.ts'
+import { reportTableFailures } from './table-failures.ts'
 import { alignColumns, printResult } from './wording.ts'
 
 type Options = GlobalOptions & { json?: boolean }
 
 export async function tasksList({ config: file, dataset, all, json }: Options & { all?: boolean }): Promise<void> {
   const config = await loadConfig(file)
-  const tasks = await listTasks(config, { dataset, ended: all ? Infinity : undefined })
+  const failures: TableFailure[] = []
+  const onFailure = (failure: TableFailure) => failures.push(failure)
+  const tasks = await listTasks(config, { dataset, ended: all ? Infinity : undefined, onFailure })
   printResult(tasks, false, () => {
     if (json) return tasks.map((task) => JSON.stringify(task))
-    if (tasks.length === 0) return [`No tasks in ${config.store.url}`]
+    if (tasks.length === 0) return failures.length > 0 ? [] : [`No tasks in ${config.store.url}`]
     const rows = tasks.map((task) => [task.id, task.state, task.node ?? '', `${task.attempts.length}`, detailOf(task)])
     return alignColumns([['ID', 'STATE', 'NODE', 'FAILED ATTEMPTS', 'DETAIL'], ...rows])
   })
+  reportTableFailures('list the tasks of', failures)
 }
 
 export async function tasksCancel(id: string, { config, dataset, yes, json }: Options & { yes?: boolean }) {
@@ -30,7 +36,9 @@ export async function tasksCancel(id: string, { config, dataset, yes, json }: Op
   })
 }
 
-function detailOf({ state, submittedAt, submittedBy, startedAt, progress, retryAt, endedAt, error }: TaskStatus) {
+function detailOf(task: TaskStatus) {
+  const { state, submittedAt, submittedBy, startedAt, progress, retryAt, endedAt, code = '', remedy } = task
+  const error = task.error && explain({ code, reason: task.error, remedy })
   if (state === 'pending') return submittedAt ? `submitted at ${submittedAt} by ${submittedBy}` : ''
   if (state === 'running') return `since ${startedAt}, ${progress} done`
   if (state === 'retrying') return `next at ${retryAt}: ${error}`

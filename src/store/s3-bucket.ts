@@ -148,9 +148,22 @@ export class Bucket {
     if (this.current?.version !== version) {
       const { requestHandler } = this.current?.client.config ?? this.settings
       this.current = { client: new S3({ ...this.settings, requestHandler }), version }
+      if (this.isDirectoryBucket) dropDoubleSlash(this.current.client, this.name)
     }
     return this.current.client
   }
+}
+
+/** For a directory bucket at an IP address, the SDK puts two slashes before the key, which would make it another key. */
+function dropDoubleSlash(client: S3, bucket: string): void {
+  client.middlewareStack.add(
+    (next) => (args) => {
+      const request = args.request as { path: string }
+      if (request.path.startsWith(`/${bucket}//`)) request.path = request.path.replace('//', '/')
+      return next(args)
+    },
+    { step: 'build' },
+  )
 }
 
 async function secretsOf(client: S3): Promise<string[]> {

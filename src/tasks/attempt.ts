@@ -1,4 +1,4 @@
-import { ConfigError, messageOf, NeedsAttentionError } from '../core/errors.ts'
+import { ConfigError, NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
 import { AttemptLog } from '../retry/attempt-log.ts'
 import type { RetryPlan } from '../retry/plan.ts'
 import type { Table } from '../table/table.ts'
@@ -18,10 +18,19 @@ export interface TaskRun<Report = unknown> {
   /** To be awaited before a commit with `marks.last`. */
   record(report: Report): Promise<void>
   onProgress(done: number): void
+  /** Shows that the work gets further, between calls of `onProgress`. */
+  onStep(): void
+}
+
+export interface Incomplete {
+  /** Why a part of the work was left undone, while the rest was done. */
+  problems?: Problem[]
 }
 
 /** If the work leaves the task open, a commit of its own ends it; a recurring run that was idle needs none. */
-export type Work<Report = unknown> = (run: TaskRun<Report>) => Promise<{ report: Report; isIdle?: boolean }>
+export type Work<Report = unknown> = (
+  run: TaskRun<Report>,
+) => Promise<{ report: Report; isIdle?: boolean } & Incomplete>
 
 export interface Runner extends TaskNode {
   work: Work
@@ -31,6 +40,7 @@ export interface Runner extends TaskNode {
   /** Stops the work, and leaves the task to others. */
   signal: AbortSignal
   onProgress?(done: number): void
+  onStep?(): void
 }
 
 export interface Attempted {
@@ -44,6 +54,14 @@ export const TASK_FAULT = 'task'
 
 const cannotHelp = (error: unknown) => error instanceof NeedsAttentionError || error instanceof ConfigError
 
+/** The attempts keep each failure's own code. To retry rules, all of them are a task's. */
+export async function loadAttempts(task: Task, self: TaskNode, retry: RetryPlan): Promise<AttemptLog> {
+  const plan: RetryPlan = { delay: (failure) => retry.delay({ ...failure, code: 'TASK_FAILED' }) }
+  const attempts = new AttemptLog({ ...self, store: task.table.store }, taskPath(task, 'attempts'), plan)
+  await attempts.load()
+  return attempts
+}
+
 /** Runs a task once, unless it was cancelled or its backoff lasts. Rejects if stopped, or if the store is out of reach. */
 export async function attemptTask(task: Task, runner: Runner): Promise<Attempted> {
   const { store } = task.table
@@ -51,8 +69,7 @@ export async function attemptTask(task: Task, runner: Runner): Promise<Attempted
     await endAsCancelled(task, runner)
     return {}
   }
-  const attempts = new AttemptLog({ ...runner, store }, taskPath(task, 'attempts'), runner.retry)
-  await attempts.load()
+  const attempts = await loadAttempts(task, runner, runner.retry)
   if (attempts.wait > 0 && !runner.isAwaited) return { retryIn: attempts.wait }
   let error: unknown
   if (attempts.hold?.retryAt !== null) {
@@ -66,20 +83,16 @@ export async function attemptTask(task: Task, runner: Runner): Promise<Attempted
     }
     // A cancel, or a rival's last commit, makes the work throw. That is no failure.
     if (await wasOvertaken(task, runner).catch(() => false)) return {}
-    const isFinal = cannotHelp(error)
-    const { retryAt, error: reason } = await attempts.fail({
-      fault: TASK_FAULT,
-      code: isFinal ? 'NEEDS_ATTENTION' : 'TASK_FAILED',
-      error: isFinal ? new NeedsAttentionError(messageOf(error)) : error,
-      startedAt,
-    })
-    if (!runner.isAwaited) runner.log[retryAt ? 'warn' : 'error']({ reason, retryAt }, 'the task failed')
+    const problem = problemOf(error)
+    const { retryAt, error: reason } = await attempts.fail({ fault: TASK_FAULT, code: problem.code, error, startedAt })
+    if (!runner.isAwaited) runner.log[retryAt ? 'warn' : 'error']({ ...problem, reason, retryAt }, 'the task failed')
     if (retryAt !== null) return { retryIn: attempts.wait, error }
   }
   // It ends, so that it holds up no other. A recurring task starts afresh at its next target.
   if (typeof task.key === 'number') {
-    const needsAttention = attempts.hold?.code === 'NEEDS_ATTENTION' || undefined
-    const failure = { error: attempts.hold?.error, needsAttention }
+    const { hold } = attempts
+    const needsAttention = cannotHelp(error) || hold?.code === 'NEEDS_ATTENTION' || undefined
+    const failure = { code: hold?.code, error: hold?.error, remedy: hold?.remedy, needsAttention }
     await endTask(task, { outcome: 'failed', node: runner.node, endedAt: isoNow(runner), ...failure }).catch((cause) =>
       Promise.reject(error ?? cause),
     )
@@ -98,21 +111,32 @@ async function perform(task: Task, runner: Runner): Promise<void> {
     if (await isCancelled(table.store, task)) stop.abort()
   })
   const done = (report: unknown): Ending => ({ outcome: 'done', node: runner.node, endedAt: isoNow(runner), report })
+  const onStep = () => {
+    heart.steps++
+    runner.onStep?.()
+  }
   try {
     // Most recurring runs find nothing to do, and then write nothing at all.
     if (isSubmitted) await heart.beat()
-    const { report, isIdle } = await runner.work({
+    const {
+      report,
+      isIdle,
+      problems = [],
+    } = await runner.work({
       table,
       key,
       parameters,
       marks,
       signal: stop.signal,
       record: (report) => task.record(done(report)),
+      onStep,
       onProgress(count) {
+        onStep()
         heart.progress = count
         runner.onProgress?.(count)
       },
     })
+    if (!runner.isAwaited) for (const problem of problems) runner.log.warn(problem, 'the task left a part undone')
     if (isIdle && !isSubmitted) return
     await table.refresh()
     if (isOpen(task)) await endTask(task, done(report))

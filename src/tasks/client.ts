@@ -1,12 +1,12 @@
 import { sleep } from '../core/clock.ts'
-import { Mutex } from '../core/concurrency.ts'
-import { messageOf } from '../core/errors.ts'
+import { problemOf } from '../core/errors.ts'
 import type { RetryPlan } from '../retry/plan.ts'
 import type { Table } from '../table/table.ts'
 import { attemptTask, type Work } from './attempt.ts'
 import type { Assignments, TaskBoard, Ticket } from './board.ts'
 import { decline, mayRun } from './decline.ts'
-import { LEASE, liveRunner } from './heartbeat.ts'
+import { isWithinLease, liveRunner } from './heartbeat.ts'
+import { Lane } from './lane.ts'
 import type { TaskNode } from './node.ts'
 import { TaskQueue } from './queue.ts'
 import { TASK_KINDS, type TaskKind, taskId } from './task.ts'
@@ -25,18 +25,22 @@ export type OpenJob = (name: Pick<Ticket, 'dataset' | 'table' | 'kind'>) => Prom
 
 /** How long to wait for another runner, a submitter or the store. */
 export const LOOK_AGAIN = 3000
+/** A wait that was reckoned by a wrong clock is reckoned again after this. */
+const LONGEST_WAIT = 60_000
 
 /** Runs the submitted tasks that the server has assigned to this member, one of each kind at a time. */
 export class TaskClient {
   private readonly taken = new Map<string, AbortController>()
   private readonly running = new Set<Promise<void>>()
-  private readonly lanes = Object.fromEntries(TASK_KINDS.map((kind) => [kind, new Mutex()])) as Record<TaskKind, Mutex>
+  private readonly lanes: Record<TaskKind, Lane>
 
   constructor(
     private readonly board: TaskBoard,
     private readonly open: OpenJob,
     private readonly self: TaskNode,
-  ) {}
+  ) {
+    this.lanes = Object.fromEntries(TASK_KINDS.map((kind) => [kind, new Lane(self)])) as Record<TaskKind, Lane>
+  }
 
   /** Starts what is newly this member's, and stops what no longer is. */
   follow(assignments: Assignments, member: string | undefined): void {
@@ -61,40 +65,41 @@ export class TaskClient {
   }
 
   private async seeTo(ticket: Ticket, signal: AbortSignal): Promise<void> {
-    const { clock, log } = this.self
+    const { clock } = this.self
+    const log = this.self.log.child({ task: taskId(ticket.table, { kind: ticket.kind, key: ticket.number }) })
     for (let failures = 0; !signal.aborted; ) {
       try {
-        const wait = await this.lanes[ticket.kind].run(() => (signal.aborted ? undefined : this.step(ticket, signal)))
+        const wait = await this.lanes[ticket.kind].run(log, async (onStep) =>
+          signal.aborted ? undefined : this.step(ticket, signal, onStep),
+        )
         if (wait === undefined) return
         failures = 0
-        await sleep(clock, wait, signal)
+        await sleep(clock, Math.min(wait, LONGEST_WAIT), signal)
       } catch (error) {
         if (signal.aborted) return
-        const task = taskId(ticket.table, { kind: ticket.kind, key: ticket.number })
-        log.warn({ task, reason: messageOf(error) }, 'could not take up the task')
-        await sleep(clock, LOOK_AGAIN * Math.min(++failures, 20), signal)
+        log.warn(problemOf(error), 'could not take up the task')
+        await sleep(clock, Math.min(LOOK_AGAIN * ++failures, LONGEST_WAIT), signal)
       }
     }
   }
 
   /** Attempts the first task in the ticket's line. Returns the wait until the next look, if one is needed. */
-  private async step(ticket: Ticket, signal: AbortSignal): Promise<number | undefined> {
+  private async step(ticket: Ticket, signal: AbortSignal, onStep: () => void): Promise<number | undefined> {
     const { self } = this
-    const isRecent = (time: string | undefined) => Math.abs(self.clock.now() - Date.parse(time ?? '')) < LEASE
     const job = await this.open(ticket)
     if (!job) return undefined
     const queue = new TaskQueue(job.table, ticket.kind)
     const task = await queue.first()
     if (!task || task.key > ticket.number) {
       // A ticket comes before its task.
-      if (!queue.hasEnded(ticket.number) && isRecent(ticket.postedAt)) return LOOK_AGAIN
+      if (!queue.hasEnded(ticket.number) && isWithinLease(ticket.postedAt, self)) return LOOK_AGAIN
       await this.board.remove(ticket)
       return undefined
     }
     if (!mayRun(task, job.settings)) return (await decline(task, self)) ? 0 : LOOK_AGAIN
     if (await liveRunner(job.table.store, task, self)) return LOOK_AGAIN
     const log = self.log.child({ task: taskId(ticket.table, task) })
-    const { retryIn = 0 } = await attemptTask(task, { ...self, ...job, log, signal })
+    const { retryIn = 0 } = await attemptTask(task, { ...self, ...job, log, signal, onStep })
     // The task in the way may be cancelled meanwhile.
     return task.key === ticket.number ? retryIn : Math.min(retryIn, LOOK_AGAIN)
   }

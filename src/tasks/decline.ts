@@ -1,5 +1,5 @@
 import { jsonBytes, readJson } from '../store/json.ts'
-import { LEASE, liveRunner } from './heartbeat.ts'
+import { isWithinLease, liveRunner } from './heartbeat.ts'
 import { hasExited, isoNow, type TaskNode } from './node.ts'
 import type { SubmittedTask } from './queue.ts'
 import { endTask, taskPath } from './task.ts'
@@ -20,7 +20,13 @@ export async function decline(task: SubmittedTask, self: TaskNode): Promise<bool
   const earlier = await readJson<{ at: string }>(store, path)
   // The submitter's time counts from here, as the task may have waited long for its turn.
   if (!earlier) await store.put(path, [jsonBytes({ node: self.node, at: isoNow(self) })])
-  const isOverdue = earlier && self.clock.now() - Date.parse(earlier.at) >= LEASE
+  const isOverdue = earlier && !isWithinLease(earlier.at, self)
   if (!isOverdue && !hasExited(task.submission.submittedBy)) return false
-  return endTask(task, { outcome: 'failed', node: self.node, endedAt: isoNow(self), error: ORPHANED })
+  return endTask(task, {
+    outcome: 'failed',
+    node: self.node,
+    endedAt: isoNow(self),
+    code: 'TASK_FAILED',
+    error: ORPHANED,
+  })
 }

@@ -12,21 +12,28 @@ export interface Heartbeat {
   seenAt: string
   /** The letters or files dealt with so far. */
   progress: number
+  /** Grows as long as the work gets further, also within one file. */
+  steps?: number
 }
 
 const INTERVAL = 2000
 /** A runner that is silent for this long counts as gone. */
-export const LEASE = 15_000
+const LEASE = 15_000
+
+/** A time far ahead was given by a wrong clock, and says as little as an old one. */
+export const isWithinLease = (time: string | undefined, { clock }: Pick<TaskNode, 'clock'>) =>
+  Math.abs(clock.now() - Date.parse(time ?? '')) < LEASE
 
 /** The heartbeat of the task's runner, if it has one that lives. */
-export async function liveRunner(store: Store, task: TaskName, { clock }: Pick<TaskNode, 'clock'>) {
+export async function liveRunner(store: Store, task: TaskName, self: Pick<TaskNode, 'clock'>) {
   const beat = await readJson<Heartbeat>(store, taskPath(task, 'running'))
-  return beat && Math.abs(clock.now() - Date.parse(beat.seenAt)) < LEASE && !hasExited(beat.node) ? beat : undefined
+  return beat && isWithinLease(beat.seenAt, self) && !hasExited(beat.node) ? beat : undefined
 }
 
 /** Shows that this node runs a task, and calls `onBeat` each time. */
 export class Heart {
   progress = 0
+  steps = 0
   private readonly path: string
   private readonly startedAt: string
   private readonly stopping = new AbortController()
@@ -44,11 +51,12 @@ export class Heart {
     this.beating = this.run(onBeat)
   }
 
+  /** Never rejects: the work must go on where nothing can be stored, as on a full disk. */
   async beat(): Promise<void> {
-    const { self, startedAt, progress } = this
-    const beat: Heartbeat = { node: self.node, startedAt, seenAt: isoNow(self), progress }
+    const { self, startedAt, progress, steps } = this
+    const beat: Heartbeat = { node: self.node, startedAt, seenAt: isoNow(self), progress, steps }
     this.hasBeaten = true
-    await this.store.put(this.path, [jsonBytes(beat)])
+    await this.store.put(this.path, [jsonBytes(beat)]).catch(this.ignore)
   }
 
   async stop(): Promise<void> {
@@ -63,9 +71,10 @@ export class Heart {
     for (;;) {
       await sleep(this.self.clock, INTERVAL, signal)
       if (signal.aborted) return
-      await this.beat()
-        .then(onBeat)
-        .catch((error) => this.self.log.debug({ error: messageOf(error) }, "could not store a task's heartbeat"))
+      await this.beat().then(onBeat).catch(this.ignore)
     }
   }
+
+  private readonly ignore = (error: unknown) =>
+    this.self.log.debug({ error: messageOf(error) }, "could not store a task's heartbeat")
 }

@@ -28,7 +28,10 @@ export interface TaskStatus {
   progress?: number
   retryAt?: string
   endedAt?: string
+  /** Of the latest failure, like `error` and `remedy`. */
+  code?: string
   error?: string
+  remedy?: string
   /** Those that failed. */
   attempts: readonly CountedAttempt[]
   /** What it did, once it is done. */
@@ -64,9 +67,9 @@ export class TaskList {
       const status = { ...(await this.statusOf({ kind: queue.kind, key })), submittedBy, submittedAt }
       const ending = await endings?.get(key)?.()
       if (!ending) return status
-      const { outcome: state, node, endedAt, error, report } = ending
+      const { outcome: state, node, endedAt, code, error, remedy, report } = ending
       const { startedAt, progress, retryAt, ...lasting } = status
-      return { ...lasting, state, node, endedAt, error, report }
+      return { ...lasting, state, node, endedAt, code, error, remedy, report }
     })
   }
 
@@ -80,10 +83,10 @@ export class TaskList {
       if (key instanceof Date && (isLatest || part === 'running')) targets.add(key.getTime())
     }
     const runs = await Promise.all(
-      [...targets].flatMap((target) => recurrence.runAt(table, target) ?? []).map((run) => this.statusOf(run)),
+      [...targets].flatMap((target) => recurrence.runAt(table, target, now) ?? []).map((run) => this.statusOf(run)),
     )
     const next = recurrence.targetAfter(now)
-    const key = new Date(recurrence.runAt(table, next) ? next : next + recurrence.every)
+    const key = new Date(recurrence.runAt(table, next, now) ? next : next + recurrence.every)
     const scheduled: TaskStatus = { ...this.nameOf({ kind: recurrence.kind, key }), state: 'scheduled', attempts: [] }
     return [...runs.filter(({ state }) => state !== 'pending'), scheduled]
   }
@@ -103,8 +106,8 @@ export class TaskList {
       return { ...status, state: 'running', node, startedAt, progress }
     }
     if (!record?.hold) return { ...status, state: 'pending' }
-    const { retryAt, error } = record.hold
-    const failed = { ...status, node: attempts.at(-1)?.node, error }
+    const { retryAt, code, error, remedy } = record.hold
+    const failed = { ...status, node: attempts.at(-1)?.node, code, error, remedy }
     return retryAt === null ? { ...failed, state: 'failed' } : { ...failed, state: 'retrying', retryAt }
   }
 

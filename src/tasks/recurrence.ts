@@ -31,10 +31,13 @@ export class Recurrence {
   }
 
   /** The run for a target, unless it was done or cancelled, as of the table's last refresh. */
-  runAt(table: Table, target: number): Task | undefined {
+  runAt(table: Table, target: number, now: number): Task | undefined {
     const key = `sluice/task/${this.kind}/target`
     const done = { key, expect: table.mark(key) }
-    if (target <= (done.expect ?? -Infinity)) return undefined
+    const last = done.expect ?? -Infinity
+    // Only the next two runs can have been cancelled. A later mark comes from a clock that was ahead, and is set back.
+    const isMisdated = last > this.targetAfter(now) + this.every
+    if (target <= last && !isMisdated) return undefined
     const marks = { step: [done], last: [{ ...done, next: target }] }
     return { table, kind: this.kind, key: new Date(target), marks, record: async () => {} }
   }

@@ -12,7 +12,9 @@ export interface Ending<Report = unknown> {
   node: string
   endedAt: string
   report?: Report
+  code?: string
   error?: string
+  remedy?: string
   /** Set if trying again cannot help. */
   needsAttention?: true
 }

@@ -1,8 +1,10 @@
-import { messageOf } from '../core/errors.ts'
+import { problemOf } from '../core/errors.ts'
 import { attemptTask } from './attempt.ts'
 import { LOOK_AGAIN, type OpenJob } from './client.ts'
 import { liveRunner } from './heartbeat.ts'
+import { Lane } from './lane.ts'
 import type { TaskNode } from './node.ts'
+import { Period } from './period.ts'
 import { isOurs, type Recurrence } from './recurrence.ts'
 import { taskId } from './task.ts'
 
@@ -15,68 +17,74 @@ export interface Duty {
 
 /** A target that passed while nobody ran is caught up on within this time, spread out so that a start stays quiet. */
 export const CATCH_UP = 3_600_000
-const AFTER_OUTAGE = 60_000
+export const AFTER_OUTAGE = 60_000
 
 const nameOf = ({ table, recurrence }: Duty) => `${table}/${recurrence.kind}`
 
 /** Runs a member's recurring tasks, one at a time. Until one is due it touches no table. */
 export class Timetable {
-  private duties = new Map<string, Duty & { lookAt: number }>()
-  private current: { stop: AbortController; done: Promise<void> } | undefined
-  private earliest = Infinity
+  private duties = new Map<string, Duty & { rest: Period }>()
+  /** By name: the looks that wait for the lane, or are under way. */
+  private readonly looks = new Map<string, Promise<void>>()
+  private readonly stopping = new AbortController()
+  private readonly lane: Lane
 
   constructor(
     private readonly open: OpenJob,
     private readonly self: TaskNode,
-  ) {}
+  ) {
+    this.lane = new Lane(self)
+  }
 
   /** A run that has begun goes on, although its table's partition has moved. */
   assign(duties: Duty[]): void {
     const now = this.self.clock.now()
-    const firstLook = ({ recurrence }: Duty) => now + ((recurrence.targetAfter(now) - now) % CATCH_UP)
+    const firstRest = ({ recurrence }: Duty) => new Period(now, (recurrence.targetAfter(now) - now) % CATCH_UP)
     this.duties = new Map(
-      duties.map((duty) => [nameOf(duty), this.duties.get(nameOf(duty)) ?? { ...duty, lookAt: firstLook(duty) }]),
+      duties.map((duty) => [nameOf(duty), this.duties.get(nameOf(duty)) ?? { ...duty, rest: firstRest(duty) }]),
     )
-    this.earliest = 0
   }
 
-  /** Starts the task that has been due for longest, if none runs. */
+  /** Puts the tasks that are due in line, first the one that has been due for longest. */
   tick(): void {
-    if (this.current || this.self.clock.now() < this.earliest || this.duties.size === 0) return
-    const duty = [...this.duties.values()].reduce((first, each) => (each.lookAt < first.lookAt ? each : first))
-    this.earliest = duty.lookAt
-    if (this.self.clock.now() < duty.lookAt) return
-    const stop = new AbortController()
-    const done = this.look(duty, stop.signal).then((next) => {
-      duty.lookAt = next
-      this.current = undefined
-      this.tick()
-    })
-    this.current = { stop, done }
+    const now = this.self.clock.now()
+    const due = [...this.duties].filter(([name, { rest }]) => !rest.lastsAt(now) && !this.looks.has(name))
+    for (const [name, duty] of due.sort(([, a], [, b]) => a.rest.until - b.rest.until)) {
+      const look = this.lane.run(this.self.log.child({ task: name }), async (onStep) => {
+        if (this.duties.has(name)) duty.rest = await this.look(duty, onStep)
+      })
+      this.looks.set(
+        name,
+        look.finally(() => this.looks.delete(name)),
+      )
+    }
   }
 
   async stop(): Promise<void> {
     this.assign([])
-    this.current?.stop.abort()
-    await this.current?.done
+    this.stopping.abort()
+    await Promise.all(this.looks.values())
   }
 
-  /** Returns when to look again. */
-  private async look({ dataset, table, recurrence }: Duty, signal: AbortSignal): Promise<number> {
+  /** Returns the time until the next look. */
+  private async look({ dataset, table, recurrence }: Duty, onStep: () => void): Promise<Period> {
     const { self } = this
+    const { signal } = this.stopping
     const { kind } = recurrence
-    const target = recurrence.targetAt(self.clock.now())
+    const startedAt = self.clock.now()
+    const target = recurrence.targetAt(startedAt)
     const log = self.log.child({ task: taskId(table, { kind, key: new Date(target) }) })
     let wait = Infinity
     try {
       const job = await this.open({ dataset, table, kind })
-      const run = job && isOurs(job.table) && recurrence.runAt(job.table, target)
+      const run = job && isOurs(job.table) && recurrence.runAt(job.table, target, startedAt)
       if (run && (await liveRunner(job.table.store, run, self))) wait = LOOK_AGAIN
-      else if (run) wait = (await attemptTask(run, { ...self, ...job, log, signal })).retryIn ?? Infinity
+      else if (run) wait = (await attemptTask(run, { ...self, ...job, log, signal, onStep })).retryIn ?? Infinity
     } catch (error) {
-      if (!signal.aborted) log.warn({ reason: messageOf(error) }, 'could not take up the task')
+      if (!signal.aborted) log.warn(problemOf(error), 'could not take up the task')
       wait = AFTER_OUTAGE
     }
-    return Math.min(self.clock.now() + wait, recurrence.targetAfter(self.clock.now()))
+    const now = self.clock.now()
+    return new Period(now, Math.min(wait, recurrence.targetAfter(now) - now))
   }
 }

@@ -28,8 +28,10 @@ const isReadingFiles = () => process.getActiveResourcesInfo().some((name) => /^(
  * that the test drives. The first member leads, and the last reads the topic.
  */
 export async function createCluster(lake, names = ['a', 'b', 'c']) {
-  const clock = new FakeClock()
-  await clock.advance(Date.now() - clock.now())
+  const timers = new FakeClock()
+  await timers.advance(Date.now() - timers.now())
+  /** As on a real machine, a wrong date (`error`) does not move the timers. */
+  const clock = { error: 0, now: () => timers.now() + clock.error, after: timers.after }
   const store = new MemoryStore(clock)
   const root = lake.path('')
   for (const file of filesUnder(root)) await store.put(relative(root, file), [readFileSync(file)])
@@ -42,7 +44,7 @@ export async function createCluster(lake, names = ['a', 'b', 'c']) {
     clock,
     store,
     config,
-    /** Sees each store operation of each node first, and may give it a fault. */
+    /** Sees each store operation of each node first, and may give it a fault or hold it back. */
     before: (_node, _operation) => undefined,
     context(node) {
       const faulty = new FaultyStore(store, async (operation) => {
@@ -51,7 +53,7 @@ export async function createCluster(lake, names = ['a', 'b', 'c']) {
         await frozen.get(node)?.thawed
         return fault
       })
-      return { config, store: faulty, node, clock, log: silentLog, capacity: soleCapacity() }
+      return { config, store: faulty, node, clock, log: lake.log, capacity: soleCapacity() }
     },
     regroup(members) {
       const firstReaders = new Map([['events', members.at(-1)]])
@@ -70,9 +72,9 @@ export async function createCluster(lake, names = ['a', 'b', 'c']) {
       frozen.delete(node)
     },
     /** A command's task. Its `outcome` is set once the command has ended. */
-    submit(kind, parameters, node = 'command', request = {}) {
+    submit(kind, parameters, node = 'command', request: { table?: string; signal?: AbortSignal } = {}) {
       const command = { outcome: undefined }
-      listTables(config, store)
+      listTables(config, store, request.table)
         .then(([target]) => submitterFor(cluster.context(node))(target, { kind, parameters, ...request }))
         .then(
           (finished) => (command.outcome = finished),
@@ -88,7 +90,7 @@ export async function createCluster(lake, names = ['a', 'b', 'c']) {
           seen = operations
           for (let turn = 0; turn < 5; turn++) await setImmediate()
         }
-        await clock.advance(step, 1)
+        await timers.advance(step, 1)
       }
     },
     pass(ms, step = 500) {

@@ -56,7 +56,7 @@ describe('a task that fails', () => {
     cluster.before = (_, { name, path }) => (name === 'upload' && path.includes('part-') ? 'fail' : undefined)
     const command = cluster.submit('compact', COMPACT)
     await cluster.until(() => command.outcome)
-    expect(command.outcome.message).toContain('sluice tasks cancel events/compact/1 --yes')
+    expect(command.outcome).toMatchObject({ code: 'TASK_FAILED', remedy: 'sluice tasks cancel events/compact/1 --yes' })
     cluster.before = () => undefined
     await cluster.until(async () => (await cluster.tasks())[0].state === 'done')
     await cluster.stop()
@@ -108,7 +108,12 @@ describe('recurring work', () => {
     const cluster = await createCluster(await smallLake({ maintenance: { compact: { every: '1d' } } }))
     const [recurrence] = recurrencesOf('events', cluster.config.datasets[0])
     const target = recurrence.targetAfter(cluster.clock.now())
-    expect(await cancelRun(recurrence.runAt(await cluster.table(), target), cluster.context('operator'))).toBe(true)
+    expect(
+      await cancelRun(
+        recurrence.runAt(await cluster.table(), target, cluster.clock.now()),
+        cluster.context('operator'),
+      ),
+    ).toBe(true)
     expect(await cluster.tasks([recurrence])).toMatchObject([
       { state: 'scheduled', dueAt: new Date(target + DAY).toISOString() },
     ])

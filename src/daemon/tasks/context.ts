@@ -4,7 +4,7 @@ import { systemClock } from '../../core/clock.ts'
 import { type Log, silentLog } from '../../core/log.ts'
 import { type Capacity, soleCapacity } from '../../fair/capacity.ts'
 import { openStore } from '../../store/open.ts'
-import type { Store } from '../../store/store.ts'
+import { type Store, withReserve } from '../../store/store.ts'
 import { Table } from '../../table/table.ts'
 import { type TaskNode, thisNode } from '../../tasks/node.ts'
 import { Recurrence } from '../../tasks/recurrence.ts'
@@ -27,6 +27,12 @@ export async function commandContext(config: Config, { log = silentLog }: TaskSc
   const store = await openStore(config.store.url, config.store)
   return { config, store, log, node: thisNode, clock: systemClock, capacity: soleCapacity() }
 }
+
+/** For work that must go on when the disk is full, as it makes room. */
+export const freeingSpace = (context: TaskContext): TaskContext => ({
+  ...context,
+  store: withReserve(context.store, 'freeing'),
+})
 
 export const openTable = (context: TaskContext, name: string) => Table.open(context.store.child(name), context)
 

@@ -7,7 +7,7 @@ import type { Job, OpenJob } from '../../tasks/client.ts'
 import { isOurs } from '../../tasks/recurrence.ts'
 import { type Request, Submitter } from '../../tasks/submitter.ts'
 import type { TaskKind } from '../../tasks/task.ts'
-import { openTable, type TaskContext } from './context.ts'
+import { freeingSpace, openTable, type TaskContext } from './context.ts'
 import { replaySettings, replayWork } from './replay-work.ts'
 import { compactWork, vacuumWork } from './work.ts'
 
@@ -41,5 +41,6 @@ export async function findTable({ config, store }: TaskContext, name: Parameters
 
 export async function openJob(context: TaskContext, target: ConfiguredTable, kind: TaskKind): Promise<Job> {
   const { levels, taskLevel } = await loadDatasetRetry(context.config, target.dataset, context.log)
-  return { ...(await workOn(context, target, kind)), retry: retryPlan([...levels, taskLevel]) }
+  const job = await workOn(kind === 'vacuum' ? freeingSpace(context) : context, target, kind)
+  return { ...job, retry: retryPlan([...levels, taskLevel]) }
 }

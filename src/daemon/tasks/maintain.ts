@@ -1,19 +1,26 @@
 import { planCompaction } from '../../compaction/plan.ts'
 import type { Config } from '../../config/load.ts'
-import { type ConfiguredTable, listTables } from '../../config/tables.ts'
+import type { ConfiguredTable } from '../../config/tables.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { previewFold } from '../../dead-letters/fold.ts'
-import { letterStore } from '../../dead-letters/location.ts'
+import { StoreFullError } from '../../store/store.ts'
 import type { Table } from '../../table/table.ts'
+import { Lane } from '../../tasks/lane.ts'
 import type { TaskKind } from '../../tasks/task.ts'
 import { type VacuumReport, vacuumTable } from '../../vacuum/vacuum.ts'
-import { externalStore } from '../letter-store.ts'
-import { commandContext, openTable, settingsOf, type TaskContext, type TaskScope } from './context.ts'
+import { commandContext, freeingSpace, openTable, settingsOf, type TaskContext } from './context.ts'
+import { findTables, reportFailures, type TablesScope } from './each-table.ts'
 import { isForCommands, submitterFor } from './jobs.ts'
-import { type CompactParameters, type CompactReport, type VacuumParameters, vacuumSurroundings } from './work.ts'
+import {
+  type CompactParameters,
+  type CompactReport,
+  foldingOf,
+  type VacuumParameters,
+  vacuumSurroundings,
+} from './work.ts'
 
-export interface MaintenanceOptions extends TaskScope {
+export interface MaintenanceOptions extends TablesScope {
   /** Without it, nothing is written and the result is a preview. */
   apply?: boolean
   /** Cancels the task that is under way. */
@@ -23,7 +30,7 @@ export interface MaintenanceOptions extends TaskScope {
 
 export interface MaintenanceResult<Report> {
   applied: boolean
-  /** Those that exist. If applied, each with its task's id and the node that ran it. */
+  /** Those that exist and did not fail. If applied, each with its task's id and the node that ran it. */
   tables: (Report & { table: string; task?: string; node?: string })[]
 }
 
@@ -41,15 +48,14 @@ export interface VacuumOptions extends MaintenanceOptions {
 /** Merges small data files and small letter files now. A preview estimates what would be added. */
 export async function compact(config: Config, options: CompactOptions = {}): Promise<MaintenanceResult<CompactReport>> {
   requireWhole({ targetSize: options.targetSize }, 1)
-  return maintain(config, options, {
+  return maintain(await commandContext(config, options), options, {
     kind: 'compact',
     parameters: ({ dataset }) => ({ targetSize: options.targetSize ?? settingsOf(dataset).compact.targetSize }),
     async preview(context, target, table, { targetSize }: CompactParameters) {
       const { partitions, files, bytes } = planCompaction(table, targetSize)
       const addedFiles = sumOf(partitions, ({ bytes }) => Math.ceil(bytes / targetSize))
-      const letters = target.isHome && letterStore(table, await externalStore(context.config, target.dataset)).store
-      const foldedLetters = letters ? (await previewFold(table, letters)).letters : 0
-      return { removedFiles: files, removedBytes: bytes, addedFiles, addedBytes: bytes, leftAlone: [], foldedLetters }
+      const folded = await foldingOf(context, target, table, (letters) => previewFold(table, letters))
+      return { removedFiles: files, removedBytes: bytes, addedFiles, addedBytes: bytes, leftAlone: [], ...folded }
     },
   })
 }
@@ -58,47 +64,86 @@ export async function compact(config: Config, options: CompactOptions = {}): Pro
 export async function vacuum(config: Config, options: VacuumOptions = {}): Promise<MaintenanceResult<VacuumReport>> {
   const { retention, logRetention, signal } = options
   requireWhole({ retention, logRetention }, 0)
-  return maintain(config, options, {
+  const run =
+    (preview: boolean): Direct<VacuumParameters, VacuumReport> =>
+    async (context, target, table, parameters) =>
+      vacuumTable(table, { ...(await vacuumSurroundings(context, target)), ...parameters, preview, signal })
+  return maintain(freeingSpace(await commandContext(config, options)), options, {
     kind: 'vacuum',
     parameters({ dataset }) {
       const settings = settingsOf(dataset).vacuum
       return { retention: retention ?? settings.retention, logRetention: logRetention ?? settings.logRetention }
     },
-    preview: async (context, target, table, parameters: VacuumParameters) =>
-      vacuumTable(table, { ...(await vacuumSurroundings(context, target)), ...parameters, preview: true, signal }),
+    preview: run(true),
+    makeRoom: run(false),
   })
 }
+
+type Direct<Parameters, Report> = (
+  context: TaskContext,
+  target: ConfiguredTable,
+  table: Table,
+  parameters: Parameters,
+) => Promise<Report>
 
 interface Chore<Parameters, Report> {
   kind: TaskKind
   parameters(target: ConfiguredTable): Parameters
-  preview(context: TaskContext, target: ConfiguredTable, table: Table, parameters: Parameters): Promise<Report>
+  preview: Direct<Parameters, Report>
+  /** Does the work without a task, if the store is too full for one. */
+  makeRoom?: Direct<Parameters, Report>
 }
 
 async function maintain<Parameters, Report>(
-  config: Config,
+  context: TaskContext,
   options: MaintenanceOptions,
   chore: Chore<Parameters, Report>,
 ): Promise<MaintenanceResult<Report>> {
   const { apply = false, signal } = options
-  const context = await commandContext(config, options)
   const submit = submitterFor(context)
-  const tables: MaintenanceResult<Report>['tables'] = []
-  for (const target of await listTables(config, context.store, options.dataset)) {
-    signal?.throwIfAborted()
-    const { name } = target
-    const parameters = chore.parameters(target)
-    if (apply) {
-      const onProgress = (files: number) => options.onProgress?.({ table: name, files })
-      const task = await submit<Report>(target, { kind: chore.kind, parameters, signal, onProgress })
-      if (task) tables.push({ table: name, task: task.id, node: task.node, ...task.report })
-    } else {
-      const table = await openTable(context, name)
-      if (!isForCommands(target, table)) continue
-      table.assertWritable()
-      tables.push({ table: name, ...(await chore.preview(context, target, table, parameters)) })
+  const lane = new Lane(context)
+
+  async function directly(work: Direct<Parameters, Report>, target: ConfiguredTable) {
+    const table = await openTable(context, target.name)
+    if (!isForCommands(target, table)) return undefined
+    table.assertWritable()
+    return { table: target.name, ...(await work(context, target, table, chore.parameters(target))) }
+  }
+
+  async function asTask(target: ConfiguredTable, onStep: () => void) {
+    const onProgress = (files: number) => options.onProgress?.({ table: target.name, files })
+    const request = { kind: chore.kind, parameters: chore.parameters(target), signal, onProgress, onStep }
+    try {
+      const task = await submit<Report>(target, request)
+      return task && { table: target.name, task: task.id, node: task.node, ...task.report }
+    } catch (error) {
+      if (!(error instanceof StoreFullError && chore.makeRoom)) throw error
+      return directly(chore.makeRoom, target)
     }
   }
+
+  const attempt = (target: ConfiguredTable) =>
+    lane
+      .run(context.log.child({ table: target.name }), async (onStep) => {
+        signal?.throwIfAborted()
+        return apply ? asTask(target, onStep) : directly(chore.preview, target)
+      })
+      .then(
+        (result) => ({ target, result }),
+        (error: unknown) => ({ target, error }),
+      )
+
+  const { targets, failures } = await findTables(context, options.dataset)
+  const tables: MaintenanceResult<Report>['tables'] = []
+  for (let outcome of await Promise.all(targets.map(attempt))) {
+    // A later table may have made the room that this one lacked.
+    if ('error' in outcome && outcome.error instanceof StoreFullError && chore.makeRoom)
+      outcome = await attempt(outcome.target)
+    if ('error' in outcome) failures.push({ table: outcome.target.name, error: outcome.error })
+    else if (outcome.result) tables.push(outcome.result)
+  }
+  if (failures.length > 0) signal?.throwIfAborted()
+  reportFailures(failures, options)
   return { applied: apply, tables }
 }
 

@@ -1,14 +1,17 @@
 import type { DatasetConfig } from '../../config/load.ts'
 import { homeTableName, readsTopic } from '../../config/routing.ts'
-import { type ConfiguredTable, listTables } from '../../config/tables.ts'
+import type { ConfiguredTable } from '../../config/tables.ts'
 import { sleep } from '../../core/clock.ts'
-import { messageOf } from '../../core/errors.ts'
+import { problemOf } from '../../core/errors.ts'
 import type { Membership, Source } from '../../core/source.ts'
+import { withReserve } from '../../store/store.ts'
 import { TaskBoard, type Ticket } from '../../tasks/board.ts'
 import { type OpenJob, TaskClient } from '../../tasks/client.ts'
+import { OVER, Period } from '../../tasks/period.ts'
 import { assign, serveTasks } from '../../tasks/server.ts'
 import { CATCH_UP, Timetable } from '../../tasks/timetable.ts'
 import { recurrencesOf, type TaskContext } from './context.ts'
+import { TableFinder } from './table-finder.ts'
 
 const IDLE_ROUND = 2000
 /** One task tends to follow another, as a command goes through its tables. */
@@ -16,6 +19,8 @@ const BUSY_ROUND = 200
 const STAYS_BUSY = 10_000
 /** Of the shortest interval: what a new member gets for its backlog before it looks at recurring work. */
 const QUIET_SHARE = 1 / 12
+/** A step of the clock between two rounds that is too long to be a pause. */
+const CLOCK_JUMP = 2 * 3_600_000
 
 const ALONE: Membership = { self: 'sole', leader: 'sole', members: ['sole'], firstReaders: new Map() }
 
@@ -29,8 +34,11 @@ export class TaskService {
   private readonly stopping = new AbortController()
   private readonly running: Promise<void>
   private tables = new Map<string, ConfiguredTable>()
-  private planned: { for?: Membership; until: number }
-  private busyUntil = 0
+  private readonly finder: TableFinder
+  private planned: { for?: Membership; version?: number } = {}
+  private quiet = OVER
+  private lastRoundAt = -Infinity
+  private busy = OVER
   private signature = ''
 
   /** @param datasets those that this member lands */
@@ -41,12 +49,13 @@ export class TaskService {
   ) {
     const open: OpenJob = (name) => this.open(name)
     this.group = context.config.kafka?.groupId ?? ALONE.self
-    this.board = new TaskBoard(context.store)
+    this.board = new TaskBoard(withReserve(context.store, 'reporting'))
     this.client = new TaskClient(this.board, open, context)
     this.timetable = new Timetable(open, context)
     const intervals = datasets.flatMap((dataset) => recurrencesOf('', dataset)).map(({ every }) => every)
     this.shortest = intervals.reduce((least, every) => Math.min(least, every), CATCH_UP)
-    this.planned = { until: context.clock.now() + this.shortest * QUIET_SHARE }
+    const maintained = datasets.filter((dataset) => recurrencesOf('', dataset).length > 0)
+    this.finder = new TableFinder(context, maintained, this.shortest)
     this.running = this.run()
   }
 
@@ -81,18 +90,19 @@ export class TaskService {
       await sleep(clock, pause, signal)
       if (signal.aborted) return
       try {
-        await this.round()
+        this.keepTimetable()
+        await this.followAssignments()
         isFailing = false
       } catch (error) {
-        if (!isFailing) log.warn({ reason: messageOf(error) }, 'cannot look for tasks')
+        if (!isFailing) log.warn(problemOf(error), 'cannot look for tasks')
         isFailing = true
       }
-      const isBusy = !this.membership || clock.now() < this.busyUntil
+      const isBusy = !this.membership || this.busy.lastsAt(clock.now())
       pause = Math.min(isBusy && !isFailing ? BUSY_ROUND : IDLE_ROUND, this.shortest)
     }
   }
 
-  private async round(): Promise<void> {
+  private async followAssignments(): Promise<void> {
     const { board, group, membership } = this
     if (!membership) return this.client.follow({}, undefined)
     const { self, leader, members } = membership
@@ -101,21 +111,26 @@ export class TaskService {
       self === leader ? await serveTasks(board, group, { members, ownerOf }) : ((await board.assignments(group)) ?? {})
     if (this.stopping.signal.aborted) return
     const signature = Object.keys(assignments).join()
-    if (signature !== this.signature) this.busyUntil = this.context.clock.now() + STAYS_BUSY
+    if (signature !== this.signature) this.busy = new Period(this.context.clock.now(), STAYS_BUSY)
     this.signature = signature
     this.client.follow(assignments, self)
-    await this.plan(membership)
+  }
+
+  private keepTimetable(): void {
+    const { membership, finder, planned } = this
+    const now = this.context.clock.now()
+    // After a jump it is quiet as after the start. By a clock that is far ahead, vacuum would find all retention over.
+    if (Math.abs(now - this.lastRoundAt) > CLOCK_JUMP) this.quiet = new Period(now, this.shortest * QUIET_SHARE)
+    this.lastRoundAt = now
+    if (!membership || this.quiet.lastsAt(now)) return
+    if (planned.for !== membership || planned.version !== finder.version) this.plan(membership)
+    finder.refresh({ all: planned.for !== membership })
     this.timetable.tick()
   }
 
   /** Recurring work has no ticket. Every member applies the server's rule to it, and so finds its own share. */
-  private async plan(membership: Membership): Promise<void> {
-    const { config, store, clock } = this.context
-    const { planned } = this
-    if (clock.now() < planned.until && (planned.for ?? membership) === membership) return
-    const datasets = this.datasets.filter((dataset) => recurrencesOf('', dataset).length > 0)
-    // Only the whole config tells a record's table from that of another dataset.
-    const tables = (await listTables(config, store)).filter(({ dataset }) => datasets.includes(dataset))
+  private plan(membership: Membership): void {
+    const { tables, version } = this.finder
     const homes = tables.filter(({ isHome }) => isHome)
     const ownerOf = ({ dataset, home }: ConfiguredTable) => ownerOfTable(membership, dataset, home)
     const shares = [...assign(homes, { members: membership.members, ownerOf })]
@@ -126,8 +141,7 @@ export class TaskService {
         recurrencesOf(name, dataset).map((recurrence) => ({ dataset: dataset.name, table: name, recurrence })),
       ),
     )
-    // Patterns and {record} bring new tables.
-    this.planned = { for: membership, until: clock.now() + this.shortest }
+    this.planned = { for: membership, version }
   }
 
   private ownerOfTicket(membership: Membership, ticket: Ticket): string | undefined {

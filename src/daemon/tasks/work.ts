@@ -1,16 +1,18 @@
 import { z } from 'zod'
-import { type CompactResult, compactTable } from '../../compaction/compact.ts'
+import { type CompactOptions, type CompactResult, compactTable } from '../../compaction/compact.ts'
 import type { ConfiguredTable } from '../../config/tables.ts'
-import { NeedsAttentionError } from '../../core/errors.ts'
-import { foldLetters } from '../../dead-letters/fold.ts'
+import { ConfigError, NeedsAttentionError, problemOf, StoreError } from '../../core/errors.ts'
+import { type FoldReport, foldLetters } from '../../dead-letters/fold.ts'
 import { letterStore } from '../../dead-letters/location.ts'
-import type { Work } from '../../tasks/attempt.ts'
+import type { Store } from '../../store/store.ts'
+import type { Table } from '../../table/table.ts'
+import type { Incomplete, Work } from '../../tasks/attempt.ts'
 import { TASKS_FOLDER } from '../../tasks/task.ts'
 import { type VacuumReport, vacuumTable } from '../../vacuum/vacuum.ts'
 import { externalStore } from '../letter-store.ts'
 import { openTable, settingsOf, type TaskContext } from './context.ts'
 
-export interface CompactReport extends Omit<CompactResult, 'outcome'> {
+export interface CompactReport extends Omit<CompactResult, 'outcome'>, Incomplete {
   /** How many letters were copied into fewer files. */
   foldedLetters: number
 }
@@ -30,27 +32,55 @@ export function checked<Schema extends z.ZodType>(schema: Schema, parameters: un
 }
 
 export function compactWork(context: TaskContext, target: ConfiguredTable): Work<CompactReport> {
-  return async ({ table, parameters, marks, signal, record, onProgress }) => {
+  return async ({ table, parameters, marks, signal, record, onProgress, onStep }) => {
     const { targetSize } =
       parameters === undefined ? settingsOf(target.dataset).compact : checked(compactParameters, parameters)
-    const turn = () => context.capacity.turns.takeLowest()
-    let foldedLetters = 0
-    if (target.isHome) {
-      const { store } = letterStore(table, await externalStore(context.config, target.dataset))
-      foldedLetters = (await foldLetters(table, store, { signal, turn, marks: () => marks.step })).letters
-    }
-    const reportOf = ({ outcome, ...totals }: CompactResult) => ({ ...totals, foldedLetters })
-    const result = await compactTable(table, {
-      compression: target.dataset.compression,
-      targetBytes: targetSize,
-      signal,
-      turn,
-      onProgress,
-      stepMarks: marks.step,
-      lastMarks: marks.last,
-      beforeLast: (result) => record(reportOf(result)),
+    const turn = () => context.capacity.turns.takeLowest().then(onStep)
+    const compactData = (ending: Pick<CompactOptions, 'lastMarks' | 'beforeLast'>) =>
+      compactTable(table, {
+        compression: target.dataset.compression,
+        targetBytes: targetSize,
+        signal,
+        turn,
+        onProgress,
+        stepMarks: marks.step,
+        ...ending,
+      })
+    const folded = await foldingOf(context, target, table, (store) =>
+      foldLetters(table, store, { signal, turn, marks: () => marks.step }),
+    ).catch(async (error) => {
+      // The letters may be in another store. The task stays open, for them to be tried again.
+      if (error instanceof StoreError || error instanceof ConfigError) await compactData({ lastMarks: marks.step })
+      throw error
     })
-    return { report: reportOf(result), isIdle: result.outcome === 'nothing' && foldedLetters === 0 }
+    const reportOf = ({ outcome, ...totals }: CompactResult) => ({ ...totals, ...folded })
+    const result = await compactData({ lastMarks: marks.last, beforeLast: (result) => record(reportOf(result)) })
+    return {
+      report: reportOf(result),
+      problems: folded.problems,
+      isIdle: result.outcome === 'nothing' && folded.foldedLetters === 0,
+    }
+  }
+}
+
+/** The letters' part of a compaction's report. Their damage stops only `fold`. */
+export async function foldingOf(
+  context: TaskContext,
+  target: ConfiguredTable,
+  table: Table,
+  fold: (letters: Store) => Promise<FoldReport & Incomplete>,
+): Promise<Pick<CompactReport, 'foldedLetters' | 'problems'>> {
+  if (!target.isHome) return { foldedLetters: 0 }
+  try {
+    const { letters, ...rest } = await fold(
+      letterStore(table, await externalStore(context.config, target.dataset)).store,
+    )
+    return { foldedLetters: letters, ...rest }
+  } catch (error) {
+    if (!(error instanceof NeedsAttentionError)) throw error
+    // The trouble may be the table's own.
+    table.assertWritable()
+    return { foldedLetters: 0, problems: [problemOf(error)] }
   }
 }
 
@@ -59,8 +89,9 @@ export function vacuumWork(context: TaskContext, target: ConfiguredTable): Work<
     const { retention, logRetention } =
       parameters === undefined ? settingsOf(target.dataset).vacuum : checked(vacuumParameters, parameters)
     const options = { ...(await vacuumSurroundings(context, target)), retention, logRetention, signal, onProgress }
-    const report = await vacuumTable(table, options)
-    return { report, isIdle: Object.values(report).every((count) => count === 0) }
+    const report: VacuumReport & Incomplete = await vacuumTable(table, options)
+    const { problems, ...counts } = report
+    return { report, problems, isIdle: Object.values(counts).every((count) => count === 0) }
   }
 }
 

@@ -1,0 +1,56 @@
+import type { DatasetConfig } from '../../config/load.ts'
+import { type ConfiguredTable, listTables } from '../../config/tables.ts'
+import { problemOf } from '../../core/errors.ts'
+import { OVER, Period } from '../../tasks/period.ts'
+import { AFTER_OUTAGE } from '../../tasks/timetable.ts'
+import type { TaskContext } from './context.ts'
+
+interface Finding {
+  dataset: DatasetConfig
+  tables: ConfiguredTable[]
+  fresh: Period
+  isListing: boolean
+}
+
+/** Knows the datasets' tables, of which patterns and `{record}` bring new ones. No dataset's listing waits for another's. */
+export class TableFinder {
+  /** Changes whenever a listing has come in. */
+  version = 0
+  private readonly findings: Finding[]
+
+  constructor(
+    private readonly context: TaskContext,
+    datasets: DatasetConfig[],
+    private readonly every: number,
+  ) {
+    this.findings = datasets.map((dataset) => ({ dataset, tables: [], fresh: OVER, isListing: false }))
+  }
+
+  /** In the config's order, as of each dataset's last good listing. */
+  get tables(): ConfiguredTable[] {
+    return this.findings.flatMap(({ tables }) => tables)
+  }
+
+  /** Starts the listings that are due, or all. */
+  refresh({ all = false } = {}): void {
+    const now = this.context.clock.now()
+    for (const finding of this.findings)
+      if (!finding.isListing && (all || !finding.fresh.lastsAt(now))) void this.list(finding)
+  }
+
+  private async list(finding: Finding): Promise<void> {
+    const { config, store, clock, log } = this.context
+    const { name } = finding.dataset
+    let wait = this.every
+    finding.isListing = true
+    try {
+      finding.tables = await listTables(config, store, name)
+      this.version++
+    } catch (error) {
+      log.warn({ dataset: name, ...problemOf(error) }, "cannot find the dataset's tables to maintain")
+      wait = Math.min(wait, AFTER_OUTAGE)
+    }
+    finding.isListing = false
+    finding.fresh = new Period(clock.now(), wait)
+  }
+}

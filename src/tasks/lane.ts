@@ -1,0 +1,51 @@
+import { Mutex } from '../core/concurrency.ts'
+import type { Log } from '../core/log.ts'
+import type { TaskNode } from './node.ts'
+
+const LOOK_INTERVAL = 1000
+/** Counted in looks, which no change to the clock upsets. */
+const PATIENCE = 5
+const WARN_AFTER = 60
+
+/**
+ * Runs tasks one at a time, which bounds their memory. One that has come to a standstill loses its place and goes on
+ * beside the next. The more there are of those, the longer the next one gets, so a slow store starts only a few.
+ */
+export class Lane {
+  private readonly mutex = new Mutex()
+  private stalled = 0
+
+  constructor(private readonly self: Pick<TaskNode, 'clock'>) {}
+
+  /** The work calls `onStep` whenever it has got further. */
+  run<T>(log: Log, work: (onStep: () => void) => Promise<T>): Promise<T> {
+    return new Promise((resolve) => {
+      void this.mutex.run(() => new Promise<void>((leave) => resolve(this.watch(log, work, leave))))
+    })
+  }
+
+  private async watch<T>(log: Log, work: (onStep: () => void) => Promise<T>, leave: () => void): Promise<T> {
+    const { clock } = this.self
+    let quietLooks = 0
+    let hasStalled = false
+    const look = () => {
+      if (++quietLooks === WARN_AFTER) log.warn({}, 'the task has made no progress for a minute')
+      if (!hasStalled && quietLooks >= PATIENCE * (this.stalled + 1)) {
+        hasStalled = true
+        this.stalled++
+        leave()
+      }
+      stopLooking = clock.after(LOOK_INTERVAL, look)
+    }
+    let stopLooking = clock.after(LOOK_INTERVAL, look)
+    try {
+      return await work(() => {
+        quietLooks = 0
+      })
+    } finally {
+      stopLooking()
+      if (hasStalled) this.stalled--
+      leave()
+    }
+  }
+}
