@@ -41,6 +41,7 @@ export {
   setOffsets,
   showOffsets,
 } from './daemon/offsets.ts'
+export { type RepairOptions, type RepairReport, repair } from './daemon/repair.ts'
 export { type ResumeOptions, resume } from './daemon/resume.ts'
 export { type StatusOptions, type StatusReport, status } from './daemon/status.ts'
 export {

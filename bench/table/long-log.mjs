@@ -5,10 +5,10 @@ import { silentLog as log } from '../../dist/core/log.js'
 import { LocalStore } from '../../dist/store/local.js'
 import { decodeCommit, encodeCommit } from '../../dist/table/actions.js'
 import { planCommit } from '../../dist/table/change.js'
-import { writeCheckpoint } from '../../dist/table/checkpoint-writer.js'
+import { Checkpointer, checkpointInterval } from '../../dist/table/checkpointer.js'
 import { commitPath } from '../../dist/table/log-files.js'
 import { LogReader } from '../../dist/table/log-reader.js'
-import { checkpointInterval, Table } from '../../dist/table/table.js'
+import { Table } from '../../dist/table/table.js'
 
 export function marksAt(path, last) {
   const marks = new Set()
@@ -25,20 +25,24 @@ export function marksAt(path, last) {
 export async function lengthenLog(path, commits) {
   const store = new LocalStore(path)
   const table = await Table.open(store, { clock: systemClock, log })
-  const reader = new LogReader(store)
+  const reader = new LogReader(store, log)
   await reader.refresh()
   const { snapshot } = reader
   const oldest = snapshot.files.entries()
   let isCheckpointed = false
   while (snapshot.version < commits) {
     if (!isCheckpointed && commits - snapshot.version < checkpointInterval(snapshot)) {
-      await writeCheckpoint(store, snapshot)
+      const checkpointer = new Checkpointer(store, reader, { clock: systemClock, log })
+      snapshot.needsCheckpoint = true
+      await checkpointer.writeIfDue()
+      await checkpointer.writing
       isCheckpointed = true
     }
     const [removed, { size, stats }] = oldest.next().value
     const add = [{ ...table.newDataFile({}), partitionValues: {}, size, stats }]
     const actions = planCommit(snapshot, { add, remove: [removed], marks: [] }, table.id, Date.now())
-    snapshot.applyCommit(snapshot.version + 1, actions)
-    writeFileSync(join(path, commitPath(snapshot.version)), encodeCommit(actions))
+    const bytes = encodeCommit(actions)
+    await reader.accept(bytes)
+    writeFileSync(join(path, commitPath(snapshot.version)), bytes)
   }
 }

@@ -7,6 +7,7 @@ import { declareDemo } from './commands/demo.ts'
 import { declareDlq } from './commands/dlq.ts'
 import { declareIngest } from './commands/ingest.ts'
 import { declareOffsets } from './commands/offsets.ts'
+import { declareRepair } from './commands/repair.ts'
 import { declareRun } from './commands/run.ts'
 import { declareSetup } from './commands/setup.ts'
 import { declareTasks } from './commands/tasks.ts'
@@ -39,6 +40,7 @@ export function createProgram(): Command {
     declareDlq,
     declareOffsets,
     declareTasks,
+    declareRepair,
     declareConsole,
   ])
     declare(program)

@@ -1,6 +1,7 @@
 import { SluiceError } from '../core/errors.ts'
 import { isAheadOfHome, readOutboxes } from '../rows/outbox.ts'
 import type { Store } from '../store/store.ts'
+import { assertInStep } from '../table/in-step.ts'
 import { Table } from '../table/table.ts'
 import type { RowFile } from './row-positions.ts'
 import type { Target } from './target.ts'
@@ -32,7 +33,9 @@ export async function openSnapshot(target: Target): Promise<DatasetSnapshot> {
   for (let tries = 0; tries < TRIES; tries++) {
     await home.refresh()
     const [outboxes] = await Promise.all([readOutboxes(home), ...[...known.values()].map((table) => table.refresh())])
-    if (!outboxes || [...known.values()].some((table) => isAheadOfHome(table, home))) continue
+    const ahead = [...known.values()].filter((table) => isAheadOfHome(table, home))
+    for (const table of ahead) await assertInStep(table, home)
+    if (!outboxes || ahead.length > 0) continue
     // A table is created before the commit that gives it rows, so a listing after that commit has it.
     const count = known.size
     for (const store of await records.list()) await open(store)

@@ -7,6 +7,7 @@ import { noTotals } from '../dead-letters/manifest.ts'
 import { LettersMovedError } from '../dead-letters/read.ts'
 import { liveCount, readLetterTotals } from '../dead-letters/totals.ts'
 import { readLevels } from '../sink/levels.ts'
+import { assertInStep } from '../table/in-step.ts'
 import { epochName, movedAt, partitionKey, readEpochs } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
 import { openSnapshot } from './dataset-snapshot.ts'
@@ -132,8 +133,11 @@ const UNDELIVERED: Finding = {
 
 /** Throws if a record's table takes no rows. Says whether one is still owed some. */
 async function checkRecordTables(target: Target): Promise<boolean> {
-  const { tables, undelivered } = await openSnapshot(target)
-  for (const table of tables.slice(1)) table.assertWritable()
+  const { home, tables, undelivered } = await openSnapshot(target)
+  for (const table of tables.slice(1)) {
+    table.assertWritable()
+    await assertInStep(table, home)
+  }
   return undelivered.length > 0
 }
 

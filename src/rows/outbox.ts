@@ -1,6 +1,7 @@
 import { NeedsAttentionError } from '../core/errors.ts'
 import { jsonBytes } from '../store/json.ts'
 import { escapeSegment } from '../store/paths.ts'
+import { appliedKey, assertInStep, deliveredMark, OUTBOX_MARK as MARK } from '../table/in-step.ts'
 import type { DataFile, MarkChange, Table } from '../table/table.ts'
 
 /** The stored form: for each record, the files that its table is owed, with their statistics as Delta's JSON. */
@@ -8,12 +9,7 @@ export type Outbox = { record: string; add: (DataFile & { stats: string })[] }[]
 
 export type OpenRecordTable = (record: string) => Promise<Table>
 
-const MARK = 'sluice/outbox/'
-const APPLIED_MARK = 'sluice/applied/'
-
 const pathOf = (slot: string, number: number) => `_sluice/outbox/${escapeSegment(slot)}/${number}.json`
-
-const appliedKey = (home: Table, slot: string) => `${APPLIED_MARK}${home.id}/${slot}`
 
 /** An outbox that the home table's mark points to. */
 export interface PostedOutbox {
@@ -76,20 +72,23 @@ const missingOutbox = (home: Table, slot: string, number: number) =>
  * they do not fence each other.
  */
 export class Outboxes {
-  private readonly delivered = new Map<string, number>()
+  /** By slot: the outbox that was delivered last, and the ids of the tables that hold it. */
+  private readonly delivered = new Map<string, { number: number; tableIds: string[] }>()
 
   constructor(
     private readonly home: Table,
     private readonly open: OpenRecordTable,
   ) {}
 
-  /** Stores an outbox, and returns the move that makes it count. */
-  async post(slot: string, outbox: Outbox): Promise<MarkChange> {
+  /** Stores an outbox, and returns the move that makes it count, then those that note where the last one went. */
+  async post(slot: string, outbox: Outbox): Promise<MarkChange[]> {
     const previous = await this.deliver(slot)
     const bytes = jsonBytes(outbox)
     let number = (previous ?? 0) + 1
     while (!(await this.home.store.putIfAbsent(pathOf(slot, number), bytes))) number++
-    return { key: MARK + slot, expect: previous, next: number }
+    const holders = this.delivered.get(slot)?.tableIds ?? []
+    const notes = previous === undefined ? [] : holders.map((id) => deliveredMark(this.home, id, slot, previous))
+    return [{ key: MARK + slot, expect: previous, next: number }, ...notes]
   }
 
   /** After the move has landed. */
@@ -107,16 +106,20 @@ export class Outboxes {
   private async deliver(slot: string): Promise<number | undefined> {
     const { home } = this
     const number = home.mark(MARK + slot)
-    if (number === undefined || number === this.delivered.get(slot)) return number
+    if (number === undefined || number === this.delivered.get(slot)?.number) return number
     const bytes = await home.store.get(pathOf(slot, number))
     // Once the mark has moved on, the file may be gone, or be a fenced writer's that has taken its number.
     await home.refresh()
     if (home.mark(MARK + slot) !== number) return this.deliver(slot)
     if (!bytes) throw missingOutbox(home, slot, number)
+    const tableIds: string[] = []
     for (const { record, add } of JSON.parse(bytes.toString()) as Outbox) {
-      await this.apply(await this.open(record), appliedKey(home, slot), number, add)
+      const table = await this.open(record)
+      await assertInStep(table, home)
+      await this.apply(table, appliedKey(home, slot), number, add)
+      if ((table.mark(appliedKey(home, slot)) ?? 0) >= number) tableIds.push(table.id)
     }
-    this.delivered.set(slot, number)
+    this.delivered.set(slot, { number, tableIds })
     return number
   }
 

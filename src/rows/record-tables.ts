@@ -3,7 +3,8 @@ import type { RowShape } from '../avro/layout.ts'
 import { NOTHING, type WriterSchema } from '../avro/writer-schema.ts'
 import { mergeSchemas } from '../columns/merge.ts'
 import { structOf } from '../columns/types.ts'
-import type { Change, MarkChange, Table } from '../table/table.ts'
+import { assertInStep } from '../table/in-step.ts'
+import type { Change, MarkChange, StoredFile, Table } from '../table/table.ts'
 import { FencedError } from './fenced.ts'
 import { type OpenRecordTable, type Outbox, Outboxes } from './outbox.ts'
 import type { CutRows, RowsChange, TableRows } from './table-rows.ts'
@@ -68,24 +69,29 @@ export class RecordTables implements Tables {
 
   async prepare(cuts: Map<TableRows, CutRows>): Promise<Change> {
     const outbox: Outbox = []
+    const sideFiles: StoredFile[] = []
     let oldestStamp = Infinity
     for (const [record, rows] of [...this.byRecord]) {
       const cut = cuts.get(rows)
       if (!cut || cut.files.isEmpty) continue
       await this.confirm(rows.table)
-      await widen(rows.table, cut.change)
+      await this.assertTakesRows(rows.table)
+      await widen(rows.table, this.home, cut.change)
       this.ids.set(rows.table, rows.table.id)
       const add = cut.files.sealed
       outbox.push({ record, add })
+      for (const { path, size } of add) sideFiles.push({ store: rows.table.store, path, size })
       oldestStamp = add.reduce((oldest, { stamp }) => Math.min(oldest, stamp), oldestStamp)
     }
-    this.posted = outbox.length > 0 ? await this.outboxes.post(this.slot, outbox) : undefined
+    const marks = outbox.length > 0 ? await this.outboxes.post(this.slot, outbox) : []
+    this.posted = marks[0]
     const schema = this.home.schema ?? structOf(addedFields({ key: 'none', headers: false }))
     return {
       schema,
       oldestStamp,
       properties: this.posted && settingsOf(this.shape),
-      marks: this.posted ? [this.posted] : [],
+      sideFiles,
+      marks,
     }
   }
 
@@ -101,20 +107,38 @@ export class RecordTables implements Tables {
     if (table.version < 0 || table.id !== id) throw new FencedError()
   }
 
+  private async assertTakesRows(table: Table): Promise<void> {
+    table.assertWritable()
+    // A rival may have created the home table, and this one for it.
+    if (table.owner && this.home.version < 0) await this.home.refresh()
+    table.assertOwnedBy(this.home)
+    await assertInStep(table, this.home)
+  }
+
   private async open(record: string): Promise<undefined> {
-    const rows = this.rowsFor(await this.openTable(record))
+    const table = await this.openTable(record)
+    await this.assertTakesRows(table)
+    const rows = this.rowsFor(table)
     if (rows.table.version >= 0) this.ids.set(rows.table, rows.table.id)
     if (!this.byRecord.has(record)) this.byRecord.set(record, rows)
   }
 }
 
 /** Done before the home table's commit, after which a record table must not be able to refuse the files. */
-async function widen(table: Table, { schema, partitionColumns, properties }: RowsChange): Promise<void> {
+async function widen(table: Table, home: Table, { schema, partitionColumns, properties }: RowsChange): Promise<void> {
   const isReady =
+    table.owner === home.id &&
     table.schema &&
     mergeSchemas(table.schema, schema) === table.schema &&
     Object.keys(properties).every((name) => name in table.properties)
   if (isReady) return
-  const outcome = await table.commit({ schema, partitionColumns, properties, operation: 'ADD COLUMNS', marks: [] })
+  const outcome = await table.commit({
+    schema,
+    partitionColumns,
+    properties,
+    home,
+    operation: 'ADD COLUMNS',
+    marks: [],
+  })
   if (outcome === 'fenced') throw new FencedError()
 }

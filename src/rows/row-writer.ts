@@ -190,6 +190,7 @@ export class RowWriter {
       ...other,
       properties: { ...rows.properties, ...other.properties, ...(isNews && { [KNOWN_SCHEMA_ID]: knownSchemaId }) },
       oldestStamp: Math.min(rows.oldestStamp ?? Infinity, other.oldestStamp ?? Infinity),
+      sideFiles: [...(rows.sideFiles ?? []), ...(other.sideFiles ?? [])],
       marks: [...rows.marks, ...other.marks],
     })
     if (outcome === 'fenced') {
