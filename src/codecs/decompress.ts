@@ -5,6 +5,10 @@ import { snappyBlocks } from './snappy-blocks.ts'
 import { loadZstd } from './zstd.ts'
 import { zstdFrames } from './zstd-frames.ts'
 
+/** From this size on, it is worth some time not to hold the output twice. */
+const LARGE_OUTPUT = 1 << 20
+const BEST_GZIP_RATIO = 1032
+
 export type Codec = 'gzip' | 'snappy' | 'lz4' | 'zstd'
 
 /** Throws on damaged input, and an `OutputLimitError` rather than produce more than `limit` bytes. */
@@ -14,10 +18,18 @@ export type Decompressor = (bytes: Buffer, limit: number) => Buffer
 export async function loadDecompressor(codec: Codec): Promise<Decompressor> {
   switch (codec) {
     case 'gzip':
-      return (bytes, limit) => limited(limit, () => gunzipSync(bytes, { maxOutputLength: limit }))
+      return gunzip
     case 'snappy': {
       const { uncompressSync } = await import('snappy')
-      return (bytes, limit) => joinParts(snappyBlocks(bytes, limit).map((block) => uncompressSync(block) as Buffer))
+      return (bytes, limit) => {
+        const { blocks, size } = snappyBlocks(bytes, limit)
+        if (blocks.length === 1) return uncompressSync(blocks[0]) as Buffer
+        // The library's own buffers would all stay until the event loop turns.
+        const options = { copyOutputData: size > LARGE_OUTPUT }
+        const whole = Buffer.allocUnsafe(size)
+        blocks.reduce((at, block) => at + (uncompressSync(block, options) as Buffer).copy(whole, at), 0)
+        return whole
+      }
     }
     case 'lz4': {
       const { decompressFrameSync } = await import('lz4-napi')
@@ -41,6 +53,15 @@ export async function loadDecompressor(codec: Codec): Promise<Decompressor> {
       }
     }
   }
+}
+
+/** gzip ends with its size, which lets a large output be made in one piece, or be refused unmade. */
+function gunzip(bytes: Buffer, limit: number): Buffer {
+  const stated = bytes.length > 4 ? bytes.readUInt32LE(bytes.length - 4) : 0
+  const size = stated <= bytes.length * BEST_GZIP_RATIO ? stated : 0
+  if (size > limit) throw new OutputLimitError(limit)
+  const chunkSize = size > LARGE_OUTPUT ? size + 1 : undefined
+  return limited(limit, () => gunzipSync(bytes, { maxOutputLength: limit, chunkSize }))
 }
 
 /** zlib, and zstd with its error -70, each have a way to say that the output did not fit. */

@@ -4,11 +4,12 @@ import { OutputLimitError } from './output-limit.ts'
 const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1')
 const XERIAL_HEADER = 16
 
-/** The raw blocks in snappy data, once their stated sizes are known to fit the limit. */
-export function snappyBlocks(bytes: Buffer, limit: number): Buffer[] {
+/** The raw blocks in snappy data, and the size that they state in all, once that is known to fit the limit. */
+export function snappyBlocks(bytes: Buffer, limit: number): { blocks: Buffer[]; size: number } {
   const blocks = isXerial(bytes, 0) ? xerialBlocks(bytes) : [bytes]
-  if (sumOf(blocks, (block) => statedSize(block)) > limit) throw new OutputLimitError(limit)
-  return blocks
+  const size = sumOf(blocks, (block) => statedSize(block))
+  if (size > limit) throw new OutputLimitError(limit)
+  return { blocks, size }
 }
 
 function isXerial(bytes: Buffer, at: number): boolean {

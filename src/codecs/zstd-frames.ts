@@ -36,16 +36,21 @@ export function zstdFrames(bytes: Buffer): ZstdFrame[] {
     skip((flags & SINGLE_SEGMENT ? 0 : 1) + [0, 1, 2, 4][flags & 3])
     const sizeLength = [flags & SINGLE_SEGMENT ? 1 : 0, 2, 4, 8][flags >> 6]
     const stated = read(sizeLength) + (sizeLength === 2 ? 256 : 0)
-    let bound = 0
+    let [certain, bound] = [0, 0]
     for (let last = 0; !last; ) {
       const header = read(3)
       const type = (header >> 1) & 3
       last = header & 1
+      if (type !== COMPRESSED) certain += header >> 3
       bound += type === COMPRESSED ? LARGEST_BLOCK : header >> 3
       skip(type === RLE ? 1 : header >> 3)
     }
     skip(flags & CHECKSUM ? 4 : 0)
-    frames.push({ frame: bytes.subarray(start, at), least: stated, most: sizeLength > 0 ? stated : bound })
+    frames.push({
+      frame: bytes.subarray(start, at),
+      least: Math.max(stated, certain),
+      most: sizeLength > 0 ? stated : bound,
+    })
   }
   return frames
 }

@@ -1,0 +1,21 @@
+import { setImmediate } from 'node:timers/promises'
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
+
+let collect: (() => void) | undefined
+
+/**
+ * Frees this thread's dead buffers. Left to itself, V8 lets several of any size pile up, and native libraries offer
+ * no other way to free theirs. It takes a full collection, so it is only for buffers of tens of megabytes.
+ */
+export async function collectGarbage(): Promise<void> {
+  // The caller's own references end first.
+  await setImmediate()
+  if (!collect) {
+    setFlagsFromString('--expose-gc')
+    collect = runInNewContext('gc') as () => void
+  }
+  collect()
+  // A library's buffers are freed in the next turn of the event loop.
+  await setImmediate()
+}
