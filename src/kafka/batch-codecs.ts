@@ -1,7 +1,7 @@
 import { type Codec, type Decompressor, loadDecompressor } from '../codecs/decompress.ts'
+import { OutputLimitError } from '../codecs/output-limit.ts'
 import { messageOf } from '../core/errors.ts'
-
-const LARGEST_BATCH = 256 << 20
+import { BatchFault, LARGEST_BATCH, tooLarge } from './batch-faults.ts'
 
 /** By their number in a batch's attributes. */
 const CODECS: (Codec | undefined)[] = [undefined, 'gzip', 'snappy', 'lz4', 'zstd']
@@ -15,10 +15,11 @@ export async function loadCodecs(bits: number): Promise<void> {
 }
 
 export function decompressRecords(codec: number, bytes: Buffer): Buffer {
-  if (!CODECS[codec]) throw new Error(`its compression codec, ${codec}, is unknown`)
+  if (!CODECS[codec]) throw new BatchFault(`its compression codec, ${codec}, is unknown`)
   try {
     return decompressors[codec](bytes, LARGEST_BATCH)
   } catch (error) {
-    throw new Error(`its ${CODECS[codec]} data cannot be decompressed: ${messageOf(error)}`)
+    if (error instanceof OutputLimitError) throw tooLarge()
+    throw new BatchFault(`its ${CODECS[codec]} data cannot be decompressed: ${messageOf(error)}`)
   }
 }

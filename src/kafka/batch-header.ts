@@ -1,4 +1,5 @@
-// Places in the header of a record batch (message format 2).
+// Places in the header of a record batch (message format 2). A message of formats 0 and 1 has the same offset, length and
+// magic byte, and counts as a batch here. Its offset is that of the last message inside it.
 export const BASE_OFFSET = 0
 export const LENGTH = 8
 export const LEADER_EPOCH = 12
@@ -19,23 +20,41 @@ export const LOG_APPEND_TIME = 8
 export const TRANSACTIONAL = 16
 export const CONTROL = 32
 
+/** Stands for a leader epoch that is not known. */
+export const NO_EPOCH = -1
+/** With neither key nor value, in format 0. */
+export const SMALLEST_MESSAGE = 26
+
 export const viewOf = (bytes: Buffer) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
 
 export const int64At = (view: DataView, at: number) => view.getInt32(at) * 2 ** 32 + view.getUint32(at + 4)
 
 export const batchEnd = (view: DataView, start: number) => start + LEADER_EPOCH + view.getInt32(start + LENGTH)
 
-const offsetAfter = (view: DataView, start: number) =>
-  int64At(view, start + BASE_OFFSET) + view.getInt32(start + LAST_OFFSET_DELTA) + 1
+export const isOldFormat = (view: DataView, start: number) => view.getUint8(start + MAGIC) < 2
+
+export const leaderEpochAt = (view: DataView, start: number) =>
+  isOldFormat(view, start) ? NO_EPOCH : Math.max(view.getInt32(start + LEADER_EPOCH), NO_EPOCH)
+
+export const offsetAfter = (view: DataView, start: number) =>
+  int64At(view, start + BASE_OFFSET) + (isOldFormat(view, start) ? 0 : view.getInt32(start + LAST_OFFSET_DELTA)) + 1
+
+/** Where a message of the old formats has its one byte of attributes. */
+export const MESSAGE_ATTRIBUTES = 17
+
+/** The time of the first record of a batch of format 2. Under LogAppendTime it is that of all. */
+export const firstTimestamp = (view: DataView, start: number) =>
+  int64At(view, start + (view.getInt16(start + ATTRIBUTES) & LOG_APPEND_TIME ? MAX_TIMESTAMP : BASE_TIMESTAMP))
 
 /** What the headers of a reply's batches say: enough to send the next fetch before any record is read. */
 export interface Survey {
-  /** The length of the whole batches. A reply may end in part of another. */
+  /** The length of the whole batches. A reply may end in part of another. Old formats never share it with the new. */
   size: number
   largestBatch: number
   /** Bit n is set if a batch uses codec n. */
   codecs: number
   nextOffset: number
+  firstEpoch: number
   lastEpoch: number
   /** Why the batch after these cannot be read, if it cannot. */
   fault: string | undefined
@@ -43,15 +62,15 @@ export interface Survey {
 
 export function surveyBatches(records: Buffer, from: number): Survey {
   const view = viewOf(records)
-  let [size, largestBatch, codecs, lastEpoch] = [0, 0, 0, -1]
+  const isOld = records[MAGIC] < 2
+  let [size, last, largestBatch, codecs] = [0, 0, 0, 0]
   let nextOffset = 0
   let fault: string | undefined
-  while (size + MAGIC < records.length) {
+  while (size + MAGIC < records.length && isOldFormat(view, size) === isOld) {
     const magic = records[size + MAGIC]
     const end = batchEnd(view, size)
-    if (magic < 2) fault = `it is in message format ${magic}, from before Kafka 0.11; only format 2 can be read`
-    else if (magic > 2) fault = `its message format, ${magic}, is unknown`
-    else if (end < size + HEADER_SIZE) fault = 'it is shorter than its header'
+    if (magic > 2) fault = `its message format, ${magic}, is unknown`
+    else if (end < size + (isOld ? SMALLEST_MESSAGE : HEADER_SIZE)) fault = 'it is shorter than its header'
     if (fault || end > records.length) break
     const base = int64At(view, size + BASE_OFFSET)
     const after = offsetAfter(view, size)
@@ -60,10 +79,11 @@ export function surveyBatches(records: Buffer, from: number): Survey {
       break
     }
     nextOffset = after
-    lastEpoch = view.getInt32(size + LEADER_EPOCH)
-    codecs |= 1 << (view.getInt16(size + ATTRIBUTES) & CODEC)
+    codecs |= 1 << (records[size + (isOld ? MESSAGE_ATTRIBUTES : ATTRIBUTES + 1)] & CODEC)
     largestBatch = Math.max(largestBatch, end - size)
+    last = size
     size = end
   }
-  return { size, largestBatch, codecs, nextOffset: Math.max(nextOffset, from), lastEpoch, fault }
+  const [firstEpoch, lastEpoch] = [0, last].map((start) => (size > 0 ? leaderEpochAt(view, start) : NO_EPOCH))
+  return { size, largestBatch, codecs, nextOffset: Math.max(nextOffset, from), firstEpoch, lastEpoch, fault }
 }

@@ -1,4 +1,6 @@
 const SMALLEST_POOLED = 64 << 10
+/** Only an oversized batch needs more. Such a buffer is never used again. */
+export const LARGEST_POOLED = 8 << 20
 
 /** Memory that goes back to its pool when its last holder releases it. One never released is simply collected. */
 export class Lease {
@@ -27,7 +29,9 @@ export class Lease {
   }
 }
 
-const capacityFor = (size: number) => (size < SMALLEST_POOLED ? size : 2 ** Math.ceil(Math.log2(size)))
+const isPooled = (size: number) => size >= SMALLEST_POOLED && size <= LARGEST_POOLED
+
+const capacityFor = (size: number) => (isPooled(size) ? 2 ** Math.ceil(Math.log2(size)) : size)
 
 /** Reuses reply buffers, as the page faults of a fresh one cost more than receiving its bytes. */
 export class BufferPool {
@@ -37,7 +41,7 @@ export class BufferPool {
   private idleBytes = 0
 
   lease(size: number): Lease {
-    if (size < SMALLEST_POOLED) return new Lease(Buffer.allocUnsafeSlow(size))
+    if (!isPooled(size)) return new Lease(Buffer.allocUnsafeSlow(size))
     const capacity = capacityFor(size)
     const buffer = this.takeIdle(capacity) ?? Buffer.allocUnsafeSlow(capacity)
     this.trim()

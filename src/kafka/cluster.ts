@@ -1,14 +1,16 @@
 import { setMaxListeners } from 'node:events'
 import { sleep, systemClock } from '../core/clock.ts'
-import { messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
+import { Brokers } from './brokers.ts'
 import { BufferPool } from './buffer-pool.ts'
+import { foreseen, KafkaError } from './failures.ts'
 import { errorName } from './kafkajs-internals.ts'
 import { Link } from './link.ts'
-import { OffsetLister } from './list-offsets.ts'
-import { metadataRequest, parseMetadata, type TopicMetadata } from './metadata-request.ts'
+import { metadataRequest, type TopicMetadata } from './metadata-request.ts'
+import { OffsetLister } from './offset-requests.ts'
 import type { Security } from './sasl.ts'
 import { Troubles } from './troubles.ts'
+import type { Verdict } from './views.ts'
 
 const UNKNOWN_TOPIC = 3
 
@@ -21,31 +23,38 @@ export interface Subscription {
 export interface ClusterOptions extends Subscription {
   /** Default: no TLS and no sign-in. */
   security?: Security
+  /** Default: `sluice`. */
+  clientId?: string
+  /** Lets a leader name a replica in this rack to read from. */
+  rack?: string
 }
 
 /** The brokers, the links to them, and what they last said about the subscribed topics. */
 export class Cluster {
   readonly pool = new BufferPool()
   readonly troubles: Troubles
+  readonly brokers: Brokers
+  readonly rack: string | undefined
   /** The subscribed topics that exist. */
   topics = new Map<string, TopicMetadata>()
+  /** When the last look for `topics` began, by `performance.now`. */
+  lookedAt = -Infinity
   private readonly stopping = new AbortController()
   private readonly links = new Map<string, Link>()
   private readonly listers = new Map<string, OffsetLister>()
   private readonly missing = new Set<string>()
   private readonly refused = new Map<string, string>()
-  /** The one that answered last comes first: one broker's view never goes back in time. */
-  private brokers: string[]
   private lastRefresh: Promise<unknown> = Promise.resolve()
   private nextRefresh: Promise<void> | undefined
 
   constructor(
-    private readonly seeds: string[],
+    seeds: string[],
     private readonly options: ClusterOptions,
     readonly log: Log,
     private readonly refreshed: () => void,
   ) {
-    this.brokers = seeds
+    this.brokers = new Brokers(seeds)
+    this.rack = options.rack
     this.troubles = new Troubles(log, this.stopped)
     setMaxListeners(0, this.stopped)
   }
@@ -76,29 +85,20 @@ export class Cluster {
 
   /** A link that outlives `close`. The caller closes it. */
   newLink(address: string): Link {
-    return new Link(address, this.pool, this.log, this.options.security ?? {})
+    const { security = {}, clientId = 'sluice' } = this.options
+    return new Link(address, { pool: this.pool, log: this.log, security, clientId })
   }
 
-  /** Throws if `topics` lacks one only because the broker would not describe it. */
+  /** Throws if `topics` lacks one only because the brokers would not describe it, or disagree. */
   requireTopics(): void {
     for (const [topic, reason] of this.refused) {
-      if (!this.topics.has(topic)) throw new Error(`cannot look up topic ${topic}: ${reason}`)
+      if (!this.topics.has(topic)) throw new KafkaError(`cannot look up topic ${topic}: ${reason}`)
     }
   }
 
   /** Tries the brokers in turn until one answers. */
-  async askAny<T>(ask: (link: Link) => Promise<T>): Promise<T> {
-    const failures: string[] = []
-    for (const address of new Set([...this.brokers, ...this.seeds])) {
-      try {
-        const answer = await ask(this.link(address))
-        this.brokers = [...new Set([address, ...this.brokers])]
-        return answer
-      } catch (error) {
-        failures.push(messageOf(error))
-      }
-    }
-    throw new Error([...new Set(failures)].join('; '))
+  askAny<T>(ask: (link: Link) => Promise<T>): Promise<T> {
+    return this.brokers.askAny((address) => ask(this.link(address)))
   }
 
   /** Resolves with `topics` as of some time after the call. Calls that wait together share a request. */
@@ -115,7 +115,7 @@ export class Cluster {
 
   /** Subscribed or not, but without Kafka's internal ones. */
   async allTopicNames(): Promise<string[]> {
-    const { topics } = await this.askAny(async (link) => parseMetadata((await link.send(metadataRequest(null))).bytes))
+    const { topics } = await this.askAny((link) => link.ask(metadataRequest(null)))
     return topics.filter(({ internal }) => !internal).map(({ name }) => name)
   }
 
@@ -127,39 +127,48 @@ export class Cluster {
   private async load(): Promise<void> {
     const { topics, topicPatterns = [] } = this.options
     const request = metadataRequest(topicPatterns.length > 0 ? null : topics)
-    const metadata = await this.askAny(async (link) => parseMetadata((await link.send(request)).bytes)).catch(
-      (error) => {
-        this.troubles.report('reach Kafka', error)
-        throw error
-      },
-    )
+    const look = async (address: string) => {
+      const { brokers, topics } = await this.link(address).ask(request)
+      const subscribed = topics.filter((topic) => this.isSubscribed(topic) && topic.error !== UNKNOWN_TOPIC)
+      return { address, brokers, topics: new Map(subscribed.map((topic) => [topic.name, topic])) }
+    }
+    this.lookedAt = performance.now()
+    const verdict = await this.brokers.compare(look).catch((error) => {
+      this.troubles.report('reach Kafka', foreseen(error))
+      throw error
+    })
     this.troubles.clear('reach Kafka')
-    this.brokers = [...new Set([this.brokers[0], ...metadata.brokers])]
-    this.update(metadata.topics.filter((topic) => this.isSubscribed(topic)))
+    this.update(verdict)
     this.refreshed()
   }
 
-  private update(listed: TopicMetadata[]): void {
+  private update({ view, disputed }: Verdict): void {
     const before = this.topics
     this.topics = new Map()
     this.refused.clear()
-    for (const topic of listed) {
-      const activity = `look up topic ${topic.name}`
-      if (topic.error === 0) {
-        this.topics.set(topic.name, topic)
-        this.missing.delete(topic.name)
+    for (const name of new Set([...view.topics.keys(), ...this.options.topics])) {
+      const topic = view.topics.get(name)
+      const activity = `look up topic ${name}`
+      const doubt = topic ? undefined : this.brokers.doubt
+      const refusal = topic?.error
+        ? errorName(topic.error)
+        : disputed.has(name)
+          ? 'the brokers differ on its id'
+          : doubt
+      if (refusal) {
+        const known = before.get(name)
+        if (known) this.topics.set(name, known)
+        this.refused.set(name, refusal)
+        this.troubles.report(activity, refusal)
+      } else if (topic) {
+        this.topics.set(name, topic)
+        this.missing.delete(name)
         this.troubles.clear(activity)
-      } else if (topic.error !== UNKNOWN_TOPIC) {
-        const known = before.get(topic.name)
-        if (known) this.topics.set(topic.name, known)
-        this.refused.set(topic.name, errorName(topic.error))
-        this.troubles.report(activity, errorName(topic.error))
+      } else if (!this.missing.has(name)) {
+        this.missing.add(name)
+        this.troubles.clear(activity)
+        this.log.warn({ topic: name }, `topic ${name} does not exist; it will be read once it appears`)
       }
-    }
-    for (const topic of this.options.topics) {
-      if (this.topics.has(topic) || this.refused.has(topic) || this.missing.has(topic)) continue
-      this.missing.add(topic)
-      this.log.warn({ topic }, `topic ${topic} does not exist; it will be read once it appears`)
     }
   }
 

@@ -1,25 +1,37 @@
+import { NeedsAttentionError, SluiceError } from '../core/errors.ts'
 import { type PositionLoss, PositionLostError } from '../core/source.ts'
-import { surveyBatches } from './batch-header.ts'
-import { type Batches, unreadableBatch } from './batch-walk.ts'
+import { isSameTopic, NO_TOPIC_ID } from '../core/topic-id.ts'
+import { BatchDamage, type BatchFault, tooLarge, unreadableBatch } from './batch-faults.ts'
+import { HEADER_SIZE, NO_EPOCH, offsetAfter, type Survey, surveyBatches, viewOf } from './batch-header.ts'
+import type { Batches } from './batch-walk.ts'
 import type { Lease } from './buffer-pool.ts'
 import type { Cluster } from './cluster.ts'
-import { type FetchedPartition, READ_UNCOMMITTED } from './fetch-request.ts'
+import { checkContinuity, type Place, type Warning } from './continuity.ts'
+import { foreseen } from './failures.ts'
+import type { FetchedPartition } from './fetch-request.ts'
 import type { FetchClient, Fetchers, FetchKind, FetchReply } from './fetcher.ts'
 import { errorName } from './kafkajs-internals.ts'
-import { offsetRange, type PartitionId } from './offsets.ts'
+import type { Leader } from './metadata-request.ts'
+import { confirmTopic, type PartitionId } from './offsets.ts'
+import { ReadReplica } from './read-replica.ts'
 import { retryDelay } from './troubles.ts'
 
 const OFFSET_OUT_OF_RANGE = 1
 const CORRUPT_MESSAGE = 2
 const TOPIC_AUTHORIZATION_FAILED = 29
+const UNSUPPORTED_COMPRESSION_TYPE = 76
 /** A leader change costs a few failed fetches, which are no news. */
 const QUIET_FAILURES = 5
 /** Records that fill less of their reply than this are copied out, so that a slow reader does not hold all of it. */
 const SMALLEST_SHARE = 1 / 10
 /** A producer's full batches differ a little in size. */
 const BATCH_SLACK = 1.02
+/** After a longer pause, a name may belong to another topic. While fetches follow each other, they see a deletion. */
+const NAME_HOLDS = 1000
 
 export interface Delivery extends Batches {
+  /** Where these were fetched from. */
+  place: Place
   codecs: number
   lease: Lease
 }
@@ -28,27 +40,33 @@ export interface FeedListener {
   /** Nothing more is fetched until `request` is called again. */
   deliver(delivery: Delivery): void
   /** The feed has ended. */
-  fail(error: Error): void
+  fail(error: unknown): void
 }
 
 /** Fetches one partition's batches in order, following its leader through any outage. */
 export class Feed implements FetchClient {
   servedAt = 0
   private kind: FetchKind = 'probe'
-  private lastEpoch = -1
   private batchSize = 1
   private failures = 0
   private ended = false
+  /** As of the last fetch. */
+  private leader: Leader | undefined
+  /** Whether the leader has found the place intact since the last failure. */
+  private isVouchedFor = false
+  private acceptedAt = -Infinity
+  private readonly replica: ReadReplica
   private readonly activity: string
   private readonly topicActivity: string
 
   constructor(
     private readonly id: PartitionId,
-    private offset: number,
+    private place: Place,
     private readonly cluster: Cluster,
     private readonly fetchers: Fetchers,
     private readonly listener: FeedListener,
   ) {
+    this.replica = new ReadReplica(cluster.rack)
     this.activity = `read ${id.topic}/${id.partition}`
     this.topicActivity = `read topic ${id.topic}`
   }
@@ -59,19 +77,30 @@ export class Feed implements FetchClient {
 
   request(): void {
     if (this.ended) return
-    const { topicId, partition } = this.id
-    const topic = this.cluster.topics.get(this.id.topic)
-    const leader = topic?.leaders[partition]
-    if (topic && topic.id !== topicId) {
-      this.lose({ kind: 'recreated', expected: this.offset })
-    } else if (leader?.address) {
+    const { replica, id } = this
+    const topic = this.cluster.topics.get(id.topic)
+    const leader = topic?.leaders[id.partition]
+    if (topic && !isSameTopic(topic.id, id.topicId)) {
+      this.lose({ kind: 'recreated', expected: this.place.offset })
+    } else if (topic && leader?.address) {
+      this.leader = leader
+      if (replica.expire(leader)) this.kind = 'probe'
       // The broker cuts the last batch at the limit, and that part is fetched again; so ask for whole batches.
       const maxBytes = Math.max(Math.floor(this.fetchers.memory.partitionBytes / this.batchSize), 1) * this.batchSize
-      const { offset, lastEpoch } = this
-      const fetch = { topicId, partition, offset, maxBytes, leaderEpoch: leader.epoch, lastEpoch }
-      this.fetchers.for(leader.address, this.kind).queue(this, fetch)
+      const { offset, lastEpoch } = this.place
+      const fetch = {
+        topic: id.topic,
+        partition: id.partition,
+        topicId: topic.id,
+        offset,
+        lastEpoch,
+        maxBytes,
+        leaderEpoch: leader.epoch,
+      }
+      const route = { address: replica.address ?? leader.address, kind: this.kind, rack: replica.rack }
+      this.fetchers.for(route).queue(this, fetch)
     } else {
-      void this.retry(topic ? 'the partition has no leader' : 'the topic does not exist')
+      this.retry(topic ? 'the partition has no leader' : 'the topic does not exist')
     }
   }
 
@@ -80,104 +109,150 @@ export class Feed implements FetchClient {
     this.fetchers.memory.behind.delete(this)
   }
 
-  /** Ends this feed, and returns one that goes on from an earlier offset once it is asked to. */
-  rewound(offset: number): Feed {
+  /** Ends this feed, and returns one that goes on from an earlier place once it is asked to. */
+  rewound(place: Place): Feed {
     this.end()
-    const feed = new Feed(this.id, offset, this.cluster, this.fetchers, this.listener)
-    feed.lastEpoch = this.lastEpoch
-    return feed
+    return new Feed(this.id, place, this.cluster, this.fetchers, this.listener)
+  }
+
+  fail(error: unknown): void {
+    if (this.ended) return
+    this.end()
+    this.listener.fail(error)
   }
 
   fetchFailed(): void {
-    void this.retry()
+    if (this.replica.address) this.replica.distrust()
+    this.retry()
   }
 
-  fetched({ partition, frame, crowdedOut }: FetchReply): void {
+  fetched(reply: FetchReply): void {
     if (this.ended) return
-    const expected = this.offset
-    if (partition.error === OFFSET_OUT_OF_RANGE) {
-      void this.confirmLoss()
-    } else if (partition.error === CORRUPT_MESSAGE) {
-      this.unreadable('the broker found it corrupt')
-    } else if (partition.error === TOPIC_AUTHORIZATION_FAILED) {
+    const { error, diverging, preferredReplica } = reply.partition
+    if (error === 0 && !diverging) {
+      if (preferredReplica >= 0 && reply.partition.records.length === 0) this.redirect(reply.partition)
+      else this.screen(reply)
+    } else if (this.replica.address) {
+      // A follower may lag, or keep less than the leader, so its complaints prove nothing.
+      this.fetchFailed()
+    } else if (diverging || error === OFFSET_OUT_OF_RANGE) {
+      this.attempt(async () => {
+        await this.examine(diverging && { diverging, from: this.leader })
+        this.retry(errorName(OFFSET_OUT_OF_RANGE))
+      })
+    } else if (error === CORRUPT_MESSAGE) {
+      this.unreadable(new BatchDamage('the broker found it corrupt'))
+    } else if (error === UNSUPPORTED_COMPRESSION_TYPE) {
+      const reason = 'it is compressed with zstd, which the broker sends only from version 10 of Fetch on'
+      this.fail(new NeedsAttentionError(`cannot ${this.activity}: ${reason}; upgrade the broker or its proxy`))
+    } else if (error === TOPIC_AUTHORIZATION_FAILED) {
       // One message for all of the topic's partitions.
-      this.cluster.troubles.report(this.topicActivity, errorName(partition.error))
-      void this.retry()
-    } else if (partition.error !== 0) {
-      void this.retry(errorName(partition.error))
-    } else if (partition.divergesAt !== undefined) {
-      const end = Math.min(partition.divergesAt, expected - 1)
-      this.lose({ kind: 'truncated', expected, range: { start: Math.min(partition.logStartOffset, end), end } })
+      this.cluster.troubles.report(this.topicActivity, errorName(error))
+      this.retry()
     } else {
-      this.accept(partition, frame, crowdedOut)
+      this.retry(errorName(error))
     }
   }
 
-  private accept({ records, aborted, lastStableOffset }: FetchedPartition, frame: Lease, crowdedOut: boolean): void {
-    const from = this.offset
-    const { size, largestBatch, codecs, nextOffset, lastEpoch, fault } = surveyBatches(records, from)
+  private redirect({ preferredReplica, lastStableOffset }: FetchedPartition): void {
+    const { leader, replica } = this
+    const address = this.cluster.brokers.listed.find(({ id }) => id === preferredReplica)?.address
+    if (address && leader && !replica.address) replica.choose(address, leader, lastStableOffset)
+    else replica.distrust()
+    this.kind = 'probe'
+    this.request()
+  }
+
+  /** Makes the checks that an older version of Fetch leaves out, before the reply is believed. */
+  private screen(reply: FetchReply): void {
+    const { offset, lastEpoch } = this.place
+    const survey = surveyBatches(reply.partition.records, offset)
+    // Each epoch has one leader, so a batch of the same epoch follows what was read.
+    const follows = survey.size > 0 ? survey.firstEpoch === lastEpoch : this.isVouchedFor
+    const doubtsLog = !reply.checkedEpoch && lastEpoch !== NO_EPOCH && !follows
+    const doubtsTopic =
+      !reply.checkedTopicId && this.id.topicId !== NO_TOPIC_ID && reply.sentAt - this.acceptedAt > NAME_HOLDS
+    if (!doubtsLog && !doubtsTopic) {
+      this.accept(reply, survey)
+      return
+    }
+    const frame = reply.frame.retain()
+    this.attempt(async () => {
+      try {
+        await (doubtsLog ? this.examine() : confirmTopic(this.cluster, this.id))
+        if (!this.ended) this.accept(reply, survey)
+      } finally {
+        frame.release()
+      }
+    })
+  }
+
+  private accept({ partition, frame, crowdedOut }: FetchReply, survey: Survey): void {
+    const { records, aborted, lastStableOffset } = partition
+    const { size, largestBatch, codecs, nextOffset, lastEpoch, fault } = survey
+    const { place } = this
     this.failures = 0
+    this.acceptedAt = performance.now()
     this.cluster.troubles.clear(this.activity)
     this.cluster.troubles.clear(this.topicActivity)
-    this.offset = nextOffset
+    this.replica.served(nextOffset, size === 0 && !crowdedOut)
     this.kind = (size > 0 || crowdedOut) && nextOffset < lastStableOffset ? 'backlog' : 'tail'
     const { memory } = this.fetchers
     if (this.kind === 'backlog') memory.behind.add(this)
     else memory.behind.delete(this)
     if (size === 0) {
-      if (fault) this.unreadable(fault)
+      if (fault) this.unreadable(new BatchDamage(fault))
+      else if (crowdedOut || records.length === 0) this.request()
+      else if (partition.isTooLarge && records.length >= HEADER_SIZE)
+        this.unreadable(tooLarge(), offsetAfter(viewOf(records), 0))
       // The first batch of a reply is sent whole, whatever its size.
-      else if (records.length > 0 && !crowdedOut) this.unreadable('its length runs past the end of the log')
-      else this.request()
+      else this.unreadable(new BatchDamage('its length runs past the end of the log'))
       return
     }
-    this.lastEpoch = lastEpoch
+    this.place = { offset: nextOffset, lastEpoch }
     this.batchSize = Math.ceil(largestBatch * BATCH_SLACK)
-    this.servedAt = performance.now()
+    this.servedAt = this.acceptedAt
     const shares = size >= frame.bytes.length * SMALLEST_SHARE
     const lease = shares ? frame.retain() : memory.count(this.cluster.pool.lease(size))
     if (!shares) records.copy(lease.bytes, 0, 0, size)
     const bytes = shares ? records.subarray(0, size) : lease.bytes
-    const { topic, partition } = this.id
-    this.listener.deliver({ topic, partition, bytes, aborted, from, codecs, lease })
-    if (fault) this.unreadable(fault)
+    const { topic, partition: index } = this.id
+    this.listener.deliver({ topic, partition: index, bytes, aborted, from: place.offset, place, codecs, lease })
+    if (fault) this.unreadable(new BatchDamage(fault))
   }
 
-  /** A broker that has just lost or gained the lead can be wrong about the log's bounds, so ask the leader anew. */
-  private async confirmLoss(): Promise<void> {
-    const expected = this.offset
-    try {
-      await this.cluster.refresh()
-      // An open transaction holds the stable offset back, which is no loss.
-      const range = await offsetRange(this.cluster, this.id, READ_UNCOMMITTED)
-      if (expected < range.start) this.lose({ kind: 'expired', expected, range })
-      else if (expected > range.end) this.lose({ kind: 'truncated', expected, range })
-      else await this.retry(errorName(OFFSET_OUT_OF_RANGE))
-    } catch (error) {
-      await this.retry(error)
-    }
+  /** Ends the feed if its place is lost. */
+  private async examine(warning?: Warning): Promise<void> {
+    const { loss, knowsEpoch } = await checkContinuity(this.cluster, this.id, this.place, warning)
+    if (loss) this.lose(loss)
+    // A log without epochs refuses every fetch that names one.
+    if (!knowsEpoch) this.place = { ...this.place, lastEpoch: NO_EPOCH }
+    this.isVouchedFor = true
   }
 
   /** Without a reason, the failure is not this partition's and has been reported. */
-  private async retry(reason?: unknown): Promise<void> {
+  private retry(reason?: unknown): void {
+    if (this.ended) return
     if (++this.failures > QUIET_FAILURES && reason) this.cluster.troubles.report(this.activity, reason)
     this.kind = 'probe'
-    await this.cluster.pause(retryDelay(this.failures))
-    if (this.ended) return
-    await this.cluster.refresh().catch(() => {}) // The cluster reports its own failures.
-    this.request()
+    this.isVouchedFor = false
+    this.attempt(async () => {
+      await this.cluster.pause(retryDelay(this.failures))
+      if (this.ended) return
+      await this.cluster.refresh().catch(foreseen) // The cluster reports its own failures.
+      this.request()
+    })
+  }
+
+  private attempt(work: () => Promise<void>): void {
+    work().catch((error) => (error instanceof SluiceError ? this.retry(error) : this.fail(error)))
   }
 
   private lose(loss: PositionLoss): void {
     this.fail(new PositionLostError(this.id.topic, this.id.partition, loss))
   }
 
-  private unreadable(reason: string): void {
-    this.fail(unreadableBatch(this.id.topic, this.id.partition, this.offset, reason))
-  }
-
-  private fail(error: Error): void {
-    this.end()
-    this.listener.fail(error)
+  private unreadable(fault: BatchFault, after?: number): void {
+    this.fail(unreadableBatch(this.id, this.place.offset, fault, after))
   }
 }

@@ -1,13 +1,14 @@
 import { type Capacity, soleCapacity } from '../fair/capacity.ts'
 import type { Lease } from './buffer-pool.ts'
 import type { Cluster } from './cluster.ts'
+import { foreseen } from './failures.ts'
 import {
+  type Fetched,
   type FetchedPartition,
-  type FetchLimits,
+  type FetchOptions,
   fetchKey,
   fetchRequest,
   type PartitionFetch,
-  parseFetch,
 } from './fetch-request.ts'
 import type { Link } from './link.ts'
 import { ReadMemory } from './read-memory.ts'
@@ -18,24 +19,35 @@ import { ReadMemory } from './read-memory.ts'
  */
 export type FetchKind = 'backlog' | 'tail' | 'probe'
 
+/** Where fetches go, and how. */
+export interface Route {
+  address: string
+  kind: FetchKind
+  rack: string | undefined
+}
+
+/** A broker that is cut off from its cluster answers polls with nothing, and no error leads to a new look at the leaders. */
+const LEADER_CHECK_INTERVAL = 10_000
 /** A poll that comes back empty is followed by one twice as long, as each costs time for every partition in it. */
 const SHORTEST_POLL = 500
 const LONGEST_POLL = 4000
 /** The least time from one poll to the next, which keeps a steady trickle from costing a request for each event. */
 const POLL_INTERVAL = 40
 
-function limitsOf(kind: FetchKind, replyBytes: number, maxWait: number): FetchLimits {
+function limitsOf(kind: FetchKind, replyBytes: number, maxWait: number): FetchOptions {
   // Short of a power of two, so that the reply with its headers fits a pooled buffer of that size.
   const maxBytes = (replyBytes * 63) / 64 / (kind === 'backlog' ? 1 : 8)
   return kind === 'tail' ? { maxWait, minBytes: 1, maxBytes } : { maxWait: 0, minBytes: 0, maxBytes }
 }
 
-export interface FetchReply {
+export interface FetchReply extends Pick<Fetched, 'checkedEpoch' | 'checkedTopicId'> {
   partition: FetchedPartition
   /** Holds the records. It is released after the call unless it is retained. */
   frame: Lease
   /** Other partitions got records, so this one may have been left no room. */
   crowdedOut: boolean
+  /** By `performance.now`. */
+  sentAt: number
 }
 
 /** Gets exactly one call for each time it is queued. */
@@ -45,6 +57,8 @@ export interface FetchClient {
   readonly servedAt: number
   fetched(reply: FetchReply): void
   fetchFailed(): void
+  /** The fetch met a bug. */
+  fail(error: unknown): void
 }
 
 /** The fetch loop on one connection: each request serves all the partitions that wait. */
@@ -60,27 +74,28 @@ class Fetcher {
   constructor(
     private readonly cluster: Cluster,
     private readonly fetchers: Fetchers,
-    address: string,
-    private readonly kind: FetchKind,
+    private readonly route: Route,
   ) {
-    this.link = cluster.link(address, kind)
+    this.link = cluster.link(route.address, `${route.kind} ${route.rack ?? ''}`)
   }
 
   queue(client: FetchClient, fetch: PartitionFetch): void {
     this.waiting.set(client, fetch)
     if (!this.running) void this.run()
-    else if (this.kind === 'tail' && this.isInFlight) this.handOver ??= setTimeout(this.probeLatecomers, POLL_INTERVAL)
+    else if (this.route.kind === 'tail' && this.isInFlight)
+      this.handOver ??= setTimeout(this.probeLatecomers, POLL_INTERVAL)
   }
 
   /** A poll that is under way cannot be joined, and may last long. */
   private readonly probeLatecomers = (): void => {
     this.handOver = undefined
-    for (const [client, fetch] of this.waiting) this.fetchers.for(this.link.address, 'probe').queue(client, fetch)
+    for (const [client, fetch] of this.waiting) this.fetchers.for({ ...this.route, kind: 'probe' }).queue(client, fetch)
     this.waiting.clear()
   }
 
   private async run(): Promise<void> {
-    const { cluster, kind } = this
+    const { cluster } = this
+    const { kind } = this.route
     const { memory } = this.fetchers
     this.running = true
     while (this.waiting.size > 0 && !cluster.stopped.aborted) {
@@ -88,7 +103,14 @@ class Fetcher {
       if (kind === 'tail') await cluster.pause(this.sentAt + POLL_INTERVAL - performance.now())
       const release = await (kind === 'backlog' ? memory.reserveReply() : memory.admitSmallReply())
       this.sentAt = performance.now()
-      const throttle = await this.fetch(this.takeWaiting())
+      if (kind === 'tail' && this.sentAt - cluster.lookedAt > LEADER_CHECK_INTERVAL) {
+        cluster.refresh().catch(() => {}) // The cluster reports its own failures.
+      }
+      const taken = this.takeWaiting()
+      const throttle = await this.fetch(taken).catch((bug) => {
+        for (const [client] of taken.values()) client.fail(bug)
+        return 0
+      })
       release?.()
       if (throttle > 0) await cluster.pause(throttle)
     }
@@ -101,10 +123,10 @@ class Fetcher {
    */
   private takeWaiting(): Map<string, [FetchClient, PartitionFetch]> {
     const byWait = [...this.waiting].sort(([a], [b]) => a.servedAt - b.servedAt)
-    const ordered = this.kind === 'backlog' ? this.fetchers.turns.order(byWait, ([{ topic }]) => topic) : byWait
+    const ordered = this.route.kind === 'backlog' ? this.fetchers.turns.order(byWait, ([{ topic }]) => topic) : byWait
     const taken = new Map<string, [FetchClient, PartitionFetch]>()
     for (const [client, fetch] of ordered) {
-      const key = fetchKey(fetch.topicId, fetch.partition)
+      const key = fetchKey(fetch)
       if (taken.has(key)) continue
       taken.set(key, [client, fetch])
       this.waiting.delete(client)
@@ -117,37 +139,48 @@ class Fetcher {
     const { troubles } = this.cluster
     const activity = `fetch from broker ${this.link.address}`
     const fetches = [...taken.values()].map(([, fetch]) => fetch)
-    let frame: Lease
-    let reply: ReturnType<typeof parseFetch>
-    try {
-      frame = await this.send(fetches)
-      reply = parseFetch(frame.bytes)
-    } catch (error) {
-      troubles.report(activity, error)
+    const answer = await this.send(fetches).catch((error) => troubles.report(activity, foreseen(error)))
+    if (!answer) {
       for (const [client] of taken.values()) client.fetchFailed()
       return 0
     }
     troubles.clear(activity)
-    frame = this.fetchers.memory.count(frame)
-    const served = [...reply.partitions.values()].filter(({ records }) => records.length > 0)
+    const { frame } = answer
+    const { partitions, throttle, checkedEpoch, checkedTopicId } = answer.reply
+    const served = [...partitions.values()].filter(({ records }) => records.length > 0)
     this.pollTime = served.length > 0 ? SHORTEST_POLL : Math.min(this.pollTime * 2, LONGEST_POLL)
-    for (const [key, [client]] of taken) {
-      const partition = reply.partitions.get(key)
-      if (partition) client.fetched({ partition, frame, crowdedOut: served.some((other) => other !== partition) })
-      else client.fetchFailed() // A broker that throttles leaves partitions out.
+    try {
+      for (const [key, [client]] of taken) {
+        const partition = partitions.get(key)
+        const crowdedOut = served.some((other) => other !== partition)
+        if (partition)
+          client.fetched({ partition, frame, crowdedOut, checkedEpoch, checkedTopicId, sentAt: this.sentAt })
+        else client.fetchFailed() // A broker that throttles leaves partitions out.
+      }
+    } finally {
+      frame.release()
     }
-    frame.release()
-    return reply.throttle
+    return throttle
   }
 
-  private send(fetches: PartitionFetch[]): Promise<Lease> {
-    const request = fetchRequest(fetches, limitsOf(this.kind, this.fetchers.memory.replyBytes, this.pollTime))
+  private async send(fetches: PartitionFetch[]): Promise<{ reply: Fetched; frame: Lease }> {
+    const { memory } = this.fetchers
+    const { kind, rack } = this.route
+    const request = fetchRequest(fetches, { ...limitsOf(kind, memory.replyBytes, this.pollTime), rack })
+    let room: Promise<() => void> | undefined
     this.isInFlight = true
-    return this.link.send(request).finally(() => {
+    try {
+      const { reply, frame } = await this.link.send(request, (size) => {
+        if (size > memory.replyBytes) room = memory.reserveOversized(size)
+        return room
+      })
+      return { reply, frame: memory.count(frame) }
+    } finally {
+      void room?.then((giveBack) => giveBack())
       this.isInFlight = false
       clearTimeout(this.handOver)
       this.handOver = undefined
-    })
+    }
   }
 }
 
@@ -169,9 +202,9 @@ export class Fetchers {
     return this.memory.readers
   }
 
-  for(address: string, kind: FetchKind): Fetcher {
-    const key = `${kind} ${address}`
-    const fetcher = this.fetchers.get(key) ?? new Fetcher(this.cluster, this, address, kind)
+  for(route: Route): Fetcher {
+    const key = `${route.kind} ${route.address} ${route.rack}`
+    const fetcher = this.fetchers.get(key) ?? new Fetcher(this.cluster, this, route)
     this.fetchers.set(key, fetcher)
     return fetcher
   }

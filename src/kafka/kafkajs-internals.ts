@@ -3,7 +3,8 @@ import { createRequire } from 'node:module'
 import type { Log } from '../core/log.ts'
 import { explainSocketError, type TlsOptions } from '../core/tls.ts'
 import type { BufferPool, Lease } from './buffer-pool.ts'
-import { type Address, openFrameSocket } from './frame-socket.ts'
+import { type Address, openFrameSocket, type ReplyGate } from './frame-socket.ts'
+import type { ApiName, Versions } from './request.ts'
 import { presentToken, type Sasl, type Security } from './sasl.ts'
 
 const require = createRequire(import.meta.url)
@@ -56,11 +57,17 @@ export interface Calls {
   }
 }
 
-/** A request in a version that kafkajs does not know. */
-export interface RawRequest {
-  apiName: 'Fetch' | 'ListOffsets' | 'Metadata'
-  apiVersion: number
-  body: Buffer
+/** The versions of a request that kafkajs can encode. */
+export function callVersions(name: keyof Calls): Versions {
+  const versions: number[] = requests[name].versions.map(Number)
+  return { oldest: Math.min(...versions), newest: Math.max(...versions) }
+}
+
+export interface SessionOptions {
+  pool: BufferPool
+  log: Log
+  security: Security
+  clientId: string
 }
 
 const MISSING_ACLS: Record<string, string> = {
@@ -87,29 +94,32 @@ export class Session {
   private readonly broker
   private readonly connection
   private readonly frames = new WeakMap<Buffer, Lease>()
-
+  private readonly security: Security
+  private gate: ReplyGate | undefined
   private replies = 0
 
-  constructor(
-    address: Address,
-    pool: BufferPool,
-    log: Log,
-    private readonly security: Security,
-  ) {
+  constructor(address: Address, { pool, log, security, clientId }: SessionOptions) {
+    this.security = security
     const { sasl } = security
     let tls: TlsOptions | undefined
     const logger = kafkajsLogger(log)
     const connectionPool = new ConnectionPool({
       ...address,
       logger,
-      clientId: 'sluice',
+      clientId,
       sasl: sasl && kafkajsSasl(sasl),
       connectionTimeout: CONNECTION_TIMEOUT,
       // kafkajs would look for overdue requests ten times a second; the link has a timer for each instead.
       enforceRequestTimeout: false,
       socketFactory: ({ onConnect }: { onConnect(): void }) => {
         if (this.ended) throw this.ended
-        return openFrameSocket(address, tls, pool, (frame) => this.deliver(frame))
+        return openFrameSocket(
+          address,
+          tls,
+          pool,
+          (frame) => this.deliver(frame),
+          () => this.gate,
+        )
           .once(tls ? 'secureConnect' : 'connect', onConnect)
           .on('error', (error: NodeJS.ErrnoException) => this.end(new Error(explainSocketError(error, 'kafka.ssl'))))
           .on('end', () => {
@@ -130,19 +140,25 @@ export class Session {
     })
   }
 
+  /** The versions that the broker offers of a request, once the session is ready. */
+  offered(name: ApiName | keyof Calls): Versions | undefined {
+    const versions = this.broker.versions[apiKeys[name]]
+    return versions && { oldest: versions.minVersion, newest: versions.maxVersion }
+  }
+
+  /** kafkajs takes the newest version that both sides know. */
   call<Name extends keyof Calls>(name: Name, request: Parameters<Calls[Name]>[0]): Promise<ReturnType<Calls[Name]>> {
     return this.connection.send(this.broker.lookupRequest(apiKeys[name], requests[name])(request))
   }
 
-  /** The reply starts with its correlation id. The caller releases it. */
-  async send({ apiName, apiVersion, body }: RawRequest): Promise<Lease> {
-    const apiKey = apiKeys[apiName]
-    const { minVersion, maxVersion } = this.broker.versions[apiKey] ?? {}
-    if (!(minVersion <= apiVersion && apiVersion <= maxVersion)) {
-      throw new Error(`the broker lacks version ${apiVersion} of ${apiName}; topic ids need Kafka 3.1 or newer`)
-    }
+  /**
+   * The reply starts with its correlation id. The caller releases it.
+   * @param gate only for a request that has the connection to itself
+   */
+  async send(apiName: ApiName, apiVersion: number, body: Buffer, gate?: ReplyGate): Promise<Lease> {
+    this.gate = gate
     return this.connection.send({
-      request: { apiKey, apiName, apiVersion, encode: () => new Encoder().writeBuffer(body) },
+      request: { apiKey: apiKeys[apiName], apiName, apiVersion, encode: () => new Encoder().writeBuffer(body) },
       response: { decode: (payload: Buffer) => this.frames.get(payload), parse: (frame: Lease) => frame },
     })
   }

@@ -1,8 +1,8 @@
+import { collectGarbage } from '../core/garbage.ts'
 import type { MemoryBudget, Share } from '../fair/memory.ts'
-import { type BufferPool, Lease } from './buffer-pool.ts'
+import { type BufferPool, LARGEST_POOLED, Lease } from './buffer-pool.ts'
 import { SliceTables } from './record-cursor.ts'
 
-const LARGEST_REPLY = 8 << 20
 const SMALLEST_PART = 128 << 10
 /** Backlogs leave the rest of a share to quiet partitions. */
 const BACKLOG_ROOM = 0.75
@@ -12,6 +12,8 @@ const IDLE_TABLES = 4
 const IDLE_REPLIES = 3
 /** How long a reader may sit on memory that others wait for. */
 const PATIENCE = 1000
+/** How much of large buffers may be left for V8 to collect in its own time. */
+const MOST_GARBAGE = 32 << 20
 
 export interface MemoryUser {
   /** Gives back what can be fetched again, if nobody has asked for a slice since that time. */
@@ -28,6 +30,10 @@ export class ReadMemory {
   readonly replyBytes: number
   private readonly unpackedBy = new Map<MemoryUser, number>()
   private readonly idleTables: SliceTables[] = []
+  /** How many replies that are larger than was asked for are held, or on their way in. */
+  private oversized = 0
+  private garbage = 0
+  private collections = 0
   private waiters = 0
   private shedding: NodeJS.Timeout | undefined
 
@@ -36,7 +42,7 @@ export class ReadMemory {
     pool: BufferPool,
   ) {
     const { fetched } = budget
-    this.replyBytes = Math.min(LARGEST_REPLY, 2 ** Math.floor(Math.log2(fetched.limit / 8)))
+    this.replyBytes = Math.min(LARGEST_POOLED, 2 ** Math.floor(Math.log2(fetched.limit / 8)))
     pool.room = () => Math.min(fetched.limit - fetched.used, IDLE_REPLIES * this.replyBytes)
   }
 
@@ -60,12 +66,21 @@ export class ReadMemory {
     while (fetched.used >= fetched.limit) await this.waitFor(fetched)
   }
 
+  /**
+   * A reply's first batch is sent whole, whatever was asked for. Waits until there is room for such a reply, or until no
+   * other is held, so that the share is passed by one at most. Keeps the room until the returned function is called.
+   */
+  async reserveOversized(size: number): Promise<() => void> {
+    const { fetched } = this.budget
+    while (this.oversized > 0 && fetched.used + size > fetched.limit) await this.waitFor(fetched)
+    return this.hold(size, true)
+  }
+
   /** Takes a lease over, and counts it until it is released. */
   count(lease: Lease): Lease {
-    const { fetched } = this.budget
-    fetched.add(lease.capacity)
+    const giveBack = this.hold(lease.capacity, lease.bytes.length > this.replyBytes)
     return new Lease(lease.bytes, (isReusable) => {
-      fetched.add(-lease.capacity)
+      this.whenFreed(lease.capacity, giveBack)
       lease.release(isReusable)
     })
   }
@@ -75,6 +90,7 @@ export class ReadMemory {
    * reader that holds the most goes on.
    */
   mayUnpack(reader: MemoryUser, deliveryBytes: number): boolean {
+    if (this.collections > 0) return false
     const { used, limit } = this.budget.unpacked
     const own = this.unpackedBy.get(reader)
     if (own === undefined) return used < limit * (deliveryBytes > SMALL_DELIVERY ? BACKLOG_ROOM : 1)
@@ -82,7 +98,8 @@ export class ReadMemory {
   }
 
   setUnpacked(reader: MemoryUser, bytes: number): void {
-    this.budget.unpacked.add(bytes - (this.unpackedBy.get(reader) ?? 0))
+    const change = bytes - (this.unpackedBy.get(reader) ?? 0)
+    this.whenFreed(-change, () => this.budget.unpacked.add(change))
     if (bytes > 0) this.unpackedBy.set(reader, bytes)
     else this.unpackedBy.delete(reader)
   }
@@ -98,6 +115,32 @@ export class ReadMemory {
   keepTables(tables: SliceTables): void {
     this.idleTables.push(tables)
     this.idleTables.length = Math.min(this.idleTables.length, IDLE_TABLES)
+  }
+
+  /** Large buffers count until they are really gone, so that the next does not come on top of them. */
+  private whenFreed(bytes: number, giveBack: () => void): void {
+    if (bytes > LARGEST_POOLED) this.garbage += bytes
+    if (this.garbage < MOST_GARBAGE) {
+      giveBack()
+      return
+    }
+    this.garbage = 0
+    this.collections++
+    void collectGarbage().then(() => {
+      this.collections--
+      giveBack()
+      this.budget.unpacked.wake()
+    })
+  }
+
+  private hold(bytes: number, isOversized: boolean): () => void {
+    const { fetched } = this.budget
+    if (isOversized) this.oversized++
+    fetched.add(bytes)
+    return () => {
+      if (isOversized) this.oversized--
+      fetched.add(-bytes)
+    }
   }
 
   /** While anyone waits, readers that stand still are made to let go: their dataset's trouble must not stop the others. */

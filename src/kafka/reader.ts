@@ -1,6 +1,7 @@
 import { type Slice, sliceOf } from '../core/slice.ts'
 import type { PartitionReader } from '../core/source.ts'
 import { loadCodecs } from './batch-codecs.ts'
+import { NO_EPOCH } from './batch-header.ts'
 import { BatchWalk } from './batch-walk.ts'
 import type { Cluster } from './cluster.ts'
 import { type Delivery, Feed } from './feed.ts'
@@ -15,7 +16,7 @@ export class KafkaReader implements PartitionReader, MemoryUser {
   private feed: Feed
   private current: { walk: BatchWalk; tables: SliceTables; delivery: Delivery } | undefined
   private ahead: Delivery | undefined
-  private failure: Error | undefined
+  private failure: unknown
   /** 'ready' and 'lent' last from the end of `ready` and of `next` until the next call. */
   private state: 'waiting' | 'ready' | 'lent' | 'closed' = 'waiting'
   private stateSince = 0
@@ -27,11 +28,13 @@ export class KafkaReader implements PartitionReader, MemoryUser {
     private readonly id: PartitionId,
     /** Where the last slice ended. */
     private position: number,
+    /** That of the offset before `position`. */
+    private leaderEpoch: number | undefined,
     cluster: Cluster,
     fetchers: Fetchers,
   ) {
     this.memory = fetchers.memory
-    this.feed = new Feed(id, position, cluster, fetchers, {
+    this.feed = new Feed(id, { offset: position, lastEpoch: leaderEpoch ?? NO_EPOCH }, cluster, fetchers, {
       deliver: (delivery) => {
         this.ahead = delivery
         this.wake()
@@ -49,6 +52,10 @@ export class KafkaReader implements PartitionReader, MemoryUser {
   async ready(): Promise<void> {
     this.enter('waiting')
     if (this.current?.walk.isDone) this.dropCurrent()
+    if (this.current) {
+      this.current.walk.letGo()
+      this.memory.setUnpacked(this, this.current.walk.heldBytes)
+    }
     if (this.isFeedDue) this.feed.request()
     this.isFeedDue = false
     while (!this.canGoOn()) {
@@ -69,7 +76,7 @@ export class KafkaReader implements PartitionReader, MemoryUser {
         if (this.canGoOn() && !this.current && this.ahead) await loadCodecs(this.ahead.codecs)
         const slice = this.canGoOn() ? this.walk() : null
         this.enter('lent')
-        if (slice || !mayWait) return slice ?? sliceOf(this.id.topic, this.id.partition, [], this.position)
+        if (slice || !mayWait) return slice ?? this.emptySlice()
       }
     } catch (error) {
       this.close()
@@ -80,11 +87,12 @@ export class KafkaReader implements PartitionReader, MemoryUser {
   shed(idleSince: number): void {
     if (this.state === 'waiting' || this.stateSince > idleSince) return
     const isInUse = this.state === 'lent' && this.current
-    const from = isInUse ? this.ahead?.from : (this.current ?? this.ahead) && this.position
-    if (from === undefined) return
+    const handedOut = { offset: this.position, lastEpoch: this.leaderEpoch ?? NO_EPOCH }
+    const place = isInUse ? this.ahead?.place : (this.current ?? this.ahead) && handedOut
+    if (!place) return
     if (!isInUse) this.dropCurrent()
     this.dropAhead()
-    this.feed = this.feed.rewound(from)
+    this.feed = this.feed.rewound(place)
     this.isFeedDue = true
     this.failure = undefined
   }
@@ -122,9 +130,14 @@ export class KafkaReader implements PartitionReader, MemoryUser {
     const slice = walk.next()
     if (slice) {
       this.position = slice.nextOffset
+      this.leaderEpoch = slice.leaderEpoch
       this.memory.setUnpacked(this, walk.heldBytes)
     } else this.dropCurrent()
     return slice
+  }
+
+  private emptySlice(): Slice {
+    return { ...sliceOf(this.id.topic, this.id.partition, [], this.position), leaderEpoch: this.leaderEpoch }
   }
 
   private dropAhead(): void {

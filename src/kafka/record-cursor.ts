@@ -1,8 +1,9 @@
 import { HEADERS_START, KEY_LENGTH, KEY_START, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
+import { malformed } from './batch-faults.ts'
 
 export const SLICE_BYTES = 1 << 20
 const SLICE_EVENTS = 8192
-const NO_TIMESTAMP = -1
+export const NO_TIMESTAMP = -1
 
 /** The memory behind one reader's slices, used again for each. */
 export class SliceTables {
@@ -31,7 +32,23 @@ export class SliceTables {
   }
 }
 
-/** Reads the records of one batch after another. It can pause inside a batch. */
+/** Reads the batches of one reply in turn. It can pause inside a batch. */
+export interface Cursor {
+  /** Where the batch's unread events lie. They may be moved to another buffer. */
+  bytes: Buffer
+  at: number
+  end: number
+  /** How many they are. */
+  readonly left: number
+  /** The offset after those that have been read. */
+  readonly nextOffset: number
+  /** Goes to the batch that starts at this place in the reply. None are left if it holds no events. */
+  open(start: number): void
+  /** Notes events from offset `from` on, until the batch ends or the tables are full. */
+  readInto(tables: SliceTables, from: number): void
+}
+
+/** Reads the records inside a batch of format 2. */
 export class RecordCursor {
   at = 0
   end = 0
@@ -46,7 +63,11 @@ export class RecordCursor {
 
   constructor(public bytes: Buffer) {}
 
-  /** Notes records from offset `from` on, until the batch ends or the tables are full. */
+  /** At its end, past the batch rather than its last record, which compaction may have removed. */
+  get nextOffset(): number {
+    return this.baseOffset + (this.left > 0 ? this.previousDelta : this.lastOffsetDelta) + 1
+  }
+
   readInto(tables: SliceTables, from: number): void {
     const { offsets, timestamps, spans } = tables
     while (this.left > 0 && !tables.full) {
@@ -146,8 +167,4 @@ export class RecordCursor {
     }
     return first & 1 ? -half - 1 : half
   }
-}
-
-export function malformed(reason: string): Error {
-  return new Error(`it is malformed: ${reason}`)
 }

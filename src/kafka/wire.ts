@@ -1,11 +1,21 @@
-// The "flexible" encoding of Kafka's newer requests: varint lengths, and tagged fields at the end of each structure.
+// Kafka's two encodings. The "flexible" one of newer versions has varint lengths, and tagged fields at the end of each
+// structure. The older one has lengths of fixed width, and no tags.
+
+import { KafkaError } from './failures.ts'
 
 export class WireWriter {
   private bytes = Buffer.allocUnsafe(512)
   private at = 0
 
+  constructor(private readonly isFlexible = true) {}
+
   int8(value: number): this {
     this.reserve(1).writeInt8(value, this.at - 1)
+    return this
+  }
+
+  int16(value: number): this {
+    this.reserve(2).writeInt16BE(value, this.at - 2)
     return this
   }
 
@@ -25,12 +35,14 @@ export class WireWriter {
 
   string(text: string): this {
     const bytes = Buffer.from(text)
-    return this.varint(bytes.length + 1).raw(bytes)
+    return (this.isFlexible ? this.varint(bytes.length + 1) : this.int16(bytes.length)).raw(bytes)
   }
 
   /** Writes an array of structures. */
   structs<T>(items: readonly T[] | null, write: (item: T) => void): this {
-    this.varint(items ? items.length + 1 : 0)
+    const count = items?.length ?? -1
+    if (this.isFlexible) this.varint(count + 1)
+    else this.int32(count)
     for (const item of items ?? []) {
       write(item)
       this.noTags()
@@ -39,7 +51,7 @@ export class WireWriter {
   }
 
   noTags(): this {
-    return this.varint(0)
+    return this.isFlexible ? this.varint(0) : this
   }
 
   finish(): Buffer {
@@ -64,13 +76,18 @@ export class WireWriter {
 }
 
 export class WireReader {
+  /** Set once `bytesOrRest` has met the end. Arrays end there too. */
+  ranOut = false
   private at = 0
 
-  constructor(private readonly source: Buffer) {}
+  constructor(
+    private readonly source: Buffer,
+    private readonly isFlexible = true,
+  ) {}
 
   /** Starts after a reply's header: the correlation id and tags. */
-  static ofReply(frame: Buffer): WireReader {
-    const reader = new WireReader(frame)
+  static ofReply(frame: Buffer, isFlexible = true): WireReader {
+    const reader = new WireReader(frame, isFlexible)
     reader.skip(4)
     reader.tags()
     return reader
@@ -106,14 +123,22 @@ export class WireReader {
     return this.source.subarray(this.skip(this.length()), this.at)
   }
 
+  /** For a reply of which only the start may have been kept. */
+  bytesOrRest(): Buffer {
+    const [length, left] = [this.length(), this.source.length - this.at]
+    this.ranOut = length > left
+    return this.source.subarray(this.skip(Math.min(length, left)), this.at)
+  }
+
   string(): string {
-    return this.bytes().toString()
+    const length = this.isFlexible ? this.length() : Math.max(this.int16(), 0)
+    return this.source.toString('utf8', this.skip(length), this.at)
   }
 
   /** Reads an array of structures. `tagged` may add a tagged field to its item. */
   structs<T>(read: () => T, tagged?: (item: T, tag: number, field: WireReader) => void): T[] {
     const items: T[] = []
-    for (let left = this.length(); left > 0; left--) {
+    for (let left = this.length(); left > 0 && !this.ranOut; left--) {
       const item = read()
       this.tags((tag, field) => tagged?.(item, tag, field))
       items.push(item)
@@ -121,18 +146,22 @@ export class WireReader {
     return items
   }
 
-  skipInt32s(): void {
-    this.skip(this.length() * 4)
+  /** Returns how many there were. */
+  skipInt32s(): number {
+    const count = this.length()
+    this.skip(count * 4)
+    return count
   }
 
   /** Returns where the skipped bytes start. */
   skip(length: number): number {
-    if (length > this.source.length - this.at) throw new Error('the reply is cut short')
+    if (length > this.source.length - this.at) throw new KafkaError('the reply is cut short')
     this.at += length
     return this.at - length
   }
 
   private tags(visit?: (tag: number, field: WireReader) => void): void {
+    if (!this.isFlexible || this.ranOut) return
     for (let left = this.varint(); left > 0; left--) {
       const tag = this.varint()
       const field = this.source.subarray(this.skip(this.varint()), this.at)
@@ -141,7 +170,7 @@ export class WireReader {
   }
 
   private length(): number {
-    return Math.max(this.varint() - 1, 0)
+    return Math.max(this.isFlexible ? this.varint() - 1 : this.int32(), 0)
   }
 
   private varint(): number {
@@ -150,6 +179,6 @@ export class WireReader {
       value += (byte & 0x7f) * scale
       if (byte < 0x80) return value
     }
-    throw new Error('the reply holds an overlong varint')
+    throw new KafkaError('the reply holds an overlong varint')
   }
 }

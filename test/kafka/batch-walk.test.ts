@@ -46,6 +46,19 @@ describe('walking batches', () => {
     expect(result).toMatchObject({ values: ['kept'], nextOffset: 20, error: undefined })
   })
 
+  it.each([0, 1])('ends a slice where the leader epoch changes, also with no event in it (codec %i)', (codec) => {
+    const log = [
+      batch(0, ['a'], { codec, epoch: 1 }),
+      batch(1, ['b'], { codec, epoch: 1 }),
+      batch(2, [], { lastDelta: 2, epoch: 2 }),
+      batch(5, ['c'], { codec, epoch: 4 }),
+      batch(6, ['d'], { codec, epoch: -1 }),
+    ]
+    const slices = []
+    walk(log, { inspect: ({ nextOffset, leaderEpoch }) => slices.push(`${nextOffset}: ${leaderEpoch}`) })
+    expect(slices).toEqual(['2: 1', '5: 2', '6: 4', '7: undefined'])
+  })
+
   it('merges small batches of any codecs into few slices', () => {
     const values = texts(3000, 1000)
     const result = walk(values.map((value, n) => batch(n, [value], { codec: (n + 2) % 5 })))
@@ -104,19 +117,9 @@ describe('damaged batches', () => {
         batches[damaged][at] ^= 1
         const { values, error } = walk(batches)
         expect(values).toEqual(texts(damaged))
-        expect(error).toMatch(/^t\/0: cannot read the record batch at offset \d+: it fails its CRC check$/)
+        expect(error).toMatch(/^t\/0: cannot read the record batch at offset \d+: it fails its CRC check;/)
       }
     }
-  })
-
-  it.each([0, 1])('names message format %i', (magic) => {
-    const old = Buffer.alloc(34)
-    old.writeInt32BE(22, 8)
-    old[16] = magic
-    expect(walk([batch(0, ['a']), old])).toMatchObject({
-      values: ['a'],
-      error: expect.stringContaining(`format ${magic}`),
-    })
   })
 
   it('refuses offsets that go back', () => {

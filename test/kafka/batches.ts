@@ -33,7 +33,7 @@ export function batch(base, items, options = {}) {
   const bytes = Buffer.concat([Buffer.alloc(61), body])
   bytes.writeBigInt64BE(BigInt(base), 0)
   bytes.writeInt32BE(bytes.length - 12, 8)
-  bytes.writeInt32BE(3, 12)
+  bytes.writeInt32BE(options.epoch ?? 3, 12)
   bytes[16] = 2
   bytes.writeInt16BE(codec | flags | (producer === undefined ? 0 : 16), 21)
   bytes.writeInt32BE(lastDelta, 23)
@@ -72,6 +72,7 @@ export function walk(batches, { from = 0, aborted = [], inspect = () => {} } = {
       slice = slices.next()
     } catch (error) {
       result.error = error.message
+      result.failure = error
     }
     if (!slice) return result
     inspect(slice)

@@ -3,8 +3,11 @@ import { onTestFinished } from 'vitest'
 import { BufferPool } from '../../src/kafka/buffer-pool.ts'
 import { Fetchers } from '../../src/kafka/fetcher.ts'
 import { KafkaReader } from '../../src/kafka/reader.ts'
+import { decodeReply, encodeRequest } from '../../src/kafka/request.ts'
 import { WireReader, WireWriter } from '../../src/kafka/wire.ts'
 import { batch } from './batches.ts'
+
+const VERSION = 13
 
 /** The real fetch loop over a broker in memory, which fills its replies by Kafka's rules. */
 export function fakeBroker(capacity) {
@@ -18,6 +21,7 @@ export function fakeBroker(capacity) {
     troubles: { report: (_, error) => broker.troubles.push(error), clear() {} },
     pause: (ms) => setTimeout(Math.max(ms, 0)),
     refresh: async () => {},
+    lookedAt: Infinity,
     link: (address) => ({ address, send }),
   }
   const fetchers = new Fetchers(cluster, capacity)
@@ -26,9 +30,9 @@ export function fakeBroker(capacity) {
     for (const reader of fetchers.readers) reader.close()
   })
 
-  async function send({ body }) {
+  async function send(fetch, gate) {
     await setImmediate()
-    const request = new WireReader(body)
+    const request = new WireReader(encodeRequest(fetch, VERSION))
     request.skip(13)
     let room = request.int32()
     request.skip(9)
@@ -53,14 +57,17 @@ export function fakeBroker(capacity) {
         reply.int32(partition).int8(0).int8(0).int64(end).int64(end).int64(0).structs(null).int32(-1).string(records)
       }),
     )
-    const bytes = reply.noTags().finish()
-    const lease = pool.lease(bytes.length)
-    bytes.copy(lease.bytes)
-    return lease
+    const bytes = reply.noTags().finish().subarray(0, broker.largestReply)
+    await gate(bytes.length)
+    const frame = pool.lease(bytes.length)
+    bytes.copy(frame.bytes)
+    return { reply: decodeReply(fetch, VERSION, frame.bytes), frame }
   }
 
   const broker = {
     sentBytes: 0,
+    /** Of a larger one, only the start is received. */
+    largestReply: Infinity,
     troubles: [],
     /** Partitions for a sink, each with `append(values, { times, codec })`, which adds one batch that many times. */
     createTopic(topic, count = 1) {
@@ -73,7 +80,7 @@ export function fakeBroker(capacity) {
           ...id,
           append: (values, options?) => log.append(values, options),
           range: async () => ({ start: 0, end: log.end }),
-          read: (from) => new KafkaReader(id, from, cluster, fetchers),
+          read: (from, leaderEpoch?) => new KafkaReader(id, from, leaderEpoch, cluster, fetchers),
         }
       })
     },
