@@ -7,12 +7,12 @@ import { promisify } from 'node:util'
 export const KAFKA_VERSION = '4.4.0'
 const OLDEST_JAVA = 17
 
-const POM = `<project>
+const pomOf = (version: string) => `<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>local</groupId><artifactId>broker</artifactId><version>1</version>
   <dependencies>
     <dependency>
-      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>${KAFKA_VERSION}</version>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>${version}</version>
     </dependency>
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
   </dependencies>
@@ -34,17 +34,17 @@ export async function findKafkaTools(cacheDir?: string): Promise<KafkaTools> {
 }
 
 /** Returns Kafka's class path, fetching the jars on first use. */
-export async function installKafka(cacheDir?: string): Promise<string> {
-  const jars = jarsDir(cacheDir)
-  if (!existsSync(jars)) await download(jars)
+export async function installKafka(cacheDir?: string, version = KAFKA_VERSION): Promise<string> {
+  const jars = jarsDir(cacheDir, version)
+  if (!existsSync(jars)) await download(jars, version)
   return join(jars, '*')
 }
 
-async function download(jars: string): Promise<void> {
+async function download(jars: string, version: string): Promise<void> {
   await mkdir(resolve(jars, '..'), { recursive: true })
   const work = await mkdtemp(`${jars}-partial-`)
   try {
-    await writeFile(join(work, 'pom.xml'), POM)
+    await writeFile(join(work, 'pom.xml'), pomOf(version))
     // Maven's own repository is not safe for two processes at once, so each download has its own.
     const options = ['-DoutputDirectory=jars', `-Dmaven.repo.local=${join(work, 'repository')}`]
     await execute('mvn', ['--batch-mode', '--quiet', 'dependency:copy-dependencies', ...options], { cwd: work })
@@ -52,12 +52,12 @@ async function download(jars: string): Promise<void> {
   } catch (error) {
     if (existsSync(jars)) return // Another process got there first.
     const { stdout, message } = error as Error & { stdout?: string }
-    throw new Error(`Maven could not fetch Kafka ${KAFKA_VERSION}: ${stdout || message}`)
+    throw new Error(`Maven could not fetch Kafka ${version}: ${stdout || message}`)
   } finally {
     await rm(work, { recursive: true, force: true })
   }
 }
 
-function jarsDir(cacheDir = '.cache'): string {
-  return resolve(cacheDir, `kafka-${KAFKA_VERSION}`)
+function jarsDir(cacheDir = '.cache', version = KAFKA_VERSION): string {
+  return resolve(cacheDir, `kafka-${version}`)
 }

@@ -9,10 +9,15 @@ import { endWithThisProcess } from './servers.ts'
 
 const CLUSTER_ID = 'c2x1aWNlLWxvY2FsLWthZg'
 const START_TIMEOUT = 180_000
-const QUICK_JVM = ['-Xmx768m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData']
-const LOGGING = ['defaultLogLevel=warn', 'log.kafka.server.KafkaRaftServer=info', 'showDateTime=true'].map(
-  (setting) => `-Dorg.slf4j.simpleLogger.${setting}`,
-)
+export const QUICK_JVM = ['-Xmx768m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData']
+/** The second is the word of a broker under ZooKeeper. */
+const STARTED = /Kafka Server started|KafkaServer id=\d+\] started/
+const LOGGING = [
+  'defaultLogLevel=warn',
+  'log.kafka.server.KafkaRaftServer=info',
+  'log.kafka.server.KafkaServer=info',
+  'showDateTime=true',
+].map((setting) => `-Dorg.slf4j.simpleLogger.${setting}`)
 
 /** One Kafka process. */
 export class LocalKafkaNode {
@@ -23,12 +28,19 @@ export class LocalKafkaNode {
     readonly address: string,
     private readonly dir: string,
     private readonly classPath: string,
-    private readonly properties: Record<string, string | number | boolean>,
-    private readonly formatOptions: string[],
+    /** A change takes effect at the next start. */
+    readonly properties: Record<string, string | number | boolean>,
+    /** Undefined under ZooKeeper, where a broker prepares its own storage. */
+    private readonly formatOptions: string[] | undefined,
   ) {}
 
   get pid(): number | undefined {
     return this.java?.pid
+  }
+
+  /** Holds a folder for each partition. */
+  get dataDir(): string {
+    return join(this.dir, 'data')
   }
 
   /** Resolves once the broker serves requests. */
@@ -44,7 +56,7 @@ export class LocalKafkaNode {
     for (const deadline = Date.now() + START_TIMEOUT; ; await setTimeout(50)) {
       const running = this.isRunning()
       const output = await readFile(logFile, 'utf8')
-      if (output.includes('Kafka Server started')) return
+      if (STARTED.test(output)) return
       if (running && Date.now() < deadline) continue
       await this.kill()
       throw new Error(`Kafka did not start on ${this.address}:\n${output.slice(-4000)}`)
@@ -74,13 +86,13 @@ export class LocalKafkaNode {
 
   private async prepare(): Promise<string> {
     const config = join(this.dir, 'server.properties')
-    const data = join(this.dir, 'data')
+    const data = this.dataDir
     const lines = Object.entries({ ...this.properties, 'node.id': this.id, 'log.dirs': data }).map(
       ([key, value]) => `${key}=${value}\n`,
     )
     await mkdir(this.dir, { recursive: true })
     await writeFile(config, lines.join('').replace(/[^\n -[\]-~]/g, javaEscape))
-    if (!existsSync(join(data, 'meta.properties'))) {
+    if (this.formatOptions && !existsSync(join(data, 'meta.properties'))) {
       const format = ['format', '--cluster-id', CLUSTER_ID, '--config', config, ...this.formatOptions]
       await promisify(execFile)('java', this.javaArguments('kafka.tools.StorageTool', ...format))
     }

@@ -7,8 +7,8 @@ import { LOOPBACK, reservePorts } from './servers.ts'
 
 export { findKafkaTools, KAFKA_VERSION } from './local-kafka-install.ts'
 
-const DEFAULTS = {
-  'controller.listener.names': 'CONTROLLER',
+/** What lets a lone broker serve groups and transactions, and start quickly. */
+export const SMALL_CLUSTER = {
   'offsets.topic.replication.factor': 1,
   'offsets.topic.num.partitions': 1,
   'transaction.state.log.replication.factor': 1,
@@ -24,12 +24,16 @@ const DEFAULTS = {
 export interface LocalKafkaOptions {
   /** The first broker's port. Default: a free one. */
   port?: number
+  /** The controller's port. Default: a free one. */
+  controllerPort?: number
   /** Kept after `stop`. Default: a temporary folder, which `stop` removes. */
   dataDir?: string
   /** Where the jars are cached. Default: `.cache`. */
   cacheDir?: string
   /** Broker settings, over the defaults. */
   properties?: Record<string, string | number | boolean>
+  /** Settings of each broker in turn, over those. */
+  nodeProperties?: LocalKafkaOptions['properties'][]
   /** The number of brokers. The first is also the only controller. Default: 1. */
   size?: number
   /** Further listeners on each broker: name to security protocol. */
@@ -57,7 +61,11 @@ export async function startLocalKafka(options: LocalKafkaOptions = {}): Promise<
   const classPath = await installKafka(cacheDir)
   const protocols = { PLAINTEXT: 'PLAINTEXT', ...options.listeners }
   const names = Object.keys(protocols)
-  const [controllerPort, ...ports] = await reservePorts([0, port ?? 0, ...Array(size * names.length - 1).fill(0)])
+  const [controllerPort, ...ports] = await reservePorts([
+    options.controllerPort ?? 0,
+    port ?? 0,
+    ...Array(size * names.length - 1).fill(0),
+  ])
   const addresses = Array.from({ length: size }, () =>
     Object.fromEntries(names.map((name) => [name, `${LOOPBACK}:${ports.shift()}`])),
   )
@@ -68,13 +76,15 @@ export async function startLocalKafka(options: LocalKafkaOptions = {}): Promise<
   )
   const nodes = addresses.map((own, index) => {
     const settings = {
-      ...DEFAULTS,
+      ...SMALL_CLUSTER,
+      'controller.listener.names': 'CONTROLLER',
       'process.roles': index === 0 ? 'broker,controller' : 'broker',
       'controller.quorum.voters': `1@${controller}`,
       listeners: pairs(index === 0 ? { ...own, CONTROLLER: controller } : own, '://'),
       'advertised.listeners': pairs(own, '://'),
       'listener.security.protocol.map': pairs({ ...protocols, CONTROLLER: 'PLAINTEXT' }, ':'),
       ...properties,
+      ...options.nodeProperties?.[index],
     }
     return new LocalKafkaNode(index + 1, own.PLAINTEXT, join(dir, `node-${index + 1}`), classPath, settings, scram)
   })
