@@ -8,12 +8,12 @@ import {
   type SchemaRef,
   SchemaUnavailableError,
 } from '../core/schema-lookup.ts'
+import { findById } from './find-by-id.ts'
 import { OtherFormatError, UnusableSchemaError } from './limits.ts'
 import { withReferences } from './references.ts'
 import { type RegistryAccess, RegistryClient } from './registry-client.ts'
 import type { RegistrySchema } from './replies.ts'
 import { fetchSchemaUrl } from './schema-urls.ts'
-import { recordSubjects } from './subjects.ts'
 
 export interface SchemaLookupOptions {
   registry?: RegistryAccess
@@ -73,7 +73,7 @@ export function createSchemaLookup({
     find(ref: SchemaRef) {
       if (ref.kind === 'url') return fromUrl(ref.url)
       if (ref.kind === 'guid') return fromRegistry(ref.guid, ref.subject, (client) => client.byGuid(ref.guid))
-      return fromRegistry(`${ref.id}`, ref.subject, (client) => byId(client, ref.id, ref.subject))
+      return fromRegistry(`${ref.id}`, ref.subject, (client) => findById(client, ref.id, ref.subject))
     },
     async latest(subject) {
       const answer = client && (await fromRegistry('latest', subject, (client) => client.latest(subject)))
@@ -86,24 +86,6 @@ export function createSchemaLookup({
       })
     },
     discardToken: () => client?.discardToken(),
-  }
-}
-
-/**
- * A registry may refuse the topic's subject to credentials that may read only its records' subjects. The id alone could
- * be another context's, so it serves only to learn the record's name, as in Confluent's deserializers.
- */
-async function byId(client: RegistryClient, id: number, subject: string | undefined): Promise<RegistrySchema | null> {
-  try {
-    return await client.byId(id, subject)
-  } catch (error) {
-    if (!(error instanceof SchemaForbiddenError) || !subject) throw error
-    const candidate = await client.byId(id).catch(ignoreForbidden)
-    for (const recordSubject of candidate ? recordSubjects(candidate.schema, subject) : []) {
-      const schema = await client.byId(id, recordSubject).catch(ignoreForbidden)
-      if (schema) return schema
-    }
-    throw error
   }
 }
 

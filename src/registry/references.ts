@@ -1,5 +1,4 @@
 import {
-  ignoreForbidden,
   MAX_SCHEMA_BYTES,
   SchemaForbiddenError,
   type SchemaText,
@@ -46,14 +45,10 @@ export async function withReferences(
     }
   }
 
-  await visit(root, await contextOfRoot(client, root, topicSubject))
+  const needsContext = !root.subject && root.references?.length && topicSubject
+  await visit(root, needsContext ? await client.contextWith(topicSubject) : contextOf(root.subject))
   texts.delete(root.schema)
   return { text: root.schema, references: [...texts] }
-}
-
-async function contextOfRoot(client: RegistryClient, root: RegistrySchema, topicSubject: string | undefined) {
-  if (root.subject || !root.references?.length || !topicSubject) return contextOf(root.subject)
-  return contextOf((await client.latest(topicSubject).catch(ignoreForbidden))?.subject)
 }
 
 /** A registry keeps what is referred to, so a failure here is a replica that lags or a grant that is missing. */

@@ -1,11 +1,10 @@
 import pLimit from 'p-limit'
-import { messageOf } from '../core/errors.ts'
 import { type HttpClient, REQUESTS_AT_ONCE } from '../core/http.ts'
-import { SchemaForbiddenError, SchemaUnavailableError } from '../core/schema-lookup.ts'
+import { ignoreForbidden, SchemaForbiddenError, SchemaUnavailableError } from '../core/schema-lookup.ts'
 import type { Tls } from '../core/tls.ts'
-import { UnusableSchemaError } from './limits.ts'
 import { type RegistryCredentials, Replica } from './replica.ts'
 import { isUnrouted, type RegistrySchema, schemaIn, subjectsIn } from './replies.ts'
+import { contextOf } from './subjects.ts'
 
 export interface RegistryAccess extends RegistryCredentials {
   urls: string[]
@@ -23,11 +22,14 @@ const ANY_ID_PATH = `/schemas/ids/${2 ** 31 - 1}`
  * is no such thing, and rejects if none gives a clear answer: with a `SchemaForbiddenError` if one has said 403.
  */
 export class RegistryClient {
+  /** Whether the URL names a context, in which an id needs no subject. */
+  readonly isInOneContext: boolean
   readonly #replicas: Replica[]
   readonly #limit = pLimit(REQUESTS_AT_ONCE)
 
   constructor(access: RegistryAccess, http: HttpClient) {
     this.#replicas = access.urls.map((url) => new Replica(new URL(url), access, http))
+    this.isInOneContext = this.#replicas.every(({ base }) => /\/contexts\/[^/]+$/.test(base))
   }
 
   byId(id: number, subject?: string): Promise<RegistrySchema | null> {
@@ -47,6 +49,11 @@ export class RegistryClient {
 
   latest(subject: string): Promise<RegistrySchema | null> {
     return this.#get(`/subjects/${encodeURIComponent(subject)}/versions/latest`)
+  }
+
+  /** The context that has the subject; undefined if that is the default one, or if the registry does not say. */
+  async contextWith(subject: string): Promise<string | undefined> {
+    return contextOf((await this.latest(subject).catch(ignoreForbidden))?.subject)
   }
 
   /** Those that the credentials may see. */
@@ -75,10 +82,10 @@ export class RegistryClient {
           if (answer) return answer
           isUnknown = true
         } catch (error) {
-          if (error instanceof UnusableSchemaError) throw error
+          if (!(error instanceof SchemaUnavailableError)) throw error
           if (error instanceof SchemaForbiddenError) isForbidden = true
           else replica.failedAt = performance.now()
-          faults.push(`${replica.base}: ${messageOf(error)}`)
+          faults.push(`${replica.base}: ${error.reason}`)
         }
       }
       if (isUnknown) return null

@@ -1,6 +1,7 @@
 import { unescape as percentDecode } from 'node:querystring'
+import { messageOf } from '../core/errors.ts'
 import { basicAuthorization, type HttpClient, type Reply } from '../core/http.ts'
-import { MAX_SCHEMA_BYTES } from '../core/schema-lookup.ts'
+import { MAX_SCHEMA_BYTES, SchemaUnavailableError } from '../core/schema-lookup.ts'
 import type { TokenCache } from '../core/token-cache.ts'
 
 export interface RegistryOAuth {
@@ -47,11 +48,11 @@ export class Replica {
 
   /** A token may be revoked, or expire sooner than it said, so a request that is refused is repeated with a new one. */
   async get(path: string): Promise<Reply> {
-    const token = await this.#tokens?.get()
+    const token = await this.#tokens?.get().catch(asOutage)
     const reply = await this.#send(path, token)
     if (reply.status !== 401 || !token) return reply
     this.#tokens?.discard(token)
-    const renewed = await this.#tokens?.get()
+    const renewed = await this.#tokens?.get().catch(asOutage)
     return renewed === token ? reply : this.#send(path, renewed)
   }
 
@@ -62,6 +63,10 @@ export class Replica {
   #send(path: string, token: string | undefined): Promise<Reply> {
     this.#lastToken = token
     const headers = token ? { ...this.#headers, authorization: `Bearer ${token}` } : this.#headers
-    return this.http.get(new URL(this.base + path), headers, MAX_REPLY_BYTES)
+    return this.http.get(new URL(this.base + path), headers, MAX_REPLY_BYTES).catch(asOutage)
   }
+}
+
+function asOutage(error: unknown): never {
+  throw new SchemaUnavailableError(messageOf(error))
 }

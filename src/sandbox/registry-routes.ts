@@ -1,3 +1,4 @@
+import { inContext } from '../registry/subjects.ts'
 import { type RegistryState, refuse, type SchemaSubmission, type SubjectVersion } from './registry-state.ts'
 
 /** The ways in which real registries differ. */
@@ -18,10 +19,11 @@ export function route(
   { method, path }: { method: string; path: string },
   body: SchemaSubmission,
 ): unknown {
-  const [pathname, search] = path.split('?')
+  const [, contextName, pathname, search] = /^(?:\/contexts\/(\.[^/]+))?([^?]*)(.*)/.exec(path) ?? []
   const query = new URLSearchParams(search)
+  const qualified = (subject: string) => inContext(contextName && `:${contextName}:`, subject)
   const unrouted = () => refuse(404, 'HTTP 404 Not Found')
-  const guarded = (subject: string) => (!mayRead || mayRead(subject) ? subject : refuse(403, FORBIDDEN))
+  const guarded = (subject: string) => (!mayRead || mayRead(subject) ? qualified(subject) : refuse(403, FORBIDDEN))
   const shown = ({ guid, ...entry }: SubjectVersion) => (guids ? { ...entry, guid } : entry)
 
   function schemaOf(uses: SubjectVersion[], namesSubject = false) {
@@ -31,7 +33,7 @@ export function route(
   }
 
   function byId(id: number) {
-    const subject = query.get('subject') ?? ''
+    const subject = qualified(query.get('subject') ?? '')
     return id === (id | 0) ? schemaOf(state.usesOfId(id, subject), guids && subject !== '') : unrouted()
   }
 

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest'
 import { body, land, rawWriter, record } from '../avro/helpers.ts'
+import { eventually } from '../sink/helpers.ts'
 import { createLake, framed } from '../support/lake.ts'
 import { checkReport, reference, sluice, status } from './helpers.ts'
 
@@ -40,6 +41,26 @@ describe('an id that means another schema in each context', () => {
     const headers = [{ key: '__value_schema_id', value: framed(1, body()) }]
     const { rows } = await land(lake, [{ key: framed(1, body(7, 8)), value: body(100, 3), headers }])
     expect(rows).toMatchObject([{ amount: '100', fee: '3', _key: { shop: '7', till: '8' } }])
+  })
+
+  it("is not read with the default context's schema while the topic's context lacks it", async () => {
+    const lake = await lakeWithContexts()
+    lake.registry.behaviour.guids = true
+    lake.json.schemaRegistry.notFoundGrace = '1h'
+    expect(lake.registry.register('others-value', { ...FEE_FIRST, doc: 'newer' })).toBe(2)
+    const landing = land(lake, [framed(2, body(100, 3))])
+    await eventually(() =>
+      expect(lake.logs.map(({ reason }) => reason).join()).toContain('no schema with the id 2 yet'),
+    )
+    lake.registry.register(':.eu:Payment', { ...AMOUNT_FIRST, doc: 'newer' })
+    expect((await landing).fields).toEqual([{ amount: '100', fee: '3' }])
+  })
+
+  it("is read in the context that the URL names, also under a record's subject", async () => {
+    const lake = await lakeWithContexts()
+    expect(lake.registry.register(':.us:Payment', AMOUNT_FIRST)).toBe(1)
+    lake.json.schemaRegistry.url += '/contexts/.us/'
+    expect((await land(lake, [framed(1, body(100, 3))])).fields).toEqual([{ amount: '100', fee: '3' }])
   })
 
   it('is read the same way by dlq show and by a replay', async () => {
