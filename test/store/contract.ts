@@ -8,6 +8,30 @@ export const paths = async (listing) => (await listing).map(({ path }) => path)
 
 /** What every store promises. */
 export function storeContract(newStore) {
+  objectContract(newStore)
+
+  it('lets exactly one of many racers create an object', async () => {
+    const store = await newStore()
+    const won = await Promise.all(Array.from({ length: 20 }, (_, at) => store.putIfAbsent('a/b', bytes(`${at}`))))
+    expect(won.filter(Boolean)).toHaveLength(1)
+    expect(String(await store.get('a/b'))).toBe(`${won.indexOf(true)}`)
+  })
+
+  it('tells the winner from racers with the same bytes', async () => {
+    const store = await newStore()
+    const won = await Promise.all(Array.from({ length: 10 }, () => store.putIfAbsent('a', bytes('same'))))
+    expect(won.filter(Boolean)).toHaveLength(1)
+  })
+}
+
+/** All but the races, which are slow on SeaweedFS. */
+export function objectContract(newStore) {
+  it('creates an object only if it is absent', async () => {
+    const store = await newStore()
+    const created = [await store.putIfAbsent('a', bytes('1')), await store.putIfAbsent('a', bytes('2'))]
+    expect([created, String(await store.get('a'))]).toEqual([[true, false], '1'])
+  })
+
   it('starts empty', async () => {
     const store = await newStore()
     await store.delete('a/b')
@@ -23,13 +47,6 @@ export function storeContract(newStore) {
     expect(await store.list('a')).toEqual([{ path: 'a/b', size: 6000, modifiedAt: expect.any(Number) }])
     await store.delete('a/b')
     expect(await store.get('a/b')).toBeNull()
-  })
-
-  it('lets exactly one of many racers create an object', async () => {
-    const store = await newStore()
-    const won = await Promise.all(Array.from({ length: 20 }, (_, at) => store.putIfAbsent('a/b', bytes(`${at}`))))
-    expect(won.filter(Boolean)).toHaveLength(1)
-    expect(String(await store.get('a/b'))).toBe(`${won.indexOf(true)}`)
   })
 
   it('uploads from a buffer that is reused, and leaves nothing of an aborted upload', async () => {
@@ -74,12 +91,6 @@ export function storeContract(newStore) {
         message: expect.stringContaining('inside the store'),
       })
     }
-  })
-
-  it('tells the winner from racers with the same bytes', async () => {
-    const store = await newStore()
-    const won = await Promise.all(Array.from({ length: 10 }, () => store.putIfAbsent('a', bytes('same'))))
-    expect(won.filter(Boolean)).toHaveLength(1)
   })
 
   it('reads a range, as far as the object goes', async () => {

@@ -10,7 +10,7 @@ import { dlqLake } from '../dlq/helpers.ts'
 import { sluice } from '../offsets/helpers.ts'
 import { createLake } from '../support/lake.ts'
 import { badWeather, CONFLICT, describeWithS3, inTurn, SLOW_DOWN, s3Place, server } from '../support/s3.ts'
-import { bytes, paths, storeContract } from './contract.ts'
+import { bytes, objectContract, paths, storeContract } from './contract.ts'
 import { directoryBucket, namedDirectoryBucket, objectLock } from './strict-buckets.ts'
 
 const client = () => new S3({ endpoint: server.endpoint, forcePathStyle: true })
@@ -44,7 +44,7 @@ describeWithS3('S3', () => {
     ['a bucket that lists as a directory bucket does', () => s3Place(directoryBucket)],
     ['a directory bucket', namedDirectoryBucket],
   ])('%s', (_, place) => {
-    storeContract(async () => (await place()).store)
+    objectContract(async () => (await place()).store)
 
     it('is landed in, compacted, vacuumed and audited', async () => {
       const lake = await dlqLake({ config: { store: (await place()).config } })

@@ -1,10 +1,12 @@
+import { execFileSync } from 'node:child_process'
 import { rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { silentLog } from '../../src/core/log.ts'
 import { compact, listTasks } from '../../src/index.ts'
 import { Lane } from '../../src/tasks/lane.ts'
-import { dlqLake } from '../dlq/helpers.ts'
+import { dlqLake, start } from '../dlq/helpers.ts'
+import { eventually } from '../sink/helpers.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { createCluster } from './cluster.ts'
 import { compactNow, filesUnder, sluice, smallLake } from './helpers.ts'
@@ -69,6 +71,17 @@ describe('a command', () => {
     ])
     const [{ id }] = (await listTasks(lake.config(), { dataset: 'events' })).filter(({ recurring }) => recurring)
     expect(await sluice(lake, `tasks cancel ${id} --yes`)).toMatchObject({ status: 0 })
+  })
+
+  it('goes on while the read of a table hangs', async () => {
+    const lake = await twoDatasets()
+    const file = filesUnder(lake.path('first')).find((each) => each.includes('part-'))
+    rmSync(file)
+    execFileSync('mkfifo', [file])
+    lake.file('sluice.json', lake.json)
+    const { child } = start(lake, 'compact --yes')
+    await eventually(async () => expect((await lake.table()).files.size).toBe(1))
+    expect(child.exitCode).toBeNull()
   })
 
   it('that is called as a function does the other tables before it rejects', async () => {
@@ -192,12 +205,12 @@ describe('a daemon', () => {
 it('a lane keeps the next task waiting as long as the first gets further, and starts ever fewer beside hung ones', async () => {
   const clock = new FakeClock()
   const lane = new Lane({ clock })
-  const start = clock.now()
+  const zero = clock.now()
   const startedAt = []
   const steps = []
   for (let task = 0; task < 4; task++) {
     void lane.run(silentLog, (onStep) => {
-      startedAt.push((clock.now() - start) / 1000)
+      startedAt.push((clock.now() - zero) / 1000)
       steps.push(onStep)
       return new Promise(() => {})
     })
