@@ -1,7 +1,6 @@
 import { NonRecoverableEventError } from '../core/errors.ts'
 import type { Header } from '../core/event.ts'
 import type { EntityParser } from '../core/parser.ts'
-import { isFileTopic } from '../core/source.ts'
 
 // The headers of an ingested file's events. They are stored in its letters, which must make sense without the file.
 export const SCHEMA_HEADER = 'flume.avro.schema.literal'
@@ -18,9 +17,6 @@ export function damageAt(position: number, why: string, code: Damage['code'] = '
   return { code, message: `the block at byte ${position} of the file ${state}: ${why}` }
 }
 
-/** For groups of letters, which keep a message but no headers. */
-export const isAboutBlock = (message: string) => /^the block at byte \d+ of the file is /.test(message)
-
 export const recordHeaders = (schema: string): Header[] => [{ key: SCHEMA_HEADER, value: Buffer.from(schema) }]
 
 export const damageHeaders = (schema: string, codec: string, { code, message }: Damage): Header[] => [
@@ -35,16 +31,7 @@ export function readFileHeaders(headers: readonly Header[]): Buffer | NonRecover
   const damage = find(DAMAGE_HEADER)?.toString()
   if (damage === undefined) return find(SCHEMA_HEADER)
   const code = damage.startsWith('LIMIT_EXCEEDED') ? 'LIMIT_EXCEEDED' : 'MALFORMED_BODY'
-  return new NonRecoverableEventError(code, damage.replace(`${code}: `, ''))
+  return new NonRecoverableEventError(code, damage.replace(`${code}: `, ''), { kind: 'unreadable-block' })
 }
 
-/** Keeps the letters of ingested files from a plugin, which knows only its topics' framing. */
-export function exceptForFiles(parser: EntityParser): EntityParser {
-  return {
-    parse(event) {
-      const found = isFileTopic(event.topic) && readFileHeaders(event.headers)
-      if (found instanceof NonRecoverableEventError) throw found
-      return found ? { schema: new TextDecoder().decode(found), body: event.value as Buffer } : parser.parse(event)
-    },
-  }
-}
+export const exceptForFiles = (parser: EntityParser) => parser

@@ -1,73 +1,71 @@
-import { NonRecoverableEventError } from '../core/errors.ts'
-import type { EntityParser, ParsedEntity } from '../core/parser.ts'
-import { eventAt, type Slice, SPAN, VALUE_LENGTH } from '../core/slice.ts'
-import { encodeValue } from './encode.ts'
+import { type Slice, SPAN, tooManyHeaders, VALUE_LENGTH } from '../core/slice.ts'
+import type { PartitionName } from '../core/source.ts'
 import { Frame, type Framing, type FramingStop, located } from './frame.ts'
-import type { Known, SchemaCache } from './schema-cache.ts'
-import { NOTHING, WriterSchema } from './writer-schema.ts'
+import type { Parsed, ParserPlugin } from './parser-plugin.ts'
+import type { SchemaCache } from './schema-cache.ts'
+import { NOTHING, type WriterSchema } from './writer-schema.ts'
 
-interface Parsed {
+/** The event of a partition that was parsed last. */
+interface Latest extends PartitionName {
+  epoch: number
   offset: number
-  known: Known
-  body?: Uint8Array
+  parsed: Parsed | undefined
 }
 
-/** Asks a parser plugin for each event's schema and body, once, however often the decoder stops at that event. */
+/** A larger body that the decoder has seen is let go when another partition has its turn. */
+const MOST_KEPT_BYTES = 4096
+
+/**
+ * Asks a parser plugin for each event's schema and body, once, however often the decoder stops at that event. The
+ * event may come back in another slice.
+ */
 export class PluginFraming implements Framing {
   readonly frame = new Frame()
   readonly isForwardOnly = true
-  private readonly latest = new WeakMap<Slice, Parsed>()
-  private readonly texts = new WeakMap<object, string>()
+  private readonly partitions = new Map<string, Latest>()
+  private current: Latest | undefined
+  /** What the frame was pointed at last. */
+  private seen: Parsed | undefined
 
   constructor(
     private readonly cache: SchemaCache,
-    private readonly parser: EntityParser,
+    private readonly plugin: ParserPlugin,
   ) {}
 
   locate(slice: Slice, index: number, epoch: number): WriterSchema | FramingStop {
     if (slice.spans[index * SPAN + VALUE_LENGTH] < 0) return NOTHING
+    const latest = this.latestOf(slice)
     const offset = slice.offsets[index]
-    if (this.latest.get(slice)?.offset !== offset) {
-      const done = this.parse(slice, index, epoch)
-      if (done) return { reason: 'parse', done }
+    if (!latest.parsed || latest.offset !== offset || latest.epoch !== epoch) {
+      const cause = tooManyHeaders(slice, index)
+      if (cause) return located(cause)
+      latest.offset = offset
+      latest.epoch = epoch
+      latest.parsed = undefined
+      const parsed = this.plugin.parse(slice, index, epoch, this.cache)
+      if (parsed instanceof Promise) return { reason: 'parse', done: keep(parsed, latest) }
+      latest.parsed = parsed
     }
-    const { known, body } = this.latest.get(slice) as Parsed
+    const { known, body } = latest.parsed
+    this.seen = latest.parsed
     if (body) this.frame.point(body, 0, body.length, -1)
     return located(known)
   }
 
-  /** Returns nothing if the plugin answered at once. */
-  private parse(slice: Slice, index: number, epoch: number): Promise<void> | undefined {
-    const offset = slice.offsets[index]
-    const accept = (entity: ParsedEntity) => void this.latest.set(slice, { offset, ...this.read(entity) })
-    const refuse = (error: unknown) => {
-      if (!(error instanceof NonRecoverableEventError)) return Promise.reject(error)
-      this.latest.set(slice, { offset, known: error })
-      return undefined
-    }
-    try {
-      const entity = this.parser.parse(eventAt(slice, index, epoch))
-      return entity instanceof Promise ? entity.then(accept).catch(refuse) : accept(entity)
-    } catch (error) {
-      return refuse(error)
-    }
+  private latestOf({ topic, partition }: PartitionName): Latest {
+    const { current, seen } = this
+    if (current?.topic === topic && current.partition === partition) return current
+    if (current && current.parsed === seen && (seen?.body?.length ?? 0) > MOST_KEPT_BYTES) current.parsed = undefined
+    const name = `${topic}/${partition}`
+    this.current = this.partitions.get(name) ?? { topic, partition, epoch: 0, offset: -1, parsed: undefined }
+    this.partitions.set(name, this.current)
+    return this.current
   }
+}
 
-  private read(entity: ParsedEntity): Omit<Parsed, 'offset'> {
-    const hasBody = entity?.schema && 'body' in entity
-    if (!entity?.schema || (hasBody ? !(entity.body instanceof Uint8Array) : !('value' in entity))) {
-      throw new TypeError('the parser must return { schema, body } with the body as bytes, or { schema, value }')
-    }
-    const known = this.cache.literal(this.textOf(entity.schema))
-    if (!(known instanceof WriterSchema)) return { known }
-    return { known, body: 'body' in entity ? entity.body : encodeValue(known.type, entity.value) }
-  }
-
-  private textOf(schema: string | object): string {
-    // A primitive's bare name is a schema too.
-    if (typeof schema === 'string') return /^[a-z]+$/.test(schema) ? `"${schema}"` : schema
-    const text = this.texts.get(schema) ?? JSON.stringify(schema)
-    this.texts.set(schema, text)
-    return text
-  }
+/** Apart from `locate`, whose variables would keep the slice alive while the parser hangs. */
+async function keep(parsing: Promise<Parsed>, latest: Latest): Promise<void> {
+  const { offset, epoch } = latest
+  const parsed = await parsing
+  if (latest.offset === offset && latest.epoch === epoch) latest.parsed = parsed
 }

@@ -1,6 +1,6 @@
 import { loadConfig } from '../config/load.ts'
 import { commandLine } from '../core/command-line.ts'
-import { NeedsAttentionError } from '../core/errors.ts'
+import { NeedsAttentionError, SluiceError } from '../core/errors.ts'
 import { ingest } from '../daemon/ingest.ts'
 import type { IngestCounts, IngestedFile, IngestProgress, IngestResult } from '../jobs/ingest.ts'
 import { limitHeapGrowth } from './heap.ts'
@@ -11,10 +11,10 @@ import { untilStopped } from './stop-signal.ts'
 import { withProgress } from './terminal.ts'
 import { plural, printResult } from './wording.ts'
 
-export type IngestCommandOptions = GlobalOptions & { topic?: string; json?: boolean }
+export type IngestCommandOptions = GlobalOptions & { topic?: string; bypassParser?: boolean; json?: boolean }
 
 /** The world is at fault, not the data. */
-const FAILURES = ['STORE_FAILED', 'SOURCE_FAILED']
+const FAILURES = ['STORE_FAILED', 'SOURCE_FAILED'] as const
 
 export async function ingestCommand(paths: string[], options: IngestCommandOptions): Promise<void> {
   limitHeapGrowth()
@@ -76,6 +76,8 @@ function throwIfIncomplete({ dataset, files, problems }: IngestResult): void {
     ...problems.map(({ path, message }) => `${path ?? `dataset ${dataset}`} is parked: ${message}`),
     `${plural(left, 'file')} did not land in full; the same command goes on where this one ended`,
   ].join('\n')
-  const needsAttention = problems.length > 0 && !problems.some(({ code }) => FAILURES.includes(code))
-  throw needsAttention ? new NeedsAttentionError(message) : new Error(message)
+  const failure = FAILURES.find((each) => problems.some(({ code }) => code === each))
+  if (problems.length > 0 && !failure) throw new NeedsAttentionError(message)
+  // Without a problem, the command was stopped before the files' end.
+  throw new SluiceError(failure ?? 'SOURCE_FAILED', message)
 }

@@ -10,6 +10,8 @@ export type CauseKind =
   /** The schema is no valid Avro, or may not be fetched. */
   | 'unusable-schema'
   | 'json-text'
+  /** A replay could not read JSON text by the schema. */
+  | 'unfit-json'
   | 'unknown-framing'
   /** A framing that a key of the config switches on. The message names the key. */
   | 'framing-off'

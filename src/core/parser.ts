@@ -7,10 +7,20 @@ export type SchemaJson = string | object
 
 export type ParsedEntity = { schema: SchemaJson; body: Uint8Array } | { schema: SchemaJson; value: unknown }
 
-/** Finds an event's writer schema and its Avro bytes or value. Tombstones never reach it. */
+/**
+ * Finds an event's writer schema and its Avro bytes or value. Tombstones never reach it. A result is copied before the
+ * next call, so its buffers and objects may be used again.
+ */
 export interface EntityParser {
   /** Throws `NonRecoverableEventError` if the event is at fault. After any other error the event is tried again. */
-  parse(event: Event): ParsedEntity | Promise<ParsedEntity>
+  parse(event: Event): ParsedEntity | PromiseLike<ParsedEntity>
+  /**
+   * The same for a record of an ingested file, whose value is a bare Avro datum of `schema`. Without this method, files
+   * land only if a person asks to bypass the parser.
+   */
+  parseFileRecord?(event: Event, schema: string): ParsedEntity | PromiseLike<ParsedEntity>
+  /** Says that calls share no buffer or object, so that several partitions may wait for the parser at once. */
+  isConcurrent?: boolean
 }
 
 export interface ParserContext<Options = Record<string, unknown>> extends PluginContext<Options> {

@@ -14,6 +14,8 @@ export interface IngestQuery {
   dataset?: string
   /** For a dataset with `{topic}` in its name: the topic whose table gets the records. */
   topic?: string
+  /** Lands the records as they are, without the dataset's parser plugin. */
+  bypassParser?: boolean
   log?: Log
   /** Asks for a clean stop: what is open is committed first. */
   signal?: AbortSignal
@@ -22,12 +24,12 @@ export interface IngestQuery {
 
 /** Lands what a dataset lacks of each file. The result names the files that did not land in full, and why. */
 export async function ingest(config: Config, query: IngestQuery): Promise<IngestResult> {
-  const { paths, onProgress, log = silentLog, signal = new AbortController().signal } = query
+  const { paths, bypassParser, onProgress, log = silentLog, signal = new AbortController().signal } = query
   const dataset = chooseDataset(config, query.dataset)
   const topic = chooseTopic(dataset, query.topic)
   const sink = (await loadDataset(await loadShared(config, log), dataset)).sinkOptions(topic)
   const policyAttempts = dataset.failurePolicy.type === 'retry' ? dataset.failurePolicy.attempts : undefined
-  return ingestFiles({ paths, sink, policyAttempts, signal, onProgress })
+  return ingestFiles({ paths, sink, bypassParser, policyAttempts, signal, onProgress })
 }
 
 function chooseDataset(config: Config, name: string | undefined): DatasetConfig {

@@ -1,9 +1,9 @@
-import type { CauseCode } from '../core/errors.ts'
+import type { CauseCode, CauseKind } from '../core/errors.ts'
 import type { FaultDigest } from './digest.ts'
 import { type LetterFilter, NONE, wordingOf } from './filter.ts'
 import type { Fault } from './stored-letter.ts'
 
-export interface CauseKind {
+export interface CauseName {
   code: CauseCode
   schemaId?: string
   path?: string
@@ -12,11 +12,13 @@ export interface CauseKind {
 }
 
 /** Letters of one topic that share a kind of cause. */
-export interface CauseGroup extends CauseKind {
+export interface CauseGroup extends CauseName {
   /** Absent, like `schemaId` and `path`, from the group that takes the rest of a code once there are too many. */
   topic?: string
   /** For the failures of a replay that leaves the letters their own cause: that cause. */
-  stored?: CauseKind
+  stored?: CauseName
+  /** Only if all of the letters have this one. */
+  kind?: CauseKind
   count: number
   /** The first few different messages, and how many letters have each. */
   messages: { message: string; count: number }[]
@@ -50,6 +52,7 @@ export class CauseGroups {
     const { fault, count, earliest, latest } = digest
     const { message } = fault
     const group = this.groupOf(topic, fault, stored, example)
+    group.kind = group.count === 0 || group.kind === fault.kind ? fault.kind : undefined
     group.count += count
     if (earliest <= latest) {
       group.first = Math.min(group.first ?? Infinity, earliest)
@@ -64,7 +67,7 @@ export class CauseGroups {
     const { last } = this
     if (last?.topic === topic && isAlike(last.fault, fault) && isAlike(last.stored, stored)) return last.group
     const { code } = fault
-    const own = { topic, ...kindOf(fault), stored: stored && kindOf(stored) }
+    const own = { topic, ...nameOf(fault), stored: stored && nameOf(stored) }
     const rest = { code, stored: stored && { code: stored.code } }
     const group =
       this.byKey.get(keyOf(own)) ??
@@ -76,16 +79,16 @@ export class CauseGroups {
   }
 
   private open(name: GroupName, example: string): CauseGroup {
-    const group = { ...name, count: 0, messages: [], first: null, last: null, example }
+    const group: CauseGroup = { ...name, count: 0, messages: [], first: null, last: null, example }
     this.byKey.set(keyOf(name), group)
     this.groups.push(group)
     return group
   }
 }
 
-type GroupName = CauseKind & Pick<CauseGroup, 'topic' | 'stored'>
+type GroupName = CauseName & Pick<CauseGroup, 'topic' | 'stored'>
 
-function kindOf({ code, schemaId, path, message }: Fault): CauseKind {
+function nameOf({ code, schemaId, path, message }: Fault): CauseName {
   return { code, schemaId, path, wording: schemaId === undefined ? wordingOf(message) : undefined }
 }
 

@@ -17,7 +17,7 @@ interface Source extends Pick<Event, 'topic' | 'partition' | 'epoch'> {
 }
 
 /** A cause up to its byte, and what last followed it. */
-interface Fault extends Pick<NonRecoverableEventError, 'code' | 'schemaId' | 'path'> {
+interface Fault extends Pick<NonRecoverableEventError, 'code' | 'schemaId' | 'path' | 'kind'> {
   start: Buffer
   attempt?: FailedAttempt
   end?: Buffer
@@ -85,22 +85,22 @@ export class LetterEncoder {
     return this.source
   }
 
-  private faultOf({ code, message, schemaId, path }: NonRecoverableEventError): Fault {
+  private faultOf({ code, message, schemaId, path, kind }: NonRecoverableEventError): Fault {
     const known = this.faults.get(message)
-    if (known?.code === code && known.schemaId === schemaId && known.path === path) return known
+    if (known?.code === code && known.schemaId === schemaId && known.path === path && known.kind === kind) return known
     if (this.faults.size >= MOST_FAULTS) this.faults.clear()
-    const start = Buffer.from(`,"cause":${causeJson({ code, message, schemaId, path }).slice(0, -1)}`)
-    const fault = { code, schemaId, path, start, attempt: undefined, end: undefined }
+    const start = Buffer.from(`,"cause":${causeJson({ code, message, schemaId, path, kind }).slice(0, -1)}`)
+    const fault = { code, schemaId, path, kind, start, attempt: undefined, end: undefined }
     this.faults.set(message, fault)
     return fault
   }
 }
 
-type Cause = Pick<NonRecoverableEventError, 'code' | 'message' | 'schemaId' | 'path'> & { byte?: number }
+type Cause = Pick<NonRecoverableEventError, 'code' | 'message' | 'schemaId' | 'path' | 'kind'> & { byte?: number }
 
 /** `StoredLetter` relies on this order. */
-export const causeJson = ({ code, message, schemaId, path, byte }: Cause) =>
-  JSON.stringify({ code, message, schemaId, path, byte: isPlace(byte) ? byte : undefined })
+export const causeJson = ({ code, message, schemaId, path, kind, byte }: Cause) =>
+  JSON.stringify({ code, message, schemaId, path, kind, byte: isPlace(byte) ? byte : undefined })
 
 const isPlace = (byte: number | undefined): byte is number => Number.isSafeInteger(byte) && (byte as number) >= 0
 

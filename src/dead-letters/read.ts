@@ -81,7 +81,9 @@ export async function* readLetterPositions(table: Table, store: Store) {
   const catalog = await Catalog.open(table, store)
   for (const ledger of catalog.ledgers) {
     for await (const [{ epoch }, letters] of catalog.read(ledger, await catalog.groups(ledger))) {
-      yield { topic: ledger.topic, partition: ledger.partition, epoch, offsets: letters.map(({ offset }) => offset) }
+      const offsets = letters.map(({ offset }) => offset)
+      const timestamps = () => letters.map(({ timestamp }) => timestamp)
+      yield { topic: ledger.topic, partition: ledger.partition, epoch, offsets, timestamps }
     }
   }
 }

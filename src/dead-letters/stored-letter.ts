@@ -122,6 +122,12 @@ export class StoredLetter {
     return fault
   }
 
+  get cause(): Letter['cause'] {
+    const { text } = this.sheet
+    const { causeAt } = this.locate()
+    return JSON.parse(text.slice(causeAt, text.indexOf(ATTEMPTS, causeAt)))
+  }
+
   parse(): Letter {
     return JSON.parse(this.line)
   }

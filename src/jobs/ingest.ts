@@ -1,7 +1,7 @@
 import { type ContainerFile, scanFiles } from '../containers/container-file.ts'
 import { FilePartition, ReadingRoom, type Stretch } from '../containers/file-partition.ts'
 import { aborted } from '../core/concurrency.ts'
-import { CAUSE_CODES } from '../core/errors.ts'
+import { CAUSE_CODES, ConfigError } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Hold } from '../retry/attempt-log.ts'
 import type { RetryPlan } from '../retry/plan.ts'
@@ -14,6 +14,8 @@ import { claimFiles, filePositions } from './file-claims.ts'
 export interface IngestOptions {
   paths: string[]
   sink: SinkOptions
+  /** Lands the records as they are, without the dataset's parser plugin. */
+  bypassParser?: boolean
   /** The tries that the failure policy gives an event, if it sets a number. */
   policyAttempts?: number
   /** Asks for a clean stop: what is open is committed first. */
@@ -69,6 +71,12 @@ const PROGRESS_INTERVAL = 200
 /** Lands what the table lacks of each file. Throws a `ConfigError`, before anything lands, if one is not Avro. */
 export async function ingestFiles(options: IngestOptions): Promise<IngestResult> {
   const { sink, signal, onProgress } = options
+  const { parser } = sink.rows
+  if (parser && typeof parser.parseFileRecord !== 'function' && !options.bypassParser)
+    throw new ConfigError(
+      `${sink.name} has a parser plugin that takes no files, so whatever it hides or checks would land as it is. ` +
+        'Give the plugin a parseFileRecord method, or add --bypass-parser',
+    )
   let scanned = 0
   let progress = (): IngestProgress => ({ phase: 'scanning', bytes: scanned })
   const ticker = onProgress && setInterval(() => onProgress(progress()), PROGRESS_INTERVAL)
@@ -77,6 +85,7 @@ export async function ingestFiles(options: IngestOptions): Promise<IngestResult>
     const firsts = new Map<string, ContainerFile>()
     for (const file of files) if (!firsts.has(file.sha256)) firsts.set(file.sha256, file)
     const table = await Table.open(sink.store, sink)
+    table.assertWritable()
     const before = filePositions(table)
     const stretches = await claimFiles(table, [...firsts.values()])
     const stretchesOf = new Map([...firsts.keys()].map((sha256) => [sha256, [] as Stretch[]]))
@@ -108,12 +117,13 @@ export async function ingestFiles(options: IngestOptions): Promise<IngestResult>
   }
 }
 
-async function land(partitions: FilePartition[], { sink: options, policyAttempts, signal }: IngestOptions) {
+async function land(partitions: FilePartition[], job: IngestOptions) {
+  const { sink: options, bypassParser, policyAttempts, signal } = job
   let settled = () => {}
   const sink = new DatasetSink(
     {
       ...options,
-      rows: { ...options.rows, parser: undefined },
+      rows: bypassParser ? { ...options.rows, parser: undefined } : options.rows,
       until: (partition) => (partition as FilePartition).stretch.end,
       retry: (topic) => bounded(options.retry(topic), policyAttempts),
     },

@@ -1,6 +1,7 @@
 import { describeAvro } from '../avro/schema.ts'
 import { NOTHING, WriterSchema } from '../avro/writer-schema.ts'
 import { messageOf } from '../core/errors.ts'
+import { isFileTopic } from '../core/source.ts'
 import type { LetterRun } from '../dead-letters/read.ts'
 import { slicesOfLetters } from '../dead-letters/slices.ts'
 import type { RowOptions } from '../rows/row-writer.ts'
@@ -21,7 +22,9 @@ export const notDecoded = (problem: string): DecodedLetter => ({ fields: [], isC
 export async function decodeLetter(run: LetterRun, rows: RowOptions, given?: WriterSchema): Promise<DecodedLetter> {
   const [letter] = run.letters
   const [slice] = slicesOfLetters(run, [letter])
-  const framing = given ? new GivenFraming(given, !!rows.writerSchema) : valueFraming(rows)
+  // Nothing lands from here, so a file's record is shown as it is unless the plugin takes it.
+  const parser = isFileTopic(run.topic) && !rows.parser?.parseFileRecord ? undefined : rows.parser
+  const framing = given ? new GivenFraming(given, !!rows.writerSchema) : valueFraming({ ...rows, parser })
   if (framing instanceof GivenFraming) framing.lacksSchema = () => lacksSchema(letter)
   try {
     for (;;) {

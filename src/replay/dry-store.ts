@@ -9,6 +9,7 @@ export function dryStore(store: Store): Store {
     delete: nothing,
     putIfAbsent: async () => true,
     upload: async () => ({ write: nothing, finish: nothing, abort: nothing }),
+    withReserve: undefined,
     child: (folder) => dryStore(store.child(folder)),
   }
   return Object.assign(Object.create(store), overrides)

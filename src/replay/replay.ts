@@ -3,7 +3,8 @@ import { type LetterFilter, readLetterRuns } from '../dead-letters/read.ts'
 import { reviseLetters, type StepOptions } from '../dead-letters/revise.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import { Table } from '../table/table.ts'
-import { type Remedies, Replayer, type ReplayReport } from './replayer.ts'
+import type { Remedies } from './replay-rows.ts'
+import { Replayer, type ReplayReport } from './replayer.ts'
 
 export interface TableReplay extends Remedies, StepOptions<ReplayReport> {
   filter: LetterFilter

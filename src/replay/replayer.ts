@@ -1,4 +1,3 @@
-import type { WriterSchema } from '../avro/writer-schema.ts'
 import type { NonRecoverableEventError } from '../core/errors.ts'
 import { type Event, eventId } from '../core/event.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../core/slice.ts'
@@ -9,11 +8,12 @@ import type { Fate } from '../dead-letters/rewrite.ts'
 import { slicesOfEvents, slicesOfLetters } from '../dead-letters/slices.ts'
 import type { StoredLetter } from '../dead-letters/stored-letter.ts'
 import { FencedError } from '../rows/fenced.ts'
-import { RowWriter } from '../rows/row-writer.ts'
+import { type RowOptions, RowWriter } from '../rows/row-writer.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import type { Change, Table } from '../table/table.ts'
 import { GivenFraming, lacksSchema } from './given-framing.ts'
-import { type LetterTransform, mend } from './transform.ts'
+import { checkBypass, type Remedies, replayRows } from './replay-rows.ts'
+import { mend } from './transform.ts'
 
 export interface ReplayCounts {
   /** The letters that the filter found. Each is also counted as one of the other four. */
@@ -33,11 +33,6 @@ export interface ReplayReport extends ReplayCounts {
   failures: CauseGroup[]
 }
 
-export interface Remedies {
-  writerSchema?: WriterSchema
-  transform?: LetterTransform
-}
-
 type Outcome = 'replayed' | 'skipped' | NonRecoverableEventError
 
 /** Tells replays from the dataset's other writers. */
@@ -46,7 +41,7 @@ const SLOT = 'replay'
 /** Offers letters to the writer that the sink uses, and says what becomes of each. */
 export class Replayer {
   private rows: RowWriter | undefined
-  private readonly framing: GivenFraming | undefined
+  private readonly options: RowOptions
   private failures = new CauseGroups()
 
   constructor(
@@ -55,24 +50,26 @@ export class Replayer {
     private readonly remedies: Remedies,
     private readonly isPreview = false,
   ) {
-    this.framing = remedies.writerSchema && new GivenFraming(remedies.writerSchema, !!sink.rows.writerSchema)
+    this.options = replayRows(sink.rows, remedies)
   }
 
   /** Opening also delivers the rows of a `{record}` dataset whose writer died right after its commit. */
   async open(): Promise<RowWriter> {
-    this.rows ??= await RowWriter.open(this.table, { ...this.sink.rows, framing: this.framing }, SLOT)
+    this.rows ??= await RowWriter.open(this.table, this.options, SLOT)
     return this.rows
   }
 
   async judge(run: LetterRun, report: ReplayReport): Promise<(Fate | undefined)[] | undefined> {
-    const { clock, capacity } = this.sink
+    const { clock, capacity, rows } = this.sink
+    checkBypass(rows, this.remedies)
     await capacity.turns.take(run.topic)
     const startedAt = clock.now()
     const { tried, slices } = await this.prepare(run)
+    const { framing } = this.options
     const outcomes: Outcome[] = []
     for (const slice of slices) {
       const first = outcomes.length
-      if (this.framing) this.framing.lacksSchema = (index) => lacksSchema(tried[first + index])
+      if (framing instanceof GivenFraming) framing.lacksSchema = (index) => lacksSchema(tried[first + index])
       await this.write(slice, run.epoch, outcomes)
       capacity.turns.charge(run.topic, slice.bytes.length)
     }
@@ -132,7 +129,7 @@ export class Replayer {
       for (; at < written.at; at++)
         outcomes.push(written.skipped > 0 && slice.spans[at * SPAN + VALUE_LENGTH] < 0 ? 'skipped' : 'replayed')
       const cause = written.need ? await written.need() : written.cause
-      if (!cause) continue
+      if (!cause || (this.remedies.trims && trim(slice, at, cause))) continue
       outcomes.push(cause)
       at++
     }
@@ -142,10 +139,11 @@ export class Replayer {
     const { node, clock } = this.sink
     const times = { startedAt: new Date(startedAt).toISOString(), finishedAt: new Date(clock.now()).toISOString() }
     // A letter's cause tells of its own bytes and schema, which a wrong guess at a remedy must not hide.
-    const keepsCause = Boolean(this.remedies.transform ?? this.remedies.writerSchema)
+    const isGuess = Boolean(this.remedies.transform ?? this.remedies.trims ?? this.options.framing)
     let last = { error: '', attempt: '' }
     return (letter: StoredLetter, cause: NonRecoverableEventError): Fate => {
       const { timestamp, offset } = letter
+      const keepsCause = isGuess || cause.kind === 'parser-takes-no-files'
       const digest = { fault: cause, count: 1, earliest: timestamp ?? Infinity, latest: timestamp ?? -Infinity }
       const example = () => eventId({ topic, partition, offset: BigInt(offset), epoch })
       this.failures.add(topic, digest, example, keepsCause || this.isPreview ? letter.fault : undefined)
@@ -154,4 +152,12 @@ export class Replayer {
       return { line: letter.failedAgain(last.attempt, keepsCause ? undefined : causeJson(cause)) }
     }
   }
+}
+
+/** Ends a value where its last field does. Returns false if bytes that are left over are not its fault. */
+function trim({ spans }: Slice, index: number, { kind, byte }: NonRecoverableEventError): boolean {
+  const at = index * SPAN + VALUE_LENGTH
+  if (kind !== 'bytes-left-over' || byte === undefined || byte >= spans[at]) return false
+  spans[at] = byte
+  return true
 }

@@ -1,5 +1,7 @@
-import { messageOf } from '../core/errors.ts'
+import { LIMITS } from '../avro/limits.ts'
+import { messageOf, SluiceError } from '../core/errors.ts'
 import { type Event, eventId, type Header } from '../core/event.ts'
+import { MAX_HEADERS } from '../core/slice.ts'
 import type { Letter } from '../dead-letters/letter.ts'
 import type { StoredLetter } from '../dead-letters/stored-letter.ts'
 
@@ -14,36 +16,41 @@ export interface MendedEvent {
 /** Mends a letter's event before it is replayed. Null leaves the letter untried; a throw ends the replay. */
 export type LetterTransform = (
   event: Event,
-  cause: Omit<Letter['cause'], 'byte'>,
-) => MendedEvent | null | Promise<MendedEvent | null>
+  cause: Letter['cause'],
+) => MendedEvent | null | PromiseLike<MendedEvent | null>
 
 export async function mend(transform: LetterTransform, letter: StoredLetter): Promise<Event | null> {
   const given = letter.event()
   const { topic, partition, offset, epoch } = given
   let hasReturned = false
   try {
-    const mended = await transform(given, { ...letter.fault })
+    const mended = await transform(given, letter.cause)
     hasReturned = true
     if (mended === null) return null
     if (typeof mended !== 'object' || mended instanceof Uint8Array)
       throw new Error('it must return an event, as in { ...event, value }, or null to leave the letter as it is')
+    if ('schema' in mended || 'body' in mended)
+      throw new Error("it must return the event's bytes as its value, with no schema: the dataset's parser reads them")
     const { timestamp = given.timestamp, key = given.key, value = given.value, headers = given.headers } = mended
     if (timestamp !== null && !Number.isSafeInteger(timestamp))
       throw new Error('the timestamp must be whole milliseconds or null')
-    const parts = { key: bytesOf(key, 'the key'), value: bytesOf(value, 'the value'), headers: headers.map(headerOf) }
-    return { topic, partition, offset, epoch, timestamp, ...parts }
+    const parts = { key: partOf(key, 'the key'), value: partOf(value, 'the value'), headers: headers.map(headerOf) }
+    const moreHeaders = headers.length >= MAX_HEADERS ? given.moreHeaders : undefined
+    return { topic, partition, offset, epoch, timestamp, ...parts, moreHeaders }
   } catch (error) {
     const id = eventId({ topic, partition, offset, epoch })
     const place = hasReturned ? undefined : thrownAt(error)
     const reason = `${messageOf(error)}${place ? ` (${place})` : ''}`
-    throw new Error(`the transform failed on ${id}, and no letter was changed: ${reason}`, { cause: error })
+    throw new SluiceError('TRANSFORM_FAILED', `the transform failed on ${id}, and no letter was changed: ${reason}`, {
+      cause: error,
+    })
   }
 }
 
 /** The innermost file and line of the stack that are not Node's own. */
 function thrownAt(error: unknown): string | undefined {
   const frame = /^ +at (?!.*\bnode:).*[/\\]([^/\\?]+)(?:\?\w+)?:(\d+):\d+\)?$/m.exec(
-    (error as Error | undefined)?.stack ?? '',
+    error instanceof Error && typeof error.stack === 'string' ? error.stack : '',
   )
   return frame ? `${frame[1]}:${frame[2]}` : undefined
 }
@@ -52,6 +59,10 @@ function headerOf({ key, rawKey, value }: NonNullable<MendedEvent['headers']>[nu
   if (typeof key !== 'string') throw new Error("a header's key must be a string")
   return { key, rawKey: rawKey && Buffer.from(rawKey), value: bytesOf(value, "a header's value") }
 }
+
+/** A byte past the limit fails as any number would, and spares the copies of the rest. */
+const partOf = (bytes: unknown, what: string) =>
+  bytesOf(bytes instanceof Uint8Array ? bytes.subarray(0, LIMITS.eventBytes + 1) : bytes, what)
 
 /** Copied, as the transform may use its buffer again. */
 function bytesOf(bytes: unknown, what: string): Buffer | null {

@@ -1,8 +1,15 @@
 import { AvroFraming } from '../avro/avro-framing.ts'
 import type { Framing } from '../avro/frame.ts'
+import { ParserPlugin } from '../avro/parser-plugin.ts'
 import { PluginFraming } from '../avro/plugin-framing.ts'
 import type { RowOptions } from './row-writer.ts'
 
 /** Apart from the writer, so that showing one event need not load all that writes Parquet. */
-export const valueFraming = ({ framing, parser, writerSchema, resolver: { cache } }: RowOptions): Framing =>
-  framing ?? (parser ? new PluginFraming(cache, parser) : new AvroFraming(cache, 'value', writerSchema))
+export function valueFraming(options: RowOptions & { parserName?: string }): Framing {
+  const { framing, parser, parserName, writerSchema } = options
+  const { cache } = options.resolver
+  if (framing) return framing
+  return parser
+    ? new PluginFraming(cache, new ParserPlugin(parser, parserName))
+    : new AvroFraming(cache, 'value', writerSchema)
+}

@@ -90,7 +90,7 @@ export class OrderGenerator {
       case 'empty':
         return Buffer.alloc(0)
       case 'json':
-        return Buffer.from(JSON.stringify({ id: order.id, status: order.status }))
+        return Buffer.from(JSON.stringify(order, (_, each) => (each?.type === 'Buffer' ? amountOf(each.data) : each)))
       case 'wrongMagicByte':
         return value.fill(7, 0, 1)
       case 'unknownSchemaId':
@@ -143,6 +143,8 @@ function framed(schemaId: number, body: Buffer): Buffer {
   prefix.writeInt32BE(schemaId, 1)
   return Buffer.concat([prefix, body])
 }
+
+const amountOf = (bytes: number[]) => Buffer.from(bytes).readInt32BE() / 100
 
 function decimal(cents: number): Buffer {
   const bytes = Buffer.alloc(4)

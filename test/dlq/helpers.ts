@@ -20,7 +20,17 @@ export const lost = (id, msg = null) => framed(LOST_ID, bare(id, msg))
 /** Starts the real command in the lake's folder. Strings are split at spaces; an array holds whole words. */
 export function start(lake, ...words) {
   const args = words.flatMap((each) => (Array.isArray(each) ? each : each.split(' ')))
-  const child = spawn(process.execPath, [MAIN, ...args], { cwd: lake.folder })
+  return watch(spawn(process.execPath, [MAIN, ...args], { cwd: lake.folder }))
+}
+
+/** Has a shell run a command as Sluice has printed it. */
+export function paste(lake, command: string) {
+  lake.file('sluice.json', lake.json)
+  const script = `sluice() { exec "$0" "$MAIN" "$@"; }; ${command}`
+  return watch(spawn('sh', ['-c', script, process.execPath], { cwd: lake.folder, env: { ...process.env, MAIN } })).done
+}
+
+function watch(child) {
   onTestFinished(() => void child.kill('SIGKILL'))
   const done = Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]).then(
     ([out, err, [status]]) => ({ status, out, err }),

@@ -5,7 +5,7 @@ import { FAULTS, OrderGenerator } from '../../src/sandbox/orders.ts'
 import { notesFile } from '../containers/helpers.ts'
 import { record } from '../sink/helpers.ts'
 import { createLake } from '../support/lake.ts'
-import { dlqLake, lost, start, withDlq } from './helpers.ts'
+import { dlqLake, lost, paste, start, withDlq } from './helpers.ts'
 
 /** The ids of the letters that a suggested command selects, once a shell has split it. */
 async function selectedBy(lake, { remedy: { command } }) {
@@ -35,10 +35,17 @@ it("suggests for each kind of the feed's faults a command that selects it alone"
   const about = (text) => groups.find(({ messages }) => messages[0].message.includes(text))
   expect(about('JSON text')).toMatchObject({ count: 1, remedy: { advice: expect.stringContaining('JSON') } })
   expect(about('magic byte').remedy.advice).not.toContain('JSON')
-  expect((await lake.dlq('summary')).out).toContain('First write mend.mjs')
+  expect((await lake.dlq('summary')).out).toContain('This only previews. Add --yes to replay.')
   expect(await lake.dlqJson('replay --yes --field - --message', [about('JSON text').wording])).toMatchObject({
     matched: 1,
   })
+})
+
+it.each(['left over', 'JSON text'])("lands the feed's %s with the command as it is shown", async (text) => {
+  const lake = await feedLake()
+  const { groups } = await lake.dlqJson('summary')
+  const { remedy } = groups.find(({ messages }) => messages[0].message.includes(text))
+  expect((await paste(lake, `${remedy.command} --yes`)).out).toContain('Of 1 letter, 1 landed')
 })
 
 it("mends one of the feed's faults with the example transform", async () => {

@@ -148,7 +148,10 @@ it.each([
 ])('keeps letters that can be read without their file, in spite of %s', async (_, parser) => {
   const lake = await createLake({ dataset: { parser } })
   lake.file('other.avsc', '"double"')
-  lake.file('parser.mjs', 'export default () => ({ parse() { throw new Error("not mine") } })')
+  lake.file(
+    'parser.mjs',
+    'export default () => ({ parse() { throw new Error("not mine") }, parseFileRecord: ({ value }, schema) => ({ schema, body: value }) })',
+  )
   const notText = Buffer.from([2, 2, 2, 0xff, 0])
   const damaged = block([note(3)], { count: 2 })
   const content = Buffer.concat([header(), block([note(0), notText, note(2)]), damaged, block([note(5)])])

@@ -35,7 +35,11 @@ export function declareDlq(program: Command): void {
   declare('replay', 'try the letters again; those that now parse become rows, exactly once')
     .argument(...IDS)
     .option(...WRITER_SCHEMA)
-    .option('--transform <module>', 'mend each event first, with the default export of this module')
+    .option(
+      '--transform <module>',
+      "mend each event first, with this module's default export; or builtin:trim, builtin:json, builtin:drop-key or builtin:drop-headers",
+    )
+    .option('--bypass-parser', "read the values as Avro, without the dataset's parser plugin")
     .option('--yes', 'do it; without this, only tell what would happen')
     .option('--json', 'print the result as JSON')
     .action(async (ids, _, command) => (await import('../dlq/replay.ts')).dlqReplay(withIds(ids, command)))
@@ -63,10 +67,13 @@ function withLetterFilters(command: Command): Command {
     .option('--cause <code>', `only with this cause: ${CAUSE_CODES.join(', ')}`, causeCode)
     .option('--schema-id <id>', 'only written with this schema; - for those without one')
     .option('--field <path>', 'only with the fault in this field; - for those with it in none')
-    .option('--message <text>', 'only with this whole message as the cause, whatever numbers it holds')
-    .option('--since <time>', 'only events at or after this ISO time, or this long ago, as in 2h')
+    .option(
+      '--message <text>',
+      'only with this cause: its whole message, whatever numbers it holds, or else a part of it',
+    )
+    .option('--since <time>', 'only events at or after this time, as in 2027-01-02 09:00, 09:00 (both UTC) or 2h ago')
     .option('--until <time>', 'only events before this time')
-    .option('--key <text>', 'only with exactly this key')
+    .option('--key <text>', 'only with this key: as it is, or as dlq show prints it; an Avro key by its value')
     .option('--contains <text>', 'only with this text in the key, the value or a header')
 }
 

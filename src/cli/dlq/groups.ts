@@ -1,4 +1,5 @@
 import { sumOf } from '../../core/sum.ts'
+import type { Remedy } from '../../daemon/dlq/remedy.ts'
 import type { SummaryGroup } from '../../daemon/dlq/summary.ts'
 import { plural } from '../wording.ts'
 
@@ -28,8 +29,9 @@ function describeGroup(group: SummaryGroup): string[] {
     }),
     ...(times ? [`  when     ${times}`] : []),
     `  example  ${example}`,
-    `  remedy   ${remedy.advice}`,
-    ...(remedy.preparation ? [`           ${remedy.preparation}`] : []),
-    `           ${remedy.command}`,
+    ...describeRemedy(remedy).map((line, index) => `  ${index === 0 ? 'remedy' : '      '}   ${line}`),
   ]
 }
+
+export const describeRemedy = ({ advice, preparation, command, effect, otherwise }: Remedy) =>
+  [advice, preparation, command, effect, otherwise?.advice, otherwise?.command].filter((line) => line !== undefined)

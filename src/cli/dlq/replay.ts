@@ -5,14 +5,14 @@ import { plural, printResult } from '../wording.ts'
 import { describeGroups } from './groups.ts'
 import { type DlqOptions, nothingFound, openQuery, withCount } from './session.ts'
 
-type Options = DlqOptions & { writerSchema?: string; transform?: string; yes?: boolean }
+type Options = DlqOptions & { writerSchema?: string; transform?: string; bypassParser?: boolean; yes?: boolean }
 
 export async function dlqReplay(options: Options): Promise<void> {
-  const { writerSchema, transform, yes: apply } = options
+  const { writerSchema, transform, bypassParser, yes: apply } = options
   const { config, query } = await openQuery(options)
   const result = await interruptible(config, query.log, (signal) =>
     withCount('Tried', (onProgress) =>
-      replayLetters(config, { ...query, writerSchema, transform, apply, signal, onProgress }),
+      replayLetters(config, { ...query, writerSchema, transform, bypassParser, apply, signal, onProgress }),
     ),
   )
   printResult(result, options.json, () => (result.matched === 0 ? [nothingFound(config, query)] : describe(result)))

@@ -4,6 +4,7 @@ import { type ShownLetter, showLetter } from '../../daemon/dlq/show.ts'
 import { HEX_ROW_BYTES, hexRows, previewBytes } from '../../dead-letters/hex.ts'
 import type { DecodedLetter } from '../../replay/decode-letter.ts'
 import { alignColumns, plural, printResult } from '../wording.ts'
+import { describeRemedy } from './groups.ts'
 import { type DlqOptions, nothingFound, openQuery } from './session.ts'
 
 export async function dlqShow(id: string | undefined, options: DlqOptions & { writerSchema?: string }): Promise<void> {
@@ -22,7 +23,7 @@ export async function dlqShow(id: string | undefined, options: DlqOptions & { wr
 const section = (title: string, lines: string[]) => ['', title, ...lines.map((line) => `  ${line}`)]
 
 function describe(letter: ShownLetter): string[] {
-  const { id, dataset, cause, headers, attempts, remedy } = letter
+  const { id, dataset, cause, headers, attempts, remedy, shownKey } = letter
   const facts = [
     ['letter', id],
     ['dataset', dataset],
@@ -30,7 +31,7 @@ function describe(letter: ShownLetter): string[] {
     ['cause', `${cause.code}: ${cause.message}`],
     ['schema', cause.schemaId],
     ['field', cause.path],
-    ['key', previewBytes(letter.key)],
+    ['key', shownKey.text + (shownKey.problem ? ` (not decoded: ${shownKey.problem})` : '')],
     ...headers.map(({ key, value }) => ['header', `${key}: ${previewBytes(value)}`]),
   ]
   const tries = attempts.map(({ startedAt, node, error }) => `${startedAt}  ${node}  ${error}`)
@@ -39,7 +40,7 @@ function describe(letter: ShownLetter): string[] {
     ...describeFields(letter.decoded, cause),
     ...(letter.value === null ? [] : describeValue(Buffer.from(letter.value, 'base64'), cause.byte)),
     ...(tries.length > 0 ? section('Failed attempts', tries) : []),
-    ...section('Remedy', [remedy.advice, remedy.preparation ?? [], remedy.command].flat()),
+    ...section('Remedy', describeRemedy(remedy)),
   ]
 }
 

@@ -1,8 +1,10 @@
 import type { Config } from '../../config/load.ts'
 import { type DropReport, dropLetters } from '../../dead-letters/purge.ts'
 import { sweepLetters } from '../../dead-letters/sweep.ts'
-import { checkFilter, letterRuns } from './list.ts'
+import { checkFilter } from './list.ts'
 import { type LetterQuery, letterTables, openLetters, UnknownLetterError } from './query.ts'
+import { resolveQuery } from './resolve-query.ts'
+import { letterRuns } from './runs.ts'
 
 export interface PurgeQuery extends LetterQuery {
   /** Without it, nothing is changed and the result is a preview. */
@@ -20,8 +22,9 @@ export interface PurgeResult {
 }
 
 /** Erases the matching letters and every stored copy of them. The audit counts them as discarded. */
-export async function purgeLetters(config: Config, query: PurgeQuery = {}): Promise<PurgeResult> {
-  const { apply = false, filter = {}, log, signal, onProgress } = query
+export async function purgeLetters(config: Config, written: PurgeQuery = {}): Promise<PurgeResult> {
+  const query = await resolveQuery(config, written, { erases: true })
+  const { apply = false, filter, log, signal, onProgress } = query
   // The id may be that of a purge which was killed before its sweep, so the sweep goes ahead.
   const unknown = await checkFilter(config, query).catch((error) =>
     error instanceof UnknownLetterError ? error : Promise.reject(error),

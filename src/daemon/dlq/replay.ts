@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import type { Config } from '../../config/load.ts'
 import { importDefault } from '../../config/plugins.ts'
+import { suggest } from '../../config/suggest.ts'
 import type { ConfiguredTable } from '../../config/tables.ts'
 import { readTextFile } from '../../config/text-file.ts'
 import { ConfigError } from '../../core/errors.ts'
@@ -8,6 +9,7 @@ import { silentLog } from '../../core/log.ts'
 import { largestFirst } from '../../dead-letters/cause-groups.ts'
 import type { LetterFilter } from '../../dead-letters/filter.ts'
 import { readLetterRuns } from '../../dead-letters/read.ts'
+import { BUILT_IN_TRANSFORMS, type BuiltInTransform, type Mending } from '../../replay/built-in-transforms.ts'
 import { dryStore } from '../../replay/dry-store.ts'
 import { previewTable, replayTable } from '../../replay/replay.ts'
 import type { ReplayCounts, ReplayReport } from '../../replay/replayer.ts'
@@ -18,6 +20,8 @@ import { submitterFor } from '../tasks/jobs.ts'
 import { canBeStored, storedReplay } from '../tasks/replay-work.ts'
 import { checkFilter } from './list.ts'
 import { type LetterQuery, letterTables, openLetters } from './query.ts'
+import { resolveQuery } from './resolve-query.ts'
+import type { ResolvedQuery } from './runs.ts'
 import { loadWriterSchema, sinkForLetters } from './sink.ts'
 import { describeGroup, type SummaryGroup } from './summary.ts'
 
@@ -28,11 +32,13 @@ export interface ReplayParameters {
   filter?: LetterFilter
   /** An `.avsc` file to read every value with, in place of the schema that it names. */
   writerSchema?: string
-  /** A function, or the path of a module whose default export is one. */
+  /** A function, the path of a module whose default export is one, or a built-in's name such as `builtin:trim`. */
   transform?: string | LetterTransform
+  /** Reads the values as Avro, without the dataset's parser plugin. */
+  bypassParser?: boolean
 }
 
-export interface ReplayQuery extends LetterQuery, ReplayParameters {
+export interface ReplayQuery extends LetterQuery, Omit<ReplayParameters, 'filter'> {
   /** Without it, nothing is written and the result is a preview. */
   apply?: boolean
   /** Gets the number of letters tried so far. */
@@ -49,13 +55,16 @@ export interface ReplayResult extends ReplayCounts {
  * Tries the matching letters again. Those that now parse become rows, exactly once, at their original positions.
  * Each table's replay is a durable task, unless it has a transform or looks for a key or a text.
  */
-export async function replayLetters(config: Config, query: ReplayQuery = {}): Promise<ReplayResult> {
+export async function replayLetters(config: Config, written: ReplayQuery = {}): Promise<ReplayResult> {
+  const query = await resolveQuery(config, written)
   const { apply = false, signal, onProgress } = query
   await checkFilter(config, query)
   const shared = await loadShared(config, query.log ?? silentLog)
   const tables = await letterTables(config, query.dataset)
-  // Tables commit one by one, so a transform that would throw in a later one must do so now.
-  for (const table of apply && query.transform ? tables.slice(1) : []) await previewIn(shared, table, query, { signal })
+  // Tables commit one by one, so what a later one would refuse or throw must come now. Nor is a refused task stored.
+  const mayThrow = ({ dataset }: ConfiguredTable, index: number) =>
+    (query.transform && index > 0) || (query.writerSchema && !query.bypassParser && dataset.parser.type === 'plugin')
+  for (const table of apply ? tables.filter(mayThrow) : []) await previewIn(shared, table, query, { signal })
   const replay = !apply ? previewIn : canBeStored(query) ? asTasks(await commandContext(config, query)) : replayIn
   const reports: [ConfiguredTable, ReplayReport][] = []
   let tried = 0
@@ -102,9 +111,9 @@ function asTasks(context: TaskContext): typeof replayIn {
   }
 }
 
-function replayResultOf(reports: [ConfiguredTable, ReplayReport][], query: ReplayQuery): ReplayResult {
-  const { apply: applied = false, writerSchema, transform } = query
-  const given = { writerSchema, transform: typeof transform === 'string' ? transform : undefined }
+function replayResultOf(reports: [ConfiguredTable, ReplayReport][], query: ResolvedQuery<ReplayQuery>): ReplayResult {
+  const { apply: applied = false, writerSchema, transform, bypassParser } = query
+  const given = { writerSchema, bypassParser, transform: typeof transform === 'string' ? transform : undefined }
   const sum = (count: keyof ReplayCounts) => reports.reduce((total, [, report]) => total + report[count], 0)
   const failures = reports.flatMap(([table, { failures }]) =>
     failures.map((group) => describeGroup(group, table, given)),
@@ -113,20 +122,24 @@ function replayResultOf(reports: [ConfiguredTable, ReplayReport][], query: Repla
   return { applied, ...counts, skipped: sum('skipped'), untried: sum('untried'), failures: failures.sort(largestFirst) }
 }
 
-async function load({ filter = {}, writerSchema, transform }: ReplayParameters) {
+async function load({ filter = {}, writerSchema, transform, bypassParser }: ReplayParameters) {
   return {
     filter,
     writerSchema: await loadWriterSchema(writerSchema),
-    transform: typeof transform === 'string' ? await loadTransform(transform) : transform,
+    bypassParser,
+    ...(typeof transform === 'string' ? await loadTransform(transform) : { transform }),
   }
 }
 
-async function loadTransform(file: string): Promise<LetterTransform> {
+async function loadTransform(file: string): Promise<Mending> {
+  if (Object.hasOwn(BUILT_IN_TRANSFORMS, file)) return BUILT_IN_TRANSFORMS[file as BuiltInTransform]
+  if (file.startsWith('builtin:'))
+    throw new ConfigError(`--transform: there is no ${file}; ${suggest(file, Object.keys(BUILT_IN_TRANSFORMS))}`)
   // A process that lives long would otherwise keep the first version that it has met.
   const version = createHash('sha256')
     .update(await readTextFile(file, '--transform'))
     .digest('hex')
   const transform = await importDefault(file, '--transform', version)
-  if (typeof transform === 'function') return transform as LetterTransform
+  if (typeof transform === 'function') return { transform: transform as LetterTransform }
   throw new ConfigError(`--transform: the default export of ${file} must be a function from an event to a mended one`)
 }

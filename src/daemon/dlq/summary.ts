@@ -1,16 +1,16 @@
 import type { Config } from '../../config/load.ts'
 import type { ConfiguredTable } from '../../config/tables.ts'
 import { type CauseGroup, CauseGroups, filterOfGroup, largestFirst } from '../../dead-letters/cause-groups.ts'
-import { digestOf, type LetterCache } from '../../dead-letters/digest.ts'
-import { compileFilter } from '../../dead-letters/filter.ts'
+import { digestOf } from '../../dead-letters/digest.ts'
 import { type LetterTimeline, Timeline } from '../../dead-letters/timeline.ts'
-import { checkFilter, idAt, letterRuns } from './list.ts'
+import type { ReplayOptions } from './advice.ts'
+import { checkFilter } from './list.ts'
 import type { LetterQuery } from './query.ts'
-import { type Remedy, type ReplayFiles, remedyFor } from './remedy.ts'
+import { type Remedy, remedyFor } from './remedy.ts'
+import { resolveQuery } from './resolve-query.ts'
+import { cachedRuns, idAt } from './runs.ts'
 
 export interface SummaryQuery extends LetterQuery {
-  /** With one, only the files that are new since an earlier call are read. */
-  cache?: LetterCache
   onProgress?(letters: number): void
 }
 
@@ -31,18 +31,13 @@ export interface LetterSummary {
 }
 
 /** Counts the matching letters by topic, cause, schema and field, and by time and cause. */
-export async function summarizeLetters(config: Config, query: SummaryQuery = {}): Promise<LetterSummary> {
-  const { cache, filter = {}, onProgress } = query
+export async function summarizeLetters(config: Config, written: SummaryQuery = {}): Promise<LetterSummary> {
+  const query = await resolveQuery(config, written)
   await checkFilter(config, query)
-  const wants = compileFilter(filter)
   const byTable = new Map<ConfiguredTable, CauseGroups>()
   const timeline = new Timeline()
   let total = 0
-  const runs = letterRuns(config, query, {
-    recall: (group) => cache?.recall(group, wants),
-    learn: (group, all) => cache?.learn(group, all),
-  })
-  for await (const run of runs) {
+  for await (const run of cachedRuns(config, query)) {
     const causes = byTable.get(run.table) ?? new CauseGroups()
     byTable.set(run.table, causes)
     for (const digest of run.known ?? digestOf(run.letters)) {
@@ -50,15 +45,16 @@ export async function summarizeLetters(config: Config, query: SummaryQuery = {})
       timeline.add(digest)
       total += digest.count
     }
-    onProgress?.(total)
+    query.onProgress?.(total)
   }
   const groups = [...byTable].flatMap(([table, { groups }]) => groups.map((group) => describeGroup(group, table)))
   return { total, groups: groups.sort(largestFirst), timeline: timeline.result() }
 }
 
-export function describeGroup(group: CauseGroup, table: ConfiguredTable, given?: ReplayFiles): SummaryGroup {
+export function describeGroup(group: CauseGroup, table: ConfiguredTable, given?: ReplayOptions): SummaryGroup {
   const messages = group.messages.toSorted(largestFirst)
   const [first, last] = [group.first, group.last].map((time) => (time === null ? null : new Date(time).toJSON()))
-  const remedy = remedyFor({ ...group, message: messages[0].message }, table, filterOfGroup(group), given)
+  const findsOthers = group.stored !== undefined || group.topic === undefined
+  const remedy = remedyFor(group, table, { filter: filterOfGroup(group), findsOthers, given })
   return { dataset: table.name, ...group, messages, first, last, remedy }
 }

@@ -34,9 +34,14 @@ const replayParameters = z.strictObject({
   writerSchema: z.string().optional(),
 })
 
-/** A transform is code. A key or a text to look for is part of an event, of which a purge must leave no copy. */
-export const canBeStored = ({ filter, transform }: { filter?: LetterFilter; transform?: unknown }) =>
-  (transform ?? filter?.key ?? filter?.contains) === undefined
+/**
+ * A transform is code. A key or a text to look for is part of an event, of which a purge must leave no copy. And only a
+ * person may ask to bypass a parser, not whoever can write to the store.
+ */
+export function canBeStored(replay: { filter: LetterFilter; transform?: unknown; bypassParser?: boolean }): boolean {
+  const { key, contains, messagePart } = replay.filter
+  return !replay.bypassParser && (replay.transform ?? key ?? contains ?? messagePart) === undefined
+}
 
 export function storedReplay(filter: LetterFilter, writerSchema: string | undefined): z.input<typeof replayParameters> {
   const { id, topic, partition, cause, schemaId, field, message } = filter
