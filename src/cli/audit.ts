@@ -23,13 +23,22 @@ export async function auditCommand({ config: file, yes: apply, json, ...options 
   printResult(report, json, ({ datasets }) =>
     datasets.length > 0 ? datasets.flatMap(describeDataset) : [`No tables in ${config.store.url} yet`],
   )
-  const failed = report.datasets.filter(({ ok }) => !ok).map((each) => each.dataset)
-  if (failed.length > 0) throw new NeedsAttentionError(`the audit found a mismatch in ${failed.join(', ')}`)
+  const failed = report.datasets.filter(({ ok }) => !ok)
+  const mismatched = failed.filter(({ version }) => version >= 0).map(({ dataset }) => dataset)
+  const reasons = [
+    ...(mismatched.length > 0 ? [`the audit found a mismatch in ${mismatched.join(', ')}`] : []),
+    ...failed.flatMap(({ dataset, version, problems }) =>
+      version < 0 ? `cannot audit ${dataset}: ${problems.join('; ')}` : [],
+    ),
+  ]
+  if (failed.length > 0) throw new NeedsAttentionError(reasons.join('\n'))
 }
 
 function describeDataset(audit: DatasetAudit): string[] {
   const { dataset, ok, version, rows, letters, inherited, foreign, deletions } = audit
   const unread = !!audit.unread && `${plural(audit.unread, 'offset')} in partitions that it has never read`
+  const problems = [...audit.problems.map((problem) => `PROBLEM: ${problem}`), ...audit.remedies.map(describeRemedy)]
+  if (version < 0 && !ok) return [`${dataset}: CANNOT BE AUDITED`, ...problems.map((line) => `  ${line}`)]
   if (version < 0) return [`${dataset}: nothing has landed yet in ${audit.url}${unread ? `; ${unread}` : ''}`]
   const counts = `${plural(rows, 'row')}, ${plural(letters, 'letter')}`
   const details = [
@@ -38,7 +47,8 @@ function describeDataset(audit: DatasetAudit): string[] {
     inherited > 0 && `${plural(inherited, 'row')} from before Sluice took the table over`,
     foreign.count > 0 && `FOREIGN: ${plural(foreign.count, 'row')} that Sluice did not write`,
     ...foreign.positions.map((each) => `  ${each.topic}/${each.partition}@${each.epoch}: ${describeOffsets(each)}`),
-    ...audit.problems.map((problem) => `PROBLEM: ${problem}`),
+    ...problems,
+    ...describeDoubles(audit),
     ...deletions.map(
       ({ table, version, operation, time, rows }) =>
         `version ${version} of ${table}${time ? `, at ${time}` : ''}: ${operation} removed ${plural(rows, 'row')}`,
@@ -51,14 +61,30 @@ function describeDataset(audit: DatasetAudit): string[] {
   ]
 }
 
+const describeRemedy = (remedy: string) => `  remedy: ${remedy}`
+
+function describeDoubles({ dataset, doubles: { rows, letters } }: DatasetAudit): string[] {
+  if (rows.length === 0 && letters === 0) return []
+  const options = [
+    ...(rows.length > 0 ? ['--accept-deletions'] : []),
+    ...(letters > 0 ? ['--purge-doubled-letters'] : []),
+  ]
+  return [
+    'To keep one copy of each doubled event, its newest row or else its newest letter:',
+    ...rows.map(({ table, where }) => `  with another engine: DELETE FROM delta.\`${table}\` WHERE ${where}`),
+    `  ${rows.length > 0 ? 'then' : 'run'}: ${commandLine`audit --dataset ${dataset} ${options} --yes`}`,
+  ]
+}
+
 function describePartition(audit: PartitionAudit): string[] {
-  const { topic, partition, epochs, pending, problem } = audit
+  const { topic, partition, epochs, pending, problem, remedy } = audit
   const name = `${topic}/${partition}`
   return [
     ...epochs.flatMap((epoch) => describeEpoch(epoch.epoch === 0 ? name : `${name}@${epoch.epoch}`, epoch)),
     ...describeJumps(audit),
     ...(pending ? [`${name}: ${plural(pending, 'offset')} yet to be read`] : []),
     ...(problem ? [`PROBLEM: ${problem}`] : []),
+    ...(remedy ? [describeRemedy(remedy)] : []),
   ]
 }
 

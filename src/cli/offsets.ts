@@ -1,7 +1,7 @@
 import { loadConfig } from '../config/load.ts'
 import { ISO_TIME, storeUrl } from '../config/schema/values.ts'
 import { timeOf } from '../config/time.ts'
-import { ConfigError } from '../core/errors.ts'
+import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
 import { type SetOffsetsOptions, type SetOffsetsReport, setOffsets, showOffsets } from '../daemon/offsets.ts'
 import type { Place } from '../jobs/destinations.ts'
 import type { DatasetMoves, OffsetMove } from '../jobs/set-offsets.ts'
@@ -16,14 +16,22 @@ type Options = GlobalOptions & PartitionFilter & { json?: boolean }
 
 export async function showOffsetsCommand({ config: file, json, ...scope }: Options): Promise<void> {
   const config = await loadConfig(file)
-  printResult(await showOffsets(config, scope), json, ({ datasets }) =>
+  const report = await showOffsets(config, scope)
+  printResult(report, json, ({ datasets }) =>
     datasets.length > 0
       ? datasets.flatMap((each) => describeOffsets(each, scope))
       : [`No tables in ${config.store.url} yet`],
   )
+  const problems = report.datasets.flatMap(({ problem }) => problem ?? [])
+  if (problems.length > 0)
+    throw new NeedsAttentionError(problems.map(({ reason }) => reason).join('\n'), { remedy: problems[0].remedy })
 }
 
-function describeOffsets({ dataset, version, partitions }: DatasetOffsets, { partition }: PartitionFilter): string[] {
+function describeOffsets(
+  { dataset, version, partitions, problem }: DatasetOffsets,
+  { partition }: PartitionFilter,
+): string[] {
+  if (problem) return [`${dataset}: cannot be read`]
   if (partitions.length === 0)
     return [`${dataset}: no offsets${partition === undefined ? '' : ` of a partition ${partition}`}`]
   const header = ['PARTITION', 'EPOCH', 'START', 'NEXT', 'EVENTS', 'TOPIC ID']
@@ -52,12 +60,14 @@ export async function setOffsetsCommand({ config, json, yes, to, deltaTable, ...
 }
 
 function placeOf(text: string | undefined): Place | undefined {
-  if (text === undefined || text === 'earliest' || text === 'latest') return text
+  if (text === undefined || text === 'earliest' || text === 'latest' || text === 'furthest') return text
   if (/^\d+$/.test(text)) return { offset: Number(text) }
   try {
     return { time: timeOf(text, '--to') as number }
   } catch {
-    throw new ConfigError(`--to: must be earliest, latest, an offset, how long ago, such as "2h", or ${ISO_TIME}`)
+    throw new ConfigError(
+      `--to: must be earliest, latest, furthest, an offset, how long ago, such as "2h", or ${ISO_TIME}`,
+    )
   }
 }
 
@@ -82,7 +92,7 @@ function describeMoves({ dataset, moves, unchanged, takeover }: DatasetMoves): s
 
 const NOTES = {
   recreated: 'of the recreated topic',
-  truncated: 'of the log that was cut short; any event past it that survived the cut lands again',
+  truncated: 'of the log that was cut short',
   'no-offset': 'its earliest, as the last reader left no offset for it',
   'start-from': 'by startFrom, which applies to a whole topic at once',
 }

@@ -1,8 +1,11 @@
 import type { Config } from '../config/load.ts'
+import { NeedsAttentionError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
 import { acceptDeletions } from '../jobs/accept-deletions.ts'
-import { auditCensus, auditDataset, type DatasetAudit } from '../jobs/audit.ts'
+import { auditCensus, auditDataset, type DatasetAudit, failedAudit } from '../jobs/audit.ts'
 import { Census } from '../jobs/census.ts'
+import { purgeDoubledLetters } from '../jobs/doubles.ts'
+import type { Target } from '../jobs/target.ts'
 import { openTargets, type Scope, withBroker } from './targets.ts'
 
 export interface AuditOptions extends Scope {
@@ -12,6 +15,8 @@ export interface AuditOptions extends Scope {
   acceptDeletions?: boolean
   /** The same for all rows that are absent, as after a deletion that the log no longer shows. */
   acceptMissing?: boolean
+  /** With `apply`: first erases the letters whose event is also a row, or a later letter. */
+  purgeDoubledLetters?: boolean
   apply?: boolean
   signal?: AbortSignal
   onProgress?(progress: { dataset: string; files: number; total: number }): void
@@ -31,12 +36,22 @@ export function audit(config: Config, options: AuditOptions = {}): Promise<Audit
 async function auditAll(config: Config, options: AuditOptions, sources?: SourcePartition[]): Promise<AuditReport> {
   const datasets: DatasetAudit[] = []
   for (const target of await openTargets(config, options)) {
-    const onProgress = (files: number, total: number) => options.onProgress?.({ dataset: target.name, files, total })
-    for (let isDone = !(options.apply && (options.acceptDeletions || options.acceptMissing)); !isDone; ) {
-      const census = await Census.take(target, onProgress)
-      isDone = await acceptDeletions(census, await auditCensus(target, census, {}), options.acceptMissing)
-    }
-    datasets.push(await auditDataset(target, { sources, signal: options.signal, onProgress }))
+    const report = await mendAndAudit(target, options, sources).catch((error) =>
+      error instanceof NeedsAttentionError ? failedAudit(target, error) : Promise.reject(error),
+    )
+    datasets.push(report)
   }
   return { ok: datasets.every(({ ok }) => ok), datasets }
+}
+
+async function mendAndAudit(target: Target, options: AuditOptions, sources?: SourcePartition[]): Promise<DatasetAudit> {
+  const { apply, signal } = options
+  const onProgress = (files: number, total: number) => options.onProgress?.({ dataset: target.name, files, total })
+  for (let isDone = !(apply && (options.acceptDeletions || options.acceptMissing)); !isDone; ) {
+    const census = await Census.take(target, onProgress)
+    isDone = await acceptDeletions(census, await auditCensus(target, census, {}), options.acceptMissing)
+  }
+  if (apply && options.purgeDoubledLetters)
+    await purgeDoubledLetters(await Census.take(target, onProgress), target, signal)
+  return auditDataset(target, { sources, signal, onProgress })
 }

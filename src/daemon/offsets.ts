@@ -1,5 +1,5 @@
 import type { Config } from '../config/load.ts'
-import { ConfigError } from '../core/errors.ts'
+import { ConfigError, SluiceError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
 import { type Destination, fromDeltaApp, fromGroup, type Place, toPlace } from '../jobs/destinations.ts'
 import { type DatasetMoves, type MovePlan, planMoves } from '../jobs/set-offsets.ts'
@@ -64,7 +64,9 @@ export async function setOffsets(config: Config, options: SetOffsetsOptions): Pr
     async function deltaApp(target: Target, own: Table, sources: SourcePartition[]): Promise<Destination> {
       const { fromDeltaApp: app = '', deltaTable, topic } = options
       if (chosen.length > 1) throw new ConfigError('--from-delta-app: choose one table with --dataset or --topic')
-      const table = deltaTable ? await Table.open(await openStore(deltaTable, config.store), target) : own
+      const table = deltaTable ? await Table.inspect(await openStore(deltaTable, config.store), target) : own
+      // Only its marks are read, which no table feature changes.
+      if (table.version < 0) table.assertReadable()
       const ofTopic = sources.filter((source) => isChosen({ topic }, source))
       return fromDeltaApp(app, table, ofTopic, table.id === own.id)
     }
@@ -75,7 +77,10 @@ export async function setOffsets(config: Config, options: SetOffsetsOptions): Pr
     for (const [index, each] of options.apply ? chosen.entries() : []) {
       for (let tries = 1; !(await plans[index].apply()); tries++) {
         if (tries === TRIES)
-          throw new Error(`${each.target.name}: a writer came first ${TRIES} times; stop it, and try again`)
+          throw new SluiceError(
+            'FENCED',
+            `${each.target.name}: a writer came first ${TRIES} times; stop it, and try again`,
+          )
         plans[index] = await plan(each)
       }
     }

@@ -25,6 +25,7 @@ export interface EpochAudit {
   dropped: number
   /** Offsets that held no event when they were read: compacted away, transaction markers, or aborted. */
   holes: number
+  /** Held twice in this epoch, or also in another, whose copy is the one to keep. */
   doubled: Offsets
   missing: Suspects
   /** Rows that another engine deleted on purpose, which nobody has accepted yet. */
@@ -105,7 +106,7 @@ export function auditEpoch(
   }
   const eventless = surplus > 0 && kafka ? kafka.eventless.named : { count: 0, offsets: [] }
   const findings = {
-    doubled: OffsetList.of(census.doubled.runs()).named,
+    doubled: OffsetList.of([...census.doubled.runs(), ...census.surplus.runs()]).named,
     missing: suspects(short - uncounted),
     deleted: plus(OffsetList.of(deleted.runs()).named, suspects(uncounted)),
     unexpected: plus(stray.named, {

@@ -4,10 +4,12 @@ import { letterStore } from '../dead-letters/location.ts'
 import { noTotals } from '../dead-letters/manifest.ts'
 import { LettersMovedError, readLetterPositions } from '../dead-letters/read.ts'
 import { type LetterTotals, liveCount, readLetterTotals } from '../dead-letters/totals.ts'
-import { droppedRows, epochName, INHERITED_ROWS_MARK, type Position, readEpochs } from '../table/positions.ts'
+import { droppedRows, epochName, INHERITED_ROWS_MARK } from '../table/positions.ts'
 import { type DatasetSnapshot, openSnapshot } from './dataset-snapshot.ts'
+import { type Epoch, readHistory } from './epochs.ts'
 import { OffsetList, OffsetSet } from './offset-set.ts'
 import { type RowFile, type RowRun, readRowPositions } from './row-positions.ts'
+import { findSurplus } from './surplus.ts'
 import type { Target } from './target.ts'
 
 export const FILES_AT_ONCE = 8
@@ -21,14 +23,26 @@ export class EpochCensus {
   lastRow = -1
   totals: LetterTotals = noTotals()
   readonly found = new OffsetSet()
+  readonly letterOffsets = new OffsetSet()
+  /** Held twice in this epoch. */
   readonly doubled = new OffsetSet()
+  /** Events of which another epoch holds a better copy: a row before a letter, and else the newer. */
+  readonly surplus = new OffsetSet()
+  /** The tables with rows among the offsets that another epoch holds too. */
+  readonly sharingTables = new Set<string>()
   /** Outside what the epoch has read. */
   readonly stray = new OffsetList()
+  /** The lowest and highest offset in each file of its rows. Kept only if it has siblings. */
+  readonly files = new Map<RowFile, { first: number; last: number }>()
 
-  /** @param dropped rows that another engine removed, which a person has accepted */
+  /**
+   * @param dropped rows that another engine removed, which a person has accepted
+   * @param hasSiblings whether its partition has other epochs
+   */
   constructor(
-    readonly position: Position,
+    readonly position: Epoch,
     readonly dropped: number,
+    private readonly hasSiblings: boolean,
   ) {}
 
   /** How many more rows the tallies promise. Negative if there are too many. */
@@ -41,9 +55,18 @@ export class EpochCensus {
     return liveCount(this.position, this.totals) - this.letters
   }
 
-  add(kind: 'rows' | 'letters', offsets: ArrayLike<number>): void {
+  addRows(offsets: ArrayLike<number>, file: RowFile): void {
+    const added = this.add('rows', offsets)
+    if (!this.hasSiblings) return
+    const { first, last } = this.files.get(file) ?? added
+    this.files.set(file, { first: Math.min(first, added.first), last: Math.max(last, added.last) })
+  }
+
+  /** Gives the lowest and highest of the offsets that are new. */
+  add(kind: 'rows' | 'letters', offsets: ArrayLike<number>): { first: number; last: number } {
     const { start, next } = this.position
     let added = 0
+    let first = Infinity
     let last = -1
     for (let index = 0; index < offsets.length; index++) {
       const offset = offsets[index]
@@ -51,11 +74,14 @@ export class EpochCensus {
       else if (!this.found.add(offset)) this.doubled.add(offset)
       else {
         added++
+        if (kind === 'letters') this.letterOffsets.add(offset)
+        if (offset < first) first = offset
         if (offset > last) last = offset
       }
     }
     this[kind] += added
     if (kind === 'rows') this.lastRow = Math.max(this.lastRow, last)
+    return { first, last }
   }
 }
 
@@ -71,10 +97,18 @@ export class Census {
   unplaced = 0
   /** Files that could not be read. */
   readonly faults: string[] = []
+  /** By `partitionKey`. */
+  readonly history: Map<string, Epoch[]>
 
   private constructor(readonly snapshot: DatasetSnapshot) {
-    for (const position of [...readEpochs(snapshot.home).values()].flat())
-      this.epochs.set(epochName(position), new EpochCensus(position, droppedRows(snapshot.home, position)))
+    this.history = readHistory(snapshot.home)
+    for (const positions of this.history.values()) {
+      for (const position of positions)
+        this.epochs.set(
+          epochName(position),
+          new EpochCensus(position, droppedRows(snapshot.home, position), positions.length > 1),
+        )
+    }
   }
 
   /** Starts again if a purge or a vacuum takes files from under it. */
@@ -82,13 +116,19 @@ export class Census {
     for (let tries = 1; ; tries++) {
       const census = new Census(await openSnapshot(target))
       try {
+        for (const table of census.snapshot.tables) table.assertReadable()
         await census.readLetters(target)
         const unread = await census.readRows(onProgress)
+        unread.push(...(await findSurplus(census, target)))
         if (tries === TRIES || (await areLive(unread, target))) return census
       } catch (error) {
         if (!(error instanceof LettersMovedError) || tries === TRIES) throw error
       }
     }
+  }
+
+  of(position: Parameters<typeof epochName>[0]): EpochCensus {
+    return this.epochs.get(epochName(position)) as EpochCensus
   }
 
   /** Rows that no epoch accounts for. */
@@ -120,25 +160,29 @@ export class Census {
     }
   }
 
-  /** Returns the files that could not be read. */
-  private async readRows(onProgress?: (files: number, total: number) => void): Promise<RowFile[]> {
+  private readRows(onProgress?: (files: number, total: number) => void): Promise<RowFile[]> {
     const { files } = this.snapshot
-    const unread: RowFile[] = []
     let done = 0
+    return this.readFiles(files, (file) =>
+      readRowPositions(file, (run) => this.addRows(run, file)).finally(() => onProgress?.(++done, files.length)),
+    )
+  }
+
+  /** Notes and returns the files that could not be read. `read` resolves to what is wrong with one. */
+  async readFiles(files: Iterable<RowFile>, read: (file: RowFile) => Promise<unknown>): Promise<RowFile[]> {
+    const unread: RowFile[] = []
     await forEachLimited(files, FILES_AT_ONCE, async (file) => {
-      const fault = await readRowPositions(file, (run) => this.addRows(run))
-      if (fault) {
-        unread.push(file)
-        this.faults.push(`the data file ${file.store.url}/${file.path} cannot be read: ${messageOf(fault)}`)
-      }
-      onProgress?.(++done, files.length)
+      const fault = await read(file)
+      if (!fault) return
+      unread.push(file)
+      this.faults.push(`the data file ${file.store.url}/${file.path} cannot be read: ${messageOf(fault)}`)
     })
     return unread
   }
 
-  private addRows({ source, offsets }: RowRun): void {
+  private addRows({ source, offsets }: RowRun, file: RowFile): void {
     const epoch = source && this.epochs.get(epochName(source))
-    if (epoch) epoch.add('rows', offsets)
+    if (epoch) epoch.addRows(offsets, file)
     else if (!source) this.unplaced += offsets.length
     else {
       const strangers = this.strangers.get(epochName(source)) ?? { ...source, offsets: new OffsetList(), last: -1 }

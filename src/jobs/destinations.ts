@@ -1,29 +1,37 @@
 import { ConfigError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
-import { partitionKey } from '../table/positions.ts'
+import { type Position, partitionKey } from '../table/positions.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 import { type LogStanding, offsetFor } from './standing.ts'
 import type { Broker } from './target.ts'
+
+/** A run of the log's offsets that the table has read. */
+export type OffsetsRead = Pick<Position, 'start' | 'next'>
 
 /** Where `offsets set` is to put partitions. */
 export interface Destination {
   /** A handover is where another reader stopped. Taking over from there a second time changes nothing. */
   kind: 'handover' | 'offset' | 'place'
   /** Undefined if it says nothing of this partition's topic; `unread` if only of the topic's other partitions. */
-  offsetOf(source: SourcePartition, log: LogStanding): Promise<number | 'unread' | undefined>
+  offsetOf(source: SourcePartition, log: LogStanding, read: OffsetsRead[]): Promise<number | 'unread' | undefined>
   /** What must still hold at the commit. */
   expects: MarkChange[]
 }
 
-export type Place = 'earliest' | 'latest' | { offset: number } | { time: number }
+/** `furthest` is as far as any epoch has read, and so where a partition stood before a rewind. */
+export type Place = 'earliest' | 'latest' | 'furthest' | { offset: number } | { time: number }
 
 export function toPlace(place: Place): Destination {
   return {
     kind: typeof place === 'object' && 'offset' in place ? 'offset' : 'place',
     expects: [],
-    async offsetOf(source, log) {
+    async offsetOf(source, log, read) {
+      if (place === 'furthest')
+        return read.length > 0 && !log.loss ? Math.max(...read.map(({ next }) => next)) : undefined
       if (typeof place === 'string') return offsetFor(place, source, log)
       if ('time' in place) return offsetFor(place.time, source, log)
+      // Retention may have passed the cut. The partition then parks again, and that gap is put on record.
+      if (log.loss?.loss.kind === 'diverged' && place.offset === log.loss.loss.at) return place.offset
       if (Number.isInteger(place.offset) && place.offset >= log.start && place.offset <= log.written)
         return place.offset
       throw new ConfigError(

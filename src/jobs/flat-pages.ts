@@ -19,6 +19,9 @@ export interface FlatPage {
  */
 export function readFlatPages(chunk: Uint8Array, meta: ColumnMetaData, element: SchemaElement): FlatPage[] | undefined {
   if (element.repetition_type !== 'OPTIONAL' || element.converted_type === 'DECIMAL') return undefined
+  // Other engines may rewrite times in another unit.
+  const unit = element.logical_type?.type === 'TIMESTAMP' ? element.logical_type.unit : 'MICROS'
+  if (unit !== 'MICROS' || element.type === 'INT96' || element.converted_type === 'TIMESTAMP_MILLIS') return undefined
   const reader = { view: viewOf(chunk), offset: 0 }
   const pages: FlatPage[] = []
   let dictionary: DecodedArray = []

@@ -29,6 +29,21 @@ export class OffsetSet {
     return ((this.pages.get(offset - at)?.bits[at >> 5] ?? 0) & (1 << at)) !== 0
   }
 
+  /** The offsets that the other set has too, and that lie below `end`. */
+  intersection(other: OffsetSet, end = Infinity): OffsetSet {
+    const both = new OffsetSet()
+    for (const [start, { bits }] of this.pages) {
+      const theirs = other.pages.get(start)?.bits
+      for (let word = 0; theirs && word < bits.length; word++) {
+        for (let left = bits[word] & theirs[word]; left !== 0; left &= left - 1) {
+          const offset = start + word * 32 + 31 - Math.clz32(left & -left)
+          if (offset < end) both.add(offset)
+        }
+      }
+    }
+    return both
+  }
+
   /** Rising. A run may begin where the one before it ends. */
   *runs(): Generator<Run> {
     for (const [start, page] of [...this.pages].sort(([a], [b]) => a - b)) {

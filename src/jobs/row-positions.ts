@@ -24,6 +24,8 @@ export interface RowRun {
   source: { topic: string; partition: number; epoch: number } | undefined
   /** NaN for a row without one. */
   offsets: Float64Array
+  /** Their `_timestamp` in milliseconds, or NaN. Empty unless asked for. */
+  times: Float64Array
 }
 
 const COLUMNS = ['_topic', '_partition', '_epoch', '_offset']
@@ -37,11 +39,17 @@ class FetchError extends Error {}
  * Reads where each row came from, a row group at a time, whichever engine wrote the file. Resolves to what is wrong
  * with a file that is missing or damaged, and rejects if the store fails.
  */
-export async function readRowPositions(file: RowFile, visit: (run: RowRun) => void): Promise<unknown> {
-  return read(file, visit).catch((error) => (error instanceof FetchError ? Promise.reject(error.cause) : error))
+export async function readRowPositions(
+  file: RowFile,
+  visit: (run: RowRun) => void,
+  withTimes = false,
+): Promise<unknown> {
+  return read(file, visit, withTimes).catch((error) =>
+    error instanceof FetchError ? Promise.reject(error.cause) : error,
+  )
 }
 
-async function read(rowFile: RowFile, visit: (run: RowRun) => void): Promise<void> {
+async function read(rowFile: RowFile, visit: (run: RowRun) => void, withTimes: boolean): Promise<void> {
   const file = await open(rowFile)
   const metadata = await parquetMetadataAsync(file, { initialFetchSize: TAIL })
   let rowStart = 0
@@ -58,18 +66,32 @@ async function read(rowFile: RowFile, visit: (run: RowRun) => void): Promise<voi
       throw new Error('its columns differ in length')
     const [topics, partitions, epochs] = pages.slice(0, 3).map(runsOf)
     const offsets = numbersOf(pages[3], rows)
+    const times = withTimes ? await readTimes(file, metadata, group, rowStart) : new Float64Array()
     for (let from = 0; from < rows; ) {
       const current = [topics, partitions, epochs].map((runs) => runs[runs.length - 1])
       const to = Math.min(...current.map(({ end }) => end))
       const [topic, partition, epoch] = current.map(({ value }) => value)
       const source = { topic: String(topic), partition: Number(partition), epoch: Number(epoch) }
       const isPlaced = current.every(({ value }) => value !== null && value !== undefined)
-      visit({ source: isPlaced ? source : undefined, offsets: offsets.subarray(from, to) })
+      visit({
+        source: isPlaced ? source : undefined,
+        offsets: offsets.subarray(from, to),
+        times: times.subarray(from, to),
+      })
       for (const runs of [topics, partitions, epochs]) if (runs[runs.length - 1].end === to) runs.pop()
       from = to
     }
     rowStart += rows
   }
+}
+
+async function readTimes(file: AsyncBuffer, metadata: FileMetaData, group: RowGroup, rowStart: number) {
+  const rows = Number(group.num_rows)
+  const pages = await readColumn(file, metadata, group, rowStart, '_timestamp')
+  if (!pages) return new Float64Array(rows).fill(Number.NaN)
+  // Flat pages hold microseconds, and hyparquet gives dates.
+  const numbers = numbersOf(pages, rows)
+  return pages[0].values instanceof BigInt64Array ? numbers.map((micros) => micros / 1000) : numbers
 }
 
 /** Undefined if the file lacks the column. */

@@ -9,16 +9,17 @@ import { checkSettings } from '../rows/table-settings.ts'
 import {
   awaitsTakeover,
   INHERITED_ROWS_MARK,
-  noTallies,
+  isInTopic,
   type Position,
   partitionKey,
   positionMarks,
-  readEpochs,
+  startAt,
   TAKEN_OVER_MARK,
 } from '../table/positions.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 import { Census } from './census.ts'
-import type { Destination } from './destinations.ts'
+import type { Destination, OffsetsRead } from './destinations.ts'
+import { byTopicId, cutMark, type Epoch, readHistory, surviving } from './epochs.ts'
 import { type LogStanding, Standing } from './standing.ts'
 import { isChosen, type OffsetSpan, PARALLEL_PARTITIONS, type PartitionFilter, spanOf, type Target } from './target.ts'
 
@@ -61,7 +62,15 @@ export interface MovePlan {
   apply(): Promise<boolean>
 }
 
-type Goal = { source: SourcePartition; log: LogStanding; offset: number; note?: OffsetMove['note'] }
+interface Goal {
+  source: SourcePartition
+  log: LogStanding
+  offset: number
+  note?: OffsetMove['note']
+  /** Where the log was cut, if that is known. */
+  cutAt?: number
+  read?: OffsetsRead[]
+}
 
 /** Works out the commit that ends each chosen partition's epoch and starts the next. It writes nothing. */
 export async function planMoves(target: Target, table: Table, request: MoveRequest): Promise<MovePlan> {
@@ -72,15 +81,14 @@ export async function planMoves(target: Target, table: Table, request: MoveReque
   if (census?.faults.length) throw new NeedsAttentionError(census.faults.join('\n'))
 
   const { goals, unchanged } = await findGoals(standing, request, !census)
-  const epochs = readEpochs(table)
   const marks = [...request.destination.expects]
   const moves = goals.map((goal) => {
-    const { topic, partition, topicId } = goal.source
     const from = standing.positions.get(partitionKey(goal.source))
     const epoch = from ? from.epoch + 1 : firstEpoch(goal.source, census)
-    const to = { topic, partition, topicId, epoch, start: goal.offset, next: goal.offset, tallies: noTallies() }
+    const to = { ...startAt(goal.source, goal.offset), epoch }
     marks.push(...positionMarks(from, to))
-    return describeMove(goal, from, epoch, epochs.get(partitionKey(to)) ?? [])
+    if (goal.cutAt !== undefined) marks.push(cutMark(to, goal.cutAt))
+    return describeMove(goal, from, epoch)
   })
   const report: DatasetMoves = { dataset: target.name, moves: moves.sort(byPartition), unchanged }
   if (census) {
@@ -105,31 +113,42 @@ export async function planMoves(target: Target, table: Table, request: MoveReque
 /** @param appliesStartFrom whether the other partitions of a new topic get the start that a daemon would give them */
 async function findGoals(standing: Standing, request: MoveRequest, appliesStartFrom: boolean) {
   const { destination, sources, ifLost } = request
-  const epochs = readEpochs(standing.table)
+  const history = readHistory(standing.table)
 
   async function goalOf(source: SourcePartition): Promise<Goal | undefined> {
     const log = await standing.logOf(source)
+    const loss = log.loss?.loss
     const position = standing.positions.get(partitionKey(source))
-    const isCut = position?.topicId === source.topicId && (position.next > log.written || standing.isTruncated(source))
+    const own = epochsIn(source, history.get(partitionKey(source)) ?? [])
+    const isCut =
+      own.length > 0 && (loss?.kind === 'diverged' || loss?.kind === 'truncated' || standing.isTruncated(source))
+    const hasExpiredUnread = !position && standing.hasBegun(source.topic) && log.start > 0
     // Anywhere but at the cut, such a log would repeat or skip events that were never lost.
-    if (ifLost && !(isCut ? destination.kind === 'offset' : log.loss)) return undefined
-    const offset = await destination.offsetOf(source, log)
+    if (ifLost && !(isCut ? destination.kind === 'offset' : loss || hasExpiredUnread)) return undefined
+    const read = surviving(own)
+    const offset = await destination.offsetOf(source, log, isCut ? [] : read)
     if (offset === undefined) return undefined
     if (offset === 'unread') return position ? undefined : { source, log, offset: log.start, note: 'no-offset' }
-    const own = epochs.get(partitionKey(source))?.filter(({ topicId }) => topicId === source.topicId) ?? []
-    if (destination.kind === 'handover' && own.some(({ start }) => start === offset)) return undefined
+    const wasSetBefore = own.some(({ start }) => start === offset)
+    if (destination.kind === 'handover' && wasSetBefore) return undefined
     if (!position) return { source, log, offset }
-    if (position.topicId !== source.topicId) return { source, log, offset, note: 'recreated' }
-    if (isCut) return { source, log, offset, note: 'truncated' }
-    return offset === position.next ? undefined : { source, log, offset }
+    if (own.length === 0) return { source, log, offset, note: 'recreated' }
+    if (!isCut) return offset === position.next ? undefined : { source, log, offset, read }
+
+    // The command that accepted an earlier cut must not accept this one.
+    if (ifLost && wasSetBefore && loss?.kind === 'diverged' && loss.at !== offset) return undefined
+    // A log without leader epochs does not tell where it was cut, but the parked partition's command does.
+    const cutAt =
+      loss?.kind === 'diverged' ? loss.at : ifLost ? offset : loss?.kind === 'truncated' ? log.written : undefined
+    return { source, log, offset, note: 'truncated', cutAt, read }
   }
 
   const chosen = sources.filter((source) => isChosen(request, source))
   const found = await mapLimited(chosen, PARALLEL_PARTITIONS, goalOf)
   const goals = found.filter((goal) => goal !== undefined)
   const unchanged = chosen.filter((_, index) => !found[index]).map(nameOf)
-  if (appliesStartFrom && standing.target.startFrom !== 'earliest') {
-    // Once a topic has one position, a daemon takes its other partitions for new ones, which begin at their earliest.
+  if (appliesStartFrom) {
+    // Once a topic has one position, a daemon takes its other partitions for new ones, which begin wherever the log then does.
     const newTopics = new Set(goals.map(({ source }) => source.topic).filter((topic) => !standing.hasBegun(topic)))
     const others = sources.filter((source) => newTopics.has(source.topic) && !isChosen(request, source))
     const logs = await mapLimited(others, PARALLEL_PARTITIONS, (source) => standing.logOf(source))
@@ -139,19 +158,31 @@ async function findGoals(standing: Standing, request: MoveRequest, appliesStartF
   return { goals, unchanged }
 }
 
-function describeMove(goal: Goal, from: Position | undefined, epoch: number, epochs: Position[]): OffsetMove {
-  const { source, log, offset, note } = goal
-  const own = epochs.filter(({ topicId, start, next }) => topicId === source.topicId && start < next && next > offset)
-  const [first, end] = [Math.min(...own.map(({ start }) => start)), Math.max(...own.map(({ next }) => next))]
-  const reached = note === 'recreated' ? 0 : from?.next
+/** The partition's epochs in the topic as it is now; none if that was recreated since the last. */
+function epochsIn(source: SourcePartition, epochs: Epoch[]): Epoch[] {
+  const own = byTopicId(epochs).find((group) => group.includes(epochs[epochs.length - 1]))
+  return own?.every((epoch) => isInTopic(epoch, source)) ? own : []
+}
+
+function describeMove(goal: Goal, from: Position | undefined, epoch: number): OffsetMove {
+  const { source, log, offset, note, cutAt = Infinity, read = [] } = goal
+  // From its cut on, a log has other events at those offsets, or none.
+  const landed = read
+    .map(({ start, next }) => ({ start, next: Math.min(next, cutAt) }))
+    .filter(({ start, next }) => start < next)
+  const ahead = landed.filter(({ next }) => next > offset)
+  const [first, end] = [Math.min(...ahead.map(({ start }) => start)), Math.max(...ahead.map(({ next }) => next))]
+  let reached = note === 'recreated' ? 0 : from && Math.min(from.next, cutAt)
+  // What an epoch before a rewind has read is not skipped.
+  for (const { start, next } of landed.sort((a, b) => a.start - b.start))
+    if (reached !== undefined && start <= reached) reached = Math.max(reached, next)
   return {
     ...nameOf(source),
     from: from ? String(from.next) : null,
     to: String(offset),
     epoch,
     skipped: reached === undefined ? undefined : spanOf(reached, offset),
-    // A log that was cut short has other events at those offsets, or none.
-    repeated: note === 'truncated' ? undefined : spanOf(Math.max(offset, first), end),
+    repeated: spanOf(Math.max(offset, first), end),
     expired: spanOf(offset, log.start),
     note,
   }

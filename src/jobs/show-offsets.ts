@@ -1,7 +1,8 @@
+import { NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
 import { byPartition, type PartitionName } from '../core/source.ts'
-import { readEpochs, type Tallies } from '../table/positions.ts'
+import type { Tallies } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
-import { gapsOf, overlapsOf } from './epochs.ts'
+import { gapsOf, overlapsOf, readHistory } from './epochs.ts'
 import { isChosen, type OffsetSpan, type PartitionFilter, type Target } from './target.ts'
 
 /** One unbroken run of reading: the offsets from `start` up to `next`, and what ingest made of their events. */
@@ -28,11 +29,21 @@ export interface DatasetOffsets {
   /** -1 until the table exists. */
   version: number
   partitions: PartitionOffsets[]
+  /** Why the table cannot be read, or its offsets believed. */
+  problem?: Problem
 }
 
 export async function datasetOffsets(target: Target, filter: PartitionFilter): Promise<DatasetOffsets> {
-  const table = await Table.open(target.store, target)
-  const partitions = [...readEpochs(table).values()]
+  const table = await Table.inspect(target.store, target)
+  try {
+    table.assertReadable()
+    // What is left of its marks would pass for its offsets.
+    if (table.isDamaged) table.assertWritable()
+  } catch (error) {
+    if (!(error instanceof NeedsAttentionError)) throw error
+    return { dataset: target.name, version: table.version, partitions: [], problem: problemOf(error) }
+  }
+  const partitions = [...readHistory(table).values()]
     .filter(([first]) => isChosen(filter, first))
     .map((positions) => {
       const { topic, partition, next } = positions[positions.length - 1]

@@ -1,11 +1,13 @@
-import { readdirSync, rmSync, truncateSync } from 'node:fs'
+import { readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { audit } from '../../src/daemon/audit.ts'
+import { setOffsets } from '../../src/daemon/offsets.ts'
+import { MemoryPartition } from '../../src/sandbox/memory-source.ts'
 import { commitPath } from '../../src/table/log-files.ts'
 import { BAD, ID, recLake, record } from '../sink/helpers.ts'
 import { describeWithPython } from '../support/python.ts'
-import { deltaRs, sluice, span } from './helpers.ts'
+import { deltaRs, paste, sluice, span } from './helpers.ts'
 
 /** Offsets 0-5, of which 2 is bad, in two commits. */
 async function landed(options = {}) {
@@ -130,6 +132,20 @@ table.vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
     expect(await lake.epoch()).toMatchObject({ deleted: { count: 0 }, missing: four })
   })
 
+  it('is not clean once a checkpoint has dropped the marks, though no row contradicts them', async () => {
+    const lake = await recLake()
+    lake.send([BAD])
+    await lake.catchUp()
+    await deltaRs(
+      lake,
+      `import time
+key = "delta.setTransactionRetentionDuration"
+table.alter.set_table_properties({key: "interval 1 millisecond"}); time.sleep(0.01); table.create_checkpoint()`,
+    )
+    const { status, out } = await sluice(lake, 'audit')
+    expect([status, out]).toEqual([3, expect.stringContaining('PROBLEM')])
+  })
+
   it('is clean after an update, OPTIMIZE and VACUUM of a partitioned table', async () => {
     const lake = await landed({ dataset: { partitionBy: [{ type: 'hash', source: 'id', name: 'b', buckets: 2 }] } })
     await deltaRs(
@@ -161,4 +177,86 @@ it('says where it found nothing, and how much Kafka has', async () => {
   lake.send(lake.good('a', 'b'))
   expect((await sluice(lake, 'audit')).out).toBe(`events: nothing has landed yet in ${lake.path()}\n`)
   expect((await audit(lake.config(), { kafka: true, broker: lake.source })).datasets[0].unread).toBe(2)
+})
+
+/** A table as the first release could leave it: partition 1 has events, and no position. */
+async function halfRead() {
+  const lake = await landed()
+  const [first] = lake.topic
+  lake.topic.push(new MemoryPartition('events', 1, first.topicId))
+  lake.send(lake.good('x', 'y'), 1)
+  return lake
+}
+
+it('is not clean over a partition that the table has never read', async () => {
+  const lake = await halfRead()
+  const { ok, partitions } = await lake.report({ kafka: true })
+  expect([ok, partitions[1]]).toMatchObject([false, { pending: 2, problem: expect.stringContaining('never read') }])
+  await lake.catchUp()
+  expect(await lake.report({ kafka: true })).toMatchObject({ ok: true, rows: 7 })
+})
+
+it('is not clean over one whose events have expired unread, until that is accepted', async () => {
+  const lake = await halfRead()
+  lake.topic[1].keep(2)
+  expect((await lake.report({ kafka: true })).partitions[1]).toMatchObject({
+    ok: false,
+    problem: expect.stringContaining('offsets 0-1 have been deleted'),
+    remedy: expect.stringContaining('--partition 1 --to earliest --if-lost --yes'),
+  })
+  await setOffsets(lake.config(), { broker: lake.source, partition: 1, to: 'earliest', ifLost: true, apply: true })
+  expect((await lake.report({ kafka: true })).ok).toBe(true)
+})
+
+const appendCommit = (lake, action) => writeFileSync(join(lake.path(), commitPath(2)), `${JSON.stringify(action)}\n`)
+const DELETION_VECTORS = { readerFeatures: ['deletionVectors'], writerFeatures: ['deletionVectors'] }
+
+it.each([
+  [
+    'deletion vectors',
+    /deletion ?vectors/i,
+    (lake) => appendCommit(lake, { protocol: { minReaderVersion: 3, minWriterVersion: 7, ...DELETION_VECTORS } }),
+  ],
+  [
+    'a later format',
+    /format/,
+    (lake) => {
+      const lines = readFileSync(join(lake.path(), commitPath(0)), 'utf8')
+        .trim()
+        .split('\n')
+      const { metaData } = lines.map((line) => JSON.parse(line)).find(({ metaData }) => metaData)
+      appendCommit(lake, { metaData: { ...metaData, configuration: { 'sluice.formatVersion': '99' } } })
+    },
+  ],
+  ['a damaged log', /00000\.json|version 0/, (lake) => writeFileSync(join(lake.path(), commitPath(0)), '{"add":')],
+])('refuses a table with %s by name, and goes on to the next dataset', async (_, cause, harm) => {
+  const lake = await landed()
+  lake.source.createTopic('other')[0].append([{ value: lake.good('o')[0] }])
+  lake.json.datasets.push({ name: 'other', topics: ['other'] })
+  await lake.catchUp()
+  harm(lake)
+  const [audited, shown] = [await sluice(lake, 'audit'), await sluice(lake, 'offsets show')]
+  expect(audited.out).toMatch(/^events: CANNOT BE AUDITED\n.*\nother: clean/s)
+  expect(shown.out).toMatch(/^events: cannot be read\nother: version/)
+  for (const { status, err } of [audited, shown]) expect([status, err]).toEqual([3, expect.stringMatching(cause)])
+  const set = setOffsets(lake.config(), { broker: lake.source, to: 'earliest', apply: true })
+  await expect(set).rejects.toThrow(cause)
+})
+
+it("calls the rows of a record's deleted table missing, until that is accepted", async () => {
+  const lake = await landed({ dataset: { name: '{record}', topics: ['events'] } })
+  rmSync(lake.path('rec'), { recursive: true })
+  expect((await lake.epoch()).missing).toMatchObject({ count: 5 })
+  expect(await lake.report({ acceptMissing: true, apply: true })).toMatchObject({ ok: true, rows: 0, letters: 1 })
+})
+
+it('is not clean over a log whose newest commit was cut at a line end, until its remedy has run', async () => {
+  const lake = await landed()
+  const path = join(lake.path(), commitPath(1))
+  writeFileSync(path, `${readFileSync(path, 'utf8').split('\n')[0]}\n`)
+  const { status, out } = await sluice(lake, 'audit')
+  expect([status, out]).toEqual([3, expect.stringContaining('PROBLEM')])
+  expect(await sluice(lake, 'offsets show')).toMatchObject({ status: 3, err: expect.stringContaining('sluice repair') })
+  expect((await paste(out)).status).toBe(0)
+  expect(await lake.report()).toMatchObject({ ok: true, rows: 5, letters: 1 })
 })

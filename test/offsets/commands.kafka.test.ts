@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { explain } from '../../src/core/errors.ts'
 import { BAD, eventually, REC } from '../sink/helpers.ts'
 import { kafkaLake } from '../sink/kafka-lake.ts'
 import { createTopic, describeWithKafka, produce, uniqueName, withAdmin } from '../support/kafka.ts'
@@ -18,11 +19,11 @@ const commitGroup = (groupId, topic, offsets) =>
     admin.setOffsets({ groupId, topic, partitions: offsets.map((at, partition) => ({ partition, offset: `${at}` })) }),
   )
 
-/** The reason of the next "is parked" that the daemon logs. */
+/** The reason and the remedy of the next "is parked" that the daemon logs. */
 async function parkedReason(daemon, since = 0) {
   await daemon.logged('is parked"}\n', since)
   const lines = daemon.log.slice(since).split('\n')
-  return JSON.parse(lines.find((line) => line.includes('is parked"}'))).reason
+  return explain(JSON.parse(lines.find((line) => line.includes('is parked"}'))))
 }
 
 const holds = (lake, ids) => eventually(async () => expect(await lake.ids()).toEqual(ids))

@@ -24,6 +24,16 @@ export function paste(message: string) {
   return run('sh', ['-c', `sluice() { "$NODE" "$MAIN" "$@"; }; ${command}`], { env, cwd: tmpdir() })
 }
 
+/** Follows what the audit has printed to mend doubled events, with delta-rs as the other engine. */
+export async function mendAsShown(out: string) {
+  const deletes = [...out.matchAll(/DELETE FROM delta\.`(.*)` WHERE (.*)/g)].map((match) => match.slice(1))
+  await runPython(
+    'from deltalake import DeltaTable\nfor table, where in input: DeltaTable(table).delete(where)',
+    deletes,
+  )
+  return paste(out.slice(out.indexOf('To keep one copy')))
+}
+
 export const span = (first, last = first) => ({ first: `${first}`, last: `${last}` })
 
 /** Runs Python in which `table` is the lake's table in delta-rs, and `plant(offset, **changes)` appends a row's copy. */

@@ -1,5 +1,7 @@
 import { expect, it } from 'vitest'
+import { NO_TOPIC_ID } from '../../src/core/topic-id.ts'
 import { audit, setOffsets, showOffsets, status } from '../../src/index.ts'
+import { positionMarks } from '../../src/table/positions.ts'
 import { BAD, eventually, ID, recLake, record } from '../sink/helpers.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 import { at, deltaRs, paste, sluice, span } from './helpers.ts'
@@ -36,6 +38,72 @@ it('keeps the old and the new offset 60 of a log that was cut short, with a clea
   expect((await lake.set({ to: { offset: 60 }, ifLost: true })).moves).toEqual([])
 })
 
+/** Offsets 0-9 have landed under leader epoch 0. Under the next, the log has lost 5-9 and grown to 12. */
+async function regrown() {
+  const lake = await offsetsLake()
+  const numbered = (name, from, to) => Array.from({ length: to - from }, (_, index) => `${name}${from + index}`)
+  await lake.land(...numbered('old', 0, 10))
+  const from = await lake.position()
+  await (await lake.table()).commit({ marks: positionMarks(from, { ...from, leaderEpoch: 0, leaderEpochAt: 10 }) })
+  lake.topic[0].keep(0, 5)
+  lake.send(lake.good(...numbered('new', 5, 12)))
+  lake.topic[0].divergence = async (next, leaderEpoch) => (leaderEpoch === 0 && next > 5 ? 5 : undefined)
+  return lake
+}
+
+it('reports a log that was cut and has grown back, and accepts that once', async () => {
+  const lake = await regrown()
+  const { ok, partitions } = await lake.audit()
+  expect([ok, partitions[0]]).toMatchObject([
+    false,
+    {
+      problem: expect.stringMatching(/cut at offset 5\b.* 9$/),
+      remedy: expect.stringContaining('--to 5 --if-lost --yes'),
+    },
+  ])
+  expect((await lake.set({ to: 'earliest', ifLost: true })).moves).toEqual([])
+  const accept = async () => (await lake.set({ to: { offset: 5 }, ifLost: true })).moves
+  expect(await accept()).toMatchObject([{ from: '10', to: '5', skipped: undefined, repeated: undefined }])
+  expect([(await lake.position()).leaderEpoch, await accept()]).toEqual([undefined, []])
+  lake.topic[0].divergence = undefined
+  await lake.catchUp()
+  expect([await lake.audit(), await accept()]).toMatchObject([{ ok: true, rows: 17 }, []])
+})
+
+it('says what is skipped or repeated when a log that was cut is set to elsewhere', async () => {
+  const lake = await regrown()
+  expect((await lake.set({ to: { offset: 3 }, apply: false })).moves).toMatchObject([{ repeated: span(3, 4) }])
+  expect((await lake.set({ to: 'latest' })).moves).toMatchObject([{ skipped: span(5, 11) }])
+  expect(await lake.audit()).toMatchObject({ ok: true, partitions: [{ gaps: [span(5, 11)] }] })
+})
+
+it('accepts a cut that retention has passed since, and then the gap', async () => {
+  const lake = await regrown()
+  lake.topic[0].keep(7)
+  expect((await lake.set({ to: { offset: 5 }, ifLost: true })).moves).toMatchObject([{ expired: span(5, 6) }])
+  await lake.set({ to: 'earliest', ifLost: true })
+  expect(await lake.audit()).toMatchObject({ ok: true, partitions: [{ gaps: [span(5, 6)] }] })
+})
+
+it('takes a topic that has gained an id for the same one', async () => {
+  const lake = await offsetsLake()
+  lake.topic = lake.source.createTopic('events', 1, NO_TOPIC_ID)
+  await lake.land('a', 'b')
+  lake.topic[0].topicId = 'gained'
+  expect([(await lake.audit()).ok, (await lake.set({ to: 'earliest', ifLost: true })).moves]).toEqual([true, []])
+  expect((await lake.set({ to: { offset: 1 } })).moves).toMatchObject([{ repeated: span(1), note: undefined }])
+  await lake.catchUp()
+  expect(await lake.audit()).toMatchObject({ ok: false, partitions: [{ gaps: [], overlaps: [span(1)] }] })
+})
+
+it("gives a new topic's other partitions a start, so that retention cannot pass them unseen", async () => {
+  const lake = await offsetsLake({ partitions: 2 })
+  lake.send(lake.good('a', 'b'), 1)
+  await lake.set({ to: 'latest', partition: 0 })
+  lake.topic[1].keep(1)
+  expect((await lake.audit()).partitions[1].problem).toContain('offsets 0-0 were deleted')
+})
+
 it('closes a gap by reading it later, and says what lands again', async () => {
   const lake = await offsetsLake()
   await lake.land('a')
@@ -47,7 +115,8 @@ it('closes a gap by reading it later, and says what lands again', async () => {
   expect((await lake.set({ to: { offset: 1 } })).moves).toMatchObject([{ skipped: undefined, repeated: span(3) }])
   await lake.catchUp()
   expect([await lake.ids(), await lake.letterIds()]).toEqual([['a', 'b', 'd', 'd'], ['events/0/2@2']])
-  expect(await lake.audit()).toMatchObject({ ok: true, partitions: [{ gaps: [], overlaps: [span(3)] }] })
+  expect(await lake.audit()).toMatchObject({ partitions: [{ gaps: [], overlaps: [span(3)] }] })
+  expect((await lake.audit()).partitions[0].epochs.map(({ doubled }) => doubled.offsets)).toEqual([[], [span(3)], []])
 })
 
 it('passes over an event that has parked its partition, beside the daemon', async () => {
