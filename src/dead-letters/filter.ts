@@ -1,4 +1,5 @@
 import { ConfigError } from '../core/errors.ts'
+import { printable } from '../core/printable.ts'
 import { byPartition, type PartitionName } from '../core/source.ts'
 import type { FileGroup } from './catalog.ts'
 import type { Place } from './place.ts'
@@ -124,10 +125,12 @@ const within = (offsets: number[], first = 0, last = -1) => offsets.filter((each
 
 function messageTest({ message, messagePart }: LetterFilter): ((fault: Fault) => boolean) | undefined {
   if (messagePart !== undefined) {
-    const part = messagePart.toLowerCase()
+    const part = printable(messagePart).toLowerCase()
     // Lists print the field before the message.
     return ({ path, message }) =>
-      [path ? `${path}: ${message}` : message, wordingOf(message)].some((text) => text.toLowerCase().includes(part))
+      [path ? `${path}: ${message}` : message, wordingOf(message)].some((text) =>
+        printable(text).toLowerCase().includes(part),
+      )
   }
   if (message === undefined) return undefined
   const wording = wordingOf(message)

@@ -68,7 +68,7 @@ interface Trouble {
 function trouble({ state, name, detail, why, remedy }: Trouble) {
   const first =
     state === 'parked' &&
-    html`<p>Mend the cause first, or decide to accept it: nothing is tried again until then.${remedy && ' Then run:'}</p>`
+    html`<p>It stays parked until someone acts. Mend the cause first, or decide to accept it${remedy ? ', and then run:' : '.'}</p>`
   return html`<article data-key="${name}">
     <h3>${badge(state)} ${name}</h3><p>${why}</p>${detail && note(detail)}${first}${remedy && command(remedy)}
   </article>`

@@ -18,7 +18,7 @@ export function letterView(letter: ShownLetter) {
   ]
   const list = (pairs: [Content, Content][]) =>
     html`<dl>${pairs.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`
-  const named = headers.map(({ key, value }) => html`<code>${key}: ${previewBytes(value)}</code>`)
+  const named = headers.map(({ key, value }) => html`<code class="wrap">${key}: ${previewBytes(value)}</code>`)
   const tries = attempts.map(({ startedAt, node, error }) => [
     time(startedAt),
     node,
@@ -37,7 +37,7 @@ export function letterView(letter: ShownLetter) {
 function keyView({ dataset, key, shownKey }: ShownLetter & { shownKey?: ShownKey }) {
   const { text, problem } = shownKey ?? { text: previewBytes(key) }
   if (key === null) return '–'
-  return html`<a href="${link('letters', { dataset, key: text })}" title="List the letters with this key"><code>${text}</code></a>
+  return html`<a href="${link('letters', { dataset, key: text })}" title="List the letters with this key"><code class="wrap">${text}</code></a>
     ${problem && note(`Not decoded: ${problem}`)}`
 }
 

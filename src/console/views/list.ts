@@ -18,9 +18,9 @@ export function filterForm(form: Form, datasets: string[]) {
   return html`<section><form action="./letters" autocomplete="off" aria-label="Filters">
     ${select('dataset', datasets)} ${select('cause', CAUSE_CODES)}
     ${input('topic')} ${input('partition')} ${input('schema-id')}
-    ${input('field', 'customer.name')} ${input('message', 'any part of it')}
+    ${input('field', 'customer.name')}
     ${input('since', '2h ago, or 09:00')} ${input('until', '2027-01-02 09:00')}
-    ${input('key', 'text, value or 0x…')} ${input('contains')}
+    ${input('message', 'any part of it')} ${input('key', 'text, value or 0x…')} ${input('contains')}
     <div class="actions"><button class="primary">Filter</button><a href="./letters">Clear</a></div>
   </form></section>`
 }

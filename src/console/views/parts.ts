@@ -31,8 +31,12 @@ export const onlyPreviews = (line: string) =>
     .split(' ')
     .includes('--yes')
 
+/** A browser would break the line inside an option, at its dashes. */
+const unbroken = (line: string) =>
+  line.split(/(?<= )(--?[a-z][\w-]*)/).map((part, at) => (at % 2 ? html`<span class="word">${part}</span>` : part))
+
 export const command = (line: string) =>
-  html`<div class="command" data-key="${line}"><code>${line}</code><button type="button" data-copy>Copy</button></div>
+  html`<div class="command" data-key="${line}"><code>${unbroken(line)}</code><button type="button" data-copy>Copy</button></div>
     ${onlyPreviews(line) && note(html`This only previews, and changes nothing. To do it, add <code>--yes</code>.`)}`
 
 export const remedyView = ({ advice, preparation, command: line }: Remedy) =>
