@@ -6,7 +6,6 @@ import { letterTables, UnknownLetterError } from '../daemon/dlq/query.ts'
 import { resolveQuery } from '../daemon/dlq/resolve-query.ts'
 import { showLetter } from '../daemon/dlq/show.ts'
 import { summarizeLetters } from '../daemon/dlq/summary.ts'
-import { letterFilterOf } from '../daemon/dlq/written-filter.ts'
 import type { Scope } from '../daemon/targets.ts'
 import { LetterCache } from '../dead-letters/digest.ts'
 import { FilterError } from '../dead-letters/filter.ts'
@@ -63,7 +62,7 @@ export function createPages(config: Config, scope: Scope): Map<string, Page> {
     }
     const unreadable = new Map<string, unknown>()
     const onUnreadable = (table: string, error: unknown) => void unreadable.set(table, error)
-    const filter = letterFilterOf(filterOf(form))
+    const filter = filterOf(form)
     return { unreadable, query: await resolveQuery(config, { dataset, filter, cache, log, signal, onUnreadable }) }
   }
 

@@ -1,5 +1,4 @@
 import { commandLine } from '../../core/command-line.ts'
-import type { ShownKey } from '../../daemon/dlq/keys.ts'
 import type { ShownLetter } from '../../daemon/dlq/show.ts'
 import { HEX_ROW_BYTES, hexRows, previewBytes } from '../../dead-letters/hex.ts'
 import { type Content, html, link } from '../html.ts'
@@ -34,8 +33,7 @@ export function letterView(letter: ShownLetter) {
     <section><h2>Failed attempts</h2>${table(['Time', 'Node', 'Error'], tries)}</section>`
 }
 
-function keyView({ dataset, key, shownKey }: ShownLetter & { shownKey?: ShownKey }) {
-  const { text, problem } = shownKey ?? { text: previewBytes(key) }
+function keyView({ dataset, key, shownKey: { text, problem } }: ShownLetter) {
   if (key === null) return '–'
   return html`<a href="${link('letters', { dataset, key: text })}" title="List the letters with this key"><code class="wrap">${text}</code></a>
     ${problem && note(`Not decoded: ${problem}`)}`

@@ -35,12 +35,15 @@ export const onlyPreviews = (line: string) =>
 const unbroken = (line: string) =>
   line.split(/(?<= )(--?[a-z][\w-]*)/).map((part, at) => (at % 2 ? html`<span class="word">${part}</span>` : part))
 
-export const command = (line: string) =>
-  html`<div class="command" data-key="${line}"><code>${unbroken(line)}</code><button type="button" data-copy>Copy</button></div>
-    ${onlyPreviews(line) && note(html`This only previews, and changes nothing. To do it, add <code>--yes</code>.`)}`
+const PREVIEW = 'This only previews. Add --yes to do it.'
 
-export const remedyView = ({ advice, preparation, command: line }: Remedy) =>
-  html`<p>${advice} ${preparation}</p>${command(line)}`
+export const command = (line: string, effect = onlyPreviews(line) ? PREVIEW : '') =>
+  html`<div class="command" data-key="${line}"><code>${unbroken(line)}</code><button type="button" data-copy>Copy</button></div>
+    ${effect && note(unbroken(effect))}`
+
+export const remedyView = ({ advice, preparation, command: line, effect, otherwise }: Remedy) =>
+  html`<p>${unbroken(advice)} ${preparation}</p>${command(line, effect)}
+    ${otherwise && html`<details class="otherwise"><summary>Another way</summary><p>${unbroken(otherwise.advice)}</p>${command(otherwise.command)}</details>`}`
 
 /** As the message filter takes it. */
 export const faultOf = ({ path, message }: Fault) => html`${path && html`<code>${path}</code>: `}${message}`

@@ -3,11 +3,9 @@ import { ConfigError } from '../../core/errors.ts'
 import { compileFilter, parseId } from '../../dead-letters/filter.ts'
 import type { Letter } from '../../dead-letters/letter.ts'
 import type { StoredLetter } from '../../dead-letters/stored-letter.ts'
-import { checkLetterTopic, type LetterQuery, UnknownLetterError } from './query.ts'
+import { type LetterQuery, UnknownLetterError } from './query.ts'
 import { resolveQuery } from './resolve-query.ts'
 import { type Cursor, idAt, letterRuns, type ResolvedQuery, type TableRun } from './runs.ts'
-
-export { idAt, letterRuns, type TableRun }
 
 export interface PageQuery extends LetterQuery {
   /** 100 unless given. */
@@ -30,10 +28,9 @@ export interface LetterPage {
   next?: string
 }
 
-/** Rejects a misspelt topic, and with `UnknownLetterError` if the filter has an id that it does not find. */
-export async function checkFilter(config: Config, query: LetterQuery): Promise<void> {
-  await checkLetterTopic(config, query)
-  const ids = [query.filter?.id ?? []].flat()
+/** Rejects with `UnknownLetterError` if the filter has an id that it does not find. */
+export async function checkFilter(config: Config, query: ResolvedQuery): Promise<void> {
+  const ids = [query.filter.id ?? []].flat()
   if (ids.length === 0) return
   const found = new Set<string>()
   for await (const run of letterRuns(config, query)) for (const { offset } of run.letters) found.add(idAt(run, offset))

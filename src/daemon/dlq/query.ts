@@ -6,18 +6,19 @@ import { systemClock } from '../../core/clock.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { type Log, silentLog } from '../../core/log.ts'
 import type { LetterCache } from '../../dead-letters/digest.ts'
-import { FilterError, type LetterFilter } from '../../dead-letters/filter.ts'
+import { FilterError } from '../../dead-letters/filter.ts'
 import { letterStore } from '../../dead-letters/location.ts'
 import { openStore } from '../../store/open.ts'
 import { readPositions } from '../../table/positions.ts'
 import { Table } from '../../table/table.ts'
 import { externalStore } from '../letter-store.ts'
+import type { WrittenFilter } from './written-filter.ts'
 
 /** Which letters an operation is about. */
 export interface LetterQuery {
   /** A dataset as the config names it, or one of its tables. */
   dataset?: string
-  filter?: LetterFilter
+  filter?: WrittenFilter
   log?: Log
   signal?: AbortSignal
   /** With one, only the files that are new since an earlier call are read. */

@@ -24,7 +24,7 @@ export async function resolveQuery<Query extends LetterQuery>(
 ): Promise<ResolvedQuery<Query>> {
   const filter = letterFilterOf(written.filter ?? {})
   checkNames(written.filter ?? {}, Object.keys(filter))
-  const query = { ...written, filter }
+  const query = { ...written, dataset: written.dataset?.trim(), filter }
   await checkLetterTopic(config, query)
   const { id, topic, partition, field, message, contains } = filter
   // Other conditions are left out, so that narrowing a search does not change what its texts mean.

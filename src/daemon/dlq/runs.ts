@@ -24,12 +24,12 @@ type RunOptions = Pick<ReadOptions<FaultDigest[]>, 'recall' | 'learn'> & { after
 /** The matching letters of all tables, a file at a time. */
 export async function* letterRuns(
   config: Config,
-  query: LetterQuery,
+  query: ResolvedQuery,
   options: RunOptions = {},
 ): AsyncGenerator<TableRun> {
   const { dataset, filter, log, signal } = query
   const { after, ...reading } = options
-  compileFilter(filter ?? {})
+  compileFilter(filter)
   const tables = await letterTables(config, dataset)
   const first = after ? tables.findIndex(({ name }) => name === after.table) : 0
   if (first < 0) throw new ConfigError("after: must be an earlier page's next")
