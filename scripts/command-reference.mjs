@@ -13,12 +13,12 @@ export const COMMANDS = {
   'dlq export': { call: 'exportLetters', page: 'dead-letters.md#inspect' },
   'dlq replay': { call: 'replayLetters', page: 'dead-letters.md#replay', attention: 'letters still fail after --yes' },
   'dlq purge': { call: 'purgeLetters', page: 'dead-letters.md#purge' },
-  status: { call: 'status', page: 'offsets.md#status', attention: 'anything is parked' },
+  status: { call: 'status', page: 'offsets.md#status', attention: 'anything is parked, or beyond `--max-lag`' },
   resume: { call: 'resume', page: 'offsets.md#resuming', attention: 'a partition stays parked' },
   wait: {
     call: 'waitThrough',
     page: 'offsets.md#waiting-for-a-time',
-    attention: 'a partition that it needs is parked',
+    attention: 'what it needs is parked, or with `--strict` a letter',
   },
   'offsets show': { call: 'showOffsets', page: 'offsets.md#setting-offsets' },
   'offsets set': { call: 'setOffsets', page: 'offsets.md#setting-offsets' },
@@ -27,6 +27,7 @@ export const COMMANDS = {
   vacuum: { call: 'vacuum', page: 'maintenance.md#vacuum' },
   'tasks list': { call: 'listTasks', page: 'maintenance.md#states' },
   'tasks cancel': { call: 'cancelTask', page: 'maintenance.md#cancelling' },
+  repair: { call: 'repair', page: 'engines.md' },
   console: { call: 'createConsole', page: 'console.md' },
 }
 

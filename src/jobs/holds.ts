@@ -14,7 +14,7 @@ export interface HoldStatus {
   retryAt: string | null
   /** The failures with this fault, oldest first; at most the last 100. */
   attempts: CountedAttempt[]
-  /** For parked work: the command to type, once its cause is mended or accepted. */
+  /** The command to type, once its cause is mended or accepted. */
   remedy: string | null
 }
 
@@ -42,6 +42,6 @@ export function holdOf(dataset: string, record: AttemptRecord | undefined): Hold
   return {
     ...parkedFor(dataset, { code, reason: error, remedy }),
     attempts,
-    ...(retryAt !== null && { retryAt, remedy: null }),
+    ...(retryAt !== null && { retryAt, remedy: remedy ?? null }),
   }
 }

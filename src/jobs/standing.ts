@@ -4,7 +4,15 @@ import type { Hang } from '../retry/attempt-log.ts'
 import { type AttemptRecord, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../retry/attempt-log.ts'
 import { POSITION_LOST, TRUNCATED, takeoverNeeded } from '../sink/holds.ts'
 import { findLoss, positionLost } from '../sink/position-loss.ts'
-import { awaitsTakeover, isInTopic, type Position, partitionKey, readPositions } from '../table/positions.ts'
+import {
+  addedLaterTest,
+  awaitsTakeover,
+  isInTopic,
+  type Position,
+  partitionKey,
+  readPositions,
+  startAt,
+} from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { type HoldStatus, holdOf, parkedFor, readAttemptFiles } from './holds.ts'
 import type { Target } from './target.ts'
@@ -24,6 +32,7 @@ export class Standing {
   /** By `partitionKey`. */
   readonly positions: Map<string, Position>
   private readonly begunTopics: Set<string>
+  private readonly isAddedLater: (partition: PartitionName) => boolean
 
   private constructor(
     readonly target: Target,
@@ -31,6 +40,7 @@ export class Standing {
     readonly attempts: Map<string, AttemptRecord>,
   ) {
     this.positions = readPositions(table)
+    this.isAddedLater = addedLaterTest(this.positions.values())
     this.begunTopics = new Set(Array.from(this.positions.values(), ({ topic }) => topic))
   }
 
@@ -75,7 +85,7 @@ export class Standing {
   async logOf(source: SourcePartition): Promise<LogStanding> {
     const range = await source.range()
     const written = (await source.writtenEnd?.()) ?? range.end
-    const position = this.positions.get(partitionKey(source))
+    const position = this.positions.get(partitionKey(source)) ?? (this.isAddedLater(source) && startAt(source, 0))
     if (position) {
       const found = await findLoss(position, source, { start: range.start, end: written })
       const loss = found && positionLost(this.target.name, source, found)

@@ -24,7 +24,11 @@ export function logHold(
   const { stack } = problemOf(error)
   const fields = { code: hold.code, reason: hold.error, offset: last?.offset, attempts: last?.number, stack }
   if (hold.retryAt === null) log.error({ ...fields, remedy: remedyOf(dataset, hold) }, `the ${subject} is parked`)
-  else log.warn({ ...fields, retryAt: hold.retryAt, waiting: true }, `the ${subject} waits, and will be tried again`)
+  else
+    log.warn(
+      { ...fields, remedy: hold.remedy, retryAt: hold.retryAt, waiting: true },
+      `the ${subject} waits, and will be tried again`,
+    )
 }
 
 /** The command that frees parked work, once its cause is mended or accepted. Resuming finds no lost position again. */

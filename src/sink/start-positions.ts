@@ -3,6 +3,7 @@ import type { SourcePartition } from '../core/source.ts'
 import { FencedError } from '../rows/fenced.ts'
 import { RowWriter } from '../rows/row-writer.ts'
 import {
+  addedLaterTest,
   awaitsTakeover,
   type Position,
   partitionKey,
@@ -33,9 +34,11 @@ export async function commitStarts(table: Table, options: SinkOptions): Promise<
     const tryFor = <T>(answer: Promise<T[]>) => within(BROKER_WAIT, answer.catch(none), none, clock)
     const sources = await (start.from === 'earliest' ? tryFor(start.partitions()) : start.partitions())
     const unread = sources.filter((source) => !positions.has(partitionKey(source)))
-    const found = unread.map((source) =>
-      isTimed(source) ? positionAt(source, start.from) : tryFor(positionAt(source, 'earliest')),
-    )
+    const isAddedLater = addedLaterTest(positions.values())
+    const found = unread.map((source) => {
+      if (isAddedLater(source)) return [startAt(source, 0)]
+      return isTimed(source) ? positionAt(source, start.from) : tryFor(positionAt(source, 'earliest'))
+    })
     const starts = (await Promise.all(found)).flat()
     if (starts.length === 0 || (table.version < 0 && start.from === 'earliest')) return starts
     try {

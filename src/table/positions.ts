@@ -109,6 +109,20 @@ export const isInTopic = (position: Position, { topicId }: { topicId: string }) 
 /** When a commit last moved the partition, by the clock of the process that made it. */
 export const movedAt = (table: Table, position: Position) => table.markTime(fieldKey(position, 'next'))
 
+/**
+ * Tells the partitions that were added to a topic after all of its others had a start. Everything in them is owed to the
+ * table. Positions without a leader epoch may be those of a release that gave idle partitions no start.
+ */
+export function addedLaterTest(positions: Iterable<Position>): (partition: PartitionName) => boolean {
+  const last = new Map<string, number>()
+  const complete = new Set<string>()
+  for (const { topic, partition, leaderEpoch } of positions) {
+    last.set(topic, Math.max(partition, last.get(topic) ?? 0))
+    if (leaderEpoch !== undefined) complete.add(topic)
+  }
+  return ({ topic, partition }) => complete.has(topic) && partition > (last.get(topic) as number)
+}
+
 /** A partition's position before anything of it has been read. */
 export function startAt({ topic, partition, topicId }: PartitionName & { topicId: string }, start: number): Position {
   return { topic, partition, topicId, epoch: 0, start, next: start, tallies: noTallies() }

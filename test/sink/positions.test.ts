@@ -201,6 +201,16 @@ describe('a lost position', () => {
     await expect(lake.catchUp()).rejects.toThrow('recreated')
   })
 
+  it('parks a partition that was added, and lost events to retention, while nothing ran', async () => {
+    const lake = await landed(1)
+    const added = new MemoryPartition('events', 1, lake.topic[0].topicId)
+    lake.topic.push(added)
+    lake.send(lake.good('a', 'b', 'c'), 1)
+    added.keep(2)
+    expect((await status(lake.config(), { broker: lake.source })).datasets[0].state).toBe('parked')
+    await expect(lake.catchUp()).rejects.toThrow('events/1: offsets 0-1 were deleted')
+  })
+
   it.each(['with the table', 'later'])(
     'parks a partition, made %s, that expired while it was elsewhere',
     async (made) => {
