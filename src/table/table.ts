@@ -30,7 +30,7 @@ export interface TableOptions {
 
 /** How many of Sluice's newest commits are read again before each commit. A checkpoint reads all since the last. */
 const VERIFIED_COMMITS = 10
-const READS_AT_ONCE = 16
+const READS_AT_ONCE = 48
 
 /** The stamp in the name of a data file that Sluice wrote. */
 export function stampOf(path: string): number | undefined {
@@ -63,7 +63,7 @@ export class Table {
     this.rightOfWay = new RightOfWay(this, options)
   }
 
-  /** The table need not exist yet. Opening writes nothing. */
+  /** The table need not exist yet. Opening writes nothing. This and `refresh` reject if Sluice cannot read it. */
   static async open(store: Store, options: TableOptions): Promise<Table> {
     const table = new Table(store, options, false)
     await table.refresh()
@@ -160,6 +160,7 @@ export class Table {
         if (!this.isInspected || !(error instanceof NeedsAttentionError)) throw error
         this.logFault = error
       }
+      if (!this.isInspected) this.assertReadable()
     })
   }
 
@@ -231,11 +232,9 @@ export class Table {
     const { tableId: id = this.id } = change
     const { reader, store } = this
     return this.mutex.run(async () => {
-      const lost = await this.lostFile(change)
-      await reader.verify(reader.ownCommits.slice(-VERIFIED_COMMITS).filter((commit) => commit !== reader.head))
+      await this.rightOfWay.giveWay()
+      const lost = await this.lookBeforeCommit(change)
       for (;;) {
-        await this.rightOfWay.giveWay()
-        await reader.refresh()
         this.assertWritable(change)
         const plan = this.plan(change, id, lost)
         if ('fenced' in plan) {
@@ -247,14 +246,28 @@ export class Table {
         const winner = await claimVersion(store, copy.version, bytes, reader.head)
         await reader.accept(winner)
         if (winner.equals(bytes)) {
-          await this.keepCopy(copy)
           // Other engines go on from the newest checkpoint, which is the one that lacks what was put back.
           if (change.operation === REPAIR) this.snapshot.needsCheckpoint = true
-          await this.checkpointer.writeIfDue()
+          await Promise.all([this.keepCopy(copy), this.checkpointer.writeIfDue()])
           return 'landed'
         }
+        await this.rightOfWay.giveWay()
+        await reader.refresh()
       }
     })
+  }
+
+  /** Refreshes, and meanwhile checks what the commit builds on. Returns a file that it needs and that is gone. */
+  private async lookBeforeCommit(change: Change): Promise<string | undefined> {
+    const { reader } = this
+    const recent = reader.ownCommits.slice(-VERIFIED_COMMITS).filter((commit) => commit !== reader.head)
+    const refreshed = reader.refresh()
+    // A refresh that outlived a failed check would overlap the next.
+    const [lost, isSound] = await Promise.all([this.lostFile(change), reader.verify(recent), refreshed]).finally(
+      () => refreshed,
+    )
+    if (!isSound) await reader.refresh()
+    return lost
   }
 
   private plan(change: Change, id: string, lost: string | undefined): ReturnType<typeof planCommit> {

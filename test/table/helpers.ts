@@ -5,8 +5,9 @@ import { pino } from 'pino'
 import { onTestFinished } from 'vitest'
 import { field, structOf } from '../../src/columns/types.ts'
 import { systemClock } from '../../src/core/clock.ts'
+import { decodeCommit, encodeCommit } from '../../src/table/actions.ts'
 import { openCheckpoint } from '../../src/table/checkpoint-reader.ts'
-import { checkpointPath } from '../../src/table/log-files.ts'
+import { checkpointPath, commitPath } from '../../src/table/log-files.ts'
 import { Table } from '../../src/table/table.ts'
 
 export const schema = structOf([field('id', 'long')])
@@ -55,4 +56,21 @@ export async function checkpointActions(store, version) {
 
 export async function appendMany(table, count) {
   for (let done = 0; done < count; done++) await append(table)
+}
+
+/** Writes a commit as another engine would, over whatever holds that version. */
+export const putCommit = (store, version, actions) =>
+  store.put(commitPath(version), [
+    encodeCommit([{ commitInfo: { operation: 'WRITE', engineInfo: 'Spark' } }, ...actions]),
+  ])
+
+export const commitActions = async (store, version) => decodeCommit(await store.get(commitPath(version)))
+
+/** Has another engine change the table's protocol or properties. */
+export async function alter(table, { protocol = undefined, properties = {} }) {
+  const { id, schema, partitionColumns, createdAt: createdTime } = table
+  const configuration = { ...table.properties, ...properties }
+  const format = { provider: 'parquet', options: {} }
+  const metaData = { id, format, schemaString: JSON.stringify(schema), partitionColumns, configuration, createdTime }
+  await putCommit(table.store, table.version + 1, [{ metaData }, ...(protocol ? [{ protocol }] : [])])
 }

@@ -1,0 +1,222 @@
+import { cpSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it } from 'vitest'
+import { systemClock } from '../../src/core/clock.ts'
+import { silentLog } from '../../src/core/log.ts'
+import { MemoryStore } from '../../src/store/memory.ts'
+import { encodeCommit } from '../../src/table/actions.ts'
+import { commitPath } from '../../src/table/log-files.ts'
+import { repairTable } from '../../src/table/repair.ts'
+import { Table } from '../../src/table/table.ts'
+import { dlqLake } from '../dlq/helpers.ts'
+import { deltaRs, sluice } from '../offsets/helpers.ts'
+import { BAD, eventually } from '../sink/helpers.ts'
+import { describeWithPython } from '../support/python.ts'
+import { isWrite } from '../tasks/cluster.ts'
+import { append, appendMany, commitActions, open, putCommit } from './helpers.ts'
+import { expectParked, runRemedy } from './parked.ts'
+
+const IDS = ['a', 'b', 'c']
+const options = { clock: systemClock, log: silentLog }
+
+/** A commit for each of the three, of a row and a letter. */
+async function landedLake(dataset = {}) {
+  const lake = await dlqLake({ dataset: { batch: { maxAge: '5ms' }, ...dataset } })
+  for (const id of IDS) {
+    lake.send([...lake.good(id), BAD])
+    await lake.catchUp()
+  }
+  return lake
+}
+
+const fourthBatch = (lake) =>
+  eventually(() => expect(lake.logged('committed').filter(({ rows, letters }) => rows + letters > 0)).toHaveLength(4))
+
+async function cut(store, version, kept = -2) {
+  await store.put(commitPath(version), [encodeCommit((await commitActions(store, version)).slice(0, kept))])
+}
+
+/** Makes the commits look as they did before they counted their actions and marks, and left copies. */
+async function asEarlyCommits({ store, version: latest }) {
+  for (let version = 0; version <= latest; version++) {
+    const [{ commitInfo }, ...rest] = await commitActions(store, version)
+    const txns = rest.filter(({ txn }) => txn && txn.appId !== 'sluice/mark-count')
+    const actions = [
+      { commitInfo: { ...commitInfo, sluice: undefined } },
+      ...rest.filter(({ txn, add }) => !txn && !add),
+      ...txns,
+      ...rest.filter(({ add }) => add),
+    ]
+    await store.put(commitPath(version), [encodeCommit(actions)])
+  }
+  for (const { path } of await store.list('_sluice/commits')) await store.delete(path)
+}
+
+const DAMAGES = [
+  ['the newest commit is cut at a line end', 'cut short', ({ store, version }) => cut(store, version)],
+  ['an earlier commit is cut', 'cut short', ({ store, version }) => cut(store, version - 1)],
+  ['the newest commit is overwritten', 'overwritten', ({ store, version }) => putCommit(store, version, [])],
+  ['an earlier commit is overwritten', 'overwritten', ({ store, version }) => putCommit(store, version - 1, [])],
+] as const
+
+describe.each(DAMAGES)('when %s', (_, cause, damage) => {
+  it('fresh processes park the table, and a repair brings every row back', async () => {
+    const lake = await landedLake()
+    await damage(await lake.table())
+    const remedy = await expectParked(lake, cause)
+    lake.send(lake.good('d'))
+    await expect(lake.catchUp()).rejects.toThrow()
+    await runRemedy(remedy)
+    expect(await lake.ids()).toEqual(IDS)
+    await lake.catchUp()
+    expect(await lake.ids()).toEqual([...IDS, 'd'])
+    expect(await lake.audit()).toMatchObject({ rows: 4, letters: 3 })
+  })
+
+  it('a writer that had read it commits nothing until then', async () => {
+    const table = await open(new MemoryStore())
+    await appendMany(table, 4)
+    await damage(table)
+    await expect(append(table)).rejects.toThrow(cause)
+    await repairTable(table.store, options)
+    await table.refresh()
+    expect([await append(table), table.files.size]).toEqual(['landed', 5])
+  })
+})
+
+describeWithPython("behind delta-rs's checkpoint", () => {
+  it.each(DAMAGES)('it is noticed and repaired that %s', async (_, cause, damage) => {
+    const lake = await landedLake()
+    await damage(await lake.table())
+    await deltaRs(lake, 'table.create_checkpoint()')
+    const table = await lake.table()
+    expect(() => table.assertWritable()).toThrow(cause)
+    await repairTable(table.store, options)
+    expect((await lake.rows()).map(({ id }) => id)).toEqual(IDS)
+    expect(await lake.audit()).toMatchObject({ rows: 3, letters: 3 })
+  })
+})
+
+it('notices a cut after any line, and repairs one at any byte', async () => {
+  const table = await open(new MemoryStore())
+  await appendMany(table, 2)
+  const { store } = table
+  const whole = await store.get(commitPath(1))
+  for (let length = 0; length < whole.length - 1; length++) {
+    await store.put(commitPath(1), [whole.subarray(0, length)])
+    expect((await Table.inspect(store, options)).isDamaged, `${length}`).toBe(true)
+    expect(await repairTable(store, options)).toEqual({ commits: [1], marks: 0, files: 0 })
+    expect(await store.get(commitPath(1))).toEqual(whole)
+  }
+})
+
+it('a running daemon parks over a cut commit, and goes on after the repair', async () => {
+  const lake = await landedLake()
+  lake.start()
+  lake.send(lake.good('d'))
+  await fourthBatch(lake)
+  const { store, version } = await lake.table()
+  await cut(store, version)
+  lake.send(lake.good('e'))
+  await eventually(() => expect(JSON.stringify(lake.logs)).toContain('cut short'))
+  expect((await lake.table()).version).toBe(version)
+  await runRemedy(await expectParked(lake, 'cut short'))
+  await eventually(async () => expect(await lake.ids()).toEqual([...IDS, 'd', 'e']))
+})
+
+it("a record's table whose commit is overwritten parks its dataset, and is repaired", async () => {
+  const lake = await landedLake({ name: 'by/{record}' })
+  const { store, version } = await lake.table('by/rec')
+  await putCommit(store, version - 1, [])
+  await runRemedy(await expectParked(lake, 'overwritten'))
+  expect(await lake.ids('by/rec')).toEqual(IDS)
+  await lake.audit()
+})
+
+describe('commits of before they counted their actions', () => {
+  it('are gone on from, also in turn with new ones', async () => {
+    const lake = await landedLake()
+    for (const id of ['d', 'e']) {
+      await asEarlyCommits(await lake.table())
+      lake.send([...lake.good(id), BAD])
+      await lake.catchUp()
+    }
+    expect(await lake.audit()).toMatchObject({ rows: 5, letters: 5 })
+  })
+
+  it('park the table if they are cut, until their rows are given up', async () => {
+    const lake = await landedLake()
+    const table = await lake.table()
+    await asEarlyCommits(table)
+    await cut(table.store, table.version, -1)
+    await expectParked(lake, 'cut short')
+    const { json, status } = await sluice(lake, 'repair --yes --json')
+    expect(status).toBe(3)
+    await runRemedy(json.failed[0].remedy)
+    await sluice(lake, 'resume')
+    lake.send(lake.good('d'))
+    await lake.catchUp()
+    expect(await lake.ids()).toEqual(['a', 'b', 'd'])
+    await lake.audit()
+  })
+})
+
+describe('a folder that is restored from a backup', () => {
+  function backUp(lake, table = '') {
+    const backup = join(lake.folder, 'backup')
+    cpSync(lake.path(table), backup, { recursive: true })
+    return () => {
+      rmSync(lake.path(table), { recursive: true })
+      cpSync(backup, lake.path(table), { recursive: true })
+    }
+  }
+
+  it.each([
+    ['a row', 'events', 'events', (lake) => lake.good('d'), { rows: 4, letters: 3 }],
+    ['a letter', 'events', 'events', () => [BAD], { rows: 3, letters: 4 }],
+    ["a record's row", 'by/{record}', 'by/rec', (lake) => lake.good('d'), { rows: 4, letters: 3 }],
+  ])('under an open batch of %s has the batch read again', async (_, name, folder, events, expected) => {
+    const lake = await landedLake({ name })
+    let restore = backUp(lake, folder)
+    let hasWritten = false
+    function faults(operation) {
+      // The first look at the store after the batch's file is in it.
+      if (hasWritten && !isWrite(operation)) restore = restore?.()
+      hasWritten ||= isWrite(operation) && operation.name !== 'upload' && /parquet$|jsonl$/.test(operation.path)
+    }
+    lake.send(events(lake))
+    await lake.sink({ faults })
+    await fourthBatch(lake)
+    expect(restore).toBeUndefined()
+    expect(await lake.audit()).toMatchObject(expected)
+  })
+
+  it('has a running daemon read again what the backup lacks', async () => {
+    const lake = await landedLake()
+    const restore = backUp(lake)
+    lake.start()
+    lake.send(lake.good('d'))
+    await fourthBatch(lake)
+    restore()
+    lake.send(lake.good('e'))
+    await eventually(async () => expect(await lake.ids()).toEqual([...IDS, 'd', 'e']))
+    expect(lake.logged('has gone back')).not.toEqual([])
+  })
+
+  it.each(['by/rec', 'by/_home-table'])('parks a {record} dataset if it is only %s', async (name) => {
+    const lake = await landedLake({ name: 'by/{record}' })
+    const restore = backUp(lake, name)
+    for (const id of ['d', 'e']) {
+      lake.send(lake.good(id))
+      await lake.catchUp()
+    }
+    restore()
+    lake.send(lake.good('f'))
+    await expect(lake.catchUp()).rejects.toThrow()
+    await expectParked(lake, `${name} has lost commits`)
+
+    rmSync(lake.path('by/rec'), { recursive: true })
+    await lake.catchUp()
+    expect(await lake.ids('by/rec')).toContain('f')
+  })
+})
