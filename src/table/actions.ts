@@ -1,4 +1,5 @@
 import { parse as parseExactly } from 'lossless-json'
+import { commandLine } from '../core/command-line.ts'
 import { messageOf, NeedsAttentionError, type SluiceErrorOptions } from '../core/errors.ts'
 
 export interface Protocol {
@@ -90,7 +91,7 @@ export class DamagedLogError extends NeedsAttentionError {
 
 export class MissingLogFile extends DamagedLogError {
   constructor(tableUrl: string, path: string) {
-    super(tableUrl, path, 'it is missing')
+    super(tableUrl, path, 'it is missing', { remedy: commandLine`repair --yes` })
   }
 }
 

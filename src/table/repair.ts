@@ -14,7 +14,7 @@ import { Table, type TableOptions } from './table.ts'
 
 /** What was put back, or would be. */
 export interface Repair {
-  /** The versions of the commits that had been cut short. */
+  /** The versions of the commits that were cut short, unreadable or missing. */
   commits: number[]
   /** Marks and data files that the table had lost. */
   marks: number
@@ -54,15 +54,28 @@ export async function repairTable(
   return { commits, marks: change.marks.length - 1, files: change.add.length }
 }
 
-/** The copies of the commits of which the log has only the beginning. */
+/** The copies of the commits that the log needs and has only the beginning of, cannot read, or lacks. */
 async function cutCommits(store: Store, copies: Map<number, CommitCopy>): Promise<CommitCopy[]> {
+  const { checkpoints, latest } = await listRecentLog(store)
   const cut: CommitCopy[] = []
   for (const copy of copies.values()) {
-    const stored = await store.get(commitPath(copy.version))
-    if (stored && stored.length < copy.bytes.length && stored.equals(copy.bytes.subarray(0, stored.length)))
-      cut.push(copy)
+    const { version, bytes } = copy
+    const stored = await store.get(commitPath(version))
+    const isLost = stored
+      ? (stored.length < bytes.length && stored.equals(bytes.subarray(0, stored.length))) || !canDecode(stored)
+      : version > (checkpoints[0]?.version ?? -1) && version < latest
+    if (isLost) cut.push(copy)
   }
   return cut.sort((a, b) => a.version - b.version)
+}
+
+function canDecode(commit: Buffer): boolean {
+  try {
+    decodeCommit(commit)
+    return true
+  } catch {
+    return false
+  }
 }
 
 /** Deletes the checkpoints that may have been built on a cut commit. False if the table cannot be read without them. */

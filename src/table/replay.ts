@@ -50,6 +50,7 @@ export class Replay {
       this.head = bytes && printOf(each, bytes)
       // The checkpoint stands in for a commit that cannot be read.
       const commit = bytes && (await parseCommit(store.url, each, bytes, () => false).catch(() => null))
+      for (const { metaData } of commit?.actions ?? []) snapshot.noteMarkRetention(metaData?.configuration ?? {})
       if (commit && !(isOwn && isOwnCommit(commit))) snapshot.history.follow(commit, lastCommit)
       else snapshot.history.watchForRestore({ version: each, info: undefined }, lastCommit)
     }

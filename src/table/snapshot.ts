@@ -58,11 +58,16 @@ export class Snapshot {
   startAt(version: number, removals: number): void {
     this.version = this.checkpointVersion = version
     this.removals = removals
-    const [last, count] = [LAST_COMMIT_MARK, COUNT_MARK].map((key) => this.marks.txns.get(key))
     const wasOurs = Object.keys(this.properties).some((key) => key.startsWith('sluice.'))
-    const isCounted = count !== undefined && count.lastUpdated === last?.lastUpdated
-    this.history.doubtsCheckpoint =
-      this.hasLostMarks || (last ? MARK_RETENTION in this.properties && !isCounted : wasOurs)
+    this.history.doubtsCheckpoint = this.hasLostMarks || (wasOurs && this.mark(LAST_COMMIT_MARK) === undefined)
+    this.noteMarkRetention(this.properties)
+  }
+
+  /** Takes properties that the table had at its checkpoint or shortly before. Only a count can clear it of their effect. */
+  noteMarkRetention(properties: Record<string, string>): void {
+    const [last, count] = [LAST_COMMIT_MARK, COUNT_MARK].map((key) => this.marks.txns.get(key))
+    if (last && MARK_RETENTION in properties && count?.lastUpdated !== last.lastUpdated)
+      this.history.doubtsCheckpoint = true
   }
 
   applyCommit(commit: Commit): void {

@@ -13,7 +13,7 @@ import { deltaRs, sluice } from '../offsets/helpers.ts'
 import { BAD, eventually } from '../sink/helpers.ts'
 import { describeWithPython } from '../support/python.ts'
 import { isWrite } from '../tasks/cluster.ts'
-import { append, appendMany, commitActions, open, putCommit } from './helpers.ts'
+import { append, appendMany, asEarlyCommits, commitActions, open, putCommit } from './helpers.ts'
 import { expectParked, runRemedy } from './parked.ts'
 
 const IDS = ['a', 'b', 'c']
@@ -34,22 +34,6 @@ const fourthBatch = (lake) =>
 
 async function cut(store, version, kept = -2) {
   await store.put(commitPath(version), [encodeCommit((await commitActions(store, version)).slice(0, kept))])
-}
-
-/** Makes the commits look as they did before they counted their actions and marks, and left copies. */
-async function asEarlyCommits({ store, version: latest }) {
-  for (let version = 0; version <= latest; version++) {
-    const [{ commitInfo }, ...rest] = await commitActions(store, version)
-    const txns = rest.filter(({ txn }) => txn && txn.appId !== 'sluice/mark-count')
-    const actions = [
-      { commitInfo: { ...commitInfo, sluice: undefined } },
-      ...rest.filter(({ txn, add }) => !txn && !add),
-      ...txns,
-      ...rest.filter(({ add }) => add),
-    ]
-    await store.put(commitPath(version), [encodeCommit(actions)])
-  }
-  for (const { path } of await store.list('_sluice/commits')) await store.delete(path)
 }
 
 const DAMAGES = [
@@ -108,6 +92,18 @@ it('notices a cut after any line, and repairs one at any byte', async () => {
     expect(await repairTable(store, options)).toEqual({ commits: [1], marks: 0, files: 0 })
     expect(await store.get(commitPath(1))).toEqual(whole)
   }
+})
+
+it.each([
+  ['holds only zeros', (store) => store.put(commitPath(1), [Buffer.alloc(512)])],
+  ['is missing', (store) => store.delete(commitPath(1))],
+])('repairs a commit that %s', async (_, damage) => {
+  const table = await open(new MemoryStore())
+  await appendMany(table, 3)
+  await damage(table.store)
+  await expect(open(table.store)).rejects.toMatchObject({ remedy: 'sluice repair --yes' })
+  await repairTable(table.store, options)
+  expect((await open(table.store)).files.size).toBe(3)
 })
 
 it('a running daemon parks over a cut commit, and goes on after the repair', async () => {

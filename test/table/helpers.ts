@@ -74,3 +74,19 @@ export async function alter(table, { protocol = undefined, properties = {} }) {
   const metaData = { id, format, schemaString: JSON.stringify(schema), partitionColumns, configuration, createdTime }
   await putCommit(table.store, table.version + 1, [{ metaData }, ...(protocol ? [{ protocol }] : [])])
 }
+
+/** Makes the commits look as they did before they counted their actions and marks, and left copies. */
+export async function asEarlyCommits({ store, version: latest }) {
+  for (let version = 0; version <= latest; version++) {
+    const [{ commitInfo }, ...rest] = await commitActions(store, version)
+    const txns = rest.filter(({ txn }) => txn && txn.appId !== 'sluice/mark-count')
+    const actions = [
+      { commitInfo: { ...commitInfo, sluice: undefined } },
+      ...rest.filter(({ txn, add }) => !txn && !add),
+      ...txns,
+      ...rest.filter(({ add }) => add),
+    ]
+    await store.put(commitPath(version), [encodeCommit(actions)])
+  }
+  for (const { path } of await store.list('_sluice/commits')) await store.delete(path)
+}

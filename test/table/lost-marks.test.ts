@@ -1,13 +1,12 @@
 import { expect, it } from 'vitest'
-import { MemoryStore } from '../../src/store/memory.ts'
-import { writeCheckpoint } from '../../src/table/checkpoint-writer.ts'
+import { setOffsets } from '../../src/daemon/offsets.ts'
 import { commitPath } from '../../src/table/log-files.ts'
 import { notesFile } from '../containers/helpers.ts'
 import { dlqLake } from '../dlq/helpers.ts'
 import { deltaRs, sluice } from '../offsets/helpers.ts'
 import { BAD, eventually } from '../sink/helpers.ts'
 import { describeWithPython } from '../support/python.ts'
-import { alter, append, appendMany, checkpointActions, commitActions, open, putCommit } from './helpers.ts'
+import { alter, asEarlyCommits } from './helpers.ts'
 import { expectParked, runRemedy } from './parked.ts'
 
 const RETENTION = 'delta.setTransactionRetentionDuration'
@@ -64,6 +63,15 @@ describeWithPython('marks that a checkpoint has left out', () => {
     expect((await sluice(lake, 'repair --yes')).out).toBe('No log has lost anything\n')
   })
 
+  it('are noticed in a table from before marks were counted', async () => {
+    const lake = await idleLake()
+    await asEarlyCommits(await lake.table())
+    await expireMarks(lake)
+    await deltaRs(lake, 'table.create_checkpoint()')
+    await runRemedy(await expectParked(lake, LOST))
+    expect(await lake.audit()).toMatchObject({ rows: 2, letters: 1 })
+  })
+
   it('keep an ingested file from landing twice', async () => {
     const lake = await dlqLake()
     const [old, recent] = [lake.file('old.avro', notesFile(0, 3)), lake.file('recent.avro', notesFile(3, 5))]
@@ -110,20 +118,16 @@ describeWithPython('marks that a checkpoint has left out', () => {
     await runRemedy(remedy)
     expect(await lake.audit()).toMatchObject({ rows: 2, letters: 1 })
   })
-})
 
-it('doubts a checkpoint that was written under the property before marks were counted', async () => {
-  const table = await open(new MemoryStore())
-  await appendMany(table, 11)
-  const { store } = table
-  const actions = (await checkpointActions(store, 10)).filter(({ txn }) => txn?.appId !== 'sluice/mark-count')
-  actions.find(({ metaData }) => metaData).metaData.configuration = { [RETENTION]: 'interval 1 day' }
-  await putCommit(store, 11, [])
-  await writeCheckpoint(store, 11, [actions])
-  await putCommit(
-    store,
-    12,
-    (await commitActions(store, 0)).filter(({ metaData }) => metaData),
-  )
-  await expect(append(await open(store))).rejects.toThrow(LOST)
+  it('that no log holds leave rows that a new dataset can take over', async () => {
+    const lake = await idleLake()
+    await expireMarks(lake)
+    await deltaRs(lake, "write_deltalake(input + '2', table.to_pyarrow_table())")
+    lake.json.datasets[0].name = 'events2'
+    await setOffsets(lake.config(), { broker: lake.source, to: 'latest', apply: true })
+    lake.send(lake.good('new'), 0)
+    await lake.catchUp()
+    expect(await lake.ids('events2')).toEqual(['busy', 'idle', 'new'])
+    await lake.audit()
+  })
 })
