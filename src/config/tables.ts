@@ -1,7 +1,7 @@
 import { posix } from 'node:path'
 import { systemClock } from '../core/clock.ts'
 import { mapLimited } from '../core/concurrency.ts'
-import { ConfigError } from '../core/errors.ts'
+import { ConfigError, StoreError } from '../core/errors.ts'
 import { silentLog } from '../core/log.ts'
 import type { Store } from '../store/store.ts'
 import type { Config, DatasetConfig } from './load.ts'
@@ -55,8 +55,8 @@ function inspector(store: Store): (name: string) => Promise<Identity> {
   return async (name) => {
     if (!known.has(name)) {
       const { Table } = await import('../table/table.ts')
-      const { version, id, owner } = await Table.inspect(store.child(name), { clock: systemClock, log: silentLog })
-      known.set(name, version < 0 ? {} : { id, owner })
+      const table = await Table.inspect(store.child(name), { clock: systemClock, log: silentLog }).catch(outOfReach)
+      known.set(name, table && table.version >= 0 ? { id: table.id, owner: table.owner } : {})
     }
     return known.get(name) as Identity
   }
@@ -117,8 +117,13 @@ async function storedTables(store: Store, datasetName: string): Promise<string[]
     }
     paths = (await mapLimited(paths, LISTINGS_AT_ONCE, below)).flat()
   }
-  const folders = await mapLimited(paths, LISTINGS_AT_ONCE, (path) => store.listFolders(path))
-  return paths.filter((_, index) => folders[index].some((name) => name === '_delta_log' || name === '_sluice'))
+  const folders = await mapLimited(paths, LISTINGS_AT_ONCE, (path) => store.listFolders(path).catch(outOfReach))
+  return paths.filter((_, index) => folders[index]?.some((name) => name === '_delta_log' || name === '_sluice') ?? true)
+}
+
+/** Such a table is listed by its name, so that only the work on it fails. */
+function outOfReach(error: unknown): undefined {
+  if (!(error instanceof StoreError)) throw error
 }
 
 function isHomeOf(dataset: DatasetConfig, table: string): boolean {

@@ -6,6 +6,7 @@ import { compact, vacuum } from '../../src/daemon/tasks/maintain.ts'
 import { LocalStore } from '../../src/store/local.ts'
 import { dlqLake } from '../dlq/helpers.ts'
 import { eventually, ID, record } from '../sink/helpers.ts'
+import { FaultyStore } from '../support/faulty-store.ts'
 import { isWrite } from '../tasks/cluster.ts'
 
 /** The first dataset reads "events", and the second "other". */
@@ -80,6 +81,20 @@ it.each(['ev_{record}', 'ev_rec'])('parks a second dataset that would write to a
   await expect(lake.catchUp()).rejects.toThrow()
   expect(JSON.stringify(lake.logs)).toContain('ev_rec belongs to another dataset')
   expect(await lake.ids('ev_rec')).toEqual(['a', 'b'])
+})
+
+it('lists a table that is out of reach, and the others', async () => {
+  const lake = await dlqLake({ dataset: { name: '{record}' } })
+  lake.send([...lake.good('a'), null])
+  await lake.catchUp()
+  const store = new FaultyStore(new LocalStore(lake.path('')), ({ path }) =>
+    path.startsWith('rec') ? 'fail' : undefined,
+  )
+  expect((await listTables(lake.config(), store)).map(({ name }) => name)).toEqual([
+    '_home-table',
+    'null-values',
+    'rec',
+  ])
 })
 
 it('goes on in tables whose folder and dataset were renamed', async () => {
