@@ -25,8 +25,9 @@ export function deploymentOf(config: Config, datasets: DatasetConfig[], log: Log
     storeId: async () => storeId(await store()),
     tableOf,
     async hasRead(topic) {
-      const table = await Table.open((await store()).child(tableOf(topic)), { clock, log })
-      return [...readPositions(table).values()].some((position) => position.topic === topic)
+      const table = await Table.inspect((await store()).child(tableOf(topic)), { clock, log })
+      // A damaged table cannot tell. It parks, and so takes no events.
+      return table.isDamaged || [...readPositions(table).values()].some((position) => position.topic === topic)
     },
     tokens: {
       put: async (token) => (await store()).put(tokenPath(token), []),

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { ConfigError, messageOf } from '../core/errors.ts'
+import { ConfigError, messageOf, SluiceError } from '../core/errors.ts'
 import type { Membership } from '../core/source.ts'
 import { judge, type Verdict } from './admission.ts'
 import { Claimant, type Deployment } from './claimant.ts'
@@ -67,7 +67,7 @@ export class Group {
         failures = 0
         cluster.troubles.clear(activity)
       } catch (error) {
-        if (error instanceof ConfigError) {
+        if (error instanceof ConfigError || !(error instanceof SluiceError)) {
           this.roster = undefined
           throw error
         }
@@ -107,6 +107,8 @@ export class Group {
   private async step(): Promise<void> {
     const { cluster } = this
     const { groupId } = this.options
+    // A coordinator that has lost its controller goes on answering heartbeats, which splits the group.
+    if (!cluster.brokers.listed.some(({ address }) => address === this.coordinator)) this.coordinator = undefined
     this.coordinator ??= await findCoordinator(cluster, groupId)
     const link = cluster.link(this.coordinator, 'group')
     if (isDeepStrictEqual(this.partitionCounts(), this.joinedWith)) {

@@ -1,4 +1,4 @@
-import { messageOf } from '../core/errors.ts'
+import { ConfigError, messageOf, SluiceError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { Membership, Source, SourcePartition } from '../core/source.ts'
 import type { Capacity } from '../fair/capacity.ts'
@@ -93,7 +93,9 @@ export class KafkaSource implements Source {
         await cluster.refresh()
         failures = 0
         membership ??= this.group.run(formerId).catch((error) => this.turnOut(error))
-      } catch {
+      } catch (error) {
+        // Once it has been read, a cluster is waited for whatever it does.
+        if (!(error instanceof SluiceError) || (error instanceof ConfigError && !membership)) return this.turnOut(error)
         failures++ // The cluster reports its own failures.
       }
       await cluster.pause(failures > 0 ? retryDelay(failures) : this.options.topicRefresh)
