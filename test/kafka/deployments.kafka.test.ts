@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, symlinkSync } from 'node:fs'
+import { cpSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import kafkajs from 'kafkajs'
 import { expect, it, onTestFinished } from 'vitest'
@@ -140,6 +140,16 @@ describeWithKafka('deployments in one group', () => {
     const second = await joined('mount', [...reading(topic), ...added])
     await eventually(() => expect([first.counts, second.counts]).toEqual([[4, 3], [3]]))
     expect(second.source.membership.members).toHaveLength(2)
+  })
+
+  it('keep a member out, with a warning, until its store has answered', async () => {
+    const lake = await kafkaLake()
+    await lake.produce(lake.good('a'))
+    const obstacle = lake.file('lake', '')
+    const daemon = lake.run('--until-caught-up')
+    await daemon.logged('cannot take part in group')
+    rmSync(obstacle)
+    expect([await daemon.status, await lake.ids()]).toEqual([0, ['a']])
   })
 
   it.each([true, false])('share a topic with a member of the first release (it leads: %s)', async (leads) => {

@@ -56,7 +56,9 @@ describeWithKafka('the commands on offsets', () => {
     expect([await lake.ids(), await lake.letterIds()]).toEqual([['a', 'b', 'e', 'x'], [`${topic}/0/1@2`]])
     const { status, out } = await sluice(lake, 'audit --kafka')
     expect([status, out]).toEqual([0, expect.stringContaining('accepted gap 2-3')])
-    expect((await sluice(lake, 'status')).out).toMatch(/^events: ok, lag 0, complete through 2\S+Z, 1 letter\n/)
+    expect((await sluice(lake, 'status')).out).toMatch(
+      /^events: ok, lag 0, complete through 2\S+Z, 1 letter, last commit /,
+    )
   })
 
   it('resume a partition that a running daemon has parked, once its schema is registered', async () => {
