@@ -96,7 +96,6 @@ async function cancel(context: TaskContext, target: ConfiguredTable, table: Tabl
 }
 
 function tasksOf(context: TaskContext, { name, dataset }: ConfiguredTable, table: Table, ended: number) {
-  table.assertReadable()
   return table.version < 0
     ? []
     : new TaskList(name, table, context).all(isOurs(table) ? recurrencesOf(name, dataset) : [], ended)

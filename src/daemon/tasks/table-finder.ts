@@ -1,6 +1,7 @@
 import type { DatasetConfig } from '../../config/load.ts'
 import { type ConfiguredTable, listTables } from '../../config/tables.ts'
 import { problemOf } from '../../core/errors.ts'
+import { Lane } from '../../tasks/lane.ts'
 import { OVER, Period } from '../../tasks/period.ts'
 import { AFTER_OUTAGE } from '../../tasks/timetable.ts'
 import type { TaskContext } from './context.ts'
@@ -12,17 +13,20 @@ interface Finding {
   isListing: boolean
 }
 
-/** Knows the datasets' tables, of which patterns and `{record}` bring new ones. No dataset's listing waits for another's. */
+/** Knows the datasets' tables, of which patterns and `{record}` bring new ones. A listing that fails or hangs stops no other. */
 export class TableFinder {
   /** Changes whenever a listing has come in. */
   version = 0
   private readonly findings: Finding[]
+  /** A listing may read the tables' logs, which takes memory. */
+  private readonly lane: Lane
 
   constructor(
     private readonly context: TaskContext,
     datasets: DatasetConfig[],
     private readonly every: number,
   ) {
+    this.lane = new Lane(context)
     this.findings = datasets.map((dataset) => ({ dataset, tables: [], fresh: OVER, isListing: false }))
   }
 
@@ -39,15 +43,16 @@ export class TableFinder {
   }
 
   private async list(finding: Finding): Promise<void> {
-    const { config, store, clock, log } = this.context
+    const { config, store, clock } = this.context
     const { name } = finding.dataset
+    const log = this.context.log.child({ dataset: name })
     let wait = this.every
     finding.isListing = true
     try {
-      finding.tables = await listTables(config, store, name)
+      finding.tables = await this.lane.run(log, () => listTables(config, store, name))
       this.version++
     } catch (error) {
-      log.warn({ dataset: name, ...problemOf(error) }, "cannot find the dataset's tables to maintain")
+      log.warn(problemOf(error), "cannot find the dataset's tables to maintain")
       wait = Math.min(wait, AFTER_OUTAGE)
     }
     finding.isListing = false

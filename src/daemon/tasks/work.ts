@@ -89,7 +89,7 @@ export function vacuumWork(context: TaskContext, target: ConfiguredTable): Work<
     const { retention, logRetention } =
       parameters === undefined ? settingsOf(target.dataset).vacuum : checked(vacuumParameters, parameters)
     const options = { ...(await vacuumSurroundings(context, target)), retention, logRetention, signal, onProgress }
-    const report: VacuumReport & Incomplete = await vacuumTable(table, options)
+    const report = await vacuumTable(table, options)
     const { problems, ...counts } = report
     return { report, problems, isIdle: Object.values(counts).every((count) => count === 0) }
   }
