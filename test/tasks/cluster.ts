@@ -17,6 +17,9 @@ import { TaskList } from '../../src/tasks/list.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
 import { filesUnder } from './helpers.ts'
+// The clock would run away while tasks loaded these on demand.
+import '../../src/table/checkpoint-reader.ts'
+import '../../src/table/checkpoint-writer.ts'
 
 export const isWrite = ({ name }) => ['put', 'putIfAbsent', 'finish', 'delete'].includes(name)
 
