@@ -28,15 +28,20 @@ export type EventPart = 'value' | 'key'
 /** A program; or the wider layout that the schema needs; or why no event of that schema can land. */
 type Compiled = Program | Layout | NonRecoverableEventError
 
+const MOST_PROPOSED_COLUMNS = 2 * LIMITS.columns
+
+/** Held weakly, so that the cache of schemas bounds them. */
+const byWriter = () => ({ value: new WeakMap<WriterSchema, Compiled>(), key: new WeakMap<WriterSchema, Compiled>() })
+
 /** The columns of one version of a table's schema, partition columns aside, and the programs that fill them. */
 export class Layout {
   readonly buffer: RowBuffer
   readonly added: AddedColumns
   readonly partitioner: Partitioner
-  private readonly programs = {
-    value: new WeakMap<WriterSchema, Compiled>(),
-    key: new WeakMap<WriterSchema, Compiled>(),
-  }
+  private readonly programs = byWriter()
+  /** Wider layouts that wait for a good event. Each is as large as the table, however small its writer's schema. */
+  private proposals = byWriter()
+  private proposedColumns = 0
 
   private constructor(
     readonly schema: StructType,
@@ -72,10 +77,19 @@ export class Layout {
 
   compile(writer: WriterSchema, part: EventPart): Compiled {
     const programs = part === 'value' ? this.programs.value : this.programs.key
-    let compiled = programs.get(writer)
-    if (!compiled) {
-      compiled = this.compileAnew(writer, part)
-      programs.set(writer, compiled)
+    return programs.get(writer) ?? this.proposals[part].get(writer) ?? this.keep(writer, part)
+  }
+
+  private keep(writer: WriterSchema, part: EventPart): Compiled {
+    const compiled = this.compileAnew(writer, part)
+    if (!(compiled instanceof Layout)) this.programs[part].set(writer, compiled)
+    else {
+      if (this.proposedColumns > MOST_PROPOSED_COLUMNS) {
+        this.proposals = byWriter()
+        this.proposedColumns = 0
+      }
+      this.proposals[part].set(writer, compiled)
+      this.proposedColumns += compiled.buffer.columns.length
     }
     return compiled
   }

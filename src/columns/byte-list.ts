@@ -1,10 +1,12 @@
 import { isUtf8 } from 'node:buffer'
-import { grown, viewOf } from './grow.ts'
+import { grown, NO_BYTES, viewOf } from './grow.ts'
 import { SLACK } from './stage.ts'
 
 /** Above this length a native copy beats a loop, even with the cost of calling it. */
 const LONG_VALUE = 256
 const NOT_ASCII = 0x80808080 | 0
+const NO_VIEW = viewOf(NO_BYTES)
+const NO_STARTS = new Int32Array(1)
 
 /** Bytes with some slack after their last value. */
 export interface ByteSource {
@@ -14,10 +16,10 @@ export interface ByteSource {
 
 /** Byte strings in Parquet's plain encoding: each follows its 4-byte length, so a page is a plain copy. */
 export class ByteList implements ByteSource {
-  bytes = new Uint8Array(0)
-  view = viewOf(this.bytes)
+  bytes = NO_BYTES
+  view = NO_VIEW
   /** Where each value's length stands; one more entry marks the end. */
-  starts = new Int32Array(1)
+  starts = NO_STARTS
   count = 0
   /** From this value on, the bytes of every length read as ASCII. */
   private plainLengthsFrom = 0
@@ -90,7 +92,7 @@ export class ByteList implements ByteSource {
     if (this.count + values >= this.starts.length) this.starts = grown(this.starts, this.count + values + 1)
     const needed = this.used + values * 4 + size + SLACK
     if (needed > this.bytes.length) {
-      this.bytes = grown(this.bytes, needed)
+      this.bytes = grown(this.bytes, needed, this.used)
       this.view = viewOf(this.bytes)
     }
   }

@@ -1,7 +1,7 @@
 import { ByteList } from './byte-list.ts'
 import { Column, FEW } from './column.ts'
 import { BATCH, Dictionary, MAX_DICTIONARY_ENTRIES, rarelyRepeat } from './dictionary.ts'
-import { grown } from './grow.ts'
+import { grown, NO_IDS, NO_WORDS } from './grow.ts'
 import { stage } from './stage.ts'
 
 const DICTIONARY_LIMITS = { values: MAX_DICTIONARY_ENTRIES, bytes: 4 << 20 }
@@ -29,10 +29,10 @@ export class BytesColumn extends Column {
   readonly isText = this.leaf.type === 'string'
   usesDictionary = true
   dictionary = new Dictionary(DICTIONARY_LIMITS)
-  ids = new Uint16Array(0)
+  ids = NO_IDS
   plain = new ByteList()
   /** A start and a length for each value that has been noted and has not settled. */
-  private spans = new Int32Array(0)
+  private spans = NO_WORDS
   private noted = 0
   private internedBytes = 0
   /** For how many more row groups no dictionary is tried. */
@@ -173,8 +173,8 @@ export class BytesColumn extends Column {
     super.release()
     this.dictionary = new Dictionary(DICTIONARY_LIMITS)
     this.plain = new ByteList()
-    this.ids = new Uint16Array(0)
-    this.spans = new Int32Array(0)
+    this.ids = NO_IDS
+    this.spans = NO_WORDS
   }
 
   protected dropValues(count: number): void {

@@ -1,4 +1,4 @@
-import { grown } from './grow.ts'
+import { grown, NO_BYTES } from './grow.ts'
 import type { Leaf } from './tree.ts'
 
 /** For so few values, a loop is quicker than a call of `fill`. */
@@ -19,12 +19,14 @@ export interface RowIndex {
  * Outside arrays and maps `defs` is indexed by row and starts out zero, so a null at the top level costs nothing.
  */
 export abstract class Column {
-  defs = new Uint8Array(0)
-  reps = new Uint8Array(0)
+  defs = NO_BYTES
+  reps = NO_BYTES
   /** Levels and rows begun so far; kept only inside arrays and maps. */
   entries = 0
   private rowsBegun = 0
   count = 0
+  /** The most memory that its rows have been seen to take. It keeps that much until it is released. */
+  peakBytes = 0
 
   constructor(readonly leaf: Leaf) {}
 
@@ -87,8 +89,25 @@ export abstract class Column {
 
   /** Gives an empty column's memory back. */
   release(): void {
-    this.defs = new Uint8Array(0)
-    this.reps = new Uint8Array(0)
+    this.defs = NO_BYTES
+    this.reps = NO_BYTES
+    this.peakBytes = 0
+  }
+
+  /**
+   * Fills this empty column with nulls, as a field that a struct has gained.
+   * @param sibling an older column of that struct, whose levels tell where the struct is; none at the top level
+   */
+  addNulls(rows: number, struct: { def: number; rep: number }, sibling: Column | undefined): void {
+    const isRepeated = sibling !== undefined && sibling.leaf.rep > 0
+    const entries = isRepeated ? sibling.entries : rows
+    for (let at = 0, row = 0; at < entries; at++) {
+      const rep = isRepeated ? sibling.reps[at] : 0
+      if (rep > struct.rep) continue
+      const def = sibling ? Math.min(sibling.defs[at], struct.def) : 0
+      if (this.leaf.rep === 0) this.defs[row++] = def
+      else this.level(rep, def)
+    }
   }
 
   indexRows(rows: number): RowIndex {

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto'
 import { ByteList } from './byte-list.ts'
-import { grown, tableOf } from './grow.ts'
+import { grown, NO_WORDS, tableOf } from './grow.ts'
 import { stage } from './stage.ts'
 
 /** The most values that one call takes. */
@@ -9,6 +9,8 @@ export const BATCH = 1024
 // Unknown to producers, so that they cannot choose values that all collide. It never shows in the output.
 const SEED = randomInt(2 ** 30)
 const MIN_SLOTS = 16
+/** Shared by all dictionaries that have never had a value, and never written to. */
+const NO_SLOTS = new Int32Array(MIN_SLOTS)
 /** Entries that take more words than this are unlikely to be in the processor's cache. */
 const CACHED_WORDS = 32 << 10
 /** An entry is a value's hash, length and id; its last 16 bytes or fewer, padded with zeros; and then the others. */
@@ -31,9 +33,9 @@ const wordsOf = (length: number) => HEAD + ((Math.max(length - 1, 0) >> 4) << 2)
 export class Dictionary {
   readonly values = new ByteList()
   /** Open addressing: where an entry starts, or 0 if free. Only the slots up to `mask` are in use. */
-  private slots = new Int32Array(MIN_SLOTS)
+  private slots = NO_SLOTS
   private mask = MIN_SLOTS - 1
-  private entries = new Int32Array(1)
+  private entries = NO_WORDS
   private end = 1
   private count = 0
   /** The lengths of the values that the last call took, added up. */
@@ -78,6 +80,7 @@ export class Dictionary {
   private makeRoom(length: number): boolean {
     const end = this.end + wordsOf(length)
     if (this.count >= this.limits.values || end * 4 > this.limits.bytes) return false
+    if (this.slots === NO_SLOTS) this.slots = new Int32Array(MIN_SLOTS)
     if (end > this.entries.length) this.entries = grown(this.entries, end)
     if (this.count > this.mask >> 2) this.index((this.mask + 1) * 2, this.count)
     return true

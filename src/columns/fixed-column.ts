@@ -1,5 +1,5 @@
 import { Column, FEW } from './column.ts'
-import { grown } from './grow.ts'
+import { grown, NO_WORDS } from './grow.ts'
 import type { Leaf } from './tree.ts'
 import { decimalOf, type ScalarType } from './types.ts'
 
@@ -14,7 +14,7 @@ const WORD = 2 ** 32
 
 /** Values of one width, kept as their bits so that 64-bit integers and NaN payloads pass through untouched. */
 export class FixedColumn extends Column {
-  words = new Int32Array(0)
+  words = NO_WORDS
   readonly width: number
 
   constructor(leaf: Leaf) {
@@ -91,7 +91,7 @@ export class FixedColumn extends Column {
 
   override release(): void {
     super.release()
-    this.words = new Int32Array(0)
+    this.words = NO_WORDS
   }
 
   protected dropValues(count: number): void {

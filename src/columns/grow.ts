@@ -1,9 +1,14 @@
 type Growable = Uint8Array | Uint16Array | Int32Array
 
-/** A zero-filled copy with room for at least `needed` elements. */
-export function grown<T extends Growable>(array: T, needed: number): T {
+// An empty column takes no arrays of its own, since a wide table makes thousands of columns each time that it gains one.
+export const NO_BYTES = new Uint8Array(0)
+export const NO_IDS = new Uint16Array(0)
+export const NO_WORDS = new Int32Array(0)
+
+/** A zero-filled copy with room for at least `needed` elements. Only the pages that are written take memory. */
+export function grown<T extends Growable>(array: T, needed: number, used = array.length): T {
   const larger = new (array.constructor as new (length: number) => T)(Math.max(needed, array.length * 2, 16))
-  larger.set(array)
+  if (used > 0) larger.set(used < array.length ? array.subarray(0, used) : array)
   return larger
 }
 

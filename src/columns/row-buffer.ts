@@ -2,7 +2,7 @@ import { BytesColumn } from './bytes-column.ts'
 import type { Column } from './column.ts'
 import { FixedColumn } from './fixed-column.ts'
 import { grown } from './grow.ts'
-import { type ColumnTree, columnTree } from './tree.ts'
+import { type ColumnNode, type ColumnTree, columnTree, isLeftOut } from './tree.ts'
 import type { StructType } from './types.ts'
 
 /** The rows that wait to be encoded, a column at a time, whichever table partitions they belong to. */
@@ -29,7 +29,7 @@ export class RowBuffer {
 
   /** Makes room for the next row and returns its number. `endRow` or `rewind` follows. */
   beginRow(): number {
-    if (this.rows === this.partitions.length) this.reserve()
+    if (this.rows === this.partitions.length) this.reserve(this.rows + 1)
     return this.rows
   }
 
@@ -74,14 +74,41 @@ export class RowBuffer {
     this.rows = 0
   }
 
+  /**
+   * Takes over the rows, and the memory, of a buffer that has only some of these columns and is not used again. This one
+   * must be empty. The rows have yet to be routed to their partitions.
+   */
+  takeRowsOf(narrower: RowBuffer): void {
+    const { rows } = narrower
+    const gained: [node: ColumnNode, struct: ColumnNode | undefined][] = []
+    const take = (nodes: ColumnNode[], parent: ColumnNode | undefined) => {
+      const olds = parent?.children ?? narrower.tree.fields
+      const byName = new Map(olds.map((old) => [old.field.name, old]))
+      const isCollection = typeof parent?.type === 'object' && parent.type.type !== 'struct'
+      for (const [at, node] of nodes.entries()) {
+        const old = isCollection ? olds[at] : byName.get(node.field.name)
+        if (!old || isLeftOut(old)) gained.push([node, parent])
+        else if (typeof node.type === 'string') Object.assign(this.columns[node.from], narrower.columns[old.from])
+        else take(node.children, old)
+      }
+    }
+    take(this.tree.fields, undefined)
+    this.rows = rows
+    this.reserve(rows)
+    for (const [{ from, to }, struct] of gained) {
+      for (const column of this.columns.slice(from, to))
+        column.addNulls(rows, struct ?? { def: 0, rep: 0 }, struct && narrower.columns[struct.from])
+    }
+  }
+
   /** Gives an empty buffer's memory back. */
   release(): void {
     for (const column of this.columns) column.release()
     this.partitions = new Int32Array(0)
   }
 
-  private reserve(): void {
-    this.partitions = grown(this.partitions, this.rows + 1)
+  private reserve(rows: number): void {
+    if (rows > this.partitions.length) this.partitions = grown(this.partitions, rows)
     for (const column of this.columns) column.reserveRows(this.partitions.length)
   }
 }

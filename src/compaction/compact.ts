@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises'
 import { type Compression, loadCompressor } from '../codecs/compress.ts'
-import { messageOf } from '../core/errors.ts'
+import { messageOf, SluiceError } from '../core/errors.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 import { MergedFile } from './merged-file.ts'
 import { type Input, Merger, UnreadableFiles } from './merger.ts'
@@ -63,7 +63,8 @@ class Compaction {
       await table.refresh()
       table.assertWritable()
       if ([...this.stepMarks, ...this.lastMarks].some(({ key, expect }) => table.mark(key) !== expect)) return 'fenced'
-      if (races === MAX_RACES) throw new Error(`other writers kept changing the small files of ${table.store.url}`)
+      if (races === MAX_RACES)
+        throw new SluiceError('FENCED', `other writers kept changing the small files of ${table.store.url}`)
       try {
         await this.mergeAll()
         if (!steps.hasEffects) return 'nothing'

@@ -10,7 +10,9 @@ import type { SmallFile } from './plan.ts'
 const GROUP_BYTES = 32 << 20
 const GROUP_ROWS = 1 << 20
 /** The objects that describe one column chunk. */
-const STORED_CHUNK_OVERHEAD = 500
+const STORED_CHUNK_OVERHEAD = 1200
+/** An input also has a place for each of the table's columns. */
+const SOURCE_OVERHEAD = 8
 /** Keeps a commit small enough for every reader of the log. */
 export const MAX_SOURCES = 10_000
 
@@ -43,8 +45,9 @@ export class MergedFile {
   async add(source: SmallFile, inputs: Input[]): Promise<void> {
     this.sources.push(source)
     for (const input of inputs) {
-      const bytes = sumOf(input.chunks, (chunk) => chunk.bytes.length + STORED_CHUNK_OVERHEAD)
-      const isLarge = bytes >= GROUP_BYTES / 4 || input.rows >= GROUP_ROWS / 4
+      const stored = sumOf(input.chunks, (chunk) => chunk.bytes.length)
+      const bytes = stored + input.chunks.length * STORED_CHUNK_OVERHEAD + input.sources.length * SOURCE_OVERHEAD
+      const isLarge = stored >= GROUP_BYTES / 4 || input.rows >= GROUP_ROWS / 4
       const columnBytes = input.chunks.reduce((widest, chunk) => Math.max(widest, chunk.uncompressedSize), 0)
       const overflows =
         this.waitingBytes + bytes > GROUP_BYTES ||

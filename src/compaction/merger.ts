@@ -24,6 +24,8 @@ const KEPT_PAGE_BYTES = 4 << 10
 /** This share of the inputs shows whether encoding a column anew would shrink it, to this share of its size. */
 const SAMPLE = 1 / 8
 const WORTH_ENCODING = 0.9
+/** Each small file may have a schema of its own. */
+const MOST_KEPT_SOURCES = 20_000
 
 /** A row group of a small file. */
 export interface Input extends StoredGroup {
@@ -75,6 +77,7 @@ export class Merger {
     const { elements, groups, writer } = readFooter(file)
     const key = JSON.stringify(elements)
     const sources = this.sourcesBySchema.get(key) ?? leafSources(this.buffer.tree, elements, this.partitionColumns)
+    if (this.sourcesBySchema.size * sources.length > MOST_KEPT_SOURCES) this.sourcesBySchema.clear()
     this.sourcesBySchema.set(key, sources)
     for (const group of groups) await prepareToRead(group)
     return groups.filter(({ rows }) => rows > 0).map((group) => ({ ...group, path, sources, isOwn: writer === WRITER }))

@@ -45,7 +45,7 @@ export function encodeChunk(column: Column, rows: number, compress: Compress): C
     const levels = defs.subarray(from, to)
     const endValue = dense ? to : to === entries ? count : firstValue + occurrences(levels, leaf.def)
 
-    page.size = 0
+    page.restart()
     if (leaf.rep > 0) appendLevels(reps.subarray(from, to), leaf.rep, entries === rows)
     appendLevels(levels, leaf.def, dense || (count === 0 && leaf.def === 1))
     values.write(page, firstValue, endValue)

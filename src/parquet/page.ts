@@ -1,20 +1,36 @@
-import { grown, viewOf } from '../columns/grow.ts'
+import { grown, NO_BYTES, viewOf } from '../columns/grow.ts'
+import { stage } from '../columns/stage.ts'
 
-/** The uncompressed body of the page being built. */
+/** Only a very large value makes a page of this size. It came through the stage, whose memory is there already. */
+const STAGED_FROM = 4 << 20
+
+/** The uncompressed body of the page being built. A large one is built on the stage, so no column may be unsettled. */
 export class Page {
   size = 0
-  private bytes = new Uint8Array(0)
+  private own = NO_BYTES
+  private bytes: Uint8Array = this.own
   private view = viewOf(this.bytes)
 
   get body(): Uint8Array {
     return this.bytes.subarray(0, this.size)
   }
 
+  restart(): void {
+    this.size = 0
+    if (this.bytes !== this.own) this.use(this.own)
+  }
+
   reserve(more: number): DataView {
-    if (this.size + more > this.bytes.length) {
-      this.bytes = grown(this.bytes, this.size + more)
-      this.view = viewOf(this.bytes)
-    }
+    const needed = this.size + more
+    if (needed <= this.bytes.length) return this.view
+    if (needed < STAGED_FROM) {
+      this.own = grown(this.own, needed)
+      this.use(this.own)
+    } else if (needed <= stage.bytes.length) {
+      stage.clear()
+      stage.bytes.set(this.body)
+      this.use(stage.bytes)
+    } else this.use(grown(this.body, needed))
     return this.view
   }
 
@@ -22,5 +38,10 @@ export class Page {
     this.reserve(bytes.length)
     this.bytes.set(bytes, this.size)
     this.size += bytes.length
+  }
+
+  private use(bytes: Uint8Array): void {
+    this.bytes = bytes
+    this.view = viewOf(bytes)
   }
 }

@@ -2,6 +2,7 @@ import type { ByteList } from '../columns/byte-list.ts'
 import { BytesColumn } from '../columns/bytes-column.ts'
 import type { Column } from '../columns/column.ts'
 import type { FixedColumn } from '../columns/fixed-column.ts'
+import { NO_IDS } from '../columns/grow.ts'
 import { type Bounds, byteBounds, wordBounds } from './bounds.ts'
 import type { Page } from './page.ts'
 import { appendHybrid, appendRun, bitWidth } from './rle.ts'
@@ -16,8 +17,6 @@ export interface Values {
   bytes: number
   write(page: Page, from: number, to: number): void
 }
-
-const NO_IDS = new Uint16Array(0)
 
 export function valuesOf(column: Column): Values {
   if (column.count === 0) return { bounds: undefined, bytes: 0, write() {} }

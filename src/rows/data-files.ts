@@ -71,6 +71,7 @@ export class DataFiles {
   /** Finishes the open files. */
   seal(): void {
     const { open, openBytes } = this
+    if (open.size === 0) return
     this.open = new Map()
     this.streams = 0
     this.openBytes = 0

@@ -5,6 +5,7 @@ import type { AvroType } from '../avro/schema.ts'
 import type { Compress, Compression } from '../codecs/compress.ts'
 import { structOf } from '../columns/types.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
+import { collectGarbage } from '../core/garbage.ts'
 import type { Share } from '../fair/memory.ts'
 import { type FileFormat, fileFormat } from '../parquet/file.ts'
 import { encodeRowGroups } from '../parquet/row-groups.ts'
@@ -30,6 +31,8 @@ export interface CutRows {
 const ROW_GROUP_BYTES = 64 << 20
 /** How much weight may be added between two looks at the real size. */
 const WEIGHT_STEP = 4 << 20
+/** The copies of such events must not wait for V8 to notice them. */
+const LARGE_EVENT_BYTES = 16 << 20
 /** What the partitioner keeps for each table partition, and the file that it will become. */
 export const PARTITION_OVERHEAD = 800 + SEALED_OVERHEAD
 
@@ -57,10 +60,10 @@ export class TableRows implements Destination {
   private format: FileFormat | undefined
   private lastCutStored: Promise<void> | undefined
   private readonly weightStep: number
-  /** For each column, the most that it has held: it keeps that much until it is released. */
-  private peaks: number[] = []
   /** What the columns keep beyond their rows, as of the last look. */
   private spareBytes = 0
+  /** About the size of the largest event in the buffer, if that is large; else 0. */
+  private largeGain = 0
 
   constructor(
     readonly table: Table,
@@ -94,21 +97,30 @@ export class TableRows implements Destination {
   async flushIfFull(): Promise<void> {
     this.measure()
     const { buffer, partitioner } = this.layout
+    // One large event is likely to be followed by another, which must not find it still here.
+    const weight = this.weight + this.largeGain
     // Rows of many partitions make many small row groups, so they take all the memory that they may have.
-    const isWholeGroup = partitioner.partitions.length === 1 && (buffer.isCrowded || this.weight >= ROW_GROUP_BYTES)
-    if (isWholeGroup || this.weight >= this.memory.limit * 0.4) await this.flush()
+    const isWholeGroup = partitioner.partitions.length === 1 && (buffer.isCrowded || weight >= ROW_GROUP_BYTES)
+    if (isWholeGroup || weight >= this.memory.limit * 0.4) await this.flush()
   }
 
-  /** A Parquet file has one schema, so the open ones are sealed first. */
+  /** A Parquet file has one schema, so the open ones are sealed. The buffer's rows stay, or each new field would cost a file. */
   async widen(layout: Layout): Promise<void> {
     const isFirst = !this.layout.hasFields && layout.hasFields
     const problem = partitioningProblem(this.shape.partitionBy, this.foreseen(layout), isFirst)
     if (problem) throw new NeedsAttentionError(problem)
     this.partitionColumns.check(layout.buffer.tree)
-    await this.seal()
+    const { buffer } = this.layout
+    const nulls = buffer.rows * (layout.buffer.columns.length - buffer.columns.length)
+    if (nulls > this.weightStep) await this.flush()
+    this.files.seal()
+    if (buffer.rows > 0) {
+      layout.buffer.takeRowsOf(buffer)
+      layout.partitioner.route(layout.buffer, 0)
+    }
     this.layout = layout
     this.format = undefined
-    this.release()
+    this.measure()
   }
 
   /** Sends all rows to the store, in whole files. */
@@ -129,7 +141,6 @@ export class TableRows implements Destination {
   /** Gives back the memory of the buffer, which must be empty. */
   release(): void {
     this.layout.buffer.release()
-    this.peaks = []
     this.spareBytes = 0
     // Even empty dictionaries weigh something, and the budget takes a flush for done only at zero.
     this.weight = 0
@@ -159,23 +170,33 @@ export class TableRows implements Destination {
 
   private measure(): void {
     const { buffer } = this.layout
-    const { peaks } = this
     this.weight = 0
     this.spareBytes = 0
-    for (const [at, column] of buffer.columns.entries()) {
+    for (const column of buffer.columns) {
       const bytes = buffer.bytesOf(column)
-      peaks[at] = Math.max(peaks[at] ?? 0, bytes)
+      column.peakBytes = Math.max(column.peakBytes, bytes)
       this.weight += bytes
-      this.spareBytes += peaks[at] - bytes
+      this.spareBytes += column.peakBytes - bytes
     }
+    const gain = this.weight - (this.weightLimit - this.weightStep)
+    if (gain >= LARGE_EVENT_BYTES) this.largeGain = Math.max(this.largeGain, gain)
     this.weightLimit = this.weight + this.weightStep
   }
 
   private async flush(): Promise<void> {
+    this.measure()
+    if (this.largeGain === 0) return this.encode()
+    await collectGarbage()
+    await this.encode()
+    this.largeGain = 0
+    await this.files.stored
+    await collectGarbage()
+  }
+
+  private async encode(): Promise<void> {
     const { files, encoding, memory } = this
     const { buffer, partitioner } = this.layout
     const partitions = partitioner.partitions.map((values) => this.partitionColumns.spell(values))
-    this.measure()
     // A row group is in memory twice while it is encoded, so where that would not fit, earlier ones must leave first.
     if (memory.used + this.weight > memory.limit) await Promise.all([this.lastCutStored, files.stored])
     // The footers of thousands of files take more memory than their rows, so they are written in stages.

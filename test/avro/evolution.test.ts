@@ -57,6 +57,36 @@ describeWithPython('a followed dataset', () => {
     expect(await lake.rows({ columns })).toMatchObject(rows.map(({ byName, ...rest }) => rest))
   })
 
+  it('keeps the rows of a batch in one file as their structs gain fields', async () => {
+    const lake = await createLake()
+    const version = (more) =>
+      event({
+        items: ['null', array(['null', record('Item', { tags: array('string'), ...more })])],
+        inner: ['null', record('Inner', { tags: array('string'), ...more })],
+        ...more,
+      })
+    const [v1, v2] = [{}, { qty: 'int', sizes: array('int') }].map((more) => rawWriter(lake, version(more)))
+    const added = [7, 1, 8, 0]
+    const { fields } = await land(lake, [
+      v1(1, 3, 1, 2, 'a', 'b', 0, 0, 1, 0, 0, 1, 2, 'c', 'd', 0),
+      v1(0, 0),
+      v1(1, 0, 1, 0),
+      v2(1, 1, 1, 0, ...added, 0, 1, 0, ...added, ...added),
+    ])
+    const [old, now] = [
+      { qty: null, sizes: null },
+      { qty: '7', sizes: ['8'] },
+    ]
+    const tagged = (tags, more) => ({ tags: [...tags], ...more })
+    expect(fields).toEqual([
+      { items: [tagged('ab', old), null, tagged('', old)], inner: tagged('cd', old), ...old },
+      { items: null, inner: null, ...old },
+      { items: [], inner: tagged('', old), ...old },
+      { items: [tagged('', now)], inner: tagged('', now), ...now },
+    ])
+    expect((await lake.table()).files.size).toBe(1)
+  })
+
   it('changes its schema once when two versions alternate, and lets them share a file', async () => {
     const lake = await createLake()
     const v1 = rawWriter(lake, event({ a: 'long' }))

@@ -42,4 +42,39 @@ print(json.dumps([read(path, 'duckdb')['_offset'].to_pylist() for path in input]
     }
     expect(landed.flat().length).toBeGreaterThan(TABLES * 20)
   })
+
+  it('gives the same rows whether they meet the new columns in the buffer or in files', async () => {
+    const lake = await createLake()
+    const seeds = Array.from({ length: TABLES / 2 }, (_, index) => FIRST_SEED + index)
+    const made = await runPython(
+      'from differential import *\nprint(json.dumps([make_versions(seed, 12) for seed in input]))',
+      seeds,
+    )
+    for (const [index, seed] of seeds.entries()) {
+      const topic = `seed${seed}`
+      const [partition] = lake.source.createTopic(topic)
+      for (const { schema, bodies } of made[index]) {
+        const id = lake.registry.register(`${topic}-value`, schema)
+        partition.append(bodies.map((body) => ({ value: framed(id, Buffer.from(body, 'base64')) })))
+      }
+    }
+    // Each version has ten events.
+    for (const [name, maxEvents] of Object.entries({ whole: 1000, each: 10 })) {
+      lake.json.datasets = seeds.map((seed) => ({
+        name: `seed${seed}_${name}`,
+        topics: [`seed${seed}`],
+        partitionBy: [{ type: 'hash', source: '_offset', buckets: 1 + (seed % 2) }],
+        batch: { maxEvents },
+      }))
+      await lake.catchUp()
+    }
+
+    const differing = await runPython(
+      `from readers import *
+rows = lambda path: sorted(lossless_rows(read(path, 'duckdb')), key=lambda row: int(row['_offset']))
+print(json.dumps([path for path in input if rows(path + '_whole') != rows(path + '_each')]))`,
+      seeds.map((seed) => lake.path(`seed${seed}`)),
+    )
+    expect(differing).toEqual([])
+  })
 })

@@ -57,7 +57,7 @@ describeWithPython('a column of a type that Sluice cannot write', () => {
     ])
   })
 
-  it.each(['interval day', 'decimal(50,2)'])('may be %j', async (type) => {
+  it.each(['interval day', 'decimal(50,2)', { type: 'udt', class: 'Vector' }])('may be %j', async (type) => {
     const lake = await createLake()
     const write = rawWriter(lake, event({ id: 'long' }))
     await land(lake, [write(1)])

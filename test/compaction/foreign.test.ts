@@ -75,19 +75,28 @@ describeWithPython('the memory of compaction', () => {
     await compactTable(table, { compression: 'snappy' })
     console.log(process.resourceUsage().maxRSS / 1024)`
 
+  async function peakMiB({ store }) {
+    const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', COMPACT, store.url])
+    return Number(stdout)
+  }
+
+  it('stays small when each of 1,000 files has a schema of its own', async () => {
+    const table = await foreignTable(`DeltaTable.create(path, pa.schema([(f'f{at}', pa.int64()) for at in range(2000)]))
+for at in range(1000):
+    pq.write_table(pa.table({f'f{at}': [at]}), f'{path}/{at}.parquet')
+add_files(path, [f'{at}.parquet' for at in range(1000)])`)
+    expect(await peakMiB(table)).toBeLessThan(256)
+    await table.refresh()
+    expect([table.files.size, (await rowGroups(table)).flat()]).toEqual([1, [1000]])
+  })
+
   it.each([
     ['on disk', 'os.urandom(1000)'],
     ['once their dictionaries are applied', "b'%0999d%d' % (row % 500, file)"],
     ['once decompressed', "b'%01000d' % row"],
   ])('stays below the 600 MB that its files take %s', { timeout: 120_000 }, async (_, value) => {
     const table = await foreignTable(`make_copies(path, lambda file, row: ${value})`)
-    const { stdout } = await promisify(execFile)(process.execPath, [
-      '--input-type=module',
-      '-e',
-      COMPACT,
-      table.store.url,
-    ])
-    expect(Number(stdout)).toBeLessThan(550)
+    expect(await peakMiB(table)).toBeLessThan(550)
     await table.refresh()
     expect(table.files.size).toBeLessThanOrEqual(5)
     expect(Math.max(...Array.from(table.files.values(), ({ size }) => size))).toBeLessThan(129 << 20)

@@ -22,9 +22,13 @@ interface StoredNode extends StoredElement {
   first: { column: number; def: number; rep: number }
 }
 
+const MISSING: LeafSource = { column: -1, defs: Uint8Array.of(0), maxRep: 0, keptRep: 0 }
+
 /** Throws unless every value in the file has its exact place in the table. */
 export function leafSources(tree: ColumnTree, elements: StoredElement[], partitionColumns: string[]): LeafSource[] {
-  const sources: LeafSource[] = tree.leaves.map(() => ({ column: -1, defs: Uint8Array.of(0), maxRep: 0, keptRep: 0 }))
+  const sources: LeafSource[] = tree.leaves.map(() => MISSING)
+  // Most columns have the same levels, and a typed array takes more memory than all the rest of a source.
+  const sharedLevels = new Map<string, Uint8Array>()
 
   function matchFields(fields: ColumnNode[], stored: StoredNode[], defs: number[]): void {
     const byName = new Map(fields.map((node) => [node.field.name, node]))
@@ -47,7 +51,9 @@ export function leafSources(tree: ColumnTree, elements: StoredElement[], partiti
     }
     const defs = [...(stored.repetition === 'OPTIONAL' ? outer : outer.slice(0, -1)), node.def]
     const { column, def, rep } = stored.first
-    const levels = Uint8Array.from({ length: def + 1 }, (_, level) => defs[level] ?? node.def)
+    const key = `${def} ${defs}`
+    const levels = sharedLevels.get(key) ?? Uint8Array.from({ length: def + 1 }, (_, level) => defs[level] ?? node.def)
+    sharedLevels.set(key, levels)
     const source = { column, defs: levels, maxRep: rep, keptRep: node.rep }
     if (typeof type === 'string') {
       if (!holds(stored, type)) throw differs()
