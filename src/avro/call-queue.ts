@@ -83,7 +83,8 @@ export class CallQueue {
   }
 }
 
-function outcomeOf<T>(work: () => T): () => T {
+/** Does the work now, and returns what gives its result or throws its error later. */
+export function outcomeOf<T>(work: () => T): () => T {
   try {
     const value = work()
     return () => value

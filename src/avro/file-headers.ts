@@ -1,6 +1,5 @@
 import { NonRecoverableEventError } from '../core/errors.ts'
 import type { Header } from '../core/event.ts'
-import type { EntityParser } from '../core/parser.ts'
 
 // The headers of an ingested file's events. They are stored in its letters, which must make sense without the file.
 export const SCHEMA_HEADER = 'flume.avro.schema.literal'
@@ -33,5 +32,3 @@ export function readFileHeaders(headers: readonly Header[]): Buffer | NonRecover
   const code = damage.startsWith('LIMIT_EXCEEDED') ? 'LIMIT_EXCEEDED' : 'MALFORMED_BODY'
   return new NonRecoverableEventError(code, damage.replace(`${code}: `, ''), { kind: 'unreadable-block' })
 }
-
-export const exceptForFiles = (parser: EntityParser) => parser

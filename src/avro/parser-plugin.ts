@@ -1,11 +1,13 @@
+import { setImmediate } from 'node:timers/promises'
 import { messageOf, NonRecoverableEventError, SluiceError } from '../core/errors.ts'
 import type { Event } from '../core/event.ts'
 import type { EntityParser, ParsedEntity, SchemaJson } from '../core/parser.ts'
 import { eventAt, type Slice, sliceOf } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
-import { CallQueue, isThenable } from './call-queue.ts'
+import { CallQueue, isThenable, outcomeOf } from './call-queue.ts'
 import { encodeValue } from './encode.ts'
 import { readFileHeaders } from './file-headers.ts'
+import { ReuseWatch } from './reuse-watch.ts'
 import type { Known, SchemaCache } from './schema-cache.ts'
 import { WriterSchema } from './writer-schema.ts'
 
@@ -16,11 +18,12 @@ export interface Parsed {
 }
 
 /** All tables and partitions of a dataset share its parser. */
-const queues = new WeakMap<EntityParser, CallQueue>()
+const shared = new WeakMap<EntityParser, { queue: CallQueue; watch: ReuseWatch }>()
 
 /** The one way to call a user's parser. */
 export class ParserPlugin {
   private readonly queue: CallQueue
+  private readonly watch: ReuseWatch
   private readonly texts = new WeakMap<object, { text: string; json: unknown }>()
 
   /** @param name for messages, as in "the parser plugin ./parser.mjs" */
@@ -28,36 +31,48 @@ export class ParserPlugin {
     private readonly parser: EntityParser,
     private readonly name = 'the parser plugin',
   ) {
-    this.queue = queues.get(parser) ?? new CallQueue()
-    queues.set(parser, this.queue)
+    const state = shared.get(parser) ?? { queue: new CallQueue(), watch: new ReuseWatch() }
+    shared.set(parser, state)
+    this.queue = state.queue
+    this.watch = state.watch
   }
 
   /** Never throws. Rejects only with `SCHEMA_UNAVAILABLE`, and keeps no hold on the slice meanwhile. */
   parse(slice: Slice, index: number, epoch: number, cache: SchemaCache): Parsed | Promise<Parsed> {
-    const { queue, parser } = this
+    const mayOverlap = this.parser.isConcurrent ?? this.watch.isFresh
     try {
-      if (!queue.isIdle) return this.later(undefined, eventAt(slice, index, epoch), cache)
+      if (!mayOverlap && !this.queue.isIdle) return this.inTurn(eventAt(slice, index, epoch), cache).catch(this.refuse)
       const entity = this.call(eventAt(slice, index, epoch))
       if (!isThenable(entity)) return this.read(entity, cache)
-      return parser.isConcurrent === true
-        ? this.atOnce(entity, cache)
-        : this.later(entity, eventAt(slice, index, epoch), cache)
+      // The parser may have changed the event that it was given.
+      const event = eventAt(slice, index, epoch)
+      return (mayOverlap ? this.overlapping(event, cache, entity) : this.inTurn(event, cache, entity)).catch(
+        this.refuse,
+      )
     } catch (error) {
       return this.refuse(error)
     }
   }
 
-  private atOnce(begun: PromiseLike<ParsedEntity>, cache: SchemaCache): Promise<Parsed> {
-    return Promise.resolve(begun)
-      .then((entity) => this.read(entity, cache))
-      .catch(this.refuse)
+  private async overlapping(event: Event, cache: SchemaCache, begun: PromiseLike<ParsedEntity>): Promise<Parsed> {
+    const { parser, watch } = this
+    const entity = await begun
+    if (parser.isConcurrent) return this.read(entity, cache)
+    watch.note(entity)
+    const outcome = outcomeOf(() => this.read(entity, cache))
+    // A call that woke with this one may have overwritten its result, and shows that only when it ends.
+    await setImmediate()
+    return watch.isFresh ? outcome() : this.inTurn(event, cache)
   }
 
-  private later(begun: PromiseLike<ParsedEntity> | undefined, event: Event, cache: SchemaCache): Promise<Parsed> {
-    // A parser may change the event that it is given.
+  private inTurn(event: Event, cache: SchemaCache, begun?: PromiseLike<ParsedEntity>): Promise<Parsed> {
     const call = () => this.call(eventAt(sliceOf(event.topic, event.partition, [event], 0), 0, event.epoch))
-    const copy = (entity: ParsedEntity) => this.read(entity, cache)
-    return (begun ? this.queue.adopt(begun, call, copy) : this.queue.run(call, copy)).catch(this.refuse)
+    const copy = (entity: ParsedEntity) => {
+      const parsed = this.read(entity, cache)
+      this.watch.test(entity, parsed, () => this.read(entity, cache))
+      return parsed
+    }
+    return begun ? this.queue.adopt(begun, call, copy) : this.queue.run(call, copy)
   }
 
   private call(event: Event): ParsedEntity | PromiseLike<ParsedEntity> {

@@ -1,11 +1,15 @@
 import { once } from 'node:events'
+import { StringDecoder } from 'node:string_decoder'
 import { printable } from '../core/printable.ts'
 
 const CLEAR_LINE = '\r\x1b[K'
 const CHUNK_LENGTH = 1 << 16
 
+/** One that is too long to hold comes as chunks of UTF-8, with its line feed. */
+type Line = string | AsyncIterable<Buffer>
+
 /** Prints lines as they come, no faster than the reader takes them. */
-export async function printLines(lines: AsyncIterable<string>): Promise<void> {
+export async function printLines(lines: AsyncIterable<Line> | Line[]): Promise<void> {
   let pending = ''
   const flush = () => {
     if (pending) process.stdout.write(pending)
@@ -13,6 +17,11 @@ export async function printLines(lines: AsyncIterable<string>): Promise<void> {
   }
   try {
     for await (const line of lines) {
+      if (typeof line !== 'string') {
+        flush()
+        await printChunks(line)
+        continue
+      }
       // One write serves many lines, yet none is held back while the source waits.
       if (!pending) setImmediate(flush)
       pending += `${printable(line)}\n`
@@ -21,6 +30,16 @@ export async function printLines(lines: AsyncIterable<string>): Promise<void> {
     }
   } finally {
     flush()
+  }
+}
+
+async function printChunks(chunks: AsyncIterable<Buffer>): Promise<void> {
+  const decoder = new StringDecoder()
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at += CHUNK_LENGTH) {
+      const text = decoder.write(chunk.subarray(at, at + CHUNK_LENGTH))
+      if (!process.stdout.write(text.split('\n').map(printable).join('\n'))) await once(process.stdout, 'drain')
+    }
   }
 }
 

@@ -19,7 +19,7 @@ export interface EntityParser {
    * land only if a person asks to bypass the parser.
    */
   parseFileRecord?(event: Event, schema: string): ParsedEntity | PromiseLike<ParsedEntity>
-  /** Says that calls share no buffer or object, so that several partitions may wait for the parser at once. */
+  /** Whether calls may overlap. By default they do once the first results have shared no buffer or object. */
   isConcurrent?: boolean
 }
 

@@ -1,4 +1,3 @@
-import { exceptForFiles } from '../avro/file-headers.ts'
 import { fingerprintOf } from '../avro/fingerprint.ts'
 import { Layout, type RowShape } from '../avro/layout.ts'
 import { partitioningProblem } from '../avro/partitioning.ts'
@@ -151,7 +150,7 @@ async function loadParsing(config: DatasetConfig['parser'], context: { dataset: 
   if (config.type === 'plugin') {
     const parserContext = { ...context, NonRecoverableEventError }
     const plugin = withMethods((await buildPlugin(config, parserContext, key)) as EntityParser, ['parse'], key)
-    return { parser: exceptForFiles(plugin) }
+    return { parser: plugin, parserName: `the parser plugin ${config.module}` }
   }
   if (config.writerSchema === undefined) return {}
   const type = await readSchemaFile(config.writerSchema, `${key}.writerSchema`)

@@ -4,8 +4,10 @@ import type { Event } from '../core/event.ts'
 import type { FailedAttempt } from '../core/policy.ts'
 import type { PartitionName } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
+import type { StoredFile } from '../table/change.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 import { LetterEncoder } from './encoder.ts'
+import { isLarge, LargeLine } from './large-line.ts'
 import { ledgerKey, letterPath, newFileNumber, writeFile } from './ledger.ts'
 import { LetterLines } from './lines.ts'
 import { noteProposedId } from './location.ts'
@@ -14,7 +16,7 @@ const PARALLEL_WRITES = 16
 
 interface Chain extends PartitionName {
   /** The files still to write, oldest first. */
-  unsynced: LetterLines[]
+  unsynced: (LetterLines | LargeLine)[]
   /** The one among them that takes further letters. */
   open?: LetterLines
   move?: Required<MarkChange>
@@ -22,6 +24,8 @@ interface Chain extends PartitionName {
 
 /** The letters of one commit. Their files count for nothing until that commit moves the ledgers to them. */
 export class LetterBatch {
+  /** The files that have been synced. */
+  readonly sideFiles: StoredFile[] = []
   private readonly table: Table
   private readonly letters: Store
   private readonly encoder = new LetterEncoder()
@@ -47,6 +51,10 @@ export class LetterBatch {
 
   /** The caller adds each event once. */
   add(event: Event, cause: NonRecoverableEventError, attempts: readonly FailedAttempt[]): void {
+    if (isLarge(event)) {
+      this.addLarge(new LargeLine(event, this.encoder.around(event, cause, attempts)), this.chainOf(event))
+      return
+    }
     const line = this.encoder.encode(event, cause, attempts)
     const chain = this.chainOf(event)
     if (!chain.open?.takes(event.epoch, line)) {
@@ -69,6 +77,12 @@ export class LetterBatch {
     return this.chains.flatMap(({ move }) => move ?? [])
   }
 
+  private addLarge(line: LargeLine, chain: Chain): void {
+    chain.open = undefined
+    chain.unsynced.push(line)
+    this.unsyncedBytes += line.size
+  }
+
   private chainOf({ topic, partition }: PartitionName): Chain {
     let chain = this.topics.get(topic)?.get(partition)
     if (!chain) {
@@ -84,13 +98,13 @@ export class LetterBatch {
     chain.open = undefined
     for (const lines of [...chain.unsynced]) {
       const expect = chain.move ? chain.move.expect : this.table.mark(key)
-      const { bytes, ...content } = lines.content()
+      const { chunks, ...content } = await lines.content()
       // Each try takes a new number, so whatever a failed one left behind stays out of the chain.
       const link = { stamp: this.table.stamp(), number: newFileNumber(), previous: chain.move?.next ?? expect ?? 0 }
-      await writeFile(this.letters, letterPath(chain, { ...link, ...content }), bytes)
+      this.sideFiles.push(await writeFile(this.letters, letterPath(chain, { ...link, ...content }), chunks()))
       chain.move = { key, expect, next: link.number }
       chain.unsynced.shift()
-      lines.recycle()
+      if (lines instanceof LetterLines) lines.recycle()
       this.unsyncedBytes -= lines.size
       this.oldest = Math.min(this.oldest ?? Infinity, link.stamp)
     }

@@ -35,18 +35,29 @@ export class LetterEncoder {
   encode(event: Event, cause: NonRecoverableEventError, attempts: readonly FailedAttempt[]): Uint8Array {
     const { line } = this
     // What can throw comes first, so that no half line is left behind.
-    const { parts } = this.sourceOf(event)
+    const source = this.sourceOf(event)
     const headers = event.headers.length === 0 ? NO_HEADERS : Buffer.from(headersJson(event.headers))
     const fault = this.faultOf(cause)
     const end = endOf(fault, attempts)
-    const offset = Number(event.offset)
-    line.add(parts[0]).digits(offset).add(parts[1]).digits(offset).add(parts[2])
-    this.addTimestamp(event.timestamp)
+    this.addHead(source, event)
     this.addBytes(KEY, event.key)
     this.addBytes(VALUE, event.value)
     line.add(headers).add(fault.start)
     if (isPlace(cause.byte)) line.add(BYTE).digits(cause.byte)
     return line.add(end).take()
+  }
+
+  /** The line before the key, and after the headers. */
+  around(event: Event, cause: NonRecoverableEventError, attempts: readonly FailedAttempt[]) {
+    const tail = `,"cause":${causeJson(cause)},"attempts":${JSON.stringify(attempts)}}\n`
+    this.addHead(this.sourceOf(event), event)
+    return { head: Buffer.from(this.line.take()).toString(), tail }
+  }
+
+  private addHead({ parts }: Source, event: Event): void {
+    const offset = Number(event.offset)
+    this.line.add(parts[0]).digits(offset).add(parts[1]).digits(offset).add(parts[2])
+    this.addTimestamp(event.timestamp)
   }
 
   private addBytes(name: Buffer, bytes: Buffer | null): void {
@@ -117,10 +128,7 @@ const isSame = (a: FailedAttempt, b: FailedAttempt) =>
 
 const base64 = (bytes: Buffer | null) => (bytes ? `"${bytes.toString('base64')}"` : 'null')
 
-function headersJson(headers: Header[]): string {
-  const each = headers.map(
-    ({ key, rawKey, value }) =>
-      `{"key":${JSON.stringify(key)},${rawKey ? `"rawKey":${base64(rawKey)},` : ''}"value":${base64(value)}}`,
-  )
-  return `,"headers":[${each.join(',')}]`
-}
+export const headerJson = ({ key, rawKey, value }: Header) =>
+  `{"key":${JSON.stringify(key)},${rawKey ? `"rawKey":${base64(rawKey)},` : ''}"value":${base64(value)}}`
+
+const headersJson = (headers: Header[]) => `,"headers":[${headers.map(headerJson).join(',')}]`

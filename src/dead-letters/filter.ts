@@ -94,6 +94,8 @@ export function compileFilter(filter: LetterFilter) {
     isTimed,
     /** Whether a letter's fault and time settle it. */
     isCoarse: (ids ?? key ?? withKey ?? needle) === undefined,
+    /** Whether `letters` looks into the events' bytes. */
+    needsBytes: needle !== undefined,
     fault,
     partition: (source: PartitionName) =>
       allows(filter.topic, source.topic) && allows(filter.partition, source.partition) && idsIn(source)?.length !== 0,
@@ -113,7 +115,7 @@ export function compileFilter(filter: LetterFilter) {
           (!isByFault || fault(letter.fault)) &&
           (key === undefined || key === letter.key) &&
           (!isTimed || isInTime(letter.timestamp)) &&
-          (!needle || contains(letter, needle)),
+          (!needle || letter.contains(needle)),
       )
     },
   }
@@ -135,12 +137,6 @@ function messageTest({ message, messagePart }: LetterFilter): ((fault: Fault) =>
   if (message === undefined) return undefined
   const wording = wordingOf(message)
   return (fault) => wording === wordingOf(fault.message)
-}
-
-function contains(letter: StoredLetter, needle: Buffer): boolean {
-  const { key, value, headers } = letter.event()
-  const parts = [value, key, ...headers.map((header) => header.value)]
-  return parts.some((part) => part?.includes(needle))
 }
 
 export function parseId(id: string): Place {

@@ -1,10 +1,11 @@
 import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
-import { Catalog, type FileGroup, LettersMovedError } from './catalog.ts'
+import { Catalog, type FileGroup, groupsOf, LettersMovedError } from './catalog.ts'
 import { FILE_BYTES } from './lines.ts'
 import { reviseLetters, type StepOptions } from './revise.ts'
+import { noteIn, type WithProblems } from './unreadable.ts'
 
-export interface FoldReport {
+export interface FoldReport extends WithProblems {
   /** How many letters were copied into fewer files. */
   letters: number
 }
@@ -18,12 +19,13 @@ const SMALL_BYTES = FILE_BYTES / 4
 
 /** Joins small letter files that are neighbours. No letter changes, and the old files are left to the next sweep. */
 export async function foldLetters(table: Table, store: Store, options: FoldOptions = {}): Promise<FoldReport> {
-  return reviseLetters(
+  return reviseLetters<FoldReport>(
     table,
     store,
     {
       operation: 'FOLD LETTERS',
       filter: {},
+      skipsUnreadable: true,
       emptyReport: { letters: 0 },
       choose: await smallNeighbours(store),
       async judge({ letters }, report) {
@@ -39,12 +41,15 @@ export async function foldLetters(table: Table, store: Store, options: FoldOptio
 /** What `foldLetters` would report. */
 export async function previewFold(table: Table, store: Store): Promise<FoldReport> {
   const choose = await smallNeighbours(store)
-  let letters = 0
+  const report: FoldReport = { letters: 0 }
   try {
     const catalog = await Catalog.open(table, store)
-    for (const ledger of catalog.ledgers)
-      for (const { files } of choose(await catalog.groups(ledger))) for (const { count } of files) letters += count
-    return { letters }
+    for (const ledger of catalog.ledgers) {
+      const { files, gap } = await catalog.survey(ledger)
+      if (gap) noteIn(report)(gap.error)
+      else for (const group of choose(groupsOf(files))) for (const { count } of group.files) report.letters += count
+    }
+    return report
   } catch (error) {
     if (error instanceof LettersMovedError) return previewFold(table, store)
     throw error

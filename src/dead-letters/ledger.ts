@@ -21,13 +21,18 @@ export interface LetterFile {
 
 export type StoredLetterFile = LetterFile & { path: string }
 
+/** A file that has yet to be written. */
+export interface FileContent extends Omit<LetterFile, 'stamp' | 'number' | 'previous'> {
+  chunks(): Iterable<Buffer> | AsyncIterable<Buffer>
+}
+
 const LEDGER = 'sluice/ledger/'
 const FILE_NAME = /\/t(\d+)-n(\d+)-p(\d+)-e(\d+)-o(\d+)-(\d+)-c(\d+)-x(\d+)\.jsonl$/
 
 /** The mark that holds the number of the partition's newest letter file. */
 export const ledgerKey = ({ topic, partition }: PartitionName) => `${LEDGER}${topic}/${partition}`
 
-const folderOf = ({ topic, partition }: PartitionName) => `topics/${escapeSegment(topic)}/${partition}`
+export const folderOf = ({ topic, partition }: PartitionName) => `topics/${escapeSegment(topic)}/${partition}`
 
 export function letterPath(source: PartitionName, file: LetterFile): string {
   const { stamp, number, previous, epoch, first, last, count, checksum } = file
@@ -47,39 +52,47 @@ export function ledgersOf(table: Table): (PartitionName & { newest: number })[] 
   }).sort(byPartition)
 }
 
+/** All in the partition's folder, live or not. */
+export async function filesOf(letters: Store, source: PartitionName): Promise<StoredLetterFile[]> {
+  return (await letters.list(folderOf(source))).flatMap(({ path }) => parsePath(path) ?? [])
+}
+
 /**
- * The files that `newest` reaches before it comes to `folded`, newest first, or the name of one that is missing.
- * No other file in the folder belongs to the chain.
+ * The files that `newest` reaches before it comes to `folded`, newest first. No other file in the folder belongs to the
+ * chain, unless it is `broken` at one that is missing.
  */
 export async function readChain(letters: Store, source: PartitionName, newest: number, folded: number) {
   const chain: StoredLetterFile[] = []
-  if (newest === folded) return chain
-  const folder = folderOf(source)
-  const unvisited = new Map<number, StoredLetterFile>()
-  for (const { path } of await letters.list(folder)) {
-    const file = parsePath(path)
-    if (file) unvisited.set(file.number, file)
-  }
+  if (newest === folded) return { chain }
+  const unvisited = new Map((await filesOf(letters, source)).map((file) => [file.number, file]))
   for (let number = newest; number !== folded; ) {
     const file = unvisited.get(number)
-    if (!file) return { missing: `${folder}/*-n${number}-*.jsonl` }
+    if (!file) {
+      const path = `${folderOf(source)}/*-n${number}-*.jsonl`
+      return { chain, broken: { number, path, others: [...unvisited.values()] } }
+    }
     unvisited.delete(number)
     chain.push(file)
     number = file.previous
   }
-  return chain
+  return { chain }
 }
 
 /** An upload leaves no temporary copy, which a purge could not find. */
-export async function writeFile(letters: Store, path: string, bytes: Buffer): Promise<void> {
-  const upload = await letters.upload(path)
+export async function writeFile(store: Store, path: string, chunks: ReturnType<FileContent['chunks']>) {
+  const upload = await store.upload(path)
+  let size = 0
   try {
-    await upload.write([bytes])
+    for await (const chunk of chunks) {
+      await upload.write([chunk])
+      size += chunk.length
+    }
     await upload.finish()
   } catch (error) {
     await upload.abort()
     throw error
   }
+  return { store, path, size }
 }
 
 export function parsePath(path: string): StoredLetterFile | undefined {

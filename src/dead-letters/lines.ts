@@ -1,6 +1,7 @@
 import { crc32 } from '@node-rs/crc32'
+import type { FileContent } from './ledger.ts'
 
-/** Files are read whole, so this bounds the time and memory that it takes to reach one letter. */
+/** Files up to this size are read whole. A larger one holds one letter, and is read in chunks. */
 export const FILE_BYTES = 4 * 2 ** 20
 const FIRST_BYTES = 4096
 const FULL_BYTES = FILE_BYTES + FIRST_BYTES
@@ -51,7 +52,7 @@ export class LetterLines {
   }
 
   /** The lines in offset order, and what the file's name says of them. */
-  content() {
+  content(): FileContent {
     const { offsets, ends, epoch } = this
     const order = offsets.map((_, index) => index)
     let bytes = this.bytes.subarray(0, this.size)
@@ -61,7 +62,7 @@ export class LetterLines {
     }
     const count = order.length
     const [first, last] = [order[0], order[count - 1]].map((index) => BigInt(offsets[index]))
-    return { bytes, epoch, first, last, count, checksum: crc32(bytes) }
+    return { chunks: () => [bytes], epoch, first, last, count, checksum: crc32(bytes) }
   }
 
   /** Call once, when the content is stored and nothing reads it any more. */

@@ -1,26 +1,61 @@
-import type { Store } from '../store/store.ts'
+import { type Store, StoreFullError } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
 import type { LetterFilter } from './filter.ts'
-import { reviseLetters, type StepOptions } from './revise.ts'
+import { letterStore } from './location.ts'
+import { type Revision, reviseLetters, type StepOptions } from './revise.ts'
+import { sweepLetters } from './sweep.ts'
+import type { WithProblems } from './unreadable.ts'
 
-export interface DropReport {
+export interface DropReport extends WithProblems {
   letters: number
 }
 
+const dropping = (filter: LetterFilter): Revision<DropReport> => ({
+  operation: 'PURGE LETTERS',
+  filter,
+  emptyReport: { letters: 0 },
+  async judge({ letters }, report) {
+    report.letters += letters.length
+    return letters.map(() => 'purged')
+  },
+})
+
 /** Ends the matching letters, and counts them as purged. Their bytes stay stored until the next sweep. */
-export function dropLetters(table: Table, store: Store, filter: LetterFilter, options?: StepOptions<DropReport>) {
-  return reviseLetters<DropReport>(
-    table,
-    store,
-    {
-      operation: 'PURGE LETTERS',
-      filter,
-      emptyReport: { letters: 0 },
-      async judge({ letters }, report) {
-        report.letters += letters.length
-        return letters.map(() => 'purged')
+export const dropLetters = (table: Table, store: Store, filter: LetterFilter, options?: StepOptions<DropReport>) =>
+  reviseLetters(table, store, dropping(filter), options)
+
+export interface EraseOptions {
+  /** The dataset's `deadLetters.url`, if it has one. */
+  external?: Store
+  signal?: AbortSignal
+  onProgress?(letters: number): void
+}
+
+/** Drops the matching letters of every file that can be read, and sweeps. */
+export async function eraseLetters(table: Table, filter: LetterFilter, { external, signal, onProgress }: EraseOptions) {
+  const { store } = letterStore(table, external)
+  let [letters, files] = [0, 0]
+  async function sweep() {
+    const swept = await sweepLetters(table, { external, signal })
+    files += swept.files
+    return swept
+  }
+  function drop(isCramped: boolean) {
+    const before = letters
+    const revision = { ...dropping(filter), skipsUnreadable: true, step: isCramped ? { bytes: 1 } : undefined }
+    return reviseLetters(table, store, revision, {
+      signal,
+      onProgress: (report) => onProgress?.(before + report.letters),
+      async onLanded(report) {
+        letters = before + report.letters
+        if (isCramped) await sweep()
       },
-    },
-    options,
+    })
+  }
+  // A step copies the letters that stay. On a full disk it takes one file, and its room comes from the step before.
+  const dropped = await drop(false).catch((error) =>
+    error instanceof StoreFullError ? sweep().then(() => drop(true)) : Promise.reject(error),
   )
+  const swept = await sweep()
+  return { letters, files, problems: [...(dropped.problems ?? []), ...(swept.problems ?? [])] }
 }

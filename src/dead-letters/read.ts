@@ -1,11 +1,13 @@
 import type { PartitionName } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
-import { Catalog, type FileGroup, LettersMovedError } from './catalog.ts'
-import { compileFilter, type LetterFilter } from './filter.ts'
+import { Catalog, type FileGroup, groupsOf, LettersMovedError } from './catalog.ts'
+import { type CompiledFilter, compileFilter, type LetterFilter } from './filter.ts'
+import { withBytesOf } from './large-letter.ts'
 import type { Letter } from './letter.ts'
 import { isPast, offsetReached, type Place } from './place.ts'
 import type { StoredLetter } from './stored-letter.ts'
+import { type OnUnreadable, stopAtUnreadable, type UnreadableLettersError } from './unreadable.ts'
 
 export { LettersMovedError } from './catalog.ts'
 export type { LetterFilter } from './filter.ts'
@@ -21,6 +23,8 @@ export interface ReadOptions<Known> {
   /** Only letters past this place. */
   after?: Place
   signal?: AbortSignal
+  /** Without it, a file that is missing or damaged ends the reading. */
+  onUnreadable?: OnUnreadable
   /** What the caller already knows of a group. That group is not read: its run has this, and no letters. */
   recall?(group: FileGroup): Known | undefined
   /** Gets all letters of each group that is read, whether or not they match. */
@@ -29,7 +33,8 @@ export interface ReadOptions<Known> {
 
 /** The live letters, by topic, partition, epoch and offset. */
 export async function* readLetters(table: Table, store: Store, filter: LetterFilter = {}): AsyncIterable<Letter> {
-  for await (const { letters } of readLetterRuns(table, store, filter)) for (const each of letters) yield each.parse()
+  for await (const { letters } of readLetterRuns(table, store, filter))
+    for (const each of letters) yield await each.whole()
 }
 
 /** The same, a file at a time. If a purge comes between, it refreshes the table and goes on from where it was. */
@@ -37,7 +42,7 @@ export async function* readLetterRuns<Known = never>(
   table: Table,
   store: Store,
   filter: LetterFilter = {},
-  { after, signal, recall, learn }: ReadOptions<Known> = {},
+  { after, signal, recall, learn, onUnreadable = stopAtUnreadable }: ReadOptions<Known> = {},
 ): AsyncIterable<LetterRun & { known?: Known }> {
   const wants = compileFilter(filter)
   let place = after
@@ -47,15 +52,15 @@ export async function* readLetterRuns<Known = never>(
     const groups = all.filter((group) => group.last > reached(group) && wants.group(source, group))
     const recalled = groups.map((group) => (group.files[0].first > reached(group) ? recall?.(group) : undefined))
     const unknown = groups.filter((_, index) => recalled[index] === undefined)
-    const contents = catalog.read(source, unknown)
+    const contents = catalog.read(source, unknown, onUnreadable)
     for (const [index, group] of groups.entries()) {
       signal?.throwIfAborted()
       const { epoch } = group
       const known = recalled[index]
       if (known === undefined) {
-        const [, stored] = (await contents.next()).value as [FileGroup, StoredLetter[]]
-        learn?.(group, stored)
-        const letters = wants.letters(source, epoch, stored, reached(group))
+        const [, stored] = (await contents.next()).value as [FileGroup, StoredLetter[] | undefined]
+        if (stored) learn?.(group, stored)
+        const letters = stored ? await matching(wants, { ...source, epoch, letters: stored }, reached(group)) : []
         if (letters.length > 0) yield { ...source, epoch, letters }
       } else yield { ...source, epoch, letters: [], known }
       place = { ...source, epoch, offset: group.last }
@@ -67,7 +72,10 @@ export async function* readLetterRuns<Known = never>(
       const catalog = await Catalog.open(table, store)
       for (const ledger of catalog.ledgers.filter(wants.partition)) {
         if (isPast(place, ledger)) continue
-        yield* runsOf(catalog, { topic: ledger.topic, partition: ledger.partition }, await catalog.groups(ledger))
+        const { files, gap } = await catalog.survey(ledger)
+        if (gap) onUnreadable(gap.error)
+        const { topic, partition } = ledger
+        yield* runsOf(catalog, { topic, partition }, groupsOf([...files, ...(gap?.strays ?? [])]))
       }
       return
     } catch (error) {
@@ -76,14 +84,30 @@ export async function* readLetterRuns<Known = never>(
   }
 }
 
-/** The offsets of the live letters at the table's version, a file at a time. Throws `LettersMovedError` if a purge comes between. */
+/** Those of the run's letters that match, and lie past the offset `reached`. */
+export function matching(wants: CompiledFilter, run: LetterRun, reached: number) {
+  const choose = () => wants.letters(run, run.epoch, run.letters, reached)
+  return wants.needsBytes ? withBytesOf(run.letters, choose) : choose()
+}
+
+/**
+ * The offsets of the live letters at the table's version, a file at a time. Throws `LettersMovedError` if a purge comes
+ * between; and at the end, if a file could not be read.
+ */
 export async function* readLetterPositions(table: Table, store: Store) {
   const catalog = await Catalog.open(table, store)
+  let unreadable: UnreadableLettersError | undefined
+  const onUnreadable: OnUnreadable = (error) => {
+    unreadable ??= error
+  }
   for (const ledger of catalog.ledgers) {
-    for await (const [{ epoch }, letters] of catalog.read(ledger, await catalog.groups(ledger))) {
+    const { files, gap } = await catalog.survey(ledger)
+    if (gap) onUnreadable(gap.error)
+    for await (const [{ epoch }, letters = []] of catalog.read(ledger, groupsOf(files), onUnreadable)) {
       const offsets = letters.map(({ offset }) => offset)
       const timestamps = () => letters.map(({ timestamp }) => timestamp)
       yield { topic: ledger.topic, partition: ledger.partition, epoch, offsets, timestamps }
     }
   }
+  if (unreadable) throw unreadable
 }

@@ -1,13 +1,15 @@
+import { SluiceError } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
 import type { Change, MarkChange, Table } from '../table/table.ts'
-import { Catalog, type FileGroup, type Ledger, LettersMovedError } from './catalog.ts'
+import { Catalog, type FileGroup, groupsOf, type Ledger, LettersMovedError } from './catalog.ts'
 import { compileFilter, type LetterFilter } from './filter.ts'
 import { ledgerKey } from './ledger.ts'
 import type { Progress } from './manifest.ts'
 import { isPast, offsetReached, type Place } from './place.ts'
-import type { LetterRun } from './read.ts'
+import { type LetterRun, matching } from './read.ts'
 import { type Fate, Rewrite } from './rewrite.ts'
+import { noteIn, stopAtUnreadable, type WithProblems } from './unreadable.ts'
 
 /** What a replay, a purge or a fold does to letters. Its report is plain JSON, and counts only what was committed. */
 export interface Revision<Report> {
@@ -17,6 +19,11 @@ export interface Revision<Report> {
   emptyReport: Report
   /** A step ends after the file with which it reaches one of these. Bytes are those of the letters' lines. */
   step?: { letters?: number; bytes?: number; age?: number }
+  /**
+   * Leaves out a file that cannot be read, and a partition whose chain is broken, and names them in the report's
+   * `problems`. Otherwise they end the work.
+   */
+  skipsUnreadable?: boolean
   /** Which of a partition's groups to look at, if not all. */
   choose?(groups: FileGroup[]): FileGroup[]
   /** The fate of each letter of the run, or nothing to leave their file as it is. */
@@ -39,11 +46,13 @@ export interface StepOptions<Report = unknown> {
   marks?(step: { isLast: boolean; isEmpty: boolean; report: Report }): MarkChange[] | Promise<MarkChange[]>
   /** Gets the report after each file, the open step included. */
   onProgress?(report: Report): void
+  /** Is awaited after each step that has landed. */
+  onLanded?(report: Report): Promise<void>
 }
 
-class OvertakenError extends Error {
+class OvertakenError extends SluiceError {
   constructor() {
-    super('the work was cancelled, or another process has finished it')
+    super('FENCED', 'the work was cancelled, or another process has finished it')
   }
 }
 
@@ -52,7 +61,7 @@ const STEP_BYTES = 128 << 20
 const MOST_IDLE_FENCES = 20
 
 /** Goes through the matching letters once, in steps of one commit each. A step that loses to a rival is done again. */
-export async function reviseLetters<Report>(
+export async function reviseLetters<Report extends WithProblems>(
   table: Table,
   store: Store,
   revision: Revision<Report>,
@@ -80,16 +89,22 @@ export async function reviseLetters<Report>(
   async function fill(rewrite: Rewrite, progress: Progress<Report>): Promise<boolean> {
     const { catalog } = rewrite
     const deadline = performance.now() + age
+    const onUnreadable = revision.skipsUnreadable ? noteIn(progress.report) : stopAtUnreadable
     let [count, bytes] = [0, 0]
     for (const ledger of catalog.ledgers) {
       if (!wants.partition(ledger) || isPast(progress.place, ledger)) continue
       const { topic, partition } = ledger
-      const groups = await catalog.groups(ledger)
-      for await (const [group, all] of catalog.read(ledger, groupsLeft(ledger, groups, progress.place))) {
+      const { files, gap } = await catalog.survey(ledger)
+      if (gap) onUnreadable(gap.error)
+      // A new manifest would close the gap, and lose the letters behind it unseen.
+      const groups = gap ? [] : groupsOf(files)
+      for await (const [group, all] of catalog.read(ledger, groupsLeft(ledger, groups, progress.place), onUnreadable)) {
         signal?.throwIfAborted()
+        if (!all) continue
         if (count > 0 && (count >= mostLetters || bytes >= mostBytes || performance.now() >= deadline)) return false
         const { epoch } = group
-        const letters = wants.letters(ledger, epoch, all, offsetReached(progress.place, ledger, epoch))
+        const reached = offsetReached(progress.place, ledger, epoch)
+        const letters = await matching(wants, { topic, partition, epoch, letters: all }, reached)
         const fates =
           letters.length > 0 && (await revision.judge({ topic, partition, epoch, letters }, progress.report))
         if (fates) {
@@ -144,9 +159,10 @@ export async function reviseLetters<Report>(
     await table.refresh()
     const { version } = table
     const landed = await step(progress)
+    if (landed) await options.onLanded?.(landed.progress.report)
     if (landed?.isLast) return landed.progress.report
     progress = landed?.progress ?? progress
     idleFences = table.version === version ? idleFences + 1 : 0
   }
-  throw new Error(`${table.store.url} refuses the commit again and again; log.level "debug" shows why`)
+  throw new SluiceError('FENCED', `${table.store.url} refuses the commit again and again; log.level "debug" shows why`)
 }

@@ -1,7 +1,10 @@
 import { forEachLimited } from '../core/concurrency.ts'
+import type { StoredFile } from '../table/change.ts'
 import type { Change } from '../table/table.ts'
 import type { Catalog, FileGroup, Ledger } from './catalog.ts'
-import { ledgerKey, letterPath, newFileNumber, writeFile } from './ledger.ts'
+import { LargeLetter } from './large-letter.ts'
+import { largeContent } from './large-line.ts'
+import { type FileContent, ledgerKey, letterPath, newFileNumber, type StoredLetterFile, writeFile } from './ledger.ts'
 import { LetterLines } from './lines.ts'
 import {
   type LetterTotals,
@@ -32,6 +35,7 @@ export class Rewrite {
   private position = 0
   private writing: Promise<void> = Promise.resolve()
   private readonly written: string[] = []
+  private readonly sideFiles: StoredFile[] = []
   private oldestStamp = Infinity
 
   constructor(readonly catalog: Catalog) {}
@@ -50,7 +54,7 @@ export class Rewrite {
     chosen: StoredLetter[],
     fates: (Fate | undefined)[],
   ): Promise<void> {
-    const draft = this.draftOf(ledger, groups)
+    const draft = this.draftOf(ledger, () => groups.flatMap(({ files }) => files))
     if (group !== this.adjacent) await this.closeFile()
     this.position = groups.indexOf(group, this.position)
     this.adjacent = groups[this.position + 1]
@@ -64,11 +68,21 @@ export class Rewrite {
         totals[fate]++
         continue
       }
+      if (letter instanceof LargeLetter) {
+        await this.closeFile()
+        await this.addFile(draft, await largeContent(group.epoch, letter.offset, () => letter.chunks(fate?.line)))
+        continue
+      }
       const line = `${fate?.line ?? letter.line}\n`
       if (this.open && !this.open.lines.takes(group.epoch, line)) await this.closeFile()
       this.open ??= { draft, lines: new LetterLines(group.epoch) }
       this.open.lines.add(letter.offset, line)
     }
+  }
+
+  /** Has these be all of the partition's files. Returns its totals, for the caller to account for the others. */
+  keepOnly(ledger: Ledger, files: StoredLetterFile[]): ManifestEntry['totals'] {
+    return this.draftOf(ledger, () => files).totals
   }
 
   /** Makes the new files and their manifest durable, and returns their part of the commit. */
@@ -80,8 +94,9 @@ export class Rewrite {
     for (const [key, draft] of this.drafts) entries.set(key, { ...draft, files: [...draft.files] })
     const manifest = { partitions: [...entries.values()], progress: progress ?? catalog.progress }
     const { number, bytes, path } = newManifest(manifest, this.stamp())
-    await this.write(path, bytes)
+    await this.write(path, [bytes])
     return {
+      sideFiles: this.sideFiles,
       oldestStamp: this.oldestStamp,
       marks: [{ key: MANIFEST_MARK, expect: catalog.manifestNumber, next: number }],
     }
@@ -93,12 +108,12 @@ export class Rewrite {
     await forEachLimited(this.written, PARALLEL_DELETES, (path) => this.catalog.store.delete(path)).catch(() => {})
   }
 
-  private draftOf(ledger: Ledger, groups: FileGroup[]): Draft {
+  private draftOf(ledger: Ledger, live: () => StoredLetterFile[]): Draft {
     const key = ledgerKey(ledger)
     let draft = this.drafts.get(key)
     if (!draft) {
       const { topic, partition, newest } = ledger
-      const files = new Set(groups.flatMap((group) => group.files.map(({ path }) => path)))
+      const files = new Set(live().map(({ path }) => path))
       draft = {
         topic,
         partition,
@@ -112,22 +127,25 @@ export class Rewrite {
     return draft
   }
 
-  /** One file is on its way to the store while the next is filled. */
   private async closeFile(): Promise<void> {
     if (!this.open) return
     const { draft, lines } = this.open
     this.open = undefined
-    const { bytes, ...content } = lines.content()
+    await this.addFile(draft, lines.content())
+  }
+
+  /** One file is on its way to the store while the next is filled. */
+  private async addFile(draft: Draft, { chunks, ...content }: FileContent): Promise<void> {
     const path = letterPath(draft, { ...content, stamp: this.stamp(), number: newFileNumber(), previous: 0 })
     draft.files.add(path)
     await this.writing
-    this.writing = this.write(path, bytes)
+    this.writing = this.write(path, chunks())
     this.writing.catch(() => {})
   }
 
-  private write(path: string, bytes: Buffer): Promise<void> {
+  private async write(path: string, chunks: ReturnType<FileContent['chunks']>): Promise<void> {
     this.written.push(path)
-    return writeFile(this.catalog.store, path, bytes)
+    this.sideFiles.push(await writeFile(this.catalog.store, path, chunks))
   }
 
   private stamp(): number {

@@ -1,19 +1,32 @@
 import type { Event } from '../core/event.ts'
-import { HEADERS_START, KEY_START, type Slice, SPAN, sliceOf, VALUE_START, varint } from '../core/slice.ts'
+import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, sliceOf, VALUE_START, varint } from '../core/slice.ts'
 import { isFileTopic, type PartitionName } from '../core/source.ts'
+import { LargeLetter } from './large-letter.ts'
 import type { Letter } from './letter.ts'
 import type { StoredLetter } from './stored-letter.ts'
 
 /** The letters' events as they first arrived, in order. An ingested file's headers are no part of its rows. */
 export function slicesOfLetters(source: PartitionName, letters: StoredLetter[]): Slice[] {
-  if (!isFileTopic(source.topic)) return [pack(source, letters, true)]
+  const isFile = isFileTopic(source.topic)
   const runs: StoredLetter[][] = []
   letters.forEach((letter, index) => {
-    if (letter.headersJson !== letters[index - 1]?.headersJson) runs.push([])
+    const before = letters[index - 1]
+    const isAlone = letter instanceof LargeLetter || before instanceof LargeLetter
+    if (!before || isAlone || (isFile && letter.headersJson !== before.headersJson)) runs.push([])
     runs[runs.length - 1].push(letter)
   })
-  return runs.map((run) => ({ ...pack(source, run, false), commonHeaders: run[0].headers }))
+  return runs.map((run) => {
+    const [first] = run
+    if (first instanceof LargeLetter) return isFile ? withCommonHeaders(first.slice) : first.slice
+    return isFile ? { ...pack(source, run, false), commonHeaders: first.headers } : pack(source, run, true)
+  })
 }
+
+const withCommonHeaders = (slice: Slice): Slice => ({
+  ...slice,
+  spans: slice.spans.with(HEADERS_START, -1),
+  commonHeaders: headersAt(slice, 0),
+})
 
 /** The same for events that a transform has made of letters. */
 export function slicesOfEvents({ topic, partition }: PartitionName, events: Event[]): Slice[] {

@@ -16,13 +16,23 @@ interface Sheet extends PartitionName {
   lastDay?: { text: string; millis: number }
 }
 
+export const sheetOf = (text: string, { topic, partition }: PartitionName, epoch: number): Sheet => ({
+  topic,
+  partition,
+  epoch,
+  text,
+  faults: new Map(),
+  lastFault: undefined,
+  lastDay: undefined,
+})
+
 const OFFSET = ',"offset":"'
 const TIMESTAMP = ',"timestamp":'
 const MILLIS = 'null,"timestampMillis":"'
-const KEY = ',"key":'
-const VALUE = ',"value":'
-const HEADERS = ',"headers":'
-const CAUSE = ',"cause":'
+export const KEY = ',"key":'
+export const VALUE = ',"value":'
+export const HEADERS = ',"headers":'
+export const CAUSE = ',"cause":'
 const BYTE = ',"byte":'
 const ATTEMPTS = ',"attempts":['
 const QUOTE = 34
@@ -40,8 +50,8 @@ export class StoredLetter {
   private headersAt = 0
   private causeAt = 0
 
-  private constructor(
-    private readonly sheet: Sheet,
+  protected constructor(
+    protected readonly sheet: Sheet,
     private readonly start: number,
     private readonly end: number,
   ) {
@@ -50,9 +60,9 @@ export class StoredLetter {
     this.offset = Number(sheet.text.slice(from, this.afterOffset))
   }
 
-  static allIn(bytes: Buffer, { topic, partition }: PartitionName, epoch: number): StoredLetter[] {
+  static allIn(bytes: Buffer, source: PartitionName, epoch: number): StoredLetter[] {
     const text = bytes.toString(isAscii(bytes) ? 'latin1' : 'utf8')
-    const sheet = { topic, partition, epoch, text, faults: new Map(), lastFault: undefined, lastDay: undefined }
+    const sheet = sheetOf(text, source, epoch)
     const letters: StoredLetter[] = []
     for (let start = 0, end = text.indexOf('\n'); end >= 0; start = end + 1, end = text.indexOf('\n', start)) {
       letters.push(new StoredLetter(sheet, start, end))
@@ -85,6 +95,11 @@ export class StoredLetter {
   /** In base64. */
   get value(): string | null {
     return this.quoted(this.locate().valueAt)
+  }
+
+  get valueBytes(): number | null {
+    const { value } = this
+    return value === null ? null : Buffer.byteLength(value, 'base64')
   }
 
   /** Enough for the key, the value and the headers, whose names may take three bytes for each character. */
@@ -128,8 +143,27 @@ export class StoredLetter {
     return JSON.parse(text.slice(causeAt, text.indexOf(ATTEMPTS, causeAt)))
   }
 
+  /** Of a `LargeLetter`, only the outline. */
   parse(): Letter {
     return JSON.parse(this.line)
+  }
+
+  async whole(): Promise<Letter> {
+    return this.parse()
+  }
+
+  /**
+   * Does work that calls `event` or `contains`, or makes a slice. Only a `LargeLetter` has anything to load for it.
+   * @param _most how much of the key, and of the value, is enough
+   */
+  async withBytes<T>(work: () => T | Promise<T>, _most?: number): Promise<T> {
+    return work()
+  }
+
+  /** In the key, the value or a header's value. */
+  contains(needle: Buffer): boolean {
+    const { key, value, headers } = this.event()
+    return [value, key, ...headers.map((header) => header.value)].some((part) => part?.includes(needle))
   }
 
   /** The event as it first arrived, in bytes of its own. */

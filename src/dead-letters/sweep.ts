@@ -1,18 +1,21 @@
 import { forEachLimited } from '../core/concurrency.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
-import { raiseHorizon } from '../table/horizon.ts'
+import { raiseHorizon, writtenAt } from '../table/horizon.ts'
 import type { Table } from '../table/table.ts'
 import { Catalog, LettersMovedError } from './catalog.ts'
-import { parsePath } from './ledger.ts'
+import { folderOf, parsePath } from './ledger.ts'
 import { abandonedStores, letterStore } from './location.ts'
 import { parseManifestPath } from './manifest.ts'
+import { noteIn, type WithProblems } from './unreadable.ts'
 
 export interface SweepOptions {
   /** The dataset's `deadLetters.url`, if it has one. */
   external?: Store
   /** Spares files that are stamped later. A commit in flight that holds a file stamped earlier may be fenced. */
   through?: number
+  /** With it, a stamp in the future gives way to the file's own time. */
+  now?: number
   /** Only counts. */
   preview?: boolean
   signal?: AbortSignal
@@ -20,30 +23,32 @@ export interface SweepOptions {
 
 const PARALLEL_DELETES = 16
 
-/** Deletes the letter files and manifests that were superseded or never committed. */
+/** Deletes the letter files and manifests that were superseded or never committed, wherever that can be told. */
 export async function sweepLetters(
   table: Table,
   options: SweepOptions = {},
-): Promise<{ files: number; bytes: number }> {
-  const { external, through = Infinity, preview, signal } = options
+): Promise<{ files: number; bytes: number } & WithProblems> {
+  const { external, through = Infinity, now = Infinity, preview, signal } = options
   await table.refresh()
+  table.assertWritable()
   // Only a table has a horizon, so before its first commit any file may yet land.
   if (table.version < 0) return { files: 0, bytes: 0 }
   const { store } = letterStore(table, external)
   const filesIn = async (store: Store) =>
-    (await store.list('')).flatMap(({ path, size }) => {
+    (await store.list('')).flatMap(({ path, size, modifiedAt }) => {
       const stamp = (parsePath(path) ?? parseManifestPath(path))?.stamp
-      return stamp !== undefined && stamp <= through ? { store, path, size, stamp } : []
+      return stamp !== undefined && writtenAt(stamp, modifiedAt, now) <= through ? { store, path, size, stamp } : []
     })
 
-  let doomed = await unreachable(table, store, await filesIn(store))
+  const report: WithProblems = {}
+  let doomed = await unreachable(table, store, await filesIn(store), report)
   if (doomed.length > 0 && !preview) {
     await raiseHorizon(
       table,
       doomed.reduce((latest, { stamp }) => Math.max(latest, stamp), 0),
     )
     // One of them may have landed just before.
-    doomed = await unreachable(table, store, doomed)
+    doomed = await unreachable(table, store, doomed, report)
   }
   for (const abandoned of external ? await abandonedStores(table, external) : [])
     doomed = doomed.concat(await filesIn(abandoned))
@@ -51,20 +56,35 @@ export async function sweepLetters(
     signal?.throwIfAborted()
     return store.delete(path)
   })
-  return { files: doomed.length, bytes: sumOf(doomed, ({ size }) => size) }
+  return { ...report, files: doomed.length, bytes: sumOf(doomed, ({ size }) => size) }
 }
 
-async function unreachable<File extends { path: string }>(table: Table, store: Store, files: File[]): Promise<File[]> {
+async function unreachable<File extends { path: string }>(
+  table: Table,
+  store: Store,
+  files: File[],
+  report: WithProblems,
+): Promise<File[]> {
   await table.refresh()
+  table.assertWritable()
   try {
     const catalog = await Catalog.open(table, store)
-    const live = new Set([catalog.manifestPath])
-    for (const ledger of catalog.ledgers) {
-      for (const group of await catalog.groups(ledger)) for (const { path } of group.files) live.add(path)
+    if (catalog.manifestError) {
+      noteIn(report)(catalog.manifestError)
+      return []
     }
-    return files.filter(({ path }) => !live.has(path))
+    const live = new Set([catalog.manifest?.path])
+    const spared: string[] = []
+    for (const ledger of catalog.ledgers) {
+      const { files, gap } = await catalog.survey(ledger)
+      for (const { path } of files) live.add(path)
+      if (!gap) continue
+      noteIn(report)(gap.error)
+      spared.push(`${folderOf(ledger)}/`)
+    }
+    return files.filter(({ path }) => !live.has(path) && !spared.some((folder) => path.startsWith(folder)))
   } catch (error) {
-    if (error instanceof LettersMovedError) return unreachable(table, store, files)
+    if (error instanceof LettersMovedError) return unreachable(table, store, files, report)
     throw error
   }
 }

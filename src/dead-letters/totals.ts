@@ -8,7 +8,8 @@ export type { LetterTotals }
 
 /** What has become of the letters that are no longer live, by `<partitionKey>/<epoch>`, at the table's version. */
 export async function readLetterTotals(table: Table, letters: Store): Promise<Map<string, LetterTotals>> {
-  const { entries } = await Catalog.open(table, letters)
+  const { entries, manifestError } = await Catalog.open(table, letters)
+  if (manifestError) throw manifestError
   return new Map(
     [...entries.values()].flatMap((entry) =>
       Object.entries(entry.totals).map(([epoch, totals]) => [`${partitionKey(entry)}/${epoch}`, totals] as const),

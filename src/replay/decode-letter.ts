@@ -1,3 +1,4 @@
+import { LIMITS } from '../avro/limits.ts'
 import { describeAvro } from '../avro/schema.ts'
 import { NOTHING, WriterSchema } from '../avro/writer-schema.ts'
 import { messageOf } from '../core/errors.ts'
@@ -21,6 +22,7 @@ export const notDecoded = (problem: string): DecodedLetter => ({ fields: [], isC
 /** Reads the value of the run's first letter, with the schema that a replay would find for it. Never rejects. */
 export async function decodeLetter(run: LetterRun, rows: RowOptions, given?: WriterSchema): Promise<DecodedLetter> {
   const [letter] = run.letters
+  if ((letter.valueBytes ?? 0) > LIMITS.eventBytes) return notDecoded('the value is too large')
   const [slice] = slicesOfLetters(run, [letter])
   // Nothing lands from here, so a file's record is shown as it is unless the plugin takes it.
   const parser = isFileTopic(run.topic) && !rows.parser?.parseFileRecord ? undefined : rows.parser

@@ -7,6 +7,7 @@ export function dryStore(store: Store): Store {
   const overrides: Partial<Store> = {
     put: nothing,
     delete: nothing,
+    probe: nothing,
     putIfAbsent: async () => true,
     upload: async () => ({ write: nothing, finish: nothing, abort: nothing }),
     withReserve: undefined,

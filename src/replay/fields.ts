@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import type { Frame } from '../avro/frame.ts'
 import { JsonRenderer } from '../avro/json.ts'
 import { LIMITS } from '../avro/limits.ts'
@@ -43,11 +44,14 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
 
   function scalar(type: AvroType): string | undefined {
     const from = at
-    if (type.kind === 'bytes' || type.kind === 'fixed') {
+    if (type.kind === 'bytes' || type.kind === 'fixed' || type.kind === 'string') {
       const first = readSpan(bytes, from, end, sizeOf(type))
       if (first < 0) return undefined
       at = first + result[0]
-      return bytesText(type, Buffer.from(bytes.buffer, bytes.byteOffset + first, at - first))
+      const span = Buffer.from(bytes.buffer, bytes.byteOffset + first, at - first)
+      if (type.kind !== 'string') return bytesText(type, span)
+      // A character has up to four bytes, and the rest would be cut anyway.
+      return isUtf8(span) ? JSON.stringify(span.toString('utf8', 0, 4 * MOST_CHARACTERS + 4)) : undefined
     }
     const rendered = new JsonRenderer(bytes, from, end).render(type)
     at = rendered.at
@@ -95,7 +99,7 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
 
 const cut = (text: string) => (text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text)
 
-export function bytesText({ logical }: AvroType, bytes: Buffer): string {
+function bytesText({ logical }: AvroType, bytes: Buffer): string {
   const hex = `0x${bytes.toString('hex', 0, MOST_CHARACTERS)}`
   if (logical?.name !== 'decimal' || bytes.length === 0 || bytes.length > MOST_CHARACTERS) return hex
   return decimalText(BigInt.asIntN(8 * bytes.length, BigInt(hex)), logical.scale)

@@ -1,6 +1,7 @@
 import { letterStore } from '../dead-letters/location.ts'
 import { type LetterFilter, readLetterRuns } from '../dead-letters/read.ts'
 import { reviseLetters, type StepOptions } from '../dead-letters/revise.ts'
+import { noteIn } from '../dead-letters/unreadable.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import { Table } from '../table/table.ts'
 import type { Remedies } from './replay-rows.ts'
@@ -31,6 +32,7 @@ export async function replayTable(sink: SinkOptions, options: TableReplay): Prom
     {
       operation: 'REPLAY',
       filter: options.filter,
+      skipsUnreadable: true,
       emptyReport: emptyReplayReport(),
       // A transform may throw at the last letter, and must then have changed none.
       step: options.transform ? { bytes: Infinity } : { letters: maxEvents, bytes: maxBytes, age: maxAge },
@@ -49,7 +51,10 @@ export async function previewTable(sink: SinkOptions, options: TableReplay): Pro
   const { store } = letterStore(table, sink.letterStore)
   const report = emptyReplayReport()
   try {
-    for await (const run of readLetterRuns(table, store, options.filter, { signal: options.signal })) {
+    for await (const run of readLetterRuns(table, store, options.filter, {
+      signal: options.signal,
+      onUnreadable: noteIn(report),
+    })) {
       await replayer.judge(run, report)
       options.onProgress?.(report)
     }

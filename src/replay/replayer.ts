@@ -1,12 +1,15 @@
+import { LIMITS } from '../avro/limits.ts'
 import type { NonRecoverableEventError } from '../core/errors.ts'
 import { type Event, eventId } from '../core/event.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../core/slice.ts'
 import { type CauseGroup, CauseGroups } from '../dead-letters/cause-groups.ts'
 import { causeJson } from '../dead-letters/encoder.ts'
+import { withBytesOf } from '../dead-letters/large-letter.ts'
 import type { LetterRun } from '../dead-letters/read.ts'
 import type { Fate } from '../dead-letters/rewrite.ts'
 import { slicesOfEvents, slicesOfLetters } from '../dead-letters/slices.ts'
 import type { StoredLetter } from '../dead-letters/stored-letter.ts'
+import type { WithProblems } from '../dead-letters/unreadable.ts'
 import { FencedError } from '../rows/fenced.ts'
 import { type RowOptions, RowWriter } from '../rows/row-writer.ts'
 import type { SinkOptions } from '../sink/options.ts'
@@ -28,7 +31,7 @@ export interface ReplayCounts {
   untried: number
 }
 
-export interface ReplayReport extends ReplayCounts {
+export interface ReplayReport extends ReplayCounts, WithProblems {
   /** Why letters failed this time. */
   failures: CauseGroup[]
 }
@@ -64,15 +67,9 @@ export class Replayer {
     checkBypass(rows, this.remedies)
     await capacity.turns.take(run.topic)
     const startedAt = clock.now()
-    const { tried, slices } = await this.prepare(run)
-    const { framing } = this.options
-    const outcomes: Outcome[] = []
-    for (const slice of slices) {
-      const first = outcomes.length
-      if (framing instanceof GivenFraming) framing.lacksSchema = (index) => lacksSchema(tried[first + index])
-      await this.write(slice, run.epoch, outcomes)
-      capacity.turns.charge(run.topic, slice.bytes.length)
-    }
+    // A byte past the limit fails as any number would, so only a transform needs more.
+    const most = this.remedies.transform ? Infinity : LIMITS.eventBytes + 1
+    const { tried, outcomes } = await withBytesOf(run.letters, () => this.offer(run), most)
 
     if (this.failures.groups !== report.failures) this.failures = new CauseGroups(report.failures)
     const failedAgain = this.failureNoter(run, startedAt)
@@ -106,6 +103,19 @@ export class Replayer {
     const { rows } = this
     this.rows = undefined
     await rows?.discard()
+  }
+
+  private async offer(run: LetterRun): Promise<{ tried: StoredLetter[]; outcomes: Outcome[] }> {
+    const { tried, slices } = await this.prepare(run)
+    const { framing } = this.options
+    const outcomes: Outcome[] = []
+    for (const slice of slices) {
+      const first = outcomes.length
+      if (framing instanceof GivenFraming) framing.lacksSchema = (index) => lacksSchema(tried[first + index])
+      await this.write(slice, run.epoch, outcomes)
+      this.sink.capacity.turns.charge(run.topic, slice.bytes.length)
+    }
+    return { tried, outcomes }
   }
 
   private async prepare(run: LetterRun): Promise<{ tried: StoredLetter[]; slices: Slice[] }> {

@@ -31,6 +31,8 @@ export interface RowOptions {
   /** The schema of bare datums. */
   writerSchema?: WriterSchema
   parser?: EntityParser
+  /** For messages, as in "the parser plugin ./parser.mjs". */
+  parserName?: string
   /** Finds the values' schemas in place of those two. */
   framing?: Framing
   /** For a dataset with a table for each record name. */

@@ -5,7 +5,7 @@ import { PluginFraming } from '../avro/plugin-framing.ts'
 import type { RowOptions } from './row-writer.ts'
 
 /** Apart from the writer, so that showing one event need not load all that writes Parquet. */
-export function valueFraming(options: RowOptions & { parserName?: string }): Framing {
+export function valueFraming(options: RowOptions): Framing {
   const { framing, parser, parserName, writerSchema } = options
   const { cache } = options.resolver
   if (framing) return framing

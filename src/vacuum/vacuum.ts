@@ -115,7 +115,10 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
 
   await removeOrphans()
   try {
-    const letters = home ? undefined : await sweepLetters(table, { external, through: window.cutoff, preview, signal })
+    const letters = home
+      ? undefined
+      : await sweepLetters(table, { external, through: window.cutoff, now, preview, signal })
+    if (letters?.problems) report.problems = letters.problems
     report.letterFiles = letters?.files ?? 0
     report.bytes += letters?.bytes ?? 0
   } catch (error) {

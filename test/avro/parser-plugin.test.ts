@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import { describe, expect, it } from 'vitest'
 import { ParserPlugin } from '../../src/avro/parser-plugin.ts'
 import { PluginFraming } from '../../src/avro/plugin-framing.ts'
@@ -48,8 +49,9 @@ describe('a parser that reuses what it returns', () => {
 const sliceWith = (text: string, partition = 0, headers = []) =>
   sliceOf('t', partition, [{ offset: 0n, timestamp: null, key: null, value: Buffer.from(text), headers }], 1)
 
+const cache = new SchemaCache()
 const ask = async (plugin: ParserPlugin, text: string) =>
-  Buffer.from((await plugin.parse(sliceWith(text), 0, 0, new SchemaCache())).body).toString()
+  Buffer.from((await plugin.parse(sliceWith(text), 0, 0, cache)).body).toString()
 
 /** Answers from one buffer, and with events that start with "w" waits until it is woken. */
 function sleepyParser(options = {}) {
@@ -81,6 +83,49 @@ it('calls a parser that says it is concurrent for several events at once', () =>
   const { plugin, calls } = sleepyParser({ isConcurrent: true })
   void [ask(plugin, 'w1'), ask(plugin, 'w2')]
   expect(calls).toEqual(['w1', 'w2'])
+})
+
+/** Gives the most calls that were under way at once, after many events. */
+async function overlapOf(resultOf) {
+  let [running, most] = [0, 0]
+  async function parse({ value }) {
+    most = Math.max(most, ++running)
+    await setImmediate()
+    running--
+    return resultOf(value)
+  }
+  const plugin = new ParserPlugin({ parse })
+  for (let n = 0; n < 120; n++) await ask(plugin, String(1000 + n))
+  const texts = ['last', 'few.', 'ones']
+  expect(await Promise.all(texts.map((text) => ask(plugin, text)))).toEqual(texts)
+  return most
+}
+
+const FIXED = { type: 'fixed', name: 'f', size: 4 }
+
+it('lets calls overlap once their results have shared nothing', async () => {
+  expect(await overlapOf((value) => ({ schema: FIXED, body: Buffer.from(value) }))).toBe(3)
+})
+
+it('never lets calls overlap that reuse a buffer, however deep in the value', async () => {
+  const buffer = Buffer.alloc(4)
+  const schema = { type: 'record', name: 'r', fields: [{ name: 'f', type: FIXED }] }
+  expect(await overlapOf((value) => ({ schema: FIXED, body: buffer.fill(value) }))).toBe(1)
+  expect(await overlapOf((value) => ({ schema, value: { f: buffer.fill(value) } }))).toBe(1)
+})
+
+it('gives the right values if a parser begins to reuse a buffer only when its calls overlap', async () => {
+  const buffer = Buffer.alloc(4)
+  let woken: Promise<void>
+  const parse = async ({ value }) => {
+    if (value.includes('1')) return { schema: FIXED, body: value }
+    woken ??= setImmediate()
+    await woken
+    return { schema: FIXED, body: buffer.fill(value) }
+  }
+  const plugin = new ParserPlugin({ parse })
+  for (let n = 0; n < 120; n++) await ask(plugin, String(1000 + n))
+  expect(await Promise.all(['aaaa', 'bbbb'].map((text) => ask(plugin, text)))).toEqual(['aaaa', 'bbbb'])
 })
 
 it('asks once for an event that comes back in another slice', async () => {

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander'
+import type { Command } from 'commander'
 import { CAUSE_CODES } from '../../core/errors.ts'
 import type { DlqOptions } from '../dlq/session.ts'
 import { wholeNumber } from './whole-number.ts'
@@ -49,6 +49,13 @@ export function declareDlq(program: Command): void {
     .option('--yes', 'do it; without this, only tell what would happen')
     .option('--json', 'print the result as JSON')
     .action(async (ids, _, command) => (await import('../dlq/purge.ts')).dlqPurge(withIds(ids, command)))
+
+  dlq
+    .command('accept-loss')
+    .description('give up the letters whose files are missing or damaged; the audit counts them as discarded')
+    .option('--yes', 'do it; without this, only tell what would happen')
+    .option('--json', 'print the result as JSON')
+    .action(async (_, command) => (await import('../dlq/accept-loss.ts')).dlqAcceptLoss(command.optsWithGlobals()))
 }
 
 function withIds(ids: string[], command: Command): DlqOptions {
@@ -63,8 +70,8 @@ function withLetterFilters(command: Command): Command {
       id,
     ])
     .option('--topic <topic>', 'only from this topic')
-    .option('--partition <number>', 'only from this partition', wholeNumber)
-    .option('--cause <code>', `only with this cause: ${CAUSE_CODES.join(', ')}`, causeCode)
+    .option('--partition <number>', 'only from this partition')
+    .option('--cause <code>', `only with this cause: ${CAUSE_CODES.join(', ')}`)
     .option('--schema-id <id>', 'only written with this schema; - for those without one')
     .option('--field <path>', 'only with the fault in this field; - for those with it in none')
     .option(
@@ -75,10 +82,4 @@ function withLetterFilters(command: Command): Command {
     .option('--until <time>', 'only events before this time')
     .option('--key <text>', 'only with this key: as it is, or as dlq show prints it; an Avro key by its value')
     .option('--contains <text>', 'only with this text in the key, the value or a header')
-}
-
-function causeCode(text: string): string {
-  const code = CAUSE_CODES.find((each) => each === text.toUpperCase())
-  if (code) return code
-  throw new InvalidArgumentError(`It must be one of ${CAUSE_CODES.join(', ')}.`)
 }

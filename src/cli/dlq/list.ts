@@ -1,20 +1,29 @@
 import { printable } from '../../core/printable.ts'
-import { exportLetters } from '../../daemon/dlq/list.ts'
+import { checkFilter } from '../../daemon/dlq/list.ts'
+import { resolveQuery } from '../../daemon/dlq/resolve-query.ts'
+import { letterRuns } from '../../daemon/dlq/runs.ts'
+import { LargeLetter } from '../../dead-letters/large-letter.ts'
 import type { Letter } from '../../dead-letters/letter.ts'
 import { printLines } from '../terminal.ts'
-import { type DlqOptions, nothingFound, openQuery } from './session.ts'
+import { type DlqOptions, nothingFound, withQuery } from './session.ts'
 
 export async function dlqList({ limit = Infinity, ...options }: DlqOptions & { limit?: number }): Promise<void> {
-  const { config, query } = await openQuery(options)
-  async function* lines() {
-    let count = 0
-    for await (const letter of exportLetters(config, query)) {
-      if (count++ === limit) return
-      yield options.json ? JSON.stringify(letter) : describe(letter)
+  await withQuery(options, async (config, written) => {
+    const query = await resolveQuery(config, written)
+    await checkFilter(config, query)
+    async function* lines() {
+      let count = 0
+      for await (const { letters } of letterRuns(config, query)) {
+        for (const letter of letters) {
+          if (count++ === limit) return
+          if (!options.json) yield describe(letter.parse())
+          else yield letter instanceof LargeLetter ? letter.chunks() : letter.line
+        }
+      }
+      if (count === 0 && !options.json) process.stderr.write(`${printable(nothingFound(config, query))}\n`)
     }
-    if (count === 0 && !options.json) process.stderr.write(`${printable(nothingFound(config, query))}\n`)
-  }
-  await printLines(lines())
+    await printLines(lines())
+  })
 }
 
 function describe({ id, timestamp, cause }: Letter): string {

@@ -1,14 +1,15 @@
 import { type PurgeResult, purgeLetters } from '../../daemon/dlq/purge.ts'
 import { interruptible } from '../long-work.ts'
 import { plural, printResult } from '../wording.ts'
-import { type DlqOptions, openQuery, withCount } from './session.ts'
+import { type DlqOptions, withCount, withQuery } from './session.ts'
 
 export async function dlqPurge(options: DlqOptions & { yes?: boolean }): Promise<void> {
-  const { config, query } = await openQuery(options)
-  const result = await interruptible(config, query.log, (signal) =>
-    withCount('Found', (onProgress) => purgeLetters(config, { ...query, apply: options.yes, signal, onProgress })),
-  )
-  printResult(result, options.json, describe)
+  await withQuery(options, async (config, query) => {
+    const result = await interruptible(config, query.log, (signal) =>
+      withCount('Found', (onProgress) => purgeLetters(config, { ...query, apply: options.yes, signal, onProgress })),
+    )
+    printResult(result, options.json, describe)
+  })
 }
 
 function describe({ applied, letters, files }: PurgeResult): string[] {

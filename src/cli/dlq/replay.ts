@@ -3,21 +3,22 @@ import { type ReplayResult, replayLetters } from '../../daemon/dlq/replay.ts'
 import { interruptible } from '../long-work.ts'
 import { plural, printResult } from '../wording.ts'
 import { describeGroups } from './groups.ts'
-import { type DlqOptions, nothingFound, openQuery, withCount } from './session.ts'
+import { type DlqOptions, nothingFound, withCount, withQuery } from './session.ts'
 
 type Options = DlqOptions & { writerSchema?: string; transform?: string; bypassParser?: boolean; yes?: boolean }
 
 export async function dlqReplay(options: Options): Promise<void> {
   const { writerSchema, transform, bypassParser, yes: apply } = options
-  const { config, query } = await openQuery(options)
-  const result = await interruptible(config, query.log, (signal) =>
-    withCount('Tried', (onProgress) =>
-      replayLetters(config, { ...query, writerSchema, transform, bypassParser, apply, signal, onProgress }),
-    ),
-  )
-  printResult(result, options.json, () => (result.matched === 0 ? [nothingFound(config, query)] : describe(result)))
-  if (apply && result.failed > 0)
-    throw new NeedsAttentionError(`${plural(result.failed, 'letter')} failed again, and stayed with one more attempt`)
+  await withQuery(options, async (config, query) => {
+    const result = await interruptible(config, query.log, (signal) =>
+      withCount('Tried', (onProgress) =>
+        replayLetters(config, { ...query, writerSchema, transform, bypassParser, apply, signal, onProgress }),
+      ),
+    )
+    printResult(result, options.json, () => (result.matched === 0 ? [nothingFound(config, query)] : describe(result)))
+    if (apply && result.failed > 0)
+      throw new NeedsAttentionError(`${plural(result.failed, 'letter')} failed again, and stayed with one more attempt`)
+  })
 }
 
 function describe(result: ReplayResult): string[] {

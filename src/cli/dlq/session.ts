@@ -1,20 +1,31 @@
 import { type Config, loadConfig } from '../../config/load.ts'
 import type { Log } from '../../core/log.ts'
+import { LeftOut, throwIfAny } from '../../daemon/dlq/left-out.ts'
 import type { LetterQuery } from '../../daemon/dlq/query.ts'
 import { letterFilterOf, type WrittenFilter } from '../../daemon/dlq/written-filter.ts'
 import { commandLogger } from '../long-work.ts'
 import type { GlobalOptions } from '../program.ts'
+import { report } from '../report.ts'
 import { withProgress } from '../terminal.ts'
 import { plural } from '../wording.ts'
 
 export type DlqOptions = GlobalOptions & WrittenFilter & { json?: boolean }
 
-/** What every `dlq` command starts from. */
-export async function openQuery(options: DlqOptions): Promise<{ config: Config; query: LetterQuery & { log: Log } }> {
+/** Runs a `dlq` command. What it could not read is named after its result, and makes it exit with 3. */
+export async function withQuery(
+  options: DlqOptions,
+  work: (config: Config, query: LetterQuery & { log: Log }) => Promise<void>,
+): Promise<void> {
   const filter = letterFilterOf(options)
   const config = await loadConfig(options.config)
-  const log = commandLogger(config)
-  return { config, query: { dataset: options.dataset, filter, log } }
+  const { onUnreadable, problems } = new LeftOut()
+  try {
+    await work(config, { dataset: options.dataset, filter, log: commandLogger(config), onUnreadable })
+  } catch (error) {
+    if (problems.length === 0) throw error
+    report(error)
+  }
+  throwIfAny(problems)
 }
 
 /** On a terminal, counts the letters while the work goes on. */

@@ -1,29 +1,36 @@
 import { ConfigError } from '../../core/errors.ts'
 import { listLetters } from '../../daemon/dlq/list.ts'
-import { type ShownLetter, showLetter } from '../../daemon/dlq/show.ts'
-import { HEX_ROW_BYTES, hexRows, previewBytes } from '../../dead-letters/hex.ts'
+import { describeLetter, findLetter, type ShownLetter } from '../../daemon/dlq/show.ts'
+import { HEX_ROW_BYTES, previewBytes } from '../../dead-letters/hex.ts'
+import { LargeLetter } from '../../dead-letters/large-letter.ts'
 import type { DecodedLetter } from '../../replay/decode-letter.ts'
+import { printLines } from '../terminal.ts'
 import { alignColumns, plural, printResult } from '../wording.ts'
 import { describeRemedy } from './groups.ts'
-import { type DlqOptions, nothingFound, openQuery } from './session.ts'
+import { type DlqOptions, nothingFound, withQuery } from './session.ts'
 
 export async function dlqShow(id: string | undefined, options: DlqOptions & { writerSchema?: string }): Promise<void> {
-  const { config, query } = await openQuery(options)
-  const chosen =
-    id === undefined ? (await listLetters(config, { ...query, limit: 1 })).letters[0] : { id, dataset: query.dataset }
-  if (!chosen) throw new ConfigError(nothingFound(config, query))
-  const letter = await showLetter(config, chosen.id, {
-    ...query,
-    dataset: chosen.dataset,
-    writerSchema: options.writerSchema,
+  await withQuery(options, async (config, query) => {
+    const chosen =
+      id === undefined ? (await listLetters(config, { ...query, limit: 1 })).letters[0] : { id, dataset: query.dataset }
+    if (!chosen) throw new ConfigError(nothingFound(config, query))
+    const shown = { ...query, dataset: chosen.dataset, writerSchema: options.writerSchema }
+    const run = await findLetter(config, chosen.id, shown)
+    const letter = await describeLetter(config, run, shown)
+    const [stored] = run.letters
+    if (options.json && stored instanceof LargeLetter)
+      await printLines([stored.chunks(JSON.stringify({ ...letter, isAbridged: false }))])
+    else printResult(letter, options.json, () => describe(letter))
   })
-  printResult(letter, options.json, () => describe(letter))
 }
+
+const MOST_HEADERS = 100
 
 const section = (title: string, lines: string[]) => ['', title, ...lines.map((line) => `  ${line}`)]
 
 function describe(letter: ShownLetter): string[] {
-  const { id, dataset, cause, headers, attempts, remedy, shownKey } = letter
+  const { id, dataset, cause, attempts, remedy, shownKey, headerCount } = letter
+  const headers = letter.headers.slice(0, MOST_HEADERS)
   const facts = [
     ['letter', id],
     ['dataset', dataset],
@@ -33,12 +40,16 @@ function describe(letter: ShownLetter): string[] {
     ['field', cause.path],
     ['key', shownKey.text + (shownKey.problem ? ` (not decoded: ${shownKey.problem})` : '')],
     ...headers.map(({ key, value }) => ['header', `${key}: ${previewBytes(value)}`]),
+    [
+      'headers',
+      headerCount > headers.length ? `${headerCount.toLocaleString('en-US')} in all; dlq export has them` : undefined,
+    ],
   ]
   const tries = attempts.map(({ startedAt, node, error }) => `${startedAt}  ${node}  ${error}`)
   return [
     ...alignColumns(facts.filter((fact): fact is string[] => fact[1] !== undefined)),
     ...describeFields(letter.decoded, cause),
-    ...(letter.value === null ? [] : describeValue(Buffer.from(letter.value, 'base64'), cause.byte)),
+    ...describeValue(letter),
     ...(tries.length > 0 ? section('Failed attempts', tries) : []),
     ...section('Remedy', describeRemedy(remedy)),
   ]
@@ -52,14 +63,13 @@ function describeFields({ schema, fields, isCut, isWhole, problem }: DecodedLett
   return section(`Fields, read as ${schema.name}`, alignColumns(rows))
 }
 
-function describeValue(bytes: Buffer, failing: number | undefined): string[] {
-  const title = `Value, ${plural(bytes.length, 'byte')}`
-  if (bytes.length === 0) return ['', title]
-  const lines = hexRows(bytes, failing).flatMap(({ at, hex, text }) => {
+function describeValue({ valueBytes, hex: rows, cause: { byte: failing } }: ShownLetter): string[] {
+  if (valueBytes === null) return []
+  const lines = rows.flatMap(({ at, hex, text }) => {
     const line = `${String(at).padStart(8)}  ${hex.join(' ').padEnd(3 * HEX_ROW_BYTES)} ${text}`.trimEnd()
     const column = (failing ?? -1) - at
     if (column < 0 || column >= HEX_ROW_BYTES) return line
-    return [line, `${' '.repeat(10 + 3 * column)}^^ byte ${failing}${failing === bytes.length ? ', past the end' : ''}`]
+    return [line, `${' '.repeat(10 + 3 * column)}^^ byte ${failing}${failing === valueBytes ? ', past the end' : ''}`]
   })
-  return section(title, lines)
+  return section(`Value, ${plural(valueBytes, 'byte')}`, lines)
 }

@@ -42,7 +42,7 @@ export async function checkFilter(config: Config, query: ResolvedQuery): Promise
 export async function* exportLetters(config: Config, written: LetterQuery = {}): AsyncIterable<Letter> {
   const query = await resolveQuery(config, written)
   await checkFilter(config, query)
-  for await (const { letters } of letterRuns(config, query)) for (const letter of letters) yield letter.parse()
+  for await (const { letters } of letterRuns(config, query)) for (const letter of letters) yield await letter.whole()
 }
 
 /** One page of letters, in the same order. */

@@ -9,6 +9,7 @@ import { silentLog } from '../../core/log.ts'
 import { largestFirst } from '../../dead-letters/cause-groups.ts'
 import type { LetterFilter } from '../../dead-letters/filter.ts'
 import { readLetterRuns } from '../../dead-letters/read.ts'
+import { noteIn } from '../../dead-letters/unreadable.ts'
 import { BUILT_IN_TRANSFORMS, type BuiltInTransform, type Mending } from '../../replay/built-in-transforms.ts'
 import { dryStore } from '../../replay/dry-store.ts'
 import { previewTable, replayTable } from '../../replay/replay.ts'
@@ -18,7 +19,7 @@ import { loadShared, type Shared } from '../dataset.ts'
 import { commandContext, type TaskContext } from '../tasks/context.ts'
 import { submitterFor } from '../tasks/jobs.ts'
 import { canBeStored, storedReplay } from '../tasks/replay-work.ts'
-import { checkFilter } from './list.ts'
+import { LeftOut } from './left-out.ts'
 import { type LetterQuery, letterTables, openLetters } from './query.ts'
 import { resolveQuery } from './resolve-query.ts'
 import type { ResolvedQuery } from './runs.ts'
@@ -53,27 +54,33 @@ export interface ReplayResult extends ReplayCounts {
 
 /**
  * Tries the matching letters again. Those that now parse become rows, exactly once, at their original positions.
- * Each table's replay is a durable task, unless it has a transform or looks for a key or a text.
+ * Each table's replay is a durable task, unless it has a transform or looks for a key or a text. It goes on past what
+ * cannot be read, and then rejects unless `onUnreadable` has heard of that.
  */
 export async function replayLetters(config: Config, written: ReplayQuery = {}): Promise<ReplayResult> {
-  const query = await resolveQuery(config, written)
+  const leftOut = new LeftOut(written)
+  const query = await resolveQuery(config, { ...written, onUnreadable: leftOut.onUnreadable })
   const { apply = false, signal, onProgress } = query
-  await checkFilter(config, query)
+  await leftOut.checkFilter(config, query)
   const shared = await loadShared(config, query.log ?? silentLog)
   const tables = await letterTables(config, query.dataset)
   // Tables commit one by one, so what a later one would refuse or throw must come now. Nor is a refused task stored.
   const mayThrow = ({ dataset }: ConfiguredTable, index: number) =>
     (query.transform && index > 0) || (query.writerSchema && !query.bypassParser && dataset.parser.type === 'plugin')
-  for (const table of apply ? tables.filter(mayThrow) : []) await previewIn(shared, table, query, { signal })
+  for (const table of apply ? tables.filter(mayThrow) : [])
+    await leftOut.unless(table, () => previewIn(shared, table, query, { signal }))
   const replay = !apply ? previewIn : canBeStored(query) ? asTasks(await commandContext(config, query)) : replayIn
   const reports: [ConfiguredTable, ReplayReport][] = []
   let tried = 0
   for (const table of tables) {
     const steps = { signal, onProgress: ({ matched }: Progress) => onProgress?.(tried + matched) }
-    const report = await replay(shared, table, query, steps)
+    const report = await leftOut.unless(table, () => replay(shared, table, query, steps))
+    if (!report) continue
+    leftOut.add(table, report.problems)
     reports.push([table, report])
     tried += report.matched
   }
+  leftOut.throwUnlessHeard()
   return replayResultOf(reports, query)
 }
 
@@ -97,7 +104,7 @@ function asTasks(context: TaskContext): typeof replayIn {
     // This tries no letter. It finds what is wrong with the files, and delivers rows that a killed replay still owes.
     const nothing = await replayIn(shared, target, { filter: { id: [] }, writerSchema }, { signal })
     const { table, store } = await openLetters(context.config, target, context.log)
-    for await (const _ of readLetterRuns(table, store, filter, { signal })) {
+    for await (const _ of readLetterRuns(table, store, filter, { signal, onUnreadable: noteIn(nothing) })) {
       const parameters = storedReplay(filter, writerSchema && (await readTextFile(writerSchema, '--writer-schema')))
       const request = {
         kind: 'replay' as const,

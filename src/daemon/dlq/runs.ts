@@ -37,7 +37,8 @@ export async function* letterRuns(
     try {
       const { table, store } = await openLetters(config, each, log)
       const place = each.name === after?.table ? after.place : undefined
-      for await (const run of readLetterRuns(table, store, filter, { ...reading, signal, after: place }))
+      const onUnreadable = (error: unknown) => reportUnreadable(query, each, error)
+      for await (const run of readLetterRuns(table, store, filter, { ...reading, signal, onUnreadable, after: place }))
         yield { ...run, table: each }
     } catch (error) {
       reportUnreadable(query, each, error)

@@ -4,7 +4,7 @@ import { type CauseGroup, CauseGroups, filterOfGroup, largestFirst } from '../..
 import { digestOf } from '../../dead-letters/digest.ts'
 import { type LetterTimeline, Timeline } from '../../dead-letters/timeline.ts'
 import type { ReplayOptions } from './advice.ts'
-import { checkFilter } from './list.ts'
+import { LeftOut, type LetterProblem } from './left-out.ts'
 import type { LetterQuery } from './query.ts'
 import { type Remedy, remedyFor } from './remedy.ts'
 import { resolveQuery } from './resolve-query.ts'
@@ -28,12 +28,15 @@ export interface LetterSummary {
   /** The largest first. */
   groups: SummaryGroup[]
   timeline: LetterTimeline
+  /** The tables and letter files that cannot be read. The counts lack their letters. */
+  problems: LetterProblem[]
 }
 
 /** Counts the matching letters by topic, cause, schema and field, and by time and cause. */
 export async function summarizeLetters(config: Config, written: SummaryQuery = {}): Promise<LetterSummary> {
-  const query = await resolveQuery(config, written)
-  await checkFilter(config, query)
+  const leftOut = new LeftOut(written)
+  const query = await resolveQuery(config, { ...written, onUnreadable: leftOut.onUnreadable })
+  await leftOut.checkFilter(config, query)
   const byTable = new Map<ConfiguredTable, CauseGroups>()
   const timeline = new Timeline()
   let total = 0
@@ -48,7 +51,7 @@ export async function summarizeLetters(config: Config, written: SummaryQuery = {
     query.onProgress?.(total)
   }
   const groups = [...byTable].flatMap(([table, { groups }]) => groups.map((group) => describeGroup(group, table)))
-  return { total, groups: groups.sort(largestFirst), timeline: timeline.result() }
+  return { total, groups: groups.sort(largestFirst), timeline: timeline.result(), problems: leftOut.problems }
 }
 
 export function describeGroup(group: CauseGroup, table: ConfiguredTable, given?: ReplayOptions): SummaryGroup {

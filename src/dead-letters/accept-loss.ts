@@ -1,0 +1,117 @@
+import { type Problem, SluiceError } from '../core/errors.ts'
+import { sumOf } from '../core/sum.ts'
+import type { Store } from '../store/store.ts'
+import { type Position, partitionKey, readEpochs } from '../table/positions.ts'
+import type { Table } from '../table/table.ts'
+import { Catalog, type Ledger, LettersMovedError } from './catalog.ts'
+import type { StoredLetterFile } from './ledger.ts'
+import { noTotals } from './manifest.ts'
+import { Rewrite } from './rewrite.ts'
+import { liveCount } from './totals.ts'
+import { noteIn, type OnUnreadable, type WithProblems } from './unreadable.ts'
+
+/** What an epoch's rows say, which is all that can vouch for a file that no chain reaches. */
+export interface EpochRows {
+  has(offset: number): boolean
+  /** How many more rows there are than events that landed at once. */
+  replayed: number
+}
+
+export interface LossOptions {
+  /** Is called only if a chain or the manifest is broken. */
+  readRows(): Promise<(epoch: Position) => EpochRows | undefined>
+  preview?: boolean
+  signal?: AbortSignal
+}
+
+export interface LossReport {
+  /** Those that are given up. They count as purged. */
+  letters: number
+  /** What is wrong with the files that held them. */
+  losses: Problem[]
+}
+
+const TRIES = 20
+
+/** Reads every letter file, and commits a manifest without those that are missing or damaged. */
+export async function acceptLoss(table: Table, store: Store, options: LossOptions): Promise<LossReport> {
+  for (let tries = 0; tries < TRIES; tries++) {
+    await table.refresh()
+    table.assertWritable()
+    const report = await tryAccepting(table, store, options).catch((error) =>
+      error instanceof LettersMovedError ? undefined : Promise.reject(error),
+    )
+    if (report) return report
+  }
+  throw new SluiceError(
+    'FENCED',
+    `the letters of ${table.store.url} keep changing; try again when no replay or purge runs`,
+  )
+}
+
+/** Resolves to nothing if a rival came first. */
+async function tryAccepting(table: Table, store: Store, options: LossOptions): Promise<LossReport | undefined> {
+  // Both are of one version of the table.
+  const [positions, catalog] = [readEpochs(table), await Catalog.open(table, store)]
+  const rewrite = new Rewrite(catalog)
+  const found: WithProblems = {}
+  let rowsOf: Awaited<ReturnType<LossOptions['readRows']>> | undefined
+  let letters = 0
+  for (const ledger of catalog.ledgers) {
+    const { files, gap } = await catalog.survey(ledger)
+    const kept = await soundFiles(catalog, ledger, files, noteIn(found), options.signal)
+    if (!gap && kept.size === files.length) continue
+    const epochs = positions.get(partitionKey(ledger)) ?? []
+    if (gap) {
+      noteIn(found)(gap.error)
+      rowsOf ??= await options.readRows()
+      for (const [file, offsets] of await soundFiles(
+        catalog,
+        ledger,
+        gap.strays,
+        noteIn(found),
+        options.signal,
+        true,
+      )) {
+        const position = epochs.find(({ epoch }) => epoch === file.epoch)
+        const rows = position && rowsOf(position)
+        // A file that holds an event which is a row, or has yet to be read, is not live.
+        if (rows && file.last < position.next && !offsets.some(rows.has)) kept.set(file, offsets)
+      }
+    }
+    const totals = rewrite.keepOnly(ledger, [...kept.keys()])
+    for (const position of epochs) {
+      const own = totals[position.epoch] ?? noTotals()
+      totals[position.epoch] = own
+      if (catalog.manifestError) own.replayed = Math.max(0, rowsOf?.(position)?.replayed ?? 0)
+      const left = sumOf([...kept.keys()], ({ epoch, count }) => (epoch === position.epoch ? count : 0))
+      const lost = Math.max(0, liveCount(position, own) - left)
+      own.purged += lost
+      letters += lost
+    }
+  }
+  const report = { letters, losses: found.problems ?? [] }
+  if (options.preview || rewrite.isEmpty) return report
+  const change = await rewrite.seal(undefined)
+  if ((await table.commit({ ...change, operation: 'ACCEPT LOST LETTERS' })) === 'landed') return report
+  await rewrite.discard()
+  return undefined
+}
+
+/** Each file that can be read, and if asked, the offsets of its letters. */
+async function soundFiles(
+  catalog: Catalog,
+  ledger: Ledger,
+  files: StoredLetterFile[],
+  onUnreadable: OnUnreadable,
+  signal: AbortSignal | undefined,
+  withOffsets = false,
+) {
+  const sound = new Map<StoredLetterFile, number[]>()
+  const apart = files.map((file) => ({ epoch: file.epoch, last: Number(file.last), files: [file] }))
+  for await (const [group, letters] of catalog.read(ledger, apart, onUnreadable)) {
+    signal?.throwIfAborted()
+    if (letters) sound.set(group.files[0], withOffsets ? letters.map(({ offset }) => offset) : [])
+  }
+  return sound
+}
