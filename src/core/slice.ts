@@ -40,6 +40,7 @@ export const MAX_HEADERS = 100_000
 const MAX_NAME_BYTES = 64 << 10
 /** A copy of a larger key or value would double what an oversized event takes. */
 const MOST_COPIED = 64 << 20
+const EMPTY = Buffer.alloc(0)
 
 /** Copies one event out of its slice. */
 export function eventAt(slice: Slice, index: number, epoch: number): Event {
@@ -209,6 +210,7 @@ export function varint(value: number | bigint): Buffer {
 
 function partOf({ bytes, isNeverReused }: Slice, start: number, length: number): Buffer | null {
   if (length < 0) return null
+  if (length === 0) return EMPTY
   if (isNeverReused && length > MOST_COPIED) return bytes.subarray(start, start + length)
   const own = Buffer.allocUnsafe(length)
   own.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length))

@@ -48,8 +48,9 @@ export class LargeLine {
     private readonly around: { head: string; tail: string },
   ) {
     const keep = <Bytes extends Buffer | null | undefined>(bytes: Bytes) => {
-      if (bytes && bytes.length <= MOST_COPIED) return Buffer.from(bytes)
-      if (bytes) this.borrowed.push([bytes, crc32(bytes)])
+      if (!bytes?.length) return bytes
+      if (bytes.length <= MOST_COPIED) return Buffer.from(bytes)
+      this.borrowed.push([bytes, crc32(bytes)])
       return bytes
     }
     const headers = event.headers.map(({ key, rawKey, value }) => ({ key, rawKey: keep(rawKey), value: keep(value) }))
@@ -96,7 +97,7 @@ export class LargeLine {
     let text = `${HEADERS}[`
     let comma = ''
     for (const header of headersOf(this.event)) {
-      if (bytesOf(header) <= PIECE_BYTES) text += comma + headerJson(header)
+      if (typeof header === 'string') text += comma + header
       else {
         yield `${text}${comma}{"key":${JSON.stringify(header.key)}`
         if (header.rawKey) {
@@ -123,7 +124,19 @@ function* quoted(bytes: Buffer | null): Generator<string> {
   yield '"'
 }
 
-function* headersOf({ headers, moreHeaders }: Event): Generator<Header> {
-  yield* headers
-  for (const cursor = moreHeaders && new HeaderCursor(moreHeaders); cursor?.next(); ) yield cursor.header()
+/** The JSON of each small header, and each large one as it is. */
+function* headersOf({ headers, moreHeaders: bytes }: Event): Generator<string | Header> {
+  const jsonIfSmall = (header: Header) => (bytesOf(header) <= PIECE_BYTES ? headerJson(header) : header)
+  for (const header of headers) yield jsonIfSmall(header)
+  if (!bytes) return
+  for (const cursor = new HeaderCursor(bytes); cursor.next(); ) {
+    // An object and a buffer for each of millions would swell the heap.
+    const { keyStart, keyLength, valueStart, valueLength } = cursor
+    const key = keyLength + valueLength <= PIECE_BYTES && bytes.toString('utf8', keyStart, keyStart + keyLength)
+    if (key === false || key.includes('\ufffd')) yield jsonIfSmall(cursor.header())
+    else {
+      const value = valueLength < 0 ? 'null' : `"${bytes.toString('base64', valueStart, valueStart + valueLength)}"`
+      yield `{"key":${JSON.stringify(key)}${VALUE}${value}}`
+    }
+  }
 }

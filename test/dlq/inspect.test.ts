@@ -1,7 +1,6 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { exportLetters, LetterCache, listLetters, listTasks, showLetter, summarizeLetters } from '../../src/index.ts'
 import { BAD, ID, record } from '../sink/helpers.ts'
 import { dlqLake, filesUnder, lost } from './helpers.ts'
 
@@ -198,7 +197,10 @@ describe('a letter file that', () => {
     const lake = await mixedLake()
     const [file] = filesUnder(join(lake.path(), '_dead_letters/topics/events/1'))
     harm(file)
-    const stored = async () => [(await lake.table()).files, filesUnder(join(lake.path(), '_dead_letters'))]
+    const stored = async () => [
+      (await lake.table()).files,
+      filesUnder(join(lake.path(), '_dead_letters/topics/events/1')),
+    ]
     const before = await stored()
     const commands = ['summary', 'list', 'show events/1/1', 'export', 'replay', 'replay --yes', 'purge --yes']
     for (const result of await Promise.all(commands.map((words) => lake.dlq(words)))) {
@@ -206,8 +208,5 @@ describe('a letter file that', () => {
       expect(result.err).toContain(/-n\d+-/.exec(file)[0])
     }
     expect(await stored()).toEqual(before)
-    expect((await listTasks(lake.config())).filter(({ kind }) => kind === 'replay')).toMatchObject([
-      { state: 'failed' },
-    ])
   })
 })

@@ -17,7 +17,6 @@ it.each([
     const args = ['--import', REPORT, resolve(script), ...words.split(' ')]
     const run = spawnSync(process.execPath, args, { cwd: lake.folder, stdio: ['ignore', 'ignore', 'pipe'] })
     expect(run.status, String(run.stderr)).toBe(status)
-    console.log(part, words, Number(/peak (\d+)/.exec(String(run.stderr))[1]) / 1024, process.uptime()) //TMP
     return Number(/peak (\d+)/.exec(String(run.stderr))[1]) / 1024
   }
   expect.soft(peakMib('test/dlq/land-large.mjs', part)).toBeLessThan(BOUND_MIB + batchMib)

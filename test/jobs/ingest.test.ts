@@ -163,8 +163,8 @@ it.each([
   ])
 
   const rows = await RowWriter.open(await lake.table(), (await sinkOf(lake)).rows, 'replay')
-  const mended = ({ topic, headers }) => {
-    const event = { offset: 0n, timestamp: null, key: null, value: note(1) }
+  const mended = ({ topic, offset, headers }) => {
+    const event = { offset: BigInt(offset), timestamp: null, key: null, value: note(1) }
     const decoded = headers.map(({ key, value }) => ({ key, value: Buffer.from(value, 'base64') }))
     return rows.write(sliceOf(topic, 0, [{ ...event, headers: decoded }], 1), 0, 1, 0, Infinity)
   }
