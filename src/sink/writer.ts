@@ -270,11 +270,12 @@ export class Writer {
       awaited = THE_STORE
       const { marks, ...rest } = await batch.seal(this.starts.splice(0))
       sealed = rest
-      const { oldestStamp } = batch.letters
+      const { oldestStamp, sideFiles } = batch.letters
       return {
         tableId: this.tableId,
         marks,
         oldestStamp,
+        sideFiles,
         properties: oldestStamp === undefined ? {} : letters.properties,
       }
     })
