@@ -4,6 +4,7 @@ import { messageOf } from '../core/errors.ts'
 import { letterTables } from '../daemon/dlq/query.ts'
 import { type StatusReport, status } from '../daemon/status.ts'
 import type { Scope } from '../daemon/targets.ts'
+import type { TableFailure } from '../daemon/tasks/each-table.ts'
 import { listTasks } from '../daemon/tasks/manage.ts'
 import type { DatasetStatus } from '../jobs/status.ts'
 import { openStore } from '../store/open.ts'
@@ -25,15 +26,10 @@ const TABLES_AT_ONCE = 8
 /** What cannot be read of one dataset costs nothing of the others. */
 export async function readHealth(config: Config, scope: Scope, signal: AbortSignal): Promise<Health> {
   const taskErrors: string[] = []
-  const tasksOf = (dataset: string) =>
-    listTasks(config, { ...scope, dataset, ended: 1 }).catch((error) => {
-      taskErrors.push(`${dataset}: ${messageOf(error)}`)
-      return []
-    })
-  const names = scope.dataset === undefined ? config.datasets.map(({ name }) => name) : [scope.dataset]
+  const onFailure = ({ table, error }: TableFailure) => void taskErrors.push(`${table}: ${messageOf(error)}`)
   const [report, tasks, tables, store] = await Promise.all([
     status(config, { ...scope, signal }),
-    mapLimited(names, TABLES_AT_ONCE, tasksOf),
+    listTasks(config, { ...scope, ended: 1, onFailure }),
     letterTables(config),
     openStore(config.store.url, config.store),
   ])
@@ -46,5 +42,5 @@ export async function readHealth(config: Config, scope: Scope, signal: AbortSign
     return landingRate(store.child(dataset), version, Date.now(), maxAge).catch(() => null)
   }
   const rates = await mapLimited(report.datasets, TABLES_AT_ONCE, rateOf)
-  return { ...report, rates, tasks: tasks.flat(), taskErrors, asksKafka: !!(config.kafka || scope.broker) }
+  return { ...report, rates, tasks, taskErrors, asksKafka: !!(config.kafka || scope.broker) }
 }

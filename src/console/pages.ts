@@ -2,7 +2,7 @@ import pLimit from 'p-limit'
 import type { Config } from '../config/load.ts'
 import { suggest } from '../config/suggest.ts'
 import { placedPage } from '../daemon/dlq/page.ts'
-import { letterTables, UnknownLetterError } from '../daemon/dlq/query.ts'
+import { letterTables } from '../daemon/dlq/query.ts'
 import { resolveQuery } from '../daemon/dlq/resolve-query.ts'
 import { showLetter } from '../daemon/dlq/show.ts'
 import { summarizeLetters } from '../daemon/dlq/summary.ts'
@@ -76,11 +76,8 @@ export function createPages(config: Config, scope: Scope): Map<string, Page> {
   }
 
   async function letter({ parameters, signal }: Visit) {
-    const { query, unreadable } = await queryOf(formOf(parameters), signal)
-    const shown = await showLetter(config, parameters.get('id') ?? '', query).catch((error) => {
-      throw error instanceof UnknownLetterError ? ([...unreadable.values()][0] ?? error) : error
-    })
-    return letterView(shown)
+    const { query } = await queryOf(formOf(parameters), signal)
+    return letterView(await showLetter(config, parameters.get('id') ?? '', query))
   }
 
   async function summaryPart({ signal }: Visit) {

@@ -148,7 +148,7 @@ describeWithBrowser('the console in a browser', (newPage) => {
 
     await page.getByText('events/0/0').click()
     expect(await page.getByRole('row', { name: /^id / }).innerText()).toContain(JSON.stringify(nasty))
-    expect(await page.locator('dl').innerText()).toContain(`${nasty}: `)
+    expect(await page.locator('#headers').innerText()).toContain(`${nasty}: `)
     expect(await page.locator('main :is(img, script, b)').count()).toBe(0)
     expect(faults).toEqual([])
   })

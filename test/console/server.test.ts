@@ -159,6 +159,19 @@ it('counts and pages through the letters of several files and tables, forth and 
   }
 })
 
+it('shows the failing byte of a large letter, and a hundred of its headers', async () => {
+  const lake = await dlqLake()
+  const value = Buffer.concat([lake.write({ id: 'x'.repeat(5_000_000), msg: null }), Buffer.from('!')])
+  const headers = Array.from({ length: 300 }, (_, at) => ({ key: `h${at}`, value: null }))
+  lake.send([{ value, headers, key: Buffer.from('large') }])
+  await lake.catchUp()
+  const url = await consoleFor(lake)
+  const { body } = await ask(url + LETTER)
+  expect(body).toMatch(/5,000,011 bytes, failing at byte 5000010.*<mark>21<.*There are 300 headers/s)
+  expect(body.length).toBeLessThan(50_000)
+  expect(await textOf(`${url}parts/list?key=%22large%22`)).toMatch(/1–1 of 1 .*large/)
+})
+
 it('knows every command that only previews', () => {
   const linesOf = (command, line) => [
     ...(command.commands.length > 0 ? [] : [[line, command.options.find(({ long }) => long === '--yes')]]),

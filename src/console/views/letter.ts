@@ -1,13 +1,15 @@
 import { commandLine } from '../../core/command-line.ts'
 import type { ShownLetter } from '../../daemon/dlq/show.ts'
-import { HEX_ROW_BYTES, hexRows, previewBytes } from '../../dead-letters/hex.ts'
+import { HEX_ROW_BYTES, previewBytes } from '../../dead-letters/hex.ts'
 import { type Content, html, link } from '../html.ts'
 import { causeLabel, command, faultOf, note, number, remedyView, table, time } from './parts.ts'
 
 const HALF_ROW = HEX_ROW_BYTES / 2
+const MOST_HEADERS = 100
 
 export function letterView(letter: ShownLetter) {
-  const { id, dataset, cause, headers, attempts, remedy } = letter
+  const { id, dataset, cause, headerCount, attempts, remedy } = letter
+  const headers = letter.headers.slice(0, MOST_HEADERS)
   const facts: [string, Content][] = [
     ['Dataset', html`<a href="${link('letters', { dataset })}">${dataset}</a>`],
     ['Time', letter.timestampMillis ?? time(letter.timestamp)],
@@ -15,9 +17,11 @@ export function letterView(letter: ShownLetter) {
     ['Key', keyView(letter)],
     ['Failing byte', cause.byte ?? '–'],
   ]
-  const list = (pairs: [Content, Content][]) =>
-    html`<dl>${pairs.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`
-  const named = headers.map(({ key, value }) => html`<code class="wrap">${key}: ${previewBytes(value)}</code>`)
+  const named = headers.map(({ key, value }) => html`<p><code class="wrap">${key}: ${previewBytes(value)}</code></p>`)
+  const more = headerCount > headers.length && [
+    note(`There are ${number(headerCount)} headers. For all of them:`),
+    exportOf(letter),
+  ]
   const tries = attempts.map(({ startedAt, node, error }) => [
     time(startedAt),
     node,
@@ -26,12 +30,15 @@ export function letterView(letter: ShownLetter) {
   return html`<section>
       <h1>${id}</h1>
       <h3>${causeLabel(cause.code)} ${faultOf(cause)}</h3>
-      ${list([...facts, ...named.map((header): [string, Content] => ['Header', header])])}
+      <dl>${facts.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>
     </section>
     <div class="halves"><section>${valueView(letter)}</section><section>${fieldsView(letter)}</section></div>
     <section><h2>Remedy</h2>${remedyView(remedy)}</section>
+    ${headerCount > 0 && html`<section id="headers"><h2>Headers</h2>${named}${more}</section>`}
     <section><h2>Failed attempts</h2>${table(['Time', 'Node', 'Error'], tries)}</section>`
 }
+
+const exportOf = ({ dataset, id }: ShownLetter) => command(commandLine`dlq export --dataset ${dataset} --id ${id}`)
 
 function keyView({ dataset, key, shownKey: { text, problem } }: ShownLetter) {
   if (key === null) return '–'
@@ -48,10 +55,10 @@ function fieldsView({ decoded: { schema, fields, isCut, isWhole, problem }, caus
     ${table(['Field', 'Value', 'Byte#'], rows, { kind: 'fields' })} ${isCut && note('The event has more fields.')}`
 }
 
-function valueView({ id, dataset, value, cause: { byte: failing } }: ShownLetter) {
-  if (value === null) return html`<h2>Value</h2>${note('The value is null.')}`
-  const bytes = Buffer.from(value, 'base64')
-  const rows = hexRows(bytes, failing)
+function valueView(letter: ShownLetter) {
+  const { valueBytes, hex: rows } = letter
+  const failing = letter.cause.byte
+  if (valueBytes === null) return html`<h2>Value</h2>${note('The value is null.')}`
   // In halves, which a narrow screen puts on a line each.
   const lines = rows.map(({ at, hex, text }) => {
     const half = (from: number) => {
@@ -68,8 +75,8 @@ function valueView({ id, dataset, value, cause: { byte: failing } }: ShownLetter
     }
     return html`<div>${half(0)}${half(HALF_ROW)}</div>`
   })
-  const isPart = rows.length * HEX_ROW_BYTES < bytes.length
-  return html`<h2>Value <span class="note">${number(bytes.length)} bytes${failing !== undefined && `, failing at byte ${failing}`}</span></h2>
+  const isPart = rows.length * HEX_ROW_BYTES < valueBytes
+  return html`<h2>Value <span class="note">${number(valueBytes)} bytes${failing !== undefined && `, failing at byte ${failing}`}</span></h2>
     <div class="hex">${lines}</div>
-    ${isPart && [note('This is a part. For all of it:'), command(commandLine`dlq export --dataset ${dataset} --id ${id}`)]}`
+    ${isPart && [note('This is a part. For all of it:'), exportOf(letter)]}`
 }

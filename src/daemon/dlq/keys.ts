@@ -24,6 +24,8 @@ export interface ShownKey {
 /** `fault` says why the key itself is no Avro value. */
 type DecodedKey = { value: KeyValue } | { fault: string }
 
+const MOST_CHARACTERS = 1000
+
 export const hasAvroKeys = ({ dataset }: ConfiguredTable) => dataset.key === 'avro'
 
 /** Reads letters' keys as their datasets do. */
@@ -66,7 +68,9 @@ export function keyReader(config: Config, log: Log = silentLog) {
     if (outage !== undefined) return { text, problem: outage }
     try {
       const key = await decode(table, run, letter)
-      return 'value' in key ? { text: printKey(key.value) } : { text, problem: key.fault }
+      if ('fault' in key) return { text, problem: key.fault }
+      const printed = printKey(key.value)
+      return printed.length > MOST_CHARACTERS ? { text, problem: 'its value is too long to show' } : { text: printed }
     } catch (error) {
       outage = messageOf(error)
       return { text, problem: outage }

@@ -23,7 +23,7 @@ export interface LetterQuery {
   signal?: AbortSignal
   /** With one, only the files that are new since an earlier call are read. */
   cache?: LetterCache
-  /** Hears of each table whose letters cannot be read to their end. Without it, such a table fails the operation. */
+  /** Hears of each table and letter file that cannot be read. Without it, one of these fails the operation. */
   onUnreadable?(table: string, error: unknown): void
 }
 
@@ -38,7 +38,6 @@ export async function letterTables(config: Config, only?: string): Promise<Confi
 export async function openLetters(config: Config, { name, dataset }: ConfiguredTable, log = silentLog) {
   const root = await openStore(config.store.url, config.store)
   const table = await Table.open(root.child(name), { clock: systemClock, log })
-  table.assertReadable()
   const external = await externalStore(config, dataset)
   return { table, external, store: letterStore(table, external).store }
 }
