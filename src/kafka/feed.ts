@@ -1,18 +1,18 @@
 import { NeedsAttentionError, SluiceError } from '../core/errors.ts'
-import { type PositionLoss, PositionLostError } from '../core/source.ts'
-import { isSameTopic, NO_TOPIC_ID } from '../core/topic-id.ts'
+import { PositionLostError } from '../core/source.ts'
+import { isSameTopic } from '../core/topic-id.ts'
 import { BatchDamage, type BatchFault, tooLarge, unreadableBatch } from './batch-faults.ts'
-import { HEADER_SIZE, NO_EPOCH, offsetAfter, type Survey, surveyBatches, viewOf } from './batch-header.ts'
+import { HEADER_SIZE, offsetAfter, type Survey, surveyBatches, viewOf } from './batch-header.ts'
 import type { Batches } from './batch-walk.ts'
 import type { Lease } from './buffer-pool.ts'
 import type { Cluster } from './cluster.ts'
-import { checkContinuity, type Place, type Warning } from './continuity.ts'
+import { Continuity, type Place } from './continuity.ts'
 import { foreseen } from './failures.ts'
 import type { FetchedPartition } from './fetch-request.ts'
 import type { FetchClient, Fetchers, FetchKind, FetchReply } from './fetcher.ts'
 import { errorName } from './kafkajs-internals.ts'
 import type { Leader } from './metadata-request.ts'
-import { confirmTopic, type PartitionId } from './offsets.ts'
+import type { PartitionId } from './offsets.ts'
 import { ReadReplica } from './read-replica.ts'
 import { retryDelay } from './troubles.ts'
 
@@ -26,8 +26,6 @@ const QUIET_FAILURES = 5
 const SMALLEST_SHARE = 1 / 10
 /** A producer's full batches differ a little in size. */
 const BATCH_SLACK = 1.02
-/** After a longer pause, a name may belong to another topic. While fetches follow each other, they see a deletion. */
-const NAME_HOLDS = 1000
 
 export interface Delivery extends Batches {
   /** Where these were fetched from. */
@@ -52,20 +50,19 @@ export class Feed implements FetchClient {
   private ended = false
   /** As of the last fetch. */
   private leader: Leader | undefined
-  /** Whether the leader has found the place intact since the last failure. */
-  private isVouchedFor = false
-  private acceptedAt = -Infinity
+  private readonly continuity: Continuity
   private readonly replica: ReadReplica
   private readonly activity: string
   private readonly topicActivity: string
 
   constructor(
     private readonly id: PartitionId,
-    private place: Place,
+    place: Place,
     private readonly cluster: Cluster,
     private readonly fetchers: Fetchers,
     private readonly listener: FeedListener,
   ) {
+    this.continuity = new Continuity(id, place, cluster)
     this.replica = new ReadReplica(cluster.rack)
     this.activity = `read ${id.topic}/${id.partition}`
     this.topicActivity = `read topic ${id.topic}`
@@ -78,25 +75,17 @@ export class Feed implements FetchClient {
   request(): void {
     if (this.ended) return
     const { replica, id } = this
+    const { place } = this.continuity
     const topic = this.cluster.topics.get(id.topic)
     const leader = topic?.leaders[id.partition]
     if (topic && !isSameTopic(topic.id, id.topicId)) {
-      this.lose({ kind: 'recreated', expected: this.place.offset })
+      this.fail(new PositionLostError(id.topic, id.partition, { kind: 'recreated', expected: place.offset }))
     } else if (topic && leader?.address) {
       this.leader = leader
       if (replica.expire(leader)) this.kind = 'probe'
       // The broker cuts the last batch at the limit, and that part is fetched again; so ask for whole batches.
       const maxBytes = Math.max(Math.floor(this.fetchers.memory.partitionBytes / this.batchSize), 1) * this.batchSize
-      const { offset, lastEpoch } = this.place
-      const fetch = {
-        topic: id.topic,
-        partition: id.partition,
-        topicId: topic.id,
-        offset,
-        lastEpoch,
-        maxBytes,
-        leaderEpoch: leader.epoch,
-      }
+      const fetch = { ...id, ...place, topicId: topic.id, leaderEpoch: leader.epoch, maxBytes }
       const route = { address: replica.address ?? leader.address, kind: this.kind, rack: replica.rack }
       this.fetchers.for(route).queue(this, fetch)
     } else {
@@ -137,7 +126,7 @@ export class Feed implements FetchClient {
       this.fetchFailed()
     } else if (diverging || error === OFFSET_OUT_OF_RANGE) {
       this.attempt(async () => {
-        await this.examine(diverging && { diverging, from: this.leader })
+        await this.continuity.examine(diverging && { diverging, from: this.leader })
         this.retry(errorName(OFFSET_OUT_OF_RANGE))
       })
     } else if (error === CORRUPT_MESSAGE) {
@@ -157,42 +146,34 @@ export class Feed implements FetchClient {
   private redirect({ preferredReplica, lastStableOffset }: FetchedPartition): void {
     const { leader, replica } = this
     const address = this.cluster.brokers.listed.find(({ id }) => id === preferredReplica)?.address
-    if (address && leader && !replica.address) replica.choose(address, leader, lastStableOffset)
-    else replica.distrust()
-    this.kind = 'probe'
-    this.request()
+    if (address && leader && !replica.address) {
+      replica.choose(address, leader, lastStableOffset)
+      this.kind = 'probe'
+      this.request()
+    } else {
+      replica.distrust()
+      this.retry(`the broker refers to replica ${preferredReplica}, which cannot serve it`)
+    }
   }
 
-  /** Makes the checks that an older version of Fetch leaves out, before the reply is believed. */
   private screen(reply: FetchReply): void {
-    const { offset, lastEpoch } = this.place
-    const survey = surveyBatches(reply.partition.records, offset)
-    // Each epoch has one leader, so a batch of the same epoch follows what was read.
-    const follows = survey.size > 0 ? survey.firstEpoch === lastEpoch : this.isVouchedFor
-    const doubtsLog = !reply.checkedEpoch && lastEpoch !== NO_EPOCH && !follows
-    const doubtsTopic =
-      !reply.checkedTopicId && this.id.topicId !== NO_TOPIC_ID && reply.sentAt - this.acceptedAt > NAME_HOLDS
-    if (!doubtsLog && !doubtsTopic) {
+    const survey = surveyBatches(reply.partition.records, this.continuity.place.offset)
+    const check = this.continuity.screen(reply, survey)
+    if (check) {
+      const frame = reply.frame.retain()
+      this.attempt(() => check.then(() => this.accept(reply, survey)).finally(() => frame.release()))
+    } else {
       this.accept(reply, survey)
-      return
     }
-    const frame = reply.frame.retain()
-    this.attempt(async () => {
-      try {
-        await (doubtsLog ? this.examine() : confirmTopic(this.cluster, this.id))
-        if (!this.ended) this.accept(reply, survey)
-      } finally {
-        frame.release()
-      }
-    })
   }
 
   private accept({ partition, frame, crowdedOut }: FetchReply, survey: Survey): void {
+    if (this.ended) return
     const { records, aborted, lastStableOffset } = partition
-    const { size, largestBatch, codecs, nextOffset, lastEpoch, fault } = survey
-    const { place } = this
+    const { size, largestBatch, codecs, nextOffset, fault } = survey
+    const { place } = this.continuity
+    this.continuity.accept(survey)
     this.failures = 0
-    this.acceptedAt = performance.now()
     this.cluster.troubles.clear(this.activity)
     this.cluster.troubles.clear(this.topicActivity)
     this.replica.served(nextOffset, size === 0 && !crowdedOut)
@@ -203,15 +184,11 @@ export class Feed implements FetchClient {
     if (size === 0) {
       if (fault) this.unreadable(new BatchDamage(fault))
       else if (crowdedOut || records.length === 0) this.request()
-      else if (partition.isTooLarge && records.length >= HEADER_SIZE)
-        this.unreadable(tooLarge(), offsetAfter(viewOf(records), 0))
-      // The first batch of a reply is sent whole, whatever its size.
-      else this.unreadable(new BatchDamage('its length runs past the end of the log'))
+      else this.refusePart(partition)
       return
     }
-    this.place = { offset: nextOffset, lastEpoch }
     this.batchSize = Math.ceil(largestBatch * BATCH_SLACK)
-    this.servedAt = this.acceptedAt
+    this.servedAt = performance.now()
     const shares = size >= frame.bytes.length * SMALLEST_SHARE
     const lease = shares ? frame.retain() : memory.count(this.cluster.pool.lease(size))
     if (!shares) records.copy(lease.bytes, 0, 0, size)
@@ -221,13 +198,10 @@ export class Feed implements FetchClient {
     if (fault) this.unreadable(new BatchDamage(fault))
   }
 
-  /** Ends the feed if its place is lost. */
-  private async examine(warning?: Warning): Promise<void> {
-    const { loss, knowsEpoch } = await checkContinuity(this.cluster, this.id, this.place, warning)
-    if (loss) this.lose(loss)
-    // A log without epochs refuses every fetch that names one.
-    if (!knowsEpoch) this.place = { ...this.place, lastEpoch: NO_EPOCH }
-    this.isVouchedFor = true
+  /** The first batch of a reply is sent whole, whatever its size, so a part of one means that it cannot be had. */
+  private refusePart({ records, isTooLarge }: FetchedPartition): void {
+    if (isTooLarge && records.length >= HEADER_SIZE) this.unreadable(tooLarge(), offsetAfter(viewOf(records), 0))
+    else this.unreadable(new BatchDamage('its length runs past the end of the log'))
   }
 
   /** Without a reason, the failure is not this partition's and has been reported. */
@@ -235,7 +209,7 @@ export class Feed implements FetchClient {
     if (this.ended) return
     if (++this.failures > QUIET_FAILURES && reason) this.cluster.troubles.report(this.activity, reason)
     this.kind = 'probe'
-    this.isVouchedFor = false
+    this.continuity.interrupt()
     this.attempt(async () => {
       await this.cluster.pause(retryDelay(this.failures))
       if (this.ended) return
@@ -244,15 +218,15 @@ export class Feed implements FetchClient {
     })
   }
 
+  /** An outage is waited out. A loss, or a bug, ends the feed. */
   private attempt(work: () => Promise<void>): void {
-    work().catch((error) => (error instanceof SluiceError ? this.retry(error) : this.fail(error)))
-  }
-
-  private lose(loss: PositionLoss): void {
-    this.fail(new PositionLostError(this.id.topic, this.id.partition, loss))
+    work().catch((error) => {
+      if (error instanceof SluiceError && !(error instanceof NeedsAttentionError)) this.retry(error)
+      else this.fail(error)
+    })
   }
 
   private unreadable(fault: BatchFault, after?: number): void {
-    this.fail(unreadableBatch(this.id, this.place.offset, fault, after))
+    this.fail(unreadableBatch(this.id, this.continuity.place.offset, fault, after))
   }
 }
