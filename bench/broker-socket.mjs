@@ -2,6 +2,7 @@ import { BufferPool } from '../dist/kafka/buffer-pool.js'
 import { openFrameSocket } from '../dist/kafka/frame-socket.js'
 import { errorName } from '../dist/kafka/kafkajs-internals.js'
 import { parseAddress } from '../dist/kafka/link.js'
+import { APIS, decodeReply, encodeRequest } from '../dist/kafka/request.js'
 import { WireReader, WireWriter } from '../dist/kafka/wire.js'
 
 const API_KEYS = { Produce: 0, Fetch: 1, Metadata: 3 }
@@ -29,6 +30,13 @@ export function connectBroker(broker) {
     },
     close: () => socket.destroy(),
   }
+}
+
+/** Sends one of Sluice's own requests in its newest version. The frame is a lease to release. */
+export async function ask(socket, request) {
+  const apiVersion = APIS[request.api].newest
+  const frame = await socket.send({ apiName: request.api, apiVersion, body: encodeRequest(request, apiVersion) })
+  return { reply: decodeReply(request, apiVersion, frame.bytes), frame }
 }
 
 /** One request carries a batch for each partition, given as `[partition, bytes]`. */

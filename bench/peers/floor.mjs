@@ -5,9 +5,9 @@ import { join } from 'node:path'
 import { compressSync } from 'snappy'
 import { checkBatches } from '../../dist/kafka/batch-checksums.js'
 import { surveyBatches, viewOf } from '../../dist/kafka/batch-header.js'
-import { fetchKey, fetchRequest, parseFetch } from '../../dist/kafka/fetch-request.js'
-import { metadataRequest, parseMetadata } from '../../dist/kafka/metadata-request.js'
-import { connectBroker } from '../broker-socket.mjs'
+import { fetchKey, fetchRequest } from '../../dist/kafka/fetch-request.js'
+import { metadataRequest } from '../../dist/kafka/metadata-request.js'
+import { ask, connectBroker } from '../broker-socket.mjs'
 
 const LIMITS = { maxWait: 50, minBytes: 1, maxBytes: 16 << 20 }
 /** Four of these and their headers fit one pooled buffer of 4 MiB. */
@@ -32,21 +32,20 @@ function store(batches) {
 }
 
 const socket = connectBroker(broker)
-const [{ id: topicId, leaders }] = parseMetadata((await socket.send(metadataRequest([topic]))).bytes).topics
+const [{ id: topicId, leaders }] = (await ask(socket, metadataRequest([topic]))).reply.topics
 const fetches = leaders.map(({ epoch: leaderEpoch }, partition) => {
-  return { topicId, partition, leaderEpoch, offset: 0, lastEpoch: -1, maxBytes: PARTITION_BYTES }
+  return { topic, topicId, partition, leaderEpoch, offset: 0, lastEpoch: -1, maxBytes: PARTITION_BYTES }
 })
 while (fetches.reduce((sum, { offset }) => sum + offset, 0) < events) {
-  const reply = await socket.send(fetchRequest(fetches, LIMITS))
-  const { partitions } = parseFetch(reply.bytes)
+  const { reply, frame } = await ask(socket, fetchRequest(fetches, LIMITS))
   for (const fetch of fetches) {
-    const { error, records } = partitions.get(fetchKey(topicId, fetch.partition))
+    const { error, records } = reply.partitions.get(fetchKey(fetch))
     const { size, nextOffset, fault } = surveyBatches(records, fetch.offset)
     if (error || fault) throw new Error(fault ?? `the fetch failed with error ${error}`)
     store(records.subarray(0, size))
     fetch.offset = nextOffset
   }
-  reply.release()
+  frame.release()
 }
 socket.close()
 for (const descriptor of [file, openSync(output)]) fsyncSync(descriptor)
