@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 
-let collect: (() => void) | undefined
+let collect: ((options?: { type: 'minor' }) => void) | undefined
 
 /**
  * Frees this thread's dead buffers. Left to itself, V8 lets several of any size pile up, and native libraries offer
@@ -13,9 +13,11 @@ export async function collectGarbage(): Promise<void> {
   await setImmediate()
   if (!collect) {
     setFlagsFromString('--expose-gc')
-    collect = runInNewContext('gc') as () => void
+    collect = runInNewContext('gc') as NonNullable<typeof collect>
   }
   collect()
+  // Another thread frees what was found, and the next collection, however small, waits for it.
+  collect({ type: 'minor' })
   // A library's buffers are freed in the next turn of the event loop.
   await setImmediate()
 }
