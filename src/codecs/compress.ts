@@ -9,13 +9,18 @@ export type Compress = (bytes: Uint8Array, unlikelyToShrink?: boolean) => Uint8A
 
 /** The library's own buffer is sized for the worst case, and only a full collection would free it. */
 const COPIED = { copyOutputData: true }
+/** A larger page is not worth a second copy, and its writer asks for a collection. */
+const LARGE_PAGE_BYTES = 16 << 20
 
 /** Gives a synchronous compressor for Parquet pages. */
 export async function loadCompressor(name: Compression): Promise<Compress> {
   switch (name) {
     case 'snappy': {
       const { compressSync } = await import('snappy')
-      return (bytes, unlikelyToShrink) => (unlikelyToShrink ? snappyLiteral(bytes) : compressSync(bytes, COPIED))
+      return (bytes, unlikelyToShrink) =>
+        unlikelyToShrink
+          ? snappyLiteral(bytes)
+          : compressSync(bytes, bytes.length < LARGE_PAGE_BYTES ? COPIED : undefined)
     }
     case 'zstd':
       return (await loadZstd()).compress

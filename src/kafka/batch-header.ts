@@ -63,23 +63,25 @@ export interface Survey {
 export function surveyBatches(records: Buffer, from: number): Survey {
   const view = viewOf(records)
   const isOld = records[MAGIC] < 2
+  const [smallest, codecAt] = isOld ? [SMALLEST_MESSAGE, MESSAGE_ATTRIBUTES] : [HEADER_SIZE, ATTRIBUTES + 1]
   let [size, last, largestBatch, codecs] = [0, 0, 0, 0]
   let nextOffset = 0
   let fault: string | undefined
-  while (size + MAGIC < records.length && isOldFormat(view, size) === isOld) {
+  while (size + MAGIC < records.length) {
     const magic = records[size + MAGIC]
+    if (magic < 2 !== isOld) break
     const end = batchEnd(view, size)
     if (magic > 2) fault = `its message format, ${magic}, is unknown`
-    else if (end < size + (isOld ? SMALLEST_MESSAGE : HEADER_SIZE)) fault = 'it is shorter than its header'
+    else if (end < size + smallest) fault = 'it is shorter than its header'
     if (fault || end > records.length) break
     const base = int64At(view, size + BASE_OFFSET)
-    const after = offsetAfter(view, size)
+    const after = base + (isOld ? 0 : view.getInt32(size + LAST_OFFSET_DELTA)) + 1
     if (base < nextOffset || after <= base || after <= from || after > Number.MAX_SAFE_INTEGER) {
       fault = 'its offsets are out of order or out of range'
       break
     }
     nextOffset = after
-    codecs |= 1 << (records[size + (isOld ? MESSAGE_ATTRIBUTES : ATTRIBUTES + 1)] & CODEC)
+    codecs |= 1 << (records[size + codecAt] & CODEC)
     largestBatch = Math.max(largestBatch, end - size)
     last = size
     size = end

@@ -31,7 +31,7 @@ export class Lease {
 
 const isPooled = (size: number) => size >= SMALLEST_POOLED && size <= LARGEST_POOLED
 
-const capacityFor = (size: number) => (isPooled(size) ? 2 ** Math.ceil(Math.log2(size)) : size)
+export const capacityFor = (size: number) => (isPooled(size) ? 2 ** Math.ceil(Math.log2(size)) : size)
 
 /** Reuses reply buffers, as the page faults of a fresh one cost more than receiving its bytes. */
 export class BufferPool {

@@ -174,6 +174,10 @@ class Fetcher {
         if (size > memory.replyBytes) room = memory.reserveOversized(size)
         return room
       })
+      // In one step, so that the reply is counted once throughout.
+      const giveBack = await room
+      room = undefined
+      giveBack?.()
       return { reply, frame: memory.count(frame) }
     } finally {
       void room?.then((giveBack) => giveBack())

@@ -1,6 +1,6 @@
 import { collectGarbage } from '../core/garbage.ts'
 import type { MemoryBudget, Share } from '../fair/memory.ts'
-import { type BufferPool, LARGEST_POOLED, Lease } from './buffer-pool.ts'
+import { type BufferPool, capacityFor, LARGEST_POOLED, Lease } from './buffer-pool.ts'
 import { SliceTables } from './record-cursor.ts'
 
 const SMALLEST_PART = 128 << 10
@@ -72,8 +72,9 @@ export class ReadMemory {
    */
   async reserveOversized(size: number): Promise<() => void> {
     const { fetched } = this.budget
-    while (this.oversized > 0 && fetched.used + size > fetched.limit) await this.waitFor(fetched)
-    return this.hold(size, true)
+    const bytes = capacityFor(size)
+    while (this.oversized > 0 && fetched.used + bytes > fetched.limit) await this.waitFor(fetched)
+    return this.hold(bytes, true)
   }
 
   /** Takes a lease over, and counts it until it is released. */

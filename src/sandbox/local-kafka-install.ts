@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs'
 import { mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
 import { promisify } from 'node:util'
+import { SluiceError } from '../core/errors.ts'
 
 export const KAFKA_VERSION = '4.4.0'
 const OLDEST_JAVA = 17
@@ -52,7 +53,7 @@ async function download(jars: string, version: string): Promise<void> {
   } catch (error) {
     if (existsSync(jars)) return // Another process got there first.
     const { stdout, message } = error as Error & { stdout?: string }
-    throw new Error(`Maven could not fetch Kafka ${version}: ${stdout || message}`)
+    throw new SluiceError('SOURCE_FAILED', `Maven could not fetch Kafka ${version}: ${stdout || message}`)
   } finally {
     await rm(work, { recursive: true, force: true })
   }

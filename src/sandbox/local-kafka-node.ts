@@ -5,6 +5,7 @@ import { mkdir, open, readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { promisify } from 'node:util'
+import { SluiceError } from '../core/errors.ts'
 import { endWithThisProcess } from './servers.ts'
 
 const CLUSTER_ID = 'c2x1aWNlLWxvY2FsLWthZg'
@@ -59,7 +60,7 @@ export class LocalKafkaNode {
       if (STARTED.test(output)) return
       if (running && Date.now() < deadline) continue
       await this.kill()
-      throw new Error(`Kafka did not start on ${this.address}:\n${output.slice(-4000)}`)
+      throw new SluiceError('SOURCE_FAILED', `Kafka did not start on ${this.address}:\n${output.slice(-4000)}`)
     }
   }
 

@@ -1,5 +1,7 @@
 import { describe, expect, it } from 'vitest'
-import { SPAN, visitHeaders } from '../../src/core/slice.ts'
+import { HEADERS_START, SPAN, varint, visitHeaders } from '../../src/core/slice.ts'
+import { BatchWalk } from '../../src/kafka/batch-walk.ts'
+import { SliceTables } from '../../src/kafka/record-cursor.ts'
 import { batch, marker, sealed, seededRandom, walk } from './batches.ts'
 
 const texts = (count, size = 0) => Array.from({ length: count }, (_, n) => `${n}`.padEnd(size, '.'))
@@ -24,6 +26,16 @@ describe('walking batches', () => {
       },
       { offset: 2n ** 40n + 1n, timestamp: 2 ** 40 + 1000, key: null, value: null, headers: [] },
     ])
+  })
+
+  it('passes over a million headers, and notes only where they start', () => {
+    const count = 1_000_000
+    const body = Buffer.concat([Buffer.from([0, 0, 0, 1, 1]), varint(count), Buffer.alloc(count * 2, '\0\x01')])
+    const bytes = Buffer.concat([batch(0, ['a']).subarray(0, 61), varint(body.length), body])
+    bytes.writeInt32BE(bytes.length - 12, 8)
+    const batches = { topic: 't', partition: 0, bytes: sealed(bytes), aborted: [], from: 0 }
+    const slice = new BatchWalk(batches, new SliceTables()).next()
+    expect([slice.count, slice.spans[HEADERS_START]]).toEqual([1, bytes.length - body.length + 5])
   })
 
   it('knows missing timestamps and LogAppendTime', () => {

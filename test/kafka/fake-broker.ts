@@ -70,9 +70,9 @@ export function fakeBroker(capacity) {
     largestReply: Infinity,
     troubles: [],
     /** Partitions for a sink, each with `append(values, { times, codec })`, which adds one batch that many times. */
-    createTopic(topic, count = 1) {
+    createTopic(topic, count = 1, address = 'fake') {
       const topicId = Buffer.from(topic.padEnd(16)).toString('base64url')
-      cluster.topics.set(topic, { id: topicId, leaders: Array(count).fill({ address: 'fake', epoch: 0 }) })
+      cluster.topics.set(topic, { id: topicId, leaders: Array(count).fill({ address, epoch: 0 }) })
       return Array.from({ length: count }, (_, partition) => {
         const [id, log] = [{ topic, partition, topicId }, new FakeLog()]
         logs.set(`${topicId}/${partition}`, log)

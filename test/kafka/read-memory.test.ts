@@ -48,6 +48,17 @@ it('unpacks highly compressible batches only as far as there is room, and one mo
   expect(peak.bytes).toBeLessThan(capacity.memory.unpacked.limit + 4.5e6)
 })
 
+it('passes the share by one oversized reply at most, however many brokers send them', async () => {
+  const capacity = soleCapacity(BUDGET)
+  const peak = peakOf(capacity.memory.fetched)
+  const broker = fakeBroker(capacity)
+  const partitions = [...'abcdef'].flatMap((name) => broker.createTopic(name, 1, `broker ${name}`))
+  for (const partition of partitions) partition.append(kilobytes(9000), { times: 2 })
+  await Promise.all(partitions.map((partition) => drain(partition.read(0), 18_000)))
+  expect(peak.bytes).toBeLessThan(capacity.memory.fetched.limit + 9.1e6)
+  await vi.waitFor(() => expect(capacity.memory.used).toBe(0))
+})
+
 it('takes memory back from readers that stand still, which later go on where they were', async () => {
   const capacity = soleCapacity(BUDGET)
   const broker = fakeBroker(capacity)
