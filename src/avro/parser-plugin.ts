@@ -56,12 +56,18 @@ export class ParserPlugin {
 
   private async overlapping(event: Event, cache: SchemaCache, begun: PromiseLike<ParsedEntity>): Promise<Parsed> {
     const { parser, watch } = this
-    const entity = await begun
+    let entity: ParsedEntity
+    watch.running++
+    try {
+      entity = await begun
+    } finally {
+      watch.running--
+    }
     if (parser.isConcurrent) return this.read(entity, cache)
     watch.note(entity)
     const outcome = outcomeOf(() => this.read(entity, cache))
     // A call that woke with this one may have overwritten its result, and shows that only when it ends.
-    await setImmediate()
+    if (watch.running > 0) await setImmediate()
     return watch.isFresh ? outcome() : this.inTurn(event, cache)
   }
 
@@ -105,10 +111,12 @@ export class ParserPlugin {
     // A primitive's bare name is a schema too.
     if (typeof schema === 'string') return /^[a-z]+$/.test(schema) ? `"${schema}"` : schema
     const known = this.texts.get(schema)
+    // Only now, as a parser that makes its schema anew for each event would never gain from it.
+    if (known) known.json ??= JSON.parse(known.text)
     // The object may have been changed since. One that renders itself, as a library's types do, is taken to be fixed.
     if (known && ('toJSON' in schema || isSameJson(schema, known.json))) return known.text
     const text = JSON.stringify(schema)
-    this.texts.set(schema, { text, json: JSON.parse(text) })
+    this.texts.set(schema, { text, json: undefined })
     return text
   }
 }

@@ -11,6 +11,8 @@ const PROOFS = 100
 
 /** Finds out whether a parser's results share memory, in which case its calls must not overlap. */
 export class ReuseWatch {
+  /** The overlapping calls whose results it has yet to see. */
+  running = 0
   private proofs = 0
   private reuses = false
   private readonly objects = new WeakSet<object>()

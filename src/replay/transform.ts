@@ -60,9 +60,11 @@ function headerOf({ key, rawKey, value }: NonNullable<MendedEvent['headers']>[nu
   return { key, rawKey: rawKey && Buffer.from(rawKey), value: bytesOf(value, "a header's value") }
 }
 
-/** A byte past the limit fails as any number would, and spares the copies of the rest. */
+/** A byte past the limit fails as any number would, whatever the bytes are, so they need no copy. */
 const partOf = (bytes: unknown, what: string) =>
-  bytesOf(bytes instanceof Uint8Array ? bytes.subarray(0, LIMITS.eventBytes + 1) : bytes, what)
+  bytes instanceof Uint8Array && bytes.length > LIMITS.eventBytes
+    ? Buffer.from(bytes.buffer, bytes.byteOffset, LIMITS.eventBytes + 1)
+    : bytesOf(bytes, what)
 
 /** Copied, as the transform may use its buffer again. */
 function bytesOf(bytes: unknown, what: string): Buffer | null {
