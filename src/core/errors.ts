@@ -13,9 +13,6 @@ export type CauseKind =
   /** A replay could not read JSON text by the schema. */
   | 'unfit-json'
   | 'unknown-framing'
-  /** A framing that a key of the config switches on. The message names the key. */
-  | 'framing-off'
-  | 'unsupported-framing'
   /** There are no bytes, or only a part of a schema prefix. */
   | 'no-body'
   | 'bytes-left-over'

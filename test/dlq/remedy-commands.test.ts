@@ -73,6 +73,7 @@ const LANDING: Record<string, Case> = {
     dataset: { key: 'avro' },
     event: (lake) => ({ key: Buffer.from('plain'), value: lake.good('a')[0] }),
   },
+  'a value past the limit': { event: () => Buffer.alloc(65 << 20), prepare: mendFile },
   'too many headers': {
     dataset: { headers: true },
     event: (lake) => ({ value: lake.good('a')[0], headers: Array(MAX_HEADERS + 1).fill({ key: '', value: null }) }),

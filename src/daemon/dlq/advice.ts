@@ -73,7 +73,6 @@ export function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
   if (code === 'MISSING_SCHEMA' && schemaId !== undefined && kind !== 'other-format') {
     if (!hasPlugin || path === '_key') return forNamedSchema(cause, schemaId)
   }
-  if (kind === 'framing-off') return replay('Change the config as the cause says, then replay.')
   const isOfKey = path !== undefined && /^_key\b/.test(path)
   if (code === 'SCHEMA_MISMATCH' && !isOfKey) {
     const pinned = dataset.schema !== undefined && forPinnedSchema(cause)
@@ -133,11 +132,6 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name }: DatasetC
     case 'other-format':
       return withTransform(
         'The events are not Avro, and Sluice reads no other format. Convert them in a transform. For new ones, give the dataset a parser plugin.',
-        ENCODED,
-      )
-    case 'unsupported-framing':
-      return withTransform(
-        'Sluice cannot read this framing. Frame the events anew in a transform. For new ones, give the dataset a parser plugin.',
         ENCODED,
       )
     case 'no-body':
