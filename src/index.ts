@@ -3,6 +3,7 @@ export { createConsole } from './console/handler.ts'
 export {
   type CauseCode,
   type CauseDetails,
+  type CauseKind,
   ConfigError,
   type ErrorCode,
   NeedsAttentionError,
@@ -26,6 +27,8 @@ export type { Token, TokenProvider } from './core/token-cache.ts'
 export { type AuditOptions, type AuditReport, audit } from './daemon/audit.ts'
 export { type CheckOptions, check } from './daemon/check.ts'
 export { type DaemonOptions, runDaemon } from './daemon/daemon.ts'
+export { acceptLostLetters, type LossQuery, type LossResult } from './daemon/dlq/accept-loss.ts'
+export type { LetterProblem } from './daemon/dlq/left-out.ts'
 export { exportLetters, type LetterPage, type ListedLetter, listLetters, type PageQuery } from './daemon/dlq/list.ts'
 export { type PurgeQuery, type PurgeResult, purgeLetters } from './daemon/dlq/purge.ts'
 export { type LetterQuery, UnknownLetterError } from './daemon/dlq/query.ts'
@@ -44,6 +47,7 @@ export {
 export { type RepairOptions, type RepairReport, repair } from './daemon/repair.ts'
 export { type ResumeOptions, resume } from './daemon/resume.ts'
 export { type StatusOptions, type StatusReport, status } from './daemon/status.ts'
+export type { TableFailure } from './daemon/tasks/each-table.ts'
 export {
   type CompactOptions,
   compact,

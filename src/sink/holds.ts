@@ -1,10 +1,8 @@
 import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
-import type { PositionLoss, SourcePartition } from '../core/source.ts'
 import type { AttemptLog, Hold } from '../retry/attempt-log.ts'
 import type { Table } from '../table/table.ts'
-import { positionLost } from './position-loss.ts'
 
 export const POSITION_LOST = 'POSITION_LOST'
 /** The fault of a log that was seen to be cut below the position. */
@@ -34,9 +32,6 @@ export function logHold(
 /** The command that frees parked work, once its cause is mended or accepted. Resuming finds no lost position again. */
 export const remedyOf = (dataset: string, { code, remedy }: Pick<Hold, 'code' | 'remedy'>) =>
   remedy ?? (code === POSITION_LOST ? undefined : commandLine`resume --dataset ${dataset}`)
-
-export const lostPositionRemedy = (dataset: string, source: SourcePartition, loss: PositionLoss) =>
-  `to accept that and go on: ${positionLost(dataset, source, loss).remedy}`
 
 export const takeoverNeeded = (dataset: string, table: Table) =>
   new NeedsAttentionError(
