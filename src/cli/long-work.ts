@@ -1,4 +1,5 @@
 import type { Config } from '../config/load.ts'
+import { SluiceError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { createLogger } from './logger.ts'
 import { untilStopped } from './stop-signal.ts'
@@ -11,7 +12,7 @@ export function interruptible<T>(config: Config, log: Log, work: (signal: AbortS
   return untilStopped(config.shutdownTimeout, log, (signal) =>
     work(signal).catch((error) => {
       throw error === signal.reason
-        ? new Error('stopped; what was committed stays, and the same command does the rest')
+        ? new SluiceError('STOPPED', 'stopped; what was committed stays, and the same command does the rest')
         : error
     }),
   )

@@ -3,7 +3,7 @@ import type { Stats } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { getSystemErrorMap } from 'node:util'
 import { forEachLimited } from '../core/concurrency.ts'
-import { ConfigError, messageOf } from '../core/errors.ts'
+import { ConfigError, messageOf, SluiceError } from '../core/errors.ts'
 import { type Block, readBlocks } from './blocks.ts'
 import { FileWindow } from './file-window.ts'
 import { readHeader } from './header.ts'
@@ -41,7 +41,7 @@ export async function scanFiles(paths: string[], options: ScanOptions = {}): Pro
     try {
       files[index] = await scan(path, splitters, options)
     } catch (error) {
-      if (options.signal?.aborted) throw new Error('stopped before anything was ingested')
+      if (options.signal?.aborted) throw new SluiceError('STOPPED', 'stopped before anything was ingested')
       const { errno = 0 } = error as NodeJS.ErrnoException
       problems[index] = `${path}: ${getSystemErrorMap().get(errno)?.[1] ?? messageOf(error)}`
     }

@@ -89,6 +89,7 @@ export type ErrorCode =
   | 'STALLED'
   | 'TOPIC_MISSING'
   | 'TIMED_OUT'
+  | 'STOPPED'
   | 'CHECK_FAILED'
   | 'INTERNAL'
 
