@@ -1,6 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
+import { exportLetters, LetterCache, listLetters, showLetter, summarizeLetters } from '../../src/index.ts'
 import { BAD, ID, record } from '../sink/helpers.ts'
 import { dlqLake, filesUnder, lost } from './helpers.ts'
 
