@@ -1,9 +1,9 @@
-import { BufferPool } from '../dist/kafka/buffer-pool.js'
-import { openFrameSocket } from '../dist/kafka/frame-socket.js'
-import { errorName } from '../dist/kafka/kafkajs-internals.js'
-import { parseAddress } from '../dist/kafka/link.js'
-import { APIS, decodeReply, encodeRequest } from '../dist/kafka/request.js'
-import { WireReader, WireWriter } from '../dist/kafka/wire.js'
+import { BufferPool } from '../dist/sources/kafka/buffer-pool.js'
+import { openFrameSocket } from '../dist/sources/kafka/frame-socket.js'
+import { errorName } from '../dist/sources/kafka/kafkajs-internals.js'
+import { parseAddress } from '../dist/sources/kafka/link.js'
+import { APIS, decodeReply, encodeRequest } from '../dist/sources/kafka/request.js'
+import { WireReader, WireWriter } from '../dist/sources/kafka/wire.js'
 
 const API_KEYS = { Produce: 0, Fetch: 1, Metadata: 3 }
 const HEADER_BYTES = 14

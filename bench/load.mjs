@@ -1,6 +1,6 @@
 // Generates a workload's events once, sends them to several new topics, and prints their tally. Event n goes to
 // partition n modulo the partitions. The argument is the job as JSON; see stage.mjs.
-import { connectProducer } from '../dist/kafka/producer.js'
+import { connectProducer } from '../dist/sources/kafka/producer.js'
 import { connectBroker, produce } from './broker-socket.mjs'
 import { RecordBatch } from './record-batch.mjs'
 import { emptyTally, eventsOf, generate } from './workloads/generate.mjs'

@@ -1,5 +1,7 @@
 export { type Config, loadConfig, parseConfig } from './config/load.ts'
 export { createConsole } from './console/handler.ts'
+export type { Multiplexer, MultiplexerBuilder } from './core/capacity/multiplexer.ts'
+export type { FairnessContext, Scheduler, SchedulerBuilder } from './core/capacity/scheduler.ts'
 export {
   type CauseCode,
   type CauseDetails,
@@ -23,61 +25,76 @@ export type {
   PluginContext,
   PolicyContext,
 } from './core/policy.ts'
+export type { BackoffPolicy } from './core/retry/backoff.ts'
+export type { Failure, RetryRule } from './core/retry/plan.ts'
 export type { Token, TokenProvider } from './core/token-cache.ts'
-export { type AuditOptions, type AuditReport, audit } from './daemon/audit.ts'
-export { type CheckOptions, check } from './daemon/check.ts'
 export { type DaemonOptions, runDaemon } from './daemon/daemon.ts'
-export { acceptLostLetters, type LossQuery, type LossResult } from './daemon/dlq/accept-loss.ts'
-export type { LetterProblem } from './daemon/dlq/left-out.ts'
-export { exportLetters, type LetterPage, type ListedLetter, listLetters, type PageQuery } from './daemon/dlq/list.ts'
-export { type PurgeQuery, type PurgeResult, purgeLetters } from './daemon/dlq/purge.ts'
-export { type LetterQuery, UnknownLetterError } from './daemon/dlq/query.ts'
-export type { Remedy } from './daemon/dlq/remedy.ts'
-export { type ReplayQuery, type ReplayResult, replayLetters } from './daemon/dlq/replay.ts'
-export { type ShownLetter, type ShowQuery, showLetter } from './daemon/dlq/show.ts'
-export { type LetterSummary, type SummaryGroup, type SummaryQuery, summarizeLetters } from './daemon/dlq/summary.ts'
-export { type IngestQuery, ingest } from './daemon/ingest.ts'
+export { LetterCache } from './letters/digest.ts'
+export type { LetterFilter } from './letters/filter.ts'
+export type { Letter } from './letters/letter.ts'
+export { type AuditOptions, type AuditReport, audit } from './operations/audit/audit.ts'
+export type { EpochAudit } from './operations/audit/audit-epoch.ts'
+export type { DatasetAudit, PartitionAudit } from './operations/audit/dataset-audit.ts'
+export { type CheckOptions, check } from './operations/check/check.ts'
+export type { CheckReport } from './operations/check/check-setup.ts'
+export { type IngestQuery, ingest } from './operations/ingest/ingest.ts'
+export type { IngestProgress, IngestResult } from './operations/ingest/ingest-files.ts'
+export { acceptLostLetters, type LossQuery, type LossResult } from './operations/letters/accept-loss.ts'
+export type { LetterProblem } from './operations/letters/left-out.ts'
 export {
-  type SetOffsetsOptions,
-  type SetOffsetsReport,
-  type ShowOffsetsOptions,
-  setOffsets,
-  showOffsets,
-} from './daemon/offsets.ts'
-export { type RepairOptions, type RepairReport, repair } from './daemon/repair.ts'
-export { type ResumeOptions, resume } from './daemon/resume.ts'
-export { type StatusOptions, type StatusReport, status } from './daemon/status.ts'
-export type { TableFailure } from './daemon/tasks/each-table.ts'
+  exportLetters,
+  type LetterPage,
+  type ListedLetter,
+  listLetters,
+  type PageQuery,
+} from './operations/letters/list.ts'
+export { type PurgeQuery, type PurgeResult, purgeLetters } from './operations/letters/purge.ts'
+export { type LetterQuery, UnknownLetterError } from './operations/letters/query.ts'
+export type { Remedy } from './operations/letters/remedy.ts'
+export { type ReplayQuery, type ReplayResult, replayLetters } from './operations/letters/replay.ts'
+export { type ShownLetter, type ShowQuery, showLetter } from './operations/letters/show.ts'
+export {
+  type LetterSummary,
+  type SummaryGroup,
+  type SummaryQuery,
+  summarizeLetters,
+} from './operations/letters/summary.ts'
+export type { TableFailure } from './operations/maintenance/each-table.ts'
 export {
   type CompactOptions,
   compact,
   type MaintenanceResult,
   type VacuumOptions,
   vacuum,
-} from './daemon/tasks/maintain.ts'
-export { type CancelOptions, type CancelResult, cancelTask, listTasks, type TaskQuery } from './daemon/tasks/manage.ts'
-export type { CompactReport } from './daemon/tasks/work.ts'
-export { type WaitOptions, type WaitReport, waitThrough } from './daemon/wait.ts'
-export { LetterCache } from './dead-letters/digest.ts'
-export type { LetterFilter } from './dead-letters/filter.ts'
-export type { Letter } from './dead-letters/letter.ts'
-export type { Multiplexer, MultiplexerBuilder } from './fair/multiplexer.ts'
-export type { FairnessContext, Scheduler, SchedulerBuilder } from './fair/scheduler.ts'
-export type { DatasetAudit, PartitionAudit } from './jobs/audit.ts'
-export type { EpochAudit } from './jobs/audit-epoch.ts'
-export type { CheckReport } from './jobs/check.ts'
-export type { Place } from './jobs/destinations.ts'
-export type { HoldStatus } from './jobs/holds.ts'
-export type { IngestProgress, IngestResult } from './jobs/ingest.ts'
-export type { HeldWork, ResumeReport } from './jobs/resume.ts'
-export type { DatasetMoves, OffsetMove } from './jobs/set-offsets.ts'
-export type { DatasetOffsets, PartitionOffsets } from './jobs/show-offsets.ts'
-export type { DatasetStatus, PartitionStatus } from './jobs/status.ts'
-export type { PendingPartition } from './jobs/wait.ts'
-export { DiscardPolicy, RetryPolicy, SavePolicy } from './policy/built-in.ts'
-export type { LetterTransform, MendedEvent } from './replay/transform.ts'
-export type { BackoffPolicy } from './retry/backoff.ts'
-export type { Failure, RetryRule } from './retry/plan.ts'
+} from './operations/maintenance/maintain.ts'
+export {
+  type CancelOptions,
+  type CancelResult,
+  cancelTask,
+  listTasks,
+  type TaskQuery,
+} from './operations/maintenance/manage.ts'
+export type { Place } from './operations/offsets/destinations.ts'
+export {
+  type SetOffsetsOptions,
+  type SetOffsetsReport,
+  type ShowOffsetsOptions,
+  setOffsets,
+  showOffsets,
+} from './operations/offsets/offsets.ts'
+export type { DatasetMoves, OffsetMove } from './operations/offsets/set-offsets.ts'
+export type { DatasetOffsets, PartitionOffsets } from './operations/offsets/show-offsets.ts'
+export { type RepairOptions, type RepairReport, repair } from './operations/repair.ts'
+export { type ResumeOptions, resume } from './operations/resume.ts'
+export type { HeldWork, ResumeReport } from './operations/resume-dataset.ts'
+export type { DatasetStatus, PartitionStatus } from './operations/status/dataset-status.ts'
+export type { HoldStatus } from './operations/status/holds.ts'
+export { type StatusOptions, type StatusReport, status } from './operations/status/status.ts'
+export type { PendingPartition } from './operations/wait/arrival.ts'
+export { type WaitOptions, type WaitReport, waitThrough } from './operations/wait/wait.ts'
+export { DiscardPolicy, RetryPolicy, SavePolicy } from './sink/built-in-policies.ts'
 export type { TaskStatus } from './tasks/list.ts'
+export type { LetterTransform, MendedEvent } from './tasks/replay/transform.ts'
+export type { VacuumReport } from './tasks/vacuum/vacuum.ts'
+export type { CompactReport } from './tasks/work.ts'
 export { type TestEvent, type TestRun, TestSink, type TestSinkOptions } from './testing/test-sink.ts'
-export type { VacuumReport } from './vacuum/vacuum.ts'

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit'
-import { connectProducer } from '../../dist/kafka/producer.js'
+import { connectProducer } from '../../dist/sources/kafka/producer.js'
 import { connectBroker, produce } from '../broker-socket.mjs'
 import { RecordBatch } from '../record-batch.mjs'
 import { emptyTally, eventsOf, generate } from '../workloads/generate.mjs'

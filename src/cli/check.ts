@@ -1,9 +1,9 @@
 import { loadConfig } from '../config/load.ts'
 import { remedyLead, SluiceError } from '../core/errors.ts'
-import { check } from '../daemon/check.ts'
-import type { CheckReport, DatasetReport, ServiceReport } from '../jobs/check.ts'
-import type { Findings } from '../jobs/check-findings.ts'
-import type { ColumnReport, TableReport } from '../jobs/check-table.ts'
+import { check } from '../operations/check/check.ts'
+import type { Findings } from '../operations/check/check-findings.ts'
+import type { CheckReport, DatasetReport, ServiceReport } from '../operations/check/check-setup.ts'
+import type { ColumnReport, TableReport } from '../operations/check/check-table.ts'
 import type { GlobalOptions } from './program.ts'
 import { printResult } from './wording.ts'
 

@@ -1,5 +1,5 @@
 import type { PartitionName } from '../core/source.ts'
-import type { OffsetSpan } from '../jobs/target.ts'
+import type { OffsetSpan } from '../lake/target.ts'
 import { describeSpans } from './wording.ts'
 
 type Jumps = PartitionName & Record<'gaps' | 'overlaps', OffsetSpan[]>

@@ -2,11 +2,16 @@ import { loadConfig } from '../config/load.ts'
 import { ISO_TIME, storeUrl } from '../config/schema/values.ts'
 import { timeOf } from '../config/time.ts'
 import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
-import { type SetOffsetsOptions, type SetOffsetsReport, setOffsets, showOffsets } from '../daemon/offsets.ts'
-import type { Place } from '../jobs/destinations.ts'
-import type { DatasetMoves, OffsetMove } from '../jobs/set-offsets.ts'
-import type { DatasetOffsets } from '../jobs/show-offsets.ts'
-import type { PartitionFilter } from '../jobs/target.ts'
+import type { PartitionFilter } from '../lake/target.ts'
+import type { Place } from '../operations/offsets/destinations.ts'
+import {
+  type SetOffsetsOptions,
+  type SetOffsetsReport,
+  setOffsets,
+  showOffsets,
+} from '../operations/offsets/offsets.ts'
+import type { DatasetMoves, OffsetMove } from '../operations/offsets/set-offsets.ts'
+import type { DatasetOffsets } from '../operations/offsets/show-offsets.ts'
 import { describeJumps } from './offset-jumps.ts'
 import { optionOf } from './option.ts'
 import type { GlobalOptions } from './program.ts'

@@ -1,7 +1,7 @@
 import { loadConfig } from '../config/load.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
-import { repair } from '../daemon/repair.ts'
-import type { Repair } from '../table/repair.ts'
+import { repair } from '../operations/repair.ts'
+import type { Repair } from '../table/delta/repair.ts'
 import type { GlobalOptions } from './program.ts'
 import { plural, printResult } from './wording.ts'
 

@@ -1,8 +1,8 @@
 import { loadConfig } from '../config/load.ts'
 import { explain, NeedsAttentionError } from '../core/errors.ts'
-import { resume } from '../daemon/resume.ts'
-import type { HeldWork } from '../jobs/resume.ts'
-import type { PartitionFilter } from '../jobs/target.ts'
+import type { PartitionFilter } from '../lake/target.ts'
+import { resume } from '../operations/resume.ts'
+import type { HeldWork } from '../operations/resume-dataset.ts'
 import type { GlobalOptions } from './program.ts'
 import { printResult } from './wording.ts'
 

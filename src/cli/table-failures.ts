@@ -1,5 +1,5 @@
 import { printable } from '../core/printable.ts'
-import type { TableFailure } from '../daemon/tasks/each-table.ts'
+import type { TableFailure } from '../operations/maintenance/each-table.ts'
 import { report } from './report.ts'
 
 /** Prints each failure, and has the command exit with the highest status that one of them calls for. */

@@ -1,5 +1,5 @@
 import { printable } from '../core/printable.ts'
-import type { OffsetSpan } from '../jobs/target.ts'
+import type { OffsetSpan } from '../lake/target.ts'
 
 export const plural = (count: number, noun: string) =>
   `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`

@@ -1,6 +1,6 @@
 import { nearest } from '../config/suggest.ts'
 import { ConfigError } from '../core/errors.ts'
-import type { WrittenFilter } from '../daemon/dlq/written-filter.ts'
+import type { WrittenFilter } from '../operations/letters/written-filter.ts'
 
 /** The filter form's boxes, under the names of the `dlq` commands' options, with their labels. */
 export const BOXES = {

@@ -1,7 +1,7 @@
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
-import { decodeCommit } from '../table/actions.ts'
-import { commitPath } from '../table/log-files.ts'
+import { decodeCommit } from '../table/delta/actions.ts'
+import { commitPath } from '../table/delta/log-files.ts'
 
 const WINDOW = 10 * 60_000
 const MOST_COMMITS = 32

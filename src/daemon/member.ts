@@ -1,16 +1,16 @@
 import type { Config } from '../config/load.ts'
-import { selectDatasets } from '../config/tables.ts'
 import { systemClock } from '../core/clock.ts'
 import { aborted } from '../core/concurrency.ts'
 import type { Log } from '../core/log.ts'
 import type { Source, SourcePartition } from '../core/source.ts'
+import { type Dataset, loadDataset, loadShared } from '../lake/dataset.ts'
+import { kafkaSource } from '../lake/kafka-source.ts'
+import { selectDatasets } from '../lake/tables.ts'
 import { thisNode } from '../tasks/node.ts'
 import { CatchUp } from './catch-up.ts'
-import { type Dataset, loadDataset, loadShared } from './dataset.ts'
-import { kafkaSource } from './kafka-source.ts'
 import type { Observer } from './monitor/state.ts'
 import { Sinks } from './sinks.ts'
-import { TaskService } from './tasks/service.ts'
+import { TaskService } from './task-service.ts'
 
 /** What a run is to land. */
 export interface Scope {

@@ -1,9 +1,9 @@
 import { homeTableName, readsTopic } from '../config/routing.ts'
 import type { Log } from '../core/log.ts'
 import type { PartitionName, Source, SourcePartition } from '../core/source.ts'
+import type { Dataset } from '../lake/dataset.ts'
 import { DatasetSink } from '../sink/dataset-sink.ts'
 import type { SinkOptions } from '../sink/options.ts'
-import type { Dataset } from './dataset.ts'
 
 /** Hands a source's partitions to one sink for each table that holds offsets. */
 export class Sinks {

@@ -1,11 +1,11 @@
 import { mkdtemp, writeFile } from 'node:fs/promises'
 import { constants, tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { FAULTS, ORDER_SCHEMA, UNKNOWN_SCHEMA_ID } from '../sandbox/orders.ts'
-import { startRegistry } from '../sandbox/registry-server.ts'
 import { takeCensus } from './census.ts'
 import { type DemoEvent, demoEvents, TOPIC } from './events.ts'
+import { FAULTS, ORDER_SCHEMA, UNKNOWN_SCHEMA_ID } from './orders.ts'
 import { killAtFirstCommit, runNode, SLUICE } from './processes.ts'
+import { startRegistry } from './registry-server.ts'
 import { type DemoOptions, type DemoTopic, openTopic } from './topic.ts'
 
 /** The events do not fill their last batch, so the kill always finds some that are not committed. */

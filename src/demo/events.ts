@@ -1,5 +1,5 @@
-import { FAULTS, type FeedEvent, OrderGenerator } from '../sandbox/orders.ts'
-import type { LocalRegistry } from '../sandbox/registry-server.ts'
+import { FAULTS, type FeedEvent, OrderGenerator } from './orders.ts'
+import type { LocalRegistry } from './registry-server.ts'
 
 export const TOPIC = 'orders'
 export const PARTITIONS = 3

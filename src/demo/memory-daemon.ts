@@ -4,7 +4,7 @@ import { deserialize } from 'node:v8'
 import { pino } from 'pino'
 import { loadConfig } from '../config/load.ts'
 import { runDaemon } from '../daemon/daemon.ts'
-import { MemorySource } from '../sandbox/memory-source.ts'
+import { MemorySource } from '../sources/memory.ts'
 import { type DemoEvent, PARTITIONS, TOPIC } from './events.ts'
 
 const [eventsFile, flag] = process.argv.slice(2)

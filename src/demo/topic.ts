@@ -4,9 +4,9 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { serialize } from 'node:v8'
 import { messageOf } from '../core/errors.ts'
-import { connectProducer } from '../kafka/producer.ts'
-import { findKafkaTools, KAFKA_VERSION, type LocalKafka, startLocalKafka } from '../sandbox/local-kafka.ts'
+import { connectProducer } from '../sources/kafka/producer.ts'
 import { type DemoEvent, PARTITIONS, TOPIC } from './events.ts'
+import { findKafkaTools, KAFKA_VERSION, type LocalKafka, startLocalKafka } from './local-kafka.ts'
 import { SLUICE } from './processes.ts'
 
 const EVENTS_PER_REQUEST = 2000

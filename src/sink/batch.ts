@@ -1,7 +1,7 @@
 import { CAUSE_CODES, type NonRecoverableEventError } from '../core/errors.ts'
 import { type Event, eventId } from '../core/event.ts'
 import type { FailedAttempt } from '../core/policy.ts'
-import type { LetterBatch } from '../dead-letters/batch.ts'
+import type { LetterBatch } from '../letters/batch.ts'
 import { noTallies, type Position, partitionKey, positionMarks, TALLIES, type Tallies } from '../table/positions.ts'
 import type { MarkChange } from '../table/table.ts'
 import type { Cursor } from './cursor.ts'

@@ -3,6 +3,8 @@ import { sleep } from '../core/clock.ts'
 import { aborted } from '../core/concurrency.ts'
 import { ConfigError, problemOf, SluiceError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
+import { partitionKey, readPositions } from '../table/positions.ts'
+import { Table } from '../table/table.ts'
 import {
   ATTEMPTS_FOLDER,
   type AttemptContext,
@@ -12,18 +14,16 @@ import {
   type Hold,
   OUTAGE,
   partitionAttemptsPath,
-} from '../retry/attempt-log.ts'
-import { SharedListing } from '../retry/shared-listing.ts'
-import { waitOutHold } from '../retry/wait-out-hold.ts'
-import { FencedError } from '../rows/fenced.ts'
-import { partitionKey, readPositions } from '../table/positions.ts'
-import { Table } from '../table/table.ts'
+} from './attempts/attempt-log.ts'
+import { SharedListing } from './attempts/shared-listing.ts'
+import { waitOutHold } from './attempts/wait-out-hold.ts'
 import { Cursor } from './cursor.ts'
 import { logHold } from './holds.ts'
 import { Lane } from './lane.ts'
 import { LevelNotes } from './levels.ts'
 import type { SinkOptions } from './options.ts'
 import { HandleError, WrongPolicyError } from './policy-host.ts'
+import { FencedError } from './rows/fenced.ts'
 import { commitStarts } from './start-positions.ts'
 import { Writer } from './writer.ts'
 

@@ -1,8 +1,8 @@
 import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
-import type { AttemptLog, Hold } from '../retry/attempt-log.ts'
 import type { Table } from '../table/table.ts'
+import type { AttemptLog, Hold } from './attempts/attempt-log.ts'
 
 export const POSITION_LOST = 'POSITION_LOST'
 /** The fault of a log that was seen to be cut below the position. */

@@ -1,5 +1,5 @@
+import type { MemoryBudget } from '../core/capacity/memory.ts'
 import type { Clock } from '../core/clock.ts'
-import type { MemoryBudget } from '../fair/memory.ts'
 
 /** How long a lane may keep a slice while others wait for memory. */
 const PATIENCE = 1000

@@ -1,12 +1,12 @@
+import type { Capacity } from '../core/capacity/capacity.ts'
 import type { Clock } from '../core/clock.ts'
 import type { Log } from '../core/log.ts'
 import type { FailurePolicy, PolicyContext } from '../core/policy.ts'
+import type { RetryPlan } from '../core/retry/plan.ts'
 import type { SourcePartition } from '../core/source.ts'
-import type { Capacity } from '../fair/capacity.ts'
-import type { RetryPlan } from '../retry/plan.ts'
-import type { RowOptions } from '../rows/row-writer.ts'
 import type { Store } from '../store/store.ts'
 import type { Position } from '../table/positions.ts'
+import type { RowOptions } from './rows/row-writer.ts'
 
 /** A policy's builder with its options already bound. */
 export type PolicyBuilder = (context: Omit<PolicyContext, 'options'>) => FailurePolicy | Promise<FailurePolicy>

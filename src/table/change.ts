@@ -1,16 +1,16 @@
 import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
-import { mergeSchemas } from '../columns/merge.ts'
-import type { FileStats } from '../columns/stats.ts'
-import type { StructType } from '../columns/types.ts'
 import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
+import { mergeSchemas } from '../engine/merge.ts'
+import type { FileStats } from '../engine/stats.ts'
+import type { StructType } from '../engine/types.ts'
 import type { Store } from '../store/store.ts'
-import { type Action, type CommitInfo, ENGINE, type Metadata, toLogPath } from './actions.ts'
+import { type Action, type CommitInfo, ENGINE, type Metadata, toLogPath } from './delta/actions.ts'
+import { protocolFor } from './delta/protocol.ts'
+import type { Snapshot } from './delta/snapshot.ts'
+import { statsJson } from './delta/statistics.ts'
 import { COUNT_MARK, HORIZON_MARK, isOwnMark, LAST_COMMIT_MARK } from './marks.ts'
 import { ownerMark } from './owner.ts'
-import { protocolFor } from './protocol.ts'
-import type { Snapshot } from './snapshot.ts'
-import { statsJson } from './statistics.ts'
 
 export interface MarkChange {
   key: string

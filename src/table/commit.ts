@@ -1,48 +1,75 @@
-import { setImmediate as pause } from 'node:timers/promises'
-import { commandLine } from '../core/command-line.ts'
-import { type Action, actionsIn, type CommitInfo, DamagedLogError, ENGINE } from './actions.ts'
-import { commitPath } from './log-files.ts'
+import { SluiceError } from '../core/errors.ts'
+import type { Change, Table } from './table.ts'
 
-/** A commit as a snapshot takes it. */
-export interface Commit {
-  version: number
-  info: CommitInfo | undefined
-  /** Without the removal of files that the snapshot does not hold. */
-  actions: Action[]
-  /** How many actions it has in all, and how many of them are removals. */
-  size: number
-  removals: number
+/** One part of a commit, such as rows, dead letters or offsets. */
+export interface Pending {
+  /** Makes its files durable, and says what the commit must hold for it. */
+  prepare(): Change | Promise<Change>
+  /** Follows the commit, if that has landed. */
+  landed?(): void | Promise<void>
+  /** Deletes its files. It is called only when no commit can land them, perhaps before `prepare`. */
+  discard?(): Promise<void>
 }
 
-const ACTIONS_AT_ONCE = 4096
-
-export const isOwnCommit = ({ info }: Commit) => info?.engineInfo === ENGINE
-
-/** A commit's actions, a few at a time, so that a very large one neither fills the memory nor holds up heartbeats. */
-export async function* decodeInSteps(tableUrl: string, version: number, bytes: Buffer): AsyncGenerator<Action[]> {
-  let actions: Action[] = []
+/**
+ * Lands all of the parts in one commit, or none of them. They are prepared in order, so each can rely on the files of
+ * those before it.
+ *
+ * A commit that rejects may still land: the store may have taken it and lost the reply. Nothing is discarded then.
+ * Whoever does the work again goes by the marks that a refresh shows, so at most one of the two attempts counts, and
+ * vacuum deletes the files of the other.
+ */
+export async function commitAll(table: Table, parts: Pending[]): Promise<'landed' | 'fenced'> {
+  const discard = () => Promise.all(parts.map((part) => part.discard?.()))
+  let change: Change = { marks: [] }
   try {
-    for (const action of actionsIn(bytes)) {
-      if (actions.push(action) < ACTIONS_AT_ONCE) continue
-      yield actions
-      actions = []
-      await pause()
-    }
+    for (const part of parts) change = combine(change, await part.prepare())
   } catch (error) {
-    throw new DamagedLogError(tableUrl, commitPath(version), error, { remedy: commandLine`repair --yes` })
+    await discard()
+    throw error
   }
-  yield actions
+  const outcome = await table.commit(change)
+  if (outcome === 'fenced') await discard()
+  else for (const part of parts) await part.landed?.()
+  return outcome
 }
 
-export async function parseCommit(tableUrl: string, version: number, bytes: Buffer, isLive: (uri: string) => boolean) {
-  const commit: Commit = { version, info: undefined, actions: [], size: 0, removals: 0 }
-  for await (const actions of decodeInSteps(tableUrl, version, bytes)) {
-    for (const action of actions) {
-      commit.size++
-      commit.info ??= action.commitInfo
-      if (action.remove) commit.removals++
-      if (!action.remove || isLive(action.remove.path)) commit.actions.push(action)
-    }
+function combine(first: Change, second: Change): Change {
+  const both = <Item>(one: Item[] = [], other: Item[] = []) => one.concat(other)
+  return {
+    ...first,
+    ...second,
+    marks: both(first.marks, second.marks),
+    add: both(first.add, second.add),
+    remove: both(first.remove, second.remove),
+    sideFiles: both(first.sideFiles, second.sideFiles),
+    properties: { ...first.properties, ...second.properties },
+    oldestStamp: Math.min(first.oldestStamp ?? Infinity, second.oldestStamp ?? Infinity),
   }
-  return commit
+}
+
+/** An attempt that is fenced although the table stands still will not do better next time. */
+const MOST_IDLE_FENCES = 20
+
+/**
+ * Repeats an attempt that another writer has come before. Each attempt plans anew from the table, which a fenced commit
+ * leaves refreshed.
+ * @param most how many attempts to make, where they are costly or a person waits for them
+ */
+export async function retryFenced<Result>(
+  table: Table,
+  attempt: () => Promise<Result | 'fenced'>,
+  most = Infinity,
+): Promise<Result> {
+  for (let attempts = 1, idleFences = 0; ; attempts++) {
+    const { version } = table
+    const result = await attempt()
+    if (result !== 'fenced') return result
+    idleFences = table.version === version ? idleFences + 1 : 0
+    const { url } = table.store
+    if (attempts >= most)
+      throw new SluiceError('FENCED', `another writer came first ${most} times at ${url}; stop it, and try again`)
+    if (idleFences === MOST_IDLE_FENCES)
+      throw new SluiceError('FENCED', `${url} refuses the commit again and again; log.level "debug" shows why`)
+  }
 }

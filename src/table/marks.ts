@@ -1,4 +1,4 @@
-import type { Txn } from './actions.ts'
+import type { Txn } from './delta/actions.ts'
 
 /** Files stamped at or below this mark can no longer be committed. */
 export const HORIZON_MARK = 'sluice/horizon'

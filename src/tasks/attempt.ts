@@ -1,6 +1,6 @@
 import { ConfigError, NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
-import { AttemptLog } from '../retry/attempt-log.ts'
-import type { RetryPlan } from '../retry/plan.ts'
+import type { RetryPlan } from '../core/retry/plan.ts'
+import { AttemptLog } from '../sink/attempts/attempt-log.ts'
 import type { Table } from '../table/table.ts'
 import { endAsCancelled, isCancelled } from './cancel.ts'
 import { Heart } from './heartbeat.ts'

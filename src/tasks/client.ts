@@ -1,6 +1,6 @@
 import { sleep } from '../core/clock.ts'
 import { problemOf } from '../core/errors.ts'
-import type { RetryPlan } from '../retry/plan.ts'
+import type { RetryPlan } from '../core/retry/plan.ts'
 import type { Table } from '../table/table.ts'
 import { attemptTask, type Work } from './attempt.ts'
 import type { Assignments, TaskBoard, Ticket } from './board.ts'

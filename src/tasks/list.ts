@@ -1,6 +1,6 @@
 import { mapLimited } from '../core/concurrency.ts'
 import type { CountedAttempt } from '../core/policy.ts'
-import { readAttempts } from '../retry/attempt-log.ts'
+import { readAttempts } from '../sink/attempts/attempt-log.ts'
 import type { Table } from '../table/table.ts'
 import { TASK_FAULT } from './attempt.ts'
 import { isCancelled } from './cancel.ts'

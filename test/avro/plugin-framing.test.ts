@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest'
-import { encodeValue } from '../../src/avro/encode.ts'
-import { parseSchema } from '../../src/avro/parse-schema.ts'
+import { encodeValue } from '../../src/formats/avro/encode.ts'
+import { parseSchema } from '../../src/formats/avro/parse-schema.ts'
 import { createLake } from '../support/lake.ts'
 import { describeWithPython } from '../support/python.ts'
 import { array, body, double, float, land, logical, map, record } from './helpers.ts'

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { keyOf, SchemaCache } from '../../src/avro/schema-cache.ts'
+import { keyOf, SchemaCache } from '../../src/formats/avro/schema-cache.ts'
 
 const found = (text) => ({ kind: 'found', text, references: [] })
 const documented = (length) => found(JSON.stringify({ type: 'int', doc: 'x'.repeat(length) }))

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto'
 import { compressFrameSync } from 'lz4-napi'
 import { describe, expect, it } from 'vitest'
-import { loadCompressor } from '../../src/codecs/compress.ts'
-import { loadDecompressor } from '../../src/codecs/decompress.ts'
-import { OutputLimitError } from '../../src/codecs/output-limit.ts'
+import { loadCompressor } from '../../src/core/codecs/compress.ts'
+import { loadDecompressor } from '../../src/core/codecs/decompress.ts'
+import { OutputLimitError } from '../../src/core/codecs/output-limit.ts'
 
 const [gzip, snappy, zstd] = await Promise.all(['gzip', 'snappy', 'zstd'].map(loadCompressor))
 const halves = (bytes) => [bytes.subarray(0, bytes.length / 2), bytes.subarray(bytes.length / 2)]

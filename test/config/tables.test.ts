@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { parseConfig } from '../../src/config/load.ts'
-import { listTables, selectDatasets } from '../../src/config/tables.ts'
+import { listTables, selectDatasets } from '../../src/lake/tables.ts'
 import { openStore } from '../../src/store/open.ts'
 import { folderWith } from '../support/folder-with.ts'
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest'
-import { parseSchema } from '../../src/avro/parse-schema.ts'
-import { readSchemaFile, readSchemaFiles } from '../../src/daemon/schema-files.ts'
+import { parseSchema } from '../../src/formats/avro/parse-schema.ts'
+import { readSchemaFile, readSchemaFiles } from '../../src/lake/schema-files.ts'
 import { logical, record, withDefault } from '../avro/helpers.ts'
 import { createLake } from '../support/lake.ts'
 

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest'
 import { NonRecoverableEventError } from '../../src/core/errors.ts'
 import { eventId } from '../../src/core/event.ts'
-import { LetterEncoder } from '../../src/dead-letters/encoder.ts'
-import { StoredLetter } from '../../src/dead-letters/stored-letter.ts'
+import { LetterEncoder } from '../../src/letters/encoder.ts'
+import { StoredLetter } from '../../src/letters/stored-letter.ts'
 
 it('writes the line that JSON.stringify would, whatever came before it, and reads it back', () => {
   let state = 1

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { digestOf, MINUTE } from '../../src/dead-letters/digest.ts'
-import { Timeline } from '../../src/dead-letters/timeline.ts'
+import { digestOf, MINUTE } from '../../src/letters/digest.ts'
+import { Timeline } from '../../src/letters/timeline.ts'
 
 const DAY = 1440 * MINUTE
 const NOON = Math.floor(Date.now() / DAY) * DAY - DAY / 2

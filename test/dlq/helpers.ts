@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path'
 import { text } from 'node:stream/consumers'
 import avro from 'avsc'
 import { expect, onTestFinished } from 'vitest'
-import { audit } from '../../src/daemon/audit.ts'
+import { audit } from '../../src/operations/audit/audit.ts'
 import { REC, recLake } from '../sink/helpers.ts'
 import { framed } from '../support/lake.ts'
 

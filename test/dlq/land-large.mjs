@@ -3,7 +3,7 @@ import { loadConfig } from '../../dist/config/load.js'
 import { silentLog } from '../../dist/core/log.js'
 import { varint } from '../../dist/core/slice.js'
 import { runDaemon } from '../../dist/daemon/daemon.js'
-import { MemorySource } from '../../dist/sandbox/memory-source.js'
+import { MemorySource } from '../../dist/sources/memory.js'
 
 const HEADERS = 5_000_000
 const isValue = process.argv[2] === 'value'

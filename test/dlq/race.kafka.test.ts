@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { MANIFEST_MARK } from '../../src/dead-letters/manifest.ts'
+import { MANIFEST_MARK } from '../../src/letters/manifest.ts'
 import { BAD, eventually, REC } from '../sink/helpers.ts'
 import { kafkaLake } from '../sink/kafka-lake.ts'
 import { describeWithKafka } from '../support/kafka.ts'

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest'
+import { DecayScheduler } from '../../src/core/capacity/decay-scheduler.ts'
+import { FairQueue } from '../../src/core/capacity/fair-queue.ts'
+import { WeightedRoundRobin } from '../../src/core/capacity/multiplexer.ts'
 import { ConfigError } from '../../src/core/errors.ts'
-import { DecayScheduler } from '../../src/fair/decay-scheduler.ts'
-import { FairQueue } from '../../src/fair/fair-queue.ts'
-import { WeightedRoundRobin } from '../../src/fair/multiplexer.ts'
 
 const times = (count, step) => Array.from({ length: count }, step).join('')
 

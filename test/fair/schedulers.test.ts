@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
-import { DecayScheduler } from '../../src/fair/decay-scheduler.ts'
-import { HistoryScheduler } from '../../src/fair/history-scheduler.ts'
-import { levelsByShare } from '../../src/fair/scheduler.ts'
+import { DecayScheduler } from '../../src/core/capacity/decay-scheduler.ts'
+import { HistoryScheduler } from '../../src/core/capacity/history-scheduler.ts'
+import { levelsByShare } from '../../src/core/capacity/scheduler.ts'
 
 const levelsOf = (scheduler, callers) => [...callers].map((caller) => scheduler.levelOf(caller))
 

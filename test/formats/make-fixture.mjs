@@ -14,8 +14,8 @@ syncBuiltinESMExports()
 
 const sluice = await import('../../dist/index.js')
 const { silentLog: log } = await import('../../dist/core/log.js')
-const { commandContext, openTable } = await import('../../dist/daemon/tasks/context.js')
-const { MemorySource } = await import('../../dist/sandbox/memory-source.js')
+const { commandContext, openTable } = await import('../../dist/tasks/context.js')
+const { MemorySource } = await import('../../dist/sources/memory.js')
 const { TaskBoard } = await import('../../dist/tasks/board.js')
 const { TaskQueue } = await import('../../dist/tasks/queue.js')
 

@@ -1,12 +1,12 @@
 import { gzipSync } from 'node:zlib'
 import { crc32c } from '@node-rs/crc32'
 import { compressFrameSync } from 'lz4-napi'
-import { loadCompressor } from '../../src/codecs/compress.ts'
+import { loadCompressor } from '../../src/core/codecs/compress.ts'
 import { eventAt, varint } from '../../src/core/slice.ts'
-import { loadCodecs } from '../../src/kafka/batch-codecs.ts'
-import { surveyBatches } from '../../src/kafka/batch-header.ts'
-import { BatchWalk } from '../../src/kafka/batch-walk.ts'
-import { SliceTables } from '../../src/kafka/record-cursor.ts'
+import { loadCodecs } from '../../src/sources/kafka/batch-codecs.ts'
+import { surveyBatches } from '../../src/sources/kafka/batch-header.ts'
+import { BatchWalk } from '../../src/sources/kafka/batch-walk.ts'
+import { SliceTables } from '../../src/sources/kafka/record-cursor.ts'
 
 const COMPRESSORS = [
   (bytes) => bytes,

@@ -1,10 +1,10 @@
 import { setImmediate, setTimeout } from 'node:timers/promises'
 import { onTestFinished } from 'vitest'
-import { BufferPool } from '../../src/kafka/buffer-pool.ts'
-import { Fetchers } from '../../src/kafka/fetcher.ts'
-import { KafkaReader } from '../../src/kafka/reader.ts'
-import { decodeReply, encodeRequest } from '../../src/kafka/request.ts'
-import { WireReader, WireWriter } from '../../src/kafka/wire.ts'
+import { BufferPool } from '../../src/sources/kafka/buffer-pool.ts'
+import { Fetchers } from '../../src/sources/kafka/fetcher.ts'
+import { KafkaReader } from '../../src/sources/kafka/reader.ts'
+import { decodeReply, encodeRequest } from '../../src/sources/kafka/request.ts'
+import { WireReader, WireWriter } from '../../src/sources/kafka/wire.ts'
 import { batch } from './batches.ts'
 
 const VERSION = 13

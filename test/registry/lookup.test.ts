@@ -1,8 +1,8 @@
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, onTestFinished } from 'vitest'
-import { createSchemaLookup } from '../../src/registry/lookup.ts'
-import { startRegistry } from '../../src/sandbox/registry-server.ts'
+import { startRegistry } from '../../src/demo/registry-server.ts'
+import { createSchemaLookup } from '../../src/formats/registry/lookup.ts'
 import { folderWith } from '../support/folder-with.ts'
 
 const record = (name, ...types) =>

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { exponentialBackoff, noBackoff, periodicBackoff } from '../../src/retry/backoff.ts'
-import { retryPlan } from '../../src/retry/plan.ts'
+import { exponentialBackoff, noBackoff, periodicBackoff } from '../../src/core/retry/backoff.ts'
+import { retryPlan } from '../../src/core/retry/plan.ts'
 
 const waits = (levels, attempts, code = 'EIO') =>
   attempts.map((count) => retryPlan(levels).delay({ code, message: 'failed', attempts: count }))

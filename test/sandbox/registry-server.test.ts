@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest'
-import { FAULTS, ORDER_SCHEMA, OrderGenerator } from '../../src/sandbox/orders.ts'
-import { startRegistry } from '../../src/sandbox/registry-server.ts'
+import { FAULTS, ORDER_SCHEMA, OrderGenerator } from '../../src/demo/orders.ts'
+import { startRegistry } from '../../src/demo/registry-server.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 
 async function setUp() {

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
 import { audit, purgeLetters } from '../../src/index.ts'
-import { commitPath } from '../../src/table/log-files.ts'
+import { commitPath } from '../../src/table/delta/log-files.ts'
 import { BAD, eventually, recLake } from './helpers.ts'
 
 it('keeps outside letters under the id of the writer that wins the race to create the table', async () => {

@@ -1,5 +1,5 @@
 import { expect, it, vi } from 'vitest'
-import { soleCapacity } from '../../src/fair/capacity.ts'
+import { soleCapacity } from '../../src/core/capacity/capacity.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { fakeBroker } from '../kafka/fake-broker.ts'
 import { FaultyStore } from '../support/faulty-store.ts'

@@ -3,10 +3,10 @@ import { once } from 'node:events'
 import { mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { SMALL_CLUSTER } from '../../src/sandbox/local-kafka.ts'
-import { installKafka } from '../../src/sandbox/local-kafka-install.ts'
-import { LocalKafkaNode, QUICK_JVM } from '../../src/sandbox/local-kafka-node.ts'
-import { endWithThisProcess, LOOPBACK, reservePorts } from '../../src/sandbox/servers.ts'
+import { SMALL_CLUSTER } from '../../src/demo/local-kafka.ts'
+import { installKafka } from '../../src/demo/local-kafka-install.ts'
+import { LocalKafkaNode, QUICK_JVM } from '../../src/demo/local-kafka-node.ts'
+import { endWithThisProcess, LOOPBACK, reservePorts } from '../../src/demo/servers.ts'
 
 /** Starts one broker of Apache Kafka 2.8, and its ZooKeeper, on loopback. */
 export async function startKafka2(properties = {}) {

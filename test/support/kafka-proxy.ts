@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { connect, createServer } from 'node:net'
-import { parseAddress } from '../../src/kafka/link.ts'
-import { LOOPBACK } from '../../src/sandbox/servers.ts'
+import { LOOPBACK } from '../../src/demo/servers.ts'
+import { parseAddress } from '../../src/sources/kafka/link.ts'
 
 const KEYS = {
   Fetch: 1,

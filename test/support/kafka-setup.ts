@@ -1,4 +1,4 @@
-import { findKafkaTools, startLocalKafka } from '../../src/sandbox/local-kafka.ts'
+import { findKafkaTools, startLocalKafka } from '../../src/demo/local-kafka.ts'
 
 /** Starts the one broker that all *.kafka.test.ts files share. */
 export default async function setup(project) {

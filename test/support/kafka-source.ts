@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises'
 import { onTestFinished, vi } from 'vitest'
 import { eventAt } from '../../src/core/slice.ts'
-import { KafkaSource } from '../../src/kafka/source.ts'
+import { KafkaSource } from '../../src/sources/kafka/source.ts'
 import { brokers, uniqueName } from './kafka.ts'
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interval: 20 })

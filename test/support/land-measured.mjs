@@ -7,7 +7,7 @@ import { parseConfig } from '../../dist/config/load.js'
 import { silentLog } from '../../dist/core/log.js'
 import { VALUE_LENGTH, varint } from '../../dist/core/slice.js'
 import { runDaemon } from '../../dist/daemon/daemon.js'
-import { MemorySource } from '../../dist/sandbox/memory-source.js'
+import { MemorySource } from '../../dist/sources/memory.js'
 
 const [folder, json, count, size] = process.argv.slice(2).map((text, at) => (at === 0 ? text : JSON.parse(text)))
 limitHeapGrowth()

@@ -4,8 +4,8 @@ import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
 import Encoder from 'kafkajs/src/protocol/encoder.js'
 import { onTestFinished } from 'vitest'
-import { parseAddress } from '../../src/kafka/link.ts'
-import { startLocalKafka } from '../../src/sandbox/local-kafka.ts'
+import { startLocalKafka } from '../../src/demo/local-kafka.ts'
+import { parseAddress } from '../../src/sources/kafka/link.ts'
 
 export const PASSWORD = 'secret-password'
 export const SESSION_LIFE = 2000

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest'
-import { field, structOf } from '../../src/columns/types.ts'
 import { systemClock } from '../../src/core/clock.ts'
+import { field, structOf } from '../../src/engine/types.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
-import { checkpointPath, commitPath, HINT_PATH, versionPrefix } from '../../src/table/log-files.ts'
+import { checkpointPath, commitPath, HINT_PATH, versionPrefix } from '../../src/table/delta/log-files.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
 import { append, appendMany, checkpointActions, dataFile, open, removalsOf } from './helpers.ts'
 

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { setOffsets } from '../../src/daemon/offsets.ts'
-import { commitPath } from '../../src/table/log-files.ts'
+import { setOffsets } from '../../src/operations/offsets/offsets.ts'
+import { commitPath } from '../../src/table/delta/log-files.ts'
 import { notesFile } from '../containers/helpers.ts'
 import { dlqLake } from '../dlq/helpers.ts'
 import { deltaRs, sluice } from '../offsets/helpers.ts'

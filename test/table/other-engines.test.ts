@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { field, structOf } from '../../src/columns/types.ts'
+import { field, structOf } from '../../src/engine/types.ts'
 import { LocalStore } from '../../src/store/local.ts'
-import { commitPath } from '../../src/table/log-files.ts'
+import { commitPath } from '../../src/table/delta/log-files.ts'
 import { describeWithPython, readTable, runPython } from '../support/python.ts'
 import { append, appendMany, open, tempFolder } from './helpers.ts'
 

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest'
-import { recurrencesOf } from '../../src/daemon/tasks/context.ts'
 import { jsonBytes } from '../../src/store/json.ts'
 import { TaskBoard } from '../../src/tasks/board.ts'
+import { recurrencesOf } from '../../src/tasks/context.ts'
 import { TaskQueue } from '../../src/tasks/queue.ts'
 import { eventually } from '../sink/helpers.ts'
 import { createCluster } from './cluster.ts'

@@ -1,4 +1,4 @@
-import { acceptLostLetters, type LossResult } from '../../daemon/dlq/accept-loss.ts'
+import { acceptLostLetters, type LossResult } from '../../operations/letters/accept-loss.ts'
 import { interruptible } from '../long-work.ts'
 import { plural, printResult } from '../wording.ts'
 import { type DlqOptions, withQuery } from './session.ts'

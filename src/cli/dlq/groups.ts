@@ -1,6 +1,6 @@
 import { sumOf } from '../../core/sum.ts'
-import type { Remedy } from '../../daemon/dlq/remedy.ts'
-import type { SummaryGroup } from '../../daemon/dlq/summary.ts'
+import type { Remedy } from '../../operations/letters/remedy.ts'
+import type { SummaryGroup } from '../../operations/letters/summary.ts'
 import { plural } from '../wording.ts'
 
 const MOST_SHOWN = 20

@@ -1,4 +1,4 @@
-import { type PurgeResult, purgeLetters } from '../../daemon/dlq/purge.ts'
+import { type PurgeResult, purgeLetters } from '../../operations/letters/purge.ts'
 import { interruptible } from '../long-work.ts'
 import { plural, printResult } from '../wording.ts'
 import { type DlqOptions, withCount, withQuery } from './session.ts'

@@ -1,5 +1,5 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
-import { type ReplayResult, replayLetters } from '../../daemon/dlq/replay.ts'
+import { type ReplayResult, replayLetters } from '../../operations/letters/replay.ts'
 import { interruptible } from '../long-work.ts'
 import { plural, printResult } from '../wording.ts'
 import { describeGroups } from './groups.ts'

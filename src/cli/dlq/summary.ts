@@ -1,4 +1,4 @@
-import { summarizeLetters } from '../../daemon/dlq/summary.ts'
+import { summarizeLetters } from '../../operations/letters/summary.ts'
 import { plural, printResult } from '../wording.ts'
 import { describeGroups } from './groups.ts'
 import { type DlqOptions, nothingFound, withCount, withQuery } from './session.ts'

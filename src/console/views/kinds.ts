@@ -1,6 +1,6 @@
 import { commandLine } from '../../core/command-line.ts'
-import type { SummaryGroup } from '../../daemon/dlq/summary.ts'
-import { filterOfGroup } from '../../dead-letters/cause-groups.ts'
+import { filterOfGroup } from '../../letters/cause-groups.ts'
+import type { SummaryGroup } from '../../operations/letters/summary.ts'
 import { html, link } from '../html.ts'
 import { causeLabel, command, note, number, remedyView, time } from './parts.ts'
 

@@ -1,6 +1,6 @@
 import { commandLine } from '../../core/command-line.ts'
-import type { ShownLetter } from '../../daemon/dlq/show.ts'
-import { HEX_ROW_BYTES, previewBytes } from '../../dead-letters/hex.ts'
+import { HEX_ROW_BYTES, previewBytes } from '../../letters/hex.ts'
+import type { ShownLetter } from '../../operations/letters/show.ts'
 import { type Content, html, link } from '../html.ts'
 import { causeLabel, command, faultOf, note, number, remedyView, table, time } from './parts.ts'
 

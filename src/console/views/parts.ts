@@ -1,8 +1,8 @@
 import { basename } from 'node:path'
 import { problemOf } from '../../core/errors.ts'
-import type { Remedy } from '../../daemon/dlq/remedy.ts'
-import { FilterError } from '../../dead-letters/filter.ts'
-import type { Fault } from '../../dead-letters/stored-letter.ts'
+import { FilterError } from '../../letters/filter.ts'
+import type { Fault } from '../../letters/stored-letter.ts'
+import type { Remedy } from '../../operations/letters/remedy.ts'
 import { labelOf } from '../form.ts'
 import { type Content, html } from '../html.ts'
 

@@ -1,7 +1,7 @@
 import type { Clock } from '../../core/clock.ts'
 import type { Slice } from '../../core/slice.ts'
 import type { OffsetRange, PartitionReader, SourcePartition } from '../../core/source.ts'
-import { ageOf, LONGEST_TRANSACTION, stallOf } from '../../jobs/stall.ts'
+import { ageOf, LONGEST_TRANSACTION, stallOf } from '../../sink/stall.ts'
 
 /** However often the monitor looks, the broker is asked no more often than this. */
 const PROBE_INTERVAL = 1000

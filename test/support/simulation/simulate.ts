@@ -1,7 +1,7 @@
-import { ATTEMPTS_FOLDER } from '../../../src/retry/attempt-log.ts'
+import { ATTEMPTS_FOLDER } from '../../../src/sink/attempts/attempt-log.ts'
 // Loaded on first use otherwise, which takes real time that a schedule does not allow for.
-import '../../../src/table/checkpoint-reader.ts'
-import '../../../src/table/checkpoint-writer.ts'
+import '../../../src/table/delta/checkpoint-reader.ts'
+import '../../../src/table/delta/checkpoint-writer.ts'
 import { partitionKey, readPositions } from '../../../src/table/positions.ts'
 import { check, openTable } from './check.ts'
 import { Member, World, type WorldOptions } from './world.ts'

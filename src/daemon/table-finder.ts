@@ -1,0 +1,61 @@
+import type { DatasetConfig } from '../config/load.ts'
+import { problemOf } from '../core/errors.ts'
+import { type ConfiguredTable, listTables } from '../lake/tables.ts'
+import type { TaskContext } from '../tasks/context.ts'
+import { Lane } from '../tasks/lane.ts'
+import { OVER, Period } from '../tasks/period.ts'
+import { AFTER_OUTAGE } from '../tasks/timetable.ts'
+
+interface Finding {
+  dataset: DatasetConfig
+  tables: ConfiguredTable[]
+  fresh: Period
+  isListing: boolean
+}
+
+/** Knows the datasets' tables, of which patterns and `{record}` bring new ones. A listing that fails or hangs stops no other. */
+export class TableFinder {
+  /** Changes whenever a listing has come in. */
+  version = 0
+  private readonly findings: Finding[]
+  /** A listing may read the tables' logs, which takes memory. */
+  private readonly lane: Lane
+
+  constructor(
+    private readonly context: TaskContext,
+    datasets: DatasetConfig[],
+    private readonly every: number,
+  ) {
+    this.lane = new Lane(context)
+    this.findings = datasets.map((dataset) => ({ dataset, tables: [], fresh: OVER, isListing: false }))
+  }
+
+  /** In the config's order, as of each dataset's last good listing. */
+  get tables(): ConfiguredTable[] {
+    return this.findings.flatMap(({ tables }) => tables)
+  }
+
+  /** Starts the listings that are due, or all. */
+  refresh({ all = false } = {}): void {
+    const now = this.context.clock.now()
+    for (const finding of this.findings)
+      if (!finding.isListing && (all || !finding.fresh.lastsAt(now))) void this.list(finding)
+  }
+
+  private async list(finding: Finding): Promise<void> {
+    const { config, store, clock } = this.context
+    const { name } = finding.dataset
+    const log = this.context.log.child({ dataset: name })
+    let wait = this.every
+    finding.isListing = true
+    try {
+      finding.tables = await this.lane.run(log, () => listTables(config, store, name))
+      this.version++
+    } catch (error) {
+      log.warn(problemOf(error), "cannot find the dataset's tables to maintain")
+      wait = Math.min(wait, AFTER_OUTAGE)
+    }
+    finding.isListing = false
+    finding.fresh = new Period(clock.now(), wait)
+  }
+}

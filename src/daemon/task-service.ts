@@ -1,0 +1,160 @@
+import type { DatasetConfig } from '../config/load.ts'
+import { homeTableName, readsTopic } from '../config/routing.ts'
+import { sleep } from '../core/clock.ts'
+import { problemOf } from '../core/errors.ts'
+import type { Membership, Source } from '../core/source.ts'
+import type { ConfiguredTable } from '../lake/tables.ts'
+import { withReserve } from '../store/store.ts'
+import { TaskBoard, type Ticket } from '../tasks/board.ts'
+import { type OpenJob, TaskClient } from '../tasks/client.ts'
+import { recurrencesOf, type TaskContext } from '../tasks/context.ts'
+import { OVER, Period } from '../tasks/period.ts'
+import { assign, serveTasks } from '../tasks/server.ts'
+import { CATCH_UP, Timetable } from '../tasks/timetable.ts'
+import { TableFinder } from './table-finder.ts'
+
+const IDLE_ROUND = 2000
+/** One task tends to follow another, as a command goes through its tables. */
+const BUSY_ROUND = 200
+const STAYS_BUSY = 10_000
+/** Of the shortest interval: what a new member gets for its backlog before it looks at recurring work. */
+const QUIET_SHARE = 1 / 12
+/** A step of the clock between two rounds that is too long to be a pause. */
+const CLOCK_JUMP = 2 * 3_600_000
+
+const ALONE: Membership = { self: 'sole', leader: 'sole', members: ['sole'], firstReaders: new Map() }
+
+/** A member's part in tasks: it is a client, and the server while it leads the group. */
+export class TaskService {
+  private readonly board: TaskBoard
+  private readonly client: TaskClient
+  private readonly timetable: Timetable
+  private readonly group: string
+  private readonly shortest: number
+  private readonly stopping = new AbortController()
+  private readonly running: Promise<void>
+  private tables = new Map<string, ConfiguredTable>()
+  private readonly finder: TableFinder
+  private planned: { for?: Membership; version?: number } = {}
+  private quiet = OVER
+  private lastRoundAt = -Infinity
+  private busy = OVER
+  private signature = ''
+
+  /** @param datasets those that this member lands */
+  constructor(
+    private readonly context: TaskContext,
+    private readonly datasets: DatasetConfig[],
+    private readonly source: Pick<Source, 'membership'>,
+  ) {
+    const open: OpenJob = (name) => this.open(name)
+    this.group = context.config.kafka?.groupId ?? ALONE.self
+    this.board = new TaskBoard(withReserve(context.store, 'reporting'))
+    this.client = new TaskClient(this.board, open, context)
+    this.timetable = new Timetable(open, context)
+    const intervals = datasets.flatMap((dataset) => recurrencesOf('', dataset)).map(({ every }) => every)
+    this.shortest = intervals.reduce((least, every) => Math.min(least, every), CATCH_UP)
+    const maintained = datasets.filter((dataset) => recurrencesOf('', dataset).length > 0)
+    this.finder = new TableFinder(context, maintained, this.shortest)
+    this.running = this.run()
+  }
+
+  /** Gives up what runs, for the next member to go on with. Comes before this one leaves the group. Never rejects. */
+  async stop(): Promise<void> {
+    this.stopping.abort()
+    await this.running
+    await Promise.all([this.client.stop(), this.timetable.stop()])
+    const { membership } = this
+    // If this fails, commands wait a few seconds for a daemon that is gone.
+    if (membership && membership.self === membership.leader) await this.board.withdraw(this.group).catch(() => {})
+  }
+
+  private get membership(): Membership | undefined {
+    return 'membership' in this.source ? this.source.membership : ALONE
+  }
+
+  private async open(name: Parameters<OpenJob>[0]) {
+    if (!this.datasets.some((dataset) => dataset.name === name.dataset)) return undefined
+    // Compaction and replay are loaded only when there is such work.
+    const { findTable, openJob } = await import('../tasks/kinds.ts')
+    const known = name.kind === 'replay' ? undefined : this.tables.get(name.table)
+    const target = known ?? (await findTable(this.context, name))
+    return target && openJob(this.context, target, name.kind)
+  }
+
+  private async run(): Promise<void> {
+    const { clock, log } = this.context
+    const { signal } = this.stopping
+    let isFailing = false
+    for (let pause = BUSY_ROUND; ; ) {
+      await sleep(clock, pause, signal)
+      if (signal.aborted) return
+      try {
+        this.keepTimetable()
+        await this.followAssignments()
+        isFailing = false
+      } catch (error) {
+        if (!isFailing) log.warn(problemOf(error), 'cannot look for tasks')
+        isFailing = true
+      }
+      const isBusy = !this.membership || this.busy.lastsAt(clock.now())
+      pause = Math.min(isBusy && !isFailing ? BUSY_ROUND : IDLE_ROUND, this.shortest)
+    }
+  }
+
+  private async followAssignments(): Promise<void> {
+    const { board, group, membership } = this
+    if (!membership) return this.client.follow({}, undefined)
+    const { self, leader, members } = membership
+    const ownerOf = (ticket: Ticket) => this.ownerOfTicket(membership, ticket)
+    const assignments =
+      self === leader ? await serveTasks(board, group, { members, ownerOf }) : ((await board.assignments(group)) ?? {})
+    if (this.stopping.signal.aborted) return
+    const signature = Object.keys(assignments).join()
+    if (signature !== this.signature) this.busy = new Period(this.context.clock.now(), STAYS_BUSY)
+    this.signature = signature
+    this.client.follow(assignments, self)
+  }
+
+  private keepTimetable(): void {
+    const { membership, finder, planned } = this
+    const now = this.context.clock.now()
+    // After a jump it is quiet as after the start. By a clock that is far ahead, vacuum would find all retention over.
+    if (Math.abs(now - this.lastRoundAt) > CLOCK_JUMP) this.quiet = new Period(now, this.shortest * QUIET_SHARE)
+    this.lastRoundAt = now
+    if (!membership || this.quiet.lastsAt(now)) return
+    if (planned.for !== membership || planned.version !== finder.version) this.plan(membership)
+    finder.refresh({ all: planned.for !== membership })
+    this.timetable.tick()
+  }
+
+  /** Recurring work has no ticket. Every member applies the server's rule to it, and so finds its own share. */
+  private plan(membership: Membership): void {
+    const { tables, version } = this.finder
+    const homes = tables.filter(({ isHome }) => isHome)
+    const ownerOf = ({ dataset, home }: ConfiguredTable) => ownerOfTable(membership, dataset, home)
+    const shares = [...assign(homes, { members: membership.members, ownerOf })]
+    const mine = new Set(shares.flatMap(([{ home }, member]) => (member === membership.self ? home : [])))
+    this.tables = new Map(tables.filter(({ home }) => mine.has(home)).map((table) => [table.name, table]))
+    this.timetable.assign(
+      [...this.tables.values()].flatMap(({ name, dataset }) =>
+        recurrencesOf(name, dataset).map((recurrence) => ({ dataset: dataset.name, table: name, recurrence })),
+      ),
+    )
+    this.planned = { for: membership, version }
+  }
+
+  private ownerOfTicket(membership: Membership, ticket: Ticket): string | undefined {
+    const dataset = this.context.config.datasets.find(({ name }) => name === ticket.dataset)
+    return dataset && ownerOfTable(membership, dataset, ticket.home)
+  }
+}
+
+/** Who reads partition 0 of the table's first topic. */
+function ownerOfTable({ firstReaders }: Membership, dataset: DatasetConfig, home: string): string | undefined {
+  const topics = dataset.topicPattern ? [...firstReaders.keys()] : dataset.topics.map(({ name }) => name)
+  const first = topics.find(
+    (topic) => homeTableName(dataset.name, topic) === home && firstReaders.has(topic) && readsTopic(dataset, topic),
+  )
+  return first && firstReaders.get(first)
+}

@@ -1,0 +1,83 @@
+import { timeOfColumn } from '../formats/avro/conversion.ts'
+import { isStruct, sourceOf } from '../formats/avro/fit.ts'
+import { TIME_TYPES } from '../formats/avro/logical.ts'
+import { ADDED_NAMES } from './added-columns.ts'
+import type { FixedColumn } from './fixed-column.ts'
+import { hashPart, identityPart, identityType, type PartitionSpec, timePart } from './partition-parts.ts'
+import { Partitioner } from './partitioner.ts'
+import type { RowBuffer } from './row-buffer.ts'
+import { type ColumnNode, type ColumnTree, isLeftOut } from './tree.ts'
+import { describeType, type Field, field, type ScalarType } from './types.ts'
+
+function findSource(nodes: ColumnNode[], source: string): ColumnNode | undefined {
+  // A field of the event may have the name of an added column, but not its place.
+  const nameOf = ({ field }: ColumnNode) => (ADDED_NAMES.includes(sourceOf(field)) ? field.name : sourceOf(field))
+  for (const node of nodes) {
+    const name = nameOf(node)
+    const found =
+      source === name
+        ? node
+        : source.startsWith(`${name}.`) &&
+          isStruct(node.type) &&
+          findSource(node.children, source.slice(name.length + 1))
+    if (found) return found
+  }
+  return undefined
+}
+
+/** A plain long counts as milliseconds since 1970. */
+const timeOf = (node: ColumnNode) => TIME_TYPES[timeOfColumn(node) ?? 'timestamp-millis']
+
+const withArticle = (type: string) => `${/^[ai]/.test(type) ? 'an' : 'a'} ${type}`
+
+function misuse(spec: PartitionSpec, node: ColumnNode): string | undefined {
+  if (isLeftOut(node)) return `its column has the type ${describeType(node.type)}, which Sluice cannot write`
+  if (typeof node.type !== 'string') return `it is ${withArticle(node.type.type)}, not a single value`
+  const isTime = (timeOfColumn(node) !== undefined || node.type === 'long') && timeOf(node).family !== 'time'
+  return 'timeZone' in spec && !isTime
+    ? `it is ${withArticle(node.type)}, not a date, a timestamp or a long of milliseconds`
+    : undefined
+}
+
+/** Why the columns cannot be partitioned as asked, if they cannot. A missing source counts only if `complete`. */
+export function partitioningProblem(specs: readonly PartitionSpec[], { fields }: ColumnTree, complete: boolean) {
+  for (const [index, spec] of specs.entries()) {
+    const node = findSource(fields, spec.source)
+    const problem = node ? misuse(spec, node) : complete && 'the schema has no such field outside arrays and maps'
+    if (problem) return `partitionBy[${index}].source is "${spec.source}", but ${problem}`
+  }
+  return undefined
+}
+
+/** The type of a partition's source, if there is a column for it yet. */
+export const sourceType = ({ source }: PartitionSpec, { fields }: ColumnTree) =>
+  findSource(fields, source)?.type as ScalarType | undefined
+
+/** The columns that a new table would get. */
+export function partitionFields(specs: readonly PartitionSpec[], tree: ColumnTree): Field[] {
+  return specs.map((spec) => {
+    if (spec.type !== 'identity') return field(spec.name, spec.type === 'date' ? 'date' : 'integer')
+    return field(spec.name, identityType(sourceType(spec, tree) ?? 'string'))
+  })
+}
+
+export function partitionerFor(specs: readonly PartitionSpec[], buffer: RowBuffer): Partitioner {
+  return new Partitioner(
+    specs.map((spec) => {
+      const { name } = spec
+      const node = findSource(buffer.tree.fields, spec.source)
+      if (!node || misuse(spec, node)) return { name }
+      const column = buffer.columns[node.from]
+      if (spec.type === 'identity') return { name, source: { column, part: identityPart(column) } }
+      if (spec.type === 'hash') return { name, source: { column, part: hashPart(column, spec.buckets) } }
+      const { family, digits } = timeOf(node)
+      const part = timePart(
+        column as FixedColumn,
+        family === 'date' ? 'days' : digits,
+        spec.type,
+        family === 'instant' ? spec.timeZone : 'UTC',
+      )
+      return { name, source: { column, part } }
+    }),
+  )
+}

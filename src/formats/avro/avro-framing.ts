@@ -1,0 +1,199 @@
+import { type CauseKind, NonRecoverableEventError } from '../../core/errors.ts'
+import { type SchemaRef, subjectOf } from '../../core/schema-lookup.ts'
+import {
+  HEADERS_START,
+  headersAt,
+  KEY_START,
+  type Slice,
+  SPAN,
+  VALUE_LENGTH,
+  VALUE_START,
+  visitHeaders,
+} from '../../core/slice.ts'
+import { isFileTopic } from '../../core/source.ts'
+import { Frame, type Framing, type FramingStop, located } from '../frame.ts'
+import { readFileHeaders, SCHEMA_HEADER } from './file-headers.ts'
+import { keyOf, type SchemaCache } from './schema-cache.ts'
+import { NOTHING, WriterSchema } from './writer-schema.ts'
+
+type Located = WriterSchema | FramingStop
+
+const ID_MAGIC = 0
+const ID_PREFIX = 5
+const GUID_MAGIC = 1
+const GUID_PREFIX = 17
+const SINGLE_OBJECT_MAGIC = 0xc301
+const SINGLE_OBJECT_PREFIX = 10
+
+const FLUME_URL = Buffer.from('flume.avro.schema.url')
+const FLUME_LITERAL = Buffer.from(SCHEMA_HEADER)
+
+/** The built-in parser. An ingested file's own schema goes first, then a configured one, then headers, then the prefix. */
+export class AvroFraming implements Framing {
+  readonly frame = new Frame()
+  private readonly spanAt: number
+  /** The headers that name a schema, the strongest first, and where the last event had each one's value. */
+  private readonly headerNames: Buffer[]
+  private readonly headerSpans = new Int32Array(6)
+  private lastId = 0
+  private lastSchema: WriterSchema | undefined
+  private lastLiteral: { bytes: Buffer; schema: Located } | undefined
+  private topic = ''
+  private subject = ''
+  private isFile = false
+  private lastFile: { headers: Slice['commonHeaders']; schema: Located } | undefined
+
+  /** @param bare the schema of datums that carry no framing */
+  constructor(
+    private readonly cache: SchemaCache,
+    private readonly part: 'value' | 'key',
+    private readonly bare?: WriterSchema,
+  ) {
+    this.spanAt = part === 'value' ? VALUE_START : KEY_START
+    this.headerNames = [Buffer.from(`__${part}_schema_id`), ...(part === 'value' ? [FLUME_URL, FLUME_LITERAL] : [])]
+  }
+
+  locate(slice: Slice, index: number): Located {
+    const { bytes, spans } = slice
+    const at = index * SPAN
+    const start = spans[at + this.spanAt]
+    const length = spans[at + this.spanAt + 1]
+    if (length < 0) return NOTHING
+    const { frame } = this
+    frame.point(bytes, start, start + length, this.part === 'value' ? start : -1)
+    if (slice.topic !== this.topic) {
+      this.topic = slice.topic
+      this.subject = subjectOf(slice.topic, this.part)
+      this.lastSchema = undefined
+      this.isFile = this.part === 'value' && isFileTopic(slice.topic)
+    }
+    const fromFile = this.isFile && this.fromFile(slice, index)
+    if (fromFile) return fromFile
+    if (this.bare) return this.bare
+    const fromHeaders = spans[at + HEADERS_START] >= 0 && this.fromHeaders(slice, index)
+    if (fromHeaders) return fromHeaders
+    if (length < ID_PREFIX || bytes[start] !== ID_MAGIC) return this.fromOtherPrefix(bytes, start, length)
+    frame.start = start + ID_PREFIX
+    return this.byId(frame.view.getInt32(start + 1))
+  }
+
+  alikeUntil({ spans, commonHeaders }: Slice, index: number, to: number): number {
+    const { view, start, origin } = this.frame
+    const hasId = start - origin === ID_PREFIX
+    if (!hasId && !(this.isFile ? commonHeaders && commonHeaders === this.lastFile?.headers : this.bare))
+      return index + 1
+    const id = hasId ? view.getInt32(origin + 1) : 0
+    let end = index + 1
+    for (; end < to; end++) {
+      const length = spans[end * SPAN + VALUE_LENGTH]
+      if (length < 0) break
+      if (!hasId) continue
+      const at = spans[end * SPAN + VALUE_START]
+      if (length < ID_PREFIX || spans[end * SPAN + HEADERS_START] >= 0) break
+      if (view.getUint8(at) !== ID_MAGIC || view.getInt32(at + 1) !== id) break
+    }
+    return end
+  }
+
+  private fromFile(slice: Slice, index: number): Located | undefined {
+    const headers = slice.commonHeaders
+    if (headers && headers === this.lastFile?.headers) return this.lastFile.schema
+    const found = readFileHeaders(headersAt(slice, index))
+    if (!found) return undefined
+    const schema = found instanceof NonRecoverableEventError ? located(found) : this.fromLiteral(found)
+    this.lastFile = { headers, schema }
+    return schema
+  }
+
+  private byId(id: number): Located {
+    if (id === this.lastId && this.lastSchema) return this.lastSchema
+    const { subject } = this
+    const known = this.cache.get(id, subject)
+    if (!(known instanceof WriterSchema)) return this.byRef({ kind: 'id', id, subject })
+    this.lastId = id
+    this.lastSchema = known
+    return known
+  }
+
+  private byGuid(bytes: Buffer, start: number): Located {
+    const guid = bytes
+      .toString('hex', start + 1, start + GUID_PREFIX)
+      .replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
+    return this.byRef({ kind: 'guid', guid, subject: this.subject })
+  }
+
+  private byRef(ref: SchemaRef): Located {
+    const known = this.cache.get(keyOf(ref), ref.subject)
+    return known ? located(known) : { reason: 'schema', ref }
+  }
+
+  private fromOtherPrefix(bytes: Buffer, start: number, length: number): Located {
+    if (length === 0) return this.failure('no-body', 'is empty: it has neither a schema id nor a body')
+    const magic = bytes[start]
+    const isSingleObject = length >= 2 && bytes.readUInt16BE(start) === SINGLE_OBJECT_MAGIC
+    if (magic !== ID_MAGIC && magic !== GUID_MAGIC && !isSingleObject) {
+      const looksLikeJson = /^\s*(\{\s*["}]|\[\s*["{[\]\d])/.test(
+        bytes.toString('latin1', start, start + Math.min(length, 32)),
+      )
+      const why = looksLikeJson ? 'is JSON text, not Avro' : 'starts with an unknown magic byte'
+      return this.failure(looksLikeJson ? 'json-text' : 'unknown-framing', `${why}, and no header names its schema`)
+    }
+    const prefix = isSingleObject ? SINGLE_OBJECT_PREFIX : magic === GUID_MAGIC ? GUID_PREFIX : ID_PREFIX
+    if (length < prefix) return this.failure('no-body', `is truncated: it ends inside its ${prefix}-byte schema prefix`)
+    this.frame.start = start + prefix
+    if (!isSingleObject) return this.byGuid(bytes, start)
+    const fingerprint = bytes.toString('hex', start + 2, start + prefix)
+    const known = this.cache.get(fingerprint)
+    return known
+      ? located(known)
+      : this.failure('unknown-fingerprint', 'has a fingerprint that no file in schemas.files has', fingerprint)
+  }
+
+  private fromHeaders(slice: Slice, index: number): Located | undefined {
+    const { bytes } = slice
+    const { headerNames, headerSpans } = this
+    headerSpans[1] = headerSpans[3] = headerSpans[5] = -1
+    visitHeaders(slice, index, (keyStart, keyLength, valueStart, valueLength) => {
+      for (let name = 0; name < headerNames.length; name++) {
+        if (!equalsAt(bytes, keyStart, keyLength, headerNames[name])) continue
+        headerSpans[name * 2] = valueStart
+        headerSpans[name * 2 + 1] = valueLength
+      }
+    })
+    if (headerSpans[1] >= 0) return this.fromIdHeader(bytes, headerSpans[0], headerSpans[1])
+    if (headerSpans[3] >= 0) {
+      return this.byRef({ kind: 'url', url: bytes.toString('utf8', headerSpans[2], headerSpans[2] + headerSpans[3]) })
+    }
+    return headerSpans[5] >= 0
+      ? this.fromLiteral(bytes.subarray(headerSpans[4], headerSpans[4] + headerSpans[5]))
+      : undefined
+  }
+
+  private fromIdHeader(bytes: Buffer, start: number, length: number): Located {
+    if (length === ID_PREFIX && bytes[start] === ID_MAGIC) return this.byId(bytes.readInt32BE(start + 1))
+    if (length === GUID_PREFIX && bytes[start] === GUID_MAGIC) return this.byGuid(bytes, start)
+    return this.failure('unknown-framing', `has a header ${this.headerNames[0]} that is neither a schema id nor a GUID`)
+  }
+
+  private fromLiteral(text: Buffer): Located {
+    if (!this.lastLiteral?.bytes.equals(text)) {
+      this.lastLiteral = {
+        bytes: Buffer.from(text),
+        schema: located(this.cache.literal(new TextDecoder().decode(text))),
+      }
+    }
+    return this.lastLiteral.schema
+  }
+
+  private failure(kind: CauseKind, fault: string, schemaId?: string): FramingStop {
+    const code = kind === 'no-body' ? 'MALFORMED_BODY' : 'MISSING_SCHEMA'
+    const details = this.part === 'key' ? { kind, schemaId, path: '_key' } : { kind, schemaId, byte: 0 }
+    return { reason: 'failed', cause: new NonRecoverableEventError(code, `the ${this.part} ${fault}`, details) }
+  }
+}
+
+function equalsAt(bytes: Buffer, start: number, length: number, wanted: Buffer): boolean {
+  if (length !== wanted.length) return false
+  for (let at = 0; at < length; at++) if (bytes[start + at] !== wanted[at]) return false
+  return true
+}

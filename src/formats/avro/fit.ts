@@ -1,0 +1,221 @@
+import { NonRecoverableEventError } from '../../core/errors.ts'
+import { TYPE_NAME } from '../../engine/merge.ts'
+import {
+  arrayOf,
+  type ColumnType,
+  type Field,
+  field,
+  MAX_PRECISION,
+  mapOf,
+  type StructType,
+  structOf,
+} from '../../engine/types.ts'
+import { lookalikes, recordsMustShare } from './branches.ts'
+import { LIMITS, MAX_COLUMN_DEPTH, PartCounter } from './limits.ts'
+import { isTimeName, TIME_TYPES } from './logical.ts'
+import { type AvroType, branchesOf, branchName, type CollectionType, type RecordType, shortName } from './schema.ts'
+
+/** Keys of a field's metadata: the Avro field or union branch that feeds it, and what its plain values mean. */
+const AVRO_NAME = 'sluice.avroName'
+const BRANCH = 'sluice.branch'
+const MEANING = 'sluice.logicalType'
+export const AVRO_JSON = 'avro-json'
+export const DECIMAL_TEXT = 'decimal'
+const RECORD_NAME = 'record-name'
+
+export const sourceOf = ({ name, metadata }: Field) => String(metadata[BRANCH] ?? metadata[AVRO_NAME] ?? name)
+export const meaningOf = ({ metadata }: Field) => metadata[MEANING]
+
+export const isStruct = (type: ColumnType | undefined): type is StructType =>
+  typeof type === 'object' && type.type === 'struct'
+export const isUnionStruct = (type: ColumnType | undefined) =>
+  isStruct(type) && BRANCH in (type.fields[0]?.metadata ?? {})
+
+/** The field in which a struct that several records share says which of them a row holds. */
+export const isRecordName = (field: Field) => meaningOf(field) === RECORD_NAME
+export const namesRecords = (type: ColumnType) => isStruct(type) && type.fields.some(isRecordName)
+
+export interface Member {
+  name: string
+  type: AvroType
+}
+
+/** What a schema gives the top level of a table. */
+const topLevelOf = (type: AvroType): Member[] => (type.kind === 'record' ? type.fields : [{ name: 'value', type }])
+
+export const DURATION = structOf(['months', 'days', 'milliseconds'].map((name) => field(name, 'long')))
+
+/** Widens a table's schema for an Avro type. Columns that exist keep their types; whether a value fits is seen later. */
+export class Fitter {
+  private columns = 0
+  private readonly parts = new PartCounter()
+  private readonly ancestors = new Set<RecordType>()
+  /** What the type that was fitted last has to say in its field's metadata. */
+  private meaning: string | undefined
+  private typeName: string | undefined
+
+  /** @param pinned keeps ints as integers, where a followed dataset is ready for its writers to change to long */
+  constructor(private readonly pinned: boolean) {}
+
+  /** Returns `schema` itself if it needs no new column. `reserved` are the names that no Avro field may take. */
+  value(type: AvroType, schema: StructType, reserved: readonly string[]): StructType {
+    if (type.kind === 'record') this.ancestors.add(type)
+    return this.struct(topLevelOf(type), schema, 0, { reserved })
+  }
+
+  /** The same for one column of a given name. */
+  column(name: string, type: AvroType, schema: StructType): StructType {
+    const known = schema.fields.find((field) => field.name === name)
+    const [fitted] = this.struct([{ name, type }], structOf(known ? [known] : []), 0, {}).fields
+    if (fitted === known) return schema
+    return structOf(
+      known ? schema.fields.map((field) => (field === known ? fitted : field)) : [...schema.fields, fitted],
+    )
+  }
+
+  private struct(
+    members: Member[],
+    known: StructType,
+    depth: number,
+    { reserved = [] as readonly string[], union = false },
+  ): StructType {
+    const fields = [...known.fields]
+    const bySource = new Map(
+      fields.flatMap((field, index) =>
+        reserved.includes(field.name) || isRecordName(field) ? [] : [[sourceOf(field), index] as const],
+      ),
+    )
+    const taken = takenNames([...reserved, ...fields.map(({ name }) => name)])
+    for (const member of members) {
+      const index = bySource.get(member.name)
+      const old = index === undefined ? undefined : fields[index]
+      const type = this.type(member.type, old?.type, depth + 1, old)
+      const { meaning, typeName } = this
+      this.meaning = this.typeName = undefined
+      // A union's field is named after its type already.
+      const isNews = typeName !== undefined && !(union && typeName === member.name) && !old?.metadata[TYPE_NAME]
+      const named = isNews && { [TYPE_NAME]: typeName }
+      if (old) {
+        if (type !== old.type || named)
+          fields[index as number] = { ...old, type, metadata: { ...old.metadata, ...named } }
+        continue
+      }
+      const name = freeName(union ? shortName(member.name) : member.name, taken)
+      const source = union ? { [BRANCH]: member.name } : name === member.name ? {} : { [AVRO_NAME]: member.name }
+      const metadata = { ...source, ...(meaning && { [MEANING]: meaning }), ...named }
+      bySource.set(member.name, fields.push(field(name, type, metadata)) - 1)
+    }
+    return fields.some((field, index) => field !== known.fields[index]) ? structOf(fields) : known
+  }
+
+  /** @param holder the field that has the `known` type, or whose array or map has it */
+  private type(type: AvroType, known: ColumnType | undefined, depth: number, holder?: Field): ColumnType {
+    const all = branchesOf(type)
+    this.parts.add(all.length)
+    const branches = all.filter(({ kind }) => kind !== 'null')
+    if (isUnionStruct(known) || (!known && branches.length > 1 && depth <= MAX_COLUMN_DEPTH)) {
+      const members = branches.map((branch) => ({ name: branchName(branch), type: branch }))
+      return this.struct(members, (known as StructType | undefined) ?? structOf([]), depth, { union: true })
+    }
+    if (branches.length > 1)
+      return known && holder ? this.narrowed(branches, known, depth, holder) : this.leaf('string', AVRO_JSON)
+    const [only] = branches
+    if (!only) return known ?? this.leaf('string')
+    const column = this.branch(only, known, depth, holder)
+    // A type that does not fit the column is not what the column was made for.
+    if ('name' in only && (!known || isStruct(known) === (only.kind === 'record'))) this.typeName = only.name
+    return column
+  }
+
+  /** A union, in a column that was made for one type. */
+  private narrowed(branches: AvroType[], known: ColumnType, depth: number, holder: Field): ColumnType {
+    const needsNames = isStruct(known) && !namesRecords(known) && recordsMustShare(branches, holder)
+    const column = needsNames ? withRecordName(known) : known
+    const barred = lookalikes(branches, column, holder, namesRecords(column))
+    return branches.reduce((soFar: ColumnType, branch) => {
+      // A barred branch adds no column, but counts toward the limits.
+      const wider = this.branch(branch, soFar, depth, holder)
+      return barred.has(branch) ? soFar : wider
+    }, column)
+  }
+
+  private branch(type: AvroType, known: ColumnType | undefined, depth: number, holder?: Field): ColumnType {
+    if (typeof known === 'string') return this.leaf(known)
+    if (type.logical?.name === 'variable-decimal') return known ?? this.leaf('string', DECIMAL_TEXT)
+    if (type.kind !== 'record' && type.kind !== 'array' && type.kind !== 'map') return known ?? this.scalar(type)
+    if (depth > MAX_COLUMN_DEPTH || (type.kind === 'record' && this.ancestors.has(type))) {
+      return known ?? this.leaf('string', AVRO_JSON)
+    }
+    if (type.kind === 'record') return this.record(type, known, depth)
+    const inner = depth + levelsOf(type)
+    if (!known) return (type.kind === 'array' ? arrayOf : mapOf)(this.type(type.items, undefined, inner))
+    if (known.type === 'array' && type.kind === 'array') {
+      const elementType = this.type(type.items, known.elementType, inner, holder)
+      return elementType === known.elementType ? known : { ...known, elementType }
+    }
+    if (known.type === 'map' && type.kind === 'map') {
+      const valueType = this.type(type.items, known.valueType, inner, holder)
+      return valueType === known.valueType ? known : { ...known, valueType }
+    }
+    return known
+  }
+
+  private record(type: RecordType, known: ColumnType | undefined, depth: number): ColumnType {
+    if (known && !isStruct(known)) return known
+    // Parquet has no struct without fields.
+    if (!known && type.fields.length === 0) return this.leaf('boolean', 'empty-record')
+    this.ancestors.add(type)
+    const struct = this.struct(type.fields, known ?? structOf([]), depth, {})
+    this.ancestors.delete(type)
+    return struct
+  }
+
+  private scalar({ kind, logical }: AvroType): ColumnType {
+    if (logical?.name === 'decimal') {
+      const { precision, scale } = logical
+      const fits = precision <= MAX_PRECISION && scale >= 0 && scale <= precision
+      return fits ? this.leaf(`decimal(${precision},${scale})`) : this.leaf('string', DECIMAL_TEXT)
+    }
+    if (logical?.name === 'duration') return this.leaf(DURATION)
+    if (logical?.name === 'uuid' || kind === 'enum') return this.leaf('string')
+    if (kind === 'bytes' || kind === 'fixed') return this.leaf('binary')
+    const plain = kind === 'int' ? (this.pinned ? 'integer' : 'long') : (kind as ColumnType)
+    if (!isTimeName(logical?.name)) return this.leaf(plain)
+    const { family, digits } = TIME_TYPES[logical.name]
+    if (family === 'time' || digits > 6) return this.leaf(plain, logical.name)
+    return this.leaf(family === 'date' ? 'date' : family === 'instant' ? 'timestamp' : 'timestamp_ntz')
+  }
+
+  private leaf(type: ColumnType, meaning?: string): ColumnType {
+    if (++this.columns > LIMITS.columns) throw tooManyColumns()
+    this.meaning = meaning
+    return type
+  }
+}
+
+/** Arrow nests a map's values two levels down. Arrays of arrays count double too: each doubles DuckDB's time. */
+const levelsOf = ({ kind, items }: CollectionType) =>
+  kind === 'map' || branchesOf(items).some((branch) => branch.kind === 'array') ? 2 : 1
+
+export const tooManyColumns = () =>
+  new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema needs more than ${LIMITS.columns} columns`)
+
+function withRecordName({ fields }: StructType): StructType {
+  const name = freeName('_branch', takenNames(fields.map(({ name }) => name)))
+  return structOf([...fields, field(name, 'string', { [MEANING]: RECORD_NAME })])
+}
+
+const takenNames = (names: string[]) => new Map(names.map((name) => [name.toLowerCase(), 1]))
+
+/**
+ * Delta compares names without case and bars some characters. The first to come keeps its name. `taken` holds the
+ * last suffix given to each name.
+ */
+function freeName(wanted: string, taken: Map<string, number>): string {
+  const base = wanted.toWellFormed().replace(/[ ,;{}()=\p{Cc}]/gu, '_') || '_'
+  let name = base
+  let suffix = taken.get(base.toLowerCase()) ?? 1
+  while (taken.has(name.toLowerCase())) name = `${base}_${++suffix}`
+  taken.set(name.toLowerCase(), 1).set(base.toLowerCase(), suffix)
+  return name
+}

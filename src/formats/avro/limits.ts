@@ -1,0 +1,38 @@
+import { NonRecoverableEventError } from '../../core/errors.ts'
+import { MAX_SCHEMA_BYTES } from '../../core/schema-lookup.ts'
+
+/** An event past one of these is a LIMIT_EXCEEDED failure. Each is far above real use. */
+export const LIMITS = {
+  /** The size of an event's value, and of its key. */
+  eventBytes: 64 << 20,
+  /** The memory that one event's arrays, maps and recursive values may take once decoded. */
+  decodedBytes: 256 << 20,
+  /** Array items that take no bytes, such as nulls. */
+  emptyItems: 1 << 20,
+  /** How deep a recursive value may nest. */
+  valueDepth: 1000,
+  /** The size of one decimal. */
+  decimalBytes: 64 << 10,
+  schemaBytes: MAX_SCHEMA_BYTES,
+  schemaDepth: 256,
+  /** Characters in the name of a field or type. */
+  nameLength: 1000,
+  /** Leaf columns in a table. */
+  columns: 10_000,
+  /** Fields and branches, counting a named type at each use. Twenty enum symbols count as one. */
+  schemaParts: 100_000,
+} as const
+
+/** Deeper types land as Avro JSON text, because Delta's readers refuse schemas that nest much further. */
+export const MAX_COLUMN_DEPTH = 28
+
+/** Bounds a walk over a schema, in which a few named types can stand for any number of parts. */
+export class PartCounter {
+  private parts = 0
+
+  add(parts = 1): void {
+    this.parts += parts
+    if (this.parts > LIMITS.schemaParts)
+      throw new NonRecoverableEventError('LIMIT_EXCEEDED', 'the schema has too many fields, branches and symbols')
+  }
+}

@@ -1,0 +1,249 @@
+import { type CauseKind, messageOf, NonRecoverableEventError } from '../../core/errors.ts'
+import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
+import { describeType } from '../../engine/types.ts'
+import { lookalikes } from './branches.ts'
+import { conversionFor, logicalBetween } from './conversion.ts'
+import { encodeDefault } from './encode.ts'
+import type { Site } from './faults.ts'
+import { AVRO_JSON, DURATION, isRecordName, isStruct, isUnionStruct, meaningOf, namesRecords, sourceOf } from './fit.ts'
+import { PartCounter } from './limits.ts'
+import { pairFields } from './pair-fields.ts'
+import { type Step, sequence, weightOf } from './plan.ts'
+import {
+  type AvroType,
+  answersTo,
+  branchesOf,
+  branchName,
+  type CollectionType,
+  describeAvro,
+  type RecordField,
+  type RecordType,
+} from './schema.ts'
+import { itemCost, SIZED } from './wire.ts'
+
+const PROMOTIONS: Record<string, string[] | undefined> = {
+  int: ['long', 'float', 'double'],
+  long: ['float', 'double'],
+  float: ['double'],
+  string: ['bytes'],
+  bytes: ['string'],
+}
+
+/**
+ * Resolves what a writer wrote to a reader's schema by Avro's rules, and that to the table's columns. A dataset that
+ * follows its writers passes the writer's schema as the reader's.
+ */
+export class Resolver {
+  private readonly parts = new PartCounter()
+
+  constructor(private readonly ignoreUnknownFields: boolean) {}
+
+  /** Fills the given top-level columns. */
+  row(writer: AvroType, reader: AvroType, nodes: ColumnNode[]): Step {
+    if (reader.kind !== 'record') {
+      const node = nodes.find(({ field }) => sourceOf(field) === 'value') as ColumnNode
+      return sequence([this.value(writer, reader, node, 'value'), ...absent(nodes.filter((other) => other !== node))])
+    }
+    const branch = (type: AvroType) =>
+      type.kind === 'record' && matches(type, reader)
+        ? this.record(type, reader, nodes, '')
+        : mismatch(
+            '',
+            type,
+            `the event's type is ${describeAvro(type)}, but the dataset holds ${describeAvro(reader)}`,
+            'other-record',
+          )
+    return writer.kind === 'union'
+      ? { op: 'union', site: siteOf('', writer), branches: writer.branches.map(branch) }
+      : branch(writer)
+  }
+
+  value(writer: AvroType, reader: AvroType, node: ColumnNode, path: string): Step {
+    const { type, field } = node
+    const isJson = meaningOf(field) === AVRO_JSON && typeof type === 'string'
+    const barred =
+      isJson || isUnionStruct(type) ? undefined : lookalikes(branchesOf(reader), type, field, namesRecords(type))
+    if (writer.kind !== 'union') return this.branch(writer, reader, node, path, barred)
+    this.parts.add()
+    if (isJson && needsBranchNames(writer)) return this.leaf(writer, reader, node, path)
+    const branches = writer.branches.map((branch) =>
+      this.branch(branch, reader === writer ? branch : reader, node, path, barred),
+    )
+    return { op: 'union', site: siteOf(path, writer), branches }
+  }
+
+  private branch(writer: AvroType, reader: AvroType, node: ColumnNode, path: string, barred?: Set<AvroType>): Step {
+    this.parts.add(writer.kind === 'enum' ? 1 + writer.symbols.length / 20 : 1)
+    const chosen = chooseBranch(writer, reader)
+    if (!chosen) {
+      return mismatch(
+        path,
+        writer,
+        `${describeAvro(writer)} does not resolve to the dataset's ${describeReader(reader)}`,
+      )
+    }
+    if (chosen.kind === 'null') return sequence(absent([node]))
+    if (barred?.has(chosen)) {
+      const why = `the table's column was not made for ${describeAvro(chosen)}, and could not tell it from another branch of the union`
+      return mismatch(path, writer, why)
+    }
+    if (!isUnionStruct(node.type)) return this.resolved(writer, chosen, node, path)
+    const child = node.children.find(({ field }) => sourceOf(field) === branchName(chosen))
+    if (!child) return misfit(path, writer, node)
+    return sequence([
+      this.resolved(writer, chosen, child, path),
+      { op: 'absent', from: node.from, to: child.from, def: node.def },
+      { op: 'absent', from: child.to, to: node.to, def: node.def },
+    ])
+  }
+
+  private resolved(writer: AvroType, reader: AvroType, node: ColumnNode, path: string): Step {
+    const { type } = node
+    if (isLeftOut(node)) return misfit(path, writer, node)
+    if (typeof type === 'string') return this.leaf(writer, reader, node, path)
+    if (writer.kind === 'record' && isStruct(type))
+      return this.record(writer, reader as RecordType, node.children, path)
+    if (writer.kind === type.type) return this.blocks(writer, reader as CollectionType, node, path)
+    if (logicalBetween(writer, reader)?.name !== 'duration' || describeType(type) !== describeType(DURATION)) {
+      return misfit(path, writer, node)
+    }
+    const site = siteOf(path, writer)
+    return sequence(
+      node.children.map(({ from }) => ({ op: 'value', site, leaf: from, conversion: { kind: 'uint32' } })),
+    )
+  }
+
+  private leaf(writer: AvroType, reader: AvroType, node: ColumnNode, path: string): Step {
+    const conversion = conversionFor(writer, reader, node)
+    if (!conversion) return misfit(path, writer, node)
+    return { op: 'value', site: siteOf(path, writer, describeType(node.type)), leaf: node.from, conversion }
+  }
+
+  private blocks(writer: CollectionType, reader: CollectionType, node: ColumnNode, path: string): Step {
+    const [key, value] = node.children
+    const site = siteOf(path, writer)
+    let item: Step
+    if (writer.kind === 'array') item = this.value(writer.items, reader.items, key, `${path}[]`)
+    else if (key.type !== 'string') return misfit(path, writer, node)
+    else {
+      item = sequence([
+        { op: 'value', site: { ...site, what: 'map key' }, leaf: key.from, conversion: TEXT },
+        this.value(writer.items, reader.items, value, `${path}{}`),
+      ])
+    }
+    const empty: Step = { op: 'absent', from: node.from, to: node.to, def: node.def }
+    const keyLeaf = writer.kind === 'map' ? key.from : undefined
+    return { op: 'blocks', site, rep: node.rep + 1, cost: itemCost(writer, weightOf(item)), item, empty, keyLeaf }
+  }
+
+  private record(writer: RecordType, reader: RecordType, nodes: ColumnNode[], path: string): Step {
+    const nameNode = nodes.find(({ field }) => isRecordName(field))
+    const unfilled = new Map(nodes.filter((node) => node !== nameNode).map((node) => [sourceOf(node.field), node]))
+    const pathOf = ({ name }: RecordField) => (path ? `${path}.${name}` : name)
+    const fill = (written: AvroType, field: RecordField): Step => {
+      const node = unfilled.get(field.name)
+      unfilled.delete(field.name)
+      return node
+        ? this.value(written, field.type, node, pathOf(field))
+        : mismatch(pathOf(field), written, 'the table has no column for this field')
+    }
+
+    const fed = pairFields(writer, reader)
+    const steps = writer.fields.map((written): Step => {
+      const field = fed.get(written)
+      if (field) return fill(written.type, field)
+      this.parts.add()
+      if (this.ignoreUnknownFields)
+        return { op: 'skip', site: siteOf(pathOf(written), written.type), type: written.type }
+      return mismatch(
+        pathOf(written),
+        written.type,
+        `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`,
+        'unknown-field',
+      )
+    })
+    const paired = new Set(fed.values())
+    for (const field of reader.fields.filter((field) => !paired.has(field))) {
+      steps.push(
+        field.default === undefined
+          ? mismatch(
+              pathOf(field),
+              field.type,
+              "the event lacks this field, and the dataset's schema gives it no default",
+              'missing-field',
+            )
+          : { op: 'default', bytes: defaultOf(field, pathOf(field)), step: fill(field.type, field) },
+      )
+    }
+    if (nameNode) steps.push(constantText(reader.name, nameNode, path))
+    return sequence([...steps, ...absent([...unfilled.values()])])
+  }
+}
+
+/** Makes columns null at their own level. */
+export function absent(nodes: ColumnNode[]): Step[] {
+  const steps: (Step & { op: 'absent' })[] = []
+  for (const { from, to, def } of nodes) {
+    const last = steps.at(-1)
+    if (last?.to === from) last.to = to
+    else steps.push({ op: 'absent', from, to, def: def - 1 })
+  }
+  return steps
+}
+
+const TEXT = { kind: 'bytes', size: SIZED, isText: true } as const
+
+function constantText(text: string, { from }: ColumnNode, path: string): Step {
+  const type = { kind: 'string' } as const
+  const step = { op: 'value', site: siteOf(path, type), leaf: from, conversion: TEXT } as const
+  return { op: 'default', bytes: encodeDefault(type, text.toWellFormed()), step }
+}
+
+const needsBranchNames = ({ branches }: { branches: AvroType[] }) =>
+  branches.filter(({ kind }) => kind !== 'null').length > 1
+
+/** An exact match goes before a promotion, as in Java, so that a long does not become a double needlessly. */
+function chooseBranch(writer: AvroType, reader: AvroType): AvroType | undefined {
+  const branches = branchesOf(reader).filter((branch) => matches(writer, branch))
+  return branches.find((branch) => branchName(branch) === branchName(writer)) ?? branches[0]
+}
+
+function matches(writer: AvroType, reader: AvroType): boolean {
+  if (writer === reader) return true
+  if (writer.kind !== reader.kind) return PROMOTIONS[writer.kind]?.includes(reader.kind) ?? false
+  const bothDecimals = writer.logical?.name === 'decimal' && reader.logical?.name === 'decimal'
+  if (bothDecimals && describeAvro(writer) !== describeAvro(reader)) return false
+  if (writer.kind === 'fixed' && reader.kind === 'fixed' && writer.size !== reader.size) return false
+  return !('name' in writer && 'name' in reader) || answersTo(reader, writer.name)
+}
+
+function defaultOf(field: RecordField, path: string): Buffer {
+  try {
+    return encodeDefault(field.type, field.default)
+  } catch (error) {
+    throw new NonRecoverableEventError(
+      'SCHEMA_MISMATCH',
+      `the default in the dataset's schema is wrong: ${messageOf(error)}`,
+      { kind: 'missing-field', path },
+    )
+  }
+}
+
+const describeReader = (type: AvroType) => branchesOf(type).map(describeAvro).join(' or ')
+
+const siteOf = (path: string, type: AvroType, detail = ''): Site => ({ path, what: describeAvro(type), detail })
+
+const mismatch = (path: string, type: AvroType, message: string, kind?: CauseKind): Step => ({
+  op: 'mismatch',
+  site: { ...siteOf(path, type, message), kind },
+})
+
+function misfit(path: string, writer: AvroType, node: ColumnNode): Step {
+  const { type, field } = node
+  const column = isLeftOut(node)
+    ? describeType(type)
+    : typeof type === 'string'
+      ? (meaningOf(field) ?? type)
+      : type.type
+  return mismatch(path, writer, `${describeAvro(writer)} does not fit the table's ${column} column`)
+}

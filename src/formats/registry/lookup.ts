@@ -1,0 +1,96 @@
+import { NonRecoverableEventError } from '../../core/errors.ts'
+import { HttpClient } from '../../core/http.ts'
+import {
+  ignoreForbidden,
+  type SchemaAnswer,
+  SchemaForbiddenError,
+  type SchemaLookup,
+  type SchemaRef,
+  SchemaUnavailableError,
+} from '../../core/schema-lookup.ts'
+import { findById } from './find-by-id.ts'
+import { OtherFormatError, UnusableSchemaError } from './limits.ts'
+import { withReferences } from './references.ts'
+import { type RegistryAccess, RegistryClient } from './registry-client.ts'
+import type { RegistrySchema } from './replies.ts'
+import { fetchSchemaUrl } from './schema-urls.ts'
+
+export interface SchemaLookupOptions {
+  registry?: RegistryAccess
+  /** The prefixes under which an event may name its schema by URL. */
+  allowedUrls?: string[]
+  /** Milliseconds for one request. */
+  timeout?: number
+}
+
+/** Keeps no answer: the caller caches what it has compiled, and decides when to believe `unknown`. */
+export function createSchemaLookup({
+  registry,
+  allowedUrls = [],
+  timeout = 10_000,
+}: SchemaLookupOptions): SchemaLookup {
+  const http = new HttpClient(timeout)
+  // A client of its own, so that the registry's CA and client certificate serve no other host.
+  const client =
+    registry && new RegistryClient(registry, new HttpClient(timeout, { tls: registry.tls, key: 'schemaRegistry.ssl' }))
+  const allowed = allowedUrls.map((url) => new URL(url))
+  const inFlight = new Map<string, Promise<SchemaAnswer>>()
+
+  function shared(key: string, ask: () => Promise<SchemaAnswer>): Promise<SchemaAnswer> {
+    const answer =
+      inFlight.get(key) ??
+      ask()
+        .catch(asUnusable)
+        .finally(() => inFlight.delete(key))
+    inFlight.set(key, answer)
+    return answer
+  }
+
+  function fromRegistry(
+    key: string,
+    subject: string | undefined,
+    ask: (client: RegistryClient) => Promise<RegistrySchema | null>,
+  ): Promise<SchemaAnswer> {
+    return shared(`registry ${key} ${subject}`, async () => {
+      if (!client)
+        throw new SchemaUnavailableError(
+          'an event names its schema by a registry id; set schemaRegistry.url in the config',
+        )
+      const schema = await ask(client)
+      return schema ? { kind: 'found', ...(await withReferences(client, schema, subject)) } : { kind: 'unknown' }
+    })
+  }
+
+  function fromUrl(url: string): Promise<SchemaAnswer> {
+    return shared(`url ${url}`, async () => ({
+      kind: 'found',
+      text: await fetchSchemaUrl(url, allowed, http),
+      references: [],
+    }))
+  }
+
+  return {
+    find(ref: SchemaRef) {
+      if (ref.kind === 'url') return fromUrl(ref.url)
+      if (ref.kind === 'guid') return fromRegistry(ref.guid, ref.subject, (client) => client.byGuid(ref.guid))
+      return fromRegistry(`${ref.id}`, ref.subject, (client) => findById(client, ref.id, ref.subject))
+    },
+    async latest(subject) {
+      const answer = client && (await fromRegistry('latest', subject, (client) => client.latest(subject)))
+      if (answer?.kind === 'unusable') throw new NonRecoverableEventError('MISSING_SCHEMA', answer.reason)
+      return answer?.kind === 'found' ? { text: answer.text, references: answer.references } : null
+    },
+    async probe() {
+      await client?.latest('sluice-check').catch(async (error) => {
+        if (!(error instanceof SchemaForbiddenError && (await client.subjects().catch(ignoreForbidden)))) throw error
+      })
+    },
+    discardToken: () => client?.discardToken(),
+  }
+}
+
+function asUnusable(error: unknown): SchemaAnswer {
+  if (error instanceof OtherFormatError) return { kind: 'unusable', reason: error.message, isOtherFormat: true }
+  if (error instanceof UnusableSchemaError) return { kind: 'unusable', reason: error.message }
+  throw error
+}

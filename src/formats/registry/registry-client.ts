@@ -1,0 +1,112 @@
+import pLimit from 'p-limit'
+import { type HttpClient, REQUESTS_AT_ONCE } from '../../core/http.ts'
+import { ignoreForbidden, SchemaForbiddenError, SchemaUnavailableError } from '../../core/schema-lookup.ts'
+import type { Tls } from '../../core/tls.ts'
+import { type RegistryCredentials, Replica } from './replica.ts'
+import { isUnrouted, type RegistrySchema, schemaIn, subjectsIn } from './replies.ts'
+import { contextOf } from './subjects.ts'
+
+export interface RegistryAccess extends RegistryCredentials {
+  urls: string[]
+  tls?: Tls
+}
+
+/** For this long, a replica that failed is not asked for a second opinion on "no such schema". */
+const REST_AFTER_FAULT = 30_000
+
+/** Every registry has a clear answer to this, and it is nearly always the short one. */
+const ANY_ID_PATH = `/schemas/ids/${2 ** 31 - 1}`
+
+/**
+ * Reads from whichever replica of a registry answers. A method gives null if every replica that answers says that there
+ * is no such thing, and rejects if none gives a clear answer: with a `SchemaForbiddenError` if one has said 403.
+ */
+export class RegistryClient {
+  /** Whether the URL names a context, in which an id needs no subject. */
+  readonly isInOneContext: boolean
+  readonly #replicas: Replica[]
+  readonly #limit = pLimit(REQUESTS_AT_ONCE)
+
+  constructor(access: RegistryAccess, http: HttpClient) {
+    this.#replicas = access.urls.map((url) => new Replica(new URL(url), access, http))
+    this.isInOneContext = this.#replicas.every(({ base }) => /\/contexts\/[^/]+$/.test(base))
+  }
+
+  byId(id: number, subject?: string): Promise<RegistrySchema | null> {
+    // Ids are Java ints. A registry answers any other number with a bare 404, which would pass for an outage.
+    return this.#get(`/schemas/ids/${id | 0}${subject ? `?subject=${encodeURIComponent(subject)}` : ''}`)
+  }
+
+  byGuid(guid: string): Promise<RegistrySchema | null> {
+    const path = `/schemas/guids/${encodeURIComponent(guid)}`
+    return this.#ask(path, (replica) => askForGuid(replica, path))
+  }
+
+  /** A version that was soft-deleted still serves the schemas that refer to it. */
+  version(subject: string, version: number): Promise<RegistrySchema | null> {
+    return this.#get(`/subjects/${encodeURIComponent(subject)}/versions/${version}?deleted=true`)
+  }
+
+  latest(subject: string): Promise<RegistrySchema | null> {
+    return this.#get(`/subjects/${encodeURIComponent(subject)}/versions/latest`)
+  }
+
+  /** The context that has the subject; undefined if that is the default one, or if the registry does not say. */
+  async contextWith(subject: string): Promise<string | undefined> {
+    return contextOf((await this.latest(subject).catch(ignoreForbidden))?.subject)
+  }
+
+  /** Those that the credentials may see. */
+  subjects(): Promise<string[] | null> {
+    return this.#ask('/subjects', async (replica) => subjectsIn(await replica.get('/subjects')))
+  }
+
+  discardToken(): void {
+    for (const replica of this.#replicas) replica.discardToken()
+  }
+
+  #get(path: string): Promise<RegistrySchema | null> {
+    return this.#ask(path, async (replica) => schemaIn(await replica.get(path)))
+  }
+
+  #ask<T>(path: string, ask: (replica: Replica) => Promise<T | null>): Promise<T | null> {
+    // The replica is chosen only when the request's turn comes, so a queue does not pile up on one that has died.
+    return this.#limit(async () => {
+      const faults: string[] = []
+      let isUnknown = false
+      let isForbidden = false
+      for (const replica of this.#replicas.toSorted((a, b) => a.failedAt - b.failedAt)) {
+        if ((isUnknown || isForbidden) && performance.now() - replica.failedAt < REST_AFTER_FAULT) break
+        try {
+          const answer = await ask(replica)
+          if (answer) return answer
+          isUnknown = true
+        } catch (error) {
+          if (!(error instanceof SchemaUnavailableError)) throw error
+          if (error instanceof SchemaForbiddenError) isForbidden = true
+          else replica.failedAt = performance.now()
+          faults.push(`${replica.base}: ${error.reason}`)
+        }
+      }
+      if (isUnknown) return null
+      const reason = `cannot get ${path} from the schema registry at ${faults.join('; at ')}`
+      throw isForbidden ? new SchemaForbiddenError(reason) : new SchemaUnavailableError(reason)
+    })
+  }
+}
+
+/**
+ * Most registries have no GUIDs, and answer as a wrong URL does, or a proxy with no server behind it. So such an answer
+ * means "no such schema" only if it comes both before and after one that only a registry gives.
+ */
+async function askForGuid(replica: Replica, path: string): Promise<RegistrySchema | null> {
+  let reply = await replica.get(path)
+  if (isUnrouted(reply) && !replica.knowsGuids) {
+    schemaIn(await replica.get(ANY_ID_PATH))
+    reply = await replica.get(path)
+    if (isUnrouted(reply)) return null
+  }
+  const schema = schemaIn(reply)
+  replica.knowsGuids = true
+  return schema
+}

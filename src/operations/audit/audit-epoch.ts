@@ -1,0 +1,146 @@
+import type { SourcePartition } from '../../core/source.ts'
+import { type OffsetSpan, spanOf } from '../../lake/target.ts'
+import { scanEvents } from '../../sources/scan.ts'
+import type { EpochCensus } from './census.ts'
+import { OffsetList, OffsetSet, type Offsets } from './offset-set.ts'
+
+/** Offsets that are counted, and named as far as that can be done. */
+export interface Suspects extends Offsets {
+  /** Where they cannot be told from others, such as discarded events: some or all of them are among these. */
+  among: OffsetSpan[]
+}
+
+export interface EpochAudit {
+  epoch: number
+  /** It has read from `start` up to `next`. */
+  start: string
+  next: string
+  ok: boolean
+  rows: number
+  letters: number
+  /** By the policy or by a purge. */
+  discarded: number
+  skipped: number
+  /** Rows that another engine removed, which a person has accepted. */
+  dropped: number
+  /** Offsets that held no event when they were read: compacted away, transaction markers, or aborted. */
+  holes: number
+  /** Held twice in this epoch, or also in another, whose copy is the one to keep. */
+  doubled: Offsets
+  missing: Suspects
+  /** Rows that another engine deleted on purpose, which nobody has accepted yet. */
+  deleted: Suspects
+  /** Rows or letters at offsets that were not read, or that were read as something else. */
+  unexpected: Suspects
+  /** With Kafka: the offsets that were compared with the topic. */
+  compared?: OffsetSpan
+}
+
+/** What the topic holds of an epoch's offsets, beside what the table does. */
+export interface Comparison {
+  span: OffsetSpan | undefined
+  /** Events that are neither a row nor a letter, nor known to be deleted. */
+  absent: OffsetList
+  absentTombstones: number
+  /** Rows and letters without an event. Compaction leaves such. */
+  eventless: OffsetList
+}
+
+export async function compareEpoch(
+  census: EpochCensus,
+  deleted: OffsetSet | undefined,
+  source: SourcePartition,
+  range: { from: number; to: number; signal?: AbortSignal },
+): Promise<Comparison> {
+  const { found } = census
+  const skips = skippedOf(census) > 0
+  const [absent, eventless] = [new OffsetList(), new OffsetList()]
+  let absentTombstones = 0
+  let next = range.from
+  const passTo = (end: number) => {
+    for (; next < end; next++) if (found.has(next)) eventless.add(next)
+  }
+  await scanEvents(source, range, (offset, _, isTombstone) => {
+    passTo(offset)
+    next++
+    if (found.has(offset) || deleted?.has(offset)) return
+    if (skips && isTombstone) absentTombstones++
+    else absent.add(offset)
+  })
+  passTo(range.to)
+  return { span: spanOf(range.from, range.to), absent, absentTombstones, eventless }
+}
+
+/** @param restIsDeleted whether deletions that can only be counted explain all further rows that are absent */
+export function auditEpoch(
+  census: EpochCensus,
+  deleted = new OffsetSet(),
+  restIsDeleted = false,
+  kafka?: Comparison,
+): EpochAudit {
+  const { position, rows, letters, dropped, stray } = census
+  const { epoch, start, next, tallies } = position
+  const discarded = tallies.discarded + census.totals.purged
+  const skipped = skippedOf(census)
+  const holes = next - start - tallies.events
+
+  const rowsShort = census.rowsShort - deleted.size
+  const uncounted = restIsDeleted ? Math.max(rowsShort, 0) : 0
+  // The topic shows a loss even where a planted row makes up the count.
+  const shortOfTopic = kafka
+    ? kafka.absent.count - discarded - dropped + Math.max(kafka.absentTombstones - skipped, 0)
+    : 0
+  const short = Math.max(Math.max(rowsShort, 0) + Math.max(census.lettersShort, 0), shortOfTopic)
+  const surplus = short - rowsShort - census.lettersShort
+
+  const suspects = (count: number): Suspects => {
+    if (count === 0) return noSuspects()
+    const absent = absentOffsets(census, deleted)
+    if (absent.count === count) return { ...absent.named, among: [] }
+    if (!kafka) return { count, offsets: [], among: absent.named.offsets }
+    const { offsets } = kafka.absent.named
+    const isSure = discarded + dropped === 0 && count === short
+    return isSure && offsets.length > 0
+      ? { count, offsets, among: kafka.absent.count < count ? absent.named.offsets : [] }
+      : { count, offsets: [], among: kafka.absent.count >= count ? offsets : absent.named.offsets }
+  }
+  const eventless = surplus > 0 && kafka ? kafka.eventless.named : { count: 0, offsets: [] }
+  const findings = {
+    doubled: OffsetList.of([...census.doubled.runs(), ...census.surplus.runs()]).named,
+    missing: suspects(short - uncounted),
+    deleted: plus(OffsetList.of(deleted.runs()).named, suspects(uncounted)),
+    unexpected: plus(stray.named, {
+      count: surplus,
+      offsets: eventless.count === surplus ? eventless.offsets : [],
+      among: eventless.count === surplus ? [] : eventless.offsets,
+    }),
+  }
+  return {
+    epoch,
+    start: String(start),
+    next: String(next),
+    ok: Object.values(findings).every(({ count }) => count === 0),
+    ...{ rows, letters, discarded, skipped, dropped, holes },
+    ...findings,
+    compared: kafka?.span,
+  }
+}
+
+const skippedOf = ({ position, totals }: EpochCensus) => position.tallies.skipped + totals.skipped
+
+const noSuspects = (): Suspects => ({ count: 0, offsets: [], among: [] })
+
+const plus = (named: Offsets, { count, offsets, among }: Suspects): Suspects => ({
+  count: named.count + count,
+  offsets: [...named.offsets, ...offsets],
+  among,
+})
+
+function absentOffsets({ found, position }: EpochCensus, deleted: OffsetSet): OffsetList {
+  const gaps = found.gaps(position.start, position.next)
+  if (deleted.size === 0) return OffsetList.of(gaps)
+  const absent = new OffsetList()
+  for (const [start, end] of gaps)
+    for (let offset = start; offset < end; offset++) if (!deleted.has(offset)) absent.add(offset)
+  return absent
+}

@@ -1,0 +1,98 @@
+import { NonRecoverableEventError } from '../../core/errors.ts'
+import { ADDED_NAMES } from '../../engine/added-columns.ts'
+import { isProvisional } from '../../engine/merge.ts'
+import { partitionFields, partitioningProblem } from '../../engine/partitioning.ts'
+import { describeType, type Field } from '../../engine/types.ts'
+import { sourceOf } from '../../formats/avro/fit.ts'
+import { Layout, type RowShape } from '../../formats/avro/layout.ts'
+import { firstMismatch } from '../../formats/avro/plan.ts'
+import { type AvroType, answersTo, describeAvro, recordNameOf } from '../../formats/avro/schema.ts'
+import { WriterSchema } from '../../formats/avro/writer-schema.ts'
+import { checkColumns } from '../../sink/rows/table-rows.ts'
+import { checkSettings, RECORD_NAME } from '../../sink/rows/table-settings.ts'
+import type { Table } from '../../table/table.ts'
+import { addProblem, type Findings } from './check-findings.ts'
+
+export interface ColumnReport {
+  name: string
+  type: string
+  kind: 'field' | 'added' | 'partition'
+  /** The Avro field's name, where the column cannot have it. */
+  renamedFrom?: string
+  /** Whether the table lacks it, or some field inside it. */
+  isNew: boolean
+}
+
+/** A schema that events are expected to be written with. */
+export interface ExpectedSchema {
+  /** Where it comes from, for messages. */
+  source: string
+  type: AvroType
+}
+
+export interface TableReport extends Findings {
+  name: string
+  exists: boolean
+  /** Where the schemas come from that the columns are made of. */
+  schemas: string[]
+  columns: ColumnReport[]
+}
+
+/** The columns that a table would have once events of these schemas had landed. It writes nothing. */
+export function checkTable(name: string, table: Table, shape: RowShape, values: ExpectedSchema[], key?: AvroType) {
+  const schemas = [...(shape.pinned ? ['the pinned schema'] : []), ...values.map(({ source }) => source)]
+  const report: TableReport = { name, exists: table.version >= 0, schemas, columns: [], problems: [], remedies: [] }
+  try {
+    table.assertWritable()
+    checkSettings(table, shape)
+    let layout = Layout.open(table.schema, shape)
+    let recordName = table.properties[RECORD_NAME]
+    for (const { source, type } of values) {
+      recordName ??= recordNameOf(type)
+      const fitted = shape.pinned || isRecordOf(type, recordName) ? fit(layout, type) : otherRecord(type, recordName)
+      if (fitted instanceof Layout) layout = fitted
+      else report.problems.push(`events written with ${source} would fail: ${fitted}`)
+    }
+    if (key) layout = layout.widenedFor(key, 'key')
+    const { tree } = layout.buffer
+    const problem = partitioningProblem(shape.partitionBy, tree, layout.hasFields && (shape.key !== 'avro' || !!key))
+    if (problem) report.problems.push(problem)
+    const stored = new Map(table.schema?.fields.map(({ name, type }) => [name, describeType(type)]))
+    report.columns = [
+      ...layout.schema.fields.map((field) =>
+        columnOf(field, ADDED_NAMES.includes(field.name) ? 'added' : 'field', stored),
+      ),
+      ...partitionFields(shape.partitionBy, tree).map((field) => columnOf(asStored(table, field), 'partition', stored)),
+    ]
+    if (!problem) checkColumns(table, shape, layout)
+  } catch (error) {
+    addProblem(report, error)
+  }
+  return report
+}
+
+/** A partition column keeps the type that the table has, unless that was a guess. */
+const asStored = ({ schema }: Table, field: Field) =>
+  schema?.fields.find((stored) => stored.name === field.name && !isProvisional(stored)) ?? field
+
+const isRecordOf = (type: AvroType, name: string) =>
+  recordNameOf(type) === name || (type.kind === 'record' && answersTo(type, name))
+
+const otherRecord = (type: AvroType, name: string) =>
+  `its type is ${describeAvro(type)}, but the table holds ${name} records`
+
+/** The layout that takes the type's events, or why none does. */
+function fit(layout: Layout, type: AvroType): Layout | string {
+  const compiled = layout.compile(new WriterSchema(type, ''), 'value')
+  if (compiled instanceof Layout) return fit(compiled, type)
+  if (compiled instanceof NonRecoverableEventError) return compiled.message
+  const mismatch = firstMismatch(layout.plan(type, 'value'))
+  return mismatch ? [mismatch.path, mismatch.detail].filter(Boolean).join(': ') : layout
+}
+
+function columnOf(field: Field, kind: ColumnReport['kind'], stored: Map<string, string>): ColumnReport {
+  const { name } = field
+  const type = describeType(field.type)
+  const source = sourceOf(field)
+  return { name, type, kind, renamedFrom: source === name ? undefined : source, isNew: stored.get(name) !== type }
+}

@@ -1,0 +1,63 @@
+import type { Config } from '../../config/load.ts'
+import type { ConfiguredTable } from '../../lake/tables.ts'
+import { type CauseGroup, CauseGroups, filterOfGroup, largestFirst } from '../../letters/cause-groups.ts'
+import { digestOf } from '../../letters/digest.ts'
+import { type LetterTimeline, Timeline } from '../../letters/timeline.ts'
+import type { ReplayOptions } from './advice.ts'
+import { LeftOut, type LetterProblem } from './left-out.ts'
+import type { LetterQuery } from './query.ts'
+import { type Remedy, remedyFor } from './remedy.ts'
+import { resolveQuery } from './resolve-query.ts'
+import { cachedRuns, idAt } from './runs.ts'
+
+export interface SummaryQuery extends LetterQuery {
+  onProgress?(letters: number): void
+}
+
+export interface SummaryGroup extends Omit<CauseGroup, 'first' | 'last'> {
+  /** The table that keeps them. */
+  dataset: string
+  /** The span of the events' timestamps in ISO 8601; null if none has one. */
+  first: string | null
+  last: string | null
+  remedy: Remedy
+}
+
+export interface LetterSummary {
+  total: number
+  /** The largest first. */
+  groups: SummaryGroup[]
+  timeline: LetterTimeline
+  /** The tables and letter files that cannot be read. The counts lack their letters. */
+  problems: LetterProblem[]
+}
+
+/** Counts the matching letters by topic, cause, schema and field, and by time and cause. */
+export async function summarizeLetters(config: Config, written: SummaryQuery = {}): Promise<LetterSummary> {
+  const leftOut = new LeftOut(written)
+  const query = await resolveQuery(config, { ...written, onUnreadable: leftOut.onUnreadable })
+  await leftOut.checkFilter(config, query)
+  const byTable = new Map<ConfiguredTable, CauseGroups>()
+  const timeline = new Timeline()
+  let total = 0
+  for await (const run of cachedRuns(config, query)) {
+    const causes = byTable.get(run.table) ?? new CauseGroups()
+    byTable.set(run.table, causes)
+    for (const digest of run.known ?? digestOf(run.letters)) {
+      causes.add(run.topic, digest, () => idAt(run, digest.firstOffset))
+      timeline.add(digest)
+      total += digest.count
+    }
+    query.onProgress?.(total)
+  }
+  const groups = [...byTable].flatMap(([table, { groups }]) => groups.map((group) => describeGroup(group, table)))
+  return { total, groups: groups.sort(largestFirst), timeline: timeline.result(), problems: leftOut.problems }
+}
+
+export function describeGroup(group: CauseGroup, table: ConfiguredTable, given?: ReplayOptions): SummaryGroup {
+  const messages = group.messages.toSorted(largestFirst)
+  const [first, last] = [group.first, group.last].map((time) => (time === null ? null : new Date(time).toJSON()))
+  const findsOthers = group.stored !== undefined || group.topic === undefined
+  const remedy = remedyFor(group, table, { filter: filterOfGroup(group), findsOthers, given })
+  return { dataset: table.name, ...group, messages, first, last, remedy }
+}

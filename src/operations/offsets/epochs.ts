@@ -1,0 +1,80 @@
+import { isSameTopic, NO_TOPIC_ID } from '../../core/topic-id.ts'
+import { type OffsetSpan, spanOf } from '../../lake/target.ts'
+import { epochName, type Position, readEpochs } from '../../table/positions.ts'
+import type { MarkChange, Table } from '../../table/table.ts'
+
+export interface Epoch extends Position {
+  /** Where the log was cut before this epoch began. From there on, earlier epochs hold other events than it does. */
+  cutAt?: number
+}
+
+const cutKey = (position: Position) => `sluice/cut/${epochName(position)}`
+
+export const cutMark = (position: Position, at: number): MarkChange => ({
+  key: cutKey(position),
+  expect: undefined,
+  next: at,
+})
+
+/** Each partition's epochs, by `partitionKey`, oldest first. */
+export function readHistory(table: Table): Map<string, Epoch[]> {
+  const withCut = (position: Position) => ({ ...position, cutAt: table.mark(cutKey(position)) })
+  return new Map(Array.from(readEpochs(table), ([key, epochs]) => [key, epochs.map(withCut)]))
+}
+
+/** Splits a partition's epochs wherever its topic was recreated. */
+export function byTopicId(epochs: Epoch[]): Epoch[][] {
+  const groups: { id: string; epochs: Epoch[] }[] = []
+  for (const epoch of epochs) {
+    const id = epoch.gainedTopicId ?? epoch.topicId
+    const group = groups.findLast((each) => each.id === id && id !== NO_TOPIC_ID) ?? groups.at(-1)
+    if (group && isSameTopic(group.id, id)) {
+      group.epochs.push(epoch)
+      if (id !== NO_TOPIC_ID) group.id = id
+    } else groups.push({ id, epochs: [epoch] })
+  }
+  return groups.map((group) => group.epochs)
+}
+
+/** The offset below which what was read before these epochs is still the same event. */
+export const lowestCut = (later: Epoch[]) => Math.min(...later.map(({ cutAt = Infinity }) => cutAt))
+
+/** What each epoch of one topic has read of the log as it is now. */
+export const surviving = (epochs: Epoch[]) =>
+  epochs.map(({ start, next }, index) => {
+    const cut = lowestCut(epochs.slice(index + 1))
+    return { start: Math.min(start, cut), next: Math.min(next, cut) }
+  })
+
+/** The offsets that `offsets set` passed over, and that no epoch has read since. Takes one partition's epochs. */
+export function gapsOf(epochs: Epoch[]): OffsetSpan[] {
+  return byTopicId(epochs).flatMap((own, index) => {
+    const read = surviving(own)
+    // What lies before the table's first start was never asked for, but all of a recreated topic was.
+    let reached = index === 0 ? read[0].start : 0
+    const { next: end } = own[own.length - 1]
+    return read
+      .sort((a, b) => a.start - b.start)
+      .flatMap(({ start, next }) => {
+        const gap = spanOf(reached, Math.min(start, end))
+        reached = Math.max(reached, next)
+        return gap ?? []
+      })
+  })
+}
+
+/** The offsets that more than one of a partition's epochs have read. */
+export function overlapsOf(epochs: Epoch[]): OffsetSpan[] {
+  return byTopicId(epochs).flatMap((own) => {
+    let [reached, named] = [0, 0]
+    return own
+      .sort((a, b) => a.start - b.start)
+      .flatMap(({ start, next }) => {
+        const end = Math.min(next, reached)
+        const overlap = spanOf(Math.max(start, named), end)
+        if (overlap) named = end
+        reached = Math.max(reached, next)
+        return overlap ?? []
+      })
+  })
+}

@@ -1,0 +1,221 @@
+import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
+import { NeedsAttentionError } from '../../core/errors.ts'
+import { byPartition, type PartitionName, type SourcePartition } from '../../core/source.ts'
+import { addedFields } from '../../engine/added-columns.ts'
+import { structOf } from '../../engine/types.ts'
+import { Layout } from '../../formats/avro/layout.ts'
+import {
+  isChosen,
+  type OffsetSpan,
+  PARALLEL_PARTITIONS,
+  type PartitionFilter,
+  spanOf,
+  type Target,
+} from '../../lake/target.ts'
+import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../sink/attempts/attempt-log.ts'
+import { checkSettings } from '../../sink/rows/table-settings.ts'
+import {
+  awaitsTakeover,
+  INHERITED_ROWS_MARK,
+  isInTopic,
+  type Position,
+  partitionKey,
+  positionMarks,
+  startAt,
+  TAKEN_OVER_MARK,
+} from '../../table/positions.ts'
+import type { MarkChange, Table } from '../../table/table.ts'
+import { Census } from '../audit/census.ts'
+import { type LogStanding, Standing } from '../status/standing.ts'
+import type { Destination, OffsetsRead } from './destinations.ts'
+import { byTopicId, cutMark, type Epoch, readHistory, surviving } from './epochs.ts'
+
+export interface OffsetMove extends PartitionName {
+  /** Null if the table has never read the partition. */
+  from: string | null
+  to: string
+  /** The epoch in which reading goes on. */
+  epoch: number
+  /** Offsets that will never be read. */
+  skipped?: OffsetSpan
+  /** Offsets that have landed and will land again, in the new epoch. */
+  repeated?: OffsetSpan
+  /** Offsets from `to` on that the log no longer holds, so that the partition will park. */
+  expired?: OffsetSpan
+  /** What is accepted, or why `to` is not what was asked for. */
+  note?: 'recreated' | 'truncated' | 'no-offset' | 'start-from'
+}
+
+export interface DatasetMoves {
+  dataset: string
+  moves: OffsetMove[]
+  /** The chosen partitions that stay where they are. */
+  unchanged: PartitionName[]
+  /** For a table that is being taken over: its rows, and the partitions that will still have no start. */
+  takeover?: { rows: number; remaining: PartitionName[] }
+}
+
+export interface MoveRequest extends PartitionFilter {
+  destination: Destination
+  /** Only partitions whose offsets have expired or whose topic was recreated; for an offset, also logs cut short. */
+  ifLost?: boolean
+  /** All that the table reads. */
+  sources: SourcePartition[]
+}
+
+export interface MovePlan {
+  report: DatasetMoves
+  /** Resolves to false, with nothing changed, if a writer has moved one of the partitions since the plan was made. */
+  apply(): Promise<boolean>
+}
+
+interface Goal {
+  source: SourcePartition
+  log: LogStanding
+  offset: number
+  note?: OffsetMove['note']
+  /** Where the log was cut, if that is known. */
+  cutAt?: number
+  read?: OffsetsRead[]
+}
+
+/** Works out the commit that ends each chosen partition's epoch and starts the next. It writes nothing. */
+export async function planMoves(target: Target, table: Table, request: MoveRequest): Promise<MovePlan> {
+  const standing = await Standing.of(target, table)
+  table.assertWritable()
+  const schema = await firstSchema(target, table)
+  const census = awaitsTakeover(table) ? await Census.take(target) : undefined
+  if (census?.faults.length) throw new NeedsAttentionError(census.faults.join('\n'))
+
+  const { goals, unchanged } = await findGoals(standing, request, !census)
+  const marks = [...request.destination.expects]
+  const moves = goals.map((goal) => {
+    const from = standing.positions.get(partitionKey(goal.source))
+    const epoch = from ? from.epoch + 1 : firstEpoch(goal.source, census)
+    const to = { ...startAt(goal.source, goal.offset), epoch }
+    marks.push(...positionMarks(from, to))
+    if (goal.cutAt !== undefined) marks.push(cutMark(to, goal.cutAt))
+    return describeMove(goal, from, epoch)
+  })
+  const report: DatasetMoves = { dataset: target.name, moves: moves.sort(byPartition), unchanged }
+  if (census) {
+    const begun = new Set([...standing.positions.keys(), ...moves.map(partitionKey)])
+    const remaining = request.sources.filter((source) => !begun.has(partitionKey(source))).map(nameOf)
+    report.takeover = { rows: table.mark(INHERITED_ROWS_MARK) ?? census.foreignRows, remaining }
+    marks.push(...takeoverMarks(table, report.takeover))
+  }
+
+  async function apply(): Promise<boolean> {
+    const isTakenOver = report.takeover?.remaining.length === 0
+    if (moves.length === 0 && !isTakenOver) return true
+    if ((await table.commit({ schema, marks, operation: 'SET OFFSETS' })) === 'fenced') return false
+    // A daemon that holds them sees this, and looks at the table again.
+    const held = [...moves.map(partitionAttemptsPath), ...(isTakenOver ? [DATASET_ATTEMPTS_PATH] : [])]
+    await forEachLimited(held, PARALLEL_PARTITIONS, (path) => target.store.delete(path))
+    return true
+  }
+  return { report, apply }
+}
+
+/** @param appliesStartFrom whether the other partitions of a new topic get the start that a daemon would give them */
+async function findGoals(standing: Standing, request: MoveRequest, appliesStartFrom: boolean) {
+  const { destination, sources, ifLost } = request
+  const history = readHistory(standing.table)
+
+  async function goalOf(source: SourcePartition): Promise<Goal | undefined> {
+    const log = await standing.logOf(source)
+    const loss = log.loss?.loss
+    const position = standing.positions.get(partitionKey(source))
+    const own = epochsIn(source, history.get(partitionKey(source)) ?? [])
+    const isCut =
+      own.length > 0 && (loss?.kind === 'diverged' || loss?.kind === 'truncated' || standing.isTruncated(source))
+    const hasExpiredUnread = !position && standing.hasBegun(source.topic) && log.start > 0
+    // Anywhere but at the cut, such a log would repeat or skip events that were never lost.
+    if (ifLost && !(isCut ? destination.kind === 'offset' : loss || hasExpiredUnread)) return undefined
+    const read = surviving(own)
+    const offset = await destination.offsetOf(source, log, isCut ? [] : read)
+    if (offset === undefined) return undefined
+    if (offset === 'unread') return position ? undefined : { source, log, offset: log.start, note: 'no-offset' }
+    const wasSetBefore = own.some(({ start }) => start === offset)
+    if (destination.kind === 'handover' && wasSetBefore) return undefined
+    if (!position) return { source, log, offset }
+    if (own.length === 0) return { source, log, offset, note: 'recreated' }
+    if (!isCut) return offset === position.next ? undefined : { source, log, offset, read }
+
+    // The command that accepted an earlier cut must not accept this one.
+    if (ifLost && wasSetBefore && loss?.kind === 'diverged' && loss.at !== offset) return undefined
+    // A log without leader epochs does not tell where it was cut, but the parked partition's command does.
+    const cutAt =
+      loss?.kind === 'diverged' ? loss.at : ifLost ? offset : loss?.kind === 'truncated' ? log.written : undefined
+    return { source, log, offset, note: 'truncated', cutAt, read }
+  }
+
+  const chosen = sources.filter((source) => isChosen(request, source))
+  const found = await mapLimited(chosen, PARALLEL_PARTITIONS, goalOf)
+  const goals = found.filter((goal) => goal !== undefined)
+  const unchanged = chosen.filter((_, index) => !found[index]).map(nameOf)
+  if (appliesStartFrom) {
+    // Once a topic has one position, a daemon takes its other partitions for new ones, which begin wherever the log then does.
+    const newTopics = new Set(goals.map(({ source }) => source.topic).filter((topic) => !standing.hasBegun(topic)))
+    const others = sources.filter((source) => newTopics.has(source.topic) && !isChosen(request, source))
+    const logs = await mapLimited(others, PARALLEL_PARTITIONS, (source) => standing.logOf(source))
+    for (const [index, log] of logs.entries())
+      goals.push({ source: others[index], log, offset: log.next, note: 'start-from' })
+  }
+  return { goals, unchanged }
+}
+
+/** The partition's epochs in the topic as it is now; none if that was recreated since the last. */
+function epochsIn(source: SourcePartition, epochs: Epoch[]): Epoch[] {
+  const own = byTopicId(epochs).find((group) => group.includes(epochs[epochs.length - 1]))
+  return own?.every((epoch) => isInTopic(epoch, source)) ? own : []
+}
+
+function describeMove(goal: Goal, from: Position | undefined, epoch: number): OffsetMove {
+  const { source, log, offset, note, cutAt = Infinity, read = [] } = goal
+  // From its cut on, a log has other events at those offsets, or none.
+  const landed = read
+    .map(({ start, next }) => ({ start, next: Math.min(next, cutAt) }))
+    .filter(({ start, next }) => start < next)
+  const ahead = landed.filter(({ next }) => next > offset)
+  const [first, end] = [Math.min(...ahead.map(({ start }) => start)), Math.max(...ahead.map(({ next }) => next))]
+  let reached = note === 'recreated' ? 0 : from && Math.min(from.next, cutAt)
+  // What an epoch before a rewind has read is not skipped.
+  for (const { start, next } of landed.sort((a, b) => a.start - b.start))
+    if (reached !== undefined && start <= reached) reached = Math.max(reached, next)
+  return {
+    ...nameOf(source),
+    from: from ? String(from.next) : null,
+    to: String(offset),
+    epoch,
+    skipped: reached === undefined ? undefined : spanOf(reached, offset),
+    repeated: spanOf(Math.max(offset, first), end),
+    expired: spanOf(offset, log.start),
+    note,
+  }
+}
+
+/** Rows that were copied from another of Sluice's tables name epochs, which must not be used again. */
+function firstEpoch(source: PartitionName, census: Census | undefined): number {
+  const used = [...(census?.strangers.values() ?? [])].filter((rows) => isChosen(source, rows))
+  return Math.max(-1, ...used.map(({ epoch }) => epoch)) + 1
+}
+
+function takeoverMarks(table: Table, { rows, remaining }: NonNullable<DatasetMoves['takeover']>): MarkChange[] {
+  const counted = table.mark(INHERITED_ROWS_MARK)
+  return [
+    { key: INHERITED_ROWS_MARK, expect: counted, next: counted === undefined ? rows : undefined },
+    { key: TAKEN_OVER_MARK, expect: undefined, next: remaining.length === 0 ? 1 : undefined },
+  ]
+}
+
+/** For a table that does not exist yet. Throws if one that does could not take the dataset's rows. */
+async function firstSchema(target: Target, table: Table) {
+  if (target.records) return table.schema ? undefined : structOf(addedFields({ key: 'none', headers: false }))
+  const shape = await target.shape()
+  checkSettings(table, shape)
+  const { schema } = Layout.open(table.schema, shape)
+  return table.schema ? undefined : schema
+}
+
+const nameOf = ({ topic, partition }: PartitionName): PartitionName => ({ topic, partition })

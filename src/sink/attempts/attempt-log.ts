@@ -1,0 +1,265 @@
+import { type Clock, isAhead, LAST_DATE } from '../../core/clock.ts'
+import { Mutex } from '../../core/concurrency.ts'
+import { ConfigError, type ErrorCode, messageOf, NeedsAttentionError, problemOf } from '../../core/errors.ts'
+import type { Log } from '../../core/log.ts'
+import type { CountedAttempt } from '../../core/policy.ts'
+import type { RetryPlan } from '../../core/retry/plan.ts'
+import type { PartitionName } from '../../core/source.ts'
+import { jsonBytes } from '../../store/json.ts'
+import { escapeSegment } from '../../store/paths.ts'
+import { type Store, withReserve } from '../../store/store.ts'
+import type { SharedListing } from './shared-listing.ts'
+
+/** Why work waits, and until when. */
+export interface Hold {
+  /** What its attempts are counted under. */
+  fault: string
+  code: string
+  error: string
+  /** The command that frees it, where that is not `resume`. */
+  remedy?: string
+  /** An ISO time, or null if the work is parked until a person acts. */
+  retryAt: string | null
+  /** Where the hold lies, such as at an event whose `handle` threw. Until that is dealt with, batches end before it. */
+  cut?: { epoch: number; offset: string }
+}
+
+/** A call that has not returned for long. It is no failure, and so no hold. */
+export interface Hang {
+  code: ErrorCode
+  reason: string
+}
+
+/** The stored form. */
+export interface AttemptRecord {
+  topic?: string
+  partition?: number
+  hold?: Hold
+  hang?: Hang
+  faults: Record<string, { lastSeenAt: string; attempts: CountedAttempt[] }>
+}
+
+export interface Failed {
+  fault: string
+  code: string
+  error: unknown
+  startedAt: number
+  offset?: number
+  cut?: Hold['cut']
+}
+
+export interface AttemptContext {
+  store: Store
+  clock: Clock
+  log: Log
+  node: string
+  /** Lets many logs learn from one listing that their files are gone. */
+  listing?: SharedListing
+}
+
+export const ATTEMPTS_FOLDER = '_sluice/attempts'
+export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
+
+export const partitionAttemptsPath = ({ topic, partition }: PartitionName) =>
+  `${ATTEMPTS_FOLDER}/topics/${escapeSegment(topic)}/${partition}.json`
+
+/** The fault under which failures count that no event is to blame for. */
+export const OUTAGE = 'outage'
+
+const QUIET_RESET = 3_600_000
+const KEPT_ATTEMPTS = 100
+const KEPT_FAULTS = 100
+const LONGEST_ERROR = 2000
+
+/** The failed attempts at one piece of work. They outlive the process; deleting their file gives it a fresh start. */
+export class AttemptLog {
+  private record: AttemptRecord
+  private readonly lastSeen = new Map<string, number>()
+  private stored = false
+  private unsaved = false
+  /** Listings up to this one may have begun before the file was stored. */
+  private lastBlindListing = 0
+  /** Whether the hold was found in the store, and has not been tried here. */
+  private isInherited = false
+  private readonly mutex = new Mutex()
+
+  constructor(
+    private readonly context: AttemptContext,
+    readonly path: string,
+    private readonly plan: RetryPlan,
+    private readonly subject: Pick<AttemptRecord, 'topic' | 'partition'> = {},
+  ) {
+    this.record = { ...subject, faults: {} }
+  }
+
+  get hold(): Hold | undefined {
+    return this.record.hold
+  }
+
+  get hang(): Hang | undefined {
+    return this.record.hang
+  }
+
+  /** The milliseconds until the next try. Whoever takes over parked work looks at it once, as its cause may be mended. */
+  get wait(): number {
+    const { hold } = this
+    if (!hold) return 0
+    if (hold.retryAt === null) return this.isInherited ? 0 : Infinity
+    const now = this.context.clock.now()
+    // A failure that is dated ahead was timed by a wrong clock, and so was its retry.
+    const failedAt = Date.parse(this.record.faults[hold.fault]?.lastSeenAt ?? '')
+    return isAhead(failedAt, now) ? 0 : Math.max(Date.parse(hold.retryAt) - now, 0)
+  }
+
+  get isParked(): boolean {
+    return this.wait === Infinity
+  }
+
+  async load(): Promise<void> {
+    const record = await readAttempts(this.context.store, this.path)
+    if (!record) return
+    this.record = record
+    this.noteStored(true)
+    this.isInherited = true
+    for (const [fault, { lastSeenAt }] of Object.entries(record.faults))
+      this.lastSeen.set(fault, Date.parse(lastSeenAt))
+    // That call ended with the process that made it.
+    await this.noteHang(undefined)
+  }
+
+  get hasFailures(): boolean {
+    return this.lastSeen.size > 0
+  }
+
+  /** The failures so far. Asking counts as meeting the fault again; a quiet hour without that resets it. */
+  attempts(fault: string): readonly CountedAttempt[] {
+    const lastSeen = this.lastSeen.get(fault)
+    if (lastSeen === undefined) return []
+    const now = this.context.clock.now()
+    if (Math.abs(now - lastSeen) > QUIET_RESET && this.hold?.fault !== fault) this.forget(fault)
+    else this.lastSeen.set(fault, now)
+    return this.record.faults[fault]?.attempts ?? []
+  }
+
+  /** How long the work would wait if it failed now; null if it would be parked. */
+  delayAfter({ fault, code, error }: Pick<Failed, 'fault' | 'code' | 'error'>): number | null {
+    if (error instanceof ConfigError || error instanceof NeedsAttentionError) return null
+    return this.plan.delay({
+      code,
+      message: messageOf(error),
+      attempts: (this.attempts(fault).at(-1)?.number ?? 0) + 1,
+    })
+  }
+
+  async fail(failed: Failed): Promise<Hold> {
+    const { fault, code, startedAt, offset, cut = this.hold?.cut } = failed
+    const now = this.context.clock.now()
+    let error = messageOf(failed.error).slice(0, LONGEST_ERROR)
+    let delay: number | null = null
+    try {
+      delay = this.delayAfter(failed)
+    } catch (pluginError) {
+      // This work is parked, and the rest of the process goes on.
+      error = `${error} (not tried again, as ${messageOf(pluginError)})`
+    }
+    const earlier = this.attempts(fault)
+    // A look at parked work is no new attempt.
+    if (delay !== null || this.hold?.retryAt !== null || this.hold.fault !== fault) {
+      const number = (earlier.at(-1)?.number ?? 0) + 1
+      const attempt = {
+        number,
+        node: this.context.node,
+        startedAt: iso(startedAt),
+        finishedAt: iso(now),
+        error,
+        offset: offset?.toString(),
+      }
+      this.record.faults[fault] = { lastSeenAt: iso(now), attempts: [...earlier, attempt].slice(-KEPT_ATTEMPTS) }
+      this.lastSeen.delete(fault)
+      this.lastSeen.set(fault, now)
+      for (const oldest of [...this.lastSeen.keys()].slice(0, -KEPT_FAULTS)) this.forget(oldest)
+    }
+    const retryAt = delay === null ? null : iso(Math.min(now + delay, LAST_DATE))
+    const hold = { fault, code, error, remedy: problemOf(failed.error).remedy, retryAt, cut }
+    this.record.hold = hold
+    this.isInherited = false
+    await this.save()
+    return hold
+  }
+
+  /** The work has gone on. An outage's count starts again; others last, so that events with one fault do not each wait. */
+  async release(): Promise<void> {
+    if (!this.hold) return
+    this.record.hold = undefined
+    this.forget(OUTAGE)
+    await this.save()
+  }
+
+  /** Stores that a call hangs, or with nothing, that it no longer does. */
+  async noteHang(hang: Hang | undefined): Promise<void> {
+    if (!hang && !this.hang) return
+    this.record.hang = hang
+    await this.save()
+  }
+
+  /** Stores what could not be stored before. If someone has deleted the file, forgets everything. */
+  async reconcile(): Promise<void> {
+    if (this.unsaved) return this.save()
+    await this.mutex.run(async () => {
+      if (!this.stored || !(await this.isGone().catch(() => false)) || this.unsaved) return
+      this.record = { ...this.subject, hang: this.hang, faults: {} }
+      this.lastSeen.clear()
+      this.stored = false
+    })
+  }
+
+  private async isGone(): Promise<boolean> {
+    const { store, listing } = this.context
+    if (!listing) return !(await store.get(this.path))
+    const { number, paths } = await listing.recent()
+    return number > this.lastBlindListing && !paths.has(this.path)
+  }
+
+  private noteStored(stored: boolean): void {
+    this.stored = stored
+    this.lastBlindListing = this.context.listing?.count ?? 0
+  }
+
+  private forget(fault: string): void {
+    delete this.record.faults[fault]
+    this.lastSeen.delete(fault)
+  }
+
+  /** The store may be what fails. The attempts then still count in memory, and are saved when it is back. */
+  private save(): Promise<void> {
+    const { store, log } = this.context
+    this.unsaved = true
+    return this.mutex.run(async () => {
+      const isEmpty = !this.hold && !this.hang && this.lastSeen.size === 0
+      try {
+        if (isEmpty) await store.delete(this.path)
+        else await withReserve(store, 'reporting').put(this.path, [jsonBytes(this.record)])
+        this.noteStored(!isEmpty)
+        this.unsaved = false
+      } catch (error) {
+        this.unsaved = true
+        log.debug({ error: messageOf(error) }, 'could not store the failed attempts')
+      }
+    })
+  }
+}
+
+export async function readAttempts(store: Store, path: string): Promise<AttemptRecord | null> {
+  const bytes = await store.get(path)
+  try {
+    const record = bytes && JSON.parse(bytes.toString())
+    if (bytes && !(record?.faults instanceof Object)) throw new Error('it lists no faults')
+    return record
+  } catch (error) {
+    throw new NeedsAttentionError(
+      `${store.url}/${path} is damaged (${messageOf(error)}); delete it to start the attempts anew`,
+    )
+  }
+}
+
+const iso = (time: number) => new Date(time).toISOString()

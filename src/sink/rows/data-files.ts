@@ -1,0 +1,137 @@
+import type { Share } from '../../core/capacity/memory.ts'
+import { forEachLimited } from '../../core/concurrency.ts'
+import type { PartitionValues } from '../../engine/partitioner.ts'
+import { type FileFormat, ParquetFile } from '../../parquet/write/file.ts'
+import type { RowGroup } from '../../parquet/write/row-groups.ts'
+import type { Upload } from '../../store/store.ts'
+import { statsJson } from '../../table/delta/statistics.ts'
+import type { DataFile, Table } from '../../table/table.ts'
+
+export type SealedFile = DataFile & { stats: string }
+
+interface OpenFile {
+  parquet: ParquetFile
+  partitionValues: PartitionValues
+  path: string
+  stamp: number
+  isStreamed: boolean
+}
+
+/** A file stays in memory until it is this large, so only large files are ever open in the store. */
+const STREAM_BYTES = 4 << 20
+const MAX_UPLOADS = 16
+/** Each column of each row group takes a few objects until its file's footer is written. */
+export const CHUNK_OVERHEAD = 1000
+/** A sealed file's entry, with the copies that its commit makes. */
+export const SEALED_OVERHEAD = 4000
+
+/**
+ * The Parquet files that one commit adds to one table. They are stored in the background, in order, and what is on
+ * its way counts against the memory until the store has it.
+ */
+export class DataFiles {
+  rows = 0
+  /** Resolves once the store has all that was sent so far. After a failure it stays rejected. */
+  stored: Promise<void> = Promise.resolve()
+  readonly sealed: SealedFile[] = []
+  private open = new Map<string, OpenFile>()
+  private readonly paths: string[] = []
+  private readonly uploads = new Map<string, Upload>()
+  private count = 0
+  private streams = 0
+  private openBytes = 0
+
+  constructor(
+    private readonly table: Table,
+    private readonly memory: Share,
+  ) {}
+
+  /** What stays in memory until the files are sealed or committed. */
+  get heldBytes(): number {
+    return this.openBytes + this.count * SEALED_OVERHEAD
+  }
+
+  get isEmpty(): boolean {
+    return this.count === 0
+  }
+
+  add(format: FileFormat, groups: RowGroup[], partitions: PartitionValues[]): void {
+    for (const group of groups) {
+      const file = this.fileFor(format, partitions[group.partition])
+      const before = file.parquet.pendingBytes
+      file.parquet.add(group)
+      this.rows += group.rows
+      this.openBytes += file.parquet.pendingBytes - before + group.chunks.length * CHUNK_OVERHEAD
+      if (file.parquet.pendingBytes >= STREAM_BYTES && (file.isStreamed || this.streams < MAX_UPLOADS))
+        this.stream(file)
+    }
+    if (this.openBytes > this.memory.limit / 4) this.seal()
+  }
+
+  /** Finishes the open files. */
+  seal(): void {
+    const { open, openBytes } = this
+    if (open.size === 0) return
+    this.open = new Map()
+    this.streams = 0
+    this.openBytes = 0
+    this.send(openBytes, () =>
+      forEachLimited(open.keys(), MAX_UPLOADS, async (key) => {
+        const file = open.get(key) as OpenFile
+        open.delete(key)
+        const { path, stamp, partitionValues, parquet } = file
+        const stats = statsJson(parquet.finish(), Object.keys(partitionValues))
+        await (await this.write(file, parquet.take())).finish()
+        this.uploads.delete(path)
+        this.sealed.push({ path, stamp, partitionValues, stats, size: parquet.size })
+      }),
+    )
+  }
+
+  /** Only for files that no commit can still land. Whatever cannot be deleted now is an orphan, which harms nobody. */
+  async discard(): Promise<void> {
+    await this.stored.catch(() => {})
+    await Promise.all([...this.uploads.values()].map((upload) => upload.abort()))
+    await forEachLimited(this.paths, MAX_UPLOADS, (path) => this.table.store.delete(path)).catch(() => {})
+  }
+
+  private fileFor(format: FileFormat, partitionValues: PartitionValues): OpenFile {
+    const key = JSON.stringify(partitionValues)
+    let file = this.open.get(key)
+    if (!file) {
+      const name = this.table.newDataFile(partitionValues)
+      file = { parquet: new ParquetFile(format), partitionValues, ...name, isStreamed: false }
+      this.open.set(key, file)
+      this.openBytes += file.parquet.pendingBytes
+      this.count++
+    }
+    return file
+  }
+
+  private stream(file: OpenFile): void {
+    if (!file.isStreamed) this.streams++
+    file.isStreamed = true
+    const bytes = file.parquet.pendingBytes
+    const parts = file.parquet.take()
+    this.openBytes -= bytes
+    this.send(bytes, () => this.write(file, parts))
+  }
+
+  private send(bytes: number, work: () => Promise<unknown>): void {
+    const sent = this.stored.then(async () => void (await work()))
+    this.stored = this.memory.during(bytes, sent)
+    // The commit reports it, at the latest.
+    this.stored.catch(() => {})
+  }
+
+  private async write({ path }: OpenFile, parts: Uint8Array[]): Promise<Upload> {
+    let upload = this.uploads.get(path)
+    if (!upload) {
+      this.paths.push(path)
+      upload = await this.table.store.upload(path)
+      this.uploads.set(path, upload)
+    }
+    await upload.write(parts)
+    return upload
+  }
+}

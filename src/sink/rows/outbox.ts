@@ -1,0 +1,138 @@
+import { NeedsAttentionError } from '../../core/errors.ts'
+import { jsonBytes } from '../../store/json.ts'
+import { escapeSegment } from '../../store/paths.ts'
+import { appliedKey, assertInStep, deliveredMark, OUTBOX_MARK as MARK } from '../../table/in-step.ts'
+import type { DataFile, MarkChange, Table } from '../../table/table.ts'
+
+/** The stored form: for each record, the files that its table is owed, with their statistics as Delta's JSON. */
+export type Outbox = { record: string; add: (DataFile & { stats: string })[] }[]
+
+export type OpenRecordTable = (record: string) => Promise<Table>
+
+const pathOf = (slot: string, number: number) => `_sluice/outbox/${escapeSegment(slot)}/${number}.json`
+
+/** An outbox that the home table's mark points to. */
+export interface PostedOutbox {
+  outbox: Outbox
+  isAppliedTo(table: Table): boolean
+  /** Whether a record's table has yet to get these files of it. */
+  isOwedTo(table: Table, files: DataFile[]): Promise<boolean>
+}
+
+const slotsOf = (home: Table) =>
+  Array.from(home.marks(MARK), ([key, number]) => ({ slot: key.slice(MARK.length), number }))
+
+/** The outboxes as of the home table's version. Undefined, with that table refreshed, if one has been replaced. */
+export async function readOutboxes(home: Table): Promise<PostedOutbox[] | undefined> {
+  const slots = slotsOf(home)
+  const stored = await Promise.all(slots.map(({ slot, number }) => home.store.get(pathOf(slot, number))))
+  const lost = slots[stored.indexOf(null)]
+  if (lost) {
+    await home.refresh()
+    if (home.mark(MARK + lost.slot) !== lost.number) return undefined
+    throw missingOutbox(home, lost.slot, lost.number)
+  }
+  return slots.map(({ slot, number }, index) => ({
+    outbox: JSON.parse(String(stored[index])),
+    isAppliedTo: (table) => (table.mark(appliedKey(home, slot)) ?? 0) >= number,
+    isOwedTo: (table, files) => isOwed(table, appliedKey(home, slot), number, files),
+  }))
+}
+
+/** A table that was deleted took its mark with it, and the files too. Nothing is owed to it, or to its successor. */
+async function isOwed(table: Table, key: string, number: number, [first]: DataFile[]): Promise<boolean> {
+  const applied = table.mark(key)
+  if (applied !== undefined) return applied < number
+  return table.version >= 0 && (await table.store.getRange(first.path, 0, 1)) !== null
+}
+
+/** Tells the outbox files that a mark has passed, and so no commit can reach. */
+export function spentOutboxTest(home: Table): (path: string) => boolean {
+  const slots = slotsOf(home)
+  return (path) => {
+    const number = Number(/(\d+)\.json$/.exec(path)?.[1])
+    return slots.some(({ slot, number: current }) => number < current && path === pathOf(slot, number))
+  }
+}
+
+/** Whether a record table holds the files of a later commit than the home table's version. */
+export function isAheadOfHome(table: Table, home: Table): boolean {
+  const prefix = appliedKey(home, '')
+  return [...table.marks(prefix)].some(([key, number]) => number > (home.mark(MARK + key.slice(prefix.length)) ?? 0))
+}
+
+const missingOutbox = (home: Table, slot: string, number: number) =>
+  new NeedsAttentionError(
+    `${home.store.url}/${pathOf(slot, number)} is missing, and it lists rows that may not have reached their tables`,
+  )
+
+/**
+ * Lets one commit to a home table add files to several record tables: the commit moves a mark to a file that lists
+ * them, and whoever finds it adds them. Each slot holds one outbox at a time, and writers use different slots, so
+ * they do not fence each other.
+ */
+export class Outboxes {
+  /** By slot: the outbox that was delivered last, and the ids of the tables that hold it. */
+  private readonly delivered = new Map<string, { number: number; tableIds: string[] }>()
+
+  constructor(
+    private readonly home: Table,
+    private readonly open: OpenRecordTable,
+  ) {}
+
+  /** Stores an outbox, and returns the move that makes it count, then those that note where the last one went. */
+  async post(slot: string, outbox: Outbox): Promise<MarkChange[]> {
+    const previous = await this.deliver(slot)
+    const bytes = jsonBytes(outbox)
+    let number = (previous ?? 0) + 1
+    while (!(await this.home.store.putIfAbsent(pathOf(slot, number), bytes))) number++
+    const holders = this.delivered.get(slot)?.tableIds ?? []
+    const notes = previous === undefined ? [] : holders.map((id) => deliveredMark(this.home, id, slot, previous))
+    return [{ key: MARK + slot, expect: previous, next: number }, ...notes]
+  }
+
+  /** After the move has landed. */
+  async complete({ key, expect }: MarkChange): Promise<void> {
+    const slot = key.slice(MARK.length)
+    await this.deliver(slot)
+    if (expect !== undefined) await this.home.store.delete(pathOf(slot, expect)).catch(() => {})
+  }
+
+  async deliverAll(): Promise<void> {
+    for (const [key] of this.home.marks(MARK)) await this.deliver(key.slice(MARK.length))
+  }
+
+  /** Returns the number of the slot's outbox, all of whose files are then in their tables. */
+  private async deliver(slot: string): Promise<number | undefined> {
+    const { home } = this
+    const number = home.mark(MARK + slot)
+    if (number === undefined || number === this.delivered.get(slot)?.number) return number
+    const bytes = await home.store.get(pathOf(slot, number))
+    // Once the mark has moved on, the file may be gone, or be a fenced writer's that has taken its number.
+    await home.refresh()
+    if (home.mark(MARK + slot) !== number) return this.deliver(slot)
+    if (!bytes) throw missingOutbox(home, slot, number)
+    const tableIds: string[] = []
+    for (const { record, add } of JSON.parse(bytes.toString()) as Outbox) {
+      const table = await this.open(record)
+      await assertInStep(table, home)
+      await this.apply(table, appliedKey(home, slot), number, add)
+      if ((table.mark(appliedKey(home, slot)) ?? 0) >= number) tableIds.push(table.id)
+    }
+    this.delivered.set(slot, { number, tableIds })
+    return number
+  }
+
+  private async apply(table: Table, key: string, number: number, files: DataFile[]): Promise<void> {
+    // The home table's commit has vouched for these files, so no horizon of this table may turn them away.
+    const add = files.map((file) => ({ ...file, stamp: Infinity }))
+    if (table.mark(key) === undefined) await table.refresh()
+    while (await isOwed(table, key, number, files)) {
+      const [tableId, applied] = [table.id, table.mark(key)]
+      const outcome = await table.commit({ tableId, add, marks: [{ key, expect: applied, next: number }] })
+      if (outcome === 'fenced' && table.id === tableId && table.mark(key) === applied) {
+        throw new NeedsAttentionError(`${table.store.url} no longer takes the files that were committed for it`)
+      }
+    }
+  }
+}

@@ -1,0 +1,144 @@
+import { addedFields } from '../../engine/added-columns.ts'
+import { mergeSchemas } from '../../engine/merge.ts'
+import { structOf } from '../../engine/types.ts'
+import type { RowShape } from '../../formats/avro/layout.ts'
+import { NOTHING, type WriterSchema } from '../../formats/avro/writer-schema.ts'
+import { assertInStep } from '../../table/in-step.ts'
+import type { Change, MarkChange, StoredFile, Table } from '../../table/table.ts'
+import { FencedError } from './fenced.ts'
+import { type OpenRecordTable, type Outbox, Outboxes } from './outbox.ts'
+import type { CutRows, RowsChange, TableRows } from './table-rows.ts'
+import { checkSettings, hasSettings, settingsOf } from './table-settings.ts'
+import type { RoutingStop, Tables } from './tables.ts'
+
+/** A tombstone names no record. No record can have this name either. */
+const TOMBSTONES = 'null-values'
+
+const recordOf = (writer: WriterSchema) =>
+  writer === NOTHING ? TOMBSTONES : writer.type.kind === 'record' ? writer.type.name : writer.recordName
+
+/** A table for each record name, behind one home table, which holds no rows but is the only commit point. */
+export class RecordTables implements Tables {
+  readonly awaitsFirstEvent = false
+  private readonly byRecord = new Map<string, TableRows>()
+  private readonly outboxes: Outboxes
+  /** The id of each table that is known to exist. */
+  private readonly ids = new Map<Table, string>()
+  private posted: MarkChange | undefined
+
+  /** @param slot names an outbox that other writers of the dataset are not using */
+  constructor(
+    private readonly home: Table,
+    private readonly openTable: OpenRecordTable,
+    private readonly rowsFor: (table: Table) => TableRows,
+    private readonly slot: string,
+    private readonly shape: RowShape,
+  ) {
+    this.outboxes = new Outboxes(home, async (record) => this.byRecord.get(record)?.table ?? openTable(record))
+  }
+
+  get all(): Iterable<TableRows> {
+    return this.byRecord.values()
+  }
+
+  /** Finishes what a writer that died after its commit left undone. */
+  recover(): Promise<void> {
+    return this.outboxes.deliverAll()
+  }
+
+  /**
+   * Refuses settings that the dataset's rows were not written with. Were each table to judge alone, a new record's
+   * would take them, and then no config would suit all tables. The home table records them with its first rows.
+   */
+  async checkSettings(existing: () => Promise<Table[]>): Promise<void> {
+    const { home, shape } = this
+    for (const table of hasSettings(home) ? [home] : await existing()) checkSettings(table, shape)
+  }
+
+  route(writer: WriterSchema): TableRows | RoutingStop {
+    const record = recordOf(writer)
+    return (
+      this.byRecord.get(record) ?? {
+        reason: 'need',
+        need: Object.assign(() => this.open(record), { waitsFor: 'store' as const }),
+      }
+    )
+  }
+
+  accepted(): void {}
+
+  async prepare(cuts: Map<TableRows, CutRows>): Promise<Change> {
+    const outbox: Outbox = []
+    const sideFiles: StoredFile[] = []
+    let oldestStamp = Infinity
+    for (const [record, rows] of [...this.byRecord]) {
+      const cut = cuts.get(rows)
+      if (!cut || cut.files.isEmpty) continue
+      await this.confirm(rows.table)
+      await this.assertTakesRows(rows.table)
+      await widen(rows.table, this.home, cut.change)
+      this.ids.set(rows.table, rows.table.id)
+      const add = cut.files.sealed
+      outbox.push({ record, add })
+      for (const { path, size } of add) sideFiles.push({ store: rows.table.store, path, size })
+      oldestStamp = add.reduce((oldest, { stamp }) => Math.min(oldest, stamp), oldestStamp)
+    }
+    const marks = outbox.length > 0 ? await this.outboxes.post(this.slot, outbox) : []
+    this.posted = marks[0]
+    const schema = this.home.schema ?? structOf(addedFields({ key: 'none', headers: false }))
+    return {
+      schema,
+      oldestStamp,
+      properties: this.posted && settingsOf(this.shape),
+      sideFiles,
+      marks,
+    }
+  }
+
+  async landed(): Promise<void> {
+    if (this.posted) await this.outboxes.complete(this.posted)
+  }
+
+  /** A table that was deleted may have taken files of this batch along, which is therefore read again. */
+  private async confirm(table: Table): Promise<void> {
+    const id = this.ids.get(table)
+    if (id === undefined) return
+    await table.refresh()
+    if (table.version < 0 || table.id !== id) throw new FencedError()
+  }
+
+  private async assertTakesRows(table: Table): Promise<void> {
+    table.assertWritable()
+    // A rival may have created the home table, and this one for it.
+    if (table.owner && this.home.version < 0) await this.home.refresh()
+    table.assertOwnedBy(this.home)
+    await assertInStep(table, this.home)
+  }
+
+  private async open(record: string): Promise<undefined> {
+    const table = await this.openTable(record)
+    await this.assertTakesRows(table)
+    const rows = this.rowsFor(table)
+    if (rows.table.version >= 0) this.ids.set(rows.table, rows.table.id)
+    if (!this.byRecord.has(record)) this.byRecord.set(record, rows)
+  }
+}
+
+/** Done before the home table's commit, after which a record table must not be able to refuse the files. */
+async function widen(table: Table, home: Table, { schema, partitionColumns, properties }: RowsChange): Promise<void> {
+  const isReady =
+    table.owner === home.id &&
+    table.schema &&
+    mergeSchemas(table.schema, schema) === table.schema &&
+    Object.keys(properties).every((name) => name in table.properties)
+  if (isReady) return
+  const outcome = await table.commit({
+    schema,
+    partitionColumns,
+    properties,
+    home,
+    operation: 'ADD COLUMNS',
+    marks: [],
+  })
+  if (outcome === 'fenced') throw new FencedError()
+}

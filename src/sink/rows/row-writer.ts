@@ -1,0 +1,208 @@
+import type { Share } from '../../core/capacity/memory.ts'
+import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
+import type { NonRecoverableEventError } from '../../core/errors.ts'
+import type { EntityParser } from '../../core/parser.ts'
+import type { Slice } from '../../core/slice.ts'
+import { sumOf } from '../../core/sum.ts'
+import { AvroFraming } from '../../formats/avro/avro-framing.ts'
+import { Decoder } from '../../formats/avro/decoder.ts'
+import type { RowShape } from '../../formats/avro/layout.ts'
+import type { WriterSchema } from '../../formats/avro/writer-schema.ts'
+import type { Frame, Framing } from '../../formats/frame.ts'
+import type { SchemaResolver } from '../../formats/schema-resolver.ts'
+import { valueFraming } from '../../formats/value-framing.ts'
+import type { Change, Table } from '../../table/table.ts'
+import type { DataFiles } from './data-files.ts'
+import { FencedError } from './fenced.ts'
+import type { OpenRecordTable } from './outbox.ts'
+import { RecordTables } from './record-tables.ts'
+import { SingleTable } from './single-table.ts'
+import { type CutRows, PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
+import { KNOWN_SCHEMA_ID } from './table-settings.ts'
+import type { Need, RoutingStop, Tables } from './tables.ts'
+
+export interface RowOptions {
+  shape: RowShape
+  skipTombstones: boolean
+  compression: Compression
+  resolver: SchemaResolver
+  /** Row groups are sized to it, and count against it on their way to the store. */
+  memory: Share
+  /** The schema of bare datums. */
+  writerSchema?: WriterSchema
+  parser?: EntityParser
+  /** For messages, as in "the parser plugin ./parser.mjs". */
+  parserName?: string
+  /** Finds the values' schemas in place of those two. */
+  framing?: Framing
+  /** For a dataset with a table for each record name. */
+  openRecordTable?: OpenRecordTable
+  /** Those of its tables that exist. */
+  listRecordTables?(): Promise<Table[]>
+}
+
+/** What became of the events from the first one offered up to `at`: all are rows but the skipped tombstones. */
+export interface Written {
+  at: number
+  bytes: number
+  skipped: number
+  /** Why the event at `at` fails. */
+  cause?: NonRecoverableEventError
+  /** What that event needs. It may take long, and other slices may be written meanwhile. */
+  need?: Need
+}
+
+const NO_BYTES = new Uint8Array(0)
+
+/**
+ * Waits until the rows are durable, then asks `rest` for what else the commit holds, then commits. Throws `FencedError`
+ * if nothing has landed because another writer came first.
+ */
+export type Land = (rest: () => Promise<Change>) => Promise<{ rows: number; files: number }>
+
+/** Turns slices into Parquet files, and commits them. Calls must not overlap; after a rejection, only `discard` may follow. */
+export class RowWriter {
+  private readonly decoder: Decoder<TableRows, RoutingStop>
+  /** Each event may begin a table partition, which weighs far more than its row. */
+  private readonly mostAtOnce: number
+  private readonly frames: Frame[]
+  private knownSchemaId: string | undefined
+  /** Files that have been cut, but that no commit has been tried for. */
+  private readonly untried: DataFiles[] = []
+
+  private constructor(
+    private readonly home: Table,
+    private readonly tables: Tables,
+    private readonly options: RowOptions,
+  ) {
+    const { resolver, shape, skipTombstones, memory } = options
+    const { cache } = resolver
+    this.mostAtOnce = shape.partitionBy.length > 0 ? Math.ceil(memory.limit / 20 / PARTITION_OVERHEAD) : Infinity
+    const values = valueFraming(options)
+    const keys = shape.key === 'avro' ? new AvroFraming(cache, 'key') : undefined
+    this.frames = keys ? [values.frame, keys.frame] : [values.frame]
+    this.decoder = new Decoder<TableRows, RoutingStop>({
+      values,
+      keys,
+      skipTombstones,
+      route: (writer, topic) => {
+        if (writer.fromRegistry) this.knownSchemaId ??= writer.id
+        return tables.route(writer, topic)
+      },
+    })
+  }
+
+  /** @param slot tells this writer from the dataset's others, and is one of a bounded set of names */
+  static async open(home: Table, options: RowOptions, slot: string): Promise<RowWriter> {
+    const { shape, compression, openRecordTable, memory } = options
+    const encoding = { compression, compress: await loadCompressor(compression) }
+    const rowsFor = (table: Table) => new TableRows(table, shape, encoding, memory)
+    if (!openRecordTable)
+      return new RowWriter(home, new SingleTable(rowsFor(home), options.resolver, !!shape.pinned), options)
+    const tables = new RecordTables(home, openRecordTable, rowsFor, slot, shape)
+    await tables.checkSettings(options.listRecordTables ?? (async () => []))
+    await tables.recover()
+    return new RowWriter(home, tables, options)
+  }
+
+  /** Takes events from `from` up to `to`. It may stop early without a reason, and is then called again. */
+  async write(slice: Slice, from: number, to: number, epoch: number, byteLimit: number): Promise<Written> {
+    const { decoder, tables } = this
+    const oneByOne = tables.awaitsFirstEvent
+    const stop = decoder.run(slice, from, Math.min(to, from + (oneByOne ? 1 : this.mostAtOnce)), epoch, byteLimit)
+    const { at, bytes, skipped } = decoder
+    // Else each dataset would keep a whole reply alive, outside the budget. After a bad event, the rest follows at once.
+    if (stop.reason !== 'failed' || at + 1 === to) for (const frame of this.frames) frame.point(NO_BYTES, 0, 0, -1)
+    const written: Written = { at, bytes, skipped, cause: undefined, need: undefined }
+    if (oneByOne && at - from > skipped) tables.accepted()
+    switch (stop.reason) {
+      case 'full':
+        await stop.destination.flushIfFull()
+        break
+      case 'widen':
+        await stop.destination.widen(stop.layout)
+        break
+      case 'failed':
+        written.cause = stop.cause
+        break
+      case 'schema':
+        written.need = () => this.options.resolver.resolve(stop.ref, slice, at, this.home.properties[KNOWN_SCHEMA_ID])
+        break
+      case 'parse': {
+        const done = stop.done.then(() => undefined)
+        // The caller may have been stopped before it gets to wait for this.
+        done.catch(() => {})
+        written.need = Object.assign(() => done, { waitsFor: 'parser' as const })
+        break
+      }
+      case 'need':
+        written.need = stop.need
+    }
+    return written
+  }
+
+  /** The memory that only the end of the batch, and `release`, give back. */
+  get heldBytes(): number {
+    let bytes = 0
+    for (const rows of this.tables.all) bytes += rows.heldBytes
+    return bytes
+  }
+
+  /**
+   * Ends the batch. The next may be written while this one lands.
+   * @param earlier waits for the batch before to land. This one's files are on their way meanwhile
+   */
+  async cut(earlier?: () => Promise<void>): Promise<Land> {
+    const all = [...this.tables.all]
+    for (const rows of all) await rows.seal()
+    await earlier?.()
+    const cuts = new Map<TableRows, CutRows>()
+    for (const rows of all) {
+      const cut = rows.cut()
+      cuts.set(rows, cut)
+      this.untried.push(cut.files)
+    }
+    const { knownSchemaId } = this
+    const bytes = sumOf(this.untried, (files) => files.heldBytes)
+    return (rest) => this.options.memory.during(bytes, this.land(cuts, knownSchemaId, rest))
+  }
+
+  /** Ends the batch and lands it. */
+  commit: Land = async (rest) => (await this.cut())(rest)
+
+  /** Gives back the memory of the buffers, which must be empty. */
+  release(): void {
+    for (const rows of this.tables.all) rows.release()
+  }
+
+  /** Deletes the files that no commit can land. */
+  async discard(): Promise<void> {
+    await Promise.all([...this.tables.all, ...this.untried.splice(0)].map((files) => files.discard()))
+  }
+
+  private async land(cuts: Map<TableRows, CutRows>, knownSchemaId: string | undefined, rest: Parameters<Land>[0]) {
+    const files = [...cuts.values()].map((cut) => cut.files)
+    await Promise.all(files.map(({ stored }) => stored))
+    const rows = await this.tables.prepare(cuts)
+    const other = await rest()
+    const isNews = knownSchemaId !== undefined && !(KNOWN_SCHEMA_ID in this.home.properties)
+    this.untried.length = 0
+    const outcome = await this.home.commit({
+      ...rows,
+      ...other,
+      properties: { ...rows.properties, ...other.properties, ...(isNews && { [KNOWN_SCHEMA_ID]: knownSchemaId }) },
+      oldestStamp: Math.min(rows.oldestStamp ?? Infinity, other.oldestStamp ?? Infinity),
+      sideFiles: [...(rows.sideFiles ?? []), ...(other.sideFiles ?? [])],
+      marks: [...rows.marks, ...other.marks],
+    })
+    if (outcome === 'fenced') {
+      await Promise.all(files.map((each) => each.discard()))
+      throw new FencedError()
+    }
+    await this.tables.landed()
+    return {
+      rows: sumOf(files, (each) => each.rows),
+      files: sumOf(files, ({ sealed }) => sealed.length),
+    }
+  }
+}

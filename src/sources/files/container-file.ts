@@ -1,0 +1,110 @@
+import { createHash } from 'node:crypto'
+import type { Stats } from 'node:fs'
+import { stat } from 'node:fs/promises'
+import { getSystemErrorMap } from 'node:util'
+import { forEachLimited } from '../../core/concurrency.ts'
+import { ConfigError, messageOf, SluiceError } from '../../core/errors.ts'
+import { type Block, readBlocks } from './blocks.ts'
+import { FileWindow } from './file-window.ts'
+import { readHeader } from './header.ts'
+import { RecordSplitter } from './records.ts'
+
+/** An Avro container file that has been read through once. */
+export interface ContainerFile {
+  path: string
+  stats: Stats
+  sha256: string
+  /** The offset after its last record. */
+  end: number
+  /** The offset after its last whole block. A file that is cut off has one more, for the rest. */
+  soundEnd: number
+  /** A hash of its first block, which appending leaves as it is. The writer's random sync marker is part of that. */
+  head: string
+  splitter: RecordSplitter
+}
+
+export interface ScanOptions {
+  signal?: AbortSignal
+  /** Is told of each stretch of bytes that has been read. */
+  onRead?(bytes: number): void
+}
+
+const PARALLEL_SCANS = 4
+const PROBLEMS_SHOWN = 20
+
+/** Throws a `ConfigError` that names the files that cannot be ingested, if there are any. */
+export async function scanFiles(paths: string[], options: ScanOptions = {}): Promise<ContainerFile[]> {
+  const files: ContainerFile[] = []
+  const problems: string[] = []
+  const splitters = new Map<string, Promise<RecordSplitter>>()
+  await forEachLimited(paths.entries(), PARALLEL_SCANS, async ([index, path]) => {
+    try {
+      files[index] = await scan(path, splitters, options)
+    } catch (error) {
+      if (options.signal?.aborted) throw new SluiceError('STOPPED', 'stopped before anything was ingested')
+      const { errno = 0 } = error as NodeJS.ErrnoException
+      problems[index] = `${path}: ${getSystemErrorMap().get(errno)?.[1] ?? messageOf(error)}`
+    }
+  })
+  const lines = problems.filter(Boolean)
+  if (lines.length === 0) return files
+  const more = lines.length > PROBLEMS_SHOWN ? [`and ${lines.length - PROBLEMS_SHOWN} more`] : []
+  throw new ConfigError([...lines.slice(0, PROBLEMS_SHOWN), ...more, 'Nothing was ingested.'].join('\n'))
+}
+
+async function scan(path: string, splitters: Map<string, Promise<RecordSplitter>>, { signal, onRead }: ScanOptions) {
+  const stats = await stat(path)
+  if (stats.isDirectory()) throw new Error('not an Avro container file: it is a folder; name the files in it')
+  if (!stats.isFile()) throw new Error('it is a pipe or a device, which cannot be read twice; save it as a file first')
+  const hash = createHash('sha256')
+  const window = await FileWindow.open(path, stats, hash)
+  try {
+    const { schema, codec, sync } = await readHeader(window)
+    const key = JSON.stringify([codec, schema])
+    const loading = splitters.get(key) ?? RecordSplitter.load(schema, codec)
+    splitters.set(key, loading)
+    const splitter = await loading
+    onRead?.(window.position)
+    let end = 0
+    let soundEnd = 0
+    let head = ''
+    for await (const block of readBlocks(window, sync)) {
+      signal?.throwIfAborted()
+      end += block.count || (await offsetsOfEmpty(block, splitter))
+      if (!block.damage) soundEnd = end
+      head ||= createHash('sha256').update(block.raw).digest('hex')
+      onRead?.(block.raw.length)
+    }
+    return { path, stats, sha256: hash.digest('hex'), end, soundEnd, head, splitter }
+  } finally {
+    await window.close()
+  }
+}
+
+/** The SHA-256 of the file's first bytes, for each of these rising lengths. */
+export async function prefixHashes({ path, stats }: ContainerFile, lengths: number[]): Promise<string[]> {
+  if (lengths.length === 0) return []
+  const hash = createHash('sha256')
+  const hashes: string[] = []
+  const window = await FileWindow.open(path, stats)
+  try {
+    for (const length of lengths) {
+      while (window.position < length) {
+        await window.fill(1)
+        hash.update(window.take(Math.min(window.bytes.length, length - window.position)))
+      }
+      hashes.push(hash.copy().digest('hex'))
+    }
+    return hashes
+  } finally {
+    await window.close()
+  }
+}
+
+/**
+ * A block takes as many offsets as it declares records, whatever it holds, so a place in a file is found without
+ * decompressing what lies before it. One that declares none still needs an offset if it is damaged.
+ */
+export async function offsetsOfEmpty(block: Block, splitter: RecordSplitter): Promise<number> {
+  return 'bounds' in (await splitter.split(block)) ? 0 : 1
+}

@@ -1,0 +1,78 @@
+import { OutputLimitError } from '../../core/codecs/output-limit.ts'
+import { messageOf } from '../../core/errors.ts'
+import { type Damage, damageAt } from '../../formats/avro/file-headers.ts'
+import { LIMITS } from '../../formats/avro/limits.ts'
+import { parseSchema } from '../../formats/avro/parse-schema.ts'
+import { takesNoBytes } from '../../formats/avro/schema.ts'
+import { boundaryFinderFor, type Skip } from '../../formats/avro/skip.ts'
+import { beginEvent } from '../../formats/avro/wire.ts'
+import { BLOCK_CODECS, type BlockCodec } from './block-codecs.ts'
+import { type Block, MAX_BLOCK_BYTES } from './blocks.ts'
+
+/** A block's records: the nth lies from `bounds[n]` up to `bounds[n + 1]`. Valid until the next block is split. */
+export interface Records {
+  bytes: Buffer
+  bounds: Int32Array
+}
+
+/** Splits blocks of one schema and codec into records. */
+export class RecordSplitter {
+  private bounds = new Int32Array(0)
+
+  private constructor(
+    readonly schema: string,
+    readonly codec: string,
+    private readonly decompress: BlockCodec,
+    private readonly skip: Skip,
+    private readonly recordsAreEmpty: boolean,
+  ) {}
+
+  /** Throws if the schema or the codec cannot be used. */
+  static async load(schema: string, codec: string): Promise<RecordSplitter> {
+    const loadCodec = BLOCK_CODECS.get(codec)
+    if (!loadCodec) {
+      throw new Error(`its codec "${codec.slice(0, 40)}" is not one of ${[...BLOCK_CODECS.keys()].join(', ')}`)
+    }
+    const type = parseSchema(schema)
+    return new RecordSplitter(schema, codec, await loadCodec(), boundaryFinderFor(type), takesNoBytes(type))
+  }
+
+  /** Unless the records fill the block exactly, no boundary in it can be trusted, so all of it is damaged. */
+  async split({ position, count, data, damage }: Block): Promise<Records | Damage> {
+    if (damage) return damage
+    let bytes: Buffer
+    try {
+      bytes = data.length === 0 ? data : await this.decompress(data, MAX_BLOCK_BYTES)
+    } catch (error) {
+      return error instanceof OutputLimitError
+        ? damageAt(position, error.message, 'LIMIT_EXCEEDED')
+        : damageAt(position, `its ${this.codec} data cannot be read (${messageOf(error)})`)
+    }
+    if (this.recordsAreEmpty && count > LIMITS.emptyItems) {
+      return damageAt(position, `it has more than ${LIMITS.emptyItems} empty records`, 'LIMIT_EXCEEDED')
+    }
+    try {
+      const isExact = (this.recordsAreEmpty || count <= bytes.length) && this.findBounds(bytes, count) === bytes.length
+      if (isExact) return { bytes, bounds: this.bounds }
+      return damageAt(position, `its bytes are not the ${count} records that it declares`)
+    } catch (error) {
+      // The stack ran out.
+      if (error instanceof RangeError) return damageAt(position, 'a record in it nests too deeply', 'LIMIT_EXCEEDED')
+      throw error
+    }
+  }
+
+  /** Returns where the last record ends, or a fault. */
+  private findBounds(bytes: Buffer, count: number): number {
+    if (this.bounds.length <= count) this.bounds = new Int32Array(count + 1024)
+    const { bounds, skip } = this
+    const end = bytes.length
+    beginEvent()
+    let at = 0
+    for (let index = 1; index <= count && at >= 0; index++) {
+      at = skip(bytes, at, end, 0)
+      bounds[index] = at
+    }
+    return at
+  }
+}

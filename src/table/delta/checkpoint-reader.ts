@@ -1,0 +1,159 @@
+import { setImmediate as pause } from 'node:timers/promises'
+import { type FileMetaData, parquetMetadata, parquetSchema, type RowGroup, type SchemaTree } from 'hyparquet'
+import { getMaxDefinitionLevel, getTreePath } from 'hyparquet/src/schema.js'
+import type { Store } from '../../store/store.ts'
+import { type Action, checkAction, DamagedLogError, MissingLogFile, V2CheckpointError } from './actions.ts'
+import { CHECKSUM_KEY, hasRightChecksum } from './checkpoint-checksum.ts'
+import { type Column, ColumnCursor } from './checkpoint-pages.ts'
+import { CHECKPOINT_LAYOUT, CHECKPOINT_WRITER, type Layout } from './checkpoint-schema.ts'
+import { ParsedStats } from './parsed-stats.ts'
+
+type Struct = Record<string, unknown>
+
+const LAYOUT: Layout = { ...CHECKPOINT_LAYOUT, checkpointMetadata: { version: 'long' } }
+
+/** For each kind of action, a field that it always has. Where that is null, its other columns are not decoded. */
+const KEY_FIELDS = {
+  checkpointMetadata: 'version',
+  protocol: 'minReaderVersion',
+  metaData: 'id',
+  txn: 'appId',
+  add: 'path',
+  remove: 'path',
+}
+type Kind = keyof typeof KEY_FIELDS
+
+const ROWS_AT_ONCE = 4096
+const text = new TextDecoder('utf-8', { ignoreBOM: true })
+
+/** A classic checkpoint, or one of its parts. */
+export interface CheckpointFile {
+  rows: number
+  /** Whether Sluice wrote it. */
+  isOwn: boolean
+  /** The actions of these kinds, a few at a time. */
+  read(kinds: Kind[]): AsyncGenerator<Action[]>
+}
+
+export async function openCheckpoint(store: Store, path: string): Promise<CheckpointFile> {
+  const bytes = await store.get(path)
+  if (!bytes) throw new MissingLogFile(store.url, path)
+  function guarded<T>(decode: () => T): T {
+    try {
+      return decode()
+    } catch (error) {
+      throw new DamagedLogError(store.url, path, error)
+    }
+  }
+  const metadata = guarded(() => readFooter(bytes))
+  const schema = guarded(() => parquetSchema(metadata))
+  return {
+    rows: Number(metadata.num_rows),
+    isOwn: metadata.created_by === CHECKPOINT_WRITER,
+    async *read(kinds) {
+      for (const group of metadata.row_groups) {
+        const read = guarded(() => groupReader(bytes, schema, group, ['checkpointMetadata', ...kinds]))
+        for (let start = 0, rows = Number(group.num_rows); start < rows; start += ROWS_AT_ONCE) {
+          const actions = guarded(() => read(start, Math.min(start + ROWS_AT_ONCE, rows)))
+          // A V2 checkpoint may have a classic name.
+          if (actions.some((action) => 'checkpointMetadata' in action)) throw new V2CheckpointError(store.url, path)
+          yield actions
+          if (metadata.num_rows > ROWS_AT_ONCE) await pause()
+        }
+      }
+    },
+  }
+}
+
+function readFooter(file: Buffer): FileMetaData {
+  const TRAILER = 8
+  const footer = file.subarray(-(file.readUInt32LE(file.length - TRAILER) + TRAILER))
+  const metadata = parquetMetadata(new Uint8Array(footer).buffer)
+  // Another engine that rewrites the file may keep the key.
+  const isSigned =
+    metadata.created_by === CHECKPOINT_WRITER && metadata.key_value_metadata?.some(({ key }) => key === CHECKSUM_KEY)
+  if (isSigned && !hasRightChecksum(file)) throw new Error('its checksum is wrong')
+  return metadata
+}
+
+/** Returns a function that reads the actions in a range of the group's rows. The ranges must ascend. */
+function groupReader(file: Buffer, schema: SchemaTree, group: RowGroup, kinds: Kind[]) {
+  const readers = kinds.map((kind) => {
+    const columns = group.columns.flatMap(({ meta_data: chunk }) => {
+      if (chunk?.path_in_schema[0] !== kind) return []
+      const schemaPath = getTreePath(schema, chunk.path_in_schema)
+      return { path: chunk.path_in_schema, schemaPath, cursor: new ColumnCursor(file, chunk, schemaPath) }
+    })
+    const key = columns.find(({ path }) => path[1] === KEY_FIELDS[kind])
+    return { key, others: columns.filter((column) => column !== key), parsedStats: new ParsedStats(columns) }
+  })
+  return (start: number, end: number): Action[] =>
+    readers.flatMap(({ key, others, parsedStats }) => {
+      const slice: Slice = { start, end, rows: new Map(), keys: [] }
+      if (key) readColumn(key, slice)
+      if (slice.rows.size === 0) return []
+      for (const column of others) readColumn(column, slice)
+      parsedStats.fillIn(slice.rows, start, end)
+      for (const action of slice.rows.values()) checkAction(action)
+      return [...slice.rows.values()]
+    })
+}
+
+interface Slice {
+  start: number
+  end: number
+  rows: Map<number, Struct>
+  /** A map's keys wait here for its values, which are the next column. */
+  keys: string[]
+}
+
+/** Sets one field of each row that has it. */
+function readColumn({ path, schemaPath, cursor }: Column, { start, end, rows, keys }: Slice): void {
+  let kind: Layout[string] = LAYOUT
+  let depth = 0
+  for (; typeof kind === 'object'; depth++) {
+    if (!Object.hasOwn(kind, path[depth])) return
+    kind = kind[path[depth]]
+  }
+  const parents = path.slice(0, depth - 1)
+  const name = path[depth - 1]
+  const structAt = (row: number) => {
+    if (!rows.has(row)) rows.set(row, {})
+    let struct = rows.get(row) as Struct
+    for (const parent of parents) {
+      struct[parent] ??= {}
+      struct = struct[parent] as Struct
+    }
+    return struct
+  }
+  const present = getMaxDefinitionLevel(schemaPath.slice(0, depth + 1))
+
+  if (kind === 'strings') {
+    cursor.read(start, end, present, (row, level, value) => {
+      const struct = structAt(row)
+      struct[name] ??= []
+      if (level > present) (struct[name] as unknown[]).push(plainValue(value))
+    })
+  } else if (kind !== 'map') {
+    cursor.read(start, end, present, (row, _level, value) => {
+      structAt(row)[name] = plainValue(value)
+    })
+  } else if (schemaPath[schemaPath.length - 2].children[0] === schemaPath[schemaPath.length - 1]) {
+    keys.length = 0
+    cursor.read(start, end, present + 1, (_row, _level, key) => keys.push(plainValue(key) as string))
+  } else {
+    let next = 0
+    cursor.read(start, end, present, (row, level, value) => {
+      const struct = structAt(row)
+      struct[name] ??= {}
+      // An assignment would lose a key named __proto__.
+      const property = { value: plainValue(value), enumerable: true, writable: true, configurable: true }
+      if (level > present) Object.defineProperty(struct[name], keys[next++], property)
+    })
+  }
+}
+
+function plainValue(value: unknown): unknown {
+  if (value instanceof Uint8Array) return text.decode(value)
+  return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value
+}

@@ -1,0 +1,129 @@
+import { mapLimited } from '../../core/concurrency.ts'
+import type { Log } from '../../core/log.ts'
+import type { Store } from '../../store/store.ts'
+import { LAST_COMMIT_MARK } from '../marks.ts'
+import { MissingLogFile } from './actions.ts'
+import { COPIES, readCopy } from './commit-copies.ts'
+import { type CommitPrint, isUnchanged } from './commit-print.ts'
+import { commitPath, listRecentLog, readHint } from './log-files.ts'
+import { MARK_RETENTION } from './protocol.ts'
+import { Replay, replayLog } from './replay.ts'
+import type { Snapshot } from './snapshot.ts'
+
+const READS_AT_ONCE = 16
+
+/** Keeps a snapshot abreast of the log. Calls of `refresh` and `accept` must not overlap. */
+export class LogReader {
+  private replay: Replay
+  private isStale = true
+  /** The version up to which other engines' commits are known not to have overwritten Sluice's newest. */
+  private comparedThrough = -1
+
+  constructor(
+    private readonly store: Store,
+    private readonly log: Log,
+  ) {
+    this.replay = new Replay(store)
+  }
+
+  get snapshot(): Snapshot {
+    return this.replay.snapshot
+  }
+
+  /** The commit at the snapshot's version. */
+  get head(): CommitPrint | null {
+    return this.replay.head
+  }
+
+  /** Sluice's commits that readers of the newest version depend on, oldest first. */
+  get ownCommits(): CommitPrint[] {
+    return this.replay.own
+  }
+
+  async refresh(): Promise<void> {
+    const { history, hasLostMarks } = this.snapshot
+    // A file that was put back from a backup shows in no new commit.
+    const mustLoad = this.isStale || hasLostMarks || history.broken.size > 0
+    if (mustLoad || !(await this.catchUp()) || this.isStale) await this.load()
+    await this.compareWithCopies()
+  }
+
+  /** Takes the commit that follows the snapshot. */
+  async accept(bytes: Buffer): Promise<void> {
+    const expiredMarks = MARK_RETENTION in this.snapshot.properties
+    await this.replay.take(bytes)
+    // What other readers see now depends on the checkpoints that were written meanwhile.
+    if (expiredMarks && !(MARK_RETENTION in this.snapshot.properties)) this.isStale = true
+  }
+
+  /** Whether the log still has these commits as they were read. If not, the next refresh reads it afresh. */
+  async verify(commits: CommitPrint[]): Promise<boolean> {
+    const isSound = (await mapLimited(commits, READS_AT_ONCE, (each) => isUnchanged(this.store, each))).every(Boolean)
+    this.isStale ||= !isSound
+    return isSound
+  }
+
+  noteCheckpoint(version: number): void {
+    const { snapshot, replay } = this
+    if (version <= snapshot.checkpointVersion) return
+    snapshot.checkpointVersion = version
+    snapshot.actionsSinceCheckpoint = 0
+    replay.own = replay.own.filter((commit) => commit.version > version)
+  }
+
+  /** False if reading on from the snapshot cannot be trusted: the log was cleaned up past it, or replaced. */
+  private async catchUp(): Promise<boolean> {
+    const { store, snapshot } = this
+    const start = snapshot.version
+    if (!this.head) return false
+    const [hint, first] = await Promise.all([readHint(store), store.get(commitPath(start + 1))])
+    for (let next = first; ; next = await store.get(commitPath(snapshot.version + 1))) {
+      // The head shows that this is still the same log. And as clean-up deletes the oldest first, a commit that is
+      // missing after a head that is still there was never written.
+      const needsProof = snapshot.version === start || !next
+      if (needsProof && !(await isUnchanged(store, this.head))) return false
+      if (!next) break
+      await this.accept(next)
+    }
+    if (hint > snapshot.version) return false
+    // The hint may name the very checkpoint that could not be read.
+    if (!snapshot.needsCheckpoint) this.noteCheckpoint(hint)
+    return true
+  }
+
+  private async load(): Promise<void> {
+    const { store, log, snapshot: before } = this
+    const read = async () => replayLog(store, await listRecentLog(store))
+    // Clean-up may have deleted a listed file; it has then left a newer checkpoint.
+    const { replay, skipped } = await read().catch((error) =>
+      error instanceof MissingLogFile ? read() : Promise.reject(error),
+    )
+    const { snapshot } = replay
+    snapshot.needsCheckpoint = skipped !== undefined
+    if (skipped && !before.needsCheckpoint)
+      log.warn(
+        { table: store.url, error: skipped.message },
+        'read the table from earlier log files than its checkpoint',
+      )
+    if (snapshot.version < before.version) {
+      const fields = { table: store.url, from: before.version, to: snapshot.version }
+      log.warn(fields, "the table's log has gone back, as after a restore from a backup; going on from what it holds")
+    }
+    this.replay = replay
+    this.isStale = false
+    this.comparedThrough = -1
+  }
+
+  /** No later commit tells of Sluice's newest, so only its copy shows that another engine has written over it. */
+  private async compareWithCopies(): Promise<void> {
+    const { snapshot, store } = this
+    const { foreign, broken } = snapshot.history
+    const previous = snapshot.mark(LAST_COMMIT_MARK)
+    const versions = [...foreign].filter((version) => version > this.comparedThrough).slice(0, COPIES)
+    for (const copy of await Promise.all(versions.map((version) => readCopy(store, version)))) {
+      if (copy && copy.tableId === snapshot.metadata?.id && copy.previous === previous && foreign.has(copy.version))
+        broken.set(copy.version, 'overwritten')
+    }
+    this.comparedThrough = snapshot.version
+  }
+}

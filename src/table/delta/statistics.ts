@@ -1,0 +1,105 @@
+import { DAY } from '../../core/clock.ts'
+import { decimalText } from '../../engine/decimal-text.ts'
+import type { Bound, ColumnStats, FileStats } from '../../engine/stats.ts'
+import { decimalOf, type ScalarType } from '../../engine/types.ts'
+
+const INDEXED_COLUMNS = 32
+const STRING_CHARACTERS = 32
+const FIRST_MILLISECOND = Date.parse('0001-01-01T00:00:00.000Z')
+const LAST_MILLISECOND = Date.parse('9999-12-31T23:59:59.999Z')
+
+type Side = 'min' | 'max'
+type Tree = Map<string, Tree | string>
+
+/** The `stats` of an add action. Readers skip files by them, so a bound may be loose but never too tight. */
+export function statsJson({ rows, columns }: FileStats, partitionColumns: string[]): string {
+  const indexed = columns
+    .filter(({ path }) => !partitionColumns.includes(path[0]))
+    .filter(({ path }, index) => index < INDEXED_COLUMNS || (path.length === 1 && path[0].startsWith('_')))
+  return encodeStats(rows, indexed)
+}
+
+/** Other engines may know a column's bounds and not its nulls. */
+export type KnownStats = Omit<ColumnStats, 'nullCount'> & { nullCount?: number }
+
+export function encodeStats(rows: number, columns: KnownStats[]): string {
+  const minValues: Tree = new Map()
+  const maxValues: Tree = new Map()
+  const nullCount: Tree = new Map()
+  for (const column of columns) {
+    if (column.nullCount !== undefined) insert(nullCount, column.path, String(column.nullCount))
+    const min = boundJson(column, 'min')
+    const max = boundJson(column, 'max')
+    if (min === undefined || max === undefined) continue
+    insert(minValues, column.path, min)
+    insert(maxValues, column.path, max)
+  }
+  return `{"numRecords":${rows},"minValues":${json(minValues)},"maxValues":${json(maxValues)},"nullCount":${json(nullCount)}}`
+}
+
+function insert(tree: Tree, path: string[], value: string, depth = 0): void {
+  const name = path[depth]
+  const isLast = depth === path.length - 1
+  if (!tree.has(name)) tree.set(name, isLast ? value : new Map())
+  if (!isLast) insert(tree.get(name) as Tree, path, value, depth + 1)
+}
+
+/** Leaves are JSON text already, so that longs and decimals never pass through a double. */
+function json(tree: Tree | string): string {
+  if (typeof tree === 'string') return tree
+  const members: string[] = []
+  for (const [name, child] of tree) members.push(`${JSON.stringify(name)}:${json(child)}`)
+  return `{${members.join(',')}}`
+}
+
+function boundJson(column: KnownStats, side: Side): string | undefined {
+  const bound = column[side]
+  if (bound === undefined) return undefined
+  switch (column.type) {
+    case 'binary':
+      return undefined
+    case 'string':
+      return JSON.stringify(stringBound(bound as Uint8Array, side))
+    case 'float':
+    case 'double':
+      // Some readers order -0 below 0 and some do not.
+      if (bound === 0) return side === 'min' ? '-0.0' : '0.0'
+      return Number.isFinite(bound) ? (bound as number).toExponential() : undefined
+    case 'date':
+      return JSON.stringify(isoTime((bound as number) * DAY)?.slice(0, 10))
+    case 'timestamp':
+      return JSON.stringify(isoTime(roundOutwards(bound as bigint, side)))
+    case 'timestamp_ntz':
+      return JSON.stringify(isoTime(roundOutwards(bound as bigint, side))?.slice(0, -1))
+    default:
+      return exactText(bound, column.type)
+  }
+}
+
+function stringBound(bytes: Uint8Array, side: Side): string | undefined {
+  const text = Buffer.from(bytes).toString()
+  if (text.length <= STRING_CHARACTERS) return text
+  const characters = [...text]
+  const kept = characters.slice(0, STRING_CHARACTERS)
+  if (side === 'min' || kept.length === characters.length) return kept.join('')
+  // A prefix is no upper bound until one of its characters is raised. Raising these two gives no character.
+  const last = kept.findLastIndex((character) => character !== '\u{10FFFF}' && character !== '\uD7FF')
+  if (last < 0) return undefined
+  return kept.slice(0, last).join('') + String.fromCodePoint((kept[last].codePointAt(0) as number) + 1)
+}
+
+/** Statistics hold milliseconds, and not every reader allows for a maximum that was rounded down. */
+function roundOutwards(micros: bigint, side: Side): number {
+  const rest = micros % 1000n
+  const step = side === 'min' ? -Number(rest < 0n) : Number(rest > 0n)
+  return Number(micros / 1000n) + step
+}
+
+function isoTime(millis: number): string | undefined {
+  return millis >= FIRST_MILLISECOND && millis <= LAST_MILLISECOND ? new Date(millis).toISOString() : undefined
+}
+
+function exactText(bound: Bound, type: ScalarType): string {
+  const scale = decimalOf(type)?.scale
+  return scale ? decimalText(bound as bigint, scale) : String(bound)
+}

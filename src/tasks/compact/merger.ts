@@ -1,0 +1,163 @@
+import type { Compress, Compression } from '../../core/codecs/compress.ts'
+import { messageOf } from '../../core/errors.ts'
+import { sumOf } from '../../core/sum.ts'
+import { BytesColumn } from '../../engine/bytes-column.ts'
+import type { Column } from '../../engine/column.ts'
+import { FixedColumn } from '../../engine/fixed-column.ts'
+import { RowBuffer } from '../../engine/row-buffer.ts'
+import { type StructType, structOf } from '../../engine/types.ts'
+import { readFooter, type StoredGroup } from '../../parquet/read/footer.ts'
+import { type LeafSource, leafSources } from '../../parquet/read/leaf-sources.ts'
+import { prepareToRead, readLeaf } from '../../parquet/read/pages.ts'
+import { ColumnTooLarge } from '../../parquet/read/values.ts'
+import { type Chunk, encodeChunk } from '../../parquet/write/chunk.ts'
+import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
+import { WRITER } from '../../parquet/write/footer.ts'
+import type { RowGroup } from '../../parquet/write/row-groups.ts'
+import { copiedChunk, joinedChunk } from './copied-chunk.ts'
+
+/** What a merged column should take once decoded. They are decoded one at a time, so the widest sets the memory. */
+export const COLUMN_BYTES = 32 << 20
+
+/** Pages below this size would slow readers down. */
+const KEPT_PAGE_BYTES = 4 << 10
+/** This share of the inputs shows whether encoding a column anew would shrink it, to this share of its size. */
+const SAMPLE = 1 / 8
+const WORTH_ENCODING = 0.9
+/** Each small file may have a schema of its own. */
+const MOST_KEPT_SOURCES = 20_000
+
+/** A row group of a small file. */
+export interface Input extends StoredGroup {
+  path: string
+  sources: LeafSource[]
+  /** Only Sluice's own statistics are trusted, as others' leave NaNs out. */
+  isOwn: boolean
+}
+
+/** Why each of some files cannot be merged, by path. */
+export class UnreadableFiles extends Error {
+  constructor(readonly reasons: Map<string, string>) {
+    super('some files cannot be merged')
+  }
+}
+
+class TooManyInputs extends Error {
+  constructor(readonly fitting: number) {
+    super('a column of these row groups is too large')
+  }
+}
+
+export interface MergerOptions {
+  compression: Compression
+  compress: Compress
+  /** Called with the size of each piece of work that is done. */
+  pace(bytes: number): Promise<void>
+}
+
+/** Turns row groups of any of a table's schema versions into row groups of its newest. */
+export class Merger {
+  readonly format: FileFormat
+  private readonly buffer: RowBuffer
+  private readonly sourcesBySchema = new Map<string, LeafSource[]>()
+  private words = new Int32Array(0)
+  private lastBytes: BytesColumn | undefined
+
+  constructor(
+    schema: StructType,
+    private readonly partitionColumns: string[],
+    private readonly options: MergerOptions,
+  ) {
+    this.buffer = new RowBuffer(structOf(schema.fields.filter(({ name }) => !partitionColumns.includes(name))))
+    this.format = fileFormat(this.buffer, options.compression)
+  }
+
+  /** Throws if the footer already shows that the file cannot be merged. */
+  async inputsOf(path: string, file: Buffer): Promise<Input[]> {
+    const { elements, groups, writer } = readFooter(file)
+    const key = JSON.stringify(elements)
+    const sources = this.sourcesBySchema.get(key) ?? leafSources(this.buffer.tree, elements, this.partitionColumns)
+    if (this.sourcesBySchema.size * sources.length > MOST_KEPT_SOURCES) this.sourcesBySchema.clear()
+    this.sourcesBySchema.set(key, sources)
+    for (const group of groups) await prepareToRead(group)
+    return groups.filter(({ rows }) => rows > 0).map((group) => ({ ...group, path, sources, isOwn: writer === WRITER }))
+  }
+
+  /** One row group, unless its columns would take too much memory. Only one column is decoded at a time. */
+  async *merge(inputs: Input[]): AsyncIterable<RowGroup> {
+    const rows = sumOf(inputs, (input) => input.rows)
+    const chunks: Chunk[] = []
+    try {
+      for (const leaf of this.format.leaves.keys()) {
+        const chunk = (await this.copy(inputs, leaf)) ?? (await this.encode(inputs, leaf))
+        chunks.push(chunk)
+        await this.options.pace(chunk.size)
+      }
+    } catch (error) {
+      if (!(error instanceof TooManyInputs)) throw error
+      chunks.length = 0
+      // The first inputs may be larger than the rest.
+      const step = Math.max(error.fitting, Math.ceil(inputs.length / 32))
+      for (let at = 0; at < inputs.length; at += step) yield* this.merge(inputs.slice(at, at + step))
+      return
+    }
+    yield { partition: 0, rows, chunks }
+  }
+
+  /** Keeps the pages as they are: those of a lone row group, or of values that no dictionary would help. */
+  private async copy(inputs: Input[], leaf: number): Promise<Chunk | undefined> {
+    const { codec, leaves } = this.format
+    if (!inputs.every(({ isOwn, sources }) => isOwn && sources[leaf].element)) return undefined
+    const stored = inputs.map(({ sources, chunks }) => chunks[sources[leaf].column])
+    if (stored.some((chunk) => chunk.codec !== codec)) return undefined
+    if (stored.length === 1) return copiedChunk(stored[0], leaves[leaf].type)
+    if (stored.some(({ dictionarySize }) => dictionarySize > 0)) return undefined
+    if (sumOf(stored, (chunk) => chunk.uncompressedSize) < stored.length * KEPT_PAGE_BYTES) return undefined
+    const sampled = Math.floor(stored.length * SAMPLE)
+    if (sampled < 2) return undefined
+    const { size, dictionarySize } = await this.encode(inputs.slice(0, sampled), leaf)
+    const sizeNow = sumOf(stored.slice(0, sampled), ({ bytes }) => bytes.length)
+    if (dictionarySize > 0 || size < sizeNow * WORTH_ENCODING) return undefined
+    return joinedChunk(stored.map((chunk) => copiedChunk(chunk, leaves[leaf].type)))
+  }
+
+  private async encode(inputs: Input[], leaf: number): Promise<Chunk> {
+    const rows = sumOf(inputs, (input) => input.rows)
+    let column = this.emptyColumn(leaf, rows)
+    const reasons = new Map<string, string>()
+    let row = 0
+    for (const [index, input] of inputs.entries()) {
+      // No footer tells how large a dictionary's values become when they are written out.
+      const isPlain = column instanceof BytesColumn && !column.usesDictionary
+      if (isPlain && column.plainBytes > COLUMN_BYTES) throw new TooManyInputs(index)
+      try {
+        readLeaf(input, input.sources[leaf], column, row)
+      } catch (error) {
+        if (error instanceof ColumnTooLarge && index > 0) throw new TooManyInputs(index)
+        reasons.set(input.path, messageOf(error))
+        // What it has left in the column must not be blamed on the next file.
+        column = this.emptyColumn(leaf, rows)
+        row = 0
+        continue
+      }
+      row += input.rows
+    }
+    if (reasons.size > 0) throw new UnreadableFiles(reasons)
+    await this.options.pace(column.plainBytes)
+    return encodeChunk(column, rows, this.options.compress)
+  }
+
+  /** It has the last one's memory, as fresh memory costs page faults and collections. */
+  private emptyColumn(leaf: number, rows: number): Column {
+    const column = this.buffer.columns[leaf].emptyLike()
+    column.reserveRows(rows)
+    if (column instanceof FixedColumn) {
+      if (this.words.length < rows * column.width) this.words = new Int32Array(rows * column.width)
+      column.words = this.words
+    } else if (column instanceof BytesColumn) {
+      if (this.lastBytes) column.inherit(this.lastBytes)
+      this.lastBytes = column
+    }
+    return column
+  }
+}

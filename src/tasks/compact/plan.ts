@@ -1,0 +1,47 @@
+import { sumOf } from '../../core/sum.ts'
+import type { PartitionValues } from '../../engine/partitioner.ts'
+import { isAbsolute } from '../../store/paths.ts'
+import type { Table } from '../../table/table.ts'
+
+export const TARGET_BYTES = 128 << 20
+
+export interface SmallFile {
+  path: string
+  size: number
+}
+
+export interface PartitionPlan {
+  partitionValues: PartitionValues
+  /** Oldest first, so that neighbours in time stay neighbours and bounds stay tight. */
+  files: SmallFile[]
+  bytes: number
+}
+
+export interface CompactionPlan {
+  partitions: PartitionPlan[]
+  files: number
+  bytes: number
+}
+
+/** The partitions that have more than one file below half the target size. Reads nothing but the snapshot. */
+export function planCompaction(table: Table, targetBytes = TARGET_BYTES): CompactionPlan {
+  const small = [...table.files]
+    // A shallow clone names other tables' files by their absolute addresses.
+    .filter(([, { path, size }]) => size < targetBytes / 2 && !isAbsolute(path))
+    .sort(([, a], [, b]) => a.modificationTime - b.modificationTime)
+  const byValues = new Map<string, PartitionPlan>()
+  for (const [path, { size, partitionValues }] of small) {
+    const values = table.partitionColumns.map((name) => [name, partitionValues?.[name] || null] as const)
+    const key = JSON.stringify(values)
+    const partition = byValues.get(key) ?? { partitionValues: Object.fromEntries(values), files: [], bytes: 0 }
+    partition.files.push({ path, size })
+    partition.bytes += size
+    byValues.set(key, partition)
+  }
+  const partitions = [...byValues.values()].filter(({ files }) => files.length > 1)
+  return {
+    partitions,
+    files: sumOf(partitions, ({ files }) => files.length),
+    bytes: sumOf(partitions, ({ bytes }) => bytes),
+  }
+}

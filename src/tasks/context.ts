@@ -1,0 +1,50 @@
+import type { Config, DatasetConfig } from '../config/load.ts'
+import { MAINTENANCE_DEFAULTS } from '../config/schema/maintenance.ts'
+import { type Capacity, soleCapacity } from '../core/capacity/capacity.ts'
+import { systemClock } from '../core/clock.ts'
+import { type Log, silentLog } from '../core/log.ts'
+import { openStore } from '../store/open.ts'
+import { type Store, withReserve } from '../store/store.ts'
+import { Table } from '../table/table.ts'
+import { type TaskNode, thisNode } from './node.ts'
+import { Recurrence } from './recurrence.ts'
+
+/** What a node needs to deal with tasks. */
+export interface TaskContext extends TaskNode {
+  config: Config
+  store: Store
+  capacity: Capacity
+}
+
+/** Which tables an operation on tasks is about. */
+export interface TaskScope {
+  /** A dataset as the config names it, or one of its tables. */
+  dataset?: string
+  log?: Log
+}
+
+export async function commandContext(config: Config, { log = silentLog }: TaskScope): Promise<TaskContext> {
+  const store = await openStore(config.store.url, config.store)
+  return { config, store, log, node: thisNode, clock: systemClock, capacity: soleCapacity() }
+}
+
+/** For work that must go on when the disk is full, as it makes room. */
+export const freeingSpace = (context: TaskContext): TaskContext => ({
+  ...context,
+  store: withReserve(context.store, 'freeing'),
+})
+
+export const openTable = (context: TaskContext, name: string) => Table.open(context.store.child(name), context)
+
+/** Also where the daemon's runs are off, for the commands. */
+export function settingsOf({ maintenance }: DatasetConfig) {
+  const { compact, vacuum } = maintenance || MAINTENANCE_DEFAULTS
+  return { compact: compact || MAINTENANCE_DEFAULTS.compact, vacuum: vacuum || MAINTENANCE_DEFAULTS.vacuum }
+}
+
+export function recurrencesOf(table: string, { maintenance }: DatasetConfig): Recurrence[] {
+  return (['compact', 'vacuum'] as const).flatMap((kind) => {
+    const settings = maintenance ? maintenance[kind] : false
+    return settings ? new Recurrence(table, kind, settings.every) : []
+  })
+}

@@ -1,0 +1,173 @@
+import type { NonRecoverableEventError } from '../../core/errors.ts'
+import { type Event, eventId } from '../../core/event.ts'
+import { type Slice, SPAN, VALUE_LENGTH } from '../../core/slice.ts'
+import { GivenFraming, lacksSchema } from '../../formats/avro/given-framing.ts'
+import { LIMITS } from '../../formats/avro/limits.ts'
+import { type CauseGroup, CauseGroups } from '../../letters/cause-groups.ts'
+import { causeJson } from '../../letters/encoder.ts'
+import { withBytesOf } from '../../letters/large-letter.ts'
+import type { LetterRun } from '../../letters/read.ts'
+import type { Fate } from '../../letters/rewrite.ts'
+import { slicesOfEvents, slicesOfLetters } from '../../letters/slices.ts'
+import type { StoredLetter } from '../../letters/stored-letter.ts'
+import type { WithProblems } from '../../letters/unreadable.ts'
+import type { SinkOptions } from '../../sink/options.ts'
+import { FencedError } from '../../sink/rows/fenced.ts'
+import { type RowOptions, RowWriter } from '../../sink/rows/row-writer.ts'
+import type { Change, Table } from '../../table/table.ts'
+import { checkBypass, type Remedies, replayRows } from './replay-rows.ts'
+import { mend } from './transform.ts'
+
+export interface ReplayCounts {
+  /** The letters that the filter found. Each is also counted as one of the other four. */
+  matched: number
+  /** Now rows. */
+  landed: number
+  /** Still letters, with one more attempt. */
+  failed: number
+  /** Tombstones, in a dataset that skips them. */
+  skipped: number
+  /** Left as they were, because the transform returned null. */
+  untried: number
+}
+
+export interface ReplayReport extends ReplayCounts, WithProblems {
+  /** Why letters failed this time. */
+  failures: CauseGroup[]
+}
+
+type Outcome = 'replayed' | 'skipped' | NonRecoverableEventError
+
+/** Tells replays from the dataset's other writers. */
+const SLOT = 'replay'
+
+/** Offers letters to the writer that the sink uses, and says what becomes of each. */
+export class Replayer {
+  private rows: RowWriter | undefined
+  private readonly options: RowOptions
+  private failures = new CauseGroups()
+
+  constructor(
+    private readonly table: Table,
+    private readonly sink: SinkOptions,
+    private readonly remedies: Remedies,
+    private readonly isPreview = false,
+  ) {
+    this.options = replayRows(sink.rows, remedies)
+  }
+
+  /** Opening also delivers the rows of a `{record}` dataset whose writer died right after its commit. */
+  async open(): Promise<RowWriter> {
+    this.rows ??= await RowWriter.open(this.table, this.options, SLOT)
+    return this.rows
+  }
+
+  async judge(run: LetterRun, report: ReplayReport): Promise<(Fate | undefined)[] | undefined> {
+    const { clock, capacity, rows } = this.sink
+    checkBypass(rows, this.remedies)
+    await capacity.turns.take(run.topic)
+    const startedAt = clock.now()
+    // A byte past the limit fails as any number would, so only a transform needs more.
+    const most = this.remedies.transform ? Infinity : LIMITS.eventBytes + 1
+    const { tried, outcomes } = await withBytesOf(run.letters, () => this.offer(run), most)
+
+    if (this.failures.groups !== report.failures) this.failures = new CauseGroups(report.failures)
+    const failedAgain = this.failureNoter(run, startedAt)
+    let next = 0
+    report.matched += run.letters.length
+    const fates = run.letters.map((letter) => {
+      const outcome = letter === tried[next] ? outcomes[next++] : undefined
+      if (typeof outcome === 'object') {
+        report.failed++
+        return failedAgain(letter, outcome)
+      }
+      report[outcome === 'replayed' ? 'landed' : (outcome ?? 'untried')]++
+      return outcome
+    })
+    return tried.length > 0 ? fates : undefined
+  }
+
+  async commit(letters: () => Promise<Change>): Promise<'landed' | 'fenced'> {
+    try {
+      const { rows, files } = await (await this.open()).commit(letters)
+      this.sink.log.info({ version: this.table.version, rows, files }, 'replayed')
+      return 'landed'
+    } catch (error) {
+      if (error instanceof FencedError) return 'fenced'
+      throw error
+    }
+  }
+
+  /** Drops the rows that are not committed. */
+  async rollBack(): Promise<void> {
+    const { rows } = this
+    this.rows = undefined
+    await rows?.discard()
+  }
+
+  private async offer(run: LetterRun): Promise<{ tried: StoredLetter[]; outcomes: Outcome[] }> {
+    const { tried, slices } = await this.prepare(run)
+    const { framing } = this.options
+    const outcomes: Outcome[] = []
+    for (const slice of slices) {
+      const first = outcomes.length
+      if (framing instanceof GivenFraming) framing.lacksSchema = (index) => lacksSchema(tried[first + index])
+      await this.write(slice, run.epoch, outcomes)
+      this.sink.capacity.turns.charge(run.topic, slice.bytes.length)
+    }
+    return { tried, outcomes }
+  }
+
+  private async prepare(run: LetterRun): Promise<{ tried: StoredLetter[]; slices: Slice[] }> {
+    const { transform } = this.remedies
+    if (!transform) return { tried: run.letters, slices: slicesOfLetters(run, run.letters) }
+    const tried: StoredLetter[] = []
+    const events: Event[] = []
+    for (const letter of run.letters) {
+      const event = await mend(transform, letter)
+      if (!event) continue
+      tried.push(letter)
+      events.push(event)
+    }
+    return { tried, slices: slicesOfEvents(run, events) }
+  }
+
+  private async write(slice: Slice, epoch: number, outcomes: Outcome[]): Promise<void> {
+    const rows = await this.open()
+    for (let at = 0; at < slice.count; ) {
+      const written = await rows.write(slice, at, slice.count, epoch, Infinity)
+      for (; at < written.at; at++)
+        outcomes.push(written.skipped > 0 && slice.spans[at * SPAN + VALUE_LENGTH] < 0 ? 'skipped' : 'replayed')
+      const cause = written.need ? await written.need() : written.cause
+      if (!cause || (this.remedies.trims && trim(slice, at, cause))) continue
+      outcomes.push(cause)
+      at++
+    }
+  }
+
+  private failureNoter({ topic, partition, epoch }: LetterRun, startedAt: number) {
+    const { node, clock } = this.sink
+    const times = { startedAt: new Date(startedAt).toISOString(), finishedAt: new Date(clock.now()).toISOString() }
+    // A letter's cause tells of its own bytes and schema, which a wrong guess at a remedy must not hide.
+    const isGuess = Boolean(this.remedies.transform ?? this.remedies.trims ?? this.options.framing)
+    let last = { error: '', attempt: '' }
+    return (letter: StoredLetter, cause: NonRecoverableEventError): Fate => {
+      const { timestamp, offset } = letter
+      const keepsCause = isGuess || cause.kind === 'parser-takes-no-files'
+      const digest = { fault: cause, count: 1, earliest: timestamp ?? Infinity, latest: timestamp ?? -Infinity }
+      const example = () => eventId({ topic, partition, offset: BigInt(offset), epoch })
+      this.failures.add(topic, digest, example, keepsCause || this.isPreview ? letter.fault : undefined)
+      const error = cause.path ? `${cause.path}: ${cause.message}` : cause.message
+      if (error !== last.error || !last.attempt) last = { error, attempt: JSON.stringify({ node, ...times, error }) }
+      return { line: letter.failedAgain(last.attempt, keepsCause ? undefined : causeJson(cause)) }
+    }
+  }
+}
+
+/** Ends a value where its last field does. Returns false if bytes that are left over are not its fault. */
+function trim({ spans }: Slice, index: number, { kind, byte }: NonRecoverableEventError): boolean {
+  const at = index * SPAN + VALUE_LENGTH
+  if (kind !== 'bytes-left-over' || byte === undefined || byte >= spans[at]) return false
+  spans[at] = byte
+  return true
+}

@@ -1,0 +1,74 @@
+import { messageOf, SluiceError } from '../../core/errors.ts'
+import { type Event, eventId, type Header } from '../../core/event.ts'
+import { MAX_HEADERS } from '../../core/slice.ts'
+import { LIMITS } from '../../formats/avro/limits.ts'
+import type { Letter } from '../../letters/letter.ts'
+import type { StoredLetter } from '../../letters/stored-letter.ts'
+
+/** What a transform leaves out stays as it was. An event's position cannot be changed. */
+export interface MendedEvent {
+  timestamp?: number | null
+  key?: Uint8Array | null
+  value?: Uint8Array | null
+  headers?: { key: string; rawKey?: Uint8Array; value: Uint8Array | null }[]
+}
+
+/** Mends a letter's event before it is replayed. Null leaves the letter untried; a throw ends the replay. */
+export type LetterTransform = (
+  event: Event,
+  cause: Letter['cause'],
+) => MendedEvent | null | PromiseLike<MendedEvent | null>
+
+export async function mend(transform: LetterTransform, letter: StoredLetter): Promise<Event | null> {
+  const given = letter.event()
+  const { topic, partition, offset, epoch } = given
+  let hasReturned = false
+  try {
+    const mended = await transform(given, letter.cause)
+    hasReturned = true
+    if (mended === null) return null
+    if (typeof mended !== 'object' || mended instanceof Uint8Array)
+      throw new Error('it must return an event, as in { ...event, value }, or null to leave the letter as it is')
+    if ('schema' in mended || 'body' in mended)
+      throw new Error("it must return the event's bytes as its value, with no schema: the dataset's parser reads them")
+    const { timestamp = given.timestamp, key = given.key, value = given.value, headers = given.headers } = mended
+    if (timestamp !== null && !Number.isSafeInteger(timestamp))
+      throw new Error('the timestamp must be whole milliseconds or null')
+    const parts = { key: partOf(key, 'the key'), value: partOf(value, 'the value'), headers: headers.map(headerOf) }
+    const moreHeaders = headers.length >= MAX_HEADERS ? given.moreHeaders : undefined
+    return { topic, partition, offset, epoch, timestamp, ...parts, moreHeaders }
+  } catch (error) {
+    const id = eventId({ topic, partition, offset, epoch })
+    const place = hasReturned ? undefined : thrownAt(error)
+    const reason = `${messageOf(error)}${place ? ` (${place})` : ''}`
+    throw new SluiceError('TRANSFORM_FAILED', `the transform failed on ${id}, and no letter was changed: ${reason}`, {
+      cause: error,
+    })
+  }
+}
+
+/** The innermost file and line of the stack that are not Node's own. */
+function thrownAt(error: unknown): string | undefined {
+  const frame = /^ +at (?!.*\bnode:).*[/\\]([^/\\?]+)(?:\?\w+)?:(\d+):\d+\)?$/m.exec(
+    error instanceof Error && typeof error.stack === 'string' ? error.stack : '',
+  )
+  return frame ? `${frame[1]}:${frame[2]}` : undefined
+}
+
+function headerOf({ key, rawKey, value }: NonNullable<MendedEvent['headers']>[number]): Header {
+  if (typeof key !== 'string') throw new Error("a header's key must be a string")
+  return { key, rawKey: rawKey && Buffer.from(rawKey), value: bytesOf(value, "a header's value") }
+}
+
+/** A byte past the limit fails as any number would, whatever the bytes are, so they need no copy. */
+const partOf = (bytes: unknown, what: string) =>
+  bytes instanceof Uint8Array && bytes.length > LIMITS.eventBytes
+    ? Buffer.from(bytes.buffer, bytes.byteOffset, LIMITS.eventBytes + 1)
+    : bytesOf(bytes, what)
+
+/** Copied, as the transform may use its buffer again. */
+function bytesOf(bytes: unknown, what: string): Buffer | null {
+  if (bytes === null) return null
+  if (bytes instanceof Uint8Array) return Buffer.from(bytes)
+  throw new Error(`${what} must be a Buffer or null`)
+}

@@ -1,0 +1,164 @@
+import { DAY } from '../../core/clock.ts'
+import { type PostedOutbox, readOutboxes } from '../../sink/rows/outbox.ts'
+import type { StoredObject } from '../../store/store.ts'
+import { fromLogPath, type RemoveFile } from '../../table/delta/actions.ts'
+import { decodeInSteps } from '../../table/delta/commit.ts'
+import { isCommit, readCommits, versionOf } from '../../table/delta/log-files.ts'
+import { raiseHorizon, writtenAt } from '../../table/horizon.ts'
+import { PathSet } from '../../table/path-set.ts'
+import { stampOf, type Table } from '../../table/table.ts'
+import { Verdicts } from './verdicts.ts'
+
+export interface Window {
+  now: number
+  /** What was removed, or written and never committed, after this time stays. */
+  cutoff: number
+}
+
+export interface Unneeded {
+  /** Taken out of the table by a commit. */
+  removed: StoredObject[]
+  /** Not in the log: never committed, or removed so long ago that it has been forgotten. */
+  orphans: StoredObject[]
+}
+
+/** How many files are judged at a time. The log's removals are read once for each such batch. */
+export const FILES_AT_ONCE = 200_000
+/** No horizon holds another engine back, so its files get Delta's usual week to be committed. */
+const FOREIGN_GRACE = 7 * DAY
+
+/** In the table's own folder, or in its partitions' folders. */
+const DATA_FILE = /^(?:[^/=]+=[^/]*\/)*part-[^/]+\.parquet$/
+/** The log, Sluice's side files, and what engines keep from readers. A partition's folder may start with `_` too. */
+const HIDDEN = /^[_.][^/=]*\/|(?:^|\/)[_.][^/]*$/
+
+/** Finds the data files that no version within retention holds. */
+export class DataFileSweep {
+  /**
+   * @param log the log's files
+   * @param home the table whose outboxes feed this one, if there is one
+   */
+  constructor(
+    private readonly table: Table,
+    private readonly log: StoredObject[],
+    private readonly window: Window,
+    private readonly home?: Table,
+  ) {}
+
+  /** A commit may still add one of the `orphans`, until `fenceOff` has had them. */
+  async *unneeded(): AsyncGenerator<Unneeded> {
+    for await (const batch of this.candidates()) {
+      const { removed, unknown } = await this.sortOut(batch)
+      const forgotten = await this.searchCommits(unknown)
+      yield { removed: removed.concat(forgotten.removed), orphans: forgotten.orphans }
+    }
+  }
+
+  /** Has every later commit of these files fenced, and returns those that did not land just before. */
+  async fenceOff(orphans: StoredObject[]): Promise<StoredObject[]> {
+    const { table, home } = this
+    const newest = orphans.reduce((latest, { path }) => Math.max(latest, stampOf(path) ?? -Infinity), -Infinity)
+    if (newest === -Infinity) return orphans
+    for (const each of home ? [home, table] : [table]) await raiseHorizon(each, newest)
+    const { removed, unknown } = await this.sortOut(orphans)
+    return removed.concat(unknown)
+  }
+
+  /** The table's files without those that are plainly needed, which may be too many to hold. */
+  private async *candidates(): AsyncGenerator<StoredObject[]> {
+    const { table, window } = this
+    const recent = new PathSet()
+    for await (const removals of table.removals()) {
+      for (const { path, deletionTimestamp = 0 } of removals)
+        if (deletionTimestamp > window.cutoff && deletionTimestamp <= window.now) recent.add(fromLogPath(path))
+    }
+    let batch: StoredObject[] = []
+    for await (const page of table.store.listPages('')) {
+      for (const file of page)
+        if (!HIDDEN.test(file.path) && !table.files.has(file.path) && !recent.has(file.path)) batch.push(file)
+      if (batch.length < FILES_AT_ONCE) continue
+      yield batch
+      batch = []
+    }
+    if (batch.length > 0) yield batch
+  }
+
+  /** Goes by the table as it is now, after the files were listed. What it does not name at all is `unknown`. */
+  private async sortOut(files: StoredObject[]) {
+    const { table, home, window } = this
+    // The outboxes come first: what has left them since is in the table by the time that it is refreshed.
+    const outboxes = home ? await outboxesOf(home) : []
+    await table.refresh()
+    table.assertWritable()
+    const unapplied = outboxes.flatMap(({ outbox, isAppliedTo }) => (isAppliedTo(table) ? [] : outbox))
+    const verdicts = new Verdicts(files)
+    for (const { add } of unapplied) for (const { path } of add) verdicts.keep(path)
+    for (const path of table.files.keys()) verdicts.keep(path)
+    for await (const removals of table.removals()) {
+      // Only its commit tells the time of a removal that is dated in the future.
+      for (const { path, deletionTimestamp: time = 0 } of removals)
+        if (time <= window.now) verdicts.noteRemoval(path, time > window.cutoff)
+    }
+    return verdicts.result()
+  }
+
+  /**
+   * Checkpoints forget removals: after the table's own retention, or all at once when a clock is ahead. Only the
+   * commits then tell which files were removed lately, and which of those that Sluice would never name were the table's.
+   */
+  private async searchCommits(unknown: StoredObject[]): Promise<Unneeded> {
+    const { now, cutoff } = this.window
+    const files = unknown.filter((file) => !this.isWrittenForTable(file) || this.isOld(file))
+    const since = files.every((file) => this.isWrittenForTable(file)) ? cutoff : -Infinity
+    const verdicts = new Verdicts(files)
+    for await (const { removals, committedAt } of files.length > 0 ? this.commitsSince(since) : []) {
+      for (const { path, deletionTimestamp: time = committedAt } of removals) {
+        const isRecent = (time <= now ? time : committedAt) > cutoff
+        verdicts.noteRemoval(path, isRecent)
+      }
+    }
+    const { removed, unknown: rest } = verdicts.result()
+    return { removed, orphans: this.mayHaveStrayWriter ? [] : rest.filter((file) => this.isWrittenForTable(file)) }
+  }
+
+  private async *commitsSince(time: number): AsyncGenerator<{ removals: RemoveFile[]; committedAt: number }> {
+    const { store } = this.table
+    const entries = this.log.filter(({ path, modifiedAt }) => isCommit(path) && modifiedAt > time)
+    const sizes = new Map(entries.map(({ path, size }) => [versionOf(path), size]))
+    let next = 0
+    for await (const [version, bytes] of readCommits(store, [...sizes.keys()], sizes)) {
+      const committedAt = entries[next++].modifiedAt
+      if (!bytes?.includes('"remove"')) continue
+      for await (const actions of decodeInSteps(store.url, version, bytes))
+        yield { removals: actions.flatMap(({ remove }) => remove ?? []), committedAt }
+    }
+  }
+
+  /** What was in the folder before the table is not the table's to delete. */
+  private isWrittenForTable({ path, modifiedAt }: StoredObject): boolean {
+    return DATA_FILE.test(path) && (stampOf(path) !== undefined || modifiedAt > (this.table.createdAt ?? Infinity))
+  }
+
+  private isOld({ path, modifiedAt }: StoredObject): boolean {
+    const { now, cutoff } = this.window
+    const stamp = stampOf(path)
+    return stamp === undefined
+      ? modifiedAt <= Math.min(cutoff, now - FOREIGN_GRACE)
+      : writtenAt(stamp, modifiedAt, now) <= cutoff
+  }
+
+  /** Whether a commit that no horizon of these tables can fence may be on its way, through another home table. */
+  private get mayHaveStrayWriter(): boolean {
+    const { table, home, window } = this
+    return (home !== undefined && table.owner !== home.id) || table.sharedAt > window.now - FOREIGN_GRACE
+  }
+}
+
+async function outboxesOf(home: Table): Promise<PostedOutbox[]> {
+  await home.refresh()
+  home.assertWritable()
+  for (;;) {
+    const outboxes = await readOutboxes(home)
+    if (outboxes) return outboxes
+  }
+}
