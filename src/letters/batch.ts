@@ -5,12 +5,13 @@ import type { FailedAttempt } from '../core/policy.ts'
 import type { PartitionName } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
 import type { StoredFile } from '../table/change.ts'
-import type { MarkChange, Table } from '../table/table.ts'
+import type { Pending } from '../table/commit.ts'
+import type { Change, MarkChange, Table } from '../table/table.ts'
 import { LetterEncoder } from './encoder.ts'
 import { isLarge, LargeLine } from './large-line.ts'
 import { ledgerKey, letterPath, newFileNumber, writeFile } from './ledger.ts'
 import { LetterLines } from './lines.ts'
-import { noteProposedId } from './location.ts'
+import { letterStore, noteProposedId } from './location.ts'
 
 const PARALLEL_WRITES = 16
 
@@ -23,7 +24,7 @@ interface Chain extends PartitionName {
 }
 
 /** The letters of one commit. Their files count for nothing until that commit moves the ledgers to them. */
-export class LetterBatch {
+export class LetterBatch implements Pending {
   /** The files that have been synced. */
   readonly sideFiles: StoredFile[] = []
   private readonly table: Table
@@ -35,9 +36,22 @@ export class LetterBatch {
   private oldest: number | undefined
   private readonly mutex = new Mutex()
 
-  constructor(table: Table, letters: Store) {
+  private readonly tableId: string
+
+  constructor(
+    table: Table,
+    letters: Store,
+    private readonly properties: Record<string, string> = {},
+  ) {
     this.table = table
     this.letters = letters
+    this.tableId = table.id
+  }
+
+  /** @param external the store that `deadLetters.url` names */
+  static begin(table: Table, external?: Store): LetterBatch {
+    const { store, properties } = letterStore(table, external)
+    return new LetterBatch(table, store, properties)
   }
 
   /** The bytes held in memory until the next `sync`. */
@@ -70,6 +84,14 @@ export class LetterBatch {
       if (this.unsyncedBytes > 0) await noteProposedId(this.table, this.letters)
       await forEachLimited(this.chains, PARALLEL_WRITES, (chain) => this.extend(chain))
     })
+  }
+
+  /** The letters are kept under the table's id, so the commit is fenced if a rival has created the table since. */
+  async prepare(): Promise<Change> {
+    await this.sync()
+    const { tableId, sideFiles, oldestStamp } = this
+    const properties = oldestStamp === undefined ? {} : this.properties
+    return { tableId, marks: this.marks(), sideFiles, oldestStamp, properties }
   }
 
   marks(): Required<MarkChange>[] {
