@@ -4,6 +4,7 @@ const FENCE = /^```(\w*)\n(.*?)^```$/gms
 
 export const PAGES = [
   'README.md',
+  'CHANGELOG.md',
   'CONTRIBUTING.md',
   ...readdirSync('docs')
     .filter((name) => name.endsWith('.md'))
