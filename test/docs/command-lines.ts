@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { createProgram } from '../../src/cli/program.ts'
+import { CAUSE_CODES } from '../../src/core/errors.ts'
 import { BLOCKS, SPANS } from './pages.ts'
 
 /** What a reader puts in place of a word in capitals, or the shell in place of a pattern. */
@@ -47,7 +48,9 @@ export function parse(line: string) {
   }
   try {
     program.parse(argsOf(line), { from: 'user' })
-    return { command }
+    // The command checks this only when it runs.
+    const cause = command?.opts().cause
+    return cause && !CAUSE_CODES.includes(cause) ? { error: new Error(`${cause} is no cause`) } : { command }
   } catch (error) {
     return error.exitCode === 0 ? {} : { error }
   }
