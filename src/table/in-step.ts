@@ -1,19 +1,11 @@
 import { NeedsAttentionError } from '../core/errors.ts'
+import { appliedKey, deliveredKey, OUTBOX_MARK } from './marks.ts'
 import type { MarkChange, Table } from './table.ts'
 
 // A record's table and its home table have a log each, and a backup may take only one of them back in time.
 
-/** In a home table, followed by a slot: the slot's newest outbox. */
-export const OUTBOX_MARK = 'sluice/outbox/'
-
-/** In a record's table: the slot's newest outbox that it holds. */
-export const appliedKey = (home: Table, slot: string) => `sluice/applied/${home.id}/${slot}`
-
-/** In a home table: the newest outbox, of those that the slot has replaced, that a record's table was seen to hold. */
-const deliveredKey = (tableId: string, slot: string) => `sluice/delivered/${tableId}/${slot}`
-
 export function deliveredMark(home: Table, tableId: string, slot: string, number: number): MarkChange {
-  const key = deliveredKey(tableId, slot)
+  const key = deliveredKey({ id: tableId }, slot)
   return { key, expect: home.mark(key), next: number }
 }
 
@@ -25,7 +17,7 @@ export async function assertInStep(table: Table, home: Table): Promise<void> {
         "from a backup: restore both from the same backup, or move the record's table away to begin it afresh",
     )
   const { id } = table
-  const isBehind = await staysBelow(table, bySlot(home, deliveredKey(id, '')), (slot) => appliedKey(home, slot))
+  const isBehind = await staysBelow(table, bySlot(home, deliveredKey({ id }, '')), (slot) => appliedKey(home, slot))
   if (isBehind && table.id === id) throw refuse(table, home)
   if (await staysBelow(home, bySlot(table, appliedKey(home, '')), (slot) => OUTBOX_MARK + slot))
     throw refuse(home, table)

@@ -1,20 +1,72 @@
+import type { PartitionName } from '../core/source.ts'
 import type { Txn } from './delta/actions.ts'
 
-/** Files stamped at or below this mark can no longer be committed. */
-export const HORIZON_MARK = 'sluice/horizon'
-/** The version of Sluice's newest commit. */
-export const LAST_COMMIT_MARK = 'sluice/last-commit'
-/** How many marks Sluice has in the table. It never takes one away, so fewer means that another engine has. */
-export const COUNT_MARK = 'sluice/mark-count'
-/** Followed by the id of a home table: the version at which that table's dataset became the owner. */
-export const OWNER_MARK = 'sluice/owner/'
+// The name of every mark and table property that Sluice stores. A mark is a name with a whole number, which changes in
+// the same commit as the data. None is ever taken away. docs/formats.md describes them for those who read tables.
 
 export const isOwnMark = (key: string) => key.startsWith('sluice/')
 
-/** Only a home table has these. */
-export const isHomeMark = (key: string) => key.startsWith('sluice/source/') || key.startsWith('sluice/outbox/')
+/** The version of Sluice's newest commit. */
+export const LAST_COMMIT_MARK = 'sluice/last-commit'
+/** How many marks Sluice has in the table. Fewer means that another engine has dropped some. */
+export const COUNT_MARK = 'sluice/mark-count'
+/** Files stamped at or below this mark can no longer be committed. */
+export const HORIZON_MARK = 'sluice/horizon'
+/** Followed by the id of a home table: the version at which that table's dataset became the owner. */
+export const OWNER_MARK = 'sluice/owner/'
 
+/** Followed by a partition, and by what positions.ts stores of it. */
+export const SOURCE_MARK = 'sluice/source/'
+/** Followed by an `epochName`: where the log was cut before that epoch began. */
+export const CUT_MARK = 'sluice/cut/'
+/** How many rows the table had when Sluice took it over from another writer. */
+export const INHERITED_ROWS_MARK = 'sluice/inherited-rows'
+/** Is set once every partition of such a table has been given its start. */
+export const TAKEN_OVER_MARK = 'sluice/taken-over'
+/** In a home table: the version of a table up to which other engines' deletions have been accepted. */
+export const acceptedKey = (table: { id: string }) => `sluice/accepted/${table.id}`
+
+/** Followed by a topic and a partition: the number of the partition's newest letter file. */
+export const LEDGER_MARK = 'sluice/ledger/'
+export const ledgerKey = ({ topic, partition }: PartitionName) => `${LEDGER_MARK}${topic}/${partition}`
+/** The number of the newest letter list. */
+export const LETTER_LIST_MARK = 'sluice/manifest'
+
+/** In a home table, followed by a slot: the slot's newest outbox. */
+export const OUTBOX_MARK = 'sluice/outbox/'
+/** In a record's table: the slot's newest outbox that it holds. */
+export const appliedKey = (home: { id: string }, slot: string) => `sluice/applied/${home.id}/${slot}`
 const APPLIED_MARK = /^sluice\/applied\/([^/]+)\//
+/** In a home table: the newest outbox, of those that the slot has replaced, that a record's table was seen to hold. */
+export const deliveredKey = (table: { id: string }, slot: string) => `sluice/delivered/${table.id}/${slot}`
+
+/** Only a home table has these. */
+export const isHomeMark = (key: string) => key.startsWith(SOURCE_MARK) || key.startsWith(OUTBOX_MARK)
+
+/** Followed by a kind of task, and by one of the names of `taskKey`. */
+export const TASK_MARK = 'sluice/task/'
+/**
+ * `ended` is the last submitted task that ended, and `ending` the token of its end file. `target` is the last target
+ * time of the recurring task that did something or was cancelled.
+ */
+export const taskKey = (kind: string, name: 'ended' | 'ending' | 'target') => `${TASK_MARK}${kind}/${name}`
+
+export const PROPERTY_PREFIX = 'sluice.'
+export const isOwnProperty = (key: string) => key.startsWith(PROPERTY_PREFIX)
+
+/** The version of Sluice's stored formats. Absent means 1. */
+export const FORMAT_VERSION_PROPERTY = 'sluice.formatVersion'
+/** Where the table's letters are. */
+export const DEAD_LETTERS_PROPERTY = 'sluice.deadLetters'
+/** The settings that old and new rows must share, named after their config keys. */
+export const KEY_PROPERTY = 'sluice.key'
+export const PARTITION_BY_PROPERTY = 'sluice.partitionBy'
+/** The digits to which a partition column's values are padded. The values that showed it may be deleted one day. */
+export const partitionDigitsProperty = (column: string) => `sluice.partitionDigits.${column}`
+/** The record that a followed dataset holds. */
+export const RECORD_NAME_PROPERTY = 'sluice.recordName'
+/** A registry id that the table has met: a registry that knows it is the one its events were written against. */
+export const SCHEMA_ID_PROPERTY = 'sluice.schemaId'
 
 /** Stands for the id of the table itself. */
 export const ITSELF = Symbol('itself')

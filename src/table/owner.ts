@@ -1,7 +1,6 @@
 import type { Change, MarkChange } from './change.ts'
 import type { Snapshot } from './delta/snapshot.ts'
-import { isHomeMark, OWNER_MARK } from './marks.ts'
-import { INHERITED_ROWS_MARK } from './positions.ts'
+import { INHERITED_ROWS_MARK, isHomeMark, OWNER_MARK } from './marks.ts'
 
 /** The home table in whose name a change brings rows or offsets, if it does. A take-over asks nobody's leave. */
 export function writerOf({ home, marks }: Change, tableId: string): string | undefined {

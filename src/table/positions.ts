@@ -1,5 +1,6 @@
 import { isFileTopic, type PartitionName } from '../core/source.ts'
 import { isSameTopic } from '../core/topic-id.ts'
+import { INHERITED_ROWS_MARK, SOURCE_MARK, TAKEN_OVER_MARK } from './marks.ts'
 import type { MarkChange, Table } from './table.ts'
 
 export const TALLIES = ['events', 'letters', 'discarded', 'skipped'] as const
@@ -25,7 +26,6 @@ export interface Position {
   tallies: Tallies
 }
 
-const PREFIX = 'sluice/source/'
 const LEADER_FIELDS = ['leaderEpoch', 'leaderEpochAt'] as const
 const FIELDS = ['start', 'next', ...TALLIES, ...LEADER_FIELDS] as const
 
@@ -37,20 +37,20 @@ export const partitionKey = ({ topic, partition }: PartitionName) => `${encodeUR
 export const epochName = (position: { topic: string; partition: number; epoch: number }) =>
   `${partitionKey(position)}/${position.epoch}`
 
-const epochKey = (position: PartitionName) => `${PREFIX}${partitionKey(position)}/epoch`
+const epochKey = (position: PartitionName) => `${SOURCE_MARK}${partitionKey(position)}/epoch`
 
 const fieldKey = (position: Position, field: Field | 'dropped' | `${typeof GAINED_ID}${string}`) =>
-  `${PREFIX}${epochName(position)}/${encodeURIComponent(position.topicId)}/${field}`
+  `${SOURCE_MARK}${epochName(position)}/${encodeURIComponent(position.topicId)}/${field}`
 
 /** Every epoch of every partition that the table has read, by `partitionKey`, oldest first. The last is the current. */
 export function readEpochs(table: Table): Map<string, Position[]> {
   const partitions = new Map<string, Position[]>()
-  const marks = [...table.marks(PREFIX)]
+  const marks = [...table.marks(SOURCE_MARK)]
   const gainedIds = new Map(
     marks.flatMap(([key]) => (key.includes(GAINED_ID) ? [key.split(GAINED_ID) as [string, string]] : [])),
   )
   for (const [key, next] of marks) {
-    const [topic, partition, epoch, topicId, field] = key.slice(PREFIX.length).split('/').map(decodeURIComponent)
+    const [topic, partition, epoch, topicId, field] = key.slice(SOURCE_MARK.length).split('/').map(decodeURIComponent)
     if (field !== 'next') continue
     const position: Position = {
       topic,
@@ -136,15 +136,10 @@ export function isCurrent(table: Table, partition: PartitionName, position: Posi
   )
 }
 
-/** How many rows the table had when Sluice took it over from another writer. */
-export const INHERITED_ROWS_MARK = 'sluice/inherited-rows'
-/** Is set once every partition of such a table has been given its start. */
-export const TAKEN_OVER_MARK = 'sluice/taken-over'
-
 /** Whether the table has rows from before Sluice's offsets, which reading could repeat. */
 export function awaitsTakeover(table: Table): boolean {
   if (table.mark(INHERITED_ROWS_MARK) !== undefined) return table.mark(TAKEN_OVER_MARK) === undefined
-  return table.files.size > 0 && [...table.marks(PREFIX)].length === 0
+  return table.files.size > 0 && [...table.marks(SOURCE_MARK)].length === 0
 }
 
 /** How many of the epoch's rows another engine took away, and a person accepted as gone. */

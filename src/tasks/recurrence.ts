@@ -1,5 +1,5 @@
 import { crc32 } from '@node-rs/crc32'
-import { LAST_COMMIT_MARK } from '../table/delta/snapshot.ts'
+import { LAST_COMMIT_MARK } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
 import type { Task, TaskKind } from './task.ts'
 

@@ -14,15 +14,14 @@ import {
 } from '../../lake/target.ts'
 import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../sink/attempts/attempt-log.ts'
 import { checkSettings } from '../../sink/rows/table-settings.ts'
+import { INHERITED_ROWS_MARK, TAKEN_OVER_MARK } from '../../table/marks.ts'
 import {
   awaitsTakeover,
-  INHERITED_ROWS_MARK,
   isInTopic,
   type Position,
   partitionKey,
   positionMarks,
   startAt,
-  TAKEN_OVER_MARK,
 } from '../../table/positions.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
 import { Census } from '../audit/census.ts'

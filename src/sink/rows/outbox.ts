@@ -1,7 +1,8 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { jsonBytes } from '../../store/json.ts'
 import { escapeSegment } from '../../store/paths.ts'
-import { appliedKey, assertInStep, deliveredMark, OUTBOX_MARK as MARK } from '../../table/in-step.ts'
+import { assertInStep, deliveredMark } from '../../table/in-step.ts'
+import { appliedKey, OUTBOX_MARK as MARK } from '../../table/marks.ts'
 import type { DataFile, MarkChange, Table } from '../../table/table.ts'
 
 /** The stored form: for each record, the files that its table is owed, with their statistics as Delta's JSON. */

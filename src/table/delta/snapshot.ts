@@ -5,8 +5,6 @@ import { type Commit, isOwnCommit } from './commit.ts'
 import { History, lacksRows } from './history.ts'
 import { MARK_RETENTION } from './protocol.ts'
 
-export { LAST_COMMIT_MARK } from '../marks.ts'
-
 /** The table at one version: what replaying its log gives. Removed files are only counted, as there may be millions. */
 export class Snapshot {
   version = -1
