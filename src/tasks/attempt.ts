@@ -1,10 +1,10 @@
 import { ConfigError, NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
+import { isoNow, type TaskNode } from '../core/node.ts'
 import type { RetryPlan } from '../core/retry/plan.ts'
 import { AttemptLog } from '../sink/attempts/attempt-log.ts'
 import type { Table } from '../table/table.ts'
 import { endAsCancelled, isCancelled } from './cancel.ts'
 import { Heart } from './heartbeat.ts'
-import { isoNow, type TaskNode } from './node.ts'
 import { type Ending, endTask, isOpen, type Task, type TaskMarks, taskPath } from './task.ts'
 
 /** What a task's work is given. */

@@ -1,6 +1,6 @@
+import { isoNow, type TaskNode } from '../core/node.ts'
 import { jsonBytes } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
-import { isoNow, type TaskNode } from './node.ts'
 import type { TaskQueue } from './queue.ts'
 import { endTask, type Task, type TaskName, taskPath } from './task.ts'
 

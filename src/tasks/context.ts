@@ -3,10 +3,10 @@ import { MAINTENANCE_DEFAULTS } from '../config/schema/maintenance.ts'
 import { type Capacity, soleCapacity } from '../core/capacity/capacity.ts'
 import { systemClock } from '../core/clock.ts'
 import { type Log, silentLog } from '../core/log.ts'
+import { type TaskNode, thisNode } from '../core/node.ts'
 import { openStore } from '../store/open.ts'
 import { type Store, withReserve } from '../store/store.ts'
 import { Table } from '../table/table.ts'
-import { type TaskNode, thisNode } from './node.ts'
 import { Recurrence } from './recurrence.ts'
 
 /** What a node needs to deal with tasks. */

@@ -1,6 +1,6 @@
+import { hasExited, isoNow, type TaskNode } from '../core/node.ts'
 import { jsonBytes, readJson } from '../store/json.ts'
 import { isWithinLease, liveRunner } from './heartbeat.ts'
-import { hasExited, isoNow, type TaskNode } from './node.ts'
 import type { SubmittedTask } from './queue.ts'
 import { endTask, taskPath } from './task.ts'
 

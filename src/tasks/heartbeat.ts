@@ -1,8 +1,8 @@
 import { sleep } from '../core/clock.ts'
 import { messageOf } from '../core/errors.ts'
+import { hasExited, isoNow, type TaskNode } from '../core/node.ts'
 import { jsonBytes, readJson } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
-import { hasExited, isoNow, type TaskNode } from './node.ts'
 import { type TaskName, taskPath } from './task.ts'
 
 /** The stored sign that a task is being run. It saves wasted work, and decides nothing. */

@@ -1,6 +1,6 @@
 import { Mutex } from '../core/concurrency.ts'
 import type { Log } from '../core/log.ts'
-import type { TaskNode } from './node.ts'
+import type { TaskNode } from '../core/node.ts'
 
 const LOOK_INTERVAL = 1000
 /** Counted in looks, which no change to the clock upsets. */

@@ -1,9 +1,9 @@
 import { hostname } from 'node:os'
 import { threadId } from 'node:worker_threads'
-import type { Clock } from '../core/clock.ts'
-import type { Log } from '../core/log.ts'
+import type { Clock } from './clock.ts'
+import type { Log } from './log.ts'
 
-/** Whoever submits, runs or cancels tasks: a daemon's worker, or a command. */
+/** A process or thread that acts on tables: a daemon's worker, or a command. */
 export interface TaskNode {
   /** As `host:pid`, or `host:pid/thread`. */
   node: string
