@@ -5,7 +5,7 @@ import { explain, messageOf, NeedsAttentionError, problemOf } from '../core/erro
 import type { Log } from '../core/log.ts'
 import { exponentialBackoff } from '../core/retry/backoff.ts'
 import type { OffsetRange, Source, SourcePartition } from '../core/source.ts'
-import { DATASET_ATTEMPTS_PATH, type Hold, partitionAttemptsPath, readAttempts } from '../sink/attempts/attempt-log.ts'
+import { DATASET_ATTEMPTS_PATH, type Hold, partitionAttemptsPath, readAttempts } from '../sink/attempts.ts'
 import type { DatasetSink } from '../sink/dataset-sink.ts'
 import { remedyOf } from '../sink/holds.ts'
 import { isInTopic, partitionKey, readPositions } from '../table/positions.ts'
@@ -45,8 +45,8 @@ export class CatchUp {
     return partitions.map((each) => early.cut.get(each) as SourcePartition)
   }
 
-  /** Call when a sink has settled, or the partitions have changed. */
-  readonly settled = () => this.nudge.abort()
+  /** Call when a sink has reached its end, or the partitions have changed. */
+  readonly recheck = () => this.nudge.abort()
 
   async findEnds(source: Source): Promise<void> {
     const { until: time, untilCaughtUp } = this.goal
@@ -89,7 +89,7 @@ export class CatchUp {
       this.nudge = new AbortController()
       const { signal } = this.nudge
       const mine = assigned()
-      const elsewhere = sinks.all.every(([, sink]) => sink.isSettled) && (await this.parkedElsewhere(sinks, mine))
+      const elsewhere = sinks.all.every(([, sink]) => sink.isAtEnd) && (await this.parkedElsewhere(sinks, mine))
       if (elsewhere && mine === assigned()) {
         const parked = sinks.all.flatMap(([table, { holds }]) =>
           holds.filter(({ hold }) => hold.retryAt === null).map(({ source, hold }) => describe(table, source, hold)),

@@ -61,7 +61,7 @@ export async function runMember(config: Config, options: MemberOptions): Promise
       seat?.joined(source.membership?.self)
       assigned = watch?.partitions(partitions) ?? partitions
       sinks.assign(catchUp?.bound(assigned) ?? assigned)
-      catchUp?.settled()
+      catchUp?.recheck()
     }, seat?.formerId)
     await (catchUp ? catchUp.reached(sinks, () => assigned) : aborted(ending.signal))
   }

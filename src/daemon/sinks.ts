@@ -21,7 +21,7 @@ export class Sinks {
     private readonly datasets: Dataset[],
     private readonly source: Source,
     private readonly log: Log,
-    private readonly bounds?: { until: SinkOptions['until']; settled(): void },
+    private readonly bounds?: { until: SinkOptions['until']; recheck(): void },
   ) {
     this.failure = new Promise((_, reject) => {
       this.fail = reject
@@ -65,7 +65,7 @@ export class Sinks {
     let sink = this.byTable.get(table)
     if (!sink) {
       const start = { from: dataset.config.startFrom, partitions: () => this.partitionsOf(table) }
-      sink = new DatasetSink({ ...dataset.sinkOptions(topic), start, until: this.bounds?.until }, this.bounds?.settled)
+      sink = new DatasetSink({ ...dataset.sinkOptions(topic), start, until: this.bounds?.until }, this.bounds?.recheck)
       sink.done.catch(this.fail)
       this.byTable.set(table, sink)
     }

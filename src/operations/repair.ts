@@ -3,7 +3,7 @@ import { systemClock as clock } from '../core/clock.ts'
 import { NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
 import { type Log, silentLog } from '../core/log.ts'
 import { listTables } from '../lake/tables.ts'
-import { DATASET_ATTEMPTS_PATH } from '../sink/attempts/attempt-log.ts'
+import { DATASET_ATTEMPTS_PATH } from '../sink/attempts.ts'
 import { openStore } from '../store/open.ts'
 import { type Repair, repairTable } from '../table/delta/repair.ts'
 

@@ -2,8 +2,9 @@ import { CAUSE_CODES, type NonRecoverableEventError } from '../core/errors.ts'
 import { type Event, eventId } from '../core/event.ts'
 import type { FailedAttempt } from '../core/policy.ts'
 import type { LetterBatch } from '../letters/batch.ts'
-import { noTallies, type Position, partitionKey, positionMarks, TALLIES, type Tallies } from '../table/positions.ts'
-import type { MarkChange } from '../table/table.ts'
+import type { Pending } from '../table/commit.ts'
+import { noTallies, type Position, positionMarks, TALLIES } from '../table/positions.ts'
+import type { Change } from '../table/table.ts'
 import type { Cursor } from './cursor.ts'
 import type { BatchLimits } from './options.ts'
 
@@ -21,11 +22,14 @@ interface Share {
 const HANDLED_OVERHEAD = 24
 
 /** What one commit will hold, apart from its rows: how far each partition has come, and the dead letters. */
-export class Batch {
+export class Batch implements Pending {
   events = 0
   bytes = 0
   /** The letters, by cause. */
   readonly causes: Record<string, number> = {}
+  /** What became of its events, once it is prepared. */
+  readonly tallies = noTallies()
+  private readonly moves = new Map<Cursor, Position>()
   private readonly shares = new Map<Cursor, Share>()
   private isSealed = false
   private handledCount = 0
@@ -33,6 +37,8 @@ export class Batch {
   constructor(
     readonly letters: LetterBatch,
     private readonly limits: BatchLimits,
+    /** Of other members' partitions that have no position yet. */
+    private readonly starts: Position[] = [],
   ) {}
 
   get isEmpty(): boolean {
@@ -95,34 +101,25 @@ export class Batch {
     this.causes[cause.code] = (this.causes[cause.code] ?? 0) + 1
   }
 
-  /**
-   * Takes no more letters. Returns the marks to commit, the batch's own tallies, and what to do once they have landed.
-   * @param starts of partitions that have no position yet, which they get unless the batch gives them one
-   */
-  async seal(starts: Position[] = []): Promise<{ marks: MarkChange[]; tallies: Tallies; landed(): Position[] }> {
+  /** Takes no more letters, and moves each partition's marks from the table's position to the batch's. */
+  prepare(): Change {
     this.isSealed = true
-    await this.letters.sync()
-    const tallies = noTallies()
-    const moves = [...this.shares].map(([cursor, share]): [Cursor, Position] => {
+    for (const [cursor, share] of this.shares) {
       const { events, skipped, saved } = share
       const letters = saved.filter(Boolean).length
       const added = { events, letters, discarded: saved.length - letters, skipped }
-      for (const tally of TALLIES) tallies[tally] += added[tally]
-      return [cursor, cursor.positionAt(share, added)]
-    })
-    const moved = new Set(moves.map(([, to]) => partitionKey(to)))
-    return {
-      marks: [
-        ...moves.flatMap(([cursor, to]) => positionMarks(cursor.committed, to)),
-        ...starts.flatMap((start) => (moved.has(partitionKey(start)) ? [] : positionMarks(undefined, start))),
-        ...this.letters.marks(),
-      ],
-      tallies,
-      landed() {
-        for (const [cursor, to] of moves) cursor.committed = to
-        return moves.map(([, to]) => to)
-      },
+      for (const tally of TALLIES) this.tallies[tally] += added[tally]
+      this.moves.set(cursor, cursor.positionAt(share, added))
     }
+    const marks = [
+      ...[...this.moves].flatMap(([cursor, to]) => positionMarks(cursor.committed, to)),
+      ...this.starts.flatMap((start) => positionMarks(undefined, start)),
+    ]
+    return { marks }
+  }
+
+  landed(): void {
+    for (const [cursor, to] of this.moves) cursor.committed = to
   }
 
   private shareOf(cursor: Cursor): Share {

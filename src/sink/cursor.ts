@@ -1,7 +1,7 @@
 import type { SourcePartition } from '../core/source.ts'
 import { NO_TOPIC_ID } from '../core/topic-id.ts'
 import { isInTopic, leaderEpochOf, noTallies, type Position, TALLIES } from '../table/positions.ts'
-import type { AttemptLog } from './attempts/attempt-log.ts'
+import type { AttemptLog } from './attempts.ts'
 
 /** How far one partition has come: in the table, and in the open batch. */
 export class Cursor {

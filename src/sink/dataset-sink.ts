@@ -3,6 +3,7 @@ import { sleep } from '../core/clock.ts'
 import { aborted } from '../core/concurrency.ts'
 import { ConfigError, problemOf, SluiceError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
+import { FencedError } from '../table/commit.ts'
 import { partitionKey, readPositions } from '../table/positions.ts'
 import { Table } from '../table/table.ts'
 import {
@@ -14,16 +15,14 @@ import {
   type Hold,
   OUTAGE,
   partitionAttemptsPath,
-} from './attempts/attempt-log.ts'
-import { SharedListing } from './attempts/shared-listing.ts'
-import { waitOutHold } from './attempts/wait-out-hold.ts'
+  SharedListing,
+} from './attempts.ts'
 import { Cursor } from './cursor.ts'
 import { logHold } from './holds.ts'
 import { Lane } from './lane.ts'
 import { LevelNotes } from './levels.ts'
 import type { SinkOptions } from './options.ts'
 import { HandleError, WrongPolicyError } from './policy-host.ts'
-import { FencedError } from './rows/fenced.ts'
 import { commitStarts } from './start-positions.ts'
 import { Writer } from './writer.ts'
 
@@ -43,7 +42,7 @@ export class DatasetSink {
   /** Settles after `close`; earlier only with a `ConfigError`. Rejects if the last batch could not be committed. */
   readonly done: Promise<void>
   /** For a sink that reads up to an end: whether each of its partitions has landed up to there, or is parked. */
-  isSettled = true
+  isAtEnd = true
   private table: Table | undefined
   private partitions: SourcePartition[] = []
   private readonly partitionAttempts = new Map<SourcePartition, AttemptLog>()
@@ -55,10 +54,10 @@ export class DatasetSink {
   private fences = 0
   private isProbed = false
 
-  /** @param settled is called whenever `isSettled` becomes true */
+  /** @param atEnd is called whenever `isAtEnd` becomes true */
   constructor(
     readonly options: SinkOptions,
-    private readonly settled: () => void = () => {},
+    private readonly atEnd: () => void = () => {},
   ) {
     this.context = { ...options, listing: new SharedListing(options.store, ATTEMPTS_FOLDER, options.clock) }
     this.attempts = new AttemptLog(this.context, DATASET_ATTEMPTS_PATH, options.retry())
@@ -93,7 +92,7 @@ export class DatasetSink {
     const known = new Set(this.partitions)
     if (partitions.length === known.size && partitions.every((partition) => known.has(partition))) return
     this.partitions = partitions
-    this.isSettled = false
+    this.isAtEnd = false
     this.change.abort()
   }
 
@@ -109,13 +108,14 @@ export class DatasetSink {
     while (!this.isClosing) {
       this.change = new AbortController()
       const { signal } = this.change
+      const { kind } = this.attempts.state
       const startedAt = clock.now()
       try {
-        if (this.isSettled) await aborted(signal)
-        else if (this.partitions.length === 0) this.rest(signal)
-        else if (this.attempts.isParked && until) this.settle(signal)
-        else if (this.attempts.wait > 0) await waitOutHold(this.attempts, clock, signal)
-        else await this.write(signal)
+        if (this.isAtEnd) await aborted(signal)
+        else if (this.partitions.length === 0) this.idle(signal)
+        else if (kind === 'running') await this.write(signal)
+        else if (kind === 'parked' && until) this.reachEnd(signal)
+        else await this.attempts.waitOut(signal)
       } catch (error) {
         // What is wrong with one table parks it. A store or a policy that cannot work at all ends the run.
         if (error instanceof WrongPolicyError || (error instanceof ConfigError && !this.isProbed)) throw error
@@ -124,22 +124,22 @@ export class DatasetSink {
     }
   }
 
-  private rest(change: AbortSignal): void {
+  private idle(change: AbortSignal): void {
     this.partitionAttempts.clear()
-    this.settle(change)
+    this.reachEnd(change)
   }
 
-  private settle(change: AbortSignal): void {
+  private reachEnd(change: AbortSignal): void {
     if (change.aborted) return
-    this.isSettled = true
-    this.settled()
+    this.isAtEnd = true
+    this.atEnd()
   }
 
   /** One writer's life. */
   private async write(change: AbortSignal): Promise<void> {
     const { options, partitions } = this
     const table = await this.openTable()
-    if (change.aborted || this.attempts.wait > 0) return
+    if (change.aborted || this.attempts.state.kind !== 'running') return
     const starts = await commitStarts(table, options)
     const positions = readPositions(table)
     await this.loadAttempts(partitions)
@@ -166,7 +166,7 @@ export class DatasetSink {
       await Promise.race([lanes, writer.failure, aborted(change)]).finally(() => stop.abort())
       await writer.finish()
       await this.attempts.release()
-      this.settle(change)
+      this.reachEnd(change)
     } catch (error) {
       options.rolledBack?.(problemOf(error).code)
       await writer.rollBack()
@@ -211,9 +211,9 @@ export class DatasetSink {
       if (signal.aborted) return
       await writer.checkPositions()
       if (wait < WATCH_INTERVAL) continue
-      // Without events, no commit comes to end the hold.
+      // A hold ends with the next commit, which a dataset without events never makes.
       if (writer.isIdle) await this.attempts.release()
-      // Work that waits looks for itself.
+      // Counts that outlast their hold are reset by `resume` too. Held work already checks for that while it waits.
       for (const attempts of [this.attempts, ...this.partitionAttempts.values()])
         if (!attempts.hold && !signal.aborted) await attempts.reconcile()
     }

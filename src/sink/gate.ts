@@ -2,10 +2,9 @@ import { NeedsAttentionError, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { PositionLostError } from '../core/source.ts'
 import { isInTopic } from '../table/positions.ts'
-import { OUTAGE } from './attempts/attempt-log.ts'
+import { OUTAGE } from './attempts.ts'
 import type { Cursor } from './cursor.ts'
-import { logHold, POSITION_LOST, TRUNCATED } from './holds.ts'
-import { findLoss, positionLost } from './position-loss.ts'
+import { findLoss, logHold, POSITION_LOST, positionLost, TRUNCATED } from './holds.ts'
 
 /** What a partition's hold means at the place that its cursor has reached. */
 export class Gate {
@@ -15,17 +14,17 @@ export class Gate {
     private readonly log: Log,
   ) {}
 
-  /** The offset that the partition is cut at, while that is still ahead. */
-  get cut(): number {
+  /** The offset that the hold lies at, while that is still ahead. */
+  get heldAt(): number {
     const { attempts, epoch, next } = this.cursor
-    const cut = attempts.hold?.cut
-    return cut?.epoch === epoch && !(Number(cut.offset) < next) ? Number(cut.offset) : Infinity
+    const place = attempts.hold?.cut
+    return place?.epoch === epoch && !(Number(place.offset) < next) ? Number(place.offset) : Infinity
   }
 
-  /** An outage holds the partition wherever it is. The events before a cut do not wait. */
+  /** An outage holds the partition wherever it is. Another hold does once the events before it have passed. */
   get isShut(): boolean {
     const { attempts, next } = this.cursor
-    return attempts.wait > 0 && (attempts.hold?.fault === OUTAGE || next === this.cut)
+    return attempts.state.kind !== 'running' && (attempts.hold?.fault === OUTAGE || next === this.heldAt)
   }
 
   /**
@@ -50,10 +49,10 @@ export class Gate {
     if (attempts.hold?.code === POSITION_LOST || position.next >= Math.min(range.end, until)) await this.release()
   }
 
-  /** The partition has moved on, which ends any hold but a cut that is still ahead. */
+  /** The partition has moved on, which ends any hold but one that is still ahead. */
   async release(): Promise<void> {
     const { attempts, next } = this.cursor
-    if (!attempts.hold || this.cut !== Infinity) return
+    if (!attempts.hold || this.heldAt !== Infinity) return
     await attempts.release()
     this.log.info({ offset: String(next), waiting: false }, 'the partition goes on')
   }
@@ -66,7 +65,7 @@ export class Gate {
     // An outage must not take the place of the only record that the log was cut.
     const error = loss ? positionLost(dataset, source, loss) : (truncation ?? thrown)
     const isCut = loss ? loss.kind === 'truncated' || loss.kind === 'diverged' : !!truncation
-    const where = isCut ? { fault: TRUNCATED, cut: { epoch, offset: String(next) } } : { fault: OUTAGE }
+    const where = isCut ? { fault: TRUNCATED, heldAt: { epoch, offset: String(next) } } : { fault: OUTAGE }
     const offset = Number.isNaN(next) ? undefined : next
     await attempts.fail({ ...where, code: problemOf(error).code, error, startedAt, offset })
     logHold(this.log, 'partition', attempts, dataset, error)
@@ -75,7 +74,7 @@ export class Gate {
   /** What was noted when the log was seen to be cut below this very position. */
   private get truncation(): Error | undefined {
     const { attempts, next } = this.cursor
-    if (attempts.hold?.fault !== TRUNCATED || next !== this.cut) return undefined
+    if (attempts.hold?.fault !== TRUNCATED || next !== this.heldAt) return undefined
     return new NeedsAttentionError(attempts.hold.error, { code: POSITION_LOST, remedy: attempts.hold.remedy })
   }
 }

@@ -1,7 +1,7 @@
 import type { Clock } from '../core/clock.ts'
 import type { ErrorCode } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
-import type { AttemptLog } from './attempts/attempt-log.ts'
+import type { AttemptLog } from './attempts.ts'
 
 const FIRST_NOTICE = 10_000
 const LATER_NOTICES = 60_000

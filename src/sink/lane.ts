@@ -4,7 +4,6 @@ import type { Log } from '../core/log.ts'
 import type { Slice } from '../core/slice.ts'
 import { type PartitionReader, PositionLostError } from '../core/source.ts'
 import { NotYetError } from '../formats/schema-resolver.ts'
-import { waitOutHold } from './attempts/wait-out-hold.ts'
 import type { Cursor } from './cursor.ts'
 import { Gate } from './gate.ts'
 import { type Awaited, HangWatch, THE_STORE } from './hangs.ts'
@@ -46,8 +45,8 @@ export class Lane {
     const { attempts } = this.cursor
     while (!signal.aborted) {
       if (gate.isShut) {
-        if (attempts.isParked && options.until) return
-        await waitOutHold(attempts, options.clock, signal)
+        if (attempts.state.kind === 'parked' && options.until) return
+        await attempts.waitOut(signal)
         options.rows.resolver.doubtMisses()
         // Whoever resumed the partition may also have set its offsets.
         if (!attempts.hold) await this.writer.checkPositions()
@@ -111,13 +110,13 @@ export class Lane {
     cursor.sliceEpoch = slice.leaderEpoch
     let cause: NonRecoverableEventError | undefined
     for (let from = 0; from < end; ) {
-      const cutAt = indexAt(slice, gate.cut)
-      const alone = from === cutAt
-      if (alone) await this.passOver(gate.cut)
+      const heldIndex = indexAt(slice, gate.heldAt)
+      const alone = from === heldIndex
+      if (alone) await this.passOver(gate.heldAt)
       if (signal.aborted) return 'done'
       if (alone && gate.isShut) return 'held'
 
-      const offer: Offer = { slice, from, to: alone ? from + 1 : Math.min(end, cutAt), cause, alone }
+      const offer: Offer = { slice, from, to: alone ? from + 1 : Math.min(end, heldIndex), cause, alone }
       const taking = writer.take(cursor, offer)
       const taken = await loan.during(taking)
       offer.slice = undefined

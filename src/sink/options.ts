@@ -5,7 +5,6 @@ import type { FailurePolicy, PolicyContext } from '../core/policy.ts'
 import type { RetryPlan } from '../core/retry/plan.ts'
 import type { SourcePartition } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
-import type { Position } from '../table/positions.ts'
 import type { RowOptions } from './rows/row-writer.ts'
 
 /** A policy's builder with its options already bound. */
@@ -31,8 +30,6 @@ export interface CommitReport {
   ms: number
   /** The letters, by cause. */
   causes: Record<string, number>
-  /** Of the partitions that it moved. */
-  positions: Position[]
 }
 
 export interface SinkOptions {

@@ -1,6 +1,7 @@
 import { ConfigError, messageOf, type NonRecoverableEventError, SluiceError } from '../core/errors.ts'
 import type { Event } from '../core/event.ts'
 import type { FailedAttempt, FailurePolicy, PolicyContext } from '../core/policy.ts'
+import type { Pending } from '../table/commit.ts'
 import type { Batch } from './batch.ts'
 import type { Cursor } from './cursor.ts'
 import type { Awaited, HangWatch } from './hangs.ts'
@@ -21,11 +22,14 @@ export class HandleError extends SluiceError {
 /** What the builder made is no policy. */
 export class WrongPolicyError extends ConfigError {}
 
-const faultOf = ({ code, schemaId = '' }: NonRecoverableEventError) => `${code}/${schemaId}`
+/** Failures of `handle` are counted by cause and schema, so that of many events with one cause only the first waits. */
+const seriesOf = ({ code, schemaId = '' }: NonRecoverableEventError) => `${code}/${schemaId}`
 
 /** Runs one failure policy, from its building to its one `close`. */
 export class PolicyHost {
   readonly awaited: Awaited
+  /** Whether its builder, `sync` or `close` has yet to return. */
+  isBusy = false
   private policy: FailurePolicy | undefined
   private readonly cursors = new Map<string, Map<number, Cursor>>()
   /** What `deadLetters.sync` threw. A policy that passes it on is not at fault. */
@@ -60,14 +64,21 @@ export class PolicyHost {
       if (handling) await this.hangs.during(handling, () => this.awaited)
     } catch (error) {
       if (this.storeFailures.has(error as Error)) throw error
-      const cut = { epoch: cursor.epoch, offset: String(offset) }
-      await cursor.attempts.fail({ fault: faultOf(cause), code: cause.code, error, startedAt, offset, cut })
+      const heldAt = { epoch: cursor.epoch, offset: String(offset) }
+      await cursor.attempts.fail({ fault: seriesOf(cause), code: cause.code, error, startedAt, offset, heldAt })
       throw new HandleError(error, cursor, this.openBatch().events === 0)
     }
   }
 
-  async sync(): Promise<void> {
-    await this.guard('sync()', () => this.policy?.sync())
+  /** The policy's part in a commit, which it can refuse by throwing. It closes before the writer's last one. */
+  pending(closing: boolean): Pending {
+    return {
+      prepare: async () => {
+        await this.guard('sync()', () => this.policy?.sync())
+        if (closing) await this.close()
+        return { marks: [] }
+      },
+    }
   }
 
   /** Only the first call reaches the policy. */
@@ -79,6 +90,7 @@ export class PolicyHost {
 
   private async guard<T>(what: string, call: () => T | Promise<T>): Promise<T> {
     try {
+      this.isBusy = true
       return await call()
     } catch (error) {
       if (error instanceof ConfigError && what === 'builder') throw new WrongPolicyError(error.message)
@@ -86,6 +98,8 @@ export class PolicyHost {
       throw new SluiceError('POLICY_FAILED', `the failure policy's ${what} threw: ${messageOf(error)}`, {
         cause: error,
       })
+    } finally {
+      this.isBusy = false
     }
   }
 
@@ -95,7 +109,7 @@ export class PolicyHost {
     const cursorOf = ({ topic, partition }: Event) => this.cursors.get(topic)?.get(partition)
     const attempts = (event: Event, cause: NonRecoverableEventError) => {
       const log = cursorOf(event)?.attempts
-      return log?.hasFailures ? log.attempts(faultOf(cause)) : []
+      return log?.hasFailures ? log.attempts(seriesOf(cause)) : []
     }
     return {
       dataset: name,
@@ -107,7 +121,7 @@ export class PolicyHost {
         },
       },
       canRetry: (event, cause) =>
-        cursorOf(event)?.attempts.delayAfter({ fault: faultOf(cause), code: cause.code, error: cause }) !== null,
+        cursorOf(event)?.attempts.delayAfter({ fault: seriesOf(cause), code: cause.code, error: cause }) !== null,
       deadLetters: {
         add: (event, cause) => {
           const own = cause ? attempts(event, cause).filter(({ offset }) => offset === String(event.offset)) : []

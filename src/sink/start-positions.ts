@@ -1,5 +1,6 @@
 import { within } from '../core/concurrency.ts'
 import type { SourcePartition } from '../core/source.ts'
+import { FencedError } from '../table/commit.ts'
 import {
   addedLaterTest,
   awaitsTakeover,
@@ -12,7 +13,6 @@ import {
 import type { Table } from '../table/table.ts'
 import { takeoverNeeded } from './holds.ts'
 import type { SinkOptions } from './options.ts'
-import { FencedError } from './rows/fenced.ts'
 import { RowWriter } from './rows/row-writer.ts'
 
 /** A partition whose broker is silent for this long gets its start later, so that it holds up no other. */

@@ -4,17 +4,17 @@ import { eventAt, type Slice } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
 import { LetterBatch } from '../letters/batch.ts'
 import { letterStore } from '../letters/location.ts'
-import { isCurrent, noTallies, type Position, partitionKey } from '../table/positions.ts'
+import { commitAll, FencedError, type Pending } from '../table/commit.ts'
+import { isCurrent, type Position, partitionKey } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { AgeLimit } from './age-limit.ts'
-import type { AttemptLog } from './attempts/attempt-log.ts'
+import type { AttemptLog } from './attempts.ts'
 import { Batch } from './batch.ts'
 import type { Cursor } from './cursor.ts'
 import { HangWatch, THE_STORE } from './hangs.ts'
 import type { SinkOptions } from './options.ts'
 import { PolicyHost } from './policy-host.ts'
-import { FencedError } from './rows/fenced.ts'
-import { type Land, RowWriter, type Written } from './rows/row-writer.ts'
+import { type PendingRows, RowWriter, type Written } from './rows/row-writer.ts'
 import type { Need } from './rows/tables.ts'
 import { Steps } from './steps.ts'
 
@@ -76,8 +76,6 @@ export class Writer {
   private readonly table: Table
   private readonly cursors: Cursor[]
   private readonly hangs: HangWatch
-  /** Of other members' partitions, until a batch has taken them along. */
-  private readonly starts: Position[]
   private checking: Promise<void> | undefined
 
   private constructor(
@@ -91,14 +89,13 @@ export class Writer {
     this.cursors = cursors
     this.tableId = table.id
     this.letters = letterStore(table, options.letterStore)
-    this.batch = this.newBatch()
     this.hangs = new HangWatch('the commit', attempts, options.clock, options.log)
     const policyHangs = new HangWatch('the dataset', attempts, options.clock, options.log)
     this.policy = new PolicyHost(options, cursors, policyHangs, () => this.landing ?? this.batch)
     this.age = new AgeLimit(options.clock, options.batch.maxAge, this.flush)
     const own = new Map(cursors.map((cursor) => [partitionKey(cursor.source), cursor]))
     for (const start of starts) own.get(partitionKey(start))?.beginAt(start.start)
-    this.starts = starts.filter((start) => !own.has(partitionKey(start)))
+    this.batch = this.newBatch(starts.filter((start) => !own.has(partitionKey(start))))
   }
 
   static async open(setup: WriterSetup, options: SinkOptions): Promise<Writer> {
@@ -234,23 +231,22 @@ export class Writer {
   }
 
   private async endBatch(closing = false): Promise<void> {
-    const { batch, rows } = this
-    let startLanding = () => {}
+    const { batch, options } = this
+    const endedAt = options.clock.now()
+    let rows: PendingRows | undefined
     if (!batch.isEmpty) {
-      const endedAt = this.options.clock.now()
-      if (this.options.start) this.recordStarts()
-      const land = await rows.cut(() => this.steps.background())
+      if (options.start) this.recordStarts()
+      rows = await this.rows.endBatch(() => this.steps.background())
       this.landing = batch
       this.batch = this.newBatch()
-      startLanding = () => this.steps.start(() => this.land(batch, land, closing, endedAt))
     }
     this.age.stop()
     // A dataset whose batches end by age is slow enough to grow its buffers anew, and may now fall idle.
-    if (batch === this.due) rows.release()
+    if (batch === this.due) this.rows.release()
     this.due = undefined
-    // The landing counts the batch's memory from here on.
+    // From here on, `land` counts the batch's memory.
     this.account()
-    startLanding()
+    if (rows) this.steps.start(() => this.land(batch, rows, closing, endedAt))
   }
 
   /** Has the open batch give a start to this writer's partitions that are still without one. */
@@ -259,40 +255,32 @@ export class Writer {
       if (cursor.isUnread && !Number.isNaN(cursor.next)) this.batch.advance(cursor, cursor.next)
   }
 
-  private async land(batch: Batch, land: Land, closing: boolean, endedAt: number): Promise<void> {
-    const { policy, letters, options } = this
-    let sealed = { tallies: noTallies(), landed: (): Position[] => [] }
-    let awaited = THE_STORE
-    const landing = land(async () => {
-      awaited = policy.awaited
-      await policy.sync()
-      if (closing) await policy.close()
-      awaited = THE_STORE
-      const { marks, ...rest } = await batch.seal(this.starts.splice(0))
-      sealed = rest
-      const { oldestStamp, sideFiles } = batch.letters
-      return {
-        tableId: this.tableId,
-        marks,
-        oldestStamp,
-        sideFiles,
-        properties: oldestStamp === undefined ? {} : letters.properties,
-      }
-    })
-    const watched = this.hangs.during(landing, () => awaited)
-    const { rows, files } = await options.capacity.memory.rows.during(batch.heldBytes, watched)
-    const positions = sealed.landed()
+  /** The commit of a batch: its rows are made durable, the policy syncs, and then offsets and letters join them. */
+  private async land(batch: Batch, rows: PendingRows, closing: boolean, endedAt: number): Promise<void> {
+    const { table, tableId, policy, options } = this
+    const letters: Pending = {
+      prepare: async () => {
+        await batch.letters.sync()
+        const { oldestStamp, sideFiles } = batch.letters
+        const properties = oldestStamp === undefined ? {} : this.letters.properties
+        return { tableId, marks: batch.letters.marks(), oldestStamp, sideFiles, properties }
+      },
+    }
+    const commit = commitAll(table, [rows, policy.pending(closing), batch, letters])
+    const watched = this.hangs.during(commit, () => (policy.isBusy ? policy.awaited : THE_STORE))
+    const outcome = await options.capacity.memory.rows.during(rows.heldBytes + batch.heldBytes, watched)
+    if (outcome === 'fenced') throw new FencedError()
     this.landing = undefined
-    const { letters: saved, discarded, skipped } = sealed.tallies
-    const ms = options.clock.now() - endedAt
-    this.age.noteCommit(ms)
-    const report = { version: this.table.version, rows, files, letters: saved, discarded, skipped, ms }
+
+    const { events, ...tallies } = batch.tallies
+    const report = { version: table.version, ...rows.count(), ...tallies, ms: options.clock.now() - endedAt }
+    this.age.noteCommit(report.ms)
     options.log.info(report, 'committed')
-    options.committed?.({ ...report, causes: batch.causes, positions })
+    options.committed?.({ ...report, causes: batch.causes })
     await this.setup.landed()
   }
 
-  private newBatch(): Batch {
-    return new Batch(new LetterBatch(this.table, this.letters.store), this.options.batch)
+  private newBatch(starts?: Position[]): Batch {
+    return new Batch(new LetterBatch(this.table, this.letters.store), this.options.batch, starts)
   }
 }

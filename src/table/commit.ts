@@ -73,3 +73,10 @@ export async function retryFenced<Result>(
       throw new SluiceError('FENCED', `${url} refuses the commit again and again; log.level "debug" shows why`)
   }
 }
+
+/** Another writer got there first. Nothing has landed, and the work starts again from what the table now says. */
+export class FencedError extends SluiceError {
+  constructor() {
+    super('FENCED', 'another writer has moved the table on')
+  }
+}

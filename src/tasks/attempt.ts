@@ -1,7 +1,7 @@
 import { ConfigError, NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
 import { isoNow, type TaskNode } from '../core/node.ts'
 import type { RetryPlan } from '../core/retry/plan.ts'
-import { AttemptLog } from '../sink/attempts/attempt-log.ts'
+import { AttemptLog } from '../sink/attempts.ts'
 import type { Table } from '../table/table.ts'
 import { endAsCancelled, isCancelled } from './cancel.ts'
 import { Heart } from './heartbeat.ts'

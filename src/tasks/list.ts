@@ -1,7 +1,7 @@
 import { mapLimited } from '../core/concurrency.ts'
 import type { TaskNode } from '../core/node.ts'
 import type { CountedAttempt } from '../core/policy.ts'
-import { readAttempts } from '../sink/attempts/attempt-log.ts'
+import { readAttempts } from '../sink/attempts.ts'
 import type { Table } from '../table/table.ts'
 import { TASK_FAULT } from './attempt.ts'
 import { isCancelled } from './cancel.ts'

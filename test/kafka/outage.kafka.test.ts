@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
 import { startLocalKafka } from '../../src/demo/local-kafka.ts'
-import { resumePoint } from '../../src/sink/position-loss.ts'
+import { resumePoint } from '../../src/sink/holds.ts'
 import { createTopic, describeWithKafka, produce, withAdmin } from '../support/kafka.ts'
 import { eventually, numbered, openSource, readUntil, valuesOf } from '../support/kafka-source.ts'
 

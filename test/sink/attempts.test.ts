@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
 import { retryPlan } from '../../src/core/retry/plan.ts'
-import { AttemptLog } from '../../src/sink/attempts/attempt-log.ts'
+import { AttemptLog } from '../../src/sink/attempts.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { framed } from '../support/lake.ts'
@@ -103,7 +103,7 @@ describe('a parked partition', () => {
     const range = cured.range.bind(cured)
     cured.range = () => eventually(() => expect(lake.logged('is parked').length).toBeGreaterThan(2)).then(range)
     const sink = await lake.sink({ change: () => ({ until: () => 1 }) })
-    await eventually(() => expect(sink.isSettled).toBe(true))
+    await eventually(() => expect(sink.isAtEnd).toBe(true))
     expect(await lake.ids()).toEqual(['b'])
   })
 

@@ -64,7 +64,7 @@ describe('a batch', () => {
       throw new Error('once')
     })
     const sink = await lake.sink({ change: (options) => ({ ...change(options), until: () => 4 }) })
-    await eventually(() => expect(sink.isSettled).toBe(true))
+    await eventually(() => expect(sink.isAtEnd).toBe(true))
     expect(visible).toEqual([[[], []]])
     expect([await lake.ids(), await lake.letterIds()]).toEqual([['1', '2', '3'], ['events/0/3']])
     expect(lives.map((calls) => calls.filter((call) => call === 'close').length)).toEqual([1, 1])

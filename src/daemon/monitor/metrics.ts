@@ -1,7 +1,8 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import { CAUSE_CODES } from '../../core/errors.ts'
+import type { CommitReport } from '../../sink/options.ts'
 import { elsewhereOf } from './readiness.ts'
-import type { Commit, HoldState, MemberState, TableState, UnreadPartition } from './state.ts'
+import type { HoldState, MemberState, TableState, UnreadPartition } from './state.ts'
 
 const COMMIT_BUCKETS = [0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120]
 const ROLLBACK_CODES = ['FENCED', 'POLICY_FAILED', 'STORE_FAILED', 'NEEDS_ATTENTION', 'INTERNAL']
@@ -57,7 +58,7 @@ export class Metrics {
     start: this.gauge('process_start_time_seconds', 'When the process started.'),
   }
 
-  committed(dataset: string, commit: Commit): void {
+  committed(dataset: string, commit: CommitReport): void {
     this.introduce(dataset)
     for (const tally of TALLIES) this.counters[tally].inc({ dataset }, commit[tally])
     for (const [cause, count] of Object.entries(commit.causes)) this.counters.letters.inc({ dataset, cause }, count)

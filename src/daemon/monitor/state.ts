@@ -48,10 +48,8 @@ export interface MemberState {
   memory: { stage: string; used: number; limit: number }[]
 }
 
-export type Commit = Omit<CommitReport, 'positions'>
-
 export interface Observer {
-  committed(table: string, commit: Commit): void
+  committed(table: string, commit: CommitReport): void
   rolledBack(table: string, code: string): void
   /** The member has started, and can be asked for its state. None is given if it does not answer. */
   started(look: () => Promise<MemberState | undefined>): void

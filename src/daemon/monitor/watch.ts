@@ -34,7 +34,7 @@ class MemberWatch {
         return {
           ...options,
           rolledBack: (code) => this.observer.rolledBack(options.name, code),
-          committed: ({ positions, ...commit }) => this.observer.committed(options.name, commit),
+          committed: (commit) => this.observer.committed(options.name, commit),
         }
       },
     }

@@ -1,7 +1,8 @@
 import type { Config } from '../../config/load.ts'
 import type { Problem } from '../../core/errors.ts'
+import type { CommitReport } from '../../sink/options.ts'
 import type { Scope } from '../member.ts'
-import type { Commit, MemberState } from '../monitor/state.ts'
+import type { MemberState } from '../monitor/state.ts'
 
 export interface WorkerData {
   config: Config
@@ -20,6 +21,6 @@ export type FromWorker =
   | { type: 'pong' | 'started' }
   | { type: 'joined'; memberId: string | undefined }
   | { type: 'state'; state: MemberState | undefined }
-  | { type: 'committed'; table: string; commit: Commit }
+  | { type: 'committed'; table: string; commit: CommitReport }
   | { type: 'rolledBack'; table: string; code: string }
   | { type: 'ended'; failure?: Problem & { name: string } }

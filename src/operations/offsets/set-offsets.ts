@@ -12,7 +12,7 @@ import {
   spanOf,
   type Target,
 } from '../../lake/target.ts'
-import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../sink/attempts/attempt-log.ts'
+import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../sink/attempts.ts'
 import { checkSettings } from '../../sink/rows/table-settings.ts'
 import { INHERITED_ROWS_MARK, TAKEN_OVER_MARK } from '../../table/marks.ts'
 import {

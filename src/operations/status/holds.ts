@@ -2,7 +2,7 @@ import { mapLimited } from '../../core/concurrency.ts'
 import { NeedsAttentionError, type Problem } from '../../core/errors.ts'
 import type { CountedAttempt } from '../../core/policy.ts'
 import { PARALLEL_PARTITIONS } from '../../lake/target.ts'
-import { ATTEMPTS_FOLDER, type AttemptRecord, readAttempts } from '../../sink/attempts/attempt-log.ts'
+import { ATTEMPTS_FOLDER, type AttemptRecord, readAttempts } from '../../sink/attempts.ts'
 import { remedyOf } from '../../sink/holds.ts'
 import type { Store } from '../../store/store.ts'
 

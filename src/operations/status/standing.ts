@@ -1,10 +1,9 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import type { OffsetRange, PartitionName, PositionLostError, SourcePartition } from '../../core/source.ts'
 import type { Target } from '../../lake/target.ts'
-import type { Hang } from '../../sink/attempts/attempt-log.ts'
-import { type AttemptRecord, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../sink/attempts/attempt-log.ts'
-import { POSITION_LOST, TRUNCATED, takeoverNeeded } from '../../sink/holds.ts'
-import { findLoss, positionLost } from '../../sink/position-loss.ts'
+import type { Hang } from '../../sink/attempts.ts'
+import { type AttemptRecord, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../sink/attempts.ts'
+import { findLoss, POSITION_LOST, positionLost, TRUNCATED, takeoverNeeded } from '../../sink/holds.ts'
 import {
   addedLaterTest,
   awaitsTakeover,

@@ -3,11 +3,11 @@ import { mergeSchemas } from '../../engine/merge.ts'
 import { structOf } from '../../engine/types.ts'
 import type { RowShape } from '../../formats/avro/layout.ts'
 import { NOTHING, type WriterSchema } from '../../formats/avro/writer-schema.ts'
+import { FencedError } from '../../table/commit.ts'
 import { assertInStep } from '../../table/in-step.ts'
 import type { Change, MarkChange, StoredFile, Table } from '../../table/table.ts'
-import { FencedError } from './fenced.ts'
 import { type OpenRecordTable, type Outbox, Outboxes } from './outbox.ts'
-import type { CutRows, RowsChange, TableRows } from './table-rows.ts'
+import type { BatchRows, RowsChange, TableRows } from './table-rows.ts'
 import { checkSettings, hasSettings, settingsOf } from './table-settings.ts'
 import type { RoutingStop, Tables } from './tables.ts'
 
@@ -67,18 +67,18 @@ export class RecordTables implements Tables {
 
   accepted(): void {}
 
-  async prepare(cuts: Map<TableRows, CutRows>): Promise<Change> {
+  async prepare(batch: Map<TableRows, BatchRows>): Promise<Change> {
     const outbox: Outbox = []
     const sideFiles: StoredFile[] = []
     let oldestStamp = Infinity
     for (const [record, rows] of [...this.byRecord]) {
-      const cut = cuts.get(rows)
-      if (!cut || cut.files.isEmpty) continue
+      const ended = batch.get(rows)
+      if (!ended || ended.files.isEmpty) continue
       await this.confirm(rows.table)
       await this.assertTakesRows(rows.table)
-      await widen(rows.table, this.home, cut.change)
+      await widen(rows.table, this.home, ended.change)
       this.ids.set(rows.table, rows.table.id)
-      const add = cut.files.sealed
+      const add = ended.files.sealed
       outbox.push({ record, add })
       for (const { path, size } of add) sideFiles.push({ store: rows.table.store, path, size })
       oldestStamp = add.reduce((oldest, { stamp }) => Math.min(oldest, stamp), oldestStamp)

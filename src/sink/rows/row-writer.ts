@@ -11,15 +11,14 @@ import type { WriterSchema } from '../../formats/avro/writer-schema.ts'
 import type { Frame, Framing } from '../../formats/frame.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import { valueFraming } from '../../formats/value-framing.ts'
+import { commitAll, FencedError, type Pending } from '../../table/commit.ts'
 import type { Change, Table } from '../../table/table.ts'
-import type { DataFiles } from './data-files.ts'
-import { FencedError } from './fenced.ts'
 import type { OpenRecordTable } from './outbox.ts'
 import { RecordTables } from './record-tables.ts'
-import { SingleTable } from './single-table.ts'
-import { type CutRows, PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
+import { PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
 import { KNOWN_SCHEMA_ID } from './table-settings.ts'
 import type { Need, RoutingStop, Tables } from './tables.ts'
+import { SingleTable } from './tables.ts'
 
 export interface RowOptions {
   shape: RowShape
@@ -54,21 +53,20 @@ export interface Written {
 
 const NO_BYTES = new Uint8Array(0)
 
-/**
- * Waits until the rows are durable, then asks `rest` for what else the commit holds, then commits. Throws `FencedError`
- * if nothing has landed because another writer came first.
- */
-export type Land = (rest: () => Promise<Change>) => Promise<{ rows: number; files: number }>
+/** The rows of a batch that has ended. */
+export interface PendingRows extends Pending {
+  /** The memory that they take until the commit is over. */
+  heldBytes: number
+  count(): { rows: number; files: number }
+}
 
-/** Turns slices into Parquet files, and commits them. Calls must not overlap; after a rejection, only `discard` may follow. */
+/** Turns slices into Parquet files. Calls must not overlap; after a rejection, only `discard` may follow. */
 export class RowWriter {
   private readonly decoder: Decoder<TableRows, RoutingStop>
   /** Each event may begin a table partition, which weighs far more than its row. */
   private readonly mostAtOnce: number
   private readonly frames: Frame[]
   private knownSchemaId: string | undefined
-  /** Files that have been cut, but that no commit has been tried for. */
-  private readonly untried: DataFiles[] = []
 
   private constructor(
     private readonly home: Table,
@@ -149,60 +147,45 @@ export class RowWriter {
   }
 
   /**
-   * Ends the batch. The next may be written while this one lands.
+   * Ends the batch, which must then go to `commitAll`. The next may be written while this one lands.
    * @param earlier waits for the batch before to land. This one's files are on their way meanwhile
    */
-  async cut(earlier?: () => Promise<void>): Promise<Land> {
-    const all = [...this.tables.all]
+  async endBatch(earlier?: () => Promise<void>): Promise<PendingRows> {
+    const { tables, home } = this
+    const all = [...tables.all]
     for (const rows of all) await rows.seal()
     await earlier?.()
-    const cuts = new Map<TableRows, CutRows>()
-    for (const rows of all) {
-      const cut = rows.cut()
-      cuts.set(rows, cut)
-      this.untried.push(cut.files)
-    }
+    const batch = new Map(all.map((rows) => [rows, rows.endBatch()]))
+    const files = Array.from(batch.values(), (each) => each.files)
     const { knownSchemaId } = this
-    const bytes = sumOf(this.untried, (files) => files.heldBytes)
-    return (rest) => this.options.memory.during(bytes, this.land(cuts, knownSchemaId, rest))
+    return {
+      heldBytes: sumOf(files, (each) => each.heldBytes),
+      count: () => ({ rows: sumOf(files, (each) => each.rows), files: sumOf(files, ({ sealed }) => sealed.length) }),
+      async prepare() {
+        await Promise.all(files.map(({ stored }) => stored))
+        const change = await tables.prepare(batch)
+        if (knownSchemaId === undefined || KNOWN_SCHEMA_ID in home.properties) return change
+        return { ...change, properties: { ...change.properties, [KNOWN_SCHEMA_ID]: knownSchemaId } }
+      },
+      landed: () => tables.landed(),
+      discard: async () => void (await Promise.all(files.map((each) => each.discard()))),
+    }
   }
 
   /** Ends the batch and lands it. */
-  commit: Land = async (rest) => (await this.cut())(rest)
+  async commit(rest: () => Promise<Change>) {
+    const rows = await this.endBatch()
+    if ((await commitAll(this.home, [rows, { prepare: rest }])) === 'fenced') throw new FencedError()
+    return rows.count()
+  }
 
   /** Gives back the memory of the buffers, which must be empty. */
   release(): void {
     for (const rows of this.tables.all) rows.release()
   }
 
-  /** Deletes the files that no commit can land. */
+  /** Deletes the files of the open batch. */
   async discard(): Promise<void> {
-    await Promise.all([...this.tables.all, ...this.untried.splice(0)].map((files) => files.discard()))
-  }
-
-  private async land(cuts: Map<TableRows, CutRows>, knownSchemaId: string | undefined, rest: Parameters<Land>[0]) {
-    const files = [...cuts.values()].map((cut) => cut.files)
-    await Promise.all(files.map(({ stored }) => stored))
-    const rows = await this.tables.prepare(cuts)
-    const other = await rest()
-    const isNews = knownSchemaId !== undefined && !(KNOWN_SCHEMA_ID in this.home.properties)
-    this.untried.length = 0
-    const outcome = await this.home.commit({
-      ...rows,
-      ...other,
-      properties: { ...rows.properties, ...other.properties, ...(isNews && { [KNOWN_SCHEMA_ID]: knownSchemaId }) },
-      oldestStamp: Math.min(rows.oldestStamp ?? Infinity, other.oldestStamp ?? Infinity),
-      sideFiles: [...(rows.sideFiles ?? []), ...(other.sideFiles ?? [])],
-      marks: [...rows.marks, ...other.marks],
-    })
-    if (outcome === 'fenced') {
-      await Promise.all(files.map((each) => each.discard()))
-      throw new FencedError()
-    }
-    await this.tables.landed()
-    return {
-      rows: sumOf(files, (each) => each.rows),
-      files: sumOf(files, ({ sealed }) => sealed.length),
-    }
+    await Promise.all(Array.from(this.tables.all, (rows) => rows.discard()))
   }
 }

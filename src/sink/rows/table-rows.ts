@@ -23,7 +23,7 @@ export interface Encoding {
 export type RowsChange = Pick<Change, 'partitionColumns'> & Required<Pick<Change, 'schema' | 'properties'>>
 
 /** The rows of a batch that has ended. Their files may still be on their way to the store. */
-export interface CutRows {
+export interface BatchRows {
   files: DataFiles
   change: RowsChange
 }
@@ -58,7 +58,7 @@ export class TableRows implements Destination {
   private readonly partitionColumns: PartitionColumns
   /** Of the layout, from its first rows on. */
   private format: FileFormat | undefined
-  private lastCutStored: Promise<void> | undefined
+  private lastBatchStored: Promise<void> | undefined
   private readonly weightStep: number
   /** What the columns keep beyond their rows, as of the last look. */
   private spareBytes = 0
@@ -130,10 +130,10 @@ export class TableRows implements Destination {
   }
 
   /** Says what commit would make the sealed rows visible. New rows belong to the next. */
-  cut(): CutRows {
+  endBatch(): BatchRows {
     const change = this.change()
     const { files } = this
-    this.lastCutStored = files.stored
+    this.lastBatchStored = files.stored
     this.files = new DataFiles(this.table, this.memory)
     return { files, change }
   }
@@ -146,14 +146,14 @@ export class TableRows implements Destination {
     this.weight = 0
   }
 
-  /** Deletes the files of the rows that have not been cut. */
+  /** Deletes the files of the open batch. */
   discard(): Promise<void> {
     return this.files.discard()
   }
 
   private change(): RowsChange {
     const { shape, layout, partitionColumns } = this
-    // Partition columns take their types from the rows, so a commit of letters alone settles nothing.
+    // Partition columns take their types from the rows, so a commit of letters alone leaves them out.
     if (this.files.isEmpty) return { schema: layout.schema, properties: {} }
     const partitions = partitionColumns.fields(layout.buffer.tree, () => this.foreseen(layout))
     return {
@@ -198,7 +198,7 @@ export class TableRows implements Destination {
     const { buffer, partitioner } = this.layout
     const partitions = partitioner.partitions.map((values) => this.partitionColumns.spell(values))
     // A row group is in memory twice while it is encoded, so where that would not fit, earlier ones must leave first.
-    if (memory.used + this.weight > memory.limit) await Promise.all([this.lastCutStored, files.stored])
+    if (memory.used + this.weight > memory.limit) await Promise.all([this.lastBatchStored, files.stored])
     // The footers of thousands of files take more memory than their rows, so they are written in stages.
     const mostOpen = Math.ceil(memory.limit / 6 / (buffer.columns.length * CHUNK_OVERHEAD))
     const perStage = partitions.length <= mostOpen ? mostOpen : Math.ceil(mostOpen / 4)

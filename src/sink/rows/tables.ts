@@ -1,8 +1,11 @@
-import type { NonRecoverableEventError } from '../../core/errors.ts'
-import type { WriterSchema } from '../../formats/avro/writer-schema.ts'
+import { NonRecoverableEventError } from '../../core/errors.ts'
+import { answersTo, describeAvro, recordNameOf } from '../../formats/avro/schema.ts'
+import { NOTHING, type WriterSchema } from '../../formats/avro/writer-schema.ts'
 import type { FramingStop } from '../../formats/frame.ts'
+import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { Change } from '../../table/table.ts'
-import type { CutRows, TableRows } from './table-rows.ts'
+import type { BatchRows, TableRows } from './table-rows.ts'
+import { RECORD_NAME } from './table-settings.ts'
 
 /** Something to fetch before an event can be judged. It may resolve to the cause with which the event fails. */
 export interface Need {
@@ -22,7 +25,70 @@ export interface Tables {
   /** The event that was routed last has become a row. */
   accepted(): void
   /** The rows' part of the commit to the dataset's home table, once their files are durable. */
-  prepare(cuts: Map<TableRows, CutRows>): Promise<Change>
+  prepare(batch: Map<TableRows, BatchRows>): Promise<Change>
   /** After that commit has landed. */
   landed(): Promise<void>
+}
+
+/** One table, which holds one kind of record: that of its pinned schema, its topic's subject, or its first good event. */
+export class SingleTable implements Tables {
+  readonly all: TableRows[]
+  private recordName: string | undefined
+  private candidate = NOTHING
+  private readonly askedTopics = new Set<string>()
+
+  constructor(
+    private readonly rows: TableRows,
+    private readonly resolver: SchemaResolver,
+    private readonly isPinned: boolean,
+  ) {
+    this.all = [rows]
+    this.recordName = rows.property(RECORD_NAME)
+  }
+
+  get awaitsFirstEvent(): boolean {
+    return !this.isPinned && this.recordName === undefined
+  }
+
+  route(writer: WriterSchema, topic: string): TableRows | RoutingStop | FramingStop {
+    const { recordName, rows } = this
+    this.candidate = writer
+    if (writer.recordName === recordName || writer === NOTHING || this.isPinned) return rows
+    if (recordName === undefined) {
+      return writer.fromRegistry && !this.askedTopics.has(topic)
+        ? { reason: 'need', need: () => this.ask(topic) }
+        : rows
+    }
+    if (writer.type.kind === 'record' && answersTo(writer.type, recordName)) return rows
+    const message = `the event's type is ${describeAvro(writer.type)}, but the dataset holds ${recordName} records`
+    return {
+      reason: 'failed',
+      cause: new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'other-record', schemaId: writer.id }),
+    }
+  }
+
+  accepted(): void {
+    if (this.candidate !== NOTHING) this.name(this.candidate.recordName)
+  }
+
+  async prepare(batch: Map<TableRows, BatchRows>): Promise<Change> {
+    const [{ change, files }] = batch.values()
+    return { ...change, add: files.sealed, marks: [] }
+  }
+
+  async landed(): Promise<void> {}
+
+  private async ask(topic: string): Promise<undefined> {
+    const type = await this.resolver.latest(topic)
+    this.askedTopics.add(topic)
+    // A subject that is a union only lists the records that the topic may carry.
+    if (!type || type.kind === 'union' || !this.awaitsFirstEvent) return
+    this.rows.expected = type
+    this.name(recordNameOf(type))
+  }
+
+  private name(recordName: string): void {
+    this.recordName = recordName
+    this.rows.notes[RECORD_NAME] = recordName
+  }
 }

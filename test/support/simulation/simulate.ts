@@ -1,4 +1,4 @@
-import { ATTEMPTS_FOLDER } from '../../../src/sink/attempts/attempt-log.ts'
+import { ATTEMPTS_FOLDER } from '../../../src/sink/attempts.ts'
 // Loaded on first use otherwise, which takes real time that a schedule does not allow for.
 import '../../../src/table/delta/checkpoint-reader.ts'
 import '../../../src/table/delta/checkpoint-writer.ts'

@@ -1,18 +1,33 @@
-import { type Clock, isAhead, LAST_DATE } from '../../core/clock.ts'
-import { Mutex } from '../../core/concurrency.ts'
-import { ConfigError, type ErrorCode, messageOf, NeedsAttentionError, problemOf } from '../../core/errors.ts'
-import type { Log } from '../../core/log.ts'
-import type { CountedAttempt } from '../../core/policy.ts'
-import type { RetryPlan } from '../../core/retry/plan.ts'
-import type { PartitionName } from '../../core/source.ts'
-import { jsonBytes } from '../../store/json.ts'
-import { escapeSegment } from '../../store/paths.ts'
-import { type Store, withReserve } from '../../store/store.ts'
-import type { SharedListing } from './shared-listing.ts'
+import { type Clock, isAhead, LAST_DATE, sleep } from '../core/clock.ts'
+import { Mutex } from '../core/concurrency.ts'
+import { ConfigError, type ErrorCode, messageOf, NeedsAttentionError, problemOf } from '../core/errors.ts'
+import type { Log } from '../core/log.ts'
+import type { CountedAttempt } from '../core/policy.ts'
+import type { RetryPlan } from '../core/retry/plan.ts'
+import type { PartitionName } from '../core/source.ts'
+import { jsonBytes } from '../store/json.ts'
+import { escapeSegment } from '../store/paths.ts'
+import { type Store, withReserve } from '../store/store.ts'
+
+/*
+ * Attempts and holds.
+ *
+ * A partition, a dataset and a task each have a file of failed attempts. A failure adds an attempt to a series, asks
+ * the retry plan what follows, and stores the answer as the work's *hold*: a time to try again, or none, which parks
+ * the work. Failures that no event is to blame for share the series `outage`, which starts again once the work goes on.
+ * A policy that throws has a series for each cause and schema, which outlasts the hold.
+ *
+ * A hold may name an offset. The events before it then flow, and the event at it is tried alone, in a batch of its own,
+ * so that its next failure rolls nothing else back.
+ *
+ * The files decide nothing about what lands. They let counts and waits survive a restart, and tell `status` why work
+ * stands still. `resume` deletes them, which held work notices within a second. A process that inherits parked work
+ * tries it once, as a restart often follows the mending of its cause.
+ */
 
 /** Why work waits, and until when. */
 export interface Hold {
-  /** What its attempts are counted under. */
+  /** The series that its attempts are counted in. */
   fault: string
   code: string
   error: string
@@ -20,7 +35,7 @@ export interface Hold {
   remedy?: string
   /** An ISO time, or null if the work is parked until a person acts. */
   retryAt: string | null
-  /** Where the hold lies, such as at an event whose `handle` threw. Until that is dealt with, batches end before it. */
+  /** The offset that it lies at, if not wherever the partition is. */
   cut?: { epoch: number; offset: string }
 }
 
@@ -39,13 +54,16 @@ export interface AttemptRecord {
   faults: Record<string, { lastSeenAt: string; attempts: CountedAttempt[] }>
 }
 
+/** Whether work may go on, must wait for its next attempt, or must wait for a person. */
+export type WorkState = { kind: 'running' } | { kind: 'backoff'; wait: number } | { kind: 'parked' }
+
 export interface Failed {
   fault: string
   code: string
   error: unknown
   startedAt: number
   offset?: number
-  cut?: Hold['cut']
+  heldAt?: Hold['cut']
 }
 
 export interface AttemptContext {
@@ -63,12 +81,12 @@ export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
 export const partitionAttemptsPath = ({ topic, partition }: PartitionName) =>
   `${ATTEMPTS_FOLDER}/topics/${escapeSegment(topic)}/${partition}.json`
 
-/** The fault under which failures count that no event is to blame for. */
+/** The series of the failures that no event is to blame for. */
 export const OUTAGE = 'outage'
 
 const QUIET_RESET = 3_600_000
 const KEPT_ATTEMPTS = 100
-const KEPT_FAULTS = 100
+const KEPT_SERIES = 100
 const LONGEST_ERROR = 2000
 
 /** The failed attempts at one piece of work. They outlive the process; deleting their file gives it a fresh start. */
@@ -100,19 +118,32 @@ export class AttemptLog {
     return this.record.hang
   }
 
-  /** The milliseconds until the next try. Whoever takes over parked work looks at it once, as its cause may be mended. */
-  get wait(): number {
+  get state(): WorkState {
     const { hold } = this
-    if (!hold) return 0
-    if (hold.retryAt === null) return this.isInherited ? 0 : Infinity
+    if (!hold) return { kind: 'running' }
+    if (hold.retryAt === null) return { kind: this.isInherited ? 'running' : 'parked' }
     const now = this.context.clock.now()
+    const wait = Date.parse(hold.retryAt) - now
     // A failure that is dated ahead was timed by a wrong clock, and so was its retry.
     const failedAt = Date.parse(this.record.faults[hold.fault]?.lastSeenAt ?? '')
-    return isAhead(failedAt, now) ? 0 : Math.max(Date.parse(hold.retryAt) - now, 0)
+    return wait > 0 && !isAhead(failedAt, now) ? { kind: 'backoff', wait } : { kind: 'running' }
   }
 
-  get isParked(): boolean {
-    return this.wait === Infinity
+  get wait(): number {
+    const { state } = this
+    return state.kind === 'backoff' ? state.wait : state.kind === 'parked' ? Infinity : 0
+  }
+
+  /** Waits until the work may be tried again: its time has come, it was resumed, or the signal has aborted. */
+  async waitOut(signal: AbortSignal): Promise<void> {
+    for (let { state } = this; state.kind !== 'running' && !signal.aborted; { state } = this) {
+      await sleep(
+        this.context.clock,
+        state.kind === 'backoff' ? Math.min(state.wait, RESUME_POLL) : RESUME_POLL,
+        signal,
+      )
+      if (!signal.aborted) await this.reconcile()
+    }
   }
 
   async load(): Promise<void> {
@@ -121,8 +152,8 @@ export class AttemptLog {
     this.record = record
     this.noteStored(true)
     this.isInherited = true
-    for (const [fault, { lastSeenAt }] of Object.entries(record.faults))
-      this.lastSeen.set(fault, Date.parse(lastSeenAt))
+    for (const [series, { lastSeenAt }] of Object.entries(record.faults))
+      this.lastSeen.set(series, Date.parse(lastSeenAt))
     // That call ended with the process that made it.
     await this.noteHang(undefined)
   }
@@ -131,28 +162,28 @@ export class AttemptLog {
     return this.lastSeen.size > 0
   }
 
-  /** The failures so far. Asking counts as meeting the fault again; a quiet hour without that resets it. */
-  attempts(fault: string): readonly CountedAttempt[] {
-    const lastSeen = this.lastSeen.get(fault)
+  /** The failures so far. Asking counts as meeting the failure again; a quiet hour without that resets it. */
+  attempts(series: string): readonly CountedAttempt[] {
+    const lastSeen = this.lastSeen.get(series)
     if (lastSeen === undefined) return []
     const now = this.context.clock.now()
-    if (Math.abs(now - lastSeen) > QUIET_RESET && this.hold?.fault !== fault) this.forget(fault)
-    else this.lastSeen.set(fault, now)
-    return this.record.faults[fault]?.attempts ?? []
+    if (Math.abs(now - lastSeen) > QUIET_RESET && this.hold?.fault !== series) this.forget(series)
+    else this.lastSeen.set(series, now)
+    return this.record.faults[series]?.attempts ?? []
   }
 
   /** How long the work would wait if it failed now; null if it would be parked. */
-  delayAfter({ fault, code, error }: Pick<Failed, 'fault' | 'code' | 'error'>): number | null {
+  delayAfter({ fault: series, code, error }: Pick<Failed, 'fault' | 'code' | 'error'>): number | null {
     if (error instanceof ConfigError || error instanceof NeedsAttentionError) return null
     return this.plan.delay({
       code,
       message: messageOf(error),
-      attempts: (this.attempts(fault).at(-1)?.number ?? 0) + 1,
+      attempts: (this.attempts(series).at(-1)?.number ?? 0) + 1,
     })
   }
 
   async fail(failed: Failed): Promise<Hold> {
-    const { fault, code, startedAt, offset, cut = this.hold?.cut } = failed
+    const { fault: series, code, startedAt, offset, heldAt = this.hold?.cut } = failed
     const now = this.context.clock.now()
     let error = messageOf(failed.error).slice(0, LONGEST_ERROR)
     let delay: number | null = null
@@ -162,9 +193,9 @@ export class AttemptLog {
       // This work is parked, and the rest of the process goes on.
       error = `${error} (not tried again, as ${messageOf(pluginError)})`
     }
-    const earlier = this.attempts(fault)
+    const earlier = this.attempts(series)
     // A look at parked work is no new attempt.
-    if (delay !== null || this.hold?.retryAt !== null || this.hold.fault !== fault) {
+    if (delay !== null || this.hold?.retryAt !== null || this.hold.fault !== series) {
       const number = (earlier.at(-1)?.number ?? 0) + 1
       const attempt = {
         number,
@@ -174,20 +205,20 @@ export class AttemptLog {
         error,
         offset: offset?.toString(),
       }
-      this.record.faults[fault] = { lastSeenAt: iso(now), attempts: [...earlier, attempt].slice(-KEPT_ATTEMPTS) }
-      this.lastSeen.delete(fault)
-      this.lastSeen.set(fault, now)
-      for (const oldest of [...this.lastSeen.keys()].slice(0, -KEPT_FAULTS)) this.forget(oldest)
+      this.record.faults[series] = { lastSeenAt: iso(now), attempts: [...earlier, attempt].slice(-KEPT_ATTEMPTS) }
+      this.lastSeen.delete(series)
+      this.lastSeen.set(series, now)
+      for (const oldest of [...this.lastSeen.keys()].slice(0, -KEPT_SERIES)) this.forget(oldest)
     }
     const retryAt = delay === null ? null : iso(Math.min(now + delay, LAST_DATE))
-    const hold = { fault, code, error, remedy: problemOf(failed.error).remedy, retryAt, cut }
+    const hold = { fault: series, code, error, remedy: problemOf(failed.error).remedy, retryAt, cut: heldAt }
     this.record.hold = hold
     this.isInherited = false
     await this.save()
     return hold
   }
 
-  /** The work has gone on. An outage's count starts again; others last, so that events with one fault do not each wait. */
+  /** The work has gone on. An outage's count starts again; others last, so that events with one cause do not each wait. */
   async release(): Promise<void> {
     if (!this.hold) return
     this.record.hold = undefined
@@ -225,9 +256,9 @@ export class AttemptLog {
     this.lastBlindListing = this.context.listing?.count ?? 0
   }
 
-  private forget(fault: string): void {
-    delete this.record.faults[fault]
-    this.lastSeen.delete(fault)
+  private forget(series: string): void {
+    delete this.record.faults[series]
+    this.lastSeen.delete(series)
   }
 
   /** The store may be what fails. The attempts then still count in memory, and are saved when it is back. */
@@ -263,3 +294,29 @@ export async function readAttempts(store: Store, path: string): Promise<AttemptR
 }
 
 const iso = (time: number) => new Date(time).toISOString()
+
+/** How often held work looks whether it has been resumed. */
+const RESUME_POLL = 1000
+
+/** Lists a folder at most once in each `RESUME_POLL`, however many ask. */
+export class SharedListing {
+  /** How many listings have begun. */
+  count = 0
+  private latest: { at: number; result: Promise<{ number: number; paths: Set<string> }> } | undefined
+
+  constructor(
+    private readonly store: Store,
+    private readonly folder: string,
+    private readonly clock: Clock,
+  ) {}
+
+  recent(): Promise<{ number: number; paths: Set<string> }> {
+    const at = this.clock.now()
+    if (!this.latest || Math.abs(at - this.latest.at) >= RESUME_POLL) {
+      const number = ++this.count
+      const listed = this.store.list(this.folder)
+      this.latest = { at, result: listed.then((files) => ({ number, paths: new Set(files.map(({ path }) => path)) })) }
+    }
+    return this.latest.result
+  }
+}
