@@ -1,19 +1,32 @@
-import { loadConfig } from '../config/load.ts'
+import type { Command } from 'commander'
 import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
-import { type AuditOptions, audit } from '../operations/audit/audit.ts'
+import type { AuditOptions } from '../operations/audit/audit.ts'
 import type { EpochAudit, Suspects } from '../operations/audit/audit-epoch.ts'
 import type { DatasetAudit, PartitionAudit } from '../operations/audit/dataset-audit.ts'
 import type { Offsets } from '../operations/audit/offset-set.ts'
-import { describeJumps } from './offset-jumps.ts'
-import type { GlobalOptions } from './program.ts'
-import { withProgress } from './terminal.ts'
-import { describeSpans, plural, printResult } from './wording.ts'
+import { describeJumps } from './offsets.ts'
+import { type GlobalOptions, JSON_REPORT, loadConfig } from './options.ts'
+import { describeSpans, plural, printResult, withProgress } from './output.ts'
 
 type Options = GlobalOptions & AuditOptions & { yes?: boolean; json?: boolean }
 
-export async function auditCommand({ config: file, yes: apply, json, ...options }: Options): Promise<void> {
+export function declareAudit(program: Command): void {
+  program
+    .command('audit')
+    .description('show that each offset is exactly one row, letter, discard, skip or accepted gap')
+    .option('--kafka', 'also compare with the topics themselves')
+    .option('--accept-deletions', 'with --yes: count the rows that other engines deleted on purpose as gone for good')
+    .option('--accept-missing', 'with --yes: the same for all absent rows, whatever took them')
+    .option('--purge-doubled-letters', 'with --yes: erase the letters whose event is also a row, or a later letter')
+    .option('--yes', 'act on --accept-deletions, --accept-missing or --purge-doubled-letters')
+    .option(...JSON_REPORT)
+    .action((_, command) => auditCommand(command.optsWithGlobals()))
+}
+
+async function auditCommand({ config: file, yes: apply, json, ...options }: Options): Promise<void> {
+  const { audit } = await import('../operations/audit/audit.ts')
   const config = await loadConfig(file)
   const report = await withProgress((show) => {
     const onProgress: AuditOptions['onProgress'] = ({ dataset, files, total }) =>

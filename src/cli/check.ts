@@ -1,13 +1,21 @@
-import { loadConfig } from '../config/load.ts'
+import type { Command } from 'commander'
 import { remedyLead, SluiceError } from '../core/errors.ts'
-import { check } from '../operations/check/check.ts'
 import type { Findings } from '../operations/check/check-findings.ts'
 import type { CheckReport, DatasetReport, ServiceReport } from '../operations/check/check-setup.ts'
 import type { ColumnReport, TableReport } from '../operations/check/check-table.ts'
-import type { GlobalOptions } from './program.ts'
-import { printResult } from './wording.ts'
+import { type GlobalOptions, JSON_REPORT, loadConfig } from './options.ts'
+import { printResult } from './output.ts'
 
-export async function checkCommand(options: GlobalOptions & { json?: boolean }): Promise<void> {
+export function declareCheck(program: Command): void {
+  program
+    .command('check')
+    .description("validate the config, reach broker, registry and store, and show each dataset's columns")
+    .option(...JSON_REPORT)
+    .action((_, command) => checkCommand(command.optsWithGlobals()))
+}
+
+async function checkCommand(options: GlobalOptions & { json?: boolean }): Promise<void> {
+  const { check } = await import('../operations/check/check.ts')
   const report = await check(await loadConfig(options.config), options)
   printResult(report, options.json, describe)
   if (!report.ok) throw new SluiceError('CHECK_FAILED', 'the check found problems')

@@ -1,17 +1,26 @@
-import { loadConfig } from '../config/load.ts'
-import { createConsole } from '../console/handler.ts'
+import { type Command, InvalidArgumentError } from 'commander'
 import { aborted } from '../core/concurrency.ts'
-import { serve } from '../daemon/monitor/http.ts'
-import { letterTables } from '../operations/letters/query.ts'
-import { commandLogger } from './long-work.ts'
-import type { GlobalOptions } from './program.ts'
-import { untilStopped } from './stop-signal.ts'
+import { untilStopped } from './long-work.ts'
+import { type GlobalOptions, loadConfig } from './options.ts'
 
 type Options = GlobalOptions & { port?: number; host?: string }
 
 const DEFAULT_PORT = 7458
 
-export async function consoleCommand({ config: file, dataset, ...options }: Options): Promise<void> {
+export function declareConsole(program: Command): void {
+  program
+    .command('console')
+    .description('serve the web page on datasets and dead letters, with no daemon')
+    .option('--port <port>', '0 picks a free one (default: http.port, or else 7458)', port)
+    .option('--host <address>', 'on any but loopback, letters need http.token (default: http.host)')
+    .action((_, command) => consoleCommand(command.optsWithGlobals()))
+}
+
+async function consoleCommand({ config: file, dataset, ...options }: Options): Promise<void> {
+  const { createConsole } = await import('../console/handler.ts')
+  const { serve } = await import('../daemon/monitor/http.ts')
+  const { letterTables } = await import('../operations/letters/query.ts')
+  const { commandLogger } = await import('./logger.ts')
   const loaded = await loadConfig(file)
   const { port = loaded.http.port ?? DEFAULT_PORT, host = loaded.http.host } = options
   const config = { ...loaded, http: { ...loaded.http, port, host } }
@@ -24,4 +33,9 @@ export async function consoleCommand({ config: file, dataset, ...options }: Opti
     await aborted(signal)
     await server.close()
   })
+}
+
+function port(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) < 2 ** 16) return Number(text)
+  throw new InvalidArgumentError('It must be a whole number below 65536.')
 }

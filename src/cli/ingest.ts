@@ -1,22 +1,30 @@
-import { loadConfig } from '../config/load.ts'
+import type { Command } from 'commander'
 import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError, SluiceError } from '../core/errors.ts'
-import { ingest } from '../operations/ingest/ingest.ts'
 import type { IngestCounts, IngestedFile, IngestProgress, IngestResult } from '../operations/ingest/ingest-files.ts'
-import { limitHeapGrowth } from './heap.ts'
-import { createLogger } from './logger.ts'
-import { commandLogger } from './long-work.ts'
-import type { GlobalOptions } from './program.ts'
-import { untilStopped } from './stop-signal.ts'
-import { withProgress } from './terminal.ts'
-import { plural, printResult } from './wording.ts'
+import { limitHeapGrowth, untilStopped } from './long-work.ts'
+import { type GlobalOptions, loadConfig } from './options.ts'
+import { plural, printResult, withProgress } from './output.ts'
 
-export type IngestCommandOptions = GlobalOptions & { topic?: string; bypassParser?: boolean; json?: boolean }
+type IngestCommandOptions = GlobalOptions & { topic?: string; bypassParser?: boolean; json?: boolean }
 
 /** The world is at fault, not the data. */
 const FAILURES = ['STORE_FAILED', 'SOURCE_FAILED'] as const
 
-export async function ingestCommand(paths: string[], options: IngestCommandOptions): Promise<void> {
+export function declareIngest(program: Command): void {
+  program
+    .command('ingest')
+    .description('land Avro container files, each once however often it is given')
+    .argument('<file...>', 'the .avro files')
+    .option('--topic <topic>', "for a dataset named with {topic}: the topic whose table gets the files' records")
+    .option('--bypass-parser', "land the records as they are, without the dataset's parser plugin")
+    .option('--json', 'print the summary as JSON')
+    .action((files, _, command) => ingestCommand(files, command.optsWithGlobals()))
+}
+
+async function ingestCommand(paths: string[], options: IngestCommandOptions): Promise<void> {
+  const { ingest } = await import('../operations/ingest/ingest.ts')
+  const { commandLogger, createLogger } = await import('./logger.ts')
   limitHeapGrowth()
   const config = await loadConfig(options.config)
   // On a terminal, the progress line takes the place of a log line for each commit.

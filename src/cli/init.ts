@@ -1,12 +1,11 @@
-import { randomBytes } from 'node:crypto'
 import { mkdir, writeFile } from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
-import { parseConfig } from '../config/load.ts'
+import type { Command } from 'commander'
 import { commandLine } from '../core/command-line.ts'
 import { ConfigError } from '../core/errors.ts'
-import type { GlobalOptions } from './program.ts'
+import type { GlobalOptions } from './options.ts'
 
-export interface InitOptions extends GlobalOptions {
+interface InitOptions extends GlobalOptions {
   brokers: string
   registry: string
   store: string
@@ -17,10 +16,24 @@ export interface InitOptions extends GlobalOptions {
 
 const EXAMPLE_TOPIC = 'events'
 
-export async function init(options: InitOptions): Promise<void> {
+export function declareInit(program: Command): void {
+  program
+    .command('init')
+    .description('write a first config')
+    .option('--brokers <list>', 'Kafka brokers as host:port, separated by commas', 'localhost:9092')
+    .option('--registry <url>', 'the schema registry', 'http://localhost:8081')
+    .option('--store <url>', 'where the tables are kept, relative to the config file', './lake')
+    .option('--topics <topics...>', 'the topics to land, each in a table of its name, or all in that of --dataset')
+    .option('--no-kafka', 'a config for ingesting files alone')
+    .option('--force', 'replace a config that exists')
+    .action((_, command) => init(command.optsWithGlobals()))
+}
+
+async function init(options: InitOptions): Promise<void> {
+  const { parseConfig } = await import('../config/load.ts')
   const { config: file, kafka, force } = options
   // Deployments that read one topic cannot share a group.
-  const groupId = `sluice-${randomBytes(4).toString('hex')}`
+  const groupId = `sluice-${crypto.randomUUID().slice(0, 8)}`
   const json = {
     ...(kafka && { kafka: { brokers: listOf([options.brokers]), groupId }, schemaRegistry: { url: options.registry } }),
     store: { url: options.store },

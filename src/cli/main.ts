@@ -1,6 +1,6 @@
 #!/usr/bin/env node
+import { report } from './output.ts'
 import { createProgram } from './program.ts'
-import { report } from './report.ts'
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on('error', (error) => process.exit(error.code === 'EPIPE' ? 0 : report(error)))

@@ -1,25 +1,36 @@
-import { loadConfig } from '../config/load.ts'
-import { ISO_TIME, storeUrl } from '../config/schema/values.ts'
-import { timeOf } from '../config/time.ts'
+import type { Command } from 'commander'
 import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
-import type { PartitionFilter } from '../lake/target.ts'
+import type { PartitionName } from '../core/source.ts'
+import type { OffsetSpan, PartitionFilter } from '../lake/target.ts'
 import type { Place } from '../operations/offsets/destinations.ts'
-import {
-  type SetOffsetsOptions,
-  type SetOffsetsReport,
-  setOffsets,
-  showOffsets,
-} from '../operations/offsets/offsets.ts'
+import type { SetOffsetsOptions, SetOffsetsReport } from '../operations/offsets/offsets.ts'
 import type { DatasetMoves, OffsetMove } from '../operations/offsets/set-offsets.ts'
 import type { DatasetOffsets } from '../operations/offsets/show-offsets.ts'
-import { describeJumps } from './offset-jumps.ts'
-import { optionOf } from './option.ts'
-import type { GlobalOptions } from './program.ts'
-import { alignColumns, describeSpans, plural, printResult } from './wording.ts'
+import { type GlobalOptions, JSON_REPORT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
+import { alignColumns, describeSpans, plural, printResult } from './output.ts'
 
 type Options = GlobalOptions & PartitionFilter & { json?: boolean }
 
-export async function showOffsetsCommand({ config: file, json, ...scope }: Options): Promise<void> {
+export function declareOffsets(program: Command): void {
+  const offsets = program.command('offsets').description('show or set where partitions are read from')
+  withPartitionFilter(offsets.command('show'))
+    .description("show each partition's runs of reading, and the gaps between them")
+    .option(...JSON_REPORT)
+    .action((_, command) => showOffsetsCommand(command.optsWithGlobals()))
+  withPartitionFilter(offsets.command('set'))
+    .description('accept a gap or a recreated topic, rewind, or take over from another reader')
+    .option('--to <place>', 'earliest, latest, furthest, an offset, an ISO time, or how long ago, as in 2h')
+    .option('--from-group <group>', 'where this consumer group has committed')
+    .option('--from-delta-app <app>', 'behind what this app of kafka-delta-ingest has written')
+    .option('--delta-table <url>', "the table that the app wrote to, if not the dataset's own")
+    .option('--if-lost', 'only partitions whose offset is no longer in the log')
+    .option('--yes', 'do it; without this, it is a preview')
+    .option(...JSON_REPORT)
+    .action((_, command) => setOffsetsCommand(command.optsWithGlobals()))
+}
+
+async function showOffsetsCommand({ config: file, json, ...scope }: Options): Promise<void> {
+  const { showOffsets } = await import('../operations/offsets/offsets.ts')
   const config = await loadConfig(file)
   const report = await showOffsets(config, scope)
   printResult(report, json, ({ datasets }) =>
@@ -52,21 +63,33 @@ function describeOffsets(
   ]
 }
 
+type Jumps = PartitionName & Record<'gaps' | 'overlaps', OffsetSpan[]>
+
+/** What `offsets set` has left in a partition's history. */
+export const describeJumps = ({ topic, partition, gaps, overlaps }: Jumps): string[] => [
+  ...(gaps.length > 0 ? [`${topic}/${partition}: accepted gap ${describeSpans(gaps)}`] : []),
+  ...(overlaps.length > 0 ? [`${topic}/${partition}: read in more than one epoch: ${describeSpans(overlaps)}`] : []),
+]
+
 type SetOptions = Options & Omit<SetOffsetsOptions, 'to' | 'apply'> & { to?: string; yes?: boolean }
 
-export async function setOffsetsCommand({ config, json, yes, to, deltaTable, ...rest }: SetOptions): Promise<void> {
+async function setOffsetsCommand({ config, json, yes, to, deltaTable, ...rest }: SetOptions): Promise<void> {
+  const { storeUrl } = await import('../config/schema/values.ts')
+  const { setOffsets } = await import('../operations/offsets/offsets.ts')
   const options = {
     ...rest,
-    to: placeOf(to),
+    to: await placeOf(to),
     deltaTable: optionOf(storeUrl(process.cwd()), deltaTable, '--delta-table'),
     apply: yes,
   }
   printResult(await setOffsets(await loadConfig(config), options), json, describeReport)
 }
 
-function placeOf(text: string | undefined): Place | undefined {
+async function placeOf(text: string | undefined): Promise<Place | undefined> {
   if (text === undefined || text === 'earliest' || text === 'latest' || text === 'furthest') return text
   if (/^\d+$/.test(text)) return { offset: Number(text) }
+  const { ISO_TIME } = await import('../config/schema/values.ts')
+  const { timeOf } = await import('../config/time.ts')
   try {
     return { time: timeOf(text, '--to') as number }
   } catch {

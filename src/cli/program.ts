@@ -2,23 +2,24 @@ import { createRequire } from 'node:module'
 import { resolve } from 'node:path'
 import { Command } from 'commander'
 import { suggestConfig } from '../core/command-line.ts'
-import { declareConsole } from './commands/console.ts'
-import { declareDemo } from './commands/demo.ts'
-import { declareDlq } from './commands/dlq.ts'
-import { declareIngest } from './commands/ingest.ts'
-import { declareOffsets } from './commands/offsets.ts'
-import { declareRepair } from './commands/repair.ts'
-import { declareRun } from './commands/run.ts'
-import { declareSetup } from './commands/setup.ts'
-import { declareTasks } from './commands/tasks.ts'
+import { declareAudit } from './audit.ts'
+import { declareCheck } from './check.ts'
+import { declareConsole } from './console.ts'
+import { declareDlq } from './dlq.ts'
+import { declareIngest } from './ingest.ts'
+import { declareInit } from './init.ts'
+import { declareOffsets } from './offsets.ts'
+import { declareRepair } from './repair.ts'
+import { declareResume } from './resume.ts'
+import { declareRun } from './run.ts'
+import { declareStatus } from './status.ts'
+import { declareTasks } from './tasks.ts'
+import { declareWait } from './wait.ts'
 
-export interface GlobalOptions {
-  /** The config file's path. */
-  config: string
-  dataset?: string
-}
-
-/** Declares the commands. Each one's module is imported only when it runs, so that `--help` is quick. */
+/**
+ * A command has one file here, which declares it, reads its options and prints its result. All those files are loaded
+ * at every start, so they import the config, the logger and their operation only when the command runs.
+ */
 export function createProgram(): Command {
   const { version, description } = createRequire(import.meta.url)('../../package.json')
   const program = new Command('sluice')
@@ -32,13 +33,22 @@ export function createProgram(): Command {
       if (sluice.getOptionValueSource('config') === 'cli') suggestConfig(resolve(sluice.opts().config))
     })
 
+  program
+    .command('demo')
+    .description('show the whole story on generated events, in a new temporary folder')
+    .option('--no-kafka', 'use a source inside the process, even where Kafka could run')
+    .action(async ({ kafka }) => (await import('../demo/demo.ts')).runDemo({ kafka, say: console.log }))
   for (const declare of [
-    declareDemo,
     declareRun,
     declareIngest,
-    declareSetup,
+    declareInit,
+    declareCheck,
     declareDlq,
+    declareStatus,
+    declareResume,
+    declareWait,
     declareOffsets,
+    declareAudit,
     declareTasks,
     declareRepair,
     declareConsole,

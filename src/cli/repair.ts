@@ -1,11 +1,20 @@
-import { loadConfig } from '../config/load.ts'
+import type { Command } from 'commander'
 import { NeedsAttentionError } from '../core/errors.ts'
-import { repair } from '../operations/repair.ts'
 import type { Repair } from '../table/delta/repair.ts'
-import type { GlobalOptions } from './program.ts'
-import { plural, printResult } from './wording.ts'
+import { type GlobalOptions, JSON_RESULT, loadConfig, YES } from './options.ts'
+import { plural, printResult } from './output.ts'
 
-export async function repairCommand({ config, dataset, yes, json }: GlobalOptions & { yes?: boolean; json?: boolean }) {
+export function declareRepair(program: Command): void {
+  program
+    .command('repair')
+    .description("put back the commits and marks that a table's log has lost")
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((_, command) => repairCommand(command.optsWithGlobals()))
+}
+
+async function repairCommand({ config, dataset, yes, json }: GlobalOptions & { yes?: boolean; json?: boolean }) {
+  const { repair } = await import('../operations/repair.ts')
   const report = await repair(await loadConfig(config), { dataset, apply: yes })
   const { applied, tables, failed } = report
   printResult(report, json, () => {

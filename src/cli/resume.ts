@@ -1,12 +1,20 @@
-import { loadConfig } from '../config/load.ts'
+import type { Command } from 'commander'
 import { explain, NeedsAttentionError } from '../core/errors.ts'
 import type { PartitionFilter } from '../lake/target.ts'
-import { resume } from '../operations/resume.ts'
 import type { HeldWork } from '../operations/resume-dataset.ts'
-import type { GlobalOptions } from './program.ts'
-import { printResult } from './wording.ts'
+import { type GlobalOptions, JSON_REPORT, loadConfig, withPartitionFilter } from './options.ts'
+import { printResult } from './output.ts'
 
-export async function resumeCommand({ config, json, ...scope }: GlobalOptions & PartitionFilter & { json?: boolean }) {
+export function declareResume(program: Command): void {
+  withPartitionFilter(program.command('resume'))
+    .description('give parked and waiting work a fresh set of attempts')
+    .option('--yes', 'not needed, as this changes no rows, letters or offsets')
+    .option(...JSON_REPORT)
+    .action((_, command) => resumeCommand(command.optsWithGlobals()))
+}
+
+async function resumeCommand({ config, json, ...scope }: GlobalOptions & PartitionFilter & { json?: boolean }) {
+  const { resume } = await import('../operations/resume.ts')
   const report = await resume(await loadConfig(config), scope)
   const { resumed, stillParked } = report
   printResult(report, json, () =>

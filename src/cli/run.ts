@@ -1,14 +1,22 @@
-import { loadConfig } from '../config/load.ts'
-import { timeOf } from '../config/time.ts'
-import { runDaemon } from '../daemon/daemon.ts'
-import { limitHeapGrowth } from './heap.ts'
-import { createLogger } from './logger.ts'
-import type { GlobalOptions } from './program.ts'
-import { untilStopped } from './stop-signal.ts'
+import type { Command } from 'commander'
+import { limitHeapGrowth, untilStopped } from './long-work.ts'
+import { type GlobalOptions, loadConfig } from './options.ts'
 
 type RunOptions = GlobalOptions & { untilCaughtUp?: boolean; until?: string }
 
-export async function run({ config: file, dataset, untilCaughtUp, ...options }: RunOptions) {
+export function declareRun(program: Command): void {
+  program
+    .command('run')
+    .description('land events from Kafka until stopped')
+    .option('--until-caught-up', 'stop at the log ends seen at start')
+    .option('--until <time>', "stop each partition at its first event of this time or later, by Kafka's timestamps")
+    .action((_, command) => run(command.optsWithGlobals()))
+}
+
+async function run({ config: file, dataset, untilCaughtUp, ...options }: RunOptions) {
+  const { timeOf } = await import('../config/time.ts')
+  const { runDaemon } = await import('../daemon/daemon.ts')
+  const { createLogger } = await import('./logger.ts')
   limitHeapGrowth()
   const until = timeOf(options.until, '--until')
   const config = await loadConfig(file)

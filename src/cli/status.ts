@@ -1,20 +1,30 @@
-import { loadConfig } from '../config/load.ts'
-import { durationOrZero } from '../config/schema/values.ts'
+import type { Command } from 'commander'
 import { NeedsAttentionError, type Problem, remedyLead, SluiceError } from '../core/errors.ts'
 import type { PartitionFilter } from '../lake/target.ts'
 import type { Completeness, DatasetStatus, PartitionStatus } from '../operations/status/dataset-status.ts'
 import type { HoldStatus } from '../operations/status/holds.ts'
-import { status } from '../operations/status/status.ts'
-import { optionOf } from './option.ts'
-import type { GlobalOptions } from './program.ts'
-import { alignColumns, plural, printResult } from './wording.ts'
+import { type GlobalOptions, JSON_REPORT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
+import { alignColumns, plural, printResult } from './output.ts'
 
 const ATTEMPTS_SHOWN = 3
 const FAILED_LOOKS: unknown[] = ['STORE_FAILED', 'INTERNAL']
 
 type Options = GlobalOptions & PartitionFilter & { kafka: boolean; maxLag?: string; json?: boolean }
 
-export async function statusCommand({ config: file, json, kafka, ...options }: Options): Promise<void> {
+export function declareStatus(program: Command): void {
+  withPartitionFilter(program.command('status'))
+    .description(
+      "show each partition's offset, lag, complete time and letters, and why it waits, is stalled or is parked",
+    )
+    .option('--max-lag <duration>', 'exit with 3 if an event has waited longer than this, as in 15m')
+    .option('--no-kafka', 'only what the store knows')
+    .option(...JSON_REPORT)
+    .action((_, command) => statusCommand(command.optsWithGlobals()))
+}
+
+async function statusCommand({ config: file, json, kafka, ...options }: Options): Promise<void> {
+  const { durationOrZero } = await import('../config/schema/values.ts')
+  const { status } = await import('../operations/status/status.ts')
   const maxLag = optionOf(durationOrZero, options.maxLag, '--max-lag')
   const config = await loadConfig(file)
   const report = await status(config, { ...options, maxLag, kafka: kafka && undefined })

@@ -1,15 +1,143 @@
-import { loadConfig } from '../config/load.ts'
-import { explain } from '../core/errors.ts'
+import type { Command } from 'commander'
+import type { Config } from '../config/load.ts'
+import { explain, NeedsAttentionError, problemOf } from '../core/errors.ts'
+import { printable } from '../core/printable.ts'
 import type { TableFailure } from '../operations/maintenance/each-table.ts'
-import { cancelTask, listTasks } from '../operations/maintenance/manage.ts'
+import type { MaintenanceOptions, MaintenanceResult } from '../operations/maintenance/maintain.ts'
+import type { Incomplete } from '../tasks/attempt.ts'
 import type { TaskStatus } from '../tasks/list.ts'
-import type { GlobalOptions } from './program.ts'
-import { reportTableFailures } from './table-failures.ts'
-import { alignColumns, printResult } from './wording.ts'
+import type { VacuumReport } from '../tasks/vacuum/vacuum.ts'
+import type { CompactReport } from '../tasks/work.ts'
+import { interruptible } from './long-work.ts'
+import { type GlobalOptions, JSON_RESULT, loadConfig, optionOf, YES } from './options.ts'
+import { alignColumns, plural, printResult, report, withProgress } from './output.ts'
 
-type Options = GlobalOptions & { json?: boolean }
+type Options = GlobalOptions & { yes?: boolean; json?: boolean }
 
-export async function tasksList({ config: file, dataset, all, json }: Options & { all?: boolean }): Promise<void> {
+export function declareTasks(program: Command): void {
+  program
+    .command('compact')
+    .description('merge small files now')
+    .option('--target-size <size>', 'in place of maintenance.compact.targetSize, as in 128MiB')
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((_, command) => compactCommand(command.optsWithGlobals()))
+
+  program
+    .command('vacuum')
+    .description('delete removed files past retention, orphans, old log entries and ended tasks now')
+    .option('--retention <duration>', 'in place of maintenance.vacuum.retention, as in 7d')
+    .option('--log-retention <duration>', 'in place of maintenance.vacuum.logRetention, as in 30d')
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((_, command) => vacuumCommand(command.optsWithGlobals()))
+
+  const tasks = program.command('tasks').description('see and cancel replays, compactions and vacuums')
+  tasks
+    .command('list')
+    .description('print one line for each task, with its node and attempts')
+    .option('--all', 'every ended task that vacuum has left, not only the latest five of each kind')
+    .option('--json', 'print whole tasks as JSON Lines')
+    .action((_, command) => tasksList(command.optsWithGlobals()))
+  tasks
+    .command('cancel')
+    .description('end a task, wherever it runs; what it has committed stays')
+    .argument('<id>', "the task's id, as in orders/compact/3")
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((id, _, command) => tasksCancel(id, command.optsWithGlobals()))
+}
+
+async function compactCommand(options: Options & { targetSize?: string }): Promise<void> {
+  const { size } = await import('../config/schema/values.ts')
+  const { compact } = await import('../operations/maintenance/maintain.ts')
+  const targetSize = optionOf(size, options.targetSize, '--target-size')
+  return run('compact', options, (config, common) => compact(config, { ...common, targetSize }), describeCompaction)
+}
+
+async function vacuumCommand(options: Options & { retention?: string; logRetention?: string }): Promise<void> {
+  const { durationOrZero } = await import('../config/schema/values.ts')
+  const { vacuum } = await import('../operations/maintenance/maintain.ts')
+  const retention = optionOf(durationOrZero, options.retention, '--retention')
+  const logRetention = optionOf(durationOrZero, options.logRetention, '--log-retention')
+  const operate = (config: Config, common: MaintenanceOptions) => vacuum(config, { ...common, retention, logRetention })
+  return run('vacuum', options, operate, describeVacuum)
+}
+
+async function run<Report extends object>(
+  verb: string,
+  { config: file, dataset, yes: apply, json }: Options,
+  operate: (config: Config, options: MaintenanceOptions) => Promise<MaintenanceResult<Report>>,
+  describe: (report: Report, applied: boolean) => string[],
+): Promise<void> {
+  const { commandLogger } = await import('./logger.ts')
+  const config = await loadConfig(file)
+  const log = commandLogger(config)
+  const failures: TableFailure[] = []
+  const result = await interruptible(config, log, (signal) =>
+    withProgress((show) => {
+      const onProgress: MaintenanceOptions['onProgress'] = ({ table, files }) =>
+        show?.(`${table}: ${plural(files, 'file')}`)
+      return operate(config, {
+        dataset,
+        apply,
+        log,
+        signal,
+        onProgress,
+        onFailure: (failure) => failures.push(failure),
+      })
+    }),
+  )
+  const failed = failures.map(({ table, error }) => ({ table, ...problemOf(error) }))
+  printResult({ ...result, failed: failed.length > 0 ? failed : undefined }, json, ({ applied, tables }) => {
+    if (tables.length === 0) return failed.length > 0 ? [] : [`No tables in ${config.store.url} yet`]
+    const lines = tables.flatMap((each) => {
+      const [first, ...rest] = describe(each, applied)
+      return [`${each.table}: ${first}`, ...rest.map((line) => `  ${line}`)]
+    })
+    return applied ? lines : [...lines, '', `This was a preview, and nothing has changed. To ${verb}, add --yes.`]
+  })
+  reportTableFailures(verb, failures)
+  reportTableFailures(`${verb} all of`, result.tables.flatMap(undoneParts))
+}
+
+const undoneParts = ({ table, problems = [] }: Incomplete & { table: string }): TableFailure[] =>
+  problems.map(({ code, reason, remedy }) => ({ table, error: new NeedsAttentionError(reason, { code, remedy }) }))
+
+function describeCompaction(report: CompactReport, applied: boolean): string[] {
+  const { removedFiles, removedBytes, addedFiles, foldedLetters, leftAlone } = report
+  const merged = `${plural(removedFiles, 'file')} (${describeBytes(removedBytes)})`
+  const parts = [
+    removedFiles > 0 &&
+      (applied ? `merged ${merged} into ${addedFiles}` : `would merge ${merged} into about ${addedFiles}`),
+    foldedLetters > 0 && `${applied ? 'folded' : 'would fold'} ${plural(foldedLetters, 'letter')} into fewer files`,
+  ]
+  return [
+    parts.filter(Boolean).join(', and ') || 'nothing to merge',
+    ...leftAlone.map(({ path, reason }) => `left ${path} as it is: ${reason}`),
+  ]
+}
+
+function describeVacuum(report: VacuumReport, applied: boolean): string[] {
+  const counts: [number, string][] = [
+    [report.removedFiles, 'removed file'],
+    [report.orphans, 'orphan'],
+    [report.letterFiles, 'letter file'],
+    [report.logEntries, 'log file'],
+    [report.otherFiles, 'other file'],
+  ]
+  const parts = counts.filter(([count]) => count > 0).map(([count, noun]) => plural(count, noun))
+  if (parts.length === 0) return ['nothing to delete']
+  return [`${applied ? 'deleted' : 'would delete'} ${parts.join(', ')} (${describeBytes(report.bytes)})`]
+}
+
+function describeBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4)
+  return `${(bytes / 1024 ** power).toFixed(power && 1)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`
+}
+
+async function tasksList({ config: file, dataset, all, json }: Options & { all?: boolean }): Promise<void> {
+  const { listTasks } = await import('../operations/maintenance/manage.ts')
   const config = await loadConfig(file)
   const failures: TableFailure[] = []
   const onFailure = (failure: TableFailure) => failures.push(failure)
@@ -23,7 +151,8 @@ export async function tasksList({ config: file, dataset, all, json }: Options & 
   reportTableFailures('list the tasks of', failures)
 }
 
-export async function tasksCancel(id: string, { config, dataset, yes, json }: Options & { yes?: boolean }) {
+async function tasksCancel(id: string, { config, dataset, yes, json }: Options) {
+  const { cancelTask } = await import('../operations/maintenance/manage.ts')
   const result = await cancelTask(await loadConfig(config), id, { dataset, apply: yes })
   printResult(result, json, ({ applied, task }) => {
     const effect = task.recurring ? 'The runs after it go ahead.' : 'What it has committed stays.'
@@ -43,4 +172,12 @@ function detailOf(task: TaskStatus) {
   if (state === 'running') return `since ${startedAt}, ${progress} done`
   if (state === 'retrying') return `next at ${retryAt}: ${error}`
   return [endedAt && `at ${endedAt}`, error].filter(Boolean).join(': ')
+}
+
+/** Prints each failure, and has the command exit with the highest status that one of them calls for. */
+function reportTableFailures(action: string, failures: TableFailure[]): void {
+  for (const { table, error } of failures) {
+    process.stderr.write(`sluice: could not ${action} ${printable(table)}\n`)
+    process.exitCode = Math.max(Number(process.exitCode ?? 0), report(error))
+  }
 }

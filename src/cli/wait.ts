@@ -1,17 +1,26 @@
-import { loadConfig } from '../config/load.ts'
-import { duration } from '../config/schema/values.ts'
-import { timeOf } from '../config/time.ts'
+import type { Command } from 'commander'
 import type { PartitionFilter } from '../lake/target.ts'
-import { describePending, type WaitOptions, waitThrough } from '../operations/wait/wait.ts'
-import { createLogger } from './logger.ts'
-import { optionOf } from './option.ts'
-import type { GlobalOptions } from './program.ts'
-import { withProgress } from './terminal.ts'
-import { plural, printResult } from './wording.ts'
+import type { WaitOptions } from '../operations/wait/wait.ts'
+import { type GlobalOptions, JSON_RESULT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
+import { plural, printResult, withProgress } from './output.ts'
 
 type Options = GlobalOptions & PartitionFilter & { through: string; timeout?: string; strict?: boolean; json?: boolean }
 
-export async function waitCommand({ config: file, json, ...options }: Options): Promise<void> {
+export function declareWait(program: Command): void {
+  withPartitionFilter(program.command('wait'))
+    .description('return when every event up to a time has landed')
+    .requiredOption('--through <time>', 'an ISO time, how long ago, as in 2h, or now')
+    .option('--strict', 'exit with 3 while one of those events is a dead letter')
+    .option('--timeout <duration>', 'fail after this long, as in 10m')
+    .option(...JSON_RESULT)
+    .action((_, command) => waitCommand(command.optsWithGlobals()))
+}
+
+async function waitCommand({ config: file, json, ...options }: Options): Promise<void> {
+  const { duration } = await import('../config/schema/values.ts')
+  const { timeOf } = await import('../config/time.ts')
+  const { describePending, waitThrough } = await import('../operations/wait/wait.ts')
+  const { createLogger } = await import('./logger.ts')
   const through = options.through === 'now' ? Date.now() : (timeOf(options.through, '--through') as number)
   const timeout = optionOf(duration, options.timeout, '--timeout')
   const config = await loadConfig(file)

@@ -2,7 +2,7 @@
 // node land-measured.mjs <folder> <config as JSON> <events> <bytes in each>
 // The nth event has the schema id n, or 1 if there are bytes: it is one field of that many random ones.
 import { randomFillSync } from 'node:crypto'
-import { limitHeapGrowth } from '../../dist/cli/heap.js'
+import { limitHeapGrowth } from '../../dist/cli/long-work.js'
 import { parseConfig } from '../../dist/config/load.js'
 import { silentLog } from '../../dist/core/log.js'
 import { VALUE_LENGTH, varint } from '../../dist/core/slice.js'

@@ -1,6 +1,32 @@
 import { once } from 'node:events'
 import { StringDecoder } from 'node:string_decoder'
+import { CommanderError } from 'commander'
+import { ConfigError, explain, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import { printable } from '../core/printable.ts'
+import type { OffsetSpan } from '../lake/target.ts'
+
+export const plural = (count: number, noun: string) =>
+  `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`
+
+export const describeSpans = (spans: OffsetSpan[]) =>
+  spans.map(({ first, last }) => (first === last ? first : `${first}-${last}`)).join(', ')
+
+/** Prints a result as one JSON value, or as lines for people. */
+export function printResult<T>(result: T, json: boolean | undefined, describe: (result: T) => string[]): void {
+  const lines = json ? [JSON.stringify(result)] : describe(result)
+  process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''))
+}
+
+/** Pads each cell to the widest of its column. */
+export function alignColumns(rows: string[][]): string[] {
+  const widths = rows[0].map((_, column) => rows.reduce((most, row) => Math.max(most, row[column].length), 0))
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column]))
+      .join('  ')
+      .trimEnd(),
+  )
+}
 
 const CLEAR_LINE = '\r\x1b[K'
 const CHUNK_LENGTH = 1 << 16
@@ -53,4 +79,19 @@ export async function withProgress<T>(work: (show?: (text: string) => void) => P
   } finally {
     stderr.write(CLEAR_LINE)
   }
+}
+
+const FAILED = 1
+const WRONG_USAGE = 2
+const NEEDS_ATTENTION = 3
+
+/** Prints an error, and returns the exit status that it calls for. */
+export function report(error: unknown): number {
+  // Commander has already printed its own errors, and ends `--help` this way too.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_USAGE
+  const problem = problemOf(error)
+  const text = [explain(problem), problem.stack && `${problem.code}: ${problem.stack}`].filter(Boolean).join('\n')
+  process.stderr.write(`sluice: ${text.split('\n').map(printable).join('\n')}\n`)
+  if (error instanceof ConfigError) return WRONG_USAGE
+  return error instanceof NeedsAttentionError ? NEEDS_ATTENTION : FAILED
 }

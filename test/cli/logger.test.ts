@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { Repeats } from '../../src/cli/repeats.ts'
+import { Repeats } from '../../src/cli/logger.ts'
 
 function logOf() {
   const summaries = []

@@ -1,0 +1,353 @@
+import type { Command } from 'commander'
+import type { Config } from '../config/load.ts'
+import { CAUSE_CODES, ConfigError, NeedsAttentionError } from '../core/errors.ts'
+import type { Log } from '../core/log.ts'
+import { printable } from '../core/printable.ts'
+import { sumOf } from '../core/sum.ts'
+import { HEX_ROW_BYTES, previewBytes } from '../letters/hex.ts'
+import type { Letter } from '../letters/letter.ts'
+import type { LossResult } from '../operations/letters/accept-loss.ts'
+import type { DecodedLetter } from '../operations/letters/decode-letter.ts'
+import type { PurgeResult } from '../operations/letters/purge.ts'
+import type { LetterQuery } from '../operations/letters/query.ts'
+import type { Remedy } from '../operations/letters/remedy.ts'
+import type { ReplayResult } from '../operations/letters/replay.ts'
+import type { ShownLetter } from '../operations/letters/show.ts'
+import type { SummaryGroup } from '../operations/letters/summary.ts'
+import type { WrittenFilter } from '../operations/letters/written-filter.ts'
+import { interruptible } from './long-work.ts'
+import { type GlobalOptions, JSON_RESULT, loadConfig, wholeNumber, YES } from './options.ts'
+import { alignColumns, plural, printLines, printResult, report, withProgress } from './output.ts'
+
+const WRITER_SCHEMA = ['--writer-schema <file>', 'read the values with this .avsc, whatever schema they name'] as const
+const IDS = ['[id...]', 'only these letters, as with --id'] as const
+
+export function declareDlq(program: Command): void {
+  const dlq = program.command('dlq').description('inspect, replay and purge dead letters')
+  const declare = (name: string, description: string) => withLetterFilters(dlq.command(name).description(description))
+
+  declare('summary', 'count the letters by cause, schema and field, each kind with its likely remedy')
+    .option('--json', 'print the summary as JSON')
+    .action((_, command) => dlqSummary(command.optsWithGlobals()))
+
+  declare('list', 'print one line for each letter')
+    .option('--limit <count>', 'stop after so many', wholeNumber)
+    .option('--json', 'print whole letters as JSON Lines')
+    .action((_, command) => dlqList(command.optsWithGlobals()))
+
+  declare('show', 'show one letter: its fields up to the fault, the failing byte, and its attempts')
+    .argument('[id]', "the letter's id, as in orders/0/41; without it, the first that the filters find")
+    .option(...WRITER_SCHEMA)
+    .option('--json', 'print the letter as JSON')
+    .action((id, _, command) => dlqShow(id, command.optsWithGlobals()))
+
+  declare('export', 'print whole letters as JSON Lines')
+    .option('--limit <count>', 'stop after so many', wholeNumber)
+    .option('--json', 'changes nothing, as an export is always JSON')
+    .action((_, command) => dlqList({ ...command.optsWithGlobals(), json: true }))
+
+  declare('replay', 'try the letters again; those that now parse become rows, exactly once')
+    .argument(...IDS)
+    .option(...WRITER_SCHEMA)
+    .option(
+      '--transform <module>',
+      "mend each event first, with this module's default export; or builtin:trim, builtin:json, builtin:drop-key or builtin:drop-headers",
+    )
+    .option('--bypass-parser', "read the values as Avro, without the dataset's parser plugin")
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((ids, _, command) => dlqReplay(withIds(ids, command)))
+
+  declare('purge', 'erase the letters and every stored copy of them; the audit counts them as discarded')
+    .argument(...IDS)
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((ids, _, command) => dlqPurge(withIds(ids, command)))
+
+  dlq
+    .command('accept-loss')
+    .description('give up the letters whose files are missing or damaged; the audit counts them as discarded')
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((_, command) => dlqAcceptLoss(command.optsWithGlobals()))
+}
+
+function withIds(ids: string[], command: Command): DlqOptions {
+  const options = command.optsWithGlobals<DlqOptions>()
+  return ids.length > 0 ? { ...options, id: ids.concat(options.id ?? []) } : options
+}
+
+function withLetterFilters(command: Command): Command {
+  return command
+    .option('--id <id>', 'only this letter, as in orders/0/41; may be repeated', (id, ids: string[] = []) => [
+      ...ids,
+      id,
+    ])
+    .option('--topic <topic>', 'only from this topic')
+    .option('--partition <number>', 'only from this partition')
+    .option('--cause <code>', `only with this cause: ${CAUSE_CODES.join(', ')}`)
+    .option('--schema-id <id>', 'only written with this schema; - for those without one')
+    .option('--field <path>', 'only with the fault in this field; - for those with it in none')
+    .option(
+      '--message <text>',
+      'only with this cause: its whole message, whatever numbers it holds, or else a part of it',
+    )
+    .option('--since <time>', 'only events at or after this time, as in 2027-01-02 09:00, 09:00 (both UTC) or 2h ago')
+    .option('--until <time>', 'only events before this time')
+    .option('--key <text>', 'only with this key: as it is, or as dlq show prints it; an Avro key by its value')
+    .option('--contains <text>', 'only with this text in the key, the value or a header')
+}
+
+type DlqOptions = GlobalOptions & WrittenFilter & { json?: boolean }
+
+/** Runs a `dlq` command. What it could not read is named after its result, and makes it exit with 3. */
+async function withQuery(
+  options: DlqOptions,
+  work: (config: Config, query: LetterQuery & { log: Log }) => Promise<void>,
+): Promise<void> {
+  const { LeftOut, throwIfAny } = await import('../operations/letters/left-out.ts')
+  const { letterFilterOf } = await import('../operations/letters/written-filter.ts')
+  const { commandLogger } = await import('./logger.ts')
+  const filter = letterFilterOf(options)
+  const config = await loadConfig(options.config)
+  const { onUnreadable, problems } = new LeftOut()
+  try {
+    await work(config, { dataset: options.dataset, filter, log: commandLogger(config), onUnreadable })
+  } catch (error) {
+    if (problems.length === 0) throw error
+    report(error)
+  }
+  throwIfAny(problems)
+}
+
+/** On a terminal, counts the letters while the work goes on. */
+function withCount<T>(verb: string, work: (onProgress?: (letters: number) => void) => Promise<T>) {
+  return withProgress((show) => work(show && ((letters) => show(`${verb} ${plural(letters, 'letter')}`))))
+}
+
+function nothingFound(config: Config, { filter = {} }: LetterQuery): string {
+  const isFiltered = Object.values(filter).some((value) => value !== undefined)
+  return `No dead letters ${isFiltered ? 'match' : 'found'} in ${config.store.url}`
+}
+
+async function dlqSummary(options: DlqOptions): Promise<void> {
+  const { summarizeLetters } = await import('../operations/letters/summary.ts')
+  await withQuery(options, async (config, query) => {
+    const summary = await withCount('Counted', (onProgress) => summarizeLetters(config, { ...query, onProgress }))
+    printResult(summary, options.json, ({ total, groups }) =>
+      total === 0
+        ? [nothingFound(config, query)]
+        : [`${plural(total, 'dead letter')} of ${plural(groups.length, 'kind')}`, ...describeGroups(groups)],
+    )
+  })
+}
+
+const MOST_SHOWN = 20
+
+/** A paragraph for each of the largest groups. */
+function describeGroups(groups: SummaryGroup[]): string[] {
+  const rest = groups.slice(MOST_SHOWN)
+  const letters = sumOf(rest, ({ count }) => count)
+  const more = `And ${plural(letters, 'letter')} of ${plural(rest.length, 'more kind')}: use a filter, or --json.`
+  return [
+    ...groups.slice(0, MOST_SHOWN).flatMap((group) => ['', ...describeGroup(group)]),
+    ...(rest.length > 0 ? ['', more] : []),
+  ]
+}
+
+function describeGroup(group: SummaryGroup): string[] {
+  const { count, code, dataset, topic, schemaId, path, messages, first, last, example, remedy } = group
+  const place = Object.entries({ dataset, topic: topic === dataset ? undefined : topic, schema: schemaId, field: path })
+  const named = place.flatMap(([name, value]) => (value === undefined ? [] : `${name} ${value}`))
+  const times = first === last ? first : `${first} to ${last}`
+  return [
+    `${plural(count, 'letter')}: ${code}, ${named.join(', ')}`,
+    ...messages.map((each, index) => {
+      const share = each.count < count ? ` (${each.count.toLocaleString('en-US')})` : ''
+      return `  ${index === 0 ? 'why ' : '    '}     ${each.message}${share}`
+    }),
+    ...(times ? [`  when     ${times}`] : []),
+    `  example  ${example}`,
+    ...describeRemedy(remedy).map((line, index) => `  ${index === 0 ? 'remedy' : '      '}   ${line}`),
+  ]
+}
+
+const describeRemedy = ({ advice, preparation, command, effect, otherwise }: Remedy) =>
+  [advice, preparation, command, effect, otherwise?.advice, otherwise?.command].filter((line) => line !== undefined)
+
+async function dlqList({ limit = Infinity, ...options }: DlqOptions & { limit?: number }): Promise<void> {
+  const { LargeLetter } = await import('../letters/large-letter.ts')
+  const { checkFilter } = await import('../operations/letters/list.ts')
+  const { resolveQuery } = await import('../operations/letters/resolve-query.ts')
+  const { letterRuns } = await import('../operations/letters/runs.ts')
+  await withQuery(options, async (config, written) => {
+    const query = await resolveQuery(config, written)
+    await checkFilter(config, query)
+    async function* lines() {
+      let count = 0
+      for await (const { letters } of letterRuns(config, query)) {
+        for (const letter of letters) {
+          if (count++ === limit) return
+          if (!options.json) yield describeLine(letter.parse())
+          else yield letter instanceof LargeLetter ? letter.chunks() : letter.line
+        }
+      }
+      if (count === 0 && !options.json) process.stderr.write(`${printable(nothingFound(config, query))}\n`)
+    }
+    await printLines(lines())
+  })
+}
+
+function describeLine({ id, timestamp, cause }: Letter): string {
+  const schema = `schema ${cause.schemaId ?? '-'}`
+  const fault = cause.path ? `${cause.path}: ${cause.message}` : cause.message
+  return [id.padEnd(20), (timestamp ?? '-').padEnd(24), cause.code.padEnd(15), schema.padEnd(10), fault].join('  ')
+}
+
+async function dlqShow(id: string | undefined, options: DlqOptions & { writerSchema?: string }): Promise<void> {
+  const { LargeLetter } = await import('../letters/large-letter.ts')
+  const { listLetters } = await import('../operations/letters/list.ts')
+  const { describeLetter, findLetter } = await import('../operations/letters/show.ts')
+  await withQuery(options, async (config, query) => {
+    const chosen =
+      id === undefined ? (await listLetters(config, { ...query, limit: 1 })).letters[0] : { id, dataset: query.dataset }
+    if (!chosen) throw new ConfigError(nothingFound(config, query))
+    const shown = { ...query, dataset: chosen.dataset, writerSchema: options.writerSchema }
+    const run = await findLetter(config, chosen.id, shown)
+    const letter = await describeLetter(config, run, shown)
+    const [stored] = run.letters
+    if (options.json && stored instanceof LargeLetter)
+      await printLines([stored.chunks(JSON.stringify({ ...letter, isAbridged: false }))])
+    else printResult(letter, options.json, () => describeShown(letter))
+  })
+}
+
+const MOST_HEADERS = 100
+
+const section = (title: string, lines: string[]) => ['', title, ...lines.map((line) => `  ${line}`)]
+
+function describeShown(letter: ShownLetter): string[] {
+  const { id, dataset, cause, attempts, remedy, shownKey, headerCount } = letter
+  const headers = letter.headers.slice(0, MOST_HEADERS)
+  const facts = [
+    ['letter', id],
+    ['dataset', dataset],
+    ['time', letter.timestamp ?? letter.timestampMillis],
+    ['cause', `${cause.code}: ${cause.message}`],
+    ['schema', cause.schemaId],
+    ['field', cause.path],
+    ['key', shownKey.text + (shownKey.problem ? ` (not decoded: ${shownKey.problem})` : '')],
+    ...headers.map(({ key, value }) => ['header', `${key}: ${previewBytes(value)}`]),
+    [
+      'headers',
+      headerCount > headers.length ? `${headerCount.toLocaleString('en-US')} in all; dlq export has them` : undefined,
+    ],
+  ]
+  const tries = attempts.map(({ startedAt, node, error }) => `${startedAt}  ${node}  ${error}`)
+  return [
+    ...alignColumns(facts.filter((fact): fact is string[] => fact[1] !== undefined)),
+    ...describeFields(letter.decoded, cause),
+    ...describeValue(letter),
+    ...(tries.length > 0 ? section('Failed attempts', tries) : []),
+    ...section('Remedy', describeRemedy(remedy)),
+  ]
+}
+
+function describeFields({ schema, fields, isCut, isWhole, problem }: DecodedLetter, cause: ShownLetter['cause']) {
+  if (!schema) return ['', `Not decoded: ${problem}`]
+  const rows = fields.map(({ path, value }) => [path, value])
+  if (isCut) rows.push(['…', 'the event has more fields'])
+  else if (!isWhole) rows.push([cause.path ?? '', '<- cannot be read'])
+  return section(`Fields, read as ${schema.name}`, alignColumns(rows))
+}
+
+function describeValue({ valueBytes, hex: rows, cause: { byte: failing } }: ShownLetter): string[] {
+  if (valueBytes === null) return []
+  const lines = rows.flatMap(({ at, hex, text }) => {
+    const line = `${String(at).padStart(8)}  ${hex.join(' ').padEnd(3 * HEX_ROW_BYTES)} ${text}`.trimEnd()
+    const column = (failing ?? -1) - at
+    if (column < 0 || column >= HEX_ROW_BYTES) return line
+    return [line, `${' '.repeat(10 + 3 * column)}^^ byte ${failing}${failing === valueBytes ? ', past the end' : ''}`]
+  })
+  return section(`Value, ${plural(valueBytes, 'byte')}`, lines)
+}
+
+type ReplayOptions = DlqOptions & { writerSchema?: string; transform?: string; bypassParser?: boolean; yes?: boolean }
+
+async function dlqReplay(options: ReplayOptions): Promise<void> {
+  const { replayLetters } = await import('../operations/letters/replay.ts')
+  const { writerSchema, transform, bypassParser, yes: apply } = options
+  await withQuery(options, async (config, query) => {
+    const result = await interruptible(config, query.log, (signal) =>
+      withCount('Tried', (onProgress) =>
+        replayLetters(config, { ...query, writerSchema, transform, bypassParser, apply, signal, onProgress }),
+      ),
+    )
+    printResult(result, options.json, () =>
+      result.matched === 0 ? [nothingFound(config, query)] : describeReplay(result),
+    )
+    if (apply && result.failed > 0)
+      throw new NeedsAttentionError(`${plural(result.failed, 'letter')} failed again, and stayed with one more attempt`)
+  })
+}
+
+function describeReplay(result: ReplayResult): string[] {
+  const { applied, matched, landed, failed, skipped, untried, failures } = result
+  const count = (letters: number, done: string, planned: string) =>
+    `${letters.toLocaleString('en-US')} ${applied ? done : planned}`
+  const parts = [
+    count(landed, 'landed', 'would land'),
+    count(failed, 'failed again', 'would fail again'),
+    skipped > 0 && count(skipped, 'skipped as tombstones', 'would be skipped as tombstones'),
+    untried > 0 && count(untried, 'left alone by the transform', 'would be left alone by the transform'),
+  ]
+  return [
+    `Of ${plural(matched, 'letter')}, ${parts.filter(Boolean).join(', ')}.`,
+    ...describeGroups(failures),
+    ...(applied ? [] : ['', 'This was a preview, and nothing has changed. To replay, add --yes.']),
+  ]
+}
+
+async function dlqPurge(options: DlqOptions & { yes?: boolean }): Promise<void> {
+  const { purgeLetters } = await import('../operations/letters/purge.ts')
+  await withQuery(options, async (config, query) => {
+    const result = await interruptible(config, query.log, (signal) =>
+      withCount('Found', (onProgress) => purgeLetters(config, { ...query, apply: options.yes, signal, onProgress })),
+    )
+    printResult(result, options.json, describePurge)
+  })
+}
+
+function describePurge({ applied, letters, files }: PurgeResult): string[] {
+  if (applied) return [`Erased ${plural(letters, 'letter')}, and deleted ${plural(files, 'file')} of old copies.`]
+  return [
+    `${plural(letters, 'letter')} would be erased for good, with every stored copy.`,
+    ...(files > 0 ? [`${plural(files, 'file')} of old copies would be deleted too.`] : []),
+    'This was a preview, and nothing has changed. To purge, add --yes.',
+  ]
+}
+
+async function dlqAcceptLoss(options: DlqOptions & { yes?: boolean }): Promise<void> {
+  const { acceptLostLetters } = await import('../operations/letters/accept-loss.ts')
+  await withQuery(options, async (config, query) => {
+    const result = await interruptible(config, query.log, (signal) =>
+      acceptLostLetters(config, { ...query, apply: options.yes, signal }),
+    )
+    printResult(result, options.json, describeLoss)
+  })
+}
+
+function describeLoss({ applied, tables }: LossResult): string[] {
+  if (tables.length === 0) return ['No letter file is missing or damaged.']
+  return [
+    ...tables.flatMap(({ dataset, letters, losses }) => [
+      `${dataset}: ${plural(letters, 'letter')} ${applied ? 'given up' : 'would be given up for good'}, as`,
+      ...losses.map(({ reason }) => `  ${reason}`),
+    ]),
+    ...(applied
+      ? []
+      : [
+          'This was a preview, and nothing has changed. Restore the files from a backup, or to accept the loss, add --yes.',
+        ]),
+  ]
+}
