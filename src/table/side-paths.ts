@@ -1,0 +1,41 @@
+import type { PartitionName } from '../core/source.ts'
+import { escapeSegment } from '../store/paths.ts'
+
+// Every file that Sluice keeps beside a table's rows and log. docs/formats.md says what each one holds.
+
+// From the store's root.
+
+export const SLUICE_FOLDER = '_sluice'
+export const STORE_ID_PATH = `${SLUICE_FOLDER}/store-id`
+/** Tickets and assignments, which the tasks of all tables share. */
+export const BOARD_FOLDER = `${SLUICE_FOLDER}/tasks`
+
+export const joiningPath = (token: string) => `${SLUICE_FOLDER}/joining/${escapeSegment(token)}`
+
+// From a table's `state`.
+
+export const LETTERS_FOLDER = 'letters'
+export const PROPOSED_IDS_FOLDER = 'proposed-ids'
+export const OUTBOX_FOLDER = 'outbox'
+export const FILE_CLAIMS_FOLDER = 'files'
+export const TASKS_FOLDER = 'tasks'
+export const ATTEMPTS_FOLDER = 'attempts'
+export const LEVELS_FOLDER = 'levels'
+export const WAITING_FOLDER = 'waiting'
+export const COMMIT_COPIES_FOLDER = 'commits'
+
+export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
+
+export const partitionAttemptsPath = ({ topic, partition }: PartitionName) =>
+  `${ATTEMPTS_FOLDER}/topics/${escapeSegment(topic)}/${partition}.json`
+
+export const outboxPath = (slot: string, number: number) => `${OUTBOX_FOLDER}/${escapeSegment(slot)}/${number}.json`
+
+export const fileClaimPath = (head: string, number: number) => `${FILE_CLAIMS_FOLDER}/${head}.${number}.json`
+
+export const levelsPath = (slot: string) => `${LEVELS_FOLDER}/${escapeSegment(slot)}.json`
+
+// In format 1, a table's state is in the table's own folder.
+
+export const FORMAT_1_LETTERS = '_dead_letters'
+export const FORMAT_1_FOLDERS = [FORMAT_1_LETTERS, SLUICE_FOLDER]
