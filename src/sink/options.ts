@@ -5,7 +5,7 @@ import type { FailurePolicy, PolicyContext } from '../core/policy.ts'
 import type { RetryPlan } from '../core/retry/plan.ts'
 import type { SourcePartition } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
-import type { RowOptions } from './rows/row-writer.ts'
+import type { RowSettings } from './rows/row-writer.ts'
 
 /** A policy's builder with its options already bound. */
 export type PolicyBuilder = (context: Omit<PolicyContext, 'options'>) => FailurePolicy | Promise<FailurePolicy>
@@ -39,7 +39,7 @@ export interface SinkOptions {
   store: Store
   /** Where letters go, if not into the table's folder. */
   letterStore?: Store
-  rows: RowOptions
+  rows: RowSettings
   policy: PolicyBuilder
   /** The modules of the dataset's plugins, for saying which of them hangs. */
   modules?: { parser?: string; policy?: string }

@@ -1,6 +1,6 @@
 import { within } from '../core/concurrency.ts'
 import type { SourcePartition } from '../core/source.ts'
-import { FencedError } from '../table/commit.ts'
+import { commitAll, retryFenced } from '../table/commit.ts'
 import {
   addedLaterTest,
   awaitsTakeover,
@@ -22,34 +22,33 @@ const BROKER_WAIT = 5000
  * Gives every partition a start, whoever reads it, so that retention cannot pass one unseen. The starts are committed
  * now, unless that would create a table which has no columns yet. Those are returned, for the table's first commit.
  */
-export async function commitStarts(table: Table, options: SinkOptions): Promise<Position[]> {
-  const { start, clock } = options
-  for (;;) {
+export function commitStarts(table: Table, options: SinkOptions): Promise<Position[]> {
+  // Members of a group all come here at once.
+  return retryFenced<Position[]>(table, async () => {
     if (awaitsTakeover(table)) throw takeoverNeeded(options.name, table)
-    if (!start) return []
-    const positions = readPositions(table)
-    const begun = new Set(Array.from(positions.values(), ({ topic }) => topic))
-    // "Latest" must mean one moment, whoever reads the partitions and however often it restarts.
-    const isTimed = ({ topic }: SourcePartition) => start.from !== 'earliest' && !begun.has(topic)
-    const tryFor = <T>(answer: Promise<T[]>) => within(BROKER_WAIT, answer.catch(none), none, clock)
-    const sources = await (start.from === 'earliest' ? tryFor(start.partitions()) : start.partitions())
-    const unread = sources.filter((source) => !positions.has(partitionKey(source)))
-    const isAddedLater = addedLaterTest(positions.values())
-    const found = unread.map((source) => {
-      if (isAddedLater(source)) return [startAt(source, 0)]
-      return isTimed(source) ? positionAt(source, start.from) : tryFor(positionAt(source, 'earliest'))
-    })
-    const starts = (await Promise.all(found)).flat()
-    if (starts.length === 0 || (table.version < 0 && start.from === 'earliest')) return starts
-    try {
-      const rows = await RowWriter.open(table, options.rows, 'start')
-      await rows.commit(async () => ({ marks: starts.flatMap((position) => positionMarks(undefined, position)) }))
-      return []
-    } catch (error) {
-      // Members of a group all come here at once.
-      if (!(error instanceof FencedError) || readPositions(table).size === positions.size) throw error
-    }
-  }
+    const starts = await missingStarts(table, options)
+    if (starts.length === 0 || (table.version < 0 && options.start?.from === 'earliest')) return starts
+    const rows = await (await RowWriter.open(table, options.rows, 'start')).endBatch()
+    const positions = { prepare: () => ({ marks: starts.flatMap((start) => positionMarks(undefined, start)) }) }
+    return (await commitAll(table, [rows, positions])) === 'landed' ? [] : 'fenced'
+  })
+}
+
+async function missingStarts(table: Table, { start, clock }: SinkOptions): Promise<Position[]> {
+  if (!start) return []
+  const tryFor = <T>(answer: Promise<T[]>) => within(BROKER_WAIT, answer.catch(none), none, clock)
+  const sources = await (start.from === 'earliest' ? tryFor(start.partitions()) : start.partitions())
+  const positions = readPositions(table)
+  const begun = new Set(Array.from(positions.values(), ({ topic }) => topic))
+  const isAddedLater = addedLaterTest(positions.values())
+  const starts = sources.map((source) => {
+    if (positions.has(partitionKey(source))) return []
+    if (isAddedLater(source)) return [startAt(source, 0)]
+    if (start.from === 'earliest' || begun.has(source.topic)) return tryFor(positionAt(source, 'earliest'))
+    // "Latest" must mean one moment for all of a topic's partitions, so none of them may be left for later.
+    return positionAt(source, start.from)
+  })
+  return (await Promise.all(starts)).flat()
 }
 
 const none = () => []

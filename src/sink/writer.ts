@@ -3,8 +3,7 @@ import { messageOf, type NonRecoverableEventError } from '../core/errors.ts'
 import { eventAt, type Slice } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
 import { LetterBatch } from '../letters/batch.ts'
-import { letterStore } from '../letters/location.ts'
-import { commitAll, FencedError, type Pending } from '../table/commit.ts'
+import { commitAll, FencedError } from '../table/commit.ts'
 import { isCurrent, type Position, partitionKey } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { AgeLimit } from './age-limit.ts'
@@ -63,7 +62,6 @@ export class Writer {
   /** Resolves to the first failure. */
   readonly failure = this.steps.failure
   private readonly policy: PolicyHost
-  private readonly letters: ReturnType<typeof letterStore>
   private readonly tableId: string
   private readonly age: AgeLimit
   private memory!: Account
@@ -88,7 +86,6 @@ export class Writer {
     this.table = table
     this.cursors = cursors
     this.tableId = table.id
-    this.letters = letterStore(table, options.letterStore)
     this.hangs = new HangWatch('the commit', attempts, options.clock, options.log)
     const policyHangs = new HangWatch('the dataset', attempts, options.clock, options.log)
     this.policy = new PolicyHost(options, cursors, policyHangs, () => this.landing ?? this.batch)
@@ -257,16 +254,8 @@ export class Writer {
 
   /** The commit of a batch: its rows are made durable, the policy syncs, and then offsets and letters join them. */
   private async land(batch: Batch, rows: PendingRows, closing: boolean, endedAt: number): Promise<void> {
-    const { table, tableId, policy, options } = this
-    const letters: Pending = {
-      prepare: async () => {
-        await batch.letters.sync()
-        const { oldestStamp, sideFiles } = batch.letters
-        const properties = oldestStamp === undefined ? {} : this.letters.properties
-        return { tableId, marks: batch.letters.marks(), oldestStamp, sideFiles, properties }
-      },
-    }
-    const commit = commitAll(table, [rows, policy.pending(closing), batch, letters])
+    const { table, policy, options } = this
+    const commit = commitAll(table, [rows, policy.pending(closing), batch, batch.letters])
     const watched = this.hangs.during(commit, () => (policy.isBusy ? policy.awaited : THE_STORE))
     const outcome = await options.capacity.memory.rows.during(rows.heldBytes + batch.heldBytes, watched)
     if (outcome === 'fenced') throw new FencedError()
@@ -281,6 +270,6 @@ export class Writer {
   }
 
   private newBatch(starts?: Position[]): Batch {
-    return new Batch(new LetterBatch(this.table, this.letters.store), this.options.batch, starts)
+    return new Batch(LetterBatch.begin(this.table, this.options.letterStore), this.options.batch, starts)
   }
 }

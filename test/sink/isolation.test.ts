@@ -51,7 +51,7 @@ describe('a table for each record', () => {
     const { lake, order, refund } = await routed()
     lake.send([order('a'), refund('b')])
     const daemon = lake.start()
-    await eventually(() => expect(lake.logged('committed')).toHaveLength(1))
+    await eventually(async () => expect(await lake.ids('Refund')).toEqual(['b']))
     if (when !== 'runs') await daemon.stop()
     rmSync(lake.path('Refund'), { recursive: true })
     if (when !== 'runs') lake.start()

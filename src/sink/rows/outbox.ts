@@ -1,9 +1,28 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { jsonBytes } from '../../store/json.ts'
 import { escapeSegment } from '../../store/paths.ts'
+import { retryFenced } from '../../table/commit.ts'
 import { assertInStep, deliveredMark } from '../../table/in-step.ts'
 import { appliedKey, OUTBOX_MARK as MARK } from '../../table/marks.ts'
 import type { DataFile, MarkChange, Table } from '../../table/table.ts'
+
+/*
+ * Outboxes.
+ *
+ * A `{record}` dataset puts the rows of one batch into several tables, and no commit spans tables. So only its home
+ * table, which holds no rows, decides whether a batch has landed:
+ *
+ * 1. The writer stores the data files in the records' tables, and commits any new columns there, so that those tables
+ *    can no longer refuse the files.
+ * 2. It stores an outbox, a numbered file that lists them, and moves its slot's mark to that number in the home table's
+ *    commit, along with the offsets. From that moment the rows have landed.
+ * 3. It delivers the outbox: each record's table gets its files in a commit that moves its own `applied` mark to the
+ *    outbox's number. That mark fences a second delivery.
+ *
+ * Whoever opens the dataset first delivers what a writer that died has left. A slot holds one outbox at a time, which is
+ * delivered before the next replaces it. Writers use different slots, so they do not fence each other. Vacuum and the
+ * audit count the files of an undelivered outbox as live.
+ */
 
 /** The stored form: for each record, the files that its table is owed, with their statistics as Delta's JSON. */
 export type Outbox = { record: string; add: (DataFile & { stats: string })[] }[]
@@ -67,11 +86,7 @@ const missingOutbox = (home: Table, slot: string, number: number) =>
     `${home.store.url}/${pathOf(slot, number)} is missing, and it lists rows that may not have reached their tables`,
   )
 
-/**
- * Lets one commit to a home table add files to several record tables: the commit moves a mark to a file that lists
- * them, and whoever finds it adds them. Each slot holds one outbox at a time, and writers use different slots, so
- * they do not fence each other.
- */
+/** Posts and delivers the outboxes of one home table. */
 export class Outboxes {
   /** By slot: the outbox that was delivered last, and the ids of the tables that hold it. */
   private readonly delivered = new Map<string, { number: number; tableIds: string[] }>()
@@ -128,12 +143,12 @@ export class Outboxes {
     // The home table's commit has vouched for these files, so no horizon of this table may turn them away.
     const add = files.map((file) => ({ ...file, stamp: Infinity }))
     if (table.mark(key) === undefined) await table.refresh()
-    while (await isOwed(table, key, number, files)) {
+    await retryFenced(table, async () => {
+      if (!(await isOwed(table, key, number, files))) return 'landed'
       const [tableId, applied] = [table.id, table.mark(key)]
       const outcome = await table.commit({ tableId, add, marks: [{ key, expect: applied, next: number }] })
-      if (outcome === 'fenced' && table.id === tableId && table.mark(key) === applied) {
-        throw new NeedsAttentionError(`${table.store.url} no longer takes the files that were committed for it`)
-      }
-    }
+      if (outcome === 'landed' || table.id !== tableId || table.mark(key) !== applied) return outcome
+      throw new NeedsAttentionError(`${table.store.url} no longer takes the files that were committed for it`)
+    })
   }
 }

@@ -6,10 +6,9 @@ import type { PartitionValues } from '../../engine/partitioner.ts'
 import { partitionFields, partitioningProblem, sourceType } from '../../engine/partitioning.ts'
 import type { ColumnTree } from '../../engine/tree.ts'
 import { describeType, type Field } from '../../engine/types.ts'
+import { partitionDigitsProperty } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 
-/** Followed by a column's name. The values that showed the padding may be deleted one day, so it is recorded. */
-const DIGITS = 'sluice.partitionDigits.'
 const HIVE_NULL = '__HIVE_DEFAULT_PARTITION__'
 
 /** A table's partition columns, which another writer may have made, and how values are written in them. */
@@ -45,7 +44,7 @@ export class PartitionColumns {
     let spelt = values
     for (const [name, { type }] of this.suitable) {
       const value = values[name]
-      const digits = this.properties[DIGITS + name]
+      const digits = this.properties[partitionDigitsProperty(name)]
       if (value && digits) spelt = { ...spelt, [name]: padded(value, Number(digits)) }
       // Delta has no ISO form for a time without a zone.
       if (value && type === 'timestamp_ntz') spelt = { ...spelt, [name]: value.replace('T', ' ') }
@@ -87,8 +86,8 @@ export class PartitionColumns {
     const values = form.matches && mayDiffer ? this.valuesOf(name) : []
     if (values.some((value) => !form.matches?.(value))) return `it has other values than ${form.what}`
     if (isText && form.digits !== undefined) {
-      this.properties[DIGITS + name] =
-        this.table.properties[DIGITS + name] ?? String(digitsOf(values, form.digits) ?? form.digits)
+      this.properties[partitionDigitsProperty(name)] =
+        this.table.properties[partitionDigitsProperty(name)] ?? String(digitsOf(values, form.digits) ?? form.digits)
     }
     this.suitable.set(name, column)
     return undefined

@@ -12,15 +12,15 @@ import type { Frame, Framing } from '../../formats/frame.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import { valueFraming } from '../../formats/value-framing.ts'
 import { commitAll, FencedError, type Pending } from '../../table/commit.ts'
+import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
 import type { Change, Table } from '../../table/table.ts'
 import type { OpenRecordTable } from './outbox.ts'
 import { RecordTables } from './record-tables.ts'
 import { PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
-import { KNOWN_SCHEMA_ID } from './table-settings.ts'
 import type { Need, RoutingStop, Tables } from './tables.ts'
 import { SingleTable } from './tables.ts'
 
-export interface RowOptions {
+export interface RowSettings {
   shape: RowShape
   skipTombstones: boolean
   compression: Compression
@@ -71,7 +71,7 @@ export class RowWriter {
   private constructor(
     private readonly home: Table,
     private readonly tables: Tables,
-    private readonly options: RowOptions,
+    private readonly options: RowSettings,
   ) {
     const { resolver, shape, skipTombstones, memory } = options
     const { cache } = resolver
@@ -91,7 +91,7 @@ export class RowWriter {
   }
 
   /** @param slot tells this writer from the dataset's others, and is one of a bounded set of names */
-  static async open(home: Table, options: RowOptions, slot: string): Promise<RowWriter> {
+  static async open(home: Table, options: RowSettings, slot: string): Promise<RowWriter> {
     const { shape, compression, openRecordTable, memory } = options
     const encoding = { compression, compress: await loadCompressor(compression) }
     const rowsFor = (table: Table) => new TableRows(table, shape, encoding, memory)
@@ -124,7 +124,8 @@ export class RowWriter {
         written.cause = stop.cause
         break
       case 'schema':
-        written.need = () => this.options.resolver.resolve(stop.ref, slice, at, this.home.properties[KNOWN_SCHEMA_ID])
+        written.need = () =>
+          this.options.resolver.resolve(stop.ref, slice, at, this.home.properties[SCHEMA_ID_PROPERTY])
         break
       case 'parse': {
         const done = stop.done.then(() => undefined)
@@ -164,8 +165,8 @@ export class RowWriter {
       async prepare() {
         await Promise.all(files.map(({ stored }) => stored))
         const change = await tables.prepare(batch)
-        if (knownSchemaId === undefined || KNOWN_SCHEMA_ID in home.properties) return change
-        return { ...change, properties: { ...change.properties, [KNOWN_SCHEMA_ID]: knownSchemaId } }
+        if (knownSchemaId === undefined || SCHEMA_ID_PROPERTY in home.properties) return change
+        return { ...change, properties: { ...change.properties, [SCHEMA_ID_PROPERTY]: knownSchemaId } }
       },
       landed: () => tables.landed(),
       discard: async () => void (await Promise.all(files.map((each) => each.discard()))),
@@ -189,3 +190,5 @@ export class RowWriter {
     await Promise.all(Array.from(this.tables.all, (rows) => rows.discard()))
   }
 }
+
+export type RowOptions = RowSettings

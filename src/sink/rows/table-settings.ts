@@ -1,26 +1,24 @@
 import { ConfigError } from '../../core/errors.ts'
 import type { RowShape } from '../../formats/avro/layout.ts'
+import { KEY_PROPERTY, PARTITION_BY_PROPERTY, PROPERTY_PREFIX } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 
-/** The record that a followed dataset holds. */
-export const RECORD_NAME = 'sluice.recordName'
-/** A registry id that the table has met: a registry that knows it is the one its events were written against. */
-export const KNOWN_SCHEMA_ID = 'sluice.schemaId'
+export { RECORD_NAME_PROPERTY as RECORD_NAME, SCHEMA_ID_PROPERTY as KNOWN_SCHEMA_ID } from '../../table/marks.ts'
 
 /** The settings that old rows and new rows must share, as the table properties that record them. */
 export function settingsOf({ key, partitionBy }: RowShape): Record<string, string> {
   const specs = partitionBy.map((spec) => Object.fromEntries(Object.entries(spec).sort()))
-  return { ...(key !== 'none' && { 'sluice.key': key }), 'sluice.partitionBy': JSON.stringify(specs) }
+  return { ...(key !== 'none' && { [KEY_PROPERTY]: key }), [PARTITION_BY_PROPERTY]: JSON.stringify(specs) }
 }
 
-export const hasSettings = (table: Table) => 'sluice.partitionBy' in table.properties
+export const hasSettings = (table: Table) => PARTITION_BY_PROPERTY in table.properties
 
 export function checkSettings(table: Table, shape: RowShape): void {
   const refuse = (key: string, was: string) =>
     new ConfigError(`${key}: the table ${table.store.url} was written with ${was}; keep that, or use a new dataset`)
   for (const [property, value] of Object.entries(settingsOf(shape))) {
     const recorded = table.properties[property] ?? value
-    if (recorded !== value) throw refuse(property.replace('sluice.', ''), recorded)
+    if (recorded !== value) throw refuse(property.replace(PROPERTY_PREFIX, ''), recorded)
   }
   const columns = table.partitionColumns.join(', ')
   if ((columns || table.files.size > 0) && columns !== shape.partitionBy.map(({ name }) => name).join(', ')) {

@@ -3,9 +3,9 @@ import { answersTo, describeAvro, recordNameOf } from '../../formats/avro/schema
 import { NOTHING, type WriterSchema } from '../../formats/avro/writer-schema.ts'
 import type { FramingStop } from '../../formats/frame.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
+import { RECORD_NAME_PROPERTY } from '../../table/marks.ts'
 import type { Change } from '../../table/table.ts'
 import type { BatchRows, TableRows } from './table-rows.ts'
-import { RECORD_NAME } from './table-settings.ts'
 
 /** Something to fetch before an event can be judged. It may resolve to the cause with which the event fails. */
 export interface Need {
@@ -43,7 +43,7 @@ export class SingleTable implements Tables {
     private readonly isPinned: boolean,
   ) {
     this.all = [rows]
-    this.recordName = rows.property(RECORD_NAME)
+    this.recordName = rows.property(RECORD_NAME_PROPERTY)
   }
 
   get awaitsFirstEvent(): boolean {
@@ -89,6 +89,6 @@ export class SingleTable implements Tables {
 
   private name(recordName: string): void {
     this.recordName = recordName
-    this.rows.notes[RECORD_NAME] = recordName
+    this.rows.notes[RECORD_NAME_PROPERTY] = recordName
   }
 }
