@@ -1,0 +1,68 @@
+import { randomUUID } from 'node:crypto'
+import { type DatasetConfig, requireSection } from '../config/load.ts'
+import { readsTopic } from '../config/routing.ts'
+import { loadKafkaSecurity } from '../config/security.ts'
+import type { Capacity } from '../core/capacity/capacity.ts'
+import { StoreError } from '../core/errors.ts'
+import type { Deployment } from '../sources/kafka/claimant.ts'
+import { escapeSegment } from '../store/paths.ts'
+import type { Store } from '../store/store.ts'
+import { readPositions } from '../table/positions.ts'
+import type { Lake } from './lake.ts'
+
+const ID_PATH = '_sluice/store-id'
+
+const tokenPath = (token: string) => `_sluice/joining/${escapeSegment(token)}`
+
+/** The config's Kafka, subscribed to these datasets' topics. */
+export async function kafkaSource(lake: Lake, datasets: DatasetConfig[], capacity?: Capacity) {
+  const { config, log } = lake
+  const kafka = requireSection(config, 'kafka')
+  const { KafkaSource } = await import('../sources/kafka/source.ts')
+  return new KafkaSource({
+    ...kafka,
+    security: await loadKafkaSecurity(kafka, log),
+    topics: datasets.flatMap(({ topics }) => topics.map(({ name }) => name)),
+    topicPatterns: datasets.flatMap(({ topicPattern, exclude }) =>
+      topicPattern ? { include: topicPattern, exclude } : [],
+    ),
+    deployment: deploymentOf(lake, datasets),
+    log,
+    capacity,
+  })
+}
+
+/** Where these datasets land, for the group to compare with its other members. It asks the store nothing until then. */
+function deploymentOf(lake: Lake, datasets: DatasetConfig[]): Deployment {
+  const { store } = lake
+  function datasetOf(topic: string) {
+    const config = datasets.find((dataset) => readsTopic(dataset, topic))
+    return config && lake.dataset(config, topic)
+  }
+  return {
+    storeId: () => storeId(store),
+    tableOf: (topic) => datasetOf(topic)?.name ?? '',
+    async hasRead(topic) {
+      const table = await datasetOf(topic)?.inspect()
+      if (!table) return false
+      // A damaged table cannot tell. It parks, and so takes no events.
+      return table.isDamaged || [...readPositions(table).values()].some((position) => position.topic === topic)
+    },
+    tokens: {
+      put: (token) => store.put(tokenPath(token), []),
+      has: async (token) => (await store.get(tokenPath(token))) !== null,
+      delete: (token) => store.delete(tokenPath(token)),
+    },
+  }
+}
+
+/** A store's path differs from host to host, and a table has no id before its first commit. */
+async function storeId(store: Store): Promise<string> {
+  const known = await store.get(ID_PATH)
+  if (known) return String(known)
+  await store.probe()
+  await store.putIfAbsent(ID_PATH, Buffer.from(randomUUID()))
+  const made = await store.get(ID_PATH)
+  if (!made) throw new StoreError(`${store.url}/${ID_PATH} was written, but cannot be read back`)
+  return String(made)
+}

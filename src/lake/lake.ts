@@ -1,0 +1,272 @@
+import type { Config, DatasetConfig } from '../config/load.ts'
+import { homeTableName, readsTopic, recordTableName, topicOfTable } from '../config/routing.ts'
+import type { Capacity } from '../core/capacity/capacity.ts'
+import { type Clock, systemClock } from '../core/clock.ts'
+import { type Log, silentLog } from '../core/log.ts'
+import { thisNode } from '../core/node.ts'
+import type { RetryPlan } from '../core/retry/plan.ts'
+import type { SchemaLookup } from '../core/schema-lookup.ts'
+import { letterStore } from '../letters/location.ts'
+import type { SinkOptions } from '../sink/options.ts'
+import { dryStore } from '../store/dry-store.ts'
+import { openStore } from '../store/open.ts'
+import { type ReserveUse, type Store, withReserve } from '../store/store.ts'
+import { Table } from '../table/table.ts'
+import type { Schemas } from './load.ts'
+import { listTables } from './tables.ts'
+
+export interface LakeOptions {
+  /** Default: none. */
+  log?: Log
+  /** Its stores read as they do, and forget whatever is written. A preview runs the real work over them. */
+  dryRun?: boolean
+  /** Its writes may use the room that a full disk keeps for this. */
+  reserve?: ReserveUse
+  /** How many threads share `bufferMemory`. */
+  threads?: number
+  /** These stand in for the config's, and the process's own. */
+  store?: Store
+  capacity?: Capacity
+  lookup?: SchemaLookup
+  clock?: Clock
+  node?: string
+}
+
+export interface LoadOptions {
+  /** A letter has had its grace, so "schema not found" is believed at once. */
+  forLetters?: boolean
+}
+
+/** Plugins, decoders and the registry's client are imported only by the work that needs them. */
+const loader = () => import('./load.ts')
+
+/** Opening sends no request, and loads no plugin. */
+export async function openLake(config: Config, options: LakeOptions = {}): Promise<Lake> {
+  return new Lake(config, { ...options, store: options.store ?? (await openStore(config.store.url, config.store)) })
+}
+
+/** A config, opened. It is the one place that opens stores, tables and plugins. */
+export class Lake {
+  readonly store: Store
+  readonly log: Log
+  readonly clock: Clock
+  /** Names this thread in attempts and tasks. */
+  readonly node: string
+  private loadedCapacity: Promise<Capacity> | undefined
+  private loadedSchemas: Promise<Schemas> | undefined
+
+  constructor(
+    readonly config: Config,
+    private readonly options: LakeOptions & { store: Store },
+  ) {
+    this.store = this.restricted(options.store)
+    this.log = options.log ?? silentLog
+    this.clock = options.clock ?? systemClock
+    this.node = options.node ?? thisNode
+    this.loadedCapacity = options.capacity && Promise.resolve(options.capacity)
+  }
+
+  /** The same lake with other options. It keeps the thread's capacity, and reads the schema files anew. */
+  with(options: LakeOptions): Lake {
+    const lake = new Lake(this.config, { ...this.options, ...options })
+    lake.loadedCapacity ??= this.loadedCapacity
+    return lake
+  }
+
+  /**
+   * The tables, in the config's order. None need exist yet.
+   * @param only the name of a dataset as the config writes it, or of one table
+   * @param topics those that exist, to add the tables that a pattern has yet to create
+   */
+  async tables(only?: string, topics?: string[]): Promise<LakeTable[]> {
+    const found = await listTables(this.config, this.store, only, topics)
+    return found.map(({ name, home, dataset: config }) => {
+      const dataset = new Dataset(this, home, config)
+      return name === home ? dataset : new LakeTable(this, name, dataset)
+    })
+  }
+
+  /** The datasets to which those tables belong. */
+  async datasets(only?: string, topics?: string[]): Promise<Dataset[]> {
+    const tables = await this.tables(only, topics)
+    return [...new Map(tables.map(({ dataset }) => [dataset.name, dataset])).values()]
+  }
+
+  /** The dataset that takes a topic's events. The topic matters only under a name with `{topic}`. */
+  dataset(config: DatasetConfig, topic = ''): Dataset {
+    return new Dataset(this, homeTableName(config.name, topic), config)
+  }
+
+  /** A store outside the lake, reached with the lake's credentials. */
+  async storeAt(url: string): Promise<Store> {
+    return this.restricted(await openStore(url, this.config.store))
+  }
+
+  /** Another program's table, to look at. */
+  async inspectAt(url: string): Promise<Table> {
+    return Table.inspect(await this.storeAt(url), this)
+  }
+
+  /** What all work on this thread shares. */
+  capacity(): Promise<Capacity> {
+    const { config, log, options } = this
+    this.loadedCapacity ??= loader().then(({ loadCapacity }) => loadCapacity(config, log, options.threads))
+    return this.loadedCapacity
+  }
+
+  /** The registry, and the config's schema files. */
+  schemas(): Promise<Schemas> {
+    this.loadedSchemas ??= loader().then(({ loadSchemas }) => loadSchemas(this.config, this.log, this.options.lookup))
+    return this.loadedSchemas
+  }
+
+  /**
+   * Reads the files and builds the plugins of one entry of the config, so that whatever is wrong with them is a
+   * `ConfigError` now. The result gives a sink's options for each dataset of that entry, and they share the plugins.
+   */
+  async load(config: DatasetConfig, { forLetters }: LoadOptions = {}): Promise<(dataset: Dataset) => SinkOptions> {
+    const { clock, node } = this
+    const capacity = await this.capacity()
+    const { loadSettings } = await loader()
+    const { rows, ...settings } = await loadSettings(this.config, config, await this.schemas(), this.log)
+    const letterStore = await this.dataset(config).externalStore()
+    const notFoundGrace = forLetters ? 0 : (this.config.schemaRegistry?.notFoundGrace ?? 0)
+    return (dataset) => {
+      const { name, store, state } = dataset
+      const log = this.log.child({ dataset: name })
+      const records = dataset.isByRecord && {
+        openRecordTable: (record: string) => dataset.recordTable(record).open(log),
+        listRecordTables: async () => Promise.all((await dataset.recordTables()).map((table) => table.inspect(log))),
+      }
+      return {
+        ...{ name, store, state, letterStore, capacity, node, clock, log, ...settings },
+        ...{ open: () => dataset.open(log) },
+        rows: { ...rows({ notFoundGrace, clock }), memory: capacity.memory.rows, ...records },
+      }
+    }
+  }
+
+  private restricted(store: Store): Store {
+    const { dryRun, reserve } = this.options
+    return dryRun ? dryStore(store) : reserve ? withReserve(store, reserve) : store
+  }
+}
+
+/** Where one of the lake's tables is. The table need not exist yet. */
+export class LakeTable {
+  /** Rooted at the table. */
+  readonly store: Store
+  /** The dataset whose rows it holds. */
+  readonly dataset: Dataset
+
+  /** @param name its folder in the store */
+  constructor(
+    readonly lake: Lake,
+    readonly name: string,
+    dataset?: Dataset,
+  ) {
+    this.store = lake.store.child(name)
+    this.dataset = dataset ?? (this as LakeTable as Dataset)
+  }
+
+  /** A home table holds offsets and letters. Only a `{record}` dataset has others, which hold rows alone. */
+  get isHome(): boolean {
+    return this.name === this.dataset.name
+  }
+
+  /** Rejects if Sluice cannot read the table. */
+  open(log = this.lake.log): Promise<Table> {
+    return Table.open(this.store, { clock: this.lake.clock, log })
+  }
+
+  /** Also opens a table that Sluice cannot read, to report on it. */
+  inspect(log = this.lake.log): Promise<Table> {
+    return Table.inspect(this.store, { clock: this.lake.clock, log })
+  }
+
+  /** The same table in `lake.with(options)`. */
+  with(options: LakeOptions): LakeTable {
+    const dataset = this.dataset.with(options)
+    return new LakeTable(dataset.lake, this.name, dataset)
+  }
+}
+
+/**
+ * What one commit point covers: a home table, its letters and, under `{record}`, the tables of its records. It goes by
+ * its home table's name. An entry of the config has one or, with `{topic}` in its name, one for each topic.
+ */
+export class Dataset extends LakeTable {
+  constructor(
+    lake: Lake,
+    name: string,
+    readonly config: DatasetConfig,
+  ) {
+    super(lake, name)
+  }
+
+  override with(options: LakeOptions): Dataset {
+    return new Dataset(this.lake.with(options), this.name, this.config)
+  }
+
+  /** The side state that is there without a table: attempts and levels. */
+  get state(): Store {
+    return this.store
+  }
+
+  reads(topic: string): boolean {
+    return readsTopic(this.config, topic) && homeTableName(this.config.name, topic) === this.name
+  }
+
+  /** The topics that the config names for it. A pattern names none. */
+  get topics(): string[] {
+    const { name, topics } = this.config
+    return topics.map((topic) => topic.name).filter((topic) => homeTableName(name, topic) === this.name)
+  }
+
+  /** Whether a pattern gathers topics into it. The dataset of one topic that a pattern once matched has none. */
+  get hasPattern(): boolean {
+    return !!this.config.topicPattern && !this.config.name.includes('{topic}')
+  }
+
+  /** Whether its rows are in a table for each record name. */
+  get isByRecord(): boolean {
+    return this.config.name.includes('{record}')
+  }
+
+  recordTable(record: string): LakeTable {
+    const topic = topicOfTable(this.config, this.name) ?? ''
+    return new LakeTable(this.lake, recordTableName(this.config.name, topic, record), this)
+  }
+
+  /** Those that exist. */
+  async recordTables(): Promise<LakeTable[]> {
+    const tables = this.isByRecord ? await this.lake.tables(this.config.name) : []
+    return tables.filter(({ isHome, dataset }) => !isHome && dataset.name === this.name)
+  }
+
+  /** The store at `deadLetters.url`, if it has one. */
+  async externalStore(): Promise<Store | undefined> {
+    const { url } = this.config.deadLetters
+    return url === undefined ? undefined : this.lake.storeAt(url)
+  }
+
+  /** Where the letters of its home table are. */
+  async letters(home: Table): Promise<Store> {
+    return letterStore(home, await this.externalStore()).store
+  }
+
+  /** Its columns' settings. This builds no plugin. */
+  async shape() {
+    return (await loader()).loadShape(this.lake.config, this.config)
+  }
+
+  /** All that a sink or a replay needs, with the dataset's own files and plugins loaded anew. */
+  async sinkOptions(options?: LoadOptions): Promise<SinkOptions> {
+    return (await this.lake.load(this.config, options))(this)
+  }
+
+  /** How its tasks are tried again. */
+  async taskRetry(): Promise<RetryPlan> {
+    return (await loader()).loadTaskRetry(this.lake.config, this.config, this.lake.log)
+  }
+}

@@ -1,0 +1,122 @@
+import type { Config, DatasetConfig } from '../config/load.ts'
+import { buildPlugin, loadDatasetRetry, loadRetryLevel, withMethods } from '../config/plugins.ts'
+import { loadRegistryAccess } from '../config/security.ts'
+import type { Clock } from '../core/clock.ts'
+import { ConfigError, messageOf, NonRecoverableEventError } from '../core/errors.ts'
+import type { Log } from '../core/log.ts'
+import type { EntityParser } from '../core/parser.ts'
+import { type RetryLevel, type RetryPlan, retryPlan } from '../core/retry/plan.ts'
+import type { SchemaLookup } from '../core/schema-lookup.ts'
+import { partitioningProblem } from '../engine/partitioning.ts'
+import { fingerprintOf } from '../formats/avro/fingerprint.ts'
+import { Layout, type RowShape } from '../formats/avro/layout.ts'
+import type { AvroType } from '../formats/avro/schema.ts'
+import { SchemaCache } from '../formats/avro/schema-cache.ts'
+import { WriterSchema } from '../formats/avro/writer-schema.ts'
+import { createSchemaLookup } from '../formats/registry/lookup.ts'
+import { SchemaResolver } from '../formats/schema-resolver.ts'
+import { loadPolicy } from './policies.ts'
+import { readSchemaFile, readSchemaFiles } from './schema-files.ts'
+
+export { loadCapacity } from '../config/capacity.ts'
+
+/** Where all datasets of a process find their schemas. */
+export interface Schemas {
+  lookup: SchemaLookup
+  fingerprints: Map<string, AvroType>
+}
+
+export async function loadSchemas(
+  { schemaRegistry, schemas }: Config,
+  log: Log,
+  lookup?: SchemaLookup,
+): Promise<Schemas> {
+  lookup ??= createSchemaLookup({
+    registry: schemaRegistry && (await loadRegistryAccess(schemaRegistry, log)),
+    allowedUrls: schemas.allowedUrls,
+  })
+  return { lookup, fingerprints: await readSchemaFiles(schemas.files, 'schemas.files') }
+}
+
+const keyOf = ({ datasets }: Config, dataset: DatasetConfig) => `datasets[${datasets.indexOf(dataset)}]`
+
+/** An entry of the config, with its files read and its plugins loaded. */
+export async function loadSettings(config: Config, dataset: DatasetConfig, schemas: Schemas, log: Log) {
+  const key = keyOf(config, dataset)
+  const context = { dataset: dataset.name, log: log.child({ dataset: dataset.name }) }
+  const shape = await loadShape(config, dataset)
+  const policy = await loadPolicy(dataset.failurePolicy, `${key}.failurePolicy`)
+  const parsing = await loadParsing(dataset.parser, context, `${key}.parser`)
+
+  const overrides = new Map<string, AvroType>()
+  for (const [id, file] of Object.entries(dataset.schemaOverrides)) {
+    overrides.set(id, await readSchemaFile(file, `${key}.schemaOverrides.${id}`))
+  }
+  const pinned = shape.pinned ? [[fingerprintOf(shape.pinned.type), shape.pinned.type] as const] : []
+  const fingerprints = new Map([...pinned, ...schemas.fingerprints])
+  const hasOneTopic = dataset.name.includes('{topic}') || (!dataset.topicPattern && dataset.topics.length === 1)
+
+  const { levels } = await loadDatasetRetry(config, dataset, context.log)
+  const topicLevels = new Map<string | undefined, RetryLevel>()
+  for (const [index, { name, retry }] of dataset.topics.entries()) {
+    topicLevels.set(name, await loadRetryLevel(retry, context, `${key}.topics[${index}].retry`))
+  }
+
+  return {
+    /** Whatever decides a row's content. Each sink has a resolver of its own. */
+    rows: (resolving: { notFoundGrace: number; clock: Clock }) => ({
+      ...parsing,
+      shape,
+      skipTombstones: dataset.tombstones === 'skip',
+      compression: dataset.compression,
+      resolver: new SchemaResolver({
+        ...resolving,
+        lookup: schemas.lookup,
+        cache: new SchemaCache({ overrides, fingerprints }),
+        hasOneTopic,
+      }),
+    }),
+    policy,
+    modules: { parser: moduleOf(dataset.parser), policy: moduleOf(dataset.failurePolicy) },
+    batch: dataset.batch,
+    retry: (topic?: string) => retryPlan([...levels, topicLevels.get(topic) ?? {}]),
+  }
+}
+
+export async function loadTaskRetry(config: Config, dataset: DatasetConfig, log: Log): Promise<RetryPlan> {
+  const { levels, taskLevel } = await loadDatasetRetry(config, dataset, log)
+  return retryPlan([...levels, taskLevel])
+}
+
+function moduleOf(setting: DatasetConfig['parser' | 'failurePolicy'] | undefined): string | undefined {
+  return setting?.type === 'retry' ? moduleOf(setting.then) : setting?.type === 'plugin' ? setting.module : undefined
+}
+
+export async function loadShape(config: Config, dataset: DatasetConfig): Promise<RowShape> {
+  const { schema, unknownFields, key, headers, partitionBy } = dataset
+  const at = keyOf(config, dataset)
+  if (schema === undefined) return { key, headers, partitionBy }
+  const type = await readSchemaFile(schema, `${at}.schema`)
+  const shape = { key, headers, partitionBy, pinned: { type, ignoreUnknownFields: unknownFields === 'ignore' } }
+  let layout: Layout
+  try {
+    layout = Layout.open(null, shape)
+  } catch (error) {
+    throw new ConfigError(`${at}.schema: ${schema}: ${messageOf(error)}`)
+  }
+  // An Avro key's fields are known only once a key has been seen.
+  const problem = partitioningProblem(partitionBy, layout.buffer.tree, key !== 'avro')
+  if (problem) throw new ConfigError(`${at}.${problem}`)
+  return shape
+}
+
+async function loadParsing(config: DatasetConfig['parser'], context: { dataset: string; log: Log }, key: string) {
+  if (config.type === 'plugin') {
+    const parserContext = { ...context, NonRecoverableEventError }
+    const plugin = withMethods((await buildPlugin(config, parserContext, key)) as EntityParser, ['parse'], key)
+    return { parser: plugin, parserName: `the parser plugin ${config.module}` }
+  }
+  if (config.writerSchema === undefined) return {}
+  const type = await readSchemaFile(config.writerSchema, `${key}.writerSchema`)
+  return { writerSchema: new WriterSchema(type) }
+}
