@@ -32,9 +32,9 @@ export { type DaemonOptions, runDaemon } from './daemon/daemon.ts'
 export { LetterCache } from './letters/digest.ts'
 export type { LetterFilter } from './letters/filter.ts'
 export type { Letter } from './letters/letter.ts'
+export type { DatasetAudit, PartitionAudit } from './operations/audit/audit.ts'
 export { type AuditOptions, type AuditReport, audit } from './operations/audit/audit.ts'
-export type { EpochAudit } from './operations/audit/audit-epoch.ts'
-export type { DatasetAudit, PartitionAudit } from './operations/audit/dataset-audit.ts'
+export type { EpochAudit } from './operations/audit/epoch.ts'
 export { type CheckOptions, check } from './operations/check/check.ts'
 export type { CheckReport } from './operations/check/check-setup.ts'
 export { type IngestQuery, ingest } from './operations/ingest/ingest.ts'
@@ -76,14 +76,18 @@ export {
 } from './operations/maintenance/manage.ts'
 export type { Place } from './operations/offsets/destinations.ts'
 export {
+  type DatasetMoves,
+  type OffsetMove,
   type SetOffsetsOptions,
   type SetOffsetsReport,
-  type ShowOffsetsOptions,
   setOffsets,
+} from './operations/offsets/set-offsets.ts'
+export {
+  type DatasetOffsets,
+  type PartitionOffsets,
+  type ShowOffsetsOptions,
   showOffsets,
-} from './operations/offsets/offsets.ts'
-export type { DatasetMoves, OffsetMove } from './operations/offsets/set-offsets.ts'
-export type { DatasetOffsets, PartitionOffsets } from './operations/offsets/show-offsets.ts'
+} from './operations/offsets/show-offsets.ts'
 export { type RepairOptions, type RepairReport, repair } from './operations/repair.ts'
 export { type ResumeOptions, resume } from './operations/resume.ts'
 export type { HeldWork, ResumeReport } from './operations/resume-dataset.ts'

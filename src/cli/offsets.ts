@@ -3,8 +3,12 @@ import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
 import type { PartitionName } from '../core/source.ts'
 import type { OffsetSpan, PartitionFilter } from '../lake/target.ts'
 import type { Place } from '../operations/offsets/destinations.ts'
-import type { SetOffsetsOptions, SetOffsetsReport } from '../operations/offsets/offsets.ts'
-import type { DatasetMoves, OffsetMove } from '../operations/offsets/set-offsets.ts'
+import type {
+  DatasetMoves,
+  OffsetMove,
+  SetOffsetsOptions,
+  SetOffsetsReport,
+} from '../operations/offsets/set-offsets.ts'
 import type { DatasetOffsets } from '../operations/offsets/show-offsets.ts'
 import { type GlobalOptions, JSON_REPORT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
 import { alignColumns, describeSpans, plural, printResult } from './output.ts'
@@ -30,7 +34,7 @@ export function declareOffsets(program: Command): void {
 }
 
 async function showOffsetsCommand({ config: file, json, ...scope }: Options): Promise<void> {
-  const { showOffsets } = await import('../operations/offsets/offsets.ts')
+  const { showOffsets } = await import('../operations/offsets/show-offsets.ts')
   const config = await loadConfig(file)
   const report = await showOffsets(config, scope)
   printResult(report, json, ({ datasets }) =>
@@ -75,7 +79,7 @@ type SetOptions = Options & Omit<SetOffsetsOptions, 'to' | 'apply'> & { to?: str
 
 async function setOffsetsCommand({ config, json, yes, to, deltaTable, ...rest }: SetOptions): Promise<void> {
   const { storeUrl } = await import('../config/schema/values.ts')
-  const { setOffsets } = await import('../operations/offsets/offsets.ts')
+  const { setOffsets } = await import('../operations/offsets/set-offsets.ts')
   const options = {
     ...rest,
     to: await placeOf(to),

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { NeedsAttentionError } from '../../src/core/errors.ts'
-import { setOffsets } from '../../src/operations/offsets/offsets.ts'
+import { setOffsets } from '../../src/operations/offsets/set-offsets.ts'
 import { checkColumns } from '../../src/sink/rows/table-rows.ts'
 import { array, columnTypes, land, logical, rawWriter, record } from '../avro/helpers.ts'
 import { compact } from '../compaction/helpers.ts'

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { setOffsets } from '../../src/operations/offsets/offsets.ts'
+import { setOffsets } from '../../src/operations/offsets/set-offsets.ts'
 import { commitPath } from '../../src/table/delta/log-files.ts'
 import { notesFile } from '../containers/helpers.ts'
 import { dlqLake } from '../dlq/helpers.ts'

@@ -1,12 +1,26 @@
 import type { Config } from '../../config/load.ts'
+import { commandLine } from '../../core/command-line.ts'
+import { mapLimited } from '../../core/concurrency.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
-import type { SourcePartition } from '../../core/source.ts'
-import type { Target } from '../../lake/target.ts'
+import { byPartition, type PartitionName, type SourcePartition } from '../../core/source.ts'
+import { sumOf } from '../../core/sum.ts'
+import { type DatasetSnapshot, isRestored } from '../../lake/dataset-snapshot.ts'
+import { type OffsetSpan, PARALLEL_PARTITIONS, type Target } from '../../lake/target.ts'
 import { openTargets, type Scope, withBroker } from '../../lake/targets.ts'
-import { acceptDeletions } from './accept-deletions.ts'
+import { dropLetters } from '../../letters/purge.ts'
+import { assertInStep } from '../../table/in-step.ts'
+import { acceptedKey } from '../../table/marks.ts'
+import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
+import { byTopicId, type Epoch, gapsOf, lowestCut, overlapsOf } from '../offsets/epochs.ts'
+import { type LogStanding, Standing } from '../status/standing.ts'
 import { Census } from './census.ts'
-import { auditCensus, auditDataset, type DatasetAudit, failedAudit } from './dataset-audit.ts'
-import { purgeDoubledLetters } from './doubles.ts'
+import { type Deletion, type Deletions, findDeletions } from './deletions.ts'
+import { type Doubles, describeDoubles } from './doubles.ts'
+import type { EpochCensus } from './epoch.ts'
+import { auditEpoch, type Comparison, compareEpoch, type EpochAudit } from './epoch.ts'
+import type { Offsets } from './offset-set.ts'
+
+const LETTERS_AT_ONCE = 10_000
 
 export interface AuditOptions extends Scope {
   /** Also compares with the topics themselves. */
@@ -25,6 +39,45 @@ export interface AuditOptions extends Scope {
 export interface AuditReport {
   ok: boolean
   datasets: DatasetAudit[]
+}
+
+export interface PartitionAudit extends PartitionName {
+  ok: boolean
+  epochs: EpochAudit[]
+  /** Accepted by `offsets set`. */
+  gaps: OffsetSpan[]
+  /** Read in more than one epoch: after a rewind, or a log that was cut short. */
+  overlaps: OffsetSpan[]
+  /** With Kafka: how many offsets the table has yet to read. */
+  pending?: number
+  /** With Kafka: why it cannot read them. */
+  problem?: string
+  /** The command that accepts or mends that. */
+  remedy?: string
+}
+
+export interface DatasetAudit {
+  dataset: string
+  /** Where its home table is. */
+  url: string
+  ok: boolean
+  /** Of the home table; -1 if it does not exist yet, or cannot be read. */
+  version: number
+  rows: number
+  letters: number
+  partitions: PartitionAudit[]
+  /** With Kafka: how many offsets lie in partitions that the table has never read. */
+  unread?: number
+  /** Rows that the table had before Sluice took it over. */
+  inherited: number
+  /** Further rows that no epoch accounts for, with those of them that name a position. */
+  foreign: { count: number; positions: (PartitionName & Offsets & { epoch: number })[] }
+  deletions: Deletion[]
+  doubles: Doubles
+  /** Files and tables that cannot be read, and tables that Sluice must not write to. */
+  problems: string[]
+  /** The commands that mend those, where there are any. */
+  remedies: string[]
 }
 
 /** Shows that each offset is exactly one row, letter, discard, skip or accepted gap. Safe beside a running daemon. */
@@ -47,11 +100,181 @@ async function auditAll(config: Config, options: AuditOptions, sources?: SourceP
 async function mendAndAudit(target: Target, options: AuditOptions, sources?: SourcePartition[]): Promise<DatasetAudit> {
   const { apply, signal } = options
   const onProgress = (files: number, total: number) => options.onProgress?.({ dataset: target.name, files, total })
+  const take = () => Census.take(target, onProgress)
   for (let isDone = !(apply && (options.acceptDeletions || options.acceptMissing)); !isDone; ) {
-    const census = await Census.take(target, onProgress)
-    isDone = await acceptDeletions(census, await auditCensus(target, census, {}), options.acceptMissing)
+    const census = await take()
+    isDone = await acceptDeletions(census, await auditCensus(census), options.acceptMissing)
   }
-  if (apply && options.purgeDoubledLetters)
-    await purgeDoubledLetters(await Census.take(target, onProgress), target, signal)
-  return auditDataset(target, { sources, signal, onProgress })
+  if (apply && options.purgeDoubledLetters) await purgeDoubledLetters(await take(), signal)
+  return auditCensus(await take(), sources, signal)
+}
+
+/** The report on a dataset that cannot be read. */
+function failedAudit(target: Target, { reason, remedy }: NeedsAttentionError): DatasetAudit {
+  return {
+    ...{ dataset: target.name, url: target.store.url, ok: false, version: -1, rows: 0, letters: 0, partitions: [] },
+    ...{ inherited: 0, foreign: { count: 0, positions: [] }, deletions: [], doubles: { rows: [], letters: 0 } },
+    ...{ problems: [reason], remedies: remedy ? [remedy] : [] },
+  }
+}
+
+/** Checks the rows and letters of one commit against what its marks say was read, and against `topics` if given. */
+async function auditCensus(census: Census, topics?: SourcePartition[], signal?: AbortSignal): Promise<DatasetAudit> {
+  const { target } = census
+  const { home } = census.snapshot
+  const { version } = home
+  const all = [...census.epochs.values()]
+  // Each row that a deletion took shows as a shortfall, unless a planted one makes up for it; Kafka then shows it.
+  const isShort = all.some(({ rowsShort }) => rowsShort > 0)
+  const deletions: Deletions = isShort ? await findDeletions(census) : { commits: [], offsets: new Map() }
+  const deletedOf = ({ position }: EpochCensus) => deletions.offsets.get(epochName(position))
+  const rest = sumOf(all, (epoch) => Math.max(epoch.rowsShort - (deletedOf(epoch)?.size ?? 0), 0))
+  const restIsDeleted = rest <= sumOf(deletions.commits, ({ isNamed, rows }) => (isNamed ? 0 : rows))
+
+  const refusals = await findRefusals(census.snapshot)
+
+  // This moves the home table on, past the census: a commit meanwhile then looks like no loss.
+  const standing = topics && (await Standing.of(target, home))
+  const sources = new Map(topics?.map((source) => [partitionKey(source), source]))
+
+  const partitions = await mapLimited(
+    census.history,
+    PARALLEL_PARTITIONS,
+    async ([key, positions]): Promise<PartitionAudit> => {
+      const { topic, partition } = positions[0]
+      const source = sources.get(key)
+      const log = source && (await standing?.logOf(source))
+      const epochs: EpochAudit[] = []
+      for (const position of positions) {
+        const epoch = census.of(position)
+        let kafka: Comparison | undefined
+        const span = source && log && comparable(position, positions, source, log)
+        if (span) kafka = await compareEpoch(epoch, deletedOf(epoch), source, { ...span, signal })
+        epochs.push(auditEpoch(epoch, deletedOf(epoch), restIsDeleted, kafka))
+      }
+      const lost = source && (log?.loss || standing?.isTruncated(source)) ? standing?.holdAt(source, log) : undefined
+      return {
+        ...{ topic, partition, ok: !lost && epochs.every(({ ok }) => ok), epochs },
+        ...{ gaps: gapsOf(positions), overlaps: overlapsOf(positions) },
+        pending: log && !lost ? Math.max(log.end - positions[positions.length - 1].next, 0) : undefined,
+        problem: lost?.reason,
+        remedy: lost?.remedy ?? undefined,
+      }
+    },
+  )
+  const untouched = [...sources.values()].filter(
+    (source) => target.reads(source.topic) && !census.history.has(partitionKey(source)),
+  )
+  const unread = standing
+    ? await mapLimited(untouched, PARALLEL_PARTITIONS, (source) => auditUnread(standing, source))
+    : []
+  // A table that does not exist yet is never called clean.
+  if (version >= 0) partitions.push(...unread.filter(({ ok }) => !ok))
+
+  const inherited = Math.min(census.inheritedRows, census.foreignRows)
+  const count = census.foreignRows - inherited
+  const strangers = count > 0 ? [...census.strangers.values()] : []
+  const problems = [...census.failures, ...refusals.map(({ reason }) => reason)]
+  return {
+    dataset: target.name,
+    url: target.store.url,
+    ok: count === 0 && problems.length === 0 && partitions.every(({ ok }) => ok),
+    version,
+    rows: sumOf(all, ({ rows }) => rows),
+    letters: sumOf(all, ({ letters }) => letters),
+    partitions: partitions.sort(byPartition),
+    unread: topics && sumOf(unread, ({ pending = 0 }) => pending),
+    inherited,
+    foreign: {
+      count,
+      positions: strangers.map(({ offsets, last: _, ...source }) => ({ ...source, ...offsets.named })),
+    },
+    deletions: deletions.commits,
+    doubles: describeDoubles(all),
+    problems,
+    remedies: [...new Set(refusals.flatMap(({ remedy }) => remedy ?? []))],
+  }
+}
+
+/** Why Sluice must leave one of the tables alone. Their marks may then agree with their rows, and both be wrong. */
+async function findRefusals({ home, tables }: DatasetSnapshot): Promise<NeedsAttentionError[]> {
+  const refusals: NeedsAttentionError[] = []
+  for (const table of tables) {
+    try {
+      table.assertWritable()
+      if (table !== home) await assertInStep(table, home)
+    } catch (error) {
+      if (!(error instanceof NeedsAttentionError)) throw error
+      refusals.push(error)
+    }
+  }
+  return refusals
+}
+
+/** The offsets at which the log still holds the events that the epoch read. Nothing if it is another topic's. */
+function comparable(epoch: Epoch, all: Epoch[], source: SourcePartition, log: LogStanding) {
+  const own = byTopicId(all).find((epochs) => epochs.includes(epoch)) as Epoch[]
+  if (!own.every((each) => isInTopic(each, source))) return undefined
+  const later = own.slice(own.indexOf(epoch) + 1)
+  const cut = log.loss?.loss.kind === 'diverged' ? log.loss.loss.at : Infinity
+  // Not every cut has a mark, so what a later epoch has read again may be other events too.
+  const to = Math.min(epoch.next, log.end, cut, lowestCut(later), ...later.map(({ start }) => start))
+  return { from: Math.max(epoch.start, log.start), to }
+}
+
+/** A daemon gives each partition a start, whoever reads it. One without a start may be waiting for nobody. */
+async function auditUnread(standing: Standing, source: SourcePartition): Promise<PartitionAudit> {
+  const { topic, partition } = source
+  const { start, next, end } = await standing.logOf(source)
+  const audit = { topic, partition, epochs: [], gaps: [], overlaps: [], pending: Math.max(end - next, 0) }
+  const hasExpired = start > 0 && standing.hasBegun(topic)
+  if (standing.positions.has(partitionKey(source)) || (!hasExpired && audit.pending === 0))
+    return { ...audit, ok: true }
+  const problem = `${topic}/${partition}: the table has never read this partition`
+  if (!hasExpired) return { ...audit, ok: false, problem, remedy: commandLine`run --until-caught-up` }
+  return {
+    ...audit,
+    ok: false,
+    problem: `${problem}, and offsets 0-${start - 1} have been deleted from it`,
+    remedy: commandLine`offsets set --dataset ${standing.target.name} --topic ${topic} --partition ${partition} --to earliest --if-lost --yes`,
+  }
+}
+
+/**
+ * Counts the rows that the audit found deleted as gone for good, and the missing ones if asked. Resolves to false if
+ * another process came first, so that the audit must be done again.
+ */
+async function acceptDeletions(census: Census, audit: DatasetAudit, withMissing = false): Promise<boolean> {
+  const { home, tables } = census.snapshot
+  // The rows of a file that cannot be read just now are not known to be gone.
+  const acceptsMissing = withMissing && census.failures.length === 0
+  const marks = audit.partitions.flatMap((partition) =>
+    partition.epochs.flatMap(({ epoch, deleted }) => {
+      const { position, rowsShort } = census.of({ ...partition, epoch })
+      const count = acceptsMissing ? Math.max(rowsShort, deleted.count) : deleted.count
+      return count > 0 ? droppedRowsMark(home, position, count) : []
+    }),
+  )
+  for (const table of tables) {
+    if (isRestored(table) || audit.deletions.some((deletion) => deletion.table === table.store.url))
+      marks.push({ key: acceptedKey(table), expect: home.mark(acceptedKey(table)), next: table.version })
+  }
+  if (marks.length === 0) return true
+  if ((await home.commit({ marks, acceptRestore: true, operation: 'ACCEPT DELETIONS' })) === 'fenced') return false
+  // This lets restored record tables take rows again. If it is interrupted, the same command does the rest.
+  for (const table of tables.filter((table) => table !== home && isRestored(table)))
+    await table.commit({ marks: [], acceptRestore: true, operation: 'ACCEPT RESTORE' })
+  return true
+}
+
+/** Their events stay in the table, so their bytes are left for the next vacuum. */
+async function purgeDoubledLetters({ snapshot: { home }, epochs, letterStore }: Census, signal?: AbortSignal) {
+  for (const { position, surplusLetters } of epochs.values()) {
+    const { topic, partition, epoch } = position
+    const offsets = [...surplusLetters]
+    for (let from = 0; from < offsets.length; from += LETTERS_AT_ONCE) {
+      const id = offsets.slice(from, from + LETTERS_AT_ONCE).map((offset) => `${topic}/${partition}/${offset}@${epoch}`)
+      await dropLetters(home, letterStore, { id }, { signal })
+    }
+  }
 }

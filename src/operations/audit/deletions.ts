@@ -2,6 +2,7 @@ import { mapLimited } from '../../core/concurrency.ts'
 import { sumOf } from '../../core/sum.ts'
 import { type Action, decodeCommit, fromLogPath } from '../../table/delta/actions.ts'
 import { commitPath, isCommit, LOG_FOLDER, versionOf, versionPrefix } from '../../table/delta/log-files.ts'
+import { acceptedKey } from '../../table/marks.ts'
 import { epochName } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import { type Census, FILES_AT_ONCE } from './census.ts'
@@ -25,9 +26,6 @@ export interface Deletions {
   /** The offsets that they removed and that are still absent, by `epochName`. */
   offsets: Map<string, OffsetSet>
 }
-
-/** The mark, in the home table, that holds the version of a table up to which deletions have been accepted. */
-export const acceptedKey = (table: Table) => `sluice/accepted/${table.id}`
 
 const COMMITS_AT_ONCE = 64
 /** Where delta-rs and Spark count them. */
@@ -96,7 +94,7 @@ async function nameDeleted(before: RowFile[], after: RowFile[], census: Census, 
 
 async function absentOffsetsIn(files: RowFile[], { epochs }: Census): Promise<Map<string, OffsetSet> | undefined> {
   const absent = new Map<string, OffsetSet>()
-  const faults = await mapLimited(files, FILES_AT_ONCE, (file) =>
+  const failures = await mapLimited(files, FILES_AT_ONCE, (file) =>
     readRowPositions(file, ({ source, offsets }) => {
       const epoch = source && epochs.get(epochName(source))
       if (!epoch) return
@@ -106,5 +104,5 @@ async function absentOffsetsIn(files: RowFile[], { epochs }: Census): Promise<Ma
       for (const offset of offsets) if (offset >= start && offset < next && !epoch.found.has(offset)) set.add(offset)
     }),
   )
-  return faults.some(Boolean) ? undefined : absent
+  return failures.some(Boolean) ? undefined : absent
 }

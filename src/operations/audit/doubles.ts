@@ -1,10 +1,116 @@
-import type { Target } from '../../lake/target.ts'
-import { letterStore } from '../../letters/location.ts'
-import { dropLetters } from '../../letters/purge.ts'
-import type { Census, EpochCensus } from './census.ts'
-import { OffsetList } from './offset-set.ts'
+import { epochName } from '../../table/positions.ts'
+import { lowestCut } from '../offsets/epochs.ts'
+import type { EpochCensus } from './epoch.ts'
+import { OffsetList, type OffsetSet } from './offset-set.ts'
+import type { RowFile } from './row-positions.ts'
 
-const LETTERS_AT_ONCE = 10_000
+// After a rewind, two epochs of a partition can hold the same offset. That is one event held twice, unless the log was
+// cut in between and the offset was given to another event. Not every cut leaves a mark, so the audit reads the
+// timestamps of both copies and compares them. Of a doubled event, a row is kept before a letter, and else the newer.
+
+const PAGE = 1 << 12
+/** A row's time is in microseconds, which are exact only this far. */
+const LATEST_EXACT = Number.MAX_SAFE_INTEGER / 1000
+
+/** Every pair of epochs that hold the same offsets, and what must be read again to compare them. */
+export class Overlaps {
+  readonly all: Overlap[] = []
+  readonly files = new Set<RowFile>()
+  hasLetters = false
+  private readonly byEpoch = new Map<string, Overlap[]>()
+
+  /** @param groups the epochs of each partition and topic id, oldest first */
+  constructor(groups: EpochCensus[][]) {
+    for (const epochs of groups) {
+      for (const [to, later] of epochs.entries()) {
+        for (const [from, earlier] of epochs.slice(0, to).entries()) {
+          const cut = lowestCut(epochs.slice(from + 1, to + 1).map(({ position }) => position))
+          const both = earlier.found.intersection(later.found, cut)
+          if (both.size > 0) this.add(new Overlap(earlier, later, both))
+        }
+      }
+    }
+  }
+
+  of(position: Parameters<typeof epochName>[0]): Overlap[] {
+    return this.byEpoch.get(epochName(position)) ?? []
+  }
+
+  private add(overlap: Overlap): void {
+    this.all.push(overlap)
+    let [lowest, end] = [Infinity, 0]
+    for (const run of overlap.offsets.runs()) [lowest, end] = [Math.min(lowest, run[0]), run[1]]
+    for (const epoch of [overlap.earlier, overlap.later]) {
+      this.byEpoch.set(epochName(epoch.position), [...this.of(epoch.position), overlap])
+      this.hasLetters ||= epoch.letters > 0
+      for (const [file, { first, last }] of epoch.files) {
+        if (first >= end || last < lowest) continue
+        this.files.add(file)
+        epoch.sharingTables.add(file.store.url)
+      }
+    }
+  }
+}
+
+class Overlap {
+  /** For each offset, the low words of its two times, XORed. */
+  private readonly pages = new Map<number, Int32Array>()
+
+  /** @param offsets those that both epochs hold */
+  constructor(
+    readonly earlier: EpochCensus,
+    readonly later: EpochCensus,
+    readonly offsets: OffsetSet,
+  ) {}
+
+  /** Takes the rows or letters of either epoch, each once, with their times in milliseconds. */
+  note(offsets: ArrayLike<number>, times: ArrayLike<number | null>): void {
+    for (let index = 0; index < offsets.length; index++) {
+      const offset = offsets[index]
+      const time = times[index] ?? 0
+      if (this.offsets.has(offset) && Math.abs(time) < LATEST_EXACT) this.pageOf(offset)[offset % PAGE] ^= time
+    }
+  }
+
+  /** Once all times are noted: adds each doubled event to the `surplus` of the epoch with the worse copy. */
+  markSurplus(): void {
+    const { earlier, later } = this
+    for (const [start, end] of this.sameEvents()) {
+      for (let offset = start; offset < end; offset++) {
+        const keepsEarlier = later.letterOffsets.has(offset) && !earlier.letterOffsets.has(offset)
+        ;(keepsEarlier ? later : earlier).surplus.add(offset)
+      }
+    }
+  }
+
+  /**
+   * The runs of offsets that are one event in both. From a cut on, all times differ. A difference that is followed by
+   * an equal pair is no cut: a replay gave that event another time.
+   */
+  private sameEvents(): [start: number, end: number][] {
+    const runs = [...this.offsets.runs()]
+    for (let run = runs.at(-1); run; run = runs.at(-1)) {
+      while (run[1] > run[0] && this.differs(run[1] - 1)) run[1]--
+      if (run[1] > run[0]) break
+      runs.pop()
+    }
+    return runs
+  }
+
+  private differs(offset: number): boolean {
+    return this.pageOf(offset)[offset % PAGE] !== 0
+  }
+
+  private pageOf(offset: number): Int32Array {
+    const number = Math.floor(offset / PAGE)
+    let page = this.pages.get(number)
+    if (!page) {
+      page = new Int32Array(PAGE)
+      this.pages.set(number, page)
+    }
+    return page
+  }
+}
 
 /** How to leave one copy of each event that several epochs hold: its newest row, or else its newest letter. */
 export interface Doubles {
@@ -14,12 +120,12 @@ export interface Doubles {
   letters: number
 }
 
-export function describeDoubles({ epochs }: Census): Doubles {
-  const doubled = [...epochs.values()].filter(({ surplus }) => surplus.size > 0)
+export function describeDoubles(epochs: EpochCensus[]): Doubles {
+  const doubled = epochs.filter(({ surplus }) => surplus.size > 0)
   const conditions = new Map<string, string[]>()
   let letters = 0
   for (const epoch of doubled) {
-    const ownLetters = surplusLetters(epoch).size
+    const ownLetters = epoch.surplusLetters.size
     letters += ownLetters
     if (ownLetters === epoch.surplus.size) continue
     const condition = rowCondition(epoch)
@@ -27,25 +133,6 @@ export function describeDoubles({ epochs }: Census): Doubles {
   }
   return { rows: Array.from(conditions, ([table, all]) => ({ table, where: all.join(' OR ') })), letters }
 }
-
-/** Their events stay in the table, so their bytes are left for the next vacuum. */
-export async function purgeDoubledLetters(
-  { snapshot: { home }, epochs }: Census,
-  target: Target,
-  signal?: AbortSignal,
-) {
-  const { store } = letterStore(home, target.letterStore)
-  for (const census of epochs.values()) {
-    const { topic, partition, epoch } = census.position
-    const offsets = [...surplusLetters(census)]
-    for (let from = 0; from < offsets.length; from += LETTERS_AT_ONCE) {
-      const id = offsets.slice(from, from + LETTERS_AT_ONCE).map((offset) => `${topic}/${partition}/${offset}@${epoch}`)
-      await dropLetters(home, store, { id }, { signal })
-    }
-  }
-}
-
-const surplusLetters = ({ surplus, letterOffsets }: EpochCensus) => surplus.intersection(letterOffsets)
 
 /** A range runs on over offsets that hold nothing, so that a compacted topic needs no more ranges than another. */
 function rowCondition({ position: { topic, partition, epoch }, found, surplus }: EpochCensus): string {

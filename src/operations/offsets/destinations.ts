@@ -1,6 +1,7 @@
 import { ConfigError } from '../../core/errors.ts'
 import type { SourcePartition } from '../../core/source.ts'
 import type { Broker } from '../../lake/target.ts'
+import { isOwnMark } from '../../table/marks.ts'
 import { type Position, partitionKey } from '../../table/positions.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
 import { type LogStanding, offsetFor } from '../status/standing.ts'
@@ -64,7 +65,7 @@ export function fromDeltaApp(app: string, table: Table, sources: SourcePartition
     throw new ConfigError(`${option}: such marks do not say which topic they are of; choose one with --topic`)
   const marks = [...table.marks('')].flatMap(([key, last]) => {
     const [, name, partition] = /^(.*)-(\d+)$/s.exec(key) ?? []
-    return name === undefined || key.startsWith('sluice/') ? [] : { key, name, partition: Number(partition), last }
+    return name === undefined || isOwnMark(key) ? [] : { key, name, partition: Number(partition), last }
   })
   const own = marks.filter(({ name }) => name === app)
   if (own.length === 0) {

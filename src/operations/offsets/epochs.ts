@@ -1,5 +1,6 @@
 import { isSameTopic, NO_TOPIC_ID } from '../../core/topic-id.ts'
 import { type OffsetSpan, spanOf } from '../../lake/target.ts'
+import { CUT_MARK } from '../../table/marks.ts'
 import { epochName, type Position, readEpochs } from '../../table/positions.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
 
@@ -8,7 +9,7 @@ export interface Epoch extends Position {
   cutAt?: number
 }
 
-const cutKey = (position: Position) => `sluice/cut/${epochName(position)}`
+const cutKey = (position: Position) => CUT_MARK + epochName(position)
 
 export const cutMark = (position: Position, at: number): MarkChange => ({
   key: cutKey(position),

@@ -1,5 +1,6 @@
+import type { Config } from '../../config/load.ts'
 import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
-import { NeedsAttentionError } from '../../core/errors.ts'
+import { ConfigError, NeedsAttentionError } from '../../core/errors.ts'
 import { byPartition, type PartitionName, type SourcePartition } from '../../core/source.ts'
 import { addedFields } from '../../engine/added-columns.ts'
 import { structOf } from '../../engine/types.ts'
@@ -12,8 +13,11 @@ import {
   spanOf,
   type Target,
 } from '../../lake/target.ts'
+import { chooseTargets, type Scope, withBroker } from '../../lake/targets.ts'
 import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../sink/attempts.ts'
 import { checkSettings } from '../../sink/rows/table-settings.ts'
+import { openStore } from '../../store/open.ts'
+import { retryFenced } from '../../table/commit.ts'
 import { INHERITED_ROWS_MARK, TAKEN_OVER_MARK } from '../../table/marks.ts'
 import {
   awaitsTakeover,
@@ -23,11 +27,34 @@ import {
   positionMarks,
   startAt,
 } from '../../table/positions.ts'
-import type { MarkChange, Table } from '../../table/table.ts'
+import { type MarkChange, Table } from '../../table/table.ts'
 import { Census } from '../audit/census.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
-import type { Destination, OffsetsRead } from './destinations.ts'
+import { type Destination, fromDeltaApp, fromGroup, type OffsetsRead, type Place, toPlace } from './destinations.ts'
 import { byTopicId, cutMark, type Epoch, readHistory, surviving } from './epochs.ts'
+
+const TRIES = 50
+
+/** Takes exactly one of `to`, `fromGroup` and `fromDeltaApp`. */
+export interface SetOffsetsOptions extends Scope, PartitionFilter {
+  /** A time is in milliseconds since 1970. */
+  to?: Place
+  /** Where this consumer group has committed. */
+  fromGroup?: string
+  /** Behind the last offsets that this app of kafka-delta-ingest wrote. */
+  fromDeltaApp?: string
+  /** The table that the app wrote to, if not the dataset's own: an absolute path or an `s3://` URL. */
+  deltaTable?: string
+  /** Only partitions whose offsets have expired or whose topic was recreated; for an offset, also logs cut short. */
+  ifLost?: boolean
+  /** Without it, nothing is changed and the report is a preview. */
+  apply?: boolean
+}
+
+export interface SetOffsetsReport {
+  applied: boolean
+  datasets: DatasetMoves[]
+}
 
 export interface OffsetMove extends PartitionName {
   /** Null if the table has never read the partition. */
@@ -54,7 +81,50 @@ export interface DatasetMoves {
   takeover?: { rows: number; remaining: PartitionName[] }
 }
 
-export interface MoveRequest extends PartitionFilter {
+/** Says where partitions are read from next. Safe beside a running daemon, whose open batch it fences. */
+export async function setOffsets(config: Config, options: SetOffsetsOptions): Promise<SetOffsetsReport> {
+  if ([options.to, options.fromGroup, options.fromDeltaApp].filter((given) => given !== undefined).length !== 1)
+    throw new ConfigError('say where to with exactly one of --to, --from-group and --from-delta-app')
+  if (options.deltaTable !== undefined && options.fromDeltaApp === undefined)
+    throw new ConfigError('--delta-table: applies only to --from-delta-app')
+
+  return withBroker(config, options, async (broker) => {
+    const chosen = await chooseTargets(config, options, broker)
+    const all = chosen.flatMap(({ sources }) => sources).filter((source) => isChosen(options, source))
+    const group = options.fromGroup === undefined ? undefined : await fromGroup(options.fromGroup, broker, all)
+
+    async function plan({ target, sources }: (typeof chosen)[number], table: Table): Promise<MovePlan> {
+      const destination = options.to ? toPlace(options.to) : (group ?? (await deltaApp(target, table, sources)))
+      return planMoves(target, table, { ...options, destination, sources })
+    }
+
+    async function deltaApp(target: Target, own: Table, sources: SourcePartition[]): Promise<Destination> {
+      const { fromDeltaApp: app = '', deltaTable, topic } = options
+      if (chosen.length > 1) throw new ConfigError('--from-delta-app: choose one table with --dataset or --topic')
+      const table = deltaTable ? await Table.inspect(await openStore(deltaTable, config.store), target) : own
+      // Only its marks are read, which no table feature changes.
+      if (table.version < 0) table.assertReadable()
+      const ofTopic = sources.filter((source) => isChosen({ topic }, source))
+      return fromDeltaApp(app, table, ofTopic, table.id === own.id)
+    }
+
+    // All are planned first, so that a refusal for one dataset changes none.
+    const plans: MovePlan[] = []
+    for (const each of chosen) plans.push(await plan(each, await Table.open(each.target.store, each.target)))
+    for (const [index, { table }] of options.apply ? plans.entries() : []) {
+      let isStale = false
+      async function attempt() {
+        if (isStale) plans[index] = await plan(chosen[index], table)
+        isStale = true
+        return plans[index].apply()
+      }
+      await retryFenced(table, attempt, TRIES)
+    }
+    return { applied: !!options.apply, datasets: plans.map(({ report }) => report) }
+  })
+}
+
+interface MoveRequest extends PartitionFilter {
   destination: Destination
   /** Only partitions whose offsets have expired or whose topic was recreated; for an offset, also logs cut short. */
   ifLost?: boolean
@@ -62,10 +132,11 @@ export interface MoveRequest extends PartitionFilter {
   sources: SourcePartition[]
 }
 
-export interface MovePlan {
+interface MovePlan {
+  table: Table
   report: DatasetMoves
-  /** Resolves to false, with nothing changed, if a writer has moved one of the partitions since the plan was made. */
-  apply(): Promise<boolean>
+  /** Is fenced, with nothing changed, if a writer has moved one of the partitions since the plan was made. */
+  apply(): Promise<'fenced' | undefined>
 }
 
 interface Goal {
@@ -79,12 +150,12 @@ interface Goal {
 }
 
 /** Works out the commit that ends each chosen partition's epoch and starts the next. It writes nothing. */
-export async function planMoves(target: Target, table: Table, request: MoveRequest): Promise<MovePlan> {
+async function planMoves(target: Target, table: Table, request: MoveRequest): Promise<MovePlan> {
   const standing = await Standing.of(target, table)
   table.assertWritable()
   const schema = await firstSchema(target, table)
   const census = awaitsTakeover(table) ? await Census.take(target) : undefined
-  if (census?.faults.length) throw new NeedsAttentionError(census.faults.join('\n'))
+  if (census?.failures.length) throw new NeedsAttentionError(census.failures.join('\n'))
 
   const { goals, unchanged } = await findGoals(standing, request, !census)
   const marks = [...request.destination.expects]
@@ -104,16 +175,15 @@ export async function planMoves(target: Target, table: Table, request: MoveReque
     marks.push(...takeoverMarks(table, report.takeover))
   }
 
-  async function apply(): Promise<boolean> {
+  async function apply(): Promise<'fenced' | undefined> {
     const isTakenOver = report.takeover?.remaining.length === 0
-    if (moves.length === 0 && !isTakenOver) return true
-    if ((await table.commit({ schema, marks, operation: 'SET OFFSETS' })) === 'fenced') return false
+    if (moves.length === 0 && !isTakenOver) return
+    if ((await table.commit({ schema, marks, operation: 'SET OFFSETS' })) === 'fenced') return 'fenced'
     // A daemon that holds them sees this, and looks at the table again.
     const held = [...moves.map(partitionAttemptsPath), ...(isTakenOver ? [DATASET_ATTEMPTS_PATH] : [])]
     await forEachLimited(held, PARALLEL_PARTITIONS, (path) => target.store.delete(path))
-    return true
   }
-  return { report, apply }
+  return { table, report, apply }
 }
 
 /** @param appliesStartFrom whether the other partitions of a new topic get the start that a daemon would give them */

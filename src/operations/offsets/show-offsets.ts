@@ -1,8 +1,11 @@
+import type { Config } from '../../config/load.ts'
 import { NeedsAttentionError, type Problem, problemOf } from '../../core/errors.ts'
 import { byPartition, type PartitionName } from '../../core/source.ts'
 import { isChosen, type OffsetSpan, type PartitionFilter, type Target } from '../../lake/target.ts'
+import { openTargets, type Scope } from '../../lake/targets.ts'
 import type { Tallies } from '../../table/positions.ts'
 import { Table } from '../../table/table.ts'
+import { checkLetterTopic } from '../letters/query.ts'
 import { gapsOf, overlapsOf, readHistory } from './epochs.ts'
 
 /** One unbroken run of reading: the offsets from `start` up to `next`, and what ingest made of their events. */
@@ -33,7 +36,17 @@ export interface DatasetOffsets {
   problem?: Problem
 }
 
-export async function datasetOffsets(target: Target, filter: PartitionFilter): Promise<DatasetOffsets> {
+export type ShowOffsetsOptions = Omit<Scope, 'broker'> & PartitionFilter
+
+/** Each partition's runs of reading, as the tables record them. It does not ask Kafka. */
+export async function showOffsets(config: Config, options: ShowOffsetsOptions = {}) {
+  await checkLetterTopic(config, { ...options, filter: { topic: options.topic } })
+  const datasets: DatasetOffsets[] = []
+  for (const target of await openTargets(config, options)) datasets.push(await datasetOffsets(target, options))
+  return { datasets }
+}
+
+async function datasetOffsets(target: Target, filter: PartitionFilter): Promise<DatasetOffsets> {
   const table = await Table.inspect(target.store, target)
   try {
     table.assertReadable()

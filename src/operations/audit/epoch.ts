@@ -1,8 +1,85 @@
 import type { SourcePartition } from '../../core/source.ts'
 import { type OffsetSpan, spanOf } from '../../lake/target.ts'
+import { noTotals } from '../../letters/manifest.ts'
+import { type LetterTotals, liveCount } from '../../letters/totals.ts'
 import { scanEvents } from '../../sources/scan.ts'
-import type { EpochCensus } from './census.ts'
+import type { Epoch } from '../offsets/epochs.ts'
 import { OffsetList, OffsetSet, type Offsets } from './offset-set.ts'
+import type { RowFile } from './row-positions.ts'
+
+/** The rows and letters that were found of one epoch. */
+export class EpochCensus {
+  /** Distinct offsets. One that is both counts as a letter. */
+  rows = 0
+  letters = 0
+  lastRow = -1
+  totals: LetterTotals = noTotals()
+  readonly found = new OffsetSet()
+  readonly letterOffsets = new OffsetSet()
+  /** Held twice in this epoch. */
+  readonly doubled = new OffsetSet()
+  /** Events of which another epoch holds a better copy: a row before a letter, and else the newer. */
+  readonly surplus = new OffsetSet()
+  /** The tables with rows among the offsets that another epoch holds too. */
+  readonly sharingTables = new Set<string>()
+  /** Outside what the epoch has read. */
+  readonly stray = new OffsetList()
+  /** The lowest and highest offset in each file of its rows. Kept only if it has siblings. */
+  readonly files = new Map<RowFile, { first: number; last: number }>()
+
+  /**
+   * @param dropped rows that another engine removed, which a person has accepted
+   * @param hasSiblings whether its partition has other epochs
+   */
+  constructor(
+    readonly position: Epoch,
+    readonly dropped: number,
+    private readonly hasSiblings: boolean,
+  ) {}
+
+  /** How many more rows the tallies promise. Negative if there are too many. */
+  get rowsShort(): number {
+    const { events, letters, discarded, skipped } = this.position.tallies
+    return events - letters - discarded - skipped + this.totals.replayed - this.dropped - this.rows
+  }
+
+  get lettersShort(): number {
+    return liveCount(this.position, this.totals) - this.letters
+  }
+
+  get surplusLetters(): OffsetSet {
+    return this.surplus.intersection(this.letterOffsets)
+  }
+
+  addRows(offsets: ArrayLike<number>, file: RowFile): void {
+    const added = this.add('rows', offsets)
+    if (!this.hasSiblings) return
+    const { first, last } = this.files.get(file) ?? added
+    this.files.set(file, { first: Math.min(first, added.first), last: Math.max(last, added.last) })
+  }
+
+  /** Gives the lowest and highest of the offsets that are new. */
+  add(kind: 'rows' | 'letters', offsets: ArrayLike<number>): { first: number; last: number } {
+    const { start, next } = this.position
+    let added = 0
+    let first = Infinity
+    let last = -1
+    for (let index = 0; index < offsets.length; index++) {
+      const offset = offsets[index]
+      if (!(offset >= start && offset < next)) this.stray.add(Number.isNaN(offset) ? -1 : offset)
+      else if (!this.found.add(offset)) this.doubled.add(offset)
+      else {
+        added++
+        if (kind === 'letters') this.letterOffsets.add(offset)
+        if (offset < first) first = offset
+        if (offset > last) last = offset
+      }
+    }
+    this[kind] += added
+    if (kind === 'rows') this.lastRow = Math.max(this.lastRow, last)
+    return { first, last }
+  }
+}
 
 /** Offsets that are counted, and named as far as that can be done. */
 export interface Suspects extends Offsets {
