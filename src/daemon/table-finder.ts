@@ -2,8 +2,7 @@ import type { DatasetConfig } from '../config/load.ts'
 import { problemOf } from '../core/errors.ts'
 import { type ConfiguredTable, listTables } from '../lake/tables.ts'
 import type { TaskContext } from '../tasks/context.ts'
-import { Lane } from '../tasks/lane.ts'
-import { OVER, Period } from '../tasks/period.ts'
+import { OneAtATime, OVER, Period } from '../tasks/pacing.ts'
 import { AFTER_OUTAGE } from '../tasks/timetable.ts'
 
 interface Finding {
@@ -19,14 +18,14 @@ export class TableFinder {
   version = 0
   private readonly findings: Finding[]
   /** A listing may read the tables' logs, which takes memory. */
-  private readonly lane: Lane
+  private readonly oneAtATime: OneAtATime
 
   constructor(
     private readonly context: TaskContext,
     datasets: DatasetConfig[],
     private readonly every: number,
   ) {
-    this.lane = new Lane(context)
+    this.oneAtATime = new OneAtATime(context)
     this.findings = datasets.map((dataset) => ({ dataset, tables: [], fresh: OVER, isListing: false }))
   }
 
@@ -49,7 +48,7 @@ export class TableFinder {
     let wait = this.every
     finding.isListing = true
     try {
-      finding.tables = await this.lane.run(log, () => listTables(config, store, name))
+      finding.tables = await this.oneAtATime.run(log, () => listTables(config, store, name))
       this.version++
     } catch (error) {
       log.warn(problemOf(error), "cannot find the dataset's tables to maintain")

@@ -1,15 +1,18 @@
 import type { DatasetConfig } from '../config/load.ts'
+import { loadDatasetRetry } from '../config/plugins.ts'
 import { homeTableName, readsTopic } from '../config/routing.ts'
 import { sleep } from '../core/clock.ts'
 import { problemOf } from '../core/errors.ts'
+import { retryPlan } from '../core/retry/plan.ts'
 import type { Membership, Source } from '../core/source.ts'
-import type { ConfiguredTable } from '../lake/tables.ts'
+import { type ConfiguredTable, listTables } from '../lake/tables.ts'
 import { withReserve } from '../store/store.ts'
-import { TaskBoard, type Ticket } from '../tasks/board.ts'
+import { assign, serveTasks, TaskBoard, type Ticket } from '../tasks/board.ts'
 import { type OpenJob, TaskClient } from '../tasks/client.ts'
-import { recurrencesOf, type TaskContext } from '../tasks/context.ts'
-import { OVER, Period } from '../tasks/period.ts'
-import { assign, serveTasks } from '../tasks/server.ts'
+import type { TaskContext } from '../tasks/context.ts'
+import { contextFor, KINDS, openJob } from '../tasks/kinds.ts'
+import { OVER, Period } from '../tasks/pacing.ts'
+import { recurrencesOf } from '../tasks/recurrence.ts'
 import { CATCH_UP, Timetable } from '../tasks/timetable.ts'
 import { TableFinder } from './table-finder.ts'
 
@@ -73,13 +76,20 @@ export class TaskService {
     return 'membership' in this.source ? this.source.membership : ALONE
   }
 
+  /** A ticket's names come from the store, so only the config turns them into a table. */
   private async open(name: Parameters<OpenJob>[0]) {
+    const { config, store, log } = this.context
     if (!this.datasets.some((dataset) => dataset.name === name.dataset)) return undefined
-    // Compaction and replay are loaded only when there is such work.
-    const { findTable, openJob } = await import('../tasks/kinds.ts')
-    const known = name.kind === 'replay' ? undefined : this.tables.get(name.table)
-    const target = known ?? (await findTable(this.context, name))
-    return target && openJob(this.context, target, name.kind)
+    const kind = KINDS[name.kind]
+    const known = this.tables.get(name.table)
+    const tables = known?.dataset.name === name.dataset ? [known] : await listTables(config, store, name.dataset)
+    const target = tables.find((table) => table.name === name.table && (table.isHome || !kind.isHomeOnly))
+    if (!target) return undefined
+    const { levels, taskLevel } = await loadDatasetRetry(config, target.dataset, log)
+    return {
+      job: await openJob(kind, contextFor(kind, this.context), target),
+      retry: retryPlan([...levels, taskLevel]),
+    }
   }
 
   private async run(): Promise<void> {

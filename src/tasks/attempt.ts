@@ -1,39 +1,13 @@
-import { ConfigError, NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
+import { ConfigError, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import { isoNow, type TaskNode } from '../core/node.ts'
 import type { RetryPlan } from '../core/retry/plan.ts'
 import { AttemptLog } from '../sink/attempts.ts'
-import type { Table } from '../table/table.ts'
-import { endAsCancelled, isCancelled } from './cancel.ts'
 import { Heart } from './heartbeat.ts'
-import { type Ending, endTask, isOpen, type Task, type TaskMarks, taskPath } from './task.ts'
+import { checked, type Job } from './kind.ts'
+import { type Ending, endAsCancelled, endTask, isCancelled, isOpen, type Task, taskPath } from './task.ts'
 
-/** What a task's work is given. */
-export interface TaskRun<Report = unknown> {
-  table: Table
-  key: Task['key']
-  parameters: unknown
-  /** Every commit must carry `marks.step`, or else `marks.last`, which ends the task. */
-  marks: TaskMarks
-  signal: AbortSignal
-  /** To be awaited before a commit with `marks.last`. */
-  record(report: Report): Promise<void>
-  onProgress(done: number): void
-  /** Shows that the work gets further, between calls of `onProgress`. */
-  onStep(): void
-}
-
-export interface Incomplete {
-  /** Why a part of the work was left undone, while the rest was done. */
-  problems?: Problem[]
-}
-
-/** If the work leaves the task open, a commit of its own ends it; a recurring run that was idle needs none. */
-export type Work<Report = unknown> = (
-  run: TaskRun<Report>,
-) => Promise<{ report: Report; isIdle?: boolean } & Incomplete>
-
-export interface Runner extends TaskNode {
-  work: Work
+interface Runner extends TaskNode {
+  job: Job
   retry: RetryPlan
   /** Someone waits for the outcome: an earlier runner's backoff is not waited out, and a failure is not logged. */
   isAwaited?: boolean
@@ -43,14 +17,14 @@ export interface Runner extends TaskNode {
   onStep?(): void
 }
 
-export interface Attempted {
+interface Attempted {
   /** The milliseconds until the next attempt, if the task needs one. */
   retryIn?: number
   /** Why this attempt failed. */
   error?: unknown
 }
 
-export const TASK_FAULT = 'task'
+export const TASK_FAILURE = 'task'
 
 const cannotHelp = (error: unknown) => error instanceof NeedsAttentionError || error instanceof ConfigError
 
@@ -84,7 +58,12 @@ export async function attemptTask(task: Task, runner: Runner): Promise<Attempted
     // A cancel, or a rival's last commit, makes the work throw. That is no failure.
     if (await wasOvertaken(task, runner).catch(() => false)) return {}
     const problem = problemOf(error)
-    const { retryAt, error: reason } = await attempts.fail({ fault: TASK_FAULT, code: problem.code, error, startedAt })
+    const { retryAt, error: reason } = await attempts.fail({
+      fault: TASK_FAILURE,
+      code: problem.code,
+      error,
+      startedAt,
+    })
     if (!runner.isAwaited) runner.log[retryAt ? 'warn' : 'error']({ ...problem, reason, retryAt }, 'the task failed')
     if (retryAt !== null) return { retryIn: attempts.wait, error }
   }
@@ -101,7 +80,8 @@ export async function attemptTask(task: Task, runner: Runner): Promise<Attempted
 }
 
 async function perform(task: Task, runner: Runner): Promise<void> {
-  const { table, key, parameters, marks } = task
+  const { table, key, marks } = task
+  const { kind, context, target } = runner.job
   const isSubmitted = typeof key === 'number'
   const stop = new AbortController()
   const onStop = () => stop.abort(runner.signal.reason)
@@ -118,14 +98,12 @@ async function perform(task: Task, runner: Runner): Promise<void> {
   try {
     // Most recurring runs find nothing to do, and then write nothing at all.
     if (isSubmitted) await heart.beat()
-    const {
-      report,
-      isIdle,
-      problems = [],
-    } = await runner.work({
+    const { report, isIdle, problems } = await kind.work({
+      context,
+      target,
       table,
       key,
-      parameters,
+      parameters: isSubmitted ? checked(kind.parameters, task.parameters) : kind.defaults?.(target.dataset),
       marks,
       signal: stop.signal,
       record: (report) => task.record(done(report)),
@@ -136,7 +114,7 @@ async function perform(task: Task, runner: Runner): Promise<void> {
         runner.onProgress?.(count)
       },
     })
-    if (!runner.isAwaited) for (const problem of problems) runner.log.warn(problem, 'the task left a part undone')
+    if (!runner.isAwaited) for (const problem of problems ?? []) runner.log.warn(problem, 'the task left a part undone')
     if (isIdle && !isSubmitted) return
     await table.refresh()
     if (isOpen(task)) await endTask(task, done(report))

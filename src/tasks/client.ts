@@ -2,26 +2,19 @@ import { sleep } from '../core/clock.ts'
 import { problemOf } from '../core/errors.ts'
 import type { TaskNode } from '../core/node.ts'
 import type { RetryPlan } from '../core/retry/plan.ts'
-import type { Table } from '../table/table.ts'
-import { attemptTask, type Work } from './attempt.ts'
+import { attemptTask } from './attempt.ts'
 import type { Assignments, TaskBoard, Ticket } from './board.ts'
-import { decline, mayRun } from './decline.ts'
 import { isWithinLease, liveRunner } from './heartbeat.ts'
-import { Lane } from './lane.ts'
-import { TaskQueue } from './queue.ts'
-import { TASK_KINDS, type TaskKind, taskId } from './task.ts'
-
-/** What it takes to run one kind of task on one table. */
-export interface Job {
-  table: Table
-  work: Work
-  retry: RetryPlan
-  /** As in a `Submission`. */
-  settings?: string
-}
+import type { Job } from './kind.ts'
+import { KIND_NAMES, type KindName } from './kinds.ts'
+import { OneAtATime } from './pacing.ts'
+import { decline, mayRun, TaskQueue } from './queue.ts'
+import { taskId } from './task.ts'
 
 /** Undefined for a table that this node's config does not have. */
-export type OpenJob = (name: Pick<Ticket, 'dataset' | 'table' | 'kind'>) => Promise<Job | undefined>
+export type OpenJob = (
+  name: Pick<Ticket, 'dataset' | 'table' | 'kind'>,
+) => Promise<{ job: Job; retry: RetryPlan } | undefined>
 
 /** How long to wait for another runner, a submitter or the store. */
 export const LOOK_AGAIN = 3000
@@ -32,14 +25,17 @@ const LONGEST_WAIT = 60_000
 export class TaskClient {
   private readonly taken = new Map<string, AbortController>()
   private readonly running = new Set<Promise<void>>()
-  private readonly lanes: Record<TaskKind, Lane>
+  private readonly byKind: Record<KindName, OneAtATime>
 
   constructor(
     private readonly board: TaskBoard,
     private readonly open: OpenJob,
     private readonly self: TaskNode,
   ) {
-    this.lanes = Object.fromEntries(TASK_KINDS.map((kind) => [kind, new Lane(self)])) as Record<TaskKind, Lane>
+    this.byKind = Object.fromEntries(KIND_NAMES.map((kind) => [kind, new OneAtATime(self)])) as Record<
+      KindName,
+      OneAtATime
+    >
   }
 
   /** Starts what is newly this member's, and stops what no longer is. */
@@ -69,7 +65,7 @@ export class TaskClient {
     const log = this.self.log.child({ task: taskId(ticket.table, { kind: ticket.kind, key: ticket.number }) })
     for (let failures = 0; !signal.aborted; ) {
       try {
-        const wait = await this.lanes[ticket.kind].run(log, async (onStep) =>
+        const wait = await this.byKind[ticket.kind].run(log, async (onStep) =>
           signal.aborted ? undefined : this.step(ticket, signal, onStep),
         )
         if (wait === undefined) return
@@ -86,8 +82,9 @@ export class TaskClient {
   /** Attempts the first task in the ticket's line. Returns the wait until the next look, if one is needed. */
   private async step(ticket: Ticket, signal: AbortSignal, onStep: () => void): Promise<number | undefined> {
     const { self } = this
-    const job = await this.open(ticket)
-    if (!job) return undefined
+    const opened = await this.open(ticket)
+    if (!opened) return undefined
+    const { job } = opened
     const queue = new TaskQueue(job.table, ticket.kind)
     const task = await queue.first()
     if (!task || task.key > ticket.number) {
@@ -99,7 +96,7 @@ export class TaskClient {
     if (!mayRun(task, job.settings)) return (await decline(task, self)) ? 0 : LOOK_AGAIN
     if (await liveRunner(job.table.store, task, self)) return LOOK_AGAIN
     const log = self.log.child({ task: taskId(ticket.table, task) })
-    const { retryIn = 0 } = await attemptTask(task, { ...self, ...job, log, signal, onStep })
+    const { retryIn = 0 } = await attemptTask(task, { ...self, ...opened, log, signal, onStep })
     // The task in the way may be cancelled meanwhile.
     return task.key === ticket.number ? retryIn : Math.min(retryIn, LOOK_AGAIN)
   }

@@ -1,5 +1,4 @@
-import type { Config, DatasetConfig } from '../config/load.ts'
-import { MAINTENANCE_DEFAULTS } from '../config/schema/maintenance.ts'
+import type { Config } from '../config/load.ts'
 import { type Capacity, soleCapacity } from '../core/capacity/capacity.ts'
 import { systemClock } from '../core/clock.ts'
 import { type Log, silentLog } from '../core/log.ts'
@@ -7,7 +6,6 @@ import { type TaskNode, thisNode } from '../core/node.ts'
 import { openStore } from '../store/open.ts'
 import { type Store, withReserve } from '../store/store.ts'
 import { Table } from '../table/table.ts'
-import { Recurrence } from './recurrence.ts'
 
 /** What a node needs to deal with tasks. */
 export interface TaskContext extends TaskNode {
@@ -35,16 +33,3 @@ export const freeingSpace = (context: TaskContext): TaskContext => ({
 })
 
 export const openTable = (context: TaskContext, name: string) => Table.open(context.store.child(name), context)
-
-/** Also where the daemon's runs are off, for the commands. */
-export function settingsOf({ maintenance }: DatasetConfig) {
-  const { compact, vacuum } = maintenance || MAINTENANCE_DEFAULTS
-  return { compact: compact || MAINTENANCE_DEFAULTS.compact, vacuum: vacuum || MAINTENANCE_DEFAULTS.vacuum }
-}
-
-export function recurrencesOf(table: string, { maintenance }: DatasetConfig): Recurrence[] {
-  return (['compact', 'vacuum'] as const).flatMap((kind) => {
-    const settings = maintenance ? maintenance[kind] : false
-    return settings ? new Recurrence(table, kind, settings.every) : []
-  })
-}

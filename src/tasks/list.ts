@@ -3,18 +3,18 @@ import type { TaskNode } from '../core/node.ts'
 import type { CountedAttempt } from '../core/policy.ts'
 import { readAttempts } from '../sink/attempts.ts'
 import type { Table } from '../table/table.ts'
-import { TASK_FAULT } from './attempt.ts'
-import { isCancelled } from './cancel.ts'
+import { TASK_FAILURE } from './attempt.ts'
 import { liveRunner } from './heartbeat.ts'
+import { KIND_NAMES, type KindName } from './kinds.ts'
 import { TaskQueue } from './queue.ts'
 import type { Recurrence } from './recurrence.ts'
-import { type Ending, TASK_KINDS, type TaskKind, type TaskName, taskId, taskPath } from './task.ts'
+import { type Ending, isCancelled, type TaskName, taskId, taskPath } from './task.ts'
 
 export interface TaskStatus {
   /** As in `orders/compact/3`. For a run of a recurring task, its target time stands in place of the number. */
   id: string
   table: string
-  kind: TaskKind
+  kind: KindName
   recurring: boolean
   state: 'scheduled' | 'pending' | 'running' | 'retrying' | Ending['outcome']
   /** Who runs it, ended it, or failed at it last. */
@@ -51,7 +51,7 @@ export class TaskList {
   /** @param ended how many of each kind's ended tasks to tell of, the latest */
   async all(recurrences: Recurrence[], ended: number): Promise<TaskStatus[]> {
     const tasks: TaskStatus[] = []
-    for (const kind of TASK_KINDS) {
+    for (const kind of KIND_NAMES) {
       tasks.push(...(await this.submitted(new TaskQueue(this.table, kind), ended)))
       for (const each of recurrences) if (each.kind === kind) tasks.push(...(await this.recurring(each)))
     }
@@ -98,7 +98,7 @@ export class TaskList {
       liveRunner(store, task, this.self),
       isCancelled(store, task),
     ])
-    const attempts = record?.faults[TASK_FAULT]?.attempts ?? []
+    const attempts = record?.faults[TASK_FAILURE]?.attempts ?? []
     const status = { ...this.nameOf(task), attempts }
     if (cancelled) return { ...status, state: 'cancelled' }
     if (runner) {
@@ -113,6 +113,12 @@ export class TaskList {
 
   private nameOf(task: TaskName) {
     const dueAt = task.key instanceof Date ? task.key.toISOString() : undefined
-    return { id: taskId(this.name, task), table: this.name, kind: task.kind, recurring: dueAt !== undefined, dueAt }
+    return {
+      id: taskId(this.name, task),
+      table: this.name,
+      kind: task.kind as KindName,
+      recurring: dueAt !== undefined,
+      dueAt,
+    }
   }
 }

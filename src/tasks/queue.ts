@@ -1,7 +1,18 @@
 import { randomInt } from 'node:crypto'
+import { hasExited, isoNow, type TaskNode } from '../core/node.ts'
 import { jsonBytes, readJson } from '../store/json.ts'
 import type { Table } from '../table/table.ts'
-import { type Ending, parseTaskPath, TASKS_FOLDER, type Task, type TaskKind, taskPath } from './task.ts'
+import { isWithinLease, liveRunner } from './heartbeat.ts'
+import {
+  type Ending,
+  endAsCancelled,
+  endTask,
+  noteCancel,
+  parseTaskPath,
+  TASKS_FOLDER,
+  type Task,
+  taskPath,
+} from './task.ts'
 
 /** The stored form of a submitted task. */
 export interface Submission {
@@ -28,7 +39,7 @@ export class TaskQueue {
 
   constructor(
     readonly table: Table,
-    readonly kind: TaskKind,
+    readonly kind: string,
   ) {
     this.endedMark = `sluice/task/${kind}/ended`
     this.endingMark = `sluice/task/${kind}/ending`
@@ -106,4 +117,41 @@ export class TaskQueue {
       return name ? { ...name, path } : []
     })
   }
+}
+
+/** Once this resolves, no commit of the task can land. False if it has ended otherwise. */
+export async function cancelSubmitted(queue: TaskQueue, key: number, self: TaskNode): Promise<boolean> {
+  await noteCancel(queue.table.store, { kind: queue.kind, key }, self)
+  // A runner looks at the note after it finds the task first in line, so one of the two sees the other.
+  const first = await queue.first()
+  if (first?.key === key && (await endAsCancelled(first, self))) return true
+  if (!queue.hasEnded(key)) return true
+  return (await (await queue.endings()).get(key)?.())?.outcome === 'cancelled'
+}
+
+const ORPHANED =
+  "the command that submitted it is gone, and this node's schemas or parsing settings differ from that command's; " +
+  'what it had committed stays, and the same command does the rest'
+
+/** Whether a node with these settings would come to the result that the task's submitter has previewed. */
+export const mayRun = ({ submission }: SubmittedTask, settings: string | undefined) =>
+  submission.settings === undefined || submission.settings === settings
+
+/** Leaves the task to its submitter. If that is gone, ends it as failed, so that it holds up no other, and returns true. */
+export async function decline(task: SubmittedTask, self: TaskNode): Promise<boolean> {
+  const { store } = task.table
+  if (await liveRunner(store, task, self)) return false
+  const path = taskPath(task, 'declined')
+  const earlier = await readJson<{ at: string }>(store, path)
+  // The submitter's time counts from here, as the task may have waited long for its turn.
+  if (!earlier) await store.put(path, [jsonBytes({ node: self.node, at: isoNow(self) })])
+  const isOverdue = earlier && !isWithinLease(earlier.at, self)
+  if (!isOverdue && !hasExited(task.submission.submittedBy)) return false
+  return endTask(task, {
+    outcome: 'failed',
+    node: self.node,
+    endedAt: isoNow(self),
+    code: 'TASK_FAILED',
+    error: ORPHANED,
+  })
 }

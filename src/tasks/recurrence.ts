@@ -1,7 +1,9 @@
 import { crc32 } from '@node-rs/crc32'
+import type { DatasetConfig } from '../config/load.ts'
 import { LAST_COMMIT_MARK } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
-import type { Task, TaskKind } from './task.ts'
+import { KIND_NAMES, KINDS, type KindName } from './kinds.ts'
+import type { Task } from './task.ts'
 
 /** A table that Sluice has never committed to is someone else's, even if a dataset's name fits it. */
 export const isOurs = (table: Table) => table.mark(LAST_COMMIT_MARK) !== undefined
@@ -15,7 +17,7 @@ export class Recurrence {
 
   constructor(
     table: string,
-    readonly kind: TaskKind,
+    readonly kind: KindName,
     readonly every: number,
   ) {
     this.shift = (crc32(`${table}/${kind}`) * 1000) % every
@@ -41,4 +43,11 @@ export class Recurrence {
     const marks = { step: [done], last: [{ ...done, next: target }] }
     return { table, kind: this.kind, key: new Date(target), marks, record: async () => {} }
   }
+}
+
+export function recurrencesOf(table: string, dataset: DatasetConfig): Recurrence[] {
+  return KIND_NAMES.flatMap((kind) => {
+    const every = KINDS[kind].every?.(dataset)
+    return every === undefined ? [] : new Recurrence(table, kind, every)
+  })
 }

@@ -2,20 +2,23 @@ import { isDeepStrictEqual } from 'node:util'
 import { sleep } from '../core/clock.ts'
 import { commandLine } from '../core/command-line.ts'
 import { type ErrorCode, NeedsAttentionError, SluiceError } from '../core/errors.ts'
-import { hasExited, isoNow, type TaskNode } from '../core/node.ts'
+import { hasExited, isoNow } from '../core/node.ts'
 import { noBackoff } from '../core/retry/backoff.ts'
 import { retryPlan } from '../core/retry/plan.ts'
-import { attemptTask, loadAttempts, TASK_FAULT } from './attempt.ts'
-import type { TaskBoard, Ticket } from './board.ts'
-import { cancelSubmitted, endAsCancelled, isCancelled } from './cancel.ts'
-import type { Job } from './client.ts'
-import { decline, mayRun } from './decline.ts'
+import type { ConfiguredTable } from '../lake/tables.ts'
+import { attemptTask, loadAttempts, TASK_FAILURE } from './attempt.ts'
+import { TaskBoard } from './board.ts'
+import type { TaskContext } from './context.ts'
 import { liveRunner } from './heartbeat.ts'
-import { Period } from './period.ts'
-import { type SubmittedTask, TaskQueue } from './queue.ts'
-import { type Ending, taskId, taskPath } from './task.ts'
+import type { Job } from './kind.ts'
+import { KINDS, type KindName, openJob } from './kinds.ts'
+import { Period } from './pacing.ts'
+import { cancelSubmitted, decline, mayRun, type SubmittedTask, TaskQueue } from './queue.ts'
+import { isOurs } from './recurrence.ts'
+import { type Ending, endAsCancelled, isCancelled, taskId, taskPath } from './task.ts'
 
-export interface Request extends Pick<Ticket, 'dataset' | 'table' | 'home' | 'kind'> {
+interface Request {
+  kind: KindName
   /** Plain JSON. */
   parameters: unknown
   /** Cancels the task. */
@@ -25,7 +28,7 @@ export interface Request extends Pick<Ticket, 'dataset' | 'table' | 'home' | 'ki
   onStep?(): void
 }
 
-export interface Finished<Report> {
+interface Finished<Report> {
   id: string
   /** Who ran it. */
   node: string
@@ -54,19 +57,26 @@ function failureOf(id: string, { node, error, remedy, needsAttention, ...ending 
     : new SluiceError(code ?? 'TASK_FAILED', reason, { remedy })
 }
 
+/** A table that exists. One that only a name's pattern has found must also be Sluice's. */
+export const isForCommands = ({ target, table }: Job) =>
+  target.dataset.name.includes('{') ? isOurs(table) : table.version >= 0
+
 /** Submits tasks and sees them through: it waits for a daemon, and runs them itself if none takes them. */
 export class Submitter {
+  private readonly board: TaskBoard
   private expectsDaemon: boolean | undefined
 
-  constructor(
-    private readonly board: TaskBoard,
-    private readonly self: TaskNode,
-  ) {}
+  constructor(private readonly self: TaskContext) {
+    this.board = new TaskBoard(self.store)
+  }
 
-  /** Rejects unless the task ends as done. */
-  async run<Report>(request: Request, job: Omit<Job, 'retry'>): Promise<Finished<Report>> {
+  /** Rejects unless the task ends as done. Gives nothing if there is no such table. */
+  async run<Report>(target: ConfiguredTable, request: Request): Promise<Finished<Report> | undefined> {
     const { board, self } = this
-    const { dataset, table, home, kind, signal } = request
+    const { kind, signal } = request
+    const { name: table, home } = target
+    const job = await openJob(KINDS[kind], self, target)
+    if (!isForCommands(job)) return undefined
     const queue = new TaskQueue(job.table, kind)
     signal?.throwIfAborted()
     job.table.assertWritable()
@@ -74,7 +84,7 @@ export class Submitter {
     const parameters = JSON.parse(JSON.stringify(request.parameters))
     const submission = { submittedBy: self.node, submittedAt: isoNow(self), parameters, settings: job.settings }
     const number = await queue.submit(submission, (number) =>
-      board.post({ dataset, table, home, kind, number, postedAt: submission.submittedAt }),
+      board.post({ dataset: target.dataset.name, table, home, kind, number, postedAt: submission.submittedAt }),
     )
     const id = taskId(table, { kind, key: number })
     const failure = await this.seeThrough(queue, number, { ...request, parameters }, job).catch(async (error) => {
@@ -92,10 +102,11 @@ export class Submitter {
   }
 
   /** Resolves when the task has ended: to the error with which it failed, if that was here. */
-  private async seeThrough(queue: TaskQueue, number: number, request: Request, job: Omit<Job, 'retry'>) {
+  private async seeThrough(queue: TaskQueue, number: number, request: Request, job: Job) {
     const { self } = this
     const { store } = queue.table
-    const { table, kind, onStep, signal = new AbortController().signal } = request
+    const table = job.target.name
+    const { kind, onStep, signal = new AbortController().signal } = request
     const startedAt = self.clock.now()
     let failure: unknown
     let seenSteps: number | undefined
@@ -124,7 +135,7 @@ export class Submitter {
         const isRepeated =
           hasExited(task.submission.submittedBy) && isDeepStrictEqual(task.parameters, request.parameters)
         if (isRepeated) await endAsCancelled(task, self)
-        else if (mayRun(task, job.settings)) await this.runHere(task, { table, signal, onStep }, job)
+        else if (mayRun(task, job.settings)) await this.runHere(task, { signal, onStep }, job)
         else if (!(await decline(task, self))) {
           await sleep(self.clock, SLOWEST_POLL, signal)
           continue
@@ -136,27 +147,18 @@ export class Submitter {
 
   private runHere(
     task: SubmittedTask,
-    { table, signal, onProgress, onStep }: Pick<Request, 'table' | 'onProgress' | 'onStep'> & { signal: AbortSignal },
-    { work }: Pick<Job, 'work'>,
+    watch: Pick<Request, 'onProgress' | 'onStep'> & { signal: AbortSignal },
+    job: Job,
   ) {
-    const log = this.self.log.child({ task: taskId(table, task) })
-    return attemptTask(task, {
-      ...this.self,
-      log,
-      work,
-      signal,
-      onProgress,
-      onStep,
-      retry: ONE_ATTEMPT,
-      isAwaited: true,
-    })
+    const log = this.self.log.child({ task: taskId(job.target.name, task) })
+    return attemptTask(task, { ...this.self, ...watch, log, job, retry: ONE_ATTEMPT, isAwaited: true })
   }
 
   /** Whether a daemon has failed at the task and will soon try again. Rejects if that is not worth waiting for. */
   private async awaitsRetry(task: SubmittedTask, table: string, number: number): Promise<boolean> {
     const attempts = await loadAttempts(task, this.self, ONE_ATTEMPT)
     const { wait, hold } = attempts
-    const last = attempts.attempts(TASK_FAULT).at(-1)
+    const last = attempts.attempts(TASK_FAILURE).at(-1)
     if (!last || !(wait > 0)) return false
     if (last.number < MOST_ATTEMPTS && wait < LONGEST_BACKOFF) return true
     const id = taskId(table, task)
@@ -168,4 +170,9 @@ export class Submitter {
       { remedy: commandLine`tasks cancel ${id} --yes` },
     )
   }
+}
+
+export function submitterFor(context: TaskContext): Submitter['run'] {
+  const submitter = new Submitter(context)
+  return submitter.run.bind(submitter)
 }

@@ -1,8 +1,7 @@
-import { ConfigError } from '../core/errors.ts'
+import { isoNow, type TaskNode } from '../core/node.ts'
+import { jsonBytes } from '../store/json.ts'
+import type { Store } from '../store/store.ts'
 import type { MarkChange, Table } from '../table/table.ts'
-
-export const TASK_KINDS = ['replay', 'compact', 'vacuum'] as const
-export type TaskKind = (typeof TASK_KINDS)[number]
 
 export const TASKS_FOLDER = '_sluice/tasks'
 
@@ -30,10 +29,10 @@ export interface TaskMarks {
 /** An open task, as one runner holds it: a submitted one that is first in line, or one run of a recurring one. */
 export interface Task {
   table: Table
-  kind: TaskKind
+  kind: string
   /** Its number, or its target time. */
   key: number | Date
-  /** As they were stored, so the work checks them. A recurring task has none. */
+  /** As they were stored, and not yet checked. A recurring task has none. */
   parameters?: unknown
   marks: TaskMarks
   /** Stores what the last commit makes true. Comes before that commit. */
@@ -58,17 +57,23 @@ export function taskPath({ kind, key }: TaskName, part?: string): string {
 
 export function parseTaskPath(path: string): (TaskName & { part: string | undefined }) | undefined {
   const [, kind, at, digits, part] = /^_sluice\/tasks\/(\w+)\/(at)?(\d{1,15})(?:\.([\w-]+))?\.json$/.exec(path) ?? []
-  return isKind(kind) ? { kind, key: at ? new Date(Number(digits)) : Number(digits), part } : undefined
+  return kind ? { kind, key: at ? new Date(Number(digits)) : Number(digits), part } : undefined
 }
 
 export const taskId = (table: string, { kind, key }: TaskName) =>
   `${table}/${kind}/${key instanceof Date ? key.toISOString() : key}`
 
-export function parseTaskId(id: string): TaskName & { table: string } {
-  const [, table, kind, number, time] = /^(.+)\/(\w+)\/(?:([1-9]\d{0,14})|(\d{4}-[\d-]+T[\d:.]+Z))$/.exec(id) ?? []
-  const key = number ? Number(number) : new Date(time)
-  if (isKind(kind) && !Number.isNaN(Number(key))) return { table, kind, key }
-  throw new ConfigError(`${JSON.stringify(id)} is not a task's id, which looks like orders/compact/3`)
-}
+export const isCancelled = async (store: Store, task: TaskName) => (await store.get(taskPath(task, 'cancel'))) !== null
 
-export const isKind = (text: unknown): text is TaskKind => TASK_KINDS.includes(text as TaskKind)
+/** Its runner reads this with each heartbeat, and whoever would start it does so first. */
+export const noteCancel = (store: Store, task: TaskName, self: TaskNode) =>
+  store.put(taskPath(task, 'cancel'), [jsonBytes({ node: self.node, at: isoNow(self) })])
+
+export const endAsCancelled = (task: Task, self: TaskNode) =>
+  endTask(task, { outcome: 'cancelled', node: self.node, endedAt: isoNow(self) })
+
+/** Stops or skips one run of a recurring task. False if its mark has moved meanwhile. */
+export async function cancelRun(run: Task, self: TaskNode): Promise<boolean> {
+  await noteCancel(run.table.store, run, self)
+  return endAsCancelled(run, self)
+}

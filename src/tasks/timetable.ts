@@ -3,13 +3,12 @@ import type { TaskNode } from '../core/node.ts'
 import { attemptTask } from './attempt.ts'
 import { LOOK_AGAIN, type OpenJob } from './client.ts'
 import { liveRunner } from './heartbeat.ts'
-import { Lane } from './lane.ts'
-import { Period } from './period.ts'
+import { OneAtATime, Period } from './pacing.ts'
 import { isOurs, type Recurrence } from './recurrence.ts'
 import { taskId } from './task.ts'
 
 /** A recurring task that falls to this member. */
-export interface Duty {
+interface Duty {
   dataset: string
   table: string
   recurrence: Recurrence
@@ -24,16 +23,16 @@ const nameOf = ({ table, recurrence }: Duty) => `${table}/${recurrence.kind}`
 /** Runs a member's recurring tasks, one at a time. Until one is due it touches no table. */
 export class Timetable {
   private duties = new Map<string, Duty & { rest: Period }>()
-  /** By name: the looks that wait for the lane, or are under way. */
+  /** By name: the looks that wait for their turn, or are under way. */
   private readonly looks = new Map<string, Promise<void>>()
   private readonly stopping = new AbortController()
-  private readonly lane: Lane
+  private readonly oneAtATime: OneAtATime
 
   constructor(
     private readonly open: OpenJob,
     private readonly self: TaskNode,
   ) {
-    this.lane = new Lane(self)
+    this.oneAtATime = new OneAtATime(self)
   }
 
   /** A run that has begun goes on, although its table's partition has moved. */
@@ -50,7 +49,7 @@ export class Timetable {
     const now = this.self.clock.now()
     const due = [...this.duties].filter(([name, { rest }]) => !rest.lastsAt(now) && !this.looks.has(name))
     for (const [name, duty] of due.sort(([, a], [, b]) => a.rest.until - b.rest.until)) {
-      const look = this.lane.run(this.self.log.child({ task: name }), async (onStep) => {
+      const look = this.oneAtATime.run(this.self.log.child({ task: name }), async (onStep) => {
         if (this.duties.has(name)) duty.rest = await this.look(duty, onStep)
       })
       this.looks.set(
@@ -76,10 +75,10 @@ export class Timetable {
     const log = self.log.child({ task: taskId(table, { kind, key: new Date(target) }) })
     let wait = Infinity
     try {
-      const job = await this.open({ dataset, table, kind })
-      const run = job && isOurs(job.table) && recurrence.runAt(job.table, target, startedAt)
-      if (run && (await liveRunner(job.table.store, run, self))) wait = LOOK_AGAIN
-      else if (run) wait = (await attemptTask(run, { ...self, ...job, log, signal, onStep })).retryIn ?? Infinity
+      const opened = await this.open({ dataset, table, kind })
+      const run = opened && isOurs(opened.job.table) && recurrence.runAt(opened.job.table, target, startedAt)
+      if (run && (await liveRunner(run.table.store, run, self))) wait = LOOK_AGAIN
+      else if (run) wait = (await attemptTask(run, { ...self, ...opened, log, signal, onStep })).retryIn ?? Infinity
     } catch (error) {
       if (!signal.aborted) log.warn(problemOf(error), 'could not take up the task')
       wait = AFTER_OUTAGE

@@ -12,14 +12,18 @@ import { readLetters } from '../../src/letters/read.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { decodeCommit } from '../../src/table/delta/actions.ts'
 import { Table } from '../../src/table/table.ts'
-import { submitterFor } from '../../src/tasks/kinds.ts'
 import { TaskList } from '../../src/tasks/list.ts'
+import { Submitter } from '../../src/tasks/submitter.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
 import { filesUnder } from './helpers.ts'
 // The clock would run away while tasks loaded these on demand.
 import '../../src/table/delta/checkpoint-reader.ts'
 import '../../src/table/delta/checkpoint-writer.ts'
+import '../../src/letters/fold.ts'
+import '../../src/tasks/compact/compact.ts'
+import '../../src/tasks/replay/replay-work.ts'
+import '../../src/tasks/vacuum/vacuum.ts'
 
 export const isWrite = ({ name }) => ['put', 'putIfAbsent', 'finish', 'delete'].includes(name)
 
@@ -78,7 +82,7 @@ export async function createCluster(lake, names = ['a', 'b', 'c']) {
     submit(kind, parameters, node = 'command', request: { table?: string; signal?: AbortSignal } = {}) {
       const command = { outcome: undefined }
       listTables(config, store, request.table)
-        .then(([target]) => submitterFor(cluster.context(node))(target, { kind, parameters, ...request }))
+        .then(([target]) => new Submitter(cluster.context(node)).run(target, { kind, parameters, ...request }))
         .then(
           (finished) => (command.outcome = finished),
           (error) => (command.outcome = error),

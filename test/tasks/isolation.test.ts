@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { silentLog } from '../../src/core/log.ts'
 import { compact, listTasks } from '../../src/index.ts'
-import { Lane } from '../../src/tasks/lane.ts'
+import { OneAtATime } from '../../src/tasks/pacing.ts'
 import { dlqLake, start } from '../dlq/helpers.ts'
 import { eventually } from '../sink/helpers.ts'
 import { FakeClock } from '../support/fake-clock.ts'
@@ -202,14 +202,14 @@ describe('a daemon', () => {
   })
 })
 
-it('a lane keeps the next task waiting as long as the first gets further, and starts ever fewer beside hung ones', async () => {
+it('running one at a time keeps the next task waiting as long as the first gets further, and starts ever fewer beside hung ones', async () => {
   const clock = new FakeClock()
-  const lane = new Lane({ clock })
+  const line = new OneAtATime({ clock })
   const zero = clock.now()
   const startedAt = []
   const steps = []
   for (let task = 0; task < 4; task++) {
-    void lane.run(silentLog, (onStep) => {
+    void line.run(silentLog, (onStep) => {
       startedAt.push((clock.now() - zero) / 1000)
       steps.push(onStep)
       return new Promise(() => {})

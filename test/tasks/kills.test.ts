@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { cancelSubmitted } from '../../src/tasks/cancel.ts'
-import { TaskQueue } from '../../src/tasks/queue.ts'
+import { cancelSubmitted, TaskQueue } from '../../src/tasks/queue.ts'
 import { createCluster, isWrite } from './cluster.ts'
 import { compactNow, IDS, smallLake } from './helpers.ts'
 

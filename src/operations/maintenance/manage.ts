@@ -3,21 +3,15 @@ import { commandLine } from '../../core/command-line.ts'
 import { mapLimited } from '../../core/concurrency.ts'
 import { ConfigError, SluiceError } from '../../core/errors.ts'
 import type { ConfiguredTable } from '../../lake/tables.ts'
+import { retryFenced } from '../../table/commit.ts'
 import type { Table } from '../../table/table.ts'
 import { TaskBoard } from '../../tasks/board.ts'
-import { cancelRun, cancelSubmitted } from '../../tasks/cancel.ts'
-import {
-  commandContext,
-  freeingSpace,
-  openTable,
-  recurrencesOf,
-  type TaskContext,
-  type TaskScope,
-} from '../../tasks/context.ts'
+import { commandContext, freeingSpace, openTable, type TaskContext, type TaskScope } from '../../tasks/context.ts'
+import { isKind, type KindName } from '../../tasks/kinds.ts'
 import { TaskList, type TaskStatus } from '../../tasks/list.ts'
-import { TaskQueue } from '../../tasks/queue.ts'
-import { isOurs } from '../../tasks/recurrence.ts'
-import { parseTaskId, type TaskName, taskId } from '../../tasks/task.ts'
+import { cancelSubmitted, TaskQueue } from '../../tasks/queue.ts'
+import { isOurs, recurrencesOf } from '../../tasks/recurrence.ts'
+import { cancelRun, type TaskName, taskId } from '../../tasks/task.ts'
 import { findTables, reportFailures, type TablesScope } from './each-table.ts'
 
 export interface TaskQuery extends TablesScope {
@@ -82,10 +76,19 @@ export async function cancelTask(config: Config, id: string, options: CancelOpti
   return { applied: true, task: { ...lasting, state: 'cancelled' } }
 }
 
-const isRunUnderWay = ({ id, kind, state }: TaskStatus, wanted: TaskName['kind']) =>
+type TaskId = TaskName & { table: string; kind: KindName }
+
+function parseTaskId(id: string): TaskId {
+  const [, table, kind, number, time] = /^(.+)\/(\w+)\/(?:([1-9]\d{0,14})|(\d{4}-[\d-]+T[\d:.]+Z))$/.exec(id) ?? []
+  const key = number ? Number(number) : new Date(time)
+  if (isKind(kind) && !Number.isNaN(Number(key))) return { table, kind, key }
+  throw new ConfigError(`${JSON.stringify(id)} is not a task's id, which looks like orders/compact/3`)
+}
+
+const isRunUnderWay = ({ id, kind, state }: TaskStatus, wanted: KindName) =>
   kind === wanted && (state === 'running' || state === 'retrying') && parseTaskId(id).key instanceof Date
 
-async function cancel(context: TaskContext, target: ConfiguredTable, table: Table, { kind, key }: TaskName) {
+async function cancel(context: TaskContext, target: ConfiguredTable, table: Table, { kind, key }: TaskId) {
   table.assertWritable()
   if (typeof key === 'number') {
     const queue = new TaskQueue(table, kind)
@@ -95,11 +98,10 @@ async function cancel(context: TaskContext, target: ConfiguredTable, table: Tabl
     return isCancelled
   }
   const recurrence = recurrencesOf(target.name, target.dataset).find((each) => each.kind === kind)
-  for (;;) {
+  return retryFenced(table, async () => {
     const run = recurrence?.runAt(table, key.getTime(), context.clock.now())
-    if (!run) return false
-    if (await cancelRun(run, context)) return true
-  }
+    return run !== undefined && ((await cancelRun(run, context)) || 'fenced')
+  })
 }
 
 function tasksOf(context: TaskContext, { name, dataset }: ConfiguredTable, table: Table, ended: number) {

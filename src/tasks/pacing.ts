@@ -11,7 +11,7 @@ const WARN_AFTER = 60
  * Runs tasks one at a time, which bounds their memory. One that has come to a standstill loses its place and goes on
  * beside the next. The more there are of those, the longer the next one gets, so a slow store starts only a few.
  */
-export class Lane {
+export class OneAtATime {
   private readonly mutex = new Mutex()
   private stalled = 0
 
@@ -49,3 +49,21 @@ export class Lane {
     }
   }
 }
+
+/** A wait by the wall clock. It is also over when the clock is set back, which would otherwise draw it out. */
+export class Period {
+  readonly until: number
+
+  constructor(
+    private readonly from: number,
+    length: number,
+  ) {
+    this.until = from + length
+  }
+
+  lastsAt(now: number): boolean {
+    return this.from <= now && now < this.until
+  }
+}
+
+export const OVER = new Period(0, 0)

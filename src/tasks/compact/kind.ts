@@ -1,0 +1,87 @@
+import { z } from 'zod'
+import type { DatasetConfig } from '../../config/load.ts'
+import { MAINTENANCE_DEFAULTS } from '../../config/schema/maintenance.ts'
+import { ConfigError, NeedsAttentionError, problemOf, StoreError } from '../../core/errors.ts'
+import { sumOf } from '../../core/sum.ts'
+import { externalStore } from '../../lake/letter-store.ts'
+import type { FoldReport } from '../../letters/fold.ts'
+import { letterStore } from '../../letters/location.ts'
+import type { Store } from '../../store/store.ts'
+import type { Incomplete, Kind, Site } from '../kind.ts'
+import type { CompactOptions, CompactResult } from './compact.ts'
+import { planCompaction } from './plan.ts'
+
+export interface CompactReport extends Omit<CompactResult, 'outcome'>, Incomplete {
+  /** How many letters were copied into fewer files. */
+  foldedLetters: number
+}
+
+const parameters = z.strictObject({ targetSize: z.int().min(1) })
+
+const settingsOf = ({ maintenance }: DatasetConfig) =>
+  maintenance === false ? undefined : maintenance.compact || undefined
+
+/** Merges a table's small letter files, and then its small data files. */
+export const compactKind = {
+  name: 'compact' as const,
+  command: ['compact'],
+  parameters,
+  defaults: (dataset) => ({
+    targetSize: (settingsOf(dataset) ?? MAINTENANCE_DEFAULTS.compact).targetSize,
+  }),
+  every: (dataset) => settingsOf(dataset)?.every,
+
+  async preview(site): Promise<CompactReport> {
+    const { previewFold } = await import('../../letters/fold.ts')
+    const { targetSize } = site.parameters
+    const { partitions, files, bytes } = planCompaction(site.table, targetSize)
+    const addedFiles = sumOf(partitions, ({ bytes }) => Math.ceil(bytes / targetSize))
+    const folded = await foldingOf(site, (letters) => previewFold(site.table, letters))
+    return { removedFiles: files, removedBytes: bytes, addedFiles, addedBytes: bytes, leftAlone: [], ...folded }
+  },
+
+  async work(run) {
+    const { compactTable } = await import('./compact.ts')
+    const { foldLetters } = await import('../../letters/fold.ts')
+    const { table, marks, signal } = run
+    const turn = () => run.context.capacity.turns.takeLowest().then(run.onStep)
+    const options: CompactOptions = {
+      compression: run.target.dataset.compression,
+      targetBytes: run.parameters.targetSize,
+      signal,
+      turn,
+      onProgress: run.onProgress,
+      stepMarks: marks.step,
+    }
+    const fold = (letters: Store) => foldLetters(table, letters, { signal, turn, marks: () => marks.step })
+    const folded = await foldingOf(run, fold).catch(async (error) => {
+      // The letters may be in another store. The task stays open, for them to be tried again.
+      if (error instanceof StoreError || error instanceof ConfigError) await compactTable(table, options)
+      throw error
+    })
+    const reportOf = ({ outcome, ...totals }: CompactResult) => ({ ...totals, ...folded })
+    const beforeLast = (result: CompactResult) => run.record(reportOf(result))
+    const result = await compactTable(table, { ...options, lastMarks: marks.last, beforeLast })
+    const isIdle = result.outcome === 'nothing' && folded.foldedLetters === 0
+    return { report: reportOf(result), problems: folded.problems, isIdle }
+  },
+} satisfies Kind<z.output<typeof parameters>, CompactReport>
+
+/** The letters' part of the report. Damage to them stops only `fold`. */
+async function foldingOf(
+  { context, target, table }: Site<unknown>,
+  fold: (letters: Store) => Promise<FoldReport & Incomplete>,
+): Promise<Pick<CompactReport, 'foldedLetters' | 'problems'>> {
+  if (!target.isHome) return { foldedLetters: 0 }
+  try {
+    const { letters, ...rest } = await fold(
+      letterStore(table, await externalStore(context.config, target.dataset)).store,
+    )
+    return { foldedLetters: letters, ...rest }
+  } catch (error) {
+    if (!(error instanceof NeedsAttentionError)) throw error
+    // The trouble may be the table's own.
+    table.assertWritable()
+    return { foldedLetters: 0, problems: [problemOf(error)] }
+  }
+}

@@ -1,0 +1,49 @@
+import { z } from 'zod'
+import type { DatasetConfig } from '../../config/load.ts'
+import { MAINTENANCE_DEFAULTS } from '../../config/schema/maintenance.ts'
+import { externalStore } from '../../lake/letter-store.ts'
+import { openTable } from '../context.ts'
+import type { Kind, Site } from '../kind.ts'
+import { TASKS_FOLDER } from '../task.ts'
+import type { VacuumOptions, VacuumReport } from './vacuum.ts'
+
+const parameters = z.strictObject({ retention: z.int().min(0), logRetention: z.int().min(0) })
+type Parameters = z.output<typeof parameters>
+
+const settingsOf = ({ maintenance }: DatasetConfig) =>
+  maintenance === false ? undefined : maintenance.vacuum || undefined
+
+/** Deletes the files that nothing needs. */
+export const vacuumKind = {
+  name: 'vacuum' as const,
+  command: ['vacuum'],
+  parameters,
+  defaults(dataset) {
+    const { retention, logRetention } = settingsOf(dataset) ?? MAINTENANCE_DEFAULTS.vacuum
+    return { retention, logRetention }
+  },
+  every: (dataset) => settingsOf(dataset)?.every,
+  preview: (site) => vacuum(site, { preview: true }),
+  makeRoom: (site) => vacuum(site, {}),
+  async work(run) {
+    const report = await vacuum(run, { onProgress: run.onProgress })
+    const { problems, ...counts } = report
+    return { report, problems, isIdle: Object.values(counts).every((count) => count === 0) }
+  },
+} satisfies Kind<Parameters, VacuumReport>
+
+async function vacuum(
+  { context, target, table, parameters, signal }: Site<Parameters>,
+  options: Partial<VacuumOptions>,
+) {
+  const { vacuumTable } = await import('./vacuum.ts')
+  return vacuumTable(table, {
+    ...parameters,
+    ...options,
+    signal,
+    clock: context.clock,
+    home: target.isHome ? undefined : await openTable(context, target.home),
+    board: context.store.child(TASKS_FOLDER),
+    external: await externalStore(context.config, target.dataset),
+  })
+}
