@@ -59,21 +59,6 @@ export {
   type SummaryQuery,
   summarizeLetters,
 } from './operations/letters/summary.ts'
-export type { TableFailure } from './operations/maintenance/each-table.ts'
-export {
-  type CompactOptions,
-  compact,
-  type MaintenanceResult,
-  type VacuumOptions,
-  vacuum,
-} from './operations/maintenance/maintain.ts'
-export {
-  type CancelOptions,
-  type CancelResult,
-  cancelTask,
-  listTasks,
-  type TaskQuery,
-} from './operations/maintenance/manage.ts'
 export type { Place } from './operations/offsets/destinations.ts'
 export {
   type DatasetMoves,
@@ -94,6 +79,19 @@ export type { HeldWork, ResumeReport } from './operations/resume-dataset.ts'
 export type { DatasetStatus, PartitionStatus } from './operations/status/dataset-status.ts'
 export type { HoldStatus } from './operations/status/holds.ts'
 export { type StatusOptions, type StatusReport, status } from './operations/status/status.ts'
+export type { TableFailure } from './operations/tasks.ts'
+export {
+  type CancelOptions,
+  type CancelResult,
+  type CompactOptions,
+  cancelTask,
+  compact,
+  listTasks,
+  type MaintenanceResult,
+  type TaskQuery,
+  type VacuumOptions,
+  vacuum,
+} from './operations/tasks.ts'
 export type { PendingPartition } from './operations/wait/arrival.ts'
 export { type WaitOptions, type WaitReport, waitThrough } from './operations/wait/wait.ts'
 export { DiscardPolicy, RetryPolicy, SavePolicy } from './sink/built-in-policies.ts'

@@ -2,8 +2,7 @@ import type { Command } from 'commander'
 import type { Config } from '../config/load.ts'
 import { explain, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import { printable } from '../core/printable.ts'
-import type { TableFailure } from '../operations/maintenance/each-table.ts'
-import type { MaintenanceOptions, MaintenanceResult } from '../operations/maintenance/maintain.ts'
+import type { MaintenanceOptions, MaintenanceResult, TableFailure } from '../operations/tasks.ts'
 import type { CompactReport } from '../tasks/compact/kind.ts'
 import type { Incomplete } from '../tasks/kind.ts'
 import type { TaskStatus } from '../tasks/list.ts'
@@ -50,14 +49,14 @@ export function declareTasks(program: Command): void {
 
 async function compactCommand(options: Options & { targetSize?: string }): Promise<void> {
   const { size } = await import('../config/schema/values.ts')
-  const { compact } = await import('../operations/maintenance/maintain.ts')
+  const { compact } = await import('../operations/tasks.ts')
   const targetSize = optionOf(size, options.targetSize, '--target-size')
   return run('compact', options, (config, common) => compact(config, { ...common, targetSize }), describeCompaction)
 }
 
 async function vacuumCommand(options: Options & { retention?: string; logRetention?: string }): Promise<void> {
   const { durationOrZero } = await import('../config/schema/values.ts')
-  const { vacuum } = await import('../operations/maintenance/maintain.ts')
+  const { vacuum } = await import('../operations/tasks.ts')
   const retention = optionOf(durationOrZero, options.retention, '--retention')
   const logRetention = optionOf(durationOrZero, options.logRetention, '--log-retention')
   const operate = (config: Config, common: MaintenanceOptions) => vacuum(config, { ...common, retention, logRetention })
@@ -137,7 +136,7 @@ function describeBytes(bytes: number): string {
 }
 
 async function tasksList({ config: file, dataset, all, json }: Options & { all?: boolean }): Promise<void> {
-  const { listTasks } = await import('../operations/maintenance/manage.ts')
+  const { listTasks } = await import('../operations/tasks.ts')
   const config = await loadConfig(file)
   const failures: TableFailure[] = []
   const onFailure = (failure: TableFailure) => failures.push(failure)
@@ -152,7 +151,7 @@ async function tasksList({ config: file, dataset, all, json }: Options & { all?:
 }
 
 async function tasksCancel(id: string, { config, dataset, yes, json }: Options) {
-  const { cancelTask } = await import('../operations/maintenance/manage.ts')
+  const { cancelTask } = await import('../operations/tasks.ts')
   const result = await cancelTask(await loadConfig(config), id, { dataset, apply: yes })
   printResult(result, json, ({ applied, task }) => {
     const effect = task.recurring ? 'The runs after it go ahead.' : 'What it has committed stays.'

@@ -1,16 +1,12 @@
 import type { DatasetConfig } from '../config/load.ts'
-import { loadDatasetRetry } from '../config/plugins.ts'
-import { homeTableName, readsTopic } from '../config/routing.ts'
 import { sleep } from '../core/clock.ts'
 import { problemOf } from '../core/errors.ts'
-import { retryPlan } from '../core/retry/plan.ts'
 import type { Membership, Source } from '../core/source.ts'
-import { type ConfiguredTable, listTables } from '../lake/tables.ts'
-import { withReserve } from '../store/store.ts'
+import { Dataset, Lake, type LakeTable } from '../lake/lake.ts'
 import { assign, serveTasks, TaskBoard, type Ticket } from '../tasks/board.ts'
 import { type OpenJob, TaskClient } from '../tasks/client.ts'
 import type { TaskContext } from '../tasks/context.ts'
-import { contextFor, KINDS, openJob } from '../tasks/kinds.ts'
+import { KINDS, openJob, reserveOf } from '../tasks/kinds.ts'
 import { OVER, Period } from '../tasks/pacing.ts'
 import { recurrencesOf } from '../tasks/recurrence.ts'
 import { CATCH_UP, Timetable } from '../tasks/timetable.ts'
@@ -29,6 +25,7 @@ const ALONE: Membership = { self: 'sole', leader: 'sole', members: ['sole'], fir
 
 /** A member's part in tasks: it is a client, and the server while it leads the group. */
 export class TaskService {
+  private readonly lake: Lake
   private readonly board: TaskBoard
   private readonly client: TaskClient
   private readonly timetable: Timetable
@@ -36,7 +33,7 @@ export class TaskService {
   private readonly shortest: number
   private readonly stopping = new AbortController()
   private readonly running: Promise<void>
-  private tables = new Map<string, ConfiguredTable>()
+  private tables = new Map<string, LakeTable>()
   private readonly finder: TableFinder
   private planned: { for?: Membership; version?: number } = {}
   private quiet = OVER
@@ -46,19 +43,21 @@ export class TaskService {
 
   /** @param datasets those that this member lands */
   constructor(
-    private readonly context: TaskContext,
+    given: Lake | TaskContext,
     private readonly datasets: DatasetConfig[],
     private readonly source: Pick<Source, 'membership'>,
   ) {
+    const lake = given instanceof Lake ? given : new Lake(given.config, given)
+    this.lake = lake
     const open: OpenJob = (name) => this.open(name)
-    this.group = context.config.kafka?.groupId ?? ALONE.self
-    this.board = new TaskBoard(withReserve(context.store, 'reporting'))
-    this.client = new TaskClient(this.board, open, context)
-    this.timetable = new Timetable(open, context)
+    this.group = lake.config.kafka?.groupId ?? ALONE.self
+    this.board = new TaskBoard(lake.with({ reserve: 'reporting' }).store)
+    this.client = new TaskClient(this.board, open, lake)
+    this.timetable = new Timetable(open, lake)
     const intervals = datasets.flatMap((dataset) => recurrencesOf('', dataset)).map(({ every }) => every)
     this.shortest = intervals.reduce((least, every) => Math.min(least, every), CATCH_UP)
     const maintained = datasets.filter((dataset) => recurrencesOf('', dataset).length > 0)
-    this.finder = new TableFinder(context, maintained, this.shortest)
+    this.finder = new TableFinder(lake, maintained, this.shortest)
     this.running = this.run()
   }
 
@@ -78,22 +77,18 @@ export class TaskService {
 
   /** A ticket's names come from the store, so only the config turns them into a table. */
   private async open(name: Parameters<OpenJob>[0]) {
-    const { config, store, log } = this.context
     if (!this.datasets.some((dataset) => dataset.name === name.dataset)) return undefined
     const kind = KINDS[name.kind]
     const known = this.tables.get(name.table)
-    const tables = known?.dataset.name === name.dataset ? [known] : await listTables(config, store, name.dataset)
+    const tables = known?.dataset.config.name === name.dataset ? [known] : await this.lake.tables(name.dataset)
     const target = tables.find((table) => table.name === name.table && (table.isHome || !kind.isHomeOnly))
     if (!target) return undefined
-    const { levels, taskLevel } = await loadDatasetRetry(config, target.dataset, log)
-    return {
-      job: await openJob(kind, contextFor(kind, this.context), target),
-      retry: retryPlan([...levels, taskLevel]),
-    }
+    const retry = await target.dataset.taskRetry()
+    return { job: await openJob(kind, target.with(reserveOf(kind))), retry }
   }
 
   private async run(): Promise<void> {
-    const { clock, log } = this.context
+    const { clock, log } = this.lake
     const { signal } = this.stopping
     let isFailing = false
     for (let pause = BUSY_ROUND; ; ) {
@@ -121,14 +116,14 @@ export class TaskService {
       self === leader ? await serveTasks(board, group, { members, ownerOf }) : ((await board.assignments(group)) ?? {})
     if (this.stopping.signal.aborted) return
     const signature = Object.keys(assignments).join()
-    if (signature !== this.signature) this.busy = new Period(this.context.clock.now(), STAYS_BUSY)
+    if (signature !== this.signature) this.busy = new Period(this.lake.clock.now(), STAYS_BUSY)
     this.signature = signature
     this.client.follow(assignments, self)
   }
 
   private keepTimetable(): void {
     const { membership, finder, planned } = this
-    const now = this.context.clock.now()
+    const now = this.lake.clock.now()
     // After a jump it is quiet as after the start. By a clock that is far ahead, vacuum would find all retention over.
     if (Math.abs(now - this.lastRoundAt) > CLOCK_JUMP) this.quiet = new Period(now, this.shortest * QUIET_SHARE)
     this.lastRoundAt = now
@@ -142,29 +137,27 @@ export class TaskService {
   private plan(membership: Membership): void {
     const { tables, version } = this.finder
     const homes = tables.filter(({ isHome }) => isHome)
-    const ownerOf = ({ dataset, home }: ConfiguredTable) => ownerOfTable(membership, dataset, home)
+    const ownerOf = ({ dataset }: LakeTable) => firstReaderOf(membership, dataset)
     const shares = [...assign(homes, { members: membership.members, ownerOf })]
-    const mine = new Set(shares.flatMap(([{ home }, member]) => (member === membership.self ? home : [])))
-    this.tables = new Map(tables.filter(({ home }) => mine.has(home)).map((table) => [table.name, table]))
+    const mine = new Set(shares.flatMap(([{ name }, member]) => (member === membership.self ? name : [])))
+    this.tables = new Map(tables.filter(({ dataset }) => mine.has(dataset.name)).map((table) => [table.name, table]))
     this.timetable.assign(
-      [...this.tables.values()].flatMap(({ name, dataset }) =>
-        recurrencesOf(name, dataset).map((recurrence) => ({ dataset: dataset.name, table: name, recurrence })),
+      [...this.tables.values()].flatMap(({ name, dataset: { config } }) =>
+        recurrencesOf(name, config).map((recurrence) => ({ dataset: config.name, table: name, recurrence })),
       ),
     )
     this.planned = { for: membership, version }
   }
 
   private ownerOfTicket(membership: Membership, ticket: Ticket): string | undefined {
-    const dataset = this.context.config.datasets.find(({ name }) => name === ticket.dataset)
-    return dataset && ownerOfTable(membership, dataset, ticket.home)
+    const config = this.lake.config.datasets.find(({ name }) => name === ticket.dataset)
+    return config && firstReaderOf(membership, new Dataset(this.lake, ticket.home, config))
   }
 }
 
-/** Who reads partition 0 of the table's first topic. */
-function ownerOfTable({ firstReaders }: Membership, dataset: DatasetConfig, home: string): string | undefined {
-  const topics = dataset.topicPattern ? [...firstReaders.keys()] : dataset.topics.map(({ name }) => name)
-  const first = topics.find(
-    (topic) => homeTableName(dataset.name, topic) === home && firstReaders.has(topic) && readsTopic(dataset, topic),
-  )
+/** Who reads partition 0 of the dataset's first topic. */
+function firstReaderOf({ firstReaders }: Membership, dataset: Dataset): string | undefined {
+  const topics = dataset.config.topicPattern ? [...firstReaders.keys()] : dataset.topics
+  const first = topics.find((topic) => firstReaders.has(topic) && dataset.reads(topic))
   return first && firstReaders.get(first)
 }

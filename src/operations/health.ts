@@ -9,10 +9,10 @@ import { decodeCommit } from '../table/delta/actions.ts'
 import { commitPath } from '../table/delta/log-files.ts'
 import type { TaskStatus } from '../tasks/list.ts'
 import { letterTables } from './letters/query.ts'
-import type { TableFailure } from './maintenance/each-table.ts'
-import { listTasks } from './maintenance/manage.ts'
 import type { DatasetStatus } from './status/dataset-status.ts'
 import { type StatusReport, status } from './status/status.ts'
+import type { TableFailure } from './tasks.ts'
+import { listTasks } from './tasks.ts'
 
 export interface Health extends StatusReport {
   /** Events per second, in the order of `datasets`. */

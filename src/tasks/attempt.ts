@@ -28,6 +28,9 @@ export const TASK_FAILURE = 'task'
 
 const cannotHelp = (error: unknown) => error instanceof NeedsAttentionError || error instanceof ConfigError
 
+/** The milliseconds until the next attempt is due. */
+export const backoffOf = ({ state }: AttemptLog) => (state.kind === 'backoff' ? state.wait : 0)
+
 /** The attempts keep each failure's own code. To retry rules, all of them are a task's. */
 export async function loadAttempts(task: Task, self: TaskNode, retry: RetryPlan): Promise<AttemptLog> {
   const plan: RetryPlan = { delay: (failure) => retry.delay({ ...failure, code: 'TASK_FAILED' }) }
@@ -44,7 +47,7 @@ export async function attemptTask(task: Task, runner: Runner): Promise<Attempted
     return {}
   }
   const attempts = await loadAttempts(task, runner, runner.retry)
-  if (attempts.wait > 0 && !runner.isAwaited) return { retryIn: attempts.wait }
+  if (backoffOf(attempts) > 0 && !runner.isAwaited) return { retryIn: backoffOf(attempts) }
   let error: unknown
   if (attempts.hold?.retryAt !== null) {
     const startedAt = runner.clock.now()
@@ -65,7 +68,7 @@ export async function attemptTask(task: Task, runner: Runner): Promise<Attempted
       startedAt,
     })
     if (!runner.isAwaited) runner.log[retryAt ? 'warn' : 'error']({ ...problem, reason, retryAt }, 'the task failed')
-    if (retryAt !== null) return { retryIn: attempts.wait, error }
+    if (retryAt !== null) return { retryIn: backoffOf(attempts), error }
   }
   // It ends, so that it holds up no other. A recurring task starts afresh at its next target.
   if (typeof task.key === 'number') {
@@ -81,7 +84,7 @@ export async function attemptTask(task: Task, runner: Runner): Promise<Attempted
 
 async function perform(task: Task, runner: Runner): Promise<void> {
   const { table, key, marks } = task
-  const { kind, context, target } = runner.job
+  const { kind, target } = runner.job
   const isSubmitted = typeof key === 'number'
   const stop = new AbortController()
   const onStop = () => stop.abort(runner.signal.reason)
@@ -99,11 +102,10 @@ async function perform(task: Task, runner: Runner): Promise<void> {
     // Most recurring runs find nothing to do, and then write nothing at all.
     if (isSubmitted) await heart.beat()
     const { report, isIdle, problems } = await kind.work({
-      context,
       target,
       table,
       key,
-      parameters: isSubmitted ? checked(kind.parameters, task.parameters) : kind.defaults?.(target.dataset),
+      parameters: isSubmitted ? checked(kind.parameters, task.parameters) : kind.defaults?.(target.dataset.config),
       marks,
       signal: stop.signal,
       record: (report) => task.record(done(report)),

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util'
 import { jsonBytes, readJson } from '../store/json.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
+import { BOARD_FOLDER } from '../table/side-paths.ts'
 import { isKind, type KindName } from './kinds.ts'
-import { TASKS_FOLDER } from './task.ts'
 
 /** Points to a submitted task. */
 export interface Ticket {
@@ -24,8 +24,8 @@ interface Assignment extends Ticket {
 /** By the path of the ticket. */
 export type Assignments = Record<string, Assignment>
 
-const TICKETS = `${TASKS_FOLDER}/tickets`
-const GROUPS = `${TASKS_FOLDER}/groups`
+const TICKETS = `${BOARD_FOLDER}/tickets`
+const GROUPS = `${BOARD_FOLDER}/groups`
 
 const groupPath = (group: string) => `${GROUPS}/${escapeSegment(group)}.json`
 const ticketPath = ({ table, kind, number }: Pick<Ticket, 'table' | 'kind' | 'number'>) =>

@@ -3,9 +3,12 @@ import { type Capacity, soleCapacity } from '../core/capacity/capacity.ts'
 import { systemClock } from '../core/clock.ts'
 import { type Log, silentLog } from '../core/log.ts'
 import { type TaskNode, thisNode } from '../core/node.ts'
+import { Lake } from '../lake/lake.ts'
+import type { ConfiguredTable } from '../lake/tables.ts'
 import { openStore } from '../store/open.ts'
-import { type Store, withReserve } from '../store/store.ts'
+import type { Store } from '../store/store.ts'
 import { Table } from '../table/table.ts'
+import { Submitter } from './submitter.ts'
 
 /** What a node needs to deal with tasks. */
 export interface TaskContext extends TaskNode {
@@ -26,10 +29,11 @@ export async function commandContext(config: Config, { log = silentLog }: TaskSc
   return { config, store, log, node: thisNode, clock: systemClock, capacity: soleCapacity() }
 }
 
-/** For work that must go on when the disk is full, as it makes room. */
-export const freeingSpace = (context: TaskContext): TaskContext => ({
-  ...context,
-  store: withReserve(context.store, 'freeing'),
-})
-
 export const openTable = (context: TaskContext, name: string) => Table.open(context.store.child(name), context)
+
+export function submitterFor(context: TaskContext) {
+  const lake = new Lake(context.config, context)
+  const submitter = new Submitter(lake)
+  return async <Report>({ name }: ConfiguredTable, request: Parameters<Submitter['run']>[1]) =>
+    submitter.run<Report>((await lake.tables(name))[0], request)
+}

@@ -1,9 +1,8 @@
 import type { z } from 'zod'
 import type { DatasetConfig } from '../config/load.ts'
 import { NeedsAttentionError, type Problem } from '../core/errors.ts'
-import type { ConfiguredTable } from '../lake/tables.ts'
+import type { Dataset, LakeTable } from '../lake/lake.ts'
 import type { Table } from '../table/table.ts'
-import type { TaskContext } from './context.ts'
 import type { Task } from './task.ts'
 
 /**
@@ -18,13 +17,13 @@ export interface Kind<Parameters = unknown, Report = unknown> {
   /** A task's file is data from the store, so its parameters are checked as a config is. */
   parameters: z.ZodType<Parameters>
   /** The parameters of a recurring run, and those that a command is not given. */
-  defaults?(dataset: DatasetConfig): Parameters
+  defaults?(config: DatasetConfig): Parameters
   /** The milliseconds between a daemon's own runs, if the config has it recur. */
-  every?(dataset: DatasetConfig): number | undefined
+  every?(config: DatasetConfig): number | undefined
   /** It has no business with a record's table. */
   isHomeOnly?: boolean
   /** A digest of the settings on which the result depends. A node whose own differs leaves the task to its submitter. */
-  digest?(context: TaskContext, dataset: DatasetConfig): Promise<string>
+  digest?(dataset: Dataset): Promise<string>
   /** What `work` would report. It writes nothing. */
   preview?(site: Site<Parameters>): Promise<Report>
   /**
@@ -42,15 +41,14 @@ export interface Kind<Parameters = unknown, Report = unknown> {
 /** One kind of task, opened on one table. */
 export interface Job {
   kind: Kind
-  context: TaskContext
-  target: ConfiguredTable
+  target: LakeTable
   table: Table
   /** This node's `digest`. */
   settings?: string
 }
 
 /** Where work is done, and with what. */
-export interface Site<Parameters> extends Pick<Job, 'context' | 'target' | 'table'> {
+export interface Site<Parameters> extends Pick<Job, 'target' | 'table'> {
   parameters: Parameters
   signal?: AbortSignal
 }

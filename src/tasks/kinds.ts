@@ -1,6 +1,5 @@
-import type { ConfiguredTable } from '../lake/tables.ts'
+import type { LakeOptions, LakeTable } from '../lake/lake.ts'
 import { compactKind } from './compact/kind.ts'
-import { freeingSpace, openTable, type TaskContext } from './context.ts'
 import type { Job, Kind } from './kind.ts'
 import { replayKind } from './replay/kind.ts'
 import { vacuumKind } from './vacuum/kind.ts'
@@ -15,10 +14,10 @@ export const KIND_NAMES = ALL.map(({ name }) => name)
 
 export const isKind = (text: unknown): text is KindName => KIND_NAMES.includes(text as KindName)
 
-export const contextFor = (kind: Kind, context: TaskContext) => (kind.makeRoom ? freeingSpace(context) : context)
+export const reserveOf = (kind: Kind): LakeOptions => (kind.makeRoom ? { reserve: 'freeing' } : {})
 
 /** The same for a command as for a daemon. */
-export async function openJob(kind: Kind, context: TaskContext, target: ConfiguredTable): Promise<Job> {
-  const settings = await kind.digest?.(context, target.dataset)
-  return { kind, context, target, settings, table: await openTable(context, target.name) }
+export async function openJob(kind: Kind, target: LakeTable): Promise<Job> {
+  const settings = await kind.digest?.(target.dataset)
+  return { kind, target, settings, table: await target.open() }
 }

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto'
 import { hasExited, isoNow, type TaskNode } from '../core/node.ts'
 import { jsonBytes, readJson } from '../store/json.ts'
+import { taskKey } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
 import { isWithinLease, liveRunner } from './heartbeat.ts'
 import {
@@ -41,8 +42,8 @@ export class TaskQueue {
     readonly table: Table,
     readonly kind: string,
   ) {
-    this.endedMark = `sluice/task/${kind}/ended`
-    this.endingMark = `sluice/task/${kind}/ending`
+    this.endedMark = taskKey(kind, 'ended')
+    this.endingMark = taskKey(kind, 'ending')
   }
 
   /** As of the table's last refresh. */

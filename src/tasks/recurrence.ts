@@ -1,6 +1,6 @@
 import { crc32 } from '@node-rs/crc32'
 import type { DatasetConfig } from '../config/load.ts'
-import { LAST_COMMIT_MARK } from '../table/marks.ts'
+import { LAST_COMMIT_MARK, taskKey } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
 import { KIND_NAMES, KINDS, type KindName } from './kinds.ts'
 import type { Task } from './task.ts'
@@ -34,7 +34,7 @@ export class Recurrence {
 
   /** The run for a target, unless it was done or cancelled, as of the table's last refresh. */
   runAt(table: Table, target: number, now: number): Task | undefined {
-    const key = `sluice/task/${this.kind}/target`
+    const key = taskKey(this.kind, 'target')
     const done = { key, expect: table.mark(key) }
     const last = done.expect ?? -Infinity
     // Only the next two runs can have been cancelled. A later mark comes from a clock that was ahead, and is set back.

@@ -5,10 +5,9 @@ import { type ErrorCode, NeedsAttentionError, SluiceError } from '../core/errors
 import { hasExited, isoNow } from '../core/node.ts'
 import { noBackoff } from '../core/retry/backoff.ts'
 import { retryPlan } from '../core/retry/plan.ts'
-import type { ConfiguredTable } from '../lake/tables.ts'
-import { attemptTask, loadAttempts, TASK_FAILURE } from './attempt.ts'
+import type { Lake, LakeTable } from '../lake/lake.ts'
+import { attemptTask, backoffOf, loadAttempts, TASK_FAILURE } from './attempt.ts'
 import { TaskBoard } from './board.ts'
-import type { TaskContext } from './context.ts'
 import { liveRunner } from './heartbeat.ts'
 import type { Job } from './kind.ts'
 import { KINDS, type KindName, openJob } from './kinds.ts'
@@ -28,7 +27,7 @@ interface Request {
   onStep?(): void
 }
 
-interface Finished<Report> {
+export interface Finished<Report> {
   id: string
   /** Who ran it. */
   node: string
@@ -59,23 +58,23 @@ function failureOf(id: string, { node, error, remedy, needsAttention, ...ending 
 
 /** A table that exists. One that only a name's pattern has found must also be Sluice's. */
 export const isForCommands = ({ target, table }: Job) =>
-  target.dataset.name.includes('{') ? isOurs(table) : table.version >= 0
+  target.dataset.config.name.includes('{') ? isOurs(table) : table.version >= 0
 
 /** Submits tasks and sees them through: it waits for a daemon, and runs them itself if none takes them. */
 export class Submitter {
   private readonly board: TaskBoard
   private expectsDaemon: boolean | undefined
 
-  constructor(private readonly self: TaskContext) {
+  constructor(private readonly self: Lake) {
     this.board = new TaskBoard(self.store)
   }
 
   /** Rejects unless the task ends as done. Gives nothing if there is no such table. */
-  async run<Report>(target: ConfiguredTable, request: Request): Promise<Finished<Report> | undefined> {
+  async run<Report>(target: LakeTable, request: Request): Promise<Finished<Report> | undefined> {
     const { board, self } = this
     const { kind, signal } = request
-    const { name: table, home } = target
-    const job = await openJob(KINDS[kind], self, target)
+    const { name: table, dataset } = target
+    const job = await openJob(KINDS[kind], target)
     if (!isForCommands(job)) return undefined
     const queue = new TaskQueue(job.table, kind)
     signal?.throwIfAborted()
@@ -84,7 +83,14 @@ export class Submitter {
     const parameters = JSON.parse(JSON.stringify(request.parameters))
     const submission = { submittedBy: self.node, submittedAt: isoNow(self), parameters, settings: job.settings }
     const number = await queue.submit(submission, (number) =>
-      board.post({ dataset: target.dataset.name, table, home, kind, number, postedAt: submission.submittedAt }),
+      board.post({
+        dataset: dataset.config.name,
+        table,
+        home: dataset.name,
+        kind,
+        number,
+        postedAt: submission.submittedAt,
+      }),
     )
     const id = taskId(table, { kind, key: number })
     const failure = await this.seeThrough(queue, number, { ...request, parameters }, job).catch(async (error) => {
@@ -157,7 +163,7 @@ export class Submitter {
   /** Whether a daemon has failed at the task and will soon try again. Rejects if that is not worth waiting for. */
   private async awaitsRetry(task: SubmittedTask, table: string, number: number): Promise<boolean> {
     const attempts = await loadAttempts(task, this.self, ONE_ATTEMPT)
-    const { wait, hold } = attempts
+    const wait = backoffOf(attempts)
     const last = attempts.attempts(TASK_FAILURE).at(-1)
     if (!last || !(wait > 0)) return false
     if (last.number < MOST_ATTEMPTS && wait < LONGEST_BACKOFF) return true
@@ -166,13 +172,8 @@ export class Submitter {
     throw new SluiceError(
       'TASK_FAILED',
       `attempt ${last.number} at the task ${id} failed on ${last.node}: ${last.error}\n` +
-        `The daemon tries again at ${hold?.retryAt}${behind}, unless the task is cancelled`,
+        `The daemon tries again at ${attempts.hold?.retryAt}${behind}, unless the task is cancelled`,
       { remedy: commandLine`tasks cancel ${id} --yes` },
     )
   }
-}
-
-export function submitterFor(context: TaskContext): Submitter['run'] {
-  const submitter = new Submitter(context)
-  return submitter.run.bind(submitter)
 }

@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest'
 import { purgeLetters } from '../../src/operations/letters/purge.ts'
 import { replayLetters } from '../../src/operations/letters/replay.ts'
 import { summarizeLetters } from '../../src/operations/letters/summary.ts'
-import { compact, vacuum } from '../../src/operations/maintenance/maintain.ts'
+import { compact, vacuum } from '../../src/operations/tasks.ts'
 import { describeWithSmallDisk, smallDisk } from '../support/small-disk.ts'
 import { dlqLake, filesUnder, lost, paste } from './helpers.ts'
 

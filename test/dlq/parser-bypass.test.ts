@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest'
 import { letterTables } from '../../src/operations/letters/query.ts'
-import { commandContext } from '../../src/tasks/context.ts'
-import { submitterFor } from '../../src/tasks/submitter.ts'
+import { commandContext, submitterFor } from '../../src/tasks/context.ts'
 import { block, header } from '../containers/helpers.ts'
 import { ID, REC, record } from '../sink/helpers.ts'
 import { bare, dlqLake, lost, start } from './helpers.ts'

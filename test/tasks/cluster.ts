@@ -6,7 +6,7 @@ import { compressors } from 'hyparquet-compressors'
 import { soleCapacity } from '../../src/core/capacity/capacity.ts'
 import { silentLog } from '../../src/core/log.ts'
 import { TaskService } from '../../src/daemon/task-service.ts'
-import { listTables } from '../../src/lake/tables.ts'
+import { Lake } from '../../src/lake/lake.ts'
 import { letterStore } from '../../src/letters/location.ts'
 import { readLetters } from '../../src/letters/read.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
@@ -20,6 +20,7 @@ import { filesUnder } from './helpers.ts'
 // The clock would run away while tasks loaded these on demand.
 import '../../src/table/delta/checkpoint-reader.ts'
 import '../../src/table/delta/checkpoint-writer.ts'
+import '../../src/lake/load.ts'
 import '../../src/letters/fold.ts'
 import '../../src/tasks/compact/compact.ts'
 import '../../src/tasks/replay/replay-work.ts'
@@ -60,7 +61,7 @@ export async function createCluster(lake, names = ['a', 'b', 'c']) {
         await frozen.get(node)?.thawed
         return fault
       })
-      return { config, store: faulty, node, clock, log: lake.log, capacity: soleCapacity() }
+      return new Lake(config, { store: faulty, node, clock, log: lake.log, capacity: soleCapacity() })
     },
     regroup(members) {
       const firstReaders = new Map([['events', members.at(-1)]])
@@ -81,8 +82,15 @@ export async function createCluster(lake, names = ['a', 'b', 'c']) {
     /** A command's task. Its `outcome` is set once the command has ended. */
     submit(kind, parameters, node = 'command', request: { table?: string; signal?: AbortSignal } = {}) {
       const command = { outcome: undefined }
-      listTables(config, store, request.table)
-        .then(([target]) => new Submitter(cluster.context(node)).run(target, { kind, parameters, ...request }))
+      const own = cluster.context(node)
+      new Lake(config, { store })
+        .tables(request.table)
+        .then(([target]) =>
+          new Submitter(own).run(
+            target.with({ store: own.store, node, clock, log: own.log, capacity: soleCapacity() }),
+            { kind, parameters, ...request },
+          ),
+        )
         .then(
           (finished) => (command.outcome = finished),
           (error) => (command.outcome = error),

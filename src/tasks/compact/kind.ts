@@ -3,9 +3,7 @@ import type { DatasetConfig } from '../../config/load.ts'
 import { MAINTENANCE_DEFAULTS } from '../../config/schema/maintenance.ts'
 import { ConfigError, NeedsAttentionError, problemOf, StoreError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
-import { externalStore } from '../../lake/letter-store.ts'
 import type { FoldReport } from '../../letters/fold.ts'
-import { letterStore } from '../../letters/location.ts'
 import type { Store } from '../../store/store.ts'
 import type { Incomplete, Kind, Site } from '../kind.ts'
 import type { CompactOptions, CompactResult } from './compact.ts'
@@ -26,10 +24,10 @@ export const compactKind = {
   name: 'compact' as const,
   command: ['compact'],
   parameters,
-  defaults: (dataset) => ({
-    targetSize: (settingsOf(dataset) ?? MAINTENANCE_DEFAULTS.compact).targetSize,
+  defaults: (config) => ({
+    targetSize: (settingsOf(config) ?? MAINTENANCE_DEFAULTS.compact).targetSize,
   }),
-  every: (dataset) => settingsOf(dataset)?.every,
+  every: (config) => settingsOf(config)?.every,
 
   async preview(site): Promise<CompactReport> {
     const { previewFold } = await import('../../letters/fold.ts')
@@ -44,9 +42,10 @@ export const compactKind = {
     const { compactTable } = await import('./compact.ts')
     const { foldLetters } = await import('../../letters/fold.ts')
     const { table, marks, signal } = run
-    const turn = () => run.context.capacity.turns.takeLowest().then(run.onStep)
+    const { turns } = await run.target.lake.capacity()
+    const turn = () => turns.takeLowest().then(run.onStep)
     const options: CompactOptions = {
-      compression: run.target.dataset.compression,
+      compression: run.target.dataset.config.compression,
       targetBytes: run.parameters.targetSize,
       signal,
       turn,
@@ -69,14 +68,12 @@ export const compactKind = {
 
 /** The letters' part of the report. Damage to them stops only `fold`. */
 async function foldingOf(
-  { context, target, table }: Site<unknown>,
+  { target, table }: Site<unknown>,
   fold: (letters: Store) => Promise<FoldReport & Incomplete>,
 ): Promise<Pick<CompactReport, 'foldedLetters' | 'problems'>> {
   if (!target.isHome) return { foldedLetters: 0 }
   try {
-    const { letters, ...rest } = await fold(
-      letterStore(table, await externalStore(context.config, target.dataset)).store,
-    )
+    const { letters, ...rest } = await fold(await target.dataset.letters(table))
     return { foldedLetters: letters, ...rest }
   } catch (error) {
     if (!(error instanceof NeedsAttentionError)) throw error

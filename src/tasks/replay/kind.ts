@@ -8,6 +8,12 @@ export const replayKind = {
   command: ['dlq', 'replay'],
   parameters: z.unknown(),
   isHomeOnly: true,
-  digest: async ({ config }, dataset) => (await import('./replay-work.ts')).replaySettings(config, dataset),
-  work: async (run) => (await import('./replay-work.ts')).replayWork(run.context, run.target)(run),
+  digest: async ({ lake, config }) => (await import('./replay-work.ts')).replaySettings(lake.config, config),
+  async work(run) {
+    const { lake, name, dataset } = run.target
+    const { replayWork } = await import('./replay-work.ts')
+    const { config, store, log, node, clock } = lake
+    const context = { config, store, log, node, clock, capacity: await lake.capacity() }
+    return replayWork(context, { name, home: name, isHome: true, dataset: dataset.config })(run)
+  },
 } satisfies Kind<unknown, ReplayReport>

@@ -1,10 +1,8 @@
 import { z } from 'zod'
 import type { DatasetConfig } from '../../config/load.ts'
 import { MAINTENANCE_DEFAULTS } from '../../config/schema/maintenance.ts'
-import { externalStore } from '../../lake/letter-store.ts'
-import { openTable } from '../context.ts'
+import { BOARD_FOLDER } from '../../table/side-paths.ts'
 import type { Kind, Site } from '../kind.ts'
-import { TASKS_FOLDER } from '../task.ts'
 import type { VacuumOptions, VacuumReport } from './vacuum.ts'
 
 const parameters = z.strictObject({ retention: z.int().min(0), logRetention: z.int().min(0) })
@@ -18,11 +16,11 @@ export const vacuumKind = {
   name: 'vacuum' as const,
   command: ['vacuum'],
   parameters,
-  defaults(dataset) {
-    const { retention, logRetention } = settingsOf(dataset) ?? MAINTENANCE_DEFAULTS.vacuum
+  defaults(config) {
+    const { retention, logRetention } = settingsOf(config) ?? MAINTENANCE_DEFAULTS.vacuum
     return { retention, logRetention }
   },
-  every: (dataset) => settingsOf(dataset)?.every,
+  every: (config) => settingsOf(config)?.every,
   preview: (site) => vacuum(site, { preview: true }),
   makeRoom: (site) => vacuum(site, {}),
   async work(run) {
@@ -32,18 +30,15 @@ export const vacuumKind = {
   },
 } satisfies Kind<Parameters, VacuumReport>
 
-async function vacuum(
-  { context, target, table, parameters, signal }: Site<Parameters>,
-  options: Partial<VacuumOptions>,
-) {
+async function vacuum({ target, table, parameters, signal }: Site<Parameters>, options: Partial<VacuumOptions>) {
   const { vacuumTable } = await import('./vacuum.ts')
   return vacuumTable(table, {
     ...parameters,
     ...options,
     signal,
-    clock: context.clock,
-    home: target.isHome ? undefined : await openTable(context, target.home),
-    board: context.store.child(TASKS_FOLDER),
-    external: await externalStore(context.config, target.dataset),
+    clock: target.lake.clock,
+    home: target.isHome ? undefined : await target.dataset.open(),
+    board: target.lake.store.child(BOARD_FOLDER),
+    external: await target.dataset.externalStore(),
   })
 }
