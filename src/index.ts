@@ -35,10 +35,8 @@ export type { Letter } from './letters/letter.ts'
 export type { DatasetAudit, PartitionAudit } from './operations/audit/audit.ts'
 export { type AuditOptions, type AuditReport, audit } from './operations/audit/audit.ts'
 export type { EpochAudit } from './operations/audit/epoch.ts'
-export { type CheckOptions, check } from './operations/check/check.ts'
-export type { CheckReport } from './operations/check/check-setup.ts'
-export { type IngestQuery, ingest } from './operations/ingest/ingest.ts'
-export type { IngestProgress, IngestResult } from './operations/ingest/ingest-files.ts'
+export { type CheckOptions, type CheckReport, check } from './operations/check/check.ts'
+export { type IngestProgress, type IngestQuery, type IngestResult, ingest } from './operations/ingest/ingest.ts'
 export { acceptLostLetters, type LossQuery, type LossResult } from './operations/letters/accept-loss.ts'
 export type { LetterProblem } from './operations/letters/left-out.ts'
 export {
@@ -74,11 +72,10 @@ export {
   showOffsets,
 } from './operations/offsets/show-offsets.ts'
 export { type RepairOptions, type RepairReport, repair } from './operations/repair.ts'
-export { type ResumeOptions, resume } from './operations/resume.ts'
-export type { HeldWork, ResumeReport } from './operations/resume-dataset.ts'
-export type { DatasetStatus, PartitionStatus } from './operations/status/dataset-status.ts'
-export type { HoldStatus } from './operations/status/holds.ts'
-export { type StatusOptions, type StatusReport, status } from './operations/status/status.ts'
+export { type HeldWork, type ResumeOptions, type ResumeReport, resume } from './operations/resume.ts'
+export type { PartitionStatus } from './operations/status/partition-status.ts'
+export type { HoldStatus } from './operations/status/standing.ts'
+export { type DatasetStatus, type StatusOptions, type StatusReport, status } from './operations/status/status.ts'
 export type { TableFailure } from './operations/tasks.ts'
 export {
   type CancelOptions,

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError, SluiceError } from '../core/errors.ts'
-import type { IngestCounts, IngestedFile, IngestProgress, IngestResult } from '../operations/ingest/ingest-files.ts'
+import type { IngestCounts, IngestedFile, IngestProgress, IngestResult } from '../operations/ingest/ingest.ts'
 import { limitHeapGrowth, untilStopped } from './long-work.ts'
 import { type GlobalOptions, loadConfig } from './options.ts'
 import { plural, printResult, withProgress } from './output.ts'

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { explain, NeedsAttentionError } from '../core/errors.ts'
-import type { PartitionFilter } from '../lake/target.ts'
-import type { HeldWork } from '../operations/resume-dataset.ts'
+import type { HeldWork } from '../operations/resume.ts'
+import type { PartitionFilter } from '../operations/scope.ts'
 import { type GlobalOptions, JSON_REPORT, loadConfig, withPartitionFilter } from './options.ts'
 import { printResult } from './output.ts'
 

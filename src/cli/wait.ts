@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { PartitionFilter } from '../lake/target.ts'
+import type { PartitionFilter } from '../operations/scope.ts'
 import type { WaitOptions } from '../operations/wait/wait.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
 import { plural, printResult, withProgress } from './output.ts'

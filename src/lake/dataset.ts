@@ -100,6 +100,10 @@ export async function loadDataset(shared: Shared, config: DatasetConfig): Promis
       name,
       store: shared.store.child(name),
       letterStore,
+      ...{
+        open: () => Table.open(shared.store.child(name), { clock, log }),
+        state: shared.store.child(name).child('_sluice'),
+      },
       rows: {
         ...parsing,
         shape,

@@ -5,14 +5,10 @@ import { loadKafkaSecurity } from '../config/security.ts'
 import type { Capacity } from '../core/capacity/capacity.ts'
 import { StoreError } from '../core/errors.ts'
 import type { Deployment } from '../sources/kafka/claimant.ts'
-import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
 import { readPositions } from '../table/positions.ts'
+import { joiningPath, STORE_ID_PATH } from '../table/side-paths.ts'
 import type { Lake } from './lake.ts'
-
-const ID_PATH = '_sluice/store-id'
-
-const tokenPath = (token: string) => `_sluice/joining/${escapeSegment(token)}`
 
 /** The config's Kafka, subscribed to these datasets' topics. */
 export async function kafkaSource(lake: Lake, datasets: DatasetConfig[], capacity?: Capacity) {
@@ -49,20 +45,20 @@ function deploymentOf(lake: Lake, datasets: DatasetConfig[]): Deployment {
       return table.isDamaged || [...readPositions(table).values()].some((position) => position.topic === topic)
     },
     tokens: {
-      put: (token) => store.put(tokenPath(token), []),
-      has: async (token) => (await store.get(tokenPath(token))) !== null,
-      delete: (token) => store.delete(tokenPath(token)),
+      put: (token) => store.put(joiningPath(token), []),
+      has: async (token) => (await store.get(joiningPath(token))) !== null,
+      delete: (token) => store.delete(joiningPath(token)),
     },
   }
 }
 
 /** A store's path differs from host to host, and a table has no id before its first commit. */
 async function storeId(store: Store): Promise<string> {
-  const known = await store.get(ID_PATH)
+  const known = await store.get(STORE_ID_PATH)
   if (known) return String(known)
   await store.probe()
-  await store.putIfAbsent(ID_PATH, Buffer.from(randomUUID()))
-  const made = await store.get(ID_PATH)
-  if (!made) throw new StoreError(`${store.url}/${ID_PATH} was written, but cannot be read back`)
+  await store.putIfAbsent(STORE_ID_PATH, Buffer.from(randomUUID()))
+  const made = await store.get(STORE_ID_PATH)
+  if (!made) throw new StoreError(`${store.url}/${STORE_ID_PATH} was written, but cannot be read back`)
   return String(made)
 }

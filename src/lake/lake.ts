@@ -11,6 +11,7 @@ import type { SinkOptions } from '../sink/options.ts'
 import { dryStore } from '../store/dry-store.ts'
 import { openStore } from '../store/open.ts'
 import { type ReserveUse, type Store, withReserve } from '../store/store.ts'
+import { type SideState, sideState } from '../table/side-state.ts'
 import { Table } from '../table/table.ts'
 import type { Schemas } from './load.ts'
 import { listTables } from './tables.ts'
@@ -52,6 +53,7 @@ export class Lake {
   readonly clock: Clock
   /** Names this thread in attempts and tasks. */
   readonly node: string
+  readonly dryRun: boolean
   private loadedCapacity: Promise<Capacity> | undefined
   private loadedSchemas: Promise<Schemas> | undefined
 
@@ -59,6 +61,7 @@ export class Lake {
     readonly config: Config,
     private readonly options: LakeOptions & { store: Store },
   ) {
+    this.dryRun = options.dryRun ?? false
     this.store = this.restricted(options.store)
     this.log = options.log ?? silentLog
     this.clock = options.clock ?? systemClock
@@ -80,8 +83,10 @@ export class Lake {
    */
   async tables(only?: string, topics?: string[]): Promise<LakeTable[]> {
     const found = await listTables(this.config, this.store, only, topics)
+    const datasets = new Map<string, Dataset>()
     return found.map(({ name, home, dataset: config }) => {
-      const dataset = new Dataset(this, home, config)
+      const dataset = datasets.get(home) ?? new Dataset(this, home, config)
+      datasets.set(home, dataset)
       return name === home ? dataset : new LakeTable(this, name, dataset)
     })
   }
@@ -89,7 +94,7 @@ export class Lake {
   /** The datasets to which those tables belong. */
   async datasets(only?: string, topics?: string[]): Promise<Dataset[]> {
     const tables = await this.tables(only, topics)
-    return [...new Map(tables.map(({ dataset }) => [dataset.name, dataset])).values()]
+    return [...new Set(tables.map(({ dataset }) => dataset))]
   }
 
   /** The dataset that takes a topic's events. The topic matters only under a name with `{topic}`. */
@@ -158,6 +163,7 @@ export class LakeTable {
   readonly store: Store
   /** The dataset whose rows it holds. */
   readonly dataset: Dataset
+  private readonly side: SideState
 
   /** @param name its folder in the store */
   constructor(
@@ -167,6 +173,13 @@ export class LakeTable {
   ) {
     this.store = lake.store.child(name)
     this.dataset = dataset ?? (this as LakeTable as Dataset)
+    const { store, log, dryRun } = lake
+    this.side = sideState(store, name, { inspect: (other) => Table.inspect(store.child(other), lake), log, dryRun })
+  }
+
+  /** Its side state. Attempts and levels are there even before the table exists, or while it cannot be read. */
+  get state(): Store {
+    return this.side.store
   }
 
   /** A home table holds offsets and letters. Only a `{record}` dataset has others, which hold rows alone. */
@@ -175,13 +188,17 @@ export class LakeTable {
   }
 
   /** Rejects if Sluice cannot read the table. */
-  open(log = this.lake.log): Promise<Table> {
-    return Table.open(this.store, { clock: this.lake.clock, log })
+  open(log?: Log): Promise<Table> {
+    return Table.open(this.store, this.options(log))
   }
 
   /** Also opens a table that Sluice cannot read, to report on it. */
-  inspect(log = this.lake.log): Promise<Table> {
-    return Table.inspect(this.store, { clock: this.lake.clock, log })
+  inspect(log?: Log): Promise<Table> {
+    return Table.inspect(this.store, this.options(log))
+  }
+
+  options(log = this.lake.log) {
+    return { clock: this.lake.clock, log, side: this.side }
   }
 
   /** The same table in `lake.with(options)`. */
@@ -206,11 +223,6 @@ export class Dataset extends LakeTable {
 
   override with(options: LakeOptions): Dataset {
     return new Dataset(this.lake.with(options), this.name, this.config)
-  }
-
-  /** The side state that is there without a table: attempts and levels. */
-  get state(): Store {
-    return this.store
   }
 
   reads(topic: string): boolean {

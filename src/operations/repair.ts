@@ -1,11 +1,9 @@
 import type { Config } from '../config/load.ts'
-import { systemClock as clock } from '../core/clock.ts'
 import { NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
-import { type Log, silentLog } from '../core/log.ts'
-import { listTables } from '../lake/tables.ts'
-import { DATASET_ATTEMPTS_PATH } from '../sink/attempts.ts'
-import { openStore } from '../store/open.ts'
+import type { Log } from '../core/log.ts'
+import { openLake } from '../lake/lake.ts'
 import { type Repair, repairTable } from '../table/delta/repair.ts'
+import { DATASET_ATTEMPTS_PATH } from '../table/side-paths.ts'
 
 export interface RepairOptions {
   /** A dataset as the config names it, or one of its tables. */
@@ -25,21 +23,22 @@ export interface RepairReport {
 
 /** Puts back the commits and marks that the tables' logs have lost, and lets their datasets go on. */
 export async function repair(config: Config, options: RepairOptions = {}): Promise<RepairReport> {
-  const { dataset, apply = false, log = silentLog } = options
-  const store = await openStore(config.store.url, config.store)
+  const { dataset, apply = false, log } = options
+  const lake = await openLake(config, { log, dryRun: !apply })
   const report: RepairReport = { applied: apply, tables: [], failed: [] }
   const seen = new Set<string>()
   // A home table that cannot be read does not tell which records' tables are its own, so they show only afterwards.
   for (let repaired = -1; repaired < report.tables.length; ) {
     repaired = report.tables.length
-    for (const { name: table, home } of await listTables(config, store, dataset)) {
+    for (const each of await lake.tables(dataset)) {
+      const table = each.name
       if (seen.has(table)) continue
       seen.add(table)
       try {
-        const done = await repairTable(store.child(table), { clock, log, preview: !apply })
+        const done = await repairTable(each.store, { ...each.options(), preview: !apply })
         if (done) report.tables.push({ table, ...done })
         // A daemon that has parked the dataset sees this, and looks at the table again.
-        if (done && apply) await store.child(home).delete(DATASET_ATTEMPTS_PATH)
+        if (done && apply) await each.dataset.state.delete(DATASET_ATTEMPTS_PATH)
       } catch (error) {
         if (!(error instanceof NeedsAttentionError)) throw error
         report.failed.push({ table, ...problemOf(error) })

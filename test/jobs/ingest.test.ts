@@ -2,9 +2,9 @@ import { existsSync, readdirSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { sliceOf } from '../../src/core/slice.ts'
-import { loadDataset, loadShared } from '../../src/lake/dataset.ts'
+import { openLake } from '../../src/lake/lake.ts'
 import { audit } from '../../src/operations/audit/audit.ts'
-import { ingestFiles } from '../../src/operations/ingest/ingest-files.ts'
+import { ingestFiles } from '../../src/operations/ingest/ingest.ts'
 import { RowWriter } from '../../src/sink/rows/row-writer.ts'
 import { block, flipped, header, note, notesFile, range, SCHEMA } from '../containers/helpers.ts'
 import { InjectedFault } from '../support/faulty-store.ts'
@@ -13,13 +13,16 @@ import { describeWithPython, runPython } from '../support/python.ts'
 
 const CORPUS = resolve('../shared/avro-corpus')
 
-async function sinkOf(lake, index = 0) {
+async function datasetOf(lake, index = 0) {
   const config = lake.config()
-  return (await loadDataset(await loadShared(config, lake.log), config.datasets[index])).sinkOptions('events')
+  return (await openLake(config, { log: lake.log })).dataset(config.datasets[index], 'events')
 }
 
-const ingest = async (lake, paths, sink = undefined) =>
-  ingestFiles({ paths, sink: sink ?? (await sinkOf(lake)), signal: new AbortController().signal })
+/** `change` replaces options of the sink. */
+async function ingest(lake, paths, { dataset = undefined, change = {}, signal = undefined } = {}) {
+  dataset ??= await datasetOf(lake)
+  return ingestFiles(dataset, { ...(await dataset.sinkOptions()), ...change }, { paths, signal })
+}
 
 function differences(lake, results) {
   const cases = results.flatMap(({ dataset, files }) =>
@@ -35,7 +38,7 @@ describeWithPython('ingest', () => {
     const lake = await createLake({ config: { datasets: paths.map((_, index) => ({ name: `t${index}` })) } })
     const results = []
     for (const [index, path] of paths.entries()) {
-      results.push(await ingest(lake, [join(CORPUS, path)], await sinkOf(lake, index)))
+      results.push(await ingest(lake, [join(CORPUS, path)], { dataset: await datasetOf(lake, index) }))
     }
     expect(results.length).toBeGreaterThan(30)
     expect(await differences(lake, results)).toEqual([])
@@ -114,9 +117,8 @@ print(json.dumps(paths))`
         stop.abort()
         throw new Error('a crash after the first commit')
       }
-      const sink = { ...(await sinkOf(lake)), committed }
       const paths = [lake.file('a.avro', grown(500))]
-      await expect(ingestFiles({ paths, sink, signal: stop.signal })).rejects.toThrow('a crash')
+      await expect(ingest(lake, paths, { change: { committed }, signal: stop.signal })).rejects.toThrow('a crash')
       const { files } = await ingest(lake, [lake.file('a.avro', grown(520))])
       expect(files).toMatchObject([{ status: 'landed', rows: 510 }])
       expect(await idsOf(lake)).toEqual(range(0, 520))
@@ -162,7 +164,7 @@ it.each([
     { offset: '3', value: damaged.toString('base64'), cause: { message: expect.stringContaining('is damaged') } },
   ])
 
-  const rows = await RowWriter.open(await lake.table(), (await sinkOf(lake)).rows, 'replay')
+  const rows = await RowWriter.open(await lake.table(), (await (await datasetOf(lake)).sinkOptions()).rows, 'replay')
   const mended = ({ topic, offset, headers }) => {
     const event = { offset: BigInt(offset), timestamp: null, key: null, value: note(1) }
     const decoded = headers.map(({ key, value }) => ({ key, value: Buffer.from(value, 'base64') }))
@@ -197,9 +199,9 @@ it('parks a file whose policy keeps throwing, lands the others, and goes on late
 
 it('gives up on a store that keeps failing', async () => {
   const lake = await createLake()
-  const sink = await sinkOf(lake)
-  sink.store.upload = () => Promise.reject(new InjectedFault('no space left'))
-  expect(await ingest(lake, [lake.file('a.avro', notesFile(0, 5))], sink)).toMatchObject({
+  const dataset = await datasetOf(lake)
+  dataset.store.upload = () => Promise.reject(new InjectedFault('no space left'))
+  expect(await ingest(lake, [lake.file('a.avro', notesFile(0, 5))], { dataset })).toMatchObject({
     files: [{ status: 'incomplete', rows: 0 }],
     problems: [{ code: 'STORE_FAILED', message: 'no space left' }],
   })

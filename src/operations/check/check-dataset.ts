@@ -1,28 +1,16 @@
+import type { DatasetConfig } from '../../config/load.ts'
+import { readsTopic } from '../../config/routing.ts'
 import { type SchemaLookup, subjectOf } from '../../core/schema-lookup.ts'
 import type { SourcePartition } from '../../core/source.ts'
 import type { AvroType } from '../../formats/avro/schema.ts'
-import { letterStore } from '../../letters/location.ts'
+import type { Dataset, Lake, LakeTable } from '../../lake/lake.ts'
 import type { SinkOptions } from '../../sink/options.ts'
-import { KNOWN_SCHEMA_ID } from '../../sink/rows/table-settings.ts'
-import type { Store } from '../../store/store.ts'
-import { Table } from '../../table/table.ts'
-import { addProblem, type Findings } from './check-findings.ts'
+import type { RowSettings } from '../../sink/rows/row-writer.ts'
+import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
+import type { Table } from '../../table/table.ts'
+import { topicsOf } from '../scope.ts'
 import { checkSubject } from './check-subject.ts'
-import { checkTable, type ExpectedSchema, type TableReport } from './check-table.ts'
-
-export interface DatasetToCheck {
-  name: string
-  /** The topics that the config names. */
-  topics: string[]
-  reads(topic: string): boolean
-  sinkOptions(topic: string): SinkOptions
-  /** For a dataset with a table for each record name. */
-  records?: {
-    tableOf(topic: string, record: string): string
-    /** Those that exist, and the name of each one's home table. */
-    tables(): Promise<{ name: string; home: string }[]>
-  }
-}
+import { addProblem, checkTable, type ExpectedSchema, type Findings, type TableReport } from './check-table.ts'
 
 export interface DatasetReport extends Findings {
   name: string
@@ -34,7 +22,7 @@ export interface DatasetReport extends Findings {
 
 /** The services that have answered. */
 export interface Services {
-  store?: Store
+  hasStore: boolean
   partitions?: SourcePartition[]
   registry?: {
     lookup: SchemaLookup
@@ -47,16 +35,24 @@ export interface Services {
 
 /** What is expected to land in one table. */
 interface Intake {
+  table: LakeTable
   values: ExpectedSchema[]
   key?: AvroType
 }
 
-export async function checkDataset(dataset: DatasetToCheck, services: Services): Promise<DatasetReport> {
-  const existing = services.partitions?.map(({ topic }) => topic)
-  const topics = [...new Set([...dataset.topics, ...(existing ?? []).filter(dataset.reads)])]
+/** Checks one entry of the config. */
+export async function checkDataset(
+  lake: Lake,
+  config: DatasetConfig,
+  sinkFor: (dataset: Dataset) => SinkOptions,
+  services: Services,
+): Promise<DatasetReport> {
+  const existing = services.partitions && topicsOf(services.partitions)
+  const matched = existing?.filter((topic) => readsTopic(config, topic)) ?? []
+  const topics = [...new Set([...config.topics.map(({ name }) => name), ...matched])]
   const missing = existing ? topics.filter((topic) => !existing.includes(topic)) : []
   const report: DatasetReport = {
-    name: dataset.name,
+    name: config.name,
     topics,
     tables: [],
     problems: missing.map((topic) => `the topic ${topic} does not exist`),
@@ -64,17 +60,17 @@ export async function checkDataset(dataset: DatasetToCheck, services: Services):
     notes: existing && topics.length === 0 ? ['no topic matches its pattern yet'] : [],
   }
 
-  const homes = new Map<string, { sink: SinkOptions; topics: string[] }>()
+  const homes = new Map<string, { dataset: Dataset; topics: string[] }>()
   // A dataset that only files feed has no topic, but still its table.
-  for (const topic of topics.length > 0 || dataset.name.includes('{topic}') ? topics : ['']) {
-    const sink = dataset.sinkOptions(topic)
-    if (!homes.has(sink.name)) homes.set(sink.name, { sink, topics: [] })
-    homes.get(sink.name)?.topics.push(topic)
+  for (const topic of topics.length > 0 || config.name.includes('{topic}') ? topics : ['']) {
+    const dataset = lake.dataset(config, topic)
+    if (!homes.get(dataset.name)?.topics.push(topic)) homes.set(dataset.name, { dataset, topics: [topic] })
   }
-  const stored = services.store && (await dataset.records?.tables().catch((error) => addProblem(report, error)))
-  for (const { sink, topics } of homes.values()) {
-    const recordTables = (stored || []).filter(({ home }) => home === sink.name).map(({ name }) => name)
-    await new HomeCheck(dataset, sink, services, report).run(topics, recordTables)
+  const lists = services.hasStore && config.name.includes('{record}')
+  const stored = (lists && (await lake.tables(config.name).catch((error) => addProblem(report, error)))) || []
+  for (const { dataset, topics } of homes.values()) {
+    const recordTables = stored.filter((table) => !table.isHome && table.dataset.name === dataset.name)
+    await new HomeCheck(dataset, sinkFor(dataset).rows, services, report).run(topics, recordTables)
   }
   return report
 }
@@ -85,64 +81,64 @@ class HomeCheck {
   private home: Table | undefined
 
   constructor(
-    private readonly dataset: DatasetToCheck,
-    private readonly sink: SinkOptions,
+    private readonly dataset: Dataset,
+    private readonly rows: RowSettings,
     private readonly services: Services,
     private readonly report: DatasetReport,
   ) {}
 
-  async run(topics: string[], recordTables: string[]): Promise<void> {
-    const { dataset, sink } = this
-    await this.withTable(sink.name, (home) => this.checkHome(home))
+  async run(topics: string[], recordTables: LakeTable[]): Promise<void> {
+    const { dataset, rows } = this
+    await this.withTable(dataset, (home) => this.checkHome(home))
     for (const topic of topics) await this.foresee(topic)
-    for (const name of recordTables) this.intakeOf(name)
+    for (const table of recordTables) this.intakeOf(table)
     const { home } = this
     if (!home) return
-    for (const [name, { values, key }] of this.intakes) {
+    for (const [name, { table, values, key }] of this.intakes) {
       const check = (table: Table) => {
-        this.report.tables.push(checkTable(name, table, sink.rows.shape, values, key))
+        this.report.tables.push(checkTable(name, table, rows.shape, values, key))
         if (table !== home) table.assertOwnedBy(home)
       }
-      await (dataset.records ? this.withTable(name, check) : check(home))
+      await (dataset.isByRecord ? this.withTable(table, check) : check(home))
     }
   }
 
   private async checkHome(home: Table): Promise<void> {
-    const { dataset, sink, services } = this
+    const { dataset, services } = this
     this.home = home
     // It has no rows, and so no report of its own.
-    if (dataset.records) home.assertWritable()
+    if (dataset.isByRecord) home.assertWritable()
     home.assertOwnedBy(home)
-    letterStore(home, sink.letterStore)
-    if (sink.letterStore) await services.inTime(sink.letterStore.probe())
+    await dataset.letters(home)
+    const external = await dataset.externalStore()
+    if (external) await services.inTime(external.probe())
   }
 
-  private async withTable(name: string, check: (table: Table) => unknown): Promise<void> {
-    const { store } = this.services
+  private async withTable(table: LakeTable, check: (table: Table) => unknown): Promise<void> {
     try {
-      if (store) await check(await Table.inspect(store.child(name), this.sink))
+      if (this.services.hasStore) await check(await table.inspect())
     } catch (error) {
-      addProblem(this.report, error, `the table ${name}`)
+      addProblem(this.report, error, `the table ${table.name}`)
     }
   }
 
   private async foresee(topic: string): Promise<void> {
-    const { records } = this.dataset
-    const { writerSchema, parser, shape } = this.sink.rows
+    const { dataset } = this
+    const { writerSchema, parser, shape } = this.rows
     const bare = writerSchema && { source: 'parser.writerSchema', type: writerSchema.type }
     const value = bare ?? (topic && !parser ? await this.newest(topic, 'value') : undefined)
     const key = topic && shape.key === 'avro' ? (await this.newest(topic, 'key'))?.type : undefined
-    if (!records) this.intakeOf(this.sink.name, key)
+    if (!dataset.isByRecord) this.intakeOf(dataset, key)
     if (!value) return
     for (const type of writersOf(value.type)) {
-      const name = records?.tableOf(topic, type.kind === 'record' ? type.name : 'value') ?? this.sink.name
-      this.intakeOf(name, key).values.push({ source: value.source, type })
+      const table = dataset.isByRecord ? dataset.recordTable(type.kind === 'record' ? type.name : 'value') : dataset
+      this.intakeOf(table, key).values.push({ source: value.source, type })
     }
   }
 
-  private intakeOf(name: string, key?: AvroType): Intake {
-    const intake = this.intakes.get(name) ?? { values: [], key }
-    this.intakes.set(name, intake)
+  private intakeOf(table: LakeTable, key?: AvroType): Intake {
+    const intake = this.intakes.get(table.name) ?? { table, values: [], key }
+    this.intakes.set(table.name, intake)
     return intake
   }
 
@@ -153,8 +149,8 @@ class HomeCheck {
     const target = {
       subject,
       partitions: partitions.filter((partition) => partition.topic === topic),
-      resolver: this.sink.rows.resolver,
-      knownId: this.home?.properties[KNOWN_SCHEMA_ID],
+      resolver: this.rows.resolver,
+      knownId: this.home?.properties[SCHEMA_ID_PROPERTY],
     }
     try {
       const { schema, note, isAnswered } = await inTime(checkSubject(registry.lookup, target))

@@ -1,4 +1,4 @@
-import { NonRecoverableEventError } from '../../core/errors.ts'
+import { NonRecoverableEventError, problemOf } from '../../core/errors.ts'
 import { ADDED_NAMES } from '../../engine/added-columns.ts'
 import { isProvisional } from '../../engine/merge.ts'
 import { partitionFields, partitioningProblem } from '../../engine/partitioning.ts'
@@ -9,9 +9,9 @@ import { firstMismatch } from '../../formats/avro/plan.ts'
 import { type AvroType, answersTo, describeAvro, recordNameOf } from '../../formats/avro/schema.ts'
 import { WriterSchema } from '../../formats/avro/writer-schema.ts'
 import { checkColumns } from '../../sink/rows/table-rows.ts'
-import { checkSettings, RECORD_NAME } from '../../sink/rows/table-settings.ts'
+import { checkSettings } from '../../sink/rows/table-settings.ts'
+import { RECORD_NAME_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
-import { addProblem, type Findings } from './check-findings.ts'
 
 export interface ColumnReport {
   name: string
@@ -46,7 +46,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     table.assertWritable()
     checkSettings(table, shape)
     let layout = Layout.open(table.schema, shape)
-    let recordName = table.properties[RECORD_NAME]
+    let recordName = table.properties[RECORD_NAME_PROPERTY]
     for (const { source, type } of values) {
       recordName ??= recordNameOf(type)
       const fitted = shape.pinned || isRecordOf(type, recordName) ? fit(layout, type) : otherRecord(type, recordName)
@@ -95,4 +95,18 @@ function columnOf(field: Field, kind: ColumnReport['kind'], stored: Map<string, 
   const type = describeType(field.type)
   const source = sourceOf(field)
   return { name, type, kind, renamedFrom: source === name ? undefined : source, isNew: stored.get(name) !== type }
+}
+
+/** What is wrong with a dataset or a table. */
+export interface Findings {
+  problems: string[]
+  /** Commands to paste, for those of the problems that have one. */
+  remedies: string[]
+}
+
+/** @param about what the problem concerns, unless that is clear */
+export function addProblem({ problems, remedies }: Findings, error: unknown, about?: string): void {
+  const { reason, remedy } = problemOf(error)
+  problems.push(about ? `${about}: ${reason}` : reason)
+  if (remedy && !remedies.includes(remedy)) remedies.push(remedy)
 }

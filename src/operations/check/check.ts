@@ -1,10 +1,11 @@
 import type { Config } from '../../config/load.ts'
-import { readsTopic, recordTableName } from '../../config/routing.ts'
-import { silentLog } from '../../core/log.ts'
-import { type Dataset, loadDataset, loadShared, type Shared } from '../../lake/dataset.ts'
-import { kafkaSource } from '../../lake/kafka-source.ts'
-import { listTables, selectDatasets } from '../../lake/tables.ts'
-import { type CheckReport, checkSetup, type DatasetToCheck } from './check-setup.ts'
+import { within } from '../../core/concurrency.ts'
+import { problemOf } from '../../core/errors.ts'
+import { SchemaForbiddenError } from '../../core/schema-lookup.ts'
+import { kafkaSource } from '../../lake/kafka.ts'
+import { openLake } from '../../lake/lake.ts'
+import { selectDatasets } from '../../lake/tables.ts'
+import { checkDataset, type DatasetReport, type Services } from './check-dataset.ts'
 
 const TIMEOUT = 5000
 
@@ -13,45 +14,77 @@ export interface CheckOptions {
   dataset?: string
 }
 
-/** Reaches broker, registry and store, and works out the columns of each table. It writes no data. */
+export interface ServiceReport {
+  name: 'kafka' | 'registry' | 'store'
+  address: string
+  problem?: string
+  /** A command to paste. */
+  remedy?: string
+}
+
+export interface CheckReport {
+  ok: boolean
+  services: ServiceReport[]
+  datasets: DatasetReport[]
+}
+
+class SilenceError extends Error {}
+
+function giveUp(): never {
+  throw new SilenceError(`no answer within ${TIMEOUT / 1000} s`)
+}
+
+const inTime = <T>(work: T | Promise<T>) => within(TIMEOUT, work, giveUp)
+
+/** Reaches broker, registry and store, and works out each table's columns. It leaves nothing behind, and joins no group. */
 export async function check(config: Config, { dataset: only }: CheckOptions = {}): Promise<CheckReport> {
-  // The report says all that the log would.
-  const log = silentLog
-  const shared = await loadShared(config, log, config.workers)
-  const datasets: Dataset[] = []
-  for (const dataset of selectDatasets(config, only)) datasets.push(await loadDataset(shared, dataset))
-  const kafka = config.kafka && {
-    address: config.kafka.brokers.join(', '),
-    source: await kafkaSource(config, selectDatasets(config, only), log),
-  }
-  const registry = config.schemaRegistry && {
-    // Origins alone, as a URL may hold a password.
-    address: config.schemaRegistry.url.map((url) => new URL(url).origin).join(', '),
-    lookup: shared.lookup,
-  }
+  const { kafka, schemaRegistry } = config
+  // It has no log, as the report says all that one would.
+  const lake = await openLake(config, { threads: config.workers })
+  const selected = selectDatasets(config, only)
+  const sinks = []
+  for (const dataset of selected) sinks.push(await lake.load(dataset))
+  const lookup = schemaRegistry && (await lake.schemas()).lookup
+  const source = kafka && (await kafkaSource(lake, selected))
   try {
-    return await checkSetup({
-      store: shared.store,
-      kafka,
-      registry,
-      datasets: datasets.map((dataset) => toCheck(dataset, shared)),
-      timeout: TIMEOUT,
-    })
+    const [listed, asked, probed] = await Promise.allSettled([
+      inTime(source?.partitions()),
+      inTime(lookup?.probe?.()),
+      inTime(lake.store.probe()),
+    ])
+    const isOpen = asked.status === 'fulfilled'
+    // A registry that guards each subject may refuse the probe, and still give the datasets what they need.
+    const isReached = isOpen || asked.reason instanceof SchemaForbiddenError
+    const reached: Services = {
+      // One that cannot be written may still be read.
+      hasStore: !(probed.status === 'rejected' && probed.reason instanceof SilenceError),
+      partitions: listed.status === 'fulfilled' ? listed.value : undefined,
+      registry: lookup && isReached ? { lookup, isOpen } : undefined,
+      inTime,
+    }
+    const datasets: DatasetReport[] = []
+    for (const [at, dataset] of selected.entries()) datasets.push(await checkDataset(lake, dataset, sinks[at], reached))
+
+    // Origins alone, as a URL may hold a password.
+    const origins = schemaRegistry?.url.map((url) => new URL(url).origin).join(', ')
+    const services = [
+      ...(kafka ? [serviceReport('kafka', kafka.brokers.join(', '), listed)] : []),
+      ...(origins ? [serviceReport('registry', origins, reached.registry?.isOpen ? undefined : asked)] : []),
+      serviceReport('store', lake.store.url, probed),
+    ]
+    const isSound = datasets.flatMap((each) => [each, ...each.tables]).every(({ problems }) => problems.length === 0)
+    return { ok: isSound && services.every(({ problem }) => !problem), services, datasets }
   } finally {
-    await kafka?.source.stop()
+    await source?.stop()
   }
 }
 
-function toCheck({ config, sinkOptions }: Dataset, shared: Shared): DatasetToCheck {
-  const records: DatasetToCheck['records'] = {
-    tableOf: (topic, record) => recordTableName(config.name, topic, record),
-    tables: async () => (await listTables(shared.config, shared.store, config.name)).filter(({ isHome }) => !isHome),
-  }
-  return {
-    name: config.name,
-    topics: config.topics.map(({ name }) => name),
-    reads: (topic) => readsTopic(config, topic),
-    sinkOptions,
-    records: config.name.includes('{record}') ? records : undefined,
-  }
+function serviceReport(
+  name: ServiceReport['name'],
+  address: string,
+  probe?: PromiseSettledResult<unknown>,
+): ServiceReport {
+  if (probe?.status !== 'rejected') return { name, address }
+  const { reason, remedy } = problemOf(probe.reason)
+  return { name, address, problem: reason, remedy }
 }

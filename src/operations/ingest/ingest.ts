@@ -1,11 +1,20 @@
 import type { Config, DatasetConfig } from '../../config/load.ts'
 import { readsTopic } from '../../config/routing.ts'
 import { TOPIC_NAME } from '../../config/schema/dataset.ts'
-import { ConfigError } from '../../core/errors.ts'
-import { type Log, silentLog } from '../../core/log.ts'
-import { loadDataset, loadShared } from '../../lake/dataset.ts'
+import { aborted } from '../../core/concurrency.ts'
+import { CAUSE_CODES, ConfigError } from '../../core/errors.ts'
+import type { Log } from '../../core/log.ts'
+import type { RetryPlan } from '../../core/retry/plan.ts'
+import { sumOf } from '../../core/sum.ts'
+import { type Dataset, openLake } from '../../lake/lake.ts'
 import { selectDatasets } from '../../lake/tables.ts'
-import { type IngestProgress, type IngestResult, ingestFiles } from './ingest-files.ts'
+import type { Hold } from '../../sink/attempts.ts'
+import { DatasetSink } from '../../sink/dataset-sink.ts'
+import type { SinkOptions } from '../../sink/options.ts'
+import { type ContainerFile, scanFiles } from '../../sources/files/container-file.ts'
+import { FilePartition, ReadingRoom, type Stretch } from '../../sources/files/file-partition.ts'
+import type { Position, Tallies } from '../../table/positions.ts'
+import { claimFiles, filePositions } from './file-claims.ts'
 
 export interface IngestQuery {
   /** Avro container files. */
@@ -19,17 +28,60 @@ export interface IngestQuery {
   log?: Log
   /** Asks for a clean stop: what is open is committed first. */
   signal?: AbortSignal
+  /** Is called a few times a second. */
   onProgress?(progress: IngestProgress): void
 }
 
+/** Files are read twice: to identify them, and to land them. The total is known only the second time. */
+export type IngestProgress = { phase: 'scanning'; bytes: number } | { phase: 'landing'; bytes: number; total: number }
+
+/** What the table gained while the job ran. */
+export interface IngestCounts {
+  rows: number
+  letters: number
+  discarded: number
+}
+
+export interface IngestedFile extends IngestCounts {
+  path: string
+  /** Its `_topic`. */
+  topic: string
+  sha256: string
+  bytes: number
+  /** The records before this position belong to a shorter file, from which it grew. */
+  start: number
+  status: 'landed' | 'already landed' | 'incomplete'
+  /** The blocks that this run could not read. Each is one letter, whatever number of records it held. */
+  unreadable?: FilePartition['unreadable']
+}
+
+export interface IngestProblem {
+  /** Absent if the whole dataset is held up. */
+  path?: string
+  code: string
+  message: string
+}
+
+export interface IngestResult extends IngestCounts {
+  dataset: string
+  files: IngestedFile[]
+  problems: IngestProblem[]
+}
+
+type Positions = Map<string, Position>
+
+/** This many files can share a commit. */
+const FILES_AT_ONCE = 1000
+/** A command must end, so this stands in for retries without a limit. */
+const ATTEMPTS = 5
+const PROGRESS_INTERVAL = 200
+
 /** Lands what a dataset lacks of each file. The result names the files that did not land in full, and why. */
 export async function ingest(config: Config, query: IngestQuery): Promise<IngestResult> {
-  const { paths, bypassParser, onProgress, log = silentLog, signal = new AbortController().signal } = query
-  const dataset = chooseDataset(config, query.dataset)
-  const topic = chooseTopic(dataset, query.topic)
-  const sink = (await loadDataset(await loadShared(config, log), dataset)).sinkOptions(topic)
-  const policyAttempts = dataset.failurePolicy.type === 'retry' ? dataset.failurePolicy.attempts : undefined
-  return ingestFiles({ paths, sink, bypassParser, policyAttempts, signal, onProgress })
+  const entry = chooseDataset(config, query.dataset)
+  const topic = chooseTopic(entry, query.topic)
+  const dataset = (await openLake(config, { log: query.log })).dataset(entry, topic)
+  return ingestFiles(dataset, await dataset.sinkOptions(), query)
 }
 
 function chooseDataset(config: Config, name: string | undefined): DatasetConfig {
@@ -51,3 +103,130 @@ function chooseTopic(dataset: DatasetConfig, asked: string | undefined): string 
   if (TOPIC_NAME.test(topic) && readsTopic(dataset, topic)) return topic
   throw new ConfigError(`--topic: "${topic}" is not among the topics of the dataset ${name}`)
 }
+
+/** Lands what the table lacks of each file. Throws a `ConfigError`, before anything lands, if one is not Avro. */
+export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: IngestQuery): Promise<IngestResult> {
+  const { paths, bypassParser, onProgress, signal = new AbortController().signal } = query
+  const { parser } = sink.rows
+  if (parser && typeof parser.parseFileRecord !== 'function' && !bypassParser)
+    throw new ConfigError(
+      `${sink.name} has a parser plugin that takes no files, so whatever it hides or checks would land as it is. ` +
+        'Give the plugin a parseFileRecord method, or add --bypass-parser',
+    )
+  let scanned = 0
+  let progress = (): IngestProgress => ({ phase: 'scanning', bytes: scanned })
+  const ticker = onProgress && setInterval(() => onProgress(progress()), PROGRESS_INTERVAL)
+  try {
+    const files = await scanFiles(paths, { signal, onRead: (bytes) => (scanned += bytes) })
+    const firsts = new Map<string, ContainerFile>()
+    for (const file of files) if (!firsts.has(file.sha256)) firsts.set(file.sha256, file)
+    const table = await dataset.open(sink.log)
+    table.assertWritable()
+    const before = filePositions(table)
+    const stretches = await claimFiles(table, [...firsts.values()])
+    const stretchesOf = new Map([...firsts.keys()].map((sha256) => [sha256, [] as Stretch[]]))
+    for (const stretch of stretches.values()) stretchesOf.get(stretch.file.sha256)?.push(stretch)
+
+    const room = new ReadingRoom()
+    const partitions = [...stretchesOf.values()]
+      .flat()
+      .filter((stretch) => !isComplete(stretch, before))
+      .map((stretch) => new FilePartition(stretch, room))
+    const total = sumOf(partitions, ({ file }) => file.stats.size)
+    progress = () => ({ phase: 'landing', bytes: sumOf(partitions, ({ bytesRead }) => bytesRead), total })
+    const { failurePolicy } = dataset.config
+    const attempts = failurePolicy.type === 'retry' ? failurePolicy.attempts : undefined
+    const rows = bypassParser ? { ...sink.rows, parser: undefined } : sink.rows
+    const retry = (topic?: string) => bounded(sink.retry(topic), attempts)
+    const problems = await land(partitions, { ...sink, rows, retry }, signal)
+
+    // A store that has failed the job must not also hide why.
+    await table.refresh().catch((error) => problems.length > 0 || Promise.reject(error))
+    const after = filePositions(table)
+    const unreadable = new Map(partitions.filter((each) => each.unreadable).map((each) => [each.file, each.unreadable]))
+    const outcomes = files.map((file) => {
+      const from = firsts.get(file.sha256) === file ? before : after
+      const outcome = outcomeOf(file, stretchesOf.get(file.sha256) as Stretch[], from, after)
+      return { ...outcome, unreadable: unreadable.get(file) }
+    })
+    const all = (count: keyof IngestCounts) => sumOf(outcomes, (outcome) => outcome[count])
+    const counts = { rows: all('rows'), letters: all('letters'), discarded: all('discarded') }
+    return { dataset: sink.name, ...counts, files: outcomes, problems }
+  } finally {
+    clearInterval(ticker)
+  }
+}
+
+async function land(partitions: FilePartition[], options: SinkOptions, signal: AbortSignal) {
+  let settled = () => {}
+  const sink = new DatasetSink({ ...options, until: (partition) => (partition as FilePartition).stretch.end }, () =>
+    settled(),
+  )
+  const stopped = aborted(signal)
+  const problems: IngestProblem[] = []
+  try {
+    for (let from = 0; from < partitions.length && !signal.aborted; from += FILES_AT_ONCE) {
+      const done = new Promise<void>((resolve) => {
+        settled = resolve
+      })
+      sink.assign(partitions.slice(from, from + FILES_AT_ONCE))
+      await Promise.race([done, sink.done, stopped])
+      for (const { source, hold } of sink.holds) {
+        if (hold.retryAt === null) problems.push(problemOf(source as FilePartition | undefined, hold))
+      }
+      if (problems.some(({ path }) => path === undefined)) break
+    }
+  } finally {
+    await sink.close()
+  }
+  return problems
+}
+
+/** @param policyAttempts the tries that the failure policy gives an event, if it sets a number */
+function bounded(plan: RetryPlan, policyAttempts = 0): RetryPlan {
+  return {
+    delay(failure) {
+      const most = CAUSE_CODES.some((code) => code === failure.code) ? Math.max(policyAttempts, ATTEMPTS) : ATTEMPTS
+      // Being fenced means that another process is landing the same file, which comes to an end.
+      const isSpent = failure.attempts >= most && failure.code !== 'FENCED'
+      const isEndless = () => plan.delay({ ...failure, attempts: Number.MAX_SAFE_INTEGER }) !== null
+      return isSpent && isEndless() ? null : plan.delay(failure)
+    },
+  }
+}
+
+const problemOf = (source: FilePartition | undefined, { code, error }: Hold): IngestProblem => ({
+  path: source?.file.path,
+  code,
+  message: error,
+})
+
+/** The first of the stretches is the file's own. */
+function outcomeOf(file: ContainerFile, stretches: Stretch[], before: Positions, after: Positions): IngestedFile {
+  const count = (positions: Positions, tally: keyof Tallies) =>
+    sumOf(stretches, ({ topicId }) => positions.get(topicId)?.tallies[tally] ?? 0)
+  const gain = (tally: keyof Tallies) => count(after, tally) - count(before, tally)
+  const [letters, discarded] = [gain('letters'), gain('discarded')]
+  const isWhole = (positions: Positions) => stretches.every((stretch) => isComplete(stretch, positions))
+  const status = !isWhole(after)
+    ? 'incomplete'
+    : before.has(file.sha256) && isWhole(before)
+      ? 'already landed'
+      : 'landed'
+  const [{ topic, start }] = stretches
+  const { path, sha256, stats } = file
+  return {
+    path,
+    topic,
+    sha256,
+    bytes: stats.size,
+    start,
+    status,
+    rows: gain('events') - letters - discarded,
+    letters,
+    discarded,
+  }
+}
+
+const isComplete = ({ topicId, start, end }: Stretch, positions: Positions) =>
+  (positions.get(topicId)?.next ?? start) >= end

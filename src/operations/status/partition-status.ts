@@ -2,14 +2,13 @@ import { roughly } from '../../core/clock.ts'
 import { commandLine } from '../../core/command-line.ts'
 import { type Problem, problemOf } from '../../core/errors.ts'
 import type { PartitionName, SourcePartition } from '../../core/source.ts'
-import { ageOf, lagOf, stallOf } from '../../sink/stall.ts'
+import { ageOf, type Backlog, lagOf, stallOf } from '../../sink/stall.ts'
+import { scanEvents } from '../../sources/scan.ts'
 import { movedAt, partitionKey } from '../../table/positions.ts'
-import type { HoldStatus } from './holds.ts'
-import type { Standing } from './standing.ts'
-import { watermarkOf } from './watermark.ts'
+import type { HoldStatus, LogStanding, Standing } from './standing.ts'
 
 /** From the best to the worst. */
-export const STATES = ['ok', 'waiting', 'stalled', 'parked'] as const
+const STATES = ['ok', 'waiting', 'stalled', 'parked'] as const
 export type State = (typeof STATES)[number]
 
 /** What takes Kafka to know is null without it. */
@@ -56,13 +55,15 @@ export async function partitionStatus(
   source: SourcePartition | undefined,
   signal?: AbortSignal,
 ): Promise<Omit<PartitionStatus, 'letters' | 'level'>> {
-  const { target, table } = standing
-  const now = target.clock.now()
+  const { dataset, table } = standing
+  const now = dataset.lake.clock.now()
   const position = standing.positions.get(partitionKey(name))
   const lastCommit = position && movedAt(table, position)
   const hang = standing.hangAt(name) ?? null
   const stored = {
-    ...{ topic: name.topic, partition: name.partition, epoch: position?.epoch ?? 0 },
+    topic: name.topic,
+    partition: name.partition,
+    epoch: position?.epoch ?? 0,
     offset: position ? String(position.next) : null,
     lastCommitAt: ageOf(lastCommit, now) === undefined ? null : new Date(lastCommit as number).toISOString(),
   }
@@ -75,10 +76,10 @@ export async function partitionStatus(
     const log = await standing.logOf(source)
     const watermark = await watermarkOf(source, log, now, signal)
     const waited = lagOf(watermark, lastCommit, now)
-    const behind = stallOf(watermark, lastCommit, now, target.maxAge)
+    const behind = stallOf(watermark, lastCommit, now, dataset.config.batch.maxAge)
     const hold = standing.holdAt(name, log)
     const isExplained = hold ?? standing.hold ?? standing.hangAt()
-    const stall = behind && !isExplained ? stallProblem(behind, target.name, waited, ageOf(lastCommit, now)) : null
+    const stall = behind && !isExplained ? stallProblem(behind, dataset.name, waited, ageOf(lastCommit, now)) : null
     return {
       ...stored,
       end: String(log.end),
@@ -119,4 +120,42 @@ function stallProblem(
     reason: `events wait, and ${commit}: is a daemon running? If so, its log says what it waits for`,
     remedy: commandLine`check --dataset ${dataset}`,
   }
+}
+
+/** A backlog can be too long to read for a glance. */
+const EVENTS_LOOKED_AT = 10_000
+
+interface Watermark extends Backlog {
+  /** Every event of the log up to this time has landed. NaN if that is not known. */
+  time: number
+  /** True if events that were not looked at may be older: those of a long backlog, or of an open transaction. */
+  isEstimate: boolean
+}
+
+/** @param now a time from before the log's end was asked for */
+async function watermarkOf(
+  source: SourcePartition,
+  log: LogStanding,
+  now: number,
+  signal?: AbortSignal,
+): Promise<Watermark> {
+  if (log.loss) return { time: Number.NaN, isEstimate: false }
+  let oldest = Infinity
+  let seen = 0
+  await scanEvents(source, { from: log.next, to: log.end, signal }, (_, timestamp) => {
+    oldest = Math.min(oldest, timestamp)
+    return ++seen <= EVENTS_LOOKED_AT
+  })
+  const isOpen = log.written > log.end
+  const backlog = { oldest: seen > 0 ? oldest : undefined, openSince: isOpen ? await source.openSince?.() : undefined }
+  if (seen > 0 || !isOpen)
+    return { ...backlog, time: Math.min(oldest - 1, now), isEstimate: isOpen || seen > EVENTS_LOOKED_AT }
+
+  // The events of an open transaction cannot be read, so the last one before them stands in.
+  let last = Number.NaN
+  const from = Math.max(log.end - EVENTS_LOOKED_AT, log.start)
+  await scanEvents(source, { from, to: log.end, signal }, (_, timestamp) => {
+    last = timestamp
+  })
+  return { ...backlog, time: Math.min(last, now), isEstimate: true }
 }

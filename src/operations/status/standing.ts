@@ -1,9 +1,13 @@
-import { NeedsAttentionError } from '../../core/errors.ts'
+import type { DatasetConfig } from '../../config/load.ts'
+import { mapLimited } from '../../core/concurrency.ts'
+import { NeedsAttentionError, type Problem } from '../../core/errors.ts'
+import type { CountedAttempt } from '../../core/policy.ts'
 import type { OffsetRange, PartitionName, PositionLostError, SourcePartition } from '../../core/source.ts'
+import type { Dataset } from '../../lake/lake.ts'
 import type { Target } from '../../lake/target.ts'
-import type { Hang } from '../../sink/attempts.ts'
-import { type AttemptRecord, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../sink/attempts.ts'
-import { findLoss, POSITION_LOST, positionLost, TRUNCATED, takeoverNeeded } from '../../sink/holds.ts'
+import { type AttemptRecord, type Hang, readAttempts } from '../../sink/attempts.ts'
+import { findLoss, POSITION_LOST, positionLost, remedyOf, TRUNCATED, takeoverNeeded } from '../../sink/holds.ts'
+import type { Store } from '../../store/store.ts'
 import {
   addedLaterTest,
   awaitsTakeover,
@@ -13,8 +17,9 @@ import {
   readPositions,
   startAt,
 } from '../../table/positions.ts'
+import { ATTEMPTS_FOLDER, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../table/side-paths.ts'
 import type { Table } from '../../table/table.ts'
-import { type HoldStatus, holdOf, parkedFor, readAttemptFiles } from './holds.ts'
+import { PARALLEL_PARTITIONS } from '../scope.ts'
 
 /** A partition's log, beside the table's position in it. */
 export interface LogStanding extends OffsetRange {
@@ -34,7 +39,7 @@ export class Standing {
   private readonly isAddedLater: (partition: PartitionName) => boolean
 
   private constructor(
-    readonly target: Target,
+    readonly dataset: Dataset,
     readonly table: Table,
     readonly attempts: Map<string, AttemptRecord>,
   ) {
@@ -43,22 +48,30 @@ export class Standing {
     this.begunTopics = new Set(Array.from(this.positions.values(), ({ topic }) => topic))
   }
 
-  static async of(target: Target, table: Table): Promise<Standing> {
+  get target(): Dataset {
+    return this.dataset
+  }
+
+  static async of(given: Dataset | Target, table: Table): Promise<Standing> {
+    const dataset =
+      'state' in given
+        ? given
+        : ({ name: given.name, state: given.store.child('_sluice'), config: given } as unknown as Dataset)
     await table.refresh()
-    return new Standing(target, table, await readAttemptFiles(target.store))
+    return new Standing(dataset, table, await readAttemptFiles(dataset.state))
   }
 
   /** What holds the whole dataset, whether or not a daemon has met it yet. */
   get hold(): HoldStatus | null {
-    const { target, table } = this
-    const stored = holdOf(target.name, this.attempts.get(DATASET_ATTEMPTS_PATH))
-    const found = refusalOf(table) ?? (awaitsTakeover(table) ? takeoverNeeded(target.name, table) : undefined)
-    return found ? { ...parkedFor(target.name, found), attempts: stored?.attempts ?? [] } : stored
+    const { dataset, table } = this
+    const stored = holdOf(dataset.name, this.attempts.get(DATASET_ATTEMPTS_PATH))
+    const found = refusalOf(table) ?? (awaitsTakeover(table) ? takeoverNeeded(dataset.name, table) : undefined)
+    return found ? { ...parkedFor(dataset.name, found), attempts: stored?.attempts ?? [] } : stored
   }
 
   /** The same for one partition. */
   holdAt(partition: PartitionName, log?: LogStanding): HoldStatus | null {
-    const { name } = this.target
+    const { name } = this.dataset
     const stored = holdOf(name, this.attempts.get(partitionAttemptsPath(partition)))
     // Only a daemon that saw the log when it was short knows where it was cut.
     if (!log?.loss || (log.loss.loss.kind === 'truncated' && this.isTruncated(partition))) return stored
@@ -87,10 +100,10 @@ export class Standing {
     const position = this.positions.get(partitionKey(source)) ?? (this.isAddedLater(source) && startAt(source, 0))
     if (position) {
       const found = await findLoss(position, source, { start: range.start, end: written })
-      const loss = found && positionLost(this.target.name, source, found)
+      const loss = found && positionLost(this.dataset.name, source, found)
       return { ...range, written, next: isInTopic(position, source) ? position.next : range.start, loss }
     }
-    const from = this.hasBegun(source.topic) ? 'earliest' : this.target.startFrom
+    const from = this.hasBegun(source.topic) ? 'earliest' : this.dataset.config.startFrom
     return { ...range, written, next: await offsetFor(from, source, range), loss: undefined }
   }
 }
@@ -107,6 +120,50 @@ export function refusalOf(table: Table): NeedsAttentionError | undefined {
 }
 
 /** A number is a time. */
-export async function offsetFor(place: Target['startFrom'], source: SourcePartition, { start, end }: OffsetRange) {
+export async function offsetFor(
+  place: DatasetConfig['startFrom'],
+  source: SourcePartition,
+  { start, end }: OffsetRange,
+) {
   return place === 'earliest' ? start : place === 'latest' ? end : source.offsetAt(place)
+}
+
+/** Why work does not go on. */
+export interface HoldStatus {
+  code: string
+  reason: string
+  /** An ISO time, or null if it is parked until a person acts. */
+  retryAt: string | null
+  /** The failures of this kind, oldest first; at most the last 100. */
+  attempts: CountedAttempt[]
+  /** The command to type, once its cause is mended or accepted. */
+  remedy: string | null
+}
+
+export function parkedFor(dataset: string, problem: Omit<Problem, 'code'> & { code: string }): HoldStatus {
+  const { code, reason } = problem
+  return { code, reason, retryAt: null, attempts: [], remedy: remedyOf(dataset, problem) ?? null }
+}
+
+/** A table's stored attempts, by path. A damaged file reads as the hold that it is to the daemon. */
+export async function readAttemptFiles(state: Store): Promise<Map<string, AttemptRecord>> {
+  const paths = (await state.list(ATTEMPTS_FOLDER)).map(({ path }) => path).filter((path) => path.endsWith('.json'))
+  const records = await mapLimited(paths, PARALLEL_PARTITIONS, (path) => readAttempts(state, path).catch(asHold))
+  return new Map(records.flatMap((record, index) => (record ? [[paths[index], record]] : [])))
+}
+
+function asHold(error: unknown): AttemptRecord {
+  if (!(error instanceof NeedsAttentionError)) throw error
+  return { hold: { fault: 'damaged', code: 'NEEDS_ATTENTION', error: error.message, retryAt: null }, faults: {} }
+}
+
+export function holdOf(dataset: string, record: AttemptRecord | undefined): HoldStatus | null {
+  if (!record?.hold) return null
+  const { code, error, remedy, retryAt, fault } = record.hold
+  const attempts = record.faults[fault]?.attempts ?? []
+  return {
+    ...parkedFor(dataset, { code, reason: error, remedy }),
+    attempts,
+    ...(retryAt !== null && { retryAt, remedy: remedy ?? null }),
+  }
 }

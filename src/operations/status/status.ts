@@ -1,11 +1,38 @@
 import type { Config } from '../../config/load.ts'
 import { mapLimited } from '../../core/concurrency.ts'
-import { ConfigError, problemOf } from '../../core/errors.ts'
-import type { SourcePartition } from '../../core/source.ts'
-import type { PartitionFilter } from '../../lake/target.ts'
-import { isChosen } from '../../lake/target.ts'
-import { checkTopic, openTargets, type Scope, withBroker } from '../../lake/targets.ts'
-import { type DatasetStatus, datasetStatus, type StatusOptions as Look } from './dataset-status.ts'
+import { ConfigError, NeedsAttentionError, type Problem, problemOf } from '../../core/errors.ts'
+import { byPartition, isFileTopic, type PartitionName, type SourcePartition } from '../../core/source.ts'
+import { sumOf } from '../../core/sum.ts'
+import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
+import { openSnapshot } from '../../lake/snapshot.ts'
+import { noTotals } from '../../letters/manifest.ts'
+import { LettersMovedError } from '../../letters/read.ts'
+import { liveCount, readLetterTotals } from '../../letters/totals.ts'
+import { readLevels } from '../../sink/levels.ts'
+import { ageOf, stallLimit } from '../../sink/stall.ts'
+import { assertInStep } from '../../table/in-step.ts'
+import { epochName, movedAt, partitionKey, readEpochs } from '../../table/positions.ts'
+import type { Table } from '../../table/table.ts'
+import {
+  checkTopic,
+  isChosen,
+  PARALLEL_PARTITIONS,
+  type PartitionFilter,
+  type Scope,
+  topicsOf,
+  withBroker,
+} from '../scope.ts'
+import {
+  type Completeness,
+  type Health,
+  type PartitionStatus,
+  partitionStatus,
+  type State,
+  stateOf,
+  UNKNOWN,
+  worst,
+} from './partition-status.ts'
+import { parkedFor, Standing } from './standing.ts'
 
 const DATASETS_AT_ONCE = 8
 
@@ -30,28 +57,32 @@ export interface StatusReport {
 /** How far each partition has come, and why it does not go on. It needs no running daemon, and writes nothing. */
 export async function status(config: Config, options: StatusOptions = {}): Promise<StatusReport> {
   checkTopic(config, options)
-  if (!(options.kafka ?? (config.kafka || options.broker))) {
-    if (options.maxLag !== undefined) throw new ConfigError('--max-lag: the lag cannot be known without Kafka')
-    return report(config, options)
-  }
-  return withBroker(config, options, async (broker) => {
-    const kafka = await broker.partitions().then(
+  const asksKafka = options.kafka ?? (config.kafka || options.broker)
+  if (!asksKafka && options.maxLag !== undefined)
+    throw new ConfigError('--max-lag: the lag cannot be known without Kafka')
+  const lake = await openLake(config, { log: options.log })
+  if (!asksKafka) return report(lake, options, {})
+  return withBroker(lake, options, async (broker) => {
+    const kafka: KafkaAnswer = await broker.partitions().then(
       (sources) => ({ sources }),
       (error) => ({ problem: problemOf(error) }),
     )
-    return {
-      ...(await report(config, options, kafka)),
-      kafkaError: 'problem' in kafka ? kafka.problem.reason : undefined,
-    }
+    return { ...(await report(lake, options, kafka)), kafkaError: kafka.problem?.reason }
   })
 }
 
-async function report(config: Config, options: StatusOptions, kafka?: Look['kafka']): Promise<StatusReport> {
+/** Its partitions, or why it does not answer; neither if it was not asked. */
+interface KafkaAnswer {
+  sources?: SourcePartition[]
+  problem?: Problem
+}
+
+async function report(lake: Lake, options: StatusOptions, kafka: KafkaAnswer): Promise<StatusReport> {
   const { partition, maxLag } = options
-  const sources = kafka && 'sources' in kafka ? kafka.sources : undefined
-  const targets = await openTargets(config, options, sources)
-  const datasets = await mapLimited(targets, DATASETS_AT_ONCE, (target) => datasetStatus(target, { ...options, kafka }))
-  const isRead = ({ topic }: SourcePartition) => targets.some((target) => target.reads(topic))
+  const { sources } = kafka
+  const chosen = await lake.datasets(options.dataset, topicsOf(sources))
+  const datasets = await mapLimited(chosen, DATASETS_AT_ONCE, (dataset) => datasetStatus(dataset, options, kafka))
+  const isRead = ({ topic }: SourcePartition) => chosen.some((dataset) => dataset.reads(topic))
   if (partition !== undefined && sources?.every((source) => !isChosen(options, source) || !isRead(source)))
     throw new ConfigError(`--partition: no partition ${partition} is read`)
   const isLagging = ({ lagSeconds, partitions, missingTopics, state }: DatasetStatus) =>
@@ -60,10 +91,152 @@ async function report(config: Config, options: StatusOptions, kafka?: Look['kafk
       ? state !== 'ok' || partitions.some(({ lag }) => lag)
       : lagSeconds * 1000 > maxLag || missingTopics.length > 0)
   const lagging = datasets.filter(isLagging).map(({ dataset }) => dataset)
-  const isKafkaSilent = kafka !== undefined && !sources
   return {
-    ok: !isKafkaSilent && lagging.length === 0 && datasets.every(({ state }) => state === 'ok'),
+    ok: !kafka.problem && lagging.length === 0 && datasets.every(({ state }) => state === 'ok'),
     lagging,
     datasets,
+  }
+}
+
+/** Its state is the worst of its own and its partitions'. Its hold is one that holds all of them. */
+export interface DatasetStatus extends Completeness, Health {
+  dataset: string
+  /** -1 until the table exists. */
+  version: number
+  /** Those of ingested files included. */
+  letters: number
+  partitions: PartitionStatus[]
+  /** Topics of the config that Kafka does not have. */
+  missingTopics: string[]
+}
+
+/** Something that is wrong with a dataset as a whole, and the state that it puts it in. */
+interface Finding {
+  state: State
+  problem: Problem
+}
+
+/** Whatever is wrong with the dataset is in the result, so that it hides no other. */
+async function datasetStatus(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer): Promise<DatasetStatus> {
+  try {
+    return await look(dataset, options, kafka)
+  } catch (error) {
+    options.signal?.throwIfAborted()
+    const { state, problem } = findingOf(error)
+    const hold = state === 'parked' ? parkedFor(dataset.name, problem) : null
+    const nothing = { ...UNKNOWN, version: -1, letters: 0, lastCommitAt: null, partitions: [], missingTopics: [] }
+    return { dataset: dataset.name, state, ...nothing, hold, problem: hold ? null : problem }
+  }
+}
+
+async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer): Promise<DatasetStatus> {
+  const table = await dataset.inspect()
+  // The offsets of a table that cannot be read mean nothing.
+  table.assertReadable()
+  const standing = await Standing.of(dataset, table)
+  const now = dataset.lake.clock.now()
+  const idleFor = Array.from(standing.positions.values(), (position) => ageOf(movedAt(table, position), now))
+  const sinceCommit = idleFor.reduce<number>((least, age = Infinity) => Math.min(least, age), Infinity)
+  const findings: Finding[] = []
+  const note = (error: unknown) => void findings.push(findingOf(error))
+  const [letters, levels, undelivered] = await Promise.all([
+    liveLetters(dataset, table).catch(note),
+    readLevels(dataset.store),
+    dataset.isByRecord && checkRecordTables(dataset).catch(note),
+  ])
+  if (undelivered && sinceCommit > stallLimit(dataset.config.batch.maxAge)) findings.push(UNDELIVERED)
+
+  const known = kafka.sources
+  const sources = new Map(known?.map((source) => [partitionKey(source), source]))
+  const held = [...standing.attempts.values()].filter(
+    (record): record is typeof record & PartitionName => !!record.topic,
+  )
+  const names = [...standing.positions.values(), ...held, ...sources.values()]
+    .filter(({ topic }) => dataset.reads(topic) && !isFileTopic(topic))
+    .filter((name) => isChosen(options, name))
+  const distinct = [...new Map(names.map((name) => [partitionKey(name), name])).values()].sort(byPartition)
+  const partitions = await mapLimited(distinct, PARALLEL_PARTITIONS, async (name) => ({
+    ...(await partitionStatus(standing, name, sources.get(partitionKey(name)), options.signal)),
+    letters: letters?.get(partitionKey(name)) ?? 0,
+    level: levels.get(name.topic) ?? 0,
+  }))
+
+  const missingTopics = dataset.topics.filter((name) => known?.every(({ topic }) => topic !== name))
+  const waits = [standing.hangAt(), kafka.problem ?? missingProblem(dataset, known, missingTopics)]
+  findings.push(...waits.flatMap((problem) => (problem ? { state: 'waiting' as const, problem } : [])))
+  for (const { state, problem } of partitions) if (problem) findings.push({ state, problem })
+  const { hold } = standing
+  const state = worst([stateOf(hold, null), ...[...findings, ...partitions].map(({ state }) => state)])
+  return {
+    dataset: dataset.name,
+    state,
+    version: table.version,
+    ...overall(partitions.filter((each) => sources.has(partitionKey(each)))),
+    lastCommitAt: new Date(now - sinceCommit).toJSON(),
+    letters: sumOf(letters?.values() ?? [], (count) => count),
+    hold,
+    problem: findings[0]?.problem ?? null,
+    partitions,
+    missingTopics,
+  }
+}
+
+const findingOf = (error: unknown): Finding => ({
+  state: error instanceof NeedsAttentionError || error instanceof ConfigError ? 'parked' : 'waiting',
+  problem: problemOf(error),
+})
+
+const UNDELIVERED: Finding = {
+  state: 'stalled',
+  problem: { code: 'STALLED', reason: "committed rows have not reached their records' tables: start a daemon" },
+}
+
+/** Throws if a record's table takes no rows. Says whether one is still owed some. */
+async function checkRecordTables(dataset: Dataset): Promise<boolean> {
+  const { home, tables, undelivered } = await openSnapshot(dataset)
+  for (const table of tables.slice(1)) {
+    table.assertWritable()
+    await assertInStep(table, home)
+  }
+  return undelivered.length > 0
+}
+
+function missingProblem(
+  dataset: Dataset,
+  sources: PartitionName[] | undefined,
+  missing: string[],
+): Problem | undefined {
+  if (missing.length > 0) {
+    const reason = missing.length > 1 ? `the topics ${missing.join(', ')} do not` : `the topic ${missing[0]} does not`
+    return { code: 'TOPIC_MISSING', reason: `${reason} exist` }
+  }
+  if (!sources || !dataset.hasPattern || sources.some(({ topic }) => dataset.reads(topic))) return undefined
+  return { code: 'TOPIC_MISSING', reason: 'no topic matches its topicPattern' }
+}
+
+function overall(parts: Completeness[]): Completeness {
+  const isKnown = (key: keyof Completeness) => parts.length > 0 && parts.every((part) => part[key] !== null)
+  return {
+    lag: isKnown('lag') ? sumOf(parts, ({ lag }) => lag ?? 0) : null,
+    lagSeconds: isKnown('lagSeconds') ? parts.reduce((most, part) => Math.max(most, part.lagSeconds ?? 0), 0) : null,
+    completeThrough: isKnown('completeThrough') ? parts.map((part) => part.completeThrough).sort()[0] : null,
+    isEstimate: parts.some(({ isEstimate }) => isEstimate),
+  }
+}
+
+/** By `partitionKey`. The marks and the letter list count them, so no letter is read. */
+async function liveLetters(dataset: Dataset, table: Table): Promise<Map<string, number>> {
+  const partitions = readEpochs(table)
+  try {
+    const totals = await readLetterTotals(table, await dataset.letters(table))
+    const counts = new Map<string, number>()
+    for (const [key, epochs] of partitions) {
+      const count = sumOf(epochs, (epoch) => liveCount(epoch, totals.get(epochName(epoch)) ?? noTotals()))
+      counts.set(key, count)
+    }
+    return counts
+  } catch (error) {
+    if (error instanceof LettersMovedError) return liveLetters(dataset, table)
+    throw error
   }
 }

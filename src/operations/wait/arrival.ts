@@ -4,17 +4,15 @@ import { mapLimited } from '../../core/concurrency.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import type { PartitionName, SourcePartition } from '../../core/source.ts'
 import { isSameTopic } from '../../core/topic-id.ts'
-import { openSnapshot } from '../../lake/dataset-snapshot.ts'
-import type { PartitionFilter } from '../../lake/target.ts'
-import { PARALLEL_PARTITIONS, type Target } from '../../lake/target.ts'
-import { letterStore } from '../../letters/location.ts'
+import type { Dataset } from '../../lake/lake.ts'
+import { openSnapshot } from '../../lake/snapshot.ts'
 import { readLetterRuns } from '../../letters/read.ts'
 import { POSITION_LOST } from '../../sink/holds.ts'
 import { endOfTime, scanEvents } from '../../sources/scan.ts'
 import { partitionKey } from '../../table/positions.ts'
-import { Table } from '../../table/table.ts'
-import { type HoldStatus, parkedFor } from '../status/holds.ts'
-import { type LogStanding, refusalOf, Standing } from '../status/standing.ts'
+import type { Table } from '../../table/table.ts'
+import { PARALLEL_PARTITIONS, type PartitionFilter } from '../scope.ts'
+import { type HoldStatus, type LogStanding, parkedFor, refusalOf, Standing } from '../status/standing.ts'
 
 export const WAIT_POLL = 500
 
@@ -42,7 +40,7 @@ export class Arrival {
   private table: Table | undefined
 
   constructor(
-    private readonly target: Target,
+    private readonly dataset: Dataset,
     private readonly sources: SourcePartition[],
     private readonly time: number,
     private readonly signal?: AbortSignal,
@@ -53,13 +51,13 @@ export class Arrival {
    * @param current Kafka's partitions by `partitionKey`, which differ from the first ones if a topic was recreated
    */
   async pending(current: Map<string, SourcePartition>): Promise<PendingPartition[]> {
-    const { target } = this
+    const { dataset } = this
     const sources = this.sources.map((source) => current.get(partitionKey(source)) ?? source)
-    this.table ??= await Table.inspect(target.store, target)
-    const standing = await Standing.of(target, this.table)
+    this.table ??= await dataset.inspect()
+    const standing = await Standing.of(dataset, this.table)
     // Its offsets may count rows as landed that it no longer has.
     const refusal = refusalOf(this.table)
-    if (refusal) throw parked(target.name, parkedFor(target.name, refusal))
+    if (refusal) throw parked(dataset.name, parkedFor(dataset.name, refusal))
     const open = sources.filter((source) => !this.goals.get(partitionKey(source))?.isReached)
     const looks = await mapLimited(open, PARALLEL_PARTITIONS, async (source) => {
       const { topic, partition } = source
@@ -67,23 +65,23 @@ export class Arrival {
       const goal = log.loss || standing.isTruncated(source) ? Infinity : await this.offsetToReach(source, log)
       if (goal === undefined) return []
       const hold = [standing.hold, standing.holdAt(source, log)].find((hold) => hold?.retryAt === null)
-      if (hold) throw parked(`${target.name}: ${topic}/${partition}`, hold)
-      return { dataset: target.name, topic, partition, offset: String(log.next), goal: String(goal) }
+      if (hold) throw parked(`${dataset.name}: ${topic}/${partition}`, hold)
+      return { dataset: dataset.name, topic, partition, offset: String(log.next), goal: String(goal) }
     })
     return looks.flat()
   }
 
   /** The rows of a `{record}` dataset reach their tables after the commit that moves its offsets. */
   async delivered(): Promise<void> {
-    const { target, signal } = this
-    if (!target.records) return
+    const { dataset, signal } = this
+    if (!dataset.isByRecord) return
     async function undelivered() {
-      const { tables, undelivered } = await openSnapshot(target)
+      const { tables, undelivered } = await openSnapshot(dataset)
       for (const table of tables) table.assertWritable()
       return new Set(undelivered.map(({ path }) => path))
     }
     for (let awaited = [...(await undelivered())]; awaited.length > 0; ) {
-      await sleep(target.clock, WAIT_POLL, signal)
+      await sleep(dataset.lake.clock, WAIT_POLL, signal)
       signal?.throwIfAborted()
       const still = await undelivered()
       awaited = awaited.filter((path) => still.has(path))
@@ -92,17 +90,17 @@ export class Arrival {
 
   /** Throws `NeedsAttentionError` if an event from before the time is a dead letter. One without a time may be. */
   async assertNoLetters(filter: PartitionFilter): Promise<void> {
-    const { target, time, signal } = this
-    const table = await Table.open(target.store, target)
+    const { dataset, time, signal } = this
+    const table = await dataset.open()
     const awaited = new Set(this.sources.map(partitionKey))
     let count = 0
-    for await (const run of readLetterRuns(table, letterStore(table, target.letterStore).store, filter, { signal })) {
+    for await (const run of readLetterRuns(table, await dataset.letters(table), filter, { signal })) {
       if (awaited.has(partitionKey(run))) count += run.letters.filter(({ timestamp }) => (timestamp ?? 0) < time).length
     }
     if (count === 0) return
     const letters = count === 1 ? 'is a dead letter' : 'are dead letters'
-    throw new NeedsAttentionError(`${target.name}: ${count} of the events up to that time ${letters}`, {
-      remedy: commandLine`dlq replay --dataset ${target.name}`,
+    throw new NeedsAttentionError(`${dataset.name}: ${count} of the events up to that time ${letters}`, {
+      remedy: commandLine`dlq replay --dataset ${dataset.name}`,
     })
   }
 

@@ -9,9 +9,17 @@ import {
   problemOf,
   SluiceError,
 } from '../../core/errors.ts'
-import { type Broker, isChosen, type PartitionFilter } from '../../lake/target.ts'
-import { chooseTargets, type Scope, withBroker } from '../../lake/targets.ts'
+import { type Lake, openLake } from '../../lake/lake.ts'
 import { partitionKey } from '../../table/positions.ts'
+import {
+  type Broker,
+  chooseDatasets,
+  isChosen,
+  type PartitionFilter,
+  type Scope,
+  topicsOf,
+  withBroker,
+} from '../scope.ts'
 import { Arrival, type PendingPartition, WAIT_POLL } from './arrival.ts'
 
 const NAMED = 5
@@ -54,9 +62,10 @@ export async function waitThrough(config: Config, options: WaitOptions): Promise
     )
   const cancel = timeout === undefined ? undefined : clock.after(timeout, giveUp)
   try {
-    return await withBroker(config, options, (broker) =>
+    const lake = await openLake(config, { log: options.log })
+    return await withBroker(lake, options, (broker) =>
       Promise.race([
-        follow(config, { ...options, signal }, broker, state).then((done) => ({ through, ...done })),
+        follow(lake, { ...options, signal }, broker, state).then((done) => ({ through, ...done })),
         aborted(signal).then(() => Promise.reject(signal.reason)),
       ]),
     )
@@ -67,11 +76,11 @@ export async function waitThrough(config: Config, options: WaitOptions): Promise
 }
 
 /** @param state is kept up to date with what it is waiting for */
-async function follow(config: Config, options: WaitOptions, broker: Broker, state: { awaits: string }) {
+async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: { awaits: string }) {
   const { through, signal } = options
   const pause = (ms: number) => sleep(clock, ms, signal).then(() => signal?.throwIfAborted())
   // A mistake fails now. An outage that comes later is waited out.
-  await chooseTargets(config, options, broker)
+  await chooseDatasets(lake, options, broker)
   state.awaits = 'that time to come'
   while (clock.now() <= through) await pause(through + 1 - clock.now())
 
@@ -88,9 +97,9 @@ async function follow(config: Config, options: WaitOptions, broker: Broker, stat
     }
   }
 
-  const chosen = await throughOutages(() => chooseTargets(config, options, broker))
+  const chosen = await throughOutages(() => chooseDatasets(lake, options, broker))
   const awaited = chosen.map(({ sources }) => sources.filter((source) => isChosen(options, source)))
-  const arrivals = chosen.map(({ target }, at) => new Arrival(target, awaited[at], Math.floor(through) + 1, signal))
+  const arrivals = chosen.map(({ dataset }, at) => new Arrival(dataset, awaited[at], Math.floor(through) + 1, signal))
   async function look(): Promise<PendingPartition[]> {
     const current = new Map((await broker.partitions()).map((source) => [partitionKey(source), source]))
     const pending = []
@@ -108,11 +117,11 @@ async function follow(config: Config, options: WaitOptions, broker: Broker, stat
 
   const filter = { topic: options.topic, partition: options.partition }
   for (const arrival of options.strict ? arrivals : []) await throughOutages(() => arrival.assertNoLetters(filter))
-  const existing = new Set((await throughOutages(() => broker.partitions())).map(({ topic }) => topic))
+  const existing = topicsOf(await throughOutages(() => broker.partitions()))
   return {
-    datasets: chosen.map(({ target }) => target.name),
+    datasets: chosen.map(({ dataset }) => dataset.name),
     partitions: awaited.flat().length,
-    missingTopics: selectedTopics(config, options).filter((name) => !existing.has(name)),
+    missingTopics: selectedTopics(lake.config, options).filter((name) => !existing.includes(name)),
   }
 }
 
