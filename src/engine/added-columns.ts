@@ -1,17 +1,16 @@
 import { NonRecoverableEventError } from '../core/errors.ts'
 import { KEY_LENGTH, KEY_START, type Slice, SPAN, tooManyHeaders, visitHeaders } from '../core/slice.ts'
-import { addThousandfold } from '../formats/avro/read-numbers.ts'
-import { place, windowShift } from '../formats/avro/window.ts'
-import { charge } from '../formats/avro/wire.ts'
-import { NOTHING, type WriterSchema } from '../formats/avro/writer-schema.ts'
 import type { BytesColumn } from './bytes-column.ts'
 import type { Column } from './column.ts'
 import type { FixedColumn } from './fixed-column.ts'
 import { grown } from './grow.ts'
+import { charge } from './limits.ts'
+import { addThousandfold } from './numbers.ts'
 import type { RowBuffer } from './row-buffer.ts'
 import { StagedBytes } from './stage.ts'
 import type { ColumnNode } from './tree.ts'
 import { arrayOf, type Field, field, structOf } from './types.ts'
+import { place, windowShift } from './window.ts'
 
 export type KeyFormat = 'bytes' | 'string' | 'avro' | 'none'
 
@@ -31,7 +30,7 @@ export const ADDED_NAMES = [
 /** The lengths and levels of a header's key and value. */
 const HEADER_WEIGHT = 20
 
-/** An Avro key's column is made when its first schema is seen. */
+/** A decoded key's column is made when its first schema is seen. */
 export function addedFields({ key, headers }: { key: KeyFormat; headers: boolean }): Field[] {
   return [
     field('_topic', 'string'),
@@ -61,9 +60,9 @@ export class AddedColumns {
   private lastTopic = { name: '', staged: new StagedBytes(Buffer.alloc(0)) }
   /** For each row of the run, its event's index in the slice. */
   private events = new Int32Array(0)
-  /** The run's schemas, each with the first of the run's rows that has it. */
-  private readonly writers: WriterSchema[] = []
-  private readonly writerStarts: number[] = []
+  /** The ids of the run's schemas, null for tombstones, each with the first of the run's rows that has it. */
+  private readonly schemaIds: (StagedBytes | null)[] = []
+  private readonly sourceStarts: number[] = []
   private sources = 0
   /** The rows of the run so far, which are the buffer's last. */
   rows = 0
@@ -103,12 +102,12 @@ export class AddedColumns {
   }
 
   /** The source of the rows that follow. Its names are staged now, as a bad event may leave no room for them later. */
-  noteSource(topic: string, writer: WriterSchema): void {
+  noteSource(topic: string, schemaId: StagedBytes | null): void {
     if (topic !== this.lastTopic.name) this.lastTopic = { name: topic, staged: new StagedBytes(Buffer.from(topic)) }
     this.lastTopic.staged.put()
-    writer.stagedId.put()
-    this.writers[this.sources] = writer
-    this.writerStarts[this.sources++] = this.rows
+    schemaId?.put()
+    this.schemaIds[this.sources] = schemaId
+    this.sourceStarts[this.sources++] = this.rows
   }
 
   /** The events from `from` up to `to` have become rows. */
@@ -122,20 +121,21 @@ export class AddedColumns {
 
   /** Fills the other columns of the run's rows. */
   fillRun(slice: Slice, epoch: number): void {
-    const { rows, writers, writerStarts } = this
+    const { rows, schemaIds, sourceStarts } = this
     const end = this.buffer.rows
     repeatText(this.topic, this.lastTopic.staged, end, rows)
     repeatWord(this.partition, slice.partition, end, rows)
     repeatWord(this.epoch, epoch, end, rows)
-    writerStarts[this.sources] = rows
+    sourceStarts[this.sources] = rows
     for (let at = 0; at < this.sources; at++) {
-      const count = writerStarts[at + 1] - writerStarts[at]
-      const last = end - rows + writerStarts[at + 1]
-      repeatWord(this.tombstone, Number(writers[at] === NOTHING), last, count)
-      if (writers[at] !== NOTHING) repeatText(this.schemaId, writers[at].stagedId, last, count)
+      const count = sourceStarts[at + 1] - sourceStarts[at]
+      const last = end - rows + sourceStarts[at + 1]
+      const schemaId = schemaIds[at]
+      repeatWord(this.tombstone, Number(schemaId === null), last, count)
+      if (schemaId) repeatText(this.schemaId, schemaId, last, count)
     }
-    this.topic.settle()
-    this.schemaId.settle()
+    this.topic.absorb()
+    this.schemaId.absorb()
     this.fillPositions(slice, end - rows)
   }
 

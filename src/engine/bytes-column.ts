@@ -38,6 +38,11 @@ export class BytesColumn extends Column {
   /** For how many more row groups no dictionary is tried. */
   private plainGroups = 0
 
+  /** @deprecated use `absorb` */
+  settle(): boolean {
+    return this.absorb()
+  }
+
   get plainBytes(): number {
     return this.usesDictionary ? this.internedBytes + this.count * 4 : this.plain.used
   }
@@ -81,7 +86,7 @@ export class BytesColumn extends Column {
   }
 
   /** Takes in the noted values. Returns false if this is a string column and one of them is not UTF-8. */
-  settle(): boolean {
+  absorb(): boolean {
     const { spans, noted } = this
     this.noted = 0
     if (noted === 0) return true
@@ -134,7 +139,7 @@ export class BytesColumn extends Column {
     let left = times
     if (times > FEW) {
       this.note(start, length)
-      this.settle()
+      this.absorb()
       left--
       if (this.usesDictionary) {
         this.reserveIds(left)
@@ -240,7 +245,7 @@ export class BytesColumn extends Column {
     const distinct = this.spans.slice(0, this.noted * 2)
     this.noted = 0
     for (let at = 0; at < count; at++) this.note(distinct[picks[at] * 2], distinct[picks[at] * 2 + 1])
-    return this.settle()
+    return this.absorb()
   }
 
   /** Returns how far the noted values have been taken in. */

@@ -8,7 +8,11 @@ export const TYPE_NAME = 'sluice.avroType'
 
 export const isProvisional = ({ metadata }: Field) => PROVISIONAL in metadata
 
-export function settled(field: Field): Field {
+/** @deprecated use `confirmed` */
+export const settled = confirmed
+
+/** The field, no longer provisional. */
+export function confirmed(field: Field): Field {
   const { [PROVISIONAL]: _, ...metadata } = field.metadata
   return { ...field, metadata }
 }
@@ -32,7 +36,7 @@ export function mergeSchemas(base: StructType, other: StructType): StructType | 
 function mergeFields(ours: Field, theirs: Field): Field | null {
   if (ours.name !== theirs.name) return null
   if (isProvisional(theirs)) return ours
-  if (isProvisional(ours)) return { ...settled(ours), type: theirs.type }
+  if (isProvisional(ours)) return { ...confirmed(ours), type: theirs.type }
   const type = sameMeaning(ours, theirs) && mergeTypes(ours.type, theirs.type)
   if (!type) return null
   if (TYPE_NAME in theirs.metadata && !(TYPE_NAME in ours.metadata))
@@ -40,7 +44,7 @@ function mergeFields(ours: Field, theirs: Field): Field | null {
   return type === ours.type ? ours : { ...ours, type }
 }
 
-/** Sluice's notes on a field say which Avro field feeds it, and in which unit. Other engines' notes do not matter. */
+/** Sluice's notes on a field say which of an event's fields feeds it, and in which unit. Other engines' notes do not matter. */
 function sameMeaning({ metadata: a }: Field, { metadata: b }: Field): boolean {
   const matters = (key: string) => (key === TYPE_NAME ? key in a && key in b : key.startsWith('sluice.'))
   return Object.keys({ ...a, ...b }).every((key) => !matters(key) || a[key] === b[key])

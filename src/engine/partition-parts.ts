@@ -1,12 +1,10 @@
-import { DAY } from '../core/clock.ts'
+import { DAY, LAST_DATE } from '../core/clock.ts'
 import type { ByteSource } from './byte-list.ts'
 import { BytesColumn } from './bytes-column.ts'
 import type { Column } from './column.ts'
 import { decimalText } from './decimal-text.ts'
 import type { FixedColumn } from './fixed-column.ts'
 import { viewOf } from './grow.ts'
-import { murmur3 } from './murmur.ts'
-import { wallClock } from './time-zone.ts'
 import { decimalOf, type ScalarType } from './types.ts'
 
 export type TimePart = 'year' | 'month' | 'day' | 'hour' | 'minute' | 'date'
@@ -131,4 +129,57 @@ function valueText(type: ScalarType, bytes: Buffer): string | null {
     ?.toISOString()
     .slice(0, 19)
   return seconds ? `${seconds}.${String(micros).padStart(6, '0')}${type === 'timestamp' ? 'Z' : ''}` : null
+}
+
+const rotate = (word: number, bits: number) => (word << bits) | (word >>> (32 - bits))
+const scramble = (word: number) => Math.imul(rotate(Math.imul(word, 0xcc9e2d51), 15), 0x1b873593)
+
+/** MurmurHash3 (x86, 32 bits, seed 0) of bytes in place. Libraries want a copy or a string for each value. */
+function murmur3(view: DataView, start: number, length: number): number {
+  const end = start + length
+  let hash = 0
+  let at = start
+  for (; at + 4 <= end; at += 4)
+    hash = (Math.imul(rotate(hash ^ scramble(view.getInt32(at, true)), 13), 5) + 0xe6546b64) | 0
+  let tail = 0
+  for (let last = end - 1; last >= at; last--) tail = (tail << 8) | view.getUint8(last)
+  hash ^= scramble(tail) ^ length
+  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b)
+  hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35)
+  return hash ^ (hash >>> 16)
+}
+
+/** Turns milliseconds since 1970 into the same count on a zone's wall clock. */
+function wallClock(timeZone: string): (millis: number) => number {
+  if (timeZone === 'UTC') return (millis) => millis
+  const format = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' })
+  const offsetAt = (millis: number) => {
+    const [, sign, hours, minutes, seconds = 0] =
+      /GMT([+\-\u2212])(\d+):(\d+)(?::(\d+))?/.exec(format.format(millis)) ?? []
+    return sign ? (sign === '+' ? 1000 : -1000) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds)) : 0
+  }
+
+  // Asking costs microseconds, so each day is asked once: its offsets, and the moment between them if they differ.
+  const days = new Map<number, { before: number; change: number; after: number }>()
+  const learn = (day: number) => {
+    let from = day * DAY
+    let change = from + DAY
+    const before = offsetAt(from)
+    const after = offsetAt(change)
+    while (before !== after && change - from > 1) {
+      const middle = Math.floor((from + change) / 2)
+      if (offsetAt(middle) === before) from = middle
+      else change = middle
+    }
+    if (days.size >= 100_000) days.clear()
+    days.set(day, { before, change, after })
+    return { before, change, after }
+  }
+
+  return (millis) => {
+    if (Math.abs(millis) > LAST_DATE - DAY) return millis
+    const day = Math.floor(millis / DAY)
+    const { before, change, after } = days.get(day) ?? learn(day)
+    return millis + (millis < change ? before : after)
+  }
 }

@@ -1,13 +1,11 @@
-import { timeOfColumn } from '../formats/avro/conversion.ts'
-import { isStruct, sourceOf } from '../formats/avro/fit.ts'
-import { TIME_TYPES } from '../formats/avro/logical.ts'
 import { ADDED_NAMES } from './added-columns.ts'
 import type { FixedColumn } from './fixed-column.ts'
+import { sourceOf, TIME_TYPES, timeOfColumn } from './meanings.ts'
 import { hashPart, identityPart, identityType, type PartitionSpec, timePart } from './partition-parts.ts'
 import { Partitioner } from './partitioner.ts'
 import type { RowBuffer } from './row-buffer.ts'
 import { type ColumnNode, type ColumnTree, isLeftOut } from './tree.ts'
-import { describeType, type Field, field, type ScalarType } from './types.ts'
+import { describeType, type Field, field, isStruct, type ScalarType } from './types.ts'
 
 function findSource(nodes: ColumnNode[], source: string): ColumnNode | undefined {
   // A field of the event may have the name of an added column, but not its place.

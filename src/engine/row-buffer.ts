@@ -48,9 +48,9 @@ export class RowBuffer {
   }
 
   /** Takes in the values that wait on the stage. Returns whether all strings among them are UTF-8. */
-  settle(): boolean {
+  absorb(): boolean {
     let allText = true
-    for (const column of this.bytesColumns) allText = column.settle() && allText
+    for (const column of this.bytesColumns) allText = column.absorb() && allText
     return allText
   }
 

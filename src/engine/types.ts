@@ -61,6 +61,9 @@ export const mapOf = (valueType: ColumnType): MapType => ({
   valueContainsNull: true,
 })
 
+export const isStruct = (type: ColumnType | undefined): type is StructType =>
+  typeof type === 'object' && type.type === 'struct'
+
 export function decimalOf(type: ColumnType): { precision: number; scale: number } | null {
   const match = typeof type === 'string' ? /^decimal\((\d+),\s*(\d+)\)$/.exec(type) : null
   return match && { precision: Number(match[1]), scale: Number(match[2]) }

@@ -9,10 +9,11 @@ import {
   subjectOf,
 } from '../core/schema-lookup.ts'
 import type { Slice } from '../core/slice.ts'
-import { AvroFraming } from './avro/avro-framing.ts'
-import { parseSchema } from './avro/parse-schema.ts'
-import type { AvroType } from './avro/schema.ts'
-import { idOf, keyOf, type SchemaCache } from './avro/schema-cache.ts'
+import type { EventType } from './format.ts'
+import { eventFormat } from './formats.ts'
+import { BuiltInFraming } from './framing.ts'
+import { idOf, keyOf, type SchemaCache } from './schema-cache.ts'
+import { type Framing, type Known, WriterSchema } from './writer-schema.ts'
 
 export interface ResolverOptions {
   lookup: SchemaLookup
@@ -76,7 +77,7 @@ export class SchemaResolver {
 
   /**
    * Resolves to nothing once the schema is in the cache, or to the cause with which the event fails. Rejects if the
-   * world is at fault, or with `NotYetError`. `knownId` is an id that the table has met before.
+   * registry cannot tell, or with `NotYetError`. `knownId` is an id that the table has met before.
    */
   async resolve(ref: SchemaRef, slice: Slice, index: number, knownId: string | undefined) {
     const { clock, notFoundGrace } = this.options
@@ -113,14 +114,25 @@ export class SchemaResolver {
     )
   }
 
+  /** Locates the slice's first event, and waits for whatever that needs. Rejects as `resolve` does. */
+  async locate(framing: Framing, slice: Slice, epoch: number): Promise<Known> {
+    for (;;) {
+      const found = framing.locate(slice, 0, epoch)
+      if (found instanceof WriterSchema) return found
+      if (found.reason === 'failed') return found.cause
+      const cause = await (found.reason === 'parse' ? found.done : this.resolve(found.ref, slice, 0, undefined))
+      if (cause) return cause
+    }
+  }
+
   /** The newest schema of a topic's values, if the registry has one that can be read and used. */
-  async latest(topic: string): Promise<AvroType | undefined> {
+  async latest(topic: string): Promise<EventType | undefined> {
     const subject = subjectOf(topic, 'value')
     try {
       const schema = await this.options.lookup.latest(subject)
       if (!schema) return undefined
       this.knownSubjects.add(subject)
-      return parseSchema(schema.text, schema.references)
+      return eventFormat.parse(schema.text, schema.references)
     } catch (error) {
       return error instanceof NonRecoverableEventError ? undefined : ignoreForbidden(error)
     }
@@ -213,7 +225,7 @@ export class SchemaResolver {
   /** The ids that later events name, the most frequent first, since garbage seldom repeats. */
   private laterIds(subject: string, slice: Slice | undefined, index: number): SchemaRef[] {
     if (!slice) return []
-    const framing = new AvroFraming(this.options.cache, isOfKeys(subject) ? 'key' : 'value')
+    const framing = new BuiltInFraming(this.options.cache, isOfKeys(subject) ? 'key' : 'value')
     const counts = new Map<string | number, { ref: SchemaRef; count: number }>()
     for (let later = slice.count - 1; later > index; later--) {
       const found = framing.locate(slice, later)

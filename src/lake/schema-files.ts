@@ -2,9 +2,8 @@ import { readdir, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { readTextFile } from '../config/text-file.ts'
 import { ConfigError, messageOf } from '../core/errors.ts'
-import { canonicalForm, fingerprintOf } from '../formats/avro/fingerprint.ts'
-import { parseSchema, SchemaSet } from '../formats/avro/parse-schema.ts'
-import type { AvroType } from '../formats/avro/schema.ts'
+import type { AvroType } from '../formats/legacy.ts'
+import { canonicalForm, fingerprintOf, parseSchema, SchemaSet } from '../formats/legacy.ts'
 
 /** `key` is the config key or option that names the file. */
 export async function readSchemaFile(file: string, key: string): Promise<AvroType> {

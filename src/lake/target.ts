@@ -1,7 +1,7 @@
 import type { Clock } from '../core/clock.ts'
 import type { Log } from '../core/log.ts'
 import type { PartitionName, SourcePartition } from '../core/source.ts'
-import type { RowShape } from '../formats/avro/layout.ts'
+import type { RowShape } from '../formats/layout.ts'
 import type { Store } from '../store/store.ts'
 
 /** A table that holds offsets, as the jobs on offsets see it. It need not exist yet. */

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { LIMITS } from '../../src/formats/avro/limits.ts'
+import { LIMITS } from '../../src/engine/limits.ts'
 import { createLake, framed } from '../support/lake.ts'
 import { describeWithPython } from '../support/python.ts'
 import { array, body, decimal, enumOf, land, logical, map, raw, rawWriter, record, sized, unscaled } from './helpers.ts'

@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest'
 import { MAX_HEADERS } from '../../src/core/slice.ts'
-import { Layout } from '../../src/formats/avro/layout.ts'
-import { LIMITS, MAX_COLUMN_DEPTH } from '../../src/formats/avro/limits.ts'
-import { Program } from '../../src/formats/avro/link.ts'
-import { SchemaCache } from '../../src/formats/avro/schema-cache.ts'
-import { WriterSchema } from '../../src/formats/avro/writer-schema.ts'
+import { LIMITS, MAX_COLUMN_DEPTH } from '../../src/engine/limits.ts'
+import { LinkedPlan } from '../../src/formats/avro/link.ts'
+import { Layout } from '../../src/formats/layout.ts'
+import { SchemaCache } from '../../src/formats/schema-cache.ts'
+import { WriterSchema } from '../../src/formats/writer-schema.ts'
 import { createLake } from '../support/lake.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 import { array, enumOf, land, map, rawWriter, record } from './helpers.ts'
@@ -26,7 +26,7 @@ function outcome(...schemas) {
       result = layout.compile(writer, 'value')
     }
   }
-  return result instanceof Program ? 'compiled' : `${result.code}: ${result.message}`
+  return result instanceof LinkedPlan ? 'compiled' : `${result.code}: ${result.message}`
 }
 
 describe('a hostile schema', () => {

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
-import { keyOf, SchemaCache } from '../../src/formats/avro/schema-cache.ts'
+import { eventFormat } from '../../src/formats/formats.ts'
+import { keyOf, SchemaCache } from '../../src/formats/schema-cache.ts'
 
 const found = (text) => ({ kind: 'found', text, references: [] })
 const documented = (length) => found(JSON.stringify({ type: 'int', doc: 'x'.repeat(length) }))
@@ -17,13 +18,13 @@ it('shares a schema between subjects only if it is the same', () => {
   for (const [subject, text] of Object.entries({ a: '"int"', b: '"int"', c: '"long"' }))
     cache.learn({ kind: 'id', id: 1, subject }, found(text))
   expect(cache.get(1, 'b')).toBe(cache.get(1, 'a'))
-  expect(['a', 'c', 'd'].map((subject) => cache.get(1, subject)?.type.kind)).toEqual(['int', 'long', undefined])
+  expect(['a', 'c', 'd'].map((subject) => cache.get(1, subject)?.type.description)).toEqual(['int', 'long', undefined])
 })
 
 it('lets an override win over what the registry says of its id', () => {
-  const cache = new SchemaCache({ overrides: new Map([['1', { kind: 'long' }]]) })
+  const cache = new SchemaCache({ overrides: new Map([['1', eventFormat.parse('"long"')]]) })
   cache.learn({ kind: 'id', id: 1, subject: 'a' }, found('"int"'))
-  expect(cache.get(1, 'a').type.kind).toBe('long')
+  expect(cache.get(1, 'a').type.description).toBe('long')
 })
 
 it('keeps the texts of more schemas than it keeps parsed', () => {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { MAX_COLUMN_DEPTH } from '../../src/formats/avro/limits.ts'
+import { MAX_COLUMN_DEPTH } from '../../src/engine/limits.ts'
 import { rawWriter, record } from '../avro/helpers.ts'
 import { compact } from '../compaction/helpers.ts'
 import { byOffset, landEveryType, ODD_VALUES } from '../support/every-type.ts'

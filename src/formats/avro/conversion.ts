@@ -1,7 +1,8 @@
+import { isTimeName, meaningOf, TIME_TYPES, timeOfColumn } from '../../engine/meanings.ts'
 import type { ColumnNode } from '../../engine/tree.ts'
 import { decimalOf, type ScalarType } from '../../engine/types.ts'
-import { AVRO_JSON, DECIMAL_TEXT, meaningOf } from './fit.ts'
-import { isTimeName, type Logical, TIME_TYPES, type TimeName } from './logical.ts'
+import { AVRO_JSON, DECIMAL_TEXT } from './fit.ts'
+import type { Logical } from './logical.ts'
 import type { JulianTime } from './read-julian.ts'
 import type { AvroType, EnumType } from './schema.ts'
 import { sizeOf } from './wire.ts'
@@ -21,16 +22,6 @@ export type Conversion =
   | { kind: 'json'; type: AvroType }
 
 const PLAIN_NUMBERS = new Set(['byte', 'short', 'integer', 'long', 'float', 'double'])
-const COLUMN_TIMES: Partial<Record<ScalarType, TimeName>> = {
-  date: 'date',
-  timestamp: 'timestamp-micros',
-  timestamp_ntz: 'local-timestamp-micros',
-}
-
-export function timeOfColumn({ type, field }: ColumnNode): TimeName | undefined {
-  const meaning = meaningOf(field)
-  return COLUMN_TIMES[type as ScalarType] ?? (isTimeName(meaning) ? meaning : undefined)
-}
 
 /**
  * What a value means. A pinned schema gives its logical type to a plain value, but no unit finer than milliseconds,

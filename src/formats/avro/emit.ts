@@ -1,6 +1,6 @@
 import { sumOf } from '../../core/sum.ts'
 import type { Leaf } from '../../engine/tree.ts'
-import { BAD_INDEX, DUPLICATE_KEY, MISMATCH, type Site } from './faults.ts'
+import { BAD_INDEX, DUPLICATE_KEY, MISMATCH, type Site } from './causes.ts'
 import type { Step } from './plan.ts'
 import { SIZED } from './wire.ts'
 

@@ -1,8 +1,8 @@
 import { DAY } from '../../core/clock.ts'
 import { NonRecoverableEventError } from '../../core/errors.ts'
 import { varint } from '../../core/slice.ts'
-import { LIMITS } from './limits.ts'
-import { isTimeName, TIME_TYPES } from './logical.ts'
+import { LIMITS } from '../../engine/limits.ts'
+import { isTimeName, TIME_TYPES } from '../../engine/meanings.ts'
 import { type AvroType, branchName, describeAvro, type UnionType } from './schema.ts'
 
 /**

@@ -1,36 +1,18 @@
 import { isUtf8 } from 'node:buffer'
+import { LosslessNumber, parse } from 'lossless-json'
 import { DAY } from '../../core/clock.ts'
 import { decimalText } from '../../engine/decimal-text.ts'
-import type { Frame } from '../frame.ts'
+import { beginEvent, LIMITS } from '../../engine/limits.ts'
+import { isTimeName, TIME_TYPES } from '../../engine/meanings.ts'
+import type { DecodedField, DecodedFields, ExactJson, Frame } from '../format.ts'
 import { JsonRenderer } from './json.ts'
-import { LIMITS } from './limits.ts'
-import { isTimeName, TIME_TYPES } from './logical.ts'
-import type { AvroType, CollectionType } from './schema.ts'
-import { beginEvent, itemCost, readBlock, readInt, readSpan, result, sizeOf } from './wire.ts'
-
-/** One value of an event, for people to read. */
-export interface DecodedField {
-  /** As in `customer.name`, `items[2].qty` or `tags["env"]`. */
-  path: string
-  /** Numbers are exact, strings quoted as in JSON, and bytes in hex. A long value is cut, and ends in `…`. */
-  value: string
-  /** Where it starts in the event's value; absent if a parser plugin made the bytes. */
-  byte?: number
-}
-
-export interface DecodedFields {
-  fields: DecodedField[]
-  /** Whether the event has more fields than are listed, and no fault is the reason. */
-  isCut: boolean
-  /** Whether every field is listed. */
-  isWhole: boolean
-}
+import { type AvroType, branchName, type CollectionType } from './schema.ts'
+import { itemCost, readBlock, readInt, readSpan, result, sizeOf } from './wire.ts'
 
 const MOST_FIELDS = 1000
 const MOST_CHARACTERS = 1000
 const STRING: AvroType = { kind: 'string' }
 
-/** The values of an event in their order, as far as the first that cannot be read. */
 export function decodeFields(type: AvroType, { bytes, start, end, origin }: Frame): DecodedFields {
   const fields: DecodedField[] = []
   let at = start
@@ -38,7 +20,8 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
 
   function add(path: string, value: string, from: number): boolean {
     isCut = fields.length >= MOST_FIELDS
-    if (!isCut) fields.push({ path: path || 'value', value: cut(value), byte: origin < 0 ? undefined : from - origin })
+    if (!isCut)
+      fields.push({ path: path || 'value', value: shortened(value), byte: origin < 0 ? undefined : from - origin })
     return !isCut
   }
 
@@ -50,7 +33,7 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
       at = first + result[0]
       const span = Buffer.from(bytes.buffer, bytes.byteOffset + first, at - first)
       if (type.kind !== 'string') return bytesText(type, span)
-      // A character has up to four bytes, and the rest would be cut anyway.
+      // A character has up to four bytes, and the rest would not be shown anyway.
       return isUtf8(span) ? JSON.stringify(span.toString('utf8', 0, 4 * MOST_CHARACTERS + 4)) : undefined
     }
     const rendered = new JsonRenderer(bytes, from, end).render(type)
@@ -67,7 +50,7 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
       if (result[0] === 0) return count > 0 || add(path, type.kind === 'map' ? '{}' : '[]', from)
       for (const last = count + result[0]; count < last; count++) {
         const key = type.kind === 'map' ? scalar(STRING) : String(count)
-        if (key === undefined || !visit(type.items, `${path}[${cut(key)}]`, depth)) return false
+        if (key === undefined || !visit(type.items, `${path}[${shortened(key)}]`, depth)) return false
       }
     }
   }
@@ -97,7 +80,7 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
   return { fields, isCut, isWhole }
 }
 
-const cut = (text: string) => (text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text)
+const shortened = (text: string) => (text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text)
 
 function bytesText({ logical }: AvroType, bytes: Buffer): string {
   const hex = `0x${bytes.toString('hex', 0, MOST_CHARACTERS)}`
@@ -113,4 +96,46 @@ function timeText({ logical }: AvroType, number: string): string {
   const iso: string | null = family === 'time' ? null : new Date(millis).toJSON()
   if (iso === null) return ''
   return ` (${family === 'date' ? iso.split('T')[0] : family === 'local' ? iso.slice(0, -1) : iso})`
+}
+
+export function decodeJson(type: AvroType, { bytes, start, end }: Frame): ExactJson | undefined {
+  beginEvent()
+  const { at, text } = new JsonRenderer(bytes, start, end).render(type)
+  if (at !== end) return undefined
+  let json: ExactJson
+  try {
+    json = parse(text) as ExactJson
+  } catch {
+    // A map has the same key twice.
+    return undefined
+  }
+  return plain(type, json)
+}
+
+type Fields = Record<string, ExactJson>
+
+/** From Avro's JSON encoding. */
+function plain(type: AvroType, json: ExactJson): ExactJson {
+  if (json === null) return null
+  switch (type.kind) {
+    case 'union': {
+      const [[name, value]] = Object.entries(json as Fields)
+      return plain(type.branches.find((branch) => branchName(branch) === name) as AvroType, value)
+    }
+    case 'record':
+      return Object.fromEntries(type.fields.map(({ name, type }) => [name, plain(type, (json as Fields)[name])]))
+    case 'array':
+      return (json as ExactJson[]).map((item) => plain(type.items, item))
+    case 'map':
+      return Object.fromEntries(Object.entries(json as Fields).map(([name, item]) => [name, plain(type.items, item)]))
+    case 'bytes':
+    case 'fixed': {
+      const { length } = json as string
+      const hex = `0x${Buffer.from(json as string, 'latin1').toString('hex')}`
+      if (type.logical?.name !== 'decimal' || length === 0) return hex
+      return new LosslessNumber(decimalText(BigInt.asIntN(8 * length, BigInt(hex)), type.logical.scale))
+    }
+    default:
+      return json
+  }
 }

@@ -1,33 +1,31 @@
-import { NonRecoverableEventError } from '../../core/errors.ts'
+import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../../engine/limits.ts'
+import { BRANCH, isTimeName, MEANING, meaningOf, SOURCE_NAME, sourceOf, TIME_TYPES } from '../../engine/meanings.ts'
 import { TYPE_NAME } from '../../engine/merge.ts'
 import {
   arrayOf,
   type ColumnType,
   type Field,
   field,
+  isStruct,
   MAX_PRECISION,
   mapOf,
   type StructType,
   structOf,
 } from '../../engine/types.ts'
-import { lookalikes, recordsMustShare } from './branches.ts'
-import { LIMITS, MAX_COLUMN_DEPTH, PartCounter } from './limits.ts'
-import { isTimeName, TIME_TYPES } from './logical.ts'
-import { type AvroType, branchesOf, branchName, type CollectionType, type RecordType, shortName } from './schema.ts'
+import {
+  type AvroType,
+  answersTo,
+  branchesOf,
+  branchName,
+  type CollectionType,
+  type RecordType,
+  shortName,
+} from './schema.ts'
 
-/** Keys of a field's metadata: the Avro field or union branch that feeds it, and what its plain values mean. */
-const AVRO_NAME = 'sluice.avroName'
-const BRANCH = 'sluice.branch'
-const MEANING = 'sluice.logicalType'
 export const AVRO_JSON = 'avro-json'
 export const DECIMAL_TEXT = 'decimal'
 const RECORD_NAME = 'record-name'
 
-export const sourceOf = ({ name, metadata }: Field) => String(metadata[BRANCH] ?? metadata[AVRO_NAME] ?? name)
-export const meaningOf = ({ metadata }: Field) => metadata[MEANING]
-
-export const isStruct = (type: ColumnType | undefined): type is StructType =>
-  typeof type === 'object' && type.type === 'struct'
 export const isUnionStruct = (type: ColumnType | undefined) =>
   isStruct(type) && BRANCH in (type.fields[0]?.metadata ?? {})
 
@@ -101,7 +99,7 @@ export class Fitter {
         continue
       }
       const name = freeName(union ? shortName(member.name) : member.name, taken)
-      const source = union ? { [BRANCH]: member.name } : name === member.name ? {} : { [AVRO_NAME]: member.name }
+      const source = union ? { [BRANCH]: member.name } : name === member.name ? {} : { [SOURCE_NAME]: member.name }
       const metadata = { ...source, ...(meaning && { [MEANING]: meaning }), ...named }
       bySource.set(member.name, fields.push(field(name, type, metadata)) - 1)
     }
@@ -197,9 +195,6 @@ export class Fitter {
 const levelsOf = ({ kind, items }: CollectionType) =>
   kind === 'map' || branchesOf(items).some((branch) => branch.kind === 'array') ? 2 : 1
 
-export const tooManyColumns = () =>
-  new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema needs more than ${LIMITS.columns} columns`)
-
 function withRecordName({ fields }: StructType): StructType {
   const name = freeName('_branch', takenNames(fields.map(({ name }) => name)))
   return structOf([...fields, field(name, 'string', { [MEANING]: RECORD_NAME })])
@@ -218,4 +213,43 @@ function freeName(wanted: string, taken: Map<string, number>): string {
   while (taken.has(name.toLowerCase())) name = `${base}_${++suffix}`
   taken.set(name.toLowerCase(), 1).set(base.toLowerCase(), suffix)
   return name
+}
+
+/** Branches of one shape would look alike in a column. Numbers have none: 5 is the same as an int and as a long. */
+function shapeOf({ kind, logical }: AvroType): string | undefined {
+  if (logical?.name === 'decimal' || logical?.name === 'variable-decimal') return 'decimal'
+  if (logical?.name === 'duration') return 'duration'
+  if (kind === 'record') return kind
+  return kind === 'string' || kind === 'bytes' || kind === 'enum' || kind === 'fixed' ? 'bytes' : undefined
+}
+
+/**
+ * Whether a union's records have to share a struct, since it does not say which of them it was made for. Each row
+ * then names its own.
+ */
+const recordsMustShare = (branches: AvroType[], { metadata }: Field) =>
+  !(TYPE_NAME in metadata) && branches.filter((branch) => shapeOf(branch) === 'record').length > 1
+
+/**
+ * The branches of a union that must stay out of a column made for one type, as their values would pass for another's.
+ * @param namesRecords whether the column is a struct whose rows name their record
+ */
+export function lookalikes(branches: AvroType[], column: ColumnType, field: Field, namesRecords: boolean) {
+  const barred = new Set<AvroType>()
+  if (branches.length < 2) return barred
+  for (const shape of new Set(branches.map(shapeOf))) {
+    if (shape === undefined || (shape === 'record' && namesRecords)) continue
+    const alike = branches.filter((branch) => shapeOf(branch) === shape)
+    const owner = alike.length === 1 ? alike[0] : ownerAmong(alike, column, field.metadata[TYPE_NAME])
+    for (const branch of alike) if (branch !== owner) barred.add(branch)
+  }
+  return barred
+}
+
+function ownerAmong(alike: AvroType[], column: ColumnType, name: unknown): AvroType | undefined {
+  const plain = alike.find(({ kind }) => kind === (column === 'string' ? 'string' : 'bytes'))
+  // New branches are usually added at the end.
+  if (typeof name !== 'string') return plain ?? alike[0]
+  const named = alike.filter((branch) => 'name' in branch).filter((branch) => answersTo(branch, name))
+  return named.length === 1 ? named[0] : (named.find((branch) => branch.name === name) ?? plain)
 }

@@ -4,8 +4,9 @@ import type { Column } from '../../engine/column.ts'
 import type { FixedColumn } from '../../engine/fixed-column.ts'
 import type { RowBuffer } from '../../engine/row-buffer.ts'
 import { StagedBytes, stage } from '../../engine/stage.ts'
+import type { Program } from '../format.ts'
+import { type Explanation, explain, type Site } from './causes.ts'
 import { emit } from './emit.ts'
-import { type Explanation, explain, type Site } from './faults.ts'
 import { type Step, weightOf } from './plan.ts'
 import { bytesReader, enumReader, jsonReader, uuidReader } from './read-bytes.ts'
 import { decimalReader, decimalTextReader, variableDecimalReader } from './read-decimals.ts'
@@ -15,14 +16,11 @@ import type { AvroType } from './schema.ts'
 import { skipperFor } from './skip.ts'
 import { type Reader, readBlock, readInt, result } from './wire.ts'
 
-type RowFunction = (at: number, end: number, row: number, rep: number) => number
-
 let linked = 0
 
 /** A plan compiled and bound to the columns of one buffer. */
-export class Program {
-  /** Returns the position after the value, or -1, after which `cause` says why. */
-  readonly run: RowFunction
+export class LinkedPlan implements Program {
+  readonly run: Program['run']
   readonly weight: number
   private readonly sites: Site[]
   private readonly explanations = new Map<number, Explanation>()
@@ -60,7 +58,6 @@ export class Program {
     this.sites = sites
   }
 
-  /** @param origin where on the stage the event's value starts, if what was read up to `end` is part of it */
   cause(schemaId: string | undefined, origin: number | undefined, end: number): NonRecoverableEventError {
     const site = this.sites[this.site]
     const { code, kind, message } = this.explanation(site)

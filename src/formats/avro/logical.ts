@@ -1,19 +1,4 @@
-/** Values of one family convert into each other; `digits` is the unit, as decimal places of a second. */
-export const TIME_TYPES = {
-  date: { base: 'int', family: 'date', digits: 0 },
-  'time-millis': { base: 'int', family: 'time', digits: 3 },
-  'time-micros': { base: 'long', family: 'time', digits: 6 },
-  'time-nanos': { base: 'long', family: 'time', digits: 9 },
-  'timestamp-millis': { base: 'long', family: 'instant', digits: 3 },
-  'timestamp-micros': { base: 'long', family: 'instant', digits: 6 },
-  'timestamp-nanos': { base: 'long', family: 'instant', digits: 9 },
-  'local-timestamp-millis': { base: 'long', family: 'local', digits: 3 },
-  'local-timestamp-micros': { base: 'long', family: 'local', digits: 6 },
-  'local-timestamp-nanos': { base: 'long', family: 'local', digits: 9 },
-} as const
-
-export type TimeName = keyof typeof TIME_TYPES
-
+import { isTimeName, type TimeName } from '../../engine/meanings.ts'
 export type Logical =
   | { name: 'decimal'; precision: number; scale: number }
   /** Debezium's record of a scale and an unscaled value. */
@@ -24,9 +9,6 @@ export type Logical =
 
 /** Sluice puts this attribute on the dates and timestamps of a file whose header tells of the Julian calendar. */
 export const JULIAN_ZONE = 'sluice.julianCalendarZone'
-
-export const isTimeName = (name: unknown): name is TimeName =>
-  typeof name === 'string' && Object.hasOwn(TIME_TYPES, name)
 
 const CONNECT_NAMES = new Map<unknown, Logical['name']>([
   ['org.apache.kafka.connect.data.Date', 'date'],
@@ -51,8 +33,9 @@ export function logicalOf(json: Record<string, unknown>, kind: string, size?: nu
   const connectName = CONNECT_NAMES.get(json['connect.name'])
   const name = json.logicalType ?? connectName
   if (isTimeName(name)) {
+    const base = name === 'date' || name === 'time-millis' ? 'int' : 'long'
     const julian = json[JULIAN_ZONE]
-    return TIME_TYPES[name].base === kind ? { name, ...(typeof julian === 'string' && { julian }) } : undefined
+    return kind === base ? { name, ...(typeof julian === 'string' && { julian }) } : undefined
   }
   if (name === 'uuid') return size === 16 ? { name } : undefined
   if (name === 'duration') return size === 12 ? { name } : undefined

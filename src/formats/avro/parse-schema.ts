@@ -1,6 +1,6 @@
 import { type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser'
 import { NonRecoverableEventError } from '../../core/errors.ts'
-import { LIMITS } from './limits.ts'
+import { LIMITS } from '../../engine/limits.ts'
 import { logicalOf } from './logical.ts'
 import type { AvroType, Named, PrimitiveKind, RecordType } from './schema.ts'
 

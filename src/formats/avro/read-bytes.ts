@@ -1,9 +1,10 @@
 import type { BytesColumn } from '../../engine/bytes-column.ts'
+import { charge } from '../../engine/limits.ts'
 import { StagedBytes, stage } from '../../engine/stage.ts'
-import { BAD_INDEX, BAD_UTF8, NOT_TEXT, TOO_LARGE, TRUNCATED, UNKNOWN_SYMBOL } from './faults.ts'
+import { BAD_INDEX, BAD_UTF8, NOT_TEXT, TOO_LARGE, TRUNCATED, UNKNOWN_SYMBOL } from './causes.ts'
 import { JsonRenderer } from './json.ts'
 import type { AvroType } from './schema.ts'
-import { charge, type Reader, readInt, readSpan, result } from './wire.ts'
+import { type Reader, readInt, readSpan, result } from './wire.ts'
 
 // Constants of this module, unlike imports, are built into optimised code.
 const words = result

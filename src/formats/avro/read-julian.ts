@@ -1,10 +1,10 @@
 import { DAY } from '../../core/clock.ts'
 import { NonRecoverableEventError } from '../../core/errors.ts'
 import type { FixedColumn } from '../../engine/fixed-column.ts'
+import { TIME_TYPES, type TimeName } from '../../engine/meanings.ts'
+import { addScaled } from '../../engine/numbers.ts'
 import { stage } from '../../engine/stage.ts'
-import { DOES_NOT_FIT } from './faults.ts'
-import { TIME_TYPES, type TimeName } from './logical.ts'
-import { addScaled } from './read-numbers.ts'
+import { DOES_NOT_FIT } from './causes.ts'
 import { lastLong, lastNumber, type Reader, readLong } from './wire.ts'
 
 const GREGORIAN_FROM = Date.UTC(1582, 9, 15) / DAY

@@ -1,5 +1,5 @@
-import { BAD_INDEX, TOO_DEEP, TRUNCATED } from './faults.ts'
-import { LIMITS } from './limits.ts'
+import { LIMITS } from '../../engine/limits.ts'
+import { BAD_INDEX, TOO_DEEP, TRUNCATED } from './causes.ts'
 import { type AvroType, type CollectionType, type RecordType, takesNoBytes } from './schema.ts'
 import { itemCost, readBlock, readInt, readLong, readSpan, result, SIZED, sizeOf } from './wire.ts'
 

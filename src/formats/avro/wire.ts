@@ -1,14 +1,13 @@
 import { joinWords } from '../../engine/fixed-column.ts'
 import { tableOf } from '../../engine/grow.ts'
-import { BAD_COUNT, BAD_INTEGER, BAD_LENGTH, TOO_LARGE, TRUNCATED } from './faults.ts'
-import { LIMITS } from './limits.ts'
+import { charge, LIMITS } from '../../engine/limits.ts'
+import { BAD_COUNT, BAD_INTEGER, BAD_LENGTH, TOO_LARGE, TRUNCATED } from './causes.ts'
 import { type AvroType, takesNoBytes } from './schema.ts'
 
 /** Reads the value at `at` on the stage, not past `end`. Returns the position after it, or a fault, which is negative. */
 export type Reader = (at: number, end: number) => number
 
 const words = tableOf(0, 0)
-const allowance = tableOf(0)
 
 /** What the last read gave: an int, a length or a count; or the low and high words of a long. */
 export const result = words
@@ -83,19 +82,6 @@ export function readSpan(bytes: Uint8Array, at: number, end: number, size: numbe
     if (words[0] < 0) return BAD_LENGTH
   } else words[0] = size === REST ? end - at : size
   return words[0] > end - start ? TRUNCATED : start
-}
-
-/** Starts an event's allowance of memory. A few bytes can declare any number of items, so each is charged for. */
-export function beginEvent(): void {
-  allowance[0] = LIMITS.decodedBytes
-}
-
-export const charged = () => LIMITS.decodedBytes - allowance[0]
-
-export function charge(bytes: number): boolean {
-  const isCovered = bytes <= allowance[0]
-  allowance[0] = isCovered ? allowance[0] - bytes : -1
-  return isCovered
 }
 
 export interface ItemCost {

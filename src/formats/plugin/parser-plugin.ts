@@ -4,10 +4,9 @@ import type { Event } from '../../core/event.ts'
 import type { EntityParser, ParsedEntity, SchemaJson } from '../../core/parser.ts'
 import { eventAt, type Slice, sliceOf } from '../../core/slice.ts'
 import { isFileTopic } from '../../core/source.ts'
-import { encodeValue } from '../avro/encode.ts'
-import { readFileHeaders } from '../avro/file-headers.ts'
-import type { Known, SchemaCache } from '../avro/schema-cache.ts'
-import { WriterSchema } from '../avro/writer-schema.ts'
+import { readFileHeaders } from '../container.ts'
+import type { SchemaCache } from '../schema-cache.ts'
+import { type Known, WriterSchema } from '../writer-schema.ts'
 import { CallQueue, isThenable, outcomeOf } from './call-queue.ts'
 import { ReuseWatch } from './reuse-watch.ts'
 
@@ -104,7 +103,7 @@ export class ParserPlugin {
       throw new TypeError('the parser must return { schema, body } with the body as bytes, or { schema, value }')
     const known = cache.literal(this.textOf(entity.schema))
     if (!(known instanceof WriterSchema)) return { known }
-    return { known, body: 'body' in entity ? Buffer.from(entity.body) : encodeValue(known.type, entity.value) }
+    return { known, body: 'body' in entity ? Buffer.from(entity.body) : known.type.encode(entity.value) }
   }
 
   private textOf(schema: SchemaJson): string {

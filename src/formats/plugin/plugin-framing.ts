@@ -1,8 +1,8 @@
 import { type Slice, SPAN, tooManyHeaders, VALUE_LENGTH } from '../../core/slice.ts'
 import type { PartitionName } from '../../core/source.ts'
-import type { SchemaCache } from '../avro/schema-cache.ts'
-import { NOTHING, type WriterSchema } from '../avro/writer-schema.ts'
-import { Frame, type Framing, type FramingStop, located } from '../frame.ts'
+import { Frame } from '../format.ts'
+import type { SchemaCache } from '../schema-cache.ts'
+import { type Framing, type FramingStop, located, NOTHING, type WriterSchema } from '../writer-schema.ts'
 import type { Parsed, ParserPlugin } from './parser-plugin.ts'
 
 /** The event of a partition that was parsed last. */

@@ -1,6 +1,6 @@
 import { SchemaForbiddenError, type SchemaLookup } from '../../core/schema-lookup.ts'
 import type { SourcePartition } from '../../core/source.ts'
-import { parseSchema } from '../../formats/avro/parse-schema.ts'
+import { parseSchema } from '../../formats/legacy.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { ExpectedSchema } from './check-table.ts'
 

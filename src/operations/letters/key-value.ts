@@ -1,9 +1,9 @@
 import { isLosslessNumber, LosslessNumber, parse, stringify } from 'lossless-json'
 import { decimalText } from '../../engine/decimal-text.ts'
+import { beginEvent } from '../../engine/limits.ts'
 import { JsonRenderer } from '../../formats/avro/json.ts'
 import { type AvroType, branchName } from '../../formats/avro/schema.ts'
-import { beginEvent } from '../../formats/avro/wire.ts'
-import type { Frame } from '../../formats/frame.ts'
+import type { Frame } from '../../formats/format.ts'
 
 /** A decoded key as JSON, with exact numbers, bytes in hex, and no names of union branches. */
 export type KeyValue = null | boolean | string | LosslessNumber | KeyValue[] | { [name: string]: KeyValue }

@@ -1,9 +1,9 @@
 import type { Config } from '../../config/load.ts'
 import { messageOf } from '../../core/errors.ts'
 import { type Log, silentLog } from '../../core/log.ts'
-import { AvroFraming } from '../../formats/avro/avro-framing.ts'
-import { WriterSchema } from '../../formats/avro/writer-schema.ts'
+import { AvroFraming, decodeKey } from '../../formats/legacy.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
+import { WriterSchema } from '../../formats/writer-schema.ts'
 import { loadShared } from '../../lake/dataset.ts'
 import type { ConfiguredTable } from '../../lake/tables.ts'
 import { previewBytes } from '../../letters/hex.ts'
@@ -11,7 +11,7 @@ import type { LetterRun } from '../../letters/read.ts'
 import { slicesOfEvents } from '../../letters/slices.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
 import { sinkForLetters } from '../../tasks/replay/sink.ts'
-import { decodeKey, type KeyValue, printKey } from './key-value.ts'
+import { type KeyValue, printKey } from './key-value.ts'
 
 /** A key for people, in a form that the key filter takes. */
 export interface ShownKey {

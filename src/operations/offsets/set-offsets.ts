@@ -4,7 +4,7 @@ import { ConfigError, NeedsAttentionError } from '../../core/errors.ts'
 import { byPartition, type PartitionName, type SourcePartition } from '../../core/source.ts'
 import { addedFields } from '../../engine/added-columns.ts'
 import { structOf } from '../../engine/types.ts'
-import { Layout } from '../../formats/avro/layout.ts'
+import { Layout } from '../../formats/layout.ts'
 import {
   isChosen,
   type OffsetSpan,

@@ -1,5 +1,5 @@
 import { ConfigError } from '../../core/errors.ts'
-import type { RowShape } from '../../formats/avro/layout.ts'
+import type { RowShape } from '../../formats/layout.ts'
 import { KEY_PROPERTY, PARTITION_BY_PROPERTY, PROPERTY_PREFIX } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 

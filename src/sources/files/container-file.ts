@@ -4,26 +4,25 @@ import { stat } from 'node:fs/promises'
 import { getSystemErrorMap } from 'node:util'
 import { forEachLimited } from '../../core/concurrency.ts'
 import { ConfigError, messageOf, SluiceError } from '../../core/errors.ts'
-import { type Block, readBlocks } from './blocks.ts'
+import type { Block, OpenContainer, Splitter } from '../../formats/container.ts'
+import { eventFormat } from '../../formats/formats.ts'
 import { FileWindow } from './file-window.ts'
-import { readHeader } from './header.ts'
-import { RecordSplitter } from './records.ts'
 
-/** An Avro container file that has been read through once. */
+/** A container file that has been read through once. */
 export interface ContainerFile {
   path: string
   stats: Stats
   sha256: string
   /** The offset after its last record. */
   end: number
-  /** The offset after its last whole block. A file that is cut off has one more, for the rest. */
+  /** The offset after its last whole block. A file that ends inside a block has one more, for the rest. */
   soundEnd: number
   /** A hash of its first block, which appending leaves as it is. The writer's random sync marker is part of that. */
   head: string
-  splitter: RecordSplitter
+  open: OpenContainer
 }
 
-export interface ScanOptions {
+interface ScanOptions {
   signal?: AbortSignal
   /** Is told of each stretch of bytes that has been read. */
   onRead?(bytes: number): void
@@ -36,10 +35,10 @@ const PROBLEMS_SHOWN = 20
 export async function scanFiles(paths: string[], options: ScanOptions = {}): Promise<ContainerFile[]> {
   const files: ContainerFile[] = []
   const problems: string[] = []
-  const splitters = new Map<string, Promise<RecordSplitter>>()
+  const open = await eventFormat.containers()
   await forEachLimited(paths.entries(), PARALLEL_SCANS, async ([index, path]) => {
     try {
-      files[index] = await scan(path, splitters, options)
+      files[index] = await scan(path, open, options)
     } catch (error) {
       if (options.signal?.aborted) throw new SluiceError('STOPPED', 'stopped before anything was ingested')
       const { errno = 0 } = error as NodeJS.ErrnoException
@@ -52,30 +51,26 @@ export async function scanFiles(paths: string[], options: ScanOptions = {}): Pro
   throw new ConfigError([...lines.slice(0, PROBLEMS_SHOWN), ...more, 'Nothing was ingested.'].join('\n'))
 }
 
-async function scan(path: string, splitters: Map<string, Promise<RecordSplitter>>, { signal, onRead }: ScanOptions) {
+async function scan(path: string, open: OpenContainer, { signal, onRead }: ScanOptions) {
   const stats = await stat(path)
   if (stats.isDirectory()) throw new Error('not an Avro container file: it is a folder; name the files in it')
   if (!stats.isFile()) throw new Error('it is a pipe or a device, which cannot be read twice; save it as a file first')
   const hash = createHash('sha256')
   const window = await FileWindow.open(path, stats, hash)
   try {
-    const { schema, codec, sync } = await readHeader(window)
-    const key = JSON.stringify([codec, schema])
-    const loading = splitters.get(key) ?? RecordSplitter.load(schema, codec)
-    splitters.set(key, loading)
-    const splitter = await loading
+    const { blocks, splitter } = await open(window)
     onRead?.(window.position)
     let end = 0
     let soundEnd = 0
     let head = ''
-    for await (const block of readBlocks(window, sync)) {
+    for await (const block of blocks) {
       signal?.throwIfAborted()
       end += block.count || (await offsetsOfEmpty(block, splitter))
       if (!block.damage) soundEnd = end
       head ||= createHash('sha256').update(block.raw).digest('hex')
       onRead?.(block.raw.length)
     }
-    return { path, stats, sha256: hash.digest('hex'), end, soundEnd, head, splitter }
+    return { path, stats, sha256: hash.digest('hex'), end, soundEnd, head, open }
   } finally {
     await window.close()
   }
@@ -105,6 +100,6 @@ export async function prefixHashes({ path, stats }: ContainerFile, lengths: numb
  * A block takes as many offsets as it declares records, whatever it holds, so a place in a file is found without
  * decompressing what lies before it. One that declares none still needs an offset if it is damaged.
  */
-export async function offsetsOfEmpty(block: Block, splitter: RecordSplitter): Promise<number> {
+export async function offsetsOfEmpty(block: Block, splitter: Splitter): Promise<number> {
   return 'bounds' in (await splitter.split(block)) ? 0 : 1
 }

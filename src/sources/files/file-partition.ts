@@ -1,11 +1,9 @@
 import { Mutex } from '../../core/concurrency.ts'
 import { type Slice, sliceOf } from '../../core/slice.ts'
 import type { PartitionReader, SourcePartition } from '../../core/source.ts'
-import { type Damage, damageHeaders, recordHeaders } from '../../formats/avro/file-headers.ts'
-import { readBlocks } from './blocks.ts'
+import type { Damage } from '../../formats/container.ts'
 import { type ContainerFile, offsetsOfEmpty } from './container-file.ts'
 import { FileWindow } from './file-window.ts'
-import { readHeader } from './header.ts'
 import { SlicePacker } from './slice-packer.ts'
 
 /** What a set of files shares: they are read one at a time, so that any number need one descriptor and one buffer. */
@@ -98,12 +96,12 @@ export class FilePartition implements SourcePartition {
 
   private async *pack(window: FileWindow, from: number, closed: AbortSignal): AsyncGenerator<Slice, void> {
     const { topic } = this
-    const { splitter } = this.file
+    const { blocks, splitter } = await this.file.open(window)
     const { packer } = this.room
-    const headers = recordHeaders(splitter.schema)
+    const headers = splitter.headers()
     packer.clear()
     let next = 0
-    for await (const block of readBlocks(window, (await readHeader(window)).sync)) {
+    for await (const block of blocks) {
       if (closed.aborted) return
       if (next >= this.stretch.end) break
       const base = next
@@ -121,7 +119,7 @@ export class FilePartition implements SourcePartition {
         if (packer.count > 0) yield packer.take(topic, headers)
         this.noteUnreadable(block.position, records)
         const event = { offset: BigInt(first), timestamp: null, key: null, value: block.raw, headers: [] }
-        const commonHeaders = damageHeaders(splitter.schema, splitter.codec, records)
+        const commonHeaders = splitter.headers(records)
         yield { ...sliceOf(topic, 0, [event], next), commonHeaders, isNeverReused: true }
       }
     }

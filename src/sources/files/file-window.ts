@@ -2,14 +2,13 @@ import type { Hash } from 'node:crypto'
 import type { Stats } from 'node:fs'
 import { type FileHandle, open } from 'node:fs/promises'
 import { NeedsAttentionError } from '../../core/errors.ts'
+import type { ByteWindow } from '../../formats/container.ts'
 
 const READ_SIZE = 1 << 20
 
 /** Reads a file once, from front to back, holding only the part that is being looked at. */
-export class FileWindow {
-  /** Where in the file `bytes` starts. */
+export class FileWindow implements ByteWindow {
   position = 0
-  /** What has been read but not passed. Its memory is reused by the next `fill`. */
   bytes: Buffer = Buffer.alloc(0)
   private memory: Buffer = this.bytes
 
@@ -24,12 +23,10 @@ export class FileWindow {
     return new FileWindow(await open(path), stats, hash)
   }
 
-  /** The bytes of the file from `position` on. */
   get left(): number {
     return this.stats.size - this.position
   }
 
-  /** Makes `bytes` at least this long, or all that is left. */
   async fill(length: number): Promise<void> {
     const held = this.bytes.length
     if (held >= Math.min(length, this.left)) return
@@ -41,7 +38,6 @@ export class FileWindow {
     this.hash?.update(this.bytes.subarray(held))
   }
 
-  /** Looks ahead without reading what lies between. */
   async peek(at: number, length: number): Promise<Buffer> {
     if (at + length <= this.bytes.length) return this.bytes.subarray(at, at + length)
     const bytes = Buffer.alloc(length)
@@ -49,7 +45,6 @@ export class FileWindow {
     return bytes
   }
 
-  /** Passes bytes that are held, and returns them. */
   take(length: number): Buffer {
     const taken = this.bytes.subarray(0, length)
     this.bytes = this.bytes.subarray(length)

@@ -1,6 +1,6 @@
 import type { Header } from '../../core/event.ts'
 import { type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../../core/slice.ts'
-import type { Records } from './records.ts'
+import type { Records } from '../../formats/container.ts'
 
 const SLICE_BYTES = 512 << 10
 const SLICE_RECORDS = 8192

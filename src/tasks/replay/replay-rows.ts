@@ -1,7 +1,6 @@
 import { ConfigError } from '../../core/errors.ts'
-import { GivenFraming } from '../../formats/avro/given-framing.ts'
-import { JsonFraming } from '../../formats/avro/json-framing.ts'
-import { WriterSchema } from '../../formats/avro/writer-schema.ts'
+import { GivenFraming, JsonFraming } from '../../formats/replay-framings.ts'
+import { WriterSchema } from '../../formats/writer-schema.ts'
 import type { RowOptions } from '../../sink/rows/row-writer.ts'
 import type { Mending } from './built-in-transforms.ts'
 

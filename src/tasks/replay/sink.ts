@@ -1,5 +1,5 @@
 import { topicOfTable } from '../../config/routing.ts'
-import { WriterSchema } from '../../formats/avro/writer-schema.ts'
+import { WriterSchema } from '../../formats/writer-schema.ts'
 import { loadDataset, type Shared } from '../../lake/dataset.ts'
 import { readSchemaFile } from '../../lake/schema-files.ts'
 import type { ConfiguredTable } from '../../lake/tables.ts'

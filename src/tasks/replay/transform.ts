@@ -1,7 +1,7 @@
 import { messageOf, SluiceError } from '../../core/errors.ts'
 import { type Event, eventId, type Header } from '../../core/event.ts'
 import { MAX_HEADERS } from '../../core/slice.ts'
-import { LIMITS } from '../../formats/avro/limits.ts'
+import { LIMITS } from '../../engine/limits.ts'
 import type { Letter } from '../../letters/letter.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
 

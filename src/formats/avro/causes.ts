@@ -1,5 +1,5 @@
 import type { CauseCode, CauseKind } from '../../core/errors.ts'
-import { LIMITS } from './limits.ts'
+import { LIMITS } from '../../engine/limits.ts'
 
 /** Readers return a position, or one of these: an exception for each bad event would cost more than decoding it. */
 export const TRUNCATED = -1

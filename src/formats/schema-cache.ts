@@ -1,19 +1,16 @@
 import { createHash } from 'node:crypto'
-import { BoundedPool } from '../../core/bounded-pool.ts'
-import { NonRecoverableEventError } from '../../core/errors.ts'
-import type { SchemaAnswer, SchemaRef } from '../../core/schema-lookup.ts'
-import { parseSchema } from './parse-schema.ts'
-import type { AvroType } from './schema.ts'
-import { WriterSchema } from './writer-schema.ts'
-
-/** A schema, or why the events that name it fail. */
-export type Known = WriterSchema | NonRecoverableEventError
+import { BoundedPool } from '../core/bounded-pool.ts'
+import { NonRecoverableEventError } from '../core/errors.ts'
+import type { SchemaAnswer, SchemaRef } from '../core/schema-lookup.ts'
+import type { EventType } from './format.ts'
+import { eventFormat } from './formats.ts'
+import { type Known, WriterSchema } from './writer-schema.ts'
 
 export interface LocalSchemas {
   /** By registry id or GUID. They win over the registry. */
-  overrides?: ReadonlyMap<string, AvroType>
+  overrides?: ReadonlyMap<string, EventType>
   /** For single-object encoding, by fingerprint. */
-  fingerprints?: ReadonlyMap<string, AvroType>
+  fingerprints?: ReadonlyMap<string, EventType>
 }
 
 type Key = string | number
@@ -54,10 +51,11 @@ export class SchemaCache {
     entry.known = undefined
   })
 
-  constructor({ overrides = new Map(), fingerprints = new Map() }: LocalSchemas = {}) {
-    for (const [id, type] of overrides)
-      this.local.set(/^\d+$/.test(id) ? Number(id) : id, new WriterSchema(asFramed(type), id))
-    for (const [fingerprint, type] of fingerprints) this.local.set(fingerprint, new WriterSchema(type, fingerprint))
+  constructor({ overrides, fingerprints }: LocalSchemas = {}) {
+    for (const [id, type] of overrides ?? [])
+      this.local.set(/^\d+$/.test(id) ? Number(id) : id, new WriterSchema(type.framed(), id))
+    for (const [fingerprint, type] of fingerprints ?? [])
+      this.local.set(fingerprint, new WriterSchema(type, fingerprint))
   }
 
   /** By `keyOf` a reference and its subject, or by fingerprint. */
@@ -113,16 +111,14 @@ export const keyOf = (ref: SchemaRef) =>
 
 export const idOf = (ref: SchemaRef) => (ref.kind === 'url' ? undefined : String(keyOf(ref)))
 
-const asFramed = (type: AvroType): AvroType => (type.kind === 'bytes' ? { ...type, unsized: true } : type)
-
 function knownOf({ id, answer }: Entry): Known {
   if (answer.kind === 'unusable') {
     const kind = answer.isOtherFormat ? 'other-format' : 'unusable-schema'
     return new NonRecoverableEventError('MISSING_SCHEMA', answer.reason, { kind, schemaId: id })
   }
   try {
-    const type = parseSchema(answer.text, answer.references)
-    return id === undefined ? new WriterSchema(type) : new WriterSchema(asFramed(type), id, true)
+    const type = eventFormat.parse(answer.text, answer.references)
+    return id === undefined ? new WriterSchema(type) : new WriterSchema(type.framed(), id, true)
   } catch (error) {
     if (!(error instanceof NonRecoverableEventError)) throw error
     error.schemaId = id

@@ -1,13 +1,11 @@
-import { NonRecoverableEventError } from '../../core/errors.ts'
-import { KEY_LENGTH, type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../../core/slice.ts'
-import { stage } from '../../engine/stage.ts'
-import type { Frame, Framing, FramingStop } from '../frame.ts'
-import { type EventPart, Layout } from './layout.ts'
-import { LIMITS } from './limits.ts'
-import { Program } from './link.ts'
-import { isWindowSpent, openWindow, place, windowShift } from './window.ts'
-import { beginEvent, charged } from './wire.ts'
-import { NOTHING, WriterSchema } from './writer-schema.ts'
+import { NonRecoverableEventError } from '../core/errors.ts'
+import { KEY_LENGTH, type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
+import { beginEvent, charged, LIMITS } from '../engine/limits.ts'
+import { stage } from '../engine/stage.ts'
+import { isWindowSpent, openWindow, place, windowShift } from '../engine/window.ts'
+import type { EventPart, Frame, Program } from './format.ts'
+import { Layout } from './layout.ts'
+import { type Framing, type FramingStop, NOTHING, WriterSchema } from './writer-schema.ts'
 
 /** Where a decoder puts rows. */
 export interface Destination {
@@ -29,7 +27,7 @@ export type Stop<D, S> =
 
 export interface DecoderOptions<D, S> {
   values: Framing
-  /** Only for Avro keys. */
+  /** Only for keys that are decoded. */
   keys?: Framing
   skipTombstones: boolean
   /** The destination for events of a schema, or a reason of the caller's own to stop. */
@@ -74,9 +72,9 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       const oversize = tooLarge(slice, at)
       if (oversize) return oversize
       const stop = this.takeRows(slice, Math.min(end, openWindow(slice, at)), epoch, byteLimit)
-      if (this.settle(slice, epoch)) {
+      if (this.closeWindow(slice, epoch)) {
         this.waryEvents = Math.max(0, this.waryEvents - (this.at - at))
-        // Bad events come in runs, and one that is read warily need not be read again for its first fault.
+        // Bad events come in runs, and one that is read warily need not be read again for its first defect.
         if (stop?.reason === 'failed' && this.at === from) this.waryEvents ||= 1
         if (stop) return stop
       } else {
@@ -119,9 +117,9 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
           : values.alikeUntil(slice, at, Math.min(to, at + LONGEST_RUN))
       const cause = this.addRows(slice, alike, byteLimit)
       layout.added.noteRows(at, this.at)
-      // A letter names the event's first fault, which may be in text that was passed over.
+      // A letter names the event's first defect, which may be in text that was passed over.
       if (cause)
-        return { reason: 'failed', cause: stage.checksEachText ? cause : (this.firstFault(slice, epoch) ?? cause) }
+        return { reason: 'failed', cause: stage.checksEachText ? cause : (this.firstCause(slice, epoch) ?? cause) }
     }
     return undefined
   }
@@ -161,7 +159,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
         end = start + spans[index * SPAN + VALUE_LENGTH] - prefix
       }
     } catch (error) {
-      // The rare faults, such as a full stage.
+      // The rare causes, such as a full stage.
       if (!(error instanceof NonRecoverableEventError)) throw error
       error.schemaId = writer.id
       cause = error
@@ -181,7 +179,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     return reached === end ? undefined : causeOf(program, this.keyWriter, 'key', reached, end, undefined)
   }
 
-  private firstFault(slice: Slice, epoch: number): NonRecoverableEventError | undefined {
+  private firstCause(slice: Slice, epoch: number): NonRecoverableEventError | undefined {
     this.options.values.locate(slice, this.at, epoch)
     return this.tryOut(slice)
   }
@@ -201,9 +199,9 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
   }
 
   /** Completes the window's rows; or, if any has text that is not UTF-8, takes them all back and returns false. */
-  private settle(slice: Slice, epoch: number): boolean {
+  private closeWindow(slice: Slice, epoch: number): boolean {
     let allText = true
-    for (const { buffer, added } of this.touched) if (added.rows > 0) allText = buffer.settle() && allText
+    for (const { buffer, added } of this.touched) if (added.rows > 0) allText = buffer.absorb() && allText
     for (let layout = this.touched.pop(); layout; layout = this.touched.pop()) {
       const { buffer, added, partitioner } = layout
       const first = buffer.rows - added.rows
@@ -231,11 +229,11 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       value = layout.compile(writer, 'value')
       key &&= layout.compile(keyWriter, 'key')
     }
-    if (!(value instanceof Program)) return { reason: 'failed', cause: value } as const
-    if (key && !(key instanceof Program)) return { reason: 'failed', cause: key } as const
+    if (value instanceof NonRecoverableEventError) return { reason: 'failed', cause: value } as const
+    if (key instanceof NonRecoverableEventError) return { reason: 'failed', cause: key } as const
 
     if (!layout.added.isInRun) this.touched.push(layout)
-    layout.added.noteSource(slice.topic, writer)
+    layout.added.noteSource(slice.topic, writer === NOTHING ? null : writer.stagedId)
     this.writer = writer
     this.keyWriter = keyWriter
     this.destination = destination

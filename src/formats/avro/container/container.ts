@@ -1,27 +1,43 @@
-import { OutputLimitError } from '../../core/codecs/output-limit.ts'
-import { messageOf } from '../../core/errors.ts'
-import { type Damage, damageAt } from '../../formats/avro/file-headers.ts'
-import { LIMITS } from '../../formats/avro/limits.ts'
-import { parseSchema } from '../../formats/avro/parse-schema.ts'
-import { takesNoBytes } from '../../formats/avro/schema.ts'
-import { boundaryFinderFor, type Skip } from '../../formats/avro/skip.ts'
-import { beginEvent } from '../../formats/avro/wire.ts'
-import { BLOCK_CODECS, type BlockCodec } from './block-codecs.ts'
-import { type Block, MAX_BLOCK_BYTES } from './blocks.ts'
+import { OutputLimitError } from '../../../core/codecs/output-limit.ts'
+import { messageOf } from '../../../core/errors.ts'
+import type { Header } from '../../../core/event.ts'
+import { beginEvent, LIMITS } from '../../../engine/limits.ts'
+import {
+  type Block,
+  type Damage,
+  damageAt,
+  damageHeader,
+  type OpenContainer,
+  type Records,
+  SCHEMA_HEADER,
+  type Splitter,
+} from '../../container.ts'
+import { parseSchema } from '../parse-schema.ts'
+import { takesNoBytes } from '../schema.ts'
+import { boundaryFinderFor, type Skip } from '../skip.ts'
+import { MAX_BLOCK_BYTES, readBlocks } from './blocks.ts'
+import { BLOCK_CODECS, type BlockCodec } from './codecs.ts'
+import { readHeader } from './header.ts'
 
-/** A block's records: the nth lies from `bounds[n]` up to `bounds[n + 1]`. Valid until the next block is split. */
-export interface Records {
-  bytes: Buffer
-  bounds: Int32Array
+/** Opens Avro object container files. Those of one schema and codec share a splitter. */
+export function containerOpener(): OpenContainer {
+  const splitters = new Map<string, Promise<Splitter>>()
+  return async (window) => {
+    const { schema, codec, sync } = await readHeader(window)
+    const key = JSON.stringify([codec, schema])
+    const loading = splitters.get(key) ?? RecordSplitter.load(schema, codec)
+    splitters.set(key, loading)
+    return { blocks: readBlocks(window, sync), splitter: await loading }
+  }
 }
 
 /** Splits blocks of one schema and codec into records. */
-export class RecordSplitter {
+class RecordSplitter implements Splitter {
   private bounds = new Int32Array(0)
 
   private constructor(
-    readonly schema: string,
-    readonly codec: string,
+    private readonly schema: string,
+    private readonly codec: string,
     private readonly decompress: BlockCodec,
     private readonly skip: Skip,
     private readonly recordsAreEmpty: boolean,
@@ -35,6 +51,11 @@ export class RecordSplitter {
     }
     const type = parseSchema(schema)
     return new RecordSplitter(schema, codec, await loadCodec(), boundaryFinderFor(type), takesNoBytes(type))
+  }
+
+  headers(damage?: Damage): Header[] {
+    const schema = { key: SCHEMA_HEADER, value: Buffer.from(this.schema) }
+    return damage ? [schema, { key: 'avro.codec', value: Buffer.from(this.codec) }, damageHeader(damage)] : [schema]
   }
 
   /** Unless the records fill the block exactly, no boundary in it can be trusted, so all of it is damaged. */

@@ -1,6 +1,5 @@
-import { type Damage, damageAt } from '../../formats/avro/file-headers.ts'
-import { lastNumber, readLong } from '../../formats/avro/wire.ts'
-import type { FileWindow } from './file-window.ts'
+import { type Block, type ByteWindow, type Damage, damageAt } from '../../container.ts'
+import { lastNumber, readLong } from '../wire.ts'
 import { LONGEST_LONG, SYNC_SIZE } from './header.ts'
 
 // Offsets are stored in tables, and follow from these two limits: changing either would renumber damaged files.
@@ -11,21 +10,8 @@ const PIECE_BYTES = 16 << 20
 /** For a block as it is stored, and once it is decompressed. */
 export const MAX_BLOCK_BYTES = 256 << 20
 
-/** A stretch of a file. Its bytes are valid until the next one is read. */
-export interface Block {
-  /** Where in the file it starts. */
-  position: number
-  /** All of it: count, size, data and sync marker. */
-  raw: Buffer
-  /** The records that it declares, and their bytes before decompression. */
-  count: number
-  data: Buffer
-  /** Why it is no block at all. */
-  damage?: Damage
-}
-
-/** Cuts the rest of a file into blocks, and the stretches up to the next sync marker where there is none. */
-export async function* readBlocks(window: FileWindow, sync: Buffer): AsyncGenerator<Block> {
+/** Splits the rest of a file into blocks, and the stretches up to the next sync marker where there is none. */
+export async function* readBlocks(window: ByteWindow, sync: Buffer): AsyncGenerator<Block> {
   while (window.left > 0) {
     const { position } = window
     if (window.bytes.length < 2 * LONGEST_LONG) await window.fill(2 * LONGEST_LONG)
@@ -49,7 +35,7 @@ export async function* readBlocks(window: FileWindow, sync: Buffer): AsyncGenera
 }
 
 /** Where the next block's data lies, or why it cannot be a block. */
-function readFrame({ bytes, left }: FileWindow): { count: number; start: number; end: number } | string {
+function readFrame({ bytes, left }: ByteWindow): { count: number; start: number; end: number } | string {
   const afterCount = readLong(bytes, 0, bytes.length)
   const count = lastNumber()
   const start = afterCount < 0 ? afterCount : readLong(bytes, afterCount, bytes.length)
@@ -60,7 +46,7 @@ function readFrame({ bytes, left }: FileWindow): { count: number; start: number;
   return start + size + SYNC_SIZE > left ? 'it runs past the end of the file' : { count, start, end: start + size }
 }
 
-async function* readToSync(window: FileWindow, sync: Buffer, damage: Damage): AsyncGenerator<Block> {
+async function* readToSync(window: ByteWindow, sync: Buffer, damage: Damage): AsyncGenerator<Block> {
   for (let isLast = false; !isLast; ) {
     const most = Math.min(PIECE_BYTES + SYNC_SIZE, window.left)
     const find = () => window.bytes.subarray(0, most).indexOf(sync)

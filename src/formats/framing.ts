@@ -1,5 +1,6 @@
-import { type CauseKind, NonRecoverableEventError } from '../../core/errors.ts'
-import { type SchemaRef, subjectOf } from '../../core/schema-lookup.ts'
+import { type CauseKind, NonRecoverableEventError } from '../core/errors.ts'
+import type { EntityParser } from '../core/parser.ts'
+import { type SchemaRef, subjectOf } from '../core/schema-lookup.ts'
 import {
   HEADERS_START,
   headersAt,
@@ -9,12 +10,14 @@ import {
   VALUE_LENGTH,
   VALUE_START,
   visitHeaders,
-} from '../../core/slice.ts'
-import { isFileTopic } from '../../core/source.ts'
-import { Frame, type Framing, type FramingStop, located } from '../frame.ts'
-import { readFileHeaders, SCHEMA_HEADER } from './file-headers.ts'
+} from '../core/slice.ts'
+import { isFileTopic } from '../core/source.ts'
+import { readFileHeaders, SCHEMA_HEADER } from './container.ts'
+import { type EventPart, Frame } from './format.ts'
+import { ParserPlugin } from './plugin/parser-plugin.ts'
+import { PluginFraming } from './plugin/plugin-framing.ts'
 import { keyOf, type SchemaCache } from './schema-cache.ts'
-import { NOTHING, WriterSchema } from './writer-schema.ts'
+import { type Framing, type FramingStop, located, NOTHING, WriterSchema } from './writer-schema.ts'
 
 type Located = WriterSchema | FramingStop
 
@@ -28,8 +31,33 @@ const SINGLE_OBJECT_PREFIX = 10
 const FLUME_URL = Buffer.from('flume.avro.schema.url')
 const FLUME_LITERAL = Buffer.from(SCHEMA_HEADER)
 
+/** How a dataset's values name their schema. */
+export interface ValueOptions {
+  resolver: { cache: SchemaCache }
+  /** The schema of bare datums. */
+  writerSchema?: WriterSchema
+  parser?: EntityParser
+  /** For messages, as in "the parser plugin ./parser.mjs". */
+  parserName?: string
+  /** Finds the values' schemas in place of those two. */
+  framing?: Framing
+}
+
+export function valueFraming({
+  framing,
+  parser,
+  parserName,
+  writerSchema,
+  resolver: { cache },
+}: ValueOptions): Framing {
+  if (framing) return framing
+  return parser
+    ? new PluginFraming(cache, new ParserPlugin(parser, parserName))
+    : new BuiltInFraming(cache, 'value', writerSchema)
+}
+
 /** The built-in parser. An ingested file's own schema goes first, then a configured one, then headers, then the prefix. */
-export class AvroFraming implements Framing {
+export class BuiltInFraming implements Framing {
   readonly frame = new Frame()
   private readonly spanAt: number
   /** The headers that name a schema, the strongest first, and where the last event had each one's value. */
@@ -46,7 +74,7 @@ export class AvroFraming implements Framing {
   /** @param bare the schema of datums that carry no framing */
   constructor(
     private readonly cache: SchemaCache,
-    private readonly part: 'value' | 'key',
+    private readonly part: EventPart,
     private readonly bare?: WriterSchema,
   ) {
     this.spanAt = part === 'value' ? VALUE_START : KEY_START
@@ -185,10 +213,10 @@ export class AvroFraming implements Framing {
     return this.lastLiteral.schema
   }
 
-  private failure(kind: CauseKind, fault: string, schemaId?: string): FramingStop {
+  private failure(kind: CauseKind, why: string, schemaId?: string): FramingStop {
     const code = kind === 'no-body' ? 'MALFORMED_BODY' : 'MISSING_SCHEMA'
     const details = this.part === 'key' ? { kind, schemaId, path: '_key' } : { kind, schemaId, byte: 0 }
-    return { reason: 'failed', cause: new NonRecoverableEventError(code, `the ${this.part} ${fault}`, details) }
+    return { reason: 'failed', cause: new NonRecoverableEventError(code, `the ${this.part} ${why}`, details) }
   }
 }
 

@@ -1,5 +1,5 @@
-import { KEY_LENGTH, KEY_START, type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../../core/slice.ts'
-import { stage } from '../../engine/stage.ts'
+import { KEY_LENGTH, KEY_START, type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
+import { stage } from './stage.ts'
 
 /** Small enough to be still in the processor's cache when its strings settle. */
 const WINDOW_BYTES = 128 << 10

@@ -1,10 +1,11 @@
 import { isUtf8 } from 'node:buffer'
-import { TRUNCATED } from '../../formats/avro/faults.ts'
-import { lastNumber, readLong } from '../../formats/avro/wire.ts'
-import type { FileWindow } from './file-window.ts'
-import { SPARK_KEYS, withSparkCalendar } from './spark-calendar.ts'
+import { visit } from 'jsonc-parser'
+import type { ByteWindow } from '../../container.ts'
+import { TRUNCATED } from '../causes.ts'
+import { JULIAN_ZONE } from '../logical.ts'
+import { lastNumber, readLong } from '../wire.ts'
 
-export interface ContainerHeader {
+interface ContainerHeader {
   schema: string
   codec: string
   sync: Buffer
@@ -30,7 +31,7 @@ const LOOKALIKES: [start: string, what: string][] = [
 ]
 
 /** Moves the window past the header. Throws an error that says what the file is instead. */
-export async function readHeader(window: FileWindow): Promise<ContainerHeader> {
+export async function readHeader(window: ByteWindow): Promise<ContainerHeader> {
   await window.fill(64)
   if (window.bytes.toString('latin1', 0, MAGIC.length) !== MAGIC) {
     throw new Error(`not an Avro container file: ${describe(window.bytes.subarray(0, 64))}`)
@@ -93,4 +94,28 @@ function describe(start: Buffer): string {
   if (/^\s*[{[]/.test(new TextDecoder().decode(start))) return 'it is JSON text'
   const known = LOOKALIKES.find(([magic]) => start.toString('latin1').startsWith(magic))
   return known ? `it is ${known[1]}` : 'it does not start with "Obj" and the byte 1'
+}
+
+const [VERSION, LEGACY, ZONE] = ['version', 'legacyDateTime', 'timeZone'].map((name) => `org.apache.spark.${name}`)
+const SPARK_KEYS = [VERSION, LEGACY, ZONE]
+
+const SHIFTED_TYPES = ['date', 'timestamp-millis', 'timestamp-micros']
+
+/**
+ * Spark before 3.0, and later ones in their legacy mode, count the days before October 1582 in the Julian calendar.
+ * Only the file's header says so. This moves the fact into the schema, which goes with each record, into its letter too.
+ */
+function withSparkCalendar(schema: string, header: ReadonlyMap<string, string>): string {
+  if (!header.has(LEGACY) && !/^[012]\./.test(header.get(VERSION) ?? '')) return schema
+  const attribute = `,"${JULIAN_ZONE}":${JSON.stringify(header.get(ZONE)?.slice(0, 100) ?? '')}`
+  const pieces: string[] = []
+  let from = 0
+  visit(schema, {
+    onLiteralValue(value, offset, length, _line, _column, path) {
+      if (!SHIFTED_TYPES.includes(value) || path().at(-1) !== 'logicalType') return
+      pieces.push(schema.slice(from, offset + length))
+      from = offset + length
+    },
+  })
+  return [...pieces, schema.slice(from)].join(attribute)
 }

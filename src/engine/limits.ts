@@ -1,5 +1,6 @@
-import { NonRecoverableEventError } from '../../core/errors.ts'
-import { MAX_SCHEMA_BYTES } from '../../core/schema-lookup.ts'
+import { NonRecoverableEventError } from '../core/errors.ts'
+import { MAX_SCHEMA_BYTES } from '../core/schema-lookup.ts'
+import { tableOf } from './grow.ts'
 
 /** An event past one of these is a LIMIT_EXCEEDED failure. Each is far above real use. */
 export const LIMITS = {
@@ -23,7 +24,7 @@ export const LIMITS = {
   schemaParts: 100_000,
 } as const
 
-/** Deeper types land as Avro JSON text, because Delta's readers refuse schemas that nest much further. */
+/** Deeper types land as JSON text, because Delta's readers refuse schemas that nest much further. */
 export const MAX_COLUMN_DEPTH = 28
 
 /** Bounds a walk over a schema, in which a few named types can stand for any number of parts. */
@@ -35,4 +36,22 @@ export class PartCounter {
     if (this.parts > LIMITS.schemaParts)
       throw new NonRecoverableEventError('LIMIT_EXCEEDED', 'the schema has too many fields, branches and symbols')
   }
+}
+
+export const tooManyColumns = () =>
+  new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema needs more than ${LIMITS.columns} columns`)
+
+const allowance = tableOf(0)
+
+/** Starts an event's allowance of memory. A few bytes can declare any number of items, so each is charged for. */
+export function beginEvent(): void {
+  allowance[0] = LIMITS.decodedBytes
+}
+
+export const charged = () => LIMITS.decodedBytes - allowance[0]
+
+export function charge(bytes: number): boolean {
+  const isCovered = bytes <= allowance[0]
+  allowance[0] = isCovered ? allowance[0] - bytes : -1
+  return isCovered
 }

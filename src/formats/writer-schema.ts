@@ -1,9 +1,31 @@
 import type { NonRecoverableEventError } from '../core/errors.ts'
 import type { SchemaRef } from '../core/schema-lookup.ts'
 import type { Slice } from '../core/slice.ts'
-import { viewOf } from '../engine/grow.ts'
-import type { Known } from './avro/schema-cache.ts'
-import { WriterSchema } from './avro/writer-schema.ts'
+import { StagedBytes } from '../engine/stage.ts'
+import type { EventType, Frame } from './format.ts'
+import { eventFormat } from './formats.ts'
+
+/** The schema with which an event was written. */
+export class WriterSchema {
+  readonly recordName: string
+  readonly stagedId: StagedBytes
+
+  /** @param id what lands in `_schema_id`: a registry's id or GUID, or else the schema's fingerprint */
+  constructor(
+    readonly type: EventType,
+    readonly id = type.fingerprint(),
+    readonly fromRegistry = false,
+  ) {
+    this.recordName = type.recordName
+    this.stagedId = new StagedBytes(Buffer.from(id))
+  }
+}
+
+/** Stands in for the schema of a null value or key. */
+export const NOTHING = new WriterSchema(eventFormat.nullType, '')
+
+/** A schema, or why the events that name it fail. */
+export type Known = WriterSchema | NonRecoverableEventError
 
 /** Why an event's schema cannot be named yet, or at all. */
 export type FramingStop =
@@ -12,29 +34,7 @@ export type FramingStop =
   /** A parser plugin is still at work; once `done`, run again from the same event. */
   | { reason: 'parse'; done: Promise<void> }
 
-const NO_BYTES = new Uint8Array(0)
-
-/** Where an event's Avro bytes are. */
-export class Frame {
-  bytes: Uint8Array = NO_BYTES
-  view = viewOf(NO_BYTES)
-  start = 0
-  end = 0
-  /** Where the event's value starts; -1 if these bytes are not part of it. */
-  origin = -1
-
-  point(bytes: Uint8Array, start: number, end: number, origin: number): void {
-    if (bytes !== this.bytes) {
-      this.bytes = bytes
-      this.view = viewOf(bytes)
-    }
-    this.start = start
-    this.end = end
-    this.origin = origin
-  }
-}
-
-/** Finds the writer schema of an event's value or key, and points its frame at the Avro bytes. */
+/** Finds the writer schema of an event's value or key, and points its frame at the encoded bytes. */
 export interface Framing {
   readonly frame: Frame
   /** Whether an event must not be located again once a later one has been. */

@@ -1,29 +1,23 @@
-import { NeedsAttentionError, NonRecoverableEventError } from '../../core/errors.ts'
-import { ADDED_NAMES, AddedColumns, addedFields, type KeyFormat } from '../../engine/added-columns.ts'
-import { mergeSchemas } from '../../engine/merge.ts'
-import type { PartitionSpec } from '../../engine/partition-parts.ts'
-import type { Partitioner } from '../../engine/partitioner.ts'
-import { partitionerFor } from '../../engine/partitioning.ts'
-import { RowBuffer } from '../../engine/row-buffer.ts'
-import { describeType, type Field, type StructType, structOf } from '../../engine/types.ts'
-import { Fitter, tooManyColumns } from './fit.ts'
-import { LIMITS } from './limits.ts'
-import { Program } from './link.ts'
-import { firstMismatch, type Step, sequence } from './plan.ts'
-import { absent, Resolver } from './resolve.ts'
-import type { AvroType } from './schema.ts'
-import { NOTHING, type WriterSchema } from './writer-schema.ts'
+import { NeedsAttentionError, NonRecoverableEventError } from '../core/errors.ts'
+import { ADDED_NAMES, AddedColumns, addedFields, type KeyFormat } from '../engine/added-columns.ts'
+import { LIMITS, tooManyColumns } from '../engine/limits.ts'
+import { mergeSchemas } from '../engine/merge.ts'
+import type { PartitionSpec } from '../engine/partition-parts.ts'
+import type { Partitioner } from '../engine/partitioner.ts'
+import { partitionerFor } from '../engine/partitioning.ts'
+import { RowBuffer } from '../engine/row-buffer.ts'
+import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
+import type { EventPart, EventType, Pinned, Plan, Program } from './format.ts'
+import { NOTHING, WriterSchema } from './writer-schema.ts'
 
 /** How a dataset's events become rows. */
 export interface RowShape {
   /** Without one, the columns follow the writers. */
-  pinned?: { type: AvroType; ignoreUnknownFields: boolean }
+  pinned?: Pinned
   key: KeyFormat
   headers: boolean
   partitionBy: readonly PartitionSpec[]
 }
-
-export type EventPart = 'value' | 'key'
 
 /** A program; or the wider layout that the schema needs; or why no event of that schema can land. */
 type Compiled = Program | Layout | NonRecoverableEventError
@@ -62,7 +56,7 @@ export class Layout {
     if (!shape.pinned) return layout
     const { type } = shape.pinned
     const pinned = layout.widenedFor(type, 'value')
-    const conflict = firstMismatch(pinned.plan(type, 'value'))
+    const conflict = pinned.plan(type, 'value').firstMismatch()
     if (conflict)
       throw new NeedsAttentionError(
         `the dataset's schema does not fit the table at ${conflict.path}: ${conflict.detail}`,
@@ -80,6 +74,15 @@ export class Layout {
     return programs.get(writer) ?? this.proposals[part].get(writer) ?? this.keep(writer, part)
   }
 
+  /** The layout that takes every value of the type, or why none does. */
+  fit(type: EventType): Layout | string {
+    const compiled = this.compileAnew(new WriterSchema(type, ''), 'value')
+    if (compiled instanceof Layout) return compiled.fit(type)
+    if (compiled instanceof NonRecoverableEventError) return compiled.message
+    const mismatch = this.plan(type, 'value').firstMismatch()
+    return mismatch ? [mismatch.path, mismatch.detail].filter(Boolean).join(': ') : this
+  }
+
   private keep(writer: WriterSchema, part: EventPart): Compiled {
     const compiled = this.compileAnew(writer, part)
     if (!(compiled instanceof Layout)) this.programs[part].set(writer, compiled)
@@ -95,13 +98,11 @@ export class Layout {
   }
 
   /** This layout itself, if it has all the columns that the type needs. */
-  widenedFor(type: AvroType, part: EventPart): Layout {
+  widenedFor(type: EventType, part: EventPart): Layout {
     const { schema, shape } = this
     const reserved = [...ADDED_NAMES, ...shape.partitionBy.map(({ name }) => name)]
-    const wider =
-      part === 'key'
-        ? new Fitter(false).column('_key', type, schema)
-        : new Fitter(shape.pinned !== undefined).value(shape.pinned?.type ?? type, schema, reserved)
+    const pinned = part === 'value' ? shape.pinned?.type : undefined
+    const wider = (pinned ?? type).widen(schema, { part, isPinned: pinned !== undefined, reserved })
     if (wider === schema) return this
     // In a new table, the events' own fields come first.
     const known = schema.fields.length
@@ -111,10 +112,8 @@ export class Layout {
 
   private compileAnew(writer: WriterSchema, part: EventPart): Compiled {
     try {
-      if (writer === NOTHING)
-        return new Program(sequence([...absent(this.nodesOf(part)), ...this.unusedKey()]), this.buffer)
-      const layout = this.widenedFor(writer.type, part)
-      return layout === this ? new Program(this.plan(writer.type, part), this.buffer) : layout
+      const layout = writer === NOTHING ? this : this.widenedFor(writer.type, part)
+      return layout === this ? this.plan(writer.type, part).link(this.buffer) : layout
     } catch (error) {
       if (!(error instanceof NonRecoverableEventError)) throw error
       error.schemaId = writer.id
@@ -122,16 +121,10 @@ export class Layout {
     }
   }
 
-  plan(writer: AvroType, part: EventPart): Step {
-    const nodes = this.nodesOf(part)
-    if (part === 'key') return new Resolver(false).value(writer, writer, nodes[0], '_key')
-    const { type = writer, ignoreUnknownFields = false } = this.shape.pinned ?? {}
-    return sequence([new Resolver(ignoreUnknownFields).row(writer, type, nodes), ...this.unusedKey()])
-  }
-
-  /** A key column that nothing fills is made null along with the fields. */
-  private unusedKey(): Step[] {
-    return this.shape.key === 'none' ? absent(this.nodesOf('key')) : []
+  plan(type: EventType, part: EventPart): Plan {
+    // A key column that nothing fills is made null along with the fields.
+    const unused = this.shape.key === 'none' ? this.nodesOf('key') : []
+    return type.plan({ part, nodes: this.nodesOf(part), unused, pinned: this.shape.pinned })
   }
 
   private nodesOf(part: EventPart) {

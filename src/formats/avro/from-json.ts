@@ -1,58 +1,11 @@
-import { isUtf8 } from 'node:buffer'
-import { ConfigError, NonRecoverableEventError } from '../../core/errors.ts'
-import { type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../../core/slice.ts'
-import { Frame, type Framing, type FramingStop, located } from '../frame.ts'
-import type { SchemaResolver } from '../schema-resolver.ts'
+import { NonRecoverableEventError } from '../../core/errors.ts'
+import { LIMITS } from '../../engine/limits.ts'
 import { encodeValue } from './encode.ts'
-import { LIMITS } from './limits.ts'
 import { type AvroType, branchName, describeAvro } from './schema.ts'
-import { NOTHING, WriterSchema } from './writer-schema.ts'
 
-/** Reads values that are JSON text as values of an Avro schema. What could be lost or misread on the way is refused. */
-export class JsonFraming implements Framing {
-  readonly frame = new Frame()
-  private readonly newest = new Map<string, WriterSchema>()
+export const encodeJson = (type: AvroType, json: unknown) => encodeValue(type, avroValue(type, json, '', 0))
 
-  /** @param schema in place of each topic's newest */
-  constructor(
-    private readonly resolver: SchemaResolver,
-    private readonly schema: WriterSchema | undefined,
-  ) {}
-
-  locate({ topic, bytes, spans }: Slice, index: number): WriterSchema | FramingStop {
-    const [start, length] = [spans[index * SPAN + VALUE_START], spans[index * SPAN + VALUE_LENGTH]]
-    if (length < 0) return NOTHING
-    const schema = this.schema ?? this.newest.get(topic)
-    if (!schema) return { reason: 'parse', done: this.fetch(topic) }
-    try {
-      const body = encodeValue(schema.type, avroValue(schema.type, parse(bytes.subarray(start, start + length)), '', 0))
-      this.frame.point(body, 0, body.length, -1)
-      return schema
-    } catch (error) {
-      if (!(error instanceof NonRecoverableEventError)) throw error
-      return located(unfit(error.message, error.path))
-    }
-  }
-
-  private async fetch(topic: string): Promise<void> {
-    const type = await this.resolver.latest(topic)
-    if (!type)
-      throw new ConfigError(`--transform: ${topic} has no Avro schema to read JSON by; name one with --writer-schema`)
-    this.newest.set(topic, new WriterSchema(type))
-  }
-}
-
-const unfit = (message: string, path?: string) =>
-  new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'unfit-json', path: path || undefined })
-
-function parse(bytes: Buffer): unknown {
-  try {
-    if (isUtf8(bytes)) return JSON.parse(bytes.toString())
-  } catch {
-    // Its message would quote the event.
-  }
-  throw unfit('the value is not JSON')
-}
+const unfit = (message: string, path: string) => new NonRecoverableEventError('SCHEMA_MISMATCH', message, { path })
 
 const isObject = (json: unknown): json is Record<string, unknown> =>
   typeof json === 'object' && json !== null && !Array.isArray(json)

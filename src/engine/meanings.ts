@@ -1,0 +1,44 @@
+import type { ColumnNode } from './tree.ts'
+import type { Field, ScalarType } from './types.ts'
+
+// What a column's metadata says beyond its type. The keys are stored in tables, and keep their names for every format.
+
+/** The event's field that feeds the column, where the column cannot have its name. */
+export const SOURCE_NAME = 'sluice.avroName'
+/** The branch of a union that feeds it. */
+export const BRANCH = 'sluice.branch'
+/** What its plain values stand for, such as a time of day. */
+export const MEANING = 'sluice.logicalType'
+
+export const sourceOf = ({ name, metadata }: Field) => String(metadata[BRANCH] ?? metadata[SOURCE_NAME] ?? name)
+export const meaningOf = ({ metadata }: Field) => metadata[MEANING]
+
+/** Values of one family convert into each other; `digits` is the unit, as decimal places of a second. */
+export const TIME_TYPES = {
+  date: { family: 'date', digits: 0 },
+  'time-millis': { family: 'time', digits: 3 },
+  'time-micros': { family: 'time', digits: 6 },
+  'time-nanos': { family: 'time', digits: 9 },
+  'timestamp-millis': { family: 'instant', digits: 3 },
+  'timestamp-micros': { family: 'instant', digits: 6 },
+  'timestamp-nanos': { family: 'instant', digits: 9 },
+  'local-timestamp-millis': { family: 'local', digits: 3 },
+  'local-timestamp-micros': { family: 'local', digits: 6 },
+  'local-timestamp-nanos': { family: 'local', digits: 9 },
+} as const
+
+export type TimeName = keyof typeof TIME_TYPES
+
+export const isTimeName = (name: unknown): name is TimeName =>
+  typeof name === 'string' && Object.hasOwn(TIME_TYPES, name)
+
+const COLUMN_TIMES: Partial<Record<ScalarType, TimeName>> = {
+  date: 'date',
+  timestamp: 'timestamp-micros',
+  timestamp_ntz: 'local-timestamp-micros',
+}
+
+export function timeOfColumn({ type, field }: ColumnNode): TimeName | undefined {
+  const meaning = meaningOf(field)
+  return COLUMN_TIMES[type as ScalarType] ?? (isTimeName(meaning) ? meaning : undefined)
+}

@@ -1,0 +1,155 @@
+import type { LosslessNumber } from 'lossless-json'
+import type { NonRecoverableEventError } from '../core/errors.ts'
+import { NO_BYTES, viewOf } from '../engine/grow.ts'
+import type { RowBuffer } from '../engine/row-buffer.ts'
+import type { ColumnNode } from '../engine/tree.ts'
+import type { StructType } from '../engine/types.ts'
+import type { OpenContainer } from './container.ts'
+
+/** An encoding of events. It turns schema text into an `EventType`, which gives columns and a plan to fill them. */
+export interface EventFormat {
+  /**
+   * Throws `NonRecoverableEventError`.
+   * @param references the schemas whose names it uses, dependencies first
+   */
+  parse(text: string, references?: readonly string[]): EventType
+  /** The type of a null value or key, which has no bytes and makes its columns null. */
+  readonly nullType: EventType
+  /** Matches the names of its schema files. */
+  readonly schemaFileName: RegExp
+  /**
+   * The types that some files define, by fingerprint. One file may use the names that another defines. Throws a
+   * `ConfigError` that starts with `key`.
+   */
+  parseFiles(files: SchemaFile[], key: string): Map<string, EventType>
+  /** For one set of files to be ingested, which may share what is compiled for them. */
+  containers(): Promise<OpenContainer>
+}
+
+export interface SchemaFile {
+  file: string
+  text: string
+}
+
+/** A parsed schema. Whatever a method throws about the schema or a value is a `NonRecoverableEventError`. */
+export interface EventType {
+  /** @deprecated */
+  readonly kind: string
+  /** @deprecated */
+  readonly branches: EventType[]
+  /** A record's name with its namespace; `value` for any other type. */
+  readonly name: string
+  /** The same without the namespace: the name by which a dataset knows its events. */
+  readonly recordName: string
+  /** For messages, as in "record shop.Order". */
+  readonly description: string
+  /** Whether it is a choice among other types, and so does not say which record a topic holds. */
+  readonly isUnion: boolean
+  /** Whether its events belong in a table of such records, by its name or a former one. */
+  answersTo(recordName: string): boolean
+  /** What a subject with this schema says that its topic carries: the records that it lists, or else itself. */
+  members(): EventType[]
+  /** Identifies a schema that has no registry id. */
+  fingerprint(): string
+  /** The type as a registry's serializer writes it after the schema id. */
+  framed(): EventType
+
+  /** The schema with the columns that this type needs; `schema` itself if it has them all. */
+  widen(schema: StructType, target: Widening): StructType
+  plan(target: PlanTarget): Plan
+
+  /** Encodes a value that a parser plugin gave. */
+  encode(value: unknown): Uint8Array
+  /** Encodes parsed JSON. What could be lost or misread on the way is refused. */
+  encodeJson(json: unknown): Uint8Array
+  /** Whether these bytes are exactly one value. */
+  spans(bytes: Uint8Array, start: number, end: number): boolean
+  /** The frame's values in their order, as far as the first that cannot be read. */
+  decodeFields(frame: Frame): DecodedFields
+  /** Undefined unless the frame holds exactly one value. */
+  decodeJson(frame: Frame): ExactJson | undefined
+}
+
+/** A value's fields become top-level columns. A key becomes the one column `_key`. */
+export type EventPart = 'value' | 'key'
+
+/** The schema that a dataset's config gives its values, to which every writer's is resolved. */
+export interface Pinned {
+  type: EventType
+  ignoreUnknownFields: boolean
+}
+
+export interface Widening {
+  part: EventPart
+  /** Whether the type is a pinned one, whose columns need not be ready for writers to change it. */
+  isPinned: boolean
+  /** The names that no field of a value may take. */
+  reserved: readonly string[]
+}
+
+export interface PlanTarget {
+  part: EventPart
+  /** The top-level columns that the part fills. */
+  nodes: ColumnNode[]
+  /** Others, which it makes null. */
+  unused: ColumnNode[]
+  pinned?: Pinned
+}
+
+/** How the bytes of one type become the values of some columns. */
+export interface Plan {
+  /** The first place that fails each event that reaches it, and why. */
+  firstMismatch(): { path: string; detail: string } | undefined
+  link(buffer: RowBuffer): Program
+}
+
+/** A plan bound to the columns of one buffer. It reads from the stage. */
+export interface Program {
+  /** Returns the position after the value, or -1, after which `cause` says why. The caller takes a failed row back. */
+  run(at: number, end: number, row: number, rep: number): number
+  /** The most memory that a row takes beyond its bytes and what `run` charges to the event. */
+  readonly weight: number
+  /** @param origin where on the stage the event's value starts, if what was read up to `end` is part of it */
+  cause(schemaId: string | undefined, origin: number | undefined, end: number): NonRecoverableEventError
+}
+
+/** Where an event's encoded value or key is, without its prefix. */
+export class Frame {
+  bytes: Uint8Array = NO_BYTES
+  view = viewOf(NO_BYTES)
+  start = 0
+  end = 0
+  /** Where the event's value starts; -1 if these bytes are not part of it. */
+  origin = -1
+
+  point(bytes: Uint8Array, start: number, end: number, origin: number): void {
+    if (bytes !== this.bytes) {
+      this.bytes = bytes
+      this.view = viewOf(bytes)
+    }
+    this.start = start
+    this.end = end
+    this.origin = origin
+  }
+}
+
+/** One value of an event, for people to read. */
+export interface DecodedField {
+  /** As in `customer.name`, `items[2].qty` or `tags["env"]`. */
+  path: string
+  /** Numbers are exact, strings quoted as in JSON, and bytes in hex. A long value is shortened, and ends in `…`. */
+  value: string
+  /** Where it starts in the event's value; absent if a parser plugin made the bytes. */
+  byte?: number
+}
+
+export interface DecodedFields {
+  fields: DecodedField[]
+  /** Whether the event has more fields than are listed, though nothing is wrong with it. */
+  isCut: boolean
+  /** Whether every field is listed. */
+  isWhole: boolean
+}
+
+/** JSON with exact numbers, bytes in hex, and no names of union branches. */
+export type ExactJson = null | boolean | string | LosslessNumber | ExactJson[] | { [name: string]: ExactJson }

@@ -1,0 +1,8 @@
+import { avro } from './avro/avro.ts'
+import type { EventFormat } from './format.ts'
+
+/**
+ * The format of every schema. This is the only file that imports a format's folder. It loads the decoder, so a command
+ * that reads no events imports it lazily or not at all.
+ */
+export const eventFormat: EventFormat = avro

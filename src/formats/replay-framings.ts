@@ -1,0 +1,105 @@
+import { isUtf8 } from 'node:buffer'
+import { ConfigError, NonRecoverableEventError } from '../core/errors.ts'
+import { type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
+import { isFileTopic } from '../core/source.ts'
+import { Frame } from './format.ts'
+import { BuiltInFraming } from './framing.ts'
+import { SchemaCache } from './schema-cache.ts'
+import type { SchemaResolver } from './schema-resolver.ts'
+import { type Framing, type FramingStop, located, NOTHING, WriterSchema } from './writer-schema.ts'
+
+// The ways in which a person can have letters read otherwise than their dataset read them.
+
+/** Answers every name of a schema with the same one. */
+class OneSchema extends SchemaCache {
+  constructor(private readonly schema: WriterSchema) {
+    super()
+  }
+
+  override get = () => this.schema
+  override literal = () => this.schema
+}
+
+/** Reads every value with a schema that a person has named: after its prefix if it has one, else as a bare datum. */
+export class GivenFraming implements Framing {
+  /** Whether the event at an index has never named a schema that exists, so that its prefix may be none. */
+  lacksSchema = (_index: number) => false
+  private readonly inner: BuiltInFraming
+
+  /** @param isBare whether the dataset's events have no prefix */
+  constructor(
+    private readonly schema: WriterSchema,
+    isBare: boolean,
+  ) {
+    this.inner = new BuiltInFraming(new OneSchema(schema), 'value', isBare ? schema : undefined)
+  }
+
+  get frame() {
+    return this.inner.frame
+  }
+
+  locate(slice: Slice, index: number): WriterSchema | FramingStop {
+    const found = this.inner.locate(slice, index)
+    // A file's damaged block stays a failure, whatever its bytes might pass for.
+    if (found === NOTHING || isFileTopic(slice.topic)) return found
+    const { frame } = this
+    const { origin, start } = frame
+    // A bare datum may well begin with the bytes of a prefix.
+    const isBare =
+      !(found instanceof WriterSchema) ||
+      (start > origin && this.fits(origin) && !this.fits(start) && this.lacksSchema(index))
+    if (isBare) frame.start = origin
+    return this.schema
+  }
+
+  private fits(start: number): boolean {
+    const { bytes, end } = this.frame
+    return this.schema.type.spans(bytes, start, end)
+  }
+}
+
+/** Reads values that are JSON text as values of a schema. */
+export class JsonFraming implements Framing {
+  readonly frame = new Frame()
+  private readonly newest = new Map<string, WriterSchema>()
+
+  /** @param schema in place of each topic's newest */
+  constructor(
+    private readonly resolver: SchemaResolver,
+    private readonly schema: WriterSchema | undefined,
+  ) {}
+
+  locate({ topic, bytes, spans }: Slice, index: number): WriterSchema | FramingStop {
+    const [start, length] = [spans[index * SPAN + VALUE_START], spans[index * SPAN + VALUE_LENGTH]]
+    if (length < 0) return NOTHING
+    const schema = this.schema ?? this.newest.get(topic)
+    if (!schema) return { reason: 'parse', done: this.fetch(topic) }
+    try {
+      const body = schema.type.encodeJson(parse(bytes.subarray(start, start + length)))
+      this.frame.point(body, 0, body.length, -1)
+      return schema
+    } catch (error) {
+      if (!(error instanceof NonRecoverableEventError)) throw error
+      return located(unfit(error.message, error.path))
+    }
+  }
+
+  private async fetch(topic: string): Promise<void> {
+    const type = await this.resolver.latest(topic)
+    if (!type)
+      throw new ConfigError(`--transform: ${topic} has no Avro schema to read JSON by; name one with --writer-schema`)
+    this.newest.set(topic, new WriterSchema(type))
+  }
+}
+
+const unfit = (message: string, path?: string) =>
+  new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'unfit-json', path: path || undefined })
+
+function parse(bytes: Buffer): unknown {
+  try {
+    if (isUtf8(bytes)) return JSON.parse(bytes.toString())
+  } catch {
+    // Its message would quote the event.
+  }
+  throw unfit('the value is not JSON')
+}
