@@ -1,6 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs'
-import { configJsonSchema } from '../dist/config/json-schema.js'
-import { configReference } from '../dist/config/reference.js'
+import { configJsonSchema, configReference } from './config-reference.mjs'
 
 writeFileSync('schemas/config.schema.json', configJsonSchema())
 writeFileSync('docs/configuration.md', configReference(readFileSync('docs/configuration.md', 'utf8')))

@@ -92,8 +92,7 @@ async function setOffsetsCommand({ config, json, yes, to, deltaTable, ...rest }:
 async function placeOf(text: string | undefined): Promise<Place | undefined> {
   if (text === undefined || text === 'earliest' || text === 'latest' || text === 'furthest') return text
   if (/^\d+$/.test(text)) return { offset: Number(text) }
-  const { ISO_TIME } = await import('../config/schema/values.ts')
-  const { timeOf } = await import('../config/time.ts')
+  const { ISO_TIME, timeOf } = await import('../config/schema/values.ts')
   try {
     return { time: timeOf(text, '--to') as number }
   } catch {

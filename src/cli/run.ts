@@ -14,7 +14,7 @@ export function declareRun(program: Command): void {
 }
 
 async function run({ config: file, dataset, untilCaughtUp, ...options }: RunOptions) {
-  const { timeOf } = await import('../config/time.ts')
+  const { timeOf } = await import('../config/schema/values.ts')
   const { runDaemon } = await import('../daemon/daemon.ts')
   const { createLogger } = await import('./logger.ts')
   limitHeapGrowth()

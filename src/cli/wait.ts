@@ -17,8 +17,7 @@ export function declareWait(program: Command): void {
 }
 
 async function waitCommand({ config: file, json, ...options }: Options): Promise<void> {
-  const { duration } = await import('../config/schema/values.ts')
-  const { timeOf } = await import('../config/time.ts')
+  const { duration, timeOf } = await import('../config/schema/values.ts')
   const { describePending, waitThrough } = await import('../operations/wait/wait.ts')
   const { createLogger } = await import('./logger.ts')
   const through = options.through === 'now' ? Date.now() : (timeOf(options.through, '--through') as number)

@@ -1,6 +1,6 @@
+import { distance } from 'fastest-levenshtein'
 import type { z } from 'zod'
 import { ConfigError } from '../core/errors.ts'
-import { suggest } from './suggest.ts'
 
 export type KeyPath = readonly PropertyKey[]
 
@@ -21,6 +21,20 @@ export function keyName(path: KeyPath): string {
 export function configError(problems: readonly Problem[]): ConfigError {
   const lines = problems.map(({ path, message }) => `${keyName(path)}: ${message}`)
   return new ConfigError(lines.length === 1 ? lines[0] : [`${lines.length} problems:`, ...lines].join('\n  '))
+}
+
+/** The known word that `word` most likely misspells, if any is near. */
+export function nearest(word: string, known: readonly string[]): string | undefined {
+  const [best] = known
+    .map((candidate) => ({ candidate, edits: distance(word.toLowerCase(), candidate.toLowerCase()) }))
+    .sort((a, b) => a.edits - b.edits)
+  return best && best.edits <= Math.max(2, best.candidate.length / 3) ? best.candidate : undefined
+}
+
+/** Names the nearest known word, or else all of them. */
+export function suggest(word: unknown, known: readonly string[]): string {
+  const near = typeof word === 'string' && nearest(word, known)
+  return near ? `did you mean "${near}"?` : `expected one of: ${known.join(', ')}`
 }
 
 const REQUIRED = 'is required'

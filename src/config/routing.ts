@@ -1,9 +1,9 @@
 import { z } from 'zod'
 import { escapeSegment } from '../store/paths.ts'
-import { isObject } from './environment.ts'
 import type { Problem } from './problems.ts'
 import type { DatasetConfig } from './schema/config.ts'
 import { routingKeys } from './schema/dataset.ts'
+import { isObject } from './schema/values.ts'
 
 type Routing = Pick<DatasetConfig, 'name' | 'topics' | 'topicPattern' | 'exclude'>
 

@@ -1,4 +1,4 @@
-import { nearest } from '../config/suggest.ts'
+import { nearest } from '../config/problems.ts'
 import { ConfigError } from '../core/errors.ts'
 import type { WrittenFilter } from '../operations/letters/written-filter.ts'
 

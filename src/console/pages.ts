@@ -1,6 +1,6 @@
 import pLimit from 'p-limit'
 import type { Config } from '../config/load.ts'
-import { suggest } from '../config/suggest.ts'
+import { suggest } from '../config/problems.ts'
 import type { Scope } from '../lake/targets.ts'
 import { LetterCache } from '../letters/digest.ts'
 import { FilterError } from '../letters/filter.ts'

@@ -1,4 +1,4 @@
-import { nearest } from '../config/suggest.ts'
+import { nearest } from '../config/problems.ts'
 import { systemClock as clock, sleep } from '../core/clock.ts'
 import { forEachLimited } from '../core/concurrency.ts'
 import { explain, messageOf, NeedsAttentionError, problemOf } from '../core/errors.ts'

@@ -1,8 +1,8 @@
 import { type Config, type DatasetConfig, requireSection } from '../config/load.ts'
-import { loadKafkaSecurity } from '../config/security.ts'
 import type { Capacity } from '../core/capacity/capacity.ts'
 import type { Log } from '../core/log.ts'
 import { deploymentOf } from './deployment.ts'
+import { loadKafkaSecurity } from './security.ts'
 
 /** The config's Kafka, subscribed to these datasets' topics. */
 export async function kafkaSource(config: Config, datasets: DatasetConfig[], log: Log, capacity?: Capacity) {

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { type DatasetConfig, requireSection } from '../config/load.ts'
 import { readsTopic } from '../config/routing.ts'
-import { loadKafkaSecurity } from '../config/security.ts'
 import type { Capacity } from '../core/capacity/capacity.ts'
 import { StoreError } from '../core/errors.ts'
 import type { Deployment } from '../sources/kafka/claimant.ts'
@@ -9,6 +8,7 @@ import type { Store } from '../store/store.ts'
 import { readPositions } from '../table/positions.ts'
 import { joiningPath, STORE_ID_PATH } from '../table/side-paths.ts'
 import type { Lake } from './lake.ts'
+import { loadKafkaSecurity } from './security.ts'
 
 /** The config's Kafka, subscribed to these datasets' topics. */
 export async function kafkaSource(lake: Lake, datasets: DatasetConfig[], capacity?: Capacity) {

@@ -1,6 +1,4 @@
 import type { Config, DatasetConfig } from '../config/load.ts'
-import { buildPlugin, loadDatasetRetry, loadRetryLevel, withMethods } from '../config/plugins.ts'
-import { loadRegistryAccess } from '../config/security.ts'
 import type { Clock } from '../core/clock.ts'
 import { ConfigError, messageOf, NonRecoverableEventError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
@@ -15,10 +13,12 @@ import { createSchemaLookup } from '../formats/registry/lookup.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
 import { WriterSchema } from '../formats/writer-schema.ts'
+import { buildPlugin, loadDatasetRetry, loadRetryLevel, withMethods } from './plugins.ts'
 import { loadPolicy } from './policies.ts'
 import { readSchemaFile, readSchemaFiles } from './schema-files.ts'
+import { loadRegistryAccess } from './security.ts'
 
-export { loadCapacity } from '../config/capacity.ts'
+export { loadCapacity } from './capacity.ts'
 
 /** Where all datasets of a process find their schemas. */
 export interface Schemas {

@@ -1,8 +1,8 @@
 import type { DatasetConfig } from '../config/load.ts'
-import { loadPlugin, withMethods } from '../config/plugins.ts'
 import type { FailurePolicyBuilder } from '../core/policy.ts'
 import { DiscardPolicy, RetryPolicy, SavePolicy } from '../sink/built-in-policies.ts'
 import type { PolicyBuilder } from '../sink/options.ts'
+import { loadPlugin, withMethods } from './plugins.ts'
 
 /** Loads a plugin's module now, so that a missing one fails at start. `key` is where the config names the policy. */
 export async function loadPolicy(config: DatasetConfig['failurePolicy'], key: string): Promise<PolicyBuilder> {

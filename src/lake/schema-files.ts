@@ -1,6 +1,6 @@
 import { readdir, stat } from 'node:fs/promises'
 import { join } from 'node:path'
-import { readTextFile } from '../config/text-file.ts'
+import { readTextFile } from '../config/load.ts'
 import { ConfigError, messageOf } from '../core/errors.ts'
 import type { AvroType } from '../formats/legacy.ts'
 import { canonicalForm, fingerprintOf, parseSchema, SchemaSet } from '../formats/legacy.ts'

@@ -1,7 +1,7 @@
 import { posix } from 'node:path'
 import type { Config, DatasetConfig } from '../config/load.ts'
+import { suggest } from '../config/problems.ts'
 import { homeTableName, knownTableNames, readsTopic, topicOfTable } from '../config/routing.ts'
-import { suggest } from '../config/suggest.ts'
 import { systemClock } from '../core/clock.ts'
 import { mapLimited } from '../core/concurrency.ts'
 import { ConfigError, StoreError } from '../core/errors.ts'

@@ -1,6 +1,6 @@
 import type { Config } from '../config/load.ts'
+import { suggest } from '../config/problems.ts'
 import { homeTableName, readsTopic, recordTableName, topicOfTable } from '../config/routing.ts'
-import { suggest } from '../config/suggest.ts'
 import { systemClock as clock } from '../core/clock.ts'
 import { ConfigError } from '../core/errors.ts'
 import { type Log, silentLog } from '../core/log.ts'

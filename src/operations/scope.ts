@@ -1,6 +1,6 @@
 import type { Config } from '../config/load.ts'
+import { suggest } from '../config/problems.ts'
 import { readsTopic } from '../config/routing.ts'
-import { suggest } from '../config/suggest.ts'
 import { ConfigError } from '../core/errors.ts'
 import { type Log, silentLog } from '../core/log.ts'
 import type { PartitionName, SourcePartition } from '../core/source.ts'

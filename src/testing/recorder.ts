@@ -1,7 +1,7 @@
-import { withMethods } from '../config/plugins.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import type { EntityParser } from '../core/parser.ts'
 import type { FailurePolicy } from '../core/policy.ts'
+import { withMethods } from '../lake/plugins.ts'
 import type { PolicyBuilder } from '../sink/options.ts'
 
 export type PolicyCall = 'build' | keyof FailurePolicy

@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { configJsonSchema } from '../../src/config/json-schema.ts'
+import { configJsonSchema } from '../../scripts/config-reference.mjs'
 import { loadConfig, parseConfig, requireSection } from '../../src/config/load.ts'
 import { readsTopic } from '../../src/config/routing.ts'
 import { ConfigError } from '../../src/core/errors.ts'

@@ -1,8 +1,8 @@
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { parseConfig } from '../../src/config/load.ts'
-import { loadPlugin, loadRetryLevel } from '../../src/config/plugins.ts'
 import { retryPlan } from '../../src/core/retry/plan.ts'
+import { loadPlugin, loadRetryLevel } from '../../src/lake/plugins.ts'
 import { folderWith } from '../support/folder-with.ts'
 
 async function delaysOf(retry, files) {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { expect, it } from 'vitest'
+import { configReference } from '../../scripts/config-reference.mjs'
 import { parseConfig } from '../../src/config/load.ts'
-import { configReference } from '../../src/config/reference.ts'
 
 const page = readFileSync('docs/configuration.md', 'utf8').replaceAll('\r\n', '\n')
 

@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { duration } from '../../src/config/schema/values.ts'
-import { readTime } from '../../src/config/time.ts'
+import { duration, readTime } from '../../src/config/schema/values.ts'
 
 const NOW = Date.parse('2027-01-02T10:20:30Z')
 

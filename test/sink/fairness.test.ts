@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { loadCapacity } from '../../src/config/capacity.ts'
+import { loadCapacity } from '../../src/lake/capacity.ts'
 import { readLevels } from '../../src/sink/levels.ts'
 import { LocalStore } from '../../src/store/local.ts'
 import { fakeBroker } from '../kafka/fake-broker.ts'

@@ -1,16 +1,16 @@
 import { z } from 'zod'
-import { maintenance } from './maintenance.ts'
-import { partitionBy } from './partitions.ts'
-import { nameOrModule, plugin } from './plugin.ts'
 import { attempts, retry } from './retry.ts'
 import {
   count,
   duration,
+  durationOrZero,
   ISO_TIME,
+  nameOrModule,
   oneOrMany,
   parsed,
   parseTime,
   path,
+  plugin,
   section,
   size,
   storeUrl,
@@ -103,6 +103,86 @@ const startFrom = parsed(`"earliest", "latest" or ${ISO_TIME}`, (input): 'earlie
 const schemaId = z
   .string()
   .regex(/^(0|[1-9]\d*|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12})$/, 'must be a schema id, or a GUID in lower case')
+
+// Delta's VACUUM takes any folder that starts with a partition column's name for data, so none may start with "_".
+const COLUMN_NAME = /^[A-Za-z]\w*$/
+
+const source = text.describe('A field path, such as "customer.country", or "_timestamp".')
+const columnName = z
+  .string()
+  .regex(COLUMN_NAME, 'must start with a letter and hold only letters, digits and "_"')
+  .optional()
+
+const timeZone = parsed('an IANA time zone, such as "UTC" or "Asia/Shanghai"', (zone) => {
+  new Intl.DateTimeFormat('en', { timeZone: zone })
+  return zone
+})
+
+const derivedName = (path: string, suffix: string) => `${path.replace(/\W/g, '_')}_${suffix}`.replace(/^[\d_]+/, '')
+
+const partition = z
+  .discriminatedUnion('type', [
+    section({
+      type: z.enum(['year', 'month', 'day', 'hour', 'minute', 'date']).describe('That part of a time.'),
+      source: source.default('_timestamp'),
+      name: columnName.describe("The partition column's name. Default: the type."),
+      timeZone: timeZone.prefault('UTC').describe('The zone in which the time is read.'),
+    }),
+    section({
+      type: z.literal('identity').describe("The source's own value."),
+      source,
+      name: columnName.describe('The partition column\'s name. Default: the source followed by "_copy".'),
+    }),
+    section({
+      type: z.literal('hash').describe("A bucket chosen by the source's hash."),
+      source,
+      name: columnName.describe('The partition column\'s name. Default: the source followed by "_hash".'),
+      buckets: count.max(2 ** 31 - 1).describe('The number of buckets.'),
+    }),
+  ])
+  .transform((field) => {
+    const suffix = field.type === 'identity' ? 'copy' : field.type
+    return { ...field, name: field.name ?? ('timeZone' in field ? field.type : derivedName(field.source, suffix)) }
+  })
+
+const partitionBy = z.array(partition).superRefine((fields, context) => {
+  // Delta's column names must differ by more than case.
+  const taken = new Map(fields.map((field) => [field.source.split('.')[0].toLowerCase(), 'a source field']))
+  fields.forEach((field, index) => {
+    const owner = taken.get(field.name.toLowerCase())
+    const message = `"${field.name}" is already the name of ${owner}; give this partition column another`
+    if (owner) context.addIssue({ code: 'custom', path: [index, 'name'], message })
+    else taken.set(field.name.toLowerCase(), `partitionBy[${index}]`)
+  })
+})
+
+const compact = section({
+  every: duration.prefault('1h').describe('The time between runs.'),
+  targetSize: size.prefault('128MiB').describe('Files below half this size are merged into files of about this size.'),
+})
+
+const vacuum = section({
+  every: duration.prefault('1d').describe('The time between runs.'),
+  retention: durationOrZero
+    .prefault('7d')
+    .describe('How long removed files stay, for running queries and for time travel.'),
+  logRetention: durationOrZero.prefault('30d').describe('How long log entries stay, if longer than retention.'),
+})
+
+/** What the commands go by where the daemon's runs are turned off. */
+export const MAINTENANCE_DEFAULTS = { compact: compact.parse({}), vacuum: vacuum.parse({}) }
+
+const orOff = <Section extends z.ZodType<object, object>>(settings: Section, defaults: z.output<Section>) =>
+  z.union([z.boolean().transform((isOn) => isOn && defaults), settings]).prefault(true)
+
+function maintenance(baseDir: string) {
+  const settings = section({
+    compact: orOff(compact, MAINTENANCE_DEFAULTS.compact).describe('Merging small files; false turns it off.'),
+    vacuum: orOff(vacuum, MAINTENANCE_DEFAULTS.vacuum).describe('Deleting what nothing needs; false turns it off.'),
+    retry: retry(baseDir).optional().describe("Retries for this dataset's tasks: replay, compaction and vacuum."),
+  })
+  return orOff(settings, MAINTENANCE_DEFAULTS).describe("The daemon's compaction and vacuum; false turns both off.")
+}
 
 export function datasetKeys(baseDir: string) {
   return {

@@ -1,7 +1,6 @@
 import { z } from 'zod'
 import { CAUSE_CODES } from '../../core/errors.ts'
-import { plugin } from './plugin.ts'
-import { count, duration, oneOrMany, regex, section } from './values.ts'
+import { count, duration, oneOrMany, plugin, regex, section } from './values.ts'
 
 export const attempts = count.optional().describe('How many tries in all, the first included. Default: no limit.')
 

@@ -1,7 +1,5 @@
 import { z } from 'zod'
-import { isObject } from '../environment.ts'
-import { plugin } from './plugin.ts'
-import { path, section, text, url } from './values.ts'
+import { isObject, path, plugin, section, text, url } from './values.ts'
 
 export function tlsFiles(baseDir: string) {
   // A message about a missing file would quote a key that was pasted in place of its path.

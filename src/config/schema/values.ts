@@ -1,9 +1,14 @@
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { z } from 'zod'
+import { ConfigError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { prefixOf, S3_URL } from '../../store/paths.ts'
-import { suggest } from '../suggest.ts'
+import { nearest, suggest } from '../problems.ts'
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
 
 /** An object that refuses unknown keys, with one line of message for each. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape) {
@@ -85,6 +90,38 @@ export function parseTime(input: string): number | undefined {
   return isoTime.safeParse(iso).success ? Date.parse(iso) : undefined
 }
 
+export const WRITTEN_TIME = 'a time such as "2026-03-01 10:00" or "10:00", in UTC unless it has a zone, or "2h ago"'
+
+/** A time as a person writes it, in milliseconds. */
+export function timeOf(text: string | undefined, option: string): number | undefined {
+  if (text === undefined) return undefined
+  const time = readTime(text)
+  if (time === undefined) throw new ConfigError(`${option}: must be ${WRITTEN_TIME}`)
+  return time
+}
+
+/** Sluice prints all times in UTC, so that is the zone of one without any. A time of day is today's. */
+export function readTime(written: string, now = Date.now()): number | undefined {
+  const text = written.trim().replace(/\s+/g, ' ')
+  const ago = text === 'now' ? 0 : durationOrZero.safeParse(withShortUnits(text.replace(/ ago$/i, ''))).data
+  if (ago !== undefined) return now - ago
+  const iso = text
+    .toUpperCase()
+    .replace(/ ?(UTC|Z)$/, 'Z')
+    .replace(/^(?=\d\d?:)/, `${new Date(now).toISOString().slice(0, 10)} `)
+    .replace(/[ T](\d:)/, 'T0$1')
+  return parseTime(iso) ?? parseTime(`${iso}Z`) ?? farTime(iso)
+}
+
+const withShortUnits = (text: string) =>
+  text.replace(/(?<=[\d ])(sec|second|min|minute|hr|hour|day)s?(?![a-z])/g, (unit) => unit[0])
+
+/** A producer that stamps microseconds makes years of more than four digits. */
+const farTime = (text: string) =>
+  /^[+-]\d{6}-\d\d-\d\d[ T][\d:.]+Z?$/.test(text)
+    ? Date.parse(text.replace(' ', 'T').replace(/Z?$/, 'Z')) || undefined
+    : undefined
+
 export const path = (baseDir: string) => text.transform((file) => resolve(baseDir, file))
 
 export function url(wanted: string, protocols: string[]) {
@@ -104,4 +141,33 @@ export function storeUrl(baseDir: string) {
     .string()
     .refine((input) => !input.startsWith('~'), homeHint)
     .pipe(location)
+}
+
+export interface PluginSpec {
+  type: 'plugin'
+  /** An absolute path. */
+  module: string
+  options: Record<string, unknown>
+}
+
+export function plugin(baseDir: string) {
+  return section({
+    module: path(baseDir).describe('A JavaScript module whose default export builds the plugin.'),
+    options: z.record(z.string(), z.unknown()).default({}).describe("Handed to the plugin's builder."),
+  }).transform((spec): PluginSpec => ({ type: 'plugin', ...spec }))
+}
+
+/** A built-in's name, or else the path of a module. */
+export function nameOrModule<const Name extends string>(baseDir: string, names: readonly Name[]) {
+  return text.meta({ examples: [...names] }).transform((input, context) => {
+    if (names.includes(input as Name)) return { type: input } as { [Each in Name]: { type: Each } }[Name]
+    if (!/[./\\]/.test(input)) {
+      const meant = nearest(input, names)
+      const hint = meant
+        ? `did you mean "${meant}"?`
+        : `expected one of: ${names.join(', ')}; or a module's path, as in ./mine.mjs`
+      context.issues.push({ code: 'custom', message: `is not built in; ${hint}`, input })
+    }
+    return { type: 'plugin', module: resolve(baseDir, input), options: {} } as PluginSpec
+  })
 }

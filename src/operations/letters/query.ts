@@ -1,6 +1,6 @@
 import type { Config } from '../../config/load.ts'
+import { nearest } from '../../config/problems.ts'
 import { readsTopic } from '../../config/routing.ts'
-import { nearest } from '../../config/suggest.ts'
 import { systemClock } from '../../core/clock.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { type Log, silentLog } from '../../core/log.ts'

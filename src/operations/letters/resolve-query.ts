@@ -1,5 +1,5 @@
 import type { Config } from '../../config/load.ts'
-import { nearest, suggest } from '../../config/suggest.ts'
+import { nearest, suggest } from '../../config/problems.ts'
 import { ConfigError } from '../../core/errors.ts'
 import type { ColumnType } from '../../engine/types.ts'
 import { FilterError, type LetterFilter, NONE, wordingOf } from '../../letters/filter.ts'

@@ -1,5 +1,5 @@
-import { suggest } from '../../config/suggest.ts'
-import { readTime, WRITTEN_TIME } from '../../config/time.ts'
+import { suggest } from '../../config/problems.ts'
+import { readTime, WRITTEN_TIME } from '../../config/schema/values.ts'
 import { CAUSE_CODES } from '../../core/errors.ts'
 import { FilterError, type LetterFilter } from '../../letters/filter.ts'
 

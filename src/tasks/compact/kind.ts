@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { DatasetConfig } from '../../config/load.ts'
-import { MAINTENANCE_DEFAULTS } from '../../config/schema/maintenance.ts'
+import { MAINTENANCE_DEFAULTS } from '../../config/schema/dataset.ts'
 import { ConfigError, NeedsAttentionError, problemOf, StoreError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { FoldReport } from '../../letters/fold.ts'

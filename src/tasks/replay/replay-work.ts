@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto'
 import { z } from 'zod'
 import type { Config, DatasetConfig } from '../../config/load.ts'
-import { readTextFile } from '../../config/text-file.ts'
+import { readTextFile } from '../../config/load.ts'
 import { parseSchema } from '../../formats/legacy.ts'
 import { WriterSchema } from '../../formats/writer-schema.ts'
 import { loadShared } from '../../lake/dataset.ts'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { DatasetConfig } from '../../config/load.ts'
-import { MAINTENANCE_DEFAULTS } from '../../config/schema/maintenance.ts'
+import { MAINTENANCE_DEFAULTS } from '../../config/schema/dataset.ts'
 import { BOARD_FOLDER } from '../../table/side-paths.ts'
 import type { Kind, Site } from '../kind.ts'
 import type { VacuumOptions, VacuumReport } from './vacuum.ts'

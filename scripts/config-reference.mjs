@@ -1,28 +1,20 @@
-import { configJsonSchema } from './json-schema.ts'
-
-/** The part of JSON Schema that the config's uses. */
-interface Node {
-  description?: string
-  type?: string
-  const?: unknown
-  enum?: unknown[]
-  examples?: unknown[]
-  default?: unknown
-  properties?: Record<string, Node>
-  required?: string[]
-  items?: Node
-  anyOf?: Node[]
-  oneOf?: Node[]
-}
+import { z } from 'zod'
+import { configSchema } from '../dist/config/schema/config.js'
 
 const GENERATED = '<!-- "npm run config-schema" writes the rest of this page from src/config/schema. -->'
-const KINDS: Record<string, string> = { integer: 'whole number', array: 'list' }
+const KINDS = { integer: 'whole number', array: 'list' }
 /** `defaults` repeats the keys of a dataset, and every `retry` those of the top level. */
 const REPEATS = /^defaults$|\.retry$/
 
+/** The text of schemas/config.schema.json. */
+export function configJsonSchema() {
+  const schema = z.toJSONSchema(configSchema('.'), { io: 'input', target: 'draft-7' })
+  return `${JSON.stringify({ title: 'Sluice configuration', ...schema }, null, 2)}\n`
+}
+
 /** The text of docs/configuration.md: the head of `page`, and then tables of every key. */
-export function configReference(page: string): string {
-  const root: Node = JSON.parse(configJsonSchema())
+export function configReference(page) {
+  const root = JSON.parse(configJsonSchema())
   const sections = Object.entries(root.properties ?? {}).flatMap(([key, node]) => {
     const rows = rowsBelow(key, node)
     return rows.length > 0 ? [`## \`${key}\``, node.description, table(rows)] : []
@@ -31,12 +23,12 @@ export function configReference(page: string): string {
   return `${[page.split(GENERATED)[0] + GENERATED, '## Top level', table(top), ...sections].join('\n\n')}\n`
 }
 
-const table = (rows: string[]) => ['| Key | Value | Default | Meaning |', '|---|---|---|---|', ...rows].join('\n')
-const code = (value: unknown) => `\`${typeof value === 'string' ? value : JSON.stringify(value)}\``
-const formsOf = (node: Node): Node[] => (node.anyOf ?? node.oneOf)?.flatMap(formsOf) ?? [node]
+const table = (rows) => ['| Key | Value | Default | Meaning |', '|---|---|---|---|', ...rows].join('\n')
+const code = (value) => `\`${typeof value === 'string' ? value : JSON.stringify(value)}\``
+const formsOf = (node) => (node.anyOf ?? node.oneOf)?.flatMap(formsOf) ?? [node]
 
 /** A key that has several forms lists the keys of each in turn. */
-function rowsBelow(path: string, node: Node): string[] {
+function rowsBelow(path, node) {
   if (REPEATS.test(path)) return []
   return formsOf(node).flatMap(({ items, properties = {}, required }) =>
     items
@@ -48,7 +40,7 @@ function rowsBelow(path: string, node: Node): string[] {
   )
 }
 
-function row(path: string, node: Node, required = false): string {
+function row(path, node, required = false) {
   const values = formsOf(node).flatMap((form) => {
     if (form.const !== undefined) return code(form.const)
     return (form.enum ?? form.examples)?.map(code) ?? KINDS[form.type ?? ''] ?? form.type ?? 'any'

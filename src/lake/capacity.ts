@@ -1,3 +1,5 @@
+import type { Config } from '../config/load.ts'
+import { LEAST_MEMORY } from '../config/schema/config.ts'
 import type { Capacity } from '../core/capacity/capacity.ts'
 import { DecayScheduler } from '../core/capacity/decay-scheduler.ts'
 import { HistoryScheduler } from '../core/capacity/history-scheduler.ts'
@@ -8,9 +10,7 @@ import { Turns } from '../core/capacity/turns.ts'
 import { systemClock } from '../core/clock.ts'
 import { ConfigError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
-import type { Config } from './load.ts'
 import { buildPlugin, withMethods } from './plugins.ts'
-import { LEAST_MEMORY } from './schema/capacity.ts'
 
 const HISTORY_WINDOW = 256 << 20
 

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
+import type { Config, DatasetConfig } from '../config/load.ts'
+import type { RetryConfig } from '../config/schema/retry.ts'
+import type { PluginSpec } from '../config/schema/values.ts'
 import { ConfigError, messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { PluginContext } from '../core/policy.ts'
 import { type BackoffPolicy, exponentialBackoff, noBackoff, periodicBackoff } from '../core/retry/backoff.ts'
 import type { RetryLevel, RetryRule } from '../core/retry/plan.ts'
-import type { Config, DatasetConfig } from './load.ts'
-import type { PluginSpec } from './schema/plugin.ts'
-import type { RetryConfig } from './schema/retry.ts'
 
 const REMEDIES: Record<string, string> = {
   ERR_UNKNOWN_FILE_EXTENSION: '; give JavaScript in a file that ends in .mjs, .cjs or .js',
