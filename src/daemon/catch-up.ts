@@ -9,7 +9,6 @@ import { DATASET_ATTEMPTS_PATH, type Hold, partitionAttemptsPath, readAttempts }
 import type { DatasetSink } from '../sink/dataset-sink.ts'
 import { remedyOf } from '../sink/holds.ts'
 import { isInTopic, partitionKey, readPositions } from '../table/positions.ts'
-import { cutAtTime } from './cut-at-time.ts'
 import type { Sinks } from './sinks.ts'
 
 const OTHER_MEMBERS_POLL = 500
@@ -25,7 +24,7 @@ export class CatchUp {
   private awaited: { place: string; since: number } | undefined
   private nudge = new AbortController()
   /** While the time to stop at is yet to come, there is no offset to stop at. */
-  private early: { time: number; source: Source; cut: WeakMap<SourcePartition, SourcePartition> } | undefined
+  private early: { time: number; source: Source; bounded: WeakMap<SourcePartition, SourcePartition> } | undefined
 
   constructor(
     private readonly log: Log,
@@ -41,8 +40,8 @@ export class CatchUp {
   bound(partitions: SourcePartition[]): SourcePartition[] {
     const { early } = this
     if (!early) return partitions
-    for (const each of partitions) if (!early.cut.has(each)) early.cut.set(each, cutAtTime(each, early.time))
-    return partitions.map((each) => early.cut.get(each) as SourcePartition)
+    for (const each of partitions) if (!early.bounded.has(each)) early.bounded.set(each, endingAt(each, early.time))
+    return partitions.map((each) => early.bounded.get(each) as SourcePartition)
   }
 
   /** Call when a sink has reached its end, or the partitions have changed. */
@@ -51,7 +50,7 @@ export class CatchUp {
   async findEnds(source: Source): Promise<void> {
     const { until: time, untilCaughtUp } = this.goal
     if (time === undefined || untilCaughtUp || time <= clock.now()) await this.learnEnds(source)
-    else this.early = { time, source, cut: new WeakMap() }
+    else this.early = { time, source, bounded: new WeakMap() }
   }
 
   private async learnEnds(source: Source): Promise<void> {
@@ -168,4 +167,41 @@ async function describeMissingTopics(source: Source): Promise<string[]> {
 function describe(table: string, source: SourcePartition | undefined, hold: Pick<Hold, 'code' | 'error' | 'remedy'>) {
   const why = explain({ code: hold.code, reason: hold.error, remedy: remedyOf(table, hold) })
   return `${source ? `partition ${source.topic}/${source.partition} of ` : ''}dataset ${table} is parked: ${why}`
+}
+
+/** The partition as if nothing were written from its first event of this time on. */
+function endingAt(partition: SourcePartition, time: number): SourcePartition {
+  const { topic, topicId } = partition
+  return {
+    topic,
+    topicId,
+    partition: partition.partition,
+    range: () => partition.range(),
+    writtenEnd: partition.writtenEnd?.bind(partition),
+    offsetAt: (at) => partition.offsetAt(at),
+    landed: (next) => partition.landed?.(next),
+    divergence: partition.divergence?.bind(partition),
+    read(from, leaderEpoch) {
+      const reader = partition.read(from, leaderEpoch)
+      let hasEnded = false
+      let wake = (_: null) => {}
+      const closed = new Promise<null>((resolve) => {
+        wake = resolve
+      })
+      return {
+        ready: reader.ready && (async () => void (await (hasEnded ? closed : reader.ready?.()))),
+        async next() {
+          const slice = await (hasEnded ? closed : reader.next())
+          const count = slice?.timestamps.subarray(0, slice.count).findIndex((each) => each >= time) ?? -1
+          if (!slice || count < 0) return slice
+          hasEnded = true
+          return { ...slice, count, nextOffset: slice.offsets[count] }
+        },
+        close() {
+          wake(null)
+          reader.close()
+        },
+      }
+    },
+  }
 }

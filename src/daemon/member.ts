@@ -1,12 +1,11 @@
-import type { Config } from '../config/load.ts'
-import { systemClock } from '../core/clock.ts'
+import type { Config, DatasetConfig } from '../config/load.ts'
 import { aborted } from '../core/concurrency.ts'
 import type { Log } from '../core/log.ts'
-import { thisNode } from '../core/node.ts'
 import type { Source, SourcePartition } from '../core/source.ts'
-import { type Dataset, loadDataset, loadShared } from '../lake/dataset.ts'
-import { kafkaSource } from '../lake/kafka-source.ts'
+import { kafkaSource } from '../lake/kafka.ts'
+import { type Dataset, openLake } from '../lake/lake.ts'
 import { selectDatasets } from '../lake/tables.ts'
+import type { SinkOptions } from '../sink/options.ts'
 import { CatchUp } from './catch-up.ts'
 import type { Observer } from './monitor/state.ts'
 import { Sinks } from './sinks.ts'
@@ -37,21 +36,28 @@ export interface MemberOptions extends Scope {
 export async function runMember(config: Config, options: MemberOptions): Promise<void> {
   const { log, observer, seat } = options
   const selected = selectDatasets(config, options.dataset)
-  const shared = await loadShared(config, log, seat?.of)
-  const datasets: Dataset[] = []
-  for (const dataset of selected) datasets.push(await loadDataset(shared, dataset))
-  const source: Source = options.source ?? (await kafkaSource(config, selected, log, shared.capacity))
-  const watch =
-    observer &&
-    (await import('./monitor/watch.ts')).watchMember(source, selected, shared.capacity, observer, seat?.number)
+  const lake = await openLake(config, { log, threads: seat?.of })
+  const capacity = await lake.capacity()
+  const entries = new Map<DatasetConfig, (dataset: Dataset) => SinkOptions>()
+  for (const entry of selected) entries.set(entry, await lake.load(entry))
+  const source: Source = options.source ?? (await kafkaSource(lake, selected, capacity))
+  // One worker is enough to follow the partitions that the process does not read.
+  const followed = (seat?.number ?? 1) === 1 ? selected : undefined
+  const watch = observer && new (await import('./monitor/watch.ts')).MemberWatch(source, capacity, followed)
 
   const ending = new AbortController()
   const ends = options.untilCaughtUp || options.until !== undefined
   const catchUp = ends ? new CatchUp(log, ending.signal, options) : undefined
-  const sinks = new Sinks(watch ? datasets.map((each) => watch.dataset(each)) : datasets, source, log, catchUp)
+  const sinks = new Sinks(lake, entries, source, catchUp, observer)
   if (watch) observer.started(() => watch.look(sinks))
   // A run with an end would leave tasks half done.
-  const tasks = ends ? undefined : new TaskService({ ...shared, node: thisNode, clock: systemClock }, selected, source)
+  const tasks = ends
+    ? undefined
+    : new TaskService(
+        { config, store: lake.store, log, capacity, node: lake.node, clock: lake.clock },
+        selected,
+        source,
+      )
   let assigned: SourcePartition[] = []
   async function work() {
     await catchUp?.findEnds(source)
@@ -66,7 +72,7 @@ export async function runMember(config: Config, options: MemberOptions): Promise
     await (catchUp ? catchUp.reached(sinks, () => assigned) : aborted(ending.signal))
   }
 
-  log.info({ datasets: datasets.map(({ config }) => config.name), store: shared.store.url }, 'starting')
+  log.info({ datasets: selected.map(({ name }) => name), store: lake.store.url }, 'starting')
   try {
     await Promise.race([work(), sinks.failure, source.failure ?? sinks.failure, aborted(options.signal)])
   } finally {

@@ -1,9 +1,10 @@
-import { homeTableName, readsTopic } from '../config/routing.ts'
-import type { Log } from '../core/log.ts'
+import type { DatasetConfig } from '../config/load.ts'
+import { readsTopic } from '../config/routing.ts'
 import type { PartitionName, Source, SourcePartition } from '../core/source.ts'
-import type { Dataset } from '../lake/dataset.ts'
+import type { Dataset, Lake } from '../lake/lake.ts'
 import { DatasetSink } from '../sink/dataset-sink.ts'
 import type { SinkOptions } from '../sink/options.ts'
+import type { Observer } from './monitor/state.ts'
 
 /** Hands a source's partitions to one sink for each table that holds offsets. */
 export class Sinks {
@@ -18,10 +19,12 @@ export class Sinks {
   private existing: Promise<Map<string, SourcePartition[]>> | undefined
 
   constructor(
-    private readonly datasets: Dataset[],
+    private readonly lake: Lake,
+    /** The config's entries that this member lands, each with its plugins loaded. */
+    private readonly entries: Map<DatasetConfig, (dataset: Dataset) => SinkOptions>,
     private readonly source: Source,
-    private readonly log: Log,
     private readonly bounds?: { until: SinkOptions['until']; recheck(): void },
+    private readonly observer?: Observer,
   ) {
     this.failure = new Promise((_, reject) => {
       this.fail = reject
@@ -34,10 +37,10 @@ export class Sinks {
   }
 
   datasetOf(topic: string): Dataset | undefined {
-    const [first, second] = this.datasets.filter(({ config }) => readsTopic(config, topic))
-    if (!second) return first
-    const reason = `the topic ${topic} matches both ${first.config.name} and ${second.config.name}: add it to the exclude of one`
-    if (!this.contested.has(topic)) this.log.error({ topic, reason }, 'the topic is not read')
+    const [first, second] = [...this.entries.keys()].filter((config) => readsTopic(config, topic))
+    if (!second) return first && this.lake.dataset(first, topic)
+    const reason = `the topic ${topic} matches both ${first.name} and ${second.name}: add it to the exclude of one`
+    if (!this.contested.has(topic)) this.lake.log.error({ topic, reason }, 'the topic is not read')
     this.contested.set(topic, reason)
     return undefined
   }
@@ -61,24 +64,32 @@ export class Sinks {
   sinkOf(topic: string): DatasetSink | undefined {
     const dataset = this.datasetOf(topic)
     if (!dataset) return undefined
-    const table = homeTableName(dataset.config.name, topic)
-    let sink = this.byTable.get(table)
-    if (!sink) {
-      const start = { from: dataset.config.startFrom, partitions: () => this.partitionsOf(table) }
-      sink = new DatasetSink({ ...dataset.sinkOptions(topic), start, until: this.bounds?.until }, this.bounds?.recheck)
-      sink.done.catch(this.fail)
-      this.byTable.set(table, sink)
+    const { name, config } = dataset
+    const known = this.byTable.get(name)
+    if (known) return known
+    const { bounds, observer } = this
+    const options: SinkOptions = {
+      ...(this.entries.get(config)?.(dataset) as SinkOptions),
+      start: { from: config.startFrom, partitions: () => this.partitionsOf(name) },
+      until: bounds?.until,
+      committed: (report) => observer?.committed(name, report),
+      rolledBack: (code) => observer?.rolledBack(name, code),
     }
+    const sink = new DatasetSink(options, bounds?.recheck)
+    sink.done.catch(this.fail)
+    this.byTable.set(name, sink)
     return sink
   }
 
   /** The partitions by the name of the table that holds their offsets. Those of a contested topic are in none. */
   byTableName<Partition extends PartitionName>(partitions: Iterable<Partition>): Map<string, Partition[]> {
     const tables = new Map<string, Partition[]>()
+    const names = new Map<string, string>()
     for (const partition of partitions) {
-      const dataset = this.datasetOf(partition.topic)
-      if (!dataset) continue
-      const name = homeTableName(dataset.config.name, partition.topic)
+      const { topic } = partition
+      const name = names.get(topic) ?? this.datasetOf(topic)?.name
+      if (name === undefined) continue
+      names.set(topic, name)
       if (!tables.get(name)?.push(partition)) tables.set(name, [partition])
     }
     return tables

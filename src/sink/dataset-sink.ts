@@ -5,7 +5,7 @@ import { ConfigError, problemOf, SluiceError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
 import { FencedError } from '../table/commit.ts'
 import { partitionKey, readPositions } from '../table/positions.ts'
-import { Table } from '../table/table.ts'
+import type { Table } from '../table/table.ts'
 import {
   ATTEMPTS_FOLDER,
   type AttemptContext,
@@ -82,7 +82,7 @@ export class DatasetSink {
   async currentTable(): Promise<Table> {
     if (this.table) await this.table.refresh()
     else {
-      const table = await Table.open(this.options.store, this.options)
+      const table = await this.options.open()
       this.table ??= table
     }
     return this.table

@@ -5,6 +5,7 @@ import type { FailurePolicy, PolicyContext } from '../core/policy.ts'
 import type { RetryPlan } from '../core/retry/plan.ts'
 import type { SourcePartition } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
+import type { Table } from '../table/table.ts'
 import type { RowSettings } from './rows/row-writer.ts'
 
 /** A policy's builder with its options already bound. */
@@ -37,6 +38,9 @@ export interface SinkOptions {
   name: string
   /** Rooted at the table. */
   store: Store
+  open(): Promise<Table>
+  /** The side state, which is there before the table is. */
+  state: Store
   /** Where letters go, if not into the table's folder. */
   letterStore?: Store
   rows: RowSettings

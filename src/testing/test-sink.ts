@@ -1,3 +1,4 @@
+import avro from 'avsc'
 import { parquetReadObjects } from 'hyparquet'
 import { soleCapacity } from '../core/capacity/capacity.ts'
 import { systemClock as clock } from '../core/clock.ts'
@@ -9,6 +10,7 @@ import type { FailurePolicyBuilder } from '../core/policy.ts'
 import type { RetryPlan } from '../core/retry/plan.ts'
 import { parseSchema } from '../formats/legacy.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
+import type { SchemaAnswer, SchemaLookup, SchemaRef, SchemaText } from '../core/schema-lookup.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
 import { withMethods } from '../lake/plugins.ts'
 import type { Letter } from '../letters/letter.ts'
@@ -20,9 +22,9 @@ import type { SinkOptions } from '../sink/options.ts'
 import { MemoryPartition } from '../sources/memory.ts'
 import { MemoryStore } from '../store/memory.ts'
 import { noTallies, readPositions, type Tallies } from '../table/positions.ts'
+import { SLUICE_FOLDER } from '../table/side-paths.ts'
 import { Table } from '../table/table.ts'
 import { type PolicyCall, Recorder } from './recorder.ts'
-import { schemaText, TestRegistry } from './test-registry.ts'
 
 export interface TestSinkOptions<PolicyOptions, ParserOptions> {
   /** A policy module's default export. Default: `save`. */
@@ -151,6 +153,8 @@ export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = R
     const capacity = soleCapacity()
     return {
       ...{ name, store, capacity, clock, log, node: 'test' },
+      state: store.child(SLUICE_FOLDER),
+      open: () => this.table(),
       rows: {
         shape: { pinned, key: 'bytes', headers: false, partitionBy: [] },
         parser: this.parser && recorder.parser(this.parser),
@@ -167,5 +171,29 @@ export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = R
       batch: { maxAge: Infinity, maxBytes: Infinity, maxEvents },
       retry: () => RETRY,
     }
+  }
+}
+
+const schemaText = (schema: SchemaJson) => (typeof schema === 'string' ? schema : JSON.stringify(schema))
+
+/** A registry in memory. Ids count from 1, and the first schema is that of the topic's subject. */
+class TestRegistry implements SchemaLookup {
+  private readonly schemas: SchemaText[] = []
+
+  writer(schema: SchemaJson): (value: unknown) => Buffer {
+    const text = schemaText(schema)
+    const type = avro.Type.forSchema(JSON.parse(text))
+    const prefix = Buffer.alloc(5)
+    prefix.writeInt32BE(this.schemas.push({ text, references: [] }), 1)
+    return (value) => Buffer.concat([prefix, type.toBuffer(value)])
+  }
+
+  async find(ref: SchemaRef): Promise<SchemaAnswer> {
+    const schema = ref.kind === 'id' && this.schemas[ref.id - 1]
+    return schema ? { kind: 'found', ...schema } : { kind: 'unknown' }
+  }
+
+  async latest(): Promise<SchemaText | null> {
+    return this.schemas[0] ?? null
   }
 }

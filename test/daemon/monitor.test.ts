@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
 import { sliceOf } from '../../src/core/slice.ts'
 import { WatchedPartition } from '../../src/daemon/monitor/progress.ts'
-import { readinessProblems } from '../../src/daemon/monitor/readiness.ts'
+import { readinessProblems } from '../../src/daemon/monitor/state.ts'
 import { BAD, eventually, recLake, retryThen } from '../sink/helpers.ts'
 import { endpointsAt } from './endpoints.ts'
 

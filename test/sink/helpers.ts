@@ -3,9 +3,10 @@ import { join } from 'node:path'
 import { parquetReadObjects } from 'hyparquet'
 import { compressors } from 'hyparquet-compressors'
 import { onTestFinished, vi } from 'vitest'
-import { loadDataset, loadShared } from '../../src/lake/dataset.ts'
+import { Lake } from '../../src/lake/lake.ts'
 import { partitionAttemptsPath } from '../../src/sink/attempts.ts'
 import { DatasetSink } from '../../src/sink/dataset-sink.ts'
+import { LocalStore } from '../../src/store/local.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { readPositions } from '../../src/table/positions.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
@@ -35,11 +36,12 @@ export async function recLake(options = {}) {
     attempts: (partition = 0) => JSON.parse(readFileSync(attemptsFile(partition), 'utf8')),
     logged: (text) => lake.logs.filter(({ msg }) => msg.includes(text)),
     /** One sink without a daemon, over a store with these faults. `change` may replace any of its options. */
-    async sink({ faults = undefined, partitions = lake.topic, change = (_) => ({}) } = {}) {
+    async sink({ faults = undefined, store = undefined, partitions = lake.topic, change = (_) => ({}) } = {}) {
       const config = lake.config()
-      const shared = await loadShared(config, lake.log)
-      const store = new FaultyStore(shared.store, faults)
-      const options = (await loadDataset({ ...shared, store }, config.datasets[0])).sinkOptions('events')
+      const faulty = new FaultyStore(store ?? new LocalStore(lake.path('')), faults)
+      const options = await new Lake(config, { store: faulty, log: lake.log })
+        .dataset(config.datasets[0], 'events')
+        .sinkOptions()
       const sink = new DatasetSink({ ...options, ...change(options) })
       sink.done.catch(() => {})
       sink.assign(partitions)
@@ -50,20 +52,19 @@ export async function recLake(options = {}) {
 }
 
 /** A sink that shares a capacity and has a store in memory. Returns the running totals of its commits. */
-export async function sinkWithin(lake, capacity, partitions, overrides = {}) {
+export async function sinkWithin(lake, capacity, partitions, { store = new MemoryStore(), ...overrides } = {}) {
   const landed = { commits: 0, rows: 0, files: 0, letters: 0 }
   function committed(report) {
     landed.commits++
     for (const key of ['rows', 'files', 'letters']) landed[key] += report[key]
   }
   const change = ({ rows }) => ({
-    store: new MemoryStore(),
     capacity,
     rows: { ...rows, memory: capacity.memory.rows },
     committed,
     ...overrides,
   })
-  await lake.sink({ partitions, change })
+  await lake.sink({ store, partitions, change })
   return landed
 }
 

@@ -1,8 +1,8 @@
 import { within } from '../../core/concurrency.ts'
 import type { Reply } from './http.ts'
 import { Metrics } from './metrics.ts'
-import { readinessProblems } from './readiness.ts'
 import type { MemberState, Monitor, Observer } from './state.ts'
+import { readinessProblems } from './state.ts'
 
 const WORKER_WAIT = 3000
 

@@ -1,8 +1,8 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import { CAUSE_CODES } from '../../core/errors.ts'
 import type { CommitReport } from '../../sink/options.ts'
-import { elsewhereOf } from './readiness.ts'
 import type { HoldState, MemberState, TableState, UnreadPartition } from './state.ts'
+import { elsewhereOf } from './state.ts'
 
 const COMMIT_BUCKETS = [0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120]
 const ROLLBACK_CODES = ['FENCED', 'POLICY_FAILED', 'STORE_FAILED', 'NEEDS_ATTENTION', 'INTERNAL']

@@ -3,41 +3,29 @@ import type { Capacity } from '../../core/capacity/capacity.ts'
 import { systemClock as clock } from '../../core/clock.ts'
 import { within } from '../../core/concurrency.ts'
 import type { Source, SourcePartition } from '../../core/source.ts'
-import type { Dataset } from '../../lake/dataset.ts'
 import type { DatasetSink } from '../../sink/dataset-sink.ts'
 import { partitionKey } from '../../table/positions.ts'
 import type { Sinks } from '../sinks.ts'
 import { ElsewhereWatch } from './elsewhere.ts'
 import { WatchedPartition } from './progress.ts'
-import type { HoldState, MemberState, Observer, TableState } from './state.ts'
+import type { HoldState, MemberState, TableState } from './state.ts'
 
 /** Short of the second that Kubernetes gives a probe. A later answer serves the next look. */
 const BROKER_WAIT = 500
 
 /** Gathers one member's state. It costs nothing while nobody looks. */
-class MemberWatch {
+export class MemberWatch {
   private watched = new Map<SourcePartition, WatchedPartition>()
 
+  private readonly elsewhere: ElsewhereWatch | undefined
+
+  /** @param followed the datasets whose other partitions it also looks at */
   constructor(
     private readonly source: Source,
     private readonly capacity: Capacity,
-    private readonly observer: Observer,
-    private readonly elsewhere?: ElsewhereWatch,
-  ) {}
-
-  /** The dataset, with sinks that report to the observer. */
-  dataset(dataset: Dataset): Dataset {
-    return {
-      ...dataset,
-      sinkOptions: (topic) => {
-        const options = dataset.sinkOptions(topic)
-        return {
-          ...options,
-          rolledBack: (code) => this.observer.rolledBack(options.name, code),
-          committed: (commit) => this.observer.committed(options.name, commit),
-        }
-      },
-    }
+    followed?: DatasetConfig[],
+  ) {
+    this.elsewhere = followed && new ElsewhereWatch(source, followed)
   }
 
   /** The member's partitions as the sinks are to get them. */
@@ -79,12 +67,3 @@ class MemberWatch {
     }
   }
 }
-
-/** One worker is enough to follow what the process does not read. */
-export const watchMember = (
-  source: Source,
-  datasets: DatasetConfig[],
-  capacity: Capacity,
-  observer: Observer,
-  worker = 1,
-) => new MemberWatch(source, capacity, observer, worker === 1 ? new ElsewhereWatch(source, datasets) : undefined)

@@ -1,8 +1,10 @@
 import { Worker } from 'node:worker_threads'
+import type { Config } from '../../config/load.ts'
 import { ConfigError, messageOf, NeedsAttentionError, type Problem, SluiceError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
+import type { CommitReport } from '../../sink/options.ts'
+import type { Scope } from '../member.ts'
 import type { MemberState, Observer } from '../monitor/state.ts'
-import type { FromWorker, ToWorker, WorkerData } from './messages.ts'
 
 /** One ping for each session timeout. They are counted, not timed, so that a pause of the whole process is one miss. */
 const MISSED_PINGS = 4
@@ -99,3 +101,24 @@ function revive({ name, code, reason, remedy, stack }: Problem & { name: string 
   if (name === NeedsAttentionError.name) return new NeedsAttentionError(reason, { code, remedy })
   return stack ? Object.assign(new Error(reason), { stack }) : new SluiceError(code, reason, { remedy })
 }
+
+export interface WorkerData {
+  config: Config
+  scope: Scope
+  /** From 1. */
+  worker: number
+  isObserved: boolean
+  /** The group's id for the worker that this one replaces. */
+  formerId: string | undefined
+}
+
+export type ToWorker = { type: 'stop' | 'ping' | 'look' }
+
+export type FromWorker =
+  | { type: 'log'; line: string }
+  | { type: 'pong' | 'started' }
+  | { type: 'joined'; memberId: string | undefined }
+  | { type: 'state'; state: MemberState | undefined }
+  | { type: 'committed'; table: string; commit: CommitReport }
+  | { type: 'rolledBack'; table: string; code: string }
+  | { type: 'ended'; failure?: Problem & { name: string } }

@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises'
 import avro from 'avsc'
 import { pino } from 'pino'
 import { parseConfig } from '../../../src/config/load.ts'
-import { loadDataset, loadShared } from '../../../src/lake/dataset.ts'
+import { Lake } from '../../../src/lake/lake.ts'
 import { DatasetSink } from '../../../src/sink/dataset-sink.ts'
 import { MemorySource } from '../../../src/sources/memory.ts'
 import { MemoryStore } from '../../../src/store/memory.ts'
@@ -159,10 +159,10 @@ export class Member {
   static async start(world: World): Promise<Member> {
     const member = new Member(world)
     const store = new FaultyStore(world.store, () => member.frozen)
-    const shared = { ...(await loadShared(world.config, log)), store, lookup: world.lookup }
-    const options = (await loadDataset(shared, world.config.datasets[0])).sinkOptions('events')
+    const lake = new Lake(world.config, { store, log, lookup: world.lookup, clock: world.clock })
+    const options = await lake.dataset(world.config.datasets[0], 'events').sinkOptions()
     const policy = async (context) => member.unreliable(await options.policy(context))
-    member.sink = new DatasetSink({ ...options, clock: world.clock, policy })
+    member.sink = new DatasetSink({ ...options, policy })
     member.sink.done.catch(({ message }) => {
       if (!message.includes('the last batch was rolled back')) world.problems.push(`a sink gave up: ${message}`)
     })
