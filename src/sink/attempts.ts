@@ -129,11 +129,6 @@ export class AttemptLog {
     return wait > 0 && !isAhead(failedAt, now) ? { kind: 'backoff', wait } : { kind: 'running' }
   }
 
-  get wait(): number {
-    const { state } = this
-    return state.kind === 'backoff' ? state.wait : state.kind === 'parked' ? Infinity : 0
-  }
-
   /** Waits until the work may be tried again: its time has come, it was resumed, or the signal has aborted. */
   async waitOut(signal: AbortSignal): Promise<void> {
     for (let { state } = this; state.kind !== 'running' && !signal.aborted; { state } = this) {
