@@ -5,10 +5,11 @@ import { explain, messageOf, NeedsAttentionError, problemOf } from '../core/erro
 import type { Log } from '../core/log.ts'
 import { exponentialBackoff } from '../core/retry/backoff.ts'
 import type { OffsetRange, Source, SourcePartition } from '../core/source.ts'
-import { DATASET_ATTEMPTS_PATH, type Hold, partitionAttemptsPath, readAttempts } from '../sink/attempts.ts'
+import { type Hold, readAttempts } from '../sink/attempts.ts'
 import type { DatasetSink } from '../sink/dataset-sink.ts'
 import { remedyOf } from '../sink/holds.ts'
 import { isInTopic, partitionKey, readPositions } from '../table/positions.ts'
+import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../table/side-paths.ts'
 import type { Sinks } from './sinks.ts'
 
 const OTHER_MEMBERS_POLL = 500
@@ -128,14 +129,14 @@ export class CatchUp {
 
   /** The same for one table. */
   private async parkedIn(sink: DatasetSink, sources: SourcePartition[]): Promise<string[] | null> {
-    const { name, store } = sink.options
+    const { name, state } = sink.options
     const positions = readPositions(await sink.currentTable())
     const parked: string[] = []
     for (const source of sources) {
       const position = positions.get(partitionKey(source))
       if (position && isInTopic(position, source) && position.next >= this.until(source)) continue
-      const own = (await readAttempts(store, partitionAttemptsPath(source)))?.hold
-      const hold = own?.retryAt === null ? own : (await readAttempts(store, DATASET_ATTEMPTS_PATH))?.hold
+      const own = (await readAttempts(state, partitionAttemptsPath(source)))?.hold
+      const hold = own?.retryAt === null ? own : (await readAttempts(state, DATASET_ATTEMPTS_PATH))?.hold
       if (hold?.retryAt !== null) {
         this.noteWait(name, source, position?.next, hold)
         return null

@@ -51,13 +51,7 @@ export async function runMember(config: Config, options: MemberOptions): Promise
   const sinks = new Sinks(lake, entries, source, catchUp, observer)
   if (watch) observer.started(() => watch.look(sinks))
   // A run with an end would leave tasks half done.
-  const tasks = ends
-    ? undefined
-    : new TaskService(
-        { config, store: lake.store, log, capacity, node: lake.node, clock: lake.clock },
-        selected,
-        source,
-      )
+  const tasks = ends ? undefined : new TaskService(lake, selected, source)
   let assigned: SourcePartition[] = []
   async function work() {
     await catchUp?.findEnds(source)

@@ -5,18 +5,9 @@ import { ConfigError, problemOf, SluiceError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
 import { FencedError } from '../table/commit.ts'
 import { partitionKey, readPositions } from '../table/positions.ts'
+import { ATTEMPTS_FOLDER, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../table/side-paths.ts'
 import type { Table } from '../table/table.ts'
-import {
-  ATTEMPTS_FOLDER,
-  type AttemptContext,
-  AttemptLog,
-  DATASET_ATTEMPTS_PATH,
-  type Hang,
-  type Hold,
-  OUTAGE,
-  partitionAttemptsPath,
-  SharedListing,
-} from './attempts.ts'
+import { type AttemptContext, AttemptLog, type Hang, type Hold, OUTAGE, SharedListing } from './attempts.ts'
 import { Cursor } from './cursor.ts'
 import { logHold } from './holds.ts'
 import { Lane } from './lane.ts'
@@ -59,7 +50,8 @@ export class DatasetSink {
     readonly options: SinkOptions,
     private readonly atEnd: () => void = () => {},
   ) {
-    this.context = { ...options, listing: new SharedListing(options.store, ATTEMPTS_FOLDER, options.clock) }
+    const { state } = options
+    this.context = { ...options, store: state, listing: new SharedListing(state, ATTEMPTS_FOLDER, options.clock) }
     this.attempts = new AttemptLog(this.context, DATASET_ATTEMPTS_PATH, options.retry())
     this.done = this.run()
   }
@@ -190,7 +182,7 @@ export class DatasetSink {
     for (const source of partitionAttempts.keys()) if (!assigned.has(source)) partitionAttempts.delete(source)
     const newcomers = partitions.filter((source) => !partitionAttempts.has(source))
     const stored = new Set(
-      newcomers.length > 0 ? (await options.store.list(ATTEMPTS_FOLDER)).map(({ path }) => path) : [],
+      newcomers.length > 0 ? (await options.state.list(ATTEMPTS_FOLDER)).map(({ path }) => path) : [],
     )
     const loaded = await Promise.all(
       newcomers.map(async ({ topic, partition }) => {

@@ -1,11 +1,10 @@
 import { isAhead, sleep } from '../core/clock.ts'
 import { messageOf } from '../core/errors.ts'
 import { jsonBytes, readJson } from '../store/json.ts'
-import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
+import { LEVELS_FOLDER, levelsPath } from '../table/side-paths.ts'
 import type { SinkOptions } from './options.ts'
 
-const FOLDER = '_sluice/levels'
 const LOOK_INTERVAL = 1000
 /** A note is renewed after a third of this, so that of a process that died soon counts no more. */
 const NOTE_LIFETIME = 60_000
@@ -16,10 +15,10 @@ interface Note {
 }
 
 /** The fair-queue levels of a table's topics: for each, the worst among its readers. One that is absent is at 0. */
-export async function readLevels(store: Store, now = Date.now()): Promise<Map<string, number>> {
+export async function readLevels(state: Store, now = Date.now()): Promise<Map<string, number>> {
   const worst = new Map<string, number>()
-  for (const { path } of await store.list(FOLDER)) {
-    const note = await readJson<Note>(store, path)
+  for (const { path } of await state.list(LEVELS_FOLDER)) {
+    const note = await readJson<Note>(state, path)
     if (!Array.isArray(note?.levels) || note.expiresAt < now || isAhead(note.expiresAt - NOTE_LIFETIME, now)) continue
     for (const [topic, level] of note.levels) worst.set(topic, Math.max(level, worst.get(topic) ?? 0))
   }
@@ -39,7 +38,7 @@ export class LevelNotes {
     private readonly options: SinkOptions,
     private readonly signal: AbortSignal,
   ) {
-    this.path = `${FOLDER}/${escapeSegment(slot)}.json`
+    this.path = levelsPath(slot)
   }
 
   /** The topic has had a turn. */
@@ -51,7 +50,7 @@ export class LevelNotes {
   }
 
   private async run(): Promise<void> {
-    const { clock, store, log, capacity } = this.options
+    const { clock, state, log, capacity } = this.options
     const { topics, signal, path } = this
     let noted = { text: '[]', at: 0 }
     while (topics.size > 0) {
@@ -63,8 +62,8 @@ export class LevelNotes {
         if (next.text === noted.text && (levels.length === 0 || Math.abs(next.at - noted.at) < NOTE_LIFETIME / 3))
           continue
         noted = next
-        if (levels.length === 0) await store.delete(path)
-        else await store.put(path, [jsonBytes({ expiresAt: next.at + NOTE_LIFETIME, levels })])
+        if (levels.length === 0) await state.delete(path)
+        else await state.put(path, [jsonBytes({ expiresAt: next.at + NOTE_LIFETIME, levels })])
       } catch (error) {
         log.debug({ error: messageOf(error) }, "could not note the topics' levels")
       }

@@ -67,7 +67,7 @@ it("asks the scheduler and multiplexer plugins, and shows a topic's level to oth
   const events = lake.good(...TEN)
   lake.send(events)
   const daemon = lake.start()
-  const levels = async () => [...(await readLevels(new LocalStore(lake.path())))]
+  const levels = async () => [...(await readLevels(lake.at().state))]
   await eventually(async () => expect(await levels()).toEqual([['events', 2]]))
   await daemon.stop()
   expect(await levels()).toEqual([])

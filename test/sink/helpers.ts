@@ -4,11 +4,11 @@ import { parquetReadObjects } from 'hyparquet'
 import { compressors } from 'hyparquet-compressors'
 import { onTestFinished, vi } from 'vitest'
 import { Lake } from '../../src/lake/lake.ts'
-import { partitionAttemptsPath } from '../../src/sink/attempts.ts'
 import { DatasetSink } from '../../src/sink/dataset-sink.ts'
 import { LocalStore } from '../../src/store/local.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { readPositions } from '../../src/table/positions.ts'
+import { partitionAttemptsPath } from '../../src/table/side-paths.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
 import { createLake } from '../support/lake.ts'
 
@@ -25,7 +25,8 @@ export const retryThen = (attempts, then) => ({ type: 'retry', attempts, then })
 export async function recLake(options = {}) {
   const lake = await createLake(options)
   const write = lake.writer(REC)
-  const attemptsFile = (partition = 0) => join(lake.path(), partitionAttemptsPath({ topic: 'events', partition }))
+  const attemptsFile = (partition = 0) =>
+    join(lake.at().state.url, partitionAttemptsPath({ topic: 'events', partition }))
   return Object.assign(lake, {
     write,
     good: (...ids) => ids.map((id) => write({ id, msg: null })),

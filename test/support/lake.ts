@@ -5,14 +5,13 @@ import avro from 'avsc'
 import { pino } from 'pino'
 import { onTestFinished } from 'vitest'
 import { parseConfig } from '../../src/config/load.ts'
-import { systemClock } from '../../src/core/clock.ts'
 import { runDaemon } from '../../src/daemon/daemon.ts'
 import { startRegistry } from '../../src/demo/registry-server.ts'
+import { Dataset, Lake } from '../../src/lake/lake.ts'
 import { letterStore } from '../../src/letters/location.ts'
 import { readLetters } from '../../src/letters/read.ts'
 import { MemorySource } from '../../src/sources/memory.ts'
 import { LocalStore } from '../../src/store/local.ts'
-import { Table } from '../../src/table/table.ts'
 import { readTable } from './python.ts'
 
 /** A registry's framing around a body. */
@@ -88,7 +87,12 @@ export async function createLake({ dataset = {}, config = {}, partitions = 1 } =
       return { done, stop }
     },
     catchUp: () => lake.start({ untilCaughtUp: true }).done,
-    table: (table?) => Table.open(new LocalStore(lake.path(table)), { clock: systemClock, log }),
+    /** The table of that name, as the lake opens it, whether or not the config has it. */
+    at(name = 'events') {
+      const config = lake.config()
+      return new Dataset(new Lake(config, { store: new LocalStore(lake.path('')), log }), name, config.datasets[0])
+    },
+    table: (name?) => lake.at(name).open(),
     /** As another reader sees them, in offset order. */
     async rows({ table = undefined, reader = 'delta-rs', ...options } = {}) {
       const rows = await readTable(lake.path(table), { reader, ...options })

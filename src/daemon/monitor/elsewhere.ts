@@ -4,11 +4,12 @@ import { systemClock as clock } from '../../core/clock.ts'
 import { mapLimited } from '../../core/concurrency.ts'
 import type { Source, SourcePartition } from '../../core/source.ts'
 import { PARALLEL_PARTITIONS } from '../../lake/target.ts'
-import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath, readAttempts } from '../../sink/attempts.ts'
+import { readAttempts } from '../../sink/attempts.ts'
 import type { DatasetSink } from '../../sink/dataset-sink.ts'
 import { ageOf, lagOf, stallLimit, stallOf } from '../../sink/stall.ts'
 import { scanEvents } from '../../sources/scan.ts'
 import { movedAt, partitionKey, readPositions } from '../../table/positions.ts'
+import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../table/side-paths.ts'
 import type { Sinks } from '../sinks.ts'
 import type { Elsewhere, UnreadPartition } from './state.ts'
 
@@ -58,7 +59,7 @@ export class ElsewhereWatch {
   }
 
   private async unreadOf(sink: DatasetSink, sources: SourcePartition[]): Promise<UnreadPartition[]> {
-    const { name, store, batch } = sink.options
+    const { name, state, batch } = sink.options
     const stalledAmong = async (progress: Progress) =>
       (await Promise.all(sources.map((source) => stalled(name, source, progress, batch.maxAge)))).flat()
     // The store costs money, so it is asked only if what is known of the table gives cause.
@@ -72,7 +73,7 @@ export class ElsewhereWatch {
 
     // The member that holds such a partition reports it itself.
     async function isHeld(path: string) {
-      const attempts = await readAttempts(store, path)
+      const attempts = await readAttempts(state, path)
       return !!(attempts?.hold ?? attempts?.hang)
     }
     const suspects = await stalledAmong(progress)

@@ -141,7 +141,7 @@ async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer
   const note = (error: unknown) => void findings.push(findingOf(error))
   const [letters, levels, undelivered] = await Promise.all([
     liveLetters(dataset, table).catch(note),
-    readLevels(dataset.store),
+    readLevels(dataset.state),
     dataset.isByRecord && checkRecordTables(dataset).catch(note),
   ])
   if (undelivered && sinceCommit > stallLimit(dataset.config.batch.maxAge)) findings.push(UNDELIVERED)

@@ -1,13 +1,17 @@
 import { parquetReadObjects } from 'hyparquet'
 import { homeTableName } from '../../../src/config/routing.ts'
+import { Dataset, Lake } from '../../../src/lake/lake.ts'
 import { letterStore } from '../../../src/letters/location.ts'
 import { readLetters } from '../../../src/letters/read.ts'
 import { readPositions } from '../../../src/table/positions.ts'
-import { Table } from '../../../src/table/table.ts'
 import { log, type World } from './world.ts'
 
-export const openTable = (world: World, name = homeTableName(world.config.datasets[0].name, 'events')) =>
-  Table.open(world.disk.child(name), { clock: world.clock, log })
+export function tableAt(world: World, name = homeTableName(world.config.datasets[0].name, 'events')) {
+  const lake = new Lake(world.config, { store: world.disk, clock: world.clock, log })
+  return new Dataset(lake, name, world.config.datasets[0])
+}
+
+export const openTable = (world: World, name?: string) => tableAt(world, name).open()
 
 /** How the stored rows, letters and tallies differ from what was produced. */
 export async function check(world: World): Promise<string[]> {

@@ -1,9 +1,9 @@
-import { ATTEMPTS_FOLDER } from '../../../src/sink/attempts.ts'
 // Loaded on first use otherwise, which takes real time that a schedule does not allow for.
+import { ATTEMPTS_FOLDER } from '../../../src/table/side-paths.ts'
 import '../../../src/table/delta/checkpoint-reader.ts'
 import '../../../src/table/delta/checkpoint-writer.ts'
 import { partitionKey, readPositions } from '../../../src/table/positions.ts'
-import { check, openTable } from './check.ts'
+import { check, openTable, tableAt } from './check.ts'
 import { Member, World, type WorldOptions } from './world.ts'
 
 /** Simulated seconds in which healthy members must have landed everything. */
@@ -71,10 +71,10 @@ async function awaitStops(world: World, stops: Promise<void>[]): Promise<void> {
 async function finish(world: World): Promise<void> {
   const home = await openTable(world)
   const ends = await Promise.all(world.partitions.map(async (partition) => (await partition.range()).end))
+  const { state } = tableAt(world)
   const mayPark = world.config.retry.backoff.attempts !== undefined
   for (let second = 0, quiet = 0; second < PATIENCE; second++) {
-    if (mayPark && second % 30 === 2)
-      for (const { path } of await home.store.list(ATTEMPTS_FOLDER)) await home.store.delete(path)
+    if (mayPark && second % 30 === 2) for (const { path } of await state.list(ATTEMPTS_FOLDER)) await state.delete(path)
     const before = world.store.operations
     await world.clock.advance(1000, 20)
     await home.refresh()
