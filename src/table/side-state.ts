@@ -1,3 +1,4 @@
+import type { NeedsAttentionError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { Store } from '../store/store.ts'
 import type { Change } from './change.ts'
@@ -33,7 +34,19 @@ export interface SideState {
   follow(table: StatefulTable): void
   /** The table calls this before each commit, outside its lock, and commits what it returns. */
   admit(table: StatefulTable, change: Change): Promise<Change>
+  /**
+   * Makes the state fit to be written, as the first write would, and looks afresh whose it is. It leaves a table alone
+   * to which Sluice has yet to commit.
+   */
+  claim(): Promise<void>
+  /** Why the state that the table's marks name cannot be used, if it is missing as a whole. This only reads. */
+  loss(): Promise<NeedsAttentionError | undefined>
+  /** Begins the missing state anew, so that the table can be written again. */
+  acceptLoss(): Promise<void>
 }
+
+/** An outbox's number must be above this. */
+export const outboxFloor = (_home: StatefulTable) => 0
 
 /** The side state of the table in the folder `name`. It asks the store nothing until it is used. */
 export const sideState = (root: Store, name: string, _options: SideOptions) => stateInFolder(root.child(name))
@@ -42,5 +55,12 @@ export const sideState = (root: Store, name: string, _options: SideOptions) => s
 export function stateInFolder(folder: Store): SideState {
   const store = folder.child(SLUICE_FOLDER)
   const child = (name: string) => (name === LETTERS_FOLDER ? folder.child(FORMAT_1_LETTERS) : store.child(name))
-  return { store: Object.assign(Object.create(store), { child }), follow() {}, admit: async (_, change) => change }
+  return {
+    store: Object.assign(Object.create(store), { child }),
+    follow() {},
+    admit: async (_, change) => change,
+    async claim() {},
+    loss: async () => undefined,
+    async acceptLoss() {},
+  }
 }
