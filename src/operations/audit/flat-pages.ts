@@ -4,7 +4,7 @@ import { decompressPage } from 'hyparquet/src/datapage.js'
 import { readPlain } from 'hyparquet/src/plain.js'
 import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js'
 import { viewOf } from '../../engine/grow.ts'
-import { cutShort, readHybrid } from '../../parquet/read/hybrid.ts'
+import { cutShort, readHybrid } from '../../parquet/read/encodings.ts'
 import { compressors } from '../../table/delta/checkpoint-pages.ts'
 
 /** A value for each row; or, with `ids`, a dictionary. */

@@ -24,8 +24,30 @@ export interface StoredElement {
   logical?: Thrift
 }
 
-export interface StoredChunk {
-  bytes: Buffer
+/** An element in its place in the schema. */
+export interface StoredNode extends StoredElement {
+  nodes: StoredNode[]
+  /** The definition and repetition levels at which it is present. */
+  def: number
+  rep: number
+  /** Its first column, with that column's greatest levels. */
+  first: { column: number; def: number; rep: number }
+}
+
+export interface StoredColumn {
+  /** Its place among each row group's chunks. */
+  index: number
+  /** From the top-level field down to the leaf. */
+  nodes: StoredNode[]
+  /** Their names. */
+  path: string[]
+  leaf: StoredNode
+}
+
+export interface ChunkMetadata {
+  /** Where it lies in the file. */
+  start: number
+  end: number
   codec: CompressionCodec
   encodings: Encoding[]
   entries: number
@@ -34,40 +56,64 @@ export interface StoredChunk {
   statistics?: Thrift
 }
 
-export interface StoredGroup {
-  rows: number
-  chunks: StoredChunk[]
-}
-
 export interface Footer {
+  rows: number
   elements: StoredElement[]
-  groups: StoredGroup[]
+  groups: { rows: number; chunks: ChunkMetadata[] }[]
   writer: string
+  /** The writer's own keys and values. */
+  properties: Map<string, Uint8Array | undefined>
 }
 
 const MAGIC = 0x31524150
+const TRAILER = 8
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true })
 
-export function readFooter(file: Buffer): Footer {
-  const end = file.length - 8
-  if (end < 4 || file.readUInt32LE(end + 4) !== MAGIC) throw new Error('it is not a whole, unencrypted Parquet file')
-  const footer = deserializeTCompactProtocol({ view: viewOf(file), offset: end - file.readUInt32LE(end) })
-  if (footer.field_5?.some(tellsOfJulianDates)) throw new Error('Spark wrote its dates in the Julian calendar')
+/** How many of a file's last bytes `readFooter` needs, given at least eight of them. */
+export function footerLength(tail: Buffer, fileSize = tail.length): number {
+  const isParquet = tail.length >= TRAILER && tail.readUInt32LE(tail.length - 4) === MAGIC
+  const length = isParquet ? tail.readUInt32LE(tail.length - TRAILER) + TRAILER : Number.POSITIVE_INFINITY
+  if (length > fileSize) throw new Error('it is not a whole, unencrypted Parquet file')
+  return length
+}
+
+/** Takes the whole file, or its last bytes and its size. */
+export function readFooter(tail: Buffer, fileSize = tail.length): Footer {
+  const footer = deserializeTCompactProtocol({ view: viewOf(tail), offset: tail.length - footerLength(tail, fileSize) })
   return {
+    rows: Number(footer.field_3),
     elements: footer.field_2.map(elementOf),
     groups: footer.field_4.map((group: Thrift) => ({
       rows: Number(group.field_3),
-      chunks: group.field_1.map((column: Thrift) => chunkOf(column.field_3, file)),
+      chunks: group.field_1.map((column: Thrift) => chunkOf(column.field_3, fileSize)),
     })),
     writer: decoder.decode(footer.field_6),
+    properties: new Map(footer.field_5?.map((pair: Thrift) => [decoder.decode(pair.field_1), pair.field_2])),
   }
 }
 
-/** Spark shifts old dates when it reads such a file, which it would not do for the merged one. */
-function tellsOfJulianDates({ field_1, field_2 }: Thrift): boolean {
-  const key = decoder.decode(field_1)
-  if (key === 'org.apache.spark.version') return /^([012]|3\.0)\./.test(decoder.decode(field_2))
-  return key.startsWith('org.apache.spark.legacy')
+/** The top-level fields. A footer lists the schema's elements depth first. */
+export function fieldsOf(elements: StoredElement[]): StoredNode[] {
+  let next = 1
+  let columns = 0
+  const readNodes = (count: number, outerDef: number, outerRep: number): StoredNode[] =>
+    Array.from({ length: count }, () => {
+      const element = elements[next++]
+      const def = outerDef + Number(element.repetition !== 'REQUIRED')
+      const rep = outerRep + Number(element.repetition === 'REPEATED')
+      const nodes = readNodes(element.children, def, rep)
+      return { ...element, nodes, def, rep, first: nodes[0]?.first ?? { column: columns++, def, rep } }
+    })
+  return readNodes(elements[0].children, 0, 0)
+}
+
+export function columnsOf(elements: StoredElement[]): StoredColumn[] {
+  const under = (outer: StoredNode[], node: StoredNode): StoredColumn[] => {
+    const nodes = [...outer, node]
+    if (!node.type) return node.nodes.flatMap((child) => under(nodes, child))
+    return [{ index: node.first.column, nodes, path: nodes.map(({ name }) => name), leaf: node }]
+  }
+  return fieldsOf(elements).flatMap((field) => under([], field))
 }
 
 function elementOf(element: Thrift): StoredElement {
@@ -84,13 +130,14 @@ function elementOf(element: Thrift): StoredElement {
   }
 }
 
-function chunkOf(chunk: Thrift, file: Buffer): StoredChunk {
+function chunkOf(chunk: Thrift, fileSize: number): ChunkMetadata {
   const dataStart = Number(chunk.field_9)
   const start = Math.min(Number(chunk.field_11 || dataStart), dataStart)
   const end = start + Number(chunk.field_7)
-  if (!(start >= 0 && start <= end && end <= file.length)) throw new Error('a column lies outside it')
+  if (!(start >= 0 && start <= end && end <= fileSize)) throw new Error('a column lies outside it')
   return {
-    bytes: file.subarray(start, end),
+    start,
+    end,
     codec: CompressionCodecs[chunk.field_4],
     encodings: chunk.field_2.map((encoding: number) => Encodings[encoding]),
     entries: Number(chunk.field_5),

@@ -1,7 +1,7 @@
 import { type ColumnNode, type ColumnTree, isLeftOut } from '../../engine/tree.ts'
 import { decimalOf, describeType, type ScalarType } from '../../engine/types.ts'
 import { physicalOf } from '../write/schema.ts'
-import type { StoredElement } from './footer.ts'
+import { fieldsOf, type StoredElement, type StoredNode } from './footer.ts'
 
 /** Where a file keeps one leaf of the table's schema. */
 export interface LeafSource {
@@ -14,12 +14,6 @@ export interface LeafSource {
   maxRep: number
   /** Entries that repeat more deeply than this belong to the sibling alone. */
   keptRep: number
-}
-
-interface StoredNode extends StoredElement {
-  nodes: StoredNode[]
-  /** Its first column, with that column's greatest levels. */
-  first: { column: number; def: number; rep: number }
 }
 
 const MISSING: LeafSource = { column: -1, defs: Uint8Array.of(0), maxRep: 0, keptRep: 0 }
@@ -72,23 +66,9 @@ export function leafSources(tree: ColumnTree, elements: StoredElement[], partiti
     }
   }
 
-  const columns = nest(elements).filter(({ name }) => !partitionColumns.includes(name))
+  const columns = fieldsOf(elements).filter(({ name }) => !partitionColumns.includes(name))
   matchFields(tree.fields, columns, [0])
   return sources
-}
-
-function nest(elements: StoredElement[]): StoredNode[] {
-  let next = 1
-  let columns = 0
-  const readNodes = (count: number, outerDef: number, outerRep: number): StoredNode[] =>
-    Array.from({ length: count }, () => {
-      const element = elements[next++]
-      const def = outerDef + Number(element.repetition !== 'REQUIRED')
-      const rep = outerRep + Number(element.repetition === 'REPEATED')
-      const nodes = readNodes(element.children, def, rep)
-      return { ...element, nodes, first: nodes[0]?.first ?? { column: columns++, def, rep } }
-    })
-  return readNodes(elements[0].children, 0, 0)
 }
 
 function holds({ type, length = 0, converted, scale = 0, precision = 0, logical }: StoredElement, wanted: ScalarType) {

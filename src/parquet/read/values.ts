@@ -4,10 +4,17 @@ import type { Column } from '../../engine/column.ts'
 import type { FixedColumn } from '../../engine/fixed-column.ts'
 import { viewOf } from '../../engine/grow.ts'
 import { stage } from '../../engine/stage.ts'
-import { readDeltas } from './deltas.ts'
+import {
+  cutShort,
+  readDeltas,
+  readHybrid,
+  readIds,
+  readPlainWords,
+  scratch,
+  unknownEncoding,
+  usesDictionary,
+} from './encodings.ts'
 import type { StoredElement } from './footer.ts'
-import { cutShort, readHybrid, scratch } from './hybrid.ts'
-import { readPlainWords } from './plain-words.ts'
 
 /** The most that one column of one row group may take once decoded. */
 export const MAX_COLUMN_BYTES = 128 << 20
@@ -33,16 +40,6 @@ const dictionaryScratch = scratch()
 const NOTHING = new Int32Array(0)
 const NO_BYTES = new Uint8Array(0)
 
-const usesDictionary = (encoding: Encoding) => encoding === 'PLAIN_DICTIONARY' || encoding === 'RLE_DICTIONARY'
-const unknown = (encoding: Encoding) => new Error(`it uses the encoding ${encoding}`)
-
-function readIds(bytes: Uint8Array, count: number, entries: number): Int32Array {
-  const ids = idScratch(count)
-  if (readHybrid(bytes, 1, bytes.length, bytes[0], ids, count) >= entries)
-    throw new Error('a page points past its dictionary')
-  return ids
-}
-
 class WordValues implements ValueReader {
   private known: Int32Array = NOTHING
   private entries = 0
@@ -64,11 +61,11 @@ class WordValues implements ValueReader {
     if (column.plainBytes + count * width * 4 > MAX_COLUMN_BYTES) throw new ColumnTooLarge()
     const words = wordScratch(count * width)
     if (usesDictionary(encoding)) {
-      pickWords(known, width, readIds(bytes, count, this.entries), words, count)
+      pickWords(known, width, readIds(bytes, this.entries, idScratch(count), count), words, count)
     } else if (encoding === 'PLAIN') readPlainWords(bytes, element, width, words, count)
     else if (encoding === 'RLE' && element.type === 'BOOLEAN') readHybrid(bytes, 4, bytes.length, 1, words, count)
     else if (encoding === 'DELTA_BINARY_PACKED' && element.type !== 'INT96') readDeltas(bytes, width, words, count)
-    else throw unknown(encoding)
+    else throw unknownEncoding(encoding)
     column.addMany(words, count)
   }
 }
@@ -98,7 +95,7 @@ class ByteValues implements ValueReader {
     stage.clear()
     let isText: boolean
     if (usesDictionary(encoding)) {
-      const ids = readIds(bytes, count, this.entries)
+      const ids = readIds(bytes, this.entries, idScratch(count), count)
       // Only long values make it worth adding up the sizes.
       if (count * this.known.length > room && sizeOfPicked(this.starts, ids, count) > room) throw new ColumnTooLarge()
       isText = this.addPicked(ids, count)
@@ -107,7 +104,7 @@ class ByteValues implements ValueReader {
       if (starts[count] > room) throw new ColumnTooLarge()
       noteAll(column, stage.put(bytes), starts, count)
       isText = column.settle()
-    } else throw unknown(encoding)
+    } else throw unknownEncoding(encoding)
     if (!isText) throw new Error('a string is not UTF-8')
   }
 

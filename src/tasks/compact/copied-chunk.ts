@@ -2,7 +2,7 @@ import { sumOf } from '../../core/sum.ts'
 import { viewOf } from '../../engine/grow.ts'
 import type { Bound } from '../../engine/stats.ts'
 import type { ScalarType } from '../../engine/types.ts'
-import type { StoredChunk } from '../../parquet/read/footer.ts'
+import type { StoredChunk } from '../../parquet/read/row-groups.ts'
 import { widenBounds } from '../../parquet/write/bounds.ts'
 import type { Chunk } from '../../parquet/write/chunk.ts'
 

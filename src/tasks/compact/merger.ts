@@ -6,9 +6,13 @@ import type { Column } from '../../engine/column.ts'
 import { FixedColumn } from '../../engine/fixed-column.ts'
 import { RowBuffer } from '../../engine/row-buffer.ts'
 import { type StructType, structOf } from '../../engine/types.ts'
-import { readFooter, type StoredGroup } from '../../parquet/read/footer.ts'
 import { type LeafSource, leafSources } from '../../parquet/read/leaf-sources.ts'
-import { prepareToRead, readLeaf } from '../../parquet/read/pages.ts'
+import {
+  prepareToRead,
+  readRowGroups as readFooter,
+  readLeaf,
+  type StoredGroup,
+} from '../../parquet/read/row-groups.ts'
 import { ColumnTooLarge } from '../../parquet/read/values.ts'
 import { type Chunk, encodeChunk } from '../../parquet/write/chunk.ts'
 import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'

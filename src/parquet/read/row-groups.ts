@@ -1,0 +1,136 @@
+import type { Column } from '../../engine/column.ts'
+import { bitWidth } from '../write/rle.ts'
+import { cutShort, damagedPage, onlyValue, readHybrid, scratch } from './encodings.ts'
+import { type ChunkMetadata, type Footer, readFooter } from './footer.ts'
+import type { LeafSource } from './leaf-sources.ts'
+import { hasLimitedCodec, loadCodecs, type PageLevels, PageReader } from './pages.ts'
+import { ColumnTooLarge, MAX_COLUMN_BYTES, valueReader } from './values.ts'
+
+// Reads row groups into the engine's columns, to be written again: exactly, in bounded memory, or not at all.
+
+export interface StoredChunk extends ChunkMetadata {
+  bytes: Buffer
+}
+
+export interface StoredGroup {
+  rows: number
+  chunks: StoredChunk[]
+}
+
+const MAX_ENTRIES = MAX_COLUMN_BYTES / 8
+const repScratch = scratch()
+const defScratch = scratch()
+
+/** A whole file's footer, with each chunk's bytes. */
+export function readRowGroups(file: Buffer): Omit<Footer, 'groups'> & { groups: StoredGroup[] } {
+  const footer = readFooter(file)
+  if (hasJulianDates(footer)) throw new Error('Spark wrote its dates in the Julian calendar')
+  const withBytes = (chunk: ChunkMetadata) => Object.assign(chunk, { bytes: file.subarray(chunk.start, chunk.end) })
+  return { ...footer, groups: footer.groups.map(({ rows, chunks }) => ({ rows, chunks: chunks.map(withBytes) })) }
+}
+
+/** Spark shifts old dates when it reads such a file, which it would not do for the merged one. */
+function hasJulianDates({ properties }: Footer): boolean {
+  const version = Buffer.from(properties.get('org.apache.spark.version') ?? []).toString()
+  return (
+    /^([012]|3\.0)\./.test(version) || [...properties.keys()].some((key) => key.startsWith('org.apache.spark.legacy'))
+  )
+}
+
+/** Must have resolved before a group's columns are read. */
+export async function prepareToRead({ rows, chunks }: StoredGroup): Promise<void> {
+  if (!(rows >= 0 && rows <= MAX_ENTRIES)) throw new ColumnTooLarge()
+  const unlimited = chunks.find((chunk) => !hasLimitedCodec(chunk))
+  if (unlimited) throw new Error(`it is compressed with ${unlimited.codec}`)
+  await loadCodecs(chunks)
+}
+
+/** Adds one leaf of a stored row group to a column that has `firstRow` rows so far, and room for these. */
+export function readLeaf({ rows, chunks }: StoredGroup, source: LeafSource, column: Column, firstRow: number): void {
+  if (source.column < 0) {
+    if (column.leaf.rep > 0) for (let row = 0; row < rows; row++) column.level(0, 0)
+    return
+  }
+  const chunk = chunks[source.column]
+  if (column.entries + chunk.entries > MAX_ENTRIES) throw new ColumnTooLarge()
+  const levels = new Levels(source, column, firstRow)
+  const values = source.element && valueReader(column, source.element)
+  for (const page = new PageReader(chunk.bytes, chunk, levels.maxRep, levels.maxDef); page.next(); ) {
+    if (page.size > MAX_COLUMN_BYTES) throw new ColumnTooLarge()
+    if (page.entries > MAX_ENTRIES) throw cutShort()
+    if (page.isDictionary) {
+      if (page.entries > 0) values?.dictionary(page.values(), page.entries)
+    } else {
+      const count = levels.add(page.levels(), page.entries)
+      if (count > 0) values?.page(page.values(), page.encoding, count)
+    }
+  }
+  if (levels.row !== firstRow + rows) throw new Error('its columns differ in length')
+}
+
+/** Turns a stored column's levels into those of the table's leaf. */
+class Levels {
+  readonly maxRep: number
+  readonly maxDef: number
+
+  constructor(
+    private readonly source: LeafSource,
+    private readonly column: Column,
+    public row: number,
+  ) {
+    this.maxRep = source.maxRep
+    this.maxDef = source.defs.length - 1
+  }
+
+  /** Returns how many values the page has. */
+  add({ bytes, repsFrom, repsTo, defsFrom, defsTo }: PageLevels, entries: number): number {
+    const { column, maxRep, maxDef } = this
+    const { defs: converted, keptRep } = this.source
+    if (column.leaf.rep === 0 && maxRep === 0) return this.addRows(bytes, defsFrom, defsTo, entries)
+    const reps = repScratch(entries)
+    const defs = defScratch(entries)
+    if (maxRep > 0) readHybrid(bytes, repsFrom, repsTo, bitWidth(maxRep), reps, entries)
+    else reps.fill(0, 0, entries)
+    if (maxDef > 0) readHybrid(bytes, defsFrom, defsTo, bitWidth(maxDef), defs, entries)
+    else defs.fill(0, 0, entries)
+
+    const byRow = column.leaf.rep === 0 ? column.defs : null
+    let { row } = this
+    let count = 0
+    for (let at = 0; at < entries; at++) {
+      const rep = reps[at]
+      const def = defs[at]
+      if (def > maxDef || rep > maxRep) throw damagedPage()
+      if (def === maxDef) count++
+      if (rep > keptRep) continue
+      if (byRow) byRow[row] = converted[def]
+      else column.level(rep, converted[def])
+      if (rep === 0) row++
+    }
+    this.row = row
+    return count
+  }
+
+  /** Outside arrays and maps, where most pages have one level throughout. */
+  private addRows(bytes: Buffer, from: number, to: number, rows: number): number {
+    const { maxDef, row } = this
+    const converted = this.source.defs
+    const byRow = this.column.defs
+    this.row += rows
+    const only = maxDef === 0 ? 0 : onlyValue(bytes, from, to, rows)
+    if (only !== undefined && only <= maxDef) {
+      byRow.fill(converted[only], row, row + rows)
+      return only === maxDef ? rows : 0
+    }
+    const defs = defScratch(rows)
+    readHybrid(bytes, from, to, bitWidth(maxDef), defs, rows)
+    let count = 0
+    for (let at = 0; at < rows; at++) {
+      const def = defs[at]
+      if (def > maxDef) throw damagedPage()
+      count += Number(def === maxDef)
+      byRow[row + at] = converted[def]
+    }
+    return count
+  }
+}
