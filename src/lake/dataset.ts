@@ -9,9 +9,9 @@ import type { EntityParser } from '../core/parser.ts'
 import { type RetryLevel, retryPlan } from '../core/retry/plan.ts'
 import type { SchemaLookup } from '../core/schema-lookup.ts'
 import { partitioningProblem } from '../engine/partitioning.ts'
+import type { EventType } from '../formats/format.ts'
 import { Layout, type RowShape } from '../formats/layout.ts'
-import type { AvroType } from '../formats/legacy.ts'
-import { fingerprintOf } from '../formats/legacy.ts'
+
 import { createSchemaLookup } from '../formats/registry/lookup.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
@@ -35,7 +35,7 @@ export interface Shared {
   store: Store
   capacity: Capacity
   lookup: SchemaLookup
-  fingerprints: Map<string, AvroType>
+  fingerprints: Map<string, EventType>
 }
 
 /** @param threads how many threads share `bufferMemory` */
@@ -70,11 +70,11 @@ export async function loadDataset(shared: Shared, config: DatasetConfig): Promis
   const letterStore = await externalStore(shared.config, config)
   const parsing = await loadParsing(config.parser, context, `${key}.parser`)
 
-  const overrides = new Map<string, AvroType>()
+  const overrides = new Map<string, EventType>()
   for (const [id, file] of Object.entries(config.schemaOverrides)) {
     overrides.set(id, await readSchemaFile(file, `${key}.schemaOverrides.${id}`))
   }
-  const pinned = shape.pinned ? [[fingerprintOf(shape.pinned.type), shape.pinned.type] as const] : []
+  const pinned = shape.pinned ? [[shape.pinned.type.fingerprint(), shape.pinned.type] as const] : []
   const fingerprints = new Map([...pinned, ...shared.fingerprints])
 
   const { levels } = await loadDatasetRetry(shared.config, config, context.log)

@@ -115,7 +115,9 @@ export class Lake {
   /** What all work on this thread shares. */
   capacity(): Promise<Capacity> {
     const { config, log, options } = this
-    this.loadedCapacity ??= loader().then(({ loadCapacity }) => loadCapacity(config, log, options.threads))
+    this.loadedCapacity ??= import('./capacity.ts').then(({ loadCapacity }) =>
+      loadCapacity(config, log, options.threads),
+    )
     return this.loadedCapacity
   }
 

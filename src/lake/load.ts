@@ -6,9 +6,8 @@ import type { EntityParser } from '../core/parser.ts'
 import { type RetryLevel, type RetryPlan, retryPlan } from '../core/retry/plan.ts'
 import type { SchemaLookup } from '../core/schema-lookup.ts'
 import { partitioningProblem } from '../engine/partitioning.ts'
+import type { EventType } from '../formats/format.ts'
 import { Layout, type RowShape } from '../formats/layout.ts'
-import type { AvroType } from '../formats/legacy.ts'
-import { fingerprintOf } from '../formats/legacy.ts'
 import { createSchemaLookup } from '../formats/registry/lookup.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
@@ -18,12 +17,10 @@ import { loadPolicy } from './policies.ts'
 import { readSchemaFile, readSchemaFiles } from './schema-files.ts'
 import { loadRegistryAccess } from './security.ts'
 
-export { loadCapacity } from './capacity.ts'
-
 /** Where all datasets of a process find their schemas. */
 export interface Schemas {
   lookup: SchemaLookup
-  fingerprints: Map<string, AvroType>
+  fingerprints: Map<string, EventType>
 }
 
 export async function loadSchemas(
@@ -48,11 +45,11 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
   const policy = await loadPolicy(dataset.failurePolicy, `${key}.failurePolicy`)
   const parsing = await loadParsing(dataset.parser, context, `${key}.parser`)
 
-  const overrides = new Map<string, AvroType>()
+  const overrides = new Map<string, EventType>()
   for (const [id, file] of Object.entries(dataset.schemaOverrides)) {
     overrides.set(id, await readSchemaFile(file, `${key}.schemaOverrides.${id}`))
   }
-  const pinned = shape.pinned ? [[fingerprintOf(shape.pinned.type), shape.pinned.type] as const] : []
+  const pinned = shape.pinned ? [[shape.pinned.type.fingerprint(), shape.pinned.type] as const] : []
   const fingerprints = new Map([...pinned, ...schemas.fingerprints])
   const hasOneTopic = dataset.name.includes('{topic}') || (!dataset.topicPattern && dataset.topics.length === 1)
 

@@ -2,7 +2,7 @@ import type { DatasetConfig } from '../../config/load.ts'
 import { readsTopic } from '../../config/routing.ts'
 import { type SchemaLookup, subjectOf } from '../../core/schema-lookup.ts'
 import type { SourcePartition } from '../../core/source.ts'
-import type { AvroType } from '../../formats/legacy.ts'
+import type { EventType } from '../../formats/format.ts'
 import type { Dataset, Lake, LakeTable } from '../../lake/lake.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
@@ -37,7 +37,7 @@ export interface Services {
 interface Intake {
   table: LakeTable
   values: ExpectedSchema[]
-  key?: AvroType
+  key?: EventType
 }
 
 /** Checks one entry of the config. */
@@ -130,13 +130,13 @@ class HomeCheck {
     const key = topic && shape.key === 'avro' ? (await this.newest(topic, 'key'))?.type : undefined
     if (!dataset.isByRecord) this.intakeOf(dataset, key)
     if (!value) return
-    for (const type of writersOf(value.type)) {
-      const table = dataset.isByRecord ? dataset.recordTable(type.kind === 'record' ? type.name : 'value') : dataset
+    for (const type of value.type.members()) {
+      const table = dataset.isByRecord ? dataset.recordTable(type.name) : dataset
       this.intakeOf(table, key).values.push({ source: value.source, type })
     }
   }
 
-  private intakeOf(table: LakeTable, key?: AvroType): Intake {
+  private intakeOf(table: LakeTable, key?: EventType): Intake {
     const intake = this.intakes.get(table.name) ?? { table, values: [], key }
     this.intakes.set(table.name, intake)
     return intake
@@ -163,7 +163,3 @@ class HomeCheck {
     }
   }
 }
-
-/** A subject that is a union of records lists those that the topic may carry. */
-const writersOf = (type: AvroType) =>
-  type.kind === 'union' && type.branches.every(({ kind }) => kind === 'record') ? type.branches : [type]

@@ -1,10 +1,10 @@
 import { SchemaForbiddenError, type SchemaLookup } from '../../core/schema-lookup.ts'
 import type { SourcePartition } from '../../core/source.ts'
-import { parseSchema } from '../../formats/legacy.ts'
+import { eventFormat } from '../../formats/formats.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { ExpectedSchema } from './check-table.ts'
 
-export interface SubjectToCheck {
+interface SubjectToCheck {
   subject: string
   /** Those of its topic. */
   partitions: SourcePartition[]
@@ -13,7 +13,7 @@ export interface SubjectToCheck {
   knownId: string | undefined
 }
 
-export interface SubjectReport {
+interface SubjectReport {
   schema?: ExpectedSchema
   note?: string
   /** Whether the registry let the credentials see anything. */
@@ -29,7 +29,7 @@ export async function checkSubject(lookup: SchemaLookup, target: SubjectToCheck)
   try {
     const newest = await lookup.latest(subject)
     if (!newest) return { note: `the registry has no Avro schema under the subject ${subject}`, isAnswered: true }
-    const type = parseSchema(newest.text, newest.references)
+    const type = eventFormat.parse(newest.text, newest.references)
     return { schema: { source: `the newest schema of ${subject}`, type }, isAnswered: true }
   } catch (error) {
     if (!(error instanceof SchemaForbiddenError)) throw error

@@ -1,12 +1,11 @@
-import { NonRecoverableEventError, problemOf } from '../../core/errors.ts'
+import { problemOf } from '../../core/errors.ts'
 import { ADDED_NAMES } from '../../engine/added-columns.ts'
 import { sourceOf } from '../../engine/meanings.ts'
 import { isProvisional } from '../../engine/merge.ts'
 import { partitionFields, partitioningProblem } from '../../engine/partitioning.ts'
 import { describeType, type Field } from '../../engine/types.ts'
+import type { EventType } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
-import { type AvroType, answersTo, describeAvro, firstMismatch, recordNameOf } from '../../formats/legacy.ts'
-import { WriterSchema } from '../../formats/writer-schema.ts'
 import { checkColumns } from '../../sink/rows/table-rows.ts'
 import { checkSettings } from '../../sink/rows/table-settings.ts'
 import { RECORD_NAME_PROPERTY } from '../../table/marks.ts'
@@ -16,7 +15,7 @@ export interface ColumnReport {
   name: string
   type: string
   kind: 'field' | 'added' | 'partition'
-  /** The Avro field's name, where the column cannot have it. */
+  /** The field's name, where the column cannot have it. */
   renamedFrom?: string
   /** Whether the table lacks it, or some field inside it. */
   isNew: boolean
@@ -26,7 +25,7 @@ export interface ColumnReport {
 export interface ExpectedSchema {
   /** Where it comes from, for messages. */
   source: string
-  type: AvroType
+  type: EventType
 }
 
 export interface TableReport extends Findings {
@@ -38,7 +37,7 @@ export interface TableReport extends Findings {
 }
 
 /** The columns that a table would have once events of these schemas had landed. It writes nothing. */
-export function checkTable(name: string, table: Table, shape: RowShape, values: ExpectedSchema[], key?: AvroType) {
+export function checkTable(name: string, table: Table, shape: RowShape, values: ExpectedSchema[], key?: EventType) {
   const schemas = [...(shape.pinned ? ['the pinned schema'] : []), ...values.map(({ source }) => source)]
   const report: TableReport = { name, exists: table.version >= 0, schemas, columns: [], problems: [], remedies: [] }
   try {
@@ -47,8 +46,8 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     let layout = Layout.open(table.schema, shape)
     let recordName = table.properties[RECORD_NAME_PROPERTY]
     for (const { source, type } of values) {
-      recordName ??= recordNameOf(type)
-      const fitted = shape.pinned || isRecordOf(type, recordName) ? fit(layout, type) : otherRecord(type, recordName)
+      recordName ??= type.recordName
+      const fitted = shape.pinned || type.answersTo(recordName) ? layout.fit(type) : otherRecord(type, recordName)
       if (fitted instanceof Layout) layout = fitted
       else report.problems.push(`events written with ${source} would fail: ${fitted}`)
     }
@@ -74,20 +73,8 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
 const asStored = ({ schema }: Table, field: Field) =>
   schema?.fields.find((stored) => stored.name === field.name && !isProvisional(stored)) ?? field
 
-const isRecordOf = (type: AvroType, name: string) =>
-  recordNameOf(type) === name || (type.kind === 'record' && answersTo(type, name))
-
-const otherRecord = (type: AvroType, name: string) =>
-  `its type is ${describeAvro(type)}, but the table holds ${name} records`
-
-/** The layout that takes the type's events, or why none does. */
-function fit(layout: Layout, type: AvroType): Layout | string {
-  const compiled = layout.compile(new WriterSchema(type, ''), 'value')
-  if (compiled instanceof Layout) return fit(compiled, type)
-  if (compiled instanceof NonRecoverableEventError) return compiled.message
-  const mismatch = firstMismatch(layout.plan(type, 'value'))
-  return mismatch ? [mismatch.path, mismatch.detail].filter(Boolean).join(': ') : layout
-}
+const otherRecord = (type: EventType, name: string) =>
+  `its type is ${type.description}, but the table holds ${name} records`
 
 function columnOf(field: Field, kind: ColumnReport['kind'], stored: Map<string, string>): ColumnReport {
   const { name } = field
