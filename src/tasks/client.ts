@@ -88,7 +88,7 @@ export class TaskClient {
     const queue = new TaskQueue(job.table, ticket.kind)
     const task = await queue.first()
     if (!task || task.key > ticket.number) {
-      // A ticket comes before its task.
+      // A ticket is posted before its task's file is written, which may yet come.
       if (!queue.hasEnded(ticket.number) && isWithinLease(ticket.postedAt, self)) return LOOK_AGAIN
       await this.board.remove(ticket)
       return undefined

@@ -5,8 +5,8 @@ import { jsonBytes, readJson } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
 import { type TaskName, taskPath } from './task.ts'
 
-/** The stored sign that a task is being run. It saves wasted work, and decides nothing. */
-export interface Heartbeat {
+/** The stored sign that a task is being run. */
+interface Heartbeat {
   node: string
   startedAt: string
   seenAt: string
@@ -62,7 +62,7 @@ export class Heart {
   async stop(): Promise<void> {
     this.stopping.abort()
     await this.beating
-    // One that stays behind runs out.
+    // If the file cannot be deleted, its lease runs out.
     if (this.hasBeaten) await this.store.delete(this.path).catch(() => {})
   }
 

@@ -16,7 +16,7 @@ import {
 } from './task.ts'
 
 /** The stored form of a submitted task. */
-export interface Submission {
+interface Submission {
   submittedBy: string
   submittedAt: string
   parameters: unknown
@@ -35,7 +35,6 @@ const ENDING = /^end-(\d+)-(\d+)$/
 /** One table's submitted tasks of one kind. They run in the order of their numbers, and a mark says how many ended. */
 export class TaskQueue {
   private readonly endedMark: string
-  /** Holds the token of the newest ending. Rivals each store one, and this tells whose commit landed. */
   private readonly endingMark: string
 
   constructor(

@@ -3,6 +3,36 @@ import { jsonBytes } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 
+// How tasks work. Only marks decide what lands. Everything else here saves wasted work or waiting, and may be lost,
+// late or wrong.
+//
+// The queue (queue.ts). A table has one for each kind of task. A command submits by creating the file with the next free
+// number, and the mark `ended` holds the number of the last task that ended, so the task whose turn it is is the lowest
+// one above the mark.
+//
+// The marks. Every commit of a task expects `ended` to be what it was when the task was taken up, and its last commit
+// moves the mark. So a task ends in the same commit as its last effects, and once it has ended, whether done, failed or
+// cancelled, every commit of a runner that has not noticed is fenced. Two runners at once are safe: each plans from the
+// table, and its commits also expect what they change. How a task ended is in a file that is written before the last
+// commit, under a random token. Rivals each write one, and the commit puts its own token into the mark `ending`. The
+// file's name also holds the token before it, so the endings that count form a chain.
+//
+// Recurring runs (recurrence.ts, timetable.ts) are not submitted. Every member computes the same target times, a run is
+// named by its target, and the mark `target` takes the place of `ended`. A run that finds nothing to do writes nothing.
+//
+// The board (board.ts) spares daemons a look into every table. A command posts a ticket at the store's root before it
+// writes its task's file. The group's leader assigns each ticket to a member and publishes that in one file, which the
+// members follow (client.ts). Whoever sees that the task has ended removes the ticket. The command waits meanwhile, and
+// runs the task itself if no daemon does (submitter.ts). A daemon whose settings differ from the command's declines the
+// task, and ends it as failed only when the command is gone.
+//
+// Heartbeats (heartbeat.ts). A runner renews a file every two seconds, and others keep off the task until that is older
+// than the lease, or its process has exited. A failed attempt is stored with the time of the next (attempt.ts), so that
+// retries count across nodes.
+//
+// Cancelling writes a note, and then ends the task if it is first in line. A runner looks for the note before it starts
+// and with each heartbeat, so a task that is further back ends as cancelled when its turn comes.
+
 export const TASKS_FOLDER = '_sluice/tasks'
 
 /** How a task ended. */
@@ -65,7 +95,6 @@ export const taskId = (table: string, { kind, key }: TaskName) =>
 
 export const isCancelled = async (store: Store, task: TaskName) => (await store.get(taskPath(task, 'cancel'))) !== null
 
-/** Its runner reads this with each heartbeat, and whoever would start it does so first. */
 export const noteCancel = (store: Store, task: TaskName, self: TaskNode) =>
   store.put(taskPath(task, 'cancel'), [jsonBytes({ node: self.node, at: isoNow(self) })])
 

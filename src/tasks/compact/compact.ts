@@ -1,12 +1,14 @@
 import { setImmediate } from 'node:timers/promises'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
-import { messageOf, SluiceError } from '../../core/errors.ts'
+import { messageOf } from '../../core/errors.ts'
+import { sumOf } from '../../core/sum.ts'
+import type { SealedFile } from '../../sink/rows/data-files.ts'
+import type { Store } from '../../store/store.ts'
+import { commitAll, retryFenced } from '../../table/commit.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
-import { MergedFile } from './merged-file.ts'
+import { MAX_SOURCES, MergedFile } from './merged-file.ts'
 import { type Input, Merger, UnreadableFiles } from './merger.ts'
-import { type PartitionPlan, planCompaction, type SmallFile, TARGET_BYTES } from './plan.ts'
-import { readAhead } from './read-ahead.ts'
-import { StepFenced, Steps, type Totals } from './steps.ts'
+import { type PartitionPlan, planCompaction, type SmallFile } from './plan.ts'
 
 export interface CompactOptions {
   compression: Compression
@@ -23,6 +25,13 @@ export interface CompactOptions {
   beforeLast?(result: CompactResult): Promise<void>
 }
 
+interface Totals {
+  removedFiles: number
+  removedBytes: number
+  addedFiles: number
+  addedBytes: number
+}
+
 export interface CompactResult extends Totals {
   /** 'nothing' if no commit was needed; 'fenced' if one of the caller's marks no longer holds. */
   outcome: 'landed' | 'nothing' | 'fenced'
@@ -30,21 +39,29 @@ export interface CompactResult extends Totals {
   leftAlone: { path: string; reason: string }[]
 }
 
+const TARGET_BYTES = 128 << 20
 const UNIT_BYTES = 4 << 20
 const MAX_RACES = 5
+const MAX_FILES_PER_STEP = 256
+const FILES_AHEAD = 16
+const BYTES_AHEAD = 16 << 20
+
+const bytesOf = (files: { size: number }[]) => sumOf(files, ({ size }) => size)
 
 /** Merges each partition's small files. Rows do not change, so readers and streams of the table notice nothing. */
-export async function compactTable(table: Table, options: CompactOptions): Promise<CompactResult> {
+export function compactTable(table: Table, options: CompactOptions): Promise<CompactResult> {
   const compaction = new Compaction(table, options)
-  return compaction.resultOf(await compaction.run(), compaction.steps.totals)
+  return retryFenced(table, () => compaction.attempt(), MAX_RACES)
 }
 
+/** Commits merged files in steps of a few, so that a kill or a lost race wastes little work. */
 class Compaction {
-  readonly leftAlone = new Map<string, string>()
-  readonly steps: Steps
   private readonly targetBytes: number
-  private readonly stepMarks: MarkChange[]
-  private readonly lastMarks: MarkChange[]
+  private readonly leftAlone = new Map<string, string>()
+  private readonly committed: Totals = { removedFiles: 0, removedBytes: 0, addedFiles: 0, addedBytes: 0 }
+  /** The open step: what is merged and not yet committed, and the files that it is stored in. */
+  private readonly merged: MergedFile[] = []
+  private readonly sealed: SealedFile[] = []
   private unitBytes = 0
 
   constructor(
@@ -52,37 +69,55 @@ class Compaction {
     private readonly options: CompactOptions,
   ) {
     this.targetBytes = options.targetBytes ?? TARGET_BYTES
-    this.stepMarks = options.stepMarks ?? []
-    this.lastMarks = options.lastMarks ?? this.stepMarks
-    this.steps = new Steps(table, this.targetBytes)
   }
 
-  async run(): Promise<CompactResult['outcome']> {
-    const { table, steps } = this
-    for (let races = 0; ; races++) {
-      await table.refresh()
-      table.assertWritable()
-      if ([...this.stepMarks, ...this.lastMarks].some(({ key, expect }) => table.mark(key) !== expect)) return 'fenced'
-      if (races === MAX_RACES)
-        throw new SluiceError('FENCED', `other writers kept changing the small files of ${table.store.url}`)
-      try {
-        await this.mergeAll()
-        if (!steps.hasEffects) return 'nothing'
-        await this.options.beforeLast?.(this.resultOf('landed', steps.totalsAfterCommit))
-        await this.commit(this.lastMarks)
-        return 'landed'
-      } catch (error) {
-        await steps.discard()
-        if (!(error instanceof StepFenced)) throw error
-      }
+  /** Plans from the table as it is now. 'fenced' if another writer has changed one of the small files first. */
+  async attempt(): Promise<CompactResult | 'fenced'> {
+    const { table } = this
+    const { stepMarks = [], lastMarks = stepMarks, beforeLast } = this.options
+    await table.refresh()
+    table.assertWritable()
+    if ([...stepMarks, ...lastMarks].some(({ key, expect }) => table.mark(key) !== expect))
+      return this.resultOf('fenced')
+    try {
+      if ((await this.mergeAll(stepMarks)) === 'fenced') return 'fenced'
+      if (this.totals.removedFiles === 0) return this.resultOf('nothing')
+      const result = this.resultOf('landed')
+      await beforeLast?.(result)
+      return (await this.commitStep(lastMarks)) === 'fenced' ? 'fenced' : result
+    } finally {
+      await discard(this.takeStep().merged)
     }
   }
 
-  resultOf(outcome: CompactResult['outcome'], totals: Totals): CompactResult {
-    return { outcome, ...totals, leftAlone: Array.from(this.leftAlone, ([path, reason]) => ({ path, reason })) }
+  /** As they will be once the open step has landed. */
+  private get totals(): Totals {
+    const { committed, sealed, sources } = this
+    return {
+      removedFiles: committed.removedFiles + sources.length,
+      removedBytes: committed.removedBytes + bytesOf(sources),
+      addedFiles: committed.addedFiles + sealed.length,
+      addedBytes: committed.addedBytes + bytesOf(sealed),
+    }
   }
 
-  private async mergeAll(): Promise<void> {
+  private get sources(): SmallFile[] {
+    return this.merged.flatMap((file) => file.sources)
+  }
+
+  private get isStepFull(): boolean {
+    const { sources, sealed } = this
+    return (
+      sources.length >= MAX_SOURCES || sealed.length >= MAX_FILES_PER_STEP || bytesOf(sealed) > this.targetBytes / 2
+    )
+  }
+
+  private resultOf(outcome: CompactResult['outcome']): CompactResult {
+    return { outcome, ...this.totals, leftAlone: Array.from(this.leftAlone, ([path, reason]) => ({ path, reason })) }
+  }
+
+  /** Commits every step but the last. */
+  private async mergeAll(marks: MarkChange[]): Promise<'fenced' | undefined> {
     const { compression, onProgress } = this.options
     const compress = await loadCompressor(compression)
     const { schema, partitionColumns } = this.table
@@ -91,8 +126,11 @@ class Compaction {
     const merger = new Merger(schema, partitionColumns, { compression, compress, pace: (bytes) => this.pace(bytes) })
     let done = 0
     for (const partition of plan.partitions) {
-      for (let files = partition.files; files.length > 0; ) {
-        const rest = await this.mergeSome(merger, { ...partition, files })
+      for (let { files } = partition; files.length > 0; ) {
+        const candidates = files.filter(({ path }) => !this.leftAlone.has(path))
+        const canMerge = candidates.length > 1
+        if (canMerge && this.isStepFull && (await this.commitStep(marks)) === 'fenced') return 'fenced'
+        const rest = canMerge ? await this.mergeSome(merger, { ...partition, files: candidates }) : []
         done += files.length - rest.length
         onProgress?.(done, plan.files)
         files = rest
@@ -102,27 +140,26 @@ class Compaction {
 
   /** Merges the first files of a partition into one, and returns those that remain. */
   private async mergeSome(merger: Merger, { files, partitionValues }: PartitionPlan): Promise<SmallFile[]> {
-    const { table, steps, leftAlone } = this
-    const candidates = files.filter(({ path }) => !leftAlone.has(path))
-    if (candidates.length < 2) return []
-    if (steps.isFull) await this.commit(this.stepMarks)
-    const merged = new MergedFile(table, merger, partitionValues)
+    const merged = new MergedFile(this.table, merger, partitionValues)
     try {
       let taken = 0
-      for await (const [file, bytes] of readAhead(table.store, candidates)) {
+      for await (const [file, bytes] of readAhead(this.table.store, files)) {
         if (!(await merged.hasRoomFor(file, this.targetBytes))) break
         const inputs = await this.inputsOf(merger, file, bytes)
         if (inputs) await merged.add(file, inputs)
         taken++
         await this.pace(file.size)
       }
-      await (merged.sources.length > 1 ? steps.add(merged) : merged.discard())
-      return candidates.slice(taken)
+      if (merged.sources.length > 1) {
+        this.sealed.push(...(await merged.seal()))
+        this.merged.push(merged)
+      } else await merged.discard()
+      return files.slice(taken)
     } catch (error) {
       await merged.discard()
       if (!(error instanceof UnreadableFiles)) throw error
-      for (const [path, reason] of error.reasons) leftAlone.set(path, reason)
-      return candidates
+      for (const [path, reason] of error.reasons) this.leftAlone.set(path, reason)
+      return files
     }
   }
 
@@ -135,9 +172,23 @@ class Compaction {
     }
   }
 
-  private commit(marks: MarkChange[]): Promise<void> {
+  private commitStep(marks: MarkChange[]) {
     this.options.signal?.throwIfAborted()
-    return this.steps.commit(marks)
+    const { totals, sources } = this
+    const { merged, sealed: add } = this.takeStep()
+    const remove = sources.map(({ path }) => path)
+    return commitAll(this.table, [
+      {
+        prepare: () => ({ operation: 'OPTIMIZE', dataChange: false, add, remove, marks }),
+        landed: () => void Object.assign(this.committed, totals),
+        discard: () => discard(merged),
+      },
+    ])
+  }
+
+  /** Whoever takes the step sees to its files. */
+  private takeStep() {
+    return { merged: this.merged.splice(0), sealed: this.sealed.splice(0) }
   }
 
   private async pace(bytes: number): Promise<void> {
@@ -149,5 +200,28 @@ class Compaction {
       this.unitBytes = 0
     }
     this.options.signal?.throwIfAborted()
+  }
+}
+
+async function discard(files: MergedFile[]): Promise<void> {
+  for (const file of files) await file.discard()
+}
+
+/** The files in order, with a few requests under way so that the store's latency is not paid for each. */
+async function* readAhead(store: Store, files: SmallFile[]): AsyncIterable<[SmallFile, Buffer | null]> {
+  const reads: Promise<Buffer | null>[] = []
+  let next = 0
+  let bytes = 0
+  for (const file of files) {
+    const hasRoom = () => reads.length < FILES_AHEAD && bytes + files[next].size <= BYTES_AHEAD
+    while (reads.length === 0 || (next < files.length && hasRoom())) {
+      const read = store.get(files[next].path)
+      // Its failure is met when its turn comes, if it does.
+      read.catch(() => {})
+      reads.push(read)
+      bytes += files[next++].size
+    }
+    yield [file, await (reads.shift() as Promise<Buffer | null>)]
+    bytes -= file.size
   }
 }

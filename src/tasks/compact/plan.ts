@@ -3,8 +3,6 @@ import type { PartitionValues } from '../../engine/partitioner.ts'
 import { isAbsolute } from '../../store/paths.ts'
 import type { Table } from '../../table/table.ts'
 
-export const TARGET_BYTES = 128 << 20
-
 export interface SmallFile {
   path: string
   size: number
@@ -17,14 +15,8 @@ export interface PartitionPlan {
   bytes: number
 }
 
-export interface CompactionPlan {
-  partitions: PartitionPlan[]
-  files: number
-  bytes: number
-}
-
 /** The partitions that have more than one file below half the target size. Reads nothing but the snapshot. */
-export function planCompaction(table: Table, targetBytes = TARGET_BYTES): CompactionPlan {
+export function planCompaction(table: Table, targetBytes: number) {
   const small = [...table.files]
     // A shallow clone names other tables' files by their absolute addresses.
     .filter(([, { path, size }]) => size < targetBytes / 2 && !isAbsolute(path))
