@@ -2,10 +2,9 @@ import type { DatasetConfig } from '../config/load.ts'
 import { sleep } from '../core/clock.ts'
 import { problemOf } from '../core/errors.ts'
 import type { Membership, Source } from '../core/source.ts'
-import { Dataset, Lake, type LakeTable } from '../lake/lake.ts'
+import { Dataset, type Lake, type LakeTable } from '../lake/lake.ts'
 import { assign, serveTasks, TaskBoard, type Ticket } from '../tasks/board.ts'
 import { type OpenJob, TaskClient } from '../tasks/client.ts'
-import type { TaskContext } from '../tasks/context.ts'
 import { KINDS, openJob, reserveOf } from '../tasks/kinds.ts'
 import { OVER, Period } from '../tasks/pacing.ts'
 import { recurrencesOf } from '../tasks/recurrence.ts'
@@ -25,7 +24,6 @@ const ALONE: Membership = { self: 'sole', leader: 'sole', members: ['sole'], fir
 
 /** A member's part in tasks: it is a client, and the server while it leads the group. */
 export class TaskService {
-  private readonly lake: Lake
   private readonly board: TaskBoard
   private readonly client: TaskClient
   private readonly timetable: Timetable
@@ -43,12 +41,10 @@ export class TaskService {
 
   /** @param datasets those that this member lands */
   constructor(
-    given: Lake | TaskContext,
+    private readonly lake: Lake,
     private readonly datasets: DatasetConfig[],
     private readonly source: Pick<Source, 'membership'>,
   ) {
-    const lake = given instanceof Lake ? given : new Lake(given.config, given)
-    this.lake = lake
     const open: OpenJob = (name) => this.open(name)
     this.group = lake.config.kafka?.groupId ?? ALONE.self
     this.board = new TaskBoard(lake.with({ reserve: 'reporting' }).store)

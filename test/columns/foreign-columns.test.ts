@@ -3,9 +3,9 @@ import { NeedsAttentionError } from '../../src/core/errors.ts'
 import { setOffsets } from '../../src/operations/offsets/set-offsets.ts'
 import { checkColumns } from '../../src/sink/rows/table-rows.ts'
 import { array, columnTypes, land, logical, rawWriter, record } from '../avro/helpers.ts'
-import { compact } from '../compaction/helpers.ts'
 import { createLake } from '../support/lake.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
+import { compact } from '../tasks/compact/helpers.ts'
 
 const event = (fields) => record('Event', fields)
 const MARCH = Date.UTC(2026, 2, 5, 7)

@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest'
 import { MAX_COLUMN_DEPTH } from '../../src/engine/limits.ts'
 import { rawWriter, record } from '../avro/helpers.ts'
-import { compact } from '../compaction/helpers.ts'
 import { byOffset, landEveryType, ODD_VALUES } from '../support/every-type.ts'
 import { createLake } from '../support/lake.ts'
 import { manualLake } from '../table/manual.ts'
+import { compact } from '../tasks/compact/helpers.ts'
 import { deltaAt, useSpark } from './spark.ts'
 
 const spark = useSpark()

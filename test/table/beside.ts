@@ -3,9 +3,9 @@ import { join } from 'node:path'
 import { expect } from 'vitest'
 import { audit } from '../../src/operations/audit/audit.ts'
 import { commitPath, LOG_FOLDER } from '../../src/table/delta/log-files.ts'
-import { compactExactly } from '../compaction/helpers.ts'
 import { sluice, span } from '../offsets/helpers.ts'
 import { BAD, eventually, ID, recLake, record } from '../sink/helpers.ts'
+import { compactExactly } from '../tasks/compact/helpers.ts'
 
 const PARTITIONS = [0, 1]
 

@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest'
-import { decodeCommit } from '../../src/table/delta/actions.ts'
-import { commitPath } from '../../src/table/delta/log-files.ts'
-import { recLake } from '../sink/helpers.ts'
-import { FaultyStore } from '../support/faulty-store.ts'
-import { open } from '../table/helpers.ts'
+import { decodeCommit } from '../../../src/table/delta/actions.ts'
+import { commitPath } from '../../../src/table/delta/log-files.ts'
+import { recLake } from '../../sink/helpers.ts'
+import { FaultyStore } from '../../support/faulty-store.ts'
+import { open } from '../../table/helpers.ts'
 import { compact, landEach } from './helpers.ts'
 
 const IDS = [...'abcdefghijkl']

@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import { expect, it } from 'vitest'
-import { LocalStore } from '../../src/store/local.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
-import { open, tempFolder } from '../table/helpers.ts'
+import { LocalStore } from '../../../src/store/local.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
+import { open, tempFolder } from '../../table/helpers.ts'
 import { compact, compactExactly, rowGroups, wrongStatistics } from './helpers.ts'
 
 async function foreignTable(script, input = null) {

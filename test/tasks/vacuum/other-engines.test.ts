@@ -1,13 +1,13 @@
 import { utimesSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { DAY, systemClock } from '../../src/core/clock.ts'
-import { MemoryStore } from '../../src/store/memory.ts'
-import { checkpointPath, commitPath } from '../../src/table/delta/log-files.ts'
-import { vacuumTable } from '../../src/tasks/vacuum/vacuum.ts'
-import { FaultyStore } from '../support/faulty-store.ts'
-import { alter, append, appendMany, open, putCommit, removalsOf } from '../table/helpers.ts'
-import { compactNow, smallLake } from '../tasks/helpers.ts'
+import { DAY, systemClock } from '../../../src/core/clock.ts'
+import { MemoryStore } from '../../../src/store/memory.ts'
+import { checkpointPath, commitPath } from '../../../src/table/delta/log-files.ts'
+import { vacuumTable } from '../../../src/tasks/vacuum/vacuum.ts'
+import { FaultyStore } from '../../support/faulty-store.ts'
+import { alter, append, appendMany, open, putCommit, removalsOf } from '../../table/helpers.ts'
+import { compactNow, smallLake } from '../helpers.ts'
 
 const vacuum = (table, retention, logRetention = 30 * DAY) =>
   vacuumTable(table, { retention, logRetention, clock: systemClock })

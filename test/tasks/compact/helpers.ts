@@ -1,6 +1,6 @@
 import { expect } from 'vitest'
-import { compactTable } from '../../src/tasks/compact/compact.ts'
-import { runPython } from '../support/python.ts'
+import { compactTable } from '../../../src/tasks/compact/compact.ts'
+import { runPython } from '../../support/python.ts'
 
 export const compact = (table, options = {}) => compactTable(table, { compression: 'snappy', ...options })
 

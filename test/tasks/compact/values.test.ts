@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest'
-import { array, map, record } from '../avro/helpers.ts'
-import { createLake, framed } from '../support/lake.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
+import { array, map, record } from '../../avro/helpers.ts'
+import { createLake, framed } from '../../support/lake.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
 import { compactExactly, landEach } from './helpers.ts'
 
 const FIRST_SEED = Number(process.env.SEED ?? 0)

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto'
 import { expect, it } from 'vitest'
-import { array, decimal, double, logical, rawWriter, record, unscaled } from '../avro/helpers.ts'
-import { landEveryType } from '../support/every-type.ts'
-import { createLake } from '../support/lake.ts'
-import { describeWithPython } from '../support/python.ts'
+import { array, decimal, double, logical, rawWriter, record, unscaled } from '../../avro/helpers.ts'
+import { landEveryType } from '../../support/every-type.ts'
+import { createLake } from '../../support/lake.ts'
+import { describeWithPython } from '../../support/python.ts'
 import { compactExactly, landEach, logStatistics, rowGroups, wrongStatistics } from './helpers.ts'
 
 describeWithPython('the statistics of a merged file', () => {
