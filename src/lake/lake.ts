@@ -107,6 +107,11 @@ export class Lake {
     return this.restricted(await openStore(url, this.config.store))
   }
 
+  /** The table in a folder of the store, to see whose it is. It comes without its side state. */
+  inspect(name: string): Promise<Table> {
+    return Table.inspect(this.store.child(name), this)
+  }
+
   /** Another program's table, to look at. */
   async inspectAt(url: string): Promise<Table> {
     return Table.inspect(await this.storeAt(url), this)
@@ -165,7 +170,7 @@ export class LakeTable {
   readonly store: Store
   /** The dataset whose rows it holds. */
   readonly dataset: Dataset
-  private readonly side: SideState
+  readonly side: SideState
 
   /** @param name its folder in the store */
   constructor(
@@ -176,7 +181,7 @@ export class LakeTable {
     this.store = lake.store.child(name)
     this.dataset = dataset ?? (this as LakeTable as Dataset)
     const { store, log, dryRun } = lake
-    this.side = sideState(store, name, { inspect: (other) => Table.inspect(store.child(other), lake), log, dryRun })
+    this.side = sideState(store, name, { inspect: (other) => lake.inspect(other), log, dryRun })
   }
 
   /** Its side state. Attempts and levels are there even before the table exists, or while it cannot be read. */
