@@ -1,5 +1,5 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
-import { isProvisional, PROVISIONAL, settled } from '../../engine/merge.ts'
+import { confirmed, isProvisional, PROVISIONAL } from '../../engine/merge.ts'
 import { digitsOf, padded, partitionForm } from '../../engine/partition-forms.ts'
 import type { PartitionSpec } from '../../engine/partition-parts.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
@@ -59,7 +59,7 @@ export class PartitionColumns {
   fields(tree: ColumnTree, foreseen: () => ColumnTree): Field[] {
     return this.specs.map((spec) => {
       const stored = this.suitable.get(spec.name)
-      if (stored) return settled(stored)
+      if (stored) return confirmed(stored)
       const isGuess = spec.type === 'identity' && !sourceType(spec, tree)
       const [derived] = partitionFields([spec], isGuess ? foreseen() : tree)
       return isGuess ? { ...derived, metadata: { [PROVISIONAL]: true } } : derived

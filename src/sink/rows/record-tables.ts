@@ -14,8 +14,7 @@ import type { RoutingStop, Tables } from './tables.ts'
 /** A tombstone names no record. No record can have this name either. */
 const TOMBSTONES = 'null-values'
 
-const recordOf = (writer: WriterSchema) =>
-  writer === NOTHING ? TOMBSTONES : writer.type.kind === 'record' ? writer.type.name : writer.recordName
+const recordOf = (writer: WriterSchema) => (writer === NOTHING ? TOMBSTONES : writer.type.name)
 
 /** A table for each record name, behind one home table, which holds no rows but is the only commit point. */
 export class RecordTables implements Tables {

@@ -1,16 +1,13 @@
 import type { Share } from '../../core/capacity/memory.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
 import type { NonRecoverableEventError } from '../../core/errors.ts'
-import type { EntityParser } from '../../core/parser.ts'
 import type { Slice } from '../../core/slice.ts'
 import { sumOf } from '../../core/sum.ts'
 import { Decoder } from '../../formats/decoder.ts'
 import type { Frame } from '../../formats/format.ts'
-import { valueFraming } from '../../formats/framing.ts'
+import { BuiltInFraming, type ValueOptions, valueFraming } from '../../formats/framing.ts'
 import type { RowShape } from '../../formats/layout.ts'
-import { AvroFraming } from '../../formats/legacy.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
-import type { Framing, WriterSchema } from '../../formats/writer-schema.ts'
 import { commitAll, FencedError, type Pending } from '../../table/commit.ts'
 import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
 import type { Change, Table } from '../../table/table.ts'
@@ -20,20 +17,14 @@ import { PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
 import type { Need, RoutingStop, Tables } from './tables.ts'
 import { SingleTable } from './tables.ts'
 
-export interface RowSettings {
+/** All that decides what rows an event becomes. Run, ingest and replay share it, and so cannot differ. */
+export interface RowSettings extends ValueOptions {
   shape: RowShape
   skipTombstones: boolean
   compression: Compression
   resolver: SchemaResolver
   /** Row groups are sized to it, and count against it on their way to the store. */
   memory: Share
-  /** The schema of bare datums. */
-  writerSchema?: WriterSchema
-  parser?: EntityParser
-  /** For messages, as in "the parser plugin ./parser.mjs". */
-  parserName?: string
-  /** Finds the values' schemas in place of those two. */
-  framing?: Framing
   /** For a dataset with a table for each record name. */
   openRecordTable?: OpenRecordTable
   /** Those of its tables that exist. */
@@ -77,7 +68,7 @@ export class RowWriter {
     const { cache } = resolver
     this.mostAtOnce = shape.partitionBy.length > 0 ? Math.ceil(memory.limit / 20 / PARTITION_OVERHEAD) : Infinity
     const values = valueFraming(options)
-    const keys = shape.key === 'avro' ? new AvroFraming(cache, 'key') : undefined
+    const keys = shape.key === 'avro' ? new BuiltInFraming(cache, 'key') : undefined
     this.frames = keys ? [values.frame, keys.frame] : [values.frame]
     this.decoder = new Decoder<TableRows, RoutingStop>({
       values,

@@ -5,8 +5,8 @@ import { collectGarbage } from '../../core/garbage.ts'
 import { partitioningProblem } from '../../engine/partitioning.ts'
 import { structOf } from '../../engine/types.ts'
 import type { Destination } from '../../formats/decoder.ts'
+import type { EventType } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
-import type { AvroType } from '../../formats/legacy.ts'
 import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
 import { encodeRowGroups } from '../../parquet/write/row-groups.ts'
 import type { Change, Table } from '../../table/table.ts'
@@ -53,7 +53,7 @@ export class TableRows implements Destination {
   /** Table properties that the rows rely on. A commit sets them, and is fenced if a rival has set others. */
   readonly notes: Record<string, string> = {}
   /** The newest schema of the topic's subject. It may have fields that the first events lack. */
-  expected: AvroType | undefined
+  expected: EventType | undefined
   private files: DataFiles
   private readonly partitionColumns: PartitionColumns
   /** Of the layout, from its first rows on. */

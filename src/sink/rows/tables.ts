@@ -1,5 +1,4 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
-import { answersTo, describeAvro, recordNameOf } from '../../formats/legacy.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { FramingStop } from '../../formats/writer-schema.ts'
 import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
@@ -59,8 +58,8 @@ export class SingleTable implements Tables {
         ? { reason: 'need', need: () => this.ask(topic) }
         : rows
     }
-    if (writer.type.kind === 'record' && answersTo(writer.type, recordName)) return rows
-    const message = `the event's type is ${describeAvro(writer.type)}, but the dataset holds ${recordName} records`
+    if (writer.type.answersTo(recordName)) return rows
+    const message = `the event's type is ${writer.type.description}, but the dataset holds ${recordName} records`
     return {
       reason: 'failed',
       cause: new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'other-record', schemaId: writer.id }),
@@ -82,9 +81,9 @@ export class SingleTable implements Tables {
     const type = await this.resolver.latest(topic)
     this.askedTopics.add(topic)
     // A subject that is a union only lists the records that the topic may carry.
-    if (!type || type.kind === 'union' || !this.awaitsFirstEvent) return
+    if (!type || type.isUnion || !this.awaitsFirstEvent) return
     this.rows.expected = type
-    this.name(recordNameOf(type))
+    this.name(type.recordName)
   }
 
   private name(recordName: string): void {
