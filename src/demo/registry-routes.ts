@@ -1,4 +1,4 @@
-import { inContext } from '../formats/registry/subjects.ts'
+import { inContext } from '../formats/registry/registry-client.ts'
 import { type RegistryState, refuse, type SchemaSubmission, type SubjectVersion } from './registry-state.ts'
 
 /** The ways in which real registries differ. */

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { contextOf, inContext } from '../formats/registry/subjects.ts'
+import { contextOf, inContext } from '../formats/registry/registry-client.ts'
 
 export interface SchemaReference {
   name: string

@@ -22,7 +22,7 @@ const partIds = new Int32Array(MAX_DICTIONARY_ENTRIES)
 let pickedIds = new Uint16Array(0)
 
 /**
- * Strings or binaries. A value is first noted as a place on the stage, and joins the column when that settles. The
+ * Strings or binaries. A value is first noted as a place on the stage, and joins the column at the next `absorb`. The
  * values start out as ids into a dictionary, and turn plain if that stops paying.
  */
 export class BytesColumn extends Column {
@@ -31,12 +31,17 @@ export class BytesColumn extends Column {
   dictionary = new Dictionary(DICTIONARY_LIMITS)
   ids = NO_IDS
   plain = new ByteList()
-  /** A start and a length for each value that has been noted and has not settled. */
+  /** A start and a length for each value that has been noted and not yet absorbed. */
   private spans = NO_WORDS
   private noted = 0
   private internedBytes = 0
   /** For how many more row groups no dictionary is tried. */
   private plainGroups = 0
+
+  /** @deprecated */
+  settlePicked(picks: Int32Array, count: number): boolean {
+    return this.absorbPicked(picks, count)
+  }
 
   /** @deprecated use `absorb` */
   settle(): boolean {
@@ -102,10 +107,10 @@ export class BytesColumn extends Column {
   }
 
   /**
-   * As `settle`, for `count` values that `picks` gives as places among the noted ones, which are in order of first use.
+   * As `absorb`, for `count` values that `picks` gives as places among the noted ones, which are in order of first use.
    * Each is looked up once, however often it is picked.
    */
-  settlePicked(picks: Int32Array, count: number): boolean {
+  absorbPicked(picks: Int32Array, count: number): boolean {
     const { spans, noted, dictionary } = this
     const known = dictionary.values.count
     if (noted > pickedIds.length) pickedIds = grown(pickedIds, noted)
@@ -119,7 +124,7 @@ export class BytesColumn extends Column {
     }
     if (done < noted) {
       if (this.usesDictionary) dictionary.truncate(known)
-      return this.settleEach(picks, count)
+      return this.absorbEach(picks, count)
     }
     this.noted = 0
     this.reserveIds(count)
@@ -134,7 +139,7 @@ export class BytesColumn extends Column {
     return !this.isText || dictionary.values.isTextFrom(known)
   }
 
-  /** For a value that needs no check. It may settle the column. */
+  /** For a value that needs no check. It may absorb what has been noted. */
   noteRepeated(start: number, length: number, times: number): void {
     let left = times
     if (times > FEW) {
@@ -183,10 +188,10 @@ export class BytesColumn extends Column {
   }
 
   protected dropValues(count: number): void {
-    const settled = count - this.noted
-    this.noted = Math.max(0, -settled)
-    if (settled <= 0) return
-    this.count -= settled
+    const absorbed = count - this.noted
+    this.noted = Math.max(0, -absorbed)
+    if (absorbed <= 0) return
+    this.count -= absorbed
     if (!this.usesDictionary) {
       this.plain.count = this.count
       return
@@ -241,7 +246,7 @@ export class BytesColumn extends Column {
     pick(source.list, indexes, places, this.list)
   }
 
-  private settleEach(picks: Int32Array, count: number): boolean {
+  private absorbEach(picks: Int32Array, count: number): boolean {
     const distinct = this.spans.slice(0, this.noted * 2)
     this.noted = 0
     for (let at = 0; at < count; at++) this.note(distinct[picks[at] * 2], distinct[picks[at] * 2 + 1])

@@ -5,7 +5,7 @@ import type { Leaf } from './tree.ts'
 export const FEW = 16
 
 /** Where each row of a column starts, with one more entry for the end. */
-export interface RowIndex {
+interface RowIndex {
   /** Null outside arrays and maps, where a row is one entry. */
   entries: Int32Array | null
   /** Null where each row has one value. */

@@ -2,7 +2,7 @@ import type { PartitionSpec } from './partition-parts.ts'
 import { type ColumnType, decimalOf, type ScalarType } from './types.ts'
 
 /** What Sluice derives for a partition, so that a column which another writer made can be held against it. */
-export interface PartitionForm {
+interface PartitionForm {
   /** For messages. */
   what: string
   /** The types besides string whose columns hold every such value. */

@@ -7,7 +7,7 @@ import type { FixedColumn } from './fixed-column.ts'
 import { viewOf } from './grow.ts'
 import { decimalOf, type ScalarType } from './types.ts'
 
-export type TimePart = 'year' | 'month' | 'day' | 'hour' | 'minute' | 'date'
+type TimePart = 'year' | 'month' | 'day' | 'hour' | 'minute' | 'date'
 
 /** One partition column. `source` is a field's path, with dots. */
 export type PartitionSpec = { name: string; source: string } & (

@@ -5,7 +5,7 @@ import type { RowBuffer } from './row-buffer.ts'
 export type PartitionValues = Record<string, string | null>
 
 /** A partition column; without a source, the table has no such field yet and every value is null. */
-export interface PartitionColumn {
+interface PartitionColumn {
   name: string
   source?: { column: Column; part: Part }
 }

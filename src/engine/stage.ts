@@ -13,7 +13,7 @@ const view = viewOf(bytes)
 /**
  * The one buffer of a thread from which values enter columns. V8 builds a buffer that never changes into optimised
  * code, which makes each read several times cheaper, and a string can wait as two numbers. What is put here lasts until
- * the next `clear`, so whoever clears it must not await before their columns have settled.
+ * the next `clear`, so whoever clears it must not await before their columns have absorbed what they noted.
  */
 class Stage {
   readonly bytes = bytes
@@ -21,7 +21,7 @@ class Stage {
   used = 0
   /** Counts the clears, so that a place can be known to be stale. */
   generation = 0
-  /** Whether text is checked as it is read. If not, it is checked in bulk when its column settles. */
+  /** Whether text is checked as it is read. If not, it is checked in bulk when its column absorbs it. */
   checksEachText = false
 
   clear(): void {

@@ -13,7 +13,7 @@ export interface ColumnStats {
   type: ScalarType
   nullCount: number
   /**
-   * Both are absent if all values are null or any is NaN. Bytes are cut to their first `BOUND_BYTES`, maybe inside a
+   * Both are absent if all values are null or any is NaN. Bytes keep their first `BOUND_BYTES`, and may end inside a
    * character, so a `max` of that length is only a prefix of the greatest value.
    */
   min?: Bound

@@ -1,4 +1,4 @@
-/** Column types are Delta's own schema JSON, so a table's `schemaString` needs no translation. */
+/** Column types are plain JSON, in the form that Spark and Delta use for a schema. */
 export type ScalarType = (typeof NAMED_TYPES)[number] | `decimal(${number},${number})`
 
 const NAMED_TYPES = [
@@ -30,13 +30,13 @@ export interface StructType {
   fields: Field[]
 }
 
-export interface ArrayType {
+interface ArrayType {
   type: 'array'
   elementType: ColumnType
   containsNull: boolean
 }
 
-export interface MapType {
+interface MapType {
   type: 'map'
   keyType: ColumnType
   valueType: ColumnType

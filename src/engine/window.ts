@@ -1,7 +1,7 @@
 import { KEY_LENGTH, KEY_START, type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
 import { stage } from './stage.ts'
 
-/** Small enough to be still in the processor's cache when its strings settle. */
+/** Small enough to be still in the processor's cache when columns absorb its strings. */
 const WINDOW_BYTES = 128 << 10
 /** Text that is made from events, such as JSON, ends a window once there is this much. */
 const MOST_MADE = 1 << 20

@@ -25,7 +25,7 @@ export type Stop<D, S> =
   | FramingStop
   | S
 
-export interface DecoderOptions<D, S> {
+interface DecoderOptions<D, S> {
   values: Framing
   /** Only for keys that are decoded. */
   keys?: Framing
@@ -40,7 +40,14 @@ const WARY_EVENTS = 1 << 14
 /** Looking ahead for events that are alike is in vain past one that fails. */
 const LONGEST_RUN = 32
 
-/** Runs the row pass over a slice. It never waits: it stops, says why, and is called again. */
+/**
+ * Runs the row pass over a slice, for any format. It never waits: it stops, says why, and is called again.
+ *
+ * Events are copied to the stage a window at a time. For each, the framing names the writer schema, `route` the
+ * destination, and the layout the program that reads it into the columns. A row that fails is taken back at once.
+ * Strings are only noted as places on the stage, and are checked for UTF-8 in bulk when the window closes. If that check
+ * fails, all of the window's rows are taken back and read again warily, each string checked alone, to find the event.
+ */
 export class Decoder<D extends Destination, S extends { reason: string }> {
   /** Of the last run: the first event that it did not take, the tombstones that it skipped, and the bytes that it took. */
   at = 0

@@ -6,7 +6,7 @@ import type { EventType } from './format.ts'
 import { eventFormat } from './formats.ts'
 import { type Known, WriterSchema } from './writer-schema.ts'
 
-export interface LocalSchemas {
+interface LocalSchemas {
   /** By registry id or GUID. They win over the registry. */
   overrides?: ReadonlyMap<string, EventType>
   /** For single-object encoding, by fingerprint. */

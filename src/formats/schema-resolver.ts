@@ -15,7 +15,7 @@ import { BuiltInFraming } from './framing.ts'
 import { idOf, keyOf, type SchemaCache } from './schema-cache.ts'
 import { type Framing, type Known, WriterSchema } from './writer-schema.ts'
 
-export interface ResolverOptions {
+interface ResolverOptions {
   lookup: SchemaLookup
   cache: SchemaCache
   /** Milliseconds. A replica may lag, so "not found" is believed only of older events. */
@@ -36,7 +36,7 @@ export class NotYetError extends SchemaUnavailableError {
 }
 
 /** Where to look for ids that vouch for the registry, or for the credentials. */
-export interface Witnesses {
+interface Witnesses {
   /** Its events after `index`. */
   slice: Slice | undefined
   index: number
@@ -55,7 +55,15 @@ const MISSES_PER_SECOND = 500
 /** How many other ids of a slice are tried as witnesses. */
 const WITNESSES = 32
 
-/** Fetches the schemas that the decoder stops for, and decides when to believe that one does not exist. */
+/**
+ * Fetches the schemas that the decoder stops for, and decides when to believe that one does not exist. An outage or a
+ * wrong setting must never make a letter of a good event, so "not found" fails an event only if both of these hold:
+ *
+ * - The answer came `notFoundGrace` after the event was written, or after the id was first missed, if that is earlier.
+ * - The registry is shown to be the right one: it has the topic's subject, or some other id, called a witness.
+ *
+ * A 403 counts as "not found" only while the credentials are shown to read the same subject or its other ids.
+ */
 export class SchemaResolver {
   private readonly misses = new Map<string, { firstSeen: number; askedAt: number; outcome: Outcome }>()
   private readonly knownSubjects = new Set<string>()
@@ -70,7 +78,7 @@ export class SchemaResolver {
     return this.options.cache
   }
 
-  /** Has the registry asked again for every id that it did not know, as work that has waited deserves. */
+  /** Has the registry asked again for every id that it did not know, since it may have been registered while the caller waited. */
   doubtMisses(): void {
     this.doubtedAt = this.options.clock.now()
   }

@@ -1,7 +1,7 @@
 import type { CauseCode, CauseKind } from '../../core/errors.ts'
 import { LIMITS } from '../../engine/limits.ts'
 
-/** Readers return a position, or one of these: an exception for each bad event would cost more than decoding it. */
+/** Readers return a position, or one of these defects: an exception for each bad event would cost more than decoding it. */
 export const TRUNCATED = -1
 export const BAD_INTEGER = -2
 export const BAD_LENGTH = -3
@@ -62,13 +62,13 @@ export interface Explanation {
   message: string
 }
 
-export function explain(fault: number, site: Site): Explanation {
-  const [code, message] = EXPLANATIONS[fault]
-  return { code, kind: kindOf(fault, code, site), message: message(site) }
+export function explain(defect: number, site: Site): Explanation {
+  const [code, message] = EXPLANATIONS[defect]
+  return { code, kind: kindOf(defect, code, site), message: message(site) }
 }
 
-function kindOf(fault: number, code: CauseCode, site: Site): CauseKind | undefined {
+function kindOf(defect: number, code: CauseCode, site: Site): CauseKind | undefined {
   if (code === 'MALFORMED_BODY') return 'invalid-encoding'
   if (code !== 'SCHEMA_MISMATCH') return undefined
-  return fault === UNKNOWN_SYMBOL ? 'unknown-symbol' : (site.kind ?? 'type-mismatch')
+  return defect === UNKNOWN_SYMBOL ? 'unknown-symbol' : (site.kind ?? 'type-mismatch')
 }

@@ -9,7 +9,7 @@ import { SIZED } from './wire.ts'
  * which returns the row function. Schema text is untrusted, so the source holds only integers and the fragments below;
  * everything else is handed over by number.
  */
-export interface Emitted {
+interface Emitted {
   source: string
   readers: (Step & { op: 'value' | 'skip' })[]
   defaults: Buffer[]
@@ -170,8 +170,8 @@ class Emitter {
     return `c${leaf}`
   }
 
-  private fail(fault: number | 'x', site: Site, position: 'p' | 'start' = 'p'): string {
-    return `return fail(${fault}, ${this.sites.push(site) - 1}, ${position});`
+  private fail(defect: number | 'x', site: Site, position: 'p' | 'start' = 'p'): string {
+    return `return fail(${defect}, ${this.sites.push(site) - 1}, ${position});`
   }
 }
 

@@ -82,9 +82,9 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
 
 const shortened = (text: string) => (text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text)
 
-function bytesText({ logical }: AvroType, bytes: Buffer): string {
-  const hex = `0x${bytes.toString('hex', 0, MOST_CHARACTERS)}`
-  if (logical?.name !== 'decimal' || bytes.length === 0 || bytes.length > MOST_CHARACTERS) return hex
+function bytesText({ logical }: AvroType, bytes: Buffer, most = MOST_CHARACTERS): string {
+  const hex = `0x${bytes.toString('hex', 0, most)}`
+  if (logical?.name !== 'decimal' || bytes.length === 0 || bytes.length > most) return hex
   return decimalText(BigInt.asIntN(8 * bytes.length, BigInt(hex)), logical.scale)
 }
 
@@ -130,10 +130,8 @@ function plain(type: AvroType, json: ExactJson): ExactJson {
       return Object.fromEntries(Object.entries(json as Fields).map(([name, item]) => [name, plain(type.items, item)]))
     case 'bytes':
     case 'fixed': {
-      const { length } = json as string
-      const hex = `0x${Buffer.from(json as string, 'latin1').toString('hex')}`
-      if (type.logical?.name !== 'decimal' || length === 0) return hex
-      return new LosslessNumber(decimalText(BigInt.asIntN(8 * length, BigInt(hex)), type.logical.scale))
+      const text = bytesText(type, Buffer.from(json as string, 'latin1'), Infinity)
+      return text.startsWith('0x') ? text : new LosslessNumber(text)
     }
     default:
       return json

@@ -7,10 +7,10 @@ import { itemCost, lastLong, readBlock, readInt, readLong, readSpan, result, SIZ
 /** What a piece of text costs beyond its characters while the whole is being built. */
 const PIECE_WEIGHT = 32
 
-/** Writes one value in Avro's JSON encoding. After a fault, `text` is still JSON: what was read up to there. */
+/** Writes one value in Avro's JSON encoding. After a defect, `text` is still JSON: what was read up to there. */
 export class JsonRenderer {
   text = ''
-  /** The position reached, or the fault. */
+  /** The position reached, or the defect. */
   at: number
   private readonly bytes: Buffer
 
@@ -115,8 +115,8 @@ export class JsonRenderer {
     return next >= 0
   }
 
-  private fail(fault: number): this {
-    if (this.at >= 0) this.at = fault
+  private fail(defect: number): this {
+    if (this.at >= 0) this.at = defect
     return this
   }
 

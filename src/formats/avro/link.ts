@@ -24,7 +24,7 @@ export class LinkedPlan implements Program {
   readonly weight: number
   private readonly sites: Site[]
   private readonly explanations = new Map<number, Explanation>()
-  private fault = 0
+  private defect = 0
   private site = 0
   private position = 0
 
@@ -40,8 +40,8 @@ export class LinkedPlan implements Program {
       ),
       defaults: defaults.map((bytes) => new StagedBytes(bytes)),
       buffer,
-      fail: (fault: number, site: number, position: number) => {
-        this.fault = fault
+      fail: (defect: number, site: number, position: number) => {
+        this.defect = defect
         this.site = site
         this.position = position
         return -1
@@ -69,8 +69,8 @@ export class LinkedPlan implements Program {
 
   /** The same string each time, which those who group causes then need not hash anew. */
   private explanation(site: Site): Explanation {
-    const key = this.site - this.fault * this.sites.length
-    const known = this.explanations.get(key) ?? explain(this.fault, site)
+    const key = this.site - this.defect * this.sites.length
+    const known = this.explanations.get(key) ?? explain(this.defect, site)
     this.explanations.set(key, known)
     return known
   }

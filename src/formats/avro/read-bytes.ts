@@ -63,7 +63,7 @@ export const jsonReader =
     return json.at < 0 ? json.at : addText(column, json.text, json.at)
   }
 
-/** Adds text that was made from the bytes up to `next`, and returns `next` or a fault. */
+/** Adds text that was made from the bytes up to `next`, and returns `next` or a defect. */
 export function addText(column: BytesColumn, text: string, next: number): number {
   if (!charge(text.length)) return TOO_LARGE
   const start = stage.reserve(Buffer.byteLength(text))

@@ -12,13 +12,13 @@ export interface Named extends Annotated {
   aliases: string[]
 }
 
-export interface PrimitiveType extends Annotated {
+interface PrimitiveType extends Annotated {
   kind: PrimitiveKind
   /** Confluent's serializers write top-level bytes without a length: the value is the rest of the event. */
   unsized?: boolean
 }
 
-export interface FixedType extends Named {
+interface FixedType extends Named {
   kind: 'fixed'
   size: number
 }

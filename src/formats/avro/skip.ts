@@ -3,7 +3,7 @@ import { BAD_INDEX, TOO_DEEP, TRUNCATED } from './causes.ts'
 import { type AvroType, type CollectionType, type RecordType, takesNoBytes } from './schema.ts'
 import { itemCost, readBlock, readInt, readLong, readSpan, result, SIZED, sizeOf } from './wire.ts'
 
-/** Returns where the value at `at` ends, or a fault, which is negative. */
+/** Returns where the value at `at` ends, or a defect, which is negative. */
 export type Skip = (bytes: Uint8Array, at: number, end: number, depth: number) => number
 
 /** V8 does not optimise very long functions. */

@@ -4,7 +4,7 @@ import { charge, LIMITS } from '../../engine/limits.ts'
 import { BAD_COUNT, BAD_INTEGER, BAD_LENGTH, TOO_LARGE, TRUNCATED } from './causes.ts'
 import { type AvroType, takesNoBytes } from './schema.ts'
 
-/** Reads the value at `at` on the stage, not past `end`. Returns the position after it, or a fault, which is negative. */
+/** Reads the value at `at` on the stage, not past `end`. Returns the position after it, or a defect, which is negative. */
 export type Reader = (at: number, end: number) => number
 
 const words = tableOf(0, 0)

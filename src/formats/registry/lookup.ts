@@ -1,5 +1,5 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
-import { HttpClient } from '../../core/http.ts'
+import { HttpClient, jsonOf } from '../../core/http.ts'
 import {
   ignoreForbidden,
   type SchemaAnswer,
@@ -8,14 +8,12 @@ import {
   type SchemaRef,
   SchemaUnavailableError,
 } from '../../core/schema-lookup.ts'
-import { findById } from './find-by-id.ts'
-import { OtherFormatError, UnusableSchemaError } from './limits.ts'
 import { withReferences } from './references.ts'
-import { type RegistryAccess, RegistryClient } from './registry-client.ts'
-import type { RegistrySchema } from './replies.ts'
+import { contextOf, type RegistryAccess, RegistryClient } from './registry-client.ts'
+import { OtherFormatError, type RegistrySchema, UnusableSchemaError } from './replies.ts'
 import { fetchSchemaUrl } from './schema-urls.ts'
 
-export interface SchemaLookupOptions {
+interface SchemaLookupOptions {
   registry?: RegistryAccess
   /** The prefixes under which an event may name its schema by URL. */
   allowedUrls?: string[]
@@ -93,4 +91,39 @@ function asUnusable(error: unknown): SchemaAnswer {
   if (error instanceof OtherFormatError) return { kind: 'unusable', reason: error.message, isOtherFormat: true }
   if (error instanceof UnusableSchemaError) return { kind: 'unusable', reason: error.message }
   throw error
+}
+
+/** The schema that an id means in a topic with this subject, or null. */
+async function findById(client: RegistryClient, id: number, subject?: string): Promise<RegistrySchema | null> {
+  // Within a named context, a registry finds only the subject's own ids, and so none of a record's subject.
+  if (!subject || client.isInOneContext) return client.byId(id)
+  const schema = await client.byId(id, subject).catch(async (error) => {
+    const found = error instanceof SchemaForbiddenError && (await underRecordSubject(client, id, subject))
+    return found || Promise.reject(error)
+  })
+  // For an id that the subject lacks, as it may while a copy lags, a registry falls back on the default context's.
+  const isFallback = schema?.subject && schema.subject !== subject && !contextOf(schema.subject)
+  const context = isFallback && (await client.contextWith(subject))
+  return context ? client.byId(id, context) : schema
+}
+
+/**
+ * A registry may refuse the topic's subject to credentials that may read only its records' subjects. The id alone could
+ * be another context's, so it serves only to learn the record's name, as in Confluent's deserializers.
+ */
+async function underRecordSubject(client: RegistryClient, id: number, topicSubject: string) {
+  const candidate = await client.byId(id).catch(ignoreForbidden)
+  for (const subject of candidate ? recordSubjects(candidate.schema, topicSubject) : []) {
+    const schema = await client.byId(id, subject).catch(ignoreForbidden)
+    if (schema) return schema
+  }
+  return undefined
+}
+
+/** The subjects of a record under RecordNameStrategy and TopicRecordNameStrategy, in place of its topic's own. */
+function recordSubjects(schema: string, topicSubject: string): string[] {
+  const { name, namespace } = Object(jsonOf(Buffer.from(schema)))
+  if (typeof name !== 'string') return []
+  const fullName = namespace && !name.includes('.') ? `${namespace}.${name}` : name
+  return [fullName, topicSubject.replace(/(key|value)$/, () => fullName)]
 }

@@ -4,10 +4,10 @@ import {
   type SchemaText,
   SchemaUnavailableError,
 } from '../../core/schema-lookup.ts'
-import { MAX_REFERENCES, OtherFormatError, tooLarge, UnusableSchemaError } from './limits.ts'
-import type { RegistryClient } from './registry-client.ts'
-import type { RegistrySchema } from './replies.ts'
-import { contextOf, inContext } from './subjects.ts'
+import { contextOf, inContext, type RegistryClient } from './registry-client.ts'
+import { OtherFormatError, type RegistrySchema, tooLarge, UnusableSchemaError } from './replies.ts'
+
+const MAX_REFERENCES = 1000
 
 /**
  * Fetches what a schema refers to, at any depth, dependencies first. Of several references with one name, the first that

@@ -4,7 +4,6 @@ import { ignoreForbidden, SchemaForbiddenError, SchemaUnavailableError } from '.
 import type { Tls } from '../../core/tls.ts'
 import { type RegistryCredentials, Replica } from './replica.ts'
 import { isUnrouted, type RegistrySchema, schemaIn, subjectsIn } from './replies.ts'
-import { contextOf } from './subjects.ts'
 
 export interface RegistryAccess extends RegistryCredentials {
   urls: string[]
@@ -12,7 +11,7 @@ export interface RegistryAccess extends RegistryCredentials {
 }
 
 /** For this long, a replica that failed is not asked for a second opinion on "no such schema". */
-const REST_AFTER_FAULT = 30_000
+const REST_AFTER_FAILURE = 30_000
 
 /** Every registry has a clear answer to this, and it is nearly always the short one. */
 const ANY_ID_PATH = `/schemas/ids/${2 ** 31 - 1}`
@@ -72,11 +71,11 @@ export class RegistryClient {
   #ask<T>(path: string, ask: (replica: Replica) => Promise<T | null>): Promise<T | null> {
     // The replica is chosen only when the request's turn comes, so a queue does not pile up on one that has died.
     return this.#limit(async () => {
-      const faults: string[] = []
+      const failures: string[] = []
       let isUnknown = false
       let isForbidden = false
       for (const replica of this.#replicas.toSorted((a, b) => a.failedAt - b.failedAt)) {
-        if ((isUnknown || isForbidden) && performance.now() - replica.failedAt < REST_AFTER_FAULT) break
+        if ((isUnknown || isForbidden) && performance.now() - replica.failedAt < REST_AFTER_FAILURE) break
         try {
           const answer = await ask(replica)
           if (answer) return answer
@@ -85,11 +84,11 @@ export class RegistryClient {
           if (!(error instanceof SchemaUnavailableError)) throw error
           if (error instanceof SchemaForbiddenError) isForbidden = true
           else replica.failedAt = performance.now()
-          faults.push(`${replica.base}: ${error.reason}`)
+          failures.push(`${replica.base}: ${error.reason}`)
         }
       }
       if (isUnknown) return null
-      const reason = `cannot get ${path} from the schema registry at ${faults.join('; at ')}`
+      const reason = `cannot get ${path} from the schema registry at ${failures.join('; at ')}`
       throw isForbidden ? new SchemaForbiddenError(reason) : new SchemaUnavailableError(reason)
     })
   }
@@ -110,3 +109,9 @@ async function askForGuid(replica: Replica, path: string): Promise<RegistrySchem
   replica.knowsGuids = true
   return schema
 }
+
+/** The prefix, such as `:.eu:`, of a subject in another context than the default one. Each context has its own ids. */
+export const contextOf = (subject: string | null | undefined) => /^:\.[^:]*:/.exec(subject ?? '')?.[0]
+
+export const inContext = (context: string | undefined, subject: string) =>
+  contextOf(subject) ? subject : `${context ?? ''}${subject}`

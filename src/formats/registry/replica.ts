@@ -4,7 +4,7 @@ import { basicAuthorization, type HttpClient, type Reply } from '../../core/http
 import { MAX_SCHEMA_BYTES, SchemaUnavailableError } from '../../core/schema-lookup.ts'
 import type { TokenCache } from '../../core/token-cache.ts'
 
-export interface RegistryOAuth {
+interface RegistryOAuth {
   tokens: TokenCache
   logicalCluster?: string
   identityPoolId?: string

@@ -1,7 +1,6 @@
 import { z } from 'zod'
 import { jsonOf, type Reply } from '../../core/http.ts'
-import { SchemaForbiddenError, SchemaUnavailableError } from '../../core/schema-lookup.ts'
-import { tooLarge } from './limits.ts'
+import { MAX_SCHEMA_BYTES, SchemaForbiddenError, SchemaUnavailableError } from '../../core/schema-lookup.ts'
 
 // A reply's text never goes into a message: a proxy's error page may repeat the request's credentials.
 
@@ -56,3 +55,11 @@ function failureOf(status: number): SchemaUnavailableError {
     `HTTP ${status}${wrongAddress ? ', which is not how a registry answers; check schemaRegistry.url' : ''}`,
   )
 }
+
+/** No retry will help. The message suits a dead letter. */
+export class UnusableSchemaError extends Error {}
+
+/** The schema is not Avro. */
+export class OtherFormatError extends UnusableSchemaError {}
+
+export const tooLarge = () => new UnusableSchemaError(`the schema is larger than ${MAX_SCHEMA_BYTES >> 20} MiB`)

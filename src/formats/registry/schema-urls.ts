@@ -3,7 +3,7 @@ import { unescape as percentDecode } from 'node:querystring'
 import { messageOf } from '../../core/errors.ts'
 import { type HttpClient, readAtMost } from '../../core/http.ts'
 import { MAX_SCHEMA_BYTES, SchemaUnavailableError } from '../../core/schema-lookup.ts'
-import { tooLarge, UnusableSchemaError } from './limits.ts'
+import { tooLarge, UnusableSchemaError } from './replies.ts'
 
 const MAX_REDIRECTS = 5
 const REDIRECTS = [301, 302, 303, 307, 308]

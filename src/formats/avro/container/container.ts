@@ -83,7 +83,7 @@ class RecordSplitter implements Splitter {
     }
   }
 
-  /** Returns where the last record ends, or a fault. */
+  /** Returns where the last record ends, or a defect. */
   private findBounds(bytes: Buffer, count: number): number {
     if (this.bounds.length <= count) this.bounds = new Int32Array(count + 1024)
     const { bounds, skip } = this
