@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { checkReport, sluice } from '../registry/helpers.ts'
+import { checkReport, sluice } from '../formats/registry/helpers.ts'
 import { ID, recLake, record } from '../sink/helpers.ts'
 
 describe('sluice check, with a registry that guards each subject', () => {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
 import { eventFormat } from '../../src/formats/formats.ts'
 import { readSchemaFile, readSchemaFiles } from '../../src/lake/schema-files.ts'
-import { logical, record, withDefault } from '../avro/helpers.ts'
+import { logical, record, withDefault } from '../formats/avro/helpers.ts'
 import { createLake } from '../support/lake.ts'
 
 const text = JSON.stringify(record('Order', { city: withDefault('string', 'Zürich') }), null, 2)

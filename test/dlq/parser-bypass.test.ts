@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest'
 import { letterTables } from '../../src/operations/letters/query.ts'
 import { commandContext, submitterFor } from '../../src/tasks/context.ts'
-import { block, header } from '../containers/helpers.ts'
 import { ID, REC, record } from '../sink/helpers.ts'
+import { block, header } from '../sources/files/helpers.ts'
 import { bare, dlqLake, lost, start } from './helpers.ts'
 
 const EMAIL = 'ada@example.com'

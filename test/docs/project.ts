@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process'
 import { cpSync, mkdirSync, symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import { block, header } from '../containers/helpers.ts'
+import { block, header } from '../sources/files/helpers.ts'
 import { folderWith } from '../support/folder-with.ts'
 import { createLake, framed } from '../support/lake.ts'
 

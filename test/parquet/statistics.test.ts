@@ -13,7 +13,7 @@ import {
   record,
   sized,
   unscaled,
-} from '../avro/helpers.ts'
+} from '../formats/avro/helpers.ts'
 import { createLake } from '../support/lake.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { MAX_COLUMN_DEPTH } from '../../src/engine/limits.ts'
-import { rawWriter, record } from '../avro/helpers.ts'
+import { rawWriter, record } from '../formats/avro/helpers.ts'
 import { byOffset, landEveryType, ODD_VALUES } from '../support/every-type.ts'
 import { createLake } from '../support/lake.ts'
 import { manualLake } from '../table/manual.ts'

@@ -1,4 +1,4 @@
-import { array, decimal, enumOf, logical, map, rawWriter, record } from '../avro/helpers.ts'
+import { array, decimal, enumOf, logical, map, rawWriter, record } from '../formats/avro/helpers.ts'
 import { createLake } from './lake.ts'
 import { runPython } from './python.ts'
 

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { record } from '../avro/helpers.ts'
+import { record } from '../formats/avro/helpers.ts'
 import { createLake } from '../support/lake.ts'
 
 const MANUAL = readFileSync(new URL('../../docs/engines.md', import.meta.url), 'utf8')

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { expect, it } from 'vitest'
-import { array, decimal, double, logical, rawWriter, record, unscaled } from '../../avro/helpers.ts'
+import { array, decimal, double, logical, rawWriter, record, unscaled } from '../../formats/avro/helpers.ts'
 import { landEveryType } from '../../support/every-type.ts'
 import { createLake } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'

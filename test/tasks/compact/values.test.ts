@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { array, map, record } from '../../avro/helpers.ts'
+import { array, map, record } from '../../formats/avro/helpers.ts'
 import { createLake, framed } from '../../support/lake.ts'
 import { describeWithPython, runPython } from '../../support/python.ts'
 import { compactExactly, landEach } from './helpers.ts'

@@ -2,13 +2,13 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { expect, it } from 'vitest'
-import { createLake, framed } from '../support/lake.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
+import { createLake, framed } from '../../support/lake.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
 
 const FIRST_SEED = Number(process.env.SEED ?? 0)
 const SCHEMAS = Number(process.env.SCHEMAS ?? 32)
 const COMPRESSIONS = ['snappy', 'zstd', 'gzip', 'none']
-const CORPUS = fileURLToPath(new URL('../../../shared/avro-corpus', import.meta.url))
+const CORPUS = fileURLToPath(new URL('../../../../shared/avro-corpus', import.meta.url))
 
 /** Lands each case in a table of its own, and compares rows and letters with those of a strict decoder. */
 async function compare(cases, readers) {

@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import { expect, it } from 'vitest'
-import { Layout } from '../../src/formats/layout.ts'
-import { SchemaCache } from '../../src/formats/schema-cache.ts'
-import { createLake } from '../support/lake.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
+import { Layout } from '../../../src/formats/layout.ts'
+import { SchemaCache } from '../../../src/formats/schema-cache.ts'
+import { createLake } from '../../support/lake.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
 import { record } from './helpers.ts'
 
 /** What a container is given beside `bufferMemory`. */

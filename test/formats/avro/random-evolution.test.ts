@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { createLake, framed } from '../support/lake.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
+import { createLake, framed } from '../../support/lake.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
 
 const FIRST_SEED = Number(process.env.SEED ?? 0)
 const TABLES = Number(process.env.SCHEMAS ?? 16)

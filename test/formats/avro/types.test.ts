@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { createLake } from '../support/lake.ts'
-import { describeWithPython } from '../support/python.ts'
+import { createLake } from '../../support/lake.ts'
+import { describeWithPython } from '../../support/python.ts'
 import { array, columnTypes, decimal, land, logical, map, raw, rawWriter, record, unscaled } from './helpers.ts'
 
 const connect = (type, name, more = {}) => ({ type, 'connect.name': name, ...more })

@@ -1,9 +1,9 @@
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, onTestFinished } from 'vitest'
-import { startRegistry } from '../../src/demo/registry-server.ts'
-import { createSchemaLookup } from '../../src/formats/registry/lookup.ts'
-import { folderWith } from '../support/folder-with.ts'
+import { startRegistry } from '../../../src/demo/registry-server.ts'
+import { createSchemaLookup } from '../../../src/formats/registry/lookup.ts'
+import { folderWith } from '../../support/folder-with.ts'
 
 const record = (name, ...types) =>
   JSON.stringify({ type: 'record', name, fields: types.map((type, index) => ({ name: `f${index}`, type })) })

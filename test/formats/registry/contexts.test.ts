@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
+import { eventually } from '../../sink/helpers.ts'
+import { createLake, framed } from '../../support/lake.ts'
 import { body, land, rawWriter, record } from '../avro/helpers.ts'
-import { eventually } from '../sink/helpers.ts'
-import { createLake, framed } from '../support/lake.ts'
 import { checkReport, reference, sluice, status } from './helpers.ts'
 
 const AMOUNT_FIRST = record('Payment', { amount: 'int', fee: 'int' })

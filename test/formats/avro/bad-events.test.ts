@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { LIMITS } from '../../src/engine/limits.ts'
-import { createLake, framed } from '../support/lake.ts'
-import { describeWithPython } from '../support/python.ts'
+import { LIMITS } from '../../../src/engine/limits.ts'
+import { createLake, framed } from '../../support/lake.ts'
+import { describeWithPython } from '../../support/python.ts'
 import { array, body, decimal, enumOf, land, logical, map, raw, rawWriter, record, sized, unscaled } from './helpers.ts'
 
 describeWithPython('a bad event', () => {

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { createLake } from '../support/lake.ts'
-import { describeWithPython } from '../support/python.ts'
+import { createLake } from '../../support/lake.ts'
+import { describeWithPython } from '../../support/python.ts'
 import { array, enumOf, land, raw, rawWriter, record, sized } from './helpers.ts'
 
 const SCHEMA = record('Note', { group: 'string', text: 'string', tags: array('string') })

@@ -1,7 +1,18 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { array, decimal, double, land, logical, pin, raw, rawWriter, record, unscaled } from '../avro/helpers.ts'
+import {
+  array,
+  decimal,
+  double,
+  land,
+  logical,
+  pin,
+  raw,
+  rawWriter,
+  record,
+  unscaled,
+} from '../formats/avro/helpers.ts'
 import { ODD_VALUES } from '../support/every-type.ts'
 import { createLake } from '../support/lake.ts'
 import { describeWithPython, runPython } from '../support/python.ts'

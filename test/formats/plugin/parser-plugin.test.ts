@@ -1,10 +1,10 @@
 import { setImmediate } from 'node:timers/promises'
 import { describe, expect, it } from 'vitest'
-import { MAX_HEADERS, sliceOf } from '../../src/core/slice.ts'
-import { ParserPlugin } from '../../src/formats/plugin/parser-plugin.ts'
-import { PluginFraming } from '../../src/formats/plugin/plugin-framing.ts'
-import { SchemaCache } from '../../src/formats/schema-cache.ts'
-import { recLake } from '../sink/helpers.ts'
+import { MAX_HEADERS, sliceOf } from '../../../src/core/slice.ts'
+import { ParserPlugin } from '../../../src/formats/plugin/parser-plugin.ts'
+import { PluginFraming } from '../../../src/formats/plugin/plugin-framing.ts'
+import { SchemaCache } from '../../../src/formats/schema-cache.ts'
+import { recLake } from '../../sink/helpers.ts'
 
 /** An event is the name of a record and four digits, which are its id. */
 const parser = (parse: string) => `

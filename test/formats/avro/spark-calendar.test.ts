@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest'
-import { ingest, replayLetters } from '../../src/index.ts'
-import { array, body, logical, pin, record } from '../avro/helpers.ts'
-import { createLake } from '../support/lake.ts'
-import { describeWithPython } from '../support/python.ts'
-import { block, header } from './helpers.ts'
+import { ingest, replayLetters } from '../../../src/index.ts'
+import { block, header } from '../../sources/files/helpers.ts'
+import { createLake } from '../../support/lake.ts'
+import { describeWithPython } from '../../support/python.ts'
+import { array, body, logical, pin, record } from './helpers.ts'
 
 const DAY = 86_400_000
 const date = logical('int', 'date')

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
+import { eventually, recLake } from '../../sink/helpers.ts'
+import { createLake, framed } from '../../support/lake.ts'
 import { body, rawWriter, record } from '../avro/helpers.ts'
-import { eventually, recLake } from '../sink/helpers.ts'
-import { createLake, framed } from '../support/lake.ts'
 import { LOOKS_LIKE_GUID, reference, stalled, status } from './helpers.ts'
 
 const QUICK = { batch: { maxAge: '20ms' } }

@@ -1,7 +1,7 @@
 import { describe, expect, it, onTestFinished } from 'vitest'
-import { startRegistry } from '../../src/demo/registry-server.ts'
+import { startRegistry } from '../../../src/demo/registry-server.ts'
+import { eventually, recLake } from '../../sink/helpers.ts'
 import { rawWriter, record } from '../avro/helpers.ts'
-import { eventually, recLake } from '../sink/helpers.ts'
 import { checkReport, stalled } from './helpers.ts'
 
 const CLIENT = { clientId: 'sluice', clientSecret: 's3cr3t' }

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest'
 import { createLake, framed } from '../support/lake.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
-import { body, land, raw, rawWriter, record } from './helpers.ts'
+import { body, land, raw, rawWriter, record } from './avro/helpers.ts'
 
 const EVENT = record('shop.Event', { name: 'string' })
 const header = (key, value) => ({ key, value: value === null ? null : Buffer.from(value) })

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest'
-import { encodeValue } from '../../src/formats/avro/encode.ts'
-import { parseSchema } from '../../src/formats/avro/parse-schema.ts'
-import { createLake } from '../support/lake.ts'
-import { describeWithPython } from '../support/python.ts'
-import { array, body, double, float, land, logical, map, record } from './helpers.ts'
+import { encodeValue } from '../../../src/formats/avro/encode.ts'
+import { parseSchema } from '../../../src/formats/avro/parse-schema.ts'
+import { createLake } from '../../support/lake.ts'
+import { describeWithPython } from '../../support/python.ts'
+import { array, body, double, float, land, logical, map, record } from '../avro/helpers.ts'
 
 const PARSER = `
 export default ({ options: { schema, isAsync } }) => {

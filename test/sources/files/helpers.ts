@@ -2,7 +2,7 @@ import { deflateRawSync } from 'node:zlib'
 import { crc32 } from '@node-rs/crc32'
 import avro from 'avsc'
 import { compressSync } from 'snappy'
-import { varint } from '../../src/core/slice.ts'
+import { varint } from '../../../src/core/slice.ts'
 
 export const SCHEMA = {
   type: 'record',

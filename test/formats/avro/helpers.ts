@@ -1,5 +1,5 @@
-import { varint } from '../../src/core/slice.ts'
-import { framed } from '../support/lake.ts'
+import { varint } from '../../../src/core/slice.ts'
+import { framed } from '../../support/lake.ts'
 
 /** A field is its type, or `{ type, ...more }` under the key `field`. */
 export const record = (name, fields, more = {}) => ({

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest'
+import { kafkaLake } from '../../sink/kafka-lake.ts'
+import { describeWithKafka } from '../../support/kafka.ts'
 import { rawWriter, record } from '../avro/helpers.ts'
-import { kafkaLake } from '../sink/kafka-lake.ts'
-import { describeWithKafka } from '../support/kafka.ts'
 import { checkReport } from './helpers.ts'
 
 describeWithKafka('sluice check, with subjects that are named after records', () => {

@@ -1,6 +1,6 @@
 import { expect } from 'vitest'
-import { start } from '../dlq/helpers.ts'
-import { eventually } from '../sink/helpers.ts'
+import { start } from '../../dlq/helpers.ts'
+import { eventually } from '../../sink/helpers.ts'
 
 export const LOOKS_LIKE_GUID = Buffer.from('\x01garbage of more than seventeen bytes')
 

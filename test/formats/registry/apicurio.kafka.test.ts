@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, it } from 'vitest'
+import { kafkaLake } from '../../sink/kafka-lake.ts'
+import { apicurioTools, startApicurio } from '../../support/apicurio.ts'
+import { describeWithKafka } from '../../support/kafka.ts'
+import { framed } from '../../support/lake.ts'
+import { describeNeeding } from '../../support/needing.ts'
 import { body, record } from '../avro/helpers.ts'
-import { kafkaLake } from '../sink/kafka-lake.ts'
-import { apicurioTools, startApicurio } from '../support/apicurio.ts'
-import { describeWithKafka } from '../support/kafka.ts'
-import { framed } from '../support/lake.ts'
-import { describeNeeding } from '../support/needing.ts'
 import { checkReport, LOOKS_LIKE_GUID, reference, sluice, status } from './helpers.ts'
 
 describeWithKafka('the real command', () => {
