@@ -25,12 +25,17 @@ const defScratch = scratch()
 export function readRowGroups(file: Buffer): Omit<Footer, 'groups'> & { groups: StoredGroup[] } {
   const footer = readFooter(file)
   if (hasJulianDates(footer)) throw new Error('Spark wrote its dates in the Julian calendar')
-  const withBytes = (chunk: ChunkMetadata) => Object.assign(chunk, { bytes: file.subarray(chunk.start, chunk.end) })
+  const withBytes = (chunk: ChunkMetadata) => {
+    const stored = chunk as StoredChunk
+    stored.bytes = file.subarray(chunk.start, chunk.end)
+    return stored
+  }
   return { ...footer, groups: footer.groups.map(({ rows, chunks }) => ({ rows, chunks: chunks.map(withBytes) })) }
 }
 
 /** Spark shifts old dates when it reads such a file, which it would not do for the merged one. */
 function hasJulianDates({ properties }: Footer): boolean {
+  if (properties.size === 0) return false
   const version = Buffer.from(properties.get('org.apache.spark.version') ?? []).toString()
   return (
     /^([012]|3\.0)\./.test(version) || [...properties.keys()].some((key) => key.startsWith('org.apache.spark.legacy'))

@@ -103,7 +103,7 @@ class ByteValues implements ValueReader {
       const starts = findStarts(bytes, wordScratch(count + 1), count)
       if (starts[count] > room) throw new ColumnTooLarge()
       noteAll(column, stage.put(bytes), starts, count)
-      isText = column.settle()
+      isText = column.absorb()
     } else throw unknownEncoding(encoding)
     if (!isText) throw new Error('a string is not UTF-8')
   }
@@ -118,7 +118,7 @@ class ByteValues implements ValueReader {
     const length = starts[1] - 4
     if (column.isText && !stage.isText(first + 4, length)) return false
     column.noteRepeated(first + 4, length, count)
-    return column.settle()
+    return column.absorb()
   }
 }
 

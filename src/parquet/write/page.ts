@@ -4,7 +4,7 @@ import { stage } from '../../engine/stage.ts'
 /** Only a very large value makes a page of this size. It came through the stage, whose memory is there already. */
 const STAGED_FROM = 4 << 20
 
-/** The uncompressed body of the page being built. A large one is built on the stage, so no column may be unsettled. */
+/** The uncompressed body of the page in hand. A large one is built on the stage, so no column may still have values there. */
 export class Page {
   size = 0
   private own = NO_BYTES
