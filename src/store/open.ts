@@ -1,14 +1,18 @@
 import { fileURLToPath } from 'node:url'
 import { ConfigError, messageOf } from '../core/errors.ts'
+import { BucketStore } from './bucket.ts'
 import { LocalStore } from './local.ts'
 import { S3_URL } from './paths.ts'
-import type { S3Access } from './s3-bucket.ts'
+import type { S3Access } from './s3/client.ts'
 import type { Store } from './store.ts'
 
 /** The store at a path, a `file:` URL or an `s3://` URL. `access` is the config's `store`. Opening sends no request. */
 export async function openStore(url: string, access: S3Access): Promise<Store> {
   const [, bucket, folder] = S3_URL.exec(url) ?? []
-  if (bucket) return (await import('./s3.ts')).S3Store.open(bucket, folder, access)
+  if (bucket) {
+    const { S3Driver } = await import('./s3/driver.ts')
+    return BucketStore.open(S3Driver.open(bucket, access), folder)
+  }
   if (/^file:/i.test(url)) {
     try {
       return LocalStore.open(fileURLToPath(url))

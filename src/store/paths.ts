@@ -24,7 +24,7 @@ export const byPath = (a: { path: string }, b: { path: string }) => (a.path < b.
 // Two of these and a `=` fit the 255 bytes that file systems allow a name.
 const LONGEST_SEGMENT = 120
 
-/** Any text as one harmless folder name. Long text is cut and ends in its hash, so this cannot be undone. */
+/** Any text as one harmless folder name. Long text is shortened and ends in its hash, so this cannot be undone. */
 export function escapeSegment(text: string): string {
   const escaped = text.replace(/^\.|[^\w.-]+/g, (run) =>
     Buffer.from(run).toString('hex').toUpperCase().replace(/../g, '%$&'),

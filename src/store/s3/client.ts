@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto'
+import { stat } from 'node:fs/promises'
+import { homedir } from 'node:os'
+import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
-import { type ListObjectsV2Request, S3, type S3ClientConfig } from '@aws-sdk/client-s3'
-import pLimit from 'p-limit'
-import { messageOf, StoreError } from '../core/errors.ts'
-import { CredentialFiles } from './s3-credentials.ts'
-import { explain, isPassing, isUnsupported, mayLackChecksum, statusOf } from './s3-errors.ts'
+import { S3, type S3ClientConfig } from '@aws-sdk/client-s3'
+import { messageOf, StoreError } from '../../core/errors.ts'
+import { explain, isPassing, mayLackChecksum, statusOf } from './errors.ts'
 
 /** How `s3://` URLs are reached. Credentials come from the SDK's usual places. */
 export interface S3Access {
@@ -17,26 +18,17 @@ export interface S3Access {
 
 const TRIES = 6
 const FIRST_PAUSE = 50
-const PARTS_AT_ONCE = 8
-/** The least that S3 takes. Some stores also need all parts but the last to be of one size. */
-export const PART_BYTES = 5 << 20
+const LOOK_INTERVAL = 1000
 
 /** The names of directory buckets, and of their access points. */
 const DIRECTORY_BUCKET = /--xa?-s3$/
 
-const opened = new WeakMap<S3Access, Map<string, Bucket>>()
-
-/** One bucket's connections, which all stores in it share. */
-export class Bucket {
-  /** Bounds the memory of all uploads together. */
-  private readonly partSlots = pLimit(PARTS_AT_ONCE)
-  /** A fresh buffer for each part would set off a full garbage collection every few parts. */
-  private readonly spareRooms: Buffer[] = []
+/** One bucket's connections and credentials, and the repeating of its requests. */
+export class S3Client {
   private readonly settings: S3ClientConfig & { ignoreCache: boolean }
   private readonly credentialFiles = new CredentialFiles()
   private current: { client: S3; version: string } | undefined
-  private readonly isDirectoryBucket: boolean
-  private takesStartAfter: boolean
+  readonly isDirectoryBucket: boolean
   private needsChecksums = false
 
   constructor(
@@ -47,7 +39,6 @@ export class Bucket {
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true'
     const agent = { maxSockets: Infinity }
     this.isDirectoryBucket = DIRECTORY_BUCKET.test(name)
-    this.takesStartAfter = !this.isDirectoryBucket
     this.settings = {
       endpoint,
       region: region ?? (endpoint && (process.env.AWS_REGION || 'us-east-1')),
@@ -64,22 +55,6 @@ export class Bucket {
       // A new client would otherwise get the credential files as the process first read them.
       ignoreCache: true,
     }
-  }
-
-  /** One for each config, so that a process which opens stores again and again keeps its sockets and credentials. */
-  static open(name: string, access: S3Access): Bucket {
-    const buckets = opened.get(access) ?? new Map<string, Bucket>()
-    const bucket = buckets.get(name) ?? new Bucket(name, access)
-    opened.set(access, buckets.set(name, bucket))
-    return bucket
-  }
-
-  /** Waits for a slot, and lends `send` a buffer of a part's size until it settles. */
-  withPartRoom(send: (room: Buffer) => Promise<void>): Promise<void> {
-    return this.partSlots(() => {
-      const room = this.spareRooms.pop() ?? Buffer.allocUnsafeSlow(PART_BYTES)
-      return send(room).finally(() => this.spareRooms.push(room))
-    })
   }
 
   /** Makes a request until it succeeds or is refused, a few times at most. It must be safe to repeat. */
@@ -114,34 +89,6 @@ export class Bucket {
     return reply
   }
 
-  async put(key: string, bytes: Uint8Array): Promise<void> {
-    await this.request('write', key, (s3, at) => this.withChecksum(bytes, (body) => s3.putObject({ ...at, ...body })))
-  }
-
-  /** The pages of a listing. Their keys may be in any order, and `StartAfter` may have no effect. */
-  async *pages(Prefix: string, options: Pick<ListObjectsV2Request, 'StartAfter' | 'Delimiter'> = {}) {
-    let StartAfter = this.takesStartAfter ? options.StartAfter : undefined
-    let ContinuationToken: string | undefined
-    const nextPage = () =>
-      this.request('list', Prefix, (s3, { Bucket }) =>
-        s3.listObjectsV2({ ...options, Bucket, Prefix, StartAfter, ContinuationToken }),
-      )
-    do {
-      const page = await nextPage().catch(async (error) => {
-        if (!StartAfter || ContinuationToken || !isUnsupported(error)) throw error
-        StartAfter = undefined
-        const first = await nextPage()
-        this.takesStartAfter = false
-        return first
-      })
-      // A listing that is cut short would make live files look missing.
-      if (page.IsTruncated && !page.NextContinuationToken)
-        throw new StoreError(`s3://${this.name}/${Prefix} gave only part of a listing`)
-      yield page
-      ContinuationToken = page.IsTruncated ? page.NextContinuationToken : undefined
-    } while (ContinuationToken)
-  }
-
   /** A new one, on the same connections, whenever the credential files have changed. */
   private async client(look?: { isUrgent: boolean }): Promise<S3> {
     const version = await this.credentialFiles.version(look)
@@ -171,4 +118,33 @@ async function secretsOf(client: S3): Promise<string[]> {
   return [credentials?.sessionToken, credentials?.secretAccessKey, credentials?.accessKeyId].flatMap(
     (each) => each || [],
   )
+}
+
+/** Tells when AWS's shared files were rewritten. The SDK keeps the keys that it finds in them for ever. */
+class CredentialFiles {
+  private readonly files = [
+    process.env.AWS_SHARED_CREDENTIALS_FILE || '~/.aws/credentials',
+    process.env.AWS_CONFIG_FILE || '~/.aws/config',
+  ].map((file) => (file.startsWith('~/') ? join(homedir(), file.slice(2)) : file))
+  private readonly versions = ['', '']
+  private lookedAt = -Infinity
+  private looking = Promise.resolve('')
+
+  /** A text that changes with the files. Unless `isUrgent`, it may be up to a second old. */
+  version({ isUrgent = false } = {}): Promise<string> {
+    if (isUrgent || performance.now() - this.lookedAt >= LOOK_INTERVAL) {
+      this.lookedAt = performance.now()
+      this.looking = this.looking.then(() => this.look())
+    }
+    return this.looking
+  }
+
+  private async look(): Promise<string> {
+    for (const [index, file] of this.files.entries()) {
+      const found = await stat(file).catch(() => null)
+      // One that is missing or empty may be halfway through its rewrite.
+      if (found?.size) this.versions[index] = `${found.ino} ${found.size} ${found.mtimeMs} ${found.ctimeMs}`
+    }
+    return this.versions.join()
+  }
 }

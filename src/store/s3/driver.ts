@@ -1,151 +1,130 @@
-import { randomUUID } from 'node:crypto'
-import type { ListObjectsV2Output } from '@aws-sdk/client-s3'
-import { ConfigError } from '../core/errors.ts'
-import { byPath, checkPath, prefixOf } from './paths.ts'
-import { Bucket, type S3Access } from './s3-bucket.ts'
-import { onCode, statusOf } from './s3-errors.ts'
-import { S3Upload } from './s3-upload.ts'
-import type { Store, StoredObject, Upload } from './store.ts'
+import type { CompletedPart } from '@aws-sdk/client-s3'
+import { StoreError } from '../../core/errors.ts'
+import { type BucketDriver, type Listing, type ListingPage, NoConditionalPuts } from '../bucket.ts'
+import type { Parts } from '../multipart.ts'
+import { type S3Access, S3Client } from './client.ts'
+import { isUnsupported, onCode, statusOf } from './errors.ts'
 
 /** The metadata by which a conditional put knows its own object. */
 const PUT_ID = 'sluice-put'
-const NO_BYTES = Buffer.alloc(0)
 
-/** The keys below a prefix of a bucket, on S3 or on a store that has its API and its conditional puts. */
-export class S3Store implements Store {
+const opened = new WeakMap<S3Access, Map<string, S3Driver>>()
+
+/** A bucket on S3, or on a store that has its API and its conditional puts. */
+export class S3Driver implements BucketDriver {
   readonly url: string
+  readonly condition = 'If-None-Match'
+  private takesStartAfter: boolean
 
-  private constructor(
-    private readonly bucket: Bucket,
-    private readonly root: string,
-    /** One probe serves a store and all its children. */
-    private readonly probing: { done?: Promise<void> },
-  ) {
-    this.url = `s3://${bucket.name}/${root}`.slice(0, -1)
+  private constructor(private readonly client: S3Client) {
+    this.url = `s3://${client.name}`
+    this.takesStartAfter = !client.isDirectoryBucket
   }
 
-  static open(bucket: string, folder: string, access: S3Access): S3Store {
-    return new S3Store(Bucket.open(bucket, access), prefixOf(folder), {})
+  /** One for each config, so that a process which opens stores again and again keeps its sockets and credentials. */
+  static open(bucket: string, access: S3Access): S3Driver {
+    const drivers = opened.get(access) ?? new Map<string, S3Driver>()
+    const driver = drivers.get(bucket) ?? new S3Driver(new S3Client(bucket, access))
+    opened.set(access, drivers.set(bucket, driver))
+    return driver
   }
 
-  get(path: string): Promise<Buffer | null> {
-    return this.read(path)
-  }
-
-  async getRange(path: string, start: number, end: number): Promise<Buffer | null> {
-    // HTTP has no empty range, and ignores one that runs backwards.
-    const bytes = await this.read(path, `bytes=${start}-${Math.max(start, Math.min(end, 2 ** 53) - 1)}`)
-    return bytes && end <= start ? NO_BYTES : bytes
-  }
-
-  async put(path: string, chunks: readonly Uint8Array[]): Promise<void> {
-    await this.bucket.put(this.keyOf(path), Buffer.concat(chunks))
-  }
-
-  async putIfAbsent(path: string, bytes: Uint8Array): Promise<boolean> {
-    const key = this.keyOf(path)
-    await this.probe()
-    return this.create(key, bytes)
-  }
-
-  async upload(path: string): Promise<Upload> {
-    return new S3Upload(this.bucket, this.keyOf(path))
-  }
-
-  async list(folder: string, after = ''): Promise<StoredObject[]> {
-    const prefix = this.root + prefixOf(folder)
-    const start = this.root + after
-    // SeaweedFS orders by folder, and skips `a/1` after both `a` and `a-b`. Just short of a plain name, it agrees with S3,
-    // so the listing starts one character earlier, and the loop drops what comes too soon.
-    const isPlain = start.startsWith(prefix) && /^\w{2,}$/.test(start.slice(prefix.length))
-    const StartAfter = isPlain ? start.slice(0, -1) : undefined
-    const objects: StoredObject[] = []
-    for await (const page of this.bucket.pages(prefix, { StartAfter }))
-      objects.push(...this.objectsOf(page).filter(({ path }) => path > after))
-    return objects.sort(byPath)
-  }
-
-  async *listPages(folder: string): AsyncIterable<StoredObject[]> {
-    for await (const page of this.bucket.pages(this.root + prefixOf(folder))) yield this.objectsOf(page)
-  }
-
-  async listFolders(folder: string): Promise<string[]> {
-    const prefix = this.root + prefixOf(folder)
-    const names: string[] = []
-    for await (const page of this.bucket.pages(prefix, { Delimiter: '/' })) {
-      for (const { Prefix = '' } of page.CommonPrefixes ?? []) names.push(Prefix.slice(prefix.length, -1))
-    }
-    return names.filter(Boolean).sort()
-  }
-
-  async delete(path: string): Promise<void> {
-    await this.bucket.request('delete', this.keyOf(path), (s3, at) =>
-      s3.deleteObject(at).catch(onCode('NoSuchKey', null)),
-    )
-  }
-
-  child(folder: string): Store {
-    return new S3Store(this.bucket, this.root + prefixOf(folder), this.probing)
-  }
-
-  probe(): Promise<void> {
-    const { probing } = this
-    probing.done ??= this.proveConditionalPuts().catch((error) => {
-      probing.done = undefined
-      throw error
-    })
-    return probing.done
-  }
-
-  private keyOf(path: string): string {
-    return this.root + checkPath(path)
-  }
-
-  private objectsOf({ Contents = [] }: ListObjectsV2Output): StoredObject[] {
-    return Contents.flatMap(({ Key = '', Size = 0, LastModified }) =>
-      // Consoles and Hadoop mark a folder with an empty object.
-      Key.endsWith('/') ? [] : { path: Key.slice(this.root.length), size: Size, modifiedAt: Number(LastModified) },
-    )
-  }
-
-  private async read(path: string, Range?: string): Promise<Buffer | null> {
-    const read = this.bucket.request('read', this.keyOf(path), async (s3, at) => {
+  get(key: string, range?: { first: number; last: number }): Promise<Buffer | null> {
+    const Range = range && `bytes=${range.first}-${range.last}`
+    const read = this.client.request('read', key, async (s3, at) => {
       const reply = await s3.getObject({ ...at, Range }).catch(onCode('NoSuchKey', null))
       const bytes = await reply?.Body?.transformToByteArray()
       return bytes ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) : null
     })
-    return read.catch((error) => (statusOf(error) === 416 ? NO_BYTES : Promise.reject(error)))
+    return read.catch((error) => (statusOf(error) === 416 ? Buffer.alloc(0) : Promise.reject(error)))
   }
 
-  private create(key: string, Body: Uint8Array): Promise<boolean> {
-    const id = randomUUID()
-    return this.bucket.request('write', key, async (s3, at) => {
+  async put(key: string, bytes: Uint8Array): Promise<void> {
+    const { client } = this
+    await client.request('write', key, (s3, at) =>
+      client.withChecksum(bytes, (body) => s3.putObject({ ...at, ...body })),
+    )
+  }
+
+  putIfAbsent(key: string, bytes: Uint8Array, putId: string): Promise<string | undefined> {
+    const put = this.client.request('write', key, async (s3, at) => {
       try {
-        await this.bucket.withChecksum(Body, (body) =>
-          s3.putObject({ ...at, ...body, IfNoneMatch: '*', Metadata: { [PUT_ID]: id } }),
+        await this.client.withChecksum(bytes, (body) =>
+          s3.putObject({ ...at, ...body, IfNoneMatch: '*', Metadata: { [PUT_ID]: putId } }),
         )
-        return true
+        return putId
       } catch (error) {
         if (statusOf(error) !== 412) throw error
-        // The object in the way may be that of an earlier try, whose reply was lost.
         const found = await s3.headObject(at).catch(onCode('NotFound', null))
         if (!found) throw new Error('the object exists for a put, but not for a read')
-        return found.Metadata?.[PUT_ID] === id
+        return found.Metadata?.[PUT_ID]
       }
     })
+    return put.catch((error) => Promise.reject(statusOf(error) === 501 ? new NoConditionalPuts(error.reason) : error))
   }
 
-  /** A store that ignores the condition would let two writers both believe that they had committed. */
-  private async proveConditionalPuts(): Promise<void> {
-    const path = `.sluice-probe-${randomUUID()}`
-    const create = () => this.create(this.keyOf(path), Buffer.from('probe'))
-    const refuse = (what: string) =>
-      new ConfigError(
-        `the store ${this.url} ${what} If-None-Match, without which two writers could overwrite each other's ` +
-          'commits: upgrade it, or use one that has conditional puts',
+  async delete(key: string): Promise<void> {
+    await this.client.request('delete', key, (s3, at) => s3.deleteObject(at).catch(onCode('NoSuchKey', null)))
+  }
+
+  async list({ prefix, after = '', byFolder }: Listing, ContinuationToken?: string): Promise<ListingPage> {
+    const listFrom = (StartAfter?: string) =>
+      this.client.request('list', prefix, (s3, { Bucket }) =>
+        s3.listObjectsV2({
+          Bucket,
+          Prefix: prefix,
+          Delimiter: byFolder ? '/' : undefined,
+          StartAfter,
+          ContinuationToken,
+        }),
       )
-    await create().catch((error) => Promise.reject(statusOf(error) === 501 ? refuse('does not support') : error))
-    const isOverwritten = await create().finally(() => this.delete(path).catch(() => {}))
-    if (isOverwritten) throw refuse('ignores')
+    // SeaweedFS orders by folder, and skips `a/1` after both `a` and `a-b`. Just short of a plain name, it agrees with S3,
+    // so the listing starts one character earlier.
+    const isPlain = after.startsWith(prefix) && /^\w{2,}$/.test(after.slice(prefix.length))
+    const start = isPlain && this.takesStartAfter ? after.slice(0, -1) : undefined
+    const page = await listFrom(start).catch(async (error) => {
+      if (!start || ContinuationToken || !isUnsupported(error)) throw error
+      const first = await listFrom()
+      this.takesStartAfter = false
+      return first
+    })
+    const { Contents = [], CommonPrefixes = [], IsTruncated, NextContinuationToken } = page
+    // An incomplete listing would make live files look missing.
+    if (IsTruncated && !NextContinuationToken) throw new StoreError(`${this.url}/${prefix} gave only part of a listing`)
+    return {
+      objects: Contents.map(({ Key = '', Size = 0, LastModified }) => ({
+        path: Key,
+        size: Size,
+        modifiedAt: Number(LastModified),
+      })),
+      folders: CommonPrefixes.map(({ Prefix = '' }) => Prefix),
+      next: IsTruncated ? NextContinuationToken : undefined,
+    }
+  }
+
+  async startParts(key: string): Promise<Parts> {
+    const { client } = this
+    const { UploadId } = await client.request('write', key, (s3, at) => s3.createMultipartUpload(at))
+    const sent: CompletedPart[] = []
+    return {
+      async send(PartNumber, bytes) {
+        const { ETag } = await client.request('write', key, (s3, at) =>
+          client.withChecksum(bytes, (body) => s3.uploadPart({ ...at, ...body, UploadId, PartNumber })),
+        )
+        sent[PartNumber - 1] = { PartNumber, ETag }
+      },
+      async complete(size) {
+        await client.request('write', key, (s3, at) =>
+          s3.completeMultipartUpload({ ...at, UploadId, MultipartUpload: { Parts: sent } }).catch(async (error) => {
+            // A try whose reply was lost has used the upload up. The name is unique, so the object can only be this one.
+            const found = await s3.headObject(at).catch(onCode('NotFound', null))
+            if (found?.ContentLength !== size) throw error
+          }),
+        )
+      },
+      async abort() {
+        await client.request('abort', key, (s3, at) => s3.abortMultipartUpload({ ...at, UploadId }))
+      },
+    }
   }
 }

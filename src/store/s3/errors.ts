@@ -1,4 +1,4 @@
-import { ConfigError, messageOf, StoreError } from '../core/errors.ts'
+import { ConfigError, messageOf, StoreError } from '../../core/errors.ts'
 
 /** What the SDK throws. Its name is S3's error code, where the reply had one. */
 interface SdkError extends Error {
@@ -37,7 +37,7 @@ const ADVICE: Record<string, string> = {
   PermanentRedirect: CHECK_REGION,
 }
 
-/** Their status says that the request is at fault. The SDK signs the next try by S3's clock. */
+/** Their status blames the request. The SDK signs the next try by S3's clock. */
 const PASSING = ['RequestTimeout', 'RequestTimeTooSkewed', 'KMS.ThrottlingException']
 
 /** The HTTP status of a failure, be it the SDK's own or one that has been explained. */
