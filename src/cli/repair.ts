@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { NeedsAttentionError } from '../core/errors.ts'
-import type { Repair } from '../table/delta/repair.ts'
+import type { Repair } from '../table/repair.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, YES } from './options.ts'
 import { plural, printResult } from './output.ts'
 

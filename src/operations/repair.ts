@@ -2,7 +2,7 @@ import type { Config } from '../config/load.ts'
 import { NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { openLake } from '../lake/lake.ts'
-import { type Repair, repairTable } from '../table/delta/repair.ts'
+import { type Repair, repairTable } from '../table/repair.ts'
 import { DATASET_ATTEMPTS_PATH } from '../table/side-paths.ts'
 
 export interface RepairOptions {

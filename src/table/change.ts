@@ -1,16 +1,18 @@
-import { randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
 import { mergeSchemas } from '../engine/merge.ts'
-import type { FileStats } from '../engine/stats.ts'
 import type { StructType } from '../engine/types.ts'
 import type { Store } from '../store/store.ts'
-import { type Action, type CommitInfo, ENGINE, type Metadata, toLogPath } from './delta/actions.ts'
-import { protocolFor } from './delta/protocol.ts'
-import type { Snapshot } from './delta/snapshot.ts'
-import { statsJson } from './delta/statistics.ts'
-import { COUNT_MARK, HORIZON_MARK, isOwnMark, LAST_COMMIT_MARK } from './marks.ts'
-import { ownerMark } from './owner.ts'
+import type { Commit, DataFile, TableSnapshot } from './format.ts'
+import {
+  COUNT_MARK,
+  HORIZON_MARK,
+  INHERITED_ROWS_MARK,
+  isHomeMark,
+  isOwnMark,
+  LAST_COMMIT_MARK,
+  OWNER_MARK,
+} from './marks.ts'
 
 export interface MarkChange {
   key: string
@@ -19,21 +21,13 @@ export interface MarkChange {
   next?: number
 }
 
-export interface DataFile {
-  path: string
-  stamp: number
-  size: number
-  partitionValues: Record<string, string | null>
-  /** Or Delta's JSON for them. */
-  stats: FileStats | string
-}
-
 export interface StoredFile {
   store: Store
   path: string
   size: number
 }
 
+/** What a commit is to do, and what it expects. If any of that no longer holds, it is fenced: nothing of it lands. */
 export interface Change {
   /** The table's id when the work began. If a rival has created the table since, the change is fenced. */
   tableId?: string
@@ -50,114 +44,115 @@ export interface Change {
   partitionColumns?: string[]
   /** Set if absent; the table must not have another value. */
   properties?: Record<string, string>
+  /** Set whatever value the table has. */
+  replaceProperties?: Record<string, string>
   /** Of the side files, such as letters, that this commit makes reachable. */
   oldestStamp?: number
   /** The side files themselves. As for `add`, the change is fenced if one of them is gone. */
   sideFiles?: StoredFile[]
   /** For a record's table: its dataset's home table. The first to name itself owns the table, and others are refused. */
   home?: { id: string; version: number }
-  /** Commits although a RESTORE or a broken commit has taken rows. What is left counts as the table from then on. */
+  /** Commits although a rollback or a lost commit has taken rows. What is left counts as the table from then on. */
   acceptRestore?: boolean
   marks: MarkChange[]
+  /** One more precondition. It is asked before each try, while the table shows the version that the try builds on. */
+  holds?(): boolean
 }
 
-const SIDE_FOLDERS = ['_dead_letters', '_delta_log', '_sluice']
-
-/** The actions that make the change on top of this snapshot, or why it is fenced. */
-export function planCommit(snapshot: Snapshot, change: Change, id: string, now: number): Action[] | { fenced: string } {
-  const { add = [], remove = [], dataChange = true, operation = 'WRITE' } = change
-  const fenced = conflictOf(snapshot, change)
+/** The commit that makes the change on top of this snapshot, or why it is fenced. */
+export function planCommit(
+  base: TableSnapshot,
+  change: Change,
+  tableId: string,
+  time: number,
+): Commit | { fenced: string } {
+  const {
+    add = [],
+    remove = [],
+    dataChange = true,
+    operation = 'WRITE',
+    partitionColumns = base.partitionColumns,
+  } = change
+  const fenced = conflictOf(base, change)
   if (fenced) return { fenced }
   const schema =
-    snapshot.schema && change.schema ? mergeSchemas(snapshot.schema, change.schema) : (snapshot.schema ?? change.schema)
+    base.schema && change.schema ? mergeSchemas(base.schema, change.schema) : (base.schema ?? change.schema)
   if (schema === null) return { fenced: "the table's schema disagrees" }
   if (!schema) throw new Error('the commit that creates a table needs a schema')
-  if (dataChange && remove.length > 0 && snapshot.properties['delta.appendOnly'] === 'true') {
-    throw new NeedsAttentionError('rows cannot be removed from a table that sets delta.appendOnly')
-  }
-
-  const metaData: Metadata = {
-    ...(snapshot.metadata ?? { id, format: { provider: 'parquet', options: {} }, createdTime: now }),
-    schemaString:
-      snapshot.metadata && schema === snapshot.schema ? snapshot.metadata.schemaString : JSON.stringify(schema),
-    partitionColumns: change.partitionColumns ?? snapshot.metadata?.partitionColumns ?? [],
-    configuration: { ...snapshot.properties, ...change.properties },
-  }
-  const { partitionColumns } = metaData
-  checkPartitionColumns(partitionColumns, schema)
+  const stray = partitionColumns.find((name) => !schema.fields.some((field) => field.name === name))
+  if (stray !== undefined) throw new ConfigError(`the partition column ${stray} is not a column of the table`)
   const partitioning = [...partitionColumns].sort()
-  if (add.some((file) => !isDeepStrictEqual(Object.keys(file.partitionValues).sort(), partitioning))) {
+  if (add.some((file) => !isDeepStrictEqual(Object.keys(file.partitionValues).sort(), partitioning)))
     return { fenced: 'a file is partitioned by other columns than the table' }
-  }
-
-  const actions: Action[] = []
-  const protocol = protocolFor(schema, snapshot.protocol)
-  if (protocol !== snapshot.protocol) actions.push({ protocol })
-  if (!isDeepStrictEqual(metaData, { configuration: {}, ...snapshot.metadata })) actions.push({ metaData })
-  const txns = Array.from(marksToWrite(snapshot, change, id), ([appId, version]) => ({
-    txn: { appId, version, lastUpdated: now },
-  }))
-  for (const txn of txns.slice(0, -1)) actions.push(txn)
-  for (const live of remove.flatMap((path) => snapshot.files.get(path) ?? [])) {
-    const { path, partitionValues, size } = live
-    actions.push({
-      remove: { path, deletionTimestamp: now, dataChange, extendedFileMetadata: true, partitionValues, size },
-    })
-  }
-  for (const { path, partitionValues, size, stats } of add) {
-    const file = { path: toLogPath(path), partitionValues, size, modificationTime: now, dataChange }
-    actions.push({ add: { ...file, stats: typeof stats === 'string' ? stats : statsJson(stats, partitionColumns) } })
-  }
-  // The mark of the last commit ends it, so a checkpoint that was built on a cut commit lacks that too.
-  actions.push(txns[txns.length - 1])
-  const commitInfo: CommitInfo = {
-    timestamp: now,
+  return {
+    tableId,
+    time,
     operation,
-    operationParameters: {},
-    engineInfo: ENGINE,
-    txnId: randomUUID(),
-    // No row of the table was read to make it, so other engines may order their own work before it.
-    isBlindAppend: dataChange && remove.length === 0 && operation === 'WRITE',
-    sluice: { actions: actions.length + 1, previous: snapshot.mark(LAST_COMMIT_MARK), accepts: change.acceptRestore },
+    schema,
+    partitionColumns,
+    properties: { ...base.properties, ...change.properties, ...change.replaceProperties },
+    marks: marksToWrite(base, change, tableId),
+    add,
+    remove,
+    dataChange,
+    acceptsLoss: change.acceptRestore,
   }
-  return [{ commitInfo }, ...actions]
 }
 
-function conflictOf(snapshot: Snapshot, change: Change): string | undefined {
+function conflictOf(base: TableSnapshot, change: Change): string | undefined {
   const { marks, add = [], remove = [], properties = {}, partitionColumns, oldestStamp = Infinity } = change
-  const moved = marks.find(({ key, expect }) => snapshot.mark(key) !== expect)
-  if (moved) return `the mark ${moved.key} is ${snapshot.mark(moved.key)}, not ${moved.expect}`
-  const horizon = snapshot.mark(HORIZON_MARK) ?? -Infinity
+  const moved = marks.find(({ key, expect }) => base.marks.get(key) !== expect)
+  if (moved) return `the mark ${moved.key} is ${base.marks.get(moved.key)}, not ${moved.expect}`
+  if (change.holds && !change.holds()) return 'its own precondition no longer holds'
+  const horizon = base.marks.get(HORIZON_MARK) ?? -Infinity
   if (oldestStamp <= horizon || add.some(({ stamp }) => stamp <= horizon)) return 'a file is older than the horizon'
-  if (remove.some((path) => !snapshot.files.has(path))) return 'a file to remove is no longer live'
-  const property = Object.keys(properties).find(
-    (key) => (snapshot.properties[key] ?? properties[key]) !== properties[key],
-  )
+  if (remove.some((path) => !base.files.has(path))) return 'a file to remove is no longer live'
+  const property = Object.keys(properties).find((key) => (base.properties[key] ?? properties[key]) !== properties[key])
   if (property) return `the property ${property} has another value`
-  const repartitions = partitionColumns && !isDeepStrictEqual(partitionColumns, snapshot.metadata?.partitionColumns)
-  return repartitions && snapshot.files.size > 0 ? 'the table is partitioned by other columns' : undefined
+  const repartitions = partitionColumns && !isDeepStrictEqual(partitionColumns, base.partitionColumns)
+  return repartitions && base.files.size > 0 ? 'the table is partitioned by other columns' : undefined
 }
 
 /** The change's own, and those that every commit keeps up. */
-function marksToWrite(snapshot: Snapshot, change: Change, id: string): Map<string, number> {
+function marksToWrite(base: TableSnapshot, change: Change, tableId: string): Map<string, number> {
   const moved = new Map<string, number>()
-  for (const { key, next } of [...change.marks, ...ownerMark(snapshot, change, id)]) {
+  for (const { key, next } of change.marks) {
     if (next === undefined) continue
     if (!Number.isSafeInteger(next) || moved.has(key)) throw new RangeError(`the mark ${key} cannot move to ${next}`)
     moved.set(key, next)
   }
-  moved.set(COUNT_MARK, 0).set(LAST_COMMIT_MARK, snapshot.version + 1)
-  const added = [...moved.keys()].filter((key) => isOwnMark(key) && snapshot.mark(key) === undefined)
-  return moved.set(COUNT_MARK, snapshot.marks.ownCount + added.length)
+  const owner = newOwner(base, change, tableId)
+  if (owner) moved.set(OWNER_MARK + owner, base.version + 1)
+  moved.set(COUNT_MARK, 0).set(LAST_COMMIT_MARK, base.version + 1)
+  const added = [...moved.keys()].filter((key) => isOwnMark(key) && base.marks.get(key) === undefined)
+  return moved.set(COUNT_MARK, base.marks.ownCount + added.length)
 }
 
-function checkPartitionColumns(names: string[], schema: StructType): void {
-  for (const name of names) {
-    if (!schema.fields.some((field) => field.name === name)) {
-      throw new ConfigError(`the partition column ${name} is not a column of the table`)
-    }
-    const exposed = SIDE_FOLDERS.find((folder) => folder.startsWith(name))
-    if (exposed)
-      throw new ConfigError(`a partition column named ${name} would let delta-rs's VACUUM delete ${exposed}/`)
-  }
+// Ownership. A table takes rows from one dataset only, since two would each count the other's rows as their own. A
+// dataset is known by the id of its home table, which holds its offsets. A table that holds offsets owns itself. A
+// record's table is claimed by the first commit that names a home table. Only a take-over changes the owner.
+
+/** The home table in whose name a change brings rows or offsets, if it does. A take-over asks nobody's leave. */
+export function writerOf({ home, marks }: Change, tableId: string): string | undefined {
+  if (home) return home.id
+  return marks.some(({ key }) => isHomeMark(key)) && !isTakeover(marks) ? tableId : undefined
 }
+
+/** @param home the id of the home table of the dataset that would write */
+export function assertOwner({ marks, id }: TableSnapshot, url: string, home: string): void {
+  const owner = marks.ownerOf(id)
+  if (owner === undefined || owner === home) return
+  const whose = owner === id ? 'which keeps its offsets there' : `whose home table has the id ${owner}`
+  throw new NeedsAttentionError(
+    `${url} belongs to another dataset, ${whose}: give one of the two another name, or move the table away`,
+  )
+}
+
+/** A home table that does not exist yet claims nothing, as it may still get another id. */
+function newOwner(base: TableSnapshot, { home, marks }: Change, tableId: string): string | undefined {
+  const owner = base.marks.ownerOf(base.id)
+  const claimant = home ? home.version >= 0 && home.id : owner && isTakeover(marks) && tableId
+  return claimant && claimant !== owner ? claimant : undefined
+}
+
+const isTakeover = (marks: MarkChange[]) => marks.some(({ key }) => key === INHERITED_ROWS_MARK)

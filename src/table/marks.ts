@@ -1,5 +1,4 @@
 import type { PartitionName } from '../core/source.ts'
-import type { Txn } from './delta/actions.ts'
 
 // The name of every mark and table property that Sluice stores. A mark is a name with a whole number, which changes in
 // the same commit as the data. None is ever taken away. docs/formats.md describes them for those who read tables.
@@ -68,33 +67,52 @@ export const RECORD_NAME_PROPERTY = 'sluice.recordName'
 /** A registry id that the table has met: a registry that knows it is the one its events were written against. */
 export const SCHEMA_ID_PROPERTY = 'sluice.schemaId'
 
-/** Stands for the id of the table itself. */
-export const ITSELF = Symbol('itself')
+export interface Mark {
+  /** A bigint only where another engine wrote a value that no number holds. */
+  value: number | bigint
+  /** By the clock of the process that moved it. */
+  movedAt: number | undefined
+}
 
-/** A table's `txn` actions, and what follows from Sluice's among them. */
+/** Stands for the id of the table itself. */
+const ITSELF = Symbol('itself')
+
+/** A table's marks, other programs' among them, and what follows from Sluice's. A format fills it. */
 export class Marks {
-  readonly txns = new Map<string, Txn>()
+  readonly all = new Map<string, Mark>()
   ownCount = 0
   /** For each home table that has fed this table, when it last did. */
-  readonly fedAt = new Map<string | typeof ITSELF, number>()
-  private claim: Txn | undefined
-
-  /** The home table that has claimed this one; without a claim, the last that fed it. */
-  get owner(): string | typeof ITSELF | undefined {
-    return this.claim?.appId.slice(OWNER_MARK.length) ?? [...this.fedAt].sort((a, b) => b[1] - a[1])[0]?.[0]
-  }
+  private readonly fedAt = new Map<string | typeof ITSELF, number>()
+  /** The newest of the owner marks. */
+  private claim: { home: string; version: Mark['value'] } | undefined
 
   get(key: string): number | undefined {
-    const txn = this.txns.get(key)
-    return txn && Number(txn.version)
+    const mark = this.all.get(key)
+    return mark && Number(mark.value)
   }
 
-  set(txn: Txn): void {
-    const { appId, version, lastUpdated } = txn
-    if (isOwnMark(appId) && !this.txns.has(appId)) this.ownCount++
-    this.txns.set(appId, txn)
-    if (appId.startsWith(OWNER_MARK) && version > (this.claim?.version ?? -1)) this.claim = txn
-    const home = isHomeMark(appId) ? ITSELF : APPLIED_MARK.exec(appId)?.[1]
-    if (home) this.fedAt.set(home, Math.max(lastUpdated ?? 0, this.fedAt.get(home) ?? 0))
+  set(key: string, value: Mark['value'], movedAt: number | undefined): void {
+    if (isOwnMark(key) && !this.all.has(key)) this.ownCount++
+    this.all.set(key, { value, movedAt })
+    if (key.startsWith(OWNER_MARK) && value > (this.claim?.version ?? -1))
+      this.claim = { home: key.slice(OWNER_MARK.length), version: value }
+    const home = isHomeMark(key) ? ITSELF : APPLIED_MARK.exec(key)?.[1]
+    if (home) this.fedAt.set(home, Math.max(movedAt ?? 0, this.fedAt.get(home) ?? 0))
+  }
+
+  /** The id of the home table that has claimed the table of this id; without a claim, of the last that fed it. */
+  ownerOf(tableId: string | undefined): string | undefined {
+    const { owner } = this
+    return owner === ITSELF ? tableId : owner
+  }
+
+  /** When a dataset other than the owner last added rows. */
+  get sharedAt(): number {
+    const { owner } = this
+    return Math.max(...[...this.fedAt].map(([home, time]) => (home === owner ? -Infinity : time)))
+  }
+
+  private get owner(): string | typeof ITSELF | undefined {
+    return this.claim?.home ?? [...this.fedAt].sort((a, b) => b[1] - a[1])[0]?.[0]
   }
 }

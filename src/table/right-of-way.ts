@@ -3,8 +3,8 @@ import { type Clock, sleep } from '../core/clock.ts'
 import { messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { Store } from '../store/store.ts'
+import { WAITING_FOLDER } from './side-paths.ts'
 
-const FOLDER = '_sluice/waiting'
 /** A commit asks for the right of way once this many others have passed it in this time. */
 const PASSED_BY = 3
 const PASSING_TIME = 1000
@@ -27,7 +27,7 @@ export class RightOfWay {
   private cancelWatch = () => {}
 
   constructor(
-    private readonly table: { readonly store: Store; readonly version: number },
+    private readonly table: { readonly store: Store; readonly state: Store; readonly version: number },
     private readonly options: { clock: Clock; log: Log },
   ) {}
 
@@ -41,7 +41,7 @@ export class RightOfWay {
       this.note = undefined
       this.cancelWatch()
       if (--this.commits > 0) this.watch()
-      if (note) await this.noting.then(() => this.table.store.delete(note)).catch(this.ignore)
+      if (note) await this.noting.then(() => this.table.state.delete(note)).catch(this.ignore)
     }
   }
 
@@ -60,11 +60,11 @@ export class RightOfWay {
   /** The note is written again as long as others pass, in case one of them has run out of patience. */
   private watch(since = this.options.clock.now(), from = this.table.version): void {
     this.cancelWatch = this.options.clock.after(PASSING_TIME, () => {
-      const { store, version } = this.table
+      const { state, version } = this.table
       if (version - from < PASSED_BY) return this.watch(since, from)
-      const note = this.note ?? `${FOLDER}/${Math.floor(since)}-${randomUUID()}.note`
+      const note = this.note ?? `${WAITING_FOLDER}/${Math.floor(since)}-${randomUUID()}.note`
       this.note = note
-      this.noting = this.noting.then(() => store.put(note, [])).catch(this.ignore)
+      this.noting = this.noting.then(() => state.put(note, [])).catch(this.ignore)
       this.watch(since)
     })
   }
@@ -75,7 +75,7 @@ export class RightOfWay {
     let ahead = (await this.notes()).filter((note) => !own || note < own)
     for (let since = clock.now(); ahead.length > 0; ) {
       const [head] = ahead
-      if (clock.now() - since >= PATIENCE) await this.table.store.delete(head)
+      if (clock.now() - since >= PATIENCE) await this.table.state.delete(head)
       else await sleep(clock, POLL_INTERVAL)
       const left = new Set(await this.notes())
       ahead = ahead.filter((note) => left.has(note))
@@ -84,7 +84,7 @@ export class RightOfWay {
   }
 
   private async notes(): Promise<string[]> {
-    const paths = (await this.table.store.list(FOLDER)).map(({ path }) => path)
+    const paths = (await this.table.state.list(WAITING_FOLDER)).map(({ path }) => path)
     return paths.filter((path) => path.endsWith('.note')).sort()
   }
 

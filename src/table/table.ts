@@ -1,36 +1,52 @@
 import { randomUUID } from 'node:crypto'
 import type { Clock } from '../core/clock.ts'
 import { Mutex, mapLimited } from '../core/concurrency.ts'
-import { messageOf, NeedsAttentionError } from '../core/errors.ts'
+import { NeedsAttentionError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
+import type { PartitionValues } from '../engine/partitioner.ts'
+import type { FileStats } from '../engine/stats.ts'
 import type { StructType } from '../engine/types.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
-import { type Change, planCommit, type StoredFile } from './change.ts'
-import { type AddFile, DamagedLogError, encodeCommit, type RemoveFile } from './delta/actions.ts'
-import { Checkpointer } from './delta/checkpointer.ts'
-import { type CommitCopy, writeCopy } from './delta/commit-copies.ts'
-import { REPAIR } from './delta/history.ts'
-import { LogReader } from './delta/log-reader.ts'
-import { claimVersion } from './delta/log-writer.ts'
+import { assertOwner, type Change, planCommit, type StoredFile, writerOf } from './change.ts'
+import { DeltaFormat } from './delta/delta-format.ts'
+import { readRemoveActions } from './delta/history.ts'
 import { protectedVersion } from './delta/protocol.ts'
-import { brokenCommit, lostMarks, ownedByAnother, restored, unreadable, unwritable } from './delta/refusals.ts'
-import { readRemovals } from './delta/removals.ts'
-import type { Snapshot } from './delta/snapshot.ts'
-import { HORIZON_MARK, LAST_COMMIT_MARK } from './marks.ts'
-import { writerOf } from './owner.ts'
+import {
+  type CommitSummary,
+  DamagedLogError,
+  type EncodedStats,
+  type Expiry,
+  type LiveFile,
+  REPAIR,
+  type Recovery,
+  type Refusal,
+  type Removal,
+  type TableFormat,
+  type TableSnapshot,
+  type Window,
+} from './format.ts'
+import { FORMAT_VERSION_PROPERTY, HORIZON_MARK } from './marks.ts'
 import { RightOfWay } from './right-of-way.ts'
+import { type SideState, stateInFolder } from './side-state.ts'
 
-export type { Change, DataFile, MarkChange, StoredFile } from './change.ts'
+export type { Change, MarkChange, StoredFile } from './change.ts'
+export type { DataFile } from './format.ts'
 
 export interface TableOptions {
   clock: Clock
   log: Log
+  side?: SideState
 }
 
-/** How many of Sluice's newest commits are read again before each commit. A checkpoint reads all since the last. */
-const VERIFIED_COMMITS = 10
+/** What a change may say to pass some of a table's refusals. */
+type Leave = Pick<Change, 'acceptRestore' | 'operation'>
+
+const KNOWN_FORMAT_VERSIONS = ['1', '2']
 const READS_AT_ONCE = 48
+
+/** Whether a folder with these folders in it is a table's. */
+export const holdsTable = DeltaFormat.isIn
 
 /** The stamp in the name of a data file that Sluice wrote. */
 export function stampOf(path: string): number | undefined {
@@ -38,34 +54,40 @@ export function stampOf(path: string): number | undefined {
   return stamp === undefined ? undefined : Number(stamp)
 }
 
-/** A Delta table, as of its last `refresh` or `commit`. */
+/** A table, as of its last `refresh` or `commit`. This file picks its format, and knows nothing else of it. */
 export class Table {
-  readonly store: Store
   /** The id that the table gets if this process creates it. */
   readonly proposedId = randomUUID()
-  private readonly options: TableOptions
-  private readonly reader: LogReader
-  private readonly checkpointer: Checkpointer
+  readonly side: SideState
+  /** Holds the table's side state, at the paths of side-paths.ts. */
+  readonly state: Store
+  private readonly format: TableFormat
   private readonly rightOfWay: RightOfWay
   private readonly mutex = new Mutex()
-  /** Why the last refresh could not read the log. */
-  private logFault: NeedsAttentionError | undefined
+  private isInspected = false
+  /** Why the last refresh of an inspected table could not read it. */
+  private loadFailure: NeedsAttentionError | undefined
 
-  private constructor(
-    store: Store,
-    options: TableOptions,
-    private readonly isInspected: boolean,
+  /** Reads nothing, so the table looks as if it did not exist. That serves only to read a known part of its `history`. */
+  constructor(
+    readonly store: Store,
+    private readonly options: TableOptions,
   ) {
-    this.store = store
-    this.options = options
-    this.reader = new LogReader(store, options.log)
-    this.checkpointer = new Checkpointer(store, this.reader, options)
+    const { clock, log, side = stateInFolder(store) } = options
+    this.side = side
+    this.state = side.store
+    const state = () => {
+      // The format may ask in the middle of a load or a commit that has moved the side state.
+      side.follow(this)
+      return side.store
+    }
+    this.format = new DeltaFormat(store, { clock, log, state })
     this.rightOfWay = new RightOfWay(this, options)
   }
 
   /** The table need not exist yet. Opening writes nothing. This and `refresh` reject if Sluice cannot read it. */
   static async open(store: Store, options: TableOptions): Promise<Table> {
-    const table = new Table(store, options, false)
+    const table = new Table(store, options)
     await table.refresh()
     return table
   }
@@ -75,13 +97,14 @@ export class Table {
    * damaged looks as if it did not exist.
    */
   static async inspect(store: Store, options: TableOptions): Promise<Table> {
-    const table = new Table(store, options, true)
+    const table = new Table(store, options)
+    table.isInspected = true
     await table.refresh()
     return table
   }
 
   get id(): string {
-    return this.snapshot.metadata?.id ?? this.proposedId
+    return this.snapshot.id ?? this.proposedId
   }
 
   /** -1 until the table exists. */
@@ -94,7 +117,7 @@ export class Table {
   }
 
   get partitionColumns(): string[] {
-    return this.snapshot.metadata?.partitionColumns ?? []
+    return this.snapshot.partitionColumns
   }
 
   get properties(): Record<string, string> {
@@ -102,108 +125,94 @@ export class Table {
   }
 
   /** The live files, by store-relative path. */
-  get files(): ReadonlyMap<string, AddFile> {
+  get files(): ReadonlyMap<string, LiveFile> {
     return this.snapshot.files
-  }
-
-  /** The removals that the log remembers at the present version, a few at a time. A file may be live again. */
-  removals(): AsyncIterable<RemoveFile[]> {
-    return readRemovals(this.store, this.version)
   }
 
   /** The id of the home table of the dataset that writes here: the table's own, unless it is a record's. */
   get owner(): string | undefined {
-    return this.snapshot.owner
+    return this.snapshot.marks.ownerOf(this.snapshot.id)
   }
 
   /** When a dataset other than the owner last added rows, as older versions of Sluice let it. */
   get sharedAt(): number {
-    const { fedAt, owner } = this.snapshot.marks
-    return Math.max(...[...fedAt].map(([home, time]) => (home === owner ? -Infinity : time)))
+    return this.snapshot.marks.sharedAt
   }
 
-  /** The log before this version may be cleaned up only all at once. */
   get protectedVersion(): number {
-    return protectedVersion(this.snapshot.protocol, this.properties)
+    return protectedVersion((this.format as DeltaFormat).snapshot.protocol, this.properties)
   }
 
-  /** Whether its log has lost something, which a repair may bring back. */
+  removals() {
+    return readRemoveActions(this.store, this.version)
+  }
+
+  /** Whether it has lost something, which a repair may bring back. */
   get isDamaged(): boolean {
-    const { hasLostMarks, history } = this.snapshot
-    return this.logFault instanceof DamagedLogError || hasLostMarks || history.broken.size > 0
+    return this.loadFailure instanceof DamagedLogError || this.refusalOf(['lost-marks', 'lost-commit']) !== undefined
   }
 
   get createdAt(): number | undefined {
-    return this.snapshot.metadata?.createdTime
+    return this.snapshot.createdAt
   }
 
   mark(key: string): number | undefined {
-    return this.snapshot.mark(key)
+    return this.snapshot.marks.get(key)
   }
 
   /** When the mark was last moved, by the clock of the process that moved it. */
   markTime(key: string): number | undefined {
-    return this.snapshot.marks.txns.get(key)?.lastUpdated
+    return this.snapshot.marks.all.get(key)?.movedAt
   }
 
   marks(prefix: string): Iterable<[string, number]> {
-    const txns = [...this.snapshot.marks.txns.values()].filter(({ appId }) => appId.startsWith(prefix))
-    return txns.map(({ appId, version }) => [appId, Number(version)])
+    const found: [string, number][] = []
+    for (const [key, { value }] of this.snapshot.marks.all) if (key.startsWith(prefix)) found.push([key, Number(value)])
+    return found
   }
 
   refresh(): Promise<void> {
-    return this.mutex.run(async () => {
-      try {
-        await this.reader.refresh()
-        this.logFault = undefined
-      } catch (error) {
-        if (!this.isInspected || !(error instanceof NeedsAttentionError)) throw error
-        this.logFault = error
-      }
-      if (!this.isInspected) this.assertReadable()
-    })
+    return this.load()
   }
 
   /** A refresh that also notices a change to one of the commits that were read before. */
-  async verify(): Promise<void> {
-    await this.reader.verify(this.reader.ownCommits)
-    await this.refresh()
+  verify(): Promise<void> {
+    return this.load('all')
   }
 
   /** Throws unless the table's files, marks and letters mean what Sluice takes them to mean. */
   assertReadable(): void {
-    const refusal = this.logFault ?? unreadable(this.snapshot, this.store.url)
+    const refusal = this.readRefusal()
     if (refusal) throw refusal
   }
 
-  /** Throws unless Sluice may commit to the table, and delete what its log does not name. */
-  assertWritable({ acceptRestore, operation }: Pick<Change, 'acceptRestore' | 'operation'> = {}): void {
-    this.assertReadable()
-    const checks = [
-      unwritable,
-      ...(operation === REPAIR ? [] : [lostMarks]),
-      ...(acceptRestore ? [] : [brokenCommit]),
-      // A repair brings back nothing that a RESTORE took, so it must not pass for its acceptance.
-      ...(acceptRestore && operation !== REPAIR ? [] : [restored]),
-    ]
-    for (const check of checks) {
-      const refusal = check(this.snapshot, this.store.url)
-      if (refusal) throw refusal
-    }
+  /** Throws unless Sluice may commit to the table, and delete what it does not name. */
+  assertWritable(leave?: Leave): void {
+    const refusal = this.writeRefusal(leave)
+    if (refusal) throw refusal
+  }
+
+  /** What `assertWritable` would throw. */
+  writeRefusal({ acceptRestore, operation }: Leave = {}): NeedsAttentionError | undefined {
+    const kinds: Refusal[] = ['unwritable']
+    if (operation !== REPAIR) kinds.push('lost-marks')
+    if (!acceptRestore) kinds.push('lost-commit')
+    // A repair brings back nothing that a rollback took, so it must not pass for its acceptance.
+    if (!acceptRestore || operation === REPAIR) kinds.push('rolled-back')
+    return this.readRefusal() ?? this.refusalOf(kinds)
   }
 
   /** Throws if the table belongs to another dataset than that of this home table. */
   assertOwnedBy(home: { id: string }): void {
-    const refusal = ownedByAnother(this.snapshot, this.store.url, home.id)
-    if (refusal) throw refusal
+    assertOwner(this.snapshot, this.store.url, home.id)
   }
 
-  /** The stamp for the name of a file that is written now. */
+  /** The stamp for the name of a file that is written now. horizon.ts says what it is for. */
   stamp(): number {
     return Math.max(Math.floor(this.options.clock.now()), (this.mark(HORIZON_MARK) ?? -1) + 1)
   }
 
-  newDataFile(partitionValues: Record<string, string | null>): { path: string; stamp: number } {
+  newDataFile(partitionValues: PartitionValues): { path: string; stamp: number } {
     const stamp = this.stamp()
     const folders = Object.entries(partitionValues).map(
       ([name, value]) => `${escapeSegment(name)}=${escapeSegment(value || '__HIVE_DEFAULT_PARTITION__')}/`,
@@ -215,59 +224,87 @@ export class Table {
    * Lands the whole change if all that it expects still holds, else nothing. If this rejects, the change may land yet:
    * keep its files, and redo the work under the marks that a refresh shows, which lets at most one of the two count.
    */
-  commit(change: Change): Promise<'landed' | 'fenced'> {
-    return this.rightOfWay.during(() => this.race(change))
+  async commit(change: Change): Promise<'landed' | 'fenced'> {
+    const { tableId = this.id } = change
+    const admitted = await this.side.admit(this, change)
+    return this.rightOfWay.during(() => this.mutex.run(() => this.race(admitted, tableId)))
   }
 
-  /** Writes a checkpoint if one is due, and waits for it however large it is. */
+  // `TableFormat` describes these.
+
+  encodeStats(stats: FileStats, partitionColumns: string[]): EncodedStats {
+    return this.format.encodeStats(stats, partitionColumns)
+  }
+
+  history({ since = 0, until = this.version, newestFirst = false } = {}): AsyncIterable<CommitSummary> {
+    return this.format.history({ since, until, newestFirst })
+  }
+
+  removedFiles(): AsyncIterable<Removal[]> {
+    return this.format.removals()
+  }
+
+  removedSince(window: Window): AsyncIterable<Removal[]> {
+    return this.format.removalsSince(window)
+  }
+
+  get fileRetention(): number {
+    return this.format.fileRetention
+  }
+
+  expire(expiry: Expiry): Promise<void> {
+    return this.format.expire(expiry)
+  }
+
+  get recovery(): Recovery {
+    return this.format.recovery
+  }
+
+  /** Writes a checkpoint if one is due, and waits for it however large it is. Commits go on beside a large one. */
   async checkpoint(): Promise<void> {
-    await this.mutex.run(() => {
+    const { written } = await this.mutex.run(() => {
       this.assertWritable()
-      return this.checkpointer.writeIfDue()
+      return this.format.checkpoint()
     })
-    await this.checkpointer.writing
+    await written
   }
 
-  private race(change: Change): Promise<'landed' | 'fenced'> {
-    const { tableId: id = this.id } = change
-    const { reader, store } = this
+  private load(recheck?: 'all'): Promise<void> {
     return this.mutex.run(async () => {
-      await this.rightOfWay.giveWay()
-      const lost = await this.lookBeforeCommit(change)
-      for (;;) {
-        this.assertWritable(change)
-        const plan = this.plan(change, id, lost)
-        if ('fenced' in plan) {
-          this.options.log.debug({ table: store.url, reason: plan.fenced }, 'commit fenced')
-          return 'fenced'
-        }
-        const bytes = encodeCommit(plan)
-        const copy = { tableId: id, version: this.version + 1, previous: this.mark(LAST_COMMIT_MARK), bytes }
-        const winner = await claimVersion(store, copy.version, bytes, reader.head)
-        await reader.accept(winner)
-        if (winner.equals(bytes)) {
-          // Other engines go on from the newest checkpoint, which is the one that lacks what was put back.
-          if (change.operation === REPAIR) this.snapshot.needsCheckpoint = true
-          await Promise.all([this.keepCopy(copy), this.checkpointer.writeIfDue()])
-          return 'landed'
-        }
-        await this.rightOfWay.giveWay()
-        await reader.refresh()
+      try {
+        await this.format.load(recheck)
+        this.loadFailure = undefined
+      } catch (error) {
+        if (!this.isInspected || !(error instanceof NeedsAttentionError)) throw error
+        this.loadFailure = error
       }
+      this.side.follow(this)
+      if (!this.isInspected) this.assertReadable()
     })
   }
 
-  /** Refreshes, and meanwhile checks what the commit builds on. Returns a file that it needs and that is gone. */
-  private async lookBeforeCommit(change: Change): Promise<string | undefined> {
-    const { reader } = this
-    const recent = reader.ownCommits.slice(-VERIFIED_COMMITS).filter((commit) => commit !== reader.head)
-    const refreshed = reader.refresh()
-    // A refresh that outlived a failed check would overlap the next.
-    const [lost, isSound] = await Promise.all([this.lostFile(change), reader.verify(recent), refreshed]).finally(
-      () => refreshed,
-    )
-    if (!isSound) await reader.refresh()
-    return lost
+  /** Tries for one version after another. A lost race does not fence a change; only what the winner did can. */
+  private async race(change: Change, tableId: string): Promise<'landed' | 'fenced'> {
+    const { format, rightOfWay } = this
+    await rightOfWay.giveWay()
+    const loaded = format.load('recent')
+    // A load that outlived a failed look for the files would overlap the next.
+    const [lost] = await Promise.all([this.lostFile(change), loaded]).finally(() => loaded)
+    for (;;) {
+      this.side.follow(this)
+      this.assertWritable(change)
+      const commit = this.plan(change, tableId, lost)
+      if ('fenced' in commit) {
+        this.options.log.debug({ table: this.store.url, reason: commit.fenced }, 'commit fenced')
+        return 'fenced'
+      }
+      if ((await format.tryCommit(commit)) === 'landed') {
+        this.side.follow(this)
+        return 'landed'
+      }
+      await rightOfWay.giveWay()
+      await format.load()
+    }
   }
 
   private plan(change: Change, id: string, lost: string | undefined): ReturnType<typeof planCommit> {
@@ -291,14 +328,20 @@ export class Table {
     return lost.find(Boolean)
   }
 
-  private async keepCopy(copy: CommitCopy): Promise<void> {
-    await writeCopy(this.store, copy).catch((error) => {
-      const fields = { table: this.store.url, version: copy.version, error: messageOf(error) }
-      this.options.log.warn(fields, 'could not keep a copy of a commit; the commit itself landed')
-    })
+  private readRefusal(): NeedsAttentionError | undefined {
+    if (this.loadFailure) return this.loadFailure
+    const { [FORMAT_VERSION_PROPERTY]: version = '1' } = this.properties
+    if (KNOWN_FORMAT_VERSIONS.includes(version)) return this.format.refusal('unreadable')
+    return new NeedsAttentionError(
+      `Sluice cannot read ${this.store.url}, as it has ${FORMAT_VERSION_PROPERTY} ${version}, which needs a newer Sluice`,
+    )
   }
 
-  private get snapshot(): Snapshot {
-    return this.reader.snapshot
+  private refusalOf(kinds: Refusal[]): NeedsAttentionError | undefined {
+    return kinds.map((kind) => this.format.refusal(kind)).find(Boolean)
+  }
+
+  private get snapshot(): TableSnapshot {
+    return this.format.snapshot
   }
 }

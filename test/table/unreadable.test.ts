@@ -9,7 +9,7 @@ const withFeature = (name) => ({
 
 it.each([
   ['deletionVectors', withFeature('deletionVectors')],
-  ['sluice.formatVersion 2', { properties: { 'sluice.formatVersion': '2' } }],
+  ['sluice.formatVersion 3', { properties: { 'sluice.formatVersion': '3' } }],
   ['delta.columnMapping.mode', { properties: { 'delta.columnMapping.mode': 'name' } }],
   ['somethingNew', withFeature('somethingNew')],
 ])('no command reads a table with %s, and status shows it as parked', async (cause, change) => {

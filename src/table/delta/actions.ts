@@ -1,6 +1,7 @@
 import { parse as parseExactly } from 'lossless-json'
 import { commandLine } from '../../core/command-line.ts'
-import { messageOf, NeedsAttentionError, type SluiceErrorOptions } from '../../core/errors.ts'
+import { NeedsAttentionError } from '../../core/errors.ts'
+import { DamagedLogError } from '../format.ts'
 
 export interface Protocol {
   minReaderVersion: number
@@ -30,6 +31,8 @@ export interface AddFile {
   /** JSON text. */
   stats?: string
   tags?: Record<string, string | null>
+  /** Not in the log: a snapshot takes it from the statistics. */
+  rows?: number
 }
 
 export interface RemoveFile {
@@ -52,6 +55,7 @@ export interface CommitInfo {
   timestamp?: number
   operation?: string
   operationParameters?: Record<string, unknown>
+  operationMetrics?: Record<string, unknown>
   engineInfo?: string
   txnId?: string
   /** The commit only adds files, whatever rows the table has. */
@@ -79,14 +83,6 @@ export interface Action {
   txn?: Txn
   add?: AddFile
   remove?: RemoveFile
-}
-
-export class DamagedLogError extends NeedsAttentionError {
-  override readonly name = 'DamagedLogError'
-
-  constructor(tableUrl: string, path: string, reason: unknown, options?: SluiceErrorOptions) {
-    super(`the table's log is damaged at ${tableUrl}/${path}: ${messageOf(reason)}`, options)
-  }
 }
 
 export class MissingLogFile extends DamagedLogError {

@@ -3,8 +3,8 @@ import { messageOf, StoreError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import type { Store } from '../../store/store.ts'
 import { type Action, fromLogPath } from './actions.ts'
+import { readRemoveActions } from './history.ts'
 import type { LogReader } from './log-reader.ts'
-import { readRemovals } from './removals.ts'
 import { tombstoneRetention } from './retention.ts'
 import type { Snapshot } from './snapshot.ts'
 
@@ -53,7 +53,11 @@ export class Checkpointer {
     const { store, reader } = this
     const { version, protocol, metadata, removals: counted } = snapshot
     const files = new Map(snapshot.files)
-    const txns = [...snapshot.marks.txns.values()]
+    const txns = Array.from(snapshot.marks.all, ([appId, mark]) => ({
+      appId,
+      version: mark.value,
+      lastUpdated: mark.movedAt,
+    }))
     const commits = reader.ownCommits.slice()
     const cutoff = this.options.clock.now() - tombstoneRetention(snapshot.properties)
     snapshot.needsCheckpoint = false
@@ -64,7 +68,7 @@ export class Checkpointer {
       yield [{ protocol: protocol ?? undefined }, { metaData: metadata ?? undefined }]
       yield txns.map((txn) => ({ txn }))
       yield Array.from(files.values(), (add) => ({ add }))
-      for await (const removals of counted > 0 ? readRemovals(store, version) : []) {
+      for await (const removals of counted > 0 ? readRemoveActions(store, version) : []) {
         const recent = removals.filter(
           (each) => (each.deletionTimestamp ?? 0) >= cutoff && !files.has(fromLogPath(each.path)),
         )

@@ -1,10 +1,11 @@
 import { setImmediate as pause } from 'node:timers/promises'
 import { commandLine } from '../../core/command-line.ts'
-import { type Action, actionsIn, type CommitInfo, DamagedLogError, ENGINE } from './actions.ts'
+import { DamagedLogError } from '../format.ts'
+import { type Action, actionsIn, type CommitInfo, ENGINE } from './actions.ts'
 import { commitPath } from './log-files.ts'
 
 /** A commit as a snapshot takes it. */
-export interface Commit {
+export interface LoggedCommit {
   version: number
   info: CommitInfo | undefined
   /** Without the removal of files that the snapshot does not hold. */
@@ -16,7 +17,7 @@ export interface Commit {
 
 const ACTIONS_AT_ONCE = 4096
 
-export const isOwnCommit = ({ info }: Commit) => info?.engineInfo === ENGINE
+export const isOwnCommit = ({ info }: LoggedCommit) => info?.engineInfo === ENGINE
 
 /** A commit's actions, a few at a time, so that a very large one neither fills the memory nor holds up heartbeats. */
 export async function* decodeInSteps(tableUrl: string, version: number, bytes: Buffer): AsyncGenerator<Action[]> {
@@ -35,7 +36,7 @@ export async function* decodeInSteps(tableUrl: string, version: number, bytes: B
 }
 
 export async function parseCommit(tableUrl: string, version: number, bytes: Buffer, isLive: (uri: string) => boolean) {
-  const commit: Commit = { version, info: undefined, actions: [], size: 0, removals: 0 }
+  const commit: LoggedCommit = { version, info: undefined, actions: [], size: 0, removals: 0 }
   for await (const actions of decodeInSteps(tableUrl, version, bytes)) {
     for (const action of actions) {
       commit.size++

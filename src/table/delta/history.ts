@@ -1,64 +1,130 @@
-import { isFileTopic } from '../../core/source.ts'
+import { NeedsAttentionError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
-import { LAST_COMMIT_MARK, type Marks } from '../marks.ts'
-import { type Commit, isOwnCommit } from './commit.ts'
+import type { Store } from '../../store/store.ts'
+import type { CommitSummary, CommittedFile, Removal, TableFormat, Window } from '../format.ts'
+import { PathSet } from '../path-set.ts'
+import { type Action, type AddFile, fromLogPath, MissingLogFile, type RemoveFile } from './actions.ts'
+import { decodeInSteps, isOwnCommit, type LoggedCommit, parseCommit } from './commit.ts'
+import {
+  commitPath,
+  isCommit,
+  listDatedLog,
+  listLog,
+  listRecentLog,
+  readCommits,
+  versionOf,
+  versionsFrom,
+} from './log-files.ts'
+import { rowsOf } from './statistics.ts'
 
-/** The operation of the commit that puts back what a log had lost. */
-export const REPAIR = 'REPAIR'
+const COMMITS_AT_ONCE = 64
+/** Where delta-rs and Spark count them. */
+const DELETED_ROWS = ['num_deleted_rows', 'num_target_rows_deleted', 'numDeletedRows', 'numTargetRowsDeleted']
 
-/** Follows the commits in order, for what makes a table's rows disagree with its marks. */
-export class History {
-  /** Sluice's commits that the log no longer holds as they were written, by version. */
-  readonly broken = new Map<number, 'cut short' | 'overwritten'>()
-  /** Other engines' commits since Sluice's last. */
-  readonly foreign = new Set<number>()
-  /** The checkpoint that the table was read from may lack marks. */
-  doubtsCheckpoint = false
-  /** The versions since Sluice's last commit that, after a RESTORE, lack rows which the marks count as landed. */
-  readonly rolledBack = new Set<number>()
-
-  /** @param lastCommit the mark of that name, in the table that holds this commit */
-  follow(commit: Commit, lastCommit: number | undefined): void {
-    const { version, info } = commit
-    this.watchForRestore(commit, lastCommit)
-    if (!isOwnCommit(commit)) return void this.foreign.add(version)
-    const { previous = -1, accepts } = info?.sluice ?? {}
-    if (this.foreign.has(previous)) this.broken.set(previous, 'overwritten')
-    this.foreign.clear()
-    if (accepts) this.broken.clear()
-    if (info?.operation === REPAIR) this.doubtsCheckpoint = false
-    if (isCut(commit)) this.broken.set(version, 'cut short')
-    else if ((lastCommit ?? -1) < version) this.doubtsCheckpoint = true
-  }
-
-  /** A restore to Sluice's last commit, or to an intact later version, loses nothing. */
-  watchForRestore({ version, info }: Pick<Commit, 'version' | 'info'>, lastCommit: number | undefined): void {
-    if (lastCommit === undefined || lastCommit >= version) {
-      this.rolledBack.clear()
-      return
+export async function* readHistory(
+  store: Store,
+  { since, until, newestFirst }: Parameters<TableFormat['history']>[0],
+): AsyncGenerator<CommitSummary> {
+  const summaryAt = async (version: number, bytes: Buffer) =>
+    summaryOf(await parseCommit(store.url, version, bytes, () => true))
+  if (newestFirst) {
+    // One at a time and without a listing, as such a reader soon has enough.
+    for (let version = until; version >= Math.max(0, since); version--) {
+      const bytes = await store.get(commitPath(version))
+      if (!bytes) return
+      yield await summaryAt(version, bytes)
     }
-    // A restore to a time names no version, so it counts as harmful.
-    const source = info?.operation === 'RESTORE' ? Number(info.operationParameters?.version ?? -1) : version - 1
-    if (!(source >= lastCommit) || this.rolledBack.has(source)) this.rolledBack.add(version)
+    return
+  }
+  const { commits } = await listLog(store, since)
+  const versions = [...commits.keys()].filter((version) => version <= until)
+  for await (const [version, bytes] of readCommits(store, versions, commits, COMMITS_AT_ONCE))
+    if (bytes) yield await summaryAt(version, bytes)
+}
+
+function summaryOf(commit: LoggedCommit): CommitSummary {
+  const { version, info, actions } = commit
+  return {
+    version,
+    time: info?.timestamp,
+    operation: info?.operation,
+    isOwn: isOwnCommit(commit),
+    marks: new Map(actions.flatMap(({ txn }) => (txn ? [[txn.appId, Number(txn.version)]] : []))),
+    added: actions.flatMap(({ add }) => (add ? fileOf(add) : [])),
+    removed: actions.flatMap(({ remove }) => (remove?.dataChange ? fileOf(remove) : [])),
+    deletedRows: sumOf(DELETED_ROWS, (key) => Number(info?.operationMetrics?.[key] ?? 0)),
   }
 }
 
-function isCut({ info, size, actions }: Commit): boolean {
-  return size < (info?.sluice?.actions ?? 0) || !actions.some(({ txn }) => txn?.appId === LAST_COMMIT_MARK)
+function fileOf({ path, size = 0, partitionValues = {}, stats }: RemoveFile & Pick<AddFile, 'stats'>): CommittedFile {
+  return { path: fromLogPath(path), size, partitionValues, rows: rowsOf(stats) }
 }
 
-const TALLY = /^sluice\/source\/([^/]+)\/.*\/(events|letters|discarded|skipped)$/
-
-/** Tells a cut among the files of a commit that does not count its actions: its tallies promise more rows than it adds. */
-export function lacksRows(commit: Commit, before: Marks): boolean {
-  if (!isOwnCommit(commit) || commit.info?.sluice) return false
-  const { actions } = commit
-  let promised = 0
-  for (const { appId, version } of actions.flatMap(({ txn }) => txn ?? [])) {
-    const [, topic, tally] = TALLY.exec(appId) ?? []
-    // An outbox's rows go to other tables, and a file's tallies are partly implied.
-    if (appId.startsWith('sluice/outbox/') || (topic && isFileTopic(decodeURIComponent(topic)))) return false
-    if (topic) promised += (Number(version) - (before.get(appId) ?? 0)) * (tally === 'events' ? 1 : -1)
+/**
+ * Checkpoints forget removals: after the table's own retention, or all at once when a clock is ahead. The commits
+ * still have them. A removal without a date, or with one in the future, counts as made when its commit was stored.
+ */
+export async function* removalsSince(store: Store, { now, cutoff }: Window): AsyncGenerator<Removal[]> {
+  const entries = (await listDatedLog(store, now)).filter(
+    ({ path, modifiedAt }) => isCommit(path) && modifiedAt > cutoff,
+  )
+  const sizes = new Map(entries.map(({ path, size }) => [versionOf(path), size]))
+  let next = 0
+  for await (const [version, bytes] of readCommits(store, [...sizes.keys()], sizes)) {
+    const { modifiedAt } = entries[next++]
+    for await (const removals of bytes ? removalsIn(store, version, bytes) : [])
+      yield removals.map(({ path, deletionTimestamp: time = Infinity }) => ({
+        path: fromLogPath(path),
+        removedAt: time <= now ? time : modifiedAt,
+      }))
   }
-  return promised > sumOf(actions, ({ add }) => (add ? Number(/"numRecords":(\d+)/.exec(add.stats ?? '')?.[1]) : 0))
 }
+
+export async function* readRemovals(store: Store, version: number): AsyncGenerator<Removal[]> {
+  for await (const removals of readRemoveActions(store, version))
+    yield removals.map(({ path, deletionTimestamp = 0 }) => ({ path: fromLogPath(path), removedAt: deletionTimestamp }))
+}
+
+/**
+ * The newest removal of each file that the log remembers at a version, a few at a time. The file may have been added
+ * again since. They are read from the store each time, as there may be millions.
+ */
+export async function* readRemoveActions(store: Store, version: number): AsyncGenerator<RemoveFile[]> {
+  const seen = new PathSet()
+  for await (const removals of removalsBackwards(store, version))
+    yield removals.filter(({ path }) => seen.add(fromLogPath(path)))
+}
+
+/** Goes back through the commits as far as a checkpoint that can be read. */
+async function* removalsBackwards(store: Store, version: number): AsyncGenerator<RemoveFile[]> {
+  const { openCheckpoint } = await import('./checkpoint-reader.ts')
+  let listing = await listRecentLog(store)
+  const tried = new Set<string>()
+  const nextCheckpoint = () => listing.checkpoints.find((each) => each.version <= version && !tried.has(each.paths[0]))
+  for (let last = version; ; ) {
+    if (!nextCheckpoint() && listing.from > 0) listing = await listLog(store, 0)
+    const checkpoint = nextCheckpoint()
+    const versions = versionsFrom((checkpoint?.version ?? -1) + 1, last).reverse()
+    for await (const [each, bytes] of readCommits(store, versions, listing.commits)) {
+      if (!bytes) throw new MissingLogFile(store.url, commitPath(each))
+      yield* removalsIn(store, each, bytes)
+    }
+    if (!checkpoint) return
+    try {
+      for (const path of checkpoint.paths)
+        for await (const actions of (await openCheckpoint(store, path)).read(['remove'])) yield removalsAmong(actions)
+      return
+    } catch (error) {
+      if (!(error instanceof NeedsAttentionError)) throw error
+      tried.add(checkpoint.paths[0])
+      last = checkpoint.version
+    }
+  }
+}
+
+async function* removalsIn(store: Store, version: number, bytes: Buffer): AsyncGenerator<RemoveFile[]> {
+  if (!bytes.includes('"remove"')) return
+  for await (const actions of decodeInSteps(store.url, version, bytes)) yield removalsAmong(actions)
+}
+
+const removalsAmong = (actions: Action[]) => actions.flatMap(({ remove }) => remove ?? [])

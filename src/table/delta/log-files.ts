@@ -45,6 +45,16 @@ export async function listRecentLog(store: Store): Promise<LogListing> {
   return hint === 0 || listing.checkpoints.length > 0 ? listing : listLog(store, 0)
 }
 
+/** The log's files in order. One that a clock which was ahead dated in the future is as old as the next. */
+export async function listDatedLog(store: Store, now: number): Promise<StoredObject[]> {
+  const entries = (await store.list(LOG_FOLDER)).filter(({ path }) => versionOf(path) >= 0)
+  for (let at = entries.length - 1, next = now; at >= 0; at--) {
+    if (entries[at].modifiedAt > now) entries[at] = { ...entries[at], modifiedAt: next }
+    if (isCommit(entries[at].path)) next = entries[at].modifiedAt
+  }
+  return entries
+}
+
 /** Takes files of the log's folder, sorted by path. */
 export function summarizeLog(files: StoredObject[], from = 0): LogListing {
   const listing: LogListing = { from, latest: -1, commits: new Map(), checkpoints: [] }
@@ -82,10 +92,11 @@ export async function* readCommits(
   store: Store,
   versions: number[],
   sizes: LogListing['commits'],
+  atOnce = READS_AT_ONCE,
 ): AsyncGenerator<[number, Buffer | null]> {
   for (let next = 0; next < versions.length; ) {
     const some: number[] = []
-    for (let bytes = 0; next < versions.length && some.length < READS_AT_ONCE && bytes < BYTES_AT_ONCE; next++) {
+    for (let bytes = 0; next < versions.length && some.length < atOnce && bytes < BYTES_AT_ONCE; next++) {
       some.push(versions[next])
       bytes += sizes.get(versions[next]) ?? 0
     }

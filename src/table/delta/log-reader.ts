@@ -1,6 +1,6 @@
 import { mapLimited } from '../../core/concurrency.ts'
-import type { Log } from '../../core/log.ts'
 import type { Store } from '../../store/store.ts'
+import type { FormatOptions } from '../format.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import { MissingLogFile } from './actions.ts'
 import { COPIES, readCopy } from './commit-copies.ts'
@@ -21,7 +21,7 @@ export class LogReader {
 
   constructor(
     private readonly store: Store,
-    private readonly log: Log,
+    private readonly options: FormatOptions,
   ) {
     this.replay = new Replay(store)
   }
@@ -41,9 +41,9 @@ export class LogReader {
   }
 
   async refresh(): Promise<void> {
-    const { history, hasLostMarks } = this.snapshot
+    const { losses, hasLostMarks } = this.snapshot
     // A file that was put back from a backup shows in no new commit.
-    const mustLoad = this.isStale || hasLostMarks || history.broken.size > 0
+    const mustLoad = this.isStale || hasLostMarks || losses.broken.size > 0
     if (mustLoad || !(await this.catchUp()) || this.isStale) await this.load()
     await this.compareWithCopies()
   }
@@ -92,7 +92,8 @@ export class LogReader {
   }
 
   private async load(): Promise<void> {
-    const { store, log, snapshot: before } = this
+    const { store, snapshot: before } = this
+    const { log } = this.options
     const read = async () => replayLog(store, await listRecentLog(store))
     // Clean-up may have deleted a listed file; it has then left a newer checkpoint.
     const { replay, skipped } = await read().catch((error) =>
@@ -116,12 +117,12 @@ export class LogReader {
 
   /** No later commit tells of Sluice's newest, so only its copy shows that another engine has written over it. */
   private async compareWithCopies(): Promise<void> {
-    const { snapshot, store } = this
-    const { foreign, broken } = snapshot.history
-    const previous = snapshot.mark(LAST_COMMIT_MARK)
+    const { snapshot, options } = this
+    const { foreign, broken } = snapshot.losses
+    const previous = snapshot.marks.get(LAST_COMMIT_MARK)
     const versions = [...foreign].filter((version) => version > this.comparedThrough).slice(0, COPIES)
-    for (const copy of await Promise.all(versions.map((version) => readCopy(store, version)))) {
-      if (copy && copy.tableId === snapshot.metadata?.id && copy.previous === previous && foreign.has(copy.version))
+    for (const copy of await Promise.all(versions.map((version) => readCopy(options.state(), version)))) {
+      if (copy && copy.tableId === snapshot.id && copy.previous === previous && foreign.has(copy.version))
         broken.set(copy.version, 'overwritten')
     }
     this.comparedThrough = snapshot.version

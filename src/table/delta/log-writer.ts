@@ -1,9 +1,66 @@
-import { ConfigError, messageOf, StoreError } from '../../core/errors.ts'
+import { randomUUID } from 'node:crypto'
+import { isDeepStrictEqual } from 'node:util'
+import { ConfigError, messageOf, NeedsAttentionError, StoreError } from '../../core/errors.ts'
 import { type Store, StoreFullError } from '../../store/store.ts'
+import type { Commit } from '../format.ts'
+import { LAST_COMMIT_MARK } from '../marks.ts'
+import { FORMAT_1_FOLDERS } from '../side-paths.ts'
+import { type Action, type CommitInfo, ENGINE, type Metadata, toLogPath } from './actions.ts'
 import { type CommitPrint, isUnchanged } from './commit-print.ts'
-import { commitPath, readHint } from './log-files.ts'
+import { commitPath, LOG_FOLDER, readHint } from './log-files.ts'
+import { protocolFor } from './protocol.ts'
+import type { Snapshot } from './snapshot.ts'
+import { statsJson } from './statistics.ts'
 
 const TRIES = 4
+/** delta-rs's VACUUM takes any folder whose name begins with that of a partition column for a partition's. */
+const HIDDEN_FOLDERS = [...FORMAT_1_FOLDERS, LOG_FOLDER].sort()
+
+/** The actions that make the commit on top of this snapshot. */
+export function actionsOf(commit: Commit, base: Snapshot): Action[] {
+  const { time, operation, schema, partitionColumns, add, remove, dataChange } = commit
+  if (dataChange && remove.length > 0 && base.properties['delta.appendOnly'] === 'true')
+    throw new NeedsAttentionError('rows cannot be removed from a table that sets delta.appendOnly')
+  for (const name of partitionColumns) {
+    const exposed = HIDDEN_FOLDERS.find((folder) => folder.startsWith(name))
+    if (exposed)
+      throw new ConfigError(`a partition column named ${name} would let delta-rs's VACUUM delete ${exposed}/`)
+  }
+
+  const actions: Action[] = []
+  const protocol = protocolFor(schema, base.protocol)
+  if (protocol !== base.protocol) actions.push({ protocol })
+  const metaData: Metadata = {
+    ...(base.metadata ?? { id: commit.tableId, format: { provider: 'parquet', options: {} }, createdTime: time }),
+    schemaString: base.metadata && schema === base.schema ? base.metadata.schemaString : JSON.stringify(schema),
+    partitionColumns,
+    configuration: commit.properties,
+  }
+  if (!isDeepStrictEqual(metaData, { configuration: {}, ...base.metadata })) actions.push({ metaData })
+  for (const [appId, version] of commit.marks)
+    if (appId !== LAST_COMMIT_MARK) actions.push({ txn: { appId, version, lastUpdated: time } })
+  for (const { path, partitionValues, size } of remove.flatMap((path) => base.files.get(path) ?? []))
+    actions.push({
+      remove: { path, deletionTimestamp: time, dataChange, extendedFileMetadata: true, partitionValues, size },
+    })
+  for (const { path, partitionValues, size, stats = '{}' } of add) {
+    const file = { path: toLogPath(path), partitionValues, size, modificationTime: time, dataChange }
+    actions.push({ add: { ...file, stats: typeof stats === 'string' ? stats : statsJson(stats, partitionColumns) } })
+  }
+  // This mark ends the commit, so a checkpoint that was built on a truncated commit lacks it too.
+  actions.push({ txn: { appId: LAST_COMMIT_MARK, version: base.version + 1, lastUpdated: time } })
+  const commitInfo: CommitInfo = {
+    timestamp: time,
+    operation,
+    operationParameters: {},
+    engineInfo: ENGINE,
+    txnId: randomUUID(),
+    // No row of the table was read to make it, so other engines may order their own work before it.
+    isBlindAppend: dataChange && remove.length === 0 && operation === 'WRITE',
+    sluice: { actions: actions.length + 1, previous: base.marks.get(LAST_COMMIT_MARK), accepts: commit.acceptsLoss },
+  }
+  return [{ commitInfo }, ...actions]
+}
 
 /**
  * Offers a commit for a version and returns the commit that holds it: these bytes, which a commit id makes unique,
@@ -20,8 +77,8 @@ export async function claimVersion(
   let failure: unknown
   for (let tries = 0; tries < TRIES; tries++) {
     try {
-      // A write that failed may still land, so only sending it again settles the matter; and a refusal may be
-      // the echo of this very commit.
+      // A write that failed may still land, so only sending it again decides the outcome. And the commit that
+      // has taken the version may be an earlier try of this one.
       const winner = (await store.putIfAbsent(path, bytes)) ? bytes : await store.get(path)
       if (!winner) throw new Error('the version is taken, but cannot be read')
       if (await wasCleanedUp(store, version, previous)) throw new Error('the log was cleaned up past this version')

@@ -22,9 +22,8 @@ export const MARK_RETENTION = 'delta.setTransactionRetentionDuration'
 
 /** What would make Sluice misread this table's rows or marks, if anything. */
 export function unreadableBy(protocol: Protocol, properties: Record<string, string>): string | undefined {
-  const { 'sluice.formatVersion': format = '1', 'delta.columnMapping.mode': mapping = 'none' } = properties
+  const { 'delta.columnMapping.mode': mapping = 'none' } = properties
   if (protocol.minReaderVersion > 3) return describeVersions(protocol)
-  if (format !== '1') return `sluice.formatVersion ${format}, which needs a newer Sluice`
   if (mapping !== 'none') return 'the property delta.columnMapping.mode'
   return featuresBeyond(READABLE_FEATURES, protocol.readerFeatures)
 }

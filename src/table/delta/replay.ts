@@ -1,8 +1,9 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import type { Store } from '../../store/store.ts'
+import { DamagedLogError } from '../format.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
-import { DamagedLogError, MissingLogFile, V2CheckpointError } from './actions.ts'
-import { type Commit, isOwnCommit, parseCommit } from './commit.ts'
+import { MissingLogFile, V2CheckpointError } from './actions.ts'
+import { isOwnCommit, type LoggedCommit, parseCommit } from './commit.ts'
 import { COPIES } from './commit-copies.ts'
 import { type CommitPrint, printOf } from './commit-print.ts'
 import { type Checkpoint, commitPath, type LogListing, listLog, readCommits, versionsFrom } from './log-files.ts'
@@ -19,7 +20,7 @@ export class Replay {
   constructor(private readonly store: Store) {}
 
   /** Takes the commit that follows the snapshot. If this rejects, the snapshot is as it was. */
-  async take(bytes: Buffer): Promise<Commit> {
+  async take(bytes: Buffer): Promise<LoggedCommit> {
     const commit = await parseCommit(this.store.url, this.snapshot.version + 1, bytes, this.snapshot.isLive)
     this.snapshot.applyCommit(commit)
     this.head = printOf(commit.version, bytes)
@@ -42,7 +43,7 @@ export class Replay {
     const { version } = checkpoint
     snapshot.startAt(version, Math.max(0, rows - snapshot.size - 2))
 
-    const lastCommit = snapshot.mark(LAST_COMMIT_MARK)
+    const lastCommit = snapshot.marks.get(LAST_COMMIT_MARK)
     // Another engine builds its checkpoint from whatever the log holds, so Sluice's last commits are checked as well.
     const first = (lastCommit ?? version) + 1 - (isOwn ? 0 : COPIES)
     const versions = versionsFrom(Math.max(0, Math.min(first, version)), version)
@@ -51,20 +52,20 @@ export class Replay {
       // The checkpoint stands in for a commit that cannot be read.
       const commit = bytes && (await parseCommit(store.url, each, bytes, () => false).catch(() => null))
       for (const { metaData } of commit?.actions ?? []) snapshot.noteMarkRetention(metaData?.configuration ?? {})
-      if (commit && !(isOwn && isOwnCommit(commit))) snapshot.history.follow(commit, lastCommit)
-      else snapshot.history.watchForRestore({ version: each, info: undefined }, lastCommit)
+      if (commit && !(isOwn && isOwnCommit(commit))) snapshot.losses.follow(commit, lastCommit)
+      else snapshot.losses.watchForRestore({ version: each, info: undefined }, lastCommit)
     }
   }
 
   /** @param onCommit is told of each commit once it is applied */
-  async readOn(listing: LogListing, onCommit?: (commit: Commit) => Promise<void>): Promise<void> {
+  async readOn(listing: LogListing, onCommit?: (commit: LoggedCommit) => Promise<void>): Promise<void> {
     const versions = versionsFrom(this.snapshot.version + 1, listing.latest)
     for await (const [version, bytes] of readCommits(this.store, versions, listing.commits)) {
       if (!bytes) throw new MissingLogFile(this.store.url, commitPath(version))
       const commit = await this.take(bytes)
       await onCommit?.(commit)
     }
-    if (listing.latest >= 0 && this.snapshot.history.broken.size === 0) this.assertDefined(commitPath(0))
+    if (listing.latest >= 0 && this.snapshot.losses.broken.size === 0) this.assertDefined(commitPath(0))
   }
 
   private assertDefined(path: string): void {

@@ -1,12 +1,14 @@
 import type { StructType } from '../../engine/types.ts'
-import { COUNT_MARK, ITSELF, LAST_COMMIT_MARK, Marks } from '../marks.ts'
+import type { TableSnapshot } from '../format.ts'
+import { COUNT_MARK, isOwnProperty, LAST_COMMIT_MARK, Marks } from '../marks.ts'
 import { type Action, type AddFile, fromLogPath, type Metadata, type Protocol } from './actions.ts'
-import { type Commit, isOwnCommit } from './commit.ts'
-import { History, lacksRows } from './history.ts'
+import { isOwnCommit, type LoggedCommit } from './commit.ts'
+import { Losses, lacksRows } from './losses.ts'
 import { MARK_RETENTION } from './protocol.ts'
+import { rowsOf } from './statistics.ts'
 
 /** The table at one version: what replaying its log gives. Removed files are only counted, as there may be millions. */
-export class Snapshot {
+export class Snapshot implements TableSnapshot {
   version = -1
   checkpointVersion = 0
   /** The log's newest checkpoint, or the hint to it, is of no use. */
@@ -21,7 +23,19 @@ export class Snapshot {
   /** By store-relative path. */
   readonly files = new Map<string, AddFile>()
   readonly marks = new Marks()
-  readonly history = new History()
+  readonly losses = new Losses()
+
+  get id(): string | undefined {
+    return this.metadata?.id
+  }
+
+  get createdAt(): number | undefined {
+    return this.metadata?.createdTime
+  }
+
+  get partitionColumns(): string[] {
+    return this.metadata?.partitionColumns ?? []
+  }
 
   get properties(): Record<string, string> {
     return this.metadata?.configuration ?? {}
@@ -29,25 +43,11 @@ export class Snapshot {
 
   /** About how many actions a checkpoint of it has. */
   get size(): number {
-    return this.files.size + this.removals + this.marks.txns.size
-  }
-
-  /** The id of the home table of the dataset that writes here. */
-  get owner(): string | undefined {
-    const { owner } = this.marks
-    return owner === ITSELF ? this.metadata?.id : owner
-  }
-
-  get isRolledBack(): boolean {
-    return this.history.rolledBack.has(this.version)
+    return this.files.size + this.removals + this.marks.all.size
   }
 
   get hasLostMarks(): boolean {
-    return this.history.doubtsCheckpoint || this.marks.ownCount < (this.mark(COUNT_MARK) ?? 0)
-  }
-
-  mark(key: string): number | undefined {
-    return this.marks.get(key)
+    return this.losses.doubtsCheckpoint || this.marks.ownCount < (this.marks.get(COUNT_MARK) ?? 0)
   }
 
   readonly isLive = (uri: string) => this.files.has(fromLogPath(uri))
@@ -56,26 +56,25 @@ export class Snapshot {
   startAt(version: number, removals: number): void {
     this.version = this.checkpointVersion = version
     this.removals = removals
-    const wasOurs = Object.keys(this.properties).some((key) => key.startsWith('sluice.'))
-    this.history.doubtsCheckpoint = this.hasLostMarks || (wasOurs && this.mark(LAST_COMMIT_MARK) === undefined)
+    const wasOurs = Object.keys(this.properties).some(isOwnProperty)
+    this.losses.doubtsCheckpoint = this.hasLostMarks || (wasOurs && this.marks.get(LAST_COMMIT_MARK) === undefined)
     this.noteMarkRetention(this.properties)
   }
 
   /** Takes properties that the table had at its checkpoint or shortly before. Only a count can clear it of their effect. */
   noteMarkRetention(properties: Record<string, string>): void {
-    const [last, count] = [LAST_COMMIT_MARK, COUNT_MARK].map((key) => this.marks.txns.get(key))
-    if (last && MARK_RETENTION in properties && count?.lastUpdated !== last.lastUpdated)
-      this.history.doubtsCheckpoint = true
+    const [last, count] = [LAST_COMMIT_MARK, COUNT_MARK].map((key) => this.marks.all.get(key))
+    if (last && MARK_RETENTION in properties && count?.movedAt !== last.movedAt) this.losses.doubtsCheckpoint = true
   }
 
-  applyCommit(commit: Commit): void {
-    const isShort = !this.hasLostMarks && this.history.broken.size === 0 && lacksRows(commit, this.marks)
+  applyCommit(commit: LoggedCommit): void {
+    const isShort = !this.hasLostMarks && this.losses.broken.size === 0 && lacksRows(commit, this.marks)
     this.apply(commit.actions)
     this.version = commit.version
     this.removals += commit.removals
     this.actionsSinceCheckpoint += commit.size
-    this.history.follow(commit, isOwnCommit(commit) ? commit.version : this.mark(LAST_COMMIT_MARK))
-    if (isShort) this.history.broken.set(commit.version, 'cut short')
+    this.losses.follow(commit, isOwnCommit(commit) ? commit.version : this.marks.get(LAST_COMMIT_MARK))
+    if (isShort) this.losses.broken.set(commit.version, 'truncated')
   }
 
   apply(actions: Action[]): void {
@@ -83,12 +82,15 @@ export class Snapshot {
     for (const { remove } of actions) if (remove) this.files.delete(fromLogPath(remove.path))
     for (const { protocol, metaData, txn, add } of actions) {
       if (protocol) this.protocol = protocol
-      if (txn) this.marks.set(txn)
+      if (txn) this.marks.set(txn.appId, txn.version, txn.lastUpdated)
       if (metaData) {
         this.metadata = metaData
         this.schema = JSON.parse(metaData.schemaString)
       }
-      if (add) this.files.set(fromLogPath(add.path), add)
+      if (add) {
+        add.rows = rowsOf(add.stats)
+        this.files.set(fromLogPath(add.path), add)
+      }
     }
   }
 }

@@ -37,6 +37,16 @@ export function encodeStats(rows: number, columns: KnownStats[]): string {
   return `{"numRecords":${rows},"minValues":${json(minValues)},"maxValues":${json(maxValues)},"nullCount":${json(nullCount)}}`
 }
 
+/** The number of rows, if the statistics have it. Most begin with it, and need not be parsed. */
+export function rowsOf(stats = '{}'): number | undefined {
+  const [, rows] = /^\{"numRecords":(\d+)[,}]/.exec(stats) ?? []
+  try {
+    return rows ? Number(rows) : (JSON.parse(stats).numRecords ?? undefined)
+  } catch {
+    return undefined
+  }
+}
+
 function insert(tree: Tree, path: string[], value: string, depth = 0): void {
   const name = path[depth]
   const isLast = depth === path.length - 1

@@ -1,0 +1,155 @@
+import { commandLine } from '../../core/command-line.ts'
+import { messageOf, NeedsAttentionError } from '../../core/errors.ts'
+import type { Store } from '../../store/store.ts'
+import {
+  type Commit,
+  type Expiry,
+  type FormatOptions,
+  REPAIR,
+  type Refusal,
+  type TableFormat,
+  type Window,
+} from '../format.ts'
+import { LAST_COMMIT_MARK } from '../marks.ts'
+import { encodeCommit } from './actions.ts'
+import { Checkpointer } from './checkpointer.ts'
+import { type CommitCopy, writeCopy } from './commit-copies.ts'
+import { expireLog } from './expire.ts'
+import { readHistory, readRemovals, removalsSince } from './history.ts'
+import { commitPath, LOG_FOLDER } from './log-files.ts'
+import { LogReader } from './log-reader.ts'
+import { actionsOf, claimVersion } from './log-writer.ts'
+import { MARK_RETENTION, unreadableBy, unwritableBy } from './protocol.ts'
+import { DeltaRecovery } from './recovery.ts'
+import { FILE_RETENTION, intervalOf } from './retention.ts'
+import type { Snapshot } from './snapshot.ts'
+import { statsJson } from './statistics.ts'
+
+/** How many of Sluice's newest commits are read again before each commit. A checkpoint reads all since the last. */
+const RECENT_COMMITS = 10
+
+/** Delta Lake. A commit is a file in the log that only one writer can create, and a mark is a `txn` action. */
+export class DeltaFormat implements TableFormat {
+  /** Whether a folder with these folders in it is a table's. */
+  static readonly isIn = (folders: string[]) => folders.includes(LOG_FOLDER)
+
+  readonly encodeStats = statsJson
+  readonly recovery: DeltaRecovery
+  private readonly reader: LogReader
+  private readonly checkpointer: Checkpointer
+
+  constructor(
+    private readonly store: Store,
+    private readonly options: FormatOptions,
+  ) {
+    this.reader = new LogReader(store, options)
+    this.checkpointer = new Checkpointer(store, this.reader, options)
+    this.recovery = new DeltaRecovery(store, this.reader, options)
+  }
+
+  get snapshot(): Snapshot {
+    return this.reader.snapshot
+  }
+
+  async load(recheck?: 'recent' | 'all'): Promise<void> {
+    const { reader } = this
+    if (recheck === 'all') await reader.verify(reader.ownCommits)
+    if (recheck !== 'recent') return reader.refresh()
+    // Both at once, which spares each commit a round trip. The refresh itself checks the head.
+    const recent = reader.ownCommits.slice(-RECENT_COMMITS).filter((commit) => commit !== reader.head)
+    const refreshed = reader.refresh()
+    // A refresh that outlived a failed check would overlap the next.
+    const [isSound] = await Promise.all([reader.verify(recent), refreshed]).finally(() => refreshed)
+    if (!isSound) await reader.refresh()
+  }
+
+  refusal(kind: Refusal): NeedsAttentionError | undefined {
+    return REFUSALS[kind](this.snapshot, this.store.url)
+  }
+
+  async tryCommit(commit: Commit): Promise<'landed' | 'lost-race'> {
+    const { reader, snapshot } = this
+    const bytes = encodeCommit(actionsOf(commit, snapshot))
+    const version = snapshot.version + 1
+    const copy = { tableId: commit.tableId, version, previous: snapshot.marks.get(LAST_COMMIT_MARK), bytes }
+    const winner = await claimVersion(this.store, version, bytes, reader.head)
+    await reader.accept(winner)
+    if (!winner.equals(bytes)) return 'lost-race'
+    // Other engines go on from the newest checkpoint, which is the one that lacks what was put back.
+    if (commit.operation === REPAIR) snapshot.needsCheckpoint = true
+    await Promise.all([this.keepCopy(copy), this.checkpointer.writeIfDue()])
+    return 'landed'
+  }
+
+  history(range: Parameters<TableFormat['history']>[0]) {
+    return readHistory(this.store, range)
+  }
+
+  removals() {
+    return readRemovals(this.store, this.snapshot.version)
+  }
+
+  removalsSince(window: Window) {
+    return removalsSince(this.store, window)
+  }
+
+  get fileRetention(): number {
+    return intervalOf(this.snapshot.properties[FILE_RETENTION]) ?? 0
+  }
+
+  expire(expiry: Expiry): Promise<void> {
+    return expireLog(this.store, this.options.state(), this.snapshot, expiry)
+  }
+
+  async checkpoint() {
+    await this.checkpointer.writeIfDue()
+    return { written: this.checkpointer.writing }
+  }
+
+  private async keepCopy(copy: CommitCopy): Promise<void> {
+    await writeCopy(this.options.state(), copy).catch((error) => {
+      const fields = { table: this.store.url, version: copy.version, error: messageOf(error) }
+      this.options.log.warn(fields, 'could not keep a copy of a commit; the commit itself landed')
+    })
+  }
+}
+
+const REFUSALS: Record<Refusal, (snapshot: Snapshot, url: string) => NeedsAttentionError | undefined> = {
+  unreadable({ protocol, properties }, url) {
+    const cause = protocol && unreadableBy(protocol, properties)
+    return cause ? new NeedsAttentionError(`Sluice cannot read ${url}, as it has ${cause}`) : undefined
+  },
+
+  unwritable({ protocol, schema, properties }, url) {
+    const cause = protocol && schema && unwritableBy(protocol, schema, properties)
+    return cause ? new NeedsAttentionError(`Sluice cannot write to ${url}, as it has ${cause}`) : undefined
+  },
+
+  'lost-marks'({ hasLostMarks }, url) {
+    if (!hasLostMarks) return undefined
+    return new NeedsAttentionError(
+      `${url} has lost marks, which hold its offsets and name its letters: another engine's checkpoint leaves them ` +
+        `out while ${MARK_RETENTION} is set`,
+      { remedy: commandLine`repair --yes` },
+    )
+  },
+
+  'lost-commit'({ losses }, url) {
+    const [[version, how] = []] = losses.broken
+    if (version === undefined) return undefined
+    const cause =
+      how === 'overwritten' ? 'overwritten by another engine that does not write conditionally' : 'cut short'
+    return new NeedsAttentionError(
+      `Sluice's commit ${url}/${commitPath(version)} has been ${cause}, so the table may lack rows that had landed`,
+      { remedy: commandLine`repair --yes` },
+    )
+  },
+
+  'rolled-back'({ losses, version, marks }, url) {
+    if (!losses.rolledBack.has(version)) return undefined
+    return new NeedsAttentionError(
+      `another engine ran RESTORE on ${url}, which drops rows but keeps the offsets that count them as ` +
+        `landed: restore version ${marks.get(LAST_COMMIT_MARK)} to bring them back`,
+    )
+  },
+}

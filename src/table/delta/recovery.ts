@@ -1,0 +1,104 @@
+import { NeedsAttentionError } from '../../core/errors.ts'
+import type { Store } from '../../store/store.ts'
+import type { FormatOptions, Recovery } from '../format.ts'
+import { LAST_COMMIT_MARK } from '../marks.ts'
+import { decodeCommit } from './actions.ts'
+import { isOwnCommit, type LoggedCommit } from './commit.ts'
+import { type CommitCopy, readCopies } from './commit-copies.ts'
+import { commitPath, HINT_PATH, listRecentLog } from './log-files.ts'
+import { Replay, startsOf } from './replay.ts'
+import type { Snapshot } from './snapshot.ts'
+
+/** Works from Sluice's copies of its newest commits, and from the log before the checkpoints that have lost something. */
+export class DeltaRecovery implements Recovery {
+  constructor(
+    private readonly store: Store,
+    private readonly reader: { readonly snapshot: Snapshot },
+    private readonly options: FormatOptions,
+  ) {}
+
+  async restoreCommits({ preview }: { preview?: boolean }): Promise<number[] | undefined> {
+    const { store } = this
+    const lost = await lostCommits(store, await this.copies())
+    const versions = lost.map(({ version }) => version)
+    if (preview || lost.length === 0) return versions
+    if (!(await dropCheckpointsFrom(store, versions[0]))) return undefined
+    for (const { version, bytes } of lost) await store.put(commitPath(version), [bytes])
+    return versions
+  }
+
+  async rebuild(): Promise<Snapshot | undefined> {
+    return rebuild(this.store, await this.copies(), this.reader.snapshot.version)
+  }
+
+  /** By version. A table that cannot be read does not tell its id. */
+  private async copies(): Promise<Map<number, CommitCopy>> {
+    const { version, id } = this.reader.snapshot
+    const own = (await readCopies(this.options.state())).filter(({ tableId }) => version < 0 || tableId === id)
+    return new Map(own.map((copy) => [copy.version, copy]))
+  }
+}
+
+/** The copies of the commits that the log needs and has only the beginning of, cannot read, or lacks. */
+async function lostCommits(store: Store, copies: Map<number, CommitCopy>): Promise<CommitCopy[]> {
+  const { checkpoints, latest } = await listRecentLog(store)
+  const lost: CommitCopy[] = []
+  for (const copy of copies.values()) {
+    const { version, bytes } = copy
+    const stored = await store.get(commitPath(version))
+    const isLost = stored
+      ? (stored.length < bytes.length && stored.equals(bytes.subarray(0, stored.length))) || !canDecode(stored)
+      : version > (checkpoints[0]?.version ?? -1) && version < latest
+    if (isLost) lost.push(copy)
+  }
+  return lost.sort((a, b) => a.version - b.version)
+}
+
+function canDecode(commit: Buffer): boolean {
+  try {
+    decodeCommit(commit)
+    return true
+  } catch {
+    return false
+  }
+}
+
+/** Deletes the checkpoints that may have been built on a truncated commit. False if the table cannot be read without them. */
+async function dropCheckpointsFrom(store: Store, version: number): Promise<boolean> {
+  const paths: string[] = []
+  for await (const [checkpoint] of startsOf(store, await listRecentLog(store))) {
+    if (checkpoint && checkpoint.version >= version) paths.push(...checkpoint.paths)
+    else {
+      for (const path of paths.length > 0 ? [HINT_PATH, ...paths] : []) await store.delete(path)
+      return true
+    }
+  }
+  return false
+}
+
+/** The table as it should be at a version, from the newest checkpoint that has lost nothing. */
+async function rebuild(store: Store, copies: Map<number, CommitCopy>, latest: number): Promise<Snapshot | undefined> {
+  for await (const [checkpoint, listing] of startsOf(store, await listRecentLog(store))) {
+    const replay = new Replay(store)
+    const { snapshot } = replay
+    const { losses } = snapshot
+    const isOverwritten = (version: number) => losses.foreign.has(version) && copies.has(version)
+    try {
+      if (checkpoint) await replay.startAt(checkpoint, listing)
+      if (snapshot.hasLostMarks || snapshot.version > latest || [...losses.foreign].some(isOverwritten)) continue
+      await replay.readOn({ ...listing, latest }, async (commit) => redo(snapshot, commit, copies.get(commit.version)))
+      if (!snapshot.hasLostMarks && losses.broken.size === 0) return snapshot
+    } catch (error) {
+      if (!(error instanceof NeedsAttentionError)) throw error
+    }
+  }
+  return undefined
+}
+
+/** Applies Sluice's commit after the one that overwrote it. */
+function redo(snapshot: Snapshot, commit: LoggedCommit, copy: CommitCopy | undefined): void {
+  if (!copy || isOwnCommit(commit) || copy.previous !== snapshot.marks.get(LAST_COMMIT_MARK)) return
+  // A compaction is left undone: the other engine may have rewritten the same files.
+  snapshot.apply(decodeCommit(copy.bytes).filter(({ add, remove }) => (add ?? remove)?.dataChange !== false))
+  snapshot.losses.foreign.clear()
+}

@@ -1,0 +1,172 @@
+import type { Clock } from '../core/clock.ts'
+import { messageOf, NeedsAttentionError, type SluiceErrorOptions } from '../core/errors.ts'
+import type { Log } from '../core/log.ts'
+import type { PartitionValues } from '../engine/partitioner.ts'
+import type { FileStats } from '../engine/stats.ts'
+import type { StructType } from '../engine/types.ts'
+import type { Store, StoredObject } from '../store/store.ts'
+import type { Marks } from './marks.ts'
+
+/**
+ * How one table is stored. `Table` decides whether a change may land and what it holds; a format reads and writes.
+ * Calls of `load`, `tryCommit` and `checkpoint` do not overlap. test/table/contract.ts holds what `Table` relies on.
+ */
+export interface TableFormat {
+  /** As of the last `load` or `tryCommit`. It may be changed in place, as a table may have millions of files. */
+  readonly snapshot: TableSnapshot
+  /**
+   * Brings the snapshot up to date, and writes nothing. A table need not exist.
+   * @param recheck which of Sluice's commits to read again, in case something has changed them since they were read
+   */
+  load(recheck?: 'recent' | 'all'): Promise<void>
+  /** The error that says why the snapshot must be left alone, if it has this kind of trouble. */
+  refusal(kind: Refusal): NeedsAttentionError | undefined
+  /**
+   * Makes the commit the version after the snapshot's, unless another writer has taken that. After a lost reply it finds
+   * out which. If it cannot, it rejects, and the commit may land yet.
+   */
+  tryCommit(commit: Commit): Promise<'landed' | 'lost-race'>
+  encodeStats(stats: FileStats, partitionColumns: string[]): EncodedStats
+  /** The commits that are still stored, oldest first. Newest first, they end before the first that is gone. */
+  history(range: { since: number; until: number; newestFirst?: boolean }): AsyncIterable<CommitSummary>
+  /** The newest removal of each file that the snapshot remembers, a few at a time. The file may be live again. */
+  removals(): AsyncIterable<Removal[]>
+  /** The removals in the stored commits after the cutoff, which the snapshot may have forgotten. */
+  removalsSince(window: Window): AsyncIterable<Removal[]>
+  /** How many milliseconds the table's own settings keep a removed file, or 0. */
+  readonly fileRetention: number
+  /** Deletes the history that no version after the cutoff needs, unless the table's own settings keep it longer. */
+  expire(expiry: Expiry): Promise<void>
+  /** Writes what keeps the table quick to load and lets its history expire, if that is due. */
+  checkpoint(): Promise<{ written: Promise<void> | undefined }>
+  readonly recovery: Recovery
+}
+
+export interface FormatOptions {
+  clock: Clock
+  log: Log
+  /** The table's side state, where a format may keep files of its own. */
+  state(): Store
+}
+
+export interface TableSnapshot {
+  /** -1 until the table exists. Each commit adds one. */
+  readonly version: number
+  readonly id: string | undefined
+  readonly createdAt: number | undefined
+  readonly schema: StructType | null
+  readonly partitionColumns: string[]
+  readonly properties: Record<string, string>
+  /** By store-relative path. */
+  readonly files: ReadonlyMap<string, LiveFile>
+  readonly marks: Marks
+}
+
+/** Statistics as a format stores them, which only that format reads. They take far less memory, and fit into JSON. */
+export type EncodedStats = string
+
+export interface LiveFile {
+  path: string
+  size: number
+  partitionValues: PartitionValues
+  modificationTime: number
+  /** Another engine may not have counted them. */
+  rows?: number
+  stats?: EncodedStats
+}
+
+/** A file that a commit is to add. */
+export interface DataFile {
+  path: string
+  stamp: number
+  size: number
+  partitionValues: PartitionValues
+  stats: FileStats | EncodedStats | undefined
+}
+
+/** A change whose preconditions hold for the snapshot. */
+export interface Commit {
+  tableId: string
+  time: number
+  operation: string
+  /** These three are the table's whole, as they are after the commit. An unchanged schema is the snapshot's object. */
+  schema: StructType
+  partitionColumns: string[]
+  properties: Record<string, string>
+  /** Only those that move. */
+  marks: Map<string, number>
+  add: DataFile[]
+  /** Paths of live files. */
+  remove: string[]
+  /** False if the rows stay the same. */
+  dataChange: boolean
+  /** Ends a refusal of the kind `lost-commit`. */
+  acceptsLoss?: boolean
+}
+
+/** The operation of the commit that puts back what a table had lost. It ends a refusal of the kind `lost-marks`. */
+export const REPAIR = 'REPAIR'
+
+export type Refusal =
+  /** It uses something that would make Sluice misread its rows or marks. */
+  | 'unreadable'
+  /** It has a rule that Sluice cannot honour. */
+  | 'unwritable'
+  | 'lost-marks'
+  /** One of Sluice's commits is no longer stored as it was written. */
+  | 'lost-commit'
+  /** Another engine has taken it back to a version without rows that its marks count as landed. */
+  | 'rolled-back'
+
+/** What `load` rejects with if a file of the table's history cannot be read. A repair may bring it back. */
+export class DamagedLogError extends NeedsAttentionError {
+  override readonly name = 'DamagedLogError'
+
+  constructor(tableUrl: string, path: string, reason: unknown, options?: SluiceErrorOptions) {
+    super(`the table's log is damaged at ${tableUrl}/${path}: ${messageOf(reason)}`, options)
+  }
+}
+
+export interface CommitSummary {
+  version: number
+  time: number | undefined
+  /** As the engine that made it calls it, such as `DELETE`. */
+  operation: string | undefined
+  /** Whether Sluice made it. */
+  isOwn: boolean
+  /** Those that it moved. */
+  marks: Map<string, number>
+  added: CommittedFile[]
+  /** Without the files that it only rearranged. */
+  removed: CommittedFile[]
+  /** As its engine counted them, or 0. */
+  deletedRows: number
+}
+
+export type CommittedFile = Pick<LiveFile, 'size' | 'partitionValues' | 'rows'> & { path: string }
+
+export interface Removal {
+  path: string
+  removedAt: number
+}
+
+export interface Window {
+  now: number
+  /** What happened after this time is recent. */
+  cutoff: number
+}
+
+export interface Expiry extends Window {
+  /** Is given the expired files in an order in which it is safe to stop. It deletes each, or for a preview counts it. */
+  remove(file: StoredObject): Promise<void>
+  /** Nothing else is written or deleted. */
+  preview?: boolean
+}
+
+/** What repair.ts asks of the format of a damaged table. */
+export interface Recovery {
+  /** Puts back the stored commits that are damaged or missing, and returns their versions. Undefined if it cannot. */
+  restoreCommits(options: { preview?: boolean }): Promise<number[] | undefined>
+  /** The snapshot as it would be if nothing had been lost, if that can be known. */
+  rebuild(): Promise<TableSnapshot | undefined>
+}
