@@ -3,7 +3,6 @@ import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
 import { mergeSchemas } from '../engine/merge.ts'
 import type { StructType } from '../engine/types.ts'
 import type { Store } from '../store/store.ts'
-import type { Commit, DataFile, TableSnapshot } from './format.ts'
 import {
   COUNT_MARK,
   HORIZON_MARK,
@@ -13,6 +12,7 @@ import {
   LAST_COMMIT_MARK,
   OWNER_MARK,
 } from './marks.ts'
+import type { Commit, DataFile, TableSnapshot } from './table-format.ts'
 
 export interface MarkChange {
   key: string

@@ -2,9 +2,9 @@ import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import type { Store } from '../store/store.ts'
 import type { Change } from './change.ts'
-import { REPAIR, type TableSnapshot } from './format.ts'
 import { COUNT_MARK, isOwnMark, isOwnProperty, LAST_COMMIT_MARK } from './marks.ts'
 import { Table, type TableOptions } from './table.ts'
+import { REPAIR, type TableSnapshot } from './table-format.ts'
 
 /** What was put back, or would be. */
 export interface Repair {

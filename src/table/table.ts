@@ -9,9 +9,13 @@ import type { StructType } from '../engine/types.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
 import { assertOwner, type Change, planCommit, type StoredFile, writerOf } from './change.ts'
-import { DeltaFormat } from './delta/delta-format.ts'
+import type { DeltaFormat } from './delta/delta-format.ts'
 import { readRemoveActions } from './delta/history.ts'
 import { protectedVersion } from './delta/protocol.ts'
+import { formatFor } from './formats.ts'
+import { FORMAT_VERSION_PROPERTY, HORIZON_MARK } from './marks.ts'
+import { RightOfWay } from './right-of-way.ts'
+import { type SideState, stateInFolder } from './side-state.ts'
 import {
   type CommitSummary,
   DamagedLogError,
@@ -25,13 +29,10 @@ import {
   type TableFormat,
   type TableSnapshot,
   type Window,
-} from './format.ts'
-import { FORMAT_VERSION_PROPERTY, HORIZON_MARK } from './marks.ts'
-import { RightOfWay } from './right-of-way.ts'
-import { type SideState, stateInFolder } from './side-state.ts'
+} from './table-format.ts'
 
 export type { Change, MarkChange, StoredFile } from './change.ts'
-export type { DataFile } from './format.ts'
+export type { DataFile } from './table-format.ts'
 
 export interface TableOptions {
   clock: Clock
@@ -45,16 +46,13 @@ type Leave = Pick<Change, 'acceptRestore' | 'operation'>
 const KNOWN_FORMAT_VERSIONS = ['1', '2']
 const READS_AT_ONCE = 48
 
-/** Whether a folder with these folders in it is a table's. */
-export const holdsTable = DeltaFormat.isIn
-
 /** The stamp in the name of a data file that Sluice wrote. */
 export function stampOf(path: string): number | undefined {
   const [, stamp] = /(?:^|\/)part-(\d+)-[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\.parquet$/.exec(path) ?? []
   return stamp === undefined ? undefined : Number(stamp)
 }
 
-/** A table, as of its last `refresh` or `commit`. This file picks its format, and knows nothing else of it. */
+/** A table, as of its last `refresh` or `commit`. It knows of its format only what `TableFormat` says. */
 export class Table {
   /** The id that the table gets if this process creates it. */
   readonly proposedId = randomUUID()
@@ -81,7 +79,7 @@ export class Table {
       side.follow(this)
       return side.store
     }
-    this.format = new DeltaFormat(store, { clock, log, state })
+    this.format = formatFor(store, { clock, log, state })
     this.rightOfWay = new RightOfWay(this, options)
   }
 

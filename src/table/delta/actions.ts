@@ -1,7 +1,7 @@
 import { parse as parseExactly } from 'lossless-json'
 import { commandLine } from '../../core/command-line.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
-import { DamagedLogError } from '../format.ts'
+import { DamagedLogError } from '../table-format.ts'
 
 export interface Protocol {
   minReaderVersion: number

@@ -1,13 +1,13 @@
 import { setImmediate as pause } from 'node:timers/promises'
-import { type FileMetaData, parquetMetadata, parquetSchema, type RowGroup, type SchemaTree } from 'hyparquet'
-import { getMaxDefinitionLevel, getTreePath } from 'hyparquet/src/schema.js'
+import { ColumnCursor } from '../../parquet/read/entries.ts'
+import { type ChunkMetadata, columnsOf, type Footer, readFooter, type StoredColumn } from '../../parquet/read/footer.ts'
+import { loadCodecs } from '../../parquet/read/pages.ts'
 import type { Store } from '../../store/store.ts'
-import { DamagedLogError } from '../format.ts'
+import { DamagedLogError } from '../table-format.ts'
 import { type Action, checkAction, MissingLogFile, V2CheckpointError } from './actions.ts'
 import { CHECKSUM_KEY, hasRightChecksum } from './checkpoint-checksum.ts'
-import { type Column, ColumnCursor } from './checkpoint-pages.ts'
 import { CHECKPOINT_LAYOUT, CHECKPOINT_WRITER, type Layout } from './checkpoint-schema.ts'
-import { ParsedStats } from './parsed-stats.ts'
+import { type Column, ParsedStats } from './parsed-stats.ts'
 
 type Struct = Record<string, unknown>
 
@@ -46,45 +46,41 @@ export async function openCheckpoint(store: Store, path: string): Promise<Checkp
       throw new DamagedLogError(store.url, path, error)
     }
   }
-  const metadata = guarded(() => readFooter(bytes))
-  const schema = guarded(() => parquetSchema(metadata))
+  const footer = guarded(() => checkedFooter(bytes))
+  const columns = guarded(() => columnsOf(footer.elements))
+  await loadCodecs(footer.groups.flatMap(({ chunks }) => chunks))
   return {
-    rows: Number(metadata.num_rows),
-    isOwn: metadata.created_by === CHECKPOINT_WRITER,
+    rows: footer.rows,
+    isOwn: footer.writer === CHECKPOINT_WRITER,
     async *read(kinds) {
-      for (const group of metadata.row_groups) {
-        const read = guarded(() => groupReader(bytes, schema, group, ['checkpointMetadata', ...kinds]))
-        for (let start = 0, rows = Number(group.num_rows); start < rows; start += ROWS_AT_ONCE) {
+      for (const { rows, chunks } of footer.groups) {
+        const read = guarded(() => groupReader(bytes, columns, chunks, ['checkpointMetadata', ...kinds]))
+        for (let start = 0; start < rows; start += ROWS_AT_ONCE) {
           const actions = guarded(() => read(start, Math.min(start + ROWS_AT_ONCE, rows)))
           // A V2 checkpoint may have a classic name.
           if (actions.some((action) => 'checkpointMetadata' in action)) throw new V2CheckpointError(store.url, path)
           yield actions
-          if (metadata.num_rows > ROWS_AT_ONCE) await pause()
+          if (footer.rows > ROWS_AT_ONCE) await pause()
         }
       }
     },
   }
 }
 
-function readFooter(file: Buffer): FileMetaData {
-  const TRAILER = 8
-  const footer = file.subarray(-(file.readUInt32LE(file.length - TRAILER) + TRAILER))
-  const metadata = parquetMetadata(new Uint8Array(footer).buffer)
+function checkedFooter(file: Buffer): Footer {
+  const footer = readFooter(file)
   // Another engine that rewrites the file may keep the key.
-  const isSigned =
-    metadata.created_by === CHECKPOINT_WRITER && metadata.key_value_metadata?.some(({ key }) => key === CHECKSUM_KEY)
+  const isSigned = footer.writer === CHECKPOINT_WRITER && footer.properties.has(CHECKSUM_KEY)
   if (isSigned && !hasRightChecksum(file)) throw new Error('its checksum is wrong')
-  return metadata
+  return footer
 }
 
 /** Returns a function that reads the actions in a range of the group's rows. The ranges must ascend. */
-function groupReader(file: Buffer, schema: SchemaTree, group: RowGroup, kinds: Kind[]) {
+function groupReader(file: Buffer, stored: StoredColumn[], chunks: ChunkMetadata[], kinds: Kind[]) {
   const readers = kinds.map((kind) => {
-    const columns = group.columns.flatMap(({ meta_data: chunk }) => {
-      if (chunk?.path_in_schema[0] !== kind) return []
-      const schemaPath = getTreePath(schema, chunk.path_in_schema)
-      return { path: chunk.path_in_schema, schemaPath, cursor: new ColumnCursor(file, chunk, schemaPath) }
-    })
+    const columns = stored
+      .filter(({ path }) => path[0] === kind)
+      .map((column) => ({ ...column, cursor: new ColumnCursor(file, chunks[column.index], column.leaf) }))
     const key = columns.find(({ path }) => path[1] === KEY_FIELDS[kind])
     return { key, others: columns.filter((column) => column !== key), parsedStats: new ParsedStats(columns) }
   })
@@ -109,7 +105,7 @@ interface Slice {
 }
 
 /** Sets one field of each row that has it. */
-function readColumn({ path, schemaPath, cursor }: Column, { start, end, rows, keys }: Slice): void {
+function readColumn({ path, nodes, leaf, cursor }: Column, { start, end, rows, keys }: Slice): void {
   let kind: Layout[string] = LAYOUT
   let depth = 0
   for (; typeof kind === 'object'; depth++) {
@@ -127,7 +123,7 @@ function readColumn({ path, schemaPath, cursor }: Column, { start, end, rows, ke
     }
     return struct
   }
-  const present = getMaxDefinitionLevel(schemaPath.slice(0, depth + 1))
+  const present = nodes[depth - 1].def
 
   if (kind === 'strings') {
     cursor.read(start, end, present, (row, level, value) => {
@@ -139,7 +135,7 @@ function readColumn({ path, schemaPath, cursor }: Column, { start, end, rows, ke
     cursor.read(start, end, present, (row, _level, value) => {
       structAt(row)[name] = plainValue(value)
     })
-  } else if (schemaPath[schemaPath.length - 2].children[0] === schemaPath[schemaPath.length - 1]) {
+  } else if (nodes[nodes.length - 2].nodes[0] === leaf) {
     keys.length = 0
     cursor.read(start, end, present + 1, (_row, _level, key) => keys.push(plainValue(key) as string))
   } else {

@@ -1,6 +1,6 @@
 import { setImmediate as pause } from 'node:timers/promises'
 import { commandLine } from '../../core/command-line.ts'
-import { DamagedLogError } from '../format.ts'
+import { DamagedLogError } from '../table-format.ts'
 import { type Action, actionsIn, type CommitInfo, ENGINE } from './actions.ts'
 import { commitPath } from './log-files.ts'
 

@@ -1,6 +1,7 @@
 import { commandLine } from '../../core/command-line.ts'
 import { messageOf, NeedsAttentionError } from '../../core/errors.ts'
 import type { Store } from '../../store/store.ts'
+import { LAST_COMMIT_MARK } from '../marks.ts'
 import {
   type Commit,
   type Expiry,
@@ -9,14 +10,13 @@ import {
   type Refusal,
   type TableFormat,
   type Window,
-} from '../format.ts'
-import { LAST_COMMIT_MARK } from '../marks.ts'
+} from '../table-format.ts'
 import { encodeCommit } from './actions.ts'
 import { Checkpointer } from './checkpointer.ts'
 import { type CommitCopy, writeCopy } from './commit-copies.ts'
 import { expireLog } from './expire.ts'
 import { readHistory, readRemovals, removalsSince } from './history.ts'
-import { commitPath, LOG_FOLDER } from './log-files.ts'
+import { commitPath } from './log-files.ts'
 import { LogReader } from './log-reader.ts'
 import { actionsOf, claimVersion } from './log-writer.ts'
 import { MARK_RETENTION, unreadableBy, unwritableBy } from './protocol.ts'
@@ -30,9 +30,6 @@ const RECENT_COMMITS = 10
 
 /** Delta Lake. A commit is a file in the log that only one writer can create, and a mark is a `txn` action. */
 export class DeltaFormat implements TableFormat {
-  /** Whether a folder with these folders in it is a table's. */
-  static readonly isIn = (folders: string[]) => folders.includes(LOG_FOLDER)
-
   readonly encodeStats = statsJson
   readonly recovery: DeltaRecovery
   private readonly reader: LogReader

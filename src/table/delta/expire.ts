@@ -1,7 +1,7 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import type { Store, StoredObject } from '../../store/store.ts'
-import type { Expiry } from '../format.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
+import type { Expiry } from '../table-format.ts'
 import { copyPath, readCopies } from './commit-copies.ts'
 import { type Checkpoint, isCommit, listDatedLog, readHint, summarizeLog, versionOf } from './log-files.ts'
 import { protectedVersion } from './protocol.ts'

@@ -1,8 +1,8 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { Store } from '../../store/store.ts'
-import type { CommitSummary, CommittedFile, Removal, TableFormat, Window } from '../format.ts'
 import { PathSet } from '../path-set.ts'
+import type { CommitSummary, CommittedFile, Removal, TableFormat, Window } from '../table-format.ts'
 import { type Action, type AddFile, fromLogPath, MissingLogFile, type RemoveFile } from './actions.ts'
 import { decodeInSteps, isOwnCommit, type LoggedCommit, parseCommit } from './commit.ts'
 import {

@@ -1,7 +1,7 @@
 import { mapLimited } from '../../core/concurrency.ts'
 import type { Store } from '../../store/store.ts'
-import type { FormatOptions } from '../format.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
+import type { FormatOptions } from '../table-format.ts'
 import { MissingLogFile } from './actions.ts'
 import { COPIES, readCopy } from './commit-copies.ts'
 import { type CommitPrint, isUnchanged } from './commit-print.ts'

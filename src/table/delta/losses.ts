@@ -1,7 +1,7 @@
 import { isFileTopic } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
-import { REPAIR } from '../format.ts'
 import { LAST_COMMIT_MARK, type Marks, OUTBOX_MARK, SOURCE_MARK } from '../marks.ts'
+import { REPAIR } from '../table-format.ts'
 import { isOwnCommit, type LoggedCommit } from './commit.ts'
 import { rowsOf } from './statistics.ts'
 

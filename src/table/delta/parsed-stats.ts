@@ -1,9 +1,8 @@
-import type { SchemaElement } from 'hyparquet'
-import { getMaxDefinitionLevel, getMaxRepetitionLevel } from 'hyparquet/src/schema.js'
 import type { Bound } from '../../engine/stats.ts'
 import type { ScalarType } from '../../engine/types.ts'
+import { type ColumnCursor, decimalsOf, holdsDates, holdsStrings, timestampsOf } from '../../parquet/read/entries.ts'
+import type { StoredColumn, StoredElement } from '../../parquet/read/footer.ts'
 import type { Action } from './actions.ts'
-import type { Column } from './checkpoint-pages.ts'
 import { encodeStats, type KnownStats } from './statistics.ts'
 
 interface Found {
@@ -12,18 +11,16 @@ interface Found {
   columns: Map<string, KnownStats>
 }
 
-/** The Julian day of 1970-01-01. */
-const EPOCH_DAY = 2_440_588n
-const DAY_MICROS = 86_400_000_000n
+export interface Column extends StoredColumn {
+  cursor: ColumnCursor
+}
 
 /** A checkpoint's `add.stats_parsed`: statistics as typed columns, which some tables keep in place of the JSON. */
 export class ParsedStats {
   private readonly columns: Column[]
 
   constructor(columns: Column[]) {
-    this.columns = columns.filter(
-      ({ path, schemaPath }) => path[1] === 'stats_parsed' && getMaxRepetitionLevel(schemaPath) === 0,
-    )
+    this.columns = columns.filter(({ path, leaf }) => path[1] === 'stats_parsed' && leaf.rep === 0)
   }
 
   /** Gives `stats` to the added files of these rows that lack it. */
@@ -34,7 +31,7 @@ export class ParsedStats {
     if (lacking.size === 0) return
     for (const column of this.columns) {
       const note = noterOf(column)
-      column.cursor.read(start, end, getMaxDefinitionLevel(column.schemaPath), (row, _level, value) => {
+      column.cursor.read(start, end, column.leaf.def, (row, _level, value) => {
         const found = lacking.get(row)
         if (found) note(found, value)
       })
@@ -46,9 +43,9 @@ export class ParsedStats {
   }
 }
 
-function noterOf({ path: [, , part, ...path], schemaPath }: Column): (found: Found, value: unknown) => void {
+function noterOf({ path: [, , part, ...path], leaf }: Column): (found: Found, value: unknown) => void {
   const key = JSON.stringify(path)
-  const [type, boundOf] = boundReader(schemaPath[schemaPath.length - 1].element)
+  const [type, boundOf] = boundReader(leaf)
   const columnIn = ({ columns }: Found) => {
     if (!columns.has(key)) columns.set(key, { path, type: 'binary' })
     return columns.get(key) as KnownStats
@@ -62,23 +59,13 @@ function noterOf({ path: [, , part, ...path], schemaPath }: Column): (found: Fou
 }
 
 /** The type of a column of bounds, and what turns its stored values into them. `binary` has no bounds in JSON. */
-function boundReader(element: SchemaElement): [ScalarType, (value: unknown) => Bound] {
-  const { type, converted_type: converted, logical_type: logical } = element
-  const asIs = (value: unknown) => value as Bound
-  if (converted === 'DECIMAL' || logical?.type === 'DECIMAL') {
-    const { precision = 38, scale = 0 } = logical?.type === 'DECIMAL' ? logical : element
-    return [`decimal(${precision},${scale})`, unscaled]
-  }
-  if (type === 'INT96') return ['timestamp', (value) => microsOfInt96(value as bigint)]
-  if (logical?.type === 'TIMESTAMP' || converted?.startsWith('TIMESTAMP')) {
-    const unit = logical?.type === 'TIMESTAMP' ? logical.unit : converted?.slice('TIMESTAMP_'.length)
-    const isLocal = logical?.type === 'TIMESTAMP' && !logical.isAdjustedToUTC
-    const nanos = unit === 'MILLIS' ? 1_000_000n : unit === 'MICROS' ? 1000n : 1n
-    return [isLocal ? 'timestamp_ntz' : 'timestamp', (value) => ((value as bigint) * nanos) / 1000n]
-  }
-  if (converted === 'DATE' || logical?.type === 'DATE') return ['date', asIs]
-  if (converted === 'UTF8' || logical?.type === 'STRING') return ['string', asIs]
-  return [PLAIN_TYPES[type ?? ''] ?? 'binary', asIs]
+function boundReader(element: StoredElement): [ScalarType, (value: unknown) => Bound] {
+  const decimals = decimalsOf(element)
+  if (decimals) return [`decimal(${decimals.precision},${decimals.scale})`, decimals.unscaled]
+  const times = timestampsOf(element)
+  if (times) return [times.isLocal ? 'timestamp_ntz' : 'timestamp', (value) => times.micros(value as bigint)]
+  const type = holdsDates(element) ? 'date' : holdsStrings(element) ? 'string' : PLAIN_TYPES[element.type ?? '']
+  return [type ?? 'binary', (value) => value as Bound]
 }
 
 const PLAIN_TYPES: Record<string, ScalarType> = {
@@ -88,11 +75,3 @@ const PLAIN_TYPES: Record<string, ScalarType> = {
   FLOAT: 'float',
   DOUBLE: 'double',
 }
-
-function unscaled(value: unknown): bigint {
-  if (!(value instanceof Uint8Array)) return BigInt(value as number)
-  return BigInt.asIntN(8 * value.length, BigInt(`0x0${Buffer.from(value).toString('hex')}`))
-}
-
-/** A Julian day above the nanoseconds of that day. */
-const microsOfInt96 = (value: bigint) => ((value >> 64n) - EPOCH_DAY) * DAY_MICROS + BigInt.asUintN(64, value) / 1000n

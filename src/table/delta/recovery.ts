@@ -1,7 +1,7 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import type { Store } from '../../store/store.ts'
-import type { FormatOptions, Recovery } from '../format.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
+import type { FormatOptions, Recovery } from '../table-format.ts'
 import { decodeCommit } from './actions.ts'
 import { isOwnCommit, type LoggedCommit } from './commit.ts'
 import { type CommitCopy, readCopies } from './commit-copies.ts'

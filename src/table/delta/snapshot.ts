@@ -1,6 +1,6 @@
 import type { StructType } from '../../engine/types.ts'
-import type { TableSnapshot } from '../format.ts'
 import { COUNT_MARK, isOwnProperty, LAST_COMMIT_MARK, Marks } from '../marks.ts'
+import type { TableSnapshot } from '../table-format.ts'
 import { type Action, type AddFile, fromLogPath, type Metadata, type Protocol } from './actions.ts'
 import { isOwnCommit, type LoggedCommit } from './commit.ts'
 import { Losses, lacksRows } from './losses.ts'
