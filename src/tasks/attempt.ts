@@ -4,10 +4,9 @@ import type { RetryPlan } from '../core/retry/plan.ts'
 import { AttemptLog } from '../sink/attempts.ts'
 import { Heart } from './heartbeat.ts'
 import { checked, type Job } from './kind.ts'
-import { type Ending, endAsCancelled, endTask, isCancelled, isOpen, type Task, taskPath } from './task.ts'
+import { type Ending, endAsCancelled, endTask, isCancelled, isOpen, type Task, taskId, taskPath } from './task.ts'
 
-interface Runner extends TaskNode {
-  job: Job
+interface AttemptOptions {
   retry: RetryPlan
   /** Someone waits for the outcome: an earlier runner's backoff is not waited out, and a failure is not logged. */
   isAwaited?: boolean
@@ -16,6 +15,8 @@ interface Runner extends TaskNode {
   onProgress?(done: number): void
   onStep?(): void
 }
+
+type Runner = AttemptOptions & TaskNode & Job
 
 interface Attempted {
   /** The milliseconds until the next attempt, if the task needs one. */
@@ -32,15 +33,17 @@ const cannotHelp = (error: unknown) => error instanceof NeedsAttentionError || e
 export const backoffOf = ({ state }: AttemptLog) => (state.kind === 'backoff' ? state.wait : 0)
 
 /** The attempts keep each failure's own code. To retry rules, all of them are a task's. */
-export async function loadAttempts(task: Task, self: TaskNode, retry: RetryPlan): Promise<AttemptLog> {
+export async function loadAttempts(task: Task, { node, clock, log }: TaskNode, retry: RetryPlan): Promise<AttemptLog> {
   const plan: RetryPlan = { delay: (failure) => retry.delay({ ...failure, code: 'TASK_FAILED' }) }
-  const attempts = new AttemptLog({ ...self, store: task.table.store }, taskPath(task, 'attempts'), plan)
+  const attempts = new AttemptLog({ node, clock, log, store: task.table.store }, taskPath(task, 'attempts'), plan)
   await attempts.load()
   return attempts
 }
 
 /** Runs a task once, unless it was cancelled or its backoff lasts. Rejects if stopped, or if the store is out of reach. */
-export async function attemptTask(task: Task, runner: Runner): Promise<Attempted> {
+export async function attemptTask(task: Task, job: Job, options: AttemptOptions): Promise<Attempted> {
+  const { node, clock, log } = job.target.lake
+  const runner = { ...job, ...options, node, clock, log: log.child({ task: taskId(job.target.name, task) }) }
   const { store } = task.table
   if (await isCancelled(store, task)) {
     await endAsCancelled(task, runner)
@@ -84,7 +87,7 @@ export async function attemptTask(task: Task, runner: Runner): Promise<Attempted
 
 async function perform(task: Task, runner: Runner): Promise<void> {
   const { table, key, marks } = task
-  const { kind, target } = runner.job
+  const { kind, target } = runner
   const isSubmitted = typeof key === 'number'
   const stop = new AbortController()
   const onStop = () => stop.abort(runner.signal.reason)

@@ -84,7 +84,7 @@ export class TaskClient {
     const { self } = this
     const opened = await this.open(ticket)
     if (!opened) return undefined
-    const { job } = opened
+    const { job, retry } = opened
     const queue = new TaskQueue(job.table, ticket.kind)
     const task = await queue.first()
     if (!task || task.key > ticket.number) {
@@ -95,8 +95,7 @@ export class TaskClient {
     }
     if (!mayRun(task, job.settings)) return (await decline(task, self)) ? 0 : LOOK_AGAIN
     if (await liveRunner(job.table.store, task, self)) return LOOK_AGAIN
-    const log = self.log.child({ task: taskId(ticket.table, task) })
-    const { retryIn = 0 } = await attemptTask(task, { ...self, ...opened, log, signal, onStep })
+    const { retryIn = 0 } = await attemptTask(task, job, { retry, signal, onStep })
     // The task in the way may be cancelled meanwhile.
     return task.key === ticket.number ? retryIn : Math.min(retryIn, LOOK_AGAIN)
   }

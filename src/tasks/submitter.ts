@@ -112,7 +112,8 @@ export class Submitter {
     const { self } = this
     const { store } = queue.table
     const table = job.target.name
-    const { kind, onStep, signal = new AbortController().signal } = request
+    const { kind, onProgress, onStep, signal = new AbortController().signal } = request
+    const here = { signal, onStep, retry: ONE_ATTEMPT, isAwaited: true }
     const startedAt = self.clock.now()
     let failure: unknown
     let seenSteps: number | undefined
@@ -124,7 +125,7 @@ export class Submitter {
       if (!isOwn && (await isCancelled(store, { kind, key: number })))
         throw cancelled(taskId(table, { kind, key: number }))
       const runner = await liveRunner(store, task, self)
-      if (runner && isOwn) request.onProgress?.(runner.progress)
+      if (runner && isOwn) onProgress?.(runner.progress)
       const isTaken = runner || (this.expectsDaemon && (await this.awaitsRetry(task, table, number)))
       if (isTaken) patience = new Period(self.clock.now(), PATIENCE)
       else if (!patience.lastsAt(self.clock.now())) this.expectsDaemon = false
@@ -135,13 +136,13 @@ export class Submitter {
       if (runner || (this.expectsDaemon && !(await store.get(taskPath(task, 'declined'))))) {
         await sleep(self.clock, Math.min(POLL + Math.abs(self.clock.now() - startedAt) / 20, SLOWEST_POLL), signal)
       } else if (isOwn) {
-        failure = (await this.runHere(task, { ...request, signal }, job)).error
+        failure = (await attemptTask(task, job, { ...here, onProgress })).error
       } else {
         // The same command, given again after it was killed, starts over: what it reads may have been mended since.
         const isRepeated =
           hasExited(task.submission.submittedBy) && isDeepStrictEqual(task.parameters, request.parameters)
         if (isRepeated) await endAsCancelled(task, self)
-        else if (mayRun(task, job.settings)) await this.runHere(task, { signal, onStep }, job)
+        else if (mayRun(task, job.settings)) await attemptTask(task, job, here)
         else if (!(await decline(task, self))) {
           await sleep(self.clock, SLOWEST_POLL, signal)
           continue
@@ -149,15 +150,6 @@ export class Submitter {
         await this.board.remove({ table, kind, number: task.key })
       }
     }
-  }
-
-  private runHere(
-    task: SubmittedTask,
-    watch: Pick<Request, 'onProgress' | 'onStep'> & { signal: AbortSignal },
-    job: Job,
-  ) {
-    const log = this.self.log.child({ task: taskId(job.target.name, task) })
-    return attemptTask(task, { ...this.self, ...watch, log, job, retry: ONE_ATTEMPT, isAwaited: true })
   }
 
   /** Whether a daemon has failed at the task and will soon try again. Rejects if that is not worth waiting for. */

@@ -78,7 +78,8 @@ export class Timetable {
       const opened = await this.open({ dataset, table, kind })
       const run = opened && isOurs(opened.job.table) && recurrence.runAt(opened.job.table, target, startedAt)
       if (run && (await liveRunner(run.table.store, run, self))) wait = LOOK_AGAIN
-      else if (run) wait = (await attemptTask(run, { ...self, ...opened, log, signal, onStep })).retryIn ?? Infinity
+      else if (run)
+        wait = (await attemptTask(run, opened.job, { retry: opened.retry, signal, onStep })).retryIn ?? Infinity
     } catch (error) {
       if (!signal.aborted) log.warn(problemOf(error), 'could not take up the task')
       wait = AFTER_OUTAGE
