@@ -7,6 +7,9 @@ import { mapLimited } from '../core/concurrency.ts'
 import { ConfigError, StoreError } from '../core/errors.ts'
 import { silentLog } from '../core/log.ts'
 import type { Store } from '../store/store.ts'
+import { holdsTable } from '../table/formats.ts'
+import { SLUICE_FOLDER } from '../table/side-paths.ts'
+import { Table } from '../table/table.ts'
 
 const LISTINGS_AT_ONCE = 16
 /** Each holds its list of files while it is read. */
@@ -54,7 +57,6 @@ function inspector(store: Store): (name: string) => Promise<Identity> {
   const known = new Map<string, Identity>()
   return async (name) => {
     if (!known.has(name)) {
-      const { Table } = await import('../table/table.ts')
       const table = await Table.inspect(store.child(name), { clock: systemClock, log: silentLog }).catch(outOfReach)
       known.set(name, table && table.version >= 0 ? { id: table.id, owner: table.owner } : {})
     }
@@ -115,10 +117,12 @@ async function storedTables(store: Store, datasetName: string): Promise<string[]
       const names = segment.includes('{') ? await store.listFolders(path) : [segment]
       return names.filter((name) => name.startsWith(segment.split('{')[0])).map((name) => posix.join(path, name))
     }
-    paths = (await mapLimited(paths, LISTINGS_AT_ONCE, below)).flat()
+    paths = (await mapLimited(paths, LISTINGS_AT_ONCE, below)).flat().filter((path) => path !== SLUICE_FOLDER)
   }
   const folders = await mapLimited(paths, LISTINGS_AT_ONCE, (path) => store.listFolders(path).catch(outOfReach))
-  return paths.filter((_, index) => folders[index]?.some((name) => name === '_delta_log' || name === '_sluice') ?? true)
+  // A table that has yet to be created may already have failed attempts.
+  const isTable = (names?: string[]) => !names || holdsTable(names) || names.includes(SLUICE_FOLDER)
+  return paths.filter((_, index) => isTable(folders[index]))
 }
 
 /** Such a table is listed by its name, so that only the work on it fails. */

@@ -3,8 +3,8 @@ import { join } from 'node:path'
 import kafkajs from 'kafkajs'
 import { expect, it, onTestFinished } from 'vitest'
 import { parseConfig } from '../../src/config/load.ts'
-import { silentLog } from '../../src/core/log.ts'
-import { kafkaSource } from '../../src/lake/kafka-source.ts'
+import { kafkaSource } from '../../src/lake/kafka.ts'
+import { openLake } from '../../src/lake/lake.ts'
 import { assignSticky } from '../../src/sources/kafka/sticky-assigner.ts'
 import { sluice } from '../offsets/helpers.ts'
 import { kafkaLake } from '../sink/kafka-lake.ts'
@@ -32,7 +32,7 @@ function newGroup() {
       { kafka: { brokers, groupId, topicRefresh: '200ms', ...kafka }, store: { url: store }, datasets },
       folder,
     )
-    const source = await kafkaSource(config, config.datasets, silentLog)
+    const source = await kafkaSource(await openLake(config), config.datasets)
     onTestFinished(() => source.stop())
     /** How many partitions it had, at each change. */
     const counts = []

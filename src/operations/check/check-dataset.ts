@@ -109,6 +109,8 @@ class HomeCheck {
     // It has no rows, and so no report of its own.
     if (dataset.isByRecord) home.assertWritable()
     home.assertOwnedBy(home)
+    const loss = await home.side.loss()
+    if (loss) throw loss
     await dataset.letters(home)
     const external = await dataset.externalStore()
     if (external) await services.inTime(external.probe())

@@ -7,6 +7,7 @@ import type { Stretch } from '../../sources/files/file-partition.ts'
 import { jsonBytes, readJson } from '../../store/json.ts'
 import type { Store } from '../../store/store.ts'
 import { type Position, readPositions } from '../../table/positions.ts'
+import { fileClaimPath } from '../../table/side-paths.ts'
 import type { Table } from '../../table/table.ts'
 
 /** What a table has agreed about a file. Commits are fenced by topic, so all who ingest it must go by the first claim. */
@@ -29,6 +30,8 @@ export function filePositions(table: Table): Map<string, Position> {
 
 /** The stretches that make up these files, which must all differ, by topic id. A file's own has its hash as the id. */
 export async function claimFiles(table: Table, files: ContainerFile[]): Promise<Map<string, Stretch>> {
+  // The side state must be in its final place before claims are read.
+  await table.side.claim()
   const positions = filePositions(table)
   const families = new Map<string, ContainerFile[]>()
   for (const file of files) families.set(file.head, [...(families.get(file.head) ?? []), file])
@@ -36,7 +39,7 @@ export async function claimFiles(table: Table, files: ContainerFile[]): Promise<
   await forEachLimited(families.values(), PARALLEL_CLAIMS, async (family) => {
     const claims: Claim[] = []
     for (const file of family.sort((a, b) => a.stats.size - b.stats.size)) {
-      let claim: Claim | undefined = await claimOf(table.store, file, claims, positions.get(file.sha256))
+      let claim: Claim | undefined = await claimOf(table.state, file, claims, positions.get(file.sha256))
       // What an earlier state of the file has yet to land is read from this one.
       for (let end = file.end; claim && !stretches.has(claim.sha256); ) {
         const base: Claim | undefined = claims[claim.base ?? -1]
@@ -57,7 +60,7 @@ async function claimOf(store: Store, file: ContainerFile, claims: Claim[], posit
   if (file.end === 0) return own
   for (let found = claims.find((claim) => claim.sha256 === sha256); ; ) {
     if (found) return found
-    const path = `_sluice/files/${file.head}.${claims.length}.json`
+    const path = fileClaimPath(file.head, claims.length)
     const stored = await readJson<Claim>(store, path)
     const base = stored || position?.start === 0 ? undefined : await baseOf(file, claims)
     const fresh = { ...own, base }

@@ -42,6 +42,8 @@ export class Standing {
     readonly dataset: Dataset,
     readonly table: Table,
     readonly attempts: Map<string, AttemptRecord>,
+    /** Why Sluice must not write to the table, if so. */
+    readonly refusal: NeedsAttentionError | undefined,
   ) {
     this.positions = readPositions(table)
     this.isAddedLater = addedLaterTest(this.positions.values())
@@ -58,14 +60,14 @@ export class Standing {
         ? given
         : ({ name: given.name, state: given.store.child('_sluice'), config: given } as unknown as Dataset)
     await table.refresh()
-    return new Standing(dataset, table, await readAttemptFiles(dataset.state))
+    return new Standing(dataset, table, await readAttemptFiles(dataset.state), await refusalOf(table))
   }
 
   /** What holds the whole dataset, whether or not a daemon has met it yet. */
   get hold(): HoldStatus | null {
     const { dataset, table } = this
     const stored = holdOf(dataset.name, this.attempts.get(DATASET_ATTEMPTS_PATH))
-    const found = refusalOf(table) ?? (awaitsTakeover(table) ? takeoverNeeded(dataset.name, table) : undefined)
+    const found = this.refusal ?? (awaitsTakeover(table) ? takeoverNeeded(dataset.name, table) : undefined)
     return found ? { ...parkedFor(dataset.name, found), attempts: stored?.attempts ?? [] } : stored
   }
 
@@ -108,15 +110,14 @@ export class Standing {
   }
 }
 
-/** Why Sluice must not write to the table, if so. */
-export function refusalOf(table: Table): NeedsAttentionError | undefined {
+async function refusalOf(table: Table): Promise<NeedsAttentionError | undefined> {
   try {
     table.assertWritable()
-    return undefined
   } catch (error) {
     if (error instanceof NeedsAttentionError) return error
     throw error
   }
+  return table.side.loss()
 }
 
 /** A number is a time. */

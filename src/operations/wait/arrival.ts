@@ -12,7 +12,7 @@ import { endOfTime, scanEvents } from '../../sources/scan.ts'
 import { partitionKey } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import { PARALLEL_PARTITIONS, type PartitionFilter } from '../scope.ts'
-import { type HoldStatus, type LogStanding, parkedFor, refusalOf, Standing } from '../status/standing.ts'
+import { type HoldStatus, type LogStanding, parkedFor, Standing } from '../status/standing.ts'
 
 export const WAIT_POLL = 500
 
@@ -56,7 +56,7 @@ export class Arrival {
     this.table ??= await dataset.inspect()
     const standing = await Standing.of(dataset, this.table)
     // Its offsets may count rows as landed that it no longer has.
-    const refusal = refusalOf(this.table)
+    const { refusal } = standing
     if (refusal) throw parked(dataset.name, parkedFor(dataset.name, refusal))
     const open = sources.filter((source) => !this.goals.get(partitionKey(source))?.isReached)
     const looks = await mapLimited(open, PARALLEL_PARTITIONS, async (source) => {
