@@ -173,6 +173,7 @@ export class DatasetSink {
     const [table] = await Promise.all([this.currentTable(), this.isProbed || this.options.store.probe()])
     this.isProbed = true
     table.assertWritable()
+    await table.side.claim()
     return table
   }
 

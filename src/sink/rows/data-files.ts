@@ -4,10 +4,10 @@ import type { PartitionValues } from '../../engine/partitioner.ts'
 import { type FileFormat, ParquetFile } from '../../parquet/write/file.ts'
 import type { RowGroup } from '../../parquet/write/row-groups.ts'
 import type { Upload } from '../../store/store.ts'
-import { statsJson } from '../../table/delta/statistics.ts'
 import type { DataFile, Table } from '../../table/table.ts'
+import type { EncodedStats } from '../../table/table-format.ts'
 
-export type SealedFile = DataFile & { stats: string }
+export type SealedFile = DataFile & { stats: EncodedStats }
 
 interface OpenFile {
   parquet: ParquetFile
@@ -80,7 +80,7 @@ export class DataFiles {
         const file = open.get(key) as OpenFile
         open.delete(key)
         const { path, stamp, partitionValues, parquet } = file
-        const stats = statsJson(parquet.finish(), Object.keys(partitionValues))
+        const stats = this.table.encodeStats(parquet.finish(), Object.keys(partitionValues))
         await (await this.write(file, parquet.take())).finish()
         this.uploads.delete(path)
         this.sealed.push({ path, stamp, partitionValues, stats, size: parquet.size })

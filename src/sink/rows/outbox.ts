@@ -1,10 +1,12 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { jsonBytes } from '../../store/json.ts'
-import { escapeSegment } from '../../store/paths.ts'
 import { retryFenced } from '../../table/commit.ts'
 import { assertInStep, deliveredMark } from '../../table/in-step.ts'
 import { appliedKey, OUTBOX_MARK as MARK } from '../../table/marks.ts'
+import { outboxPath } from '../../table/side-paths.ts'
+import { outboxFloor } from '../../table/side-state.ts'
 import type { DataFile, MarkChange, Table } from '../../table/table.ts'
+import type { EncodedStats } from '../../table/table-format.ts'
 
 /*
  * Outboxes.
@@ -24,12 +26,10 @@ import type { DataFile, MarkChange, Table } from '../../table/table.ts'
  * audit count the files of an undelivered outbox as live.
  */
 
-/** The stored form: for each record, the files that its table is owed, with their statistics as Delta's JSON. */
-export type Outbox = { record: string; add: (DataFile & { stats: string })[] }[]
+/** The stored form: for each record, the files that its table is owed, with their statistics as its format encodes them. */
+export type Outbox = { record: string; add: (DataFile & { stats: EncodedStats })[] }[]
 
 export type OpenRecordTable = (record: string) => Promise<Table>
-
-const pathOf = (slot: string, number: number) => `_sluice/outbox/${escapeSegment(slot)}/${number}.json`
 
 /** An outbox that the home table's mark points to. */
 export interface PostedOutbox {
@@ -45,7 +45,7 @@ const slotsOf = (home: Table) =>
 /** The outboxes as of the home table's version. Undefined, with that table refreshed, if one has been replaced. */
 export async function readOutboxes(home: Table): Promise<PostedOutbox[] | undefined> {
   const slots = slotsOf(home)
-  const stored = await Promise.all(slots.map(({ slot, number }) => home.store.get(pathOf(slot, number))))
+  const stored = await Promise.all(slots.map(({ slot, number }) => home.state.get(outboxPath(slot, number))))
   const lost = slots[stored.indexOf(null)]
   if (lost) {
     await home.refresh()
@@ -71,7 +71,7 @@ export function spentOutboxTest(home: Table): (path: string) => boolean {
   const slots = slotsOf(home)
   return (path) => {
     const number = Number(/(\d+)\.json$/.exec(path)?.[1])
-    return slots.some(({ slot, number: current }) => number < current && path === pathOf(slot, number))
+    return slots.some(({ slot, number: current }) => number < current && path === outboxPath(slot, number))
   }
 }
 
@@ -83,7 +83,7 @@ export function isAheadOfHome(table: Table, home: Table): boolean {
 
 const missingOutbox = (home: Table, slot: string, number: number) =>
   new NeedsAttentionError(
-    `${home.store.url}/${pathOf(slot, number)} is missing, and it lists rows that may not have reached their tables`,
+    `${home.state.url}/${outboxPath(slot, number)} is missing, and it lists rows that may not have reached their tables`,
   )
 
 /** Posts and delivers the outboxes of one home table. */
@@ -100,8 +100,8 @@ export class Outboxes {
   async post(slot: string, outbox: Outbox): Promise<MarkChange[]> {
     const previous = await this.deliver(slot)
     const bytes = jsonBytes(outbox)
-    let number = (previous ?? 0) + 1
-    while (!(await this.home.store.putIfAbsent(pathOf(slot, number), bytes))) number++
+    let number = Math.max(previous ?? 0, outboxFloor(this.home)) + 1
+    while (!(await this.home.state.putIfAbsent(outboxPath(slot, number), bytes))) number++
     const holders = this.delivered.get(slot)?.tableIds ?? []
     const notes = previous === undefined ? [] : holders.map((id) => deliveredMark(this.home, id, slot, previous))
     return [{ key: MARK + slot, expect: previous, next: number }, ...notes]
@@ -111,7 +111,7 @@ export class Outboxes {
   async complete({ key, expect }: MarkChange): Promise<void> {
     const slot = key.slice(MARK.length)
     await this.deliver(slot)
-    if (expect !== undefined) await this.home.store.delete(pathOf(slot, expect)).catch(() => {})
+    if (expect !== undefined) await this.home.state.delete(outboxPath(slot, expect)).catch(() => {})
   }
 
   async deliverAll(): Promise<void> {
@@ -123,7 +123,7 @@ export class Outboxes {
     const { home } = this
     const number = home.mark(MARK + slot)
     if (number === undefined || number === this.delivered.get(slot)?.number) return number
-    const bytes = await home.store.get(pathOf(slot, number))
+    const bytes = await home.state.get(outboxPath(slot, number))
     // Once the mark has moved on, the file may be gone, or be a fenced writer's that has taken its number.
     await home.refresh()
     if (home.mark(MARK + slot) !== number) return this.deliver(slot)

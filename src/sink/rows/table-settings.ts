@@ -3,8 +3,6 @@ import type { RowShape } from '../../formats/layout.ts'
 import { KEY_PROPERTY, PARTITION_BY_PROPERTY, PROPERTY_PREFIX } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 
-export { RECORD_NAME_PROPERTY as RECORD_NAME, SCHEMA_ID_PROPERTY as KNOWN_SCHEMA_ID } from '../../table/marks.ts'
-
 /** The settings that old rows and new rows must share, as the table properties that record them. */
 export function settingsOf({ key, partitionBy }: RowShape): Record<string, string> {
   const specs = partitionBy.map((spec) => Object.fromEntries(Object.entries(spec).sort()))
