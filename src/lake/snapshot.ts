@@ -64,17 +64,7 @@ export async function openSnapshot(dataset: Dataset): Promise<DatasetSnapshot> {
   )
 }
 
-/** Whether another engine's RESTORE has taken rows from the table, which nobody has accepted yet. */
-export function isRestored(table: Table): boolean {
-  const refuses = (acceptRestore: boolean) => {
-    try {
-      table.assertWritable({ acceptRestore })
-      return false
-    } catch {
-      return true
-    }
-  }
-  return refuses(false) && !refuses(true)
-}
+/** Whether another engine's rollback has taken rows from the table, which nobody has accepted yet. */
+export const isRestored = (table: Table) => !!table.writeRefusal() && !table.writeRefusal({ acceptRestore: true })
 
 const filesOf = ({ store, files }: Table): RowFile[] => Array.from(files, ([path, file]) => ({ ...file, store, path }))

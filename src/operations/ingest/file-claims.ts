@@ -31,7 +31,7 @@ export function filePositions(table: Table): Map<string, Position> {
 /** The stretches that make up these files, which must all differ, by topic id. A file's own has its hash as the id. */
 export async function claimFiles(table: Table, files: ContainerFile[]): Promise<Map<string, Stretch>> {
   // The side state must be in its final place before claims are read.
-  await table.side.claim()
+  await table.side.admit(table, { marks: [] })
   const positions = filePositions(table)
   const families = new Map<string, ContainerFile[]>()
   for (const file of files) families.set(file.head, [...(families.get(file.head) ?? []), file])

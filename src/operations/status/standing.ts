@@ -60,7 +60,8 @@ export class Standing {
         ? given
         : ({ name: given.name, state: given.store.child('_sluice'), config: given } as unknown as Dataset)
     await table.refresh()
-    return new Standing(dataset, table, await readAttemptFiles(dataset.state), await refusalOf(table))
+    const attempts = await readAttemptFiles(dataset.state)
+    return new Standing(dataset, table, attempts, table.writeRefusal() ?? (await table.side.loss()))
   }
 
   /** What holds the whole dataset, whether or not a daemon has met it yet. */
@@ -108,16 +109,6 @@ export class Standing {
     const from = this.hasBegun(source.topic) ? 'earliest' : this.dataset.config.startFrom
     return { ...range, written, next: await offsetFor(from, source, range), loss: undefined }
   }
-}
-
-async function refusalOf(table: Table): Promise<NeedsAttentionError | undefined> {
-  try {
-    table.assertWritable()
-  } catch (error) {
-    if (error instanceof NeedsAttentionError) return error
-    throw error
-  }
-  return table.side.loss()
 }
 
 /** A number is a time. */
