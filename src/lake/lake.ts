@@ -102,9 +102,9 @@ export class Lake {
     return new Dataset(this, homeTableName(config.name, topic), config)
   }
 
-  /** A store outside the lake, reached with the lake's credentials. */
-  async storeAt(url: string): Promise<Store> {
-    return this.restricted(await openStore(url, this.config.store))
+  /** The store at `deadLetters.url`, if that is set. */
+  async externalStore({ deadLetters: { url } }: DatasetConfig): Promise<Store | undefined> {
+    return url === undefined ? undefined : this.restricted(await openStore(url, this.config.store))
   }
 
   /** The table in a folder of the store, to see whose it is. It comes without its side state. */
@@ -114,7 +114,7 @@ export class Lake {
 
   /** Another program's table, to look at. */
   async inspectAt(url: string): Promise<Table> {
-    return Table.inspect(await this.storeAt(url), this)
+    return Table.inspect(await openStore(url, this.config.store), this)
   }
 
   /** What all work on this thread shares. */
@@ -141,7 +141,7 @@ export class Lake {
     const capacity = await this.capacity()
     const { loadSettings } = await loader()
     const { rows, ...settings } = await loadSettings(this.config, config, await this.schemas(), this.log)
-    const letterStore = await this.dataset(config).externalStore()
+    const letterStore = await this.externalStore(config)
     const notFoundGrace = forLetters ? 0 : (this.config.schemaRegistry?.notFoundGrace ?? 0)
     return (dataset) => {
       const { name, store, state } = dataset
@@ -263,10 +263,8 @@ export class Dataset extends LakeTable {
     return tables.filter(({ isHome, dataset }) => !isHome && dataset.name === this.name)
   }
 
-  /** The store at `deadLetters.url`, if it has one. */
-  async externalStore(): Promise<Store | undefined> {
-    const { url } = this.config.deadLetters
-    return url === undefined ? undefined : this.lake.storeAt(url)
+  externalStore(): Promise<Store | undefined> {
+    return this.lake.externalStore(this.config)
   }
 
   /** Where the letters of its home table are. */
