@@ -113,7 +113,7 @@ class ByteValues implements ValueReader {
     const first = stage.put(this.known)
     if (entries > 1) {
       noteInOrderOfUse(column, first, starts, entries, ids, count)
-      return column.settlePicked(ids, count)
+      return column.absorbPicked(ids, count)
     }
     const length = starts[1] - 4
     if (column.isText && !stage.isText(first + 4, length)) return false
