@@ -31,7 +31,7 @@ const { output } = await build({
     index: 'dist/index.js',
     'cli/main': 'dist/cli/main.js',
     'bundle/thread': 'dist/daemon/workers/thread.js',
-    'bundle/memory-daemon': 'dist/demo/memory-daemon.js',
+    'bundle/memory-daemon': 'dist/cli/demo/memory-daemon.js',
   },
   output: { dir: 'dist', chunkFileNames: 'bundle/[name].js' },
   platform: 'node',

@@ -3,7 +3,7 @@ import { EventEmitter, once } from 'node:events'
 import { appendFileSync, readdirSync, readFileSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import { sluice } from '../bench/tools.mjs'
-import { endWithThisProcess } from '../dist/demo/servers.js'
+import { endWithThisProcess } from '../dist/cli/demo/processes.js'
 
 const STOP_PATIENCE = 90_000
 

@@ -37,7 +37,7 @@ export function createProgram(): Command {
     .command('demo')
     .description('show the whole story on generated events, in a new temporary folder')
     .option('--no-kafka', 'use a source inside the process, even where Kafka could run')
-    .action(async ({ kafka }) => (await import('../demo/demo.ts')).runDemo({ kafka, say: console.log }))
+    .action(async ({ kafka }) => (await import('./demo/demo.ts')).runDemo({ kafka, say: console.log }))
   for (const declare of [
     declareRun,
     declareIngest,

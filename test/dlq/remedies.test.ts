@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process'
 import { resolve } from 'node:path'
 import { expect, it } from 'vitest'
-import { FAULTS, OrderGenerator } from '../../src/demo/orders.ts'
+import { FAULTS, OrderGenerator } from '../../src/cli/demo/orders.ts'
 import { record } from '../sink/helpers.ts'
 import { notesFile } from '../sources/files/helpers.ts'
 import { createLake } from '../support/lake.ts'

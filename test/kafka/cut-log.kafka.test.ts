@@ -1,7 +1,7 @@
 import { cp, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
-import { startLocalKafka } from '../../src/demo/local-kafka.ts'
+import { startLocalKafka } from '../../sandbox/kafka-cluster.mjs'
 import { createTopic, describeWithKafka, produce } from '../support/kafka.ts'
 import { startKafkaProxy } from '../support/kafka-proxy.ts'
 import { numbered, openSource, readUntil, valuesOf } from '../support/kafka-source.ts'

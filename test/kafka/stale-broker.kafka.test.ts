@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, it, vi } from 'vitest'
-import { startLocalKafka } from '../../src/demo/local-kafka.ts'
-import { LOOPBACK, reservePorts } from '../../src/demo/servers.ts'
+import { startLocalKafka } from '../../sandbox/kafka-cluster.mjs'
+import { LOOPBACK, reservePorts } from '../../src/cli/demo/processes.ts'
 import { BufferPool } from '../../src/sources/kafka/buffer-pool.ts'
 import { Link } from '../../src/sources/kafka/link.ts'
 import { metadataRequest } from '../../src/sources/kafka/metadata-request.ts'

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { FEED, runFeed } from '../../src/demo/feed.ts'
-import { startRegistry } from '../../src/demo/registry-server.ts'
+import { FEED, runFeed } from '../../sandbox/feed.mjs'
+import { startRegistry } from '../../sandbox/registry.mjs'
 import { describeWithKafka, withAdmin } from '../support/kafka.ts'
 
 describeWithKafka('the example feed', () => {

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest'
-import { FAULTS, ORDER_SCHEMA, OrderGenerator } from '../../src/demo/orders.ts'
-import { startRegistry } from '../../src/demo/registry-server.ts'
+import { startRegistry } from '../../sandbox/registry.mjs'
+import { FAULTS, ORDER_SCHEMA, OrderGenerator } from '../../src/cli/demo/orders.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 
 async function setUp() {

@@ -1,6 +1,6 @@
 import { S3 } from '@aws-sdk/client-s3'
-import type { ProxyPlan } from '../../src/demo/faulty-proxy.ts'
-import { LOCAL_S3_ENVIRONMENT } from '../../src/demo/local-s3.ts'
+import type { ProxyPlan } from '../../sandbox/faulty-proxy.mjs'
+import { LOCAL_S3_ENVIRONMENT } from '../../sandbox/local-s3.mjs'
 import { openStore } from '../../src/store/open.ts'
 import { s3Place, server } from '../support/s3.ts'
 

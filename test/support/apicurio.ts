@@ -5,7 +5,7 @@ import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises'
 import { join, resolve } from 'node:path'
 import { promisify } from 'node:util'
 import { expect, vi } from 'vitest'
-import { endWithThisProcess, LOOPBACK, reservePorts } from '../../src/demo/servers.ts'
+import { endWithThisProcess, LOOPBACK, reservePorts } from '../../src/cli/demo/processes.ts'
 
 const VERSION = '2.3.1.Final'
 const NAME = `apicurio-registry-app-${VERSION}`

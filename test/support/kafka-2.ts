@@ -3,10 +3,8 @@ import { once } from 'node:events'
 import { mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { SMALL_CLUSTER } from '../../src/demo/local-kafka.ts'
-import { installKafka } from '../../src/demo/local-kafka-install.ts'
-import { LocalKafkaNode, QUICK_JVM } from '../../src/demo/local-kafka-node.ts'
-import { endWithThisProcess, LOOPBACK, reservePorts } from '../../src/demo/servers.ts'
+import { installKafka, LocalKafkaNode, QUICK_JVM, SMALL_CLUSTER } from '../../src/cli/demo/local-kafka.ts'
+import { endWithThisProcess, LOOPBACK, reservePorts } from '../../src/cli/demo/processes.ts'
 
 /** Starts one broker of Apache Kafka 2.8, and its ZooKeeper, on loopback. */
 export async function startKafka2(properties = {}) {

@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { connect, createServer } from 'node:net'
-import { LOOPBACK } from '../../src/demo/servers.ts'
+import { LOOPBACK } from '../../src/cli/demo/processes.ts'
 import { parseAddress } from '../../src/sources/kafka/link.ts'
 
 const KEYS = {

@@ -1,4 +1,5 @@
-import { findKafkaTools, startLocalKafka } from '../../src/demo/local-kafka.ts'
+import { startLocalKafka } from '../../sandbox/kafka-cluster.mjs'
+import { findKafkaTools } from '../../src/cli/demo/local-kafka.ts'
 
 /** Starts the one broker that all *.kafka.test.ts files share. */
 export default async function setup(project) {

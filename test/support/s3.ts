@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { afterAll, beforeAll, onTestFinished } from 'vitest'
-import { type ProxyFault, type ProxyPlan, startFaultyProxy } from '../../src/demo/faulty-proxy.ts'
-import { canStartLocalS3, type LocalS3, startLocalS3 } from '../../src/demo/local-s3.ts'
+import { type ProxyFault, type ProxyPlan, startFaultyProxy } from '../../sandbox/faulty-proxy.mjs'
+import { canStartLocalS3, type LocalS3, startLocalS3 } from '../../sandbox/local-s3.mjs'
 import { openStore } from '../../src/store/open.ts'
 import { describeNeeding } from './needing.ts'
 

@@ -4,7 +4,7 @@ import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
 import Encoder from 'kafkajs/src/protocol/encoder.js'
 import { onTestFinished } from 'vitest'
-import { startLocalKafka } from '../../src/demo/local-kafka.ts'
+import { startLocalKafka } from '../../sandbox/kafka-cluster.mjs'
 import { parseAddress } from '../../src/sources/kafka/link.ts'
 
 export const PASSWORD = 'secret-password'

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, onTestFinished } from 'vitest'
-import { startRegistry } from '../../../src/demo/registry-server.ts'
+import { startRegistry } from '../../../sandbox/registry.mjs'
 import { createSchemaLookup } from '../../../src/formats/registry/lookup.ts'
 import { folderWith } from '../../support/folder-with.ts'
 

@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished } from 'vitest'
-import { startRegistry } from '../../../src/demo/registry-server.ts'
+import { startRegistry } from '../../../sandbox/registry.mjs'
 import { eventually, recLake } from '../../sink/helpers.ts'
 import { rawWriter, record } from '../avro/helpers.ts'
 import { checkReport, stalled } from './helpers.ts'

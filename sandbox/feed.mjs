@@ -1,23 +1,23 @@
-import { sleep, systemClock } from '../core/clock.ts'
-import { connectProducer } from '../sources/kafka/producer.ts'
-import { startLocalKafka } from './local-kafka.ts'
-import { FAULTS, OrderGenerator } from './orders.ts'
-import { startRegistry } from './registry-server.ts'
+import { FAULTS, OrderGenerator } from '../dist/cli/demo/orders.js'
+import { sleep, systemClock } from '../dist/core/clock.js'
+import { connectProducer } from '../dist/sources/kafka/producer.js'
+import { startLocalKafka } from './kafka-cluster.mjs'
+import { startRegistry } from './registry.mjs'
 
 export const FEED = { topic: 'orders', partitions: 3, goodPerSecond: 100 }
 
-export interface FeedOptions {
-  /** Default: free ones. */
-  kafkaPort?: number
-  registryPort?: number
-  signal: AbortSignal
-  /** Called once the first events are in the topic. */
-  ready(addresses: { brokers: string[]; registryUrl: string }): void
-}
+/**
+ * @typedef {object} FeedOptions
+ * @property {number} [kafkaPort] Default: free ones.
+ * @property {number} [registryPort]
+ * @property {AbortSignal} signal
+ * @property {(addresses: { brokers: string[]; registryUrl: string }) => void} ready
+ *   Called once the first events are in the topic.
+ */
 
 /** Runs a broker and a registry, and sends good orders and one bad one each second, until the signal aborts. */
-export async function runFeed({ kafkaPort, registryPort, signal, ready }: FeedOptions): Promise<void> {
-  const started: (() => Promise<void>)[] = []
+export async function runFeed({ kafkaPort, registryPort, signal, ready }) {
+  const started = []
   try {
     const registry = await startRegistry({ port: registryPort })
     started.push(registry.stop)

@@ -1,12 +1,13 @@
+// npm run kafka: a broker and a registry with a feed of orders, to try Sluice against.
 import { existsSync } from 'node:fs'
-import { messageOf } from '../core/errors.ts'
-import { FEED, runFeed } from './feed.ts'
-import { findKafkaTools, KAFKA_VERSION } from './local-kafka.ts'
+import { findKafkaTools, KAFKA_VERSION } from '../dist/cli/demo/local-kafka.js'
+import { messageOf } from '../dist/core/errors.js'
+import { FEED, runFeed } from './feed.mjs'
 
 const KAFKA_PORT = 9092
 const REGISTRY_PORT = 8081
 
-function sayWhatNext(): void {
+function sayWhatNext() {
   console.log(`
 Kafka is on localhost:${KAFKA_PORT} and the schema registry on http://localhost:${REGISTRY_PORT}.
 Each second, the topic "${FEED.topic}" gets ${FEED.goodPerSecond} good events and a bad one. In another terminal:
@@ -19,8 +20,8 @@ Each second, the topic "${FEED.topic}" gets ${FEED.goodPerSecond} good events an
   console.log("Ctrl-C stops everything and removes the broker's data.")
 }
 
-function explain(error: unknown): string {
-  const { code, port } = error as { code?: string; port?: number }
+function explain(error) {
+  const { code, port } = error
   if (code !== 'EADDRINUSE') return messageOf(error)
   return `Port ${port} is taken. Stop what listens there (another "npm run kafka", perhaps) and try again.`
 }

@@ -1,47 +1,45 @@
 import { once } from 'node:events'
-import { Agent, createServer, type IncomingMessage, request, type ServerResponse } from 'node:http'
-import type { AddressInfo } from 'node:net'
+import { Agent, createServer, request } from 'node:http'
 import { text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { setTimeout } from 'node:timers/promises'
-import { LOOPBACK } from './servers.ts'
+import { LOOPBACK } from '../dist/cli/demo/processes.js'
 
-export interface ProxyFault {
-  /** Milliseconds to hold the request back. */
-  delay?: number
-  /** An answer in place of passing the request on: an S3 error, or a bare status. */
-  refuse?: { status: number; code?: string; message?: string }
-  /** The XML of a good answer, in place of passing the request on. */
-  answer?: string
-  /** Changes the text of the target's answer. */
-  rewrite?(text: string): string
-  /**
-   * The request takes effect, but the connection is dropped before the reply (`lost`), in its body (`cut`), or even
-   * before the request is passed on (`late`); or the body stops coming (`stalled`).
-   */
-  reply?: 'lost' | 'cut' | 'late' | 'stalled'
-}
+/**
+ * @typedef {object} ProxyFault
+ * @property {number} [delay] Milliseconds to hold the request back.
+ * @property {{ status: number; code?: string; message?: string }} [refuse]
+ *   An answer in place of passing the request on: an S3 error, or a bare status.
+ * @property {string} [answer] The XML of a good answer, in place of passing the request on.
+ * @property {(text: string) => string} [rewrite] Changes the text of the target's answer.
+ * @property {'lost' | 'cut' | 'late' | 'stalled'} [reply]
+ *   The request takes effect, but the connection is dropped before the reply (`lost`), in its body (`cut`), or even
+ *   before the request is passed on (`late`); or the body stops coming (`stalled`).
+ */
 
-/** Picks a request's fault, if any. It may also change the headers. */
-export type ProxyPlan = (request: IncomingMessage) => ProxyFault | undefined
+/**
+ * Picks a request's fault, if any. It may also change the headers.
+ *
+ * @typedef {(request: import('node:http').IncomingMessage) => ProxyFault | undefined} ProxyPlan
+ */
 
-export interface FaultyProxy {
-  endpoint: string
-  plan: ProxyPlan
-  /** Waits for the late requests. */
-  settle(): Promise<unknown>
-  stop(): Promise<void>
-}
+/**
+ * @typedef {object} FaultyProxy
+ * @property {string} endpoint
+ * @property {ProxyPlan} plan
+ * @property {() => Promise<unknown>} settle Waits for the late requests.
+ * @property {() => Promise<void>} stop
+ */
 
 /** An HTTP proxy on loopback in front of an S3 endpoint. It keeps the Host header, which is signed. */
-export async function startFaultyProxy(target: string, plan: ProxyPlan = () => undefined): Promise<FaultyProxy> {
+export async function startFaultyProxy(target, plan = () => undefined) {
   const agent = new Agent({ keepAlive: true })
-  const open = new Set<Promise<unknown>>()
+  const open = new Set()
 
-  async function serve(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
+  async function serve(incoming, outgoing) {
     const { delay, refuse, answer: xml, rewrite, reply } = proxy.plan(incoming) ?? {}
     const [body] = await Promise.all([incoming.toArray(), delay && reply !== 'late' && setTimeout(delay)])
-    const respond = (status: number, content?: string) =>
+    const respond = (status, content) =>
       void outgoing.writeHead(status, { 'content-type': 'application/xml' }).end(content)
     if (refuse) {
       const { status, code, message = 'injected' } = refuse
@@ -56,9 +54,9 @@ export async function startFaultyProxy(target: string, plan: ProxyPlan = () => u
     // The target may answer and hang up before it has read the body.
     onward.on('error', () => {})
     for (const chunk of body) onward.write(chunk)
-    const [answer] = (await once(onward.end(), 'response')) as [IncomingMessage]
-    if (rewrite) return respond(answer.statusCode as number, rewrite(await text(answer)))
-    outgoing.writeHead(answer.statusCode as number, answer.headers)
+    const [answer] = await once(onward.end(), 'response')
+    if (rewrite) return respond(answer.statusCode, rewrite(await text(answer)))
+    outgoing.writeHead(answer.statusCode, answer.headers)
     if (!reply) return pipeline(answer, outgoing)
     const bytes = Buffer.concat(await answer.toArray())
     const half = bytes.subarray(0, bytes.length >> 1)
@@ -72,8 +70,8 @@ export async function startFaultyProxy(target: string, plan: ProxyPlan = () => u
     void serving.then(() => open.delete(serving))
   })
   await once(server.listen(0, LOOPBACK), 'listening')
-  const proxy: FaultyProxy = {
-    endpoint: `http://${LOOPBACK}:${(server.address() as AddressInfo).port}`,
+  const proxy = {
+    endpoint: `http://${LOOPBACK}:${server.address().port}`,
     plan,
     settle: () => Promise.all(open),
     async stop() {

@@ -1,15 +1,33 @@
 import { writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import { serialize } from 'node:v8'
-import { messageOf } from '../core/errors.ts'
-import { connectProducer } from '../sources/kafka/producer.ts'
-import { type DemoEvent, PARTITIONS, TOPIC } from './events.ts'
-import { findKafkaTools, KAFKA_VERSION, type LocalKafka, startLocalKafka } from './local-kafka.ts'
-import { SLUICE } from './processes.ts'
+import { messageOf } from '../../core/errors.ts'
+import { connectProducer } from '../../sources/kafka/producer.ts'
+import { findKafkaTools, KAFKA_VERSION, type LoneBroker, startLoneBroker } from './local-kafka.ts'
+import { FAULTS, type FeedEvent, OrderGenerator, type Registry } from './orders.ts'
+import { inPackage } from './processes.ts'
 
+export const SLUICE = inPackage('dist/cli/main.js')
 const EVENTS_PER_REQUEST = 2000
+export const TOPIC = 'orders'
+export const PARTITIONS = 3
+const GOOD_PER_FAULT = 2500
+
+/** Old enough that a schema which the registry lacks is believed to be missing. */
+const FIRST_TIME = Date.UTC(2025, 0, 1)
+
+export type DemoEvent = FeedEvent & { partition: number }
+
+/** Good orders, with one bad event of each kind among them. */
+export function demoEvents(registry: Registry): DemoEvent[] {
+  const orders = new OrderGenerator(registry, { topic: TOPIC })
+  let time = FIRST_TIME
+  return FAULTS.flatMap((fault) => [
+    ...Array.from({ length: GOOD_PER_FAULT }, () => orders.good(time++)),
+    orders.bad(fault, time++),
+  ]).map((event, index) => ({ ...event, partition: index % PARTITIONS }))
+}
 
 /** A topic that holds the demo's events. */
 export interface DemoTopic {
@@ -33,16 +51,16 @@ export async function openTopic(events: DemoEvent[], folder: string, options: De
   return broker ? kafkaTopic(broker, events) : memoryTopic(events, folder)
 }
 
-async function startBroker({ kafka, say }: DemoOptions): Promise<LocalKafka> {
+async function startBroker({ kafka, say }: DemoOptions): Promise<LoneBroker> {
   if (!kafka) throw new Error('--no-kafka was given')
   const cacheDir = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'sluice')
   const tools = await findKafkaTools(cacheDir)
   if (!tools.found) throw new Error(tools.reason)
   say(`Starting Apache Kafka ${KAFKA_VERSION}. The first start downloads it to ${cacheDir}.`)
-  return startLocalKafka({ cacheDir, properties: { 'log.retention.ms': -1 } })
+  return startLoneBroker(cacheDir, { 'log.retention.ms': -1 })
 }
 
-async function kafkaTopic({ brokers, stop }: LocalKafka, events: DemoEvent[]): Promise<DemoTopic> {
+async function kafkaTopic({ brokers, stop }: LoneBroker, events: DemoEvent[]): Promise<DemoTopic> {
   try {
     const producer = await connectProducer(brokers)
     try {
@@ -63,5 +81,5 @@ async function kafkaTopic({ brokers, stop }: LocalKafka, events: DemoEvent[]): P
 async function memoryTopic(events: DemoEvent[], folder: string): Promise<DemoTopic> {
   const file = join(folder, 'events.bin')
   await writeFile(file, serialize(events))
-  return { daemon: [fileURLToPath(new URL('memory-daemon.js', import.meta.url)), file], stop: async () => {} }
+  return { daemon: [inPackage('dist/bundle/memory-daemon.js'), file], stop: async () => {} }
 }

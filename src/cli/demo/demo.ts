@@ -1,12 +1,17 @@
 import { mkdtemp, writeFile } from 'node:fs/promises'
 import { constants, tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { takeCensus } from './census.ts'
-import { type DemoEvent, demoEvents, TOPIC } from './events.ts'
+import { parquetReadObjects } from 'hyparquet'
+import { systemClock } from '../../core/clock.ts'
+import { silentLog } from '../../core/log.ts'
+import { letterStore } from '../../letters/location.ts'
+import { readLetters } from '../../letters/read.ts'
+import { LocalStore } from '../../store/local.ts'
+import { Table } from '../../table/table.ts'
 import { FAULTS, ORDER_SCHEMA, UNKNOWN_SCHEMA_ID } from './orders.ts'
-import { killAtFirstCommit, runNode, SLUICE } from './processes.ts'
-import { startRegistry } from './registry-server.ts'
-import { type DemoOptions, type DemoTopic, openTopic } from './topic.ts'
+import { killAtFirstCommit, runNode } from './processes.ts'
+import { startDemoRegistry } from './registry.ts'
+import { type DemoEvent, type DemoOptions, type DemoTopic, demoEvents, openTopic, SLUICE, TOPIC } from './topic.ts'
 
 /** The events do not fill their last batch, so the kill always finds some that are not committed. */
 const BATCH = { maxEvents: 5000, maxAge: '1h' }
@@ -15,7 +20,7 @@ interface Stage {
   folder: string
   registryUrl: string
   /** What the registry holds, by id. */
-  schemas: Map<number, object>
+  schemas: [number, object][]
   events: DemoEvent[]
   topic: DemoTopic
   say: DemoOptions['say']
@@ -27,21 +32,15 @@ export async function runDemo(options: DemoOptions): Promise<void> {
   for (const name of ['SIGINT', 'SIGTERM'] as const)
     process.once(name, () => process.exit(128 + constants.signals[name]))
   const folder = await mkdtemp(join(tmpdir(), 'sluice-demo-'))
-  const registry = await startRegistry()
+  const registry = await startDemoRegistry()
   let topic: DemoTopic | undefined
   try {
-    const schemas = new Map<number, object>()
-    const events = demoEvents({
-      register(subject, schema) {
-        const id = registry.register(subject, schema)
-        schemas.set(id, schema as object)
-        return id
-      },
-    })
+    const events = demoEvents(registry)
     topic = await openTopic(events, folder, options)
-    await tell({ folder, registryUrl: registry.url, schemas, events, topic, say: options.say })
+    await tell({ folder, registryUrl: registry.url, schemas: registry.schemas(), events, topic, say: options.say })
   } finally {
-    await Promise.all([topic?.stop(), registry.stop()])
+    registry.stop()
+    await topic?.stop()
   }
 }
 
@@ -107,4 +106,20 @@ async function configure(
     datasets: [{ name: TOPIC, topics: [TOPIC], key: 'string', batch: BATCH, schemaOverrides }],
   }
   await writeFile(join(folder, 'sluice.json'), JSON.stringify(config, null, 2))
+}
+
+/** Looks for each event's key in the table's Parquet files and letters. */
+async function takeCensus(path: string, events: DemoEvent[]) {
+  const table = await Table.open(new LocalStore(path), { clock: systemClock, log: silentLog })
+  const keys: string[] = []
+  for (const name of table.files.keys()) {
+    const file = new Uint8Array((await table.store.get(name)) ?? []).buffer
+    for (const { _key } of await parquetReadObjects({ file, columns: ['_key'] })) keys.push(_key)
+  }
+  const rows = keys.length
+  for await (const { key } of readLetters(table, letterStore(table).store))
+    keys.push(Buffer.from(key ?? '', 'base64').toString())
+  const found = new Set(keys)
+  const missing = events.filter(({ key }) => !found.has(key.toString())).length
+  return { rows, letters: keys.length - rows, missing, doubled: keys.length - found.size }
 }

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs'
 import avsc from 'avsc'
-import { varint } from '../core/slice.ts'
-import { sumOf } from '../core/sum.ts'
-import type { LocalRegistry } from './registry-server.ts'
+import { varint } from '../../core/slice.ts'
+import { sumOf } from '../../core/sum.ts'
+import { inPackage } from './processes.ts'
 
-export const ORDER_SCHEMA = JSON.parse(readFileSync(new URL('../../schemas/order.avsc', import.meta.url), 'utf8'))
+export const ORDER_SCHEMA = JSON.parse(readFileSync(inPackage('schemas/order.avsc'), 'utf8'))
 
 const PAGE_VIEW_SCHEMA = {
   type: 'record',
@@ -13,7 +13,7 @@ const PAGE_VIEW_SCHEMA = {
   fields: [{ name: 'url', type: 'string' }],
 }
 
-/** The kinds of bad event. */
+/** The ways in which an event is spoiled on purpose. */
 export const FAULTS = [
   'truncated',
   'trailingBytes',
@@ -25,7 +25,7 @@ export const FAULTS = [
   'unknownSchemaId',
   'otherRecord',
 ] as const
-export type Fault = (typeof FAULTS)[number]
+type Fault = (typeof FAULTS)[number]
 
 export const UNKNOWN_SCHEMA_ID = 999_999
 
@@ -42,6 +42,11 @@ const STATUSES = ['PLACED', 'PAID', 'PAID', 'SHIPPED', 'SHIPPED', 'CANCELLED']
 const orderType = avsc.Type.forSchema(ORDER_SCHEMA)
 const pageViewType = avsc.Type.forSchema(PAGE_VIEW_SCHEMA as avsc.Schema)
 
+export interface Registry {
+  /** Returns the schema's id. */
+  register(subject: string, schema: object): number
+}
+
 export interface FeedEvent {
   /** The order's id, which no other event of the generator has. */
   key: Buffer
@@ -56,7 +61,7 @@ export class OrderGenerator {
   private state: number
   private count = 0
 
-  constructor(registry: Pick<LocalRegistry, 'register'>, { topic = 'orders', seed = 1 } = {}) {
+  constructor(registry: Registry, { topic = 'orders', seed = 1 } = {}) {
     this.schemaId = registry.register(`${topic}-value`, ORDER_SCHEMA)
     this.pageViewId = registry.register('page-views-value', PAGE_VIEW_SCHEMA)
     this.state = seed

@@ -1,39 +1,17 @@
 import { createHash } from 'node:crypto'
-import { contextOf, inContext } from '../formats/registry/registry-client.ts'
 
-export interface SchemaReference {
-  name: string
-  subject: string
-  version: number
-}
+/** The prefix, such as `:.eu:`, of a subject in another context than the default one. */
+const contextOf = (subject) => /^:\.[^:]*:/.exec(subject)?.[0]
 
-export interface RegisteredSchema {
-  id: number
-  guid: string
-  schema: string
-  /** Left out for Avro, as Confluent's registry does. */
-  schemaType?: string
-  references?: SchemaReference[]
-}
-
-export type SchemaSubmission = Omit<RegisteredSchema, 'id' | 'guid'>
+export const inContext = (context, subject) => (contextOf(subject) ? subject : `${context ?? ''}${subject}`)
 
 /** Confluent's error codes start with their HTTP status. */
 export class RegistryError extends Error {
-  readonly status: number
-
-  constructor(
-    readonly code: number,
-    message: string,
-  ) {
+  constructor(code, message) {
     super(message)
+    this.code = code
     this.status = Number(`${code}`.slice(0, 3))
   }
-}
-
-export interface SubjectVersion extends RegisteredSchema {
-  subject: string
-  version: number
 }
 
 /**
@@ -42,13 +20,11 @@ export interface SubjectVersion extends RegisteredSchema {
  */
 export class RegistryState {
   /** The default context is `undefined`. */
-  readonly #contexts = new Map<string | undefined, { ids: Map<string, number>; uses: SubjectVersion[][] }>([
-    [undefined, { ids: new Map(), uses: [] }],
-  ])
-  readonly #subjects = new Map<string, SubjectVersion[]>()
-  readonly #softDeleted = new Set<string>()
+  #contexts = new Map([[undefined, { ids: new Map(), uses: [] }]])
+  #subjects = new Map()
+  #softDeleted = new Set()
 
-  register(subject: string, submission: SchemaSubmission): SubjectVersion {
+  register(subject, submission) {
     const content = normalise(submission)
     const contextName = contextOf(subject)
     for (const reference of content.references ?? []) {
@@ -60,7 +36,7 @@ export class RegistryState {
     const versions = this.#subjects.get(subject) ?? []
     const existing = versions.find((each) => each.guid === guid)
     if (existing) return existing
-    const context = this.#contexts.get(contextName) ?? { ids: new Map<string, number>(), uses: [] }
+    const context = this.#contexts.get(contextName) ?? { ids: new Map(), uses: [] }
     const id = context.ids.get(guid) ?? context.uses.push([])
     const entry = { subject, version: versions.length + 1, id, guid, ...content }
     context.ids.set(guid, id)
@@ -71,13 +47,13 @@ export class RegistryState {
     return entry
   }
 
-  softDelete(subject: string): void {
+  softDelete(subject) {
     this.#softDeleted.add(subject)
   }
 
   /** Where an id is registered: under the subject, in the first context that has both; or else in the default context. */
-  usesOfId(id: number, subject = ''): SubjectVersion[] {
-    const usesIn = (context: string | undefined) => this.#contexts.get(context)?.uses[id - 1] ?? []
+  usesOfId(id, subject = '') {
+    const usesIn = (context) => this.#contexts.get(context)?.uses[id - 1] ?? []
     for (const name of this.#meaningsOf(subject)) {
       const uses = usesIn(contextOf(name)).filter((use) => use.subject === name || contextOf(name) === subject)
       if (uses.length > 0) return uses
@@ -85,22 +61,22 @@ export class RegistryState {
     return contextOf(subject) ? [] : usesIn(undefined)
   }
 
-  usesOfGuid(guid: string): SubjectVersion[] {
+  usesOfGuid(guid) {
     return [...this.#contexts.values()].flatMap(({ ids, uses }) => uses[(ids.get(guid) ?? 0) - 1] ?? [])
   }
 
-  subjects(): string[] {
+  subjects() {
     return [...this.#subjects.keys()].filter((subject) => !this.#softDeleted.has(subject))
   }
 
-  versions(subject: string, withDeleted = false): SubjectVersion[] {
+  versions(subject, withDeleted = false) {
     const name = this.#meaningsOf(subject).find(
       (name) => this.#subjects.has(name) && (withDeleted || !this.#softDeleted.has(name)),
     )
     return this.#subjects.get(name ?? '') ?? refuse(40401, `Subject '${subject}' not found.`)
   }
 
-  version(subject: string, name: string, withDeleted = false): SubjectVersion {
+  version(subject, name, withDeleted = false) {
     if (!/^(latest|-1|[1-9]\d*)$/.test(name))
       refuse(42202, `The specified version '${name}' is not a valid version id.`)
     const versions = this.versions(subject, withDeleted)
@@ -108,22 +84,23 @@ export class RegistryState {
     return versions[version - 1] ?? refuse(40402, `Version ${version} not found.`)
   }
 
-  lookUp(subject: string, submission: SchemaSubmission): SubjectVersion {
+  lookUp(subject, submission) {
     const guid = guidOf(normalise(submission))
     return this.versions(subject).find((entry) => entry.guid === guid) ?? refuse(40403, 'Schema not found')
   }
 
   /** A subject without a context is looked for in each, the default one first. */
-  #meaningsOf(subject: string): string[] {
+  #meaningsOf(subject) {
     return [...this.#contexts.keys()].map((context) => inContext(context, subject))
   }
 }
 
-export function refuse(code: number, message: string): never {
+export function refuse(code, message) {
   throw new RegistryError(code, message)
 }
 
-function normalise({ schema, schemaType, references }: SchemaSubmission): SchemaSubmission {
+/** The type is left out for Avro, as Confluent's registry does. */
+function normalise({ schema, schemaType, references }) {
   const content = { schema, references: references?.length ? references : undefined }
   if (schemaType && schemaType !== 'AVRO') return { ...content, schemaType }
   try {
@@ -135,7 +112,7 @@ function normalise({ schema, schemaType, references }: SchemaSubmission): Schema
   return content
 }
 
-function guidOf(content: SchemaSubmission): string {
+function guidOf(content) {
   const meaning = content.schemaType ? content : { ...content, schema: JSON.parse(content.schema) }
   const hex = createHash('md5').update(JSON.stringify(meaning)).digest('hex')
   return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')

@@ -2,10 +2,10 @@
 import { readFile } from 'node:fs/promises'
 import { deserialize } from 'node:v8'
 import { pino } from 'pino'
-import { loadConfig } from '../config/load.ts'
-import { runDaemon } from '../daemon/daemon.ts'
-import { MemorySource } from '../sources/memory.ts'
-import { type DemoEvent, PARTITIONS, TOPIC } from './events.ts'
+import { loadConfig } from '../../config/load.ts'
+import { runDaemon } from '../../daemon/daemon.ts'
+import { MemorySource } from '../../sources/memory.ts'
+import { type DemoEvent, PARTITIONS, TOPIC } from './topic.ts'
 
 const [eventsFile, flag] = process.argv.slice(2)
 const source = new MemorySource()

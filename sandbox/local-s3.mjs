@@ -7,7 +7,7 @@ import { dirname, join, resolve } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { S3 } from '@aws-sdk/client-s3'
-import { endWithThisProcess, LOOPBACK, reservePorts } from './servers.ts'
+import { endWithThisProcess, LOOPBACK, reservePorts } from '../dist/cli/demo/processes.js'
 
 /** In 4.16, all of several racing conditional puts could win. */
 const SEAWEEDFS_VERSION = '4.18'
@@ -29,23 +29,16 @@ export const LOCAL_S3_ENVIRONMENT = {
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
 }
 
-export interface LocalS3 {
-  endpoint: string
-  bucket: string
-  pid: number
-  stop(): Promise<void>
-}
-
 const execute = promisify(execFile)
-const programIn = (cacheDir: string) => resolve(cacheDir, `seaweedfs-${SEAWEEDFS_VERSION}`, 'weed')
+const programIn = (cacheDir) => resolve(cacheDir, `seaweedfs-${SEAWEEDFS_VERSION}`, 'weed')
 
 /** micromamba is needed only until SeaweedFS is cached. */
-export async function canStartLocalS3(cacheDir = '.cache'): Promise<boolean> {
+export async function canStartLocalS3(cacheDir = '.cache') {
   return existsSync(programIn(cacheDir)) || (await execute('micromamba', ['--version']).catch(() => null)) !== null
 }
 
 /** Starts SeaweedFS on loopback, with one empty bucket. It ends with this process at the latest. */
-export async function startLocalS3({ cacheDir = '.cache', parentDir = tmpdir() } = {}): Promise<LocalS3> {
+export async function startLocalS3({ cacheDir = '.cache', parentDir = tmpdir() } = {}) {
   const program = programIn(cacheDir)
   if (!existsSync(program)) await install(program)
   const dir = await mkdtemp(join(parentDir, 'sluice-s3-'))
@@ -93,11 +86,11 @@ export async function startLocalS3({ cacheDir = '.cache', parentDir = tmpdir() }
     await stop()
     throw new Error(`SeaweedFS did not start:\n${output.slice(-4000)}`)
   }
-  return { endpoint, bucket: BUCKET, pid: server.pid as number, stop }
+  return { endpoint, bucket: BUCKET, pid: server.pid, stop }
 }
 
 /** True once the bucket takes conditional puts, which is some seconds after it exists. */
-async function createBucket(endpoint: string): Promise<boolean> {
+async function createBucket(endpoint) {
   Object.assign(process.env, LOCAL_S3_ENVIRONMENT)
   const s3 = new S3({ endpoint, region: REGION, credentials: CREDENTIALS, forcePathStyle: true, maxAttempts: 1 })
   const at = { Bucket: BUCKET, Key: `ready-${Date.now()}` }
@@ -113,7 +106,7 @@ async function createBucket(endpoint: string): Promise<boolean> {
   }
 }
 
-async function install(program: string): Promise<void> {
+async function install(program) {
   await mkdir(dirname(program), { recursive: true })
   const work = await mkdtemp(`${program}-partial-`)
   const channel = ['--override-channels', '--channel', 'conda-forge']
