@@ -11,7 +11,7 @@ import { type ScalarType, type StructType, structOf } from '../../engine/types.t
 import { type LeafSource, leafSources } from '../../parquet/read/leaf-sources.ts'
 import {
   prepareToRead,
-  readRowGroups as readFooter,
+  readRowGroups,
   readLeaf,
   type StoredChunk,
   type StoredGroup,
@@ -81,7 +81,7 @@ export class Merger {
 
   /** Throws if the footer already shows that the file cannot be merged. */
   async inputsOf(path: string, file: Buffer): Promise<Input[]> {
-    const { elements, groups, writer } = readFooter(file)
+    const { elements, groups, writer } = readRowGroups(file)
     const key = JSON.stringify(elements)
     const sources = this.sourcesBySchema.get(key) ?? leafSources(this.buffer.tree, elements, this.partitionColumns)
     if (this.sourcesBySchema.size * sources.length > MOST_KEPT_SOURCES) this.sourcesBySchema.clear()

@@ -67,7 +67,7 @@ describeWithPython("other writers' files", () => {
 
 describeWithPython('the memory of compaction', () => {
   const COMPACT = `
-    import { compactTable } from './dist/compaction/compact.js'
+    import { compactTable } from './dist/tasks/compact/compact.js'
     import { systemClock } from './dist/core/clock.js'
     import { LocalStore } from './dist/store/local.js'
     import { Table } from './dist/table/table.js'
