@@ -35,7 +35,7 @@ export const backoffOf = ({ state }: AttemptLog) => (state.kind === 'backoff' ? 
 /** The attempts keep each failure's own code. To retry rules, all of them are a task's. */
 export async function loadAttempts(task: Task, { node, clock, log }: TaskNode, retry: RetryPlan): Promise<AttemptLog> {
   const plan: RetryPlan = { delay: (failure) => retry.delay({ ...failure, code: 'TASK_FAILED' }) }
-  const attempts = new AttemptLog({ node, clock, log, store: task.table.store }, taskPath(task, 'attempts'), plan)
+  const attempts = new AttemptLog({ node, clock, log, store: task.table.state }, taskPath(task, 'attempts'), plan)
   await attempts.load()
   return attempts
 }
@@ -44,7 +44,7 @@ export async function loadAttempts(task: Task, { node, clock, log }: TaskNode, r
 export async function attemptTask(task: Task, job: Job, options: AttemptOptions): Promise<Attempted> {
   const { node, clock, log } = job.target.lake
   const runner = { ...job, ...options, node, clock, log: log.child({ task: taskId(job.target.name, task) }) }
-  const { store } = task.table
+  const store = task.table.state
   if (await isCancelled(store, task)) {
     await endAsCancelled(task, runner)
     return {}
@@ -93,8 +93,8 @@ async function perform(task: Task, runner: Runner): Promise<void> {
   const onStop = () => stop.abort(runner.signal.reason)
   runner.signal.throwIfAborted()
   runner.signal.addEventListener('abort', onStop)
-  const heart = new Heart(table.store, task, runner, async () => {
-    if (await isCancelled(table.store, task)) stop.abort()
+  const heart = new Heart(table.state, task, runner, async () => {
+    if (await isCancelled(table.state, task)) stop.abort()
   })
   const done = (report: unknown): Ending => ({ outcome: 'done', node: runner.node, endedAt: isoNow(runner), report })
   const onStep = () => {
@@ -132,6 +132,6 @@ async function perform(task: Task, runner: Runner): Promise<void> {
 
 async function wasOvertaken(task: Task, runner: Runner): Promise<boolean> {
   await task.table.refresh()
-  if (isOpen(task) && (await isCancelled(task.table.store, task))) await endAsCancelled(task, runner)
+  if (isOpen(task) && (await isCancelled(task.table.state, task))) await endAsCancelled(task, runner)
   return !isOpen(task)
 }

@@ -94,7 +94,7 @@ export class TaskClient {
       return undefined
     }
     if (!mayRun(task, job.settings)) return (await decline(task, self)) ? 0 : LOOK_AGAIN
-    if (await liveRunner(job.table.store, task, self)) return LOOK_AGAIN
+    if (await liveRunner(job.table.state, task, self)) return LOOK_AGAIN
     const { retryIn = 0 } = await attemptTask(task, job, { retry, signal, onStep })
     // The task in the way may be cancelled meanwhile.
     return task.key === ticket.number ? retryIn : Math.min(retryIn, LOOK_AGAIN)

@@ -92,7 +92,7 @@ export class TaskList {
   }
 
   private async statusOf(task: TaskName): Promise<TaskStatus> {
-    const { store } = this.table
+    const store = this.table.state
     const [record, runner, cancelled] = await Promise.all([
       readAttempts(store, taskPath(task, 'attempts')),
       liveRunner(store, task, this.self),

@@ -2,18 +2,10 @@ import { randomInt } from 'node:crypto'
 import { hasExited, isoNow, type TaskNode } from '../core/node.ts'
 import { jsonBytes, readJson } from '../store/json.ts'
 import { taskKey } from '../table/marks.ts'
+import { TASKS_FOLDER } from '../table/side-paths.ts'
 import type { Table } from '../table/table.ts'
 import { isWithinLease, liveRunner } from './heartbeat.ts'
-import {
-  type Ending,
-  endAsCancelled,
-  endTask,
-  noteCancel,
-  parseTaskPath,
-  TASKS_FOLDER,
-  type Task,
-  taskPath,
-} from './task.ts'
+import { type Ending, endAsCancelled, endTask, noteCancel, parseTaskPath, type Task, taskPath } from './task.ts'
 
 /** The stored form of a submitted task. */
 interface Submission {
@@ -56,7 +48,7 @@ export class TaskQueue {
     const pending = await this.pending()
     for (let key = (pending.at(-1) ?? table.mark(this.endedMark) ?? 0) + 1; ; key++) {
       await announce(key)
-      if (await table.store.putIfAbsent(taskPath({ kind, key }), jsonBytes(submission))) return key
+      if (await table.state.putIfAbsent(taskPath({ kind, key }), jsonBytes(submission))) return key
     }
   }
 
@@ -84,17 +76,17 @@ export class TaskQueue {
       submission,
       parameters: submission.parameters ?? null,
       marks: { step: [ended], last: [{ ...ended, next: key }, ending] },
-      record: (value) => table.store.put(endingPath, [jsonBytes(value)]),
+      record: (value) => table.state.put(endingPath, [jsonBytes(value)]),
     }
   }
 
   async submissionOf(key: number): Promise<Partial<Submission>> {
-    return (await readJson<Submission>(this.table.store, taskPath({ kind: this.kind, key }))) ?? {}
+    return (await readJson<Submission>(this.table.state, taskPath({ kind: this.kind, key }))) ?? {}
   }
 
   /** For each ended task that vacuum has left, a way to read its ending. Newest first, as of the last refresh. */
   async endings(): Promise<Map<number, () => Promise<Ending | undefined>>> {
-    const { store } = this.table
+    const store = this.table.state
     let token = this.table.mark(this.endingMark)
     const stored = new Map<number | undefined, { key: number; path: string; previous: number }>()
     for (const { key, part = '', path } of await this.files()) {
@@ -112,7 +104,7 @@ export class TaskQueue {
 
   /** All files of this kind of task, those of recurring runs included. */
   async files() {
-    return (await this.table.store.list(`${TASKS_FOLDER}/${this.kind}`)).flatMap(({ path }) => {
+    return (await this.table.state.list(`${TASKS_FOLDER}/${this.kind}`)).flatMap(({ path }) => {
       const name = parseTaskPath(path)
       return name ? { ...name, path } : []
     })
@@ -121,7 +113,7 @@ export class TaskQueue {
 
 /** Once this resolves, no commit of the task can land. False if it has ended otherwise. */
 export async function cancelSubmitted(queue: TaskQueue, key: number, self: TaskNode): Promise<boolean> {
-  await noteCancel(queue.table.store, { kind: queue.kind, key }, self)
+  await noteCancel(queue.table.state, { kind: queue.kind, key }, self)
   // A runner looks at the note after it finds the task first in line, so one of the two sees the other.
   const first = await queue.first()
   if (first?.key === key && (await endAsCancelled(first, self))) return true
@@ -139,7 +131,7 @@ export const mayRun = ({ submission }: SubmittedTask, settings: string | undefin
 
 /** Leaves the task to its submitter. If that is gone, ends it as failed, so that it holds up no other, and returns true. */
 export async function decline(task: SubmittedTask, self: TaskNode): Promise<boolean> {
-  const { store } = task.table
+  const store = task.table.state
   if (await liveRunner(store, task, self)) return false
   const path = taskPath(task, 'declined')
   const earlier = await readJson<{ at: string }>(store, path)

@@ -110,7 +110,7 @@ export class Submitter {
   /** Resolves when the task has ended: to the error with which it failed, if that was here. */
   private async seeThrough(queue: TaskQueue, number: number, request: Request, job: Job) {
     const { self } = this
-    const { store } = queue.table
+    const store = queue.table.state
     const table = job.target.name
     const { kind, onProgress, onStep, signal = new AbortController().signal } = request
     const here = { signal, onStep, retry: ONE_ATTEMPT, isAwaited: true }

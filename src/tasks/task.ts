@@ -1,6 +1,7 @@
 import { isoNow, type TaskNode } from '../core/node.ts'
 import { jsonBytes } from '../store/json.ts'
 import type { Store } from '../store/store.ts'
+import { TASKS_FOLDER } from '../table/side-paths.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 
 // How tasks work. Only marks decide what lands. Everything else here saves wasted work or waiting, and may be lost,
@@ -32,8 +33,6 @@ import type { MarkChange, Table } from '../table/table.ts'
 //
 // Cancelling writes a note, and then ends the task if it is first in line. A runner looks for the note before it starts
 // and with each heartbeat, so a task that is further back ends as cancelled when its turn comes.
-
-export const TASKS_FOLDER = '_sluice/tasks'
 
 /** How a task ended. */
 export interface Ending<Report = unknown> {
@@ -79,14 +78,14 @@ export async function endTask(task: Task, ending: Ending): Promise<boolean> {
   return (await task.table.commit({ operation: 'END TASK', marks: task.marks.last })) === 'landed'
 }
 
-/** One of the files that a task has in its table, such as `_sluice/tasks/compact/3.attempts.json`. */
+/** One of the files that a task has in its table's side state, such as `tasks/compact/3.attempts.json`. */
 export function taskPath({ kind, key }: TaskName, part?: string): string {
   const name = key instanceof Date ? `at${key.getTime()}` : key
   return `${TASKS_FOLDER}/${kind}/${name}${part ? `.${part}` : ''}.json`
 }
 
 export function parseTaskPath(path: string): (TaskName & { part: string | undefined }) | undefined {
-  const [, kind, at, digits, part] = /^_sluice\/tasks\/(\w+)\/(at)?(\d{1,15})(?:\.([\w-]+))?\.json$/.exec(path) ?? []
+  const [, kind, at, digits, part] = /^tasks\/(\w+)\/(at)?(\d{1,15})(?:\.([\w-]+))?\.json$/.exec(path) ?? []
   return kind ? { kind, key: at ? new Date(Number(digits)) : Number(digits), part } : undefined
 }
 
@@ -103,6 +102,6 @@ export const endAsCancelled = (task: Task, self: TaskNode) =>
 
 /** Stops or skips one run of a recurring task. False if its mark has moved meanwhile. */
 export async function cancelRun(run: Task, self: TaskNode): Promise<boolean> {
-  await noteCancel(run.table.store, run, self)
+  await noteCancel(run.table.state, run, self)
   return endAsCancelled(run, self)
 }

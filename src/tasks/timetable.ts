@@ -77,7 +77,7 @@ export class Timetable {
     try {
       const opened = await this.open({ dataset, table, kind })
       const run = opened && isOurs(opened.job.table) && recurrence.runAt(opened.job.table, target, startedAt)
-      if (run && (await liveRunner(run.table.store, run, self))) wait = LOOK_AGAIN
+      if (run && (await liveRunner(run.table.state, run, self))) wait = LOOK_AGAIN
       else if (run)
         wait = (await attemptTask(run, opened.job, { retry: opened.retry, signal, onStep })).retryIn ?? Infinity
     } catch (error) {
