@@ -58,7 +58,7 @@ describe('with no daemon', () => {
     const run = { kind: 'compact', key: new Date(recurrence.targetAt(Date.now())) }
     const now = new Date().toISOString()
     const beat = { node: thisNode, startedAt: now, seenAt: now, progress: 0 }
-    await (await lake.table()).store.put(taskPath(run, 'running'), [jsonBytes(beat)])
+    await (await lake.table()).state.put(taskPath(run, 'running'), [jsonBytes(beat)])
     const [current, next] = await listTasks(lake.config())
     expect([current.state, next.state]).toEqual(['running', 'scheduled'])
     await expect(cancelTask(lake.config(), next.id, { apply: true })).rejects.toThrow(`${current.id}, is still running`)

@@ -11,8 +11,8 @@ import { type ScalarType, type StructType, structOf } from '../../engine/types.t
 import { type LeafSource, leafSources } from '../../parquet/read/leaf-sources.ts'
 import {
   prepareToRead,
-  readRowGroups,
   readLeaf,
+  readRowGroups,
   type StoredChunk,
   type StoredGroup,
 } from '../../parquet/read/row-groups.ts'

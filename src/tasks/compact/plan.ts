@@ -19,7 +19,7 @@ export interface PartitionPlan {
 export function planCompaction(table: Table, targetBytes: number) {
   const small = [...table.files]
     // A shallow clone names other tables' files by their absolute addresses.
-    .filter(([, { path, size }]) => size < targetBytes / 2 && !isAbsolute(path))
+    .filter(([path, { size }]) => size < targetBytes / 2 && !isAbsolute(path))
     .sort(([, a], [, b]) => a.modificationTime - b.modificationTime)
   const byValues = new Map<string, PartitionPlan>()
   for (const [path, { size, partitionValues }] of small) {

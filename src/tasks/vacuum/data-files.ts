@@ -1,21 +1,14 @@
+import { posix } from 'node:path'
 import { DAY } from '../../core/clock.ts'
 import { type PostedOutbox, readOutboxes } from '../../sink/rows/outbox.ts'
+import { isAbsolute } from '../../store/paths.ts'
 import type { StoredObject } from '../../store/store.ts'
-import { fromLogPath, type RemoveFile } from '../../table/delta/actions.ts'
-import { decodeInSteps } from '../../table/delta/commit.ts'
-import { isCommit, readCommits, versionOf } from '../../table/delta/log-files.ts'
 import { raiseHorizon, writtenAt } from '../../table/horizon.ts'
 import { PathSet } from '../../table/path-set.ts'
 import { stampOf, type Table } from '../../table/table.ts'
-import { Verdicts } from './verdicts.ts'
+import type { Window } from '../../table/table-format.ts'
 
-export interface Window {
-  now: number
-  /** What was removed, or written and never committed, after this time stays. */
-  cutoff: number
-}
-
-export interface Unneeded {
+interface Unneeded {
   /** Taken out of the table by a commit. */
   removed: StoredObject[]
   /** Not in the log: never committed, or removed so long ago that it has been forgotten. */
@@ -24,7 +17,7 @@ export interface Unneeded {
 
 /** How many files are judged at a time. The log's removals are read once for each such batch. */
 export const FILES_AT_ONCE = 200_000
-/** No horizon holds another engine back, so its files get Delta's usual week to be committed. */
+/** No horizon holds another engine back, so its files get the usual week to be committed. */
 const FOREIGN_GRACE = 7 * DAY
 
 /** In the table's own folder, or in its partitions' folders. */
@@ -34,13 +27,9 @@ const HIDDEN = /^[_.][^/=]*\/|(?:^|\/)[_.][^/]*$/
 
 /** Finds the data files that no version within retention holds. */
 export class DataFileSweep {
-  /**
-   * @param log the log's files
-   * @param home the table whose outboxes feed this one, if there is one
-   */
+  /** @param home the table whose outboxes feed this one, if there is one */
   constructor(
     private readonly table: Table,
-    private readonly log: StoredObject[],
     private readonly window: Window,
     private readonly home?: Table,
   ) {}
@@ -54,7 +43,7 @@ export class DataFileSweep {
     }
   }
 
-  /** Has every later commit of these files fenced, and returns those that did not land just before. */
+  /** Raises the horizon over these files (see table/horizon.ts), and returns those that did not land just before. */
   async fenceOff(orphans: StoredObject[]): Promise<StoredObject[]> {
     const { table, home } = this
     const newest = orphans.reduce((latest, { path }) => Math.max(latest, stampOf(path) ?? -Infinity), -Infinity)
@@ -64,13 +53,13 @@ export class DataFileSweep {
     return removed.concat(unknown)
   }
 
-  /** The table's files without those that are plainly needed, which may be too many to hold. */
+  /** The files in the table's folder that are not plainly needed. They come in batches, as there may be millions. */
   private async *candidates(): AsyncGenerator<StoredObject[]> {
     const { table, window } = this
     const recent = new PathSet()
-    for await (const removals of table.removals()) {
-      for (const { path, deletionTimestamp = 0 } of removals)
-        if (deletionTimestamp > window.cutoff && deletionTimestamp <= window.now) recent.add(fromLogPath(path))
+    for await (const removals of table.removedFiles()) {
+      for (const { path, removedAt } of removals)
+        if (removedAt > window.cutoff && removedAt <= window.now) recent.add(path)
     }
     let batch: StoredObject[] = []
     for await (const page of table.store.listPages('')) {
@@ -94,16 +83,16 @@ export class DataFileSweep {
     const verdicts = new Verdicts(files)
     for (const { add } of unapplied) for (const { path } of add) verdicts.keep(path)
     for (const path of table.files.keys()) verdicts.keep(path)
-    for await (const removals of table.removals()) {
+    for await (const removals of table.removedFiles()) {
       // Only its commit tells the time of a removal that is dated in the future.
-      for (const { path, deletionTimestamp: time = 0 } of removals)
-        if (time <= window.now) verdicts.noteRemoval(path, time > window.cutoff)
+      for (const { path, removedAt } of removals)
+        if (removedAt <= window.now) verdicts.noteRemoval(path, removedAt > window.cutoff)
     }
     return verdicts.result()
   }
 
   /**
-   * Checkpoints forget removals: after the table's own retention, or all at once when a clock is ahead. Only the
+   * The table forgets removals: after its own retention, or all at once when a clock is ahead. Only its
    * commits then tell which files were removed lately, and which of those that Sluice would never name were the table's.
    */
   private async searchCommits(unknown: StoredObject[]): Promise<Unneeded> {
@@ -111,27 +100,10 @@ export class DataFileSweep {
     const files = unknown.filter((file) => !this.isWrittenForTable(file) || this.isOld(file))
     const since = files.every((file) => this.isWrittenForTable(file)) ? cutoff : -Infinity
     const verdicts = new Verdicts(files)
-    for await (const { removals, committedAt } of files.length > 0 ? this.commitsSince(since) : []) {
-      for (const { path, deletionTimestamp: time = committedAt } of removals) {
-        const isRecent = (time <= now ? time : committedAt) > cutoff
-        verdicts.noteRemoval(path, isRecent)
-      }
-    }
+    for await (const removals of files.length > 0 ? this.table.removedSince({ now, cutoff: since }) : [])
+      for (const { path, removedAt } of removals) verdicts.noteRemoval(path, removedAt > cutoff)
     const { removed, unknown: rest } = verdicts.result()
     return { removed, orphans: this.mayHaveStrayWriter ? [] : rest.filter((file) => this.isWrittenForTable(file)) }
-  }
-
-  private async *commitsSince(time: number): AsyncGenerator<{ removals: RemoveFile[]; committedAt: number }> {
-    const { store } = this.table
-    const entries = this.log.filter(({ path, modifiedAt }) => isCommit(path) && modifiedAt > time)
-    const sizes = new Map(entries.map(({ path, size }) => [versionOf(path), size]))
-    let next = 0
-    for await (const [version, bytes] of readCommits(store, [...sizes.keys()], sizes)) {
-      const committedAt = entries[next++].modifiedAt
-      if (!bytes?.includes('"remove"')) continue
-      for await (const actions of decodeInSteps(store.url, version, bytes))
-        yield { removals: actions.flatMap(({ remove }) => remove ?? []), committedAt }
-    }
   }
 
   /** What was in the folder before the table is not the table's to delete. */
@@ -160,5 +132,44 @@ async function outboxesOf(home: Table): Promise<PostedOutbox[]> {
   for (;;) {
     const outboxes = await readOutboxes(home)
     if (outboxes) return outboxes
+  }
+}
+
+/** What the log says about some files. */
+class Verdicts {
+  private readonly byName = new Map<string, StoredObject[]>()
+  private readonly kept = new Set<StoredObject>()
+  private readonly removed = new Set<StoredObject>()
+  /** Another engine may escape a file's folders in another way, so these may be needed. */
+  private readonly namesakes = new Set<StoredObject>()
+
+  constructor(private readonly files: StoredObject[]) {
+    for (const file of files) {
+      const namesakes = this.byName.get(posix.basename(file.path))
+      if (namesakes) namesakes.push(file)
+      else this.byName.set(posix.basename(file.path), [file])
+    }
+  }
+
+  keep(path: string): void {
+    // An absolute address may be that of a file of this table.
+    for (const file of this.named(path)) (file.path === path || isAbsolute(path) ? this.kept : this.namesakes).add(file)
+  }
+
+  noteRemoval(path: string, isRecent: boolean): void {
+    if (isRecent) this.keep(path)
+    else for (const file of this.named(path)) if (file.path === path) this.removed.add(file)
+  }
+
+  result(): { removed: StoredObject[]; unknown: StoredObject[] } {
+    const unneeded = this.files.filter((file) => !this.kept.has(file))
+    return {
+      removed: unneeded.filter((file) => this.removed.has(file)),
+      unknown: unneeded.filter((file) => !this.removed.has(file) && !this.namesakes.has(file)),
+    }
+  }
+
+  private named(path: string): StoredObject[] {
+    return this.byName.get(posix.basename(path)) ?? []
   }
 }

@@ -4,19 +4,18 @@ import { NeedsAttentionError, type Problem, problemOf } from '../../core/errors.
 import { sweepLetters } from '../../letters/sweep.ts'
 import { spentOutboxTest } from '../../sink/rows/outbox.ts'
 import type { Store, StoredObject } from '../../store/store.ts'
-import { copyPath, readCopies } from '../../table/delta/commit-copies.ts'
-import { versionOf } from '../../table/delta/log-files.ts'
-import { FILE_RETENTION, intervalOf, LOG_RETENTION } from '../../table/delta/retention.ts'
 import { assertInStep } from '../../table/in-step.ts'
+import { OUTBOX_FOLDER, TASKS_FOLDER } from '../../table/side-paths.ts'
 import type { Table } from '../../table/table.ts'
+import type { Window } from '../../table/table-format.ts'
+import { TaskQueue } from '../queue.ts'
+import { parseTaskPath, taskPath } from '../task.ts'
 import { DataFileSweep, FILES_AT_ONCE } from './data-files.ts'
-import { expiredLogEntries, listLogEntries } from './log-entries.ts'
-import { endedTaskFiles } from './task-files.ts'
 
 export interface VacuumOptions {
-  /** Milliseconds. The table's own `delta.deletedFileRetentionDuration` counts if it is longer. */
+  /** Milliseconds. The table's own retention counts if it is longer. */
   retention: number
-  /** The same for the log, and `delta.logRetentionDuration`. */
+  /** The same for the log. */
   logRetention: number
   clock: Clock
   /** For a record's table: the home table of its dataset. */
@@ -51,6 +50,8 @@ export interface VacuumReport {
 const DELETES_AT_ONCE = 16
 /** A temporary file that is younger may be that of a write under way, which would fail without it. */
 const TEMPORARY_GRACE = 3_600_000
+/** A command that waits for a task has yet to read how it ended. */
+const ENDING_GRACE = 3_600_000
 
 export const emptyVacuumReport = (): VacuumReport => ({
   removedFiles: 0,
@@ -72,34 +73,31 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
   }
   table.assertOwnedBy(home ?? table)
   if (home) await assertInStep(table, home)
-  const { properties, store } = table
+  const { store, state } = table
   const now = options.clock.now()
-  const retention = Math.max(options.retention, intervalOf(properties[FILE_RETENTION]) ?? 0)
-  const logRetention = Math.max(options.logRetention, intervalOf(properties[LOG_RETENTION]) ?? 0)
-  const window = { now, cutoff: now - retention }
+  const window = { now, cutoff: now - Math.max(options.retention, table.fileRetention) }
 
   let deleted = 0
-  const remove = (count: Exclude<keyof VacuumReport, 'problems'>, files: StoredObject[], atOnce = DELETES_AT_ONCE) =>
-    forEachLimited(files, atOnce, async ({ path, size }) => {
+  const remove = (count: Exclude<keyof VacuumReport, 'problems'>, files: StoredObject[], from = store) =>
+    forEachLimited(files, DELETES_AT_ONCE, async ({ path, size }) => {
       signal?.throwIfAborted()
-      if (!preview) await store.delete(path)
+      if (!preview) await from.delete(path)
       report[count]++
       report.bytes += size
       options.onProgress?.(++deleted)
     })
 
   // What needs no commit goes first, as the disk may be full.
-  const sideFiles = await store.list('_sluice')
   const isSpent = spentOutboxTest(table)
-  await remove('otherFiles', [
-    ...(await killedWrites(store, now)),
-    ...sideFiles.filter(({ path }) => isSpent(path)),
-    ...endedTaskFiles(table, sideFiles, window),
-  ])
+  const spentOutboxes = (await state.list(OUTBOX_FOLDER)).filter(({ path }) => isSpent(path))
+  const endedTasks = endedTaskFiles(table, await state.list(TASKS_FOLDER), window)
+  // In format 1 the side state is inside the table's folder.
+  const killedInState = state.url.startsWith(`${store.url}/`) ? [] : await killedWrites(state, now)
+  await remove('otherFiles', await killedWrites(store, now))
+  await remove('otherFiles', [...killedInState, ...spentOutboxes, ...endedTasks], state)
   if (board && !preview) for (const { path } of await killedWrites(board, now)) await board.delete(path)
 
-  const log = await listLogEntries(store, now)
-  const sweep = new DataFileSweep(table, log, window, home)
+  const sweep = new DataFileSweep(table, window, home)
   let orphans: StoredObject[] = []
   const removeOrphans = async () =>
     remove('orphans', preview ? orphans.splice(0) : await sweep.fenceOff(orphans.splice(0)))
@@ -108,10 +106,8 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
     orphans = orphans.concat(found.orphans)
     if (orphans.length >= FILES_AT_ONCE) await removeOrphans()
   }
-  const expired = await expiredLogEntries(table, log, Math.min(window.cutoff, now - logRetention))
-  // One at a time: readers and writers rely on a log that has no holes.
-  await remove('logEntries', expired, 1)
-  if (!preview) await deleteCopiesOf(store, expired)
+  const cutoff = Math.min(window.cutoff, now - options.logRetention)
+  await table.expire({ now, cutoff, preview, remove: (file) => remove('logEntries', [file]) })
 
   await removeOrphans()
   try {
@@ -131,13 +127,20 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
   return report
 }
 
-/** A commit's statistics hold values of events, which must not outlast it. */
-async function deleteCopiesOf(store: Store, entries: StoredObject[]): Promise<void> {
-  const versions = new Set(entries.map(({ path }) => versionOf(path)))
-  for (const { version } of versions.size > 0 ? await readCopies(store) : [])
-    if (versions.has(version)) await store.delete(copyPath(version))
-}
-
 async function killedWrites(store: Store, now: number): Promise<StoredObject[]> {
   return ((await store.listTemporary?.()) ?? []).filter(({ modifiedAt }) => modifiedAt <= now - TEMPORARY_GRACE)
+}
+
+/** The files of the tasks that have ended, and that nothing has touched within retention. */
+function endedTaskFiles(table: Table, listing: StoredObject[], { now, cutoff }: Window): StoredObject[] {
+  const kept = new Set<string>()
+  const files = listing.flatMap((file) => {
+    const name = parseTaskPath(file.path)
+    if (!name) return []
+    const task = taskPath(name)
+    const isPending = typeof name.key === 'number' && !new TaskQueue(table, name.kind).hasEnded(name.key)
+    if (isPending || file.modifiedAt > Math.min(cutoff, now - ENDING_GRACE)) kept.add(task)
+    return { file, task }
+  })
+  return files.filter(({ task }) => !kept.has(task)).map(({ file }) => file)
 }
