@@ -8,6 +8,7 @@ import { decodeCommit, encodeCommit } from '../../dist/table/delta/actions.js'
 import { Checkpointer, checkpointInterval } from '../../dist/table/delta/checkpointer.js'
 import { commitPath } from '../../dist/table/delta/log-files.js'
 import { LogReader } from '../../dist/table/delta/log-reader.js'
+import { actionsOf } from '../../dist/table/delta/log-writer.js'
 import { Table } from '../../dist/table/table.js'
 
 export function marksAt(path, last) {
@@ -25,7 +26,7 @@ export function marksAt(path, last) {
 export async function lengthenLog(path, commits) {
   const store = new LocalStore(path)
   const table = await Table.open(store, { clock: systemClock, log })
-  const reader = new LogReader(store, log)
+  const reader = new LogReader(store, { log, state: () => table.state })
   await reader.refresh()
   const { snapshot } = reader
   const oldest = snapshot.files.entries()
@@ -40,8 +41,8 @@ export async function lengthenLog(path, commits) {
     }
     const [removed, { size, stats }] = oldest.next().value
     const add = [{ ...table.newDataFile({}), partitionValues: {}, size, stats }]
-    const actions = planCommit(snapshot, { add, remove: [removed], marks: [] }, table.id, Date.now())
-    const bytes = encodeCommit(actions)
+    const commit = planCommit(snapshot, { add, remove: [removed], marks: [] }, table.id, Date.now())
+    const bytes = encodeCommit(actionsOf(commit, snapshot))
     await reader.accept(bytes)
     writeFileSync(join(path, commitPath(snapshot.version)), bytes)
   }

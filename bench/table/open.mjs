@@ -9,7 +9,7 @@ const seconds = (performance.now() - started) / 1000
 const { user, system } = process.cpuUsage(cpuBefore)
 const cpuSeconds = (user + system) / 1e6
 const sum = (figure) => [...table.files.values()].reduce((total, file) => total + figure(file), 0)
-const rows = sum(({ stats }) => JSON.parse(stats).numRecords)
+const rows = sum(({ rows }) => rows)
 console.log(
   JSON.stringify({
     seconds,

@@ -80,6 +80,7 @@ export interface DataFile {
   path: string
   stamp: number
   size: number
+  /** As text that keeps the whole value; the schema has each column's type. */
   partitionValues: PartitionValues
   stats: FileStats | EncodedStats | undefined
 }

@@ -70,6 +70,11 @@ describe('a commit', () => {
     ],
     ['a property got another value', () => ({ properties: { p: 'a' } }), () => ({ properties: { p: 'b' } })],
     [
+      'its own precondition ceased to hold',
+      () => ({ marks: [{ key: 'm', next: 0 }] }),
+      (table) => ({ holds: () => table.mark('m') === undefined }),
+    ],
+    [
       'the horizon passed a data file',
       () => ({ marks: [{ key: HORIZON_MARK, next: 9e12 }] }),
       (table) => ({ add: [dataFile(table)] }),

@@ -5,8 +5,13 @@ import { loadCodecs } from '../../parquet/read/pages.ts'
 import type { Store } from '../../store/store.ts'
 import { DamagedLogError } from '../table-format.ts'
 import { type Action, checkAction, MissingLogFile, V2CheckpointError } from './actions.ts'
-import { CHECKSUM_KEY, hasRightChecksum } from './checkpoint-checksum.ts'
-import { CHECKPOINT_LAYOUT, CHECKPOINT_WRITER, type Layout } from './checkpoint-schema.ts'
+import {
+  CHECKPOINT_LAYOUT,
+  CHECKPOINT_WRITER,
+  CHECKSUM_KEY,
+  hasRightChecksum,
+  type Layout,
+} from './checkpoint-schema.ts'
 import { type Column, ParsedStats } from './parsed-stats.ts'
 
 type Struct = Record<string, unknown>

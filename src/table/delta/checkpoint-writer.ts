@@ -4,8 +4,15 @@ import { compressSync } from 'snappy'
 import { jsonBytes } from '../../store/json.ts'
 import type { Store } from '../../store/store.ts'
 import type { Action } from './actions.ts'
-import { BLANK_CHECKSUM, CHECKSUM_KEY, signChecksum } from './checkpoint-checksum.ts'
-import { CHECKPOINT_LAYOUT, CHECKPOINT_WRITER, type Layout, parquetSchemaOf } from './checkpoint-schema.ts'
+import {
+  BLANK_CHECKSUM,
+  CHECKPOINT_LAYOUT,
+  CHECKPOINT_WRITER,
+  CHECKSUM_KEY,
+  type Layout,
+  parquetSchemaOf,
+  signChecksum,
+} from './checkpoint-schema.ts'
 import { checkpointPath, HINT_PATH } from './log-files.ts'
 
 const ROWS_PER_GROUP = 4000

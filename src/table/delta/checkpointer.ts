@@ -75,7 +75,7 @@ export class Checkpointer {
         kept += recent.length
         yield recent.map((remove) => ({ remove }))
       }
-      // A checkpoint would hide that one of them has been cut or overwritten, and undo what overwrote it.
+      // A checkpoint would hide that one of them has been truncated or overwritten, and undo what overwrote it.
       if (!(await reader.verify(commits))) throw new StoreError('the log has changed since it was read')
     }
     const { writeCheckpoint } = await import('./checkpoint-writer.ts')

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto'
 import { readJson } from '../../store/json.ts'
 import type { Store, StoredObject } from '../../store/store.ts'
 
@@ -107,3 +108,24 @@ export async function* readCommits(
 
 export const versionsFrom = (first: number, last: number) =>
   Array.from({ length: Math.max(0, last - first + 1) }, (_, index) => first + index)
+
+/** A commit's fingerprint: it tells the commit from any other, in one small read however large the commit is. */
+export interface CommitPrint {
+  version: number
+  size: number
+  /** The hash of its end, which holds its id or the unique name of a file. */
+  end: string
+}
+
+const END_BYTES = 16 << 10
+
+export const printOf = (version: number, bytes: Buffer): CommitPrint => ({
+  version,
+  size: bytes.length,
+  end: hash('sha1', bytes.subarray(-END_BYTES)),
+})
+
+export async function isUnchanged(store: Store, { version, size, end }: CommitPrint): Promise<boolean> {
+  const bytes = await store.getRange(commitPath(version), Math.max(0, size - END_BYTES), size + 1)
+  return bytes !== null && hash('sha1', bytes) === end
+}

@@ -4,8 +4,7 @@ import { LAST_COMMIT_MARK } from '../marks.ts'
 import type { FormatOptions } from '../table-format.ts'
 import { MissingLogFile } from './actions.ts'
 import { COPIES, readCopy } from './commit-copies.ts'
-import { type CommitPrint, isUnchanged } from './commit-print.ts'
-import { commitPath, listRecentLog, readHint } from './log-files.ts'
+import { type CommitPrint, commitPath, isUnchanged, listRecentLog, readHint } from './log-files.ts'
 import { MARK_RETENTION } from './protocol.ts'
 import { Replay, replayLog } from './replay.ts'
 import type { Snapshot } from './snapshot.ts'
@@ -78,8 +77,8 @@ export class LogReader {
     if (!this.head) return false
     const [hint, first] = await Promise.all([readHint(store), store.get(commitPath(start + 1))])
     for (let next = first; ; next = await store.get(commitPath(snapshot.version + 1))) {
-      // The head shows that this is still the same log. And as clean-up deletes the oldest first, a commit that is
-      // missing after a head that is still there was never written.
+      // An unchanged head is checked first, to show that this is still the same log. It is checked again at the end:
+      // clean-up deletes the oldest first, so a commit that is missing after one that is there was never written.
       const needsProof = snapshot.version === start || !next
       if (needsProof && !(await isUnchanged(store, this.head))) return false
       if (!next) break

@@ -5,8 +5,16 @@ import { DamagedLogError } from '../table-format.ts'
 import { MissingLogFile, V2CheckpointError } from './actions.ts'
 import { isOwnCommit, type LoggedCommit, parseCommit } from './commit.ts'
 import { COPIES } from './commit-copies.ts'
-import { type CommitPrint, printOf } from './commit-print.ts'
-import { type Checkpoint, commitPath, type LogListing, listLog, readCommits, versionsFrom } from './log-files.ts'
+import {
+  type Checkpoint,
+  type CommitPrint,
+  commitPath,
+  type LogListing,
+  listLog,
+  printOf,
+  readCommits,
+  versionsFrom,
+} from './log-files.ts'
 import { Snapshot } from './snapshot.ts'
 
 /** A snapshot, with what shows later that the log still holds the commits that it was built from. */
