@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest'
-import { systemClock } from '../../src/core/clock.ts'
-import { LocalStore } from '../../src/store/local.ts'
-import { MemoryStore } from '../../src/store/memory.ts'
-import { checkpointPath, commitPath, HINT_PATH, versionPrefix } from '../../src/table/delta/log-files.ts'
-import { vacuumTable } from '../../src/tasks/vacuum/vacuum.ts'
-import { describeWithPython, readTable, runPython } from '../support/python.ts'
-import { append, appendMany, checkpointActions, open, putCommit, removalsOf, tempFolder } from './helpers.ts'
+import { systemClock } from '../../../src/core/clock.ts'
+import { LocalStore } from '../../../src/store/local.ts'
+import { MemoryStore } from '../../../src/store/memory.ts'
+import { checkpointPath, commitPath, HINT_PATH, versionPrefix } from '../../../src/table/delta/log-files.ts'
+import { vacuumTable } from '../../../src/tasks/vacuum/vacuum.ts'
+import { describeWithPython, readTable, runPython } from '../../support/python.ts'
+import { append, appendMany, checkpointActions, open, putCommit, removalsOf, tempFolder } from '../helpers.ts'
 
 /** Checkpoints at 10 and 20, which remember a removal. */
 async function longTable() {

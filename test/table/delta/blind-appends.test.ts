@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest'
-import { MemoryStore } from '../../src/store/memory.ts'
-import { raiseHorizon } from '../../src/table/horizon.ts'
-import { deltaRs } from '../offsets/helpers.ts'
-import { describeWithPython } from '../support/python.ts'
-import { smallLake } from '../tasks/helpers.ts'
-import { append, commitActions, open } from './helpers.ts'
+import { MemoryStore } from '../../../src/store/memory.ts'
+import { raiseHorizon } from '../../../src/table/horizon.ts'
+import { deltaRs } from '../../offsets/helpers.ts'
+import { describeWithPython } from '../../support/python.ts'
+import { smallLake } from '../../tasks/helpers.ts'
+import { append, commitActions, open } from '../helpers.ts'
 
 it('calls only an append blind', async () => {
   const table = await open(new MemoryStore())

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest'
-import { deltaRs } from '../offsets/helpers.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
-import { expectRefusal, liveBeside } from './beside.ts'
-import { manualLake } from './manual.ts'
+import { deltaRs } from '../../offsets/helpers.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
+import { expectRefusal, liveBeside } from '../beside.ts'
+import { manualLake } from '../manual.ts'
 
 describeWithPython('beside delta-rs', () => {
   it('Sluice keeps its offsets and letters through all maintenance', { timeout: 180_000 }, async () => {

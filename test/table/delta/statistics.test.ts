@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { statsJson } from '../../src/table/delta/statistics.ts'
+import { statsJson } from '../../../src/table/delta/statistics.ts'
 
 const column = (path, type, min, max = min) => ({ path, type, nullCount: 0, min, max })
 const text = (...columns) => statsJson({ rows: 1, columns }, ['day'])

@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest'
-import { systemClock } from '../../src/core/clock.ts'
-import { field, structOf } from '../../src/engine/types.ts'
-import { MemoryStore } from '../../src/store/memory.ts'
-import { checkpointPath, commitPath, HINT_PATH, versionPrefix } from '../../src/table/delta/log-files.ts'
-import { FaultyStore } from '../support/faulty-store.ts'
-import { append, appendMany, checkpointActions, dataFile, open, removalsOf } from './helpers.ts'
+import { systemClock } from '../../../src/core/clock.ts'
+import { field, structOf } from '../../../src/engine/types.ts'
+import { MemoryStore } from '../../../src/store/memory.ts'
+import { checkpointPath, commitPath, HINT_PATH, versionPrefix } from '../../../src/table/delta/log-files.ts'
+import { FaultyStore } from '../../support/faulty-store.ts'
+import { append, appendMany, checkpointActions, dataFile, open, removalsOf } from '../helpers.ts'
 
 async function tableOf(commits) {
   const table = await open(new MemoryStore())

@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { BOUND_BYTES } from '../../src/engine/stats.ts'
-import { field, structOf } from '../../src/engine/types.ts'
-import { LocalStore } from '../../src/store/local.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
-import { open, tempFolder } from './helpers.ts'
+import { BOUND_BYTES } from '../../../src/engine/stats.ts'
+import { field, structOf } from '../../../src/engine/types.ts'
+import { LocalStore } from '../../../src/store/local.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
+import { open, tempFolder } from '../helpers.ts'
 
 const float = (text) => Number(text.replace('inf', 'Infinity'))
 const bytes = (text) => Buffer.from(text).subarray(0, BOUND_BYTES)

@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { field, structOf } from '../../src/engine/types.ts'
-import { LocalStore } from '../../src/store/local.ts'
-import { commitPath } from '../../src/table/delta/log-files.ts'
-import { describeWithPython, readTable, runPython } from '../support/python.ts'
-import { append, appendMany, open, tempFolder } from './helpers.ts'
+import { field, structOf } from '../../../src/engine/types.ts'
+import { LocalStore } from '../../../src/store/local.ts'
+import { commitPath } from '../../../src/table/delta/log-files.ts'
+import { describeWithPython, readTable, runPython } from '../../support/python.ts'
+import { append, appendMany, open, tempFolder } from '../helpers.ts'
 
 const READERS = ['delta-rs', 'duckdb'] as const
 const PARTITIONS = ['..', 'A/A', 'a b+c%41:é=?#', 'x'.repeat(400), null, 'plain']
