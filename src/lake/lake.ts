@@ -166,11 +166,9 @@ export class Lake {
 
 /** Where one of the lake's tables is. The table need not exist yet. */
 export class LakeTable {
-  /** Rooted at the table. */
-  readonly store: Store
   /** The dataset whose rows it holds. */
   readonly dataset: Dataset
-  readonly side: SideState
+  private opened: { store: Store; side: SideState } | undefined
 
   /** @param name its folder in the store */
   constructor(
@@ -178,10 +176,27 @@ export class LakeTable {
     readonly name: string,
     dataset?: Dataset,
   ) {
-    this.store = lake.store.child(name)
     this.dataset = dataset ?? (this as LakeTable as Dataset)
+  }
+
+  /** Made on first use, so that a folder whose name no store takes fails only the work on it. */
+  private get place() {
+    const { lake, name } = this
     const { store, log, dryRun } = lake
-    this.side = sideState(store, name, { inspect: (other) => lake.inspect(other), log, dryRun })
+    this.opened ??= {
+      store: store.child(name),
+      side: sideState(store, name, { inspect: (other) => lake.inspect(other), log, dryRun }),
+    }
+    return this.opened
+  }
+
+  /** Rooted at the table. */
+  get store(): Store {
+    return this.place.store
+  }
+
+  get side(): SideState {
+    return this.place.side
   }
 
   /** Its side state. Attempts and levels are there even before the table exists, or while it cannot be read. */
@@ -195,12 +210,12 @@ export class LakeTable {
   }
 
   /** Rejects if Sluice cannot read the table. */
-  open(log?: Log): Promise<Table> {
+  async open(log?: Log): Promise<Table> {
     return Table.open(this.store, this.options(log))
   }
 
   /** Also opens a table that Sluice cannot read, to report on it. */
-  inspect(log?: Log): Promise<Table> {
+  async inspect(log?: Log): Promise<Table> {
     return Table.inspect(this.store, this.options(log))
   }
 
