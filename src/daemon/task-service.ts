@@ -15,7 +15,7 @@ const IDLE_ROUND = 2000
 /** One task tends to follow another, as a command goes through its tables. */
 const BUSY_ROUND = 200
 const STAYS_BUSY = 10_000
-/** Of the shortest interval: what a new member gets for its backlog before it looks at recurring work. */
+/** A new member gets this share of the shortest interval for its backlog, before it looks at recurring work. */
 const QUIET_SHARE = 1 / 12
 /** A step of the clock between two rounds that is too long to be a pause. */
 const CLOCK_JUMP = 2 * 3_600_000
@@ -78,9 +78,7 @@ export class TaskService {
     const known = this.tables.get(name.table)
     const tables = known?.dataset.config.name === name.dataset ? [known] : await this.lake.tables(name.dataset)
     const target = tables.find((table) => table.name === name.table && (table.isHome || !kind.isHomeOnly))
-    if (!target) return undefined
-    const retry = await target.dataset.taskRetry()
-    return { job: await openJob(kind, target.with(reserveOf(kind))), retry }
+    return target && openJob(kind, target.with(reserveOf(kind)))
   }
 
   private async run(): Promise<void> {
@@ -120,7 +118,7 @@ export class TaskService {
   private keepTimetable(): void {
     const { membership, finder, planned } = this
     const now = this.lake.clock.now()
-    // After a jump it is quiet as after the start. By a clock that is far ahead, vacuum would find all retention over.
+    // A jump starts the quiet time anew: by a clock that is far ahead, vacuum would find every retention over.
     if (Math.abs(now - this.lastRoundAt) > CLOCK_JUMP) this.quiet = new Period(now, this.shortest * QUIET_SHARE)
     this.lastRoundAt = now
     if (!membership || this.quiet.lastsAt(now)) return

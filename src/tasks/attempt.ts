@@ -1,14 +1,14 @@
 import { ConfigError, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import { isoNow, type TaskNode } from '../core/node.ts'
-import type { RetryPlan } from '../core/retry/plan.ts'
+import { noBackoff } from '../core/retry/backoff.ts'
+import { type RetryPlan, retryPlan } from '../core/retry/plan.ts'
 import { AttemptLog } from '../sink/attempts.ts'
 import { Heart } from './heartbeat.ts'
 import { checked, type Job } from './kind.ts'
 import { type Ending, endAsCancelled, endTask, isCancelled, isOpen, type Task, taskId, taskPath } from './task.ts'
 
 interface AttemptOptions {
-  retry: RetryPlan
-  /** Someone waits for the outcome: an earlier runner's backoff is not waited out, and a failure is not logged. */
+  /** A person waits: an earlier runner's backoff is not waited out, and a failure ends the task and is not logged. */
   isAwaited?: boolean
   /** Stops the work, and leaves the task to others. */
   signal: AbortSignal
@@ -27,13 +27,15 @@ interface Attempted {
 
 export const TASK_FAILURE = 'task'
 
+const ONE_ATTEMPT = retryPlan([{ backoff: noBackoff }])
+
 const cannotHelp = (error: unknown) => error instanceof NeedsAttentionError || error instanceof ConfigError
 
 /** The milliseconds until the next attempt is due. */
 export const backoffOf = ({ state }: AttemptLog) => (state.kind === 'backoff' ? state.wait : 0)
 
 /** The attempts keep each failure's own code. To retry rules, all of them are a task's. */
-export async function loadAttempts(task: Task, { node, clock, log }: TaskNode, retry: RetryPlan): Promise<AttemptLog> {
+export async function loadAttempts(task: Task, { node, clock, log }: TaskNode, retry = ONE_ATTEMPT) {
   const plan: RetryPlan = { delay: (failure) => retry.delay({ ...failure, code: 'TASK_FAILED' }) }
   const attempts = new AttemptLog({ node, clock, log, store: task.table.state }, taskPath(task, 'attempts'), plan)
   await attempts.load()
@@ -49,7 +51,11 @@ export async function attemptTask(task: Task, job: Job, options: AttemptOptions)
     await endAsCancelled(task, runner)
     return {}
   }
-  const attempts = await loadAttempts(task, runner, runner.retry)
+  const attempts = await loadAttempts(
+    task,
+    runner,
+    runner.isAwaited ? ONE_ATTEMPT : await job.target.dataset.taskRetry(),
+  )
   if (backoffOf(attempts) > 0 && !runner.isAwaited) return { retryIn: backoffOf(attempts) }
   let error: unknown
   if (attempts.hold?.retryAt !== null) {

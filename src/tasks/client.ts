@@ -1,42 +1,33 @@
 import { sleep } from '../core/clock.ts'
 import { problemOf } from '../core/errors.ts'
 import type { TaskNode } from '../core/node.ts'
-import type { RetryPlan } from '../core/retry/plan.ts'
 import { attemptTask } from './attempt.ts'
 import type { Assignments, TaskBoard, Ticket } from './board.ts'
 import { isWithinLease, liveRunner } from './heartbeat.ts'
 import type { Job } from './kind.ts'
-import { KIND_NAMES, type KindName } from './kinds.ts'
 import { OneAtATime } from './pacing.ts'
 import { decline, mayRun, TaskQueue } from './queue.ts'
 import { taskId } from './task.ts'
 
 /** Undefined for a table that this node's config does not have. */
-export type OpenJob = (
-  name: Pick<Ticket, 'dataset' | 'table' | 'kind'>,
-) => Promise<{ job: Job; retry: RetryPlan } | undefined>
+export type OpenJob = (name: Pick<Ticket, 'dataset' | 'table' | 'kind'>) => Promise<Job | undefined>
 
 /** How long to wait for another runner, a submitter or the store. */
 export const LOOK_AGAIN = 3000
-/** A wait that was reckoned by a wrong clock is reckoned again after this. */
+/** A wait may have been computed from a wrong clock, so it is computed anew after this. */
 const LONGEST_WAIT = 60_000
 
 /** Runs the submitted tasks that the server has assigned to this member, one of each kind at a time. */
 export class TaskClient {
   private readonly taken = new Map<string, AbortController>()
   private readonly running = new Set<Promise<void>>()
-  private readonly byKind: Record<KindName, OneAtATime>
+  private readonly byKind = new Map<string, OneAtATime>()
 
   constructor(
     private readonly board: TaskBoard,
     private readonly open: OpenJob,
     private readonly self: TaskNode,
-  ) {
-    this.byKind = Object.fromEntries(KIND_NAMES.map((kind) => [kind, new OneAtATime(self)])) as Record<
-      KindName,
-      OneAtATime
-    >
-  }
+  ) {}
 
   /** Starts what is newly this member's, and stops what no longer is. */
   follow(assignments: Assignments, member: string | undefined): void {
@@ -63,9 +54,11 @@ export class TaskClient {
   private async seeTo(ticket: Ticket, signal: AbortSignal): Promise<void> {
     const { clock } = this.self
     const log = this.self.log.child({ task: taskId(ticket.table, { kind: ticket.kind, key: ticket.number }) })
+    const oneAtATime = this.byKind.get(ticket.kind) ?? new OneAtATime(this.self)
+    this.byKind.set(ticket.kind, oneAtATime)
     for (let failures = 0; !signal.aborted; ) {
       try {
-        const wait = await this.byKind[ticket.kind].run(log, async (onStep) =>
+        const wait = await oneAtATime.run(log, async (onStep) =>
           signal.aborted ? undefined : this.step(ticket, signal, onStep),
         )
         if (wait === undefined) return
@@ -82,9 +75,8 @@ export class TaskClient {
   /** Attempts the first task in the ticket's line. Returns the wait until the next look, if one is needed. */
   private async step(ticket: Ticket, signal: AbortSignal, onStep: () => void): Promise<number | undefined> {
     const { self } = this
-    const opened = await this.open(ticket)
-    if (!opened) return undefined
-    const { job, retry } = opened
+    const job = await this.open(ticket)
+    if (!job) return undefined
     const queue = new TaskQueue(job.table, ticket.kind)
     const task = await queue.first()
     if (!task || task.key > ticket.number) {
@@ -95,7 +87,7 @@ export class TaskClient {
     }
     if (!mayRun(task, job.settings)) return (await decline(task, self)) ? 0 : LOOK_AGAIN
     if (await liveRunner(job.table.state, task, self)) return LOOK_AGAIN
-    const { retryIn = 0 } = await attemptTask(task, job, { retry, signal, onStep })
+    const { retryIn = 0 } = await attemptTask(task, job, { signal, onStep })
     // The task in the way may be cancelled meanwhile.
     return task.key === ticket.number ? retryIn : Math.min(retryIn, LOOK_AGAIN)
   }

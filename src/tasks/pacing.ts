@@ -3,13 +3,13 @@ import type { Log } from '../core/log.ts'
 import type { TaskNode } from '../core/node.ts'
 
 const LOOK_INTERVAL = 1000
-/** Counted in looks, which no change to the clock upsets. */
+/** Both are counted in looks, so that setting the clock does not change them. */
 const PATIENCE = 5
 const WARN_AFTER = 60
 
 /**
  * Runs tasks one at a time, which bounds their memory. One that has come to a standstill loses its place and goes on
- * beside the next. The more there are of those, the longer the next one gets, so a slow store starts only a few.
+ * beside the next. Each stalled task adds to the time that the next one gets, so a slow store starts only a few.
  */
 export class OneAtATime {
   private readonly mutex = new Mutex()

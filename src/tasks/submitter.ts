@@ -3,8 +3,6 @@ import { sleep } from '../core/clock.ts'
 import { commandLine } from '../core/command-line.ts'
 import { type ErrorCode, NeedsAttentionError, SluiceError } from '../core/errors.ts'
 import { hasExited, isoNow } from '../core/node.ts'
-import { noBackoff } from '../core/retry/backoff.ts'
-import { retryPlan } from '../core/retry/plan.ts'
 import type { Lake, LakeTable } from '../lake/lake.ts'
 import { attemptTask, backoffOf, loadAttempts, TASK_FAILURE } from './attempt.ts'
 import { TaskBoard } from './board.ts'
@@ -41,9 +39,6 @@ const PATIENCE = 8000
 /** A daemon's retries are waited for only so far. */
 const MOST_ATTEMPTS = 3
 const LONGEST_BACKOFF = 30_000
-
-/** Someone is waiting for the answer, so a failure ends the task. */
-const ONE_ATTEMPT = retryPlan([{ backoff: noBackoff }])
 
 const cancelled = (id: string) =>
   new SluiceError('TASK_FAILED', `the task ${id} was cancelled; what it had committed stays`)
@@ -82,16 +77,9 @@ export class Submitter {
     this.expectsDaemon ??= await board.hasServer()
     const parameters = JSON.parse(JSON.stringify(request.parameters))
     const submission = { submittedBy: self.node, submittedAt: isoNow(self), parameters, settings: job.settings }
-    const number = await queue.submit(submission, (number) =>
-      board.post({
-        dataset: dataset.config.name,
-        table,
-        home: dataset.name,
-        kind,
-        number,
-        postedAt: submission.submittedAt,
-      }),
-    )
+    const ticket = { dataset: dataset.config.name, table, home: dataset.name, kind }
+    const postedAt = submission.submittedAt
+    const number = await queue.submit(submission, (number) => board.post({ ...ticket, number, postedAt }))
     const id = taskId(table, { kind, key: number })
     const failure = await this.seeThrough(queue, number, { ...request, parameters }, job).catch(async (error) => {
       if (!signal?.aborted) throw error
@@ -113,7 +101,7 @@ export class Submitter {
     const store = queue.table.state
     const table = job.target.name
     const { kind, onProgress, onStep, signal = new AbortController().signal } = request
-    const here = { signal, onStep, retry: ONE_ATTEMPT, isAwaited: true }
+    const here = { signal, onStep, isAwaited: true }
     const startedAt = self.clock.now()
     let failure: unknown
     let seenSteps: number | undefined
@@ -154,7 +142,7 @@ export class Submitter {
 
   /** Whether a daemon has failed at the task and will soon try again. Rejects if that is not worth waiting for. */
   private async awaitsRetry(task: SubmittedTask, table: string, number: number): Promise<boolean> {
-    const attempts = await loadAttempts(task, this.self, ONE_ATTEMPT)
+    const attempts = await loadAttempts(task, this.self)
     const wait = backoffOf(attempts)
     const last = attempts.attempts(TASK_FAILURE).at(-1)
     if (!last || !(wait > 0)) return false

@@ -75,11 +75,10 @@ export class Timetable {
     const log = self.log.child({ task: taskId(table, { kind, key: new Date(target) }) })
     let wait = Infinity
     try {
-      const opened = await this.open({ dataset, table, kind })
-      const run = opened && isOurs(opened.job.table) && recurrence.runAt(opened.job.table, target, startedAt)
+      const job = await this.open({ dataset, table, kind })
+      const run = job && isOurs(job.table) && recurrence.runAt(job.table, target, startedAt)
       if (run && (await liveRunner(run.table.state, run, self))) wait = LOOK_AGAIN
-      else if (run)
-        wait = (await attemptTask(run, opened.job, { retry: opened.retry, signal, onStep })).retryIn ?? Infinity
+      else if (run) wait = (await attemptTask(run, job, { signal, onStep })).retryIn ?? Infinity
     } catch (error) {
       if (!signal.aborted) log.warn(problemOf(error), 'could not take up the task')
       wait = AFTER_OUTAGE
