@@ -132,7 +132,7 @@ function marksToWrite(base: TableSnapshot, change: Change, tableId: string): Map
 // dataset is known by the id of its home table, which holds its offsets. A table that holds offsets owns itself. A
 // record's table is claimed by the first commit that names a home table. Only a take-over changes the owner.
 
-/** The home table in whose name a change brings rows or offsets, if it does. A take-over asks nobody's leave. */
+/** The home table in whose name a change brings rows or offsets, if it does. A take-over needs no owner's consent. */
 export function writerOf({ home, marks }: Change, tableId: string): string | undefined {
   if (home) return home.id
   return marks.some(({ key }) => isHomeMark(key)) && !isTakeover(marks) ? tableId : undefined

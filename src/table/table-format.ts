@@ -28,11 +28,11 @@ export interface TableFormat {
   tryCommit(commit: Commit): Promise<'landed' | 'lost-race'>
   encodeStats(stats: FileStats, partitionColumns: string[]): EncodedStats
   /** The commits that are still stored, oldest first. Newest first, they end before the first that is gone. */
-  history(range: { since: number; until: number; newestFirst?: boolean }): AsyncIterable<CommitSummary>
+  history(range: HistoryRange): AsyncIterable<CommitSummary>
   /** The newest removal of each file that the snapshot remembers, a few at a time. The file may be live again. */
-  removals(): AsyncIterable<Removal[]>
+  removedFiles(): AsyncIterable<Removal[]>
   /** The removals in the stored commits after the cutoff, which the snapshot may have forgotten. */
-  removalsSince(window: Window): AsyncIterable<Removal[]>
+  removedSince(window: Window): AsyncIterable<Removal[]>
   /** How many milliseconds the table's own settings keep a removed file, or 0. */
   readonly fileRetention: number
   /** Deletes the history that no version after the cutoff needs, unless the table's own settings keep it longer. */
@@ -66,7 +66,6 @@ export interface TableSnapshot {
 export type EncodedStats = string
 
 export interface LiveFile {
-  path: string
   size: number
   partitionValues: PartitionValues
   modificationTime: number
@@ -126,6 +125,13 @@ export class DamagedLogError extends NeedsAttentionError {
   constructor(tableUrl: string, path: string, reason: unknown, options?: SluiceErrorOptions) {
     super(`the table's log is damaged at ${tableUrl}/${path}: ${messageOf(reason)}`, options)
   }
+}
+
+/** Both versions are included. */
+export interface HistoryRange {
+  since: number
+  until: number
+  newestFirst?: boolean
 }
 
 export interface CommitSummary {

@@ -9,9 +9,6 @@ import type { StructType } from '../engine/types.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
 import { assertOwner, type Change, planCommit, type StoredFile, writerOf } from './change.ts'
-import type { DeltaFormat } from './delta/delta-format.ts'
-import { readRemoveActions } from './delta/history.ts'
-import { protectedVersion } from './delta/protocol.ts'
 import { formatFor } from './formats.ts'
 import { FORMAT_VERSION_PROPERTY, HORIZON_MARK } from './marks.ts'
 import { RightOfWay } from './right-of-way.ts'
@@ -41,7 +38,7 @@ export interface TableOptions {
 }
 
 /** What a change may say to pass some of a table's refusals. */
-type Leave = Pick<Change, 'acceptRestore' | 'operation'>
+type Exemptions = Pick<Change, 'acceptRestore' | 'operation'>
 
 const KNOWN_FORMAT_VERSIONS = ['1', '2']
 const READS_AT_ONCE = 48
@@ -137,14 +134,6 @@ export class Table {
     return this.snapshot.marks.sharedAt
   }
 
-  get protectedVersion(): number {
-    return protectedVersion((this.format as DeltaFormat).snapshot.protocol, this.properties)
-  }
-
-  removals() {
-    return readRemoveActions(this.store, this.version)
-  }
-
   /** Whether it has lost something, which a repair may bring back. */
   get isDamaged(): boolean {
     return this.loadFailure instanceof DamagedLogError || this.refusalOf(['lost-marks', 'lost-commit']) !== undefined
@@ -185,13 +174,13 @@ export class Table {
   }
 
   /** Throws unless Sluice may commit to the table, and delete what it does not name. */
-  assertWritable(leave?: Leave): void {
-    const refusal = this.writeRefusal(leave)
+  assertWritable(exemptions?: Exemptions): void {
+    const refusal = this.writeRefusal(exemptions)
     if (refusal) throw refusal
   }
 
   /** What `assertWritable` would throw. */
-  writeRefusal({ acceptRestore, operation }: Leave = {}): NeedsAttentionError | undefined {
+  writeRefusal({ acceptRestore, operation }: Exemptions = {}): NeedsAttentionError | undefined {
     const kinds: Refusal[] = ['unwritable']
     if (operation !== REPAIR) kinds.push('lost-marks')
     if (!acceptRestore) kinds.push('lost-commit')
@@ -239,11 +228,11 @@ export class Table {
   }
 
   removedFiles(): AsyncIterable<Removal[]> {
-    return this.format.removals()
+    return this.format.removedFiles()
   }
 
   removedSince(window: Window): AsyncIterable<Removal[]> {
-    return this.format.removalsSince(window)
+    return this.format.removedSince(window)
   }
 
   get fileRetention(): number {

@@ -236,9 +236,9 @@ export function tableFormatContract(newFormat) {
     await commit(format, { remove: ['a b'] }, now)
     const reader = await open()
     const removals = [{ path: 'a b', removedAt: now }]
-    expect(await all(reader.removals())).toEqual(removals)
-    expect(await all(reader.removalsSince({ now: now + DAY, cutoff: now - DAY }))).toEqual(removals)
-    expect(await all(reader.removalsSince({ now: now + 2 * DAY, cutoff: now + DAY }))).toEqual([])
+    expect(await all(reader.removedFiles())).toEqual(removals)
+    expect(await all(reader.removedSince({ now: now + DAY, cutoff: now - DAY }))).toEqual(removals)
+    expect(await all(reader.removedSince({ now: now + 2 * DAY, cutoff: now + DAY }))).toEqual([])
   })
 
   it('expires nothing after the cutoff, and nothing in a preview', async () => {

@@ -43,7 +43,7 @@ export function append(table, change = {}) {
 /** The removals that the log remembers, by path. */
 export async function removalsOf(table) {
   const removals = []
-  for await (const some of table.removals()) removals.push(...some)
+  for await (const some of table.removedFiles()) removals.push(...some)
   return removals.sort((a, b) => a.path.localeCompare(b.path))
 }
 

@@ -5,7 +5,7 @@ import type { Store } from '../../store/store.ts'
 import { type Action, fromLogPath } from './actions.ts'
 import { readRemoveActions } from './history.ts'
 import type { LogReader } from './log-reader.ts'
-import { tombstoneRetention } from './retention.ts'
+import { tombstoneRetention } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
 
 const MIN_INTERVAL = 10

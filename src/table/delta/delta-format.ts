@@ -6,6 +6,7 @@ import {
   type Commit,
   type Expiry,
   type FormatOptions,
+  type HistoryRange,
   REPAIR,
   type Refusal,
   type TableFormat,
@@ -19,9 +20,8 @@ import { readHistory, readRemovals, removalsSince } from './history.ts'
 import { commitPath } from './log-files.ts'
 import { LogReader } from './log-reader.ts'
 import { actionsOf, claimVersion } from './log-writer.ts'
-import { MARK_RETENTION, unreadableBy, unwritableBy } from './protocol.ts'
+import { FILE_RETENTION, intervalOf, MARK_RETENTION, unreadableBy, unwritableBy } from './protocol.ts'
 import { DeltaRecovery } from './recovery.ts'
-import { FILE_RETENTION, intervalOf } from './retention.ts'
 import type { Snapshot } from './snapshot.ts'
 import { statsJson } from './statistics.ts'
 
@@ -78,15 +78,15 @@ export class DeltaFormat implements TableFormat {
     return 'landed'
   }
 
-  history(range: Parameters<TableFormat['history']>[0]) {
+  history(range: HistoryRange) {
     return readHistory(this.store, range)
   }
 
-  removals() {
+  removedFiles() {
     return readRemovals(this.store, this.snapshot.version)
   }
 
-  removalsSince(window: Window) {
+  removedSince(window: Window) {
     return removalsSince(this.store, window)
   }
 

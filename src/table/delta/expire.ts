@@ -4,8 +4,7 @@ import { LAST_COMMIT_MARK } from '../marks.ts'
 import type { Expiry } from '../table-format.ts'
 import { copyPath, readCopies } from './commit-copies.ts'
 import { type Checkpoint, isCommit, listDatedLog, readHint, summarizeLog, versionOf } from './log-files.ts'
-import { protectedVersion } from './protocol.ts'
-import { intervalOf, LOG_RETENTION } from './retention.ts'
+import { intervalOf, LOG_RETENTION, protectedVersion } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
 
 /** Cleans up the log. One file goes at a time, oldest first, as readers and writers rely on a log that has no holes. */

@@ -2,9 +2,18 @@ import { NeedsAttentionError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { Store } from '../../store/store.ts'
 import { PathSet } from '../path-set.ts'
-import type { CommitSummary, CommittedFile, Removal, TableFormat, Window } from '../table-format.ts'
-import { type Action, type AddFile, fromLogPath, MissingLogFile, type RemoveFile } from './actions.ts'
-import { decodeInSteps, isOwnCommit, type LoggedCommit, parseCommit } from './commit.ts'
+import type { CommitSummary, CommittedFile, HistoryRange, Removal, Window } from '../table-format.ts'
+import {
+  type Action,
+  type AddFile,
+  decodeInSteps,
+  fromLogPath,
+  isOwnCommit,
+  type LoggedCommit,
+  MissingLogFile,
+  parseCommit,
+  type RemoveFile,
+} from './actions.ts'
 import {
   commitPath,
   isCommit,
@@ -23,7 +32,7 @@ const DELETED_ROWS = ['num_deleted_rows', 'num_target_rows_deleted', 'numDeleted
 
 export async function* readHistory(
   store: Store,
-  { since, until, newestFirst }: Parameters<TableFormat['history']>[0],
+  { since, until, newestFirst }: HistoryRange,
 ): AsyncGenerator<CommitSummary> {
   const summaryAt = async (version: number, bytes: Buffer) =>
     summaryOf(await parseCommit(store.url, version, bytes, () => true))

@@ -2,8 +2,7 @@ import { NeedsAttentionError } from '../../core/errors.ts'
 import type { Store } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import { DamagedLogError } from '../table-format.ts'
-import { MissingLogFile, V2CheckpointError } from './actions.ts'
-import { isOwnCommit, type LoggedCommit, parseCommit } from './commit.ts'
+import { isOwnCommit, type LoggedCommit, MissingLogFile, parseCommit, V2CheckpointError } from './actions.ts'
 import { COPIES } from './commit-copies.ts'
 import {
   type Checkpoint,

@@ -3,8 +3,15 @@ import { sumOf } from '../../core/sum.ts'
 import type { StructType } from '../../engine/types.ts'
 import { COUNT_MARK, isOwnProperty, LAST_COMMIT_MARK, Marks, OUTBOX_MARK, SOURCE_MARK } from '../marks.ts'
 import { REPAIR, type TableSnapshot } from '../table-format.ts'
-import { type Action, type AddFile, fromLogPath, type Metadata, type Protocol } from './actions.ts'
-import { isOwnCommit, type LoggedCommit } from './commit.ts'
+import {
+  type Action,
+  type AddFile,
+  fromLogPath,
+  isOwnCommit,
+  type LoggedCommit,
+  type Metadata,
+  type Protocol,
+} from './actions.ts'
 import { MARK_RETENTION } from './protocol.ts'
 import { rowsOf } from './statistics.ts'
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { intervalOf } from '../../../src/table/delta/retention.ts'
+import { intervalOf } from '../../../src/table/delta/protocol.ts'
 
 const HOUR = 3_600_000
 
