@@ -1,9 +1,8 @@
-import { BufferPool } from '../dist/sources/kafka/buffer-pool.js'
-import { openFrameSocket } from '../dist/sources/kafka/frame-socket.js'
-import { errorName } from '../dist/sources/kafka/kafkajs-internals.js'
-import { parseAddress } from '../dist/sources/kafka/link.js'
-import { APIS, decodeReply, encodeRequest } from '../dist/sources/kafka/request.js'
-import { WireReader, WireWriter } from '../dist/sources/kafka/wire.js'
+import { BufferPool } from '../dist/core/buffer-pool.js'
+import { openFrameSocket } from '../dist/sources/kafka/protocol/frame-socket.js'
+import { errorName } from '../dist/sources/kafka/protocol/kafkajs-internals.js'
+import { parseAddress } from '../dist/sources/kafka/protocol/link.js'
+import { APIS, decodeReply, encodeRequest, WireReader, WireWriter } from '../dist/sources/kafka/protocol/wire.js'
 
 const API_KEYS = { Produce: 0, Fetch: 1, Metadata: 3 }
 const HEADER_BYTES = 14

@@ -1,7 +1,7 @@
 import { open } from 'node:fs/promises'
 import { join } from 'node:path'
 import { uncompressSync } from 'snappy'
-import { batchEnd, RECORD_COUNT, viewOf } from '../dist/sources/kafka/batch-header.js'
+import { batchEnd, RECORD_COUNT, viewOf } from '../dist/sources/kafka/batches/header.js'
 import { execute, sluice } from './tools.mjs'
 import { emptyTally, tallyBad } from './workloads/generate.mjs'
 

@@ -1,7 +1,7 @@
 import { crc32c } from '@node-rs/crc32'
 import { compressFrameSync } from 'lz4-napi'
 import { loadCompressor } from '../dist/core/codecs/compress.js'
-import * as at from '../dist/sources/kafka/batch-header.js'
+import * as at from '../dist/sources/kafka/batches/header.js'
 
 /** A broker refuses a batch of over a mebibyte. */
 const FULL_BYTES = 800_000

@@ -1,7 +1,7 @@
 export { type Config, loadConfig, parseConfig } from './config/load.ts'
 export { createConsole } from './console/handler.ts'
-export type { Multiplexer, MultiplexerBuilder } from './core/capacity/multiplexer.ts'
-export type { FairnessContext, Scheduler, SchedulerBuilder } from './core/capacity/scheduler.ts'
+export type { Multiplexer, MultiplexerBuilder } from './core/capacity/fair-queue.ts'
+export type { FairnessContext, Scheduler, SchedulerBuilder } from './core/capacity/schedulers.ts'
 export {
   type CauseCode,
   type CauseDetails,
@@ -25,9 +25,8 @@ export type {
   PluginContext,
   PolicyContext,
 } from './core/policy.ts'
-export type { BackoffPolicy } from './core/retry/backoff.ts'
-export type { Failure, RetryRule } from './core/retry/plan.ts'
-export type { Token, TokenProvider } from './core/token-cache.ts'
+export type { BackoffPolicy, Failure, RetryRule } from './core/retry.ts'
+export type { Token, TokenProvider } from './core/tokens.ts'
 export { type DaemonOptions, runDaemon } from './daemon/daemon.ts'
 export { LetterCache } from './letters/digest.ts'
 export type { LetterFilter } from './letters/filter.ts'

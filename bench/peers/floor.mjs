@@ -3,10 +3,9 @@
 import { fsyncSync, mkdirSync, openSync, writevSync } from 'node:fs'
 import { join } from 'node:path'
 import { compressSync } from 'snappy'
-import { checkBatches } from '../../dist/sources/kafka/batch-checksums.js'
-import { surveyBatches, viewOf } from '../../dist/sources/kafka/batch-header.js'
-import { fetchKey, fetchRequest } from '../../dist/sources/kafka/fetch-request.js'
-import { metadataRequest } from '../../dist/sources/kafka/metadata-request.js'
+import { checkBatches, surveyBatches, viewOf } from '../../dist/sources/kafka/batches/header.js'
+import { fetchKey, fetchRequest } from '../../dist/sources/kafka/protocol/fetch-request.js'
+import { metadataRequest } from '../../dist/sources/kafka/protocol/metadata-request.js'
 import { ask, connectBroker } from '../broker-socket.mjs'
 
 const LIMITS = { maxWait: 50, minBytes: 1, maxBytes: 16 << 20 }

@@ -4,7 +4,7 @@ export class BufferPool {
   private idleBytes = 0
 
   /** @param room how many bytes may lie idle; the longest idle buffers go first */
-  constructor(public room: () => number) {}
+  constructor(public room = () => 0) {}
 
   /** A buffer of exactly this size, which may hold anything. */
   take(size: number): Buffer {

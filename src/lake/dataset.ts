@@ -6,7 +6,7 @@ import { ConfigError, messageOf, NonRecoverableEventError } from '../core/errors
 import type { Log } from '../core/log.ts'
 import { thisNode } from '../core/node.ts'
 import type { EntityParser } from '../core/parser.ts'
-import { type RetryLevel, retryPlan } from '../core/retry/plan.ts'
+import { type RetryLevel, retryPlan } from '../core/retry.ts'
 import type { SchemaLookup } from '../core/schema-lookup.ts'
 import { partitioningProblem } from '../engine/partitioning.ts'
 import type { EventType } from '../formats/format.ts'

@@ -6,8 +6,14 @@ import type { PluginSpec } from '../config/schema/values.ts'
 import { ConfigError, messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { PluginContext } from '../core/policy.ts'
-import { type BackoffPolicy, exponentialBackoff, noBackoff, periodicBackoff } from '../core/retry/backoff.ts'
-import type { RetryLevel, RetryRule } from '../core/retry/plan.ts'
+import {
+  type BackoffPolicy,
+  exponentialBackoff,
+  noBackoff,
+  periodicBackoff,
+  type RetryLevel,
+  type RetryRule,
+} from '../core/retry.ts'
 
 const REMEDIES: Record<string, string> = {
   ERR_UNKNOWN_FILE_EXTENSION: '; give JavaScript in a file that ends in .mjs, .cjs or .js',

@@ -1,5 +1,4 @@
-import type { SourcePartition } from '../core/source.ts'
-import { NO_TOPIC_ID } from '../core/topic-id.ts'
+import { NO_TOPIC_ID, type SourcePartition } from '../core/source.ts'
 import { isInTopic, leaderEpochOf, noTallies, type Position, TALLIES } from '../table/positions.ts'
 import type { AttemptLog } from './attempts.ts'
 

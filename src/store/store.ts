@@ -61,3 +61,19 @@ export type ReserveUse = 'reporting' | 'freeing'
 
 /** The same store, whose writes and whose children's may use up the little room that is kept for them. */
 export const withReserve = (store: Store, use: ReserveUse) => store.withReserve?.(use) ?? store
+
+const nothing = async () => {}
+
+/** Reads as the store does, and forgets whatever is written. A preview runs the real writer over it. */
+export function dryStore(store: Store): Store {
+  const overrides: Partial<Store> = {
+    put: nothing,
+    delete: nothing,
+    probe: nothing,
+    putIfAbsent: async () => true,
+    upload: async () => ({ write: nothing, finish: nothing, abort: nothing }),
+    withReserve: undefined,
+    child: (folder) => dryStore(store.child(folder)),
+  }
+  return Object.assign(Object.create(store), overrides)
+}

@@ -1,5 +1,4 @@
-import { isFileTopic, type PartitionName } from '../core/source.ts'
-import { isSameTopic } from '../core/topic-id.ts'
+import { isFileTopic, isSameTopic, type PartitionName } from '../core/source.ts'
 import { INHERITED_ROWS_MARK, SOURCE_MARK, TAKEN_OVER_MARK } from './marks.ts'
 import type { MarkChange, Table } from './table.ts'
 

@@ -1,7 +1,6 @@
 import { ConfigError, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import { isoNow, type TaskNode } from '../core/node.ts'
-import { noBackoff } from '../core/retry/backoff.ts'
-import { type RetryPlan, retryPlan } from '../core/retry/plan.ts'
+import { noBackoff, type RetryPlan, retryPlan } from '../core/retry.ts'
 import { AttemptLog } from '../sink/attempts.ts'
 import { Heart } from './heartbeat.ts'
 import { checked, type Job } from './kind.ts'

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { asyncBufferFromFile, parquetMetadataAsync } from 'hyparquet'
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { WeightedRoundRobin } from '../../src/core/capacity/multiplexer.ts'
+import { WeightedRoundRobin } from '../../src/core/capacity/fair-queue.ts'
 import { createLake } from '../support/lake.ts'
 
 async function landOne(settings) {

@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest'
-import { DecayScheduler } from '../../src/core/capacity/decay-scheduler.ts'
-import { FairQueue } from '../../src/core/capacity/fair-queue.ts'
-import { WeightedRoundRobin } from '../../src/core/capacity/multiplexer.ts'
+import { FairQueue, WeightedRoundRobin } from '../../src/core/capacity/fair-queue.ts'
+import { DecayScheduler } from '../../src/core/capacity/schedulers.ts'
 import { ConfigError } from '../../src/core/errors.ts'
 
 const times = (count, step) => Array.from({ length: count }, step).join('')

@@ -1,7 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { DecayScheduler } from '../../src/core/capacity/decay-scheduler.ts'
-import { HistoryScheduler } from '../../src/core/capacity/history-scheduler.ts'
-import { levelsByShare } from '../../src/core/capacity/scheduler.ts'
+import { DecayScheduler, HistoryScheduler, levelsByShare } from '../../src/core/capacity/schedulers.ts'
 
 const levelsOf = (scheduler, callers) => [...callers].map((caller) => scheduler.levelOf(caller))
 

@@ -3,10 +3,10 @@ import { crc32c } from '@node-rs/crc32'
 import { compressFrameSync } from 'lz4-napi'
 import { loadCompressor } from '../../src/core/codecs/compress.ts'
 import { eventAt, varint } from '../../src/core/slice.ts'
-import { loadCodecs } from '../../src/sources/kafka/batch-codecs.ts'
-import { surveyBatches } from '../../src/sources/kafka/batch-header.ts'
-import { BatchWalk } from '../../src/sources/kafka/batch-walk.ts'
-import { SliceTables } from '../../src/sources/kafka/record-cursor.ts'
+import { surveyBatches } from '../../src/sources/kafka/batches/header.ts'
+import { SliceTables } from '../../src/sources/kafka/batches/record-cursor.ts'
+import { loadCodecs } from '../../src/sources/kafka/batches/unpack.ts'
+import { BatchWalk } from '../../src/sources/kafka/batches/walk.ts'
 
 const COMPRESSORS = [
   (bytes) => bytes,

@@ -1,10 +1,10 @@
 import { setImmediate, setTimeout } from 'node:timers/promises'
 import { onTestFinished } from 'vitest'
-import { BufferPool } from '../../src/sources/kafka/buffer-pool.ts'
-import { Fetchers } from '../../src/sources/kafka/fetcher.ts'
-import { KafkaReader } from '../../src/sources/kafka/reader.ts'
-import { decodeReply, encodeRequest } from '../../src/sources/kafka/request.ts'
-import { WireReader, WireWriter } from '../../src/sources/kafka/wire.ts'
+import { BufferPool } from '../../src/core/buffer-pool.ts'
+import { Fetchers } from '../../src/sources/kafka/fetch/fetcher.ts'
+import { KafkaReader } from '../../src/sources/kafka/fetch/reader.ts'
+import { leaseFrom } from '../../src/sources/kafka/protocol/lease.ts'
+import { decodeReply, encodeRequest, WireReader, WireWriter } from '../../src/sources/kafka/protocol/wire.ts'
 import { batch } from './batches.ts'
 
 const VERSION = 13
@@ -59,7 +59,7 @@ export function fakeBroker(capacity) {
     )
     const bytes = reply.noTags().finish().subarray(0, broker.largestReply)
     await gate(bytes.length)
-    const frame = pool.lease(bytes.length)
+    const frame = leaseFrom(pool, bytes.length)
     bytes.copy(frame.bytes)
     return { reply: decodeReply(fetch, VERSION, frame.bytes), frame }
   }

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, it } from 'vitest'
-import { NO_TOPIC_ID } from '../../src/core/topic-id.ts'
+import { NO_TOPIC_ID } from '../../src/core/source.ts'
 import { createTopic, describeWithKafka, produce, withAdmin } from '../support/kafka.ts'
 import { startKafka2 } from '../support/kafka-2.ts'
 import { eventually, numbered, openSource, readUntil, valuesOf } from '../support/kafka-source.ts'

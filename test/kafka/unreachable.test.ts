@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { expect, it, onTestFinished } from 'vitest'
-import { formatAddress, parseAddress } from '../../src/sources/kafka/link.ts'
+import { formatAddress, parseAddress } from '../../src/sources/kafka/protocol/link.ts'
 import { eventually, openSource } from '../support/kafka-source.ts'
 
 async function listen(onRequest) {

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest'
-import { NO_TOPIC_ID } from '../../src/core/topic-id.ts'
+import { NO_TOPIC_ID } from '../../src/core/source.ts'
 import {
   brokers,
   createTopic,

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { parseConfig } from '../../src/config/load.ts'
-import { retryPlan } from '../../src/core/retry/plan.ts'
+import { retryPlan } from '../../src/core/retry.ts'
 import { loadPlugin, loadRetryLevel } from '../../src/lake/plugins.ts'
 import { folderWith } from '../support/folder-with.ts'
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { NO_TOPIC_ID } from '../../src/core/topic-id.ts'
+import { NO_TOPIC_ID } from '../../src/core/source.ts'
 import { audit, setOffsets, showOffsets, status } from '../../src/index.ts'
 import { positionMarks } from '../../src/table/positions.ts'
 import { BAD, eventually, ID, recLake, record } from '../sink/helpers.ts'

@@ -1,6 +1,5 @@
 import { expect, it } from 'vitest'
-import { exponentialBackoff, noBackoff, periodicBackoff } from '../../src/core/retry/backoff.ts'
-import { retryPlan } from '../../src/core/retry/plan.ts'
+import { exponentialBackoff, noBackoff, periodicBackoff, retryPlan } from '../../src/core/retry.ts'
 
 const waits = (levels, attempts, code = 'EIO') =>
   attempts.map((count) => retryPlan(levels).delay({ code, message: 'failed', attempts: count }))

@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
-import { retryPlan } from '../../src/core/retry/plan.ts'
+import { retryPlan } from '../../src/core/retry.ts'
 import { AttemptLog } from '../../src/sink/attempts.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { FakeClock } from '../support/fake-clock.ts'

@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from 'vitest'
 import { NeedsAttentionError, SluiceError } from '../../src/core/errors.ts'
-import { NO_TOPIC_ID } from '../../src/core/topic-id.ts'
+import { NO_TOPIC_ID } from '../../src/core/source.ts'
 import { status } from '../../src/index.ts'
 import { letterStore } from '../../src/letters/location.ts'
 import { readLetters } from '../../src/letters/read.ts'

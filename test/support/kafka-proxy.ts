@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { connect, createServer } from 'node:net'
 import { LOOPBACK } from '../../src/cli/demo/processes.ts'
-import { parseAddress } from '../../src/sources/kafka/link.ts'
+import { parseAddress } from '../../src/sources/kafka/protocol/link.ts'
 
 const KEYS = {
   Fetch: 1,

@@ -5,7 +5,7 @@ import { text } from 'node:stream/consumers'
 import Encoder from 'kafkajs/src/protocol/encoder.js'
 import { onTestFinished } from 'vitest'
 import { startLocalKafka } from '../../sandbox/kafka-cluster.mjs'
-import { parseAddress } from '../../src/sources/kafka/link.ts'
+import { parseAddress } from '../../src/sources/kafka/protocol/link.ts'
 
 export const PASSWORD = 'secret-password'
 export const SESSION_LIFE = 2000

@@ -1,5 +1,5 @@
 import { gzipSync } from 'node:zlib'
-import { snappyLiteral } from './snappy-literal.ts'
+import { snappyLiteral } from './snappy.ts'
 import { loadZstd } from './zstd.ts'
 
 export type Compression = 'snappy' | 'zstd' | 'gzip' | 'none'

@@ -1,9 +1,8 @@
 import { gunzipSync } from 'node:zlib'
 import { checkLz4Frame } from './lz4-frame.ts'
 import { joinParts, OutputLimitError } from './output-limit.ts'
-import { snappyBlocks } from './snappy-blocks.ts'
-import { loadZstd } from './zstd.ts'
-import { zstdFrames } from './zstd-frames.ts'
+import { snappyBlocks } from './snappy.ts'
+import { loadZstd, zstdFrames } from './zstd.ts'
 
 /** From this size on, it is worth some time not to hold the output twice. */
 const LARGE_OUTPUT = 1 << 20

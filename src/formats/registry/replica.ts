@@ -2,7 +2,7 @@ import { unescape as percentDecode } from 'node:querystring'
 import { messageOf } from '../../core/errors.ts'
 import { basicAuthorization, type HttpClient, type Reply } from '../../core/http.ts'
 import { MAX_SCHEMA_BYTES, SchemaUnavailableError } from '../../core/schema-lookup.ts'
-import type { TokenCache } from '../../core/token-cache.ts'
+import type { TokenCache } from '../../core/tokens.ts'
 
 interface RegistryOAuth {
   tokens: TokenCache

@@ -1,4 +1,4 @@
-import { isSameTopic, NO_TOPIC_ID } from '../../core/topic-id.ts'
+import { isSameTopic, NO_TOPIC_ID } from '../../core/source.ts'
 import { type OffsetSpan, spanOf } from '../../lake/target.ts'
 import { CUT_MARK } from '../../table/marks.ts'
 import { epochName, type Position, readEpochs } from '../../table/positions.ts'

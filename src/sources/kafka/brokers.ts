@@ -1,8 +1,63 @@
 import { within } from '../../core/concurrency.ts'
 import { ConfigError, SluiceError } from '../../core/errors.ts'
+import { isSameTopic } from '../../core/source.ts'
+import { sumOf } from '../../core/sum.ts'
+import { NO_EPOCH } from './batches/header.ts'
 import { foreseen, KafkaError } from './failures.ts'
-import type { Broker } from './metadata-request.ts'
-import { freshest, lists, mayPrecede, type Verdict, type View } from './views.ts'
+import type { Broker, TopicMetadata } from './protocol/metadata-request.ts'
+
+/** What one broker says of the cluster. One that has lost its controller goes on saying what it last heard. */
+export interface View {
+  address: string
+  brokers: Broker[]
+  /** The subscribed topics that it knows. */
+  topics: Map<string, TopicMetadata>
+}
+
+export interface Believed {
+  view: View
+  /** The topics to which an equally credible view gives another id. */
+  disputed: Set<string>
+}
+
+export const lists = (view: View, address: string) => view.brokers.some((broker) => broker.address === address)
+
+/** The view that is furthest on. Of equals, the first. */
+export function freshest(views: View[]): Believed {
+  const current = preferring(views, (view) => !views.some((other) => hasOlderEpoch(view, other)))
+  // The controller takes a broker that it does not hear from off the list, also where no epoch shows it.
+  const members = preferring(current, ({ address }) => current.every((other) => lists(other, address)))
+  const [view] = members.toSorted((a, b) => partitionCount(b) - partitionCount(a))
+  const disputed = [...view.topics.values()].filter(({ name, id }) =>
+    members.some(({ topics }) => !isSameTopic(id, topics.get(name)?.id ?? id)),
+  )
+  return { view, disputed: new Set(disputed.map(({ name }) => name)) }
+}
+
+/** Whether a view may be from before another: it has an older leader, or lacks one of the other's partitions. */
+export function mayPrecede(view: View, other: View): boolean {
+  const lacks = ({ name, id, leaders }: TopicMetadata) => {
+    const own = view.topics.get(name)
+    return !own || !isSameTopic(own.id, id) || own.leaders.length < leaders.length
+  }
+  return hasOlderEpoch(view, other) || [...other.topics.values()].some(lacks)
+}
+
+function hasOlderEpoch(view: View, other: View): boolean {
+  return [...view.topics.values()].some(({ name, id, leaders }) => {
+    const same = other.topics.get(name)
+    if (!same || !isSameTopic(id, same.id)) return false
+    return leaders.some(({ epoch }, index) => epoch !== NO_EPOCH && epoch < (same.leaders[index]?.epoch ?? NO_EPOCH))
+  })
+}
+
+const partitionCount = ({ topics }: View) => sumOf([...topics.values()], ({ leaders }) => leaders.length)
+
+/** Those that pass the test, or all if none does. */
+function preferring(views: View[], test: (view: View) => boolean): View[] {
+  const passed = views.filter(test)
+  return passed.length > 0 ? passed : views
+}
 
 /** How many brokers' views are compared. */
 const PANEL = 3
@@ -17,7 +72,7 @@ export class Brokers {
   witnesses = 0
   /** Set while no second broker bears the view out, though there are others. */
   doubt: string | undefined
-  private verdict: Verdict | undefined
+  private believed: Believed | undefined
   /** Those that failed, or were late, when last asked. They are asked last, and not waited for. */
   private readonly silent = new Set<string>()
   private turn = 0
@@ -26,7 +81,7 @@ export class Brokers {
 
   /** The members of the cluster. One that has lost its controller is not among them. */
   get listed(): readonly Broker[] {
-    return this.verdict?.view.brokers ?? []
+    return this.believed?.view.brokers ?? []
   }
 
   /** Tries the brokers in turn until one answers. */
@@ -43,11 +98,11 @@ export class Brokers {
   }
 
   /** Gets the views of several brokers, and gives the one to believe. */
-  async compare(look: Look): Promise<Verdict> {
+  async compare(look: Look): Promise<Believed> {
     const round = new Round(look, this.silent)
     const known = this.known()
     // A lone seed is one of the listed brokers, perhaps by another name. Several may know what those do not.
-    const regulars = this.verdict && this.seeds.length === 1 ? this.members() : known
+    const regulars = this.believed && this.seeds.length === 1 ? this.members() : known
     await round.ask(regulars.slice(0, PANEL))
     if (round.views.length === 0) await round.ask(known)
     if (round.views.length === 0) throw joined(round.failures)
@@ -57,11 +112,11 @@ export class Brokers {
     const further = this.silentLast(named.filter((address) => !round.asked(address)))
     await round.ask(further.slice(0, Math.max(PANEL - heard.length, 0)))
     this.turn++
-    return this.judge(round)
+    return this.believe(round)
   }
 
-  private judge(round: Round): Verdict {
-    const [fresh, former] = [freshest(round.views), this.verdict]
+  private believe(round: Round): Believed {
+    const [fresh, former] = [freshest(round.views), this.believed]
     const { address, brokers } = fresh.view
     this.witnesses = brokers.filter((broker) => round.heard(broker.address)).length
     const isAlone = brokers.length > 1 && this.witnesses < 2
@@ -73,14 +128,14 @@ export class Brokers {
     // its word back, for as long as it is a member.
     const source = former?.view.address ?? ''
     const stands = former && !round.heard(source) && lists(fresh.view, source) && mayPrecede(fresh.view, former.view)
-    this.verdict = stands ? former : fresh
-    return this.verdict
+    this.believed = stands ? former : fresh
+    return this.believed
   }
 
   /** The one that is believed comes first. */
   private members(): string[] {
-    if (!this.verdict) return []
-    return [...new Set([this.verdict.view.address, ...this.silentLast(spread(this.listed, this.turn))])]
+    if (!this.believed) return []
+    return [...new Set([this.believed.view.address, ...this.silentLast(spread(this.listed, this.turn))])]
   }
 
   private known(): string[] {

@@ -1,16 +1,14 @@
 import { setMaxListeners } from 'node:events'
+import { BufferPool } from '../../core/buffer-pool.ts'
 import { sleep, systemClock } from '../../core/clock.ts'
 import type { Log } from '../../core/log.ts'
-import { Brokers } from './brokers.ts'
-import { BufferPool } from './buffer-pool.ts'
-import { foreseen, KafkaError } from './failures.ts'
-import { errorName } from './kafkajs-internals.ts'
-import { Link } from './link.ts'
-import { metadataRequest, type TopicMetadata } from './metadata-request.ts'
-import { OffsetLister } from './offset-requests.ts'
-import type { Security } from './sasl.ts'
-import { Troubles } from './troubles.ts'
-import type { Verdict } from './views.ts'
+import { type Believed, Brokers } from './brokers.ts'
+import { foreseen, KafkaError, Troubles } from './failures.ts'
+import { errorName } from './protocol/kafkajs-internals.ts'
+import { Link } from './protocol/link.ts'
+import { metadataRequest, type TopicMetadata } from './protocol/metadata-request.ts'
+import { OffsetLister } from './protocol/offset-requests.ts'
+import type { Security } from './protocol/sasl.ts'
 
 const UNKNOWN_TOPIC = 3
 
@@ -133,16 +131,16 @@ export class Cluster {
       return { address, brokers, topics: new Map(subscribed.map((topic) => [topic.name, topic])) }
     }
     this.lookedAt = performance.now()
-    const verdict = await this.brokers.compare(look).catch((error) => {
+    const believed = await this.brokers.compare(look).catch((error) => {
       this.troubles.report('reach Kafka', foreseen(error))
       throw error
     })
     this.troubles.clear('reach Kafka')
-    this.update(verdict)
+    this.update(believed)
     this.refreshed()
   }
 
-  private update({ view, disputed }: Verdict): void {
+  private update({ view, disputed }: Believed): void {
     const before = this.topics
     this.topics = new Map()
     this.refused.clear()

@@ -1,4 +1,6 @@
-import { SluiceError, type SluiceErrorOptions } from '../../core/errors.ts'
+import { messageOf, SluiceError, type SluiceErrorOptions } from '../../core/errors.ts'
+import type { Log } from '../../core/log.ts'
+import { exponentialBackoff } from '../../core/retry.ts'
 
 /** Kafka is out of reach, or refused what was asked. Trying again may help. */
 export class KafkaError extends SluiceError {
@@ -28,4 +30,31 @@ export class RefusalError extends KafkaError {
 export function foreseen(error: unknown): SluiceError {
   if (error instanceof SluiceError) return error
   throw error
+}
+
+const REMINDER = 60_000
+const backoff = exponentialBackoff({ initial: 50, max: 2000 })
+
+export const retryDelay = (failures: number) => backoff.delay(failures) as number
+
+/** Logs a lasting failure when it begins, once a minute while it lasts, and when it ends. */
+export class Troubles {
+  private readonly lastLogged = new Map<string, number>()
+
+  constructor(
+    private readonly log: Log,
+    private readonly stopped: AbortSignal,
+  ) {}
+
+  /** `activity` completes "cannot …". */
+  report(activity: string, error: unknown): void {
+    const now = Date.now()
+    if (this.stopped.aborted || now - (this.lastLogged.get(activity) ?? 0) < REMINDER) return
+    this.lastLogged.set(activity, now)
+    this.log.warn({ error: messageOf(error), waiting: true }, `cannot ${activity}; retrying`)
+  }
+
+  clear(activity: string): void {
+    if (this.lastLogged.delete(activity)) this.log.info({ waiting: false }, `able to ${activity} again`)
+  }
 }

@@ -1,14 +1,13 @@
 // Questions about a partition's log, which only its present leader may answer.
 
-import type { OffsetRange, SourcePartition } from '../../core/source.ts'
-import { isSameTopic } from '../../core/topic-id.ts'
-import { firstTimestamp, HEADER_SIZE, isOldFormat, NO_EPOCH, viewOf } from './batch-header.ts'
+import { isSameTopic, type OffsetRange, type SourcePartition } from '../../core/source.ts'
+import { firstTimestamp, HEADER_SIZE, isOldFormat, NO_EPOCH, viewOf } from './batches/header.ts'
 import type { Cluster } from './cluster.ts'
 import { KafkaError } from './failures.ts'
-import { fetchKey, fetchRequest, READ_COMMITTED, READ_UNCOMMITTED, type SharedEpoch } from './fetch-request.ts'
-import { errorName } from './kafkajs-internals.ts'
-import type { Leader, TopicMetadata } from './metadata-request.ts'
-import type { LedPartition } from './offset-requests.ts'
+import { fetchKey, fetchRequest, READ_COMMITTED, READ_UNCOMMITTED, type SharedEpoch } from './protocol/fetch-request.ts'
+import { errorName } from './protocol/kafkajs-internals.ts'
+import type { Leader, TopicMetadata } from './protocol/metadata-request.ts'
+import type { LedPartition } from './protocol/offset-requests.ts'
 
 const LATEST = -1
 const EARLIEST = -2

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises'
 import kafkajs, { type Admin } from 'kafkajs'
-import { stopClientsIdleSpin } from './kafkajs-internals.ts'
+import { stopClientsIdleSpin } from './protocol/kafkajs-internals.ts'
 
 const LEADER_TIMEOUT = 30_000
 

@@ -3,13 +3,14 @@ import { ConfigError, messageOf, SluiceError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import type { Membership, Source, SourcePartition } from '../../core/source.ts'
 import { Cluster, type ClusterOptions } from './cluster.ts'
-import { Fetchers } from './fetcher.ts'
-import { Group, type GroupOptions } from './group.ts'
-import { fetchGroupOffsets, type GroupOffset } from './group-offsets.ts'
-import type { PartitionId } from './offsets.ts'
-import { kafkaPartition } from './partition.ts'
-import type { Assignment } from './sticky-assigner.ts'
-import { retryDelay } from './troubles.ts'
+import { retryDelay } from './failures.ts'
+import { Fetchers } from './fetch/fetcher.ts'
+import { KafkaReader } from './fetch/reader.ts'
+import { Group, type GroupOptions } from './group/group.ts'
+import { fetchGroupOffsets, type GroupOffset } from './group/offsets.ts'
+import type { Assignment } from './group/sticky-assigner.ts'
+import { intactUpTo, offsetAtTime, offsetRange, oldestOpenTime, type PartitionId } from './offsets.ts'
+import { READ_UNCOMMITTED } from './protocol/fetch-request.ts'
 
 export interface KafkaSourceOptions extends ClusterOptions, GroupOptions {
   /** As `host:port`. */
@@ -144,5 +145,21 @@ export class KafkaSource implements Source {
       // Thrown on, it would pass for a failure of whichever request led here.
       this.options.log.error({ error: messageOf(error) }, 'could not take up the assigned partitions')
     }
+  }
+}
+
+/** A partition as it can be asked and read without a group. */
+export function kafkaPartition(id: PartitionId, cluster: Cluster, fetchers: Fetchers): SourcePartition {
+  return {
+    ...id,
+    range: () => offsetRange(cluster, id),
+    writtenEnd: async () => (await offsetRange(cluster, id, READ_UNCOMMITTED)).end,
+    openSince: () => oldestOpenTime(cluster, id),
+    offsetAt: (time) => offsetAtTime(cluster, id, time),
+    read: (from, leaderEpoch) => new KafkaReader(id, from, leaderEpoch, cluster, fetchers),
+    async divergence(next, leaderEpoch) {
+      const intact = (await intactUpTo(cluster, id, next, leaderEpoch)) ?? next
+      return intact < next ? intact : undefined
+    },
   }
 }

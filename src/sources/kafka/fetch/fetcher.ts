@@ -1,0 +1,215 @@
+import { type Capacity, soleCapacity } from '../../../core/capacity/capacity.ts'
+import type { Cluster } from '../cluster.ts'
+import { foreseen } from '../failures.ts'
+import {
+  type Fetched,
+  type FetchedPartition,
+  type FetchOptions,
+  fetchKey,
+  fetchRequest,
+  type PartitionFetch,
+} from '../protocol/fetch-request.ts'
+import type { Lease } from '../protocol/lease.ts'
+import type { Link } from '../protocol/link.ts'
+import { ReadMemory } from './read-memory.ts'
+
+/**
+ * A broker answers each connection in order, so each kind has its own: large replies for partitions that are behind, a
+ * long poll for those that are caught up, and a quick look for those of which neither is known.
+ */
+export type FetchKind = 'backlog' | 'tail' | 'probe'
+
+/** Where fetches go, and how. */
+export interface Route {
+  address: string
+  kind: FetchKind
+  rack: string | undefined
+}
+
+/** A broker that is cut off from its cluster answers polls with nothing, and no error leads to a new look at the leaders. */
+const LEADER_CHECK_INTERVAL = 10_000
+/** A poll that comes back empty is followed by one twice as long, as each costs time for every partition in it. */
+const SHORTEST_POLL = 500
+const LONGEST_POLL = 4000
+/** The least time from one poll to the next, which keeps a steady trickle from costing a request for each event. */
+const POLL_INTERVAL = 40
+
+function limitsOf(kind: FetchKind, replyBytes: number, maxWait: number): FetchOptions {
+  // Short of a power of two, so that the reply with its headers fits a pooled buffer of that size.
+  const maxBytes = (replyBytes * 63) / 64 / (kind === 'backlog' ? 1 : 8)
+  return kind === 'tail' ? { maxWait, minBytes: 1, maxBytes } : { maxWait: 0, minBytes: 0, maxBytes }
+}
+
+export interface FetchReply extends Pick<Fetched, 'checkedEpoch' | 'checkedTopicId'> {
+  partition: FetchedPartition
+  /** Holds the records. It is released after the call unless it is retained. */
+  frame: Lease
+  /** Other partitions got records, so this one may have been left no room. */
+  crowdedOut: boolean
+  /** By `performance.now`. */
+  sentAt: number
+}
+
+/** Gets exactly one call for each time it is queued. */
+export interface FetchClient {
+  readonly topic: string
+  /** When it last got records. Only the first partition with records is sure of a batch, so the longest wait leads. */
+  readonly servedAt: number
+  fetched(reply: FetchReply): void
+  fetchFailed(): void
+  /** The fetch met a bug. */
+  fail(error: unknown): void
+}
+
+/** The fetch loop on one connection: each request serves all the partitions that wait. */
+class Fetcher {
+  private readonly waiting = new Map<FetchClient, PartitionFetch>()
+  private readonly link: Link
+  private running = false
+  private isInFlight = false
+  private sentAt = -Infinity
+  private pollTime = SHORTEST_POLL
+  private handOver: NodeJS.Timeout | undefined
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly fetchers: Fetchers,
+    private readonly route: Route,
+  ) {
+    this.link = cluster.link(route.address, `${route.kind} ${route.rack ?? ''}`)
+  }
+
+  queue(client: FetchClient, fetch: PartitionFetch): void {
+    this.waiting.set(client, fetch)
+    if (!this.running) void this.run()
+    else if (this.route.kind === 'tail' && this.isInFlight)
+      this.handOver ??= setTimeout(this.probeLatecomers, POLL_INTERVAL)
+  }
+
+  /** A poll that is under way cannot be joined, and may last long. */
+  private readonly probeLatecomers = (): void => {
+    this.handOver = undefined
+    for (const [client, fetch] of this.waiting) this.fetchers.for({ ...this.route, kind: 'probe' }).queue(client, fetch)
+    this.waiting.clear()
+  }
+
+  private async run(): Promise<void> {
+    const { cluster } = this
+    const { kind } = this.route
+    const { memory } = this.fetchers
+    this.running = true
+    while (this.waiting.size > 0 && !cluster.stopped.aborted) {
+      // Lets readers that are about to ask join this request. A backlog's goes out before their work, to overlap it.
+      if (kind === 'tail') await cluster.pause(this.sentAt + POLL_INTERVAL - performance.now())
+      const release = await (kind === 'backlog' ? memory.reserveReply() : memory.admitSmallReply())
+      this.sentAt = performance.now()
+      if (kind === 'tail' && this.sentAt - cluster.lookedAt > LEADER_CHECK_INTERVAL) {
+        cluster.refresh().catch(() => {}) // The cluster reports its own failures.
+      }
+      const taken = this.takeWaiting()
+      const throttle = await this.fetch(taken).catch((bug) => {
+        for (const [client] of taken.values()) client.fail(bug)
+        return 0
+      })
+      release?.()
+      if (throttle > 0) await cluster.pause(throttle)
+    }
+    this.running = false
+  }
+
+  /**
+   * The broker fills its reply in the order of the request. A request can name a partition only once, so a second
+   * reader of it waits for the next.
+   */
+  private takeWaiting(): Map<string, [FetchClient, PartitionFetch]> {
+    const byWait = [...this.waiting].sort(([a], [b]) => a.servedAt - b.servedAt)
+    const ordered = this.route.kind === 'backlog' ? this.fetchers.turns.order(byWait, ([{ topic }]) => topic) : byWait
+    const taken = new Map<string, [FetchClient, PartitionFetch]>()
+    for (const [client, fetch] of ordered) {
+      const key = fetchKey(fetch)
+      if (taken.has(key)) continue
+      taken.set(key, [client, fetch])
+      this.waiting.delete(client)
+    }
+    return taken
+  }
+
+  /** Returns the milliseconds for which the broker's quota asks us to hold off. */
+  private async fetch(taken: Map<string, [FetchClient, PartitionFetch]>): Promise<number> {
+    const { troubles } = this.cluster
+    const activity = `fetch from broker ${this.link.address}`
+    const fetches = [...taken.values()].map(([, fetch]) => fetch)
+    const answer = await this.send(fetches).catch((error) => troubles.report(activity, foreseen(error)))
+    if (!answer) {
+      for (const [client] of taken.values()) client.fetchFailed()
+      return 0
+    }
+    troubles.clear(activity)
+    const { frame } = answer
+    const { partitions, throttle, checkedEpoch, checkedTopicId } = answer.reply
+    const served = [...partitions.values()].filter(({ records }) => records.length > 0)
+    this.pollTime = served.length > 0 ? SHORTEST_POLL : Math.min(this.pollTime * 2, LONGEST_POLL)
+    try {
+      for (const [key, [client]] of taken) {
+        const partition = partitions.get(key)
+        const crowdedOut = served.some((other) => other !== partition)
+        if (partition)
+          client.fetched({ partition, frame, crowdedOut, checkedEpoch, checkedTopicId, sentAt: this.sentAt })
+        else client.fetchFailed() // A broker that throttles leaves partitions out.
+      }
+    } finally {
+      frame.release()
+    }
+    return throttle
+  }
+
+  private async send(fetches: PartitionFetch[]): Promise<{ reply: Fetched; frame: Lease }> {
+    const { memory } = this.fetchers
+    const { kind, rack } = this.route
+    const request = fetchRequest(fetches, { ...limitsOf(kind, memory.replyBytes, this.pollTime), rack })
+    let room: Promise<() => void> | undefined
+    this.isInFlight = true
+    try {
+      const { reply, frame } = await this.link.send(request, (size) => {
+        if (size > memory.replyBytes) room = memory.reserveOversized(size)
+        return room
+      })
+      // In one step, so that the reply is counted once throughout.
+      const giveBack = await room
+      room = undefined
+      giveBack?.()
+      return { reply, frame: memory.count(frame) }
+    } finally {
+      void room?.then((giveBack) => giveBack())
+      this.isInFlight = false
+      clearTimeout(this.handOver)
+      this.handOver = undefined
+    }
+  }
+}
+
+/** The fetchers of one source, and the readers that they serve. */
+export class Fetchers {
+  readonly memory: ReadMemory
+  readonly turns: Capacity['turns']
+  private readonly fetchers = new Map<string, Fetcher>()
+
+  constructor(
+    private readonly cluster: Cluster,
+    { memory, turns } = soleCapacity(),
+  ) {
+    this.memory = new ReadMemory(memory, cluster.pool)
+    this.turns = turns
+  }
+
+  get readers(): Iterable<{ close(): void }> {
+    return this.memory.readers
+  }
+
+  for(route: Route): Fetcher {
+    const key = `${route.kind} ${route.address} ${route.rack}`
+    const fetcher = this.fetchers.get(key) ?? new Fetcher(this.cluster, this, route)
+    this.fetchers.set(key, fetcher)
+    return fetcher
+  }
+}
