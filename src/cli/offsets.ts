@@ -1,7 +1,6 @@
 import type { Command } from 'commander'
 import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
 import type { PartitionName } from '../core/source.ts'
-import type { OffsetSpan, PartitionFilter } from '../lake/target.ts'
 import type { Place } from '../operations/offsets/destinations.ts'
 import type {
   DatasetMoves,
@@ -10,6 +9,7 @@ import type {
   SetOffsetsReport,
 } from '../operations/offsets/set-offsets.ts'
 import type { DatasetOffsets } from '../operations/offsets/show-offsets.ts'
+import type { OffsetSpan, PartitionFilter } from '../operations/scope.ts'
 import { type GlobalOptions, JSON_REPORT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
 import { alignColumns, describeSpans, plural, printResult } from './output.ts'
 

@@ -3,7 +3,7 @@ import { StringDecoder } from 'node:string_decoder'
 import { CommanderError } from 'commander'
 import { ConfigError, explain, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import { printable } from '../core/printable.ts'
-import type { OffsetSpan } from '../lake/target.ts'
+import type { OffsetSpan } from '../operations/scope.ts'
 
 export const plural = (count: number, noun: string) =>
   `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`

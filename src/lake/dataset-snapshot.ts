@@ -1,9 +1,9 @@
 import { SluiceError } from '../core/errors.ts'
-import type { RowFile } from '../operations/audit/row-positions.ts'
 import { isAheadOfHome, readOutboxes } from '../sink/rows/outbox.ts'
 import type { Store } from '../store/store.ts'
 import { assertInStep } from '../table/in-step.ts'
 import { Table } from '../table/table.ts'
+import type { RowFile } from './snapshot.ts'
 import type { Target } from './target.ts'
 
 const TRIES = 200

@@ -2,13 +2,11 @@ import type { Config } from '../config/load.ts'
 import { mapLimited } from '../core/concurrency.ts'
 import { messageOf } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
-import type { Scope } from '../lake/targets.ts'
-import { openStore } from '../store/open.ts'
-import type { Store } from '../store/store.ts'
-import { decodeCommit } from '../table/delta/actions.ts'
-import { commitPath } from '../table/delta/log-files.ts'
+import { openLake } from '../lake/lake.ts'
+import { SOURCE_MARK } from '../table/marks.ts'
+import { Table } from '../table/table.ts'
 import type { TaskStatus } from '../tasks/list.ts'
-import { letterTables } from './letters/query.ts'
+import type { Scope } from './scope.ts'
 import type { DatasetStatus } from './status/status.ts'
 import { type StatusReport, status } from './status/status.ts'
 import type { TableFailure } from './tasks.ts'
@@ -30,19 +28,21 @@ const TABLES_AT_ONCE = 8
 export async function readHealth(config: Config, scope: Scope, signal: AbortSignal): Promise<Health> {
   const taskErrors: string[] = []
   const onFailure = ({ table, error }: TableFailure) => void taskErrors.push(`${table}: ${messageOf(error)}`)
-  const [report, tasks, tables, store] = await Promise.all([
+  const [report, tasks, datasets] = await Promise.all([
     status(config, { ...scope, signal }),
     listTasks(config, { ...scope, ended: 1, onFailure }),
-    letterTables(config),
-    openStore(config.store.url, config.store),
+    openLake(config).then((lake) => lake.datasets()),
   ])
 
   async function rateOf({ dataset, version, state, hold, problem }: DatasetStatus) {
     if (report.kafkaError) return null
     if (state === 'stalled' || hold) return 0
     if (problem) return null
-    const maxAge = tables.find(({ name }) => name === dataset)?.dataset.batch.maxAge
-    return landingRate(store.child(dataset), version, Date.now(), maxAge).catch(() => null)
+    const found = datasets.find(({ name }) => name === dataset)
+    if (!found) return null
+    // Loading the table would cost far more than reading its last commits.
+    const table = new Table(found.store, found.options())
+    return landingRate(table, version, Date.now(), found.config.batch.maxAge).catch(() => null)
   }
   const rates = await mapLimited(report.datasets, TABLES_AT_ONCE, rateOf)
   return { ...report, rates, tasks, taskErrors, asksKafka: !!(config.kafka || scope.broker) }
@@ -52,7 +52,8 @@ const WINDOW = 10 * 60_000
 const MOST_COMMITS = 32
 /** What a commit may take, beyond its batch's age. */
 const COMMIT_TIME = 5000
-const EVENT_TALLY = /^sluice\/source\/.*\/events$/
+
+const isEventTally = (key: string) => key.startsWith(SOURCE_MARK) && key.endsWith('/events')
 
 /**
  * Events per second, from the tallies in a table's latest commits, so that it counts every daemon and needs none.
@@ -60,18 +61,21 @@ const EVENT_TALLY = /^sluice\/source\/.*\/events$/
  *
  * @param maxAge the longest that a batch stays open
  */
-export async function landingRate(store: Store, version: number, now: number, maxAge = WINDOW): Promise<number | null> {
+export async function landingRate(
+  table: Pick<Table, 'history'>,
+  version: number,
+  now: number,
+  maxAge = WINDOW,
+): Promise<number | null> {
   const series = new Map<string, { time: number; events: number }[]>()
   let newest = -Infinity
-  for (let at = version; at >= 0 && at > version - MOST_COMMITS; at--) {
-    const bytes = await store.get(commitPath(at))
-    const actions = bytes ? decodeCommit(bytes) : []
-    const time = actions.find(({ commitInfo }) => commitInfo)?.commitInfo?.timestamp ?? 0
+  const latest = table.history({ since: version - MOST_COMMITS + 1, until: version, newestFirst: true })
+  for await (const { time = 0, marks } of latest) {
     if (time < now - WINDOW) break
-    for (const { txn } of actions) {
-      if (!txn || !EVENT_TALLY.test(txn.appId)) continue
+    for (const [key, events] of marks) {
+      if (!isEventTally(key)) continue
       newest = Math.max(newest, time)
-      series.set(txn.appId, [{ time, events: Number(txn.version) }, ...(series.get(txn.appId) ?? [])])
+      series.set(key, [{ time, events }, ...(series.get(key) ?? [])])
     }
   }
   if (now - newest > maxAge + COMMIT_TIME) return 0

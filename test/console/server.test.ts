@@ -6,9 +6,11 @@ import { createProgram } from '../../src/cli/program.ts'
 import { sharedReadings } from '../../src/console/readings.ts'
 import { onlyPreviews } from '../../src/console/views/parts.ts'
 import { systemClock } from '../../src/core/clock.ts'
+import { silentLog } from '../../src/core/log.ts'
 import { landingRate } from '../../src/operations/health.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { commitPath } from '../../src/table/delta/log-files.ts'
+import { Table } from '../../src/table/table.ts'
 import { dlqLake, filesUnder } from '../dlq/helpers.ts'
 import { BAD } from '../sink/helpers.ts'
 import { ask, consoleFor, startConsole, textOf } from './helpers.ts'
@@ -239,6 +241,7 @@ describe('the landing rate', () => {
       const lines = [{ commitInfo: { timestamp: 1000 * second } }, { txn }].map((action) => JSON.stringify(action))
       await store.put(commitPath(version), [Buffer.from(lines.join('\n'))])
     }
-    expect(await landingRate(store, seconds.length - 1, 1000 * now)).toBe(rate)
+    const table = new Table(store, { clock: systemClock, log: silentLog })
+    expect(await landingRate(table, seconds.length - 1, 1000 * now)).toBe(rate)
   })
 })

@@ -3,6 +3,7 @@ import { commandLine } from '../../core/command-line.ts'
 import type { Health } from '../../operations/health.ts'
 import type { HoldStatus } from '../../operations/status/standing.ts'
 import type { DatasetStatus } from '../../operations/status/status.ts'
+import { KINDS } from '../../tasks/kinds.ts'
 import type { TaskStatus } from '../../tasks/list.ts'
 import { type Content, html, link } from '../html.ts'
 import type { Reading } from '../readings.ts'
@@ -116,7 +117,7 @@ function taskTrouble({ id: name, state, error: why, kind, table, retryAt }: Task
     return [trouble({ state, name, why, detail, remedy: commandLine`tasks cancel ${name}` })]
   }
   if (state !== 'failed') return []
-  const remedy = commandLine`${kind === 'replay' ? ['dlq', kind] : kind} --dataset ${table}`
+  const remedy = commandLine`${KINDS[kind].command} --dataset ${table}`
   return [trouble({ state, name, why, detail: 'Once the cause is mended:', remedy })]
 }
 

@@ -2,7 +2,7 @@ import { commandLine } from '../../core/command-line.ts'
 import { HEX_ROW_BYTES, previewBytes } from '../../letters/hex.ts'
 import type { ShownLetter } from '../../operations/letters/show.ts'
 import { type Content, html, link } from '../html.ts'
-import { causeLabel, command, faultOf, note, number, remedyView, table, time } from './parts.ts'
+import { causeLabel, causeMessage, command, note, number, remedyView, table, time } from './parts.ts'
 
 const HALF_ROW = HEX_ROW_BYTES / 2
 const MOST_HEADERS = 100
@@ -29,7 +29,7 @@ export function letterView(letter: ShownLetter) {
   ])
   return html`<section>
       <h1>${id}</h1>
-      <h3>${causeLabel(cause.code)} ${faultOf(cause)}</h3>
+      <h3>${causeLabel(cause.code)} ${causeMessage(cause)}</h3>
       <dl>${facts.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>
     </section>
     <div class="halves"><section>${valueView(letter)}</section><section>${fieldsView(letter)}</section></div>

@@ -3,7 +3,7 @@ import { CAUSE_CODES } from '../../core/errors.ts'
 import type { PlacedPage } from '../../operations/letters/page.ts'
 import { BOXES, type Box, type Form, optionsOf } from '../form.ts'
 import { html, link } from '../html.ts'
-import { causeLabel, command, faultOf, note, number, table, time } from './parts.ts'
+import { causeLabel, causeMessage, command, note, number, table, time } from './parts.ts'
 
 export function filterForm(form: Form, datasets: string[]) {
   const input = (name: Box, hint = '') =>
@@ -32,7 +32,7 @@ export function letterList(page: PlacedPage, total: number, form: Form) {
     causeLabel(cause.code),
     cause.schemaId ?? '–',
     key ? html`<code class="wrap key" title="${key.problem && `Not decoded: ${key.problem}`}">${key.text}</code>` : '–',
-    html`<span class="wrap">${faultOf(cause)}</span>`,
+    html`<span class="wrap">${causeMessage(cause)}</span>`,
     number(attempts),
   ])
   const headings = ['Letter', 'Time', 'Cause', 'Schema', 'Key', 'Fault', 'Attempts#']

@@ -46,9 +46,9 @@ export const remedyView = ({ advice, preparation, command: line, effect, otherwi
     ${otherwise && html`<details class="otherwise"><summary>Another way</summary><p>${unbroken(otherwise.advice)}</p>${command(otherwise.command)}</details>`}`
 
 /** As the message filter takes it. */
-export const faultOf = ({ path, message }: Fault) => html`${path && html`<code>${path}</code>: `}${message}`
+export const causeMessage = ({ path, message }: Fault) => html`${path && html`<code>${path}</code>: `}${message}`
 
-/** A filter's fault is told by its box's label, which the page's script then marks. */
+/** An error in a filter names the box by its label, and the page's script marks that box. */
 export function failure(error: unknown, subject = '') {
   if (error instanceof FilterError)
     return html`<p class="problem" role="alert" id="fault" data-box="${error.option}">${error.inTermsOf(labelOf)}</p>`

@@ -19,20 +19,8 @@ export function kindsView(groups: SummaryGroup[]) {
     ${unshown > 0 && [note(`Smaller kinds that are not shown: ${number(unshown)}.`), command(commandLine`dlq summary --json`)]}`
 }
 
-function kindView({
-  dataset,
-  topic,
-  code,
-  schemaId,
-  path,
-  wording,
-  count,
-  messages,
-  first,
-  last,
-  example,
-  remedy,
-}: SummaryGroup) {
+function kindView(group: SummaryGroup) {
+  const { dataset, topic, code, schemaId, path, wording, count, messages, first, last, example, remedy } = group
   const only = filterOfGroup({ topic, code, schemaId, path, wording })
   const href = link('letters', {
     dataset,

@@ -4,14 +4,15 @@ import { mapLimited } from '../../core/concurrency.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { byPartition, type PartitionName, type SourcePartition } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
-import { type DatasetSnapshot, isRestored } from '../../lake/dataset-snapshot.ts'
-import { type OffsetSpan, PARALLEL_PARTITIONS, type Target } from '../../lake/target.ts'
-import { openTargets, type Scope, withBroker } from '../../lake/targets.ts'
+import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
+import { type DatasetSnapshot, isRestored } from '../../lake/snapshot.ts'
 import { dropLetters } from '../../letters/purge.ts'
+import { retryFenced } from '../../table/commit.ts'
 import { assertInStep } from '../../table/in-step.ts'
 import { acceptedKey } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
 import { byTopicId, type Epoch, gapsOf, lowestCut, overlapsOf } from '../offsets/epochs.ts'
+import { type OffsetSpan, PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { Census } from './census.ts'
 import { type Deletion, type Deletions, findDeletions } from './deletions.ts'
@@ -81,38 +82,47 @@ export interface DatasetAudit {
 }
 
 /** Shows that each offset is exactly one row, letter, discard, skip or accepted gap. Safe beside a running daemon. */
-export function audit(config: Config, options: AuditOptions = {}): Promise<AuditReport> {
-  if (!options.kafka) return auditAll(config, options)
-  return withBroker(config, options, async (broker) => auditAll(config, options, await broker.partitions()))
+export async function audit(config: Config, options: AuditOptions = {}): Promise<AuditReport> {
+  const lake = await openLake(config, { log: options.log })
+  if (!options.kafka) return auditAll(lake, options)
+  return withBroker(lake, options, async (broker) => auditAll(lake, options, await broker.partitions()))
 }
 
-async function auditAll(config: Config, options: AuditOptions, sources?: SourcePartition[]): Promise<AuditReport> {
+async function auditAll(lake: Lake, options: AuditOptions, sources?: SourcePartition[]): Promise<AuditReport> {
   const datasets: DatasetAudit[] = []
-  for (const target of await openTargets(config, options)) {
-    const report = await mendAndAudit(target, options, sources).catch((error) =>
-      error instanceof NeedsAttentionError ? failedAudit(target, error) : Promise.reject(error),
+  for (const dataset of await lake.datasets(options.dataset)) {
+    const report = await mendAndAudit(dataset, options, sources).catch((error) =>
+      error instanceof NeedsAttentionError ? failedAudit(dataset, error) : Promise.reject(error),
     )
     datasets.push(report)
   }
   return { ok: datasets.every(({ ok }) => ok), datasets }
 }
 
-async function mendAndAudit(target: Target, options: AuditOptions, sources?: SourcePartition[]): Promise<DatasetAudit> {
+async function mendAndAudit(
+  dataset: Dataset,
+  options: AuditOptions,
+  sources?: SourcePartition[],
+): Promise<DatasetAudit> {
   const { apply, signal } = options
-  const onProgress = (files: number, total: number) => options.onProgress?.({ dataset: target.name, files, total })
-  const take = () => Census.take(target, onProgress)
-  for (let isDone = !(apply && (options.acceptDeletions || options.acceptMissing)); !isDone; ) {
-    const census = await take()
-    isDone = await acceptDeletions(census, await auditCensus(census), options.acceptMissing)
+  const onProgress = (files: number, total: number) => options.onProgress?.({ dataset: dataset.name, files, total })
+  const take = () => Census.take(dataset, onProgress)
+  if (apply && (options.acceptDeletions || options.acceptMissing)) {
+    const home = await dataset.open()
+    await retryFenced(home, async () => {
+      const outcome = await acceptDeletions(await take(), options.acceptMissing)
+      if (outcome === 'fenced') await home.refresh()
+      return outcome
+    })
   }
   if (apply && options.purgeDoubledLetters) await purgeDoubledLetters(await take(), signal)
   return auditCensus(await take(), sources, signal)
 }
 
 /** The report on a dataset that cannot be read. */
-function failedAudit(target: Target, { reason, remedy }: NeedsAttentionError): DatasetAudit {
+function failedAudit(dataset: Dataset, { reason, remedy }: NeedsAttentionError): DatasetAudit {
   return {
-    ...{ dataset: target.name, url: target.store.url, ok: false, version: -1, rows: 0, letters: 0, partitions: [] },
+    ...{ dataset: dataset.name, url: dataset.store.url, ok: false, version: -1, rows: 0, letters: 0, partitions: [] },
     ...{ inherited: 0, foreign: { count: 0, positions: [] }, deletions: [], doubles: { rows: [], letters: 0 } },
     ...{ problems: [reason], remedies: remedy ? [remedy] : [] },
   }
@@ -120,7 +130,7 @@ function failedAudit(target: Target, { reason, remedy }: NeedsAttentionError): D
 
 /** Checks the rows and letters of one commit against what its marks say was read, and against `topics` if given. */
 async function auditCensus(census: Census, topics?: SourcePartition[], signal?: AbortSignal): Promise<DatasetAudit> {
-  const { target } = census
+  const { dataset } = census
   const { home } = census.snapshot
   const { version } = home
   const all = [...census.epochs.values()]
@@ -134,7 +144,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
   const refusals = await findRefusals(census.snapshot)
 
   // This moves the home table on, past the census: a commit meanwhile then looks like no loss.
-  const standing = topics && (await Standing.of(target, home))
+  const standing = topics && (await Standing.of(dataset, home))
   const sources = new Map(topics?.map((source) => [partitionKey(source), source]))
 
   const partitions = await mapLimited(
@@ -163,7 +173,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
     },
   )
   const untouched = [...sources.values()].filter(
-    (source) => target.reads(source.topic) && !census.history.has(partitionKey(source)),
+    (source) => dataset.reads(source.topic) && !census.history.has(partitionKey(source)),
   )
   const unread = standing
     ? await mapLimited(untouched, PARALLEL_PARTITIONS, (source) => auditUnread(standing, source))
@@ -176,8 +186,8 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
   const strangers = count > 0 ? [...census.strangers.values()] : []
   const problems = [...census.failures, ...refusals.map(({ reason }) => reason)]
   return {
-    dataset: target.name,
-    url: target.store.url,
+    dataset: dataset.name,
+    url: dataset.store.url,
     ok: count === 0 && problems.length === 0 && partitions.every(({ ok }) => ok),
     version,
     rows: sumOf(all, ({ rows }) => rows),
@@ -236,15 +246,13 @@ async function auditUnread(standing: Standing, source: SourcePartition): Promise
     ...audit,
     ok: false,
     problem: `${problem}, and offsets 0-${start - 1} have been deleted from it`,
-    remedy: commandLine`offsets set --dataset ${standing.target.name} --topic ${topic} --partition ${partition} --to earliest --if-lost --yes`,
+    remedy: commandLine`offsets set --dataset ${standing.dataset.name} --topic ${topic} --partition ${partition} --to earliest --if-lost --yes`,
   }
 }
 
-/**
- * Counts the rows that the audit found deleted as gone for good, and the missing ones if asked. Resolves to false if
- * another process came first, so that the audit must be done again.
- */
-async function acceptDeletions(census: Census, audit: DatasetAudit, withMissing = false): Promise<boolean> {
+/** Counts the rows that the audit finds deleted as gone for good, and the missing ones if asked. */
+async function acceptDeletions(census: Census, withMissing = false): Promise<'fenced' | undefined> {
+  const audit = await auditCensus(census)
   const { home, tables } = census.snapshot
   // The rows of a file that cannot be read just now are not known to be gone.
   const acceptsMissing = withMissing && census.failures.length === 0
@@ -259,22 +267,22 @@ async function acceptDeletions(census: Census, audit: DatasetAudit, withMissing 
     if (isRestored(table) || audit.deletions.some((deletion) => deletion.table === table.store.url))
       marks.push({ key: acceptedKey(table), expect: home.mark(acceptedKey(table)), next: table.version })
   }
-  if (marks.length === 0) return true
-  if ((await home.commit({ marks, acceptRestore: true, operation: 'ACCEPT DELETIONS' })) === 'fenced') return false
+  if (marks.length === 0) return
+  if ((await home.commit({ marks, acceptRestore: true, operation: 'ACCEPT DELETIONS' })) === 'fenced') return 'fenced'
   // This lets restored record tables take rows again. If it is interrupted, the same command does the rest.
   for (const table of tables.filter((table) => table !== home && isRestored(table)))
     await table.commit({ marks: [], acceptRestore: true, operation: 'ACCEPT RESTORE' })
-  return true
 }
 
 /** Their events stay in the table, so their bytes are left for the next vacuum. */
-async function purgeDoubledLetters({ snapshot: { home }, epochs, letterStore }: Census, signal?: AbortSignal) {
+async function purgeDoubledLetters({ dataset, snapshot: { home }, epochs }: Census, signal?: AbortSignal) {
+  const store = await dataset.letters(home)
   for (const { position, surplusLetters } of epochs.values()) {
     const { topic, partition, epoch } = position
     const offsets = [...surplusLetters]
     for (let from = 0; from < offsets.length; from += LETTERS_AT_ONCE) {
       const id = offsets.slice(from, from + LETTERS_AT_ONCE).map((offset) => `${topic}/${partition}/${offset}@${epoch}`)
-      await dropLetters(home, letterStore, { id }, { signal })
+      await dropLetters(home, store, { id }, { signal })
     }
   }
 }

@@ -1,18 +1,17 @@
 import { forEachLimited } from '../../core/concurrency.ts'
 import { messageOf, NeedsAttentionError } from '../../core/errors.ts'
-import { type DatasetSnapshot, openSnapshot } from '../../lake/dataset-snapshot.ts'
-import type { Target } from '../../lake/target.ts'
-import { letterStore } from '../../letters/location.ts'
+import type { Dataset } from '../../lake/lake.ts'
+import type { RowFile } from '../../lake/snapshot.ts'
+import { type DatasetSnapshot, openSnapshot } from '../../lake/snapshot.ts'
 import { LettersMovedError, readLetterPositions } from '../../letters/read.ts'
 import { readLetterTotals } from '../../letters/totals.ts'
-import type { Store } from '../../store/store.ts'
 import { INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRows, epochName } from '../../table/positions.ts'
 import { byTopicId, type Epoch, readHistory } from '../offsets/epochs.ts'
 import { Overlaps } from './doubles.ts'
 import { EpochCensus } from './epoch.ts'
 import { OffsetList } from './offset-set.ts'
-import { type RowFile, type RowRun, readRowPositions } from './row-positions.ts'
+import { type RowRun, readRowPositions } from './row-positions.ts'
 
 export const FILES_AT_ONCE = 8
 const TRIES = 20
@@ -33,7 +32,7 @@ export class Census {
   readonly history: Map<string, Epoch[]>
 
   private constructor(
-    readonly target: Target,
+    readonly dataset: Dataset,
     readonly snapshot: DatasetSnapshot,
   ) {
     this.history = readHistory(snapshot.home)
@@ -47,15 +46,15 @@ export class Census {
   }
 
   /** Starts again if a purge or a vacuum takes files from under it. */
-  static async take(target: Target, onProgress?: (files: number, total: number) => void): Promise<Census> {
+  static async take(dataset: Dataset, onProgress?: (files: number, total: number) => void): Promise<Census> {
     for (let tries = 1; ; tries++) {
-      const census = new Census(target, await openSnapshot(target))
+      const census = new Census(dataset, await openSnapshot(dataset))
       try {
         for (const table of census.snapshot.tables) table.assertReadable()
         await census.readLetters()
         const unread = await census.readRows(onProgress)
         unread.push(...(await census.findSurplus()))
-        if (tries === TRIES || (await areLive(unread, target))) return census
+        if (tries === TRIES || (await areLive(unread, dataset))) return census
       } catch (error) {
         if (!(error instanceof LettersMovedError) || tries === TRIES) throw error
       }
@@ -75,14 +74,10 @@ export class Census {
     return this.snapshot.home.mark(INHERITED_ROWS_MARK) ?? 0
   }
 
-  get letterStore(): Store {
-    return letterStore(this.snapshot.home, this.target.letterStore).store
-  }
-
   /** They come first, as a replay or a purge lets go of their files much sooner than a vacuum does of rows. */
   private async readLetters() {
     const { home } = this.snapshot
-    const store = this.letterStore
+    const store = await this.dataset.letters(home)
     try {
       for (const [name, totals] of await readLetterTotals(home, store)) {
         const epoch = this.epochs.get(name)
@@ -113,7 +108,8 @@ export class Census {
     if (this.failures.length > 0) return []
     const groups = [...this.history.values()].flatMap(byTopicId)
     const overlaps = new Overlaps(groups.map((epochs) => epochs.map((epoch) => this.of(epoch))))
-    for await (const run of overlaps.hasLetters ? readLetterPositions(this.snapshot.home, this.letterStore) : []) {
+    const { home } = this.snapshot
+    for await (const run of overlaps.hasLetters ? readLetterPositions(home, await this.dataset.letters(home)) : []) {
       for (const overlap of overlaps.of(run)) overlap.note(run.offsets, run.timestamps())
     }
     const noteRows = ({ source, offsets, times }: RowRun) => {
@@ -151,9 +147,9 @@ export class Census {
   }
 }
 
-async function areLive(files: RowFile[], target: Target): Promise<boolean> {
+async function areLive(files: RowFile[], dataset: Dataset): Promise<boolean> {
   if (files.length === 0) return true
   const urlOf = ({ store, path }: RowFile) => `${store.url}/${path}`
-  const live = new Set((await openSnapshot(target)).files.map(urlOf))
+  const live = new Set((await openSnapshot(dataset)).files.map(urlOf))
   return files.every((file) => live.has(urlOf(file)))
 }

@@ -1,8 +1,8 @@
+import type { RowFile } from '../../lake/snapshot.ts'
 import { epochName } from '../../table/positions.ts'
 import { lowestCut } from '../offsets/epochs.ts'
 import type { EpochCensus } from './epoch.ts'
 import { OffsetList, type OffsetSet } from './offset-set.ts'
-import type { RowFile } from './row-positions.ts'
 
 // After a rewind, two epochs of a partition can hold the same offset. That is one event held twice, unless the log was
 // cut in between and the offset was given to another event. Not every cut leaves a mark, so the audit reads the

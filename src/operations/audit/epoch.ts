@@ -1,11 +1,11 @@
 import type { SourcePartition } from '../../core/source.ts'
-import { type OffsetSpan, spanOf } from '../../lake/target.ts'
+import type { RowFile } from '../../lake/snapshot.ts'
 import { noTotals } from '../../letters/manifest.ts'
 import { type LetterTotals, liveCount } from '../../letters/totals.ts'
 import { scanEvents } from '../../sources/scan.ts'
 import type { Epoch } from '../offsets/epochs.ts'
+import { type OffsetSpan, spanOf } from '../scope.ts'
 import { OffsetList, OffsetSet, type Offsets } from './offset-set.ts'
-import type { RowFile } from './row-positions.ts'
 
 /** The rows and letters that were found of one epoch. */
 export class EpochCensus {

@@ -1,4 +1,4 @@
-import { type OffsetSpan, spanOf } from '../../lake/target.ts'
+import { type OffsetSpan, spanOf } from '../scope.ts'
 
 const PAGE = 1 << 15
 const FULL = { bits: new Int32Array(PAGE / 32).fill(-1), count: PAGE }

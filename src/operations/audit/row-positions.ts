@@ -1,23 +1,9 @@
-import {
-  type AsyncBuffer,
-  type DecodedArray,
-  type FileMetaData,
-  parquetMetadataAsync,
-  parquetRead,
-  parquetSchema,
-  type RowGroup,
-} from 'hyparquet'
+import type { DecodedArray } from 'hyparquet'
 import { sumOf } from '../../core/sum.ts'
-import type { Store } from '../../store/store.ts'
-import { compressors } from '../../table/delta/checkpoint-pages.ts'
-import { type FlatPage, readFlatPages } from './flat-pages.ts'
-
-export interface RowFile {
-  store: Store
-  path: string
-  size: number
-  partitionValues: Record<string, string | null>
-}
+import type { RowFile } from '../../lake/snapshot.ts'
+import { decimalsOf, decodePages, timestampsOf } from '../../parquet/read/entries.ts'
+import { type ChunkMetadata, columnsOf, footerLength, readFooter, type StoredNode } from '../../parquet/read/footer.ts'
+import { loadCodecs } from '../../parquet/read/pages.ts'
 
 /** Rows that follow each other in a file and share a topic, partition and epoch. Rows of other writers have none. */
 export interface RowRun {
@@ -26,6 +12,12 @@ export interface RowRun {
   offsets: Float64Array
   /** Their `_timestamp` in milliseconds, or NaN. Empty unless asked for. */
   times: Float64Array
+}
+
+/** A value for each row; or, with `ids`, a dictionary. */
+interface FlatPage {
+  values: DecodedArray
+  ids?: Int32Array
 }
 
 const COLUMNS = ['_topic', '_partition', '_epoch', '_offset']
@@ -50,15 +42,23 @@ export async function readRowPositions(
 }
 
 async function read(rowFile: RowFile, visit: (run: RowRun) => void, withTimes: boolean): Promise<void> {
-  const file = await open(rowFile)
-  const metadata = await parquetMetadataAsync(file, { initialFetchSize: TAIL })
-  let rowStart = 0
-  for (const group of metadata.row_groups) {
-    const rows = Number(group.num_rows)
+  const { size } = rowFile
+  const { tail, slice } = await open(rowFile)
+  const footer = readFooter(await slice(size - footerLength(tail, size), size), size)
+  const columns = columnsOf(footer.elements).filter(({ nodes, leaf }) => nodes.length === 1 && leaf.rep === 0)
+  for (const { rows, chunks } of footer.groups) {
     if (rows === 0) continue
+    await loadCodecs(chunks)
+    /** Undefined if the file lacks the column. */
+    const readColumn = async (name: string) => {
+      const column = columns.find(({ leaf }) => leaf.name === name)
+      if (!column) return undefined
+      const chunk = chunks[column.index]
+      return flatPages(await slice(chunk.start, chunk.end), chunk, column.leaf)
+    }
     const pages = await Promise.all(
       COLUMNS.map(async (name) => {
-        const stored = await readColumn(file, metadata, group, rowStart, name)
+        const stored = await readColumn(name)
         return stored ?? [{ values: [rowFile.partitionValues[name]], ids: new Int32Array(rows) }]
       }),
     )
@@ -66,7 +66,7 @@ async function read(rowFile: RowFile, visit: (run: RowRun) => void, withTimes: b
       throw new Error('its columns differ in length')
     const [topics, partitions, epochs] = pages.slice(0, 3).map(runsOf)
     const offsets = numbersOf(pages[3], rows)
-    const times = withTimes ? await readTimes(file, metadata, group, rowStart) : new Float64Array()
+    const times = withTimes ? millisOf(await readColumn('_timestamp'), rows) : new Float64Array()
     for (let from = 0; from < rows; ) {
       const current = [topics, partitions, epochs].map((runs) => runs[runs.length - 1])
       const to = Math.min(...current.map(({ end }) => end))
@@ -81,37 +81,40 @@ async function read(rowFile: RowFile, visit: (run: RowRun) => void, withTimes: b
       for (const runs of [topics, partitions, epochs]) if (runs[runs.length - 1].end === to) runs.pop()
       from = to
     }
-    rowStart += rows
   }
 }
 
-async function readTimes(file: AsyncBuffer, metadata: FileMetaData, group: RowGroup, rowStart: number) {
-  const rows = Number(group.num_rows)
-  const pages = await readColumn(file, metadata, group, rowStart, '_timestamp')
-  if (!pages) return new Float64Array(rows).fill(Number.NaN)
-  // Flat pages hold microseconds, and hyparquet gives dates.
-  const numbers = numbersOf(pages, rows)
-  return pages[0].values instanceof BigInt64Array ? numbers.map((micros) => micros / 1000) : numbers
+function millisOf(pages: FlatPage[] | undefined, rows: number): Float64Array {
+  return pages ? numbersOf(pages, rows).map((micros) => micros / 1000) : new Float64Array(rows).fill(Number.NaN)
 }
 
-/** Undefined if the file lacks the column. */
-async function readColumn(file: AsyncBuffer, metadata: FileMetaData, group: RowGroup, rowStart: number, name: string) {
-  const meta = group.columns.find((chunk) => chunk.meta_data?.path_in_schema[0] === name)?.meta_data
-  if (!meta) return undefined
-  const start = Number(meta.dictionary_page_offset || meta.data_page_offset)
-  const chunk = new Uint8Array(await file.slice(start, start + Number(meta.total_compressed_size)))
-  const element = parquetSchema(metadata).children.find(({ element }) => element.name === name)?.element
-  const flat = element?.type && readFlatPages(chunk, meta, element)
-  if (flat) return flat
-  const pages: FlatPage[] = []
-  const onChunk = ({ columnData }: { columnData: DecodedArray }) => pages.push({ values: columnData })
-  const rowEnd = rowStart + Number(group.num_rows)
-  await parquetRead({ file, metadata, columns: [name], compressors, rowStart, rowEnd, onChunk })
-  return pages
+function flatPages(bytes: Buffer, chunk: ChunkMetadata, leaf: StoredNode): FlatPage[] {
+  const convert = converterOf(leaf)
+  let last: { stored: DecodedArray; values: DecodedArray } | undefined
+  return Array.from(decodePages(bytes, chunk, leaf), ({ entries, defs, values: stored, ids }) => {
+    // A dictionary serves many pages.
+    if (last?.stored !== stored) last = { stored, values: convert ? Array.from(stored as never[], convert) : stored }
+    const { values } = last
+    if ((ids ?? values).length === entries) return { values, ids }
+    let next = 0
+    const isNull = (row: number) => typeof defs === 'number' || defs[row] < leaf.def
+    return {
+      values: Array.from({ length: entries }, (_, row) => (isNull(row) ? null : values[ids ? ids[next++] : next++])),
+    }
+  })
+}
+
+/** Other engines may rewrite numbers as decimals, and times in another unit than microseconds. */
+function converterOf(leaf: StoredNode): ((value: never) => unknown) | undefined {
+  const decimals = decimalsOf(leaf)
+  if (decimals) return (value) => Number(decimals.unscaled(value)) / 10 ** decimals.scale
+  if (leaf.type === 'BYTE_ARRAY') return (text: Uint8Array) => Buffer.from(text).toString()
+  const micros = timestampsOf(leaf)?.micros
+  return micros?.(1n) === 1n ? undefined : micros
 }
 
 /** Only the footer and the chunks that are asked for are fetched. */
-async function open({ store, path, size }: RowFile): Promise<AsyncBuffer> {
+async function open({ store, path, size }: RowFile) {
   const fetch = async (start: number, end: number) => {
     const bytes = await store.getRange(path, start, end).catch((cause) => Promise.reject(new FetchError('', { cause })))
     if (bytes?.length !== end - start) throw new Error(bytes ? 'it is shorter than the log says' : 'it is missing')
@@ -119,13 +122,9 @@ async function open({ store, path, size }: RowFile): Promise<AsyncBuffer> {
   }
   const tailStart = Math.max(size - TAIL, 0)
   const tail = await fetch(tailStart, size)
-  return {
-    byteLength: size,
-    async slice(start, end = size) {
-      const bytes = start >= tailStart ? tail.subarray(start - tailStart, end - tailStart) : await fetch(start, end)
-      return new Uint8Array(bytes).buffer
-    },
-  }
+  const slice = async (start: number, end: number) =>
+    start >= tailStart ? tail.subarray(start - tailStart, end - tailStart) : fetch(start, end)
+  return { tail, slice }
 }
 
 /** The runs of equal values, last first. */

@@ -37,12 +37,9 @@ async function rowsOf(
   config: Config,
   scope: Pick<LetterQuery, 'dataset' | 'log'>,
 ): ReturnType<LossOptions['readRows']> {
-  const [{ Census }, { openTargets }] = await Promise.all([
-    import('../audit/census.ts'),
-    import('../../lake/targets.ts'),
-  ])
-  const [target] = await openTargets(config, scope)
-  const { epochs } = await Census.take(target)
+  const [{ Census }, { openLake }] = await Promise.all([import('../audit/census.ts'), import('../../lake/lake.ts')])
+  const [dataset] = await (await openLake(config, { log: scope.log })).datasets(scope.dataset)
+  const { epochs } = await Census.take(dataset)
   return (position) => {
     const epoch = epochs.get(epochName(position))
     return epoch && { has: (offset) => epoch.found.has(offset), replayed: epoch.totals.replayed - epoch.rowsShort }

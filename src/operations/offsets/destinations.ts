@@ -1,9 +1,9 @@
 import { ConfigError } from '../../core/errors.ts'
 import type { SourcePartition } from '../../core/source.ts'
-import type { Broker } from '../../lake/target.ts'
 import { isOwnMark } from '../../table/marks.ts'
 import { type Position, partitionKey } from '../../table/positions.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
+import type { Broker } from '../scope.ts'
 import { type LogStanding, offsetFor } from '../status/standing.ts'
 
 /** A run of the log's offsets that the table has read. */

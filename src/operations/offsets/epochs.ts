@@ -1,8 +1,8 @@
 import { isSameTopic, NO_TOPIC_ID } from '../../core/source.ts'
-import { type OffsetSpan, spanOf } from '../../lake/target.ts'
 import { CUT_MARK } from '../../table/marks.ts'
 import { epochName, type Position, readEpochs } from '../../table/positions.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
+import { type OffsetSpan, spanOf } from '../scope.ts'
 
 export interface Epoch extends Position {
   /** Where the log was cut before this epoch began. From there on, earlier epochs hold other events than it does. */

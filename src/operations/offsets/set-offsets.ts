@@ -5,18 +5,8 @@ import { byPartition, type PartitionName, type SourcePartition } from '../../cor
 import { addedFields } from '../../engine/added-columns.ts'
 import { structOf } from '../../engine/types.ts'
 import { Layout } from '../../formats/layout.ts'
-import {
-  isChosen,
-  type OffsetSpan,
-  PARALLEL_PARTITIONS,
-  type PartitionFilter,
-  spanOf,
-  type Target,
-} from '../../lake/target.ts'
-import { chooseTargets, type Scope, withBroker } from '../../lake/targets.ts'
-import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../sink/attempts.ts'
+import { type Dataset, openLake } from '../../lake/lake.ts'
 import { checkSettings } from '../../sink/rows/table-settings.ts'
-import { openStore } from '../../store/open.ts'
 import { retryFenced } from '../../table/commit.ts'
 import { INHERITED_ROWS_MARK, TAKEN_OVER_MARK } from '../../table/marks.ts'
 import {
@@ -27,8 +17,19 @@ import {
   positionMarks,
   startAt,
 } from '../../table/positions.ts'
-import { type MarkChange, Table } from '../../table/table.ts'
+import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../table/side-paths.ts'
+import type { MarkChange, Table } from '../../table/table.ts'
 import { Census } from '../audit/census.ts'
+import {
+  chooseDatasets,
+  isChosen,
+  type OffsetSpan,
+  PARALLEL_PARTITIONS,
+  type PartitionFilter,
+  type Scope,
+  spanOf,
+  withBroker,
+} from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { type Destination, fromDeltaApp, fromGroup, type OffsetsRead, type Place, toPlace } from './destinations.ts'
 import { byTopicId, cutMark, type Epoch, readHistory, surviving } from './epochs.ts'
@@ -88,20 +89,21 @@ export async function setOffsets(config: Config, options: SetOffsetsOptions): Pr
   if (options.deltaTable !== undefined && options.fromDeltaApp === undefined)
     throw new ConfigError('--delta-table: applies only to --from-delta-app')
 
-  return withBroker(config, options, async (broker) => {
-    const chosen = await chooseTargets(config, options, broker)
+  const lake = await openLake(config, { log: options.log })
+  return withBroker(lake, options, async (broker) => {
+    const chosen = await chooseDatasets(lake, options, broker)
     const all = chosen.flatMap(({ sources }) => sources).filter((source) => isChosen(options, source))
     const group = options.fromGroup === undefined ? undefined : await fromGroup(options.fromGroup, broker, all)
 
-    async function plan({ target, sources }: (typeof chosen)[number], table: Table): Promise<MovePlan> {
-      const destination = options.to ? toPlace(options.to) : (group ?? (await deltaApp(target, table, sources)))
-      return planMoves(target, table, { ...options, destination, sources })
+    async function plan({ dataset, sources }: (typeof chosen)[number], table: Table): Promise<MovePlan> {
+      const destination = options.to ? toPlace(options.to) : (group ?? (await deltaApp(table, sources)))
+      return planMoves(dataset, table, { ...options, destination, sources })
     }
 
-    async function deltaApp(target: Target, own: Table, sources: SourcePartition[]): Promise<Destination> {
+    async function deltaApp(own: Table, sources: SourcePartition[]): Promise<Destination> {
       const { fromDeltaApp: app = '', deltaTable, topic } = options
       if (chosen.length > 1) throw new ConfigError('--from-delta-app: choose one table with --dataset or --topic')
-      const table = deltaTable ? await Table.inspect(await openStore(deltaTable, config.store), target) : own
+      const table = deltaTable ? await lake.inspectAt(deltaTable) : own
       // Only its marks are read, which no table feature changes.
       if (table.version < 0) table.assertReadable()
       const ofTopic = sources.filter((source) => isChosen({ topic }, source))
@@ -110,7 +112,7 @@ export async function setOffsets(config: Config, options: SetOffsetsOptions): Pr
 
     // All are planned first, so that a refusal for one dataset changes none.
     const plans: MovePlan[] = []
-    for (const each of chosen) plans.push(await plan(each, await Table.open(each.target.store, each.target)))
+    for (const each of chosen) plans.push(await plan(each, await each.dataset.open()))
     for (const [index, { table }] of options.apply ? plans.entries() : []) {
       let isStale = false
       async function attempt() {
@@ -150,11 +152,11 @@ interface Goal {
 }
 
 /** Works out the commit that ends each chosen partition's epoch and starts the next. It writes nothing. */
-async function planMoves(target: Target, table: Table, request: MoveRequest): Promise<MovePlan> {
-  const standing = await Standing.of(target, table)
+async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): Promise<MovePlan> {
+  const standing = await Standing.of(dataset, table)
   table.assertWritable()
-  const schema = await firstSchema(target, table)
-  const census = awaitsTakeover(table) ? await Census.take(target) : undefined
+  const schema = await firstSchema(dataset, table)
+  const census = awaitsTakeover(table) ? await Census.take(dataset) : undefined
   if (census?.failures.length) throw new NeedsAttentionError(census.failures.join('\n'))
 
   const { goals, unchanged } = await findGoals(standing, request, !census)
@@ -167,7 +169,7 @@ async function planMoves(target: Target, table: Table, request: MoveRequest): Pr
     if (goal.cutAt !== undefined) marks.push(cutMark(to, goal.cutAt))
     return describeMove(goal, from, epoch)
   })
-  const report: DatasetMoves = { dataset: target.name, moves: moves.sort(byPartition), unchanged }
+  const report: DatasetMoves = { dataset: dataset.name, moves: moves.sort(byPartition), unchanged }
   if (census) {
     const begun = new Set([...standing.positions.keys(), ...moves.map(partitionKey)])
     const remaining = request.sources.filter((source) => !begun.has(partitionKey(source))).map(nameOf)
@@ -181,7 +183,7 @@ async function planMoves(target: Target, table: Table, request: MoveRequest): Pr
     if ((await table.commit({ schema, marks, operation: 'SET OFFSETS' })) === 'fenced') return 'fenced'
     // A daemon that holds them sees this, and looks at the table again.
     const held = [...moves.map(partitionAttemptsPath), ...(isTakenOver ? [DATASET_ATTEMPTS_PATH] : [])]
-    await forEachLimited(held, PARALLEL_PARTITIONS, (path) => target.store.delete(path))
+    await forEachLimited(held, PARALLEL_PARTITIONS, (path) => dataset.state.delete(path))
   }
   return { table, report, apply }
 }
@@ -279,9 +281,9 @@ function takeoverMarks(table: Table, { rows, remaining }: NonNullable<DatasetMov
 }
 
 /** For a table that does not exist yet. Throws if one that does could not take the dataset's rows. */
-async function firstSchema(target: Target, table: Table) {
-  if (target.records) return table.schema ? undefined : structOf(addedFields({ key: 'none', headers: false }))
-  const shape = await target.shape()
+async function firstSchema(dataset: Dataset, table: Table) {
+  if (dataset.isByRecord) return table.schema ? undefined : structOf(addedFields({ key: 'none', headers: false }))
+  const shape = await dataset.shape()
   checkSettings(table, shape)
   const { schema } = Layout.open(table.schema, shape)
   return table.schema ? undefined : schema

@@ -1,11 +1,10 @@
 import type { Config } from '../../config/load.ts'
 import { NeedsAttentionError, type Problem, problemOf } from '../../core/errors.ts'
 import { byPartition, type PartitionName } from '../../core/source.ts'
-import { isChosen, type OffsetSpan, type PartitionFilter, type Target } from '../../lake/target.ts'
-import { openTargets, type Scope } from '../../lake/targets.ts'
+import { type Dataset, openLake } from '../../lake/lake.ts'
 import type { Tallies } from '../../table/positions.ts'
-import { Table } from '../../table/table.ts'
 import { checkLetterTopic } from '../letters/query.ts'
+import { isChosen, type OffsetSpan, type PartitionFilter, type Scope } from '../scope.ts'
 import { gapsOf, overlapsOf, readHistory } from './epochs.ts'
 
 /** One unbroken run of reading: the offsets from `start` up to `next`, and what ingest made of their events. */
@@ -42,19 +41,20 @@ export type ShowOffsetsOptions = Omit<Scope, 'broker'> & PartitionFilter
 export async function showOffsets(config: Config, options: ShowOffsetsOptions = {}) {
   await checkLetterTopic(config, { ...options, filter: { topic: options.topic } })
   const datasets: DatasetOffsets[] = []
-  for (const target of await openTargets(config, options)) datasets.push(await datasetOffsets(target, options))
+  const lake = await openLake(config, { log: options.log })
+  for (const dataset of await lake.datasets(options.dataset)) datasets.push(await datasetOffsets(dataset, options))
   return { datasets }
 }
 
-async function datasetOffsets(target: Target, filter: PartitionFilter): Promise<DatasetOffsets> {
-  const table = await Table.inspect(target.store, target)
+async function datasetOffsets(dataset: Dataset, filter: PartitionFilter): Promise<DatasetOffsets> {
+  const table = await dataset.inspect()
   try {
     table.assertReadable()
     // What is left of its marks would pass for its offsets.
     if (table.isDamaged) table.assertWritable()
   } catch (error) {
     if (!(error instanceof NeedsAttentionError)) throw error
-    return { dataset: target.name, version: table.version, partitions: [], problem: problemOf(error) }
+    return { dataset: dataset.name, version: table.version, partitions: [], problem: problemOf(error) }
   }
   const partitions = [...readHistory(table).values()]
     .filter(([first]) => isChosen(filter, first))
@@ -73,5 +73,5 @@ async function datasetOffsets(target: Target, filter: PartitionFilter): Promise<
         overlaps: overlapsOf(positions),
       }
     })
-  return { dataset: target.name, version: table.version, partitions: partitions.sort(byPartition) }
+  return { dataset: dataset.name, version: table.version, partitions: partitions.sort(byPartition) }
 }
