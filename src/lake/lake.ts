@@ -218,7 +218,18 @@ export class LakeTable {
     return Table.inspect(this.store, this.options(log))
   }
 
-  options(log = this.lake.log) {
+  /** Reads commits without loading the table, which would cost far more. */
+  history(range: Parameters<Table['history']>[0]) {
+    return new Table(this.store, this.options()).history(range)
+  }
+
+  /** Puts back what its log has lost. Undefined if nothing is wrong. */
+  async repair() {
+    const { repairTable } = await import('../table/repair.ts')
+    return repairTable(this.store, { ...this.options(), preview: this.lake.dryRun })
+  }
+
+  private options(log = this.lake.log) {
     return { clock: this.lake.clock, log, side: this.side }
   }
 

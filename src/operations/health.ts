@@ -4,7 +4,7 @@ import { messageOf } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import { openLake } from '../lake/lake.ts'
 import { SOURCE_MARK } from '../table/marks.ts'
-import { Table } from '../table/table.ts'
+import type { Table } from '../table/table.ts'
 import type { TaskStatus } from '../tasks/list.ts'
 import type { Scope } from './scope.ts'
 import type { DatasetStatus } from './status/status.ts'
@@ -40,9 +40,7 @@ export async function readHealth(config: Config, scope: Scope, signal: AbortSign
     if (problem) return null
     const found = datasets.find(({ name }) => name === dataset)
     if (!found) return null
-    // Loading the table would cost far more than reading its last commits.
-    const table = new Table(found.store, found.options())
-    return landingRate(table, version, Date.now(), found.config.batch.maxAge).catch(() => null)
+    return landingRate(found, version, Date.now(), found.config.batch.maxAge).catch(() => null)
   }
   const rates = await mapLimited(report.datasets, TABLES_AT_ONCE, rateOf)
   return { ...report, rates, tasks, taskErrors, asksKafka: !!(config.kafka || scope.broker) }

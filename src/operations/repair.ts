@@ -2,7 +2,7 @@ import type { Config } from '../config/load.ts'
 import { NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { openLake } from '../lake/lake.ts'
-import { type Repair, repairTable } from '../table/repair.ts'
+import type { Repair } from '../table/repair.ts'
 import { DATASET_ATTEMPTS_PATH } from '../table/side-paths.ts'
 
 export interface RepairOptions {
@@ -35,7 +35,7 @@ export async function repair(config: Config, options: RepairOptions = {}): Promi
       if (seen.has(table)) continue
       seen.add(table)
       try {
-        const done = await repairTable(each.store, { ...each.options(), preview: !apply })
+        const done = await each.repair()
         if (done) report.tables.push({ table, ...done })
         // A daemon that has parked the dataset sees this, and looks at the table again.
         if (done && apply) await each.dataset.state.delete(DATASET_ATTEMPTS_PATH)

@@ -4,7 +4,6 @@ import { NeedsAttentionError, type Problem } from '../../core/errors.ts'
 import type { CountedAttempt } from '../../core/policy.ts'
 import type { OffsetRange, PartitionName, PositionLostError, SourcePartition } from '../../core/source.ts'
 import type { Dataset } from '../../lake/lake.ts'
-import type { Target } from '../../lake/target.ts'
 import { type AttemptRecord, type Hang, readAttempts } from '../../sink/attempts.ts'
 import { findLoss, POSITION_LOST, positionLost, remedyOf, TRUNCATED, takeoverNeeded } from '../../sink/holds.ts'
 import type { Store } from '../../store/store.ts'
@@ -50,15 +49,7 @@ export class Standing {
     this.begunTopics = new Set(Array.from(this.positions.values(), ({ topic }) => topic))
   }
 
-  get target(): Dataset {
-    return this.dataset
-  }
-
-  static async of(given: Dataset | Target, table: Table): Promise<Standing> {
-    const dataset =
-      'state' in given
-        ? given
-        : ({ name: given.name, state: given.store.child('_sluice'), config: given } as unknown as Dataset)
+  static async of(dataset: Dataset, table: Table): Promise<Standing> {
     await table.refresh()
     const attempts = await readAttemptFiles(dataset.state)
     return new Standing(dataset, table, attempts, table.writeRefusal() ?? (await table.side.loss()))
