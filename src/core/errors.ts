@@ -33,9 +33,9 @@ export interface CauseDetails {
   /** Absent where the code says all that is known. */
   kind?: CauseKind
   schemaId?: string
-  /** The field at fault, as in `customer.name` or `items[].qty`. */
+  /** The field that failed, as in `customer.name` or `items[].qty`. */
   path?: string
-  /** Where in the event's value the fault lies. */
+  /** The offset in the event's value at which decoding failed. */
   byte?: number
 }
 
@@ -46,7 +46,7 @@ const NON_RECOVERABLE = Symbol.for('kafka-sluice.NonRecoverableEventError')
 function StacklessError() {}
 StacklessError.prototype = Error.prototype
 
-/** The event itself is at fault, so it goes to the failure policy. The message never quotes the event's values. */
+/** The cause lies in the event itself, so it goes to the failure policy. The message never quotes the event's values. */
 export class NonRecoverableEventError extends (StacklessError as unknown as new () => Error) {
   override readonly name = 'NonRecoverableEventError'
   readonly code: CauseCode

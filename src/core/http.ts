@@ -14,7 +14,7 @@ export interface Reply {
 }
 
 /** A server that the config has TLS settings for, under `key`. */
-export interface Peer {
+interface Peer {
   tls: Tls | undefined
   key: string
 }

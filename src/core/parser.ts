@@ -12,7 +12,7 @@ export type ParsedEntity = { schema: SchemaJson; body: Uint8Array } | { schema: 
  * next call, so its buffers and objects may be used again.
  */
 export interface EntityParser {
-  /** Throws `NonRecoverableEventError` if the event is at fault. After any other error the event is tried again. */
+  /** Throws `NonRecoverableEventError` if the event itself is bad. After any other error the event is tried again. */
   parse(event: Event): ParsedEntity | PromiseLike<ParsedEntity>
   /**
    * The same for a record of an ingested file, whose value is a bare Avro datum of `schema`. Without this method, files

@@ -2,7 +2,7 @@ import type { NonRecoverableEventError } from './errors.ts'
 import type { Event } from './event.ts'
 import type { Log } from './log.ts'
 
-/** Decides what becomes of events that are themselves at fault. If any method throws, the batch rolls back. */
+/** Decides what becomes of events that are themselves bad. If any method throws, the batch rolls back. */
 export interface FailurePolicy {
   /** Gets each such event, in offset order within its partition. Calls never overlap. */
   handle(event: Event, cause: NonRecoverableEventError): void | Promise<void>

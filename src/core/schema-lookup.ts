@@ -23,7 +23,7 @@ export type SchemaAnswer =
   /** No retry will help: not Avro, too large, a URL that is not allowed. The reason suits a dead letter. */
   | { kind: 'unusable'; reason: string; isOtherFormat?: boolean }
 
-/** The world is at fault, not the event: an outage, refused credentials, a reply that makes no sense. */
+/** A failure that says nothing about the event: an outage, refused credentials, a reply that makes no sense. */
 export class SchemaUnavailableError extends SluiceError {
   override readonly name: string = 'SchemaUnavailableError'
 

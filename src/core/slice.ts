@@ -36,7 +36,7 @@ export interface Slice {
 
 /** A header takes two bytes in Kafka and hundreds as an object, so no more than these become objects or enter a row. */
 export const MAX_HEADERS = 100_000
-/** A longer name is cut, and whole only in `rawKey`. */
+/** A longer name is shortened, and whole only in `rawKey`. */
 const MAX_NAME_BYTES = 64 << 10
 /** A copy of a larger key or value would double what an oversized event takes. */
 const MOST_COPIED = 64 << 20
@@ -144,7 +144,7 @@ export class HeaderCursor {
   }
 }
 
-export type HeaderVisitor = (keyStart: number, keyLength: number, valueStart: number, valueLength: number) => void
+type HeaderVisitor = (keyStart: number, keyLength: number, valueStart: number, valueLength: number) => void
 
 export function visitHeaders({ bytes, spans }: Slice, index: number, visit: HeaderVisitor): void {
   const start = spans[index * SPAN + HEADERS_START]

@@ -13,7 +13,7 @@ export interface Token {
 
 export type TokenProvider = () => Token | Promise<Token>
 
-export const TOKEN_TIMEOUT = 10_000
+const TOKEN_TIMEOUT = 10_000
 const ASSUMED_LIFE = 60_000
 /** Sooner than connections sign in again, so that they find a new token. */
 const RENEW_AT = 0.75
@@ -72,7 +72,7 @@ export class TokenCache {
 
 const MAX_REPLY_BYTES = 1 << 20
 
-export interface ClientCredentials {
+interface ClientCredentials {
   tokenUrl: string
   clientId: string
   clientSecret: string

@@ -16,8 +16,9 @@ const PIECES_KEPT: Record<ReserveUse, number> = { reporting: PIECES.length / 2, 
 const MOST_TRIES = 20
 
 /**
- * Files that only hold room on a disk. They are given up for the few writes that a full disk must not stop. All other
- * writes first take them back, so that data never fills their place. It needs no lock, as each piece comes and goes whole.
+ * Filler files that keep some disk space free. When the disk is full, a write that reports the trouble or frees space
+ * deletes some and tries again. Every other write first recreates them, and fails if it cannot, so data never takes their
+ * place. Processes share them without a lock, as each is made with an exclusive create.
  */
 export class Reserve {
   private readonly folder: string

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest'
 import { loadCapacity } from '../../src/lake/capacity.ts'
 import { readLevels } from '../../src/sink/levels.ts'
 import { LocalStore } from '../../src/store/local.ts'
-import { fakeBroker } from '../kafka/fake-broker.ts'
+import { fakeBroker } from '../sources/kafka/fake-broker.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { eventually, recLake, sinkWithin } from './helpers.ts'
 

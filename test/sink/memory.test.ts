@@ -1,7 +1,7 @@
 import { expect, it, vi } from 'vitest'
 import { soleCapacity } from '../../src/core/capacity/capacity.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
-import { fakeBroker } from '../kafka/fake-broker.ts'
+import { fakeBroker } from '../sources/kafka/fake-broker.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
 import { peakOf } from '../support/peak.ts'
 import { eventually, recLake, sinkWithin } from './helpers.ts'

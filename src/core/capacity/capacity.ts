@@ -3,6 +3,10 @@ import { FairQueue, type FairQueueOptions, WeightedRoundRobin } from './fair-que
 import { MemoryBudget } from './memory.ts'
 import { DecayScheduler } from './schedulers.ts'
 
+// A turn is permission to do a few milliseconds of work on the thread. Each caller, such as a topic, is charged for its work. A
+// scheduler turns its share of recent work into a level, and a multiplexer serves the better levels more often. So a topic
+// with a backlog sinks, and a quiet one is served at once.
+
 /** What all work on one thread shares: its memory and its time. */
 export interface Capacity {
   memory: MemoryBudget
@@ -20,7 +24,7 @@ export function soleCapacity(bytes?: number): Capacity {
 }
 
 /** Says why work could not start now: with a promise that resolves when that may have changed. */
-export type Obstacle = () => Promise<unknown> | undefined
+type Obstacle = () => Promise<unknown> | undefined
 
 interface Turn {
   /** None for the lowest level. */

@@ -63,7 +63,7 @@ const CROWDED_AT = 0.85
 /** Above this much none does. The rest is for the step that the last one takes. */
 const FULL_AT = 0.94
 
-/** The share for rows and letters, from their decoding until the store has them. What is on its way has no holder. */
+/** The share for rows and letters, from their decoding until the store has them. Uploads count without a holder. */
 class RowShare extends Share {
   private readonly holders = new Set<Holder>()
   /** What the holders have, but for those that have been asked to flush. */

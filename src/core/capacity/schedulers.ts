@@ -19,7 +19,7 @@ export interface FairnessContext {
 
 export type SchedulerBuilder = (context: FairnessContext) => Scheduler | Promise<Scheduler>
 
-export interface LevelOptions {
+interface LevelOptions {
   levels: number
   /** The share at which each level after the best begins. Default: 1/2 for the worst, and half that for each before. */
   thresholds?: readonly number[]
@@ -45,7 +45,7 @@ export function levelsByShare({ levels, thresholds: given }: LevelOptions): (sha
   return (share) => thresholds.findLastIndex((threshold) => share >= threshold) + 1
 }
 
-export interface DecayOptions extends LevelOptions {
+interface DecayOptions extends LevelOptions {
   clock: Pick<Clock, 'now'>
   /** Milliseconds between halvings. */
   period?: number
@@ -101,7 +101,7 @@ export class DecayScheduler implements Scheduler {
   }
 }
 
-export interface HistoryOptions extends LevelOptions {
+interface HistoryOptions extends LevelOptions {
   /** How much of the latest work is remembered, in the unit of the costs. */
   window: number
 }

@@ -1,6 +1,6 @@
 import zlib from 'node:zlib'
 
-export interface Zstd {
+interface Zstd {
   compress(bytes: Uint8Array): Uint8Array
   /** Decodes one frame, which is known to hold at most `capacity` bytes, or else throws. */
   decompressFrame(frame: Uint8Array, capacity: number): Uint8Array
@@ -42,7 +42,7 @@ const [CHECKSUM, SINGLE_SEGMENT] = [4, 32]
 const [RLE, COMPRESSED] = [1, 2]
 const LARGEST_BLOCK = 128 << 10
 
-export interface ZstdFrame {
+interface ZstdFrame {
   frame: Buffer
   /** Bounds on its decompressed size. A streaming writer, such as Kafka's Java client, does not state the size. */
   least: number

@@ -3,7 +3,7 @@ import { readVarInt, readZigZagBigInt } from 'hyparquet/src/thrift.js'
 import { viewOf } from '../../engine/grow.ts'
 import type { StoredElement } from './footer.ts'
 
-export const cutShort = () => new Error('a page is cut short')
+export const truncatedPage = () => new Error('a page is cut short')
 export const damagedPage = () => new Error('a page is damaged')
 export const unknownEncoding = (encoding: Encoding) => new Error(`it uses the encoding ${encoding}`)
 export const usesDictionary = (encoding: Encoding) => encoding === 'PLAIN_DICTIONARY' || encoding === 'RLE_DICTIONARY'
@@ -23,7 +23,7 @@ export function readHybrid(bytes: Uint8Array, from: number, to: number, width: n
   for (let index = 0; index < count; ) {
     let header = 0
     for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
-      if (at >= to) throw cutShort()
+      if (at >= to) throw truncatedPage()
       byte = bytes[at++]
       header |= (byte & 0x7f) << shift
     }
@@ -31,7 +31,7 @@ export function readHybrid(bytes: Uint8Array, from: number, to: number, width: n
     const end = Math.min(count, index + (header >>> 1) * (isPacked ? 8 : 1))
     const packed = isPacked ? end - index : 1
     const size = (packed * width + 7) >>> 3
-    if (at + size > to) throw cutShort()
+    if (at + size > to) throw truncatedPage()
     if (end > index) greatest = Math.max(greatest, unpack(bytes, at, width, out, index, index + packed))
     if (!isPacked) out.fill(out[index], index, end)
     at += size
@@ -98,7 +98,7 @@ export function readDeltas(bytes: Uint8Array, words: number, out: Int32Array, co
       const width = reader.view.getUint8(widths + miniblock)
       const end = Math.min(count, index + perMiniblock)
       let bit = reader.offset * 8
-      if (width > 64 || bit + (end - index) * width > bytes.length * 8) throw cutShort()
+      if (width > 64 || bit + (end - index) * width > bytes.length * 8) throw truncatedPage()
       for (; index < end; index++, bit += width) {
         const sum = (low >>> 0) + leastLow + bitsAt(bytes, bit, Math.min(width, 32))
         const deltaHigh = width > 32 ? bitsAt(bytes, bit + 32, width - 32) : 0
@@ -135,7 +135,7 @@ export function readPlainWords(
 ) {
   const { type, length = 0 } = element
   const size = type === 'BOOLEAN' ? 1 / 8 : type === 'INT96' ? 12 : type === 'FIXED_LEN_BYTE_ARRAY' ? length : width * 4
-  if (count * size > bytes.length) throw cutShort()
+  if (count * size > bytes.length) throw truncatedPage()
   if (type === 'BOOLEAN') for (let at = 0; at < count; at++) out[at] = (bytes[at >> 3] >> (at & 7)) & 1
   else if (type === 'INT96') readInt96(viewOf(bytes), out, count)
   else if (type === 'FIXED_LEN_BYTE_ARRAY') readDecimals(bytes, length, width * 4, new Uint8Array(out.buffer), count)

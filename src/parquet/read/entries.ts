@@ -5,12 +5,12 @@ import { readPlain } from 'hyparquet/src/plain.js'
 import { viewOf } from '../../engine/grow.ts'
 import { bitWidth } from '../write/rle.ts'
 import {
-  cutShort,
   damagedPage,
   JULIAN_DAY_OF_1970,
   onlyValue,
   readHybrid,
   readIds,
+  truncatedPage,
   unknownEncoding,
   usesDictionary,
 } from './encodings.ts'
@@ -19,7 +19,7 @@ import { PageReader } from './pages.ts'
 
 // Reads a column's entries as JavaScript values, as they are stored: bytes for a string, a bigint for a timestamp.
 
-export interface DecodedPage {
+interface DecodedPage {
   entries: number
   /** Absent outside arrays and maps. */
   reps?: Int32Array
@@ -84,7 +84,7 @@ function decodeValues(bytes: Buffer, encoding: Encoding, leaf: StoredElement, co
     values = strings
   } else throw unknownEncoding(encoding)
   // hyparquet reads on past the end of a view.
-  if (reader.offset > bytes.length) throw cutShort()
+  if (reader.offset > bytes.length) throw truncatedPage()
   return values
 }
 

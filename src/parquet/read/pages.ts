@@ -5,7 +5,7 @@ import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js'
 import { type Codec, type Decompressor, loadDecompressor } from '../../core/codecs/decompress.ts'
 import { literalIn } from '../../core/codecs/snappy.ts'
 import { viewOf } from '../../engine/grow.ts'
-import { cutShort, damagedPage, unknownEncoding } from './encodings.ts'
+import { damagedPage, truncatedPage, unknownEncoding } from './encodings.ts'
 import type { ChunkMetadata, Thrift } from './footer.ts'
 
 const OWN_CODECS: Partial<Record<CompressionCodec, Codec>> = { SNAPPY: 'snappy', GZIP: 'gzip', ZSTD: 'zstd' }
@@ -80,7 +80,7 @@ export class PageReader {
     const { field_1: type, field_2: size, field_3: storedSize, field_4: checksum } = header
     this.body = this.bytes.subarray(reader.offset, reader.offset + storedSize)
     reader.offset += storedSize
-    if (this.body.length !== storedSize) throw cutShort()
+    if (this.body.length !== storedSize) throw truncatedPage()
     if (checksum !== undefined && crc32(this.body) !== checksum >>> 0) throw new Error('a page fails its checksum')
     this.header = header.field_5 ?? header.field_7 ?? header.field_8
     if (!this.header) throw damagedPage()
@@ -90,7 +90,7 @@ export class PageReader {
     this.entries = this.header.field_1
     this.encoding = Encodings[this.isV2 ? this.header.field_4 : this.header.field_2]
     if (!this.isDictionary) this.entriesLeft -= this.entries
-    if (!(this.entries >= 0 && this.entriesLeft >= 0)) throw cutShort()
+    if (!(this.entries >= 0 && this.entriesLeft >= 0)) throw truncatedPage()
     return true
   }
 
@@ -101,7 +101,7 @@ export class PageReader {
     const prefix = isV2 ? 0 : 4
     const repsTo = isV2 ? header.field_6 : this.maxRep > 0 ? this.endOfLevels(0, header.field_4) : 0
     const defsTo = isV2 ? repsTo + header.field_5 : this.maxDef > 0 ? this.endOfLevels(repsTo, header.field_3) : repsTo
-    if (!(repsTo >= 0 && repsTo <= defsTo && defsTo <= this.body.length)) throw cutShort()
+    if (!(repsTo >= 0 && repsTo <= defsTo && defsTo <= this.body.length)) throw truncatedPage()
     this.valuesFrom = defsTo
     return { bytes: this.body, repsFrom: prefix, repsTo, defsFrom: repsTo + prefix, defsTo }
   }

@@ -1,6 +1,6 @@
 import type { Column } from '../../engine/column.ts'
 import { bitWidth } from '../write/rle.ts'
-import { cutShort, damagedPage, onlyValue, readHybrid, scratch } from './encodings.ts'
+import { damagedPage, onlyValue, readHybrid, scratch, truncatedPage } from './encodings.ts'
 import { type ChunkMetadata, type Footer, readFooter } from './footer.ts'
 import type { LeafSource } from './leaf-sources.ts'
 import { hasLimitedCodec, loadCodecs, type PageLevels, PageReader } from './pages.ts'
@@ -62,7 +62,7 @@ export function readLeaf({ rows, chunks }: StoredGroup, source: LeafSource, colu
   const values = source.element && valueReader(column, source.element)
   for (const page = new PageReader(chunk.bytes, chunk, levels.maxRep, levels.maxDef); page.next(); ) {
     if (page.size > MAX_COLUMN_BYTES) throw new ColumnTooLarge()
-    if (page.entries > MAX_ENTRIES) throw cutShort()
+    if (page.entries > MAX_ENTRIES) throw truncatedPage()
     if (page.isDictionary) {
       if (page.entries > 0) values?.dictionary(page.values(), page.entries)
     } else {

@@ -5,12 +5,12 @@ import type { FixedColumn } from '../../engine/fixed-column.ts'
 import { viewOf } from '../../engine/grow.ts'
 import { stage } from '../../engine/stage.ts'
 import {
-  cutShort,
   readDeltas,
   readHybrid,
   readIds,
   readPlainWords,
   scratch,
+  truncatedPage,
   unknownEncoding,
   usesDictionary,
 } from './encodings.ts'
@@ -24,7 +24,7 @@ export class ColumnTooLarge extends Error {
 }
 
 /** Adds the values of one column chunk's pages to a column. */
-export interface ValueReader {
+interface ValueReader {
   dictionary(bytes: Uint8Array, count: number): void
   page(bytes: Uint8Array, encoding: Encoding, count: number): void
 }
@@ -162,11 +162,11 @@ function findStarts(bytes: Uint8Array, starts: Int32Array, count: number): Int32
   const view = viewOf(bytes)
   let at = 0
   for (let index = 0; index < count; index++) {
-    if (at + 4 > bytes.length) throw cutShort()
+    if (at + 4 > bytes.length) throw truncatedPage()
     starts[index] = at
     at += 4 + view.getUint32(at, true)
   }
-  if (at > bytes.length) throw cutShort()
+  if (at > bytes.length) throw truncatedPage()
   starts[count] = at
   return starts
 }

@@ -94,7 +94,7 @@ export function byteBounds(list: ByteList): Bounds {
   const { view, starts, count } = list
   let min = 0
   let max = 0
-  // Most values are settled by their first eight bytes lying strictly between those of the bounds.
+  // Most values are ruled out by their first eight bytes lying strictly between those of the bounds.
   let minHigh = 0x7fffffff
   let minLow = minHigh
   let maxHigh = ~minHigh

@@ -92,7 +92,7 @@ const headerWriter = new ThriftWriter()
 let allowance = 0
 
 /** Compresses the pages of one column chunk and puts a header before each. */
-export class ChunkWriter {
+class ChunkWriter {
   readonly parts: Uint8Array[] = []
   size = 0
   uncompressedSize = 0

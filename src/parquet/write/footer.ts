@@ -98,7 +98,7 @@ export class Footers {
 
 function writeStatistics({ nullCount, bounds, copied }: Chunk, element: SchemaElement): void {
   out.begin().long(3, nullCount)
-  // A cut maximum is made an upper bound by raising one of its bytes, which these may leave no room for.
+  // A truncated maximum is made an upper bound by raising one of its bytes, which these may leave no room for.
   if (bounds && !(bounds.max instanceof Uint8Array && bounds.max.length === BOUND_BYTES && bounds.max[0] >= 0xf4)) {
     const isMaxCut = writeBound(5, bounds.max, element, true)
     const isMinCut = writeBound(6, bounds.min, element, false)
@@ -112,7 +112,7 @@ function writeExactness(field: number, isExact: boolean | undefined): void {
   if (isExact !== undefined) out.field(field, isExact ? TRUE : FALSE)
 }
 
-/** Returns whether it had to be cut. */
+/** Returns whether it had to be truncated. */
 function writeBound(field: number, bound: Bound, element: SchemaElement, isMax: boolean): boolean {
   out.field(field, BINARY)
   // The library would make a buffer for each number.

@@ -91,7 +91,7 @@ function writeBits(words: Int32Array, page: Page, from: number, to: number): voi
   page.size = at
 }
 
-export interface WordDictionary {
+interface WordDictionary {
   words: Int32Array
   entries: number
   ids: Uint16Array
@@ -107,7 +107,7 @@ const BLOCK_IDS = new Uint16Array(BLOCK)
 let idScratch = new Uint16Array(0)
 
 /** A dictionary of a one- or two-word column, valid until the next call; null if plain values are the better deal. */
-export function wordDictionary({ words, count, width }: FixedColumn): WordDictionary | null {
+function wordDictionary({ words, count, width }: FixedColumn): WordDictionary | null {
   if (idScratch.length < count) idScratch = new Uint16Array(count * 2)
   const ids = idScratch
   const mostEntries = Math.min(count >> 1, MAX_DICTIONARY_ENTRIES)

@@ -6,6 +6,15 @@ import { NO_EPOCH } from './batches/header.ts'
 import { foreseen, KafkaError } from './failures.ts'
 import type { Broker, TopicMetadata } from './protocol/metadata-request.ts'
 
+// A broker that has lost its controller keeps answering with what it last heard: old leaders, old ends of logs, and topics
+// that have since been deleted or recreated. Believing it would stall reading, or report a loss that never happened.
+//
+// So each look at the metadata asks up to three brokers, from different racks where possible, and believes the view that is
+// furthest on: one with no older leader epoch than another, whose broker the others still list, and with the most partitions.
+// A view that may be older than the last one replaces it only if the broker that gave the last one has answered again, or
+// is no longer listed. While only one of several brokers answers, `doubt` is set, and the offsets of replicated partitions
+// are refused rather than guessed.
+
 /** What one broker says of the cluster. One that has lost its controller goes on saying what it last heard. */
 export interface View {
   address: string
@@ -23,7 +32,7 @@ export interface Believed {
 export const lists = (view: View, address: string) => view.brokers.some((broker) => broker.address === address)
 
 /** The view that is furthest on. Of equals, the first. */
-export function freshest(views: View[]): Believed {
+function freshest(views: View[]): Believed {
   const current = preferring(views, (view) => !views.some((other) => hasOlderEpoch(view, other)))
   // The controller takes a broker that it does not hear from off the list, also where no epoch shows it.
   const members = preferring(current, ({ address }) => current.every((other) => lists(other, address)))
@@ -35,7 +44,7 @@ export function freshest(views: View[]): Believed {
 }
 
 /** Whether a view may be from before another: it has an older leader, or lacks one of the other's partitions. */
-export function mayPrecede(view: View, other: View): boolean {
+function mayPrecede(view: View, other: View): boolean {
   const lacks = ({ name, id, leaders }: TopicMetadata) => {
     const own = view.topics.get(name)
     return !own || !isSameTopic(own.id, id) || own.leaders.length < leaders.length
@@ -101,7 +110,7 @@ export class Brokers {
   async compare(look: Look): Promise<Believed> {
     const round = new Round(look, this.silent)
     const known = this.known()
-    // A lone seed is one of the listed brokers, perhaps by another name. Several may know what those do not.
+    // A lone seed is a listed broker, perhaps by another name. Of several, one may know more than the listed ones.
     const regulars = this.believed && this.seeds.length === 1 ? this.members() : known
     await round.ask(regulars.slice(0, PANEL))
     if (round.views.length === 0) await round.ask(known)
@@ -124,8 +133,7 @@ export class Brokers {
     this.doubt = isAlone
       ? `only broker ${address} answers, and it may be cut off from its cluster; no answer from ${others.join(', ')}`
       : undefined
-    // One broker's view never goes back in time, unless the cluster does. So only the broker that was believed may take
-    // its word back, for as long as it is a member.
+    // One broker's view goes back in time only if the whole cluster does, as when it is restored from a backup.
     const source = former?.view.address ?? ''
     const stands = former && !round.heard(source) && lists(fresh.view, source) && mayPrecede(fresh.view, former.view)
     this.believed = stands ? former : fresh
@@ -197,7 +205,7 @@ class Round {
   }
 }
 
-/** Each turn starts at another broker. One of each rack comes first, as a rack tends to be cut off as a whole. */
+/** Each turn starts at another broker. One of each rack comes first, as a rack tends to be isolated as a whole. */
 function spread(brokers: readonly Broker[], turn: number): string[] {
   const rotated = brokers.map((_, index) => brokers[(index + turn) % brokers.length])
   const firsts = rotated.filter(({ rack }, index) => rotated.findIndex((other) => other.rack === rack) === index)

@@ -12,7 +12,7 @@ import type { Security } from './protocol/sasl.ts'
 
 const UNKNOWN_TOPIC = 3
 
-export interface Subscription {
+interface Subscription {
   topics: string[]
   /** Kafka's internal topics never match. */
   topicPatterns?: { include: RegExp; exclude?: RegExp[] }[]

@@ -4,7 +4,7 @@ import { stopClientsIdleSpin } from './protocol/kafkajs-internals.ts'
 
 const LEADER_TIMEOUT = 30_000
 
-export interface OutgoingEvent {
+interface OutgoingEvent {
   key: Buffer | null
   value: Buffer | null
   timestamp?: number

@@ -12,7 +12,16 @@ import type { Assignment } from './group/sticky-assigner.ts'
 import { intactUpTo, offsetAtTime, offsetRange, oldestOpenTime, type PartitionId } from './offsets.ts'
 import { READ_UNCOMMITTED } from './protocol/fetch-request.ts'
 
-export interface KafkaSourceOptions extends ClusterOptions, GroupOptions {
+// Sluice's Kafka consumer. kafkajs lends it connections, sign-in and the group's requests; all reading is its own.
+//
+//   protocol/   requests and replies on one connection
+//   cluster.ts  the connections, and the topics and leaders as the most credible broker (brokers.ts) gives them
+//   offsets.ts  questions to a partition's leader
+//   group/      which partitions this member reads
+//   fetch/      from a partition's position to whole batches: reader, feed, and the fetcher that many feeds share
+//   batches/    from those batches to slices, without an object for each event
+
+interface KafkaSourceOptions extends ClusterOptions, GroupOptions {
   /** As `host:port`. */
   brokers: string[]
   /** Milliseconds between looks for new topics and partitions. */
@@ -149,7 +158,7 @@ export class KafkaSource implements Source {
 }
 
 /** A partition as it can be asked and read without a group. */
-export function kafkaPartition(id: PartitionId, cluster: Cluster, fetchers: Fetchers): SourcePartition {
+function kafkaPartition(id: PartitionId, cluster: Cluster, fetchers: Fetchers): SourcePartition {
   return {
     ...id,
     range: () => offsetRange(cluster, id),

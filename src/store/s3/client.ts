@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { S3, type S3ClientConfig } from '@aws-sdk/client-s3'
 import { messageOf, StoreError } from '../../core/errors.ts'
+import { exponentialBackoff } from '../../core/retry.ts'
 import { explain, isPassing, mayLackChecksum, statusOf } from './errors.ts'
 
 /** How `s3://` URLs are reached. Credentials come from the SDK's usual places. */
@@ -16,8 +17,7 @@ export interface S3Access {
   timeout?: number
 }
 
-const TRIES = 6
-const FIRST_PAUSE = 50
+const backoff = exponentialBackoff({ initial: 50, attempts: 6, jitter: 0.5 })
 const LOOK_INTERVAL = 1000
 
 /** The names of directory buckets, and of their access points. */
@@ -69,10 +69,10 @@ export class S3Client {
         return await send(client, { Bucket: this.name, Key: key })
       } catch (error) {
         const mayPass = isPassing(error) || client !== (await this.client({ isUrgent: true }))
-        if (tries === TRIES || !mayPass)
-          throw explain(error, action, this.name, statusOf(error) ? await secretsOf(client) : [])
+        const pause = mayPass ? backoff.delay(tries) : null
+        if (pause === null) throw explain(error, action, this.name, statusOf(error) ? await secretsOf(client) : [])
+        await setTimeout(pause)
       }
-      await setTimeout(FIRST_PAUSE * 2 ** (tries - 1) * (0.5 + Math.random() / 2))
     }
   }
 

@@ -85,7 +85,7 @@ export interface AbortedTransaction {
 }
 
 /** Follows which producers are inside an aborted transaction, as the batches of one reply pass in order. */
-export class AbortedTransactions {
+class AbortedTransactions {
   /** The next to begin comes last. Brokers list them in the order in which they were aborted. */
   private readonly ahead: AbortedTransaction[]
   private readonly open = new Set<bigint>()

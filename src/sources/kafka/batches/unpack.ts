@@ -5,7 +5,7 @@ import { messageOf, NeedsAttentionError, type SluiceError } from '../../../core/
 import type { PartitionName } from '../../../core/source.ts'
 import { KafkaError } from '../failures.ts'
 
-/** Packed or unpacked. */
+/** Compressed or not. */
 export const LARGEST_BATCH = 256 << 20
 
 /** Why a batch cannot be read. Its checksum is sound, so it is what the producer wrote, and will never be other. */

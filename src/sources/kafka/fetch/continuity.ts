@@ -6,7 +6,15 @@ import { READ_UNCOMMITTED, type SharedEpoch } from '../protocol/fetch-request.ts
 import type { Leader } from '../protocol/metadata-request.ts'
 import type { FetchReply } from './fetcher.ts'
 
-/** After a longer pause, a name may belong to another topic. While fetches follow each other, they see a deletion. */
+// Offsets alone do not show that a log is still the one that was read. After an unclean election Kafka cuts the log and
+// writes other events at the same offsets, and a recreated topic starts again from 0.
+//
+// A feed's place is therefore an offset with the leader epoch of the offset before it. From Fetch 12 on, the broker checks
+// that epoch, and from Fetch 13 on the topic's id. With older versions Sluice checks them itself: it asks the leader where
+// the epoch ends unless the reply goes on in the same epoch, and looks the topic up again after a pause. No single reply is
+// taken as proof of a loss. `examine` asks the present leader, and only then throws `PositionLostError`.
+
+/** In a longer pause the topic may have been recreated. Fetches that follow closely would have met its deletion. */
 const NAME_HOLDS = 1000
 
 /** Where a log is to be read on. */

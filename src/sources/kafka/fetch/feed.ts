@@ -17,7 +17,7 @@ const OFFSET_OUT_OF_RANGE = 1
 const CORRUPT_MESSAGE = 2
 const TOPIC_AUTHORIZATION_FAILED = 29
 const UNSUPPORTED_COMPRESSION_TYPE = 76
-/** A leader change costs a few failed fetches, which are no news. */
+/** A leader change costs a few failed fetches, which are not logged. */
 const QUIET_FAILURES = 5
 /** Records that fill less of their reply than this are copied out, so that a slow reader does not hold all of it. */
 const SMALLEST_SHARE = 1 / 10
@@ -31,7 +31,7 @@ export interface Delivery extends Batches {
   lease: Lease
 }
 
-export interface FeedListener {
+interface FeedListener {
   /** Nothing more is fetched until `request` is called again. */
   deliver(delivery: Delivery): void
   /** The feed has ended. */
@@ -234,7 +234,7 @@ const TERM = 5000
 const DISTRUST = 30_000
 
 /** Follows the leader's choice of a replica in the reader's rack, for as long as that serves. */
-export class ReadReplica {
+class ReadReplica {
   private chosen: { address: string; leader: Leader; until: number; leaderEnd: number } | undefined
   private isStarved = false
   private distrustedUntil = 0

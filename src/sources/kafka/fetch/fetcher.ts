@@ -20,13 +20,13 @@ import { ReadMemory } from './read-memory.ts'
 export type FetchKind = 'backlog' | 'tail' | 'probe'
 
 /** Where fetches go, and how. */
-export interface Route {
+interface Route {
   address: string
   kind: FetchKind
   rack: string | undefined
 }
 
-/** A broker that is cut off from its cluster answers polls with nothing, and no error leads to a new look at the leaders. */
+/** An isolated broker answers polls with nothing and no error, so the leaders are looked up again at intervals. */
 const LEADER_CHECK_INTERVAL = 10_000
 /** A poll that comes back empty is followed by one twice as long, as each costs time for every partition in it. */
 const SHORTEST_POLL = 500
@@ -53,7 +53,7 @@ export interface FetchReply extends Pick<Fetched, 'checkedEpoch' | 'checkedTopic
 /** Gets exactly one call for each time it is queued. */
 export interface FetchClient {
   readonly topic: string
-  /** When it last got records. Only the first partition with records is sure of a batch, so the longest wait leads. */
+  /** When it last got records. Only a request's first partition is sure of a batch, so the longest waiting goes first. */
   readonly servedAt: number
   fetched(reply: FetchReply): void
   fetchFailed(): void
@@ -99,7 +99,7 @@ class Fetcher {
     const { memory } = this.fetchers
     this.running = true
     while (this.waiting.size > 0 && !cluster.stopped.aborted) {
-      // Lets readers that are about to ask join this request. A backlog's goes out before their work, to overlap it.
+      // A poll waits for more readers to join it. A backlog's fetch goes out at once, to overlap with decoding.
       if (kind === 'tail') await cluster.pause(this.sentAt + POLL_INTERVAL - performance.now())
       const release = await (kind === 'backlog' ? memory.reserveReply() : memory.admitSmallReply())
       this.sentAt = performance.now()

@@ -4,7 +4,19 @@ import { ConfigError } from '../../../core/errors.ts'
 import type { Cluster } from '../cluster.ts'
 import { fetchGroupOffsets } from './offsets.ts'
 
-// Members that share a topic split its partitions, so they must all land it in the same table.
+// Admission keeps two deployments that share a group id by mistake from splitting a topic. Each would get some of its
+// partitions, and each table would silently lack the rest.
+//
+// 1. With every join a member sends a claim: its store's id, and the table in which it lands each topic.
+// 2. The group's leader judges the claims, oldest deployment first. The first claim to a topic holds it. A member that
+//    wants the topic for another store or table is refused, and stops with a `ConfigError`.
+// 3. A copy of a store has the same id. So a newcomer also puts a random token into its store and names it in the claim.
+//    If the leader has that id but cannot find the token, the newcomer has a copy, and is judged as another store.
+// 4. Members of the first release send no claim. A topic that one of them reads is withheld from a newcomer, which then
+//    looks for itself: if the group has offsets for the topic and its own table has none, the topic lands elsewhere.
+//    Otherwise it joins again, admitted.
+// 5. A leader of the first release gives no verdict, and assigns only topics that a member is already admitted for. The
+//    member then fetches the claims from the coordinator and judges itself, by the same function.
 
 /** Where a member lands its topics. */
 export interface Claim {
@@ -40,7 +52,7 @@ export type Verdict =
       doubtful: string[]
     }
 
-/** Gives each topic to the deployment that came first, and refuses the others. Whoever works it out gets the same. */
+/** Gives each topic to the deployment that came first, and refuses the others. The order of applicants has no effect. */
 export function judge(applicants: Applicant[], generation: number): Map<string, Verdict> {
   const unclaimed = new Set(applicants.flatMap(({ claim, admitted }) => (claim ? [] : [...admitted])))
   const holders = new Map<string, { store: string; table: string; since: number }>()
@@ -86,7 +98,7 @@ export interface Deployment {
   tableOf(topic: string): string
   /** Whether the topic's table has a position in any of its partitions. */
   hasRead(topic: string): Promise<boolean>
-  /** Passing notes, which tell a store from its copy. */
+  /** Short-lived files, which tell a store from its copy. */
   tokens: {
     put(token: string): Promise<void>
     has(token: string): Promise<boolean>
@@ -149,7 +161,7 @@ export class Claimant {
     if (token) await orElse(this.deployment.tokens.delete(token), undefined)
   }
 
-  /** A full disk must not keep a member out, as the members are who frees it. */
+  /** A full disk must not keep a member out, since it is the members that free space. */
   private putToken(): Promise<string | undefined> {
     const token = randomUUID()
     return this.deployment.tokens.put(token).then(

@@ -8,7 +8,7 @@ import { type Assignment, assignSticky, type Candidate } from './sticky-assigner
 
 const PROTOCOL = 'sluice-sticky'
 
-export type GroupMember = Candidate & Applicant
+type GroupMember = Candidate & Applicant
 
 export function encodeMember({ topics, admitted, owned, generation, claim }: Omit<GroupMember, 'id'>) {
   // A leader of the first release knows no claims, and shares out all that is in `topics`.

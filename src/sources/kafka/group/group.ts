@@ -10,10 +10,10 @@ import { findCoordinator, LandedOffsets } from './offsets.ts'
 import type { Assignment } from './sticky-assigner.ts'
 
 const LONGEST_HEARTBEAT = 1000
-/** Members tend to come together, and a heartbeat is how one hears of the next. */
+/** Members tend to start together, and learn of a rebalance only by a heartbeat, so the first ones come quickly. */
 const FIRST_HEARTBEAT = 25
 const LEAVE_TIMEOUT = 2000
-/** A new cluster takes a moment to elect a coordinator, which is no news. */
+/** A new cluster takes a moment to elect a coordinator, so the first failures are not logged. */
 const QUIET_FAILURES = 4
 
 export interface GroupOptions {

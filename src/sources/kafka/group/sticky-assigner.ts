@@ -22,7 +22,7 @@ interface Share {
 
 /** Spreads partitions evenly over the members that can read them, moving as few as it can. */
 export function assignSticky(members: readonly Candidate[]): Map<string, Assignment> {
-  // The later generation goes first, as a member that was cut off still claims what it once had.
+  // The later generation goes first, as a member that was out of touch still claims what it once had.
   const shares: Share[] = members
     .toSorted((a, b) => b.generation - a.generation || (a.id < b.id ? -1 : 1))
     .map((member) => ({ member, partitions: [] }))
@@ -66,7 +66,7 @@ function lightest(shares: Share[], partition: Partition): Share {
     .reduce((best, share) => (share.partitions.length < best.partitions.length ? share : best))
 }
 
-/** Moves a partition from a heavy member to one with at least two fewer; the last added first, which is no move. */
+/** Moves a partition from a heavy member to one with at least two fewer. It takes the last added, which may be new there anyway. */
 function moveOne(shares: Share[]): boolean {
   for (const { partitions } of shares.toSorted((a, b) => b.partitions.length - a.partitions.length)) {
     const index = partitions.findLastIndex((one) => lightest(shares, one).partitions.length < partitions.length - 1)

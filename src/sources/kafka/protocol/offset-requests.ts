@@ -14,7 +14,7 @@ export interface LedPartition {
   leaderEpoch: number
 }
 
-export interface OffsetAnswer {
+interface OffsetAnswer {
   /** Negative if there is none. */
   offset: number
   epoch: number

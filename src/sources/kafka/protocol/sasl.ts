@@ -1,13 +1,13 @@
 import type { Tls } from '../../../core/tls.ts'
 import type { TokenCache } from '../../../core/tokens.ts'
 
-export interface PasswordSasl {
+interface PasswordSasl {
   mechanism: 'PLAIN' | 'SCRAM-SHA-256' | 'SCRAM-SHA-512'
   username: string
   password: string
 }
 
-export interface TokenSasl {
+interface TokenSasl {
   mechanism: 'OAUTHBEARER'
   tokens: TokenCache
   extensions: Record<string, string>

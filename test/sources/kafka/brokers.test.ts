@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { Brokers } from '../../src/sources/kafka/brokers.ts'
-import { KafkaError } from '../../src/sources/kafka/failures.ts'
+import { Brokers } from '../../../src/sources/kafka/brokers.ts'
+import { KafkaError } from '../../../src/sources/kafka/failures.ts'
 
 /** What a broker says: the members, each a letter, and the one partition of topic `t`, unless it has no leader. */
 function says(members, leader, epoch = 0, id = 'first') {

@@ -1,12 +1,12 @@
 import { gzipSync } from 'node:zlib'
 import { crc32c } from '@node-rs/crc32'
 import { compressFrameSync } from 'lz4-napi'
-import { loadCompressor } from '../../src/core/codecs/compress.ts'
-import { eventAt, varint } from '../../src/core/slice.ts'
-import { surveyBatches } from '../../src/sources/kafka/batches/header.ts'
-import { SliceTables } from '../../src/sources/kafka/batches/record-cursor.ts'
-import { loadCodecs } from '../../src/sources/kafka/batches/unpack.ts'
-import { BatchWalk } from '../../src/sources/kafka/batches/walk.ts'
+import { loadCompressor } from '../../../src/core/codecs/compress.ts'
+import { eventAt, varint } from '../../../src/core/slice.ts'
+import { surveyBatches } from '../../../src/sources/kafka/batches/header.ts'
+import { SliceTables } from '../../../src/sources/kafka/batches/record-cursor.ts'
+import { loadCodecs } from '../../../src/sources/kafka/batches/unpack.ts'
+import { BatchWalk } from '../../../src/sources/kafka/batches/walk.ts'
 
 const COMPRESSORS = [
   (bytes) => bytes,

@@ -1,8 +1,8 @@
 import { exec, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { expect, onTestFinished } from 'vitest'
-import { recLake } from '../sink/helpers.ts'
-import { uniqueName } from '../support/kafka.ts'
+import { recLake } from '../../sink/helpers.ts'
+import { uniqueName } from '../../support/kafka.ts'
 
 const MAIN = 'dist/cli/main.js'
 

@@ -1,8 +1,8 @@
 import { setImmediate } from 'node:timers/promises'
 import { expect, it, vi } from 'vitest'
-import { soleCapacity } from '../../src/core/capacity/capacity.ts'
-import { SliceTables } from '../../src/sources/kafka/batches/record-cursor.ts'
-import { peakOf } from '../support/peak.ts'
+import { soleCapacity } from '../../../src/core/capacity/capacity.ts'
+import { SliceTables } from '../../../src/sources/kafka/batches/record-cursor.ts'
+import { peakOf } from '../../support/peak.ts'
 import { fakeBroker } from './fake-broker.ts'
 
 const BUDGET = 16 << 20

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { assignSticky } from '../../src/sources/kafka/group/sticky-assigner.ts'
+import { assignSticky } from '../../../src/sources/kafka/group/sticky-assigner.ts'
 import { seededRandom } from './batches.ts'
 
 const member = (id, topics, owned = new Map(), generation = 1) => ({

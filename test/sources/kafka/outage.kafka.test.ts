@@ -2,10 +2,10 @@ import { cp, mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
-import { startLocalKafka } from '../../sandbox/kafka-cluster.mjs'
-import { resumePoint } from '../../src/sink/holds.ts'
-import { createTopic, describeWithKafka, produce, withAdmin } from '../support/kafka.ts'
-import { eventually, numbered, openSource, readUntil, valuesOf } from '../support/kafka-source.ts'
+import { startLocalKafka } from '../../../sandbox/kafka-cluster.mjs'
+import { resumePoint } from '../../../src/sink/holds.ts'
+import { createTopic, describeWithKafka, produce, withAdmin } from '../../support/kafka.ts'
+import { eventually, numbered, openSource, readUntil, valuesOf } from '../../support/kafka-source.ts'
 
 const SLOW = 240_000
 // After a crash, a broker cannot register again until its old session has run out.

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
-import { HEADERS_START, SPAN, varint, visitHeaders } from '../../src/core/slice.ts'
-import { SliceTables } from '../../src/sources/kafka/batches/record-cursor.ts'
-import { BatchWalk } from '../../src/sources/kafka/batches/walk.ts'
+import { HEADERS_START, SPAN, varint, visitHeaders } from '../../../src/core/slice.ts'
+import { SliceTables } from '../../../src/sources/kafka/batches/record-cursor.ts'
+import { BatchWalk } from '../../../src/sources/kafka/batches/walk.ts'
 import { batch, marker, sealed, seededRandom, walk } from './batches.ts'
 
 const texts = (count, size = 0) => Array.from({ length: count }, (_, n) => `${n}`.padEnd(size, '.'))

@@ -2,13 +2,13 @@ import { cpSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import kafkajs from 'kafkajs'
 import { expect, it, onTestFinished } from 'vitest'
-import { parseConfig } from '../../src/config/load.ts'
-import { kafkaSource } from '../../src/lake/kafka.ts'
-import { openLake } from '../../src/lake/lake.ts'
-import { assignSticky } from '../../src/sources/kafka/group/sticky-assigner.ts'
-import { sluice } from '../offsets/helpers.ts'
-import { kafkaLake } from '../sink/kafka-lake.ts'
-import { folderWith } from '../support/folder-with.ts'
+import { parseConfig } from '../../../src/config/load.ts'
+import { kafkaSource } from '../../../src/lake/kafka.ts'
+import { openLake } from '../../../src/lake/lake.ts'
+import { assignSticky } from '../../../src/sources/kafka/group/sticky-assigner.ts'
+import { sluice } from '../../offsets/helpers.ts'
+import { kafkaLake } from '../../sink/kafka-lake.ts'
+import { folderWith } from '../../support/folder-with.ts'
 import {
   brokers,
   createTopic,
@@ -17,8 +17,8 @@ import {
   produce,
   uniqueName,
   withAdmin,
-} from '../support/kafka.ts'
-import { eventually } from '../support/kafka-source.ts'
+} from '../../support/kafka.ts'
+import { eventually } from '../../support/kafka-source.ts'
 
 const { MemberMetadata, MemberAssignment } = kafkajs.AssignerProtocol
 

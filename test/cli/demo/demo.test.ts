@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { expect, it } from 'vitest'
-import { folderWith } from '../support/folder-with.ts'
-import { describeWithPython, readTable } from '../support/python.ts'
+import { folderWith } from '../../support/folder-with.ts'
+import { describeWithPython, readTable } from '../../support/python.ts'
 import { runDemo } from './run-demo.ts'
 
 describeWithPython('the demo with nothing but Node', () => {

@@ -1,10 +1,10 @@
 import { cp, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
-import { startLocalKafka } from '../../sandbox/kafka-cluster.mjs'
-import { createTopic, describeWithKafka, produce } from '../support/kafka.ts'
-import { startKafkaProxy } from '../support/kafka-proxy.ts'
-import { numbered, openSource, readUntil, valuesOf } from '../support/kafka-source.ts'
+import { startLocalKafka } from '../../../sandbox/kafka-cluster.mjs'
+import { createTopic, describeWithKafka, produce } from '../../support/kafka.ts'
+import { startKafkaProxy } from '../../support/kafka-proxy.ts'
+import { numbered, openSource, readUntil, valuesOf } from '../../support/kafka-source.ts'
 import { commandLake, ids, remedyIn } from './command.ts'
 
 // After a crash, a broker cannot register again until its old session has run out.

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { DecayScheduler, HistoryScheduler, levelsByShare } from '../../src/core/capacity/schedulers.ts'
+import { DecayScheduler, HistoryScheduler, levelsByShare } from '../../../src/core/capacity/schedulers.ts'
 
 const levelsOf = (scheduler, callers) => [...callers].map((caller) => scheduler.levelOf(caller))
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { expect, it, onTestFinished } from 'vitest'
-import { formatAddress, parseAddress } from '../../src/sources/kafka/protocol/link.ts'
-import { eventually, openSource } from '../support/kafka-source.ts'
+import { formatAddress, parseAddress } from '../../../src/sources/kafka/protocol/link.ts'
+import { eventually, openSource } from '../../support/kafka-source.ts'
 
 async function listen(onRequest) {
   const server = createServer((socket) => socket.on('error', () => {}).once('data', () => onRequest(socket)))

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { judge } from '../../src/sources/kafka/group/admission.ts'
+import { judge } from '../../../src/sources/kafka/group/admission.ts'
 
 const member = (id, store, tables, since?) => ({
   id,

@@ -7,9 +7,9 @@ import {
   uniqueName,
   withAdmin,
   withProducer,
-} from '../support/kafka.ts'
-import { eventually, numbered, openSource, readUntil, valuesOf } from '../support/kafka-source.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
+} from '../../support/kafka.ts'
+import { eventually, numbered, openSource, readUntil, valuesOf } from '../../support/kafka-source.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
 
 const partitionsOf = (topic, options = {}) => openSource({ topics: [topic], ...options }).source.partitions()
 

@@ -1,10 +1,10 @@
 import { setImmediate, setTimeout } from 'node:timers/promises'
 import { onTestFinished } from 'vitest'
-import { BufferPool } from '../../src/core/buffer-pool.ts'
-import { Fetchers } from '../../src/sources/kafka/fetch/fetcher.ts'
-import { KafkaReader } from '../../src/sources/kafka/fetch/reader.ts'
-import { leaseFrom } from '../../src/sources/kafka/protocol/lease.ts'
-import { decodeReply, encodeRequest, WireReader, WireWriter } from '../../src/sources/kafka/protocol/wire.ts'
+import { BufferPool } from '../../../src/core/buffer-pool.ts'
+import { Fetchers } from '../../../src/sources/kafka/fetch/fetcher.ts'
+import { KafkaReader } from '../../../src/sources/kafka/fetch/reader.ts'
+import { leaseFrom } from '../../../src/sources/kafka/protocol/lease.ts'
+import { decodeReply, encodeRequest, WireReader, WireWriter } from '../../../src/sources/kafka/protocol/wire.ts'
 import { batch } from './batches.ts'
 
 const VERSION = 13

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
-import { FairQueue, WeightedRoundRobin } from '../../src/core/capacity/fair-queue.ts'
-import { DecayScheduler } from '../../src/core/capacity/schedulers.ts'
-import { ConfigError } from '../../src/core/errors.ts'
+import { FairQueue, WeightedRoundRobin } from '../../../src/core/capacity/fair-queue.ts'
+import { DecayScheduler } from '../../../src/core/capacity/schedulers.ts'
+import { ConfigError } from '../../../src/core/errors.ts'
 
 const times = (count, step) => Array.from({ length: count }, step).join('')
 

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest'
-import { NO_TOPIC_ID } from '../../src/core/source.ts'
+import { NO_TOPIC_ID } from '../../../src/core/source.ts'
 import {
   brokers,
   createTopic,
@@ -8,9 +8,9 @@ import {
   uniqueName,
   withAdmin,
   withProducer,
-} from '../support/kafka.ts'
-import { startKafkaProxy } from '../support/kafka-proxy.ts'
-import { eventually, numbered, openSource, readUntil, valuesOf } from '../support/kafka-source.ts'
+} from '../../support/kafka.ts'
+import { startKafkaProxy } from '../../support/kafka-proxy.ts'
+import { eventually, numbered, openSource, readUntil, valuesOf } from '../../support/kafka-source.ts'
 import { commandLake, ids } from './command.ts'
 
 const REDPANDA = { Fetch: 11, Metadata: 8, ListOffsets: 4 }

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, it } from 'vitest'
-import { NO_TOPIC_ID } from '../../src/core/source.ts'
-import { createTopic, describeWithKafka, produce, withAdmin } from '../support/kafka.ts'
-import { startKafka2 } from '../support/kafka-2.ts'
-import { eventually, numbered, openSource, readUntil, valuesOf } from '../support/kafka-source.ts'
+import { NO_TOPIC_ID } from '../../../src/core/source.ts'
+import { createTopic, describeWithKafka, produce, withAdmin } from '../../support/kafka.ts'
+import { startKafka2 } from '../../support/kafka-2.ts'
+import { eventually, numbered, openSource, readUntil, valuesOf } from '../../support/kafka-source.ts'
 import { commandLake, ids } from './command.ts'
 
 /** The Kafka versions that name each message format. */

@@ -2,14 +2,14 @@ import { execFile } from 'node:child_process'
 import { promisify } from 'node:util'
 import kafkajs from 'kafkajs'
 import { expect, it } from 'vitest'
-import { brokers, createTopic, describeWithKafka, produce, withAdmin, withProducer } from '../support/kafka.ts'
+import { brokers, createTopic, describeWithKafka, produce, withAdmin, withProducer } from '../../support/kafka.ts'
 import { commandLake, ids, remedyIn } from './command.ts'
 
 const MIB = 1 << 20
 
 /** Reads a topic's events in a process of its own, and prints by how many MiB that grew. */
 const READER = `
-import { KafkaSource } from './dist/kafka/source.js'
+import { KafkaSource } from './dist/sources/kafka/source.js'
 const { brokers, topic, events } = JSON.parse(process.argv[1])
 const log = { debug() {}, info() {}, warn() {} }
 const source = new KafkaSource({ brokers, topics: [topic], log })

@@ -1,8 +1,8 @@
 import { symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { expect, it } from 'vitest'
-import { folderWith } from '../support/folder-with.ts'
-import { describeWithKafka } from '../support/kafka.ts'
+import { folderWith } from '../../support/folder-with.ts'
+import { describeWithKafka } from '../../support/kafka.ts'
 import { runDemo } from './run-demo.ts'
 
 describeWithKafka('the demo with Java', () => {

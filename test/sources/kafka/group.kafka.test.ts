@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { createTopic, describeWithKafka, uniqueName, withAdmin } from '../support/kafka.ts'
-import { eventually, openSource } from '../support/kafka-source.ts'
+import { createTopic, describeWithKafka, uniqueName, withAdmin } from '../../support/kafka.ts'
+import { eventually, openSource } from '../../support/kafka-source.ts'
 
 describeWithKafka('the group', () => {
   it('shares partitions, keeps those that stay, and takes over when a member leaves', async () => {

@@ -5,21 +5,21 @@ import { join, resolve } from 'node:path'
 import avro from 'avsc'
 import kafkajs from 'kafkajs'
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest'
-import type { LocalKafka } from '../../sandbox/kafka-cluster.mjs'
-import { type LocalRegistry, startRegistry } from '../../sandbox/registry.mjs'
-import { createLogger } from '../../src/cli/logger.ts'
-import { parseConfig } from '../../src/config/load.ts'
-import { systemClock } from '../../src/core/clock.ts'
-import { loadKafkaSecurity } from '../../src/lake/security.ts'
-import { Cluster } from '../../src/sources/kafka/cluster.ts'
-import { Troubles } from '../../src/sources/kafka/failures.ts'
-import { openStore } from '../../src/store/open.ts'
-import { readPositions } from '../../src/table/positions.ts'
-import { Table } from '../../src/table/table.ts'
-import { makeCertificates, PASSPHRASE } from '../support/certificates.ts'
-import { folderWith } from '../support/folder-with.ts'
-import { createTopic, describeWithKafka, produce, uniqueName, withAdmin } from '../support/kafka.ts'
-import { eventually, openSource, readUntil } from '../support/kafka-source.ts'
+import type { LocalKafka } from '../../../sandbox/kafka-cluster.mjs'
+import { type LocalRegistry, startRegistry } from '../../../sandbox/registry.mjs'
+import { createLogger } from '../../../src/cli/logger.ts'
+import { parseConfig } from '../../../src/config/load.ts'
+import { systemClock } from '../../../src/core/clock.ts'
+import { loadKafkaSecurity } from '../../../src/lake/security.ts'
+import { Cluster } from '../../../src/sources/kafka/cluster.ts'
+import { Troubles } from '../../../src/sources/kafka/failures.ts'
+import { openStore } from '../../../src/store/open.ts'
+import { readPositions } from '../../../src/table/positions.ts'
+import { Table } from '../../../src/table/table.ts'
+import { makeCertificates, PASSPHRASE } from '../../support/certificates.ts'
+import { folderWith } from '../../support/folder-with.ts'
+import { createTopic, describeWithKafka, produce, uniqueName, withAdmin } from '../../support/kafka.ts'
+import { eventually, openSource, readUntil } from '../../support/kafka-source.ts'
 import {
   limitFetchRate,
   PASSWORD,
@@ -27,7 +27,7 @@ import {
   startSecuredKafka,
   startTokenEndpoint,
   tokenFor,
-} from '../support/secured-kafka.ts'
+} from '../../support/secured-kafka.ts'
 
 const SCHEMA = { type: 'record', name: 'Note', fields: [{ name: 'text', type: 'string' }] }
 const EVENTS = 300
