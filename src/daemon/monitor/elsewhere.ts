@@ -3,7 +3,6 @@ import { homeTableName, readsTopic } from '../../config/routing.ts'
 import { systemClock as clock } from '../../core/clock.ts'
 import { mapLimited } from '../../core/concurrency.ts'
 import type { Source, SourcePartition } from '../../core/source.ts'
-import { PARALLEL_PARTITIONS } from '../../lake/target.ts'
 import { readAttempts } from '../../sink/attempts.ts'
 import type { DatasetSink } from '../../sink/dataset-sink.ts'
 import { ageOf, lagOf, stallLimit, stallOf } from '../../sink/stall.ts'
@@ -14,6 +13,7 @@ import type { Sinks } from '../sinks.ts'
 import type { Elsewhere, UnreadPartition } from './state.ts'
 
 const LOOK_INTERVAL = 5000
+const READS_AT_ONCE = 16
 
 /** By `partitionKey`: the table's offset, and when a commit last moved it. */
 type Progress = Map<string, { next: number; movedAt: number | undefined }>
@@ -47,7 +47,7 @@ export class ElsewhereWatch {
   private async survey(sinks: Sinks, own: Set<string>): Promise<void> {
     const all = await this.source.partitions()
     const others = sinks.byTableName(all.filter((source) => !own.has(partitionKey(source))))
-    const unread = await mapLimited(others.values(), PARALLEL_PARTITIONS, (sources) =>
+    const unread = await mapLimited(others.values(), READS_AT_ONCE, (sources) =>
       this.unreadOf(sinks.sinkOf(sources[0].topic) as DatasetSink, sources).catch(() => []),
     )
     const topics = new Set(all.map(({ topic }) => topic))
@@ -78,7 +78,7 @@ export class ElsewhereWatch {
     }
     const suspects = await stalledAmong(progress)
     if (suspects.length === 0 || (await isHeld(DATASET_ATTEMPTS_PATH))) return []
-    const held = await mapLimited(suspects, PARALLEL_PARTITIONS, (each) => isHeld(partitionAttemptsPath(each)))
+    const held = await mapLimited(suspects, READS_AT_ONCE, (each) => isHeld(partitionAttemptsPath(each)))
     return suspects.filter((_, index) => !held[index])
   }
 }
