@@ -2,8 +2,8 @@ import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, it } from 'vitest'
 import { resume, status } from '../../src/index.ts'
-import { at, sluice } from '../offsets/helpers.ts'
 import { BAD, eventually, recLake } from '../sink/helpers.ts'
+import { at, sluice } from './helpers.ts'
 
 const statusOf = async (lake, broker = lake.source) => (await status(lake.config(), { broker })).datasets[0]
 const timed = (lake, ...times) => times.map((time) => ({ value: lake.good(time)[0], timestamp: at(time) }))

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest'
 import { SluiceError } from '../../src/core/errors.ts'
 import { waitThrough } from '../../src/index.ts'
-import { at } from '../offsets/helpers.ts'
 import { BAD, eventually, recLake } from '../sink/helpers.ts'
+import { at } from './helpers.ts'
 
 const timed = (lake, ...times) => times.map((time) => ({ value: lake.good(time)[0], timestamp: at(time) }))
 

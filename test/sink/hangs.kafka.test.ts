@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { expect, it } from 'vitest'
-import { sluice } from '../offsets/helpers.ts'
+import { sluice } from '../operations/helpers.ts'
 import { createTopic, describeWithKafka, produce } from '../support/kafka.ts'
 import { eventually, REC } from './helpers.ts'
 import { kafkaLake } from './kafka-lake.ts'

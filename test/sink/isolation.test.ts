@@ -3,7 +3,7 @@ import { describe, expect, it, vi } from 'vitest'
 import { NeedsAttentionError, StoreError } from '../../src/core/errors.ts'
 import { audit, resume, status, waitThrough } from '../../src/index.ts'
 import { LocalStore } from '../../src/store/local.ts'
-import { sluice } from '../offsets/helpers.ts'
+import { sluice } from '../operations/helpers.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { BAD, eventually, ID, recLake, record, watchedPolicy } from './helpers.ts'
 

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { expect } from 'vitest'
 import { audit } from '../../src/operations/audit/audit.ts'
 import { commitPath, LOG_FOLDER } from '../../src/table/delta/log-files.ts'
-import { sluice, span } from '../offsets/helpers.ts'
+import { sluice, span } from '../operations/helpers.ts'
 import { BAD, eventually, ID, recLake, record } from '../sink/helpers.ts'
 import { compactExactly } from '../tasks/compact/helpers.ts'
 

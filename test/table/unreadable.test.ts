@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { sluice } from '../offsets/helpers.ts'
+import { sluice } from '../operations/helpers.ts'
 import { smallLake } from '../tasks/helpers.ts'
 import { alter } from './helpers.ts'
 

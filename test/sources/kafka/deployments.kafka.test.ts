@@ -6,7 +6,7 @@ import { parseConfig } from '../../../src/config/load.ts'
 import { kafkaSource } from '../../../src/lake/kafka.ts'
 import { openLake } from '../../../src/lake/lake.ts'
 import { assignSticky } from '../../../src/sources/kafka/group/sticky-assigner.ts'
-import { sluice } from '../../offsets/helpers.ts'
+import { sluice } from '../../operations/helpers.ts'
 import { kafkaLake } from '../../sink/kafka-lake.ts'
 import { folderWith } from '../../support/folder-with.ts'
 import {

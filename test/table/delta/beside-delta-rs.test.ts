@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { deltaRs } from '../../offsets/helpers.ts'
+import { deltaRs } from '../../operations/helpers.ts'
 import { describeWithPython, runPython } from '../../support/python.ts'
 import { expectRefusal, liveBeside } from '../beside.ts'
 import { manualLake } from '../manual.ts'

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest'
 import { MemoryStore } from '../../../src/store/memory.ts'
 import { raiseHorizon } from '../../../src/table/horizon.ts'
-import { deltaRs } from '../../offsets/helpers.ts'
+import { deltaRs } from '../../operations/helpers.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { smallLake } from '../../tasks/helpers.ts'
 import { append, commitActions, open } from '../helpers.ts'

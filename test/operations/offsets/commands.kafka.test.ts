@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest'
-import { explain } from '../../src/core/errors.ts'
-import { BAD, eventually, REC } from '../sink/helpers.ts'
-import { kafkaLake } from '../sink/kafka-lake.ts'
-import { createTopic, describeWithKafka, produce, uniqueName, withAdmin } from '../support/kafka.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
-import { at, paste, sluice, span } from './helpers.ts'
+import { explain } from '../../../src/core/errors.ts'
+import { BAD, eventually, REC } from '../../sink/helpers.ts'
+import { kafkaLake } from '../../sink/kafka-lake.ts'
+import { createTopic, describeWithKafka, produce, uniqueName, withAdmin } from '../../support/kafka.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
+import { at, paste, sluice, span } from '../helpers.ts'
 
 const QUICK = { batch: { maxAge: '50ms' } }
 

@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest'
-import { NO_TOPIC_ID } from '../../src/core/source.ts'
-import { audit, setOffsets, showOffsets, status } from '../../src/index.ts'
-import { positionMarks } from '../../src/table/positions.ts'
-import { BAD, eventually, ID, recLake, record } from '../sink/helpers.ts'
-import { describeWithPython, runPython } from '../support/python.ts'
-import { at, deltaRs, paste, sluice, span } from './helpers.ts'
+import { NO_TOPIC_ID } from '../../../src/core/source.ts'
+import { audit, setOffsets, showOffsets, status } from '../../../src/index.ts'
+import { positionMarks } from '../../../src/table/positions.ts'
+import { BAD, eventually, ID, recLake, record } from '../../sink/helpers.ts'
+import { describeWithPython, runPython } from '../../support/python.ts'
+import { at, deltaRs, paste, sluice, span } from '../helpers.ts'
 
 async function offsetsLake(options = {}) {
   const lake = await recLake(options)

@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest'
-import { audit, setOffsets } from '../../src/index.ts'
-import { positionMarks, startAt } from '../../src/table/positions.ts'
-import { BAD, REC, recLake } from '../sink/helpers.ts'
-import { describeWithPython } from '../support/python.ts'
-import { at, deltaRs, mendAsShown, sluice, span } from './helpers.ts'
+import { audit, setOffsets } from '../../../src/index.ts'
+import { positionMarks, startAt } from '../../../src/table/positions.ts'
+import { BAD, REC, recLake } from '../../sink/helpers.ts'
+import { describeWithPython } from '../../support/python.ts'
+import { at, deltaRs, mendAsShown, sluice, span } from '../helpers.ts'
 
 async function rewindable(options = {}) {
   const lake = await recLake(options)

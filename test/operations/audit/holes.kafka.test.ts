@@ -1,12 +1,12 @@
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { status, waitThrough } from '../../src/index.ts'
-import { eventually } from '../sink/helpers.ts'
-import { kafkaLake } from '../sink/kafka-lake.ts'
-import { describeWithKafka, produce, uniqueName, withProducer } from '../support/kafka.ts'
-import { openSource, readUntil } from '../support/kafka-source.ts'
-import { sluice, span } from './helpers.ts'
+import { status, waitThrough } from '../../../src/index.ts'
+import { eventually } from '../../sink/helpers.ts'
+import { kafkaLake } from '../../sink/kafka-lake.ts'
+import { describeWithKafka, produce, uniqueName, withProducer } from '../../support/kafka.ts'
+import { openSource, readUntil } from '../../support/kafka-source.ts'
+import { sluice, span } from '../helpers.ts'
 
 const transactional = (work) => withProducer(work, { transactionalId: uniqueName(), maxInFlightRequests: 1 })
 

@@ -1,13 +1,13 @@
 import { readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { audit } from '../../src/operations/audit/audit.ts'
-import { setOffsets } from '../../src/operations/offsets/set-offsets.ts'
-import { MemoryPartition } from '../../src/sources/memory.ts'
-import { commitPath } from '../../src/table/delta/log-files.ts'
-import { BAD, ID, recLake, record } from '../sink/helpers.ts'
-import { describeWithPython } from '../support/python.ts'
-import { deltaRs, paste, sluice, span } from './helpers.ts'
+import { audit } from '../../../src/operations/audit/audit.ts'
+import { setOffsets } from '../../../src/operations/offsets/set-offsets.ts'
+import { MemoryPartition } from '../../../src/sources/memory.ts'
+import { commitPath } from '../../../src/table/delta/log-files.ts'
+import { BAD, ID, recLake, record } from '../../sink/helpers.ts'
+import { describeWithPython } from '../../support/python.ts'
+import { deltaRs, paste, sluice, span } from '../helpers.ts'
 
 /** Offsets 0-5, of which 2 is bad, in two commits. */
 async function landed(options = {}) {

@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest'
-import { BLOCKS } from '../docs/pages.ts'
-import { BAD } from '../sink/helpers.ts'
-import { kafkaLake } from '../sink/kafka-lake.ts'
-import { describeWithKafka, produce } from '../support/kafka.ts'
-import { describeWithPython } from '../support/python.ts'
-import { at, mendAsShown, sluice } from './helpers.ts'
+import { BLOCKS } from '../../docs/pages.ts'
+import { BAD } from '../../sink/helpers.ts'
+import { kafkaLake } from '../../sink/kafka-lake.ts'
+import { describeWithKafka, produce } from '../../support/kafka.ts'
+import { describeWithPython } from '../../support/python.ts'
+import { at, mendAsShown, sluice } from '../helpers.ts'
 
 describeWithKafka("the manual's recipe", () => {
   describeWithPython('for reading a range again', () => {
