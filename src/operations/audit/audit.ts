@@ -17,9 +17,14 @@ import { type LogStanding, Standing } from '../status/standing.ts'
 import { Census } from './census.ts'
 import { type Deletion, type Deletions, findDeletions } from './deletions.ts'
 import { type Doubles, describeDoubles } from './doubles.ts'
-import type { EpochCensus } from './epoch.ts'
-import { auditEpoch, type Comparison, compareEpoch, type EpochAudit } from './epoch.ts'
+import { auditEpoch, compareEpoch, type EpochAudit, type EpochCensus } from './epoch.ts'
 import type { Offsets } from './offset-set.ts'
+
+// The audit compares two accounts of one commit. The marks say how many events each epoch read, and how many of them
+// became letters, or were discarded or skipped; the rest must be rows. The census (census.ts) reads the position of every
+// row and letter from the files themselves. Where the two differ (epoch.ts), the table's history may show that another
+// engine deleted rows (deletions.ts). Epochs that share offsets may hold an event twice (doubles.ts). With Kafka, the topic
+// is a third account, which tells a lost event from an offset that never held one.
 
 const LETTERS_AT_ONCE = 10_000
 
@@ -134,7 +139,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
   const { home } = census.snapshot
   const { version } = home
   const all = [...census.epochs.values()]
-  // Each row that a deletion took shows as a shortfall, unless a planted one makes up for it; Kafka then shows it.
+  // The history is read only if rows are short. A deletion that an inserted row makes up for shows only against Kafka.
   const isShort = all.some(({ rowsShort }) => rowsShort > 0)
   const deletions: Deletions = isShort ? await findDeletions(census) : { commits: [], offsets: new Map() }
   const deletedOf = ({ position }: EpochCensus) => deletions.offsets.get(epochName(position))
@@ -143,12 +148,12 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
 
   const refusals = await findRefusals(census.snapshot)
 
-  // This moves the home table on, past the census: a commit meanwhile then looks like no loss.
+  // This refreshes the home table, so that a commit made since the census is not taken for a lost position.
   const standing = topics && (await Standing.of(dataset, home))
   const sources = new Map(topics?.map((source) => [partitionKey(source), source]))
 
   const partitions = await mapLimited(
-    census.history,
+    census.partitions,
     PARALLEL_PARTITIONS,
     async ([key, positions]): Promise<PartitionAudit> => {
       const { topic, partition } = positions[0]
@@ -157,9 +162,8 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
       const epochs: EpochAudit[] = []
       for (const position of positions) {
         const epoch = census.of(position)
-        let kafka: Comparison | undefined
         const span = source && log && comparable(position, positions, source, log)
-        if (span) kafka = await compareEpoch(epoch, deletedOf(epoch), source, { ...span, signal })
+        const kafka = span && (await compareEpoch(epoch, deletedOf(epoch), source, { ...span, signal }))
         epochs.push(auditEpoch(epoch, deletedOf(epoch), restIsDeleted, kafka))
       }
       const lost = source && (log?.loss || standing?.isTruncated(source)) ? standing?.holdAt(source, log) : undefined
@@ -173,7 +177,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
     },
   )
   const untouched = [...sources.values()].filter(
-    (source) => dataset.reads(source.topic) && !census.history.has(partitionKey(source)),
+    (source) => dataset.reads(source.topic) && !census.partitions.has(partitionKey(source)),
   )
   const unread = standing
     ? await mapLimited(untouched, PARALLEL_PARTITIONS, (source) => auditUnread(standing, source))
@@ -232,7 +236,7 @@ function comparable(epoch: Epoch, all: Epoch[], source: SourcePartition, log: Lo
   return { from: Math.max(epoch.start, log.start), to }
 }
 
-/** A daemon gives each partition a start, whoever reads it. One without a start may be waiting for nobody. */
+/** Any daemon gives every partition a start. So if one has events and no start, no daemon may be running for it. */
 async function auditUnread(standing: Standing, source: SourcePartition): Promise<PartitionAudit> {
   const { topic, partition } = source
   const { start, next, end } = await standing.logOf(source)

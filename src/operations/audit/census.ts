@@ -7,7 +7,7 @@ import { LettersMovedError, readLetterPositions } from '../../letters/read.ts'
 import { readLetterTotals } from '../../letters/totals.ts'
 import { INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRows, epochName } from '../../table/positions.ts'
-import { byTopicId, type Epoch, readHistory } from '../offsets/epochs.ts'
+import { byTopicId, type Epoch, epochsByPartition } from '../offsets/epochs.ts'
 import { Overlaps } from './doubles.ts'
 import { EpochCensus } from './epoch.ts'
 import { OffsetList } from './offset-set.ts'
@@ -28,15 +28,15 @@ export class Census {
   unplaced = 0
   /** Why files could not be read. */
   readonly failures: string[] = []
-  /** By `partitionKey`. */
-  readonly history: Map<string, Epoch[]>
+  /** The epochs of each, by `partitionKey`. */
+  readonly partitions: Map<string, Epoch[]>
 
   private constructor(
     readonly dataset: Dataset,
     readonly snapshot: DatasetSnapshot,
   ) {
-    this.history = readHistory(snapshot.home)
-    for (const positions of this.history.values()) {
+    this.partitions = epochsByPartition(snapshot.home)
+    for (const positions of this.partitions.values()) {
       for (const position of positions)
         this.epochs.set(
           epochName(position),
@@ -74,7 +74,7 @@ export class Census {
     return this.snapshot.home.mark(INHERITED_ROWS_MARK) ?? 0
   }
 
-  /** They come first, as a replay or a purge lets go of their files much sooner than a vacuum does of rows. */
+  /** Letters are read before rows, as a replay or a purge deletes their files much sooner than a vacuum deletes rows'. */
   private async readLetters() {
     const { home } = this.snapshot
     const store = await this.dataset.letters(home)
@@ -106,7 +106,7 @@ export class Census {
   private async findSurplus(): Promise<RowFile[]> {
     // Half-read files would make the same events look like others.
     if (this.failures.length > 0) return []
-    const groups = [...this.history.values()].flatMap(byTopicId)
+    const groups = [...this.partitions.values()].flatMap(byTopicId)
     const overlaps = new Overlaps(groups.map((epochs) => epochs.map((epoch) => this.of(epoch))))
     const { home } = this.snapshot
     for await (const run of overlaps.hasLetters ? readLetterPositions(home, await this.dataset.letters(home)) : []) {

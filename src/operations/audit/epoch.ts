@@ -114,7 +114,7 @@ export interface EpochAudit {
 }
 
 /** What the topic holds of an epoch's offsets, beside what the table does. */
-export interface Comparison {
+interface Comparison {
   span: OffsetSpan | undefined
   /** Events that are neither a row nor a letter, nor known to be deleted. */
   absent: OffsetList
@@ -163,7 +163,7 @@ export function auditEpoch(
 
   const rowsShort = census.rowsShort - deleted.size
   const uncounted = restIsDeleted ? Math.max(rowsShort, 0) : 0
-  // The topic shows a loss even where a planted row makes up the count.
+  // The topic shows a loss even where an inserted row makes up the count.
   const shortOfTopic = kafka
     ? kafka.absent.count - discarded - dropped + Math.max(kafka.absentTombstones - skipped, 0)
     : 0

@@ -4,6 +4,10 @@ import { epochName, type Position, readEpochs } from '../../table/positions.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
 import { type OffsetSpan, spanOf } from '../scope.ts'
 
+// `offsets set` never moves a position back or forth. It ends the partition's epoch and starts the next, so the marks
+// keep every run of offsets that was ever read. Gaps and overlaps are worked out from those runs. Offsets are comparable
+// only within one topic id, and only below the cuts that came later, as Kafka gives truncated offsets to new events.
+
 export interface Epoch extends Position {
   /** Where the log was cut before this epoch began. From there on, earlier epochs hold other events than it does. */
   cutAt?: number
@@ -18,7 +22,7 @@ export const cutMark = (position: Position, at: number): MarkChange => ({
 })
 
 /** Each partition's epochs, by `partitionKey`, oldest first. */
-export function readHistory(table: Table): Map<string, Epoch[]> {
+export function epochsByPartition(table: Table): Map<string, Epoch[]> {
   const withCut = (position: Position) => ({ ...position, cutAt: table.mark(cutKey(position)) })
   return new Map(Array.from(readEpochs(table), ([key, epochs]) => [key, epochs.map(withCut)]))
 }

@@ -32,7 +32,7 @@ import {
 } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { type Destination, fromDeltaApp, fromGroup, type OffsetsRead, type Place, toPlace } from './destinations.ts'
-import { byTopicId, cutMark, type Epoch, readHistory, surviving } from './epochs.ts'
+import { byTopicId, cutMark, type Epoch, epochsByPartition, surviving } from './epochs.ts'
 
 const TRIES = 50
 
@@ -126,10 +126,8 @@ export async function setOffsets(config: Config, options: SetOffsetsOptions): Pr
   })
 }
 
-interface MoveRequest extends PartitionFilter {
+interface MoveRequest extends Pick<SetOffsetsOptions, 'topic' | 'partition' | 'ifLost'> {
   destination: Destination
-  /** Only partitions whose offsets have expired or whose topic was recreated; for an offset, also logs cut short. */
-  ifLost?: boolean
   /** All that the table reads. */
   sources: SourcePartition[]
 }
@@ -181,7 +179,7 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
     const isTakenOver = report.takeover?.remaining.length === 0
     if (moves.length === 0 && !isTakenOver) return
     if ((await table.commit({ schema, marks, operation: 'SET OFFSETS' })) === 'fenced') return 'fenced'
-    // A daemon that holds them sees this, and looks at the table again.
+    // A daemon that has parked these partitions notices that their attempts are gone, and reads the table again.
     const held = [...moves.map(partitionAttemptsPath), ...(isTakenOver ? [DATASET_ATTEMPTS_PATH] : [])]
     await forEachLimited(held, PARALLEL_PARTITIONS, (path) => dataset.state.delete(path))
   }
@@ -191,13 +189,13 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
 /** @param appliesStartFrom whether the other partitions of a new topic get the start that a daemon would give them */
 async function findGoals(standing: Standing, request: MoveRequest, appliesStartFrom: boolean) {
   const { destination, sources, ifLost } = request
-  const history = readHistory(standing.table)
+  const epochs = epochsByPartition(standing.table)
 
   async function goalOf(source: SourcePartition): Promise<Goal | undefined> {
     const log = await standing.logOf(source)
     const loss = log.loss?.loss
     const position = standing.positions.get(partitionKey(source))
-    const own = epochsIn(source, history.get(partitionKey(source)) ?? [])
+    const own = epochsIn(source, epochs.get(partitionKey(source)) ?? [])
     const isCut =
       own.length > 0 && (loss?.kind === 'diverged' || loss?.kind === 'truncated' || standing.isTruncated(source))
     const hasExpiredUnread = !position && standing.hasBegun(source.topic) && log.start > 0

@@ -5,7 +5,7 @@ import { type Dataset, openLake } from '../../lake/lake.ts'
 import type { Tallies } from '../../table/positions.ts'
 import { checkLetterTopic } from '../letters/query.ts'
 import { isChosen, type OffsetSpan, type PartitionFilter, type Scope } from '../scope.ts'
-import { gapsOf, overlapsOf, readHistory } from './epochs.ts'
+import { epochsByPartition, gapsOf, overlapsOf } from './epochs.ts'
 
 /** One unbroken run of reading: the offsets from `start` up to `next`, and what ingest made of their events. */
 export interface EpochOffsets extends Tallies {
@@ -50,13 +50,13 @@ async function datasetOffsets(dataset: Dataset, filter: PartitionFilter): Promis
   const table = await dataset.inspect()
   try {
     table.assertReadable()
-    // What is left of its marks would pass for its offsets.
+    // A damaged log may have lost marks, and those that remain would show wrong offsets.
     if (table.isDamaged) table.assertWritable()
   } catch (error) {
     if (!(error instanceof NeedsAttentionError)) throw error
     return { dataset: dataset.name, version: table.version, partitions: [], problem: problemOf(error) }
   }
-  const partitions = [...readHistory(table).values()]
+  const partitions = [...epochsByPartition(table).values()]
     .filter(([first]) => isChosen(filter, first))
     .map((positions) => {
       const { topic, partition, next } = positions[positions.length - 1]
