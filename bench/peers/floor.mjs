@@ -39,8 +39,8 @@ while (fetches.reduce((sum, { offset }) => sum + offset, 0) < events) {
   const { reply, frame } = await ask(socket, fetchRequest(fetches, LIMITS))
   for (const fetch of fetches) {
     const { error, records } = reply.partitions.get(fetchKey(fetch))
-    const { size, nextOffset, fault } = surveyBatches(records, fetch.offset)
-    if (error || fault) throw new Error(fault ?? `the fetch failed with error ${error}`)
+    const { size, nextOffset, damage } = surveyBatches(records, fetch.offset)
+    if (error || damage) throw new Error(damage ?? `the fetch failed with error ${error}`)
     store(records.subarray(0, size))
     fetch.offset = nextOffset
   }

@@ -39,10 +39,12 @@ it('holds the modules that its entry points can load, and no others', async () =
 
 it('holds besides them only their types, the files that they read, and examples', async () => {
   expect((await packed()).filter((file) => !isCompiled(file)).sort()).toEqual([
+    'CHANGELOG.md',
     'config.example.json',
     'dist/bundle/assets/console.css',
     'dist/bundle/assets/console.js',
     'dist/bundle/assets/icon.svg',
+    'dist/bundle/assets/morph.js',
     'dist/bundle/zod.LICENSE',
     'examples/breaker.mjs',
     'examples/forward-to-kafka.mjs',

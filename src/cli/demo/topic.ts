@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
 import { serialize } from 'node:v8'
 import { messageOf } from '../../core/errors.ts'
 import { connectProducer } from '../../sources/kafka/producer.ts'
@@ -81,5 +82,5 @@ async function kafkaTopic({ brokers, stop }: LoneBroker, events: DemoEvent[]): P
 async function memoryTopic(events: DemoEvent[], folder: string): Promise<DemoTopic> {
   const file = join(folder, 'events.bin')
   await writeFile(file, serialize(events))
-  return { daemon: [inPackage('dist/bundle/memory-daemon.js'), file], stop: async () => {} }
+  return { daemon: [fileURLToPath(new URL('memory-daemon.js', import.meta.url)), file], stop: async () => {} }
 }

@@ -65,7 +65,7 @@ export function walk(batches, { from = 0, aborted = [], inspect = () => {} } = {
     { topic: 't', partition: 0, bytes: records.subarray(0, survey.size), aborted, from },
     tables,
   )
-  const result = { events: [], values: [], counts: [], nextOffset: from, error: survey.fault, survey }
+  const result = { events: [], values: [], counts: [], nextOffset: from, error: survey.damage, survey }
   for (;;) {
     let slice = null
     try {
