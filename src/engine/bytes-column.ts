@@ -38,16 +38,6 @@ export class BytesColumn extends Column {
   /** For how many more row groups no dictionary is tried. */
   private plainGroups = 0
 
-  /** @deprecated */
-  settlePicked(picks: Int32Array, count: number): boolean {
-    return this.absorbPicked(picks, count)
-  }
-
-  /** @deprecated use `absorb` */
-  settle(): boolean {
-    return this.absorb()
-  }
-
   get plainBytes(): number {
     return this.usesDictionary ? this.internedBytes + this.count * 4 : this.plain.used
   }

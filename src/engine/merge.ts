@@ -8,9 +8,6 @@ export const TYPE_NAME = 'sluice.avroType'
 
 export const isProvisional = ({ metadata }: Field) => PROVISIONAL in metadata
 
-/** @deprecated use `confirmed` */
-export const settled = confirmed
-
 /** The field, no longer provisional. */
 export function confirmed(field: Field): Field {
   const { [PROVISIONAL]: _, ...metadata } = field.metadata

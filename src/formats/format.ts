@@ -33,10 +33,6 @@ export interface SchemaFile {
 
 /** A parsed schema. Whatever a method throws about the schema or a value is a `NonRecoverableEventError`. */
 export interface EventType {
-  /** @deprecated */
-  readonly kind: string
-  /** @deprecated */
-  readonly branches: EventType[]
   /** A record's name with its namespace; `value` for any other type. */
   readonly name: string
   /** The same without the namespace: the name by which a dataset knows its events. */

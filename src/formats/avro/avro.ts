@@ -17,7 +17,7 @@ import { type Skip, skipperFor } from './skip.ts'
  * A schema's way into columns: parse-schema.ts makes an `AvroType`, fit.ts gives it columns, resolve.ts plans the steps
  * that fill them, emit.ts writes those as source, and link.ts binds that to the read-*.ts functions.
  */
-export class AvroEventType implements EventType {
+class AvroEventType implements EventType {
   readonly name: string
   readonly recordName: string
   private skip: Skip | undefined
@@ -25,16 +25,6 @@ export class AvroEventType implements EventType {
   constructor(readonly root: AvroType) {
     this.name = root.kind === 'record' ? root.name : 'value'
     this.recordName = shortName(this.name)
-  }
-
-  /** @deprecated */
-  get kind() {
-    return this.root.kind
-  }
-
-  /** @deprecated */
-  get branches() {
-    return this.root.kind === 'union' ? this.root.branches.map((branch) => new AvroEventType(branch)) : []
   }
 
   get description(): string {
