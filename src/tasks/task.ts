@@ -48,7 +48,7 @@ export interface Ending<Report = unknown> {
 }
 
 /** The marks of a task's commits. While they hold, the task is open. */
-export interface TaskMarks {
+interface TaskMarks {
   /** For every commit but the last. */
   step: MarkChange[]
   /** For the commit that ends the task. */

@@ -154,7 +154,7 @@ export class Merger {
     return encodeChunk(column, rows, this.options.compress)
   }
 
-  /** It has the last one's memory, as fresh memory costs page faults and collections. */
+  /** Reuses the previous column's memory, as fresh memory costs page faults and collections. */
   private emptyColumn(leaf: number, rows: number): Column {
     const column = this.buffer.columns[leaf].emptyLike()
     column.reserveRows(rows)
