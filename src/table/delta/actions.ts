@@ -46,7 +46,7 @@ export interface RemoveFile {
   size?: number
 }
 
-export interface Txn {
+interface Txn {
   appId: string
   /** A bigint only where another engine wrote a value that no number holds. */
   version: number | bigint
@@ -66,7 +66,7 @@ export interface CommitInfo {
 }
 
 /** What shows that one of Sluice's commits is whole, and that the one before is still there. Early commits lack it. */
-export interface CommitLink {
+interface CommitLink {
   /** How many actions the commit has. */
   actions: number
   /** The version of Sluice's commit before. */
@@ -111,7 +111,7 @@ export function encodeCommit(actions: Action[]): Buffer {
 
 export const decodeCommit = (bytes: Buffer): Action[] => [...actionsIn(bytes)]
 
-export function* actionsIn(bytes: Buffer): Generator<Action> {
+function* actionsIn(bytes: Buffer): Generator<Action> {
   let isEmpty = true
   for (let start = 0, number = 1; start < bytes.length; number++) {
     const end = bytes.indexOf(NEWLINE, start) + 1 || bytes.length

@@ -33,7 +33,7 @@ const ROWS_AT_ONCE = 4096
 const text = new TextDecoder('utf-8', { ignoreBOM: true })
 
 /** A classic checkpoint, or one of its parts. */
-export interface CheckpointFile {
+interface CheckpointFile {
   rows: number
   /** Whether Sluice wrote it. */
   isOwn: boolean
