@@ -8,7 +8,7 @@ import { plural, printResult, withProgress } from './output.ts'
 
 type IngestCommandOptions = GlobalOptions & { topic?: string; bypassParser?: boolean; json?: boolean }
 
-/** The world is at fault, not the data. */
+/** Failures of a service, not of the data. */
 const FAILURES = ['STORE_FAILED', 'SOURCE_FAILED'] as const
 
 export function declareIngest(program: Command): void {

@@ -309,6 +309,7 @@ export class Dataset extends LakeTable {
 
   /** How its tasks are tried again. */
   async taskRetry(): Promise<RetryPlan> {
-    return (await loader()).loadTaskRetry(this.lake.config, this.config, this.lake.log)
+    const { loadRetries } = await import('./policies.ts')
+    return (await loadRetries(this.lake.config, this.config, this.lake.log)).forTasks
   }
 }

@@ -3,7 +3,6 @@ import type { Clock } from '../core/clock.ts'
 import { ConfigError, messageOf, NonRecoverableEventError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { EntityParser } from '../core/parser.ts'
-import { type RetryLevel, type RetryPlan, retryPlan } from '../core/retry.ts'
 import type { SchemaLookup } from '../core/schema-lookup.ts'
 import { partitioningProblem } from '../engine/partitioning.ts'
 import type { EventType } from '../formats/format.ts'
@@ -12,8 +11,8 @@ import { createSchemaLookup } from '../formats/registry/lookup.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
 import { WriterSchema } from '../formats/writer-schema.ts'
-import { buildPlugin, loadDatasetRetry, loadRetryLevel, withMethods } from './plugins.ts'
-import { loadPolicy } from './policies.ts'
+import { buildPlugin, withMethods } from './plugins.ts'
+import { loadPolicy, loadRetries } from './policies.ts'
 import { readSchemaFile, readSchemaFiles } from './schema-files.ts'
 import { loadRegistryAccess } from './security.ts'
 
@@ -53,11 +52,7 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
   const fingerprints = new Map([...pinned, ...schemas.fingerprints])
   const hasOneTopic = dataset.name.includes('{topic}') || (!dataset.topicPattern && dataset.topics.length === 1)
 
-  const { levels } = await loadDatasetRetry(config, dataset, context.log)
-  const topicLevels = new Map<string | undefined, RetryLevel>()
-  for (const [index, { name, retry }] of dataset.topics.entries()) {
-    topicLevels.set(name, await loadRetryLevel(retry, context, `${key}.topics[${index}].retry`))
-  }
+  const retry = await (await loadRetries(config, dataset, context.log)).forTopics()
 
   return {
     /** Whatever decides a row's content. Each sink has a resolver of its own. */
@@ -76,13 +71,8 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
     policy,
     modules: { parser: moduleOf(dataset.parser), policy: moduleOf(dataset.failurePolicy) },
     batch: dataset.batch,
-    retry: (topic?: string) => retryPlan([...levels, topicLevels.get(topic) ?? {}]),
+    retry,
   }
-}
-
-export async function loadTaskRetry(config: Config, dataset: DatasetConfig, log: Log): Promise<RetryPlan> {
-  const { levels, taskLevel } = await loadDatasetRetry(config, dataset, log)
-  return retryPlan([...levels, taskLevel])
 }
 
 function moduleOf(setting: DatasetConfig['parser' | 'failurePolicy'] | undefined): string | undefined {

@@ -1,19 +1,9 @@
 import { existsSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
-import type { Config, DatasetConfig } from '../config/load.ts'
-import type { RetryConfig } from '../config/schema/retry.ts'
 import type { PluginSpec } from '../config/schema/values.ts'
 import { ConfigError, messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { PluginContext } from '../core/policy.ts'
-import {
-  type BackoffPolicy,
-  exponentialBackoff,
-  noBackoff,
-  periodicBackoff,
-  type RetryLevel,
-  type RetryRule,
-} from '../core/retry.ts'
 
 const REMEDIES: Record<string, string> = {
   ERR_UNKNOWN_FILE_EXTENSION: '; give JavaScript in a file that ends in .mjs, .cjs or .js',
@@ -70,76 +60,7 @@ export function withMethods<Built>(built: Built, methods: (keyof Built & string)
   )
 }
 
-/** `key` is where the config holds this level, as in `datasets[0].retry`. */
-export async function loadRetryLevel(
-  config: RetryConfig | undefined,
-  context: Omit<PluginContext, 'options'>,
-  key = 'retry',
-): Promise<RetryLevel> {
-  if (!config) return {}
-  const rules = config.rules.map((rule, index) => loadRule(rule, context, `${key}.rules[${index}]`))
-  const [backoff, ...loaded] = await Promise.all([loadBackoff(config.backoff, context, `${key}.backoff`), ...rules])
-  return { backoff, rules: loaded }
-}
-
-/** The levels that a dataset's topics and tasks start from, and the one that its tasks add. */
-export async function loadDatasetRetry(config: Config, dataset: DatasetConfig, log: Log) {
-  const key = `datasets[${config.datasets.indexOf(dataset)}]`
-  const context = { dataset: dataset.name, log }
-  const { retry, maintenance } = dataset
-  return {
-    levels: [await loadRetryLevel(config.retry, context), await loadRetryLevel(retry, context, `${key}.retry`)],
-    taskLevel: await loadRetryLevel(maintenance ? maintenance.retry : undefined, context, `${key}.maintenance.retry`),
-  }
-}
-
-type Context = Omit<PluginContext, 'options'>
-
-async function loadBackoff(config: RetryConfig['backoff'], context: Context, key: string) {
-  switch (config?.type) {
-    case undefined:
-      return undefined
-    case 'exponential':
-      return exponentialBackoff(config)
-    case 'periodic':
-      return periodicBackoff(config)
-    case 'none':
-      return noBackoff
-    case 'plugin': {
-      const plugin = withMethods((await buildPlugin(config, context, key)) as BackoffPolicy, ['delay'], key)
-      const delay = blaming(config, key, (failures: number) => {
-        const wait = plugin.delay(failures)
-        if (wait === null || (typeof wait === 'number' && wait >= 0)) return wait
-        throw new Error('delay must return milliseconds or null')
-      })
-      return { delay }
-    }
-  }
-}
-
-async function loadRule(config: RetryConfig['rules'][number], context: Context, key: string): Promise<RetryRule> {
-  if (config.type === 'limit') {
-    return ({ code, message, attempts }) =>
-      attempts < config.attempts ||
-      config.code?.some((each) => each === code) === false ||
-      config.message?.test(message) === false
-  }
-  const rule = await buildPlugin(config, context, key)
-  if (typeof rule === 'function') return blaming(config, key, rule as RetryRule)
-  throw new ConfigError(`${key}: ${config.module} must build a function that takes a failure and returns a boolean`)
-}
-
-function blaming<Input, Output>({ module }: PluginSpec, key: string, call: (input: Input) => Output) {
-  return (input: Input) => {
-    try {
-      return call(input)
-    } catch (error) {
-      throw new Error(`${key}: ${module} failed: ${messageOf(error)}`, { cause: error })
-    }
-  }
-}
-
-export async function buildPlugin(spec: PluginSpec, context: Pick<Context, 'log'>, key: string): Promise<unknown> {
+export async function buildPlugin(spec: PluginSpec, context: { log: Log }, key: string): Promise<unknown> {
   const builder = await loadPlugin<(context: object) => unknown>(spec, key)
   try {
     return await inTime(builder({ ...context, options: spec.options }))

@@ -2,7 +2,8 @@ import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { parseConfig } from '../../src/config/load.ts'
 import { retryPlan } from '../../src/core/retry.ts'
-import { loadPlugin, loadRetryLevel } from '../../src/lake/plugins.ts'
+import { loadPlugin } from '../../src/lake/plugins.ts'
+import { loadRetryLevel } from '../../src/lake/policies.ts'
 import { folderWith } from '../support/folder-with.ts'
 
 async function delaysOf(retry, files) {

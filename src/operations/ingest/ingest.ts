@@ -158,16 +158,16 @@ export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: In
 }
 
 async function land(partitions: FilePartition[], options: SinkOptions, signal: AbortSignal) {
-  let settled = () => {}
+  let caughtUp = () => {}
   const sink = new DatasetSink({ ...options, until: (partition) => (partition as FilePartition).stretch.end }, () =>
-    settled(),
+    caughtUp(),
   )
   const stopped = aborted(signal)
   const problems: IngestProblem[] = []
   try {
     for (let from = 0; from < partitions.length && !signal.aborted; from += FILES_AT_ONCE) {
       const done = new Promise<void>((resolve) => {
-        settled = resolve
+        caughtUp = resolve
       })
       sink.assign(partitions.slice(from, from + FILES_AT_ONCE))
       await Promise.race([done, sink.done, stopped])
