@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { expect, it } from 'vitest'
+import { expect, it, vi } from 'vitest'
 import { forEachLimited } from '../../src/core/concurrency.ts'
 import { byPath } from '../../src/store/paths.ts'
 
@@ -140,9 +140,12 @@ export function objectContract(newStore) {
     expect(await paths(store.list('log', 'log/00050'))).toEqual(all.slice(50))
     await store.put('log/deep/er', [])
     await store.put('other', [])
-    const paged = []
-    for await (const page of store.listPages('log')) paged.push(...page)
-    expect(paged.sort(byPath)).toEqual(await store.list('log'))
+    // A put that a faulty network delivers late gives its object a new time between the two listings.
+    await vi.waitFor(async () => {
+      const paged = []
+      for await (const page of store.listPages('log')) paged.push(...page)
+      expect(paged.sort(byPath)).toEqual(await store.list('log'))
+    }, 20_000)
   })
 
   it('keeps odd names as they are', async () => {
