@@ -37,7 +37,6 @@ export type { EpochAudit } from './operations/audit/epoch.ts'
 export { type CheckOptions, type CheckReport, check } from './operations/check/check.ts'
 export { type IngestProgress, type IngestQuery, type IngestResult, ingest } from './operations/ingest/ingest.ts'
 export { acceptLostLetters, type LossQuery, type LossResult } from './operations/letters/accept-loss.ts'
-export type { LetterProblem } from './operations/letters/left-out.ts'
 export {
   exportLetters,
   type LetterPage,
@@ -46,6 +45,7 @@ export {
   type PageQuery,
 } from './operations/letters/list.ts'
 export { type PurgeQuery, type PurgeResult, purgeLetters } from './operations/letters/purge.ts'
+export type { LetterProblem } from './operations/letters/query.ts'
 export { type LetterQuery, UnknownLetterError } from './operations/letters/query.ts'
 export type { Remedy } from './operations/letters/remedy.ts'
 export { type ReplayQuery, type ReplayResult, replayLetters } from './operations/letters/replay.ts'

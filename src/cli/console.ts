@@ -19,6 +19,7 @@ export function declareConsole(program: Command): void {
 async function consoleCommand({ config: file, dataset, ...options }: Options): Promise<void> {
   const { createConsole } = await import('../console/handler.ts')
   const { serve } = await import('../daemon/monitor/http.ts')
+  const { openLake } = await import('../lake/lake.ts')
   const { letterTables } = await import('../operations/letters/query.ts')
   const { commandLogger } = await import('./logger.ts')
   const loaded = await loadConfig(file)
@@ -26,7 +27,7 @@ async function consoleCommand({ config: file, dataset, ...options }: Options): P
   const config = { ...loaded, http: { ...loaded.http, port, host } }
   const log = commandLogger(config)
   // A misspelt dataset is better told now than on every page.
-  await letterTables(config, dataset)
+  await letterTables(await openLake(config, { log }), dataset)
   const server = await serve({ routes: {}, port, host, log, pages: createConsole(config, { dataset, log }) })
   await untilStopped(config.shutdownTimeout, log, async (signal) => {
     console.log(`The console is at http://${host.includes(':') ? `[${host}]` : host}:${server.port}/ until Ctrl-C.`)

@@ -7,14 +7,12 @@ import { sumOf } from '../core/sum.ts'
 import { HEX_ROW_BYTES, previewBytes } from '../letters/hex.ts'
 import type { Letter } from '../letters/letter.ts'
 import type { LossResult } from '../operations/letters/accept-loss.ts'
-import type { DecodedLetter } from '../operations/letters/decode-letter.ts'
 import type { PurgeResult } from '../operations/letters/purge.ts'
-import type { LetterQuery } from '../operations/letters/query.ts'
+import type { LetterQuery, WrittenFilter } from '../operations/letters/query.ts'
 import type { Remedy } from '../operations/letters/remedy.ts'
 import type { ReplayResult } from '../operations/letters/replay.ts'
-import type { ShownLetter } from '../operations/letters/show.ts'
+import type { DecodedLetter, ShownLetter } from '../operations/letters/show.ts'
 import type { SummaryGroup } from '../operations/letters/summary.ts'
-import type { WrittenFilter } from '../operations/letters/written-filter.ts'
 import { interruptible } from './long-work.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, wholeNumber, YES } from './options.ts'
 import { alignColumns, plural, printLines, printResult, report, withProgress } from './output.ts'
@@ -105,8 +103,8 @@ async function withQuery(
   options: DlqOptions,
   work: (config: Config, query: LetterQuery & { log: Log }) => Promise<void>,
 ): Promise<void> {
-  const { LeftOut, throwIfAny } = await import('../operations/letters/left-out.ts')
-  const { letterFilterOf } = await import('../operations/letters/written-filter.ts')
+  const { LeftOut, throwIfAny } = await import('../operations/letters/query.ts')
+  const { letterFilterOf } = await import('../operations/letters/resolve-query.ts')
   const { commandLogger } = await import('./logger.ts')
   const filter = letterFilterOf(options)
   const config = await loadConfig(options.config)
@@ -176,20 +174,14 @@ const describeRemedy = ({ advice, preparation, command, effect, otherwise }: Rem
   [advice, preparation, command, effect, otherwise?.advice, otherwise?.command].filter((line) => line !== undefined)
 
 async function dlqList({ limit = Infinity, ...options }: DlqOptions & { limit?: number }): Promise<void> {
-  const { LargeLetter } = await import('../letters/large-letter.ts')
-  const { checkFilter } = await import('../operations/letters/list.ts')
-  const { resolveQuery } = await import('../operations/letters/resolve-query.ts')
-  const { letterRuns } = await import('../operations/letters/runs.ts')
-  await withQuery(options, async (config, written) => {
-    const query = await resolveQuery(config, written)
-    await checkFilter(config, query)
+  const { storedLetters } = await import('../operations/letters/list.ts')
+  await withQuery(options, async (config, query) => {
     async function* lines() {
       let count = 0
-      for await (const { letters } of letterRuns(config, query)) {
+      for await (const letters of storedLetters(config, query)) {
         for (const letter of letters) {
           if (count++ === limit) return
-          if (!options.json) yield describeLine(letter.parse())
-          else yield letter instanceof LargeLetter ? letter.chunks() : letter.line
+          yield options.json ? letter.printed() : describeLine(letter.parse())
         }
       }
       if (count === 0 && !options.json) process.stderr.write(`${printable(nothingFound(config, query))}\n`)
@@ -205,19 +197,13 @@ function describeLine({ id, timestamp, cause }: Letter): string {
 }
 
 async function dlqShow(id: string | undefined, options: DlqOptions & { writerSchema?: string }): Promise<void> {
-  const { LargeLetter } = await import('../letters/large-letter.ts')
-  const { listLetters } = await import('../operations/letters/list.ts')
-  const { describeLetter, findLetter } = await import('../operations/letters/show.ts')
+  const { showStoredLetter } = await import('../operations/letters/show.ts')
   await withQuery(options, async (config, query) => {
-    const chosen =
-      id === undefined ? (await listLetters(config, { ...query, limit: 1 })).letters[0] : { id, dataset: query.dataset }
-    if (!chosen) throw new ConfigError(nothingFound(config, query))
-    const shown = { ...query, dataset: chosen.dataset, writerSchema: options.writerSchema }
-    const run = await findLetter(config, chosen.id, shown)
-    const letter = await describeLetter(config, run, shown)
-    const [stored] = run.letters
-    if (options.json && stored instanceof LargeLetter)
-      await printLines([stored.chunks(JSON.stringify({ ...letter, isAbridged: false }))])
+    const shown = await showStoredLetter(config, id, { ...query, writerSchema: options.writerSchema })
+    if (!shown) throw new ConfigError(nothingFound(config, query))
+    const { letter, stored } = shown
+    if (options.json && letter.isAbridged)
+      await printLines([stored.printed(JSON.stringify({ ...letter, isAbridged: false }))])
     else printResult(letter, options.json, () => describeShown(letter))
   })
 }

@@ -1,6 +1,6 @@
 import { nearest } from '../config/problems.ts'
 import { ConfigError } from '../core/errors.ts'
-import type { WrittenFilter } from '../operations/letters/written-filter.ts'
+import type { WrittenFilter } from '../operations/letters/query.ts'
 
 /** The filter form's boxes, under the names of the `dlq` commands' options, with their labels. */
 export const BOXES = {

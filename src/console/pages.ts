@@ -1,10 +1,11 @@
 import pLimit from 'p-limit'
 import type { Config } from '../config/load.ts'
 import { suggest } from '../config/problems.ts'
+import { openLake } from '../lake/lake.ts'
 import { LetterCache } from '../letters/digest.ts'
 import { FilterError } from '../letters/filter.ts'
 import { readHealth } from '../operations/health.ts'
-import { placedPage } from '../operations/letters/page.ts'
+import { placedPage } from '../operations/letters/list.ts'
 import { letterTables } from '../operations/letters/query.ts'
 import { resolveQuery } from '../operations/letters/resolve-query.ts'
 import { showLetter } from '../operations/letters/show.ts'
@@ -46,7 +47,7 @@ export function createPages(config: Config, scope: Scope): Map<string, Page> {
   const cache = new LetterCache()
   const health = sharedReadings((signal) => readHealth(config, scope, signal))
   const scans = pLimit(SCANS_AT_ONCE)
-  const tableNames = async () => (await letterTables(config, only)).map(({ name }) => name)
+  const tableNames = async () => (await letterTables(await openLake(config, { log }), only)).map(({ name }) => name)
 
   /** A table that cannot be read is put into `unreadable`, and the others are still shown. */
   async function queryOf(form: Form, signal: AbortSignal) {
@@ -101,7 +102,7 @@ export function createPages(config: Config, scope: Scope): Map<string, Page> {
       const none = Object.keys(form).length > 0 ? 'No dead letters match.' : 'There are no dead letters.'
       return html`<section>${unreadableView(unreadable)}${unreadable.size === 0 && note(none)}</section>`
     }
-    const page = await placedPage(config, query, {
+    const page = await placedPage(query, {
       after: parameters.get('after') ?? undefined,
       limit: PAGE_SIZE,
       total,

@@ -1,9 +1,10 @@
-import { type Problem, SluiceError } from '../core/errors.ts'
+import { type Problem, problemOf } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
+import { commitAll, retryFenced } from '../table/commit.ts'
 import { type Position, partitionKey, readEpochs } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
-import { Catalog, type Ledger, LettersMovedError } from './catalog.ts'
+import { Catalog, fencedIfMoved, type Ledger } from './catalog.ts'
 import type { StoredLetterFile } from './ledger.ts'
 import { noTotals } from './manifest.ts'
 import { Rewrite } from './rewrite.ts'
@@ -35,22 +36,17 @@ const TRIES = 20
 
 /** Reads every letter file, and commits a manifest without those that are missing or damaged. */
 export async function acceptLoss(table: Table, store: Store, options: LossOptions): Promise<LossReport> {
-  for (let tries = 0; tries < TRIES; tries++) {
-    await table.refresh()
-    table.assertWritable()
-    const report = await tryAccepting(table, store, options).catch((error) =>
-      error instanceof LettersMovedError ? undefined : Promise.reject(error),
-    )
-    if (report) return report
-  }
-  throw new SluiceError(
-    'FENCED',
-    `the letters of ${table.store.url} keep changing; try again when no replay or purge runs`,
-  )
+  await table.refresh()
+  table.assertWritable()
+  const stateLoss = await table.side.loss()
+  if (stateLoss && !options.preview) await table.side.acceptLoss()
+  const report = await retryFenced(table, () => tryAccepting(table, store, options).catch(fencedIfMoved), TRIES)
+  if (stateLoss) report.losses.unshift(problemOf(stateLoss))
+  return report
 }
 
-/** Resolves to nothing if a rival came first. */
-async function tryAccepting(table: Table, store: Store, options: LossOptions): Promise<LossReport | undefined> {
+async function tryAccepting(table: Table, store: Store, options: LossOptions): Promise<LossReport | 'fenced'> {
+  table.assertWritable()
   // Both are of one version of the table.
   const [positions, catalog] = [readEpochs(table), await Catalog.open(table, store)]
   const rewrite = new Rewrite(catalog)
@@ -92,10 +88,8 @@ async function tryAccepting(table: Table, store: Store, options: LossOptions): P
   }
   const report = { letters, losses: found.problems ?? [] }
   if (options.preview || rewrite.isEmpty) return report
-  const change = await rewrite.seal(undefined)
-  if ((await table.commit({ ...change, operation: 'ACCEPT LOST LETTERS' })) === 'landed') return report
-  await rewrite.discard()
-  return undefined
+  const named = { prepare: () => ({ operation: 'ACCEPT LOST LETTERS', marks: [] }) }
+  return (await commitAll(table, [rewrite, named])) === 'landed' ? report : 'fenced'
 }
 
 /** Each file that can be read, and if asked, the offsets of its letters. */

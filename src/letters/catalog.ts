@@ -20,6 +20,10 @@ export class LettersMovedError extends SluiceError {
   }
 }
 
+/** For `retryFenced`. */
+export const fencedIfMoved = (error: unknown) =>
+  error instanceof LettersMovedError ? ('fenced' as const) : Promise.reject(error)
+
 export type Ledger = PartitionName & { newest: number }
 
 /** Files of one epoch whose offsets overlap. That takes a policy that holds letters back, so it is nearly always one. */

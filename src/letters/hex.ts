@@ -39,3 +39,14 @@ export function previewBytes(base64: string | null): string {
   const part = bytes.subarray(0, MOST_PREVIEW_BYTES)
   return (isUtf8(bytes) && !bytes.includes(0) ? JSON.stringify(part.toString()) : `0x${part.toString('hex')}`) + rest
 }
+
+/** The bytes that a text stands for if it is in quotes or in hex, as keys and headers are printed. */
+export function printedBytes(text: string): Buffer | undefined {
+  if (/^0x([\da-f]{2})+$/i.test(text)) return Buffer.from(text.slice(2), 'hex')
+  if (!/^".*"$/s.test(text)) return undefined
+  try {
+    return Buffer.from(JSON.parse(text))
+  } catch {
+    return Buffer.from(text.slice(1, -1))
+  }
+}

@@ -108,7 +108,7 @@ export class LargeLetter extends StoredLetter {
    * The whole line and its line feed, a chunk at a time.
    * @param outline one with another cause, other attempts or further properties, which then end the line
    */
-  async *chunks(outline = this.line): AsyncGenerator<Buffer> {
+  override async *printed(outline = this.line): AsyncGenerator<Buffer> {
     yield* this.file.chunks([0, this.layout.tail[0]])
     yield Buffer.from(`${outline.slice(outline.indexOf(CAUSE))}\n`)
   }

@@ -1,9 +1,10 @@
 import { SluiceError } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
-import type { Change, MarkChange, Table } from '../table/table.ts'
-import { Catalog, type FileGroup, groupsOf, type Ledger, LettersMovedError } from './catalog.ts'
-import { compileFilter, type LetterFilter } from './filter.ts'
+import { commitAll, type Pending, retryFenced } from '../table/commit.ts'
+import type { MarkChange, Table } from '../table/table.ts'
+import { Catalog, type FileGroup, fencedIfMoved, groupsOf, type Ledger } from './catalog.ts'
+import { type CompiledFilter, compileFilter, type LetterFilter } from './filter.ts'
 import { ledgerKey } from './ledger.ts'
 import type { Progress } from './manifest.ts'
 import { isPast, offsetReached, type Place } from './place.ts'
@@ -28,10 +29,15 @@ export interface Revision<Report> {
   choose?(groups: FileGroup[]): FileGroup[]
   /** The fate of each letter of the run, or nothing to leave their file as it is. */
   judge(run: LetterRun, report: Report): Promise<(Fate | undefined)[] | undefined>
-  /** For a revision that has more to commit than letters. */
-  commit?(letters: () => Promise<Change>): Promise<'landed' | 'fenced'>
-  /** After a step that has not landed. */
+  /** Ends the rows that the step's letters have become. They land in its commit. */
+  endRows?(): Promise<StepRows>
+  /** Forgets a step that a rival has come before. */
   rollBack?(): Promise<void>
+}
+
+export interface StepRows extends Pending {
+  /** Accounts for their memory until the commit is over. */
+  during<Outcome>(commit: Promise<Outcome>): Promise<Outcome>
 }
 
 export interface StepOptions<Report = unknown> {
@@ -41,24 +47,16 @@ export interface StepOptions<Report = unknown> {
   id?: string
   /**
    * Further marks for a step's commit. Only the last step can be empty, and is then committed only if one of these
-   * moves. If one is not as expected, the work rejects with `OvertakenError`.
+   * moves. If one is not as expected, the work rejects as fenced.
    */
-  marks?(step: { isLast: boolean; isEmpty: boolean; report: Report }): MarkChange[] | Promise<MarkChange[]>
+  marks?(step: { isLast: boolean; report: Report }): MarkChange[] | Promise<MarkChange[]>
   /** Gets the report after each file, the open step included. */
   onProgress?(report: Report): void
   /** Is awaited after each step that has landed. */
   onLanded?(report: Report): Promise<void>
 }
 
-class OvertakenError extends SluiceError {
-  constructor() {
-    super('FENCED', 'the work was cancelled, or another process has finished it')
-  }
-}
-
 const STEP_BYTES = 128 << 20
-/** A step that is fenced although the table stands still will not do better next time. */
-const MOST_IDLE_FENCES = 20
 
 /** Goes through the matching letters once, in steps of one commit each. A step that loses to a rival is done again. */
 export async function reviseLetters<Report extends WithProblems>(
@@ -67,27 +65,73 @@ export async function reviseLetters<Report extends WithProblems>(
   revision: Revision<Report>,
   options: StepOptions<Report> = {},
 ): Promise<Report> {
-  const { id, signal, onProgress } = options
-  const { letters: mostLetters = Infinity, bytes: mostBytes = STEP_BYTES, age = Infinity } = revision.step ?? {}
-  const wants = compileFilter(revision.filter)
-  /** Where each partition's letters ended when it was first seen, so that new ones cannot keep the work going. */
-  const ends = new Map<string, Place | undefined>()
+  const reviser = new Reviser(table, store, revision, options)
+  for (let from: Progress<Report> = { id: options.id, report: revision.emptyReport }; ; ) {
+    await table.refresh()
+    const { progress, isLast } = await retryFenced(table, async () => {
+      const step = await reviser.step(from).catch(fencedIfMoved)
+      if (step === 'fenced') await revision.rollBack?.()
+      return step
+    })
+    await options.onLanded?.(progress.report)
+    if (isLast) return progress.report
+    from = progress
+  }
+}
 
-  function groupsLeft(ledger: Ledger, groups: FileGroup[], place: Place | undefined): FileGroup[] {
-    const key = ledgerKey(ledger)
-    const last = groups.at(-1)
-    if (!ends.has(key)) ends.set(key, last && { ...ledger, epoch: last.epoch, offset: last.last })
-    return (revision.choose?.(groups) ?? groups).filter(
-      (group) =>
-        group.last > offsetReached(place, ledger, group.epoch) &&
-        group.files[0].first <= offsetReached(ends.get(key), ledger, group.epoch) &&
-        wants.group(ledger, group),
-    )
+class Reviser<Report extends WithProblems> {
+  private readonly wants: CompiledFilter
+  /** Where each partition's letters ended when it was first seen, so that new ones cannot keep the work going. */
+  private readonly ends = new Map<string, Place | undefined>()
+
+  constructor(
+    private readonly table: Table,
+    private readonly store: Store,
+    private readonly revision: Revision<Report>,
+    private readonly options: StepOptions<Report>,
+  ) {
+    this.wants = compileFilter(revision.filter)
+  }
+
+  /** Rewrites the next letters, and commits them with their rows and the caller's marks. */
+  async step(from: Progress<Report>): Promise<{ progress: Progress<Report>; isLast: boolean } | 'fenced'> {
+    const { table, revision } = this
+    const { id, signal } = this.options
+    const rewrite = new Rewrite(await Catalog.open(table, this.store))
+    const stored = rewrite.progress as Progress<Report> | undefined
+    const progress = structuredClone(id !== undefined && stored?.id === id ? stored : from)
+    if (id !== undefined) rewrite.progress = progress
+
+    const { isLast, marks, rows } = await this.plan(rewrite, progress).catch(async (error) => {
+      await rewrite.discard()
+      throw error
+    })
+    const { isEmpty } = rewrite
+    if (isEmpty && (table.version < 0 || marks.every(({ next }) => next === undefined))) return { progress, isLast }
+
+    const rest: Pending = {
+      prepare() {
+        if (!isEmpty) signal?.throwIfAborted()
+        return { operation: revision.operation, marks }
+      },
+    }
+    const commit = commitAll(table, rows ? [rows, rewrite, rest] : [rewrite, rest])
+    if ((await (rows?.during(commit) ?? commit)) === 'landed') return { progress, isLast }
+    if (marks.every(({ key, expect }) => table.mark(key) === expect)) return 'fenced'
+    throw new SluiceError('FENCED', 'the work was cancelled, or another process has finished it')
+  }
+
+  private async plan(rewrite: Rewrite, progress: Progress<Report>) {
+    const isLast = await this.fill(rewrite, progress)
+    const marks = (await this.options.marks?.({ isLast, report: progress.report })) ?? []
+    return { isLast, marks, rows: rewrite.isEmpty ? undefined : await this.revision.endRows?.() }
   }
 
   /** Moves `progress` on. Returns whether it has come to the end. */
-  async function fill(rewrite: Rewrite, progress: Progress<Report>): Promise<boolean> {
+  private async fill(rewrite: Rewrite, progress: Progress<Report>): Promise<boolean> {
+    const { wants, revision, options } = this
     const { catalog } = rewrite
+    const { letters: mostLetters = Infinity, bytes: mostBytes = STEP_BYTES, age = Infinity } = revision.step ?? {}
     const deadline = performance.now() + age
     const onUnreadable = revision.skipsUnreadable ? noteIn(progress.report) : stopAtUnreadable
     let [count, bytes] = [0, 0]
@@ -98,8 +142,9 @@ export async function reviseLetters<Report extends WithProblems>(
       if (gap) onUnreadable(gap.error)
       // A new manifest would close the gap, and lose the letters behind it unseen.
       const groups = gap ? [] : groupsOf(files)
-      for await (const [group, all] of catalog.read(ledger, groupsLeft(ledger, groups, progress.place), onUnreadable)) {
-        signal?.throwIfAborted()
+      const left = this.groupsLeft(ledger, groups, progress.place)
+      for await (const [group, all] of catalog.read(ledger, left, onUnreadable)) {
+        options.signal?.throwIfAborted()
         if (!all) continue
         if (count > 0 && (count >= mostLetters || bytes >= mostBytes || performance.now() >= deadline)) return false
         const { epoch } = group
@@ -113,56 +158,22 @@ export async function reviseLetters<Report extends WithProblems>(
           bytes += sumOf(all, ({ size }) => size)
         }
         progress.place = { topic, partition, epoch, offset: group.last }
-        onProgress?.(progress.report)
+        options.onProgress?.(progress.report)
       }
     }
     return true
   }
 
-  /** Resolves to nothing if the step has not landed. */
-  async function step(from: Progress<Report>) {
-    let rewrite: Rewrite | undefined
-    let mayLand = false
-    try {
-      const open = new Rewrite(await Catalog.open(table, store))
-      rewrite = open
-      const stored = open.catalog.progress as Progress<Report> | undefined
-      const progress = structuredClone(id !== undefined && stored?.id === id ? stored : from)
-      const isLast = await fill(open, progress)
-      const { isEmpty } = open
-      const marks = (await options.marks?.({ isLast, isEmpty, report: progress.report })) ?? []
-      if (isEmpty && (table.version < 0 || marks.every(({ next }) => next === undefined))) return { progress, isLast }
-      const change = async (): Promise<Change> => {
-        const sealed = await open.seal(id === undefined ? undefined : progress)
-        signal?.throwIfAborted()
-        mayLand = true
-        return { ...sealed, operation: revision.operation, marks: [...sealed.marks, ...marks] }
-      }
-      const outcome = isEmpty
-        ? table.commit({ operation: revision.operation, marks })
-        : (revision.commit?.(change) ?? table.commit(await change()))
-      if ((await outcome) === 'landed') return { progress, isLast }
-      mayLand = false
-      if (marks.some(({ key, expect }) => table.mark(key) !== expect)) throw new OvertakenError()
-    } catch (error) {
-      if (!(error instanceof LettersMovedError)) {
-        await Promise.all([mayLand || rewrite?.discard(), revision.rollBack?.()])
-        throw error
-      }
-    }
-    await Promise.all([rewrite?.discard(), revision.rollBack?.()])
-    return undefined
+  private groupsLeft(ledger: Ledger, groups: FileGroup[], place: Place | undefined): FileGroup[] {
+    const { ends, revision, wants } = this
+    const key = ledgerKey(ledger)
+    const last = groups.at(-1)
+    if (!ends.has(key)) ends.set(key, last && { ...ledger, epoch: last.epoch, offset: last.last })
+    return (revision.choose?.(groups) ?? groups).filter(
+      (group) =>
+        group.last > offsetReached(place, ledger, group.epoch) &&
+        group.files[0].first <= offsetReached(ends.get(key), ledger, group.epoch) &&
+        wants.group(ledger, group),
+    )
   }
-
-  let progress: Progress<Report> = { id, report: revision.emptyReport }
-  for (let idleFences = 0; idleFences < MOST_IDLE_FENCES; ) {
-    await table.refresh()
-    const { version } = table
-    const landed = await step(progress)
-    if (landed) await options.onLanded?.(landed.progress.report)
-    if (landed?.isLast) return landed.progress.report
-    progress = landed?.progress ?? progress
-    idleFences = table.version === version ? idleFences + 1 : 0
-  }
-  throw new SluiceError('FENCED', `${table.store.url} refuses the commit again and again; log.level "debug" shows why`)
 }

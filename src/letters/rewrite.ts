@@ -1,5 +1,6 @@
 import { forEachLimited } from '../core/concurrency.ts'
 import type { StoredFile } from '../table/change.ts'
+import type { Pending } from '../table/commit.ts'
 import type { Change } from '../table/table.ts'
 import type { Catalog, FileGroup, Ledger } from './catalog.ts'
 import { LargeLetter } from './large-letter.ts'
@@ -27,7 +28,9 @@ interface Draft extends Omit<ManifestEntry, 'files'> {
 const PARALLEL_DELETES = 16
 
 /** One commit's copy-on-write change to the letters. Its files count for nothing until the manifest mark moves. */
-export class Rewrite {
+export class Rewrite implements Pending {
+  /** What the new manifest says of the latest named revision. */
+  progress: Progress | undefined
   private readonly drafts = new Map<string, Draft>()
   private open: { draft: Draft; lines: LetterLines } | undefined
   /** The group that may share a file with the one replaced last. Any other would overlap a file that stays. */
@@ -38,7 +41,9 @@ export class Rewrite {
   private readonly sideFiles: StoredFile[] = []
   private oldestStamp = Infinity
 
-  constructor(readonly catalog: Catalog) {}
+  constructor(readonly catalog: Catalog) {
+    this.progress = catalog.progress
+  }
 
   get isEmpty(): boolean {
     return this.drafts.size === 0
@@ -70,7 +75,7 @@ export class Rewrite {
       }
       if (letter instanceof LargeLetter) {
         await this.closeFile()
-        await this.addFile(draft, await largeContent(group.epoch, letter.offset, () => letter.chunks(fate?.line)))
+        await this.addFile(draft, await largeContent(group.epoch, letter.offset, () => letter.printed(fate?.line)))
         continue
       }
       const line = `${fate?.line ?? letter.line}\n`
@@ -86,13 +91,14 @@ export class Rewrite {
   }
 
   /** Makes the new files and their manifest durable, and returns their part of the commit. */
-  async seal(progress: Progress | undefined): Promise<Change> {
+  async prepare(): Promise<Change> {
+    if (this.isEmpty) return { marks: [] }
     const { catalog } = this
     await this.closeFile()
     await this.writing
     const entries = new Map(catalog.entries)
     for (const [key, draft] of this.drafts) entries.set(key, { ...draft, files: [...draft.files] })
-    const manifest = { partitions: [...entries.values()], progress: progress ?? catalog.progress }
+    const manifest = { partitions: [...entries.values()], progress: this.progress }
     const { number, bytes, path } = newManifest(manifest, this.stamp())
     await this.write(path, [bytes])
     return {
@@ -102,7 +108,7 @@ export class Rewrite {
     }
   }
 
-  /** Only if no commit can still land it. Whatever cannot be deleted now is left to the next sweep. */
+  /** Whatever cannot be deleted now is left to the next sweep. */
   async discard(): Promise<void> {
     await this.writing.catch(() => {})
     await forEachLimited(this.written, PARALLEL_DELETES, (path) => this.catalog.store.delete(path)).catch(() => {})

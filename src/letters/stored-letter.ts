@@ -143,6 +143,20 @@ export class StoredLetter {
     return JSON.parse(text.slice(causeAt, text.indexOf(ATTEMPTS, causeAt)))
   }
 
+  /** Whether its schema was never found, so that its bytes may or may not begin with a schema's id. */
+  get lacksSchema(): boolean {
+    const { code, schemaId } = this.fault
+    return code === 'MISSING_SCHEMA' || schemaId === undefined
+  }
+
+  /**
+   * The whole line, to print. That of a `LargeLetter` comes in chunks, with its line feed.
+   * @param outline in place of the line that is held
+   */
+  printed(outline = this.line): string | AsyncIterable<Buffer> {
+    return outline
+  }
+
   /** Of a `LargeLetter`, only the outline. */
   parse(): Letter {
     return JSON.parse(this.line)

@@ -31,6 +31,7 @@ export async function sweepLetters(
   const { external, through = Infinity, now = Infinity, preview, signal } = options
   await table.refresh()
   table.assertWritable()
+  if (!preview) await table.side.claim()
   // Only a table has a horizon, so before its first commit any file may yet land.
   if (table.version < 0) return { files: 0, bytes: 0 }
   const { store } = letterStore(table, external)

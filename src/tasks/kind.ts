@@ -80,5 +80,3 @@ export function checked<Schema extends z.ZodType>(schema: Schema, parameters: un
   const [{ path, message }] = error.issues
   throw new NeedsAttentionError(`the task's file is damaged at ${['parameters', ...path].join('.')}: ${message}`)
 }
-
-export type Work<Report> = Kind<unknown, Report>['work']

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest'
-import { letterTables } from '../../src/operations/letters/query.ts'
-import { commandContext, submitterFor } from '../../src/tasks/context.ts'
+import { openLake } from '../../src/lake/lake.ts'
+import { Submitter } from '../../src/tasks/submitter.ts'
 import { ID, REC, record } from '../sink/helpers.ts'
 import { block, header } from '../sources/files/helpers.ts'
 import { bare, dlqLake, lost, start } from './helpers.ts'
@@ -95,11 +95,11 @@ describe('a replay of a dataset with a parser plugin', () => {
 
   it('refuses a stored task that names a schema', async () => {
     const lake = await lakeWithLetter()
-    const config = lake.config()
-    const [table] = await letterTables(config)
+    const [table] = await (await openLake(lake.config(), { log: lake.log })).tables()
     const parameters = { filter: {}, writerSchema: JSON.stringify(REC) }
-    const submit = submitterFor(await commandContext(config, { log: lake.log }))
-    await expect(submit(table, { kind: 'replay', parameters })).rejects.toThrow(/--bypass-parser/)
+    await expect(new Submitter(table.lake).run(table, { kind: 'replay', parameters })).rejects.toThrow(
+      /--bypass-parser/,
+    )
     expect(await lake.ids()).toEqual([])
   })
 })

@@ -23,7 +23,7 @@ import '../../src/table/delta/checkpoint-writer.ts'
 import '../../src/lake/load.ts'
 import '../../src/letters/fold.ts'
 import '../../src/tasks/compact/compact.ts'
-import '../../src/tasks/replay/replay-work.ts'
+import '../../src/tasks/replay/replay.ts'
 import '../../src/tasks/vacuum/vacuum.ts'
 
 export const isWrite = ({ name }) => ['put', 'putIfAbsent', 'finish', 'delete'].includes(name)

@@ -1,6 +1,6 @@
 import { commandLine } from '../../core/command-line.ts'
 import { CAUSE_CODES } from '../../core/errors.ts'
-import type { PlacedPage } from '../../operations/letters/page.ts'
+import type { PlacedPage } from '../../operations/letters/list.ts'
 import { BOXES, type Box, type Form, optionsOf } from '../form.ts'
 import { html, link } from '../html.ts'
 import { causeLabel, causeMessage, command, note, number, table, time } from './parts.ts'

@@ -1,9 +1,9 @@
 import type { Config } from '../../config/load.ts'
 import type { Problem } from '../../core/errors.ts'
+import { type Dataset, openLake } from '../../lake/lake.ts'
 import { acceptLoss, type LossOptions } from '../../letters/accept-loss.ts'
 import { epochName } from '../../table/positions.ts'
-import { LeftOut } from './left-out.ts'
-import { type LetterQuery, letterTables, openLetters } from './query.ts'
+import { LeftOut, type LetterQuery, letterTables } from './query.ts'
 
 export interface LossQuery extends Omit<LetterQuery, 'filter' | 'cache'> {
   /** Without it, nothing is changed and the result is a preview. */
@@ -21,24 +21,20 @@ export async function acceptLostLetters(config: Config, query: LossQuery = {}): 
   const { apply = false, log, signal } = query
   const leftOut = new LeftOut(query)
   const tables: LossResult['tables'] = []
-  for (const each of await letterTables(config, query.dataset)) {
-    await leftOut.unless(each, async () => {
-      const { table, store } = await openLetters(config, each, log)
-      const readRows = () => rowsOf(config, { dataset: each.name, log })
-      const report = await acceptLoss(table, store, { readRows, preview: !apply, signal })
-      if (report.losses.length > 0) tables.push({ dataset: each.name, ...report })
+  for (const dataset of await letterTables(await openLake(config, { log }), query.dataset)) {
+    await leftOut.unless(dataset, async () => {
+      const table = await dataset.open()
+      const options = { readRows: () => rowsOf(dataset), preview: !apply, signal }
+      const report = await acceptLoss(table, await dataset.letters(table), options)
+      if (report.losses.length > 0) tables.push({ dataset: dataset.name, ...report })
     })
   }
   leftOut.throwUnlessHeard()
   return { applied: apply, tables }
 }
 
-async function rowsOf(
-  config: Config,
-  scope: Pick<LetterQuery, 'dataset' | 'log'>,
-): ReturnType<LossOptions['readRows']> {
-  const [{ Census }, { openLake }] = await Promise.all([import('../audit/census.ts'), import('../../lake/lake.ts')])
-  const [dataset] = await (await openLake(config, { log: scope.log })).datasets(scope.dataset)
+async function rowsOf(dataset: Dataset): ReturnType<LossOptions['readRows']> {
+  const { Census } = await import('../audit/census.ts')
   const { epochs } = await Census.take(dataset)
   return (position) => {
     const epoch = epochs.get(epochName(position))

@@ -1,17 +1,14 @@
-import type { Config } from '../../config/load.ts'
-import { messageOf } from '../../core/errors.ts'
-import { type Log, silentLog } from '../../core/log.ts'
-import { AvroFraming, decodeKey } from '../../formats/legacy.ts'
+import { isLosslessNumber, parse, stringify } from 'lossless-json'
+import { messageOf, NonRecoverableEventError, SluiceError } from '../../core/errors.ts'
+import type { ExactJson } from '../../formats/format.ts'
+import { BuiltInFraming } from '../../formats/framing.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
-import { WriterSchema } from '../../formats/writer-schema.ts'
-import { loadShared } from '../../lake/dataset.ts'
-import type { ConfiguredTable } from '../../lake/tables.ts'
-import { previewBytes } from '../../letters/hex.ts'
-import type { LetterRun } from '../../letters/read.ts'
+import type { Dataset } from '../../lake/lake.ts'
+import { epochKey, type LetterFilter, type LetterOffsets } from '../../letters/filter.ts'
+import { previewBytes, printedBytes } from '../../letters/hex.ts'
 import { slicesOfEvents } from '../../letters/slices.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
-import { sinkForLetters } from '../../tasks/replay/sink.ts'
-import { type KeyValue, printKey } from './key-value.ts'
+import { type DatasetRun, letterRuns, type ResolvedQuery } from './query.ts'
 
 /** A key for people, in a form that the key filter takes. */
 export interface ShownKey {
@@ -21,61 +18,154 @@ export interface ShownKey {
   problem?: string
 }
 
-/** `fault` says why the key itself is no Avro value. */
-type DecodedKey = { value: KeyValue } | { fault: string }
+/** `problem` says why the key itself is no Avro value. */
+type DecodedKey = { value: ExactJson } | { problem: string }
 
 const MOST_CHARACTERS = 1000
 
-export const hasAvroKeys = ({ dataset }: ConfiguredTable) => dataset.key === 'avro'
+const hasAvroKeys = ({ config }: Dataset) => config.key === 'avro'
 
 /** Reads letters' keys as their datasets do. */
-export function keyReader(config: Config, log: Log = silentLog) {
-  const tables = new Map<string, Promise<{ resolver: SchemaResolver; framing: AvroFraming }>>()
+export class KeyReader {
+  private readonly resolvers = new Map<Dataset, Promise<SchemaResolver>>()
   /** After one time-out, a page of letters need not wait for fifty more. */
-  let outage: string | undefined
-
-  async function open(table: ConfiguredTable) {
-    const { resolver } = (await sinkForLetters(await loadShared(config, log), table)).rows
-    return { resolver, framing: new AvroFraming(resolver.cache, 'key') }
-  }
+  private outage: string | undefined
 
   /** For a letter that has a key. Rejects if the registry cannot tell its schema. */
-  async function decode(table: ConfiguredTable, run: LetterRun, letter: StoredLetter): Promise<DecodedKey> {
-    const opening = tables.get(table.name) ?? open(table)
-    tables.set(table.name, opening)
-    const { resolver, framing } = await opening
-    const { topic, partition, epoch } = run
+  async decode(run: DatasetRun, letter: StoredLetter): Promise<DecodedKey> {
+    const { dataset, topic, partition, epoch } = run
+    const loading =
+      this.resolvers.get(dataset) ?? dataset.sinkOptions({ forLetters: true }).then(({ rows }) => rows.resolver)
+    this.resolvers.set(dataset, loading)
+    const resolver = await loading
+    const framing = new BuiltInFraming(resolver.cache, 'key')
     const { offset, timestamp, headers } = letter
     const key = Buffer.from(letter.key ?? '', 'base64')
     const event = { topic, partition, epoch, offset: BigInt(offset), timestamp, key, value: null, headers }
-    const [slice] = slicesOfEvents(run, [event])
-    for (;;) {
-      const found = framing.locate(slice, 0)
-      if (found instanceof WriterSchema) {
-        const value = decodeKey(found.type, framing.frame)
-        return value === undefined ? { fault: `the key is not what its schema ${found.id} says` } : { value }
-      }
-      if (found.reason === 'failed') return { fault: found.cause.message }
-      const cause = await (found.reason === 'parse' ? found.done : resolver.resolve(found.ref, slice, 0, undefined))
-      if (cause) return { fault: cause.message }
-    }
+    const found = await resolver.locate(framing, slicesOfEvents(run, [event])[0], epoch)
+    if (found instanceof NonRecoverableEventError) return { problem: found.message }
+    const value = found.type.decodeJson(framing.frame)
+    return value === undefined ? { problem: `the key is not what its schema ${found.id} says` } : { value }
   }
 
   /** Never rejects. */
-  async function show(table: ConfiguredTable, run: LetterRun, letter: StoredLetter): Promise<ShownKey> {
+  async show(run: DatasetRun, letter: StoredLetter): Promise<ShownKey> {
     const text = previewBytes(letter.key)
-    if (letter.key === null || !hasAvroKeys(table)) return { text }
-    if (outage !== undefined) return { text, problem: outage }
+    if (letter.key === null || !hasAvroKeys(run.dataset)) return { text }
+    if (this.outage !== undefined) return { text, problem: this.outage }
     try {
-      const key = await decode(table, run, letter)
-      if ('fault' in key) return { text, problem: key.fault }
-      const printed = printKey(key.value)
+      const key = await this.decode(run, letter)
+      if ('problem' in key) return { text, ...key }
+      const printed = stringify(key.value) as string
       return printed.length > MOST_CHARACTERS ? { text, problem: 'its value is too long to show' } : { text: printed }
     } catch (error) {
-      outage = messageOf(error)
-      return { text, problem: outage }
+      this.outage = messageOf(error)
+      return { text, problem: this.outage }
     }
   }
+}
 
-  return { decode, show }
+type Match = 'exact' | 'loose' | undefined
+
+/** Finds the letters that have the filter's key, where comparing bytes with the text would not do. */
+export async function resolveKey(query: ResolvedQuery): Promise<LetterFilter> {
+  const { filter, log } = query
+  const { key: written } = filter
+  if (typeof written !== 'string' || filter.withKey) return filter
+  const wanted = keyTest(written)
+  if (wanted.isPlain && !query.datasets.some(hasAvroKeys)) return filter
+
+  const reader = new KeyReader()
+  const found = { exact: new Map() as LetterOffsets, loose: new Map() as LetterOffsets }
+  let undecoded = 0
+  let outage: { error: unknown } | undefined
+
+  async function matchDecoded(run: DatasetRun, letter: StoredLetter): Promise<Match> {
+    try {
+      const key = await reader.decode(run, letter)
+      if ('value' in key) return wanted.matchValue(key.value)
+      undecoded++
+    } catch (error) {
+      outage = { error }
+    }
+    return undefined
+  }
+
+  for await (const run of letterRuns({ ...query, filter: { ...filter, key: undefined } })) {
+    for (const letter of run.letters) {
+      const { key } = letter
+      if (key === null) continue
+      const match =
+        wanted.matchBytes(key) ?? (hasAvroKeys(run.dataset) && !outage ? await matchDecoded(run, letter) : undefined)
+      if (!match) continue
+      const name = epochKey(run, run.epoch)
+      const offsets = found[match].get(name) ?? []
+      found[match].set(name, offsets)
+      offsets.push(letter.offset)
+    }
+    if (outage && !wanted.isHex) break
+  }
+  const withKey = found.exact.size > 0 ? found.exact : found.loose
+  // A key that is found by its bytes needs no schema.
+  const isByBytes = wanted.isHex && withKey.size > 0
+  if (outage && !isByBytes) {
+    const reason = `the letters' Avro keys cannot be decoded, so it is not known which match: ${messageOf(outage.error)}`
+    throw new SluiceError('SCHEMA_UNAVAILABLE', reason, { cause: outage.error })
+  }
+  if (undecoded > 0 && !isByBytes)
+    log?.warn({ letters: undecoded }, 'some letters have keys that cannot be decoded, which match only by their bytes')
+  return { ...filter, withKey }
+}
+
+function keyTest(written: string) {
+  const text = written.trim()
+  const [exact, loose] = [written, printedBytes(text) ?? (text || written)].map((each) =>
+    Buffer.from(each).toString('base64'),
+  )
+  /** A long key is printed as its start and its length. */
+  const isShortened = /… \(\d+ bytes\)$/.test(text)
+  const json = text === 'null' ? undefined : parseKey(text)
+  const canonical = json === undefined ? undefined : canonicalKey(json)
+  return {
+    isPlain: exact === loose && !isShortened,
+    isHex: /^0x/i.test(text),
+    matchBytes(base64: string): Match {
+      if (base64 === exact) return 'exact'
+      return base64 === loose || (isShortened && previewBytes(base64) === text) ? 'loose' : undefined
+    },
+    matchValue(value: ExactJson): Match {
+      const bare = bareText(value)
+      if (bare === written) return 'exact'
+      const isLoose = (text !== '' && bare === text) || (typeof json === 'string' && bare === json)
+      if (canonical === canonicalKey(value)) return typeof json === 'string' ? 'loose' : 'exact'
+      return isLoose ? 'loose' : undefined
+    },
+  }
+}
+
+function parseKey(text: string): ExactJson | undefined {
+  try {
+    return parse(text) as ExactJson
+  } catch {
+    return undefined
+  }
+}
+
+const hasFields = (value: ExactJson): value is Record<string, ExactJson> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value) && !isLosslessNumber(value)
+
+/** A scalar's text, or that of a record's only field, as in the `{"id":111}` of change capture. */
+function bareText(value: ExactJson): string | undefined {
+  if (value === null || Array.isArray(value)) return undefined
+  if (!hasFields(value)) return String(value)
+  const fields = Object.values(value)
+  return fields.length === 1 ? bareText(fields[0]) : undefined
+}
+
+/** The same for keys that differ only in the order of their fields, or in quotes around a number. */
+function canonicalKey(value: ExactJson): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalKey)}]`
+  if (!hasFields(value)) return value === null ? 'null' : JSON.stringify(String(value))
+  const fields = Object.entries(value).map(([name, each]) => `${JSON.stringify(name)}:${canonicalKey(each)}`)
+  return `{${fields.sort()}}`
 }

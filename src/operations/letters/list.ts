@@ -1,11 +1,21 @@
 import type { Config } from '../../config/load.ts'
 import { ConfigError } from '../../core/errors.ts'
+import { sumOf } from '../../core/sum.ts'
 import { compileFilter, parseId } from '../../letters/filter.ts'
 import type { Letter } from '../../letters/letter.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
-import { type LetterQuery, UnknownLetterError } from './query.ts'
+import { KeyReader, type ShownKey } from './keys.ts'
+import {
+  type Cursor,
+  cachedRuns,
+  checkFilter,
+  type DatasetRun,
+  idAt,
+  type LetterQuery,
+  letterRuns,
+  type ResolvedQuery,
+} from './query.ts'
 import { resolveQuery } from './resolve-query.ts'
-import { type Cursor, idAt, letterRuns, type ResolvedQuery, type TableRun } from './runs.ts'
 
 export interface PageQuery extends LetterQuery {
   /** 100 unless given. */
@@ -28,21 +38,16 @@ export interface LetterPage {
   next?: string
 }
 
-/** Rejects with `UnknownLetterError` if the filter has an id that it does not find. */
-export async function checkFilter(config: Config, query: ResolvedQuery): Promise<void> {
-  const ids = [query.filter.id ?? []].flat()
-  if (ids.length === 0) return
-  const found = new Set<string>()
-  for await (const run of letterRuns(config, query)) for (const { offset } of run.letters) found.add(idAt(run, offset))
-  const unknown = ids.find((id) => !found.has(idAt(parseId(id), parseId(id).offset)))
-  if (unknown !== undefined) throw new UnknownLetterError(unknown)
+/** The letters as they are stored, a file at a time. */
+export async function* storedLetters(config: Config, written: LetterQuery): AsyncIterable<StoredLetter[]> {
+  const query = await resolveQuery(config, written)
+  await checkFilter(query)
+  for await (const { letters } of letterRuns(query)) yield letters
 }
 
 /** Whole letters, by table, topic, partition, epoch and offset. */
 export async function* exportLetters(config: Config, written: LetterQuery = {}): AsyncIterable<Letter> {
-  const query = await resolveQuery(config, written)
-  await checkFilter(config, query)
-  for await (const { letters } of letterRuns(config, query)) for (const letter of letters) yield await letter.whole()
+  for await (const letters of storedLetters(config, written)) for (const letter of letters) yield await letter.whole()
 }
 
 /** One page of letters, in the same order. */
@@ -50,11 +55,7 @@ export async function listLetters(config: Config, written: PageQuery = {}): Prom
   const { limit = 100 } = written
   if (!Number.isInteger(limit) || limit < 1) throw new ConfigError('limit: must be a whole number from 1 up')
   const letters: ListedLetter[] = []
-  for await (const [run, letter] of lettersAfter(
-    config,
-    await resolveQuery(config, written),
-    parseCursor(written.after),
-  )) {
+  for await (const [run, letter] of lettersAfter(await resolveQuery(config, written), parseCursor(written.after))) {
     if (letters.length === limit) return { letters, next: cursorAt(letters[limit - 1]) }
     letters.push(listed(run, letter))
   }
@@ -62,10 +63,10 @@ export async function listLetters(config: Config, written: PageQuery = {}): Prom
 }
 
 /** Reads no file that the cache knows to hold no match. */
-export async function* lettersAfter(config: Config, query: ResolvedQuery, after: Cursor | undefined) {
+async function* lettersAfter(query: ResolvedQuery, after: Cursor | undefined) {
   const { cache, filter } = query
   const wants = compileFilter(filter)
-  const runs = letterRuns(config, query, {
+  const runs = letterRuns(query, {
     after,
     recall: (group) => (cache?.recall(group, wants)?.length === 0 ? [] : undefined),
     learn: (group, all) => cache?.learn(group, all),
@@ -73,15 +74,70 @@ export async function* lettersAfter(config: Config, query: ResolvedQuery, after:
   for await (const run of runs) for (const letter of run.letters) yield [run, letter] as const
 }
 
-export function listed(run: TableRun, letter: StoredLetter): ListedLetter {
+function listed(run: DatasetRun, letter: StoredLetter): ListedLetter {
   const { id, topic, partition, offset, epoch, timestamp, cause, attempts } = letter.parse()
-  return { dataset: run.table.name, id, topic, partition, offset, epoch, timestamp, cause, attempts: attempts.length }
+  return { dataset: run.dataset.name, id, topic, partition, offset, epoch, timestamp, cause, attempts: attempts.length }
 }
 
-export const cursorAt = ({ dataset, id }: Pick<ListedLetter, 'dataset' | 'id'>) => `${dataset}:${id}`
+const cursorAt = ({ dataset, id }: Pick<ListedLetter, 'dataset' | 'id'>) => `${dataset}:${id}`
 
-export function parseCursor(cursor: string | undefined): Cursor | undefined {
+function parseCursor(cursor: string | undefined): Cursor | undefined {
   if (cursor === undefined) return undefined
   const colon = cursor.indexOf(':')
   return { table: cursor.slice(0, colon), place: parseId(cursor.slice(colon + 1)) }
+}
+
+/** A page of letters that knows its place among all that match. */
+export interface PlacedPage {
+  /** A letter without a key has none to show. */
+  letters: (ListedLetter & { key?: ShownKey })[]
+  /** How many letters come before it. */
+  before: number
+  /** The `after` of the page before, unless that is the first, and of the next, if there is one. */
+  previous?: string
+  next?: string
+}
+
+/** @param total how many letters match, from a summary */
+export async function placedPage(
+  query: ResolvedQuery,
+  { after, limit, total }: { after?: string; limit: number; total: number },
+): Promise<PlacedPage> {
+  const cursor = parseCursor(after)
+  const keys = new KeyReader()
+  const page: PlacedPage = { letters: [], before: 0 }
+  for await (const [run, letter] of lettersAfter(query, cursor)) {
+    if (page.letters.length === limit) {
+      page.next = cursorAt(page.letters[limit - 1])
+      break
+    }
+    const key = letter.key === null ? undefined : await keys.show(run, letter)
+    page.letters.push({ ...listed(run, letter), key })
+  }
+  if (!cursor) return page
+  let rest = 0
+  for await (const run of cachedRuns(query, cursor)) rest += countOf(run)
+  page.before = Math.max(total - rest, 0)
+  if (page.before > limit) page.previous = await cursorPast(query, page.before - limit)
+  return page
+}
+
+const countOf = ({ known, letters }: DatasetRun) => (known ? sumOf(known, ({ count }) => count) : letters.length)
+
+/** The cursor that leaves out the first `count` letters. Of the files that the cache knows, it reads only one. */
+async function cursorPast(query: ResolvedQuery, count: number): Promise<string | undefined> {
+  let left = count
+  for await (const run of cachedRuns(query)) {
+    if (countOf(run) < left) {
+      left -= countOf(run)
+      continue
+    }
+    const first = run.known ? Math.min(...run.known.map(({ firstOffset }) => firstOffset)) : run.letters[0].offset
+    const { topic, partition, epoch } = run
+    const from: Cursor = { table: run.dataset.name, place: { topic, partition, epoch, offset: first - 1 } }
+    for await (const [at, { offset }] of lettersAfter(query, from))
+      if (--left === 0) return cursorAt({ dataset: at.dataset.name, id: idAt(at, offset) })
+    break
+  }
+  return undefined
 }

@@ -1,7 +1,10 @@
+import type { DatasetConfig } from '../../config/load.ts'
 import { commandLine } from '../../core/command-line.ts'
-import type { ConfiguredTable } from '../../lake/tables.ts'
+import type { CauseCode, CauseDetails } from '../../core/errors.ts'
+import { isFileTopic } from '../../core/source.ts'
+import type { Dataset } from '../../lake/lake.ts'
 import type { LetterFilter } from '../../letters/filter.ts'
-import { adviceFor, type KnownCause, type ReplayOptions } from './advice.ts'
+import type { BuiltInTransform } from '../../tasks/replay/transform.ts'
 
 /** Commands are quoted for a POSIX shell, and change nothing as they stand. */
 export interface Remedy {
@@ -17,7 +20,7 @@ export interface Remedy {
   otherwise?: { advice: string; command: string }
 }
 
-export interface Selection {
+interface Selection {
   filter: LetterFilter
   /** Whether the filter also finds letters of other kinds, which must not be purged with these. */
   findsOthers?: boolean
@@ -31,16 +34,24 @@ const EFFECTS = {
   export: 'This prints the letters with all their bytes, and changes nothing.',
 }
 
-export function remedyFor(cause: KnownCause, table: ConfiguredTable, selection: Selection): Remedy {
+export function remedyFor(cause: KnownCause, dataset: Dataset, selection: Selection): Remedy {
   const { filter, findsOthers, given } = selection
   const { id, topic, schemaId, field, message } = filter
-  const letters = words({ dataset: table.name, id, topic, cause: filter.cause, 'schema-id': schemaId, field, message })
+  const letters = words({
+    dataset: dataset.name,
+    id,
+    topic,
+    cause: filter.cause,
+    'schema-id': schemaId,
+    field,
+    message,
+  })
   const replay = (options?: ReplayOptions) => {
     const { writerSchema, transform, bypassParser } = { ...given, ...options }
     const more = [...words({ 'writer-schema': writerSchema, transform }), ...(bypassParser ? ['--bypass-parser'] : [])]
     return commandLine`dlq replay ${[...letters, ...more]}`
   }
-  const { advice, preparation, action, options, otherwise } = adviceFor(cause, table.dataset)
+  const { advice, preparation, action, options, otherwise } = adviceFor(cause, dataset.config)
   const verb = action === 'purge' && findsOthers ? 'export' : action
   const remedy = {
     advice,
@@ -58,3 +69,175 @@ export function remedyFor(cause: KnownCause, table: ConfiguredTable, selection: 
 
 const words = (options: Record<string, string | string[] | undefined>) =>
   Object.entries(options).flatMap(([name, values = []]) => [values].flat().flatMap((value) => [`--${name}`, value]))
+
+/** What is known of some letters' cause. Their `kind` is absent if they differ in it, or were stored without one. */
+interface KnownCause extends Omit<CauseDetails, 'byte'> {
+  code: CauseCode
+  topic?: string
+}
+
+export interface ReplayOptions {
+  writerSchema?: string
+  transform?: string
+  bypassParser?: boolean
+}
+
+interface Advice {
+  advice: string
+  preparation?: string
+  action: 'replay' | 'export' | 'purge'
+  options?: ReplayOptions
+  /** Another replay, or without `options` a purge. */
+  otherwise?: { advice: string; options?: ReplayOptions }
+}
+
+const UNWANTED = { advice: 'Or give them up.' }
+const DAMAGED = { advice: 'Otherwise the bytes are damaged, and only the producer can send the events again.' }
+const EXPORTED = { advice: 'Once they are exported, give them up.' }
+const WRITER_SCHEMA = { writerSchema: 'writer.avsc' }
+
+const replay = (advice: string, otherwise?: Advice['otherwise']): Advice => ({ advice, action: 'replay', otherwise })
+const keep = (advice: string): Advice => ({ advice, action: 'export', otherwise: EXPORTED })
+const builtIn = (transform: BuiltInTransform, advice: string, otherwise: Advice['otherwise']): Advice => ({
+  ...replay(advice, otherwise),
+  options: { transform },
+})
+const withSchema = (advice: string, otherwise: Advice['otherwise']): Advice => ({
+  ...replay(advice, otherwise),
+  options: WRITER_SCHEMA,
+  preparation: 'First write writer.avsc: the Avro schema, in JSON, with which the producer encoded these events.',
+})
+const withTransform = (advice: string, value: string): Advice => ({
+  ...replay(advice, UNWANTED),
+  options: { transform: 'mend.mjs' },
+  preparation: `First write mend.mjs: export default (event) => ({ ...event, value }), where value is a Buffer with ${value}.`,
+})
+
+const ENCODED = "the event as a producer of this topic's Avro would frame and encode it"
+
+/** True of every letter with this cause, and as exact as the cause allows. */
+function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
+  const { code, kind, path, schemaId, topic } = cause
+  const isOfFile = topic !== undefined && isFileTopic(topic)
+  const hasPlugin = dataset.parser.type === 'plugin'
+  // A file's records always have a schema, which tells a block that was stored without its kind.
+  const isBlock = isOfFile && !kind && !hasPlugin && code !== 'SCHEMA_MISMATCH' && (schemaId ?? path) === undefined
+  if (kind === 'unreadable-block' || isBlock)
+    return keep(
+      'Each letter holds a whole block of an ingested file, so no replay can land it. Ingest only the missing records, ' +
+        'from a new file: a whole sound copy would land the others a second time.',
+    )
+  if (kind === 'parser-takes-no-files')
+    return replay(
+      'Give the parser plugin a parseFileRecord method, then replay. With --bypass-parser the records would land as they are.',
+    )
+  if (path === '_headers')
+    return builtIn(
+      'builtin:drop-headers',
+      'The headers cannot be kept. This lands the events without them; export the letters first to keep a copy.',
+      UNWANTED,
+    )
+  if (code === 'MISSING_SCHEMA' && schemaId !== undefined && kind !== 'other-format') {
+    if (!hasPlugin || path === '_key') return forNamedSchema(cause, schemaId)
+  }
+  const isOfKey = path !== undefined && /^_key\b/.test(path)
+  if (code === 'SCHEMA_MISMATCH' && !isOfKey) {
+    const pinned = dataset.schema !== undefined && forPinnedSchema(cause)
+    if (pinned) return pinned
+  }
+  if (isOfKey)
+    return builtIn(
+      'builtin:drop-key',
+      'The keys cannot be read as the dataset wants them. This lands the events with a null key; export the letters first to keep a copy.',
+      UNWANTED,
+    )
+  // Any other way would pass the plugin by, with whatever it hides or checks.
+  if (hasPlugin) return replay('Mend the parser plugin so that it gives rows for these events, then replay.', UNWANTED)
+  return forValue(cause, dataset)
+}
+
+function forNamedSchema({ kind }: KnownCause, id: string): Advice {
+  if (kind === 'unknown-fingerprint' || (!kind && /^[\da-f]{16}$/.test(id)))
+    return replay("Add the writer's schema to schemas.files, then replay.")
+  if (kind === 'unusable-schema')
+    return replay(`Name a file with a sound form of the schema ${id} in schemaOverrides, then replay.`, UNWANTED)
+  const restore = `the schema ${id} in the registry, or name its file in schemaOverrides, then replay.`
+  return kind === 'unknown-schema-id'
+    ? replay(`Restore ${restore}`, { advice: 'If there never was such a schema, the events are garbage.' })
+    : replay(`If the events are Avro, put ${restore} The preview tells what the registry holds now.`, UNWANTED)
+}
+
+function forPinnedSchema({ kind, path }: KnownCause): Advice | undefined {
+  switch (kind) {
+    case 'unknown-field':
+      return replay(`Add ${path} to the dataset's schema, or set its unknownFields to "ignore", then replay.`)
+    case 'missing-field':
+      return replay(`Give ${path} a default in the dataset's schema, then replay.`)
+    case 'unknown-symbol':
+      return replay(`Add the symbol, or a default, to the enum ${path} in the dataset's schema, then replay.`)
+    case undefined:
+      if (path === undefined) return undefined
+      return replay(
+        `If the dataset's schema or its unknownFields can be changed to take ${path}, do so, then replay. The preview tells what is still wrong.`,
+        UNWANTED,
+      )
+    default:
+      return undefined
+  }
+}
+
+function forValue({ code, kind, path, schemaId }: KnownCause, { name }: DatasetConfig): Advice {
+  switch (kind) {
+    case 'json-text':
+      return builtIn(
+        'builtin:json',
+        "A producer sends JSON: mend it. This reads the JSON by the dataset's schema, or else by the topic's newest one.",
+        UNWANTED,
+      )
+    case 'unfit-json':
+      return withTransform('The JSON does not fit the schema as it stands. Convert it in a transform.', ENCODED)
+    case 'other-format':
+      return withTransform(
+        'The events are not Avro, and Sluice reads no other format. Convert them in a transform. For new ones, give the dataset a parser plugin.',
+        ENCODED,
+      )
+    case 'no-body':
+      return { advice: 'The events hold no data, so nothing can land. Mend the producer.', action: 'purge' }
+    case 'bytes-left-over':
+      return builtIn(
+        'builtin:trim',
+        'If dlq show has only padding after the last field, such as a line break, this cuts it off.',
+        {
+          advice: 'If those bytes are further fields, cutting would lose them: write their true schema to writer.avsc.',
+          options: WRITER_SCHEMA,
+        },
+      )
+  }
+  switch (code) {
+    case 'MISSING_SCHEMA':
+      return withSchema(
+        'The events name no schema that Sluice can load. If they are Avro, replay them with their schema.',
+        { advice: 'If they are not, mend the producer.' },
+      )
+    case 'SCHEMA_MISMATCH':
+      if (path !== undefined)
+        return withTransform(
+          `The writer's ${path} does not fit its column. Convert it in a transform.`,
+          'the event encoded anew, behind the id of a schema that fits',
+        )
+      return keep(
+        `The table holds another kind of record, so no replay can land these in it.${name.includes('{record}') ? '' : ' A dataset with {record} in its name gives each kind a table.'}`,
+      )
+    case 'LIMIT_EXCEEDED':
+      return withTransform('The events pass a fixed limit. Shrink them in a transform.', 'a smaller form of the event')
+    case 'MALFORMED_BODY':
+      // Only bytes that are left over lie in no field, but for the index of a top-level union.
+      if (!kind && schemaId !== undefined && path === undefined)
+        return builtIn(
+          'builtin:trim',
+          'If dlq show has only padding after the last field, this cuts it off. The preview tells what else is wrong.',
+          { advice: 'If the producer wrote another schema, write that to writer.avsc.', options: WRITER_SCHEMA },
+        )
+      return withSchema('If the producer wrote another schema than it named, replay with that one.', DAMAGED)
+  }
+}

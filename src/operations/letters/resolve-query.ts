@@ -1,18 +1,28 @@
 import type { Config } from '../../config/load.ts'
 import { nearest, suggest } from '../../config/problems.ts'
-import { ConfigError } from '../../core/errors.ts'
+import { readsTopic } from '../../config/routing.ts'
+import { readTime, WRITTEN_TIME } from '../../config/schema/values.ts'
+import { CAUSE_CODES, ConfigError } from '../../core/errors.ts'
 import type { ColumnType } from '../../engine/types.ts'
+import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
 import { FilterError, type LetterFilter, NONE, wordingOf } from '../../letters/filter.ts'
-import { resolveKey } from './key-filter.ts'
-import { checkLetterTopic, forEachLetterTable, type LetterQuery } from './query.ts'
-import { cachedRuns, type ResolvedQuery } from './runs.ts'
-import { letterFilterOf, printedBytes } from './written-filter.ts'
+import { printedBytes } from '../../letters/hex.ts'
+import { readPositions } from '../../table/positions.ts'
+import { resolveKey } from './keys.ts'
+import {
+  cachedRuns,
+  type LetterQuery,
+  letterTables,
+  type ResolvedQuery,
+  reportUnreadable,
+  type WrittenFilter,
+} from './query.ts'
 
 /** Garbage may name any number of fields. */
 const MOST_FIELDS = 1000
 
 /**
- * Settles what a written filter means. A text means itself if some letter has exactly that. Only otherwise is it taken
+ * Decides what a written filter means. A text means itself if some letter has exactly that. Only otherwise is it taken
  * loosely: without stray spaces, as a page prints it, or as a part of a message.
  *
  * @param erases refuses a loose message or text, as a purge that is run twice would then erase other letters
@@ -24,17 +34,19 @@ export async function resolveQuery<Query extends LetterQuery>(
 ): Promise<ResolvedQuery<Query>> {
   const filter = letterFilterOf(written.filter ?? {})
   checkNames(written.filter ?? {}, Object.keys(filter))
-  const query = { ...written, dataset: written.dataset?.trim(), filter }
-  await checkLetterTopic(config, query)
   const { id, topic, partition, field, message, contains } = filter
+  const lake = await openLake(config, { log: written.log })
+  const dataset = written.dataset?.trim()
+  await checkLetterTopic(lake, topic, { ...written, dataset })
+  const query = { ...written, dataset, filter, datasets: await letterTables(lake, dataset) }
   // Other conditions are left out, so that narrowing a search does not change what its texts mean.
   const having = (only: LetterFilter) => ({ ...query, filter: { id, topic, partition, ...only } })
   const first = async (only: LetterFilter) => {
-    for await (const fault of faultsOf(config, having(only))) return fault
+    for await (const fault of faultsOf(having(only))) return fault
     return undefined
   }
 
-  if (field !== undefined && field !== NONE && !(await first({ field }))) await checkField(config, having({}), field)
+  if (field !== undefined && field !== NONE && !(await first({ field }))) await checkField(having({}), field)
 
   if (message?.trim() && filter.messagePart === undefined && !(await first({ message }))) {
     const text = message.trim()
@@ -57,7 +69,7 @@ export async function resolveQuery<Query extends LetterQuery>(
       )
   }
 
-  return { ...query, filter: await resolveKey(config, query) }
+  return { ...query, filter: await resolveKey(query) }
 }
 
 /** A program's misspelt condition would be no condition, and a purge would erase everything. */
@@ -74,18 +86,40 @@ function looseBytes(written: string): Buffer | undefined {
   return bytes.length === 0 || bytes.equals(Buffer.from(written)) ? undefined : bytes
 }
 
-async function* faultsOf(config: Config, query: ResolvedQuery) {
-  for await (const { known, letters } of cachedRuns(config, query))
-    for (const { fault } of known ?? letters) yield fault
+async function* faultsOf(query: ResolvedQuery) {
+  for await (const { known, letters } of cachedRuns(query)) for (const { fault } of known ?? letters) yield fault
+}
+
+async function* openEach(datasets: Dataset[], query: LetterQuery) {
+  for (const dataset of datasets) {
+    try {
+      yield await dataset.open()
+    } catch (error) {
+      reportUnreadable(query, dataset, error)
+    }
+  }
+}
+
+/** A misspelt topic must not pass for one without letters. A table also knows its files, and topics that it once read. */
+export async function checkLetterTopic(lake: Lake, topic: string | undefined, query: LetterQuery): Promise<void> {
+  const { datasets } = lake.config
+  if (topic === undefined || datasets.some((each) => readsTopic(each, topic))) return
+  const known = new Set(datasets.flatMap(({ topics }) => topics.map(({ name }) => name)))
+  for await (const table of openEach(await letterTables(lake, query.dataset), query))
+    for (const position of readPositions(table).values()) known.add(position.topic)
+  if (known.has(topic)) return
+  const near = nearest(topic, [...known])
+  const hint = near ? `; did you mean "${near}"?` : ''
+  throw new FilterError('topic', `no dataset reads "${topic}", or has read it${hint}`)
 }
 
 /** For a field at which no letter fails. That is no mistake if a table has it, or if it is like no known one. */
-async function checkField(config: Config, query: ResolvedQuery, field: string): Promise<void> {
+async function checkField(query: ResolvedQuery, field: string): Promise<void> {
   const columns: string[] = []
-  await forEachLetterTable(config, query, ({ schema }) => columns.push(...(schema ? pathsIn(schema, '') : [])))
+  for await (const { schema } of openEach(query.datasets, query)) if (schema) columns.push(...pathsIn(schema, ''))
   if (columns.includes(field)) return
   const failing = new Set<string>()
-  for await (const { path } of faultsOf(config, query)) if (path && failing.size < MOST_FIELDS) failing.add(path)
+  for await (const { path } of faultsOf(query)) if (path && failing.size < MOST_FIELDS) failing.add(path)
   const near =
     nearest(field, [...failing]) ?? [...failing].find((path) => path.endsWith(`.${field}`)) ?? nearest(field, columns)
   if (near) throw new FilterError('field', `no letter fails at "${field}"; did you mean "${near}"?`)
@@ -97,4 +131,41 @@ function pathsIn(type: ColumnType, path: string): string[] {
     return [path, ...pathsIn(type.type === 'array' ? type.elementType : type.valueType, `${path}[]`)]
   const inner = type.fields.flatMap(({ name, type }) => pathsIn(type, path ? `${path}.${name}` : name))
   return path ? [path, ...inner] : inner
+}
+
+/** Reads what needs no look at the letters. A key, a message and a text to look for stay as they are. */
+export function letterFilterOf(written: WrittenFilter): LetterFilter {
+  const { id, topic, schemaId, field, message, messagePart, key, withKey, contains } = written
+  const [since, until] = [millisOf(written.since, 'since'), millisOf(written.until, 'until')]
+  if (since !== undefined && until !== undefined && since >= until)
+    throw new FilterError('since', (name) => `must be earlier than ${name('until')}, or no letter can match`)
+  return {
+    id: Array.isArray(id) ? id.map((each) => each.trim()) : id?.trim(),
+    topic: topic?.trim(),
+    partition: partitionOf(written.partition),
+    cause: causeOf(written.cause),
+    schemaId: schemaId?.trim(),
+    field: field?.trim(),
+    ...{ message, messagePart, since, until, key, withKey, contains },
+  }
+}
+
+function millisOf(time: number | string | undefined, option: string): number | undefined {
+  if (typeof time !== 'string') return time
+  const millis = readTime(time)
+  if (millis === undefined) throw new FilterError(option, `must be ${WRITTEN_TIME}`)
+  return millis
+}
+
+function partitionOf(partition: number | string | undefined): number | undefined {
+  if (typeof partition !== 'string') return partition
+  if (/^\s*\d{1,10}\s*$/.test(partition)) return Number(partition)
+  throw new FilterError('partition', 'must be a whole number')
+}
+
+function causeOf(text: string | undefined): string | undefined {
+  if (text === undefined) return undefined
+  const code = CAUSE_CODES.find((each) => each === text.trim().toUpperCase())
+  if (!code) throw new FilterError('cause', `is no cause's code; ${suggest(text.trim(), CAUSE_CODES)}`)
+  return code
 }

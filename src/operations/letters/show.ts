@@ -1,21 +1,24 @@
 import type { Config } from '../../config/load.ts'
-import { ConfigError, messageOf } from '../../core/errors.ts'
-import { silentLog } from '../../core/log.ts'
+import { ConfigError, messageOf, NonRecoverableEventError } from '../../core/errors.ts'
 import { headerCountAt, VALUE_LENGTH, VALUE_START } from '../../core/slice.ts'
+import { isFileTopic } from '../../core/source.ts'
 import { LIMITS } from '../../engine/limits.ts'
-import { loadShared } from '../../lake/dataset.ts'
+import type { DecodedFields } from '../../formats/format.ts'
+import { valueFraming } from '../../formats/framing.ts'
+import { GivenFraming } from '../../formats/replay-framings.ts'
+import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
 import { type HexRow, hexRows } from '../../letters/hex.ts'
 import { LargeLetter } from '../../letters/large-letter.ts'
 import type { Letter } from '../../letters/letter.ts'
+import type { LetterRun } from '../../letters/read.ts'
 import { slicesOfLetters } from '../../letters/slices.ts'
-import { loadWriterSchema, sinkForLetters } from '../../tasks/replay/sink.ts'
-import { type DecodedLetter, decodeLetter, notDecoded } from './decode-letter.ts'
-import { keyReader, type ShownKey } from './keys.ts'
-import { LeftOut, throwIfAny } from './left-out.ts'
-import { type LetterQuery, UnknownLetterError } from './query.ts'
+import type { RowSettings } from '../../sink/rows/row-writer.ts'
+import { loadWriterSchema } from '../../tasks/replay/replay.ts'
+import { KeyReader, type ShownKey } from './keys.ts'
+import { listLetters } from './list.ts'
+import { type DatasetRun, LeftOut, type LetterQuery, letterRuns, throwIfAny, UnknownLetterError } from './query.ts'
 import { type Remedy, remedyFor } from './remedy.ts'
 import { resolveQuery } from './resolve-query.ts'
-import { letterRuns, type TableRun } from './runs.ts'
 
 export interface ShowQuery extends LetterQuery {
   /** An `.avsc` file to decode the value with, in place of the schema that it names. */
@@ -39,32 +42,41 @@ export interface ShownLetter extends Letter {
 
 /** One letter, decoded as far as it can be. A registry that is down costs only the decoding. */
 export async function showLetter(config: Config, id: string, query: ShowQuery = {}): Promise<ShownLetter> {
-  return describeLetter(config, await findLetter(config, id, query), query)
+  return describeLetter(await findLetter(config, id, query), query)
+}
+
+/** The same, with the letter as it is stored. Without an id, it is the first that the query finds, if there is one. */
+export async function showStoredLetter(config: Config, id: string | undefined, query: ShowQuery) {
+  const chosen =
+    id === undefined ? (await listLetters(config, { ...query, limit: 1 })).letters[0] : { id, dataset: query.dataset }
+  if (!chosen) return undefined
+  const run = await findLetter(config, chosen.id, { ...query, dataset: chosen.dataset })
+  return { letter: await describeLetter(run, query), stored: run.letters[0] }
 }
 
 /** The run that holds only this letter. What cannot be read matters only if the letter is nowhere else. */
-export async function findLetter(config: Config, id: string, written: LetterQuery): Promise<TableRun> {
+async function findLetter(config: Config, id: string, written: LetterQuery): Promise<DatasetRun> {
   const { onUnreadable, problems } = new LeftOut()
   const query = await resolveQuery(config, { ...written, onUnreadable, filter: { ...written.filter, id } })
-  const found: TableRun[] = []
-  for await (const run of letterRuns(config, query)) found.push(run)
+  const found: DatasetRun[] = []
+  for await (const run of letterRuns(query)) found.push(run)
   if (found.length === 1) return found[0]
   if (found.length > 1)
     throw new ConfigError(
-      `--dataset: say which letter ${id} to show: ${found.map(({ table }) => table.name).join(', ')}`,
+      `--dataset: say which letter ${id} to show: ${found.map(({ dataset }) => dataset.name).join(', ')}`,
     )
   throwIfAny(problems)
   throw new UnknownLetterError(id)
 }
 
-export async function describeLetter(config: Config, run: TableRun, query: ShowQuery): Promise<ShownLetter> {
+async function describeLetter(run: DatasetRun, query: ShowQuery): Promise<ShownLetter> {
   const writerSchema = await loadWriterSchema(query.writerSchema)
   const [stored] = run.letters
   const letter = stored.parse()
   const { valueBytes } = stored
   async function readBytes() {
-    const decoded = await loadShared(config, query.log ?? silentLog)
-      .then((shared) => sinkForLetters(shared, run.table))
+    const decoded = await run.dataset
+      .sinkOptions({ forLetters: true })
       .then(({ rows }) => decodeLetter(run, rows, writerSchema))
       .catch((error) => notDecoded(messageOf(error)))
     const [slice] = slicesOfLetters(run, [stored])
@@ -75,11 +87,35 @@ export async function describeLetter(config: Config, run: TableRun, query: ShowQ
   }
   return {
     ...letter,
-    dataset: run.table.name,
+    dataset: run.dataset.name,
     isAbridged: stored instanceof LargeLetter,
     valueBytes,
     ...(await stored.withBytes(readBytes, LIMITS.eventBytes)),
-    shownKey: await keyReader(config, query.log).show(run.table, run, stored),
-    remedy: remedyFor({ ...letter.cause, topic: letter.topic }, run.table, { filter: { id: letter.id } }),
+    shownKey: await new KeyReader().show(run, stored),
+    remedy: remedyFor({ ...letter.cause, topic: letter.topic }, run.dataset, { filter: { id: letter.id } }),
   }
+}
+
+export interface DecodedLetter extends DecodedFields {
+  /** The schema that the value was read with. */
+  schema?: { id: string; name: string }
+  /** Why it was not read at all. */
+  problem?: string
+}
+
+const notDecoded = (problem: string): DecodedLetter => ({ fields: [], isCut: false, isWhole: false, problem })
+
+/** Reads the value of the run's first letter, with the schema that a replay would find for it. */
+async function decodeLetter(run: LetterRun, rows: RowSettings, given?: WriterSchema): Promise<DecodedLetter> {
+  const [letter] = run.letters
+  if ((letter.valueBytes ?? 0) > LIMITS.eventBytes) return notDecoded('the value is too large')
+  const [slice] = slicesOfLetters(run, [letter])
+  // Nothing lands from here, so a file's record is shown as it is unless the plugin takes it.
+  const parser = isFileTopic(run.topic) && !rows.parser?.parseFileRecord ? undefined : rows.parser
+  const framing = given ? new GivenFraming(given, !!rows.writerSchema) : valueFraming({ ...rows, parser })
+  if (framing instanceof GivenFraming) framing.lacksSchema = () => letter.lacksSchema
+  const found = await rows.resolver.locate(framing, slice, run.epoch)
+  if (found instanceof NonRecoverableEventError) throw found
+  if (found === NOTHING) return notDecoded('the value is null')
+  return { schema: { id: found.id, name: found.type.description }, ...found.type.decodeFields(framing.frame) }
 }

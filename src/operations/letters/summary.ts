@@ -1,14 +1,13 @@
 import type { Config } from '../../config/load.ts'
-import type { ConfiguredTable } from '../../lake/tables.ts'
+import type { Dataset } from '../../lake/lake.ts'
 import { type CauseGroup, CauseGroups, filterOfGroup, largestFirst } from '../../letters/cause-groups.ts'
 import { digestOf } from '../../letters/digest.ts'
 import { type LetterTimeline, Timeline } from '../../letters/timeline.ts'
-import type { ReplayOptions } from './advice.ts'
-import { LeftOut, type LetterProblem } from './left-out.ts'
 import type { LetterQuery } from './query.ts'
+import { cachedRuns, idAt, LeftOut, type LetterProblem } from './query.ts'
+import type { ReplayOptions } from './remedy.ts'
 import { type Remedy, remedyFor } from './remedy.ts'
 import { resolveQuery } from './resolve-query.ts'
-import { cachedRuns, idAt } from './runs.ts'
 
 export interface SummaryQuery extends LetterQuery {
   onProgress?(letters: number): void
@@ -36,13 +35,13 @@ export interface LetterSummary {
 export async function summarizeLetters(config: Config, written: SummaryQuery = {}): Promise<LetterSummary> {
   const leftOut = new LeftOut(written)
   const query = await resolveQuery(config, { ...written, onUnreadable: leftOut.onUnreadable })
-  await leftOut.checkFilter(config, query)
-  const byTable = new Map<ConfiguredTable, CauseGroups>()
+  await leftOut.checkFilter(query)
+  const byDataset = new Map<Dataset, CauseGroups>()
   const timeline = new Timeline()
   let total = 0
-  for await (const run of cachedRuns(config, query)) {
-    const causes = byTable.get(run.table) ?? new CauseGroups()
-    byTable.set(run.table, causes)
+  for await (const run of cachedRuns(query)) {
+    const causes = byDataset.get(run.dataset) ?? new CauseGroups()
+    byDataset.set(run.dataset, causes)
     for (const digest of run.known ?? digestOf(run.letters)) {
       causes.add(run.topic, digest, () => idAt(run, digest.firstOffset))
       timeline.add(digest)
@@ -50,14 +49,14 @@ export async function summarizeLetters(config: Config, written: SummaryQuery = {
     }
     query.onProgress?.(total)
   }
-  const groups = [...byTable].flatMap(([table, { groups }]) => groups.map((group) => describeGroup(group, table)))
+  const groups = [...byDataset].flatMap(([dataset, { groups }]) => groups.map((group) => describeGroup(group, dataset)))
   return { total, groups: groups.sort(largestFirst), timeline: timeline.result(), problems: leftOut.problems }
 }
 
-export function describeGroup(group: CauseGroup, table: ConfiguredTable, given?: ReplayOptions): SummaryGroup {
+export function describeGroup(group: CauseGroup, dataset: Dataset, given?: ReplayOptions): SummaryGroup {
   const messages = group.messages.toSorted(largestFirst)
   const [first, last] = [group.first, group.last].map((time) => (time === null ? null : new Date(time).toJSON()))
   const findsOthers = group.stored !== undefined || group.topic === undefined
-  const remedy = remedyFor(group, table, { filter: filterOfGroup(group), findsOthers, given })
-  return { dataset: table.name, ...group, messages, first, last, remedy }
+  const remedy = remedyFor(group, dataset, { filter: filterOfGroup(group), findsOthers, given })
+  return { dataset: dataset.name, ...group, messages, first, last, remedy }
 }

@@ -3,7 +3,7 @@ import { NeedsAttentionError, type Problem, problemOf } from '../../core/errors.
 import { byPartition, type PartitionName } from '../../core/source.ts'
 import { type Dataset, openLake } from '../../lake/lake.ts'
 import type { Tallies } from '../../table/positions.ts'
-import { checkLetterTopic } from '../letters/query.ts'
+import { checkLetterTopic } from '../letters/resolve-query.ts'
 import { isChosen, type OffsetSpan, type PartitionFilter, type Scope } from '../scope.ts'
 import { epochsByPartition, gapsOf, overlapsOf } from './epochs.ts'
 
@@ -39,9 +39,9 @@ export type ShowOffsetsOptions = Omit<Scope, 'broker'> & PartitionFilter
 
 /** Each partition's runs of reading, as the tables record them. It does not ask Kafka. */
 export async function showOffsets(config: Config, options: ShowOffsetsOptions = {}) {
-  await checkLetterTopic(config, { ...options, filter: { topic: options.topic } })
   const datasets: DatasetOffsets[] = []
   const lake = await openLake(config, { log: options.log })
+  await checkLetterTopic(lake, options.topic, options)
   for (const dataset of await lake.datasets(options.dataset)) datasets.push(await datasetOffsets(dataset, options))
   return { datasets }
 }

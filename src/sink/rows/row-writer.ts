@@ -8,9 +8,9 @@ import type { Frame } from '../../formats/format.ts'
 import { BuiltInFraming, type ValueOptions, valueFraming } from '../../formats/framing.ts'
 import type { RowShape } from '../../formats/layout.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
-import { commitAll, FencedError, type Pending } from '../../table/commit.ts'
+import type { Pending } from '../../table/commit.ts'
 import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
-import type { Change, Table } from '../../table/table.ts'
+import type { Table } from '../../table/table.ts'
 import type { OpenRecordTable } from './outbox.ts'
 import { RecordTables } from './record-tables.ts'
 import { PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
@@ -164,13 +164,6 @@ export class RowWriter {
     }
   }
 
-  /** Ends the batch and lands it. */
-  async commit(rest: () => Promise<Change>) {
-    const rows = await this.endBatch()
-    if ((await commitAll(this.home, [rows, { prepare: rest }])) === 'fenced') throw new FencedError()
-    return rows.count()
-  }
-
   /** Gives back the memory of the buffers, which must be empty. */
   release(): void {
     for (const rows of this.tables.all) rows.release()
@@ -181,5 +174,3 @@ export class RowWriter {
     await Promise.all(Array.from(this.tables.all, (rows) => rows.discard()))
   }
 }
-
-export type RowOptions = RowSettings

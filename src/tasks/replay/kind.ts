@@ -1,19 +1,88 @@
+import { createHash, randomUUID } from 'node:crypto'
 import { z } from 'zod'
+import { readTextFile } from '../../config/load.ts'
+import type { Dataset } from '../../lake/lake.ts'
+import type { LetterFilter } from '../../letters/filter.ts'
 import type { Kind } from '../kind.ts'
-import type { ReplayReport } from './replayer.ts'
+import type { ReplayReport } from './replay.ts'
+
+/** Data alone. It names no file and no module, so whoever can write to the store cannot make a node read or load one. */
+const parameters = z.strictObject({
+  filter: z
+    .strictObject({
+      id: z.union([z.string(), z.array(z.string())]),
+      topic: z.string(),
+      partition: z.number(),
+      cause: z.string(),
+      schemaId: z.string(),
+      field: z.string(),
+      message: z.string(),
+      since: z.number(),
+      until: z.number(),
+    })
+    .partial(),
+  /** The schema's text. */
+  writerSchema: z.string().optional(),
+})
+
+/**
+ * A transform is code. A key or a text to look for is part of an event, of which a purge must leave no copy. And only a
+ * person may ask to bypass a parser, not whoever can write to the store.
+ */
+export function canBeStored(replay: { filter: LetterFilter; transform?: unknown; bypassParser?: boolean }): boolean {
+  const { key, contains, messagePart } = replay.filter
+  return !replay.bypassParser && (replay.transform ?? key ?? contains ?? messagePart) === undefined
+}
+
+export function storedReplay(filter: LetterFilter, writerSchema: string | undefined): z.input<typeof parameters> {
+  const { id, topic, partition, cause, schemaId, field, message } = filter
+  // JSON has no infinity. One that excludes every letter never gets as far as a task.
+  const [since, until] = [filter.since, filter.until].map((time) => (Number.isFinite(time) ? time : undefined))
+  return { filter: { id, topic, partition, cause, schemaId, field, message, since, until }, writerSchema }
+}
 
 /** Turns the letters that now parse into rows. */
 export const replayKind = {
   name: 'replay' as const,
   command: ['dlq', 'replay'],
-  parameters: z.unknown(),
+  parameters,
   isHomeOnly: true,
-  digest: async ({ lake, config }) => (await import('./replay-work.ts')).replaySettings(lake.config, config),
-  async work(run) {
-    const { lake, name, dataset } = run.target
-    const { replayWork } = await import('./replay-work.ts')
-    const { config, store, log, node, clock } = lake
-    const context = { config, store, log, node, clock, capacity: await lake.capacity() }
-    return replayWork(context, { name, home: name, isHome: true, dataset: dataset.config })(run)
+  digest,
+
+  async work({ target, key, parameters, marks, signal, record, onProgress }) {
+    const { parseWriterSchema, replayTable } = await import('./replay.ts')
+    // `with` has the schema files read anew, as a replay mostly follows a change to one.
+    const report = await replayTable(target.dataset.with({}), {
+      id: `task ${key}`,
+      filter: parameters.filter,
+      writerSchema: parseWriterSchema(parameters.writerSchema),
+      signal,
+      onProgress,
+      async marks({ isLast, report }) {
+        if (isLast) await record(report)
+        return isLast ? marks.last : marks.step
+      },
+    })
+    return { report }
   },
-} satisfies Kind<unknown, ReplayReport>
+} satisfies Kind<z.output<typeof parameters>, ReplayReport>
+
+/** Two nodes with the same digest make the same of a letter. No secret goes into it. */
+async function digest({ lake, config }: Dataset): Promise<string> {
+  const { schemas, schemaRegistry } = lake.config
+  const { schema, parser, schemaOverrides, unknownFields, key, headers, tombstones, partitionBy } = config
+  // A daemon keeps the module that it started with, whatever the file holds now.
+  if (parser.type === 'plugin') return randomUUID()
+  const { avscFilesAt } = await import('../../lake/schema-files.ts')
+  const textOf = (file: string | undefined) => file && readTextFile(file)
+  const files = [
+    schema,
+    parser.writerSchema,
+    ...Object.values(schemaOverrides),
+    ...(await Promise.all(schemas.files.map(avscFilesAt))).flat(),
+  ]
+  const registries = schemaRegistry?.url.map((url) => new URL(url)).map(({ origin, pathname }) => origin + pathname)
+  const shape = [unknownFields, key, headers, tombstones, partitionBy, Object.keys(schemaOverrides)]
+  const settings = [shape, registries, schemas.allowedUrls, await Promise.all(files.map(textOf))]
+  return createHash('sha256').update(JSON.stringify(settings)).digest('hex')
+}

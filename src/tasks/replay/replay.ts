@@ -1,65 +1,263 @@
-import { letterStore } from '../../letters/location.ts'
-import { type LetterFilter, readLetterRuns } from '../../letters/read.ts'
-import { reviseLetters, type StepOptions } from '../../letters/revise.ts'
-import { noteIn } from '../../letters/unreadable.ts'
+import { ConfigError, type NonRecoverableEventError } from '../../core/errors.ts'
+import { type Event, eventId } from '../../core/event.ts'
+import { type Slice, SPAN, VALUE_LENGTH } from '../../core/slice.ts'
+import { LIMITS } from '../../engine/limits.ts'
+import { eventFormat } from '../../formats/formats.ts'
+import { GivenFraming, JsonFraming } from '../../formats/replay-framings.ts'
+import { WriterSchema } from '../../formats/writer-schema.ts'
+import type { Dataset } from '../../lake/lake.ts'
+import { readSchemaFile } from '../../lake/schema-files.ts'
+import { type CauseGroup, CauseGroups } from '../../letters/cause-groups.ts'
+import { causeJson } from '../../letters/encoder.ts'
+import type { LetterFilter } from '../../letters/filter.ts'
+import { withBytesOf } from '../../letters/large-letter.ts'
+import { type LetterRun, readLetterRuns } from '../../letters/read.ts'
+import { type Revision, reviseLetters, type StepOptions, type StepRows } from '../../letters/revise.ts'
+import type { Fate } from '../../letters/rewrite.ts'
+import { slicesOfEvents, slicesOfLetters } from '../../letters/slices.ts'
+import type { StoredLetter } from '../../letters/stored-letter.ts'
+import { noteIn, type WithProblems } from '../../letters/unreadable.ts'
 import type { SinkOptions } from '../../sink/options.ts'
-import { Table } from '../../table/table.ts'
-import type { Remedies } from './replay-rows.ts'
-import { Replayer, type ReplayReport } from './replayer.ts'
+import { type RowSettings, RowWriter } from '../../sink/rows/row-writer.ts'
+import type { Table } from '../../table/table.ts'
+import { type Mending, mend } from './transform.ts'
 
-export interface TableReplay extends Remedies, StepOptions<ReplayReport> {
-  filter: LetterFilter
+export interface ReplayCounts {
+  /** The letters that the filter found. Each is also counted as one of the other four. */
+  matched: number
+  /** Now rows. */
+  landed: number
+  /** Still letters, with one more attempt. */
+  failed: number
+  /** Tombstones, in a dataset that skips them. */
+  skipped: number
+  /** Left as they were, because the transform returned null. */
+  untried: number
 }
 
-const emptyReplayReport = (): ReplayReport => ({
-  matched: 0,
-  landed: 0,
-  failed: 0,
-  skipped: 0,
-  untried: 0,
-  failures: [],
-})
+export interface ReplayReport extends ReplayCounts, WithProblems {
+  /** Why letters failed this time. */
+  failures: CauseGroup[]
+}
+
+interface Remedies extends Mending {
+  writerSchema?: WriterSchema
+  /** Reads the values as a dataset without a parser plugin would. */
+  bypassParser?: boolean
+}
+
+export interface TableReplay extends Remedies, Pick<StepOptions<ReplayReport>, 'signal' | 'id' | 'marks'> {
+  filter: LetterFilter
+  /** Gets the number of letters tried so far. */
+  onProgress?(letters: number): void
+}
+
+export const parseWriterSchema = (text: string | undefined) =>
+  text === undefined ? undefined : new WriterSchema(eventFormat.parse(text))
+
+export const loadWriterSchema = async (file: string | undefined) =>
+  file === undefined ? undefined : new WriterSchema(await readSchemaFile(file, '--writer-schema'))
+
+const emptyReport = (): ReplayReport => ({ matched: 0, landed: 0, failed: 0, skipped: 0, untried: 0, failures: [] })
 
 /** Turns the matching letters that now parse into rows. Each step's rows and letters change in one commit. */
-export async function replayTable(sink: SinkOptions, options: TableReplay): Promise<ReplayReport> {
-  const table = await Table.open(sink.store, sink)
+export async function replayTable(dataset: Dataset, options: TableReplay): Promise<ReplayReport> {
+  const sink = await dataset.sinkOptions({ forLetters: true })
+  const table = await dataset.open(sink.log)
   const replayer = new Replayer(table, sink, options)
   const { maxEvents, maxBytes, maxAge } = sink.batch
-  if (sink.rows.openRecordTable) await replayer.open()
-  return reviseLetters(
-    table,
-    letterStore(table, sink.letterStore).store,
-    {
-      operation: 'REPLAY',
-      filter: options.filter,
-      skipsUnreadable: true,
-      emptyReport: emptyReplayReport(),
-      // A transform may throw at the last letter, and must then have changed none.
-      step: options.transform ? { bytes: Infinity } : { letters: maxEvents, bytes: maxBytes, age: maxAge },
-      judge: (run, report) => replayer.judge(run, report),
-      commit: (letters) => replayer.commit(letters),
-      rollBack: () => replayer.rollBack(),
-    },
-    options,
-  ).finally(() => replayer.rollBack())
+  if (dataset.isByRecord) await replayer.open()
+  const revision: Revision<ReplayReport> = {
+    operation: 'REPLAY',
+    filter: options.filter,
+    skipsUnreadable: true,
+    emptyReport: emptyReport(),
+    // A transform may throw at the last letter, and must then have changed none.
+    step: options.transform ? { bytes: Infinity } : { letters: maxEvents, bytes: maxBytes, age: maxAge },
+    judge: (run, report) => replayer.judge(run, report),
+    endRows: () => replayer.endRows(),
+    rollBack: () => replayer.rollBack(),
+  }
+  const onProgress = ({ matched }: ReplayReport) => options.onProgress?.(matched)
+  try {
+    return await reviseLetters(table, await dataset.letters(table), revision, { ...options, onProgress })
+  } finally {
+    await replayer.rollBack()
+  }
 }
 
-/** What `replayTable` would report. The sink's stores must be dry ones. */
-export async function previewTable(sink: SinkOptions, options: TableReplay): Promise<ReplayReport> {
-  const table = await Table.open(sink.store, sink)
+/** What `replayTable` would report. */
+export async function previewTable(real: Dataset, options: TableReplay): Promise<ReplayReport> {
+  const { filter, signal } = options
+  const dataset = real.with({ dryRun: true })
+  const sink = await dataset.sinkOptions({ forLetters: true })
+  const table = await dataset.open(sink.log)
   const replayer = new Replayer(table, { ...sink, rows: { ...sink.rows, compression: 'none' } }, options, true)
-  const { store } = letterStore(table, sink.letterStore)
-  const report = emptyReplayReport()
+  const store = await dataset.letters(table)
+  const report = emptyReport()
   try {
-    for await (const run of readLetterRuns(table, store, options.filter, {
-      signal: options.signal,
-      onUnreadable: noteIn(report),
-    })) {
+    for await (const run of readLetterRuns(table, store, filter, { signal, onUnreadable: noteIn(report) })) {
       await replayer.judge(run, report)
-      options.onProgress?.(report)
+      options.onProgress?.(report.matched)
     }
     return report
   } finally {
     await replayer.rollBack()
   }
+}
+
+type Outcome = 'replayed' | 'skipped' | NonRecoverableEventError
+
+/** Tells replays from the dataset's other writers. */
+const SLOT = 'replay'
+
+/** Offers letters to the writer that the sink uses, and says what becomes of each. */
+class Replayer {
+  private rows: RowWriter | undefined
+  private readonly options: RowSettings
+  private failures = new CauseGroups()
+
+  constructor(
+    private readonly table: Table,
+    private readonly sink: SinkOptions,
+    private readonly remedies: Remedies,
+    private readonly isPreview = false,
+  ) {
+    this.options = replayRows(sink.rows, remedies)
+  }
+
+  /** Opening also delivers the rows of a `{record}` dataset whose writer died right after its commit. */
+  async open(): Promise<RowWriter> {
+    this.rows ??= await RowWriter.open(this.table, this.options, SLOT)
+    return this.rows
+  }
+
+  async judge(run: LetterRun, report: ReplayReport): Promise<(Fate | undefined)[] | undefined> {
+    const { clock, capacity, rows } = this.sink
+    checkBypass(rows, this.remedies)
+    await capacity.turns.take(run.topic)
+    const startedAt = clock.now()
+    // A byte past the limit fails as any number would, so only a transform needs more.
+    const most = this.remedies.transform ? Infinity : LIMITS.eventBytes + 1
+    const { tried, outcomes } = await withBytesOf(run.letters, () => this.offer(run), most)
+
+    if (this.failures.groups !== report.failures) this.failures = new CauseGroups(report.failures)
+    const failedAgain = this.failureNoter(run, startedAt)
+    let next = 0
+    report.matched += run.letters.length
+    const fates = run.letters.map((letter) => {
+      const outcome = letter === tried[next] ? outcomes[next++] : undefined
+      if (typeof outcome === 'object') {
+        report.failed++
+        return failedAgain(letter, outcome)
+      }
+      report[outcome === 'replayed' ? 'landed' : (outcome ?? 'untried')]++
+      return outcome
+    })
+    return tried.length > 0 ? fates : undefined
+  }
+
+  async endRows(): Promise<StepRows> {
+    const { log, capacity } = this.sink
+    const rows = await (await this.open()).endBatch()
+    return {
+      ...rows,
+      during: (commit) => capacity.memory.rows.during(rows.heldBytes, commit),
+      landed: async () => {
+        await rows.landed?.()
+        log.info({ version: this.table.version, ...rows.count() }, 'replayed')
+      },
+    }
+  }
+
+  /** Drops the rows that are not committed. */
+  async rollBack(): Promise<void> {
+    const { rows } = this
+    this.rows = undefined
+    await rows?.discard()
+  }
+
+  private async offer(run: LetterRun): Promise<{ tried: StoredLetter[]; outcomes: Outcome[] }> {
+    const { tried, slices } = await this.prepare(run)
+    const { framing } = this.options
+    const outcomes: Outcome[] = []
+    for (const slice of slices) {
+      const first = outcomes.length
+      if (framing instanceof GivenFraming) framing.lacksSchema = (index) => tried[first + index].lacksSchema
+      await this.write(slice, run.epoch, outcomes)
+      this.sink.capacity.turns.charge(run.topic, slice.bytes.length)
+    }
+    return { tried, outcomes }
+  }
+
+  private async prepare(run: LetterRun): Promise<{ tried: StoredLetter[]; slices: Slice[] }> {
+    const { transform } = this.remedies
+    if (!transform) return { tried: run.letters, slices: slicesOfLetters(run, run.letters) }
+    const tried: StoredLetter[] = []
+    const events: Event[] = []
+    for (const letter of run.letters) {
+      const event = await mend(transform, letter)
+      if (!event) continue
+      tried.push(letter)
+      events.push(event)
+    }
+    return { tried, slices: slicesOfEvents(run, events) }
+  }
+
+  private async write(slice: Slice, epoch: number, outcomes: Outcome[]): Promise<void> {
+    const rows = await this.open()
+    for (let at = 0; at < slice.count; ) {
+      const written = await rows.write(slice, at, slice.count, epoch, Infinity)
+      for (; at < written.at; at++)
+        outcomes.push(written.skipped > 0 && slice.spans[at * SPAN + VALUE_LENGTH] < 0 ? 'skipped' : 'replayed')
+      const cause = written.need ? await written.need() : written.cause
+      if (!cause || (this.remedies.trims && trim(slice, at, cause))) continue
+      outcomes.push(cause)
+      at++
+    }
+  }
+
+  private failureNoter({ topic, partition, epoch }: LetterRun, startedAt: number) {
+    const { node, clock } = this.sink
+    const times = { startedAt: new Date(startedAt).toISOString(), finishedAt: new Date(clock.now()).toISOString() }
+    // A letter's cause tells of its own bytes and schema, which a wrong guess at a remedy must not hide.
+    const isGuess = Boolean(this.remedies.transform ?? this.remedies.trims ?? this.options.framing)
+    let last = { error: '', attempt: '' }
+    return (letter: StoredLetter, cause: NonRecoverableEventError): Fate => {
+      const { timestamp, offset } = letter
+      const keepsCause = isGuess || cause.kind === 'parser-takes-no-files'
+      const digest = { fault: cause, count: 1, earliest: timestamp ?? Infinity, latest: timestamp ?? -Infinity }
+      const example = () => eventId({ topic, partition, offset: BigInt(offset), epoch })
+      this.failures.add(topic, digest, example, keepsCause || this.isPreview ? letter.fault : undefined)
+      const error = cause.path ? `${cause.path}: ${cause.message}` : cause.message
+      if (error !== last.error || !last.attempt) last = { error, attempt: JSON.stringify({ node, ...times, error }) }
+      return { line: letter.failedAgain(last.attempt, keepsCause ? undefined : causeJson(cause)) }
+    }
+  }
+}
+
+/** Ends a value where its last field does. Returns false if bytes that are left over are not why it fails. */
+function trim({ spans }: Slice, index: number, { kind, byte }: NonRecoverableEventError): boolean {
+  const at = index * SPAN + VALUE_LENGTH
+  if (kind !== 'bytes-left-over' || byte === undefined || byte >= spans[at]) return false
+  spans[at] = byte
+  return true
+}
+
+/** Refuses to read letters past a parser plugin, unless a person has asked for just that. */
+function checkBypass({ parser }: RowSettings, { writerSchema, readsJson, bypassParser }: Remedies): void {
+  if (!parser || bypassParser || !(writerSchema || readsJson)) return
+  throw new ConfigError(
+    `${readsJson ? '--transform' : '--writer-schema'}: would read the values without the dataset's parser plugin, so ` +
+      'whatever that hides or checks would land as it is. Mend the plugin and replay without this option, or add --bypass-parser',
+  )
+}
+
+/** How a replay reads its letters. */
+function replayRows(rows: RowSettings, { writerSchema, readsJson, bypassParser }: Remedies): RowSettings {
+  if (!writerSchema && !readsJson) return bypassParser ? { ...rows, parser: undefined } : rows
+  if (writerSchema && !readsJson) return { ...rows, framing: new GivenFraming(writerSchema, !!rows.writerSchema) }
+  const { pinned } = rows.shape
+  const schema = writerSchema ?? rows.writerSchema ?? (pinned && new WriterSchema(pinned.type))
+  return { ...rows, framing: new JsonFraming(rows.resolver, schema) }
 }
