@@ -1,4 +1,4 @@
-const GENERATED = '<!-- "npm run command-reference" writes the rest of this page from src/cli/commands. -->'
+const GENERATED = '<!-- "npm run command-reference" writes the rest of this page from src/cli. -->'
 
 /** What the program cannot tell of each command: the function that does the same, its page, and when it exits with 3. */
 export const COMMANDS = {

@@ -4,9 +4,7 @@ import { ConfigError, type ErrorCode, messageOf, NeedsAttentionError, problemOf 
 import type { Log } from '../core/log.ts'
 import type { CountedAttempt } from '../core/policy.ts'
 import type { RetryPlan } from '../core/retry.ts'
-import type { PartitionName } from '../core/source.ts'
 import { jsonBytes } from '../store/json.ts'
-import { escapeSegment } from '../store/paths.ts'
 import { type Store, withReserve } from '../store/store.ts'
 
 /*
@@ -74,12 +72,6 @@ export interface AttemptContext {
   /** Lets many logs learn from one listing that their files are gone. */
   listing?: SharedListing
 }
-
-export const ATTEMPTS_FOLDER = '_sluice/attempts'
-export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
-
-export const partitionAttemptsPath = ({ topic, partition }: PartitionName) =>
-  `${ATTEMPTS_FOLDER}/topics/${escapeSegment(topic)}/${partition}.json`
 
 /** The series of the failures that no event is to blame for. */
 export const OUTAGE = 'outage'
