@@ -2,10 +2,9 @@ import { DAY, LAST_DATE } from '../core/clock.ts'
 import type { ByteSource } from './byte-list.ts'
 import { BytesColumn } from './bytes-column.ts'
 import type { Column } from './column.ts'
-import { decimalText } from './decimal-text.ts'
 import type { FixedColumn } from './fixed-column.ts'
 import { viewOf } from './grow.ts'
-import { decimalOf, type ScalarType } from './types.ts'
+import { decimalOf, decimalText, type ScalarType } from './types.ts'
 
 type TimePart = 'year' | 'month' | 'day' | 'hour' | 'minute' | 'date'
 

@@ -1,7 +1,6 @@
 import { DAY } from '../../core/clock.ts'
-import { decimalText } from '../../engine/decimal-text.ts'
 import type { Bound, ColumnStats, FileStats } from '../../engine/stats.ts'
-import { decimalOf, type ScalarType } from '../../engine/types.ts'
+import { decimalOf, decimalText, type ScalarType } from '../../engine/types.ts'
 
 const INDEXED_COLUMNS = 32
 const STRING_CHARACTERS = 32
