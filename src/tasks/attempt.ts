@@ -3,7 +3,7 @@ import { isoNow, type TaskNode } from '../core/node.ts'
 import { noBackoff, type RetryPlan, retryPlan } from '../core/retry.ts'
 import { AttemptLog } from '../sink/attempts.ts'
 import { Heart } from './heartbeat.ts'
-import { checked, type Job } from './kind.ts'
+import type { Job, Kind } from './kind.ts'
 import { type Ending, endAsCancelled, endTask, isCancelled, isOpen, type Task, taskId, taskPath } from './task.ts'
 
 interface AttemptOptions {
@@ -113,7 +113,7 @@ async function perform(task: Task, runner: Runner): Promise<void> {
       target,
       table,
       key,
-      parameters: isSubmitted ? checked(kind.parameters, task.parameters) : kind.defaults?.(target.dataset.config),
+      parameters: isSubmitted ? checkedParameters(kind, task) : kind.defaults?.(target.dataset.config),
       marks,
       signal: stop.signal,
       record: (report) => task.record(done(report)),
@@ -139,4 +139,11 @@ async function wasOvertaken(task: Task, runner: Runner): Promise<boolean> {
   await task.table.refresh()
   if (isOpen(task) && (await isCancelled(task.table.state, task))) await endAsCancelled(task, runner)
   return !isOpen(task)
+}
+
+function checkedParameters(kind: Kind, task: Task): unknown {
+  const { data, error } = kind.parameters.safeParse(task.parameters)
+  if (!error) return data
+  const [{ path, message }] = error.issues
+  throw new NeedsAttentionError(`the task's file is damaged at ${['parameters', ...path].join('.')}: ${message}`)
 }

@@ -1,6 +1,6 @@
 import type { z } from 'zod'
 import type { DatasetConfig } from '../config/load.ts'
-import { NeedsAttentionError, type Problem } from '../core/errors.ts'
+import type { Problem } from '../core/errors.ts'
 import type { Dataset, LakeTable } from '../lake/lake.ts'
 import type { Table } from '../table/table.ts'
 import type { Task } from './task.ts'
@@ -72,11 +72,4 @@ export interface Done<Report> extends Incomplete {
   report: Report
   /** There was nothing to do. A recurring run then commits nothing. */
   isIdle?: boolean
-}
-
-export function checked<Schema extends z.ZodType>(schema: Schema, parameters: unknown): z.output<Schema> {
-  const { data, error } = schema.safeParse(parameters)
-  if (!error) return data
-  const [{ path, message }] = error.issues
-  throw new NeedsAttentionError(`the task's file is damaged at ${['parameters', ...path].join('.')}: ${message}`)
 }

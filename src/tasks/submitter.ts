@@ -25,7 +25,7 @@ interface Request {
   onStep?(): void
 }
 
-export interface Finished<Report> {
+interface Finished<Report> {
   id: string
   /** Who ran it. */
   node: string
