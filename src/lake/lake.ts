@@ -139,7 +139,7 @@ export class Lake {
     const { clock, node } = this
     const capacity = await this.capacity()
     const { loadSettings } = await loader()
-    const { rows, ...settings } = await loadSettings(this.config, config, await this.schemas(), this.log)
+    const { rowSettings, ...settings } = await loadSettings(this.config, config, await this.schemas(), this.log)
     const letterStore = await this.externalStore(config)
     const notFoundGrace = forLetters ? 0 : (this.config.schemaRegistry?.notFoundGrace ?? 0)
     return (dataset) => {
@@ -149,11 +149,9 @@ export class Lake {
         openRecordTable: (record: string) => dataset.recordTable(record).open(log),
         listRecordTables: async () => Promise.all((await dataset.recordTables()).map((table) => table.inspect(log))),
       }
-      return {
-        ...{ name, store, state, letterStore, capacity, node, clock, log, ...settings },
-        ...{ open: () => dataset.open(log) },
-        rows: { ...rows({ notFoundGrace, clock }), memory: capacity.memory.rows, ...records },
-      }
+      const rows = { ...rowSettings({ notFoundGrace, clock }), memory: capacity.memory.rows, ...records }
+      const open = () => dataset.open(log)
+      return { ...settings, name, open, store, state, letterStore, rows, capacity, node, clock, log }
     }
   }
 

@@ -56,7 +56,7 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
 
   return {
     /** Whatever decides a row's content. Each sink has a resolver of its own. */
-    rows: (resolving: { notFoundGrace: number; clock: Clock }) => ({
+    rowSettings: (resolving: { notFoundGrace: number; clock: Clock }) => ({
       ...parsing,
       shape,
       skipTombstones: dataset.tombstones === 'skip',

@@ -15,7 +15,7 @@ const LISTINGS_AT_ONCE = 16
 /** Each holds its list of files while it is read. */
 const TABLES_AT_ONCE = 4
 
-export interface ConfiguredTable {
+interface FoundTable {
   /** Its folder in the store. The table need not exist yet. */
   name: string
   dataset: DatasetConfig
@@ -34,9 +34,9 @@ export async function listTables(
   store: Store,
   only?: string,
   topics: string[] = [],
-): Promise<ConfiguredTable[]> {
+): Promise<FoundTable[]> {
   const named = config.datasets.filter(({ name }) => name === only)
-  const tables: ConfiguredTable[] = []
+  const tables: FoundTable[] = []
   const inspect = inspector(store)
   for (const dataset of named.length > 0 ? named : config.datasets)
     for (const table of await tablesOf(config, dataset, { store, topics, inspect })) tables.push(table)
@@ -69,7 +69,7 @@ async function tablesOf(
   { datasets }: Config,
   dataset: DatasetConfig,
   { store, topics, inspect }: { store: Store; topics: string[]; inspect: ReturnType<typeof inspector> },
-): Promise<ConfiguredTable[]> {
+): Promise<FoundTable[]> {
   const needsListing = isByRecord(dataset) || (dataset.topicPattern && dataset.name.includes('{topic}'))
   const stored = needsListing ? await storedTables(store, dataset.name) : []
   const storedHomes = await mapLimited(stored, TABLES_AT_ONCE, async (name) => {
