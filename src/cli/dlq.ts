@@ -5,7 +5,7 @@ import type { Log } from '../core/log.ts'
 import { printable } from '../core/printable.ts'
 import { sumOf } from '../core/sum.ts'
 import { HEX_ROW_BYTES, previewBytes } from '../letters/hex.ts'
-import type { Letter } from '../letters/letter.ts'
+import type { Letter } from '../letters/stored-letter.ts'
 import type { LossResult } from '../operations/letters/accept-loss.ts'
 import type { PurgeResult } from '../operations/letters/purge.ts'
 import type { LetterQuery, WrittenFilter } from '../operations/letters/query.ts'
@@ -192,8 +192,8 @@ async function dlqList({ limit = Infinity, ...options }: DlqOptions & { limit?: 
 
 function describeLine({ id, timestamp, cause }: Letter): string {
   const schema = `schema ${cause.schemaId ?? '-'}`
-  const fault = cause.path ? `${cause.path}: ${cause.message}` : cause.message
-  return [id.padEnd(20), (timestamp ?? '-').padEnd(24), cause.code.padEnd(15), schema.padEnd(10), fault].join('  ')
+  const why = cause.path ? `${cause.path}: ${cause.message}` : cause.message
+  return [id.padEnd(20), (timestamp ?? '-').padEnd(24), cause.code.padEnd(15), schema.padEnd(10), why].join('  ')
 }
 
 async function dlqShow(id: string | undefined, options: DlqOptions & { writerSchema?: string }): Promise<void> {

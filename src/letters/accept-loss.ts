@@ -4,12 +4,9 @@ import type { Store } from '../store/store.ts'
 import { commitAll, retryFenced } from '../table/commit.ts'
 import { type Position, partitionKey, readEpochs } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
-import { Catalog, fencedIfMoved, type Ledger } from './catalog.ts'
-import type { StoredLetterFile } from './ledger.ts'
-import { noTotals } from './manifest.ts'
+import { type Ledger, noTotals, type StoredLetterFile } from './ledger.ts'
+import { fencedIfMoved, LetterIndex, liveCount, noteIn, type OnUnreadable, type WithProblems } from './letter-index.ts'
 import { Rewrite } from './rewrite.ts'
-import { liveCount } from './totals.ts'
-import { noteIn, type OnUnreadable, type WithProblems } from './unreadable.ts'
 
 /** What an epoch's rows say, which is all that can vouch for a file that no chain reaches. */
 export interface EpochRows {
@@ -19,7 +16,7 @@ export interface EpochRows {
 }
 
 export interface LossOptions {
-  /** Is called only if a chain or the manifest is broken. */
+  /** Is called only if a chain or the letter list is broken. */
   readRows(): Promise<(epoch: Position) => EpochRows | undefined>
   preview?: boolean
   signal?: AbortSignal
@@ -34,7 +31,7 @@ export interface LossReport {
 
 const TRIES = 20
 
-/** Reads every letter file, and commits a manifest without those that are missing or damaged. */
+/** Reads every letter file, and commits a letter list without those that are missing or damaged. */
 export async function acceptLoss(table: Table, store: Store, options: LossOptions): Promise<LossReport> {
   await table.refresh()
   table.assertWritable()
@@ -48,27 +45,20 @@ export async function acceptLoss(table: Table, store: Store, options: LossOption
 async function tryAccepting(table: Table, store: Store, options: LossOptions): Promise<LossReport | 'fenced'> {
   table.assertWritable()
   // Both are of one version of the table.
-  const [positions, catalog] = [readEpochs(table), await Catalog.open(table, store)]
-  const rewrite = new Rewrite(catalog)
+  const [positions, index] = [readEpochs(table), await LetterIndex.open(table, store)]
+  const rewrite = new Rewrite(index)
   const found: WithProblems = {}
   let rowsOf: Awaited<ReturnType<LossOptions['readRows']>> | undefined
   let letters = 0
-  for (const ledger of catalog.ledgers) {
-    const { files, gap } = await catalog.survey(ledger)
-    const kept = await soundFiles(catalog, ledger, files, noteIn(found), options.signal)
+  for (const ledger of index.ledgers) {
+    const { files, gap } = await index.survey(ledger)
+    const kept = await soundFiles(index, ledger, files, noteIn(found), options.signal)
     if (!gap && kept.size === files.length) continue
     const epochs = positions.get(partitionKey(ledger)) ?? []
     if (gap) {
       noteIn(found)(gap.error)
       rowsOf ??= await options.readRows()
-      for (const [file, offsets] of await soundFiles(
-        catalog,
-        ledger,
-        gap.strays,
-        noteIn(found),
-        options.signal,
-        true,
-      )) {
+      for (const [file, offsets] of await soundFiles(index, ledger, gap.strays, noteIn(found), options.signal, true)) {
         const position = epochs.find(({ epoch }) => epoch === file.epoch)
         const rows = position && rowsOf(position)
         // A file that holds an event which is a row, or has yet to be read, is not live.
@@ -79,7 +69,7 @@ async function tryAccepting(table: Table, store: Store, options: LossOptions): P
     for (const position of epochs) {
       const own = totals[position.epoch] ?? noTotals()
       totals[position.epoch] = own
-      if (catalog.manifestError) own.replayed = Math.max(0, rowsOf?.(position)?.replayed ?? 0)
+      if (index.listError) own.replayed = Math.max(0, rowsOf?.(position)?.replayed ?? 0)
       const left = sumOf([...kept.keys()], ({ epoch, count }) => (epoch === position.epoch ? count : 0))
       const lost = Math.max(0, liveCount(position, own) - left)
       own.purged += lost
@@ -94,7 +84,7 @@ async function tryAccepting(table: Table, store: Store, options: LossOptions): P
 
 /** Each file that can be read, and if asked, the offsets of its letters. */
 async function soundFiles(
-  catalog: Catalog,
+  index: LetterIndex,
   ledger: Ledger,
   files: StoredLetterFile[],
   onUnreadable: OnUnreadable,
@@ -103,7 +93,7 @@ async function soundFiles(
 ) {
   const sound = new Map<StoredLetterFile, number[]>()
   const apart = files.map((file) => ({ epoch: file.epoch, last: Number(file.last), files: [file] }))
-  for await (const [group, letters] of catalog.read(ledger, apart, onUnreadable)) {
+  for await (const [group, letters] of index.read(ledger, apart, onUnreadable)) {
     signal?.throwIfAborted()
     if (letters) sound.set(group.files[0], withOffsets ? letters.map(({ offset }) => offset) : [])
   }

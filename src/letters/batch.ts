@@ -6,10 +6,11 @@ import type { PartitionName } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
 import type { StoredFile } from '../table/change.ts'
 import type { Pending } from '../table/commit.ts'
+import { ledgerKey } from '../table/marks.ts'
 import type { Change, MarkChange, Table } from '../table/table.ts'
 import { LetterEncoder } from './encoder.ts'
 import { isLarge, LargeLine } from './large-line.ts'
-import { ledgerKey, letterPath, newFileNumber, writeFile } from './ledger.ts'
+import { letterPath, newFileNumber, writeFile } from './ledger.ts'
 import { LetterLines } from './lines.ts'
 import { letterStore, noteProposedId } from './location.ts'
 
@@ -26,25 +27,20 @@ interface Chain extends PartitionName {
 /** The letters of one commit. Their files count for nothing until that commit moves the ledgers to them. */
 export class LetterBatch implements Pending {
   /** The files that have been synced. */
-  readonly sideFiles: StoredFile[] = []
-  private readonly table: Table
-  private readonly letters: Store
+  private readonly sideFiles: StoredFile[] = []
   private readonly encoder = new LetterEncoder()
   private readonly topics = new Map<string, Map<number, Chain>>()
   private readonly chains: Chain[] = []
   private unsyncedBytes = 0
   private oldest: number | undefined
   private readonly mutex = new Mutex()
-
   private readonly tableId: string
 
   constructor(
-    table: Table,
-    letters: Store,
+    private readonly table: Table,
+    private readonly letters: Store,
     private readonly properties: Record<string, string> = {},
   ) {
-    this.table = table
-    this.letters = letters
     this.tableId = table.id
   }
 

@@ -1,7 +1,7 @@
 import type { CauseCode, CauseKind } from '../core/errors.ts'
-import type { FaultDigest } from './digest.ts'
+import type { CauseDigest } from './digest.ts'
 import { type LetterFilter, NONE, wordingOf } from './filter.ts'
-import type { Fault } from './stored-letter.ts'
+import type { SharedCause } from './stored-letter.ts'
 
 export interface CauseName {
   code: CauseCode
@@ -36,7 +36,7 @@ const MOST_MESSAGES = 5
 /** Counts letters by cause, in bounded memory. The groups are plain JSON. */
 export class CauseGroups {
   private readonly byKey = new Map<string, CauseGroup>()
-  private last: { topic: string; fault: Fault; stored: Fault | undefined; group: CauseGroup } | undefined
+  private last: { topic: string; cause: SharedCause; stored: SharedCause | undefined; group: CauseGroup } | undefined
 
   /** Keeps `groups` up to date. */
   constructor(readonly groups: CauseGroup[] = []) {
@@ -45,14 +45,14 @@ export class CauseGroups {
 
   add(
     topic: string,
-    digest: Pick<FaultDigest, 'fault' | 'count' | 'earliest' | 'latest'>,
+    digest: Pick<CauseDigest, 'cause' | 'count' | 'earliest' | 'latest'>,
     example: () => string,
-    stored?: Fault,
+    stored?: SharedCause,
   ): void {
-    const { fault, count, earliest, latest } = digest
-    const { message } = fault
-    const group = this.groupOf(topic, fault, stored, example)
-    group.kind = group.count === 0 || group.kind === fault.kind ? fault.kind : undefined
+    const { cause, count, earliest, latest } = digest
+    const { message } = cause
+    const group = this.groupOf(topic, cause, stored, example)
+    group.kind = group.count === 0 || group.kind === cause.kind ? cause.kind : undefined
     group.count += count
     if (earliest <= latest) {
       group.first = Math.min(group.first ?? Infinity, earliest)
@@ -63,18 +63,23 @@ export class CauseGroups {
     else if (group.messages.length < MOST_MESSAGES) group.messages.push({ message, count })
   }
 
-  private groupOf(topic: string, fault: Fault, stored: Fault | undefined, example: () => string): CauseGroup {
+  private groupOf(
+    topic: string,
+    cause: SharedCause,
+    stored: SharedCause | undefined,
+    example: () => string,
+  ): CauseGroup {
     const { last } = this
-    if (last?.topic === topic && isAlike(last.fault, fault) && isAlike(last.stored, stored)) return last.group
-    const { code } = fault
-    const own = { topic, ...nameOf(fault), stored: stored && nameOf(stored) }
+    if (last?.topic === topic && isAlike(last.cause, cause) && isAlike(last.stored, stored)) return last.group
+    const { code } = cause
+    const own = { topic, ...nameOf(cause), stored: stored && nameOf(stored) }
     const rest = { code, stored: stored && { code: stored.code } }
     const group =
       this.byKey.get(keyOf(own)) ??
       (this.groups.length < MOST_GROUPS
         ? this.open(own, example())
         : (this.byKey.get(keyOf(rest)) ?? this.open(rest, example())))
-    this.last = { topic, fault, stored, group }
+    this.last = { topic, cause, stored, group }
     return group
   }
 
@@ -88,11 +93,11 @@ export class CauseGroups {
 
 type GroupName = CauseName & Pick<CauseGroup, 'topic' | 'stored'>
 
-function nameOf({ code, schemaId, path, message }: Fault): CauseName {
+function nameOf({ code, schemaId, path, message }: SharedCause): CauseName {
   return { code, schemaId, path, wording: schemaId === undefined ? wordingOf(message) : undefined }
 }
 
-const isAlike = (a: Fault | undefined, b: Fault | undefined) =>
+const isAlike = (a: SharedCause | undefined, b: SharedCause | undefined) =>
   a?.code === b?.code && a?.schemaId === b?.schemaId && a?.path === b?.path && a?.message === b?.message
 
 const keyOf = ({ code, topic, schemaId, path, wording, stored }: GroupName): string =>

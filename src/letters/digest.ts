@@ -1,13 +1,13 @@
 import { sumOf } from '../core/sum.ts'
-import type { FileGroup } from './catalog.ts'
 import type { CompiledFilter } from './filter.ts'
-import type { Fault, StoredLetter } from './stored-letter.ts'
+import type { FileGroup } from './letter-index.ts'
+import type { SharedCause, StoredLetter } from './stored-letter.ts'
 
 export const MINUTE = 60_000
 
-/** What a summary needs to know of some letters of one file that share a fault. */
-export interface FaultDigest {
-  fault: Fault
+/** What a summary needs to know of some letters of one file that share a cause. */
+export interface CauseDigest {
+  cause: SharedCause
   count: number
   firstOffset: number
   /** Of those that have a timestamp: how many, their span, and how many in each minute since 1970. */
@@ -17,13 +17,13 @@ export interface FaultDigest {
   minutes: Map<number, number>
 }
 
-export function digestOf(letters: StoredLetter[]): FaultDigest[] {
-  const digests = new Map<Fault, FaultDigest>()
-  for (const { fault, offset, timestamp } of letters) {
-    let digest = digests.get(fault)
+export function digestOf(letters: StoredLetter[]): CauseDigest[] {
+  const digests = new Map<SharedCause, CauseDigest>()
+  for (const { sharedCause: cause, offset, timestamp } of letters) {
+    let digest = digests.get(cause)
     if (!digest) {
       digest = {
-        fault,
+        cause,
         count: 0,
         firstOffset: offset,
         timed: 0,
@@ -31,7 +31,7 @@ export function digestOf(letters: StoredLetter[]): FaultDigest[] {
         latest: -Infinity,
         minutes: new Map(),
       }
-      digests.set(fault, digest)
+      digests.set(cause, digest)
     }
     digest.count++
     if (timestamp === null) continue
@@ -44,12 +44,12 @@ export function digestOf(letters: StoredLetter[]): FaultDigest[] {
   return [...digests.values()]
 }
 
-/** In minutes, each fault counting as ten. It keeps the cache near 30 MiB. */
+/** In minutes, each cause counting as ten. It keeps the cache near 30 MiB. */
 const MOST_WEIGHT = 500_000
 
 /** Lets a process that lives long read each letter file once for all its summaries. Files never change. */
 export class LetterCache {
-  private readonly groups = new Map<string, { digests: FaultDigest[]; weight: number }>()
+  private readonly groups = new Map<string, { digests: CauseDigest[]; weight: number }>()
   private weight = 0
 
   learn(group: FileGroup, letters: StoredLetter[]): void {
@@ -67,11 +67,11 @@ export class LetterCache {
   }
 
   /** The digests of the group's matching letters, if that can be told without reading them. */
-  recall(group: FileGroup, { fault, since, until, isTimed, isCoarse }: CompiledFilter): FaultDigest[] | undefined {
+  recall(group: FileGroup, { hasCause, since, until, isTimed, isCoarse }: CompiledFilter): CauseDigest[] | undefined {
     const touched = this.groups
       .get(keyOf(group))
-      ?.digests.filter((each) => fault(each.fault) && (!isTimed || (each.latest >= since && each.earliest < until)))
-    const isWhole = ({ timed, count, earliest, latest }: FaultDigest) =>
+      ?.digests.filter((each) => hasCause(each.cause) && (!isTimed || (each.latest >= since && each.earliest < until)))
+    const isWhole = ({ timed, count, earliest, latest }: CauseDigest) =>
       isCoarse && (!isTimed || (timed === count && earliest >= since && latest < until))
     return touched?.every(isWhole) ? touched : undefined
   }

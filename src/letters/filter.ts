@@ -1,9 +1,9 @@
 import { ConfigError } from '../core/errors.ts'
 import { printable } from '../core/printable.ts'
 import { byPartition, type PartitionName } from '../core/source.ts'
-import type { FileGroup } from './catalog.ts'
-import type { Place } from './place.ts'
-import type { Fault, StoredLetter } from './stored-letter.ts'
+import type { Place } from './ledger.ts'
+import type { FileGroup } from './letter-index.ts'
+import type { SharedCause, StoredLetter } from './stored-letter.ts'
 
 /** The offsets of some letters, by `epochKey`. */
 export type LetterOffsets = Map<string, number[]>
@@ -20,7 +20,7 @@ export interface LetterFilter {
   cause?: string
   /** Here and in `field`, `-` finds the letters that have none. */
   schemaId?: string
-  /** The field at fault. */
+  /** The field that fails. */
   field?: string
   /** The cause's whole message, whatever numbers it holds. */
   message?: string
@@ -45,14 +45,14 @@ export class FilterError extends ConfigError {
   /** @param option as the commands name it, without the dashes */
   constructor(
     readonly option: string,
-    private readonly fault: string | ((name: FilterNaming) => string),
+    private readonly problem: string | ((name: FilterNaming) => string),
   ) {
     super()
     this.message = this.inTermsOf((each) => `--${each}`)
   }
 
   inTermsOf(name: FilterNaming): string {
-    return `${name(this.option)}: ${typeof this.fault === 'string' ? this.fault : this.fault(name)}`
+    return `${name(this.option)}: ${typeof this.problem === 'string' ? this.problem : this.problem(name)}`
   }
 }
 
@@ -72,7 +72,7 @@ export function compileFilter(filter: LetterFilter) {
   if (filter.contains?.length === 0) throw new FilterError('contains', 'is empty, and so would match every letter')
   const isTimed = since > -Infinity || until < Infinity
   const hasMessage = messageTest(filter)
-  const isByFault = (filter.cause ?? filter.schemaId ?? filter.field ?? hasMessage) !== undefined
+  const isByCause = (filter.cause ?? filter.schemaId ?? filter.field ?? hasMessage) !== undefined
   const ids = filter.id === undefined ? undefined : [filter.id].flat().map(parseId)
   const { withKey } = filter
   const key = filter.key === undefined || withKey ? undefined : Buffer.from(filter.key).toString('base64')
@@ -81,7 +81,7 @@ export function compileFilter(filter: LetterFilter) {
   const idsIn = (source: PartitionName, epoch?: number) =>
     ids?.filter((id) => byPartition(id, source) === 0 && allows(epoch, id.epoch)).map(({ offset }) => offset)
   const keyedIn = (source: PartitionName, epoch: number) => withKey && (withKey.get(epochKey(source, epoch)) ?? [])
-  const fault = (each: Fault) =>
+  const hasCause = (each: SharedCause) =>
     allows(filter.cause, each.code) &&
     allows(filter.schemaId, each.schemaId ?? NONE) &&
     allows(filter.field, each.path ?? NONE) &&
@@ -92,11 +92,11 @@ export function compileFilter(filter: LetterFilter) {
     since,
     until,
     isTimed,
-    /** Whether a letter's fault and time settle it. */
+    /** Whether a letter's cause and time decide whether it matches. */
     isCoarse: (ids ?? key ?? withKey ?? needle) === undefined,
     /** Whether `letters` looks into the events' bytes. */
     needsBytes: needle !== undefined,
-    fault,
+    hasCause,
     partition: (source: PartitionName) =>
       allows(filter.topic, source.topic) && allows(filter.partition, source.partition) && idsIn(source)?.length !== 0,
     group: (source: PartitionName, { epoch, files, last }: FileGroup) =>
@@ -112,7 +112,7 @@ export function compileFilter(filter: LetterFilter) {
           letter.offset > reached &&
           (!offsets || offsets.has(letter.offset)) &&
           (!keyed || keyed.has(letter.offset)) &&
-          (!isByFault || fault(letter.fault)) &&
+          (!isByCause || hasCause(letter.sharedCause)) &&
           (key === undefined || key === letter.key) &&
           (!isTimed || isInTime(letter.timestamp)) &&
           (!needle || letter.contains(needle)),
@@ -125,7 +125,7 @@ const allows = (wanted: unknown, actual: unknown) => wanted === undefined || wan
 
 const within = (offsets: number[], first = 0, last = -1) => offsets.filter((each) => first <= each && each <= last)
 
-function messageTest({ message, messagePart }: LetterFilter): ((fault: Fault) => boolean) | undefined {
+function messageTest({ message, messagePart }: LetterFilter): ((cause: SharedCause) => boolean) | undefined {
   if (messagePart !== undefined) {
     const part = printable(messagePart).toLowerCase()
     // Lists print the field before the message.
@@ -136,7 +136,7 @@ function messageTest({ message, messagePart }: LetterFilter): ((fault: Fault) =>
   }
   if (message === undefined) return undefined
   const wording = wordingOf(message)
-  return (fault) => wording === wordingOf(fault.message)
+  return (cause) => wording === wordingOf(cause.message)
 }
 
 export function parseId(id: string): Place {

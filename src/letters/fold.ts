@@ -1,9 +1,8 @@
 import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
-import { Catalog, type FileGroup, groupsOf, LettersMovedError } from './catalog.ts'
+import { type FileGroup, groupsOf, LetterIndex, noteIn, type WithProblems } from './letter-index.ts'
 import { FILE_BYTES } from './lines.ts'
 import { reviseLetters, type StepOptions } from './revise.ts'
-import { noteIn, type WithProblems } from './unreadable.ts'
 
 export interface FoldReport extends WithProblems {
   /** How many letters were copied into fewer files. */
@@ -41,19 +40,15 @@ export async function foldLetters(table: Table, store: Store, options: FoldOptio
 /** What `foldLetters` would report. */
 export async function previewFold(table: Table, store: Store): Promise<FoldReport> {
   const choose = await smallNeighbours(store)
-  const report: FoldReport = { letters: 0 }
-  try {
-    const catalog = await Catalog.open(table, store)
-    for (const ledger of catalog.ledgers) {
-      const { files, gap } = await catalog.survey(ledger)
+  return LetterIndex.use(table, store, async (index) => {
+    const report: FoldReport = { letters: 0 }
+    for (const ledger of index.ledgers) {
+      const { files, gap } = await index.survey(ledger)
       if (gap) noteIn(report)(gap.error)
       else for (const group of choose(groupsOf(files))) for (const { count } of group.files) report.letters += count
     }
     return report
-  } catch (error) {
-    if (error instanceof LettersMovedError) return previewFold(table, store)
-    throw error
-  }
+  })
 }
 
 async function smallNeighbours(store: Store) {

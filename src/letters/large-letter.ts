@@ -1,11 +1,9 @@
+import { crc32 } from '@node-rs/crc32'
 import type { Event } from '../core/event.ts'
 import { eventAt, HEADERS_START, HeaderCursor, KEY_START, type Slice, SPAN, VALUE_START } from '../core/slice.ts'
 import type { PartitionName } from '../core/source.ts'
-import type { LargeFile, Range } from './large-file.ts'
-import { firstHeaders, isNull, packHeaders } from './large-headers.ts'
 import type { LetterFile } from './ledger.ts'
-import type { Letter } from './letter.ts'
-import { CAUSE, HEADERS, KEY, StoredLetter, sheetOf, VALUE } from './stored-letter.ts'
+import { CAUSE, HEADERS, KEY, type Letter, StoredLetter, sheetOf, VALUE } from './stored-letter.ts'
 
 /** Of a key's or a value's base64, this much is held. */
 const OUTLINE_CHARACTERS = 256 << 10
@@ -147,4 +145,132 @@ export class LargeLetter extends StoredLetter {
 export function withBytesOf<T>(letters: StoredLetter[], work: () => T | Promise<T>, most?: number): T | Promise<T> {
   const [first, ...others] = letters.filter((letter) => letter instanceof LargeLetter)
   return first ? first.withBytes(() => withBytesOf(others, work, most), most) : work()
+}
+
+/** A multiple of four, so that base64 can be decoded a chunk at a time. */
+const CHUNK_BYTES = 2 << 20
+const TEXT_BYTES = 64 << 10
+
+/** A part of a file: from `start` up to but not including `end`. */
+type Range = [start: number, end: number]
+
+/** A file that is read a chunk at a time, and never held. */
+export class LargeFile {
+  /** @param read gives fewer bytes where the file ends */
+  constructor(readonly read: (start: number, end: number) => Promise<Buffer>) {}
+
+  async *chunks([start, end]: Range): AsyncGenerator<Buffer> {
+    for (let at = start; at < end; at += CHUNK_BYTES) {
+      const chunk = await this.read(at, Math.min(at + CHUNK_BYTES, end))
+      yield chunk
+      if (chunk.length < CHUNK_BYTES) return
+    }
+  }
+
+  /** Reads the range once, and finds the first place of each marker after that of the one before it. */
+  async scan(range: Range, markers: string[], { stopsEarly = false } = {}) {
+    const places: number[] = []
+    const overlap = Math.max(...markers.map(({ length }) => length))
+    let [end] = range
+    let checksum = 0
+    let carried: Buffer = Buffer.alloc(0)
+    for await (const chunk of this.chunks(range)) {
+      checksum = crc32(chunk, checksum)
+      const seam = Buffer.concat([carried, chunk.subarray(0, overlap)])
+      for (const [bytes, start] of [[seam, end - carried.length] as const, [chunk, end] as const]) {
+        while (places.length < markers.length) {
+          const found = bytes.indexOf(markers[places.length], Math.max(0, (places.at(-1) ?? -1) + 1 - start))
+          if (found < 0) break
+          places.push(start + found)
+        }
+      }
+      carried = chunk.subarray(-overlap)
+      end += chunk.length
+      if (stopsEarly && places.length === markers.length) break
+    }
+    return { places, end, checksum }
+  }
+
+  async find(range: Range, marker: string): Promise<number | undefined> {
+    return (await this.scan(range, [marker], { stopsEarly: true })).places[0]
+  }
+
+  /** Decodes base64 until the range or the room ends. Returns the number of bytes written. */
+  async decode([start, end]: Range, room: Buffer): Promise<number> {
+    let size = 0
+    for await (const chunk of this.chunks([start, Math.min(end, start + 4 * Math.ceil(room.length / 3))])) {
+      // Short strings are collected soon after their use, and long ones are not.
+      for (let at = 0; at < chunk.length; at += TEXT_BYTES)
+        size += room.write(chunk.toString('latin1', at, at + TEXT_BYTES), size, 'base64')
+    }
+    return size
+  }
+}
+
+// The headers of a large letter, read from their JSON a window at a time.
+
+const WINDOW_BYTES = 256 << 10
+/** No JSON string holds this, as its quotes are bare. */
+const BETWEEN = '},{"key":'
+const RAW_KEY = ',"rawKey":'
+/** A varint of this length holds any size, so it can be written once the bytes behind it are. */
+const WIDE = 5
+
+/** As many whole headers as one window holds, and where the next begins. The range has no brackets. */
+async function firstHeaders(file: LargeFile, [start, end]: Range) {
+  const window = await file.read(start, Math.min(end, start + WINDOW_BYTES))
+  const length = start + window.length === end ? window.length : window.lastIndexOf(BETWEEN) + 1
+  const headers: Letter['headers'] = JSON.parse(`[${window.toString('utf8', 0, length)}]`)
+  return { headers, next: start + length + 1 }
+}
+
+/** Writes the headers in Kafka's record encoding, which takes less room than their JSON. Returns its size. */
+async function packHeaders(file: LargeFile, [start, end]: Range, room: Buffer): Promise<number> {
+  let size = WIDE
+  let count = 0
+
+  function add(text: string | null, encoding: BufferEncoding): void {
+    size = writeVarint(room, size, text === null ? -1 : Buffer.byteLength(text, encoding))
+    if (text) size += room.write(text, size, encoding)
+  }
+  async function addQuoted([from, to]: Range): Promise<void> {
+    const length = await file.decode([from + 1, to - 1], room.subarray(size + WIDE))
+    size = writeVarint(room, size, length, WIDE) + length
+  }
+  /** Adds one header that no window holds, and returns where the next begins. */
+  async function addLarge(from: number): Promise<number> {
+    const close = (await file.find([from, end], BETWEEN)) ?? end - 1
+    const valueAt = (await file.find([from, close], VALUE)) as number
+    const rawAt = await file.find([from, valueAt], RAW_KEY)
+    if (rawAt === undefined) add(JSON.parse(`${await file.read(from, valueAt)}}`).key, 'utf8')
+    else await addQuoted([rawAt + RAW_KEY.length, valueAt])
+    const value: Range = [valueAt + VALUE.length, close]
+    if (isNull(value)) add(null, 'base64')
+    else await addQuoted(value)
+    return close + 2
+  }
+
+  for (let at = start; at < end; ) {
+    const { headers, next } = await firstHeaders(file, [at, end])
+    for (const { key, rawKey, value } of headers) {
+      add(rawKey ?? key, rawKey ? 'base64' : 'utf8')
+      add(value, 'base64')
+    }
+    at = headers.length > 0 ? next : await addLarge(at)
+    count += Math.max(headers.length, 1)
+  }
+  writeVarint(room, 0, count, WIDE)
+  return size
+}
+
+/** Base64 in quotes is never four characters long. */
+const isNull = ([start, end]: Range) => end - start === 'null'.length
+
+/** Returns the place after it. */
+function writeVarint(bytes: Buffer, start: number, value: number, width = 1): number {
+  let at = start
+  let rest = ((value << 1) ^ (value >> 31)) >>> 0
+  for (; rest >= 0x80 || at < start + width - 1; rest >>>= 7) bytes[at++] = (rest & 0x7f) | 0x80
+  bytes[at] = rest
+  return at + 1
 }

@@ -1,4 +1,5 @@
 import { crc32 } from '@node-rs/crc32'
+import { BufferPool } from '../core/buffer-pool.ts'
 import type { FileContent } from './ledger.ts'
 
 /** Files up to this size are read whole. A larger one holds one letter, and is read in chunks. */
@@ -8,26 +9,23 @@ const FULL_BYTES = FILE_BYTES + FIRST_BYTES
 const MOST_SPARES = 3
 
 /** In a flood of letters, fresh buffers would cost more in page faults and garbage collections than filling them does. */
-const spares: Buffer[] = []
+const spares = new BufferPool(() => MOST_SPARES * FULL_BYTES)
 
 function grown(size: number, needed: number): Buffer {
   // A file that has got this far is likely to fill up.
   const next = Math.max(needed, size < FILE_BYTES / 16 ? 8 * size : FULL_BYTES)
-  return (next === FULL_BYTES && spares.pop()) || Buffer.allocUnsafe(next)
+  return next === FULL_BYTES ? spares.take(next) : Buffer.allocUnsafe(next)
 }
 
 /** The content of one letter file as it grows. Lines become bytes at once, which spares the garbage collector. */
 export class LetterLines {
-  readonly epoch: number
   size = 0
   private bytes: Buffer = Buffer.allocUnsafe(FIRST_BYTES)
   private readonly offsets: number[] = []
   private readonly ends: number[] = []
   private inOrder = true
 
-  constructor(epoch: number) {
-    this.epoch = epoch
-  }
+  constructor(readonly epoch: number) {}
 
   takes(epoch: number, line: string | Uint8Array): boolean {
     return epoch === this.epoch && this.size + line.length <= FILE_BYTES
@@ -67,6 +65,6 @@ export class LetterLines {
 
   /** Call once, when the content is stored and nothing reads it any more. */
   recycle(): void {
-    if (this.bytes.length === FULL_BYTES && spares.length < MOST_SPARES) spares.push(this.bytes)
+    if (this.bytes.length === FULL_BYTES) spares.give(this.bytes)
   }
 }

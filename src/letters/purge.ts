@@ -1,10 +1,10 @@
 import { type Store, StoreFullError } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
 import type { LetterFilter } from './filter.ts'
+import type { WithProblems } from './letter-index.ts'
 import { letterStore } from './location.ts'
 import { type Revision, reviseLetters, type StepOptions } from './revise.ts'
 import { sweepLetters } from './sweep.ts'
-import type { WithProblems } from './unreadable.ts'
 
 export interface DropReport extends WithProblems {
   letters: number

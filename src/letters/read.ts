@@ -1,17 +1,19 @@
 import type { PartitionName } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
-import { Catalog, type FileGroup, groupsOf, LettersMovedError } from './catalog.ts'
 import { type CompiledFilter, compileFilter, type LetterFilter } from './filter.ts'
 import { withBytesOf } from './large-letter.ts'
-import type { Letter } from './letter.ts'
-import { isPast, offsetReached, type Place } from './place.ts'
-import type { StoredLetter } from './stored-letter.ts'
-import { type OnUnreadable, stopAtUnreadable, type UnreadableLettersError } from './unreadable.ts'
-
-export { LettersMovedError } from './catalog.ts'
-export type { LetterFilter } from './filter.ts'
-export type { Letter } from './letter.ts'
+import { isPast, offsetReached, type Place } from './ledger.ts'
+import {
+  type FileGroup,
+  groupsOf,
+  LetterIndex,
+  LettersMovedError,
+  type OnUnreadable,
+  stopAtUnreadable,
+  type UnreadableLettersError,
+} from './letter-index.ts'
+import type { Letter, StoredLetter } from './stored-letter.ts'
 
 /** Some letters of one epoch, in offset order. */
 export interface LetterRun extends PartitionName {
@@ -47,16 +49,16 @@ export async function* readLetterRuns<Known = never>(
   const wants = compileFilter(filter)
   let place = after
 
-  async function* runsOf(catalog: Catalog, source: PartitionName, all: FileGroup[]) {
+  async function* runsOf(index: LetterIndex, source: PartitionName, all: FileGroup[]) {
     const reached = ({ epoch }: FileGroup) => offsetReached(place, source, epoch)
     const groups = all.filter((group) => group.last > reached(group) && wants.group(source, group))
     const recalled = groups.map((group) => (group.files[0].first > reached(group) ? recall?.(group) : undefined))
-    const unknown = groups.filter((_, index) => recalled[index] === undefined)
-    const contents = catalog.read(source, unknown, onUnreadable)
-    for (const [index, group] of groups.entries()) {
+    const unknown = groups.filter((_, at) => recalled[at] === undefined)
+    const contents = index.read(source, unknown, onUnreadable)
+    for (const [at, group] of groups.entries()) {
       signal?.throwIfAborted()
       const { epoch } = group
-      const known = recalled[index]
+      const known = recalled[at]
       if (known === undefined) {
         const [, stored] = (await contents.next()).value as [FileGroup, StoredLetter[] | undefined]
         if (stored) learn?.(group, stored)
@@ -69,13 +71,13 @@ export async function* readLetterRuns<Known = never>(
 
   for (;;) {
     try {
-      const catalog = await Catalog.open(table, store)
-      for (const ledger of catalog.ledgers.filter(wants.partition)) {
+      const index = await LetterIndex.open(table, store)
+      for (const ledger of index.ledgers.filter(wants.partition)) {
         if (isPast(place, ledger)) continue
-        const { files, gap } = await catalog.survey(ledger)
+        const { files, gap } = await index.survey(ledger)
         if (gap) onUnreadable(gap.error)
         const { topic, partition } = ledger
-        yield* runsOf(catalog, { topic, partition }, groupsOf([...files, ...(gap?.strays ?? [])]))
+        yield* runsOf(index, { topic, partition }, groupsOf([...files, ...(gap?.strays ?? [])]))
       }
       return
     } catch (error) {
@@ -95,15 +97,15 @@ export function matching(wants: CompiledFilter, run: LetterRun, reached: number)
  * between; and at the end, if a file could not be read.
  */
 export async function* readLetterPositions(table: Table, store: Store) {
-  const catalog = await Catalog.open(table, store)
+  const index = await LetterIndex.open(table, store)
   let unreadable: UnreadableLettersError | undefined
   const onUnreadable: OnUnreadable = (error) => {
     unreadable ??= error
   }
-  for (const ledger of catalog.ledgers) {
-    const { files, gap } = await catalog.survey(ledger)
+  for (const ledger of index.ledgers) {
+    const { files, gap } = await index.survey(ledger)
     if (gap) onUnreadable(gap.error)
-    for await (const [{ epoch }, letters = []] of catalog.read(ledger, groupsOf(files), onUnreadable)) {
+    for await (const [{ epoch }, letters = []] of index.read(ledger, groupsOf(files), onUnreadable)) {
       const offsets = letters.map(({ offset }) => offset)
       const timestamps = () => letters.map(({ timestamp }) => timestamp)
       yield { topic: ledger.topic, partition: ledger.partition, epoch, offsets, timestamps }

@@ -2,15 +2,21 @@ import { SluiceError } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
 import { commitAll, type Pending, retryFenced } from '../table/commit.ts'
+import { ledgerKey } from '../table/marks.ts'
 import type { MarkChange, Table } from '../table/table.ts'
-import { Catalog, type FileGroup, fencedIfMoved, groupsOf, type Ledger } from './catalog.ts'
 import { type CompiledFilter, compileFilter, type LetterFilter } from './filter.ts'
-import { ledgerKey } from './ledger.ts'
-import type { Progress } from './manifest.ts'
-import { isPast, offsetReached, type Place } from './place.ts'
+import { isPast, type Ledger, offsetReached, type Place, type Progress } from './ledger.ts'
+import {
+  type FileGroup,
+  fencedIfMoved,
+  groupsOf,
+  LetterIndex,
+  noteIn,
+  stopAtUnreadable,
+  type WithProblems,
+} from './letter-index.ts'
 import { type LetterRun, matching } from './read.ts'
 import { type Fate, Rewrite } from './rewrite.ts'
-import { noteIn, stopAtUnreadable, type WithProblems } from './unreadable.ts'
 
 /** What a replay, a purge or a fold does to letters. Its report is plain JSON, and counts only what was committed. */
 export interface Revision<Report> {
@@ -97,7 +103,7 @@ class Reviser<Report extends WithProblems> {
   async step(from: Progress<Report>): Promise<{ progress: Progress<Report>; isLast: boolean } | 'fenced'> {
     const { table, revision } = this
     const { id, signal } = this.options
-    const rewrite = new Rewrite(await Catalog.open(table, this.store))
+    const rewrite = new Rewrite(await LetterIndex.open(table, this.store))
     const stored = rewrite.progress as Progress<Report> | undefined
     const progress = structuredClone(id !== undefined && stored?.id === id ? stored : from)
     if (id !== undefined) rewrite.progress = progress
@@ -130,20 +136,20 @@ class Reviser<Report extends WithProblems> {
   /** Moves `progress` on. Returns whether it has come to the end. */
   private async fill(rewrite: Rewrite, progress: Progress<Report>): Promise<boolean> {
     const { wants, revision, options } = this
-    const { catalog } = rewrite
+    const { index } = rewrite
     const { letters: mostLetters = Infinity, bytes: mostBytes = STEP_BYTES, age = Infinity } = revision.step ?? {}
     const deadline = performance.now() + age
     const onUnreadable = revision.skipsUnreadable ? noteIn(progress.report) : stopAtUnreadable
     let [count, bytes] = [0, 0]
-    for (const ledger of catalog.ledgers) {
+    for (const ledger of index.ledgers) {
       if (!wants.partition(ledger) || isPast(progress.place, ledger)) continue
       const { topic, partition } = ledger
-      const { files, gap } = await catalog.survey(ledger)
+      const { files, gap } = await index.survey(ledger)
       if (gap) onUnreadable(gap.error)
-      // A new manifest would close the gap, and lose the letters behind it unseen.
+      // A new letter list would close the gap, and lose the letters behind it unseen.
       const groups = gap ? [] : groupsOf(files)
       const left = this.groupsLeft(ledger, groups, progress.place)
-      for await (const [group, all] of catalog.read(ledger, left, onUnreadable)) {
+      for await (const [group, all] of index.read(ledger, left, onUnreadable)) {
         options.signal?.throwIfAborted()
         if (!all) continue
         if (count > 0 && (count >= mostLetters || bytes >= mostBytes || performance.now() >= deadline)) return false

@@ -1,35 +1,40 @@
 import { forEachLimited } from '../core/concurrency.ts'
 import type { StoredFile } from '../table/change.ts'
 import type { Pending } from '../table/commit.ts'
+import { LETTER_LIST_MARK, ledgerKey } from '../table/marks.ts'
 import type { Change } from '../table/table.ts'
-import type { Catalog, FileGroup, Ledger } from './catalog.ts'
 import { LargeLetter } from './large-letter.ts'
 import { largeContent } from './large-line.ts'
-import { type FileContent, ledgerKey, letterPath, newFileNumber, type StoredLetterFile, writeFile } from './ledger.ts'
-import { LetterLines } from './lines.ts'
 import {
+  type FileContent,
+  type Ledger,
   type LetterTotals,
-  MANIFEST_MARK,
-  type ManifestEntry,
-  newManifest,
+  type ListEntry,
+  letterPath,
+  newFileNumber,
+  newList,
   noTotals,
   type Progress,
-} from './manifest.ts'
+  type StoredLetterFile,
+  writeFile,
+} from './ledger.ts'
+import type { FileGroup, LetterIndex } from './letter-index.ts'
+import { LetterLines } from './lines.ts'
 import type { StoredLetter } from './stored-letter.ts'
 
 /** Why a letter is no longer one, or the line that takes its place. */
 export type Fate = keyof LetterTotals | { line: string }
 
 /** A manifest's entry in the making. */
-interface Draft extends Omit<ManifestEntry, 'files'> {
+interface Draft extends Omit<ListEntry, 'files'> {
   files: Set<string>
 }
 
 const PARALLEL_DELETES = 16
 
-/** One commit's copy-on-write change to the letters. Its files count for nothing until the manifest mark moves. */
+/** One commit's copy-on-write change to the letters. Its files count for nothing until the letter list mark moves. */
 export class Rewrite implements Pending {
-  /** What the new manifest says of the latest named revision. */
+  /** What the new letter list says of the latest named revision. */
   progress: Progress | undefined
   private readonly drafts = new Map<string, Draft>()
   private open: { draft: Draft; lines: LetterLines } | undefined
@@ -41,8 +46,8 @@ export class Rewrite implements Pending {
   private readonly sideFiles: StoredFile[] = []
   private oldestStamp = Infinity
 
-  constructor(readonly catalog: Catalog) {
-    this.progress = catalog.progress
+  constructor(readonly index: LetterIndex) {
+    this.progress = index.progress
   }
 
   get isEmpty(): boolean {
@@ -86,32 +91,32 @@ export class Rewrite implements Pending {
   }
 
   /** Has these be all of the partition's files. Returns its totals, for the caller to account for the others. */
-  keepOnly(ledger: Ledger, files: StoredLetterFile[]): ManifestEntry['totals'] {
+  keepOnly(ledger: Ledger, files: StoredLetterFile[]): ListEntry['totals'] {
     return this.draftOf(ledger, () => files).totals
   }
 
-  /** Makes the new files and their manifest durable, and returns their part of the commit. */
+  /** Makes the new files and their letter list durable, and returns their part of the commit. */
   async prepare(): Promise<Change> {
     if (this.isEmpty) return { marks: [] }
-    const { catalog } = this
+    const { index } = this
     await this.closeFile()
     await this.writing
-    const entries = new Map(catalog.entries)
+    const entries = new Map(index.entries)
     for (const [key, draft] of this.drafts) entries.set(key, { ...draft, files: [...draft.files] })
-    const manifest = { partitions: [...entries.values()], progress: this.progress }
-    const { number, bytes, path } = newManifest(manifest, this.stamp())
+    const list = { partitions: [...entries.values()], progress: this.progress }
+    const { number, bytes, path } = newList(list, this.stamp())
     await this.write(path, [bytes])
     return {
       sideFiles: this.sideFiles,
       oldestStamp: this.oldestStamp,
-      marks: [{ key: MANIFEST_MARK, expect: catalog.manifestNumber, next: number }],
+      marks: [{ key: LETTER_LIST_MARK, expect: index.listNumber, next: number }],
     }
   }
 
   /** Whatever cannot be deleted now is left to the next sweep. */
   async discard(): Promise<void> {
     await this.writing.catch(() => {})
-    await forEachLimited(this.written, PARALLEL_DELETES, (path) => this.catalog.store.delete(path)).catch(() => {})
+    await forEachLimited(this.written, PARALLEL_DELETES, (path) => this.index.store.delete(path)).catch(() => {})
   }
 
   private draftOf(ledger: Ledger, live: () => StoredLetterFile[]): Draft {
@@ -125,7 +130,7 @@ export class Rewrite implements Pending {
         partition,
         folded: newest,
         files,
-        totals: structuredClone(this.catalog.entries.get(key)?.totals ?? {}),
+        totals: structuredClone(this.index.entries.get(key)?.totals ?? {}),
       }
       this.drafts.set(key, draft)
       this.position = 0
@@ -151,11 +156,11 @@ export class Rewrite implements Pending {
 
   private async write(path: string, chunks: ReturnType<FileContent['chunks']>): Promise<void> {
     this.written.push(path)
-    this.sideFiles.push(await writeFile(this.catalog.store, path, chunks))
+    this.sideFiles.push(await writeFile(this.index.store, path, chunks))
   }
 
   private stamp(): number {
-    const stamp = this.catalog.table.stamp()
+    const stamp = this.index.table.stamp()
     this.oldestStamp = Math.min(this.oldestStamp, stamp)
     return stamp
   }

@@ -2,8 +2,7 @@ import type { Event } from '../core/event.ts'
 import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, sliceOf, VALUE_START, varint } from '../core/slice.ts'
 import { isFileTopic, type PartitionName } from '../core/source.ts'
 import { LargeLetter } from './large-letter.ts'
-import type { Letter } from './letter.ts'
-import type { StoredLetter } from './stored-letter.ts'
+import type { Letter, StoredLetter } from './stored-letter.ts'
 
 /** The letters' events as they first arrived, in order. An ingested file's headers are no part of its rows. */
 export function slicesOfLetters(source: PartitionName, letters: StoredLetter[]): Slice[] {

@@ -1,18 +1,19 @@
 import { isAscii } from 'node:buffer'
+import type { CauseCode, CauseDetails } from '../core/errors.ts'
 import type { Event, Header } from '../core/event.ts'
+import type { FailedAttempt } from '../core/policy.ts'
 import type { PartitionName } from '../core/source.ts'
-import type { Letter } from './letter.ts'
 
 /** A cause without its byte, which many letters share. */
-export type Fault = Omit<Letter['cause'], 'byte'>
+export type SharedCause = Omit<Letter['cause'], 'byte'>
 
-/** What the letters of one file have in common. */
+/** The text of one letter file, and what its letters have in common. */
 interface Sheet extends PartitionName {
   epoch: number
   text: string
-  faults: Map<string, Fault>
+  causes: Map<string, SharedCause>
   /** Neighbours mostly share these, and comparing is quicker than hashing or parsing. */
-  lastFault?: { json: string; fault: Fault }
+  lastCause?: { json: string; cause: SharedCause }
   lastDay?: { text: string; millis: number }
 }
 
@@ -21,8 +22,8 @@ export const sheetOf = (text: string, { topic, partition }: PartitionName, epoch
   partition,
   epoch,
   text,
-  faults: new Map(),
-  lastFault: undefined,
+  causes: new Map(),
+  lastCause: undefined,
   lastDay: undefined,
 })
 
@@ -39,7 +40,9 @@ const QUOTE = 34
 const ZERO = 48
 
 /**
- * One line of a letter file, parsed only as far as it is asked about, which is several times faster than `JSON.parse`.
+ * One line of a letter file, parsed only as far as it is asked about. With `JSON.parse`, a summary takes nearly three
+ * times as long, and reading for a replay over twice as long.
+ *
  * The file's checksum vouches for the order of the properties, and no JSON string can hold a comma and a bare quote.
  */
 export class StoredLetter {
@@ -117,9 +120,9 @@ export class StoredLetter {
     return json === '[]' ? [] : JSON.parse(json).map(headerOf)
   }
 
-  /** Letters of one file that share a fault get the same object. */
-  get fault(): Fault {
-    const { text, faults, lastFault } = this.sheet
+  /** Letters of one file that share a cause get the same object. */
+  get sharedCause(): SharedCause {
+    const { text, causes, lastCause } = this.sheet
     const { causeAt } = this.locate()
     const close = text.indexOf(ATTEMPTS, causeAt) - 1
     const comma = text.lastIndexOf(',', close)
@@ -127,14 +130,14 @@ export class StoredLetter {
       causeAt,
       text.charCodeAt(close - 1) !== QUOTE && text.startsWith(BYTE, comma) ? comma : close,
     )
-    if (json === lastFault?.json) return lastFault.fault
-    let fault = faults.get(json)
-    if (!fault) {
-      fault = JSON.parse(`${json}}`) as Fault
-      faults.set(json, fault)
+    if (json === lastCause?.json) return lastCause.cause
+    let cause = causes.get(json)
+    if (!cause) {
+      cause = JSON.parse(`${json}}`) as SharedCause
+      causes.set(json, cause)
     }
-    this.sheet.lastFault = { json, fault }
-    return fault
+    this.sheet.lastCause = { json, cause }
+    return cause
   }
 
   get cause(): Letter['cause'] {
@@ -145,7 +148,7 @@ export class StoredLetter {
 
   /** Whether its schema was never found, so that its bytes may or may not begin with a schema's id. */
   get lacksSchema(): boolean {
-    const { code, schemaId } = this.fault
+    const { code, schemaId } = this.sharedCause
     return code === 'MISSING_SCHEMA' || schemaId === undefined
   }
 
@@ -240,4 +243,22 @@ const bytesOf = (base64: string | null) => (base64 === null ? null : Buffer.from
 
 function headerOf({ key, rawKey, value }: Letter['headers'][number]): Header {
   return { key, value: bytesOf(value), ...(rawKey !== undefined && { rawKey: Buffer.from(rawKey, 'base64') }) }
+}
+
+/** A dead letter as it is stored and printed; see schemas/letter.schema.json. Bytes are base64. */
+export interface Letter {
+  id: string
+  topic: string
+  partition: number
+  offset: string
+  epoch: number
+  /** Null if the event had none, or one that no date can hold. */
+  timestamp: string | null
+  /** Only for a timestamp that no date can hold. */
+  timestampMillis?: string
+  key: string | null
+  value: string | null
+  headers: { key: string; rawKey?: string; value: string | null }[]
+  cause: { code: CauseCode; message: string } & CauseDetails
+  attempts: readonly FailedAttempt[]
 }

@@ -3,11 +3,9 @@ import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
 import { raiseHorizon, writtenAt } from '../table/horizon.ts'
 import type { Table } from '../table/table.ts'
-import { Catalog, LettersMovedError } from './catalog.ts'
-import { folderOf, parsePath } from './ledger.ts'
+import { folderOf, parseListPath, parsePath } from './ledger.ts'
+import { LetterIndex, noteIn, type WithProblems } from './letter-index.ts'
 import { abandonedStores, letterStore } from './location.ts'
-import { parseManifestPath } from './manifest.ts'
-import { noteIn, type WithProblems } from './unreadable.ts'
 
 export interface SweepOptions {
   /** The dataset's `deadLetters.url`, if it has one. */
@@ -23,7 +21,7 @@ export interface SweepOptions {
 
 const PARALLEL_DELETES = 16
 
-/** Deletes the letter files and manifests that were superseded or never committed, wherever that can be told. */
+/** Deletes the letter files and letter lists that were superseded or never committed, wherever that can be told. */
 export async function sweepLetters(
   table: Table,
   options: SweepOptions = {},
@@ -37,7 +35,7 @@ export async function sweepLetters(
   const { store } = letterStore(table, external)
   const filesIn = async (store: Store) =>
     (await store.list('')).flatMap(({ path, size, modifiedAt }) => {
-      const stamp = (parsePath(path) ?? parseManifestPath(path))?.stamp
+      const stamp = (parsePath(path) ?? parseListPath(path))?.stamp
       return stamp !== undefined && writtenAt(stamp, modifiedAt, now) <= through ? { store, path, size, stamp } : []
     })
 
@@ -67,25 +65,21 @@ async function unreachable<File extends { path: string }>(
   report: WithProblems,
 ): Promise<File[]> {
   await table.refresh()
-  table.assertWritable()
-  try {
-    const catalog = await Catalog.open(table, store)
-    if (catalog.manifestError) {
-      noteIn(report)(catalog.manifestError)
+  return LetterIndex.use(table, store, async (index) => {
+    table.assertWritable()
+    if (index.listError) {
+      noteIn(report)(index.listError)
       return []
     }
-    const live = new Set([catalog.manifest?.path])
+    const live = new Set([index.list?.path])
     const spared: string[] = []
-    for (const ledger of catalog.ledgers) {
-      const { files, gap } = await catalog.survey(ledger)
+    for (const ledger of index.ledgers) {
+      const { files, gap } = await index.survey(ledger)
       for (const { path } of files) live.add(path)
       if (!gap) continue
       noteIn(report)(gap.error)
       spared.push(`${folderOf(ledger)}/`)
     }
     return files.filter(({ path }) => !live.has(path) && !spared.some((folder) => path.startsWith(folder)))
-  } catch (error) {
-    if (error instanceof LettersMovedError) return unreachable(table, store, files, report)
-    throw error
-  }
+  })
 }

@@ -1,7 +1,7 @@
 import { DAY } from '../core/clock.ts'
 import type { CauseCode } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
-import { type FaultDigest, MINUTE } from './digest.ts'
+import { type CauseDigest, MINUTE } from './digest.ts'
 
 /** Letters over time, by their events' timestamps. */
 export interface LetterTimeline {
@@ -38,9 +38,9 @@ export class Timeline {
   private buckets = new Buckets()
   private untimed = 0
 
-  add({ fault, count, timed, minutes }: FaultDigest): void {
+  add({ cause, count, timed, minutes }: CauseDigest): void {
     this.untimed += count - timed
-    for (const [minute, letters] of minutes) this.buckets.count(minute, fault.code, letters)
+    for (const [minute, letters] of minutes) this.buckets.count(minute, cause.code, letters)
     while (this.buckets.byMinute.size > MOST_KEPT) this.buckets = this.buckets.widened()
   }
 

@@ -4,14 +4,14 @@ import { Timeline } from '../../src/letters/timeline.ts'
 
 const DAY = 1440 * MINUTE
 const NOON = Math.floor(Date.now() / DAY) * DAY - DAY / 2
-const fault = { code: 'MALFORMED_BODY', message: 'cut short' }
+const cause = { code: 'MALFORMED_BODY', message: 'cut short' }
 const series = (count, step = MINUTE) => Array.from({ length: count }, (_, index) => NOON + index * step)
 
 function timelineOf(times) {
   const timeline = new Timeline()
-  for (const timestamp of times) timeline.add(digestOf([{ fault, offset: 0, timestamp }])[0])
+  for (const timestamp of times) timeline.add(digestOf([{ sharedCause: cause, offset: 0, timestamp }])[0])
   const result = timeline.result()
-  const charted = result.buckets.reduce((sum, { counts }) => sum + counts[fault.code], 0)
+  const charted = result.buckets.reduce((sum, { counts }) => sum + counts[cause.code], 0)
   expect(charted + result.earlier + result.later + result.untimed).toBe(times.length)
   return { ...result, buckets: result.buckets.length }
 }

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { MANIFEST_MARK } from '../../src/letters/manifest.ts'
+import { LETTER_LIST_MARK } from '../../src/table/marks.ts'
 import { BAD, eventually, REC } from '../sink/helpers.ts'
 import { kafkaLake } from '../sink/kafka-lake.ts'
 import { describeWithKafka } from '../support/kafka.ts'
@@ -17,7 +17,7 @@ describeWithKafka('three replays and a purge that race a daemon', () => {
     lake.file('cured.json', cured)
     lake.file('same.mjs', 'export default (event) => event')
     const replay = (...flags) => start(lake, 'dlq replay -c cured.json --yes', ...flags)
-    const manifest = async () => (await lake.table()).mark(MANIFEST_MARK)
+    const letterList = async () => (await lake.table()).mark(LETTER_LIST_MARK)
     const expected = []
     async function feed(partition) {
       const values = Array.from({ length: PER_ROUND }, (_, index) => {
@@ -36,13 +36,13 @@ describeWithKafka('three replays and a purge that race a daemon', () => {
       const replays = [replay(), replay('--transform same.mjs'), replay()]
       const purge = start(lake, `dlq purge --yes --contains s3cr3t --partition ${round % 2}`)
       for (const [index, { child, done }] of replays.entries()) {
-        const before = await manifest()
+        const before = await letterList()
         let isOver = false
         void done.then(() => {
           isOver = true
         })
         await feed(index % 2)
-        await eventually(async () => expect(isOver || (await manifest()) !== before).toBe(true))
+        await eventually(async () => expect(isOver || (await letterList()) !== before).toBe(true))
         if (index !== round) child.kill('SIGKILL')
       }
       if (round === 1) {

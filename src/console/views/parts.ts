@@ -1,7 +1,7 @@
 import { basename } from 'node:path'
 import { problemOf } from '../../core/errors.ts'
 import { FilterError } from '../../letters/filter.ts'
-import type { Fault } from '../../letters/stored-letter.ts'
+import type { SharedCause } from '../../letters/stored-letter.ts'
 import type { Remedy } from '../../operations/letters/remedy.ts'
 import { labelOf } from '../form.ts'
 import { type Content, html } from '../html.ts'
@@ -46,7 +46,7 @@ export const remedyView = ({ advice, preparation, command: line, effect, otherwi
     ${otherwise && html`<details class="otherwise"><summary>Another way</summary><p>${unbroken(otherwise.advice)}</p>${command(otherwise.command)}</details>`}`
 
 /** As the message filter takes it. */
-export const causeMessage = ({ path, message }: Fault) => html`${path && html`<code>${path}</code>: `}${message}`
+export const causeMessage = ({ path, message }: SharedCause) => html`${path && html`<code>${path}</code>: `}${message}`
 
 /** An error in a filter names the box by its label, and the page's script marks that box. */
 export function failure(error: unknown, subject = '') {

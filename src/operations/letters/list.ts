@@ -2,8 +2,7 @@ import type { Config } from '../../config/load.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { compileFilter, parseId } from '../../letters/filter.ts'
-import type { Letter } from '../../letters/letter.ts'
-import type { StoredLetter } from '../../letters/stored-letter.ts'
+import type { Letter, StoredLetter } from '../../letters/stored-letter.ts'
 import { KeyReader, type ShownKey } from './keys.ts'
 import {
   type Cursor,

@@ -2,9 +2,9 @@ import { ConfigError, explain, NeedsAttentionError, type Problem, problemOf } fr
 import { eventId } from '../../core/event.ts'
 import type { Log } from '../../core/log.ts'
 import type { Dataset, Lake } from '../../lake/lake.ts'
-import type { FaultDigest, LetterCache } from '../../letters/digest.ts'
+import type { CauseDigest, LetterCache } from '../../letters/digest.ts'
 import { compileFilter, type LetterFilter, parseId } from '../../letters/filter.ts'
-import type { Place } from '../../letters/place.ts'
+import type { Place } from '../../letters/ledger.ts'
 import { type LetterRun, type ReadOptions, readLetterRuns } from '../../letters/read.ts'
 
 /** A filter as a person writes it. */
@@ -52,7 +52,7 @@ export class UnknownLetterError extends ConfigError {
   }
 }
 
-export type DatasetRun = LetterRun & { dataset: Dataset; known?: FaultDigest[] }
+export type DatasetRun = LetterRun & { dataset: Dataset; known?: CauseDigest[] }
 
 /** A place in the order in which the letters of all tables are read. */
 export interface Cursor {
@@ -60,7 +60,7 @@ export interface Cursor {
   place: Place
 }
 
-type RunOptions = Pick<ReadOptions<FaultDigest[]>, 'recall' | 'learn'> & { after?: Cursor }
+type RunOptions = Pick<ReadOptions<CauseDigest[]>, 'recall' | 'learn'> & { after?: Cursor }
 
 /** The matching letters of all tables, a file at a time. */
 export async function* letterRuns(query: ResolvedQuery, options: RunOptions = {}): AsyncGenerator<DatasetRun> {

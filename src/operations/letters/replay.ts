@@ -7,8 +7,8 @@ import { sumOf } from '../../core/sum.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import { importDefault } from '../../lake/plugins.ts'
 import { largestFirst } from '../../letters/cause-groups.ts'
+import { noteIn } from '../../letters/letter-index.ts'
 import { readLetterRuns } from '../../letters/read.ts'
-import { noteIn } from '../../letters/unreadable.ts'
 import { canBeStored, storedReplay } from '../../tasks/replay/kind.ts'
 import {
   loadWriterSchema,
@@ -18,11 +18,14 @@ import {
   replayTable,
   type TableReplay,
 } from '../../tasks/replay/replay.ts'
-import type { LetterTransform } from '../../tasks/replay/transform.ts'
-import { BUILT_IN_TRANSFORMS, type BuiltInTransform, type Mending } from '../../tasks/replay/transform.ts'
+import {
+  BUILT_IN_TRANSFORMS,
+  type BuiltInTransform,
+  type LetterTransform,
+  type Mending,
+} from '../../tasks/replay/transform.ts'
 import { Submitter } from '../../tasks/submitter.ts'
-import type { ResolvedQuery } from './query.ts'
-import { LeftOut, type LetterQuery } from './query.ts'
+import { LeftOut, type LetterQuery, type ResolvedQuery } from './query.ts'
 import { resolveQuery } from './resolve-query.ts'
 import { describeGroup, type SummaryGroup } from './summary.ts'
 

@@ -42,7 +42,7 @@ export async function resolveQuery<Query extends LetterQuery>(
   // Other conditions are left out, so that narrowing a search does not change what its texts mean.
   const having = (only: LetterFilter) => ({ ...query, filter: { id, topic, partition, ...only } })
   const first = async (only: LetterFilter) => {
-    for await (const fault of faultsOf(having(only))) return fault
+    for await (const cause of causesOf(having(only))) return cause
     return undefined
   }
 
@@ -86,8 +86,9 @@ function looseBytes(written: string): Buffer | undefined {
   return bytes.length === 0 || bytes.equals(Buffer.from(written)) ? undefined : bytes
 }
 
-async function* faultsOf(query: ResolvedQuery) {
-  for await (const { known, letters } of cachedRuns(query)) for (const { fault } of known ?? letters) yield fault
+async function* causesOf(query: ResolvedQuery) {
+  for await (const { known, letters } of cachedRuns(query))
+    yield* known?.map(({ cause }) => cause) ?? new Set(letters.map(({ sharedCause }) => sharedCause))
 }
 
 async function* openEach(datasets: Dataset[], query: LetterQuery) {
@@ -119,7 +120,7 @@ async function checkField(query: ResolvedQuery, field: string): Promise<void> {
   for await (const { schema } of openEach(query.datasets, query)) if (schema) columns.push(...pathsIn(schema, ''))
   if (columns.includes(field)) return
   const failing = new Set<string>()
-  for await (const { path } of faultsOf(query)) if (path && failing.size < MOST_FIELDS) failing.add(path)
+  for await (const { path } of causesOf(query)) if (path && failing.size < MOST_FIELDS) failing.add(path)
   const near =
     nearest(field, [...failing]) ?? [...failing].find((path) => path.endsWith(`.${field}`)) ?? nearest(field, columns)
   if (near) throw new FilterError('field', `no letter fails at "${field}"; did you mean "${near}"?`)

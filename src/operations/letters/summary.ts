@@ -3,10 +3,8 @@ import type { Dataset } from '../../lake/lake.ts'
 import { type CauseGroup, CauseGroups, filterOfGroup, largestFirst } from '../../letters/cause-groups.ts'
 import { digestOf } from '../../letters/digest.ts'
 import { type LetterTimeline, Timeline } from '../../letters/timeline.ts'
-import type { LetterQuery } from './query.ts'
-import { cachedRuns, idAt, LeftOut, type LetterProblem } from './query.ts'
-import type { ReplayOptions } from './remedy.ts'
-import { type Remedy, remedyFor } from './remedy.ts'
+import { cachedRuns, idAt, LeftOut, type LetterProblem, type LetterQuery } from './query.ts'
+import { type Remedy, type ReplayOptions, remedyFor } from './remedy.ts'
 import { resolveQuery } from './resolve-query.ts'
 
 export interface SummaryQuery extends LetterQuery {

@@ -11,12 +11,12 @@ import { type CauseGroup, CauseGroups } from '../../letters/cause-groups.ts'
 import { causeJson } from '../../letters/encoder.ts'
 import type { LetterFilter } from '../../letters/filter.ts'
 import { withBytesOf } from '../../letters/large-letter.ts'
+import { noteIn, type WithProblems } from '../../letters/letter-index.ts'
 import { type LetterRun, readLetterRuns } from '../../letters/read.ts'
 import { type Revision, reviseLetters, type StepOptions, type StepRows } from '../../letters/revise.ts'
 import type { Fate } from '../../letters/rewrite.ts'
 import { slicesOfEvents, slicesOfLetters } from '../../letters/slices.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
-import { noteIn, type WithProblems } from '../../letters/unreadable.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import { type RowSettings, RowWriter } from '../../sink/rows/row-writer.ts'
 import type { Table } from '../../table/table.ts'
@@ -226,9 +226,9 @@ class Replayer {
     return (letter: StoredLetter, cause: NonRecoverableEventError): Fate => {
       const { timestamp, offset } = letter
       const keepsCause = isGuess || cause.kind === 'parser-takes-no-files'
-      const digest = { fault: cause, count: 1, earliest: timestamp ?? Infinity, latest: timestamp ?? -Infinity }
+      const digest = { cause, count: 1, earliest: timestamp ?? Infinity, latest: timestamp ?? -Infinity }
       const example = () => eventId({ topic, partition, offset: BigInt(offset), epoch })
-      this.failures.add(topic, digest, example, keepsCause || this.isPreview ? letter.fault : undefined)
+      this.failures.add(topic, digest, example, keepsCause || this.isPreview ? letter.sharedCause : undefined)
       const error = cause.path ? `${cause.path}: ${cause.message}` : cause.message
       if (error !== last.error || !last.attempt) last = { error, attempt: JSON.stringify({ node, ...times, error }) }
       return { line: letter.failedAgain(last.attempt, keepsCause ? undefined : causeJson(cause)) }

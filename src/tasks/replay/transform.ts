@@ -2,8 +2,7 @@ import { messageOf, SluiceError } from '../../core/errors.ts'
 import { type Event, eventId, type Header } from '../../core/event.ts'
 import { MAX_HEADERS } from '../../core/slice.ts'
 import { LIMITS } from '../../engine/limits.ts'
-import type { Letter } from '../../letters/letter.ts'
-import type { StoredLetter } from '../../letters/stored-letter.ts'
+import type { Letter, StoredLetter } from '../../letters/stored-letter.ts'
 
 /** What a transform leaves out stays as it was. An event's position cannot be changed. */
 export interface MendedEvent {
