@@ -56,7 +56,7 @@ export interface AttemptRecord {
 export type WorkState = { kind: 'running' } | { kind: 'backoff'; wait: number } | { kind: 'parked' }
 
 export interface Failed {
-  fault: string
+  series: string
   code: string
   error: unknown
   startedAt: number
@@ -160,7 +160,7 @@ export class AttemptLog {
   }
 
   /** How long the work would wait if it failed now; null if it would be parked. */
-  delayAfter({ fault: series, code, error }: Pick<Failed, 'fault' | 'code' | 'error'>): number | null {
+  delayAfter({ series, code, error }: Pick<Failed, 'series' | 'code' | 'error'>): number | null {
     if (error instanceof ConfigError || error instanceof NeedsAttentionError) return null
     return this.plan.delay({
       code,
@@ -170,7 +170,7 @@ export class AttemptLog {
   }
 
   async fail(failed: Failed): Promise<Hold> {
-    const { fault: series, code, startedAt, offset, heldAt = this.hold?.cut } = failed
+    const { series, code, startedAt, offset, heldAt = this.hold?.cut } = failed
     const now = this.context.clock.now()
     let error = messageOf(failed.error).slice(0, LONGEST_ERROR)
     let delay: number | null = null

@@ -229,7 +229,7 @@ export class DatasetSink {
       const rolledBack = 'the last batch was rolled back, and will be read again at the next start'
       throw new SluiceError(code, `${this.options.name}: ${rolledBack}: ${reason}`, { cause: error })
     }
-    await this.attempts.fail({ fault: OUTAGE, code, error, startedAt })
+    await this.attempts.fail({ series: OUTAGE, code, error, startedAt })
     logHold(log, 'dataset', this.attempts, this.options.name, error)
   }
 }

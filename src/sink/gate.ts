@@ -65,7 +65,7 @@ export class Gate {
     // An outage must not take the place of the only record that the log was cut.
     const error = loss ? positionLost(dataset, source, loss) : (truncation ?? thrown)
     const isCut = loss ? loss.kind === 'truncated' || loss.kind === 'diverged' : !!truncation
-    const where = isCut ? { fault: TRUNCATED, heldAt: { epoch, offset: String(next) } } : { fault: OUTAGE }
+    const where = isCut ? { series: TRUNCATED, heldAt: { epoch, offset: String(next) } } : { series: OUTAGE }
     const offset = Number.isNaN(next) ? undefined : next
     await attempts.fail({ ...where, code: problemOf(error).code, error, startedAt, offset })
     logHold(this.log, 'partition', attempts, dataset, error)

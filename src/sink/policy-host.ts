@@ -65,7 +65,7 @@ export class PolicyHost {
     } catch (error) {
       if (this.storeFailures.has(error as Error)) throw error
       const heldAt = { epoch: cursor.epoch, offset: String(offset) }
-      await cursor.attempts.fail({ fault: seriesOf(cause), code: cause.code, error, startedAt, offset, heldAt })
+      await cursor.attempts.fail({ series: seriesOf(cause), code: cause.code, error, startedAt, offset, heldAt })
       throw new HandleError(error, cursor, this.openBatch().events === 0)
     }
   }
@@ -121,7 +121,7 @@ export class PolicyHost {
         },
       },
       canRetry: (event, cause) =>
-        cursorOf(event)?.attempts.delayAfter({ fault: seriesOf(cause), code: cause.code, error: cause }) !== null,
+        cursorOf(event)?.attempts.delayAfter({ series: seriesOf(cause), code: cause.code, error: cause }) !== null,
       deadLetters: {
         add: (event, cause) => {
           const own = cause ? attempts(event, cause).filter(({ offset }) => offset === String(event.offset)) : []

@@ -70,7 +70,7 @@ export async function attemptTask(task: Task, job: Job, options: AttemptOptions)
     if (await wasOvertaken(task, runner).catch(() => false)) return {}
     const problem = problemOf(error)
     const { retryAt, error: reason } = await attempts.fail({
-      fault: TASK_FAILURE,
+      series: TASK_FAILURE,
       code: problem.code,
       error,
       startedAt,

@@ -56,7 +56,7 @@ it('hands a thousand events with one fault to `then` after the first has used up
 it('forgets a fault after a quiet hour', async () => {
   const clock = new FakeClock()
   const attempts = new AttemptLog({ store: new MemoryStore(), clock, node: 'n' }, 'attempts.json', retryPlan([]))
-  await attempts.fail({ fault: 'f', code: 'C', error: 'e', startedAt: 0 })
+  await attempts.fail({ series: 'f', code: 'C', error: 'e', startedAt: 0 })
   await attempts.release()
   const counts = []
   for (const minutes of [59, 59, 61]) {
