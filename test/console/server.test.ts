@@ -11,7 +11,7 @@ import { landingRate } from '../../src/operations/health.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { commitPath } from '../../src/table/delta/log-files.ts'
 import { Table } from '../../src/table/table.ts'
-import { dlqLake, filesUnder } from '../dlq/helpers.ts'
+import { dlqLake, filesUnder } from '../operations/letters/helpers.ts'
 import { BAD } from '../sink/helpers.ts'
 import { ask, consoleFor, startConsole, textOf } from './helpers.ts'
 

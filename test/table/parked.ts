@@ -1,6 +1,6 @@
 import { expect } from 'vitest'
-import { filesUnder } from '../dlq/helpers.ts'
 import { paste, sluice } from '../operations/helpers.ts'
+import { filesUnder } from '../operations/letters/helpers.ts'
 
 /** Checks that fresh processes report the cause and delete nothing. Returns the remedy that they print. */
 export async function expectParked(lake, cause) {

@@ -8,7 +8,7 @@ import { cancelTask, compact, listTasks, replayLetters, vacuum } from '../../src
 import { jsonBytes } from '../../src/store/json.ts'
 import { recurrencesOf } from '../../src/tasks/recurrence.ts'
 import { taskPath } from '../../src/tasks/task.ts'
-import { dlqLake } from '../dlq/helpers.ts'
+import { dlqLake } from '../operations/letters/helpers.ts'
 import { eventually } from '../sink/helpers.ts'
 import { filesUnder, IDS, leaveTask, sluice, smallLake } from './helpers.ts'
 

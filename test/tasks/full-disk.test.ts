@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from 'node:fs'
 import { expect, it } from 'vitest'
 import { status } from '../../src/index.ts'
-import { dlqLake } from '../dlq/helpers.ts'
+import { dlqLake } from '../operations/letters/helpers.ts'
 import { eventually } from '../sink/helpers.ts'
 import { describeWithSmallDisk, smallDisk } from '../support/small-disk.ts'
 import { compactNow, filesUnder, sluice } from './helpers.ts'

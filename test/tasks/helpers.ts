@@ -4,10 +4,10 @@ import { LocalStore } from '../../src/store/local.ts'
 import { TaskBoard } from '../../src/tasks/board.ts'
 import { compactTable } from '../../src/tasks/compact/compact.ts'
 import { TaskQueue } from '../../src/tasks/queue.ts'
-import { dlqLake, lost, start } from '../dlq/helpers.ts'
+import { dlqLake, lost, start } from '../operations/letters/helpers.ts'
 import { BAD } from '../sink/helpers.ts'
 
-export { filesUnder } from '../dlq/helpers.ts'
+export { filesUnder } from '../operations/letters/helpers.ts'
 
 export const IDS = ['good0', 'good1', 'good2', 'lost0', 'lost1', 'lost2']
 

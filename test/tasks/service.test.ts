@@ -6,7 +6,7 @@ import { assign } from '../../src/tasks/board.ts'
 import { recurrencesOf } from '../../src/tasks/recurrence.ts'
 import { cancelRun } from '../../src/tasks/task.ts'
 import { emptyVacuumReport } from '../../src/tasks/vacuum/vacuum.ts'
-import { dlqLake } from '../dlq/helpers.ts'
+import { dlqLake } from '../operations/letters/helpers.ts'
 import { createCluster, isWrite } from './cluster.ts'
 import { filesUnder, smallLake } from './helpers.ts'
 

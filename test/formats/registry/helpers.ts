@@ -1,5 +1,5 @@
 import { expect } from 'vitest'
-import { start } from '../../dlq/helpers.ts'
+import { start } from '../../operations/letters/helpers.ts'
 import { eventually } from '../../sink/helpers.ts'
 
 export const LOOKS_LIKE_GUID = Buffer.from('\x01garbage of more than seventeen bytes')

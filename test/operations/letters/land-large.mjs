@@ -1,9 +1,9 @@
 // Lands one large bad event, held only once, as a broker's reply holds it. Usage: land-large.mjs value|headers
-import { loadConfig } from '../../dist/config/load.js'
-import { silentLog } from '../../dist/core/log.js'
-import { varint } from '../../dist/core/slice.js'
-import { runDaemon } from '../../dist/daemon/daemon.js'
-import { MemorySource } from '../../dist/sources/memory.js'
+import { loadConfig } from '../../../dist/config/load.js'
+import { silentLog } from '../../../dist/core/log.js'
+import { varint } from '../../../dist/core/slice.js'
+import { runDaemon } from '../../../dist/daemon/daemon.js'
+import { MemorySource } from '../../../dist/sources/memory.js'
 
 const HEADERS = 5_000_000
 const isValue = process.argv[2] === 'value'

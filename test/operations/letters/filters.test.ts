@@ -1,7 +1,7 @@
 import avro from 'avsc'
 import { describe, expect, it } from 'vitest'
-import { listLetters, purgeLetters, replayLetters, showLetter, summarizeLetters } from '../../src/index.ts'
-import { BAD, record } from '../sink/helpers.ts'
+import { listLetters, purgeLetters, replayLetters, showLetter, summarizeLetters } from '../../../src/index.ts'
+import { BAD, record } from '../../sink/helpers.ts'
 import { dlqLake, lost } from './helpers.ts'
 
 const found = async (lake, filter) =>

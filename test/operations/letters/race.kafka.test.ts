@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest'
-import { LETTER_LIST_MARK } from '../../src/table/marks.ts'
-import { BAD, eventually, REC } from '../sink/helpers.ts'
-import { kafkaLake } from '../sink/kafka-lake.ts'
-import { describeWithKafka } from '../support/kafka.ts'
+import { LETTER_LIST_MARK } from '../../../src/table/marks.ts'
+import { BAD, eventually, REC } from '../../sink/helpers.ts'
+import { kafkaLake } from '../../sink/kafka-lake.ts'
+import { describeWithKafka } from '../../support/kafka.ts'
 import { lost, start, withDlq } from './helpers.ts'
 
 const ROUNDS = 4

@@ -1,8 +1,8 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { exportLetters, LetterCache, listLetters, showLetter, summarizeLetters } from '../../src/index.ts'
-import { BAD, ID, record } from '../sink/helpers.ts'
+import { exportLetters, LetterCache, listLetters, showLetter, summarizeLetters } from '../../../src/index.ts'
+import { BAD, ID, record } from '../../sink/helpers.ts'
 import { dlqLake, filesUnder, lost } from './helpers.ts'
 
 const NOON = Date.UTC(2026, 2, 1, 12)

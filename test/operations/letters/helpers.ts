@@ -5,9 +5,9 @@ import { join, resolve } from 'node:path'
 import { text } from 'node:stream/consumers'
 import avro from 'avsc'
 import { expect, onTestFinished } from 'vitest'
-import { audit } from '../../src/operations/audit/audit.ts'
-import { REC, recLake } from '../sink/helpers.ts'
-import { framed } from '../support/lake.ts'
+import { audit } from '../../../src/operations/audit/audit.ts'
+import { REC, recLake } from '../../sink/helpers.ts'
+import { framed } from '../../support/lake.ts'
 
 const MAIN = resolve('dist/cli/main.js')
 const type = avro.Type.forSchema(REC)

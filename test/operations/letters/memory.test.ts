@@ -19,7 +19,7 @@ it.each([
     expect(run.status, String(run.stderr)).toBe(status)
     return Number(/peak (\d+)/.exec(String(run.stderr))[1]) / 1024
   }
-  expect.soft(peakMib('test/dlq/land-large.mjs', part)).toBeLessThan(BOUND_MIB + batchMib)
+  expect.soft(peakMib('test/operations/letters/land-large.mjs', part)).toBeLessThan(BOUND_MIB + batchMib)
   for (const words of ['summary', 'export', 'show', 'show --json', 'replay --yes'])
     expect
       .soft(peakMib('dist/cli/main.js', `dlq ${words}`, words.endsWith('--yes') ? 3 : 0), words)

@@ -1,11 +1,11 @@
 import avro from 'avsc'
 import { describe, expect, it } from 'vitest'
-import { MAX_HEADERS } from '../../src/core/slice.ts'
-import { parseSchema } from '../../src/formats/avro/parse-schema.ts'
-import { fingerprintOf } from '../../src/formats/avro/schema.ts'
-import { summarizeLetters } from '../../src/operations/letters/summary.ts'
-import { ID, REC, record } from '../sink/helpers.ts'
-import { framed } from '../support/lake.ts'
+import { MAX_HEADERS } from '../../../src/core/slice.ts'
+import { parseSchema } from '../../../src/formats/avro/parse-schema.ts'
+import { fingerprintOf } from '../../../src/formats/avro/schema.ts'
+import { summarizeLetters } from '../../../src/operations/letters/summary.ts'
+import { ID, REC, record } from '../../sink/helpers.ts'
+import { framed } from '../../support/lake.ts'
 import { bare, dlqLake, lost, paste } from './helpers.ts'
 
 const encode = (schema, value) => avro.Type.forSchema(schema).toBuffer(value)

@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process'
 import { resolve } from 'node:path'
 import { expect, it } from 'vitest'
-import { FAULTS, OrderGenerator } from '../../src/cli/demo/orders.ts'
-import { record } from '../sink/helpers.ts'
-import { notesFile } from '../sources/files/helpers.ts'
-import { createLake } from '../support/lake.ts'
+import { FAULTS, OrderGenerator } from '../../../src/cli/demo/orders.ts'
+import { record } from '../../sink/helpers.ts'
+import { notesFile } from '../../sources/files/helpers.ts'
+import { createLake } from '../../support/lake.ts'
 import { dlqLake, lost, paste, start, withDlq } from './helpers.ts'
 
 /** The ids of the letters that a suggested command selects, once a shell has split it. */

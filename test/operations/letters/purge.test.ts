@@ -1,10 +1,10 @@
 import { copyFileSync, existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { letterStore } from '../../src/letters/location.ts'
-import { dropLetters } from '../../src/letters/purge.ts'
-import { LocalStore } from '../../src/store/local.ts'
-import { BAD } from '../sink/helpers.ts'
+import { letterStore } from '../../../src/letters/location.ts'
+import { dropLetters } from '../../../src/letters/purge.ts'
+import { LocalStore } from '../../../src/store/local.ts'
+import { BAD } from '../../sink/helpers.ts'
 import { copiesOf, dlqLake, filesUnder, lost } from './helpers.ts'
 
 const SECRET = Buffer.from('{"card":"4111 1111 1111 1111"}')

@@ -1,11 +1,11 @@
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { purgeLetters } from '../../src/operations/letters/purge.ts'
-import { replayLetters } from '../../src/operations/letters/replay.ts'
-import { summarizeLetters } from '../../src/operations/letters/summary.ts'
-import { compact, vacuum } from '../../src/operations/tasks.ts'
-import { describeWithSmallDisk, smallDisk } from '../support/small-disk.ts'
+import { purgeLetters } from '../../../src/operations/letters/purge.ts'
+import { replayLetters } from '../../../src/operations/letters/replay.ts'
+import { summarizeLetters } from '../../../src/operations/letters/summary.ts'
+import { compact, vacuum } from '../../../src/operations/tasks.ts'
+import { describeWithSmallDisk, smallDisk } from '../../support/small-disk.ts'
 import { dlqLake, filesUnder, lost, paste } from './helpers.ts'
 
 const letterFiles = (lake) => filesUnder(join(lake.path(), '_dead_letters'))

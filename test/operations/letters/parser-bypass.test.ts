@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest'
-import { openLake } from '../../src/lake/lake.ts'
-import { Submitter } from '../../src/tasks/submitter.ts'
-import { ID, REC, record } from '../sink/helpers.ts'
-import { block, header } from '../sources/files/helpers.ts'
+import { openLake } from '../../../src/lake/lake.ts'
+import { Submitter } from '../../../src/tasks/submitter.ts'
+import { ID, REC, record } from '../../sink/helpers.ts'
+import { block, header } from '../../sources/files/helpers.ts'
 import { bare, dlqLake, lost, start } from './helpers.ts'
 
 const EMAIL = 'ada@example.com'
