@@ -66,13 +66,8 @@ export function planCommit(
   tableId: string,
   time: number,
 ): Commit | { fenced: string } {
-  const {
-    add = [],
-    remove = [],
-    dataChange = true,
-    operation = 'WRITE',
-    partitionColumns = base.partitionColumns,
-  } = change
+  const { add = [], remove = [], dataChange = true, operation = 'WRITE' } = change
+  const partitionColumns = change.partitionColumns ?? base.partitionColumns
   const fenced = conflictOf(base, change)
   if (fenced) return { fenced }
   const schema =

@@ -10,9 +10,7 @@ export type Tallies = Record<(typeof TALLIES)[number], number>
 export const noTallies = (): Tallies => ({ events: 0, letters: 0, discarded: 0, skipped: 0 })
 
 /** One unbroken run of reading a partition: the offsets from `start` up to `next`. */
-export interface Position {
-  topic: string
-  partition: number
+export interface Position extends PartitionName {
   epoch: number
   topicId: string
   /** The id that a topic got after the epoch began without one, as when its brokers were upgraded. */
@@ -33,8 +31,7 @@ type Field = (typeof FIELDS)[number]
 
 export const partitionKey = ({ topic, partition }: PartitionName) => `${encodeURIComponent(topic)}/${partition}`
 
-export const epochName = (position: { topic: string; partition: number; epoch: number }) =>
-  `${partitionKey(position)}/${position.epoch}`
+export const epochName = (position: PartitionName & { epoch: number }) => `${partitionKey(position)}/${position.epoch}`
 
 const epochKey = (position: PartitionName) => `${SOURCE_MARK}${partitionKey(position)}/epoch`
 
@@ -51,26 +48,15 @@ export function readEpochs(table: Table): Map<string, Position[]> {
   for (const [key, next] of marks) {
     const [topic, partition, epoch, topicId, field] = key.slice(SOURCE_MARK.length).split('/').map(decodeURIComponent)
     if (field !== 'next') continue
-    const position: Position = {
-      topic,
-      partition: Number(partition),
-      epoch: Number(epoch),
-      topicId,
-      start: 0,
-      next,
-      tallies: noTallies(),
-    }
+    const position = { ...startAt({ topic, partition: Number(partition), topicId }, next), epoch: Number(epoch) }
     const read = (field: Field) => table.mark(fieldKey(position, field)) ?? impliedValue(position, field)
     position.start = read('start')
     for (const tally of TALLIES) position.tallies[tally] = read(tally)
     position.gainedTopicId = gainedIds.get(key.slice(0, -field.length))
     for (const field of LEADER_FIELDS) position[field] = table.mark(fieldKey(position, field))
-    const epochs = [...(partitions.get(partitionKey(position)) ?? []), position]
-    partitions.set(
-      partitionKey(position),
-      epochs.sort((a, b) => a.epoch - b.epoch),
-    )
+    partitions.set(partitionKey(position), [...(partitions.get(partitionKey(position)) ?? []), position])
   }
+  for (const epochs of partitions.values()) epochs.sort((a, b) => a.epoch - b.epoch)
   return partitions
 }
 

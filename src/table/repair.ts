@@ -50,7 +50,10 @@ function differenceOf(whole: TableSnapshot, table: Table) {
     .filter((key) => isOwnMark(key) && key !== LAST_COMMIT_MARK && key !== COUNT_MARK)
     .map((key) => ({ key, expect: table.mark(key), next: whole.marks.get(key) }))
     .filter(({ expect, next }) => expect !== next)
-  const files = [...whole.files].filter(([path]) => !table.files.has(path))
+  // They were committed once, so the horizon does not apply.
+  const add = [...whole.files]
+    .filter(([path]) => !table.files.has(path))
+    .map(([path, { size, partitionValues, stats }]) => ({ path, size, partitionValues, stats, stamp: Infinity }))
   const properties = Object.entries(whole.properties).filter(
     ([key]) => isOwnProperty(key) && !(key in table.properties),
   )
@@ -59,14 +62,7 @@ function differenceOf(whole: TableSnapshot, table: Table) {
     acceptRestore: true,
     schema: whole.schema ?? undefined,
     properties: Object.fromEntries(properties),
-    // They were committed once, so the horizon does not apply.
-    add: files.map(([path, { size, partitionValues, stats }]) => ({
-      path,
-      size,
-      partitionValues,
-      stats,
-      stamp: Infinity,
-    })),
+    add,
     marks: [...lost, { key: LAST_COMMIT_MARK, expect: table.mark(LAST_COMMIT_MARK) }],
   } satisfies Change
 }

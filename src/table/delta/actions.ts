@@ -2,7 +2,7 @@ import { setImmediate as pause } from 'node:timers/promises'
 import { parse as parseExactly } from 'lossless-json'
 import { commandLine } from '../../core/command-line.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
-import { DamagedLogError } from '../table-format.ts'
+import { DamagedLogError, type LiveFile } from '../table-format.ts'
 import { commitPath } from './log-files.ts'
 
 export interface Protocol {
@@ -23,18 +23,12 @@ export interface Metadata {
   createdTime?: number
 }
 
-export interface AddFile {
+/** Its `stats` are JSON text. `rows` is not in the log: a snapshot takes it from them. */
+export interface AddFile extends LiveFile {
   /** A URI, as the log holds it. */
   path: string
-  partitionValues: Record<string, string | null>
-  size: number
-  modificationTime: number
   dataChange: boolean
-  /** JSON text. */
-  stats?: string
   tags?: Record<string, string | null>
-  /** Not in the log: a snapshot takes it from the statistics. */
-  rows?: number
 }
 
 export interface RemoveFile {

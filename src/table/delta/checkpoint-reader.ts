@@ -12,7 +12,7 @@ import {
   hasRightChecksum,
   type Layout,
 } from './checkpoint-schema.ts'
-import { type Column, ParsedStats } from './parsed-stats.ts'
+import { type Column, fillInStats } from './parsed-stats.ts'
 
 type Struct = Record<string, unknown>
 
@@ -32,16 +32,8 @@ type Kind = keyof typeof KEY_FIELDS
 const ROWS_AT_ONCE = 4096
 const text = new TextDecoder('utf-8', { ignoreBOM: true })
 
-/** A classic checkpoint, or one of its parts. */
-interface CheckpointFile {
-  rows: number
-  /** Whether Sluice wrote it. */
-  isOwn: boolean
-  /** The actions of these kinds, a few at a time. */
-  read(kinds: Kind[]): AsyncGenerator<Action[]>
-}
-
-export async function openCheckpoint(store: Store, path: string): Promise<CheckpointFile> {
+/** Opens a classic checkpoint, or one of its parts. */
+export async function openCheckpoint(store: Store, path: string) {
   const bytes = await store.get(path)
   if (!bytes) throw new MissingLogFile(store.url, path)
   function guarded<T>(decode: () => T): T {
@@ -56,8 +48,10 @@ export async function openCheckpoint(store: Store, path: string): Promise<Checkp
   await loadCodecs(footer.groups.flatMap(({ chunks }) => chunks))
   return {
     rows: footer.rows,
+    /** Whether Sluice wrote it. */
     isOwn: footer.writer === CHECKPOINT_WRITER,
-    async *read(kinds) {
+    /** The actions of these kinds, a few at a time. */
+    async *read(kinds: Kind[]): AsyncGenerator<Action[]> {
       for (const { rows, chunks } of footer.groups) {
         const read = guarded(() => groupReader(bytes, columns, chunks, ['checkpointMetadata', ...kinds]))
         for (let start = 0; start < rows; start += ROWS_AT_ONCE) {
@@ -87,15 +81,15 @@ function groupReader(file: Buffer, stored: StoredColumn[], chunks: ChunkMetadata
       .filter(({ path }) => path[0] === kind)
       .map((column) => ({ ...column, cursor: new ColumnCursor(file, chunks[column.index], column.leaf) }))
     const key = columns.find(({ path }) => path[1] === KEY_FIELDS[kind])
-    return { key, others: columns.filter((column) => column !== key), parsedStats: new ParsedStats(columns) }
+    return { key, others: columns.filter((column) => column !== key) }
   })
   return (start: number, end: number): Action[] =>
-    readers.flatMap(({ key, others, parsedStats }) => {
+    readers.flatMap(({ key, others }) => {
       const slice: Slice = { start, end, rows: new Map(), keys: [] }
       if (key) readColumn(key, slice)
       if (slice.rows.size === 0) return []
       for (const column of others) readColumn(column, slice)
-      parsedStats.fillIn(slice.rows, start, end)
+      fillInStats(others, slice.rows, start, end)
       for (const action of slice.rows.values()) checkAction(action)
       return [...slice.rows.values()]
     })

@@ -1,11 +1,11 @@
-import type { Clock } from '../../core/clock.ts'
+import { DAY } from '../../core/clock.ts'
 import { messageOf, StoreError } from '../../core/errors.ts'
-import type { Log } from '../../core/log.ts'
 import type { Store } from '../../store/store.ts'
+import type { FormatOptions } from '../table-format.ts'
 import { type Action, fromLogPath } from './actions.ts'
 import { readRemoveActions } from './history.ts'
 import type { LogReader } from './log-reader.ts'
-import { tombstoneRetention } from './protocol.ts'
+import { FILE_RETENTION, intervalOf } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
 
 const MIN_INTERVAL = 10
@@ -13,6 +13,8 @@ const MIN_INTERVAL = 10
 const ACTIONS_PER_COMMIT = 100
 /** So many actions take a good part of a second to read or write. */
 const MANY_ACTIONS = 50_000
+/** How long checkpoints remember a removed file, unless the table says. */
+const TOMBSTONE_RETENTION = 7 * DAY
 
 export const checkpointInterval = (snapshot: Snapshot) => Math.max(MIN_INTERVAL, snapshot.size / ACTIONS_PER_COMMIT)
 
@@ -29,7 +31,7 @@ export class Checkpointer {
   constructor(
     private readonly store: Store,
     private readonly reader: LogReader,
-    private readonly options: { clock: Clock; log: Log },
+    private readonly options: FormatOptions,
   ) {}
 
   /** Commits go on beside a large checkpoint, so this waits only for a small one. */
@@ -53,20 +55,18 @@ export class Checkpointer {
     const { store, reader } = this
     const { version, protocol, metadata, removals: counted } = snapshot
     const files = new Map(snapshot.files)
-    const txns = Array.from(snapshot.marks.all, ([appId, mark]) => ({
-      appId,
-      version: mark.value,
-      lastUpdated: mark.movedAt,
+    const txns = Array.from(snapshot.marks.all, ([appId, { value, movedAt }]) => ({
+      txn: { appId, version: value, lastUpdated: movedAt },
     }))
-    const commits = reader.ownCommits.slice()
-    const cutoff = this.options.clock.now() - tombstoneRetention(snapshot.properties)
+    const commits = reader.replay.own.slice()
+    const cutoff = this.options.clock.now() - (intervalOf(snapshot.properties[FILE_RETENTION]) ?? TOMBSTONE_RETENTION)
     snapshot.needsCheckpoint = false
-    reader.noteCheckpoint(version)
+    reader.replay.noteCheckpoint(version)
 
     let kept = 0
     async function* actions(): AsyncGenerator<Action[]> {
       yield [{ protocol: protocol ?? undefined }, { metaData: metadata ?? undefined }]
-      yield txns.map((txn) => ({ txn }))
+      yield txns
       yield Array.from(files.values(), (add) => ({ add }))
       for await (const removals of counted > 0 ? readRemoveActions(store, version) : []) {
         const recent = removals.filter(

@@ -50,10 +50,11 @@ export class DeltaFormat implements TableFormat {
 
   async load(recheck?: 'recent' | 'all'): Promise<void> {
     const { reader } = this
-    if (recheck === 'all') await reader.verify(reader.ownCommits)
+    const { own, head } = reader.replay
+    if (recheck === 'all') await reader.verify(own)
     if (recheck !== 'recent') return reader.refresh()
     // Both at once, which spares each commit a round trip. The refresh itself checks the head.
-    const recent = reader.ownCommits.slice(-RECENT_COMMITS).filter((commit) => commit !== reader.head)
+    const recent = own.slice(-RECENT_COMMITS).filter((commit) => commit !== head)
     const refreshed = reader.refresh()
     // A refresh that outlived a failed check would overlap the next.
     const [isSound] = await Promise.all([reader.verify(recent), refreshed]).finally(() => refreshed)
@@ -61,7 +62,10 @@ export class DeltaFormat implements TableFormat {
   }
 
   refusal(kind: Refusal): NeedsAttentionError | undefined {
-    return REFUSALS[kind](this.snapshot, this.store.url)
+    const reason = REFUSALS[kind](this.snapshot, this.store.url)
+    if (!reason) return undefined
+    const canRepair = kind === 'lost-marks' || kind === 'lost-commit'
+    return new NeedsAttentionError(reason, { remedy: canRepair ? commandLine`repair --yes` : undefined })
   }
 
   async tryCommit(commit: Commit): Promise<'landed' | 'lost-race'> {
@@ -69,7 +73,7 @@ export class DeltaFormat implements TableFormat {
     const bytes = encodeCommit(actionsOf(commit, snapshot))
     const version = snapshot.version + 1
     const copy = { tableId: commit.tableId, version, previous: snapshot.marks.get(LAST_COMMIT_MARK), bytes }
-    const winner = await claimVersion(this.store, version, bytes, reader.head)
+    const winner = await claimVersion(this.store, version, bytes, reader.replay.head)
     await reader.accept(winner)
     if (!winner.equals(bytes)) return 'lost-race'
     // Other engines go on from the newest checkpoint, which is the one that lacks what was put back.
@@ -111,42 +115,33 @@ export class DeltaFormat implements TableFormat {
   }
 }
 
-const REFUSALS: Record<Refusal, (snapshot: Snapshot, url: string) => NeedsAttentionError | undefined> = {
+/** Each says why the snapshot is refused, if it is. */
+const REFUSALS: Record<Refusal, (snapshot: Snapshot, url: string) => string | false | null | undefined> = {
   unreadable({ protocol, properties }, url) {
     const cause = protocol && unreadableBy(protocol, properties)
-    return cause ? new NeedsAttentionError(`Sluice cannot read ${url}, as it has ${cause}`) : undefined
+    return cause && `Sluice cannot read ${url}, as it has ${cause}`
   },
 
   unwritable({ protocol, schema, properties }, url) {
     const cause = protocol && schema && unwritableBy(protocol, schema, properties)
-    return cause ? new NeedsAttentionError(`Sluice cannot write to ${url}, as it has ${cause}`) : undefined
+    return cause && `Sluice cannot write to ${url}, as it has ${cause}`
   },
 
-  'lost-marks'({ hasLostMarks }, url) {
-    if (!hasLostMarks) return undefined
-    return new NeedsAttentionError(
-      `${url} has lost marks, which hold its offsets and name its letters: another engine's checkpoint leaves them ` +
-        `out while ${MARK_RETENTION} is set`,
-      { remedy: commandLine`repair --yes` },
-    )
-  },
+  'lost-marks': ({ hasLostMarks }, url) =>
+    hasLostMarks &&
+    `${url} has lost marks, which hold its offsets and name its letters: another engine's checkpoint leaves them ` +
+      `out while ${MARK_RETENTION} is set`,
 
   'lost-commit'({ losses }, url) {
     const [[version, how] = []] = losses.broken
     if (version === undefined) return undefined
     const cause =
       how === 'overwritten' ? 'overwritten by another engine that does not write conditionally' : 'cut short'
-    return new NeedsAttentionError(
-      `Sluice's commit ${url}/${commitPath(version)} has been ${cause}, so the table may lack rows that had landed`,
-      { remedy: commandLine`repair --yes` },
-    )
+    return `Sluice's commit ${url}/${commitPath(version)} has been ${cause}, so the table may lack rows that had landed`
   },
 
-  'rolled-back'({ losses, version, marks }, url) {
-    if (!losses.rolledBack.has(version)) return undefined
-    return new NeedsAttentionError(
-      `another engine ran RESTORE on ${url}, which drops rows but keeps the offsets that count them as ` +
-        `landed: restore version ${marks.get(LAST_COMMIT_MARK)} to bring them back`,
-    )
-  },
+  'rolled-back': ({ losses, version, marks }, url) =>
+    losses.rolledBack.has(version) &&
+    `another engine ran RESTORE on ${url}, which drops rows but keeps the offsets that count them as ` +
+      `landed: restore version ${marks.get(LAST_COMMIT_MARK)} to bring them back`,
 }

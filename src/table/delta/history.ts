@@ -5,7 +5,6 @@ import { PathSet } from '../path-set.ts'
 import type { CommitSummary, CommittedFile, HistoryRange, Removal, Window } from '../table-format.ts'
 import {
   type Action,
-  type AddFile,
   decodeInSteps,
   fromLogPath,
   isOwnCommit,
@@ -65,7 +64,7 @@ function summaryOf(commit: LoggedCommit): CommitSummary {
   }
 }
 
-function fileOf({ path, size = 0, partitionValues = {}, stats }: RemoveFile & Pick<AddFile, 'stats'>): CommittedFile {
+function fileOf({ path, size = 0, partitionValues = {}, stats }: RemoveFile & { stats?: string }): CommittedFile {
   return { path: fromLogPath(path), size, partitionValues, rows: rowsOf(stats) }
 }
 

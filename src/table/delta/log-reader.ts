@@ -13,7 +13,8 @@ const READS_AT_ONCE = 16
 
 /** Keeps a snapshot abreast of the log. Calls of `refresh` and `accept` must not overlap. */
 export class LogReader {
-  private replay: Replay
+  /** Is replaced whenever the log is read afresh. */
+  replay: Replay
   private isStale = true
   /** The version up to which other engines' commits are known not to have overwritten Sluice's newest. */
   private comparedThrough = -1
@@ -27,16 +28,6 @@ export class LogReader {
 
   get snapshot(): Snapshot {
     return this.replay.snapshot
-  }
-
-  /** The commit at the snapshot's version. */
-  get head(): CommitPrint | null {
-    return this.replay.head
-  }
-
-  /** Sluice's commits that readers of the newest version depend on, oldest first. */
-  get ownCommits(): CommitPrint[] {
-    return this.replay.own
   }
 
   async refresh(): Promise<void> {
@@ -62,31 +53,23 @@ export class LogReader {
     return isSound
   }
 
-  noteCheckpoint(version: number): void {
-    const { snapshot, replay } = this
-    if (version <= snapshot.checkpointVersion) return
-    snapshot.checkpointVersion = version
-    snapshot.actionsSinceCheckpoint = 0
-    replay.own = replay.own.filter((commit) => commit.version > version)
-  }
-
   /** False if reading on from the snapshot cannot be trusted: the log was cleaned up past it, or replaced. */
   private async catchUp(): Promise<boolean> {
-    const { store, snapshot } = this
+    const { store, snapshot, replay } = this
     const start = snapshot.version
-    if (!this.head) return false
+    if (!replay.head) return false
     const [hint, first] = await Promise.all([readHint(store), store.get(commitPath(start + 1))])
     for (let next = first; ; next = await store.get(commitPath(snapshot.version + 1))) {
       // An unchanged head is checked first, to show that this is still the same log. It is checked again at the end:
       // clean-up deletes the oldest first, so a commit that is missing after one that is there was never written.
       const needsProof = snapshot.version === start || !next
-      if (needsProof && !(await isUnchanged(store, this.head))) return false
+      if (needsProof && !(await isUnchanged(store, replay.head))) return false
       if (!next) break
       await this.accept(next)
     }
     if (hint > snapshot.version) return false
     // The hint may name the very checkpoint that could not be read.
-    if (!snapshot.needsCheckpoint) this.noteCheckpoint(hint)
+    if (!snapshot.needsCheckpoint) replay.noteCheckpoint(hint)
     return true
   }
 

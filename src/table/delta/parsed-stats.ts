@@ -2,10 +2,11 @@ import type { Bound } from '../../engine/stats.ts'
 import type { ScalarType } from '../../engine/types.ts'
 import { type ColumnCursor, decimalsOf, holdsDates, holdsStrings, timestampsOf } from '../../parquet/read/entries.ts'
 import type { StoredColumn, StoredElement } from '../../parquet/read/footer.ts'
-import type { Action } from './actions.ts'
+import type { Action, AddFile } from './actions.ts'
 import { encodeStats, type KnownStats } from './statistics.ts'
 
 interface Found {
+  add: AddFile
   rows?: number
   /** By the column's path, as JSON. */
   columns: Map<string, KnownStats>
@@ -15,32 +16,25 @@ export interface Column extends StoredColumn {
   cursor: ColumnCursor
 }
 
-/** A checkpoint's `add.stats_parsed`: statistics as typed columns, which some tables keep in place of the JSON. */
-export class ParsedStats {
-  private readonly columns: Column[]
-
-  constructor(columns: Column[]) {
-    this.columns = columns.filter(({ path, leaf }) => path[1] === 'stats_parsed' && leaf.rep === 0)
+/**
+ * Gives `stats` to the added files of these rows that lack it, from a checkpoint's `add.stats_parsed`: statistics as typed
+ * columns, which some tables keep in place of the JSON.
+ */
+export function fillInStats(columns: Column[], rows: Map<number, Action>, start: number, end: number): void {
+  const parsed = columns.filter(({ path, leaf }) => path[1] === 'stats_parsed' && leaf.rep === 0)
+  if (parsed.length === 0) return
+  const lacking = new Map<number, Found>()
+  for (const [row, { add }] of rows) if (add && add.stats === undefined) lacking.set(row, { add, columns: new Map() })
+  if (lacking.size === 0) return
+  for (const column of parsed) {
+    const note = noterOf(column)
+    column.cursor.read(start, end, column.leaf.def, (row, _level, value) => {
+      const found = lacking.get(row)
+      if (found) note(found, value)
+    })
   }
-
-  /** Gives `stats` to the added files of these rows that lack it. */
-  fillIn(rows: Map<number, Action>, start: number, end: number): void {
-    if (this.columns.length === 0) return
-    const lacking = new Map<number, Found>()
-    for (const [row, { add }] of rows) if (add && add.stats === undefined) lacking.set(row, { columns: new Map() })
-    if (lacking.size === 0) return
-    for (const column of this.columns) {
-      const note = noterOf(column)
-      column.cursor.read(start, end, column.leaf.def, (row, _level, value) => {
-        const found = lacking.get(row)
-        if (found) note(found, value)
-      })
-    }
-    for (const [row, found] of lacking) {
-      const add = rows.get(row)?.add
-      if (add && found.rows !== undefined) add.stats = encodeStats(found.rows, [...found.columns.values()])
-    }
-  }
+  for (const { add, rows, columns } of lacking.values())
+    if (rows !== undefined) add.stats = encodeStats(rows, [...columns.values()])
 }
 
 function noterOf({ path: [, , part, ...path], leaf }: Column): (found: Found, value: unknown) => void {

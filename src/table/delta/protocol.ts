@@ -128,7 +128,3 @@ export function intervalOf(text: string | undefined): number | undefined {
     total += Number(sign + count) * (UNITS.get(unit) ?? Number.NaN)
   return total >= 0 ? total : Infinity
 }
-
-/** How long checkpoints remember a removed file. */
-export const tombstoneRetention = (properties: Record<string, string>) =>
-  intervalOf(properties[FILE_RETENTION]) ?? 7 * DAY

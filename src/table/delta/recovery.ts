@@ -26,8 +26,26 @@ export class DeltaRecovery implements Recovery {
     return versions
   }
 
+  /** Replays the log from the newest checkpoint that has lost nothing. */
   async rebuild(): Promise<Snapshot | undefined> {
-    return rebuild(this.store, await this.copies(), this.reader.snapshot.version)
+    const { store } = this
+    const copies = await this.copies()
+    const latest = this.reader.snapshot.version
+    for await (const [checkpoint, listing] of startsOf(store, await listRecentLog(store))) {
+      const replay = new Replay(store)
+      const { snapshot } = replay
+      const { losses } = snapshot
+      const isOverwritten = (version: number) => losses.foreign.has(version) && copies.has(version)
+      try {
+        if (checkpoint) await replay.startAt(checkpoint, listing)
+        if (snapshot.hasLostMarks || snapshot.version > latest || [...losses.foreign].some(isOverwritten)) continue
+        await replay.readOn({ ...listing, latest }, (commit) => redo(snapshot, commit, copies.get(commit.version)))
+        if (!snapshot.hasLostMarks && losses.broken.size === 0) return snapshot
+      } catch (error) {
+        if (!(error instanceof NeedsAttentionError)) throw error
+      }
+    }
+    return undefined
   }
 
   /** By version. A table that cannot be read does not tell its id. */
@@ -73,25 +91,6 @@ async function dropCheckpointsFrom(store: Store, version: number): Promise<boole
     }
   }
   return false
-}
-
-/** The table as it should be at a version, from the newest checkpoint that has lost nothing. */
-async function rebuild(store: Store, copies: Map<number, CommitCopy>, latest: number): Promise<Snapshot | undefined> {
-  for await (const [checkpoint, listing] of startsOf(store, await listRecentLog(store))) {
-    const replay = new Replay(store)
-    const { snapshot } = replay
-    const { losses } = snapshot
-    const isOverwritten = (version: number) => losses.foreign.has(version) && copies.has(version)
-    try {
-      if (checkpoint) await replay.startAt(checkpoint, listing)
-      if (snapshot.hasLostMarks || snapshot.version > latest || [...losses.foreign].some(isOverwritten)) continue
-      await replay.readOn({ ...listing, latest }, async (commit) => redo(snapshot, commit, copies.get(commit.version)))
-      if (!snapshot.hasLostMarks && losses.broken.size === 0) return snapshot
-    } catch (error) {
-      if (!(error instanceof NeedsAttentionError)) throw error
-    }
-  }
-  return undefined
 }
 
 /** Applies Sluice's commit after the one that overwrote it. */

@@ -21,7 +21,7 @@ export class Replay {
   readonly snapshot = new Snapshot()
   /** The commit at the snapshot's version, if the log has it. */
   head: CommitPrint | null = null
-  /** Sluice's commits since the last checkpoint, oldest first. */
+  /** Sluice's commits since the last checkpoint, on which readers of the newest version depend. Oldest first. */
   own: CommitPrint[] = []
 
   constructor(private readonly store: Store) {}
@@ -65,14 +65,22 @@ export class Replay {
   }
 
   /** @param onCommit is told of each commit once it is applied */
-  async readOn(listing: LogListing, onCommit?: (commit: LoggedCommit) => Promise<void>): Promise<void> {
+  async readOn(listing: LogListing, onCommit?: (commit: LoggedCommit) => void): Promise<void> {
     const versions = versionsFrom(this.snapshot.version + 1, listing.latest)
     for await (const [version, bytes] of readCommits(this.store, versions, listing.commits)) {
       if (!bytes) throw new MissingLogFile(this.store.url, commitPath(version))
       const commit = await this.take(bytes)
-      await onCommit?.(commit)
+      onCommit?.(commit)
     }
     if (listing.latest >= 0 && this.snapshot.losses.broken.size === 0) this.assertDefined(commitPath(0))
+  }
+
+  noteCheckpoint(version: number): void {
+    const { snapshot } = this
+    if (version <= snapshot.checkpointVersion) return
+    snapshot.checkpointVersion = version
+    snapshot.actionsSinceCheckpoint = 0
+    this.own = this.own.filter((commit) => commit.version > version)
   }
 
   private assertDefined(path: string): void {
