@@ -69,14 +69,6 @@ export class HttpClient {
 
 export const basicAuthorization = (pair: string) => `Basic ${Buffer.from(pair).toString('base64')}`
 
-export function jsonOf(body: Buffer | null): unknown {
-  try {
-    return body && JSON.parse(body.toString())
-  } catch {
-    return undefined
-  }
-}
-
 /** Null, and the stream destroyed, once it gives more than `maxBytes`. */
 export async function readAtMost(stream: Readable, maxBytes: number): Promise<Buffer | null> {
   const chunks: Buffer[] = []

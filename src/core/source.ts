@@ -17,9 +17,7 @@ export const byPartition = (a: PartitionName, b: PartitionName) =>
   a.topic === b.topic ? a.partition - b.partition : a.topic < b.topic ? -1 : 1
 
 /** One ordered log of events. A source keeps no position of its own: the table says where to read. */
-export interface SourcePartition {
-  readonly topic: string
-  readonly partition: number
+export interface SourcePartition extends Readonly<PartitionName> {
   /** Tells a topic from an earlier or later one of the same name. */
   readonly topicId: string
   /** Rejects when the source is out of reach; the caller retries. */

@@ -2,7 +2,8 @@ import { z } from 'zod'
 import type { Clock } from './clock.ts'
 import { within } from './concurrency.ts'
 import { messageOf } from './errors.ts'
-import { basicAuthorization, HttpClient, jsonOf, type Reply } from './http.ts'
+import { basicAuthorization, HttpClient, type Reply } from './http.ts'
+import { jsonOf } from './json.ts'
 import type { Tls } from './tls.ts'
 
 export interface Token {
@@ -56,17 +57,13 @@ export class TokenCache {
   }
 
   async #renew(): Promise<string> {
-    const given = token.safeParse(await this.#ask()).data
+    const late = () => Promise.reject(new Error(`none came in ${TOKEN_TIMEOUT} ms`))
+    const given = token.safeParse(await within(TOKEN_TIMEOUT, this.provider(), late, this.clock)).data
     if (!given) throw new Error('a token must be { value, expiresAt }: one word of ASCII, and milliseconds since 1970')
     const now = this.clock.now()
     const { value, expiresAt = now + ASSUMED_LIFE } = given
     this.#held = { value, expiresAt, renewAt: now + (expiresAt - now) * RENEW_AT }
     return value
-  }
-
-  #ask(): Promise<unknown> {
-    const late = () => Promise.reject(new Error(`none came in ${TOKEN_TIMEOUT} ms`))
-    return within(TOKEN_TIMEOUT, this.provider(), late, this.clock)
   }
 }
 

@@ -40,23 +40,18 @@ export interface BucketDriver extends MultipartDriver {
 /** A driver's answer when the server says that it has no conditional puts. */
 export class NoConditionalPuts extends StoreError {}
 
-const NO_BYTES = Buffer.alloc(0)
-
 /** The keys below a prefix of a bucket: all that is the same in every cloud. */
 export class BucketStore implements Store {
   readonly url: string
 
-  private constructor(
+  constructor(
     private readonly driver: BucketDriver,
+    /** Empty, or ending in `/`. */
     private readonly root: string,
     /** One probe serves a store and all its children. */
-    private readonly probing: { done?: Promise<void> },
+    private readonly probing: { done?: Promise<void> } = {},
   ) {
     this.url = `${driver.url}/${root}`.slice(0, -1)
-  }
-
-  static open(driver: BucketDriver, folder: string): BucketStore {
-    return new BucketStore(driver, prefixOf(folder), {})
   }
 
   async get(path: string): Promise<Buffer | null> {
@@ -67,7 +62,7 @@ export class BucketStore implements Store {
     // HTTP has no empty range, and ignores one that runs backwards.
     const last = Math.max(start, Math.min(end, 2 ** 53) - 1)
     const bytes = await this.driver.get(this.keyOf(path), { first: start, last })
-    return bytes && end <= start ? NO_BYTES : bytes
+    return bytes && end <= start ? Buffer.alloc(0) : bytes
   }
 
   async put(path: string, chunks: readonly Uint8Array[]): Promise<void> {

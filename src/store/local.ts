@@ -3,6 +3,7 @@ import { readFile } from 'node:fs'
 import { type FileHandle, link, mkdir, open, opendir, readdir, rename, stat, unlink, writeFile } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { promisify } from 'node:util'
+import { forEachLimited } from '../core/concurrency.ts'
 import { ConfigError, StoreError } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import { cannot, ignore, lacksLinks, nullIfMissing } from './local-errors.ts'
@@ -107,7 +108,7 @@ export class LocalStore implements Store {
   async probe(): Promise<void> {
     const fail = cannot('write', this.url)
     // What little room the reserve has given up is not there for data.
-    if (await this.reserve?.exists()) await this.restoreReserve().catch(fail)
+    if (!this.use && (await this.reserve?.exists())) await this.reserve?.restore().catch(fail)
     await probeFolder(this.url).catch(fail)
   }
 
@@ -125,15 +126,11 @@ export class LocalStore implements Store {
 
   private async describe(paths: string[]): Promise<StoredObject[]> {
     const objects: StoredObject[] = []
-    for (let start = 0; start < paths.length; start += STATS_AT_ONCE) {
-      await Promise.all(
-        paths.slice(start, start + STATS_AT_ONCE).map(async (path) => {
-          const file = join(this.url, path)
-          const found = await stat(file).catch(nullIfMissing).catch(cannot('list', file))
-          if (found?.isFile()) objects.push({ path, size: found.size, modifiedAt: Math.floor(found.mtimeMs) })
-        }),
-      )
-    }
+    await forEachLimited(paths, STATS_AT_ONCE, async (path) => {
+      const file = join(this.url, path)
+      const found = await stat(file).catch(nullIfMissing).catch(cannot('list', file))
+      if (found?.isFile()) objects.push({ path, size: found.size, modifiedAt: Math.floor(found.mtimeMs) })
+    })
     return objects.sort(byPath)
   }
 
@@ -182,17 +179,10 @@ export class LocalStore implements Store {
         await unlink(temporary).catch(ignore)
       }
     }
-    try {
-      const placed = await this.drawing(write)
-      await syncFolder(dirname(file))
-      return placed
-    } catch (error) {
-      return cannot('write', file)(error)
-    }
-  }
-
-  private async restoreReserve(): Promise<void> {
-    if (!this.use) await this.reserve?.restore()
+    const fail = cannot('write', file)
+    const placed = await this.drawing(write).catch(fail)
+    await syncFolder(dirname(file)).catch(fail)
+    return placed
   }
 
   private drawing<T>(write: () => Promise<T>): Promise<T> {
@@ -217,14 +207,14 @@ export class LocalStore implements Store {
   }
 
   private async openNew(file: string): Promise<FileHandle> {
-    await this.restoreReserve()
+    if (!this.use) await this.reserve?.restore()
     return open(file, 'wx')
   }
 }
 
 /** A folder that does not exist yet will be made, if the nearest one that does allows it. */
 async function probeFolder(folder: string): Promise<void> {
-  const stats = await stat(folder).catch((error) => (error.code === 'ENOENT' ? null : Promise.reject(error)))
+  const stats = await stat(folder).catch(nullIfMissing)
   if (!stats && dirname(folder) !== folder) return probeFolder(dirname(folder))
   if (!stats?.isDirectory()) throw new StoreError(`${folder} is not a folder`)
   const [file, twin] = [temporaryIn(folder), temporaryIn(folder)]

@@ -4,13 +4,10 @@ import type { Store, StoredObject, Upload } from './store.ts'
 
 /** A store that lasts as long as the process, for simulations and tests. */
 export class MemoryStore implements Store {
-  private readonly clock: Pick<Clock, 'now'>
   private objects = new Map<string, { bytes: Buffer; modifiedAt: number }>()
   private root = ''
 
-  constructor(clock: Pick<Clock, 'now'> = systemClock) {
-    this.clock = clock
-  }
+  constructor(private readonly clock: Pick<Clock, 'now'> = systemClock) {}
 
   get url(): string {
     return `memory:/${this.root.slice(0, -1)}`

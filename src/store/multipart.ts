@@ -24,21 +24,10 @@ export interface Parts {
   abort(): Promise<void>
 }
 
-/** Bounds the memory of all uploads to one bucket together. */
-class PartBuffers {
-  private readonly slots = pLimit(PARTS_AT_ONCE)
-  private readonly pool = new BufferPool(() => PARTS_AT_ONCE * PART_BYTES)
+const partBuffers = () => ({ slots: pLimit(PARTS_AT_ONCE), pool: new BufferPool(() => PARTS_AT_ONCE * PART_BYTES) })
 
-  /** Waits for a slot, and lends `send` a buffer of a part's size until it settles. */
-  lend(send: (buffer: Buffer) => Promise<void>): Promise<void> {
-    return this.slots(() => {
-      const buffer = this.pool.take(PART_BYTES)
-      return send(buffer).finally(() => this.pool.give(buffer))
-    })
-  }
-}
-
-const buffersByBucket = new WeakMap<MultipartDriver, PartBuffers>()
+/** Bounds the memory of all uploads to one bucket together: a part has a buffer only while it has a slot. */
+const buffersByBucket = new WeakMap<MultipartDriver, ReturnType<typeof partBuffers>>()
 
 /** Sends parts while the caller goes on. A write waits only for a free slot; a small object is one plain put. */
 export class MultipartUpload implements Upload {
@@ -50,13 +39,13 @@ export class MultipartUpload implements Upload {
   private readonly sending: Promise<void>[] = []
   private failure: unknown
   private mayExist = false
-  private readonly buffers: PartBuffers
+  private readonly buffers: ReturnType<typeof partBuffers>
 
   constructor(
     private readonly driver: MultipartDriver,
     private readonly key: string,
   ) {
-    this.buffers = buffersByBucket.get(driver) ?? new PartBuffers()
+    this.buffers = buffersByBucket.get(driver) ?? partBuffers()
     buffersByBucket.set(driver, this.buffers)
   }
 
@@ -93,14 +82,17 @@ export class MultipartUpload implements Upload {
   /** Resolves once the part has a slot, and its bytes are copied. */
   private startPart(): Promise<void> {
     const number = this.sending.length + 1
+    const { slots, pool } = this.buffers
     return new Promise((started) => {
-      const send = (buffer: Buffer) => {
+      const send = async () => {
+        const buffer = pool.take(PART_BYTES)
         started()
-        return this.sendPart(number, this.moveInto(buffer)).catch((error) => {
+        await this.sendPart(number, this.moveInto(buffer)).catch((error) => {
           this.failure ??= error
         })
+        pool.give(buffer)
       }
-      this.sending.push(this.buffers.lend(send))
+      this.sending.push(slots(send))
     })
   }
 

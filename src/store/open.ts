@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url'
 import { ConfigError, messageOf } from '../core/errors.ts'
 import { BucketStore } from './bucket.ts'
 import { LocalStore } from './local.ts'
-import { S3_URL } from './paths.ts'
+import { prefixOf, S3_URL } from './paths.ts'
 import type { S3Access } from './s3/client.ts'
 import type { Store } from './store.ts'
 
@@ -11,7 +11,7 @@ export async function openStore(url: string, access: S3Access): Promise<Store> {
   const [, bucket, folder] = S3_URL.exec(url) ?? []
   if (bucket) {
     const { S3Driver } = await import('./s3/driver.ts')
-    return BucketStore.open(S3Driver.open(bucket, access), folder)
+    return new BucketStore(S3Driver.open(bucket, access), prefixOf(folder))
   }
   if (/^file:/i.test(url)) {
     try {

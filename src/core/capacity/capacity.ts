@@ -109,12 +109,8 @@ export class Turns {
     for (let turn = this.queue.take(); turn; turn = this.queue.take()) {
       const waiting = turn
       const wait = turn.obstacle?.()
-      if (wait) {
-        wait.then(() => this.put(waiting), turn.fail)
-      } else {
-        turn.start()
-        return
-      }
+      if (!wait) return void turn.start()
+      wait.then(() => this.put(waiting), turn.fail)
     }
   }
 }

@@ -1,7 +1,8 @@
 /** One part of the budget. */
 export class Share {
   used = 0
-  private fall: { promise: Promise<void>; resolve(): void } | undefined
+  private fall: Promise<void> | undefined
+  private resolveFall = () => {}
 
   constructor(readonly limit: number) {}
 
@@ -23,18 +24,14 @@ export class Share {
 
   /** Resolves when some of it is next given back. */
   freed(): Promise<void> {
-    if (!this.fall) {
-      let resolve = () => {}
-      const promise = new Promise<void>((done) => {
-        resolve = done
-      })
-      this.fall = { promise, resolve }
-    }
-    return this.fall.promise
+    this.fall ??= new Promise((resolve) => {
+      this.resolveFall = resolve
+    })
+    return this.fall
   }
 
   wake(): void {
-    this.fall?.resolve()
+    if (this.fall) this.resolveFall()
     this.fall = undefined
   }
 }

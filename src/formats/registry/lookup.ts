@@ -1,5 +1,6 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
-import { HttpClient, jsonOf } from '../../core/http.ts'
+import { HttpClient } from '../../core/http.ts'
+import { jsonOf } from '../../core/json.ts'
 import {
   ignoreForbidden,
   type SchemaAnswer,

@@ -1,5 +1,6 @@
 import { z } from 'zod'
-import { jsonOf, type Reply } from '../../core/http.ts'
+import type { Reply } from '../../core/http.ts'
+import { jsonOf } from '../../core/json.ts'
 import { MAX_SCHEMA_BYTES, SchemaForbiddenError, SchemaUnavailableError } from '../../core/schema-lookup.ts'
 
 // A reply's text never goes into a message: a proxy's error page may repeat the request's credentials.

@@ -25,11 +25,7 @@ const defScratch = scratch()
 export function readRowGroups(file: Buffer): Omit<Footer, 'groups'> & { groups: StoredGroup[] } {
   const footer = readFooter(file)
   if (hasJulianDates(footer)) throw new Error('Spark wrote its dates in the Julian calendar')
-  const withBytes = (chunk: ChunkMetadata) => {
-    const stored = chunk as StoredChunk
-    stored.bytes = file.subarray(chunk.start, chunk.end)
-    return stored
-  }
+  const withBytes = (chunk: ChunkMetadata) => Object.assign(chunk, { bytes: file.subarray(chunk.start, chunk.end) })
   return { ...footer, groups: footer.groups.map(({ rows, chunks }) => ({ rows, chunks: chunks.map(withBytes) })) }
 }
 
@@ -60,7 +56,7 @@ export function readLeaf({ rows, chunks }: StoredGroup, source: LeafSource, colu
   if (column.entries + chunk.entries > MAX_ENTRIES) throw new ColumnTooLarge()
   const levels = new Levels(source, column, firstRow)
   const values = source.element && valueReader(column, source.element)
-  for (const page = new PageReader(chunk.bytes, chunk, levels.maxRep, levels.maxDef); page.next(); ) {
+  for (const page = new PageReader(chunk.bytes, chunk, source.maxRep, levels.maxDef); page.next(); ) {
     if (page.size > MAX_COLUMN_BYTES) throw new ColumnTooLarge()
     if (page.entries > MAX_ENTRIES) throw truncatedPage()
     if (page.isDictionary) {
@@ -75,7 +71,6 @@ export function readLeaf({ rows, chunks }: StoredGroup, source: LeafSource, colu
 
 /** Turns a stored column's levels into those of the table's leaf. */
 class Levels {
-  readonly maxRep: number
   readonly maxDef: number
 
   constructor(
@@ -83,14 +78,13 @@ class Levels {
     private readonly column: Column,
     public row: number,
   ) {
-    this.maxRep = source.maxRep
     this.maxDef = source.defs.length - 1
   }
 
   /** Returns how many values the page has. */
   add({ bytes, repsFrom, repsTo, defsFrom, defsTo }: PageLevels, entries: number): number {
-    const { column, maxRep, maxDef } = this
-    const { defs: converted, keptRep } = this.source
+    const { column, maxDef } = this
+    const { defs: converted, maxRep, keptRep } = this.source
     if (column.leaf.rep === 0 && maxRep === 0) return this.addRows(bytes, defsFrom, defsTo, entries)
     const reps = repScratch(entries)
     const defs = defScratch(entries)

@@ -2,7 +2,7 @@ import type { Encoding } from 'hyparquet'
 import { BytesColumn } from '../../engine/bytes-column.ts'
 import type { Column } from '../../engine/column.ts'
 import type { FixedColumn } from '../../engine/fixed-column.ts'
-import { viewOf } from '../../engine/grow.ts'
+import { NO_BYTES, viewOf } from '../../engine/grow.ts'
 import { stage } from '../../engine/stage.ts'
 import {
   readDeltas,
@@ -38,7 +38,6 @@ const placeScratch = scratch()
 const wordScratch = scratch()
 const dictionaryScratch = scratch()
 const NOTHING = new Int32Array(0)
-const NO_BYTES = new Uint8Array(0)
 
 class WordValues implements ValueReader {
   private known: Int32Array = NOTHING

@@ -91,12 +91,6 @@ function writeBits(words: Int32Array, page: Page, from: number, to: number): voi
   page.size = at
 }
 
-interface WordDictionary {
-  words: Int32Array
-  entries: number
-  ids: Uint16Array
-}
-
 const MAX_PROBES = 32
 const BLOCK = 1 << 12
 // Constants, which optimised code reaches several times quicker than arrays that are handed to it.
@@ -107,7 +101,7 @@ const BLOCK_IDS = new Uint16Array(BLOCK)
 let idScratch = new Uint16Array(0)
 
 /** A dictionary of a one- or two-word column, valid until the next call; null if plain values are the better deal. */
-function wordDictionary({ words, count, width }: FixedColumn): WordDictionary | null {
+function wordDictionary({ words, count, width }: FixedColumn) {
   if (idScratch.length < count) idScratch = new Uint16Array(count * 2)
   const ids = idScratch
   const mostEntries = Math.min(count >> 1, MAX_DICTIONARY_ENTRIES)

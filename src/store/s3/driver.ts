@@ -3,7 +3,7 @@ import { StoreError } from '../../core/errors.ts'
 import { type BucketDriver, type Listing, type ListingPage, NoConditionalPuts } from '../bucket.ts'
 import type { Parts } from '../multipart.ts'
 import { type S3Access, S3Client } from './client.ts'
-import { isUnsupported, onCode, statusOf } from './errors.ts'
+import { isUnsupported, nullIf, statusOf } from './errors.ts'
 
 /** The metadata by which a conditional put knows its own object. */
 const PUT_ID = 'sluice-put'
@@ -32,7 +32,7 @@ export class S3Driver implements BucketDriver {
   get(key: string, range?: { first: number; last: number }): Promise<Buffer | null> {
     const Range = range && `bytes=${range.first}-${range.last}`
     const read = this.client.request('read', key, async (s3, at) => {
-      const reply = await s3.getObject({ ...at, Range }).catch(onCode('NoSuchKey', null))
+      const reply = await s3.getObject({ ...at, Range }).catch(nullIf('NoSuchKey'))
       const bytes = await reply?.Body?.transformToByteArray()
       return bytes ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) : null
     })
@@ -55,7 +55,7 @@ export class S3Driver implements BucketDriver {
         return putId
       } catch (error) {
         if (statusOf(error) !== 412) throw error
-        const found = await s3.headObject(at).catch(onCode('NotFound', null))
+        const found = await s3.headObject(at).catch(nullIf('NotFound'))
         if (!found) throw new Error('the object exists for a put, but not for a read')
         return found.Metadata?.[PUT_ID]
       }
@@ -64,7 +64,7 @@ export class S3Driver implements BucketDriver {
   }
 
   async delete(key: string): Promise<void> {
-    await this.client.request('delete', key, (s3, at) => s3.deleteObject(at).catch(onCode('NoSuchKey', null)))
+    await this.client.request('delete', key, (s3, at) => s3.deleteObject(at).catch(nullIf('NoSuchKey')))
   }
 
   async list({ prefix, after = '', byFolder }: Listing, ContinuationToken?: string): Promise<ListingPage> {
@@ -117,7 +117,7 @@ export class S3Driver implements BucketDriver {
         await client.request('write', key, (s3, at) =>
           s3.completeMultipartUpload({ ...at, UploadId, MultipartUpload: { Parts: sent } }).catch(async (error) => {
             // A try whose reply was lost has used the upload up. The name is unique, so the object can only be this one.
-            const found = await s3.headObject(at).catch(onCode('NotFound', null))
+            const found = await s3.headObject(at).catch(nullIf('NotFound'))
             if (found?.ContentLength !== size) throw error
           }),
         )

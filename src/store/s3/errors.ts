@@ -53,13 +53,8 @@ export const isUnsupported = (error: unknown) =>
 export const mayLackChecksum = (error: unknown) =>
   ['InvalidRequest', 'MissingContentMD5'].includes((error as SdkError).name)
 
-/** Turns the failure with this code into a value. A status alone does not tell a missing key from a missing bucket. */
-export function onCode<T>(code: string, value: T): (error: SdkError) => T {
-  return (error) => {
-    if (error.name === code) return value
-    throw error
-  }
-}
+/** Turns the failure with this code into null. A status alone does not tell a missing key from a missing bucket. */
+export const nullIf = (code: string) => (error: SdkError) => (error.name === code ? null : Promise.reject(error))
 
 export function isPassing(thrown: unknown): boolean {
   const error = thrown as SdkError
@@ -72,7 +67,7 @@ export function isPassing(thrown: unknown): boolean {
 }
 
 /** `action` reads as in `write s3://bucket/key`. The `secrets` are taken out of what S3 says. */
-export function explain(thrown: unknown, action: string, bucket: string, secrets: string[] = []): Error {
+export function explain(thrown: unknown, action: string, bucket: string, secrets: string[]): Error {
   const error = thrown as SdkError
   if (error.name === 'NoSuchBucket')
     return new ConfigError(`the S3 bucket ${bucket} does not exist: create it, or correct the URL`)

@@ -1,3 +1,4 @@
+import { jsonOf } from '../../core/json.ts'
 import { jsonBytes } from '../../store/json.ts'
 import type { Store } from '../../store/store.ts'
 import { COMMIT_COPIES_FOLDER } from '../side-paths.ts'
@@ -33,9 +34,6 @@ export async function readCopy(state: Store, version: number): Promise<CommitCop
   const stored = await state.get(copyPath(version))
   if (!stored) return undefined
   const start = stored.indexOf('\n') + 1
-  try {
-    return { ...JSON.parse(stored.toString('utf8', 0, start)), bytes: stored.subarray(start) }
-  } catch {
-    return undefined
-  }
+  const head = jsonOf(stored.subarray(0, start)) as Omit<CommitCopy, 'bytes'> | undefined
+  return head === undefined ? undefined : { ...head, bytes: stored.subarray(start) }
 }

@@ -1,6 +1,7 @@
 import { DAY } from '../../core/clock.ts'
-import type { Bound, ColumnStats, FileStats } from '../../engine/stats.ts'
-import { decimalOf, decimalText, type ScalarType } from '../../engine/types.ts'
+import { jsonOf } from '../../core/json.ts'
+import type { ColumnStats, FileStats } from '../../engine/stats.ts'
+import { decimalOf, decimalText } from '../../engine/types.ts'
 
 const INDEXED_COLUMNS = 32
 const STRING_CHARACTERS = 32
@@ -39,11 +40,7 @@ export function encodeStats(rows: number, columns: KnownStats[]): string {
 /** The number of rows, if the statistics have it. Most begin with it, and need not be parsed. */
 export function rowsOf(stats = '{}'): number | undefined {
   const [, rows] = /^\{"numRecords":(\d+)[,}]/.exec(stats) ?? []
-  try {
-    return rows ? Number(rows) : (JSON.parse(stats).numRecords ?? undefined)
-  } catch {
-    return undefined
-  }
+  return rows ? Number(rows) : (Object(jsonOf(stats)).numRecords ?? undefined)
 }
 
 function insert(tree: Tree, path: string[], value: string, depth = 0): void {
@@ -80,8 +77,10 @@ function boundJson(column: KnownStats, side: Side): string | undefined {
       return JSON.stringify(isoTime(roundOutwards(bound as bigint, side)))
     case 'timestamp_ntz':
       return JSON.stringify(isoTime(roundOutwards(bound as bigint, side))?.slice(0, -1))
-    default:
-      return exactText(bound, column.type)
+    default: {
+      const scale = decimalOf(column.type)?.scale
+      return scale ? decimalText(bound as bigint, scale) : String(bound)
+    }
   }
 }
 
@@ -106,9 +105,4 @@ function roundOutwards(micros: bigint, side: Side): number {
 
 function isoTime(millis: number): string | undefined {
   return millis >= FIRST_MILLISECOND && millis <= LAST_MILLISECOND ? new Date(millis).toISOString() : undefined
-}
-
-function exactText(bound: Bound, type: ScalarType): string {
-  const scale = decimalOf(type)?.scale
-  return scale ? decimalText(bound as bigint, scale) : String(bound)
 }
