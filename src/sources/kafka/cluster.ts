@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { BufferPool } from '../../core/buffer-pool.ts'
 import { sleep, systemClock } from '../../core/clock.ts'
+import { Mutex } from '../../core/concurrency.ts'
 import type { Log } from '../../core/log.ts'
 import { type Believed, Brokers } from './brokers.ts'
 import { foreseen, KafkaError, Troubles } from './failures.ts'
@@ -12,19 +13,19 @@ import type { Security } from './protocol/sasl.ts'
 
 const UNKNOWN_TOPIC = 3
 
-interface Subscription {
+export interface ClusterOptions {
+  /** As `host:port`. */
+  brokers: string[]
   topics: string[]
   /** Kafka's internal topics never match. */
   topicPatterns?: { include: RegExp; exclude?: RegExp[] }[]
-}
-
-export interface ClusterOptions extends Subscription {
   /** Default: no TLS and no sign-in. */
   security?: Security
   /** Default: `sluice`. */
   clientId?: string
   /** Lets a leader name a replica in this rack to read from. */
   rack?: string
+  log: Log
 }
 
 /** The brokers, the links to them, and what they last said about the subscribed topics. */
@@ -32,6 +33,7 @@ export class Cluster {
   readonly pool = new BufferPool()
   readonly troubles: Troubles
   readonly brokers: Brokers
+  readonly log: Log
   readonly rack: string | undefined
   /** The subscribed topics that exist. */
   topics = new Map<string, TopicMetadata>()
@@ -42,18 +44,17 @@ export class Cluster {
   private readonly listers = new Map<string, OffsetLister>()
   private readonly missing = new Set<string>()
   private readonly refused = new Map<string, string>()
-  private lastRefresh: Promise<unknown> = Promise.resolve()
+  private readonly refreshes = new Mutex()
   private nextRefresh: Promise<void> | undefined
 
   constructor(
-    seeds: string[],
     private readonly options: ClusterOptions,
-    readonly log: Log,
     private readonly refreshed: () => void,
   ) {
-    this.brokers = new Brokers(seeds)
+    this.brokers = new Brokers(options.brokers)
+    this.log = options.log
     this.rack = options.rack
-    this.troubles = new Troubles(log, this.stopped)
+    this.troubles = new Troubles(this.log, this.stopped)
     setMaxListeners(0, this.stopped)
   }
 
@@ -101,13 +102,10 @@ export class Cluster {
 
   /** Resolves with `topics` as of some time after the call. Calls that wait together share a request. */
   refresh(): Promise<void> {
-    if (!this.nextRefresh) {
-      this.nextRefresh = this.lastRefresh.then(() => {
-        this.nextRefresh = undefined
-        return this.load()
-      })
-      this.lastRefresh = this.nextRefresh.catch(() => {})
-    }
+    this.nextRefresh ??= this.refreshes.run(() => {
+      this.nextRefresh = undefined
+      return this.load()
+    })
     return this.nextRefresh
   }
 

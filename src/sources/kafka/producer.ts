@@ -12,15 +12,8 @@ interface OutgoingEvent {
   partition?: number
 }
 
-export interface Producer {
-  /** Does nothing if the topic exists. */
-  createTopic(topic: string, partitions: number): Promise<void>
-  send(topic: string, events: readonly OutgoingEvent[]): Promise<void>
-  close(): Promise<void>
-}
-
 /** A plain producer, for feeding a local broker. */
-export async function connectProducer(brokers: string[]): Promise<Producer> {
+export async function connectProducer(brokers: string[]) {
   stopClientsIdleSpin()
   const kafka = new kafkajs.Kafka({
     brokers,
@@ -34,7 +27,8 @@ export async function connectProducer(brokers: string[]): Promise<Producer> {
   })
   await producer.connect()
   return {
-    async createTopic(topic, partitions) {
+    /** Does nothing if the topic exists. */
+    async createTopic(topic: string, partitions: number) {
       const admin = kafka.admin()
       try {
         await admin.connect()
@@ -44,7 +38,7 @@ export async function connectProducer(brokers: string[]): Promise<Producer> {
         await admin.disconnect()
       }
     },
-    async send(topic, events) {
+    async send(topic: string, events: readonly OutgoingEvent[]) {
       await producer.send({
         topic,
         messages: events.map((event) => ({ ...event, timestamp: event.timestamp?.toString() })),

@@ -1,6 +1,5 @@
 import type { Capacity } from '../../core/capacity/capacity.ts'
 import { ConfigError, messageOf, SluiceError } from '../../core/errors.ts'
-import type { Log } from '../../core/log.ts'
 import type { Membership, Source, SourcePartition } from '../../core/source.ts'
 import { Cluster, type ClusterOptions } from './cluster.ts'
 import { retryDelay } from './failures.ts'
@@ -22,11 +21,8 @@ import { READ_UNCOMMITTED } from './protocol/fetch-request.ts'
 //   batches/    from those batches to slices, without an object for each event
 
 interface KafkaSourceOptions extends ClusterOptions, GroupOptions {
-  /** As `host:port`. */
-  brokers: string[]
   /** Milliseconds between looks for new topics and partitions. */
   topicRefresh: number
-  log: Log
   /** Default: a thread to itself. */
   capacity?: Capacity
 }
@@ -50,7 +46,7 @@ export class KafkaSource implements Source {
       this.fail = reject
     })
     this.failure.catch(() => {})
-    this.cluster = new Cluster(options.brokers, options, options.log, () => this.topicsRefreshed())
+    this.cluster = new Cluster(options, () => this.topicsRefreshed())
     this.fetchers = new Fetchers(this.cluster, options.capacity)
     this.group = new Group(this.cluster, options, (assignment) => {
       this.assignment = assignment
@@ -90,7 +86,7 @@ export class KafkaSource implements Source {
 
   stop(): Promise<void> {
     this.cluster.close()
-    for (const reader of this.fetchers.readers) reader.close()
+    for (const reader of this.fetchers.memory.readers) reader.close()
     this.stopping ??= this.group.leave()
     return this.stopping
   }
@@ -134,8 +130,18 @@ export class KafkaSource implements Source {
   }
 
   private newPartition(id: PartitionId): SourcePartition {
+    const { cluster, fetchers } = this
     return {
-      ...kafkaPartition(id, this.cluster, this.fetchers),
+      ...id,
+      range: () => offsetRange(cluster, id),
+      writtenEnd: async () => (await offsetRange(cluster, id, READ_UNCOMMITTED)).end,
+      openSince: () => oldestOpenTime(cluster, id),
+      offsetAt: (time) => offsetAtTime(cluster, id, time),
+      read: (from, leaderEpoch) => new KafkaReader(id, from, leaderEpoch, cluster, fetchers),
+      async divergence(next, leaderEpoch) {
+        const intact = (await intactUpTo(cluster, id, next, leaderEpoch)) ?? next
+        return intact < next ? intact : undefined
+      },
       landed: (offset) => this.group.offsets.note({ ...id, offset }),
     }
   }
@@ -154,21 +160,5 @@ export class KafkaSource implements Source {
       // Thrown on, it would pass for a failure of whichever request led here.
       this.options.log.error({ error: messageOf(error) }, 'could not take up the assigned partitions')
     }
-  }
-}
-
-/** A partition as it can be asked and read without a group. */
-function kafkaPartition(id: PartitionId, cluster: Cluster, fetchers: Fetchers): SourcePartition {
-  return {
-    ...id,
-    range: () => offsetRange(cluster, id),
-    writtenEnd: async () => (await offsetRange(cluster, id, READ_UNCOMMITTED)).end,
-    openSince: () => oldestOpenTime(cluster, id),
-    offsetAt: (time) => offsetAtTime(cluster, id, time),
-    read: (from, leaderEpoch) => new KafkaReader(id, from, leaderEpoch, cluster, fetchers),
-    async divergence(next, leaderEpoch) {
-      const intact = (await intactUpTo(cluster, id, next, leaderEpoch)) ?? next
-      return intact < next ? intact : undefined
-    },
   }
 }

@@ -27,7 +27,7 @@ export function fakeBroker(capacity) {
   const fetchers = new Fetchers(cluster, capacity)
   onTestFinished(() => {
     stopping.abort()
-    for (const reader of fetchers.readers) reader.close()
+    for (const reader of fetchers.memory.readers) reader.close()
   })
 
   async function send(fetch, gate) {

@@ -188,7 +188,7 @@ class Fetcher {
   }
 }
 
-/** The fetchers of one source, and the readers that they serve. */
+/** The fetchers of one source, and what they share. */
 export class Fetchers {
   readonly memory: ReadMemory
   readonly turns: Capacity['turns']
@@ -200,10 +200,6 @@ export class Fetchers {
   ) {
     this.memory = new ReadMemory(memory, cluster.pool)
     this.turns = turns
-  }
-
-  get readers(): Iterable<{ close(): void }> {
-    return this.memory.readers
   }
 
   for(route: Route): Fetcher {

@@ -1,3 +1,4 @@
+import type { PartitionName } from '../../../core/source.ts'
 import type { Cluster } from '../cluster.ts'
 import { retryDelay } from '../failures.ts'
 import type { JoinedMember, TopicOffsets } from '../protocol/kafkajs-internals.ts'
@@ -7,9 +8,7 @@ import type { Assignment } from './sticky-assigner.ts'
 /** A coordinator that is being elected, or is loading its groups, refuses for a moment. */
 const FETCH_TRIES = 5
 
-export interface GroupOffset {
-  topic: string
-  partition: number
+export interface GroupOffset extends PartitionName {
   /** The next one to read. */
   offset: number
 }

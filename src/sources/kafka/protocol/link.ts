@@ -4,16 +4,7 @@ import type { Address, ReplyGate } from './frame-socket.ts'
 import { type Calls, callVersions, explainDenial, Session, type SessionOptions } from './kafkajs-internals.ts'
 import type { Lease } from './lease.ts'
 import { explainSignIn } from './sasl.ts'
-import {
-  APIS,
-  type ApiName,
-  decodeReply,
-  encodeRequest,
-  explainMismatch,
-  type Request,
-  sharedVersion,
-  type Versions,
-} from './wire.ts'
+import { APIS, type ApiName, decodeReply, encodeRequest, type Request, type Versions } from './wire.ts'
 
 const REQUEST_TIMEOUT = 30_000
 const DEFAULT_PORT = 9092
@@ -90,7 +81,10 @@ export class Link {
     const theirs = session.offered(api)
     const version = sharedVersion(ours, theirs)
     if (version !== undefined) return version
-    throw new ConfigError(`kafka.brokers: cannot use broker ${this.address}: ${explainMismatch(api, ours, theirs)}`)
+    const offer = theirs ? `versions ${theirs.oldest} to ${theirs.newest}` : 'no version'
+    const advice = theirs && theirs.oldest > ours.newest ? 'it needs a newer Sluice' : 'Kafka 1.0 or newer is needed'
+    const mismatch = `it offers ${offer} of the ${api} request, and Sluice speaks ${ours.oldest} to ${ours.newest}`
+    throw new ConfigError(`kafka.brokers: cannot use broker ${this.address}: ${mismatch}; ${advice}`)
   }
 
   /** @param work may excuse a wait that is not the broker's doing, after which the time starts anew */
@@ -125,6 +119,12 @@ export class Link {
     session.end(new Error(explainSignIn(error, this.options.security.sasl) ?? messageOf(error)))
     throw new KafkaError(`Kafka broker ${this.address}: ${messageOf(session.ended)}`)
   }
+}
+
+/** The newest version that both sides speak. */
+function sharedVersion(ours: Versions, theirs: Versions | undefined): number | undefined {
+  const version = Math.min(ours.newest, theirs?.newest ?? -1)
+  return theirs && version >= Math.max(ours.oldest, theirs.oldest) ? version : undefined
 }
 
 type Excuse = (wait: Promise<unknown> | undefined) => Promise<void> | undefined

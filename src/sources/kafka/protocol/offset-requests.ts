@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises'
+import type { PartitionName } from '../../../core/source.ts'
 import { NO_EPOCH } from '../batches/header.ts'
 import { KafkaError } from '../failures.ts'
 import { errorName } from './kafkajs-internals.ts'
@@ -8,9 +9,7 @@ import type { Request, WireReader, WireWriter } from './wire.ts'
 const CONSUMER = -1
 
 /** A partition, and the epoch of its leader as we know it. A broker that knows another refuses to answer. */
-export interface LedPartition {
-  topic: string
-  partition: number
+export interface LedPartition extends PartitionName {
   leaderEpoch: number
 }
 

@@ -207,18 +207,6 @@ export interface Request<Reply> {
   read(reader: WireReader, version: number): Reply
 }
 
-/** The newest version that both sides speak. */
-export function sharedVersion(ours: Versions, theirs: Versions | undefined): number | undefined {
-  const version = Math.min(ours.newest, theirs?.newest ?? -1)
-  return theirs && version >= Math.max(ours.oldest, theirs.oldest) ? version : undefined
-}
-
-export function explainMismatch(api: string, ours: Versions, theirs: Versions | undefined): string {
-  const offer = theirs ? `versions ${theirs.oldest} to ${theirs.newest}` : 'no version'
-  const advice = theirs && theirs.oldest > ours.newest ? 'it needs a newer Sluice' : 'Kafka 1.0 or newer is needed'
-  return `it offers ${offer} of the ${api} request, and Sluice speaks ${ours.oldest} to ${ours.newest}; ${advice}`
-}
-
 /** What follows the client id in the request's header. */
 export function encodeRequest({ api, write }: Request<unknown>, version: number): Buffer {
   const writer = new WireWriter(version >= APIS[api].flexibleFrom).noTags()
