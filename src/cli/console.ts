@@ -28,7 +28,7 @@ async function consoleCommand({ config: file, dataset, ...options }: Options): P
   const log = commandLogger(config)
   // A misspelt dataset is better told now than on every page.
   await letterTables(await openLake(config, { log }), dataset)
-  const server = await serve({ routes: {}, port, host, log, pages: createConsole(config, { dataset, log }) })
+  const server = await serve({ port, host, log, pages: createConsole(config, { dataset, log }) })
   await untilStopped(config.shutdownTimeout, log, async (signal) => {
     console.log(`The console is at http://${host.includes(':') ? `[${host}]` : host}:${server.port}/ until Ctrl-C.`)
     await aborted(signal)

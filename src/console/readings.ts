@@ -1,4 +1,4 @@
-import { sleep, systemClock } from '../core/clock.ts'
+import { within } from '../core/concurrency.ts'
 
 /** Figures, and how far they can be trusted. Times are in milliseconds. */
 export interface Reading<Value> {
@@ -42,9 +42,6 @@ export function sharedReadings<Value>(read: (signal: AbortSignal) => Promise<Val
   return () => {
     if (!current || performance.now() >= current.until) current = begin()
     const known = last
-    if (!known) return current.reading
-    const answered = new AbortController()
-    const fallback = sleep(systemClock, PATIENCE, answered.signal).then(() => known)
-    return Promise.race([current.reading, fallback]).finally(() => answered.abort())
+    return known ? within(PATIENCE, current.reading, () => known) : current.reading
   }
 }

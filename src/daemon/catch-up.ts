@@ -1,6 +1,6 @@
 import { nearest } from '../config/problems.ts'
 import { systemClock as clock, sleep } from '../core/clock.ts'
-import { forEachLimited } from '../core/concurrency.ts'
+import { aborted, forEachLimited } from '../core/concurrency.ts'
 import { explain, messageOf, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { exponentialBackoff } from '../core/retry.ts'
@@ -185,10 +185,8 @@ function endingAt(partition: SourcePartition, time: number): SourcePartition {
     read(from, leaderEpoch) {
       const reader = partition.read(from, leaderEpoch)
       let hasEnded = false
-      let wake = (_: null) => {}
-      const closed = new Promise<null>((resolve) => {
-        wake = resolve
-      })
+      const closing = new AbortController()
+      const closed = aborted(closing.signal).then(() => null)
       return {
         ready: reader.ready && (async () => void (await (hasEnded ? closed : reader.ready?.()))),
         async next() {
@@ -199,7 +197,7 @@ function endingAt(partition: SourcePartition, time: number): SourcePartition {
           return { ...slice, count, nextOffset: slice.offsets[count] }
         },
         close() {
-          wake(null)
+          closing.abort()
           reader.close()
         },
       }

@@ -13,7 +13,7 @@ export async function runDaemon(config: Config, options: DaemonOptions): Promise
   const workers = options.source ? 1 : config.workers
   const { monitor, server } = await listen(config, workers, options)
   try {
-    if (workers > 1) await (await import('./workers/supervisor.ts')).runWorkers(config, { ...options, monitor })
+    if (workers > 1) await (await import('./workers/supervisor.ts')).runWorkers(config, options, monitor)
     else await (await import('./member.ts')).runMember(config, { ...options, observer: monitor?.observer(1) })
   } finally {
     await server?.close()

@@ -1,5 +1,6 @@
 import type { DatasetConfig } from '../config/load.ts'
 import { readsTopic } from '../config/routing.ts'
+import { forEachLimited } from '../core/concurrency.ts'
 import type { PartitionName, Source, SourcePartition } from '../core/source.ts'
 import type { Dataset, Lake } from '../lake/lake.ts'
 import { DatasetSink } from '../sink/dataset-sink.ts'
@@ -56,8 +57,7 @@ export class Sinks {
   /** Closes every sink, and then rejects with the first failure, if there was one. */
   async close(): Promise<void> {
     this.isClosing = true
-    const results = await Promise.allSettled([...this.byTable.values()].map((sink) => sink.close()))
-    for (const result of results) if (result.status === 'rejected') throw result.reason
+    await forEachLimited(this.byTable.values(), Infinity, (sink) => sink.close())
   }
 
   /** The sink of the table that holds the topic's offsets. It stays idle until it is assigned partitions. */

@@ -20,7 +20,6 @@ export async function startConsole(lake, ...flags) {
 /** The console as it answers on the config's address, though the test itself stays on loopback. */
 export async function consoleFor(lake, options = {}) {
   const server = await serve({
-    routes: {},
     port: 0,
     host: '127.0.0.1',
     log: lake.log,

@@ -1,13 +1,12 @@
 import { within } from '../../core/concurrency.ts'
 import type { Reply } from './http.ts'
 import { Metrics } from './metrics.ts'
-import type { MemberState, Monitor, Observer } from './state.ts'
-import { readinessProblems } from './state.ts'
+import { type MemberState, type Observer, readinessProblems } from './state.ts'
 
 const WORKER_WAIT = 3000
 
-/** /metrics, /healthz and /readyz, for all members of a process. */
-export class Endpoints implements Monitor {
+/** /metrics, /healthz and /readyz, for all members of a process, which are numbered from 1. */
+export class Endpoints {
   private readonly metrics = new Metrics()
   private readonly looks: ((() => Promise<MemberState | undefined>) | undefined)[]
 

@@ -10,24 +10,18 @@ export interface Reply {
   type?: string
 }
 
-export interface HttpOptions {
+interface HttpOptions {
   port: number
   host: string
   log: Log
   /** By path. */
-  routes: Record<string, () => Promise<Reply>>
+  routes?: Record<string, () => Promise<Reply>>
   /** For all other paths. */
   pages?: RequestListener
 }
 
-export async function serve({
-  port,
-  host,
-  log,
-  pages,
-  ...options
-}: HttpOptions): Promise<{ port: number; close(): Promise<void> }> {
-  const routes = new Map(Object.entries(options.routes))
+export async function serve({ port, host, log, pages, ...options }: HttpOptions) {
+  const routes = new Map(Object.entries(options.routes ?? {}))
 
   async function answer(request: IncomingMessage, response: ServerResponse) {
     const route = routes.get(`${request.url}`.split('?')[0])

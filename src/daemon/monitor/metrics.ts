@@ -1,8 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import { CAUSE_CODES } from '../../core/errors.ts'
 import type { CommitReport } from '../../sink/options.ts'
-import type { HoldState, MemberState, TableState, UnreadPartition } from './state.ts'
-import { elsewhereOf } from './state.ts'
+import { elsewhereOf, type HoldState, type MemberState, type TableState, type UnreadPartition } from './state.ts'
 
 const COMMIT_BUCKETS = [0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120]
 const ROLLBACK_CODES = ['FENCED', 'POLICY_FAILED', 'STORE_FAILED', 'NEEDS_ATTENTION', 'INTERNAL']

@@ -1,3 +1,4 @@
+import type { PartitionName } from '../../core/source.ts'
 import type { CommitReport } from '../../sink/options.ts'
 import { partitionKey } from '../../table/positions.ts'
 
@@ -8,9 +9,7 @@ export interface HoldState {
   isParked: boolean
 }
 
-export interface PartitionState {
-  topic: string
-  partition: number
+export interface PartitionState extends PartitionName {
   /** In the fair queue, from 0, the best. */
   level: number
   /** Absent while the broker, or the table's offset, is out of reach. */
@@ -26,10 +25,8 @@ export interface TableState {
 }
 
 /** A stalled partition that is another member's, or nobody's, and that no stored failure explains. */
-export interface UnreadPartition {
+export interface UnreadPartition extends PartitionName {
   dataset: string
-  topic: string
-  partition: number
   lag: { offsets: number; seconds: number }
 }
 
@@ -55,12 +52,6 @@ export interface Observer {
   rolledBack(table: string, code: string): void
   /** The member has started, and can be asked for its state. None is given if it does not answer. */
   started(look: () => Promise<MemberState | undefined>): void
-}
-
-/** The observers of a process's members, which are numbered from 1. */
-export interface Monitor {
-  observer(worker: number): Observer
-  died(worker: number): void
 }
 
 /**

@@ -1,14 +1,18 @@
 import type { DatasetConfig } from '../../config/load.ts'
+import { homeTableName, readsTopic } from '../../config/routing.ts'
 import type { Capacity } from '../../core/capacity/capacity.ts'
 import { systemClock as clock } from '../../core/clock.ts'
-import { within } from '../../core/concurrency.ts'
+import { mapLimited, within } from '../../core/concurrency.ts'
 import type { Source, SourcePartition } from '../../core/source.ts'
+import { readAttempts } from '../../sink/attempts.ts'
 import type { DatasetSink } from '../../sink/dataset-sink.ts'
-import { partitionKey } from '../../table/positions.ts'
+import { ageOf, lagOf, stallLimit, stallOf } from '../../sink/stall.ts'
+import { scanEvents } from '../../sources/scan.ts'
+import { movedAt, partitionKey, readPositions } from '../../table/positions.ts'
+import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../table/side-paths.ts'
 import type { Sinks } from '../sinks.ts'
-import { ElsewhereWatch } from './elsewhere.ts'
 import { WatchedPartition } from './progress.ts'
-import type { HoldState, MemberState, TableState } from './state.ts'
+import type { Elsewhere, HoldState, MemberState, TableState, UnreadPartition } from './state.ts'
 
 /** Short of the second that Kubernetes gives a probe. A later answer serves the next look. */
 const BROKER_WAIT = 500
@@ -66,4 +70,98 @@ export class MemberWatch {
       })),
     }
   }
+}
+
+const LOOK_INTERVAL = 5000
+const READS_AT_ONCE = 16
+
+/** By `partitionKey`: the table's offset, and when a commit last moved it. */
+type Progress = Map<string, { next: number; movedAt: number | undefined }>
+
+/** Follows the partitions that this member does not read, since it may be that no member does. */
+class ElsewhereWatch {
+  /** As of the last look that got its answers. */
+  state: Elsewhere = { unread: [], missingTopics: [], contestedTopics: [] }
+  private latest: { at: number; running?: Promise<void> } = { at: -Infinity }
+  private readonly progress = new Map<DatasetSink, Progress>()
+
+  constructor(
+    private readonly source: Source,
+    private readonly datasets: DatasetConfig[],
+  ) {}
+
+  /** Never rejects: a broker or a store that does not answer shows in the member's own state. */
+  async look(sinks: Sinks, own: SourcePartition[]): Promise<void> {
+    const at = clock.now()
+    if (!this.latest.running && Math.abs(at - this.latest.at) >= LOOK_INTERVAL) {
+      const running = this.survey(sinks, new Set(own.map(partitionKey)))
+        .catch(() => {})
+        .then(() => {
+          this.latest = { at }
+        })
+      this.latest = { at, running }
+    }
+    await this.latest.running
+  }
+
+  private async survey(sinks: Sinks, own: Set<string>): Promise<void> {
+    const all = await this.source.partitions()
+    const others = sinks.byTableName(all.filter((source) => !own.has(partitionKey(source))))
+    const unread = await mapLimited(others.values(), READS_AT_ONCE, (sources) =>
+      this.unreadOf(sinks.sinkOf(sources[0].topic) as DatasetSink, sources).catch(() => []),
+    )
+    const topics = new Set(all.map(({ topic }) => topic))
+    this.state = {
+      unread: unread.flat(),
+      missingTopics: this.datasets.flatMap((dataset) => missingTopicsOf(dataset, topics)),
+      contestedTopics: [...topics].filter((topic) => !sinks.datasetOf(topic)),
+    }
+  }
+
+  private async unreadOf(sink: DatasetSink, sources: SourcePartition[]): Promise<UnreadPartition[]> {
+    const { name, state, batch } = sink.options
+    const stalledAmong = async (progress: Progress) =>
+      (await Promise.all(sources.map((source) => stalled(name, source, progress, batch.maxAge)))).flat()
+    // The store costs money, so it is asked only if what is known of the table gives cause.
+    const known = this.progress.get(sink)
+    if (known && (await stalledAmong(known)).length === 0) return []
+    const table = await sink.currentTable()
+    const progress: Progress = new Map()
+    for (const [key, each] of readPositions(table))
+      progress.set(key, { next: each.next, movedAt: movedAt(table, each) })
+    this.progress.set(sink, progress)
+
+    // The member that holds such a partition reports it itself.
+    async function isHeld(path: string) {
+      const attempts = await readAttempts(state, path)
+      return !!(attempts?.hold ?? attempts?.hang)
+    }
+    const suspects = await stalledAmong(progress)
+    if (suspects.length === 0 || (await isHeld(DATASET_ATTEMPTS_PATH))) return []
+    const held = await mapLimited(suspects, READS_AT_ONCE, (each) => isHeld(partitionAttemptsPath(each)))
+    return suspects.filter((_, index) => !held[index])
+  }
+}
+
+async function stalled(dataset: string, source: SourcePartition, progress: Progress, maxAge: number) {
+  const { topic, partition } = source
+  const { next, movedAt } = progress.get(partitionKey(source)) ?? {}
+  const now = clock.now()
+  if ((ageOf(movedAt, now) ?? Infinity) <= stallLimit(maxAge)) return []
+  const { start, end } = await source.range()
+  let oldest: number | undefined
+  await scanEvents(source, { from: next ?? start, to: end }, (_, timestamp) => {
+    oldest = timestamp
+    return false
+  })
+  if (!stallOf({ oldest }, movedAt, now, maxAge)) return []
+  const lag = { offsets: end - (next ?? start), seconds: lagOf({ oldest }, movedAt, now) / 1000 }
+  return [{ dataset, topic, partition, lag }]
+}
+
+function missingTopicsOf(dataset: DatasetConfig, existing: Set<string>): Elsewhere['missingTopics'] {
+  const missing = dataset.topics.filter(({ name }) => !existing.has(name))
+  if (missing.length > 0)
+    return missing.map(({ name }) => ({ dataset: homeTableName(dataset.name, name), topic: name }))
+  return [...existing].some((topic) => readsTopic(dataset, topic)) ? [] : [{ dataset: dataset.name }]
 }

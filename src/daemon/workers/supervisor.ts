@@ -2,10 +2,9 @@ import { setMaxListeners } from 'node:events'
 import type { Config } from '../../config/load.ts'
 import { systemClock as clock, sleep } from '../../core/clock.ts'
 import { SluiceError } from '../../core/errors.ts'
-import type { Log } from '../../core/log.ts'
 import { exponentialBackoff } from '../../core/retry.ts'
-import type { Scope } from '../member.ts'
-import type { Monitor } from '../monitor/state.ts'
+import type { MemberOptions } from '../member.ts'
+import type { Endpoints } from '../monitor/endpoints.ts'
 import { runWorker } from './worker.ts'
 
 const backoff = exponentialBackoff({ initial: 100, max: 30_000 })
@@ -14,15 +13,9 @@ const STEADY_LIFE = 60_000
 /** A run that has an end is waited for, so it must not try for ever. */
 const DEATHS_IN_A_BOUNDED_RUN = 5
 
-export interface SupervisorOptions extends Scope {
-  log: Log
-  signal: AbortSignal
-  monitor: Monitor | undefined
-}
-
 /** Runs `config.workers` members, each on a thread, and replaces those that die. */
-export async function runWorkers(config: Config, options: SupervisorOptions): Promise<void> {
-  const { monitor, dataset, untilCaughtUp, until } = options
+export async function runWorkers(config: Config, options: MemberOptions, monitor?: Endpoints): Promise<void> {
+  const { dataset, untilCaughtUp, until } = options
   const scope = { dataset, untilCaughtUp, until }
   const ending = new AbortController()
   const { signal } = ending
@@ -39,7 +32,9 @@ export async function runWorkers(config: Config, options: SupervisorOptions): Pr
       const startedAt = clock.now()
       const outcome = await runWorker(
         { config, scope, worker, formerId, isObserved: !!observer },
-        { log, signal, observer },
+        log,
+        signal,
+        observer,
       )
       if (!outcome.died) return outcome.failure && Promise.reject(outcome.failure)
       const { reason, stack } = outcome

@@ -15,20 +15,15 @@ const LONGEST_PING_INTERVAL = 3_600_000
 export type Outcome =
   { died: false; failure?: Error } | { died: true; reason: string; stack?: string; memberId?: string }
 
-export interface WorkerOptions {
-  log: Log
-  signal: AbortSignal
-  observer: Observer | undefined
-}
-
 /** One life of a worker thread. Resolves once the thread is gone. */
-export function runWorker(data: WorkerData, { log, signal, observer }: WorkerOptions): Promise<Outcome> {
+export function runWorker(data: WorkerData, log: Log, signal: AbortSignal, observer?: Observer): Promise<Outcome> {
   const thread = new Worker(new URL('./thread.js', import.meta.url), { workerData: data })
   const tell = (type: ToWorker['type']) => thread.postMessage({ type })
   const stop = () => tell('stop')
   let outcome: Outcome | undefined
   let memberId = data.formerId
-  let asked: { state: Promise<MemberState | undefined>; answer(state: MemberState | undefined): void } | undefined
+  /** Those who wait for the thread's state. One question serves them all. */
+  const askers: ((state: MemberState | undefined) => void)[] = []
   let unanswered = 0
 
   function end(first: Outcome) {
@@ -37,15 +32,10 @@ export function runWorker(data: WorkerData, { log, signal, observer }: WorkerOpt
     void thread.terminate()
   }
 
-  function look() {
-    if (asked) return asked.state
-    let answer = (_: MemberState | undefined) => {}
-    const state = new Promise<MemberState | undefined>((resolve) => {
-      answer = resolve
-    })
-    asked = { state, answer }
-    tell('look')
-    return state
+  const look = () => new Promise<MemberState | undefined>((resolve) => askers.push(resolve) === 1 && tell('look'))
+
+  function answer(state?: MemberState) {
+    for (const resolve of askers.splice(0)) resolve(state)
   }
 
   const sessionTimeout = data.config.kafka?.sessionTimeout ?? 0
@@ -70,9 +60,7 @@ export function runWorker(data: WorkerData, { log, signal, observer }: WorkerOpt
         memberId = message.memberId
         return
       case 'state':
-        asked?.answer(message.state)
-        asked = undefined
-        return
+        return answer(message.state)
       case 'ended':
         return end({ died: false, failure: message.failure && revive(message.failure) })
     }
@@ -84,7 +72,7 @@ export function runWorker(data: WorkerData, { log, signal, observer }: WorkerOpt
     thread.on('exit', (status) => {
       clearInterval(watchdog)
       signal.removeEventListener('abort', stop)
-      asked?.answer(undefined)
+      answer()
       resolve(outcome ?? { died: true, reason: `it exited with status ${status}`, memberId })
     })
   })
