@@ -2,6 +2,7 @@ import type { Command } from 'commander'
 import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
 import type { PartitionName } from '../core/source.ts'
 import type { Place } from '../operations/offsets/destinations.ts'
+import type { Jumps } from '../operations/offsets/epochs.ts'
 import type {
   DatasetMoves,
   OffsetMove,
@@ -9,7 +10,7 @@ import type {
   SetOffsetsReport,
 } from '../operations/offsets/set-offsets.ts'
 import type { DatasetOffsets } from '../operations/offsets/show-offsets.ts'
-import type { OffsetSpan, PartitionFilter } from '../operations/scope.ts'
+import type { PartitionFilter } from '../operations/scope.ts'
 import { type GlobalOptions, JSON_REPORT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
 import { alignColumns, describeSpans, plural, printResult } from './output.ts'
 
@@ -67,10 +68,7 @@ function describeOffsets(
   ]
 }
 
-type Jumps = PartitionName & Record<'gaps' | 'overlaps', OffsetSpan[]>
-
-/** What `offsets set` has left in a partition's history. */
-export const describeJumps = ({ topic, partition, gaps, overlaps }: Jumps): string[] => [
+export const describeJumps = ({ topic, partition, gaps, overlaps }: PartitionName & Jumps): string[] => [
   ...(gaps.length > 0 ? [`${topic}/${partition}: accepted gap ${describeSpans(gaps)}`] : []),
   ...(overlaps.length > 0 ? [`${topic}/${partition}: read in more than one epoch: ${describeSpans(overlaps)}`] : []),
 ]

@@ -7,10 +7,8 @@ import { SOURCE_MARK } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
 import type { TaskStatus } from '../tasks/list.ts'
 import type { Scope } from './scope.ts'
-import type { DatasetStatus } from './status/status.ts'
-import { type StatusReport, status } from './status/status.ts'
-import type { TableFailure } from './tasks.ts'
-import { listTasks } from './tasks.ts'
+import { type DatasetStatus, type StatusReport, status } from './status/status.ts'
+import { listTasks, type TableFailure } from './tasks.ts'
 
 export interface Health extends StatusReport {
   /** Events per second, in the order of `datasets`. */

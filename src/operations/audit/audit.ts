@@ -9,10 +9,10 @@ import { type DatasetSnapshot, isRestored } from '../../lake/snapshot.ts'
 import { dropLetters } from '../../letters/purge.ts'
 import { retryFenced } from '../../table/commit.ts'
 import { assertInStep } from '../../table/in-step.ts'
-import { acceptedKey } from '../../table/marks.ts'
+import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
-import { byTopicId, type Epoch, gapsOf, lowestCut, overlapsOf } from '../offsets/epochs.ts'
-import { type OffsetSpan, PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
+import { byTopicId, type Epoch, type Jumps, jumpsOf, lowestCut } from '../offsets/epochs.ts'
+import { PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { Census } from './census.ts'
 import { type Deletion, type Deletions, findDeletions } from './deletions.ts'
@@ -47,13 +47,9 @@ export interface AuditReport {
   datasets: DatasetAudit[]
 }
 
-export interface PartitionAudit extends PartitionName {
+export interface PartitionAudit extends PartitionName, Jumps {
   ok: boolean
   epochs: EpochAudit[]
-  /** Accepted by `offsets set`. */
-  gaps: OffsetSpan[]
-  /** Read in more than one epoch: after a rewind, or a log that was cut short. */
-  overlaps: OffsetSpan[]
   /** With Kafka: how many offsets the table has yet to read. */
   pending?: number
   /** With Kafka: why it cannot read them. */
@@ -169,7 +165,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
       const lost = source && (log?.loss || standing?.isTruncated(source)) ? standing?.holdAt(source, log) : undefined
       return {
         ...{ topic, partition, ok: !lost && epochs.every(({ ok }) => ok), epochs },
-        ...{ gaps: gapsOf(positions), overlaps: overlapsOf(positions) },
+        ...jumpsOf(positions),
         pending: log && !lost ? Math.max(log.end - positions[positions.length - 1].next, 0) : undefined,
         problem: lost?.reason,
         remedy: lost?.remedy ?? undefined,
@@ -185,7 +181,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
   // A table that does not exist yet is never called clean.
   if (version >= 0) partitions.push(...unread.filter(({ ok }) => !ok))
 
-  const inherited = Math.min(census.inheritedRows, census.foreignRows)
+  const inherited = Math.min(home.mark(INHERITED_ROWS_MARK) ?? 0, census.foreignRows)
   const count = census.foreignRows - inherited
   const strangers = count > 0 ? [...census.strangers.values()] : []
   const problems = [...census.failures, ...refusals.map(({ reason }) => reason)]
@@ -201,7 +197,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
     inherited,
     foreign: {
       count,
-      positions: strangers.map(({ offsets, last: _, ...source }) => ({ ...source, ...offsets.named })),
+      positions: strangers.map(({ offsets, ...source }) => ({ ...source, ...offsets.named })),
     },
     deletions: deletions.commits,
     doubles: describeDoubles(all),

@@ -4,7 +4,6 @@ import type { Dataset } from '../../lake/lake.ts'
 import { type DatasetSnapshot, openSnapshot, type RowFile } from '../../lake/snapshot.ts'
 import { LettersMovedError, readLetterTotals } from '../../letters/letter-index.ts'
 import { readLetterPositions } from '../../letters/read.ts'
-import { INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRows, epochName } from '../../table/positions.ts'
 import { byTopicId, type Epoch, epochsByPartition } from '../offsets/epochs.ts'
 import { Overlaps } from './doubles.ts'
@@ -16,7 +15,7 @@ export const FILES_AT_ONCE = 8
 const TRIES = 20
 
 /** Rows that name an epoch which the table never read. */
-type Strangers = NonNullable<RowRun['source']> & { offsets: OffsetList; last: number }
+type Strangers = NonNullable<RowRun['source']> & { offsets: OffsetList }
 
 /** What a dataset's rows and letters themselves say, as of one commit. */
 export class Census {
@@ -67,10 +66,6 @@ export class Census {
   /** Rows that no epoch accounts for. */
   get foreignRows(): number {
     return [...this.strangers.values()].reduce((sum, { offsets }) => sum + offsets.count, this.unplaced)
-  }
-
-  get inheritedRows(): number {
-    return this.snapshot.home.mark(INHERITED_ROWS_MARK) ?? 0
   }
 
   /** Letters are read before rows, as a replay or a purge deletes their files much sooner than a vacuum deletes rows'. */
@@ -136,12 +131,9 @@ export class Census {
     if (epoch) epoch.addRows(offsets, file)
     else if (!source) this.unplaced += offsets.length
     else {
-      const strangers = this.strangers.get(epochName(source)) ?? { ...source, offsets: new OffsetList(), last: -1 }
+      const strangers = this.strangers.get(epochName(source)) ?? { ...source, offsets: new OffsetList() }
       this.strangers.set(epochName(source), strangers)
-      for (const offset of offsets) {
-        strangers.offsets.add(Number.isNaN(offset) ? -1 : offset)
-        if (offset > strangers.last) strangers.last = offset
-      }
+      for (const offset of offsets) strangers.offsets.add(Number.isNaN(offset) ? -1 : offset)
     }
   }
 }

@@ -12,7 +12,6 @@ export class EpochCensus {
   /** Distinct offsets. One that is both counts as a letter. */
   rows = 0
   letters = 0
-  lastRow = -1
   totals: LetterTotals = noTotals()
   readonly found = new OffsetSet()
   readonly letterOffsets = new OffsetSet()
@@ -76,7 +75,6 @@ export class EpochCensus {
       }
     }
     this[kind] += added
-    if (kind === 'rows') this.lastRow = Math.max(this.lastRow, last)
     return { first, last }
   }
 }
@@ -171,7 +169,7 @@ export function auditEpoch(
   const surplus = short - rowsShort - census.lettersShort
 
   const suspects = (count: number): Suspects => {
-    if (count === 0) return noSuspects()
+    if (count === 0) return { count, offsets: [], among: [] }
     const absent = absentOffsets(census, deleted)
     if (absent.count === count) return { ...absent.named, among: [] }
     if (!kafka) return { count, offsets: [], among: absent.named.offsets }
@@ -204,8 +202,6 @@ export function auditEpoch(
 }
 
 const skippedOf = ({ position, totals }: EpochCensus) => position.tallies.skipped + totals.skipped
-
-const noSuspects = (): Suspects => ({ count: 0, offsets: [], among: [] })
 
 const plus = (named: Offsets, { count, offsets, among }: Suspects): Suspects => ({
   count: named.count + count,

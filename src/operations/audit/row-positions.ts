@@ -31,15 +31,8 @@ class FetchError extends Error {}
  * Reads where each row came from, a row group at a time, whichever engine wrote the file. Resolves to what is wrong
  * with a file that is missing or damaged, and rejects if the store fails.
  */
-export async function readRowPositions(
-  file: RowFile,
-  visit: (run: RowRun) => void,
-  withTimes = false,
-): Promise<unknown> {
-  return read(file, visit, withTimes).catch((error) =>
-    error instanceof FetchError ? Promise.reject(error.cause) : error,
-  )
-}
+export const readRowPositions = (file: RowFile, visit: (run: RowRun) => void, withTimes = false): Promise<unknown> =>
+  read(file, visit, withTimes).catch((error) => (error instanceof FetchError ? Promise.reject(error.cause) : error))
 
 async function read(rowFile: RowFile, visit: (run: RowRun) => void, withTimes: boolean): Promise<void> {
   const { size } = rowFile

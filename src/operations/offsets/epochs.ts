@@ -51,8 +51,18 @@ export const surviving = (epochs: Epoch[]) =>
     return { start: Math.min(start, cut), next: Math.min(next, cut) }
   })
 
-/** The offsets that `offsets set` passed over, and that no epoch has read since. Takes one partition's epochs. */
-export function gapsOf(epochs: Epoch[]): OffsetSpan[] {
+/** What `offsets set` has left in a partition's history. */
+export interface Jumps {
+  /** The offsets that it passed over, and that no epoch has read since. */
+  gaps: OffsetSpan[]
+  /** Read in more than one epoch: after a rewind, or a log that was cut short. */
+  overlaps: OffsetSpan[]
+}
+
+/** Takes one partition's epochs. */
+export const jumpsOf = (epochs: Epoch[]): Jumps => ({ gaps: gapsOf(epochs), overlaps: overlapsOf(epochs) })
+
+function gapsOf(epochs: Epoch[]): OffsetSpan[] {
   return byTopicId(epochs).flatMap((own, index) => {
     const read = surviving(own)
     // What lies before the table's first start was never asked for, but all of a recreated topic was.
@@ -68,8 +78,7 @@ export function gapsOf(epochs: Epoch[]): OffsetSpan[] {
   })
 }
 
-/** The offsets that more than one of a partition's epochs have read. */
-export function overlapsOf(epochs: Epoch[]): OffsetSpan[] {
+function overlapsOf(epochs: Epoch[]): OffsetSpan[] {
   return byTopicId(epochs).flatMap((own) => {
     let [reached, named] = [0, 0]
     return own

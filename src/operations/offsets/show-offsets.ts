@@ -4,8 +4,8 @@ import { byPartition, type PartitionName } from '../../core/source.ts'
 import { type Dataset, openLake } from '../../lake/lake.ts'
 import type { Tallies } from '../../table/positions.ts'
 import { checkLetterTopic } from '../letters/resolve-query.ts'
-import { isChosen, type OffsetSpan, type PartitionFilter, type Scope } from '../scope.ts'
-import { epochsByPartition, gapsOf, overlapsOf } from './epochs.ts'
+import { isChosen, type PartitionFilter, type Scope } from '../scope.ts'
+import { epochsByPartition, type Jumps, jumpsOf } from './epochs.ts'
 
 /** One unbroken run of reading: the offsets from `start` up to `next`, and what ingest made of their events. */
 export interface EpochOffsets extends Tallies {
@@ -15,15 +15,11 @@ export interface EpochOffsets extends Tallies {
   next: string
 }
 
-export interface PartitionOffsets extends PartitionName {
+export interface PartitionOffsets extends PartitionName, Jumps {
   /** The next one to read. */
   offset: string
   /** Oldest first. */
   epochs: EpochOffsets[]
-  /** Passed over by `offsets set`. */
-  gaps: OffsetSpan[]
-  /** Read in more than one epoch: after a rewind, or a log that was cut short. */
-  overlaps: OffsetSpan[]
 }
 
 export interface DatasetOffsets {
@@ -64,14 +60,7 @@ async function datasetOffsets(dataset: Dataset, filter: PartitionFilter): Promis
         ...{ epoch, topicId, start: String(start), next: String(next) },
         ...tallies,
       }))
-      return {
-        topic,
-        partition,
-        offset: String(next),
-        epochs,
-        gaps: gapsOf(positions),
-        overlaps: overlapsOf(positions),
-      }
+      return { topic, partition, offset: String(next), epochs, ...jumpsOf(positions) }
     })
   return { dataset: dataset.name, version: table.version, partitions: partitions.sort(byPartition) }
 }
