@@ -1,19 +1,10 @@
 import { pino } from 'pino'
 import type { Config } from '../config/load.ts'
-import type { Clock } from '../core/clock.ts'
 import type { Log } from '../core/log.ts'
-
-/** No command stays alive to sum up its log. */
-const background = {
-  after(ms: number, callback: () => void) {
-    const timer = setTimeout(callback, ms).unref()
-    return () => clearTimeout(timer)
-  },
-}
 
 /** JSON lines on standard error, written at once so that a crash loses none. Repeated waits drop to `debug`. */
 export function createLogger(level: Config['log']['level']): Log {
-  const repeats = new Repeats(background, (cause, lines) => log.warn({ cause, lines }, 'more waits for this cause'))
+  const repeats = new Repeats((cause, lines) => log.warn({ cause, lines }, 'more waits for this cause'))
   const log = pino(
     {
       level,
@@ -55,10 +46,7 @@ export class Repeats {
   private readonly causes = new Map<unknown, { told: number; omitted: number }>()
 
   /** @param summarize is told at the end of each minute how many lines of a cause were past the ten */
-  constructor(
-    private readonly clock: Pick<Clock, 'after'>,
-    private readonly summarize: (cause: unknown, omitted: number) => void,
-  ) {}
+  constructor(private readonly summarize: (cause: unknown, omitted: number) => void) {}
 
   admits({ waiting, message, dataset, topic, partition, code, error }: WaitLine): boolean {
     const subject = JSON.stringify([message, dataset, topic, partition, code])
@@ -67,7 +55,8 @@ export class Repeats {
     else if (this.subjects.has(subject)) return false
     else this.subjects.add(subject)
 
-    if (this.causes.size === 0) this.clock.after(WINDOW, () => this.reset())
+    // No command stays alive to sum up its log.
+    if (this.causes.size === 0) setTimeout(() => this.reset(), WINDOW).unref()
     const key = waiting ? (code ?? error ?? message) : undefined
     const cause = this.causes.get(key) ?? { told: 0, omitted: 0 }
     this.causes.set(key, cause)

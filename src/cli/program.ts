@@ -37,22 +37,19 @@ export function createProgram(): Command {
     .command('demo')
     .description('show the whole story on generated events, in a new temporary folder')
     .option('--no-kafka', 'use a source inside the process, even where Kafka could run')
-    .action(async ({ kafka }) => (await import('./demo/demo.ts')).runDemo({ kafka, say: console.log }))
-  for (const declare of [
-    declareRun,
-    declareIngest,
-    declareInit,
-    declareCheck,
-    declareDlq,
-    declareStatus,
-    declareResume,
-    declareWait,
-    declareOffsets,
-    declareAudit,
-    declareTasks,
-    declareRepair,
-    declareConsole,
-  ])
-    declare(program)
+    .action(async ({ kafka }) => (await import('./demo/demo.ts')).runDemo(kafka))
+  declareRun(program)
+  declareIngest(program)
+  declareInit(program)
+  declareCheck(program)
+  declareDlq(program)
+  declareStatus(program)
+  declareResume(program)
+  declareWait(program)
+  declareOffsets(program)
+  declareAudit(program)
+  declareTasks(program)
+  declareRepair(program)
+  declareConsole(program)
   return program
 }

@@ -1,13 +1,14 @@
-import { expect, it } from 'vitest'
+import { expect, it, onTestFinished, vi } from 'vitest'
 import { Repeats } from '../../src/cli/logger.ts'
 
 function logOf() {
   const summaries = []
-  const timers = []
-  const repeats = new Repeats({ after: (_, end) => timers.push(end) }, (...summary) => summaries.push(summary))
+  vi.useFakeTimers()
+  onTestFinished(() => void vi.useRealTimers())
+  const repeats = new Repeats((...summary) => summaries.push(summary))
   const admits = (partition, code = 'DOWN', waiting = true) =>
     repeats.admits({ waiting, message: 'm', partition, code })
-  return { summaries, admits, endMinute: () => timers.pop()() }
+  return { summaries, admits, endMinute: () => vi.advanceTimersByTime(60_000) }
 }
 
 it('tells of one wait once a minute, and again after it has ended', () => {

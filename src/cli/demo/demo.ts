@@ -11,7 +11,7 @@ import { Table } from '../../table/table.ts'
 import { FAULTS, ORDER_SCHEMA, UNKNOWN_SCHEMA_ID } from './orders.ts'
 import { killAtFirstCommit, runNode } from './processes.ts'
 import { startDemoRegistry } from './registry.ts'
-import { type DemoEvent, type DemoOptions, type DemoTopic, demoEvents, openTopic, SLUICE, TOPIC } from './topic.ts'
+import { type DemoEvent, type DemoTopic, demoEvents, openTopic, SLUICE, TOPIC } from './topic.ts'
 
 /** The events do not fill their last batch, so the kill always finds some that are not committed. */
 const BATCH = { maxEvents: 5000, maxAge: '1h' }
@@ -23,11 +23,10 @@ interface Stage {
   schemas: [number, object][]
   events: DemoEvent[]
   topic: DemoTopic
-  say: DemoOptions['say']
 }
 
 /** Tells the story in a new temporary folder, which stays so that the table can be queried. */
-export async function runDemo(options: DemoOptions): Promise<void> {
+export async function runDemo(withKafka: boolean): Promise<void> {
   // Leaving by `exit` ends the processes that the demo has started.
   for (const name of ['SIGINT', 'SIGTERM'] as const)
     process.once(name, () => process.exit(128 + constants.signals[name]))
@@ -36,8 +35,8 @@ export async function runDemo(options: DemoOptions): Promise<void> {
   let topic: DemoTopic | undefined
   try {
     const events = demoEvents(registry)
-    topic = await openTopic(events, folder, options)
-    await tell({ folder, registryUrl: registry.url, schemas: registry.schemas(), events, topic, say: options.say })
+    topic = await openTopic(events, folder, withKafka)
+    await tell({ folder, registryUrl: registry.url, schemas: registry.schemas(), events, topic })
   } finally {
     registry.stop()
     await topic?.stop()
@@ -45,7 +44,8 @@ export async function runDemo(options: DemoOptions): Promise<void> {
 }
 
 async function tell(stage: Stage): Promise<void> {
-  const { folder, events, topic, say } = stage
+  const { folder, events, topic } = stage
+  const say = console.log
   const table = join(folder, 'lake', TOPIC)
   const show = (text: string) => say(text.trimEnd().replace(/^(?=.)/gm, '   '))
   const sluice = async (command: string) =>

@@ -113,18 +113,12 @@ export interface LoneBroker {
 }
 
 /** Starts Apache Kafka on loopback. It ends with this process at the latest. */
-export async function startLoneBroker(cacheDir: string, settings: Settings): Promise<LoneBroker> {
+export async function startLoneBroker(cacheDir: string): Promise<LoneBroker> {
   const classPath = await installKafka(cacheDir)
   const [address, controller] = (await reservePorts([0, 0])).map((port) => `${LOOPBACK}:${port}`)
   const dir = await mkdtemp(join(tmpdir(), 'sluice-kafka-'))
-  const node = new LocalKafkaNode(
-    1,
-    address,
-    dir,
-    classPath,
-    { ...kraftSettings(address, controller), ...settings },
-    [],
-  )
+  const settings = { ...kraftSettings(address, controller), 'log.retention.ms': -1 }
+  const node = new LocalKafkaNode(1, address, dir, classPath, settings, [])
   const stop = () => node.kill().then(() => rm(dir, { recursive: true, force: true }))
   await node.start().catch((error) => stop().then(() => Promise.reject(error)))
   return { brokers: [address], stop }
@@ -175,20 +169,16 @@ export class LocalKafkaNode {
   }
 
   /** Shuts down in order, handing over the partitions that it leads. */
-  stop(): Promise<void> {
-    return this.end('SIGTERM')
-  }
-
-  /** Ends at once, as in a crash. */
-  kill(): Promise<void> {
-    return this.end('SIGKILL')
-  }
-
-  private async end(signal: NodeJS.Signals): Promise<void> {
+  async stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<void> {
     if (!this.java || !this.isRunning()) return
     const exit = once(this.java, 'exit')
     this.java.kill(signal)
     await exit
+  }
+
+  /** Ends at once, as in a crash. */
+  kill(): Promise<void> {
+    return this.stop('SIGKILL')
   }
 
   private isRunning(): boolean {

@@ -39,26 +39,21 @@ export interface DemoTopic {
   stop(): Promise<void>
 }
 
-export interface DemoOptions {
-  /** False to do without Kafka even where it could run. */
-  kafka: boolean
-  say(text: string): void
-}
-
-export async function openTopic(events: DemoEvent[], folder: string, options: DemoOptions): Promise<DemoTopic> {
-  const broker = await startBroker(options).catch((error) =>
-    options.say(`Running without Kafka, on an in-process source: ${messageOf(error)}.`),
+/** @param withKafka false to do without Kafka even where it could run */
+export async function openTopic(events: DemoEvent[], folder: string, withKafka: boolean): Promise<DemoTopic> {
+  const broker = await startBroker(withKafka).catch((error) =>
+    console.log(`Running without Kafka, on an in-process source: ${messageOf(error)}.`),
   )
   return broker ? kafkaTopic(broker, events) : memoryTopic(events, folder)
 }
 
-async function startBroker({ kafka, say }: DemoOptions): Promise<LoneBroker> {
-  if (!kafka) throw new Error('--no-kafka was given')
+async function startBroker(withKafka: boolean): Promise<LoneBroker> {
+  if (!withKafka) throw new Error('--no-kafka was given')
   const cacheDir = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'sluice')
   const tools = await findKafkaTools(cacheDir)
   if (!tools.found) throw new Error(tools.reason)
-  say(`Starting Apache Kafka ${KAFKA_VERSION}. The first start downloads it to ${cacheDir}.`)
-  return startLoneBroker(cacheDir, { 'log.retention.ms': -1 })
+  console.log(`Starting Apache Kafka ${KAFKA_VERSION}. The first start downloads it to ${cacheDir}.`)
+  return startLoneBroker(cacheDir)
 }
 
 async function kafkaTopic({ brokers, stop }: LoneBroker, events: DemoEvent[]): Promise<DemoTopic> {
