@@ -9,7 +9,7 @@ import { fencedIfMoved, LetterIndex, liveCount, noteIn, type OnUnreadable, type 
 import { Rewrite } from './rewrite.ts'
 
 /** What an epoch's rows say, which is all that can vouch for a file that no chain reaches. */
-export interface EpochRows {
+interface EpochRows {
   has(offset: number): boolean
   /** How many more rows there are than events that landed at once. */
   replayed: number
@@ -22,7 +22,7 @@ export interface LossOptions {
   signal?: AbortSignal
 }
 
-export interface LossReport {
+interface LossReport {
   /** Those that are given up. They count as purged. */
   letters: number
   /** What is wrong with the files that held them. */

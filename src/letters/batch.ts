@@ -61,12 +61,15 @@ export class LetterBatch implements Pending {
 
   /** The caller adds each event once. */
   add(event: Event, cause: NonRecoverableEventError, attempts: readonly FailedAttempt[]): void {
+    const chain = this.chainOf(event)
     if (isLarge(event)) {
-      this.addLarge(new LargeLine(event, this.encoder.around(event, cause, attempts)), this.chainOf(event))
+      const large = new LargeLine(event, this.encoder.around(event, cause, attempts))
+      chain.open = undefined
+      chain.unsynced.push(large)
+      this.unsyncedBytes += large.size
       return
     }
     const line = this.encoder.encode(event, cause, attempts)
-    const chain = this.chainOf(event)
     if (!chain.open?.takes(event.epoch, line)) {
       chain.open = new LetterLines(event.epoch)
       chain.unsynced.push(chain.open)
@@ -93,12 +96,6 @@ export class LetterBatch implements Pending {
   marks(): Required<MarkChange>[] {
     if (this.unsyncedBytes > 0) throw new Error('dead letters were added but not synced, so a commit would lose them')
     return this.chains.flatMap(({ move }) => move ?? [])
-  }
-
-  private addLarge(line: LargeLine, chain: Chain): void {
-    chain.open = undefined
-    chain.unsynced.push(line)
-    this.unsyncedBytes += line.size
   }
 
   private chainOf({ topic, partition }: PartitionName): Chain {

@@ -3,7 +3,7 @@ import type { CauseDigest } from './digest.ts'
 import { type LetterFilter, NONE, wordingOf } from './filter.ts'
 import type { SharedCause } from './stored-letter.ts'
 
-export interface CauseName {
+interface CauseName {
   code: CauseCode
   schemaId?: string
   path?: string

@@ -38,7 +38,7 @@ export interface LetterFilter {
 }
 
 /** Spells a filter's name as its reader knows it: as an option, or as a form's box. */
-export type FilterNaming = (option: string) => string
+type FilterNaming = (option: string) => string
 
 /** A filter cannot be used as it is written. */
 export class FilterError extends ConfigError {

@@ -9,7 +9,7 @@ export interface FoldReport extends WithProblems {
   letters: number
 }
 
-export interface FoldOptions extends StepOptions<FoldReport> {
+interface FoldOptions extends StepOptions<FoldReport> {
   /** Awaited before each file. */
   turn?(): Promise<void>
 }

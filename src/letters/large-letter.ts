@@ -229,10 +229,6 @@ async function packHeaders(file: LargeFile, [start, end]: Range, room: Buffer): 
   let size = WIDE
   let count = 0
 
-  function add(text: string | null, encoding: BufferEncoding): void {
-    size = writeVarint(room, size, text === null ? -1 : Buffer.byteLength(text, encoding))
-    if (text) size += room.write(text, size, encoding)
-  }
   async function addQuoted([from, to]: Range): Promise<void> {
     const length = await file.decode([from + 1, to - 1], room.subarray(size + WIDE))
     size = writeVarint(room, size, length, WIDE) + length
@@ -242,20 +238,17 @@ async function packHeaders(file: LargeFile, [start, end]: Range, room: Buffer): 
     const close = (await file.find([from, end], BETWEEN)) ?? end - 1
     const valueAt = (await file.find([from, close], VALUE)) as number
     const rawAt = await file.find([from, valueAt], RAW_KEY)
-    if (rawAt === undefined) add(JSON.parse(`${await file.read(from, valueAt)}}`).key, 'utf8')
+    if (rawAt === undefined) size = writeSized(room, size, JSON.parse(`${await file.read(from, valueAt)}}`).key, 'utf8')
     else await addQuoted([rawAt + RAW_KEY.length, valueAt])
     const value: Range = [valueAt + VALUE.length, close]
-    if (isNull(value)) add(null, 'base64')
+    if (isNull(value)) size = writeVarint(room, size, -1)
     else await addQuoted(value)
     return close + 2
   }
 
   for (let at = start; at < end; ) {
     const { headers, next } = await firstHeaders(file, [at, end])
-    for (const { key, rawKey, value } of headers) {
-      add(rawKey ?? key, rawKey ? 'base64' : 'utf8')
-      add(value, 'base64')
-    }
+    size = writeHeaders(room, size, headers)
     at = headers.length > 0 ? next : await addLarge(at)
     count += Math.max(headers.length, 1)
   }
@@ -266,8 +259,22 @@ async function packHeaders(file: LargeFile, [start, end]: Range, room: Buffer): 
 /** Base64 in quotes is never four characters long. */
 const isNull = ([start, end]: Range) => end - start === 'null'.length
 
-/** Returns the place after it. */
-function writeVarint(bytes: Buffer, start: number, value: number, width = 1): number {
+/** In Kafka's record encoding, without their count. Like the two below, it returns the place after what it wrote. */
+export function writeHeaders(bytes: Buffer, start: number, headers: Letter['headers']): number {
+  let at = start
+  for (const { key, rawKey, value } of headers) {
+    at = writeSized(bytes, at, rawKey ?? key, rawKey ? 'base64' : 'utf8')
+    at = writeSized(bytes, at, value, 'base64')
+  }
+  return at
+}
+
+function writeSized(bytes: Buffer, start: number, text: string | null, encoding: BufferEncoding): number {
+  const at = writeVarint(bytes, start, text === null ? -1 : Buffer.byteLength(text, encoding))
+  return text ? at + bytes.write(text, at, encoding) : at
+}
+
+export function writeVarint(bytes: Buffer, start: number, value: number, width = 1): number {
   let at = start
   let rest = ((value << 1) ^ (value >> 31)) >>> 0
   for (; rest >= 0x80 || at < start + width - 1; rest >>>= 7) bytes[at++] = (rest & 0x7f) | 0x80

@@ -6,7 +6,7 @@ import { letterStore } from './location.ts'
 import { type Revision, reviseLetters, type StepOptions } from './revise.ts'
 import { sweepLetters } from './sweep.ts'
 
-export interface DropReport extends WithProblems {
+interface DropReport extends WithProblems {
   letters: number
 }
 
@@ -24,7 +24,7 @@ const dropping = (filter: LetterFilter): Revision<DropReport> => ({
 export const dropLetters = (table: Table, store: Store, filter: LetterFilter, options?: StepOptions<DropReport>) =>
   reviseLetters(table, store, dropping(filter), options)
 
-export interface EraseOptions {
+interface EraseOptions {
   /** The dataset's `deadLetters.url`, if it has one. */
   external?: Store
   signal?: AbortSignal

@@ -1,6 +1,7 @@
 import type { PartitionName } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
+import type { CauseDigest, LetterCache } from './digest.ts'
 import { type CompiledFilter, compileFilter, type LetterFilter } from './filter.ts'
 import { withBytesOf } from './large-letter.ts'
 import { isPast, offsetReached, type Place } from './ledger.ts'
@@ -19,18 +20,20 @@ import type { Letter, StoredLetter } from './stored-letter.ts'
 export interface LetterRun extends PartitionName {
   epoch: number
   letters: StoredLetter[]
+  /** What a cache knows of the letters, in their place. */
+  known?: CauseDigest[]
 }
 
-export interface ReadOptions<Known> {
+export interface ReadOptions {
   /** Only letters past this place. */
   after?: Place
   signal?: AbortSignal
   /** Without it, a file that is missing or damaged ends the reading. */
   onUnreadable?: OnUnreadable
-  /** What the caller already knows of a group. That group is not read: its run has this, and no letters. */
-  recall?(group: FileGroup): Known | undefined
-  /** Gets all letters of each group that is read, whether or not they match. */
-  learn?(group: FileGroup, letters: StoredLetter[]): void
+  /** Learns each file that is read. One for which it can speak is not read: its run has `known`, and no letters. */
+  cache?: LetterCache
+  /** The cache then spares only the files that hold no match. */
+  needsLetters?: boolean
 }
 
 /** The live letters, by topic, partition, epoch and offset. */
@@ -40,19 +43,24 @@ export async function* readLetters(table: Table, store: Store, filter: LetterFil
 }
 
 /** The same, a file at a time. If a purge comes between, it refreshes the table and goes on from where it was. */
-export async function* readLetterRuns<Known = never>(
+export async function* readLetterRuns(
   table: Table,
   store: Store,
   filter: LetterFilter = {},
-  { after, signal, recall, learn, onUnreadable = stopAtUnreadable }: ReadOptions<Known> = {},
-): AsyncIterable<LetterRun & { known?: Known }> {
+  { after, signal, cache, needsLetters, onUnreadable = stopAtUnreadable }: ReadOptions = {},
+): AsyncIterable<LetterRun> {
   const wants = compileFilter(filter)
   let place = after
+
+  function recall(group: FileGroup) {
+    const known = cache?.recall(group, wants)
+    return needsLetters && known?.length ? undefined : known
+  }
 
   async function* runsOf(index: LetterIndex, source: PartitionName, all: FileGroup[]) {
     const reached = ({ epoch }: FileGroup) => offsetReached(place, source, epoch)
     const groups = all.filter((group) => group.last > reached(group) && wants.group(source, group))
-    const recalled = groups.map((group) => (group.files[0].first > reached(group) ? recall?.(group) : undefined))
+    const recalled = groups.map((group) => (group.files[0].first > reached(group) ? recall(group) : undefined))
     const unknown = groups.filter((_, at) => recalled[at] === undefined)
     const contents = index.read(source, unknown, onUnreadable)
     for (const [at, group] of groups.entries()) {
@@ -61,7 +69,7 @@ export async function* readLetterRuns<Known = never>(
       const known = recalled[at]
       if (known === undefined) {
         const [, stored] = (await contents.next()).value as [FileGroup, StoredLetter[] | undefined]
-        if (stored) learn?.(group, stored)
+        if (stored) cache?.learn(group, stored)
         const letters = stored ? await matching(wants, { ...source, epoch, letters: stored }, reached(group)) : []
         if (letters.length > 0) yield { ...source, epoch, letters }
       } else yield { ...source, epoch, letters: [], known }

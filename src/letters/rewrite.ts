@@ -25,7 +25,7 @@ import type { StoredLetter } from './stored-letter.ts'
 /** Why a letter is no longer one, or the line that takes its place. */
 export type Fate = keyof LetterTotals | { line: string }
 
-/** A manifest's entry in the making. */
+/** An entry of the new letter list, in the making. */
 interface Draft extends Omit<ListEntry, 'files'> {
   files: Set<string>
 }

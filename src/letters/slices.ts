@@ -1,7 +1,7 @@
 import type { Event } from '../core/event.ts'
-import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, sliceOf, VALUE_START, varint } from '../core/slice.ts'
+import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, sliceOf, VALUE_START } from '../core/slice.ts'
 import { isFileTopic, type PartitionName } from '../core/source.ts'
-import { LargeLetter } from './large-letter.ts'
+import { LargeLetter, writeHeaders, writeVarint } from './large-letter.ts'
 import type { Letter, StoredLetter } from './stored-letter.ts'
 
 /** The letters' events as they first arrived, in order. An ingested file's headers are no part of its rows. */
@@ -50,17 +50,9 @@ function pack({ topic, partition }: PartitionName, letters: StoredLetter[], with
     spans[at + 1] = base64 === null ? -1 : bytes.write(base64, size, 'base64')
     size += Math.max(spans[at + 1], 0)
   }
-  function addSized(text: string | null, encoding: BufferEncoding): void {
-    size += varint(text === null ? -1 : Buffer.byteLength(text, encoding)).copy(bytes, size)
-    if (text) size += bytes.write(text, size, encoding)
-  }
   function addHeaders(headers: Letter['headers']): number {
     const start = size
-    size += varint(headers.length).copy(bytes, size)
-    for (const { key, rawKey, value } of headers) {
-      addSized(rawKey ?? key, rawKey ? 'base64' : 'utf8')
-      addSized(value, 'base64')
-    }
+    size = writeHeaders(bytes, writeVarint(bytes, start, headers.length), headers)
     return start
   }
 

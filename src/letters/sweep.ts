@@ -7,7 +7,7 @@ import { folderOf, parseListPath, parsePath } from './ledger.ts'
 import { LetterIndex, noteIn, type WithProblems } from './letter-index.ts'
 import { abandonedStores, letterStore } from './location.ts'
 
-export interface SweepOptions {
+interface SweepOptions {
   /** The dataset's `deadLetters.url`, if it has one. */
   external?: Store
   /** Spares files that are stamped later. A commit in flight that holds a file stamped earlier may be fenced. */

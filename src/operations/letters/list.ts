@@ -1,7 +1,7 @@
 import type { Config } from '../../config/load.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
-import { compileFilter, parseId } from '../../letters/filter.ts'
+import { parseId } from '../../letters/filter.ts'
 import type { Letter, StoredLetter } from '../../letters/stored-letter.ts'
 import { KeyReader, type ShownKey } from './keys.ts'
 import {
@@ -63,13 +63,7 @@ export async function listLetters(config: Config, written: PageQuery = {}): Prom
 
 /** Reads no file that the cache knows to hold no match. */
 async function* lettersAfter(query: ResolvedQuery, after: Cursor | undefined) {
-  const { cache, filter } = query
-  const wants = compileFilter(filter)
-  const runs = letterRuns(query, {
-    after,
-    recall: (group) => (cache?.recall(group, wants)?.length === 0 ? [] : undefined),
-    learn: (group, all) => cache?.learn(group, all),
-  })
+  const runs = letterRuns(query, { after, cache: query.cache, needsLetters: true })
   for await (const run of runs) for (const letter of run.letters) yield [run, letter] as const
 }
 

@@ -2,7 +2,7 @@ import { ConfigError, explain, NeedsAttentionError, type Problem, problemOf } fr
 import { eventId } from '../../core/event.ts'
 import type { Log } from '../../core/log.ts'
 import type { Dataset, Lake } from '../../lake/lake.ts'
-import type { CauseDigest, LetterCache } from '../../letters/digest.ts'
+import type { LetterCache } from '../../letters/digest.ts'
 import { compileFilter, type LetterFilter, parseId } from '../../letters/filter.ts'
 import type { Place } from '../../letters/ledger.ts'
 import { type LetterRun, type ReadOptions, readLetterRuns } from '../../letters/read.ts'
@@ -52,7 +52,7 @@ export class UnknownLetterError extends ConfigError {
   }
 }
 
-export type DatasetRun = LetterRun & { dataset: Dataset; known?: CauseDigest[] }
+export type DatasetRun = LetterRun & { dataset: Dataset }
 
 /** A place in the order in which the letters of all tables are read. */
 export interface Cursor {
@@ -60,7 +60,7 @@ export interface Cursor {
   place: Place
 }
 
-type RunOptions = Pick<ReadOptions<CauseDigest[]>, 'recall' | 'learn'> & { after?: Cursor }
+type RunOptions = Pick<ReadOptions, 'cache' | 'needsLetters'> & { after?: Cursor }
 
 /** The matching letters of all tables, a file at a time. */
 export async function* letterRuns(query: ResolvedQuery, options: RunOptions = {}): AsyncGenerator<DatasetRun> {
@@ -84,15 +84,7 @@ export async function* letterRuns(query: ResolvedQuery, options: RunOptions = {}
 }
 
 /** The same, but a file that the query's cache can speak for is not read: its run has `known`, and no letters. */
-export function cachedRuns(query: ResolvedQuery, after?: Cursor): AsyncGenerator<DatasetRun> {
-  const { cache, filter } = query
-  const wants = compileFilter(filter)
-  return letterRuns(query, {
-    after,
-    recall: (group) => cache?.recall(group, wants),
-    learn: (group, all) => cache?.learn(group, all),
-  })
-}
+export const cachedRuns = (query: ResolvedQuery, after?: Cursor) => letterRuns(query, { after, cache: query.cache })
 
 export const idAt = ({ topic, partition, epoch }: Omit<Place, 'offset'>, offset: number) =>
   eventId({ topic, partition, epoch, offset: BigInt(offset) })
