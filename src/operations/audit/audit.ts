@@ -76,7 +76,7 @@ export interface DatasetAudit {
   foreign: { count: number; positions: (PartitionName & Offsets & { epoch: number })[] }
   deletions: Deletion[]
   doubles: Doubles
-  /** Files and tables that cannot be read, and tables that Sluice must not write to. */
+  /** Files and tables that cannot be read, tables that Sluice must not write to, and topics that Kafka lacks. */
   problems: string[]
   /** The commands that mend those, where there are any. */
   remedies: string[]
@@ -184,7 +184,12 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
   const inherited = Math.min(home.mark(INHERITED_ROWS_MARK) ?? 0, census.foreignRows)
   const count = census.foreignRows - inherited
   const strangers = count > 0 ? [...census.strangers.values()] : []
-  const problems = [...census.failures, ...refusals.map(({ reason }) => reason)]
+  const missingTopics = dataset.topics.filter((name) => topics?.every(({ topic }) => topic !== name))
+  const problems = [
+    ...census.failures,
+    ...refusals.map(({ reason }) => reason),
+    ...missingTopics.map((topic) => `the topic ${topic} does not exist`),
+  ]
   return {
     dataset: dataset.name,
     url: dataset.store.url,
@@ -202,7 +207,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
     deletions: deletions.commits,
     doubles: describeDoubles(all),
     problems,
-    remedies: [...new Set(refusals.flatMap(({ remedy }) => remedy ?? []))],
+    remedies: [...new Set([...census.remedies, ...refusals.flatMap(({ remedy }) => remedy ?? [])])],
   }
 }
 

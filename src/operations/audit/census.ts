@@ -26,6 +26,8 @@ export class Census {
   unplaced = 0
   /** Why files could not be read. */
   readonly failures: string[] = []
+  /** The commands that mend those failures, where there are any. */
+  readonly remedies: string[] = []
   /** The epochs of each, by `partitionKey`. */
   readonly partitions: Map<string, Epoch[]>
 
@@ -85,6 +87,7 @@ export class Census {
     } catch (error) {
       if (!(error instanceof NeedsAttentionError)) throw error
       this.failures.push(error.message)
+      if (error.remedy) this.remedies.push(error.remedy)
     }
   }
 

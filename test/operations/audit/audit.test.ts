@@ -68,6 +68,7 @@ it('names a letter file that is gone, and its offset', async () => {
   rmSync(join(folder, readdirSync(folder)[0]))
   const { problems, partitions } = await lake.report()
   expect([problems, partitions[0].epochs[0].missing.offsets]).toEqual([[expect.stringMatching(/missing$/)], [span(2)]])
+  expect((await sluice(lake, 'audit')).out).toMatch(/is missing\n +remedy: sluice dlq accept-loss/)
 })
 
 it('tells a loss from discarded events only as far as it can', async () => {
@@ -177,6 +178,17 @@ it('says where it found nothing, and how much Kafka has', async () => {
   lake.send(lake.good('a', 'b'))
   expect((await sluice(lake, 'audit')).out).toBe(`events: nothing has landed yet in ${lake.path()}\n`)
   expect((await audit(lake.config(), { kafka: true, broker: lake.source })).datasets[0].unread).toBe(2)
+})
+
+it.each([
+  ['beside one that has landed', landed],
+  ['before anything has landed', recLake],
+])('names a topic that Kafka lacks, %s', async (_, create) => {
+  const lake = await create()
+  lake.json.datasets[0].topics = ['events', 'evnts']
+  const report = await audit(lake.config(), { kafka: true, broker: lake.source })
+  expect(report).toMatchObject({ ok: false, datasets: [{ ok: false, problems: ['the topic evnts does not exist'] }] })
+  expect((await audit(lake.config())).ok).toBe(true)
 })
 
 /** A table as the first release could leave it: partition 1 has events, and no position. */
