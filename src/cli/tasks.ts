@@ -74,18 +74,16 @@ async function run<Report extends object>(
   const log = commandLogger(config)
   const failures: TableFailure[] = []
   const result = await interruptible(config, log, (signal) =>
-    withProgress((show) => {
-      const onProgress: MaintenanceOptions['onProgress'] = ({ table, files }) =>
-        show?.(`${table}: ${plural(files, 'file')}`)
-      return operate(config, {
+    withProgress((show) =>
+      operate(config, {
         dataset,
         apply,
         log,
         signal,
-        onProgress,
+        onProgress: ({ table, files }) => show?.(`${table}: ${plural(files, 'file')}`),
         onFailure: (failure) => failures.push(failure),
-      })
-    }),
+      }),
+    ),
   )
   const failed = failures.map(({ table, error }) => ({ table, ...problemOf(error) }))
   printResult({ ...result, failed: failed.length > 0 ? failed : undefined }, json, ({ applied, tables }) => {

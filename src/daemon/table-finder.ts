@@ -34,7 +34,7 @@ export class TableFinder {
   }
 
   /** Starts the listings that are due, or all. */
-  refresh({ all = false } = {}): void {
+  refresh({ all }: { all: boolean }): void {
     const now = this.lake.clock.now()
     for (const finding of this.findings)
       if (!finding.isListing && (all || !finding.fresh.lastsAt(now))) void this.list(finding)

@@ -105,7 +105,10 @@ export class TaskService {
     const { board, group, membership } = this
     if (!membership) return this.client.follow({}, undefined)
     const { self, leader, members } = membership
-    const ownerOf = (ticket: Ticket) => this.ownerOfTicket(membership, ticket)
+    const ownerOf = ({ dataset, home }: Ticket) => {
+      const config = this.lake.config.datasets.find(({ name }) => name === dataset)
+      return config && firstReaderOf(membership, new Dataset(this.lake, home, config))
+    }
     const assignments =
       self === leader ? await serveTasks(board, group, { members, ownerOf }) : ((await board.assignments(group)) ?? {})
     if (this.stopping.signal.aborted) return
@@ -141,11 +144,6 @@ export class TaskService {
       ),
     )
     this.planned = { for: membership, version }
-  }
-
-  private ownerOfTicket(membership: Membership, ticket: Ticket): string | undefined {
-    const config = this.lake.config.datasets.find(({ name }) => name === ticket.dataset)
-    return config && firstReaderOf(membership, new Dataset(this.lake, ticket.home, config))
   }
 }
 

@@ -1,10 +1,10 @@
 import { ConfigError, NeedsAttentionError, problemOf } from '../core/errors.ts'
-import { isoNow, type TaskNode } from '../core/node.ts'
+import type { TaskNode } from '../core/node.ts'
 import { noBackoff, type RetryPlan, retryPlan } from '../core/retry.ts'
 import { AttemptLog } from '../sink/attempts.ts'
 import { Heart } from './heartbeat.ts'
 import type { Job, Kind } from './kind.ts'
-import { type Ending, endAsCancelled, endTask, isCancelled, isOpen, type Task, taskId, taskPath } from './task.ts'
+import { endAsCancelled, endedAs, endTask, isCancelled, isOpen, type Task, taskId, taskPath } from './task.ts'
 
 interface AttemptOptions {
   /** A person waits: an earlier runner's backoff is not waited out, and a failure ends the task and is not logged. */
@@ -45,16 +45,12 @@ export async function loadAttempts(task: Task, { node, clock, log }: TaskNode, r
 export async function attemptTask(task: Task, job: Job, options: AttemptOptions): Promise<Attempted> {
   const { node, clock, log } = job.target.lake
   const runner = { ...job, ...options, node, clock, log: log.child({ task: taskId(job.target.name, task) }) }
-  const store = task.table.state
-  if (await isCancelled(store, task)) {
+  if (await isCancelled(task.table.state, task)) {
     await endAsCancelled(task, runner)
     return {}
   }
-  const attempts = await loadAttempts(
-    task,
-    runner,
-    runner.isAwaited ? ONE_ATTEMPT : await job.target.dataset.taskRetry(),
-  )
+  const retry = runner.isAwaited ? ONE_ATTEMPT : await job.target.dataset.taskRetry()
+  const attempts = await loadAttempts(task, runner, retry)
   if (backoffOf(attempts) > 0 && !runner.isAwaited) return { retryIn: backoffOf(attempts) }
   let error: unknown
   if (attempts.hold?.retryAt !== null) {
@@ -69,12 +65,8 @@ export async function attemptTask(task: Task, job: Job, options: AttemptOptions)
     // A cancel, or a rival's last commit, makes the work throw. That is no failure.
     if (await wasOvertaken(task, runner).catch(() => false)) return {}
     const problem = problemOf(error)
-    const { retryAt, error: reason } = await attempts.fail({
-      series: TASK_FAILURE,
-      code: problem.code,
-      error,
-      startedAt,
-    })
+    const attempt = { series: TASK_FAILURE, code: problem.code, error, startedAt }
+    const { retryAt, error: reason } = await attempts.fail(attempt)
     if (!runner.isAwaited) runner.log[retryAt ? 'warn' : 'error']({ ...problem, reason, retryAt }, 'the task failed')
     if (retryAt !== null) return { retryIn: backoffOf(attempts), error }
   }
@@ -83,9 +75,7 @@ export async function attemptTask(task: Task, job: Job, options: AttemptOptions)
     const { hold } = attempts
     const needsAttention = cannotHelp(error) || hold?.code === 'NEEDS_ATTENTION' || undefined
     const failure = { code: hold?.code, error: hold?.error, remedy: hold?.remedy, needsAttention }
-    await endTask(task, { outcome: 'failed', node: runner.node, endedAt: isoNow(runner), ...failure }).catch((cause) =>
-      Promise.reject(error ?? cause),
-    )
+    await endTask(task, { ...endedAs('failed', runner), ...failure }).catch((cause) => Promise.reject(error ?? cause))
   }
   return { error }
 }
@@ -101,7 +91,7 @@ async function perform(task: Task, runner: Runner): Promise<void> {
   const heart = new Heart(table.state, task, runner, async () => {
     if (await isCancelled(table.state, task)) stop.abort()
   })
-  const done = (report: unknown): Ending => ({ outcome: 'done', node: runner.node, endedAt: isoNow(runner), report })
+  const done = (report: unknown) => ({ ...endedAs('done', runner), report })
   const onStep = () => {
     heart.steps++
     runner.onStep?.()

@@ -17,12 +17,8 @@ export interface Ticket {
   postedAt: string
 }
 
-interface Assignment extends Ticket {
-  member: string
-}
-
 /** By the path of the ticket. */
-export type Assignments = Record<string, Assignment>
+export type Assignments = Record<string, Ticket & { member: string }>
 
 const TICKETS = `${BOARD_FOLDER}/tickets`
 const GROUPS = `${BOARD_FOLDER}/groups`
@@ -46,13 +42,12 @@ export class TaskBoard {
     return this.root.delete(ticketPath(ticket))
   }
 
-  /** By path, oldest first. Those in `known` are not read again. */
-  async tickets(known: Assignments): Promise<Map<string, Ticket>> {
-    const tickets = new Map<string, Ticket>()
+  /** Oldest first. Those in `known` are not read again. */
+  async tickets(known: Assignments): Promise<Ticket[]> {
+    const tickets: Ticket[] = []
     for (const { path } of (await this.root.list(TICKETS)).sort((a, b) => a.modifiedAt - b.modifiedAt)) {
       const ticket = known[path] ?? (await readJson<Ticket>(this.root, path))
-      if (typeof ticket?.table === 'string' && isKind(ticket.kind) && ticketPath(ticket) === path)
-        tickets.set(path, ticket)
+      if (typeof ticket?.table === 'string' && isKind(ticket.kind) && ticketPath(ticket) === path) tickets.push(ticket)
     }
     return tickets
   }
@@ -102,13 +97,9 @@ export function assign<Work>(all: Work[], roster: Roster<Work>, holderOf?: (work
 /** One round of the task server. All that it knows is in the store, so any member can take over. */
 export async function serveTasks(board: TaskBoard, group: string, roster: Roster<Ticket>): Promise<Assignments> {
   const before = await board.assignments(group)
-  const tickets = [...(await board.tickets(before ?? {}))]
-  const members = assign(
-    tickets,
-    { ...roster, ownerOf: ([, ticket]) => roster.ownerOf(ticket) },
-    ([path]) => before?.[path]?.member,
-  )
-  const assignments = Object.fromEntries([...members].map(([[path, ticket], member]) => [path, { ...ticket, member }]))
+  const members = assign(await board.tickets(before ?? {}), roster, (ticket) => before?.[ticketPath(ticket)]?.member)
+  const assignments: Assignments = {}
+  for (const [ticket, member] of members) assignments[ticketPath(ticket)] = { ...ticket, member }
   if (!isDeepStrictEqual(assignments, before)) await board.publish(group, assignments)
   return assignments
 }

@@ -5,7 +5,16 @@ import { taskKey } from '../table/marks.ts'
 import { TASKS_FOLDER } from '../table/side-paths.ts'
 import type { Table } from '../table/table.ts'
 import { isWithinLease, liveRunner } from './heartbeat.ts'
-import { type Ending, endAsCancelled, endTask, noteCancel, parseTaskPath, type Task, taskPath } from './task.ts'
+import {
+  type Ending,
+  endAsCancelled,
+  endedAs,
+  endTask,
+  noteCancel,
+  parseTaskPath,
+  type Task,
+  taskPath,
+} from './task.ts'
 
 /** The stored form of a submitted task. */
 interface Submission {
@@ -139,11 +148,5 @@ export async function decline(task: SubmittedTask, self: TaskNode): Promise<bool
   if (!earlier) await store.put(path, [jsonBytes({ node: self.node, at: isoNow(self) })])
   const isOverdue = earlier && !isWithinLease(earlier.at, self)
   if (!isOverdue && !hasExited(task.submission.submittedBy)) return false
-  return endTask(task, {
-    outcome: 'failed',
-    node: self.node,
-    endedAt: isoNow(self),
-    code: 'TASK_FAILED',
-    error: ORPHANED,
-  })
+  return endTask(task, { ...endedAs('failed', self), code: 'TASK_FAILED', error: ORPHANED })
 }

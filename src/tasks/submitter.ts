@@ -25,13 +25,6 @@ interface Request {
   onStep?(): void
 }
 
-interface Finished<Report> {
-  id: string
-  /** Who ran it. */
-  node: string
-  report: Report
-}
-
 const POLL = 100
 const SLOWEST_POLL = 1000
 /** How long daemons get to start a task. */
@@ -64,8 +57,8 @@ export class Submitter {
     this.board = new TaskBoard(self.store)
   }
 
-  /** Rejects unless the task ends as done. Gives nothing if there is no such table. */
-  async run<Report>(target: LakeTable, request: Request): Promise<Finished<Report> | undefined> {
+  /** Rejects unless the task ends as done. `node` is who ran it. Gives nothing if there is no such table. */
+  async run<Report>(target: LakeTable, request: Request) {
     const { board, self } = this
     const { kind, signal } = request
     const { name: table, dataset } = target

@@ -47,14 +47,6 @@ export interface Ending<Report = unknown> {
   needsAttention?: true
 }
 
-/** The marks of a task's commits. While they hold, the task is open. */
-interface TaskMarks {
-  /** For every commit but the last. */
-  step: MarkChange[]
-  /** For the commit that ends the task. */
-  last: MarkChange[]
-}
-
 /** An open task, as one runner holds it: a submitted one that is first in line, or one run of a recurring one. */
 export interface Task {
   table: Table
@@ -63,7 +55,8 @@ export interface Task {
   key: number | Date
   /** As they were stored, and not yet checked. A recurring task has none. */
   parameters?: unknown
-  marks: TaskMarks
+  /** For every commit but the last, and for the one that ends the task. While they hold, the task is open. */
+  marks: { step: MarkChange[]; last: MarkChange[] }
   /** Stores what the last commit makes true. Comes before that commit. */
   record(ending: Ending): Promise<void>
 }
@@ -71,6 +64,12 @@ export interface Task {
 export type TaskName = Pick<Task, 'kind' | 'key'>
 
 export const isOpen = ({ table, marks }: Task) => marks.step.every(({ key, expect }) => table.mark(key) === expect)
+
+export const endedAs = (outcome: Ending['outcome'], self: TaskNode): Ending => ({
+  outcome,
+  node: self.node,
+  endedAt: isoNow(self),
+})
 
 /** Ends the task in a commit of its own. False if it has ended otherwise. */
 export async function endTask(task: Task, ending: Ending): Promise<boolean> {
@@ -97,8 +96,7 @@ export const isCancelled = async (store: Store, task: TaskName) => (await store.
 export const noteCancel = (store: Store, task: TaskName, self: TaskNode) =>
   store.put(taskPath(task, 'cancel'), [jsonBytes({ node: self.node, at: isoNow(self) })])
 
-export const endAsCancelled = (task: Task, self: TaskNode) =>
-  endTask(task, { outcome: 'cancelled', node: self.node, endedAt: isoNow(self) })
+export const endAsCancelled = (task: Task, self: TaskNode) => endTask(task, endedAs('cancelled', self))
 
 /** Stops or skips one run of a recurring task. False if its mark has moved meanwhile. */
 export async function cancelRun(run: Task, self: TaskNode): Promise<boolean> {

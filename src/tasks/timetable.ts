@@ -49,13 +49,11 @@ export class Timetable {
     const now = this.self.clock.now()
     const due = [...this.duties].filter(([name, { rest }]) => !rest.lastsAt(now) && !this.looks.has(name))
     for (const [name, duty] of due.sort(([, a], [, b]) => a.rest.until - b.rest.until)) {
-      const look = this.oneAtATime.run(this.self.log.child({ task: name }), async (onStep) => {
+      const work = async (onStep: () => void) => {
         if (this.duties.has(name)) duty.rest = await this.look(duty, onStep)
-      })
-      this.looks.set(
-        name,
-        look.finally(() => this.looks.delete(name)),
-      )
+      }
+      const look = this.oneAtATime.run(this.self.log.child({ task: name }), work).finally(() => this.looks.delete(name))
+      this.looks.set(name, look)
     }
   }
 

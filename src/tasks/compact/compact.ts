@@ -14,8 +14,8 @@ export interface CompactOptions {
   compression: Compression
   targetBytes?: number
   signal?: AbortSignal
-  /** Awaited between units of work, with the bytes that the last one handled. */
-  turn?(bytes: number): void | Promise<void>
+  /** Awaited between units of work. */
+  turn?(): void | Promise<void>
   onProgress?(doneFiles: number, totalFiles: number): void
   /** For every commit but the last. They may expect marks, but not move them. */
   stepMarks?: MarkChange[]
@@ -196,7 +196,7 @@ class Compaction {
     if (this.unitBytes >= Math.min(UNIT_BYTES, this.targetBytes / 8)) {
       // Heartbeats and fetches share this thread.
       await setImmediate()
-      await this.options.turn?.(this.unitBytes)
+      await this.options.turn?.()
       this.unitBytes = 0
     }
     this.options.signal?.throwIfAborted()

@@ -16,14 +16,14 @@ const SOURCE_OVERHEAD = 8
 /** Keeps a commit small enough for every reader of the log. */
 export const MAX_SOURCES = 10_000
 
+/** The inputs of one row group, and what they add up to. */
+const noInputs = () => ({ inputs: [] as Input[], bytes: 0, rows: 0, columnBytes: 0 })
+
 /** The file that takes the place of some small files of one partition. */
 export class MergedFile {
   readonly sources: SmallFile[] = []
   private readonly files: DataFiles
-  private waiting: Input[] = []
-  private waitingBytes = 0
-  private waitingRows = 0
-  private waitingColumnBytes = 0
+  private waiting = noInputs()
   private writtenBytes = 0
 
   constructor(
@@ -37,7 +37,7 @@ export class MergedFile {
   /** Small files shrink when merged, so near the target only encoding them tells. */
   async hasRoomFor({ size }: SmallFile, targetBytes: number): Promise<boolean> {
     if (this.sources.length >= MAX_SOURCES) return false
-    if (this.sources.length < 2 || this.writtenBytes + this.waitingBytes + size <= targetBytes) return true
+    if (this.sources.length < 2 || this.writtenBytes + this.waiting.bytes + size <= targetBytes) return true
     await this.flush()
     return this.writtenBytes + size <= targetBytes && this.writtenBytes < targetBytes * 0.9
   }
@@ -50,14 +50,14 @@ export class MergedFile {
       const isLarge = stored >= GROUP_BYTES / 4 || input.rows >= GROUP_ROWS / 4
       const columnBytes = input.chunks.reduce((widest, chunk) => Math.max(widest, chunk.uncompressedSize), 0)
       const overflows =
-        this.waitingBytes + bytes > GROUP_BYTES ||
-        this.waitingRows + input.rows > GROUP_ROWS ||
-        this.waitingColumnBytes + columnBytes > COLUMN_BYTES
+        this.waiting.bytes + bytes > GROUP_BYTES ||
+        this.waiting.rows + input.rows > GROUP_ROWS ||
+        this.waiting.columnBytes + columnBytes > COLUMN_BYTES
       if (isLarge || overflows) await this.flush()
-      this.waiting.push(input)
-      this.waitingBytes += bytes
-      this.waitingRows += input.rows
-      this.waitingColumnBytes += columnBytes
+      this.waiting.inputs.push(input)
+      this.waiting.bytes += bytes
+      this.waiting.rows += input.rows
+      this.waiting.columnBytes += columnBytes
       if (isLarge) await this.flush()
     }
   }
@@ -76,12 +76,9 @@ export class MergedFile {
   }
 
   private async flush(): Promise<void> {
-    const inputs = this.waiting
+    const { inputs } = this.waiting
     if (inputs.length === 0) return
-    this.waiting = []
-    this.waitingBytes = 0
-    this.waitingRows = 0
-    this.waitingColumnBytes = 0
+    this.waiting = noInputs()
     for await (const group of this.merger.merge(inputs)) {
       this.writtenBytes += sumOf(group.chunks, (chunk) => chunk.size)
       await this.files.stored
