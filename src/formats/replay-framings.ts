@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { ConfigError, NonRecoverableEventError } from '../core/errors.ts'
+import { jsonOf } from '../core/json.ts'
 import { type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
 import { Frame } from './format.ts'
@@ -74,13 +75,16 @@ export class JsonFraming implements Framing {
     if (length < 0) return NOTHING
     const schema = this.schema ?? this.newest.get(topic)
     if (!schema) return { reason: 'parse', done: this.fetch(topic) }
+    const text = bytes.subarray(start, start + length)
+    const json = isUtf8(text) ? jsonOf(text) : undefined
+    if (json === undefined) return unfit('the value is not JSON')
     try {
-      const body = schema.type.encodeJson(parse(bytes.subarray(start, start + length)))
+      const body = schema.type.encodeJson(json)
       this.frame.point(body, 0, body.length, -1)
       return schema
     } catch (error) {
       if (!(error instanceof NonRecoverableEventError)) throw error
-      return located(unfit(error.message, error.path))
+      return unfit(error.message, error.path)
     }
   }
 
@@ -93,13 +97,4 @@ export class JsonFraming implements Framing {
 }
 
 const unfit = (message: string, path?: string) =>
-  new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'unfit-json', path: path || undefined })
-
-function parse(bytes: Buffer): unknown {
-  try {
-    if (isUtf8(bytes)) return JSON.parse(bytes.toString())
-  } catch {
-    // Its message would quote the event.
-  }
-  throw unfit('the value is not JSON')
-}
+  located(new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'unfit-json', path: path || undefined }))

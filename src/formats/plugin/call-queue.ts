@@ -21,46 +21,36 @@ export class CallQueue {
   private moves = 0
   private patience = LEAST_PATIENCE
 
-  /** Whether a call may be made at once. One that does not answer at once then goes to `adopt`. */
+  /** Whether a call may be made at once. One that does not answer at once then goes to `run` as `begun`. */
   get isIdle(): boolean {
     return this.queued === 0 && this.running === 0
   }
 
-  /** @param copy takes from a result what is needed of it */
-  async run<Result, Copy>(call: () => Result | PromiseLike<Result>, copy: (result: Result) => Copy): Promise<Copy> {
-    const outcome = await this.inTurn(this.lastTurn, call, copy)
-    return outcome ? outcome() : this.run(call, copy)
-  }
-
-  /** The same for a call that was begun while the queue was idle. */
-  async adopt<Result, Copy>(
-    begun: PromiseLike<Result>,
+  /**
+   * @param copy takes from a result what is needed of it
+   * @param begun the call's first try, if that was made while the queue was idle
+   */
+  async run<Result, Copy>(
     call: () => Result | PromiseLike<Result>,
     copy: (result: Result) => Copy,
+    begun?: PromiseLike<Result>,
   ): Promise<Copy> {
-    const outcome = await this.inTurn(undefined, () => begun, copy)
-    return outcome ? outcome() : this.run(call, copy)
-  }
-
-  private async inTurn<Result, Copy>(
-    before: Promise<unknown> | undefined,
-    call: () => Result | PromiseLike<Result>,
-    copy: (result: Result) => Copy,
-  ) {
+    const before = this.lastTurn
     let giveUp = () => {}
     this.lastTurn = new Promise<void>((resolve) => {
       giveUp = resolve
     })
     this.queued++
-    if (before) await before
-    const attempt = this.attempt(call, copy)
+    if (!begun) await before
+    const attempt = this.attempt(begun ? () => begun : call, copy)
     try {
       await within(this.patience, attempt, () => {})
     } finally {
       this.queued--
       giveUp()
     }
-    return attempt
+    const outcome = await attempt
+    return outcome ? outcome() : this.run(call, copy)
   }
 
   /** Resolves to what gives the copy or throws, or to nothing if the result cannot be trusted. */

@@ -8,7 +8,6 @@ import { readFileHeaders } from '../container.ts'
 import type { SchemaCache } from '../schema-cache.ts'
 import { type Known, WriterSchema } from '../writer-schema.ts'
 import { CallQueue, isThenable, outcomeOf } from './call-queue.ts'
-import { ReuseWatch } from './reuse-watch.ts'
 
 /** What a parser has made of an event, in bytes that it can no longer change. */
 export interface Parsed {
@@ -77,7 +76,7 @@ export class ParserPlugin {
       this.watch.test(entity, parsed, () => this.read(entity, cache))
       return parsed
     }
-    return begun ? this.queue.adopt(begun, call, copy) : this.queue.run(call, copy)
+    return this.queue.run(call, copy, begun)
   }
 
   private call(event: Event): ParsedEntity | PromiseLike<ParsedEntity> {
@@ -134,3 +133,60 @@ function isSameJson(value: unknown, json: unknown): boolean {
   for (const _ in json) extra--
   return extra === 0
 }
+
+/** How many results must each have outlived the next call. */
+const PROOFS = 100
+
+/** Finds out whether a parser's results share memory, in which case its calls must not overlap. */
+class ReuseWatch {
+  /** The overlapping calls whose results it has yet to see. */
+  running = 0
+  private proofs = 0
+  private reuses = false
+  private readonly objects = new WeakSet<object>()
+  /** Where bodies have started. Buffers from Node's pool share their memory, but never a start. */
+  private readonly starts = new WeakMap<ArrayBufferLike, Set<number>>()
+  private last: { copy: Parsed; readAgain(): Parsed } | undefined
+
+  get isFresh(): boolean {
+    return !this.reuses && this.proofs >= PROOFS
+  }
+
+  /** Notices a result, a value or a body that has been returned before. */
+  note(entity: ParsedEntity): void {
+    if (this.reuses || typeof entity !== 'object' || entity === null) return
+    const { body, value } = entity as { body?: unknown; value?: unknown }
+    for (const each of [entity, value]) {
+      if (typeof each !== 'object' || each === null) continue
+      this.reuses ||= this.objects.has(each)
+      this.objects.add(each)
+    }
+    if (!(body instanceof Uint8Array) || body.length === 0) return
+    const starts = this.starts.get(body.buffer) ?? new Set()
+    this.reuses ||= starts.has(body.byteOffset)
+    this.starts.set(body.buffer, starts.add(body.byteOffset))
+  }
+
+  /** For a call that ran alone. Also notices that it has changed any part of the result before it. */
+  test(entity: ParsedEntity, copy: Parsed, readAgain: () => Parsed): void {
+    this.note(entity)
+    const { last } = this
+    if (last && !this.reuses) {
+      if (!isUnchanged(last)) this.reuses = true
+      // Writing the same values again would change nothing.
+      else if (!isSame(last.copy, copy)) this.proofs++
+    }
+    this.last = this.reuses || this.isFresh ? undefined : { copy, readAgain }
+  }
+}
+
+function isUnchanged({ copy, readAgain }: { copy: Parsed; readAgain(): Parsed }): boolean {
+  try {
+    return isSame(copy, readAgain())
+  } catch {
+    return false
+  }
+}
+
+const isSame = (a: Parsed, b: Parsed) =>
+  a.known === b.known && (!a.body || !b.body || Buffer.compare(a.body, b.body) === 0)
