@@ -23,12 +23,10 @@ export async function loadRegistryAccess(
   config: NonNullable<Config['schemaRegistry']>,
   log = silentLog,
 ): Promise<RegistryAccess> {
-  const { url: urls, username, password, token, oauth, ssl } = config
+  const { url: urls, oauth, ssl, notFoundGrace, ...credentials } = config
   return {
     urls,
-    username,
-    password,
-    token,
+    ...credentials,
     oauth: oauth && { ...oauth.extensions, tokens: await loadTokens(oauth, 'schemaRegistry.oauth', log) },
     tls: ssl && (await loadTls(ssl, 'schemaRegistry.ssl')),
   }
@@ -36,26 +34,20 @@ export async function loadRegistryAccess(
 
 async function loadSasl(config: SaslConfig, log: Log): Promise<Sasl> {
   if (config.mechanism !== 'OAUTHBEARER') return config
-  return {
-    mechanism: config.mechanism,
-    tokens: await loadTokens(config, 'kafka.sasl', log),
-    extensions: config.extensions,
-  }
+  const { mechanism, extensions } = config
+  return { mechanism, tokens: await loadTokens(config, 'kafka.sasl', log), extensions }
 }
 
 /** `at` is the section's key. */
 async function loadTokens(config: TokenConfig, at: string, log: Log): Promise<TokenCache> {
-  return new TokenCache(await loadTokenProvider(config, at, log), systemClock)
-}
-
-async function loadTokenProvider(config: TokenConfig, at: string, log: Log): Promise<TokenProvider> {
   const { provider, tokenUrl = '', clientId = '', clientSecret = '', scope, audience, ssl } = config
   if (!provider) {
     const tls = ssl && (await loadTls(ssl, `${at}.ssl`))
-    return clientCredentials({ tokenUrl, clientId, clientSecret, scope, audience, tls }, at, systemClock)
+    const credentials = { tokenUrl, clientId, clientSecret, scope, audience, tls }
+    return new TokenCache(clientCredentials(credentials, at, systemClock), systemClock)
   }
   const built = await buildPlugin(provider, { log }, `${at}.provider`)
-  if (typeof built === 'function') return built as TokenProvider
+  if (typeof built === 'function') return new TokenCache(built as TokenProvider, systemClock)
   throw new ConfigError(`${at}.provider: ${provider.module} must build a function that returns a token`)
 }
 

@@ -1,15 +1,16 @@
 import type { DatasetConfig } from '../../config/load.ts'
 import { readsTopic } from '../../config/routing.ts'
-import { type SchemaLookup, subjectOf } from '../../core/schema-lookup.ts'
+import { within } from '../../core/concurrency.ts'
+import { SchemaForbiddenError, type SchemaLookup, subjectOf } from '../../core/schema-lookup.ts'
 import type { SourcePartition } from '../../core/source.ts'
 import type { EventType } from '../../formats/format.ts'
+import { eventFormat } from '../../formats/formats.ts'
 import type { Dataset, Lake, LakeTable } from '../../lake/lake.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
 import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import { topicsOf } from '../scope.ts'
-import { checkSubject } from './check-subject.ts'
 import { addProblem, checkTable, type ExpectedSchema, type Findings, type TableReport } from './check-table.ts'
 
 export interface DatasetReport extends Findings {
@@ -29,9 +30,17 @@ export interface Services {
     /** Whether it has let the credentials see anything. */
     isOpen: boolean
   }
-  /** Rejects if a service takes too long. */
-  inTime<T>(work: Promise<T>): Promise<T>
 }
+
+const TIMEOUT = 5000
+const SAMPLED_PARTITIONS = 3
+const SAMPLED_EVENTS = 100
+
+export class SilenceError extends Error {}
+
+/** Rejects if a service takes too long. */
+export const inTime = <T>(work: T | Promise<T>) =>
+  within(TIMEOUT, work, () => Promise.reject(new SilenceError(`no answer within ${TIMEOUT / 1000} s`)))
 
 /** What is expected to land in one table. */
 interface Intake {
@@ -104,7 +113,7 @@ class HomeCheck {
   }
 
   private async checkHome(home: Table): Promise<void> {
-    const { dataset, services } = this
+    const { dataset } = this
     this.home = home
     // It has no rows, and so no report of its own.
     if (dataset.isByRecord) home.assertWritable()
@@ -113,7 +122,7 @@ class HomeCheck {
     if (loss) throw loss
     await dataset.letters(home)
     const external = await dataset.externalStore()
-    if (external) await services.inTime(external.probe())
+    if (external) await inTime(external.probe())
   }
 
   private async withTable(table: LakeTable, check: (table: Table) => unknown): Promise<void> {
@@ -145,17 +154,11 @@ class HomeCheck {
   }
 
   private async newest(topic: string, part: 'value' | 'key'): Promise<ExpectedSchema | undefined> {
-    const { registry, partitions = [], inTime } = this.services
+    const { registry } = this.services
     if (!registry) return undefined
     const subject = subjectOf(topic, part)
-    const target = {
-      subject,
-      partitions: partitions.filter((partition) => partition.topic === topic),
-      resolver: this.rows.resolver,
-      knownId: this.home?.properties[SCHEMA_ID_PROPERTY],
-    }
     try {
-      const { schema, note, isAnswered } = await inTime(checkSubject(registry.lookup, target))
+      const { schema, note, isAnswered } = await inTime(this.checkSubject(registry.lookup, topic, subject))
       registry.isOpen ||= isAnswered
       if (note) this.report.notes.push(note)
       return schema
@@ -163,5 +166,46 @@ class HomeCheck {
       addProblem(this.report, error, `the subject ${subject}`)
       return undefined
     }
+  }
+
+  /** Rejects if the subject's events could not be read. `isAnswered`: the registry let the credentials see something. */
+  private async checkSubject(lookup: SchemaLookup, topic: string, subject: string) {
+    try {
+      const newest = await lookup.latest(subject)
+      if (!newest) return { note: `the registry has no Avro schema under the subject ${subject}`, isAnswered: true }
+      const type = eventFormat.parse(newest.text, newest.references)
+      return { schema: { source: `the newest schema of ${subject}`, type }, isAnswered: true }
+    } catch (error) {
+      if (!(error instanceof SchemaForbiddenError)) throw error
+      // Producers may name subjects after records, and then only the events show which rights are needed.
+      const readsIds = await this.readsNewestIds(topic, subject)
+      if (readsIds === false) throw error
+      const rest = readsIds
+        ? "but gives the schemas of the topic's events"
+        : 'which is right only if producers register under other subjects; the topic has no event to try yet'
+      return { note: `the registry refuses the subject ${subject}, ${rest}`, isAnswered: readsIds === true }
+    }
+  }
+
+  /** Undefined if there is no id to try. */
+  private async readsNewestIds(topic: string, subject: string) {
+    const { resolver } = this.rows
+    const knownId = this.home?.properties[SCHEMA_ID_PROPERTY]
+    let reads = await resolver.readsIdsOf(subject, { slice: undefined, index: -1, knownId })
+    let sampled = 0
+    for (const partition of this.services.partitions?.filter((each) => each.topic === topic) ?? []) {
+      if (reads || sampled === SAMPLED_PARTITIONS) break
+      const { start, end } = await partition.range()
+      if (start >= end) continue
+      sampled++
+      const reader = partition.read(Math.max(start, end - SAMPLED_EVENTS))
+      try {
+        const slice = (await reader.next()) ?? undefined
+        reads = (await resolver.readsIdsOf(subject, { slice, index: -1, knownId: undefined })) ?? reads
+      } finally {
+        reader.close()
+      }
+    }
+    return reads
   }
 }

@@ -1,13 +1,10 @@
 import type { Config } from '../../config/load.ts'
-import { within } from '../../core/concurrency.ts'
 import { problemOf } from '../../core/errors.ts'
 import { SchemaForbiddenError } from '../../core/schema-lookup.ts'
 import { kafkaSource } from '../../lake/kafka.ts'
 import { openLake } from '../../lake/lake.ts'
 import { selectDatasets } from '../../lake/tables.ts'
-import { checkDataset, type DatasetReport, type Services } from './check-dataset.ts'
-
-const TIMEOUT = 5000
+import { checkDataset, type DatasetReport, inTime, type Services, SilenceError } from './check-dataset.ts'
 
 export interface CheckOptions {
   /** Only this dataset. */
@@ -27,14 +24,6 @@ export interface CheckReport {
   services: ServiceReport[]
   datasets: DatasetReport[]
 }
-
-class SilenceError extends Error {}
-
-function giveUp(): never {
-  throw new SilenceError(`no answer within ${TIMEOUT / 1000} s`)
-}
-
-const inTime = <T>(work: T | Promise<T>) => within(TIMEOUT, work, giveUp)
 
 /** Reaches broker, registry and store, and works out each table's columns. It leaves nothing behind, and joins no group. */
 export async function check(config: Config, { dataset: only }: CheckOptions = {}): Promise<CheckReport> {
@@ -60,7 +49,6 @@ export async function check(config: Config, { dataset: only }: CheckOptions = {}
       hasStore: !(probed.status === 'rejected' && probed.reason instanceof SilenceError),
       partitions: listed.status === 'fulfilled' ? listed.value : undefined,
       registry: lookup && isReached ? { lookup, isOpen } : undefined,
-      inTime,
     }
     const datasets: DatasetReport[] = []
     for (const [at, dataset] of selected.entries()) datasets.push(await checkDataset(lake, dataset, sinks[at], reached))

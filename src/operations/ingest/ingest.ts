@@ -8,7 +8,6 @@ import type { RetryPlan } from '../../core/retry.ts'
 import { sumOf } from '../../core/sum.ts'
 import { type Dataset, openLake } from '../../lake/lake.ts'
 import { selectDatasets } from '../../lake/tables.ts'
-import type { Hold } from '../../sink/attempts.ts'
 import { DatasetSink } from '../../sink/dataset-sink.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import { type ContainerFile, scanFiles } from '../../sources/files/container-file.ts'
@@ -172,7 +171,8 @@ async function land(partitions: FilePartition[], options: SinkOptions, signal: A
       sink.assign(partitions.slice(from, from + FILES_AT_ONCE))
       await Promise.race([done, sink.done, stopped])
       for (const { source, hold } of sink.holds) {
-        if (hold.retryAt === null) problems.push(problemOf(source as FilePartition | undefined, hold))
+        const path = (source as FilePartition | undefined)?.file.path
+        if (hold.retryAt === null) problems.push({ path, code: hold.code, message: hold.error })
       }
       if (problems.some(({ path }) => path === undefined)) break
     }
@@ -194,12 +194,6 @@ function bounded(plan: RetryPlan, policyAttempts = 0): RetryPlan {
     },
   }
 }
-
-const problemOf = (source: FilePartition | undefined, { code, error }: Hold): IngestProblem => ({
-  path: source?.file.path,
-  code,
-  message: error,
-})
 
 /** The first of the stretches is the file's own. */
 function outcomeOf(file: ContainerFile, stretches: Stretch[], before: Positions, after: Positions): IngestedFile {
