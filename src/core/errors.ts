@@ -163,12 +163,14 @@ export function messageOf(error: unknown): string {
 }
 
 const BUGS = [TypeError, ReferenceError, RangeError, SyntaxError]
+/** Under other codes, such a cause is only Node's way to refuse its input. */
+const PLUGIN_FAILURES: ErrorCode[] = ['POLICY_FAILED', 'SCHEMA_UNAVAILABLE', 'TRANSFORM_FAILED']
 
 /** What nobody foresaw is `INTERNAL`, and keeps its stack. */
 export function problemOf(error: unknown): Problem {
   if (error instanceof SluiceError) {
     const { code, reason, remedy, cause } = error
-    const isBug = code === 'INTERNAL' || BUGS.some((kind) => cause instanceof kind)
+    const isBug = code === 'INTERNAL' || (PLUGIN_FAILURES.includes(code) && BUGS.some((kind) => cause instanceof kind))
     return { code, reason, remedy, stack: isBug ? problemOf(cause).stack : undefined }
   }
   return { code: 'INTERNAL', reason: messageOf(error), stack: error instanceof Error ? error.stack : undefined }
