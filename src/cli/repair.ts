@@ -27,11 +27,12 @@ async function repairCommand({ config, dataset, yes, json }: GlobalOptions & { y
   throw new NeedsAttentionError(reasons.join('\n'), { remedy: failed.find(({ remedy }) => remedy)?.remedy })
 }
 
-function describe({ commits, marks, files }: Repair, applied: boolean): string {
+function describe({ commits, marks, files, checkpoint }: Repair, applied: boolean): string {
   const parts = [
     ...commits.map((version) => `the commit of version ${version}`),
     ...(marks > 0 ? [plural(marks, 'mark')] : []),
     ...(files > 0 ? [plural(files, 'data file')] : []),
+    ...(checkpoint ? ['a checkpoint that can be read'] : []),
   ]
   if (parts.length === 0)
     return `the log shows that no mark or row is lost; ${applied ? 'recorded' : 'would record'} that`

@@ -2,6 +2,7 @@ import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import type { Store } from '../store/store.ts'
 import type { Change } from './change.ts'
+import { retryFenced } from './commit.ts'
 import { COUNT_MARK, isOwnMark, isOwnProperty, LAST_COMMIT_MARK } from './marks.ts'
 import { Table, type TableOptions } from './table.ts'
 import { REPAIR, type TableSnapshot } from './table-format.ts'
@@ -13,6 +14,8 @@ export interface Repair {
   /** Marks and data files that the table had lost. */
   marks: number
   files: number
+  /** The newest checkpoint was damaged, and a new one takes its place. */
+  checkpoint?: true
 }
 
 /**
@@ -24,7 +27,7 @@ export async function repairTable(
   options: TableOptions & { preview?: boolean },
 ): Promise<Repair | undefined> {
   const table = await Table.inspect(store, options)
-  if (!table.isDamaged) return undefined
+  if (!table.isDamaged) return repairCheckpoint(table, options)
   const commits = await table.recovery.restoreCommits(options)
   if (!commits) throw beyondRepair(table)
   // What the table says once they are back cannot be read before.
@@ -33,7 +36,7 @@ export async function repairTable(
   const mended = await Table.inspect(store, options)
   if (mended.version < 0)
     throw new NeedsAttentionError(`${refusalOf(mended)}. Sluice has no copy of that file: put it back from a backup`)
-  if (!mended.isDamaged) return { commits, marks: 0, files: 0 }
+  if (!mended.isDamaged) return { marks: 0, files: 0, ...(await repairCheckpoint(mended, options)), commits }
   mended.assertWritable({ operation: REPAIR, acceptRestore: true })
   const whole = await mended.recovery.rebuild()
   if (!whole) throw beyondRepair(mended)
@@ -43,6 +46,26 @@ export async function repairTable(
     throw beyondRepair(mended)
   }
   return { commits, marks: change.marks.length - 1, files: change.add.length }
+}
+
+/**
+ * Has a damaged checkpoint followed by a new one, if the table has such. That takes an empty commit, as the damaged one
+ * may be of the newest version, and a checkpoint is never replaced.
+ */
+export async function repairCheckpoint(
+  table: Table,
+  { preview }: { preview?: boolean } = {},
+): Promise<Repair | undefined> {
+  if (!table.recovery.checkpointDamage) return undefined
+  table.assertWritable()
+  if (!preview) {
+    await retryFenced(table, () => table.commit({ operation: 'CHECKPOINT', dataChange: false, marks: [] }))
+    await table.checkpoint()
+    await table.refresh()
+    // A checkpoint that cannot be written is only logged.
+    if (table.recovery.checkpointDamage) throw table.recovery.checkpointDamage
+  }
+  return { commits: [], marks: 0, files: 0, checkpoint: true }
 }
 
 function differenceOf(whole: TableSnapshot, table: Table) {

@@ -172,6 +172,8 @@ export interface Expiry extends Window {
 
 /** What repair.ts asks of the format of a damaged table. */
 export interface Recovery {
+  /** Why other engines cannot load the table although Sluice can, if so. Any commit mends that. */
+  readonly checkpointDamage: NeedsAttentionError | undefined
   /** Puts back the stored commits that are damaged or missing, and returns their versions. Undefined if it cannot. */
   restoreCommits(options: { preview?: boolean }): Promise<number[] | undefined>
   /** The snapshot as it would be if nothing had been lost, if that can be known. */

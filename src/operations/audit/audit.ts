@@ -218,6 +218,7 @@ async function findRefusals({ home, tables }: DatasetSnapshot): Promise<NeedsAtt
     try {
       table.assertWritable()
       if (table !== home) await assertInStep(table, home)
+      if (table.recovery.checkpointDamage) refusals.push(table.recovery.checkpointDamage)
     } catch (error) {
       if (!(error instanceof NeedsAttentionError)) throw error
       refusals.push(error)

@@ -63,6 +63,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
       ...partitionFields(shape.partitionBy, tree).map((field) => columnOf(asStored(table, field), 'partition', stored)),
     ]
     if (!problem) checkColumns(table, shape, layout)
+    if (table.recovery.checkpointDamage) throw table.recovery.checkpointDamage
   } catch (error) {
     addProblem(report, error)
   }

@@ -138,6 +138,7 @@ async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer
   const sinceCommit = idleFor.reduce<number>((least, age = Infinity) => Math.min(least, age), Infinity)
   const findings: Finding[] = []
   const note = (error: unknown) => void findings.push(findingOf(error))
+  if (table.recovery.checkpointDamage) note(table.recovery.checkpointDamage)
   const [letters, levels, undelivered] = await Promise.all([
     liveLetters(dataset, table).catch(note),
     readLevels(dataset.state),
@@ -196,6 +197,7 @@ async function checkRecordTables(dataset: Dataset): Promise<boolean> {
   for (const table of tables.slice(1)) {
     table.assertWritable()
     await assertInStep(table, home)
+    if (table.recovery.checkpointDamage) throw table.recovery.checkpointDamage
   }
   return undelivered.length > 0
 }

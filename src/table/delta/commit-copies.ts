@@ -1,9 +1,12 @@
+import { mapLimited } from '../../core/concurrency.ts'
 import { jsonOf } from '../../core/json.ts'
 import { jsonBytes } from '../../store/json.ts'
 import type { Store } from '../../store/store.ts'
 import { COMMIT_COPIES_FOLDER } from '../side-paths.ts'
+import { decodeCommit, fromLogPath } from './actions.ts'
+import { type CommitPrint, commitPath, printOf } from './log-files.ts'
 
-// The log cannot tell that its newest commit was overwritten, or what a damaged one held. Copies in the side state can.
+// The log cannot tell that its newest commit was overwritten or deleted, or what a damaged one held. Copies in the side state can.
 
 /** They take turns at this many names. */
 export const COPIES = 16
@@ -15,6 +18,8 @@ export interface CommitCopy {
   version: number
   /** The version of Sluice's commit before. */
   previous?: number
+  /** The `end` of the fingerprint of the commit just before, whoever made it. Early copies lack it. */
+  follows?: string
   bytes: Buffer
 }
 
@@ -36,4 +41,36 @@ export async function readCopy(state: Store, version: number): Promise<CommitCop
   const start = stored.indexOf('\n') + 1
   const head = jsonOf(stored.subarray(0, start)) as Omit<CommitCopy, 'bytes'> | undefined
   return head === undefined ? undefined : { ...head, bytes: stored.subarray(start) }
+}
+
+/**
+ * The copies of the commits that followed `head` and have been deleted from the end of the log, oldest first.
+ *
+ * A table's folder that was restored from a backup has later copies too. Their data files tell the two apart: commits
+ * count as deleted only if they add files, and all of those are still there. Otherwise their events are read again.
+ */
+export async function deletedAfter(store: Store, state: Store, head: CommitPrint): Promise<CommitCopy[]> {
+  const copies: CommitCopy[] = []
+  for (let last = head; ; ) {
+    const copy = await readCopy(state, last.version + 1)
+    if (copy?.version !== last.version + 1 || copy.follows !== last.end) break
+    // A copy is written after its commit, so one that has only just been made is in the log by now.
+    if (await store.getRange(commitPath(copy.version), 0, 1)) return []
+    copies.push(copy)
+    last = printOf(copy.version, copy.bytes)
+  }
+  const sizes = new Map<string, number>()
+  try {
+    for (const { add, remove } of copies.flatMap(({ bytes }) => decodeCommit(bytes))) {
+      if (remove) sizes.delete(remove.path)
+      if (add) sizes.set(add.path, add.size)
+    }
+  } catch {
+    // A damaged copy could not be put back.
+    return []
+  }
+  const found = await mapLimited(sizes, COPIES, ([uri, size]) =>
+    store.getRange(fromLogPath(uri), Math.max(0, size - 1), size),
+  )
+  return found.length > 0 && found.every((lastByte) => lastByte?.length) ? copies : []
 }

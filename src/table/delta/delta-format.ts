@@ -72,8 +72,10 @@ export class DeltaFormat implements TableFormat {
     const { reader, snapshot } = this
     const bytes = encodeCommit(actionsOf(commit, snapshot))
     const version = snapshot.version + 1
-    const copy = { tableId: commit.tableId, version, previous: snapshot.marks.get(LAST_COMMIT_MARK), bytes }
-    const winner = await claimVersion(this.store, version, bytes, reader.replay.head)
+    const { head } = reader.replay
+    const previous = snapshot.marks.get(LAST_COMMIT_MARK)
+    const copy = { tableId: commit.tableId, version, previous, follows: head?.end, bytes }
+    const winner = await claimVersion(this.store, version, bytes, head)
     await reader.accept(winner)
     if (!winner.equals(bytes)) return 'lost-race'
     // Other engines go on from the newest checkpoint, which is the one that lacks what was put back.
@@ -115,6 +117,12 @@ export class DeltaFormat implements TableFormat {
   }
 }
 
+const LOSSES = {
+  overwritten: 'overwritten by another engine that does not write conditionally',
+  truncated: 'cut short',
+  deleted: 'deleted',
+}
+
 /** Each says why the snapshot is refused, if it is. */
 const REFUSALS: Record<Refusal, (snapshot: Snapshot, url: string) => string | false | null | undefined> = {
   unreadable({ protocol, properties }, url) {
@@ -135,8 +143,7 @@ const REFUSALS: Record<Refusal, (snapshot: Snapshot, url: string) => string | fa
   'lost-commit'({ losses }, url) {
     const [[version, how] = []] = losses.broken
     if (version === undefined) return undefined
-    const cause =
-      how === 'overwritten' ? 'overwritten by another engine that does not write conditionally' : 'cut short'
+    const cause = how && LOSSES[how]
     return `Sluice's commit ${url}/${commitPath(version)} has been ${cause}, so the table may lack rows that had landed`
   },
 

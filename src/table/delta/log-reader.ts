@@ -1,9 +1,9 @@
 import { mapLimited } from '../../core/concurrency.ts'
 import type { Store } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
-import type { FormatOptions } from '../table-format.ts'
+import { DamagedLogError, type FormatOptions } from '../table-format.ts'
 import { MissingLogFile } from './actions.ts'
-import { COPIES, readCopy } from './commit-copies.ts'
+import { COPIES, deletedAfter, readCopy } from './commit-copies.ts'
 import { type CommitPrint, commitPath, isUnchanged, listRecentLog, readHint } from './log-files.ts'
 import { MARK_RETENTION } from './protocol.ts'
 import { Replay, replayLog } from './replay.ts'
@@ -15,6 +15,8 @@ const READS_AT_ONCE = 16
 export class LogReader {
   /** Is replaced whenever the log is read afresh. */
   replay: Replay
+  /** The log's newest checkpoint, if it is damaged. Sluice reads round it, but other engines cannot. */
+  damagedCheckpoint: { version: number; reason: string } | undefined
   private isStale = true
   /** The version up to which other engines' commits are known not to have overwritten Sluice's newest. */
   private comparedThrough = -1
@@ -68,6 +70,7 @@ export class LogReader {
       await this.accept(next)
     }
     if (hint > snapshot.version) return false
+    if (hint > (this.damagedCheckpoint?.version ?? -1)) this.damagedCheckpoint = undefined
     // The hint may name the very checkpoint that could not be read.
     if (!snapshot.needsCheckpoint) replay.noteCheckpoint(hint)
     return true
@@ -78,7 +81,7 @@ export class LogReader {
     const { log } = this.options
     const read = async () => replayLog(store, await listRecentLog(store))
     // Clean-up may have deleted a listed file; it has then left a newer checkpoint.
-    const { replay, skipped } = await read().catch((error) =>
+    const { replay, skipped, newest } = await read().catch((error) =>
       error instanceof MissingLogFile ? read() : Promise.reject(error),
     )
     const { snapshot } = replay
@@ -92,12 +95,14 @@ export class LogReader {
       const fields = { table: store.url, from: before.version, to: snapshot.version }
       log.warn(fields, "the table's log has gone back, as after a restore from a backup; going on from what it holds")
     }
+    this.damagedCheckpoint =
+      skipped instanceof DamagedLogError ? { version: newest, reason: skipped.message } : undefined
     this.replay = replay
     this.isStale = false
     this.comparedThrough = -1
   }
 
-  /** No later commit tells of Sluice's newest, so only its copy shows that another engine has written over it. */
+  /** No later commit tells of Sluice's newest, so only its copy shows that it has been overwritten or deleted. */
   private async compareWithCopies(): Promise<void> {
     const { snapshot, options } = this
     const { foreign, broken } = snapshot.losses
@@ -107,6 +112,10 @@ export class LogReader {
       if (copy && copy.tableId === snapshot.id && copy.previous === previous && foreign.has(copy.version))
         broken.set(copy.version, 'overwritten')
     }
+    const { head } = this.replay
+    // Commits that go missing later change the head, after which the log is read afresh.
+    if (this.comparedThrough < 0 && head && previous !== undefined)
+      for (const { version } of await deletedAfter(this.store, options.state(), head)) broken.set(version, 'deleted')
     this.comparedThrough = snapshot.version
   }
 }

@@ -1,10 +1,12 @@
+import { commandLine } from '../../core/command-line.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import type { Store } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import type { FormatOptions, Recovery } from '../table-format.ts'
 import { decodeCommit, isOwnCommit, type LoggedCommit } from './actions.ts'
-import { type CommitCopy, readCopies } from './commit-copies.ts'
-import { commitPath, HINT_PATH, listRecentLog } from './log-files.ts'
+import { type CommitCopy, deletedAfter, readCopies } from './commit-copies.ts'
+import { commitPath, HINT_PATH, type LogListing, listRecentLog, printOf } from './log-files.ts'
+import type { LogReader } from './log-reader.ts'
 import { Replay, startsOf } from './replay.ts'
 import type { Snapshot } from './snapshot.ts'
 
@@ -12,17 +14,33 @@ import type { Snapshot } from './snapshot.ts'
 export class DeltaRecovery implements Recovery {
   constructor(
     private readonly store: Store,
-    private readonly reader: { readonly snapshot: Snapshot },
+    private readonly reader: LogReader,
     private readonly options: FormatOptions,
   ) {}
 
+  get checkpointDamage(): NeedsAttentionError | undefined {
+    const { reason } = this.reader.damagedCheckpoint ?? {}
+    if (!reason) return undefined
+    return new NeedsAttentionError(`${reason}; other engines cannot read the table until it has a new checkpoint`, {
+      remedy: commandLine`repair --yes`,
+    })
+  }
+
   async restoreCommits({ preview }: { preview?: boolean }): Promise<number[] | undefined> {
     const { store } = this
-    const lost = await lostCommits(store, await this.copies())
-    const versions = lost.map(({ version }) => version)
-    if (preview || lost.length === 0) return versions
-    if (!(await dropCheckpointsFrom(store, versions[0]))) return undefined
+    const copies = await this.copies()
+    const listing = await listRecentLog(store)
+    const { latest } = listing
+    const lost = await lostCommits(store, listing, copies)
+    const last = lost.find(({ version }) => version === latest)?.bytes ?? (await store.get(commitPath(latest)))
+    const deleted = last ? await deletedAfter(store, this.options.state(), printOf(latest, last)) : []
+    const versions = [...lost, ...deleted].map(({ version }) => version)
+    if (preview) return versions
+    if (lost.length > 0 && !(await dropCheckpointsFrom(store, versions[0]))) return undefined
     for (const { version, bytes } of lost) await store.put(commitPath(version), [bytes])
+    // Another writer may take one of these versions meanwhile, and the rest must not follow its commit.
+    for (const { version, bytes } of deleted)
+      if (!(await store.putIfAbsent(commitPath(version), bytes))) return versions.filter((each) => each < version)
     return versions
   }
 
@@ -57,8 +75,7 @@ export class DeltaRecovery implements Recovery {
 }
 
 /** The copies of the commits that the log needs and has only the beginning of, cannot read, or lacks. */
-async function lostCommits(store: Store, copies: Map<number, CommitCopy>): Promise<CommitCopy[]> {
-  const { checkpoints, latest } = await listRecentLog(store)
+async function lostCommits(store: Store, { checkpoints, latest }: LogListing, copies: Map<number, CommitCopy>) {
   const lost: CommitCopy[] = []
   for (const copy of copies.values()) {
     const { version, bytes } = copy

@@ -106,7 +106,7 @@ export async function* startsOf(
   if (first === 0) yield [undefined, whole]
 }
 
-/** Reads the table from the newest checkpoint that can be read. `skipped` says why that is not the newest of all. */
+/** Reads the table from the newest checkpoint that can be read. `skipped` says why that is not the `newest` of all. */
 export async function replayLog(store: Store, recent: LogListing) {
   let skipped: NeedsAttentionError | undefined
   for await (const [checkpoint, listing] of startsOf(store, recent)) {
@@ -123,7 +123,7 @@ export async function replayLog(store: Store, recent: LogListing) {
         ? new V2CheckpointError(store.url, listing.v2Checkpoint)
         : error
     })
-    return { replay, skipped }
+    return { replay, skipped, newest: recent.checkpoints[0]?.version }
   }
   throw skipped
 }

@@ -110,13 +110,14 @@ export class Snapshot implements TableSnapshot {
  *   the last commit.
  * - An engine that does not write conditionally can overwrite a commit. So each of Sluice's names the version of the one
  *   before, which must then not be another engine's. The newest has no successor, and is compared with its copy.
+ * - A log that lost its newest commits is still valid. Only their copies show it (`deletedAfter`).
  * - Another engine's checkpoint may leave marks out, or be built on a truncated commit. So one mark counts the others,
  *   and the mark of the last commit must agree with the commits before the checkpoint.
  * - RESTORE takes files back and leaves marks as they are. It shows in the commits after Sluice's last.
  */
 class Losses {
   /** Sluice's commits that the log no longer holds as they were written, by version. */
-  readonly broken = new Map<number, 'truncated' | 'overwritten'>()
+  readonly broken = new Map<number, 'truncated' | 'overwritten' | 'deleted'>()
   /** Other engines' commits since Sluice's last. */
   readonly foreign = new Set<number>()
   /** The checkpoint that the table was read from may lack marks. */

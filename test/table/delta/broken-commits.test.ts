@@ -5,7 +5,7 @@ import { systemClock } from '../../../src/core/clock.ts'
 import { silentLog } from '../../../src/core/log.ts'
 import { MemoryStore } from '../../../src/store/memory.ts'
 import { encodeCommit } from '../../../src/table/delta/actions.ts'
-import { commitPath } from '../../../src/table/delta/log-files.ts'
+import { checkpointPath, commitPath, readHint } from '../../../src/table/delta/log-files.ts'
 import { repairTable } from '../../../src/table/repair.ts'
 import { Table } from '../../../src/table/table.ts'
 import { deltaRs, sluice } from '../../operations/helpers.ts'
@@ -13,7 +13,7 @@ import { dlqLake } from '../../operations/letters/helpers.ts'
 import { BAD, eventually } from '../../sink/helpers.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { isWrite } from '../../tasks/cluster.ts'
-import { append, appendMany, asEarlyCommits, commitActions, open, putCommit } from '../helpers.ts'
+import { append, appendMany, asEarlyCommits, checkpointActions, commitActions, open, putCommit } from '../helpers.ts'
 import { expectParked, runRemedy } from '../parked.ts'
 
 const IDS = ['a', 'b', 'c']
@@ -127,6 +127,103 @@ it("a record's table whose commit is overwritten parks its dataset, and is repai
   await runRemedy(await expectParked(lake, 'overwritten'))
   expect(await lake.ids('by/rec')).toEqual(IDS)
   await lake.audit()
+})
+
+describe('when the newest commits are deleted', () => {
+  it.each([1, 2])('the table parks, and a repair puts %i back', async (count) => {
+    const lake = await landedLake()
+    const { store, version } = await lake.table()
+    const versions = [version - 1, version].slice(-count)
+    const whole = await Promise.all(versions.map((each) => store.get(commitPath(each))))
+    for (const each of versions) await store.delete(commitPath(each))
+    const remedy = await expectParked(lake, `${commitPath(versions[0])} has been deleted`)
+    expect((await sluice(lake, 'repair --json')).json.tables).toMatchObject([{ commits: versions }])
+    await runRemedy(remedy)
+    expect(await Promise.all(versions.map((each) => store.get(commitPath(each))))).toEqual(whole)
+    await lake.catchUp()
+    expect(await lake.audit()).toMatchObject({ rows: 3, letters: 3 })
+  })
+
+  async function withFiles(count) {
+    const table = await open(new MemoryStore())
+    const paths = []
+    for (let done = 0; done < count; done++) {
+      const file = { ...table.newDataFile({}), size: 1, partitionValues: {}, stats: undefined }
+      await table.store.put(file.path, [Buffer.alloc(1)])
+      await append(table, { add: [file] })
+      paths.push(file.path)
+    }
+    return { table, store: table.store, paths }
+  }
+
+  it('a writer that had read them commits nothing until then', async () => {
+    const { table, store } = await withFiles(3)
+    await store.delete(commitPath(2))
+    await expect(append(table)).rejects.toThrow('deleted')
+    expect(await repairTable(store, options)).toEqual({ commits: [2], marks: 0, files: 0 })
+    expect([await table.refresh().then(() => append(table)), table.files.size]).toEqual(['landed', 4])
+  })
+
+  it('they are put back together with a damaged one', async () => {
+    const { store } = await withFiles(3)
+    await store.put(commitPath(1), [Buffer.alloc(512)])
+    await store.delete(commitPath(2))
+    expect(await repairTable(store, options)).toEqual({ commits: [1, 2], marks: 0, files: 0 })
+  })
+
+  it('the table goes on if one of their files is gone, and their copies never count again', async () => {
+    const { store, paths } = await withFiles(3)
+    for (const path of [commitPath(1), commitPath(2), paths[1]]) await store.delete(path)
+    expect(await repairTable(store, options)).toBeUndefined()
+    expect(await append(await open(store))).toBe('landed')
+    expect(await repairTable(store, options)).toBeUndefined()
+  })
+
+  it('a commit that lands while the log is read is not taken for one', async () => {
+    const { store } = await withFiles(3)
+    const list = async (...range) => (await store.list(...range)).filter(({ path }) => path !== commitPath(2))
+    const table = await open(Object.assign(Object.create(store), { list }))
+    expect([table.version, table.isDamaged]).toEqual([1, false])
+  })
+})
+
+describe('when the newest checkpoint is damaged', () => {
+  async function damage(table) {
+    while ((await readHint(table.store)) === 0) await table.commit({ marks: [] })
+    const path = checkpointPath(table.version)
+    await table.store.put(path, [(await table.store.get(path)).subarray(0, 100)])
+    return path
+  }
+
+  it('status, check and audit say so, until a repair has written a new one', async () => {
+    const lake = await landedLake()
+    const table = await lake.table()
+    const path = await damage(table)
+    const commands = ['status --no-kafka', 'check', 'audit']
+    for (const command of commands) {
+      const { out, err } = await sluice(lake, `${command} --json`)
+      expect(out + err, command).toContain(path)
+      expect(out + err, command).toContain('sluice repair --yes')
+    }
+    expect((await sluice(lake, 'repair --json')).json.tables).toMatchObject([{ checkpoint: true }])
+    expect(await readHint(table.store)).toBe(table.version)
+    expect((await sluice(lake, 'repair --yes')).status).toBe(0)
+    expect(await readHint(table.store)).toBe(table.version + 1)
+    expect((await checkpointActions(table.store, table.version + 1)).filter(({ add }) => add)).toHaveLength(3)
+    for (const command of commands) expect((await sluice(lake, `${command} --json`)).out).not.toContain(path)
+    expect((await sluice(lake, 'repair --json')).json.tables).toEqual([])
+  })
+
+  it("a writer goes on, and its commit ends another reader's report", async () => {
+    const table = await open(new MemoryStore())
+    await append(table)
+    await damage(table)
+    const [reader, writer] = [await open(table.store), await open(table.store)]
+    expect(reader.recovery.checkpointDamage).toMatchObject({ remedy: 'sluice repair --yes' })
+    expect(await append(writer)).toBe('landed')
+    await reader.refresh()
+    expect(reader.recovery.checkpointDamage).toBeUndefined()
+  })
 })
 
 describe('commits of before they counted their actions', () => {
