@@ -132,7 +132,7 @@ it('asks once for an event that comes back in another slice', async () => {
   const { plugin, calls } = sleepyParser()
   const framing = new PluginFraming(new SchemaCache(), plugin)
   await Promise.all([0, 1].map((partition) => framing.locate(sliceWith(`a${partition}`, partition), 0, 0).done))
-  expect(framing.locate(sliceWith('a0'), 0, 0)).toMatchObject({ type: { kind: 'string' } })
+  expect(framing.locate(sliceWith('a0'), 0, 0)).toMatchObject({ type: { description: 'string' } })
   expect([String(framing.frame.bytes), calls]).toEqual(['a0', ['a0', 'a1']])
 })
 
