@@ -289,6 +289,13 @@ describe('the JSON Schema', () => {
   })
 })
 
+it.each([' ./lake', './lake ', './lake\n', 's3://bucket/lake '])('refuses the stray white space in %j', (url) => {
+  expect(refusal({ store: { url } })).toMatch(/^store\.url: starts or ends with white space/)
+  expect(refusal(dataset({ deadLetters: { url } }))).toMatch(/deadLetters\.url: starts or ends with white space/)
+  expect(refusal(dataset({ schema: url }))).toMatch(/schema: starts or ends with white space/)
+  expect(refusal({ store: { url: './my lake' } })).toBe('accepted')
+})
+
 it('does not take ~ for the name of a folder', () => {
   expect(refusal({ store: { url: '~/lake' } })).toMatch(/^store\.url: starts with ~/)
 })

@@ -122,7 +122,11 @@ const farTime = (text: string) =>
     ? Date.parse(text.replace(' ', 'T').replace(/Z?$/, 'Z')) || undefined
     : undefined
 
-export const path = (baseDir: string) => text.transform((file) => resolve(baseDir, file))
+/** A stray space would silently name another file or folder. Text of several lines is no path, and is refused later. */
+const isUnpadded = (input: string) => input === input.trim() || input.trim().includes('\n')
+const PADDED = 'starts or ends with white space; remove it'
+
+export const path = (baseDir: string) => text.refine(isUnpadded, PADDED).transform((file) => resolve(baseDir, file))
 
 export function url(wanted: string, protocols: string[]) {
   return parsed(wanted, (input) => (protocols.includes(new URL(input).protocol) ? input : undefined))
@@ -140,6 +144,7 @@ export function storeUrl(baseDir: string) {
   return z
     .string()
     .refine((input) => !input.startsWith('~'), homeHint)
+    .refine(isUnpadded, PADDED)
     .pipe(location)
 }
 
