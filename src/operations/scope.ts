@@ -57,7 +57,10 @@ export async function chooseDatasets(lake: Lake, scope: Scope & PartitionFilter,
   const chosen = read.filter(({ sources }) => sources.some((source) => isChosen(scope, source)))
   if (chosen.length > 0) return chosen
   const topics = topicsOf(read.flatMap(({ sources }) => sources))
-  if (topics.length === 0) throw new ConfigError(`Kafka has none of the topics of ${scope.dataset ?? 'the config'}`)
+  if (topics.length === 0) {
+    const named = datasets.flatMap((dataset) => dataset.topics).join(', ')
+    throw new ConfigError(`Kafka has none of the topics of ${scope.dataset ?? 'the config'}${named && `: ${named}`}`)
+  }
   if (scope.topic !== undefined && !topics.includes(scope.topic))
     throw new ConfigError(`--topic: no such topic is read; ${suggest(scope.topic, topics)}`)
   throw new ConfigError(`--partition: no partition ${scope.partition} is read`)

@@ -72,7 +72,17 @@ it('names a topic that does not exist, and refuses if none does', async () => {
   const lake = await recLake()
   lake.json.datasets.push({ name: 'other', topics: ['other'] })
   expect((await wait(lake, at('10:00')).done).missingTopics).toEqual(['other'])
-  await expect(wait(lake, at('10:00'), { dataset: 'other' }).done).rejects.toThrow('none of the topics of other')
+  await expect(wait(lake, at('10:00'), { dataset: 'other' }).done).rejects.toThrow('none of the topics of other: other')
+})
+
+it.each([undefined, 'other'])('needs attention, if strict, while a topic is missing (dataset: %s)', async (dataset) => {
+  const lake = await recLake()
+  lake.json.datasets.push({ name: 'other', topics: ['other'] })
+  await expect(wait(lake, at('10:00'), { dataset, strict: true }).done).rejects.toMatchObject({
+    name: 'NeedsAttentionError',
+    reason: 'Kafka lacks topics of the config: other',
+  })
+  await wait(lake, at('10:00'), { dataset: 'events', strict: true }).done
 })
 
 it('does not call a topic missing that only lacks the partition', async () => {

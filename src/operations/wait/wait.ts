@@ -31,7 +31,7 @@ export interface WaitOptions extends Scope, PartitionFilter {
   through: number
   /** Milliseconds after which it rejects. Default: none. */
   timeout?: number
-  /** Rejects with `NeedsAttentionError` if one of those events is a dead letter. */
+  /** Rejects with `NeedsAttentionError` if one of those events is a dead letter, or a topic of the config is missing. */
   strict?: boolean
   signal?: AbortSignal
   onProgress?(pending: PendingPartition[]): void
@@ -79,8 +79,13 @@ export async function waitThrough(config: Config, options: WaitOptions): Promise
 async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: { awaits: string }) {
   const { through, signal } = options
   const pause = (ms: number) => sleep(clock, ms, signal).then(() => signal?.throwIfAborted())
+  async function choose() {
+    const missing = options.strict ? await missingTopics(lake.config, options, broker) : []
+    if (missing.length > 0) throw new NeedsAttentionError(`Kafka lacks topics of the config: ${missing.join(', ')}`)
+    return chooseDatasets(lake, options, broker)
+  }
   // A mistake fails now. An outage that comes later is waited out.
-  await chooseDatasets(lake, options, broker)
+  await choose()
   state.awaits = 'that time to come'
   while (clock.now() <= through) await pause(through + 1 - clock.now())
 
@@ -97,7 +102,7 @@ async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: {
     }
   }
 
-  const chosen = await throughOutages(() => chooseDatasets(lake, options, broker))
+  const chosen = await throughOutages(choose)
   const awaited = chosen.map(({ sources }) => sources.filter((source) => isChosen(options, source)))
   const arrivals = chosen.map(({ dataset }, at) => new Arrival(dataset, awaited[at], Math.floor(through) + 1, signal))
   async function look(): Promise<PendingPartition[]> {
@@ -117,19 +122,19 @@ async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: {
 
   const filter = { topic: options.topic, partition: options.partition }
   for (const arrival of options.strict ? arrivals : []) await throughOutages(() => arrival.assertNoLetters(filter))
-  const existing = topicsOf(await throughOutages(() => broker.partitions()))
   return {
     datasets: chosen.map(({ dataset }) => dataset.name),
     partitions: awaited.flat().length,
-    missingTopics: selectedTopics(lake.config, options).filter((name) => !existing.includes(name)),
+    missingTopics: await throughOutages(() => missingTopics(lake.config, options, broker)),
   }
 }
 
-function selectedTopics({ datasets }: Config, { dataset, topic }: WaitOptions): string[] {
+async function missingTopics({ datasets }: Config, { dataset, topic }: WaitOptions, broker: Broker): Promise<string[]> {
+  const existing = topicsOf(await broker.partitions())
   const names = datasets
     .filter(({ name }) => name === (dataset ?? name))
     .flatMap(({ topics }) => topics.map(({ name }) => name))
-  return names.filter((name) => name === (topic ?? name))
+  return names.filter((name) => name === (topic ?? name) && !existing.includes(name))
 }
 
 export function describePending(pending: PendingPartition[]): string {
