@@ -64,8 +64,8 @@ function describeDataset(status: DatasetStatus, isUnchecked: boolean): string[] 
     isUnchecked && 'lag not checked',
     lag !== null && `lag ${lag.toLocaleString('en-US')}`,
     completeThrough && `complete through ${timeOf(status)}`,
-    plural(letters, 'letter'),
-    lastCommitAt ? `last commit ${lastCommitAt}` : status.version >= 0 || 'no commit yet',
+    status.isUnread || plural(letters, 'letter'),
+    lastCommitAt ? `last commit ${lastCommitAt}` : status.isUnread || status.version >= 0 || 'no commit yet',
   ]
   const header = ['PARTITION', 'OFFSET', 'LAG', 'COMPLETE THROUGH', 'LETTERS', 'LEVEL', 'STATE']
   const details = [

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { SluiceError } from '../../src/core/errors.ts'
 import { purgeLetters, status, waitThrough } from '../../src/index.ts'
+import { sluice } from '../formats/registry/helpers.ts'
 import { BAD, recLake } from '../sink/helpers.ts'
 
 const MINUTE = 60_000
@@ -85,8 +86,10 @@ describe('status', () => {
     const broker = { partitions: () => Promise.reject(new SluiceError('SOURCE_FAILED', 'down')) }
     expect(await report(lake, { broker })).toMatchObject({
       ok: false,
-      datasets: [{ state: 'waiting', problem: { code: 'SOURCE_FAILED' } }],
+      datasets: [{ state: 'waiting', problem: { code: 'SOURCE_FAILED' }, partitions: [{ state: 'waiting' }] }],
     })
+    const unasked = await report(lake, { broker, kafka: false })
+    expect(unasked.datasets).toMatchObject([{ state: 'ok', partitions: [{ state: 'ok' }] }])
   })
 
   it('shows a table that it cannot open beside the others', async () => {
@@ -98,6 +101,13 @@ describe('status', () => {
       { state: 'parked', hold: { reason: expect.stringContaining('damaged') } },
       { state: 'ok', partitions: [{ offset: '1' }] },
     ])
+  })
+
+  it('claims nothing about a table whose log it cannot read, nor does check', async () => {
+    const lake = await stoppedFor(0)
+    writeFileSync(join(lake.path(), `_delta_log/${'0'.repeat(20)}.json`), '{')
+    expect((await sluice(lake, 'status')).out).toMatch(/^events: PARKED\n/)
+    expect((await sluice(lake, 'check')).out).toContain('\n  table events,')
   })
 
   it('names the datasets that are beyond a greatest lag, even while they commit', async () => {

@@ -39,7 +39,9 @@ export interface TableReport extends Findings {
 /** The columns that a table would have once events of these schemas had landed. It writes nothing. */
 export function checkTable(name: string, table: Table, shape: RowShape, values: ExpectedSchema[], key?: EventType) {
   const schemas = [...(shape.pinned ? ['the pinned schema'] : []), ...values.map(({ source }) => source)]
-  const report: TableReport = { name, exists: table.version >= 0, schemas, columns: [], problems: [], remedies: [] }
+  // A log that cannot be read gives no version, but a refusal.
+  const exists = table.version >= 0 || table.writeRefusal() !== undefined
+  const report: TableReport = { name, exists, schemas, columns: [], problems: [], remedies: [] }
   try {
     table.assertWritable()
     checkSettings(table, shape)

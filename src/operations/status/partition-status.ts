@@ -48,11 +48,15 @@ export interface PartitionStatus extends PartitionName, Completeness, Health {
 
 export const UNKNOWN: Completeness = { lag: null, lagSeconds: null, completeThrough: null, isEstimate: false }
 
-/** @param source is undefined if Kafka is not asked, or does not have the partition */
+/**
+ * @param source is undefined if Kafka is not asked, does not answer, or does not have the partition
+ * @param outage why Kafka does not answer
+ */
 export async function partitionStatus(
   standing: Standing,
   name: PartitionName,
   source: SourcePartition | undefined,
+  outage: Problem | undefined,
   signal?: AbortSignal,
 ): Promise<Omit<PartitionStatus, 'letters' | 'level'>> {
   const { dataset, table } = standing
@@ -71,7 +75,7 @@ export async function partitionStatus(
     const hold = standing.holdAt(name)
     return { ...stored, ...UNKNOWN, end: null, state: stateOf(hold, problem), hold, problem }
   }
-  if (!source) return unasked(hang)
+  if (!source) return unasked(hang ?? outage ?? null)
   try {
     const log = await standing.logOf(source)
     const watermark = await watermarkOf(source, log, now, signal)

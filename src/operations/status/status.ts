@@ -102,6 +102,8 @@ export interface DatasetStatus extends Completeness, Health {
   dataset: string
   /** -1 until the table exists. */
   version: number
+  /** Set if the table could not be read. Its version, letters and last commit then say nothing. */
+  isUnread?: true
   /** Those of ingested files included. */
   letters: number
   partitions: PartitionStatus[]
@@ -124,7 +126,7 @@ async function datasetStatus(dataset: Dataset, options: StatusOptions, kafka: Ka
     const { state, problem } = findingOf(error)
     const hold = state === 'parked' ? parkedFor(dataset.name, problem) : null
     const nothing = { ...UNKNOWN, version: -1, letters: 0, lastCommitAt: null, partitions: [], missingTopics: [] }
-    return { dataset: dataset.name, state, ...nothing, hold, problem: hold ? null : problem }
+    return { dataset: dataset.name, state, ...nothing, isUnread: true, hold, problem: hold ? null : problem }
   }
 }
 
@@ -156,7 +158,7 @@ async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer
     .filter((name) => isChosen(options, name))
   const distinct = [...new Map(names.map((name) => [partitionKey(name), name])).values()].sort(byPartition)
   const partitions = await mapLimited(distinct, PARALLEL_PARTITIONS, async (name) => ({
-    ...(await partitionStatus(standing, name, sources.get(partitionKey(name)), options.signal)),
+    ...(await partitionStatus(standing, name, sources.get(partitionKey(name)), kafka.problem, options.signal)),
     letters: letters?.get(partitionKey(name)) ?? 0,
     level: levels.get(name.topic) ?? 0,
   }))
