@@ -8,7 +8,7 @@ import { HEX_ROW_BYTES, previewBytes } from '../letters/hex.ts'
 import type { Letter } from '../letters/stored-letter.ts'
 import type { LossResult } from '../operations/letters/accept-loss.ts'
 import type { PurgeResult } from '../operations/letters/purge.ts'
-import type { LetterQuery, WrittenFilter } from '../operations/letters/query.ts'
+import type { LetterProblem, LetterQuery, WrittenFilter } from '../operations/letters/query.ts'
 import type { Remedy } from '../operations/letters/remedy.ts'
 import type { ReplayResult } from '../operations/letters/replay.ts'
 import type { DecodedLetter, ShownLetter } from '../operations/letters/show.ts'
@@ -98,10 +98,16 @@ function withLetterFilters(command: Command): Command {
 
 type DlqOptions = GlobalOptions & WrittenFilter & { json?: boolean }
 
+interface CommandQuery extends LetterQuery {
+  log: Log
+  /** What has been left out so far. */
+  problems: LetterProblem[]
+}
+
 /** Runs a `dlq` command. What it could not read is named after its result, and makes it exit with 3. */
 async function withQuery(
   options: DlqOptions,
-  work: (config: Config, query: LetterQuery & { log: Log }) => Promise<void>,
+  work: (config: Config, query: CommandQuery) => Promise<void>,
 ): Promise<void> {
   const { LeftOut, throwIfAny } = await import('../operations/letters/query.ts')
   const { letterFilterOf } = await import('../operations/letters/resolve-query.ts')
@@ -110,7 +116,7 @@ async function withQuery(
   const config = await loadConfig(options.config)
   const { onUnreadable, problems } = new LeftOut()
   try {
-    await work(config, { dataset: options.dataset, filter, log: commandLogger(config), onUnreadable })
+    await work(config, { dataset: options.dataset, filter, log: commandLogger(config), onUnreadable, problems })
   } catch (error) {
     if (problems.length === 0) throw error
     report(error)
@@ -123,8 +129,10 @@ function withCount<T>(verb: string, work: (onProgress?: (letters: number) => voi
   return withProgress((show) => work(show && ((letters) => show(`${verb} ${plural(letters, 'letter')}`))))
 }
 
-function nothingFound(config: Config, { filter = {} }: LetterQuery): string {
+function nothingFound(config: Config, { filter = {}, problems }: CommandQuery): string {
   const isFiltered = Object.values(filter).some((value) => value !== undefined)
+  if (problems.length > 0)
+    return `Not all of ${config.store.url} can be read. The rest has no ${isFiltered ? 'such ' : ''}dead letters.`
   return `No dead letters ${isFiltered ? 'match' : 'found'} in ${config.store.url}`
 }
 
@@ -319,12 +327,13 @@ async function dlqAcceptLoss(options: DlqOptions & { yes?: boolean }): Promise<v
     const result = await interruptible(config, query.log, (signal) =>
       acceptLostLetters(config, { ...query, apply: options.yes, signal }),
     )
-    printResult(result, options.json, describeLoss)
+    printResult(result, options.json, () => describeLoss(result, query))
   })
 }
 
-function describeLoss({ applied, tables }: LossResult): string[] {
-  if (tables.length === 0) return ['No letter file is missing or damaged.']
+function describeLoss({ applied, tables }: LossResult, { problems }: CommandQuery): string[] {
+  if (tables.length === 0)
+    return [`No letter file is missing or damaged${problems.length > 0 ? ' in the tables that can be read' : ''}.`]
   return [
     ...tables.flatMap(({ dataset, letters, losses }) => [
       `${dataset}: ${plural(letters, 'letter')} ${applied ? 'given up' : 'would be given up for good'}, as`,

@@ -50,3 +50,6 @@ export function printedBytes(text: string): Buffer | undefined {
     return Buffer.from(text.slice(1, -1))
   }
 }
+
+/** Drops single or curly quotes, in which a text may come from a command line or a word processor. */
+export const unquoted = (text: string) => /^['‘“](.+)['’”]$/s.exec(text)?.[1] ?? text

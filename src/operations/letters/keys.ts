@@ -5,7 +5,7 @@ import { BuiltInFraming } from '../../formats/framing.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import { epochKey, type LetterFilter, type LetterOffsets } from '../../letters/filter.ts'
-import { previewBytes, printedBytes } from '../../letters/hex.ts'
+import { previewBytes, printedBytes, unquoted } from '../../letters/hex.ts'
 import { slicesOfEvents } from '../../letters/slices.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
 import { type DatasetRun, letterRuns, type ResolvedQuery } from './query.ts'
@@ -118,7 +118,7 @@ export async function resolveKey(query: ResolvedQuery): Promise<LetterFilter> {
 }
 
 function keyTest(written: string) {
-  const text = written.trim()
+  const text = unquoted(written.trim())
   const [exact, loose] = [written, printedBytes(text) ?? (text || written)].map((each) =>
     Buffer.from(each).toString('base64'),
   )

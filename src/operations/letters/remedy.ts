@@ -31,6 +31,7 @@ interface Selection {
 const EFFECTS = {
   replay: 'This only previews. Add --yes to replay.',
   purge: 'This only previews. Add --yes to erase the letters for good.',
+  show: 'This shows the first of the letters, and changes nothing.',
   export: 'This prints the letters with all their bytes, and changes nothing.',
 }
 
@@ -51,12 +52,15 @@ export function remedyFor(cause: KnownCause, dataset: Dataset, selection: Select
     const more = [...words({ 'writer-schema': writerSchema, transform }), ...(bypassParser ? ['--bypass-parser'] : [])]
     return commandLine`dlq replay ${[...letters, ...more]}`
   }
-  const { advice, preparation, action, options, otherwise } = adviceFor(cause, dataset.config)
+  const { advice, preparation, action, options, otherwise } = unlessTried(adviceFor(cause, dataset.config), given)
   const verb = action === 'purge' && findsOthers ? 'export' : action
   const remedy = {
     advice,
     preparation,
-    command: verb === 'replay' ? replay(options) : commandLine`dlq ${verb} ${letters}`,
+    command:
+      verb === 'replay'
+        ? replay(options)
+        : commandLine`dlq ${verb} ${[...letters, ...words({ 'writer-schema': options?.writerSchema })]}`,
     effect: EFFECTS[verb],
   }
   if (!otherwise) return remedy
@@ -65,6 +69,21 @@ export function remedyFor(cause: KnownCause, dataset: Dataset, selection: Select
   if (findsOthers) return remedy
   const purge = { advice: `${otherwise.advice} To preview their purge:`, command: commandLine`dlq purge ${letters}` }
   return { ...remedy, otherwise: purge }
+}
+
+/** Advice that the failed replay has just followed gives way to a look at the bytes. */
+function unlessTried(advice: Advice, given: ReplayOptions = {}): Advice {
+  const triedOf = ({ writerSchema, transform }: ReplayOptions = {}) =>
+    writerSchema ? given.writerSchema : transform === given.transform ? transform : undefined
+  const otherwise = triedOf(advice.otherwise?.options) ? DAMAGED : advice.otherwise
+  const tried = triedOf(advice.options)
+  if (!tried) return { ...advice, otherwise }
+  return {
+    advice: `These letters fail with ${tried} too. See where, before you try another remedy.`,
+    action: 'show',
+    options: { writerSchema: given.writerSchema },
+    otherwise,
+  }
 }
 
 const words = (options: Record<string, string | string[] | undefined>) =>
@@ -85,7 +104,7 @@ export interface ReplayOptions {
 interface Advice {
   advice: string
   preparation?: string
-  action: 'replay' | 'export' | 'purge'
+  action: 'replay' | 'show' | 'export' | 'purge'
   options?: ReplayOptions
   /** Another replay, or without `options` a purge. */
   otherwise?: { advice: string; options?: ReplayOptions }

@@ -127,6 +127,6 @@ async function loadTransform(file: string): Promise<Mending> {
     .update(await readTextFile(file, '--transform'))
     .digest('hex')
   const transform = await importDefault(file, '--transform', version)
-  if (typeof transform === 'function') return { transform: transform as LetterTransform }
+  if (typeof transform === 'function') return { transform: transform as LetterTransform, module: file }
   throw new ConfigError(`--transform: the default export of ${file} must be a function from an event to a mended one`)
 }

@@ -6,7 +6,7 @@ import { CAUSE_CODES, ConfigError } from '../../core/errors.ts'
 import type { ColumnType } from '../../engine/types.ts'
 import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
 import { FilterError, type LetterFilter, NONE, wordingOf } from '../../letters/filter.ts'
-import { printedBytes } from '../../letters/hex.ts'
+import { printedBytes, unquoted } from '../../letters/hex.ts'
 import { readPositions } from '../../table/positions.ts'
 import { resolveKey } from './keys.ts'
 import {
@@ -34,7 +34,7 @@ export async function resolveQuery<Query extends LetterQuery>(
 ): Promise<ResolvedQuery<Query>> {
   const filter = letterFilterOf(written.filter ?? {})
   checkNames(written.filter ?? {}, Object.keys(filter))
-  const { id, topic, partition, field, message, contains } = filter
+  const { id, topic, partition, schemaId, field, message, contains } = filter
   const lake = await openLake(config, { log: written.log })
   const dataset = written.dataset?.trim()
   await checkLetterTopic(lake, topic, { ...written, dataset })
@@ -46,10 +46,12 @@ export async function resolveQuery<Query extends LetterQuery>(
     return undefined
   }
 
+  if (/^0\d{1,9}$/.test(schemaId ?? '') && !(await first({ schemaId }))) filter.schemaId = String(Number(schemaId))
+
   if (field !== undefined && field !== NONE && !(await first({ field }))) await checkField(having({}), field)
 
   if (message?.trim() && filter.messagePart === undefined && !(await first({ message }))) {
-    const text = message.trim()
+    const text = unquoted(message.trim())
     if (text !== message && (await first({ message: text }))) filter.message = text
     else filter.messagePart = text.startsWith('"') ? String(printedBytes(text) ?? '') || text : text
     const found = erases && filter.messagePart !== undefined && (await first(filter))
@@ -80,7 +82,7 @@ function checkNames(filter: object, known: string[]): void {
 
 /** Undefined if the text has no other reading. */
 function looseBytes(written: string): Buffer | undefined {
-  const text = written.trim()
+  const text = unquoted(written.trim())
   const isHexDump = /^[\da-f]{2}( +[\da-f]{2})+$/i.test(text)
   const bytes = isHexDump ? Buffer.from(text.replaceAll(' ', ''), 'hex') : (printedBytes(text) ?? Buffer.from(text))
   return bytes.length === 0 || bytes.equals(Buffer.from(written)) ? undefined : bytes
@@ -114,15 +116,20 @@ export async function checkLetterTopic(lake: Lake, topic: string | undefined, qu
   throw new FilterError('topic', `no dataset reads "${topic}", or has read it${hint}`)
 }
 
-/** For a field at which no letter fails. That is no mistake if a table has it, or if it is like no known one. */
+/**
+ * For a field at which no letter fails. Unless letters fail inside it, that is no mistake if a table has it, or if it
+ * is like no known one.
+ */
 async function checkField(query: ResolvedQuery, field: string): Promise<void> {
   const columns: string[] = []
   for await (const { schema } of openEach(query.datasets, query)) if (schema) columns.push(...pathsIn(schema, ''))
-  if (columns.includes(field)) return
-  const failing = new Set<string>()
-  for await (const { path } of causesOf(query)) if (path && failing.size < MOST_FIELDS) failing.add(path)
+  const paths = new Set<string>()
+  for await (const { path } of causesOf(query)) if (path && paths.size < MOST_FIELDS) paths.add(path)
+  const failing = [...paths]
+  const inner = failing.find((path) => path.startsWith(`${field}.`) || path.startsWith(`${field}[`))
+  if (!inner && columns.includes(field)) return
   const near =
-    nearest(field, [...failing]) ?? [...failing].find((path) => path.endsWith(`.${field}`)) ?? nearest(field, columns)
+    inner ?? nearest(field, failing) ?? failing.find((path) => path.endsWith(`.${field}`)) ?? nearest(field, columns)
   if (near) throw new FilterError('field', `no letter fails at "${field}"; did you mean "${near}"?`)
 }
 

@@ -12,8 +12,8 @@ import { LargeLetter } from '../../letters/large-letter.ts'
 import type { LetterRun } from '../../letters/read.ts'
 import { slicesOfLetters } from '../../letters/slices.ts'
 import type { Letter } from '../../letters/stored-letter.ts'
-import type { RowSettings } from '../../sink/rows/row-writer.ts'
-import { loadWriterSchema } from '../../tasks/replay/replay.ts'
+import type { SinkOptions } from '../../sink/options.ts'
+import { loadWriterSchema, parserName } from '../../tasks/replay/replay.ts'
 import { KeyReader, type ShownKey } from './keys.ts'
 import { listLetters } from './list.ts'
 import { type DatasetRun, LeftOut, type LetterQuery, letterRuns, throwIfAny, UnknownLetterError } from './query.ts'
@@ -77,7 +77,7 @@ async function describeLetter(run: DatasetRun, query: ShowQuery): Promise<ShownL
   async function readBytes() {
     const decoded = await run.dataset
       .sinkOptions({ forLetters: true })
-      .then(({ rows }) => decodeLetter(run, rows, writerSchema))
+      .then((sink) => decodeLetter(run, sink, writerSchema))
       .catch((error) => notDecoded(messageOf(error)))
     const [slice] = slicesOfLetters(run, [stored])
     const { bytes, spans, commonHeaders } = slice
@@ -103,10 +103,14 @@ export interface DecodedLetter extends DecodedFields {
   problem?: string
 }
 
+/** The letter's bytes are worth showing without its fields. */
+const PARSER_SECONDS = 10
+
 const notDecoded = (problem: string): DecodedLetter => ({ fields: [], isCut: false, isWhole: false, problem })
 
 /** Reads the value of the run's first letter, with the schema that a replay would find for it. */
-async function decodeLetter(run: LetterRun, rows: RowSettings, given?: WriterSchema): Promise<DecodedLetter> {
+async function decodeLetter(run: LetterRun, sink: SinkOptions, given?: WriterSchema): Promise<DecodedLetter> {
+  const { rows, clock } = sink
   const [letter] = run.letters
   if ((letter.valueBytes ?? 0) > LIMITS.eventBytes) return notDecoded('the value is too large')
   const [slice] = slicesOfLetters(run, [letter])
@@ -114,7 +118,12 @@ async function decodeLetter(run: LetterRun, rows: RowSettings, given?: WriterSch
   const parser = isFileTopic(run.topic) && !rows.parser?.parseFileRecord ? undefined : rows.parser
   const framing = given ? new GivenFraming(given, !!rows.writerSchema) : valueFraming({ ...rows, parser })
   if (framing instanceof GivenFraming) framing.lacksSchema = () => letter.lacksSchema
-  const found = await rows.resolver.locate(framing, slice, run.epoch)
+  let cancel = () => {}
+  const found = await new Promise<WriterSchema | NonRecoverableEventError | undefined>((resolve, reject) => {
+    if (parser && !given) cancel = clock.after(PARSER_SECONDS * 1000, () => resolve(undefined))
+    rows.resolver.locate(framing, slice, run.epoch).then(resolve, reject)
+  }).finally(() => cancel())
+  if (!found) return notDecoded(`${parserName(sink)} has not answered for ${PARSER_SECONDS} s`)
   if (found instanceof NonRecoverableEventError) throw found
   if (found === NOTHING) return notDecoded('the value is null')
   return { schema: { id: found.id, name: found.type.description }, ...found.type.decodeFields(framing.frame) }

@@ -55,6 +55,10 @@ export function describeGroup(group: CauseGroup, dataset: Dataset, given?: Repla
   const messages = group.messages.toSorted(largestFirst)
   const [first, last] = [group.first, group.last].map((time) => (time === null ? null : new Date(time).toJSON()))
   const findsOthers = group.stored !== undefined || group.topic === undefined
-  const remedy = remedyFor(group, dataset, { filter: filterOfGroup(group), findsOthers, given })
+  // Trimming helps only where the letters' own cause may be bytes that are left over, which lie in no field.
+  const { code, path } = group.stored ?? group
+  const isIdle = given?.transform === 'builtin:trim' && !given.writerSchema && (code !== 'MALFORMED_BODY' || path)
+  const needed = isIdle ? { ...given, transform: undefined } : given
+  const remedy = remedyFor(group, dataset, { filter: filterOfGroup(group), findsOthers, given: needed })
   return { dataset: dataset.name, ...group, messages, first, last, remedy }
 }

@@ -19,7 +19,9 @@ import { slicesOfEvents, slicesOfLetters } from '../../letters/slices.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import { type RowSettings, RowWriter } from '../../sink/rows/row-writer.ts'
+import type { Need } from '../../sink/rows/tables.ts'
 import type { Table } from '../../table/table.ts'
+import { PluginCalls } from './plugin-calls.ts'
 import { type Mending, mend } from './transform.ts'
 
 export interface ReplayCounts {
@@ -115,15 +117,17 @@ const SLOT = 'replay'
 class Replayer {
   private rows: RowWriter | undefined
   private readonly options: RowSettings
+  private readonly calls: PluginCalls
   private failures = new CauseGroups()
 
   constructor(
     private readonly table: Table,
     private readonly sink: SinkOptions,
-    private readonly remedies: Remedies,
+    private readonly remedies: TableReplay,
     private readonly isPreview = false,
   ) {
     this.options = replayRows(sink.rows, remedies)
+    this.calls = new PluginCalls(sink.clock, sink.log, remedies.signal)
   }
 
   /** Opening also delivers the rows of a `{record}` dataset whose writer died right after its commit. */
@@ -139,7 +143,7 @@ class Replayer {
     const startedAt = clock.now()
     // A byte past the limit fails as any number would, so only a transform needs more.
     const most = this.remedies.transform ? Infinity : LIMITS.eventBytes + 1
-    const { tried, outcomes } = await withBytesOf(run.letters, () => this.offer(run), most)
+    const { tried, outcomes } = await this.calls.during(() => withBytesOf(run.letters, () => this.offer(run), most))
 
     if (this.failures.groups !== report.failures) this.failures = new CauseGroups(report.failures)
     const failedAgain = this.failureNoter(run, startedAt)
@@ -191,12 +195,13 @@ class Replayer {
   }
 
   private async prepare(run: LetterRun): Promise<{ tried: StoredLetter[]; slices: Slice[] }> {
-    const { transform } = this.remedies
+    const { transform, module = '' } = this.remedies
     if (!transform) return { tried: run.letters, slices: slicesOfLetters(run, run.letters) }
+    const name = `the transform ${module}`.trim()
     const tried: StoredLetter[] = []
     const events: Event[] = []
     for (const letter of run.letters) {
-      const event = await mend(transform, letter)
+      const event = await this.calls.waitFor(name, () => mend(transform, letter))
       if (!event) continue
       tried.push(letter)
       events.push(event)
@@ -210,11 +215,15 @@ class Replayer {
       const written = await rows.write(slice, at, slice.count, epoch, Infinity)
       for (; at < written.at; at++)
         outcomes.push(written.skipped > 0 && slice.spans[at * SPAN + VALUE_LENGTH] < 0 ? 'skipped' : 'replayed')
-      const cause = written.need ? await written.need() : written.cause
+      const cause = written.need ? await this.meet(written.need) : written.cause
       if (!cause || (this.remedies.trims && trim(slice, at, cause))) continue
       outcomes.push(cause)
       at++
     }
+  }
+
+  private meet(need: Need) {
+    return need.waitsFor === 'parser' ? this.calls.waitFor(parserName(this.sink), need) : need()
   }
 
   private failureNoter({ topic, partition, epoch }: LetterRun, startedAt: number) {
@@ -236,6 +245,8 @@ class Replayer {
   }
 }
 
+export const parserName = ({ modules }: SinkOptions) => `the parser plugin ${modules?.parser ?? ''}`.trim()
+
 /** Ends a value where its last field does. Returns false if bytes that are left over are not why it fails. */
 function trim({ spans }: Slice, index: number, { kind, byte }: NonRecoverableEventError): boolean {
   const at = index * SPAN + VALUE_LENGTH
@@ -245,8 +256,14 @@ function trim({ spans }: Slice, index: number, { kind, byte }: NonRecoverableEve
 }
 
 /** Refuses to read letters past a parser plugin, unless a person has asked for just that. */
-function checkBypass({ parser }: RowSettings, { writerSchema, readsJson, bypassParser }: Remedies): void {
-  if (!parser || bypassParser || !(writerSchema || readsJson)) return
+function checkBypass({ parser }: RowSettings, { writerSchema, readsJson, trims, bypassParser }: Remedies): void {
+  if (!parser || bypassParser) return
+  if (trims)
+    throw new ConfigError(
+      "--transform: builtin:trim cannot cut the bytes that the dataset's parser plugin gives. Mend the plugin and replay " +
+        'without this option, or add --bypass-parser to read the values without it',
+    )
+  if (!writerSchema && !readsJson) return
   throw new ConfigError(
     `${readsJson ? '--transform' : '--writer-schema'}: would read the values without the dataset's parser plugin, so ` +
       'whatever that hides or checks would land as it is. Mend the plugin and replay without this option, or add --bypass-parser',

@@ -75,6 +75,8 @@ function bytesOf(bytes: unknown, what: string): Buffer | null {
 /** What a replay does to each event first. The last two need its schema, which a transform lacks. */
 export interface Mending {
   transform?: LetterTransform
+  /** Where the transform comes from, for saying that it hangs. */
+  module?: string
   /** Cuts off the bytes that are left over after a value's last field. */
   trims?: boolean
   /** Reads values as JSON. */

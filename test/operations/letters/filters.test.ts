@@ -185,3 +185,21 @@ it("erases nothing for a program's misspelt condition", async () => {
   await expect(purgeLetters(lake.config(), { filter: { mesage: 'x' }, apply: true })).rejects.toThrow('"message"?')
   expect(await found(lake, {})).toEqual([0])
 })
+
+it('reads a text in single or curly quotes, and a schema id with a leading zero', async () => {
+  const lake = await lakeOf((lake) => [...keyed('ada', "'bob'", 'bob'), cut(lake)])
+  for (const key of ["'ada'", '‘ada’', '“ada”']) expect(await found(lake, { key })).toEqual([0])
+  expect(await found(lake, { key: "'bob'" })).toEqual([1])
+  expect(await found(lake, { contains: '“ada”' })).toEqual([0])
+  const { schemaId } = (await lake.letters())[3].cause
+  expect(await found(lake, { schemaId: `0${schemaId}` })).toEqual([3])
+})
+
+it('suggests the field inside a record at which letters fail', async () => {
+  const NESTED = record('order', { name: 'customer', type: record('customer', { name: 'name', type: 'string' }) })
+  const lake = await lakeOf((lake) => {
+    const event = lake.writer(NESTED)({ customer: { name: 'cut short' } })
+    return [event, event.subarray(0, -3)]
+  })
+  await expect(found(lake, { field: 'customer' })).rejects.toThrow('did you mean "customer.name"?')
+})

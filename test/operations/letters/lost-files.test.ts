@@ -153,3 +153,17 @@ describeWithSmallDisk('on a full disk', () => {
     expect(await lake.audit()).toMatchObject({ letters: 120 })
   })
 })
+
+it('does not say that there are no letters when a table cannot be read', async () => {
+  const lake = await dlqLake()
+  lake.send([lost('a')])
+  await lake.catchUp()
+  writeFileSync(
+    filesUnder(lake.folder).find((file) => /_delta_log.0+\.json$/.test(file)),
+    'no JSON',
+  )
+  for (const command of ['summary', 'list', 'replay']) {
+    const { status, out, err } = await lake.dlq(command)
+    expect([status, out + err]).toEqual([3, expect.not.stringContaining('No dead letters')])
+  }
+})

@@ -84,6 +84,14 @@ describe('a replay of a dataset with a parser plugin', () => {
     expect(await lake.dlqJson('replay --yes --transform name.mjs')).toMatchObject({ landed: 0, failed: 1 })
   })
 
+  it('refuses builtin:trim, which could mend nothing', async () => {
+    const lake = await lakeWithLetter()
+    expect(await lake.dlq('replay --yes --transform builtin:trim')).toMatchObject({
+      status: 2,
+      err: expect.stringContaining('builtin:trim cannot cut'),
+    })
+  })
+
   it('refuses a transform that returns a schema', async () => {
     const lake = await lakeWithLetter()
     lake.file('parse.mjs', `export default ({ value }) => ({ schema: '"string"', body: value })`)

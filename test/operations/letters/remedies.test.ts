@@ -91,3 +91,13 @@ it('explains the LEVEL column of status', async () => {
   lake.file('sluice.json', lake.json)
   expect((await start(lake, 'status').done).out).toMatch(/^LEVEL is the topic's priority/m)
 })
+
+it('does not advise the remedy that has just failed', async () => {
+  const lake = await dlqLake()
+  lake.send([lost('cut short').subarray(0, 7)])
+  await lake.catchUp()
+  lake.file('writer.avsc', record('rec', { name: 'n', type: 'double' }))
+  const remedyAfter = async (words) => (await lake.dlqJson('replay', words)).failures[0].remedy
+  expect((await remedyAfter('--writer-schema writer.avsc')).command).toMatch(/dlq show .*--writer-schema writer.avsc/)
+  expect((await remedyAfter('--transform builtin:trim')).command).not.toContain('builtin:trim')
+})
