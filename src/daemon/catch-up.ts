@@ -89,9 +89,10 @@ export class CatchUp {
       this.nudge = new AbortController()
       const { signal } = this.nudge
       const mine = assigned()
-      const elsewhere = sinks.all.every(([, sink]) => sink.isAtEnd) && (await this.parkedElsewhere(sinks, mine))
+      const elsewhere =
+        [...sinks.byTable.values()].every((sink) => sink.isAtEnd) && (await this.parkedElsewhere(sinks, mine))
       if (elsewhere && mine === assigned()) {
-        const parked = sinks.all.flatMap(([table, { holds }]) =>
+        const parked = [...sinks.byTable].flatMap(([table, { holds }]) =>
           holds.filter(({ hold }) => hold.retryAt === null).map(({ source, hold }) => describe(table, source, hold)),
         )
         const problems = [...new Set([...parked, ...elsewhere]), ...sinks.contested.values(), ...this.missingTopics]

@@ -13,8 +13,8 @@ export class Sinks {
   readonly failure: Promise<never>
   /** Topics that are not read, because the patterns of two datasets match them. */
   readonly contested = new Map<string, string>()
+  readonly byTable = new Map<string, DatasetSink>()
   private fail!: (error: unknown) => void
-  private readonly byTable = new Map<string, DatasetSink>()
   private isClosing = false
   /** Every member's partitions, asked for once after each assignment, however many sinks want them. */
   private existing: Promise<Map<string, SourcePartition[]>> | undefined
@@ -31,10 +31,6 @@ export class Sinks {
       this.fail = reject
     })
     this.failure.catch(() => {})
-  }
-
-  get all(): [table: string, sink: DatasetSink][] {
-    return [...this.byTable]
   }
 
   datasetOf(topic: string): Dataset | undefined {

@@ -8,8 +8,6 @@ const LEEWAY = 5 * SECOND
 /** A refresh that takes this long is given up, as its connection may be dead. */
 const LONGEST_WAIT = 60 * SECOND
 
-const pause = (millis) => new Promise((resolve) => setTimeout(resolve, millis))
-
 function spanOf(millis) {
   const seconds = Math.max(0, Math.floor(millis / SECOND))
   const units = Object.entries({ d: 86_400, h: 3600, min: 60 })
@@ -120,7 +118,7 @@ document.addEventListener('click', async ({ target }) => {
     return getSelection().selectAllChildren(code)
   }
   target.textContent = 'Copied'
-  await pause(1.5 * SECOND)
+  await new Promise((resolve) => setTimeout(resolve, 1.5 * SECOND))
   target.textContent = 'Copy'
 })
 

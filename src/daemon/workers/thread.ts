@@ -4,7 +4,7 @@ import { pino } from 'pino'
 import { ConfigError, NeedsAttentionError, problemOf } from '../../core/errors.ts'
 import { runMember } from '../member.ts'
 import type { MemberState, Observer } from '../monitor/state.ts'
-import type { FromWorker, ToWorker, WorkerData } from './worker.ts'
+import type { FromWorker, ToWorker, WorkerData } from './supervisor.ts'
 
 const { config, scope, worker, isObserved, formerId } = workerData as WorkerData
 const port = parentPort as MessagePort
