@@ -27,9 +27,10 @@ export function declareTasks(program: Command): void {
     .description('delete removed files past retention, orphans, old log entries and ended tasks now')
     .option('--retention <duration>', 'in place of maintenance.vacuum.retention, as in 7d')
     .option('--log-retention <duration>', 'in place of maintenance.vacuum.logRetention, as in 30d')
+    .option('--abandoned', 'instead, delete the letters and other side state of tables that are gone')
     .option(...YES)
     .option(...JSON_RESULT)
-    .action((_, command) => vacuumCommand(command.optsWithGlobals()))
+    .action(({ abandoned }, command) => (abandoned ? abandonedCommand : vacuumCommand)(command.optsWithGlobals()))
 
   const tasks = program.command('tasks').description('see and cancel replays, compactions and vacuums')
   tasks
@@ -61,6 +62,19 @@ async function vacuumCommand(options: Options & { retention?: string; logRetenti
   const logRetention = optionOf(durationOrZero, options.logRetention, '--log-retention')
   const operate = (config: Config, common: MaintenanceOptions) => vacuum(config, { ...common, retention, logRetention })
   return run('vacuum', options, operate, describeVacuum)
+}
+
+async function abandonedCommand({ config: file, dataset: table, yes: apply, json }: Options): Promise<void> {
+  const { deleteAbandonedState } = await import('../operations/abandoned-state.ts')
+  printResult(await deleteAbandonedState(await loadConfig(file), { table, apply }), json, ({ applied, states }) => {
+    if (states.length === 0) return ['No side state is abandoned']
+    const lines = states.map(({ table = 'an unknown table', url, files, bytes }) => {
+      const what = `${plural(files, 'file')} (${describeBytes(bytes)})`
+      return `${table}: ${applied ? 'deleted' : 'would delete'} ${what} in ${url}`
+    })
+    const advice = 'If these tables were deleted, and not moved, add --yes.'
+    return applied ? lines : [...lines, '', `This was a preview, and nothing has changed. ${advice}`]
+  })
 }
 
 async function run<Report extends object>(

@@ -37,7 +37,11 @@ export async function acceptLoss(table: Table, store: Store, options: LossOption
   table.assertWritable()
   const stateLoss = await table.side.loss()
   if (stateLoss && !options.preview) await table.side.acceptLoss()
-  const report = await retryFenced(table, () => tryAccepting(table, store, options).catch(fencedIfMoved), TRIES)
+  // Until the loss of the outboxes is accepted, the rows cannot be read. Replayed letters then count as lost.
+  const readRows = () =>
+    options.readRows().catch((error) => (stateLoss && options.preview ? () => undefined : Promise.reject(error)))
+  const attempt = () => tryAccepting(table, store, { ...options, readRows }).catch(fencedIfMoved)
+  const report = await retryFenced(table, attempt, TRIES)
   if (stateLoss) report.losses.unshift(problemOf(stateLoss))
   return report
 }

@@ -1,7 +1,8 @@
 import { ConfigError } from '../core/errors.ts'
 import type { Store } from '../store/store.ts'
-import { DEAD_LETTERS_PROPERTY } from '../table/marks.ts'
+import { DEAD_LETTERS_PROPERTY, STATE_MARK } from '../table/marks.ts'
 import { FORMAT_1_LETTERS, LETTERS_FOLDER, PROPOSED_IDS_FOLDER } from '../table/side-paths.ts'
+import { stateIdOf } from '../table/side-place.ts'
 import type { Table } from '../table/table.ts'
 
 /** What the table's property says of letters that are with the rest of its side state, in either format. */
@@ -12,13 +13,15 @@ const INSIDE = FORMAT_1_LETTERS
  * Ask again after a fenced commit: a rival may have created the table, under another id.
  */
 export function letterStore(table: Table, external?: Store): { store: Store; properties: Record<string, string> } {
-  const store = external ? external.child(table.id) : table.state.child(LETTERS_FOLDER)
+  // A table whose folder is a copy has the id of the original, and the state of each.
+  const isCopy = [...table.marks(STATE_MARK)].length > 1
+  const store = external ? external.child((isCopy && stateIdOf(table)) || table.id) : table.state.child(LETTERS_FOLDER)
   const place = external ? store.url : INSIDE
   const recorded = table.properties[DEAD_LETTERS_PROPERTY] ?? place
   if (recorded !== place) {
     const remedy =
       recorded === INSIDE
-        ? 'inside itself: remove deadLetters.url'
+        ? 'in its side state: remove deadLetters.url'
         : `at ${recorded}: set deadLetters.url to the folder above that`
     throw new ConfigError(`the table ${table.store.url} keeps its dead letters ${remedy}`)
   }

@@ -13,6 +13,8 @@ export const COUNT_MARK = 'sluice/mark-count'
 export const HORIZON_MARK = 'sluice/horizon'
 /** Followed by the id of a home table: the version at which that table's dataset became the owner. */
 export const OWNER_MARK = 'sluice/owner/'
+/** Followed by the id of a side state: the version at which it became the table's. The newest counts. */
+export const STATE_MARK = 'sluice/state/'
 
 /** Followed by a partition, and by what positions.ts stores of it. */
 export const SOURCE_MARK = 'sluice/source/'
@@ -55,6 +57,8 @@ export const isOwnProperty = (key: string) => key.startsWith(PROPERTY_PREFIX)
 
 /** The version of Sluice's stored formats. Absent means 1. */
 export const FORMAT_VERSION_PROPERTY = 'sluice.formatVersion'
+/** The id of the table's side state. */
+export const STATE_PROPERTY = 'sluice.state'
 /** Where the table's letters are. */
 export const DEAD_LETTERS_PROPERTY = 'sluice.deadLetters'
 /** The settings that old and new rows must share, named after their config keys. */

@@ -9,6 +9,8 @@ export const SLUICE_FOLDER = '_sluice'
 export const STORE_ID_PATH = `${SLUICE_FOLDER}/store-id`
 /** Tickets and assignments, which the tasks of all tables share. */
 export const BOARD_FOLDER = `${SLUICE_FOLDER}/tasks`
+/** Has a folder for each table's state, named by the state's id. */
+export const STATES_FOLDER = `${SLUICE_FOLDER}/tables`
 
 export const joiningPath = (token: string) => `${SLUICE_FOLDER}/joining/${escapeSegment(token)}`
 
@@ -23,6 +25,7 @@ export const ATTEMPTS_FOLDER = 'attempts'
 export const LEVELS_FOLDER = 'levels'
 export const WAITING_FOLDER = 'waiting'
 export const COMMIT_COPIES_FOLDER = 'commits'
+export const OWNERS_FOLDER = 'owners'
 
 export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
 
@@ -34,6 +37,16 @@ export const outboxPath = (slot: string, number: number) => `${OUTBOX_FOLDER}/${
 export const fileClaimPath = (head: string, number: number) => `${FILE_CLAIMS_FOLDER}/${head}.${number}.json`
 
 export const levelsPath = (slot: string) => `${LEVELS_FOLDER}/${escapeSegment(slot)}.json`
+
+// From a table's folder. Another engine's vacuum may delete these, and nothing is lost.
+
+/** Holds the state's id, for those who cannot read the log or have not read it lately. */
+export const HINT_PATH = `${SLUICE_FOLDER}/state`
+/** Holds the id on which writers have agreed before the table's first commit. A copy of the folder agrees anew. */
+export const proposalPath = (name: string) => `${PROPOSALS_FOLDER}/${escapeSegment(name)}`
+export const PROPOSALS_FOLDER = `${SLUICE_FOLDER}/proposals`
+/** Has a file for each copy of the state that was begun, named by the copy's id. */
+export const DRAFTS_FOLDER = `${SLUICE_FOLDER}/drafts`
 
 // In format 1, a table's state is in the table's own folder.
 

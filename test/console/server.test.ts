@@ -115,7 +115,7 @@ describe('one dataset’s trouble', () => {
         writeFileSync(commit(lake, (await lake.table()).version + 1), `${JSON.stringify({ protocol })}\n`)
       },
     ],
-    ['a missing letter file', (lake) => rmSync(filesUnder(join(lake.path(), '_dead_letters/topics'))[0])],
+    ['a missing letter file', (lake) => rmSync(filesUnder(lake.statePath('letters/topics'))[0])],
   ])('is named, and blanks no other’s pages: %s', async (_, harm) => {
     const lake = await dlqLake()
     lake.json.datasets.push({ name: 'other', topics: ['other'] })

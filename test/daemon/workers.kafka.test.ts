@@ -1,5 +1,4 @@
 import { expect, it, vi } from 'vitest'
-import { LocalStore } from '../../src/store/local.ts'
 import { BAD, retryThen } from '../sink/helpers.ts'
 import { kafkaLake } from '../sink/kafka-lake.ts'
 import { describeWithKafka, withAdmin } from '../support/kafka.ts'
@@ -83,7 +82,7 @@ describeWithKafka('two workers', () => {
   it('exit with status 3 when they are to catch up and the dataset is parked', async () => {
     const lake = await lakeOfTwo()
     for (const partition of [0, 1]) await lake.produce(lake.good('a'), partition)
-    await new LocalStore(lake.path()).put('_sluice/attempts/dataset.json', [Buffer.from('{"faults":null}')])
+    await lake.at().state.put('attempts/dataset.json', [Buffer.from('{"faults":null}')])
     const daemon = lake.run('--until-caught-up')
     expect([await daemon.status, daemon.log]).toEqual([3, expect.stringContaining('dataset events is parked')])
   })

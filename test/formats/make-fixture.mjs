@@ -1,4 +1,4 @@
-// Writes test/formats/v1 anew: npm run build && node test/formats/make-fixture.mjs
+// Writes test/formats/v2 anew: npm run build && node test/formats/make-fixture.mjs
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { syncBuiltinESMExports } from 'node:module'
 import os from 'node:os'
@@ -14,12 +14,12 @@ syncBuiltinESMExports()
 
 const sluice = await import('../../dist/index.js')
 const { silentLog: log } = await import('../../dist/core/log.js')
-const { commandContext, openTable } = await import('../../dist/tasks/context.js')
+const { openLake } = await import('../../dist/lake/lake.js')
 const { MemorySource } = await import('../../dist/sources/memory.js')
 const { TaskBoard } = await import('../../dist/tasks/board.js')
 const { TaskQueue } = await import('../../dist/tasks/queue.js')
 
-const folder = join(import.meta.dirname, 'v1')
+const folder = join(import.meta.dirname, 'v2')
 rmSync(folder, { recursive: true, force: true })
 mkdirSync(folder)
 const write = (name, value) => writeFileSync(join(folder, name), `${JSON.stringify(value, null, 2)}\n`)
@@ -54,7 +54,7 @@ async function land(round) {
   await catchUp()
 }
 
-// Rows, and letters in a manifest and in a chain past it. Tasks that are done.
+// Rows, and letters in a letter list and in a chain past it. Tasks that are done.
 for (const round of [0, 1, 2]) await land(round)
 await sluice.replayLetters(config(cured), { filter: { id: ['orders/0/1', 'orders/0/2'] }, apply: true })
 await sluice.purgeLetters(config(), { filter: { id: 'orders/0/5' }, apply: true })
@@ -69,16 +69,18 @@ await catchUp({ failurePolicy: { type: 'retry', attempts: 2 }, retry: { backoff 
 })
 
 // A task that failed, one that was cancelled, and one that is pending.
-const context = await commandContext(config(), {})
+const lake = await openLake(config())
 async function submit(kind, parameters) {
   const submittedAt = new Date(Date.now()).toISOString()
   const ticket = { dataset: 'orders', table: 'orders', home: 'orders', kind, postedAt: submittedAt }
-  const queue = new TaskQueue(await openTable(context, 'orders'), kind)
-  const submission = { submittedBy: context.node, submittedAt, parameters }
-  await queue.submit(submission, (number) => new TaskBoard(context.store).post({ ...ticket, number }))
+  const queue = new TaskQueue(await (await lake.tables())[0].open(), kind)
+  const submission = { submittedBy: lake.node, submittedAt, parameters }
+  await queue.submit(submission, (number) => new TaskBoard(lake.store).post({ ...ticket, number }))
 }
 await submit('vacuum', { retention: -1, logRetention: 0 })
 await sluice.vacuum(config(), { apply: true })
 await submit('compact', { targetSize: 1 << 27 })
 await sluice.cancelTask(config(), 'orders/compact/2', { apply: true })
 await submit('replay', { filter: { id: 'orders/0/4' } })
+
+rmSync(join(folder, 'store/.sluice-reserve'), { recursive: true })

@@ -1,5 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { resume, status } from '../../src/index.ts'
 import { BAD, eventually, recLake } from '../sink/helpers.ts'
@@ -88,8 +87,7 @@ it('does not resume a log that was cut short and has grown back', async () => {
 
 it('names a damaged file of attempts, which resume clears for a running daemon', async () => {
   const lake = await recLake({ dataset: { batch: { maxAge: '10ms' } } })
-  mkdirSync(dirname(lake.attemptsFile()), { recursive: true })
-  writeFileSync(lake.attemptsFile(), '{')
+  await lake.at().state.put('attempts/topics/events/0.json', [Buffer.from('{')])
   lake.send(lake.good('a'))
   expect((await statusOf(lake)).partitions[0].hold.reason).toContain(`${join('events', '0.json')} is damaged`)
   lake.start()

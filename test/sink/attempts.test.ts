@@ -130,7 +130,7 @@ it('keeps a dataset parked through a rebalance, until its file is deleted', asyn
   sink.assign([lake.topic[0]])
   for (let second = 0; second < 50; second++) await clock.advance(1000, 50)
   expect(lives).toHaveLength(1)
-  const file = `${lake.path()}/_sluice/attempts/dataset.json`
+  const file = lake.statePath('attempts/dataset.json')
   rmSync(file)
   await eventually(async () => {
     await clock.advance(1000)

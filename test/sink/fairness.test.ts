@@ -1,7 +1,6 @@
 import { expect, it } from 'vitest'
 import { loadCapacity } from '../../src/lake/capacity.ts'
 import { readLevels } from '../../src/sink/levels.ts'
-import { LocalStore } from '../../src/store/local.ts'
 import { fakeBroker } from '../sources/kafka/fake-broker.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { eventually, recLake, sinkWithin } from './helpers.ts'
@@ -71,7 +70,7 @@ it("asks the scheduler and multiplexer plugins, and shows a topic's level to oth
   await eventually(async () => expect(await levels()).toEqual([['events', 2]]))
   await daemon.stop()
   expect(await levels()).toEqual([])
-  await new LocalStore(lake.path()).put('_sluice/levels/damaged.json', [Buffer.from('{"expi')])
+  await lake.at().state.put('levels/damaged.json', [Buffer.from('{"expi')])
   expect(await levels()).toEqual([])
   expect(await lake.ids()).toEqual(TEN)
   expect(lake.logged('charged').reduce((sum, { bytes }) => sum + bytes, 0)).toBe(Buffer.concat(events).length)

@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { parquetReadObjects } from 'hyparquet'
 import { compressors } from 'hyparquet-compressors'
 import { onTestFinished, vi } from 'vitest'
@@ -25,8 +24,7 @@ export const retryThen = (attempts, then) => ({ type: 'retry', attempts, then })
 export async function recLake(options = {}) {
   const lake = await createLake(options)
   const write = lake.writer(REC)
-  const attemptsFile = (partition = 0) =>
-    join(lake.at().state.url, partitionAttemptsPath({ topic: 'events', partition }))
+  const attemptsFile = (partition = 0) => lake.statePath(partitionAttemptsPath({ topic: 'events', partition }))
   return Object.assign(lake, {
     write,
     good: (...ids) => ids.map((id) => write({ id, msg: null })),

@@ -179,7 +179,7 @@ describe('a failure of the store is called that', () => {
       close() {},
     })
     lake.send([BAD])
-    await lake.sink({ faults: failOnce('_dead_letters/'), change: () => ({ policy }) })
+    await lake.sink({ faults: failOnce('/letters/'), change: () => ({ policy }) })
     await eventually(async () => expect(await lake.letterIds()).toEqual(['events/0/0']))
     expect([codes(lake), (await lake.letters())[0].attempts.length]).toEqual([['STORE_FAILED'], 1])
   })

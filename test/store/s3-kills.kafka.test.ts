@@ -11,10 +11,9 @@ import { describeWithKafka, uniqueName } from '../support/kafka.ts'
 import { framed } from '../support/lake.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 import { badWeather, describeWithS3, SLOW_DOWN, s3Place, server } from '../support/s3.ts'
-import { open } from '../table/helpers.ts'
 
 const isDataFile = ({ method, url }) => method === 'PUT' && url.includes('/part-')
-const isLetterFile = ({ method, url }) => method === 'PUT' && url.includes('/_dead_letters/')
+const isLetterFile = ({ method, url }) => method === 'PUT' && url.includes('/letters/')
 /** One that follows a data file: others only create the table, or end a killed run's task. */
 const isCommit = ({ method, url }, earlier) =>
   method === 'PUT' && /\/\d{20}\.json/.test(url) && earlier.some(isDataFile)
@@ -87,7 +86,7 @@ print(json.dumps([[row['id'], f"{row['_partition']}/{row['_offset']}"] for row i
             [`${config.url}/events`, server.endpoint],
           )
           expect(found.sort()).toEqual(rows.map((id) => [id, id]).sort())
-          const table = await open(direct.child('events'))
+          const table = await lake.at().with({ store: direct }).open()
           const stored = []
           for await (const { partition, offset } of readLetters(table, letterStore(table).store)) {
             stored.push(`${partition}/${offset}`)

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import avro from 'avsc'
@@ -55,6 +55,9 @@ export async function createLake({ dataset = {}, config = {}, partitions = 1 } =
     },
     config: () => parseConfig(lake.json, folder),
     path: (table = 'events') => join(folder, 'lake', table),
+    /** A path in the side state of a table to which something has been written. */
+    statePath: (path = '', table = 'events') =>
+      join(lake.path('_sluice/tables'), readFileSync(join(lake.path(table), '_sluice/state'), 'utf8'), path),
     /** Writes a file beside the config, and returns its path. */
     file(name, content) {
       writeFileSync(

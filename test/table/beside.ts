@@ -2,6 +2,7 @@ import { readdirSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect } from 'vitest'
 import { audit } from '../../src/operations/audit/audit.ts'
+import { LocalStore } from '../../src/store/local.ts'
 import { commitPath, LOG_FOLDER } from '../../src/table/delta/log-files.ts'
 import { sluice, span } from '../operations/helpers.ts'
 import { BAD, eventually, ID, recLake, record } from '../sink/helpers.ts'
@@ -97,9 +98,9 @@ export async function expectRefusal(change, name) {
   const lake = await recLake()
   lake.send(lake.good('a'))
   await lake.catchUp()
-  const { store } = await lake.table()
+  const store = new LocalStore(lake.path(''))
   await change(lake)
-  const stored = async () => (await store.list('')).filter(({ path }) => !path.startsWith('_sluice/attempts/'))
+  const stored = async () => (await store.list('')).filter(({ path }) => !path.includes('/attempts/'))
   const before = await stored()
   lake.send([...lake.good('b'), BAD])
   await expect(lake.catchUp()).rejects.toThrow(name)

@@ -76,7 +76,7 @@ export async function alter(table, { protocol = undefined, properties = {} }) {
 }
 
 /** Makes the commits look as they did before they counted their actions and marks, and left copies. */
-export async function asEarlyCommits({ store, version: latest }) {
+export async function asEarlyCommits({ store, state, version: latest }) {
   for (let version = 0; version <= latest; version++) {
     const [{ commitInfo }, ...rest] = await commitActions(store, version)
     const txns = rest.filter(({ txn }) => txn && txn.appId !== 'sluice/mark-count')
@@ -88,5 +88,5 @@ export async function asEarlyCommits({ store, version: latest }) {
     ]
     await store.put(commitPath(version), [encodeCommit(actions)])
   }
-  for (const { path } of await store.list('_sluice/commits')) await store.delete(path)
+  for (const { path } of await state.list('commits')) await state.delete(path)
 }

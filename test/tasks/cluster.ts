@@ -4,14 +4,12 @@ import { setImmediate } from 'node:timers/promises'
 import { parquetReadObjects } from 'hyparquet'
 import { compressors } from 'hyparquet-compressors'
 import { soleCapacity } from '../../src/core/capacity/capacity.ts'
-import { silentLog } from '../../src/core/log.ts'
 import { TaskService } from '../../src/daemon/task-service.ts'
-import { Lake } from '../../src/lake/lake.ts'
+import { Dataset, Lake } from '../../src/lake/lake.ts'
 import { letterStore } from '../../src/letters/location.ts'
 import { readLetters } from '../../src/letters/read.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { decodeCommit } from '../../src/table/delta/actions.ts'
-import { Table } from '../../src/table/table.ts'
 import { TaskList } from '../../src/tasks/list.ts'
 import { Submitter } from '../../src/tasks/submitter.ts'
 import { FakeClock } from '../support/fake-clock.ts'
@@ -112,7 +110,7 @@ export async function createCluster(lake, names = ['a', 'b', 'c']) {
       const end = clock.now() + ms
       return cluster.until(() => clock.now() >= end, step)
     },
-    table: (name = 'events') => Table.open(store.child(name), { clock, log: silentLog }),
+    table: (name = 'events') => new Dataset(new Lake(config, { store, clock }), name, config.datasets[0]).open(),
     tasks: async (recurrences = []) => new TaskList('events', await cluster.table(), { clock }).all(recurrences, 100),
     async commits() {
       const files = (await store.list('events/_delta_log')).filter(({ path }) => path.endsWith('.json'))

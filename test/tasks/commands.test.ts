@@ -95,7 +95,7 @@ describe('with no daemon', () => {
     expect(await replayLetters(lake.config(), { apply: true })).toMatchObject({ landed: 2, failed: 3 })
     expect(await statesOf(lake)).toEqual(['events/replay/1 done', 'events/replay/2 cancelled', 'events/replay/3 done'])
     expect(await lake.ids()).toEqual(IDS)
-    expect(filesUnder(lake.path('_sluice'))).toEqual([])
+    expect(filesUnder(lake.path('_sluice/tasks'))).toEqual([])
   })
 
   it("keeps the number of marks flat, and goes through a {record} dataset's tables", async () => {
@@ -153,7 +153,7 @@ describe('with a daemon', () => {
     expect([first.node, second.node]).toEqual([thisNode, second.submittedBy])
     expect(await lake.ids()).toEqual(IDS)
     await daemon.stop()
-    expect(filesUnder(lake.path('_sluice'))).toEqual([])
+    expect(filesUnder(lake.path('_sluice/tasks'))).toEqual([])
   })
 
   it.each(['daemon', 'command'])('has no %s finish the replay of a dead command with other settings', async (who) => {
@@ -172,7 +172,7 @@ describe('with a daemon', () => {
     const before = await lake.letters()
     await leaveTask(lake, 'replay', { filter: {} }, 'elsewhere:1', 'other settings')
     await running(lake)
-    const declined = join(lake.path(), '_sluice/tasks/replay/1.declined.json')
+    const declined = lake.statePath('tasks/replay/1.declined.json')
     await eventually(() => expect(existsSync(declined)).toBe(true))
     expect(await statesOf(lake)).toEqual(['events/replay/1 pending'])
     writeFileSync(declined, JSON.stringify({ at: new Date(0) }))
@@ -199,7 +199,7 @@ describe('with a daemon', () => {
     })
     lake.start()
     await eventually(() =>
-      expect(filesUnder(lake.path()).filter((file) => /part-|\.jsonl$/.test(file))).toHaveLength(2),
+      expect(filesUnder(lake.path('')).filter((file) => /part-|\.jsonl$/.test(file))).toHaveLength(2),
     )
     expect(await lake.audit()).toMatchObject({ rows: 3, letters: 6 })
   })

@@ -1,5 +1,4 @@
 import { existsSync, readFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { listTasks } from '../../src/index.ts'
 import { lost, withDlq } from '../operations/letters/helpers.ts'
@@ -30,7 +29,7 @@ describeWithKafka('three daemons', () => {
 
     const replay = sluice(lake, 'dlq replay --yes --json')
     await eventually(async () => expect((await lake.ids()).length).toBeGreaterThan(3))
-    const { node } = JSON.parse(readFileSync(join(lake.path(), '_sluice/tasks/replay/1.running.json'), 'utf8'))
+    const { node } = JSON.parse(readFileSync(lake.statePath('tasks/replay/1.running.json'), 'utf8'))
     daemons[pids().indexOf(pidOf(node))].kill('SIGKILL')
     expect(await replay).toMatchObject({ status: 3, json: [{ matched: LETTERS + 1, landed: LETTERS, failed: 1 }] })
 

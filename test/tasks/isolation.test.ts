@@ -93,7 +93,7 @@ describe('a command', () => {
 
   it('compacts and vacuums the data files of a table that has lost a letter file, and says so', async () => {
     const lake = await smallLake()
-    rmSync(filesUnder(join(lake.path(), '_dead_letters'))[1])
+    rmSync(filesUnder(lake.statePath('letters'))[1])
     for (const [words, line] of [
       ['compact', /^events: would merge 3 files/],
       ['compact --yes', /^events: merged 3 files/],
@@ -102,7 +102,7 @@ describe('a command', () => {
       expect(await sluice(lake, words)).toMatchObject({
         status: 3,
         out: expect.stringMatching(line),
-        err: expect.stringContaining('_dead_letters'),
+        err: expect.stringContaining(lake.statePath('letters')),
       })
     }
     expect(await lake.ids()).toEqual(['good0', 'good1', 'good2'])
@@ -168,7 +168,7 @@ describe('a daemon', () => {
     const lake = await smallLake({ maintenance: { vacuum: { every: '1m', retention: '0s' } } })
     await compactNow(lake)
     const cluster = await createCluster(lake, ['a'])
-    cluster.before = (_, { path }) => (path.startsWith('_sluice') ? 'fail' : undefined)
+    cluster.before = (_, { path }) => (path.startsWith('_sluice/tasks') ? 'fail' : undefined)
     await cluster.pass(2 * MINUTE)
     expect((await cluster.store.list('events')).filter(({ path }) => path.includes('part-'))).toHaveLength(1)
     await cluster.stop()
@@ -176,8 +176,8 @@ describe('a daemon', () => {
 
   it("compacts the data files while the letters' store fails, and then folds the letters", async () => {
     const cluster = await createCluster(await smallLake({ maintenance: OFTEN }), ['a'])
-    const letterFiles = async () => (await cluster.store.list('events/_dead_letters/topics')).length
-    cluster.before = (_, { path }) => (path.includes('_dead_letters') ? 'fail' : undefined)
+    const letterFiles = async () => (await (await cluster.table()).state.list('letters/topics')).length
+    cluster.before = (_, { path }) => (path.includes('/letters/') ? 'fail' : undefined)
     await cluster.pass(2 * MINUTE)
     expect([await fileCount(cluster), await letterFiles()]).toEqual([1, 3])
     cluster.before = () => undefined

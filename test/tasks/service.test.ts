@@ -180,9 +180,11 @@ describe('recurring work', () => {
     const lake = await dlqLake({ config: { datasets } })
     lake.source.createTopic('t0')[0].append([{ value: lake.good('a')[0] }])
     await lake.catchUp()
+    // The first writer after a table's first commit tidies its folder.
+    await lake.at('t0').side.claim()
     const cluster = await createCluster(lake)
     const seen = []
-    cluster.before = (_, operation) => void (operation.path.startsWith('_sluice') || seen.push(operation))
+    cluster.before = (_, operation) => void (operation.path.startsWith('_sluice/tasks') || seen.push(operation))
     await cluster.pass(4 * MINUTE, 10_000)
     expect(seen).toEqual([])
     await cluster.pass(HOUR + 2 * MINUTE, 30_000)

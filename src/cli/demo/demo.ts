@@ -2,12 +2,9 @@ import { mkdtemp, writeFile } from 'node:fs/promises'
 import { constants, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parquetReadObjects } from 'hyparquet'
-import { systemClock } from '../../core/clock.ts'
-import { silentLog } from '../../core/log.ts'
-import { letterStore } from '../../letters/location.ts'
+import { loadConfig } from '../../config/load.ts'
+import { openLake } from '../../lake/lake.ts'
 import { readLetters } from '../../letters/read.ts'
-import { LocalStore } from '../../store/local.ts'
-import { Table } from '../../table/table.ts'
 import { FAULTS, ORDER_SCHEMA, UNKNOWN_SCHEMA_ID } from './orders.ts'
 import { killAtFirstCommit, runNode } from './processes.ts'
 import { startDemoRegistry } from './registry.ts'
@@ -51,7 +48,7 @@ async function tell(stage: Stage): Promise<void> {
   const sluice = async (command: string) =>
     show(`$ sluice ${command}\n${await runNode([SLUICE, ...command.split(' ')], folder)}`)
   async function count({ isComplete }: { isComplete: boolean }) {
-    const { rows, letters, missing, doubled } = await takeCensus(table, events)
+    const { rows, letters, missing, doubled } = await takeCensus(folder, events)
     show(
       `In the table's files: ${rows} rows, ${letters} letters, ${missing} ${isComplete ? 'lost' : 'still to come'}, ${doubled} doubled.`,
     )
@@ -109,15 +106,16 @@ async function configure(
 }
 
 /** Looks for each event's key in the table's Parquet files and letters. */
-async function takeCensus(path: string, events: DemoEvent[]) {
-  const table = await Table.open(new LocalStore(path), { clock: systemClock, log: silentLog })
+async function takeCensus(folder: string, events: DemoEvent[]) {
+  const [dataset] = await (await openLake(await loadConfig(join(folder, 'sluice.json')))).datasets()
+  const table = await dataset.open()
   const keys: string[] = []
   for (const name of table.files.keys()) {
     const file = new Uint8Array((await table.store.get(name)) ?? []).buffer
     for (const { _key } of await parquetReadObjects({ file, columns: ['_key'] })) keys.push(_key)
   }
   const rows = keys.length
-  for await (const { key } of readLetters(table, letterStore(table).store))
+  for await (const { key } of readLetters(table, await dataset.letters(table)))
     keys.push(Buffer.from(key ?? '', 'base64').toString())
   const found = new Set(keys)
   const missing = events.filter(({ key }) => !found.has(key.toString())).length

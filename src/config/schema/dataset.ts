@@ -218,7 +218,9 @@ export function datasetKeys(baseDir: string) {
       .prefault('save')
       .describe('What becomes of an event that cannot land: save, retry, discard, or a plugin.'),
     deadLetters: section({
-      url: storeUrl(baseDir).optional().describe('A separate place, for stricter access. Default: inside the table.'),
+      url: storeUrl(baseDir)
+        .optional()
+        .describe("A place outside the store, for stricter access. Default: the store's _sluice/."),
     })
       .prefault({})
       .describe('Where dead letters are kept.'),

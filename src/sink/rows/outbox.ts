@@ -4,7 +4,7 @@ import { retryFenced } from '../../table/commit.ts'
 import { assertInStep, deliveredMark } from '../../table/in-step.ts'
 import { appliedKey, OUTBOX_MARK as MARK } from '../../table/marks.ts'
 import { outboxPath } from '../../table/side-paths.ts'
-import { outboxFloor } from '../../table/side-state.ts'
+import { missingOutbox, outboxFloor } from '../../table/side-state.ts'
 import type { DataFile, MarkChange, Table } from '../../table/table.ts'
 import type { EncodedStats } from '../../table/table-format.ts'
 
@@ -50,7 +50,7 @@ export async function readOutboxes(home: Table): Promise<PostedOutbox[] | undefi
   if (lost) {
     await home.refresh()
     if (home.mark(MARK + lost.slot) !== lost.number) return undefined
-    throw missingOutbox(home, lost.slot, lost.number)
+    throw lostOutbox(home, lost.slot, lost.number)
   }
   return slots.map(({ slot, number }, index) => ({
     outbox: JSON.parse(String(stored[index])),
@@ -81,10 +81,8 @@ export function isAheadOfHome(table: Table, home: Table): boolean {
   return [...table.marks(prefix)].some(([key, number]) => number > (home.mark(MARK + key.slice(prefix.length)) ?? 0))
 }
 
-const missingOutbox = (home: Table, slot: string, number: number) =>
-  new NeedsAttentionError(
-    `${home.state.url}/${outboxPath(slot, number)} is missing, and it lists rows that may not have reached their tables`,
-  )
+const lostOutbox = (home: Table, slot: string, number: number) =>
+  missingOutbox(`${home.state.url}/${outboxPath(slot, number)}`)
 
 /** Posts and delivers the outboxes of one home table. */
 export class Outboxes {
@@ -127,7 +125,7 @@ export class Outboxes {
     // Once the mark has moved on, the file may be gone, or be a fenced writer's that has taken its number.
     await home.refresh()
     if (home.mark(MARK + slot) !== number) return this.deliver(slot)
-    if (!bytes) throw missingOutbox(home, slot, number)
+    if (!bytes) throw lostOutbox(home, slot, number)
     const tableIds: string[] = []
     for (const { record, add } of JSON.parse(bytes.toString()) as Outbox) {
       const table = await this.open(record)

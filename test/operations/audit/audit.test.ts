@@ -64,7 +64,7 @@ it.each([
 
 it('names a letter file that is gone, and its offset', async () => {
   const lake = await landed()
-  const folder = join(lake.path(), '_dead_letters/topics/events/0')
+  const folder = lake.statePath('letters/topics/events/0')
   rmSync(join(folder, readdirSync(folder)[0]))
   const { problems, partitions } = await lake.report()
   expect([problems, partitions[0].epochs[0].missing.offsets]).toEqual([[expect.stringMatching(/missing$/)], [span(2)]])

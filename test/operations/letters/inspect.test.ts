@@ -1,5 +1,4 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { exportLetters, LetterCache, listLetters, showLetter, summarizeLetters } from '../../../src/index.ts'
 import { BAD, ID, record } from '../../sink/helpers.ts'
@@ -196,12 +195,9 @@ describe('a letter file that', () => {
     ['is gone', (file) => rmSync(file), 'missing'],
   ])('%s is named by every command, never skipped', async (_, harm, word) => {
     const lake = await mixedLake()
-    const [file] = filesUnder(join(lake.path(), '_dead_letters/topics/events/1'))
+    const [file] = filesUnder(lake.statePath('letters/topics/events/1'))
     harm(file)
-    const stored = async () => [
-      (await lake.table()).files,
-      filesUnder(join(lake.path(), '_dead_letters/topics/events/1')),
-    ]
+    const stored = async () => [(await lake.table()).files, filesUnder(lake.statePath('letters/topics/events/1'))]
     const before = await stored()
     const commands = ['summary', 'list', 'show events/1/1', 'export', 'replay', 'replay --yes', 'purge --yes']
     for (const result of await Promise.all(commands.map((words) => lake.dlq(words)))) {

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { MAX_HEADERS } from '../../../src/core/slice.ts'
 import { LargeFile } from '../../../src/letters/large-letter.ts'
@@ -93,7 +92,7 @@ it('finds a large letter by its key, and notices damage far into its file', asyn
   lake.send([{ key: Buffer.from('k'), value: Buffer.alloc(5 * MIB, 7) }])
   await lake.catchUp()
   expect(await summarizeLetters(lake.config(), { filter: { key: '"k"' } })).toMatchObject({ total: 1 })
-  const [file] = filesUnder(join(lake.path(), '_dead_letters'))
+  const [file] = filesUnder(lake.statePath('letters'))
   writeFileSync(file, readFileSync(file).fill('A', 6 * MIB, 6 * MIB + 1))
   expect(await summarizeLetters(lake.config())).toMatchObject({
     total: 0,

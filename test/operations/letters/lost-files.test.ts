@@ -8,7 +8,7 @@ import { compact, vacuum } from '../../../src/operations/tasks.ts'
 import { describeWithSmallDisk, smallDisk } from '../../support/small-disk.ts'
 import { dlqLake, filesUnder, lost, paste } from './helpers.ts'
 
-const letterFiles = (lake) => filesUnder(join(lake.path(), '_dead_letters'))
+const letterFiles = (lake) => filesUnder(lake.statePath('letters'))
 const fileAt = (lake, offset) =>
   letterFiles(lake).find((file) => file.includes('/0/t') && file.includes(`-o${offset}-`))
 const idsOf = (out) => out.match(/^\S+/gm)
@@ -38,7 +38,7 @@ describe.each([
     const others = ['events/0/1', 'events/0/5', 'events/1/0', 'other/0/1']
     const [summary, list] = [await lake.dlq('summary'), await lake.dlq('list')]
     expect(summary).toMatchObject({ status: 3, out: expect.stringContaining('4 dead letters') })
-    expect(summary.err).toMatch(new RegExp(`the letter file .*_dead_letters/topics/events/0/.* is ${state}`))
+    expect(summary.err).toMatch(new RegExp(`the letter file .*/letters/topics/events/0/.* is ${state}`))
     expect([list.status, idsOf(list.out)]).toEqual([3, others])
     expect(await lake.dlq('show events/1/0')).toMatchObject({ status: 0 })
     expect(await lake.dlq('show events/0/3')).toMatchObject({ status: 3 })
@@ -123,8 +123,8 @@ it.each([rmSync, damage])('finds the letters of a manifest that is lost', async 
 
 it('goes on with the other datasets if a table cannot be read', async () => {
   const lake = await lakeOfThreeFiles()
-  const table = await lake.table()
-  await table.commit({ properties: { 'sluice.formatVersion': '99' }, marks: [] })
+  const table = await lake.at().lake.inspect('events')
+  await table.commit({ replaceProperties: { 'sluice.formatVersion': '99' }, marks: [] })
   for (const [words, text] of [
     ['summary', '1 dead letter'],
     ['replay', 'Of 1 letter'],

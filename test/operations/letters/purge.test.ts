@@ -17,7 +17,7 @@ async function secretLake(dataset = {}) {
 }
 
 describe.each([
-  ['inside the table', {}, 'lake/events/_dead_letters'],
+  ['in the side state', {}, 'lake/_sluice/tables'],
   ['at deadLetters.url', { deadLetters: { url: 'vault' } }, 'vault'],
 ])('with letters %s', (_, dataset, place) => {
   it('a purge leaves no copy, superseded or orphaned, and the audit counts a discard', async () => {
@@ -67,7 +67,7 @@ it('finishes a purge that was killed between its commit and its sweep', async ()
 
 it('refuses a config that has lost deadLetters.url, in place of finding no letters', async () => {
   const lake = await secretLake({ deadLetters: { url: 'vault' } })
-  expect(existsSync(join(lake.path(), '_dead_letters'))).toBe(false)
+  expect(existsSync(lake.statePath('letters'))).toBe(false)
   lake.json.datasets[0].deadLetters = undefined
   for (const words of ['summary', 'replay --yes', 'purge --yes'])
     expect(await lake.dlq(words)).toMatchObject({ status: 2, err: expect.stringContaining('set deadLetters.url') })

@@ -1,5 +1,5 @@
 import { cpSync, rmSync } from 'node:fs'
-import { join } from 'node:path'
+import { join, relative } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { systemClock } from '../../../src/core/clock.ts'
 import { silentLog } from '../../../src/core/log.ts'
@@ -75,7 +75,7 @@ describeWithPython("behind delta-rs's checkpoint", () => {
     await deltaRs(lake, 'table.create_checkpoint()')
     const table = await lake.table()
     expect(() => table.assertWritable()).toThrow(cause)
-    await repairTable(table.store, options)
+    await repairTable(table.store, { ...options, side: table.side })
     expect((await lake.rows()).map(({ id }) => id)).toEqual(IDS)
     expect(await lake.audit()).toMatchObject({ rows: 3, letters: 3 })
   })
@@ -256,7 +256,7 @@ describe('commits of before they counted their actions', () => {
 
 describe('a folder that is restored from a backup', () => {
   function backUp(lake, table = '') {
-    const backup = join(lake.folder, 'backup')
+    const backup = join(lake.folder, 'backup', table)
     cpSync(lake.path(table), backup, { recursive: true })
     return () => {
       rmSync(lake.path(table), { recursive: true })
@@ -298,12 +298,12 @@ describe('a folder that is restored from a backup', () => {
 
   it.each(['by/rec', 'by/_home-table'])('parks a {record} dataset if it is only %s', async (name) => {
     const lake = await landedLake({ name: 'by/{record}' })
-    const restore = backUp(lake, name)
+    const restores = [name, relative(lake.path(''), lake.statePath('', name))].map((folder) => backUp(lake, folder))
     for (const id of ['d', 'e']) {
       lake.send(lake.good(id))
       await lake.catchUp()
     }
-    restore()
+    for (const restore of restores) restore()
     lake.send(lake.good('f'))
     await expect(lake.catchUp()).rejects.toThrow()
     await expectParked(lake, `${name} has lost commits`)

@@ -9,11 +9,14 @@ import { raiseHorizon } from '../../../src/table/horizon.ts'
 import { compactTable } from '../../../src/tasks/compact/compact.ts'
 import { vacuumTable } from '../../../src/tasks/vacuum/vacuum.ts'
 import { FaultyStore } from '../../support/faulty-store.ts'
-import { open } from '../../table/helpers.ts'
 import { compactNow, smallLake } from '../helpers.ts'
 
 const inDays = (days) => ({ ...systemClock, now: () => Date.now() + days * DAY })
-const tableIn = (days, lake) => open(new LocalStore(lake.path()), { clock: inDays(days) })
+const tableIn = (days, lake) =>
+  lake
+    .at()
+    .with({ clock: inDays(days) })
+    .open()
 
 const vacuumIn = async (days, lake) =>
   vacuumTable(await tableIn(days, lake), { retention: 7 * DAY, logRetention: 30 * DAY, clock: inDays(days) })
@@ -31,12 +34,16 @@ it('on a full disk, deletes all that takes no commit', async () => {
   await compactNow(lake)
   await commitThrough(await lake.table(), 10)
   await leaveOrphan(await lake.table())
-  const store = new FaultyStore(new LocalStore(lake.path()), ({ name }) => {
+  const store = new FaultyStore(new LocalStore(lake.path('')), ({ name }) => {
     if (name.startsWith('put')) throw new StoreFullError('no space left')
   })
-  const vacuum = vacuumTable(await open(store), { retention: 0, logRetention: 0, clock: inDays(1) })
+  const vacuum = vacuumTable(await lake.at().with({ store }).open(), {
+    retention: 0,
+    logRetention: 0,
+    clock: inDays(1),
+  })
   await expect(vacuum).rejects.toThrow(StoreFullError)
-  const paths = (await store.list('')).map(({ path }) => path)
+  const paths = (await store.child('events').list('')).map(({ path }) => path)
   expect([paths.filter((path) => path.startsWith('part-')).length, paths.includes(commitPath(9))]).toEqual([2, false])
 })
 

@@ -3,9 +3,7 @@ import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { systemClock } from '../../../src/core/clock.ts'
 import { NeedsAttentionError } from '../../../src/core/errors.ts'
-import { silentLog } from '../../../src/core/log.ts'
 import { LocalStore } from '../../../src/store/local.ts'
-import { Table } from '../../../src/table/table.ts'
 import { compactTable } from '../../../src/tasks/compact/compact.ts'
 import { emptyVacuumReport, vacuumTable } from '../../../src/tasks/vacuum/vacuum.ts'
 import { dlqLake } from '../../operations/letters/helpers.ts'
@@ -22,7 +20,10 @@ const GOOD = ['good0', 'good1', 'good2']
 
 const inDays = (days) => ({ ...systemClock, now: () => Date.now() + days * DAY })
 const open = (lake, name, days = 0) =>
-  Table.open(new LocalStore(lake.path(name)), { clock: inDays(days), log: silentLog })
+  lake
+    .at(name)
+    .with({ clock: inDays(days) })
+    .open()
 
 async function vacuumIn(days, lake, { name = undefined, ...options } = {}) {
   const defaults = { retention: 7 * DAY, logRetention: 30 * DAY, clock: inDays(days) }
@@ -54,14 +55,14 @@ describe('vacuum', () => {
   it('deletes removed files once they are past retention, and a preview counts the same', async () => {
     const lake = await smallLake()
     await compactNow(lake)
-    const before = filesUnder(lake.path())
+    const before = filesUnder(lake.path(''))
     expect(await vacuumIn(6.9, lake)).toEqual(emptyVacuumReport())
     const preview = await vacuumIn(7.1, lake, { preview: true })
-    expect(filesUnder(lake.path())).toEqual(before)
+    expect(filesUnder(lake.path(''))).toEqual(before)
     expect(preview).toMatchObject({ removedFiles: 3, orphans: 0, letterFiles: 3, logEntries: 0 })
     expect(await vacuumIn(7.1, lake)).toEqual(preview)
     // The commit that raises the horizon, and its copy.
-    expect(filesUnder(lake.path())).toHaveLength(before.length - 6 + 2)
+    expect(filesUnder(lake.path(''))).toHaveLength(before.length - 6 + 2)
     expect(await lake.audit()).toMatchObject({ rows: 3, letters: 6 })
   })
 
@@ -146,12 +147,12 @@ describe('vacuum with no retention, beside a commit in flight', () => {
     const lake = await smallLake(dataset)
     lake.send([...lake.good('new'), BAD])
     const release = await heldSink(lake, (path) => path.includes('_delta_log'))
-    const store = new FaultyStore(new LocalStore(lake.path()), async (operation) => {
+    const store = new FaultyStore(new LocalStore(lake.path('')), async (operation) => {
       if (!isWrite(operation)) return
       release()
       await eventually(async () => expect(await lake.ids()).toContain('new'))
     })
-    const table = await Table.open(store, { clock: systemClock, log: silentLog })
+    const table = await lake.at().with({ store }).open()
     expect(await vacuumTable(table, { retention: 0, logRetention: DAY, clock: systemClock })).toEqual(
       emptyVacuumReport(),
     )

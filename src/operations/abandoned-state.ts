@@ -1,0 +1,47 @@
+import type { Config } from '../config/load.ts'
+import type { Log } from '../core/log.ts'
+import { sumOf } from '../core/sum.ts'
+import { openLake } from '../lake/lake.ts'
+import { deleteState, filesOf, listStates, mayUse, ownerOf, stateAt } from '../table/side-place.ts'
+
+export interface AbandonedOptions {
+  /** Only the state of the table that was in this folder. The config need not have it. */
+  table?: string
+  /** Without it, nothing is deleted and the result is a preview. */
+  apply?: boolean
+  log?: Log
+}
+
+export interface AbandonedResult {
+  applied: boolean
+  /** Each with the folder in which its table was last written, if that is known. */
+  states: { url: string; table?: string; files: number; bytes: number }[]
+}
+
+/**
+ * Deletes the side state, letters included, of tables that are gone. A table that was deleted cannot be told from one
+ * that was moved to where the config does not look, so no daemon does this by itself.
+ */
+export async function deleteAbandonedState(config: Config, options: AbandonedOptions = {}): Promise<AbandonedResult> {
+  const { apply = false, log } = options
+  const lake = await openLake(config, { log, dryRun: !apply })
+  const states = await listStates(lake.store)
+  // A table that was moved owns its state only from its next write on.
+  const used = new Set<string>()
+  for (const table of await lake.tables()) {
+    await table.inspect()
+    used.add((await table.side.locate()) ?? '')
+  }
+  const result: AbandonedResult = { applied: apply, states: [] }
+  for (const { id, owner } of states) {
+    if (used.has(id) || (options.table ?? owner?.name) !== owner?.name) continue
+    if (owner && (await mayUse(lake.store, owner.name, id, (name) => lake.inspect(name)))) continue
+    const state = stateAt(lake.store, id)
+    const files = await filesOf(state)
+    if (files.length === 0 || (await ownerOf(state))?.number !== owner?.number) continue
+    await deleteState(state)
+    const bytes = sumOf(files, ({ size }) => size)
+    result.states.push({ url: state.url, table: owner?.name, files: files.length, bytes })
+  }
+  return result
+}
