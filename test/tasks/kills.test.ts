@@ -33,7 +33,7 @@ const KINDS = {
     async check(cluster) {
       expect(await cluster.ids()).toEqual(GOOD)
       expect(await cluster.letters()).toHaveLength(6)
-      const stored = (await cluster.store.list('events')).filter(({ path }) => /part-|\.jsonl$/.test(path))
+      const stored = (await cluster.store.list('')).filter(({ path }) => /part-|\.jsonl$/.test(path))
       expect(stored).toHaveLength(2)
     },
   },
