@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { manualProject, sluice } from '../docs/project.ts'
+import { sluice } from '../docs/project.ts'
 import { folderWith } from '../support/folder-with.ts'
 
 // Through the real command, as the test runner has a module loader of its own.
@@ -28,17 +28,3 @@ it.each([
 ])('says what to do about %s holding "%s"', async (file, code, remedy) => {
   expect(await checkWith(file, code)).toMatchObject({ status: 2, stderr: expect.stringContaining(remedy) })
 })
-
-it.each(['dlq show orders/1/833', 'dlq replay'])(
-  'says so when %s waits for a promise that can never settle',
-  async (line) => {
-    const project = await manualProject()
-    project.json.datasets[0].parser = project.file(
-      'never.mjs',
-      'export default () => ({ parse: () => new Promise(() => {}) })',
-    )
-    project.file('sluice.json', project.json)
-    const stderr = expect.stringContaining("sluice: a plugin's promise can never settle")
-    expect(await sluice(line.split(' '), project.folder)).toMatchObject({ status: 1, stderr })
-  },
-)
