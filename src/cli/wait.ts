@@ -10,7 +10,7 @@ export function declareWait(program: Command): void {
   withPartitionFilter(program.command('wait'))
     .description('return when every event up to a time has landed')
     .requiredOption('--through <time>', 'an ISO time, how long ago, as in 2h, or now')
-    .option('--strict', 'exit with 3 while one of those events is a dead letter')
+    .option('--strict', 'exit with 3 while one of those events is a dead letter, or a topic is missing')
     .option('--timeout <duration>', 'fail after this long, as in 10m')
     .option(...JSON_RESULT)
     .action((_, command) => waitCommand(command.optsWithGlobals()))
