@@ -64,7 +64,7 @@ function describeDataset(status: DatasetStatus, isUnchecked: boolean): string[] 
     isUnchecked && 'lag not checked',
     lag !== null && `lag ${lag.toLocaleString('en-US')}`,
     completeThrough && `complete through ${timeOf(status)}`,
-    status.isUnread || plural(letters, 'letter'),
+    status.isUnread || (status.isUncounted ? 'letters not counted' : plural(letters, 'letter')),
     lastCommitAt ? `last commit ${lastCommitAt}` : status.isUnread || status.version >= 0 || 'no commit yet',
   ]
   const header = ['PARTITION', 'OFFSET', 'LAG', 'COMPLETE THROUGH', 'LETTERS', 'LEVEL', 'STATE']

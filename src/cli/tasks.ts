@@ -72,7 +72,7 @@ async function abandonedCommand({ config: file, dataset: table, yes: apply, json
       const what = `${plural(files, 'file')} (${describeBytes(bytes)})`
       return `${table}: ${applied ? 'deleted' : 'would delete'} ${what} in ${url}`
     })
-    const advice = 'If these tables were deleted, and not moved, add --yes.'
+    const advice = 'If these tables were deleted, and not moved or copied out of the store, add --yes.'
     return applied ? lines : [...lines, '', `This was a preview, and nothing has changed. ${advice}`]
   })
 }

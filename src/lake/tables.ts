@@ -14,6 +14,8 @@ import { Table } from '../table/table.ts'
 const LISTINGS_AT_ONCE = 16
 /** Each holds its list of files while it is read. */
 const TABLES_AT_ONCE = 4
+/** Only root can list the second, which is at the top of most mounted disks. */
+const NEVER_TABLES = [SLUICE_FOLDER, 'lost+found']
 
 interface FoundTable {
   /** Its folder in the store. The table need not exist yet. */
@@ -107,6 +109,13 @@ export function selectDatasets({ datasets }: Config, only?: string): DatasetConf
 function unknownDataset(name: string | undefined, known: { name: string }[]): ConfigError {
   const names = [...new Set(known.map((each) => each.name))]
   return new ConfigError(`--dataset: the config has no dataset "${name}"; ${suggest(name, names)}`)
+}
+
+/** The name of every table in the store, whether the config has it or not. It does not look inside tables. */
+export async function* everyTable(store: Store, path = ''): AsyncIterable<string> {
+  const folders = await store.listFolders(path)
+  if (path && holdsTable(folders)) return yield path
+  for (const folder of folders) if (!NEVER_TABLES.includes(folder)) yield* everyTable(store, posix.join(path, folder))
 }
 
 /** Walks down the name a folder at a time, so that no table's files are listed. */

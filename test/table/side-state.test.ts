@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { deleteAbandonedState, purgeLetters, repair, replayLetters, resume, status, vacuum } from '../../src/index.ts'
@@ -245,6 +245,20 @@ describe('vacuum --abandoned', () => {
     await repair(lake.config(), { apply: true })
     await expectSpared()
     await expectWhole(lake, 'moved')
+  })
+
+  it.each([
+    ['moved', renameSync],
+    ['copied, and the original deleted', (from, to) => cpSync(from, to, { recursive: true })],
+  ])('spares that of a table which was %s, to a name outside the config', async (_, place) => {
+    const lake = await smallLake()
+    await vacuumAsTrino(lake)
+    mkdirSync(lake.path('archive/2026'), { recursive: true })
+    place(lake.path(), lake.path('archive/2026/events'))
+    rmSync(lake.path(), { recursive: true, force: true })
+    expect(await deleteAbandonedState(lake.config(), { apply: true })).toMatchObject({ states: [] })
+    rename(lake, 'archive/2026/events')
+    await expectWhole(lake, 'archive/2026/events')
   })
 })
 

@@ -18,6 +18,7 @@ export function healthView(reading: Reading<Health>) {
     const { dataset, state, partitions, lastCommitAt, completeThrough, isEstimate, letters } = status
     // Of a table that cannot be opened, nothing has been counted.
     const isUncounted = state !== 'ok' && status.version < 0 && partitions.length === 0
+    const noLetters = isUncounted || status.isUncounted ? '–' : '0'
     return [
       html`<strong>${dataset}</strong>`,
       state === 'ok' ? whileFresh(badge(state, asksKafka ? state : 'unsure'), 'unknown') : badge(state),
@@ -26,7 +27,7 @@ export function healthView(reading: Reading<Health>) {
       lagOf(status),
       time(lastCommitAt),
       [isEstimate && 'about ', time(completeThrough)],
-      letters > 0 ? html`<a href="${link('letters', { dataset })}">${number(letters)}</a>` : isUncounted ? '–' : '0',
+      letters > 0 ? html`<a href="${link('letters', { dataset })}">${number(letters)}</a>` : noLetters,
     ]
   })
   const troubles = [...datasets.flatMap((each) => troublesOf(each, !!kafkaError)), ...tasks.flatMap(taskTrouble)]

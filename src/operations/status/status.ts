@@ -106,6 +106,8 @@ export interface DatasetStatus extends Completeness, Health {
   isUnread?: true
   /** Those of ingested files included. */
   letters: number
+  /** Set if a letter file is lost that the count needs. `letters` then says nothing. */
+  isUncounted?: true
   partitions: PartitionStatus[]
   /** Topics of the config that Kafka does not have. */
   missingTopics: string[]
@@ -176,6 +178,7 @@ async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer
     ...overall(partitions.filter((each) => sources.has(partitionKey(each)))),
     lastCommitAt: new Date(now - sinceCommit).toJSON(),
     letters: sumOf(letters?.values() ?? [], (count) => count),
+    ...(!letters && { isUncounted: true }),
     hold,
     problem: findings[0]?.problem ?? null,
     partitions,

@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest'
 import { purgeLetters } from '../../../src/operations/letters/purge.ts'
 import { replayLetters } from '../../../src/operations/letters/replay.ts'
 import { summarizeLetters } from '../../../src/operations/letters/summary.ts'
+import { status } from '../../../src/operations/status/status.ts'
 import { compact, vacuum } from '../../../src/operations/tasks.ts'
 import { describeWithSmallDisk, smallDisk } from '../../support/small-disk.ts'
 import { dlqLake, filesUnder, lost, paste } from './helpers.ts'
@@ -116,6 +117,8 @@ it.each([rmSync, damage])('finds the letters of a manifest that is lost', async 
   await replayLetters(lake.config(), { apply: true, filter: { id: 'events/0/3' } })
   for (const file of letterFiles(lake).filter((each) => each.includes('manifests'))) spoil(file)
   expect(await lake.dlq('summary')).toMatchObject({ status: 3, err: expect.stringContaining('manifests/') })
+  const { datasets } = await status(lake.config(), { broker: lake.source })
+  expect(datasets.map(({ isUncounted }) => isUncounted)).toEqual([true, undefined])
   await lake.dlq('accept-loss --yes')
   expect(await lake.letterIds()).toEqual(['events/0/5', 'events/1/0'])
   expect(await lake.audit()).toMatchObject({ rows: 4, letters: 2 })
