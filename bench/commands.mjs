@@ -27,6 +27,8 @@ const stepsFor = ({ output, file }) => [
   { name: 'dlq list' },
   { name: 'dlq show' },
   { name: 'dlq export' },
+  { name: 'dlq accept-loss' },
+  { name: 'repair' },
   { name: 'dlq replay', args: ['--yes'], status: 3 },
   { name: 'dlq purge', args: ['--yes', '--cause', 'MALFORMED_BODY'] },
   { name: 'compact', args: ['--yes'] },
