@@ -11,6 +11,7 @@ import { StoreFullError } from '../../src/store/store.ts'
 import { stateIdOf } from '../../src/table/side-place.ts'
 import { Table } from '../../src/table/table.ts'
 import { FaultyStore, type Operation } from '../support/faulty-store.ts'
+import { badWeather, describeWithS3, s3Place } from '../support/s3.ts'
 import { filesUnder } from '../tasks/helpers.ts'
 
 const FIXTURE = 'test/formats/v1'
@@ -21,8 +22,7 @@ const FILES = [
   claim(0, 'first'),
 ]
 
-async function format1Store() {
-  const store = new MemoryStore()
+async function format1Store(store = new MemoryStore()) {
   for (const [path, bytes] of FILES) await store.put(path, [bytes])
   return store
 }
@@ -51,7 +51,7 @@ async function expectMigrated(store, state = WHOLE) {
   const id = stateIdOf(table)
   expect(table.properties).toMatchObject({ 'sluice.formatVersion': '2', 'sluice.state': id })
   expect(await stateOf(table)).toEqual(state)
-  expect(await store.listFolders('_sluice/tables')).toEqual([id])
+  expect((await pathsIn(store, '_sluice/tables')).filter((path) => !path.includes(id))).toEqual([])
   expect([...(await pathsIn(store, 'orders/_sluice')), ...(await pathsIn(store, 'orders/_dead_letters'))]).toEqual([
     'orders/_sluice/state',
   ])
@@ -251,5 +251,23 @@ describe('a migration from format 1', () => {
     expect(await stateOf(await openOlder(store))).toEqual({ ...WHOLE, 'attempts/dataset.json': 'full' })
     await table.state.delete('attempts/dataset.json')
     expect(await pathsIn(store)).toEqual(FILES.map(([path]) => path).sort())
+  })
+})
+
+describeWithS3('a migration on S3', () => {
+  it('lands once when two run at once, with requests that fail and replies that are lost', async () => {
+    const weather = badWeather()
+    const { store, direct } = await s3Place(weather)
+    await format1Store(direct)
+    // Its last piece is asked for past its end.
+    const large = 'x'.repeat(8 << 20)
+    await direct.put('orders/_dead_letters/large', [Buffer.from(large)])
+    await Promise.all([migrate(store), migrate(store)])
+    await migrate(direct)
+    expect(weather.injected).toBeGreaterThan(20)
+    const table = await open(direct)
+    expect(String(await table.state.get('letters/large')) === large).toBe(true)
+    await table.state.delete('letters/large')
+    await expectMigrated(direct)
   })
 })
