@@ -9,7 +9,7 @@ import { openFrameSocket } from '../../../src/sources/kafka/protocol/frame-socke
 import { batch, sealed, seededRandom, walk } from './batches.ts'
 import { fakeBroker } from './fake-broker.ts'
 
-const skipTo = (offset) => `sluice offsets set --topic t --partition 0 --to ${offset} --yes`
+const skipTo = (offset) => `sluice offsets set --topic t --partition 0 --to ${offset}`
 
 function changed(bytes, change) {
   change(bytes)

@@ -33,7 +33,8 @@ export function unreadableBatch(
   const { topic, partition } = name
   const reason = `${topic}/${partition}: cannot read the record batch at offset ${offset}: ${failure.message}`
   if (after === undefined) return new KafkaError(reason)
-  const remedy = commandLine`offsets set --topic ${topic} --partition ${partition} --to ${after} --yes`
+  // Only a preview: pasted again after the partition has gone on, it would rewind and double events.
+  const remedy = commandLine`offsets set --topic ${topic} --partition ${partition} --to ${after}`
   const offsets = after - offset > 1 ? `offsets ${offset}-${after - 1}` : `offset ${offset}`
   return failure instanceof BatchDamage
     ? new KafkaError(`${reason}; unless a replica has it whole, going on means giving up ${offsets}`, { remedy })
