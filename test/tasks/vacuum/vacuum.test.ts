@@ -185,11 +185,12 @@ describe('vacuum with no retention, beside a commit in flight', () => {
 
   it('spares the files of an outbox that has not been applied', async () => {
     const lake = await recordLake()
-    const log = join(lake.path('by/rec'), '_delta_log')
-    const before = filesUnder(log)
+    const commits = () =>
+      [join(lake.path('by/rec'), '_delta_log'), lake.statePath('commits', 'by/rec')].flatMap(filesUnder)
+    const before = commits()
     await lake.catchUp()
     // As if the writer had died after its commit to the home table.
-    for (const file of filesUnder(log)) if (!before.includes(file)) rmSync(file)
+    for (const file of commits()) if (!before.includes(file)) rmSync(file)
     expect(await lake.ids('by/rec')).toEqual(['a'])
     expect(await lake.vacuumBoth()).toEqual([emptyVacuumReport(), emptyVacuumReport()])
     lake.send(lake.good('c'))
