@@ -1,10 +1,9 @@
 import type { Config } from '../config/load.ts'
 import type { Log } from '../core/log.ts'
 import { sumOf } from '../core/sum.ts'
-import { openLake } from '../lake/lake.ts'
+import { LakeTable, openLake } from '../lake/lake.ts'
 import { everyTable } from '../lake/tables.ts'
 import { deleteState, filesOf, listStates, mayUse, ownerOf, stateAt } from '../table/side-place.ts'
-import { sideState } from '../table/side-state.ts'
 
 export interface AbandonedOptions {
   /** Only the state of the table that was in this folder. The config need not have it. */
@@ -27,7 +26,6 @@ export interface AbandonedResult {
 export async function deleteAbandonedState(config: Config, options: AbandonedOptions = {}): Promise<AbandonedResult> {
   const { apply = false, log } = options
   const lake = await openLake(config, { log, dryRun: !apply })
-  const inspect = (name: string) => lake.inspect(name)
   const states = await listStates(lake.store)
   // A table that was moved or copied owns a state only from its next write on.
   const used = new Set<string | undefined>()
@@ -35,14 +33,14 @@ export async function deleteAbandonedState(config: Config, options: AbandonedOpt
   const names = new Set((await lake.tables()).map(({ name }) => name))
   for await (const name of everyTable(lake.store)) names.add(name)
   for (const name of names) {
-    const side = sideState(lake.store, name, { inspect, log: lake.log, dryRun: true })
-    side.follow(await inspect(name))
-    used.add(await side.locate())
+    const table = new LakeTable(lake, name)
+    await table.inspect()
+    used.add(await table.side.locate())
   }
   const result: AbandonedResult = { applied: apply, states: [] }
   for (const { id, owner } of states) {
     if (used.has(id) || (options.table ?? owner?.name) !== owner?.name) continue
-    if (owner && (await mayUse(lake.store, owner.name, id, inspect))) continue
+    if (owner && (await mayUse(lake.store, owner.name, id, (name) => lake.inspect(name)))) continue
     const state = stateAt(lake.store, id)
     const files = await filesOf(state)
     if (files.length === 0 || (await ownerOf(state))?.number !== owner?.number) continue

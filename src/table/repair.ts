@@ -52,10 +52,7 @@ export async function repairTable(
  * Has a damaged checkpoint followed by a new one, if the table has such. That takes an empty commit, as the damaged one
  * may be of the newest version, and a checkpoint is never replaced.
  */
-export async function repairCheckpoint(
-  table: Table,
-  { preview }: { preview?: boolean } = {},
-): Promise<Repair | undefined> {
+async function repairCheckpoint(table: Table, { preview }: { preview?: boolean } = {}): Promise<Repair | undefined> {
   if (!table.recovery.checkpointDamage) return undefined
   table.assertWritable()
   if (!preview) {
