@@ -4,58 +4,112 @@ import json
 import struct
 from base64 import b64encode
 from decimal import Decimal
-from io import BytesIO
 from uuid import UUID
 
 from avro_random import branch_name
 from readers import float_of
 
 
+INVALID = "not Avro"
+MISFIT = "a value that does not fit its column"
+TOO_MANY = "over 2^20 items that take no bytes"
+EMPTY_ITEMS = 2**20
+NUMBERS = ["int", "long", "float", "double"]
+DIGITS = {"millis": 3, "micros": 6, "nanos": 9}
+
+
 class Refused(Exception):
-    pass
+    """Its argument is the reason: INVALID where any reader must refuse, or else one of Sluice's own rules."""
 
 
-def require(condition):
+class Costly(Exception):
+    """The event may be good, but has more items than the caller would wait for."""
+
+
+def require(condition, reason=INVALID):
     if not condition:
-        raise Refused
+        raise Refused(reason)
 
 
-def decode_strictly(root, body):
-    source = BytesIO(body)
+def takes_no_bytes(node):
+    return node["type"] == "null" or (node["type"] == "record" and all(takes_no_bytes(f) for _, f in node["fields"]))
+
+
+def decode_strictly(root, body, is_unjudged=None, marks=None, patience=EMPTY_ITEMS):
+    """
+    What a value holds is not judged if `is_unjudged(node)`; only its extent is. `marks` gains where the parts lie, as
+    (kind, start, end) or, for a block, (kind, start, the bounds of its items).
+    """
+    at = empty_items = 0
+
+    def mark(kind, start, end):
+        if marks is not None:
+            marks.append((kind, start, end))
 
     def take(size):
-        require(0 <= size <= len(body) - source.tell())
-        return source.read(size)
+        nonlocal at
+        require(0 <= size <= len(body) - at)
+        at += size
+        return body[at - size : at]
 
     def integer(bits):
-        value = 0
+        nonlocal at
+        start, value = at, 0
         for shift in range(0, 70, 7):
-            (byte,) = take(1)
+            require(at < len(body))
+            byte = body[at]
+            at += 1
             value |= (byte & 0x7F) << shift
             if byte < 0x80:
-                require(value < 2**bits)
+                require(value < 2**64, "a varint over 64 bits or 10 bytes")
+                require(value < 2**bits, "an int, length or index over 32 bits")
+                mark("varint", start, at)
                 return (value >> 1) ^ -(value & 1)
-        raise Refused
+        raise Refused("a varint over 64 bits or 10 bytes")
 
     def pick(choices):
         index = integer(32)
-        require(0 <= index < len(choices))
+        require(index < len(choices))
+        require(index >= 0, "a negative index of a union or enum")
         return choices[index]
 
-    def blocks(item):
-        items = []
-        while count := integer(64):
-            require(abs(count) <= 2**20 and (count > 0 or 0 <= integer(32) <= len(body) - source.tell()))
-            items += [item() for _ in range(abs(count))]
-        return items
+    def sized(kind, is_judged):
+        start = at
+        content = take(integer(32))
+        mark(kind, start, at)
+        return content.decode() if kind == "string" and is_judged else content
 
-    def read(node):
+    def blocks(node, item):
+        nonlocal empty_items
+        items = []
+        while True:
+            start, count = at, integer(64)
+            if count == 0:
+                return items
+            if count < 0:
+                size = integer(32)
+                require(0 <= size <= len(body) - at, "a block size that is negative or past the end")
+            if node["type"] == "array" and takes_no_bytes(node["items"]):
+                empty_items += abs(count)
+                require(empty_items <= EMPTY_ITEMS, TOO_MANY)
+                if empty_items > patience:
+                    raise Costly
+            bounds = [at]
+            for _ in range(abs(count)):
+                items.append(item())
+                bounds.append(at)
+            mark(node["type"], start, bounds)
+
+    def read(node, parents, is_judged):
+        """`parents` is None inside a value that lands as JSON, which keeps all its fields and a map's repeated keys."""
+        is_judged = is_judged and not (is_unjudged and parents is not None and is_unjudged(node))
         match node["type"]:
             case "null":
                 return None
             case "boolean":
                 (byte,) = take(1)
-                require(byte < 2)
+                mark("boolean", at - 1, at)
+                require(byte < 2 or not is_judged, "a boolean over 1")
                 return byte == 1
             case "int" | "long":
                 return integer(32 if node["type"] == "int" else 64)
@@ -63,29 +117,30 @@ def decode_strictly(root, body):
                 return struct.unpack("<f", take(4))[0]
             case "double":
                 return struct.unpack("<d", take(8))[0]
-            case "string":
-                return take(integer(32)).decode()
-            case "bytes" | "fixed":
-                return take(node["size"] if "size" in node else integer(32))
+            case "string" | "bytes":
+                return sized(node["type"], is_judged)
+            case "fixed":
+                return take(node["size"])
             case "enum":
-                return pick(node["symbols"])
+                return pick(node["symbols"]) if is_judged else integer(32)
             case "union":
                 branch = pick(node["branches"])
-                return (branch_name(branch), read(branch))
+                return (branch_name(branch), read(branch, parents, is_judged))
             case "record":
-                return {name: read(field) for name, field in node["fields"]}
+                inside = None if parents is None or node["name"] in parents else (*parents, node["name"])
+                return {name: read(field, inside, is_judged) for name, field in node["fields"]}
             case "array":
-                return blocks(lambda: read(node["items"]))
+                return blocks(node, lambda: read(node["items"], parents, is_judged))
             case "map":
-                pairs = blocks(lambda: (read({"type": "string"}), read(node["items"])))
-                require(len(dict(pairs)) == len(pairs))
+                pairs = blocks(node, lambda: (sized("string", is_judged), read(node["items"], parents, is_judged)))
+                require(len(dict(pairs)) == len(pairs) or parents is None or not is_judged, "a map with a key twice")
                 return dict(pairs)
 
     try:
-        value = read(root)
+        value = read(root, (), True)
     except UnicodeDecodeError:
-        raise Refused from None
-    require(source.tell() == len(body))
+        raise Refused(INVALID) from None
+    require(at == len(body), "bytes left over")
     return value
 
 
@@ -127,39 +182,91 @@ def avro_json(node, value):
     return value
 
 
-def cell(node, value, pinned, parents):
+def exact_number(value, kind):
+    """The same number as one of that kind."""
+    if kind in ("int", "long"):
+        limit = 2**31 if kind == "int" else 2**63
+        require(-limit <= value < limit and value == int(value) and str(value) != "-0.0", MISFIT)
+        return int(value)
+    try:
+        (rounded,) = struct.unpack(kind[0], struct.pack(kind[0], value))
+    except OverflowError:
+        raise Refused(MISFIT) from None
+    require(rounded == value or value != value, MISFIT)
+    return rounded
+
+
+def shifted(value, digits):
+    require(digits >= 0 or value % 10**-digits == 0, MISFIT)
+    return value * 10**digits if digits >= 0 else value // 10**-digits
+
+
+def record_cell(node, value, pinned, parents, column):
+    """A pinned column may have `defaults` for fields that a writer lacks, and may be one that `ignores` unknown ones."""
+    written, cells = dict(node["fields"]), {}
+    for name, field in column["fields"]:
+        if name in written:
+            cells[name] = cell(written[name], value[name], pinned, parents, field)
+        elif pinned:
+            require(name in column.get("defaults", {}), MISFIT)
+            cells[name] = cell(field, column["defaults"][name], pinned, parents)
+        else:
+            cells[name] = None
+    require(column.get("ignores") or written.keys() <= cells.keys(), MISFIT)
+    return cells or True
+
+
+def cell(node, value, pinned, parents, column=None):
+    """`column` is the type that the column was made for, if that is not the writer's. Their unions must be alike."""
+    column = column or node
     kind, logical = node["type"], node.get("logicalType", "")
     if kind == "union":
         name, inner = value
         if name == "null":
             return None
-        content = cell(branch_of(node, name), inner, pinned, parents)
-        others = [branch_name(branch) for branch in node["branches"] if branch["type"] != "null"]
+        names = [branch_name(branch) for branch in node["branches"]]
+        at = names.index(name)
+        content = cell(node["branches"][at], inner, pinned, parents, column["branches"][at])
+        others = [each for each in names if each != "null"]
         return {each.split(".")[-1]: content if each == name else None for each in others} if others[1:] else content
     if kind == "record":
         if node["name"] in parents:
             return Equal(avro_json(node, value), json.loads)
-        return {name: cell(field, value[name], pinned, [*parents, node["name"]]) for name, field in node["fields"]} or True
+        return record_cell(node, value, pinned, [*parents, node["name"]], column)
     if kind == "array":
-        return [cell(node["items"], item, pinned, parents) for item in value]
+        return [cell(node["items"], item, pinned, parents, column["items"]) for item in value]
     if kind == "map":
-        return [[key, cell(node["items"], item, pinned, parents)] for key, item in value.items()]
+        return [[key, cell(node["items"], item, pinned, parents, column["items"])] for key, item in value.items()]
+    if kind == "enum" and pinned and value not in column["symbols"]:
+        require("default" in column, MISFIT)
+        return column["default"]
     if logical == "decimal":
-        unscaled = int.from_bytes(value, "big", signed=True)
-        require(value and (node["precision"] > 38 or abs(unscaled) < 10 ** node["precision"]))
-        return format(Decimal(f"{unscaled}E-{node.get('scale', 0)}"), "f")
+        require(value, "a decimal of no bytes")
+        scale = column.get("scale", 0)
+        unscaled = shifted(int.from_bytes(value, "big", signed=True), scale - node.get("scale", 0))
+        require(column["precision"] > 38 or abs(unscaled) < 10 ** column["precision"], MISFIT)
+        return format(Decimal(Decimal(unscaled).as_tuple()._replace(exponent=-scale)), "f")
     if logical == "duration":
         return dict(zip(["months", "days", "milliseconds"], map(str, struct.unpack("<III", value))))
+    if kind == "bytes" and column["type"] == "string":
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise Refused(MISFIT) from None
+    if kind == "string" and column["type"] == "bytes":
+        return b64encode(value if isinstance(value, bytes) else value.encode()).decode()
     if kind in ("bytes", "fixed"):
         return str(UUID(bytes=value)) if logical == "uuid" else b64encode(value).decode()
-    if logical.endswith("timestamp-millis"):
-        require(-(2**63) <= value * 1000 < 2**63)
-        return str(value * 1000)
-    if kind == "long" or (kind == "int" and logical != "date" and not pinned):
-        return str(value)
-    return float_of(value) if kind in ("float", "double") else value
+    if "timestamp-" in logical:
+        written, stored = (DIGITS[each["logicalType"].rpartition("-")[2]] for each in (node, column))
+        return str(exact_number(shifted(value, max(stored, 6) - written), "long"))
+    if kind not in NUMBERS or logical == "date":
+        return value
+    stored = "long" if column["type"] == "int" and not pinned else column["type"]
+    number = value if kind == stored else exact_number(value, stored)
+    return str(number) if stored == "long" else number if stored == "int" else float_of(number)
 
 
-def row(node, value, pinned):
-    content = cell(node, value, pinned, [])
+def row(node, value, pinned, column=None):
+    content = cell(node, value, pinned, [], column)
     return {"value": content} if node["type"] != "record" else content if node["fields"] else {}

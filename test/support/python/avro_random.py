@@ -39,12 +39,12 @@ def branch_name(node):
     return node["name"] if node["type"] in ("record", "enum", "fixed") else node["type"]
 
 
-def random_schema(rng, narrow=False):
+def random_schema(rng, narrow=False, namespace="n"):
     """A narrow schema is a record of one field."""
     defined = []
 
     def named(kind, **more):
-        defined.append(f"n.T{len(defined)}")
+        defined.append(f"{namespace}.T{len(defined)}")
         return {"type": kind, "name": defined[-1], **more}
 
     def record(depth, parents, count):
@@ -104,16 +104,21 @@ def random_integer(rng, limit):
     return rng.choice([1, -1]) * (rng.getrandbits(rng.randint(1, limit.bit_length())) % limit)
 
 
-def random_value(rng, node, depth=0):
+def random_text(rng):
+    return rng.choice(TEXTS) + rng.choice(["", str(rng.getrandbits(40))])
+
+
+def random_value(rng, node, depth=0, text=random_text):
     kind, logical = node["type"], node.get("logicalType")
     if kind == "union":
         ends = [branch for branch in node["branches"] if branch["type"] == "null" and depth > 5]
         branch = rng.choice(ends or node["branches"])
-        return (branch_name(branch), random_value(rng, branch, depth))
+        return (branch_name(branch), random_value(rng, branch, depth, text))
     if kind == "record":
-        return {name: random_value(rng, field, depth + 1) for name, field in node["fields"]}
+        return {name: random_value(rng, field, depth + 1, text) for name, field in node["fields"]}
     if kind in ("array", "map"):
-        items = [random_value(rng, node["items"], depth + 1) for _ in range(rng.choice([0, 1, 2, 4]) * (depth < 6))]
+        count = rng.choice([0, 1, 2, 4]) * (depth < 6)
+        items = [random_value(rng, node["items"], depth + 1, text) for _ in range(count)]
         return items if kind == "array" else dict(zip(rng.sample(TEXTS, len(items)), items))
     if logical == "decimal":
         limit = 10 ** node["precision"] - 1
@@ -126,7 +131,7 @@ def random_value(rng, node, depth=0):
         code = "<" + kind[0]
         return rng.choice(REALS) if rng.random() < 0.3 else struct.unpack(code, rng.randbytes(struct.calcsize(code)))[0]
     if kind == "string":
-        return rng.choice(TEXTS) + rng.choice(["", str(rng.getrandbits(40))])
+        return text(rng)
     if kind in ("bytes", "fixed"):
         return rng.randbytes(node.get("size", rng.choice([0, 1, 5, 40])))
     if kind == "enum":
@@ -134,15 +139,19 @@ def random_value(rng, node, depth=0):
     return rng.random() < 0.5 if kind == "boolean" else None
 
 
-def encoder(schema):
-    """Encodes with fastavro, which is given logical types as their underlying values."""
+def for_fastavro(schema):
+    """Without logical types, since Python's dates and decimals cannot hold every value."""
 
     def plain(part):
         if isinstance(part, dict):
             return {key: plain(value) for key, value in part.items() if key not in ("logicalType", "default")}
         return [plain(each) for each in part] if isinstance(part, list) else part
 
-    parsed = fastavro.parse_schema(plain(schema))
+    return fastavro.parse_schema(plain(schema))
+
+
+def encoder(schema):
+    parsed = for_fastavro(schema)
 
     def encode(value):
         out = BytesIO()
