@@ -1,10 +1,9 @@
 import type { Command } from 'commander'
 import type { Config } from '../config/load.ts'
-import { explain, NeedsAttentionError, problemOf } from '../core/errors.ts'
+import { explain, NeedsAttentionError, problemOf, type WithProblems } from '../core/errors.ts'
 import { printable } from '../core/printable.ts'
 import type { MaintenanceOptions, MaintenanceResult, TableFailure } from '../operations/tasks.ts'
 import type { CompactReport } from '../tasks/compact/kind.ts'
-import type { Incomplete } from '../tasks/kind.ts'
 import type { TaskStatus } from '../tasks/list.ts'
 import type { VacuumReport } from '../tasks/vacuum/vacuum.ts'
 import { interruptible } from './long-work.ts'
@@ -112,7 +111,7 @@ async function run<Report extends object>(
   reportTableFailures(`${verb} all of`, result.tables.flatMap(undoneParts))
 }
 
-const undoneParts = ({ table, problems = [] }: Incomplete & { table: string }): TableFailure[] =>
+const undoneParts = ({ table, problems = [] }: WithProblems & { table: string }): TableFailure[] =>
   problems.map(({ code, reason, remedy }) => ({ table, error: new NeedsAttentionError(reason, { code, remedy }) }))
 
 function describeCompaction(report: CompactReport, applied: boolean): string[] {

@@ -103,6 +103,12 @@ export interface Problem {
   stack?: string
 }
 
+/** The report of work that goes on past trouble. */
+export interface WithProblems {
+  /** Why a part of the work was left undone, while the rest was done. */
+  problems?: Problem[]
+}
+
 export interface SluiceErrorOptions extends ErrorOptions {
   remedy?: string
 }
@@ -150,6 +156,14 @@ export class StoreError extends SluiceError {
 
   constructor(reason: string, options?: SluiceErrorOptions) {
     super('STORE_FAILED', reason, options)
+  }
+}
+
+/** For `catch`: handles errors of one class, and throws any other on. */
+export function when<Caught, Result>(kind: new (...parts: never[]) => Caught, handle: (error: Caught) => Result) {
+  return (error: unknown): Result => {
+    if (error instanceof kind) return handle(error)
+    throw error
   }
 }
 

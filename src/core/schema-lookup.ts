@@ -1,4 +1,4 @@
-import { SluiceError } from './errors.ts'
+import { SluiceError, when } from './errors.ts'
 
 /** Where a topic's values or keys are registered by default. */
 export const subjectOf = (topic: string, part: 'value' | 'key') => `${topic}-${part}`
@@ -41,9 +41,7 @@ export class SchemaForbiddenError extends SchemaUnavailableError {
 }
 
 /** For `catch`: gives undefined in place of a `SchemaForbiddenError`. */
-export function ignoreForbidden(error: unknown): undefined {
-  if (!(error instanceof SchemaForbiddenError)) throw error
-}
+export const ignoreForbidden = when(SchemaForbiddenError, () => undefined)
 
 /** Every method may reject with a `SchemaUnavailableError`. */
 export interface SchemaLookup {

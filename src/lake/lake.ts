@@ -10,7 +10,7 @@ import { letterStore } from '../letters/location.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import { openStore } from '../store/open.ts'
 import { dryStore, type ReserveUse, type Store, withReserve } from '../store/store.ts'
-import { type SideState, sideState } from '../table/side-state.ts'
+import { SideState } from '../table/side-state.ts'
 import { Table } from '../table/table.ts'
 import type { Schemas } from './load.ts'
 import { listTables } from './tables.ts'
@@ -165,7 +165,8 @@ export class Lake {
 export class LakeTable {
   /** The dataset whose rows it holds. */
   readonly dataset: Dataset
-  private opened: { store: Store; side: SideState } | undefined
+  /** These are made on first use, so that a folder whose name no store takes fails only the work on it. */
+  private readonly opened: { store?: Store; side?: SideState } = {}
 
   /** @param name its folder in the store */
   constructor(
@@ -176,24 +177,16 @@ export class LakeTable {
     this.dataset = dataset ?? (this as LakeTable as Dataset)
   }
 
-  /** Made on first use, so that a folder whose name no store takes fails only the work on it. */
-  private get place() {
-    const { lake, name } = this
-    const { store, log, dryRun } = lake
-    this.opened ??= {
-      store: store.child(name),
-      side: sideState(store, name, { inspect: (other) => lake.inspect(other), log, dryRun }),
-    }
-    return this.opened
-  }
-
   /** Rooted at the table. */
   get store(): Store {
-    return this.place.store
+    this.opened.store ??= this.lake.store.child(this.name)
+    return this.opened.store
   }
 
   get side(): SideState {
-    return this.place.side
+    const { store, log, dryRun } = this.lake
+    this.opened.side ??= new SideState(store, this.name, { inspect: (other) => this.lake.inspect(other), log, dryRun })
+    return this.opened.side
   }
 
   /** Its side state. Attempts and levels are there even before the table exists, or while it cannot be read. */

@@ -4,7 +4,7 @@ import { suggest } from '../config/problems.ts'
 import { homeTableName, knownTableNames, readsTopic, topicOfTable } from '../config/routing.ts'
 import { systemClock } from '../core/clock.ts'
 import { mapLimited } from '../core/concurrency.ts'
-import { ConfigError, StoreError } from '../core/errors.ts'
+import { ConfigError, StoreError, when } from '../core/errors.ts'
 import { silentLog } from '../core/log.ts'
 import type { Store } from '../store/store.ts'
 import { holdsTable } from '../table/formats.ts'
@@ -135,9 +135,7 @@ async function storedTables(store: Store, datasetName: string): Promise<string[]
 }
 
 /** Such a table is listed by its name, so that only the work on it fails. */
-function outOfReach(error: unknown): undefined {
-  if (!(error instanceof StoreError)) throw error
-}
+const outOfReach = when(StoreError, () => undefined)
 
 function isHomeOf(dataset: DatasetConfig, table: string): boolean {
   return knownTableNames(dataset).includes(table) || topicOfTable(dataset, table) !== undefined

@@ -1,11 +1,11 @@
-import { type Problem, problemOf } from '../core/errors.ts'
+import { type Problem, problemOf, type WithProblems } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
 import { commitAll, retryFenced } from '../table/commit.ts'
 import { type Position, partitionKey, readEpochs } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { type Ledger, noTotals, type StoredLetterFile } from './ledger.ts'
-import { fencedIfMoved, LetterIndex, liveCount, noteIn, type OnUnreadable, type WithProblems } from './letter-index.ts'
+import { fencedIfMoved, LetterIndex, liveCount, noteIn, type OnUnreadable } from './letter-index.ts'
 import { Rewrite } from './rewrite.ts'
 
 /** What an epoch's rows say, which is all that can vouch for a file that no chain reaches. */

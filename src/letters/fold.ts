@@ -1,6 +1,7 @@
+import type { WithProblems } from '../core/errors.ts'
 import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
-import { type FileGroup, groupsOf, LetterIndex, noteIn, type WithProblems } from './letter-index.ts'
+import { type FileGroup, groupsOf, LetterIndex, noteIn } from './letter-index.ts'
 import { FILE_BYTES } from './lines.ts'
 import { reviseLetters, type StepOptions } from './revise.ts'
 

@@ -1,6 +1,6 @@
 import { crc32 } from '@node-rs/crc32'
 import { commandLine } from '../core/command-line.ts'
-import { NeedsAttentionError, type Problem, problemOf, SluiceError } from '../core/errors.ts'
+import { NeedsAttentionError, problemOf, SluiceError, type WithProblems, when } from '../core/errors.ts'
 import type { PartitionName } from '../core/source.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
@@ -32,8 +32,7 @@ export class LettersMovedError extends SluiceError {
 }
 
 /** For `retryFenced`. */
-export const fencedIfMoved = (error: unknown) =>
-  error instanceof LettersMovedError ? ('fenced' as const) : Promise.reject(error)
+export const fencedIfMoved = when(LettersMovedError, () => 'fenced' as const)
 
 /** Files of one epoch whose offsets overlap. That takes a policy that holds letters back, so it is nearly always one. */
 export interface FileGroup {
@@ -144,11 +143,7 @@ export class LetterIndex {
         fetch.catch(() => {})
         fetches.push(fetch)
       }
-      const contents = await fetches.shift()?.catch((error) => {
-        if (!(error instanceof UnreadableLettersError)) throw error
-        onUnreadable(error)
-        return undefined
-      })
+      const contents = await fetches.shift()?.catch(when(UnreadableLettersError, (error) => void onUnreadable(error)))
       const files = contents?.map((each) =>
         each instanceof LargeLetter ? [each] : StoredLetter.allIn(each, source, group.epoch),
       )
@@ -215,11 +210,6 @@ export type OnUnreadable = (error: UnreadableLettersError) => void
 
 export const stopAtUnreadable: OnUnreadable = (error) => {
   throw error
-}
-
-/** A report of work that has left out what it could not read. */
-export interface WithProblems {
-  problems?: Problem[]
 }
 
 /** A store that has lost all of its letters would otherwise fill the report. */

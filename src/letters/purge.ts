@@ -1,7 +1,7 @@
+import { type WithProblems, when } from '../core/errors.ts'
 import { type Store, StoreFullError } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
 import type { LetterFilter } from './filter.ts'
-import type { WithProblems } from './letter-index.ts'
 import { letterStore } from './location.ts'
 import { type Revision, reviseLetters, type StepOptions } from './revise.ts'
 import { sweepLetters } from './sweep.ts'
@@ -53,9 +53,7 @@ export async function eraseLetters(table: Table, filter: LetterFilter, { externa
     })
   }
   // A step copies the letters that stay. On a full disk it takes one file, and its room comes from the step before.
-  const dropped = await drop(false).catch((error) =>
-    error instanceof StoreFullError ? sweep().then(() => drop(true)) : Promise.reject(error),
-  )
+  const dropped = await drop(false).catch(when(StoreFullError, () => sweep().then(() => drop(true))))
   const swept = await sweep()
   return { letters, files, problems: [...(dropped.problems ?? []), ...(swept.problems ?? [])] }
 }

@@ -1,4 +1,4 @@
-import { SluiceError } from '../core/errors.ts'
+import { SluiceError, type WithProblems } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
 import { commitAll, type Pending, retryFenced } from '../table/commit.ts'
@@ -6,15 +6,7 @@ import { ledgerKey } from '../table/marks.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 import { type CompiledFilter, compileFilter, type LetterFilter } from './filter.ts'
 import { isPast, type Ledger, offsetReached, type Place, type Progress } from './ledger.ts'
-import {
-  type FileGroup,
-  fencedIfMoved,
-  groupsOf,
-  LetterIndex,
-  noteIn,
-  stopAtUnreadable,
-  type WithProblems,
-} from './letter-index.ts'
+import { type FileGroup, fencedIfMoved, groupsOf, LetterIndex, noteIn, stopAtUnreadable } from './letter-index.ts'
 import { type LetterRun, matching } from './read.ts'
 import { type Fate, Rewrite } from './rewrite.ts'
 

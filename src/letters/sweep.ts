@@ -1,10 +1,11 @@
 import { forEachLimited } from '../core/concurrency.ts'
+import type { WithProblems } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
 import { raiseHorizon, writtenAt } from '../table/horizon.ts'
 import type { Table } from '../table/table.ts'
 import { folderOf, parseListPath, parsePath } from './ledger.ts'
-import { LetterIndex, noteIn, type WithProblems } from './letter-index.ts'
+import { LetterIndex, noteIn } from './letter-index.ts'
 import { abandonedStores, letterStore } from './location.ts'
 
 interface SweepOptions {

@@ -23,6 +23,13 @@ export async function assertInStep(table: Table, home: Table): Promise<void> {
     throw refuse(home, table)
 }
 
+/** Throws if one of a dataset's tables takes no rows, or other engines cannot read it. */
+export async function assertSound(table: Table, home: Table): Promise<void> {
+  table.assertWritable()
+  if (table !== home) await assertInStep(table, home)
+  if (table.recovery.checkpointDamage) throw table.recovery.checkpointDamage
+}
+
 const bySlot = (table: Table, prefix: string) =>
   Array.from(table.marks(prefix), ([key, number]) => ({ slot: key.slice(prefix.length), number }))
 

@@ -110,7 +110,7 @@ export class Marks {
     return owner === ITSELF ? tableId : owner
   }
 
-  /** When a dataset other than the owner last added rows. */
+  /** When a dataset other than the owner last added rows, as older versions of Sluice let it. */
   get sharedAt(): number {
     const { owner } = this
     return Math.max(...[...this.fedAt].map(([home, time]) => (home === owner ? -Infinity : time)))

@@ -34,8 +34,6 @@ import {
   stateIdOf,
 } from './side-place.ts'
 
-export { outboxFloor } from './side-migration.ts'
-
 // Side state is all that Sluice keeps for a table beside its rows and its log: letters, outboxes, file claims, tasks,
 // attempts and more. It is under the store's `_sluice/`, where other engines' vacuums and the table's readers do not go.
 //
@@ -56,12 +54,6 @@ export interface SideOptions {
   dryRun?: boolean
 }
 
-/** The side state of the table in the folder `name`. It asks the store nothing until it is used. */
-export const sideState = (root: Store, name: string, options: SideOptions) => new SideState(root, name, options)
-
-/** For a table that is opened by its folder alone, and so knows no store around it. Its state stays in that folder. */
-export const stateInFolder = (folder: Store) => new SideState(folder, '')
-
 /**
  * What a request needs. A `write` needs the claim. A `note` may be lost, and must go through although the table cannot
  * be written or the disk is full, as must a `delete`; neither starts a migration from format 1. A request that is made
@@ -74,6 +66,7 @@ type Place = string | undefined
 
 const MOST_LOOKS = 20
 
+/** The side state of the table in the folder `name`. It asks the store nothing until it is used. */
 export class SideState {
   /** The paths in it are those of side-paths.ts. It can be used before the table exists, or can be read. */
   readonly store: Store = new ForwardingStore(this, '')

@@ -12,20 +12,17 @@ import { assertOwner, type Change, planCommit, type StoredFile, writerOf } from 
 import { formatFor } from './formats.ts'
 import { FORMAT_VERSION_PROPERTY, HORIZON_MARK } from './marks.ts'
 import { RightOfWay } from './right-of-way.ts'
-import { type SideState, stateInFolder } from './side-state.ts'
+import { SideState } from './side-state.ts'
 import {
   type CommitSummary,
   DamagedLogError,
   type EncodedStats,
-  type Expiry,
   type LiveFile,
   REPAIR,
   type Recovery,
   type Refusal,
-  type Removal,
   type TableFormat,
   type TableSnapshot,
-  type Window,
 } from './table-format.ts'
 
 export type { Change, MarkChange, StoredFile } from './change.ts'
@@ -34,6 +31,7 @@ export type { DataFile } from './table-format.ts'
 export interface TableOptions {
   clock: Clock
   log: Log
+  /** Without it, the table knows no store around its folder, and its state stays in that folder. */
   side?: SideState
 }
 
@@ -56,7 +54,7 @@ export class Table {
   readonly side: SideState
   /** Holds the table's side state, at the paths of side-paths.ts. */
   readonly state: Store
-  private readonly format: TableFormat
+  private readonly driver: TableFormat
   private readonly rightOfWay: RightOfWay
   private readonly mutex = new Mutex()
   private isInspected = false
@@ -68,7 +66,7 @@ export class Table {
     readonly store: Store,
     private readonly options: TableOptions,
   ) {
-    const { clock, log, side = stateInFolder(store) } = options
+    const { clock, log, side = new SideState(store, '') } = options
     this.side = side
     this.state = side.store
     const state = () => {
@@ -76,7 +74,7 @@ export class Table {
       side.follow(this)
       return side.store
     }
-    this.format = formatFor(store, { clock, log, state })
+    this.driver = formatFor(store, { clock, log, state })
     this.rightOfWay = new RightOfWay(this, options)
   }
 
@@ -129,18 +127,9 @@ export class Table {
     return this.snapshot.marks.ownerOf(this.snapshot.id)
   }
 
-  /** When a dataset other than the owner last added rows, as older versions of Sluice let it. */
-  get sharedAt(): number {
-    return this.snapshot.marks.sharedAt
-  }
-
   /** Whether it has lost something, which a repair may bring back. */
   get isDamaged(): boolean {
     return this.loadFailure instanceof DamagedLogError || this.refusalOf(['lost-marks', 'lost-commit']) !== undefined
-  }
-
-  get createdAt(): number | undefined {
-    return this.snapshot.createdAt
   }
 
   mark(key: string): number | undefined {
@@ -217,41 +206,28 @@ export class Table {
     return this.rightOfWay.during(() => this.mutex.run(() => this.race(admitted, tableId)))
   }
 
-  // `TableFormat` describes these.
+  /** What may be asked of the format directly. Loads and commits go through this class, which keeps them apart. */
+  get format(): Omit<TableFormat, 'load' | 'tryCommit' | 'checkpoint'> {
+    return this.driver
+  }
 
   encodeStats(stats: FileStats, partitionColumns: string[]): EncodedStats {
-    return this.format.encodeStats(stats, partitionColumns)
+    return this.driver.encodeStats(stats, partitionColumns)
   }
 
   history({ since = 0, until = this.version, newestFirst = false } = {}): AsyncIterable<CommitSummary> {
-    return this.format.history({ since, until, newestFirst })
-  }
-
-  removedFiles(): AsyncIterable<Removal[]> {
-    return this.format.removedFiles()
-  }
-
-  removedSince(window: Window): AsyncIterable<Removal[]> {
-    return this.format.removedSince(window)
-  }
-
-  get fileRetention(): number {
-    return this.format.fileRetention
-  }
-
-  expire(expiry: Expiry): Promise<void> {
-    return this.format.expire(expiry)
+    return this.driver.history({ since, until, newestFirst })
   }
 
   get recovery(): Recovery {
-    return this.format.recovery
+    return this.driver.recovery
   }
 
   /** Writes a checkpoint if one is due, and waits for it however large it is. Commits go on beside a large one. */
   async checkpoint(): Promise<void> {
     const { written } = await this.mutex.run(() => {
       this.assertWritable()
-      return this.format.checkpoint()
+      return this.driver.checkpoint()
     })
     await written
   }
@@ -259,7 +235,7 @@ export class Table {
   private load(recheck?: 'all'): Promise<void> {
     return this.mutex.run(async () => {
       try {
-        await this.format.load(recheck)
+        await this.driver.load(recheck)
         this.loadFailure = undefined
       } catch (error) {
         if (!this.isInspected || !(error instanceof NeedsAttentionError)) throw error
@@ -272,9 +248,9 @@ export class Table {
 
   /** Tries for one version after another. A lost race does not fence a change; only what the winner did can. */
   private async race(change: Change, tableId: string): Promise<'landed' | 'fenced'> {
-    const { format, rightOfWay } = this
+    const { driver, rightOfWay } = this
     await rightOfWay.giveWay()
-    const loaded = format.load('recent')
+    const loaded = driver.load('recent')
     // A load that outlived a failed look for the files would overlap the next.
     const [lost] = await Promise.all([this.lostFile(change), loaded]).finally(() => loaded)
     for (;;) {
@@ -285,12 +261,12 @@ export class Table {
         this.options.log.debug({ table: this.store.url, reason: commit.fenced }, 'commit fenced')
         return 'fenced'
       }
-      if ((await format.tryCommit(commit)) === 'landed') {
+      if ((await driver.tryCommit(commit)) === 'landed') {
         this.side.follow(this)
         return 'landed'
       }
       await rightOfWay.giveWay()
-      await format.load()
+      await driver.load()
     }
   }
 
@@ -318,17 +294,17 @@ export class Table {
   private readRefusal(): NeedsAttentionError | undefined {
     if (this.loadFailure) return this.loadFailure
     const { [FORMAT_VERSION_PROPERTY]: version = '1' } = this.properties
-    if (KNOWN_FORMAT_VERSIONS.includes(version)) return this.format.refusal('unreadable')
+    if (KNOWN_FORMAT_VERSIONS.includes(version)) return this.driver.refusal('unreadable')
     return new NeedsAttentionError(
       `Sluice cannot read ${this.store.url}, as it has ${FORMAT_VERSION_PROPERTY} ${version}, which needs a newer Sluice`,
     )
   }
 
   private refusalOf(kinds: Refusal[]): NeedsAttentionError | undefined {
-    return kinds.map((kind) => this.format.refusal(kind)).find(Boolean)
+    return kinds.map((kind) => this.driver.refusal(kind)).find(Boolean)
   }
 
   private get snapshot(): TableSnapshot {
-    return this.format.snapshot
+    return this.driver.snapshot
   }
 }

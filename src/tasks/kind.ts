@@ -1,6 +1,6 @@
 import type { z } from 'zod'
 import type { DatasetConfig } from '../config/load.ts'
-import type { Problem } from '../core/errors.ts'
+import type { WithProblems } from '../core/errors.ts'
 import type { Dataset, LakeTable } from '../lake/lake.ts'
 import type { Table } from '../table/table.ts'
 import type { Task } from './task.ts'
@@ -63,12 +63,7 @@ export interface TaskRun<Parameters, Report> extends Site<Parameters>, Pick<Task
   onStep(): void
 }
 
-export interface Incomplete {
-  /** Why a part of the work was left undone, while the rest was done. */
-  problems?: Problem[]
-}
-
-export interface Done<Report> extends Incomplete {
+export interface Done<Report> extends WithProblems {
   report: Report
   /** There was nothing to do. A recurring run then commits nothing. */
   isIdle?: boolean

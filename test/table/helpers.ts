@@ -43,7 +43,7 @@ export function append(table, change = {}) {
 /** The removals that the log remembers, by path. */
 export async function removalsOf(table) {
   const removals = []
-  for await (const some of table.removedFiles()) removals.push(...some)
+  for await (const some of table.format.removedFiles()) removals.push(...some)
   return removals.sort((a, b) => a.path.localeCompare(b.path))
 }
 
@@ -68,7 +68,7 @@ export const commitActions = async (store, version) => decodeCommit(await store.
 
 /** Has another engine change the table's protocol or properties. */
 export async function alter(table, { protocol = undefined, properties = {} }) {
-  const { id, schema, partitionColumns, createdAt: createdTime } = table
+  const { id, schema, partitionColumns, createdAt: createdTime } = table.format.snapshot
   const configuration = { ...table.properties, ...properties }
   const format = { provider: 'parquet', options: {} }
   const metaData = { id, format, schemaString: JSON.stringify(schema), partitionColumns, configuration, createdTime }

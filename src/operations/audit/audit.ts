@@ -1,14 +1,14 @@
 import type { Config } from '../../config/load.ts'
 import { commandLine } from '../../core/command-line.ts'
 import { mapLimited } from '../../core/concurrency.ts'
-import { NeedsAttentionError } from '../../core/errors.ts'
+import { NeedsAttentionError, when } from '../../core/errors.ts'
 import { byPartition, type PartitionName, type SourcePartition } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
 import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
-import { type DatasetSnapshot, isRestored } from '../../lake/snapshot.ts'
+import { isRestored } from '../../lake/snapshot.ts'
 import { dropLetters } from '../../letters/purge.ts'
 import { retryFenced } from '../../table/commit.ts'
-import { assertInStep } from '../../table/in-step.ts'
+import { assertSound } from '../../table/in-step.ts'
 import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
 import { byTopicId, type Epoch, type Jumps, jumpsOf, lowestCut } from '../offsets/epochs.ts'
@@ -92,10 +92,8 @@ export async function audit(config: Config, options: AuditOptions = {}): Promise
 async function auditAll(lake: Lake, options: AuditOptions, sources?: SourcePartition[]): Promise<AuditReport> {
   const datasets: DatasetAudit[] = []
   for (const dataset of await lake.datasets(options.dataset)) {
-    const report = await mendAndAudit(dataset, options, sources).catch((error) =>
-      error instanceof NeedsAttentionError ? failedAudit(dataset, error) : Promise.reject(error),
-    )
-    datasets.push(report)
+    const failed = when(NeedsAttentionError, (error) => failedAudit(dataset, error))
+    datasets.push(await mendAndAudit(dataset, options, sources).catch(failed))
   }
   return { ok: datasets.every(({ ok }) => ok), datasets }
 }
@@ -132,7 +130,7 @@ function failedAudit(dataset: Dataset, { reason, remedy }: NeedsAttentionError):
 /** Checks the rows and letters of one commit against what its marks say was read, and against `topics` if given. */
 async function auditCensus(census: Census, topics?: SourcePartition[], signal?: AbortSignal): Promise<DatasetAudit> {
   const { dataset } = census
-  const { home } = census.snapshot
+  const { home, tables } = census.snapshot
   const { version } = home
   const all = [...census.epochs.values()]
   // The history is read only if rows are short. A deletion that an inserted row makes up for shows only against Kafka.
@@ -142,7 +140,10 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
   const rest = sumOf(all, (epoch) => Math.max(epoch.rowsShort - (deletedOf(epoch)?.size ?? 0), 0))
   const restIsDeleted = rest <= sumOf(deletions.commits, ({ isNamed, rows }) => (isNamed ? 0 : rows))
 
-  const refusals = await findRefusals(census.snapshot)
+  // The marks of a table that Sluice must leave alone may agree with its rows, and both be wrong.
+  const refusals: NeedsAttentionError[] = []
+  for (const table of tables)
+    await assertSound(table, home).catch(when(NeedsAttentionError, (why) => refusals.push(why)))
 
   // This refreshes the home table, so that a commit made since the census is not taken for a lost position.
   const standing = topics && (await Standing.of(dataset, home))
@@ -209,22 +210,6 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
     problems,
     remedies: [...new Set([...census.remedies, ...refusals.flatMap(({ remedy }) => remedy ?? [])])],
   }
-}
-
-/** Why Sluice must leave one of the tables alone. Their marks may then agree with their rows, and both be wrong. */
-async function findRefusals({ home, tables }: DatasetSnapshot): Promise<NeedsAttentionError[]> {
-  const refusals: NeedsAttentionError[] = []
-  for (const table of tables) {
-    try {
-      table.assertWritable()
-      if (table !== home) await assertInStep(table, home)
-      if (table.recovery.checkpointDamage) refusals.push(table.recovery.checkpointDamage)
-    } catch (error) {
-      if (!(error instanceof NeedsAttentionError)) throw error
-      refusals.push(error)
-    }
-  }
-  return refusals
 }
 
 /** The offsets at which the log still holds the events that the epoch read. Nothing if it is another topic's. */

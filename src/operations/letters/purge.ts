@@ -1,4 +1,5 @@
 import type { Config } from '../../config/load.ts'
+import { when } from '../../core/errors.ts'
 import { eraseLetters } from '../../letters/purge.ts'
 import { sweepLetters } from '../../letters/sweep.ts'
 import { LeftOut, type LetterQuery, letterRuns, UnknownLetterError } from './query.ts'
@@ -28,9 +29,7 @@ export async function purgeLetters(config: Config, written: PurgeQuery = {}): Pr
   const query = await resolveQuery(config, { ...written, onUnreadable: leftOut.onUnreadable }, { erases: true })
   const { apply = false, filter, signal, onProgress } = query
   // The id may be that of a purge which was killed before its sweep, so the sweep goes ahead.
-  const unknown = await leftOut
-    .checkFilter(query)
-    .catch((error) => (error instanceof UnknownLetterError ? error : Promise.reject(error)))
+  const unknown = await leftOut.checkFilter(query).catch(when(UnknownLetterError, (error) => error))
   let [letters, files] = [0, 0]
   for await (const run of apply || unknown ? [] : letterRuns(query)) {
     letters += run.letters.length

@@ -1,4 +1,4 @@
-import { ConfigError, explain, NeedsAttentionError, type Problem, problemOf } from '../../core/errors.ts'
+import { ConfigError, explain, NeedsAttentionError, type Problem, problemOf, when } from '../../core/errors.ts'
 import { eventId } from '../../core/event.ts'
 import type { Log } from '../../core/log.ts'
 import type { Dataset, Lake } from '../../lake/lake.ts'
@@ -127,9 +127,7 @@ export class LeftOut {
 
   /** Leaves the table out if it needs a person's attention. */
   unless<T>({ name }: Dataset, work: () => Promise<T>): Promise<T | undefined> {
-    return work().catch((error) =>
-      error instanceof NeedsAttentionError ? void this.onUnreadable(name, error) : Promise.reject(error),
-    )
+    return work().catch(when(NeedsAttentionError, (error) => void this.onUnreadable(name, error)))
   }
 
   /** A letter that is not found may be in what was left out. */

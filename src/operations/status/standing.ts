@@ -1,6 +1,6 @@
 import type { DatasetConfig } from '../../config/load.ts'
 import { mapLimited } from '../../core/concurrency.ts'
-import { NeedsAttentionError, type Problem } from '../../core/errors.ts'
+import { NeedsAttentionError, type Problem, when } from '../../core/errors.ts'
 import type { CountedAttempt } from '../../core/policy.ts'
 import type { OffsetRange, PartitionName, PositionLostError, SourcePartition } from '../../core/source.ts'
 import type { Dataset } from '../../lake/lake.ts'
@@ -135,10 +135,9 @@ export async function readAttemptFiles(state: Store): Promise<Map<string, Attemp
   return new Map(records.flatMap((record, index) => (record ? [[paths[index], record]] : [])))
 }
 
-function asHold(error: unknown): AttemptRecord {
-  if (!(error instanceof NeedsAttentionError)) throw error
-  return { hold: { fault: 'damaged', code: 'NEEDS_ATTENTION', error: error.message, retryAt: null }, faults: {} }
-}
+const asHold = when(NeedsAttentionError, ({ message }): AttemptRecord => {
+  return { hold: { fault: 'damaged', code: 'NEEDS_ATTENTION', error: message, retryAt: null }, faults: {} }
+})
 
 export function holdOf(dataset: string, record: AttemptRecord | undefined): HoldStatus | null {
   if (!record?.hold) return null

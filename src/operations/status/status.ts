@@ -6,11 +6,11 @@ import { sumOf } from '../../core/sum.ts'
 import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
 import { openSnapshot } from '../../lake/snapshot.ts'
 import { noTotals } from '../../letters/ledger.ts'
-import { LettersMovedError, liveCount, readLetterTotals } from '../../letters/letter-index.ts'
+import { fencedIfMoved, liveCount, readLetterTotals } from '../../letters/letter-index.ts'
 import { readLevels } from '../../sink/levels.ts'
 import { ageOf, stallLimit } from '../../sink/stall.ts'
-import { assertInStep } from '../../table/in-step.ts'
-import { epochName, movedAt, partitionKey, readEpochs } from '../../table/positions.ts'
+import { assertSound } from '../../table/in-step.ts'
+import { epochName, movedAt, type Position, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import {
   checkTopic,
@@ -199,11 +199,7 @@ const UNDELIVERED: Finding = {
 /** Throws if a record's table takes no rows. Says whether one is still owed some. */
 async function checkRecordTables(dataset: Dataset): Promise<boolean> {
   const { home, tables, undelivered } = await openSnapshot(dataset)
-  for (const table of tables.slice(1)) {
-    table.assertWritable()
-    await assertInStep(table, home)
-    if (table.recovery.checkpointDamage) throw table.recovery.checkpointDamage
-  }
+  for (const table of tables.slice(1)) await assertSound(table, home)
   return undelivered.length > 0
 }
 
@@ -233,16 +229,8 @@ function overall(parts: Completeness[]): Completeness {
 /** By `partitionKey`. The marks and the letter list count them, so no letter is read. */
 async function liveLetters(dataset: Dataset, table: Table): Promise<Map<string, number>> {
   const partitions = readEpochs(table)
-  try {
-    const totals = await readLetterTotals(table, await dataset.letters(table))
-    const counts = new Map<string, number>()
-    for (const [key, epochs] of partitions) {
-      const count = sumOf(epochs, (epoch) => liveCount(epoch, totals.get(epochName(epoch)) ?? noTotals()))
-      counts.set(key, count)
-    }
-    return counts
-  } catch (error) {
-    if (error instanceof LettersMovedError) return liveLetters(dataset, table)
-    throw error
-  }
+  const totals = await readLetterTotals(table, await dataset.letters(table)).catch(fencedIfMoved)
+  if (totals === 'fenced') return liveLetters(dataset, table)
+  const countOf = (epoch: Position) => liveCount(epoch, totals.get(epochName(epoch)) ?? noTotals())
+  return new Map(Array.from(partitions, ([key, epochs]) => [key, sumOf(epochs, countOf)]))
 }

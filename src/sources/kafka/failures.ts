@@ -1,4 +1,4 @@
-import { messageOf, SluiceError, type SluiceErrorOptions } from '../../core/errors.ts'
+import { messageOf, SluiceError, type SluiceErrorOptions, when } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import { exponentialBackoff } from '../../core/retry.ts'
 
@@ -27,10 +27,7 @@ export class RefusalError extends KafkaError {
 }
 
 /** For a `catch` that outlasts an outage. Anything unforeseen is a bug, and is thrown on. */
-export function foreseen(error: unknown): SluiceError {
-  if (error instanceof SluiceError) return error
-  throw error
-}
+export const foreseen = when(SluiceError, (error) => error)
 
 const REMINDER = 60_000
 const backoff = exponentialBackoff({ initial: 50, max: 2000 })

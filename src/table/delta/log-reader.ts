@@ -1,4 +1,5 @@
 import { mapLimited } from '../../core/concurrency.ts'
+import { when } from '../../core/errors.ts'
 import type { Store } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import { DamagedLogError, type FormatOptions } from '../table-format.ts'
@@ -81,9 +82,7 @@ export class LogReader {
     const { log } = this.options
     const read = async () => replayLog(store, await listRecentLog(store))
     // Clean-up may have deleted a listed file; it has then left a newer checkpoint.
-    const { replay, skipped, newest } = await read().catch((error) =>
-      error instanceof MissingLogFile ? read() : Promise.reject(error),
-    )
+    const { replay, skipped, newest } = await read().catch(when(MissingLogFile, read))
     const { snapshot } = replay
     snapshot.needsCheckpoint = skipped !== undefined
     if (skipped && !before.needsCheckpoint)

@@ -1,15 +1,15 @@
 import { z } from 'zod'
 import type { DatasetConfig } from '../../config/load.ts'
 import { MAINTENANCE_DEFAULTS } from '../../config/schema/dataset.ts'
-import { ConfigError, NeedsAttentionError, problemOf, StoreError } from '../../core/errors.ts'
+import { ConfigError, NeedsAttentionError, problemOf, StoreError, type WithProblems } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { FoldReport } from '../../letters/fold.ts'
 import type { Store } from '../../store/store.ts'
-import type { Incomplete, Kind, Site } from '../kind.ts'
+import type { Kind, Site } from '../kind.ts'
 import type { CompactOptions, CompactResult } from './compact.ts'
 import { planCompaction } from './plan.ts'
 
-export interface CompactReport extends Omit<CompactResult, 'outcome'>, Incomplete {
+export interface CompactReport extends Omit<CompactResult, 'outcome'>, WithProblems {
   /** How many letters were copied into fewer files. */
   foldedLetters: number
 }
@@ -69,7 +69,7 @@ export const compactKind = {
 /** The letters' part of the report. Damage to them stops only `fold`. */
 async function foldingOf(
   { target, table }: Site<unknown>,
-  fold: (letters: Store) => Promise<FoldReport & Incomplete>,
+  fold: (letters: Store) => Promise<FoldReport>,
 ): Promise<Pick<CompactReport, 'foldedLetters' | 'problems'>> {
   if (!target.isHome) return { foldedLetters: 0 }
   try {

@@ -57,7 +57,7 @@ export class DataFileSweep {
   private async *candidates(): AsyncGenerator<StoredObject[]> {
     const { table, window } = this
     const recent = new PathSet()
-    for await (const removals of table.removedFiles()) {
+    for await (const removals of table.format.removedFiles()) {
       for (const { path, removedAt } of removals)
         if (removedAt > window.cutoff && removedAt <= window.now) recent.add(path)
     }
@@ -83,7 +83,7 @@ export class DataFileSweep {
     const verdicts = new Verdicts(files)
     for (const { add } of unapplied) for (const { path } of add) verdicts.keep(path)
     for (const path of table.files.keys()) verdicts.keep(path)
-    for await (const removals of table.removedFiles()) {
+    for await (const removals of table.format.removedFiles()) {
       // Only its commit tells the time of a removal that is dated in the future.
       for (const { path, removedAt } of removals)
         if (removedAt <= window.now) verdicts.noteRemoval(path, removedAt > window.cutoff)
@@ -100,7 +100,7 @@ export class DataFileSweep {
     const files = unknown.filter((file) => !this.isWrittenForTable(file) || this.isOld(file))
     const since = files.every((file) => this.isWrittenForTable(file)) ? cutoff : -Infinity
     const verdicts = new Verdicts(files)
-    for await (const removals of files.length > 0 ? this.table.removedSince({ now, cutoff: since }) : [])
+    for await (const removals of files.length > 0 ? this.table.format.removedSince({ now, cutoff: since }) : [])
       for (const { path, removedAt } of removals) verdicts.noteRemoval(path, removedAt > cutoff)
     const { removed, unknown: rest } = verdicts.result()
     return { removed, orphans: this.mayHaveStrayWriter ? [] : rest.filter((file) => this.isWrittenForTable(file)) }
@@ -108,7 +108,8 @@ export class DataFileSweep {
 
   /** What was in the folder before the table is not the table's to delete. */
   private isWrittenForTable({ path, modifiedAt }: StoredObject): boolean {
-    return DATA_FILE.test(path) && (stampOf(path) !== undefined || modifiedAt > (this.table.createdAt ?? Infinity))
+    const { createdAt } = this.table.format.snapshot
+    return DATA_FILE.test(path) && (stampOf(path) !== undefined || modifiedAt > (createdAt ?? Infinity))
   }
 
   private isOld({ path, modifiedAt }: StoredObject): boolean {
@@ -122,7 +123,8 @@ export class DataFileSweep {
   /** Whether a commit that no horizon of these tables can fence may be on its way, through another home table. */
   private get mayHaveStrayWriter(): boolean {
     const { table, home, window } = this
-    return (home !== undefined && table.owner !== home.id) || table.sharedAt > window.now - FOREIGN_GRACE
+    const { sharedAt } = table.format.snapshot.marks
+    return (home !== undefined && table.owner !== home.id) || sharedAt > window.now - FOREIGN_GRACE
   }
 }
 

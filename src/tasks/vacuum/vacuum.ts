@@ -1,6 +1,6 @@
 import type { Clock } from '../../core/clock.ts'
 import { forEachLimited } from '../../core/concurrency.ts'
-import { NeedsAttentionError, type Problem, problemOf } from '../../core/errors.ts'
+import { NeedsAttentionError, problemOf, type WithProblems } from '../../core/errors.ts'
 import { sweepLetters } from '../../letters/sweep.ts'
 import { spentOutboxTest } from '../../sink/rows/outbox.ts'
 import type { Store, StoredObject } from '../../store/store.ts'
@@ -31,8 +31,8 @@ export interface VacuumOptions {
   onProgress?(files: number): void
 }
 
-/** How many files were deleted, or would be. */
-export interface VacuumReport {
+/** How many files were deleted, or would be. Its problems are with letters that could not be looked through. */
+export interface VacuumReport extends WithProblems {
   /** Data files that a commit took out of the table. */
   removedFiles: number
   /** Data files that the log does not know. */
@@ -43,8 +43,6 @@ export interface VacuumReport {
   otherFiles: number
   /** Of all of these. */
   bytes: number
-  /** Why some letters could not be looked through. All else was done. */
-  problems?: Problem[]
 }
 
 const DELETES_AT_ONCE = 16
@@ -75,7 +73,7 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
   if (home) await assertInStep(table, home)
   const { store, state } = table
   const now = options.clock.now()
-  const window = { now, cutoff: now - Math.max(options.retention, table.fileRetention) }
+  const window = { now, cutoff: now - Math.max(options.retention, table.format.fileRetention) }
 
   let deleted = 0
   const remove = (count: Exclude<keyof VacuumReport, 'problems'>, files: StoredObject[], from = store) =>
@@ -107,7 +105,7 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
     if (orphans.length >= FILES_AT_ONCE) await removeOrphans()
   }
   const cutoff = Math.min(window.cutoff, now - options.logRetention)
-  await table.expire({ now, cutoff, preview, remove: (file) => remove('logEntries', [file]) })
+  await table.format.expire({ now, cutoff, preview, remove: (file) => remove('logEntries', [file]) })
 
   await removeOrphans()
   try {
