@@ -73,8 +73,8 @@ export {
 } from './operations/offsets/show-offsets.ts'
 export { type RepairOptions, type RepairReport, repair } from './operations/repair.ts'
 export { type HeldWork, type ResumeOptions, type ResumeReport, resume } from './operations/resume.ts'
-export type { PartitionStatus } from './operations/status/partition-status.ts'
 export type { HoldStatus } from './operations/status/standing.ts'
+export type { PartitionStatus } from './operations/status/status.ts'
 export { type DatasetStatus, type StatusOptions, type StatusReport, status } from './operations/status/status.ts'
 export type { TableFailure } from './operations/tasks.ts'
 export {
@@ -89,8 +89,8 @@ export {
   type VacuumOptions,
   vacuum,
 } from './operations/tasks.ts'
-export type { PendingPartition } from './operations/wait/arrival.ts'
-export { type WaitOptions, type WaitReport, waitThrough } from './operations/wait/wait.ts'
+export type { PendingPartition } from './operations/wait.ts'
+export { type WaitOptions, type WaitReport, waitThrough } from './operations/wait.ts'
 export { DiscardPolicy, RetryPolicy, SavePolicy } from './sink/built-in-policies.ts'
 export type { CompactReport } from './tasks/compact/kind.ts'
 export type { TaskStatus } from './tasks/list.ts'

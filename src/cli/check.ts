@@ -1,7 +1,6 @@
 import type { Command } from 'commander'
 import { remedyLead, SluiceError } from '../core/errors.ts'
-import type { CheckReport, ServiceReport } from '../operations/check/check.ts'
-import type { DatasetReport } from '../operations/check/check-dataset.ts'
+import type { CheckReport, DatasetReport, ServiceReport } from '../operations/check/check.ts'
 import type { ColumnReport, Findings, TableReport } from '../operations/check/check-table.ts'
 import { type GlobalOptions, JSON_REPORT, loadConfig } from './options.ts'
 import { printResult } from './output.ts'

@@ -1,9 +1,8 @@
 import type { Command } from 'commander'
 import { NeedsAttentionError, type Problem, remedyLead, SluiceError } from '../core/errors.ts'
 import type { PartitionFilter } from '../operations/scope.ts'
-import type { Completeness, PartitionStatus } from '../operations/status/partition-status.ts'
 import type { HoldStatus } from '../operations/status/standing.ts'
-import type { DatasetStatus } from '../operations/status/status.ts'
+import type { Completeness, DatasetStatus, PartitionStatus } from '../operations/status/status.ts'
 import { type GlobalOptions, JSON_REPORT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
 import { alignColumns, plural, printResult } from './output.ts'
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import type { PartitionFilter } from '../operations/scope.ts'
-import type { WaitOptions } from '../operations/wait/wait.ts'
+import type { WaitOptions } from '../operations/wait.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
 import { plural, printResult, withProgress } from './output.ts'
 
@@ -18,7 +18,7 @@ export function declareWait(program: Command): void {
 
 async function waitCommand({ config: file, json, ...options }: Options): Promise<void> {
   const { duration, timeOf } = await import('../config/schema/values.ts')
-  const { describePending, waitThrough } = await import('../operations/wait/wait.ts')
+  const { describePending, waitThrough } = await import('../operations/wait.ts')
   const { createLogger } = await import('./logger.ts')
   const through = options.through === 'now' ? Date.now() : (timeOf(options.through, '--through') as number)
   const timeout = optionOf(duration, options.timeout, '--timeout')

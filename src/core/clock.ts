@@ -31,6 +31,15 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
   })
 }
 
+/** Calls back after each `ms`. Returns a function that ends that. */
+export function every(clock: Clock, ms: number, callback: () => void): () => void {
+  let cancel = clock.after(ms, function tick() {
+    cancel = clock.after(ms, tick)
+    callback()
+  })
+  return () => cancel()
+}
+
 export const DAY = 86_400_000
 
 /** The clocks of a deployment's machines are taken to differ by less than this. */

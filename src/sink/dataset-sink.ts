@@ -7,7 +7,7 @@ import { FencedError } from '../table/commit.ts'
 import { partitionKey, readPositions } from '../table/positions.ts'
 import { ATTEMPTS_FOLDER, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../table/side-paths.ts'
 import type { Table } from '../table/table.ts'
-import { type AttemptContext, AttemptLog, type Hang, type Hold, OUTAGE, SharedListing } from './attempts.ts'
+import { type AttemptContext, AttemptLog, type Hold, OUTAGE, SharedListing } from './attempts.ts'
 import { Cursor } from './cursor.ts'
 import { logHold } from './holds.ts'
 import { Lane } from './lane.ts'
@@ -61,12 +61,8 @@ export class DatasetSink {
     return this.allAttempts.flatMap(([source, { hold }]) => (hold ? [{ source, hold }] : []))
   }
 
-  /** The calls that the dataset, or each of its partitions, has waited for too long. */
-  get hangs(): { source?: SourcePartition; hang: Hang }[] {
-    return this.allAttempts.flatMap(([source, { hang }]) => (hang ? [{ source, hang }] : []))
-  }
-
-  private get allAttempts(): (readonly [SourcePartition | undefined, AttemptLog])[] {
+  /** The dataset's own, and those of each partition. */
+  get allAttempts(): (readonly [SourcePartition | undefined, AttemptLog])[] {
     return [[undefined, this.attempts], ...this.partitionAttempts]
   }
 
@@ -207,8 +203,7 @@ export class DatasetSink {
       // A hold ends with the next commit, which a dataset without events never makes.
       if (writer.isIdle) await this.attempts.release()
       // Counts that outlast their hold are reset by `resume` too. Held work already checks for that while it waits.
-      for (const attempts of [this.attempts, ...this.partitionAttempts.values()])
-        if (!attempts.hold && !signal.aborted) await attempts.reconcile()
+      for (const [, attempts] of this.allAttempts) if (!attempts.hold && !signal.aborted) await attempts.reconcile()
     }
   }
 

@@ -1,15 +1,15 @@
-import { sleep } from '../core/clock.ts'
+import type { MemoryBudget } from '../core/capacity/memory.ts'
+import { type Clock, every, sleep } from '../core/clock.ts'
 import type { NonRecoverableEventError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { Slice } from '../core/slice.ts'
 import { type PartitionReader, PositionLostError } from '../core/source.ts'
 import { NotYetError } from '../formats/schema-resolver.ts'
 import type { Cursor } from './cursor.ts'
-import { Gate } from './gate.ts'
 import { type Awaited, HangWatch, THE_STORE } from './hangs.ts'
+import { Gate } from './holds.ts'
 import type { LevelNotes } from './levels.ts'
-import { Loan } from './loan.ts'
-import type { SinkOptions } from './options.ts'
+import { parserName, type SinkOptions } from './options.ts'
 import type { Need } from './rows/tables.ts'
 import type { Offer, Taken, Writer } from './writer.ts'
 
@@ -159,14 +159,47 @@ export class Lane {
   }
 }
 
-function awaitedBy({ waitsFor }: Need, { modules }: SinkOptions): Awaited {
+function awaitedBy({ waitsFor }: Need, options: SinkOptions): Awaited {
   if (waitsFor === 'store') return THE_STORE
-  const name = waitsFor === 'parser' ? `the parser plugin ${modules?.parser ?? ''}`.trim() : 'the schema registry'
-  return { code: 'SCHEMA_UNAVAILABLE', name }
+  return { code: 'SCHEMA_UNAVAILABLE', name: waitsFor === 'parser' ? parserName(options) : 'the schema registry' }
 }
 
 /** The index of the first event at or past an offset. */
 function indexAt({ offsets, count }: Slice, offset: number): number {
   if (count === 0 || offsets[count - 1] < offset) return count
   return offsets.findIndex((each) => each >= offset)
+}
+
+/** How long a lane may keep a slice while others wait for memory. */
+const PATIENCE = 1000
+
+/**
+ * A slice is on loan from memory that all datasets share. A lane that is slow with it, as when a plugin hangs, must
+ * let go of it, and read the rest again later.
+ */
+class Loan {
+  /** Once the loan is recalled: what the lane was waiting for, without which reading again is of no use. */
+  unfinished: Promise<unknown> | undefined
+  private recall: (() => void) | undefined
+  private readonly cancel: () => void
+
+  constructor(clock: Clock, memory: MemoryBudget) {
+    this.cancel = every(clock, PATIENCE, () => memory.isReadingBlocked && this.recall?.())
+  }
+
+  /** The work's result; or nothing, with `unfinished` set, if the loan is recalled first. */
+  during<T>(work: Promise<T>): Promise<T | undefined> {
+    return new Promise<T | undefined>((resolve, reject) => {
+      this.recall = () => {
+        this.unfinished = work
+        resolve(undefined)
+      }
+      work.then(resolve, reject)
+    })
+  }
+
+  end(): void {
+    this.cancel()
+    this.recall = undefined
+  }
 }

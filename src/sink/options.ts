@@ -64,3 +64,5 @@ export interface SinkOptions {
   clock: Clock
   log: Log
 }
+
+export const parserName = ({ modules }: SinkOptions) => `the parser plugin ${modules?.parser ?? ''}`.trim()

@@ -1,3 +1,4 @@
+import { every } from '../core/clock.ts'
 import { Mutex } from '../core/concurrency.ts'
 import type { Log } from '../core/log.ts'
 import type { TaskNode } from '../core/node.ts'
@@ -25,19 +26,16 @@ export class OneAtATime {
   }
 
   private async watch<T>(log: Log, work: (onStep: () => void) => Promise<T>, leave: () => void): Promise<T> {
-    const { clock } = this.self
     let quietLooks = 0
     let hasStalled = false
-    const look = () => {
+    const stopLooking = every(this.self.clock, LOOK_INTERVAL, () => {
       if (++quietLooks === WARN_AFTER) log.warn({}, 'the task has made no progress for a minute')
       if (!hasStalled && quietLooks >= PATIENCE * (this.stalled + 1)) {
         hasStalled = true
         this.stalled++
         leave()
       }
-      stopLooking = clock.after(LOOK_INTERVAL, look)
-    }
-    let stopLooking = clock.after(LOOK_INTERVAL, look)
+    })
     try {
       return await work(() => {
         quietLooks = 0

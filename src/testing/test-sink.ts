@@ -6,7 +6,7 @@ import { CAUSE_CODES, ConfigError, NonRecoverableEventError } from '../core/erro
 import type { Event } from '../core/event.ts'
 import { type Log, silentLog } from '../core/log.ts'
 import type { EntityParser, EntityParserBuilder, SchemaJson } from '../core/parser.ts'
-import type { FailurePolicyBuilder } from '../core/policy.ts'
+import type { FailurePolicy, FailurePolicyBuilder } from '../core/policy.ts'
 import type { RetryPlan } from '../core/retry.ts'
 import type { SchemaAnswer, SchemaLookup, SchemaRef, SchemaText } from '../core/schema-lookup.ts'
 import { eventFormat } from '../formats/formats.ts'
@@ -18,13 +18,12 @@ import { readLetters } from '../letters/read.ts'
 import type { Letter } from '../letters/stored-letter.ts'
 import { SavePolicy } from '../sink/built-in-policies.ts'
 import { DatasetSink } from '../sink/dataset-sink.ts'
-import type { SinkOptions } from '../sink/options.ts'
+import type { PolicyBuilder, SinkOptions } from '../sink/options.ts'
 import { MemoryPartition } from '../sources/memory.ts'
 import { MemoryStore } from '../store/memory.ts'
 import { noTallies, readPositions, type Tallies } from '../table/positions.ts'
 import { SLUICE_FOLDER } from '../table/side-paths.ts'
 import { Table } from '../table/table.ts'
-import { type PolicyCall, Recorder } from './recorder.ts'
 
 export interface TestSinkOptions<PolicyOptions, ParserOptions> {
   /** A policy module's default export. Default: `save`. */
@@ -195,5 +194,52 @@ class TestRegistry implements SchemaLookup {
 
   async latest(): Promise<SchemaText | null> {
     return this.schemas[0] ?? null
+  }
+}
+
+type PolicyCall = 'build' | keyof FailurePolicy
+
+/** Stands between the sink and the plugins for one run, and notes what passes. */
+class Recorder {
+  readonly calls: PolicyCall[] = []
+  readonly errors: unknown[] = []
+
+  /** @param failsAfterSync fails the batch once the policy has done its part, as a refused commit would */
+  policy(build: PolicyBuilder, failsAfterSync: boolean): PolicyBuilder {
+    return async (context) => {
+      const built = await this.watch('build', () => build(context))
+      const policy = withMethods(built, ['handle', 'sync', 'close'], 'policy')
+      return {
+        handle: (event, cause) => this.watch('handle', () => policy.handle(event, cause)),
+        sync: async () => {
+          await this.watch('sync', () => policy.sync())
+          if (failsAfterSync) throw new Error('the test asked for a rollback')
+        },
+        close: () => this.watch('close', () => policy.close()),
+      }
+    }
+  }
+
+  parser(parser: EntityParser): EntityParser {
+    return {
+      parse: async (event) => {
+        try {
+          return await parser.parse(event)
+        } catch (error) {
+          if (!(error instanceof NonRecoverableEventError)) this.errors.push(error)
+          throw error
+        }
+      },
+    }
+  }
+
+  private async watch<T>(call: PolicyCall, work: () => T | Promise<T>): Promise<T> {
+    this.calls.push(call)
+    try {
+      return await work()
+    } catch (error) {
+      this.errors.push(error)
+      throw error
+    }
   }
 }

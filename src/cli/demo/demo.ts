@@ -1,4 +1,7 @@
+import { once } from 'node:events'
 import { mkdtemp, writeFile } from 'node:fs/promises'
+import { createServer } from 'node:http'
+import type { AddressInfo } from 'node:net'
 import { constants, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parquetReadObjects } from 'hyparquet'
@@ -6,8 +9,7 @@ import { loadConfig } from '../../config/load.ts'
 import { openLake } from '../../lake/lake.ts'
 import { readLetters } from '../../letters/read.ts'
 import { FAULTS, ORDER_SCHEMA, UNKNOWN_SCHEMA_ID } from './orders.ts'
-import { killAtFirstCommit, runNode } from './processes.ts'
-import { startDemoRegistry } from './registry.ts'
+import { killAtFirstCommit, LOOPBACK, runNode } from './processes.ts'
 import { type DemoEvent, type DemoTopic, demoEvents, openTopic, SLUICE, TOPIC } from './topic.ts'
 
 /** The events do not fill their last batch, so the kill always finds some that are not committed. */
@@ -120,4 +122,29 @@ async function takeCensus(folder: string, events: DemoEvent[]) {
   const found = new Set(keys)
   const missing = events.filter(({ key }) => !found.has(key.toString())).length
   return { rows, letters: keys.length - rows, missing, doubled: keys.length - found.size }
+}
+
+/** As much of a schema registry as the demo asks for, on loopback. Each subject has one schema. */
+async function startDemoRegistry() {
+  const entries: { id: number; subject: string; version: number; schema: string }[] = []
+
+  function answer(path: string): [status: number, body: unknown] {
+    if (path === '/subjects') return [200, entries.map(({ subject }) => subject)]
+    const [, kind, name] = /^\/(schemas\/ids|subjects)\/([^/?]+)/.exec(path) ?? []
+    const found = entries.find(({ id, subject }) => name === (kind === 'subjects' ? subject : String(id)))
+    return found ? [200, found] : [404, { error_code: kind === 'subjects' ? 40401 : 40403, message: 'Not found' }]
+  }
+
+  const server = createServer((request, response) => {
+    const [status, body] = answer(request.url ?? '')
+    response.writeHead(status, { 'content-type': 'application/vnd.schemaregistry.v1+json' }).end(JSON.stringify(body))
+  })
+  await once(server.listen(0, LOOPBACK), 'listening')
+  return {
+    url: `http://${LOOPBACK}:${(server.address() as AddressInfo).port}`,
+    register: (subject: string, schema: object) =>
+      entries.push({ id: entries.length + 1, subject, version: 1, schema: JSON.stringify(schema) }),
+    schemas: () => entries.map(({ id, schema }): [number, object] => [id, JSON.parse(schema)]),
+    stop: () => server.close().closeAllConnections(),
+  }
 }

@@ -55,10 +55,10 @@ export class MemberWatch {
 
   private tableState(name: string, sink: DatasetSink, partitions: WatchedPartition[]): TableState {
     const holds = new Map<string | undefined, HoldState>()
-    for (const { source, hang } of sink.hangs)
-      holds.set(source && partitionKey(source), { code: hang.code, isParked: false })
-    for (const { source, hold } of sink.holds)
-      holds.set(source && partitionKey(source), { code: hold.code, isParked: hold.retryAt === null })
+    for (const [source, { hold, hang }] of sink.allAttempts) {
+      const code = (hold ?? hang)?.code
+      if (code) holds.set(source && partitionKey(source), { code, isParked: hold?.retryAt === null })
+    }
     return {
       name,
       hold: holds.get(undefined),

@@ -1,10 +1,20 @@
-import type { Config } from '../../config/load.ts'
+import type { Config, DatasetConfig } from '../../config/load.ts'
+import { readsTopic } from '../../config/routing.ts'
+import { within } from '../../core/concurrency.ts'
 import { problemOf } from '../../core/errors.ts'
-import { SchemaForbiddenError } from '../../core/schema-lookup.ts'
+import { SchemaForbiddenError, type SchemaLookup, subjectOf } from '../../core/schema-lookup.ts'
+import type { SourcePartition } from '../../core/source.ts'
+import type { EventType } from '../../formats/format.ts'
+import { eventFormat } from '../../formats/formats.ts'
 import { kafkaSource } from '../../lake/kafka.ts'
-import { openLake } from '../../lake/lake.ts'
+import { type Dataset, type Lake, type LakeTable, openLake } from '../../lake/lake.ts'
 import { selectDatasets } from '../../lake/tables.ts'
-import { checkDataset, type DatasetReport, inTime, type Services, SilenceError } from './check-dataset.ts'
+import type { SinkOptions } from '../../sink/options.ts'
+import type { RowSettings } from '../../sink/rows/row-writer.ts'
+import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
+import type { Table } from '../../table/table.ts'
+import { topicsOf } from '../scope.ts'
+import { addProblem, checkTable, type ExpectedSchema, type Findings, type TableReport } from './check-table.ts'
 
 export interface CheckOptions {
   /** Only this dataset. */
@@ -75,4 +85,201 @@ function serviceReport(
   if (probe?.status !== 'rejected') return { name, address }
   const { reason, remedy } = problemOf(probe.reason)
   return { name, address, problem: reason, remedy }
+}
+
+export interface DatasetReport extends Findings {
+  name: string
+  topics: string[]
+  tables: TableReport[]
+  /** What is missing, but need not be there yet. */
+  notes: string[]
+}
+
+/** The services that have answered. */
+interface Services {
+  hasStore: boolean
+  partitions?: SourcePartition[]
+  registry?: {
+    lookup: SchemaLookup
+    /** Whether it has let the credentials see anything. */
+    isOpen: boolean
+  }
+}
+
+const TIMEOUT = 5000
+const SAMPLED_PARTITIONS = 3
+const SAMPLED_EVENTS = 100
+
+class SilenceError extends Error {}
+
+/** Rejects if a service takes too long. */
+const inTime = <T>(work: T | Promise<T>) =>
+  within(TIMEOUT, work, () => Promise.reject(new SilenceError(`no answer within ${TIMEOUT / 1000} s`)))
+
+/** What is expected to land in one table. */
+interface Intake {
+  table: LakeTable
+  values: ExpectedSchema[]
+  key?: EventType
+}
+
+/** Checks one entry of the config. */
+async function checkDataset(
+  lake: Lake,
+  config: DatasetConfig,
+  sinkFor: (dataset: Dataset) => SinkOptions,
+  services: Services,
+): Promise<DatasetReport> {
+  const existing = services.partitions && topicsOf(services.partitions)
+  const matched = existing?.filter((topic) => readsTopic(config, topic)) ?? []
+  const topics = [...new Set([...config.topics.map(({ name }) => name), ...matched])]
+  const missing = existing ? topics.filter((topic) => !existing.includes(topic)) : []
+  const report: DatasetReport = {
+    name: config.name,
+    topics,
+    tables: [],
+    problems: missing.map((topic) => `the topic ${topic} does not exist`),
+    remedies: [],
+    notes: existing && topics.length === 0 ? ['no topic matches its pattern yet'] : [],
+  }
+
+  const homes = new Map<string, { dataset: Dataset; topics: string[] }>()
+  // A dataset that only files feed has no topic, but still its table.
+  for (const topic of topics.length > 0 || config.name.includes('{topic}') ? topics : ['']) {
+    const dataset = lake.dataset(config, topic)
+    if (!homes.get(dataset.name)?.topics.push(topic)) homes.set(dataset.name, { dataset, topics: [topic] })
+  }
+  const lists = services.hasStore && config.name.includes('{record}')
+  const stored = (lists && (await lake.tables(config.name).catch((error) => addProblem(report, error)))) || []
+  for (const { dataset, topics } of homes.values()) {
+    const recordTables = stored.filter((table) => !table.isHome && table.dataset.name === dataset.name)
+    await new HomeCheck(dataset, sinkFor(dataset).rows, services, report).run(topics, recordTables)
+  }
+  return report
+}
+
+/** Checks a table that holds offsets, the tables of its records if it has any, and the topics that feed them. */
+class HomeCheck {
+  private readonly intakes = new Map<string, Intake>()
+  private home: Table | undefined
+
+  constructor(
+    private readonly dataset: Dataset,
+    private readonly rows: RowSettings,
+    private readonly services: Services,
+    private readonly report: DatasetReport,
+  ) {}
+
+  async run(topics: string[], recordTables: LakeTable[]): Promise<void> {
+    const { dataset, rows } = this
+    await this.withTable(dataset, (home) => this.checkHome(home))
+    for (const topic of topics) await this.foresee(topic)
+    for (const table of recordTables) this.intakeOf(table)
+    const { home } = this
+    if (!home) return
+    for (const [name, { table, values, key }] of this.intakes) {
+      const check = (table: Table) => {
+        this.report.tables.push(checkTable(name, table, rows.shape, values, key))
+        if (table !== home) table.assertOwnedBy(home)
+      }
+      await (dataset.isByRecord ? this.withTable(table, check) : check(home))
+    }
+  }
+
+  private async checkHome(home: Table): Promise<void> {
+    const { dataset } = this
+    this.home = home
+    // It has no rows, and so no report of its own.
+    if (dataset.isByRecord) home.assertWritable()
+    home.assertOwnedBy(home)
+    const loss = await home.side.loss()
+    if (loss) throw loss
+    await dataset.letters(home)
+    const external = await dataset.externalStore()
+    if (external) await inTime(external.probe())
+  }
+
+  private async withTable(table: LakeTable, check: (table: Table) => unknown): Promise<void> {
+    try {
+      if (this.services.hasStore) await check(await table.inspect())
+    } catch (error) {
+      addProblem(this.report, error, `the table ${table.name}`)
+    }
+  }
+
+  private async foresee(topic: string): Promise<void> {
+    const { dataset } = this
+    const { writerSchema, parser, shape } = this.rows
+    const bare = writerSchema && { source: 'parser.writerSchema', type: writerSchema.type }
+    const value = bare ?? (topic && !parser ? await this.newest(topic, 'value') : undefined)
+    const key = topic && shape.key === 'avro' ? (await this.newest(topic, 'key'))?.type : undefined
+    if (!dataset.isByRecord) this.intakeOf(dataset, key)
+    if (!value) return
+    for (const type of value.type.members()) {
+      const table = dataset.isByRecord ? dataset.recordTable(type.name) : dataset
+      this.intakeOf(table, key).values.push({ source: value.source, type })
+    }
+  }
+
+  private intakeOf(table: LakeTable, key?: EventType): Intake {
+    const intake = this.intakes.get(table.name) ?? { table, values: [], key }
+    this.intakes.set(table.name, intake)
+    return intake
+  }
+
+  private async newest(topic: string, part: 'value' | 'key'): Promise<ExpectedSchema | undefined> {
+    const { registry } = this.services
+    if (!registry) return undefined
+    const subject = subjectOf(topic, part)
+    try {
+      const { schema, note, isAnswered } = await inTime(this.checkSubject(registry.lookup, topic, subject))
+      registry.isOpen ||= isAnswered
+      if (note) this.report.notes.push(note)
+      return schema
+    } catch (error) {
+      addProblem(this.report, error, `the subject ${subject}`)
+      return undefined
+    }
+  }
+
+  /** Rejects if the subject's events could not be read. `isAnswered`: the registry let the credentials see something. */
+  private async checkSubject(lookup: SchemaLookup, topic: string, subject: string) {
+    try {
+      const newest = await lookup.latest(subject)
+      if (!newest) return { note: `the registry has no Avro schema under the subject ${subject}`, isAnswered: true }
+      const type = eventFormat.parse(newest.text, newest.references)
+      return { schema: { source: `the newest schema of ${subject}`, type }, isAnswered: true }
+    } catch (error) {
+      if (!(error instanceof SchemaForbiddenError)) throw error
+      // Producers may name subjects after records, and then only the events show which rights are needed.
+      const readsIds = await this.readsNewestIds(topic, subject)
+      if (readsIds === false) throw error
+      const rest = readsIds
+        ? "but gives the schemas of the topic's events"
+        : 'which is right only if producers register under other subjects; the topic has no event to try yet'
+      return { note: `the registry refuses the subject ${subject}, ${rest}`, isAnswered: readsIds === true }
+    }
+  }
+
+  /** Undefined if there is no id to try. */
+  private async readsNewestIds(topic: string, subject: string) {
+    const { resolver } = this.rows
+    const knownId = this.home?.properties[SCHEMA_ID_PROPERTY]
+    let reads = await resolver.readsIdsOf(subject, { slice: undefined, index: -1, knownId })
+    let sampled = 0
+    for (const partition of this.services.partitions?.filter((each) => each.topic === topic) ?? []) {
+      if (reads || sampled === SAMPLED_PARTITIONS) break
+      const { start, end } = await partition.range()
+      if (start >= end) continue
+      sampled++
+      const reader = partition.read(Math.max(start, end - SAMPLED_EVENTS))
+      try {
+        const slice = (await reader.next()) ?? undefined
+        reads = (await resolver.readsIdsOf(subject, { slice, index: -1, knownId: undefined })) ?? reads
+      } finally {
+        reader.close()
+      }
+    }
+    return reads
+  }
 }

@@ -1,10 +1,19 @@
 import { setImmediate as pause } from 'node:timers/promises'
-import { ColumnCursor } from '../../parquet/read/entries.ts'
-import { type ChunkMetadata, columnsOf, type Footer, readFooter, type StoredColumn } from '../../parquet/read/footer.ts'
+import type { Bound } from '../../engine/stats.ts'
+import type { ScalarType } from '../../engine/types.ts'
+import { ColumnCursor, decimalsOf, holdsDates, holdsStrings, timestampsOf } from '../../parquet/read/entries.ts'
+import {
+  type ChunkMetadata,
+  columnsOf,
+  type Footer,
+  readFooter,
+  type StoredColumn,
+  type StoredElement,
+} from '../../parquet/read/footer.ts'
 import { loadCodecs } from '../../parquet/read/pages.ts'
 import type { Store } from '../../store/store.ts'
 import { DamagedLogError } from '../table-format.ts'
-import { type Action, checkAction, MissingLogFile, V2CheckpointError } from './actions.ts'
+import { type Action, type AddFile, checkAction, MissingLogFile, V2CheckpointError } from './actions.ts'
 import {
   CHECKPOINT_LAYOUT,
   CHECKPOINT_WRITER,
@@ -12,7 +21,7 @@ import {
   hasRightChecksum,
   type Layout,
 } from './checkpoint-schema.ts'
-import { type Column, fillInStats } from './parsed-stats.ts'
+import { encodeStats, type KnownStats } from './statistics.ts'
 
 type Struct = Record<string, unknown>
 
@@ -152,4 +161,69 @@ function readColumn({ path, nodes, leaf, cursor }: Column, { start, end, rows, k
 function plainValue(value: unknown): unknown {
   if (value instanceof Uint8Array) return text.decode(value)
   return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value
+}
+
+interface Found {
+  add: AddFile
+  rows?: number
+  /** By the column's path, as JSON. */
+  columns: Map<string, KnownStats>
+}
+
+interface Column extends StoredColumn {
+  cursor: ColumnCursor
+}
+
+/**
+ * Gives `stats` to the added files of these rows that lack it, from a checkpoint's `add.stats_parsed`: statistics as typed
+ * columns, which some tables keep in place of the JSON.
+ */
+function fillInStats(columns: Column[], rows: Map<number, Action>, start: number, end: number): void {
+  const parsed = columns.filter(({ path, leaf }) => path[1] === 'stats_parsed' && leaf.rep === 0)
+  if (parsed.length === 0) return
+  const lacking = new Map<number, Found>()
+  for (const [row, { add }] of rows) if (add && add.stats === undefined) lacking.set(row, { add, columns: new Map() })
+  if (lacking.size === 0) return
+  for (const column of parsed) {
+    const note = noterOf(column)
+    column.cursor.read(start, end, column.leaf.def, (row, _level, value) => {
+      const found = lacking.get(row)
+      if (found) note(found, value)
+    })
+  }
+  for (const { add, rows, columns } of lacking.values())
+    if (rows !== undefined) add.stats = encodeStats(rows, [...columns.values()])
+}
+
+function noterOf({ path: [, , part, ...path], leaf }: Column): (found: Found, value: unknown) => void {
+  const key = JSON.stringify(path)
+  const [type, boundOf] = boundReader(leaf)
+  const columnIn = ({ columns }: Found) => {
+    if (!columns.has(key)) columns.set(key, { path, type: 'binary' })
+    return columns.get(key) as KnownStats
+  }
+  return (found, value) => {
+    if (part === 'numRecords') found.rows = Number(value)
+    else if (part === 'nullCount') columnIn(found).nullCount = Number(value)
+    else if (part === 'minValues') Object.assign(columnIn(found), { type, min: boundOf(value) })
+    else if (part === 'maxValues') Object.assign(columnIn(found), { type, max: boundOf(value) })
+  }
+}
+
+/** The type of a column of bounds, and what turns its stored values into them. `binary` has no bounds in JSON. */
+function boundReader(element: StoredElement): [ScalarType, (value: unknown) => Bound] {
+  const decimals = decimalsOf(element)
+  if (decimals) return [`decimal(${decimals.precision},${decimals.scale})`, decimals.unscaled]
+  const times = timestampsOf(element)
+  if (times) return [times.isLocal ? 'timestamp_ntz' : 'timestamp', (value) => times.micros(value as bigint)]
+  const type = holdsDates(element) ? 'date' : holdsStrings(element) ? 'string' : PLAIN_TYPES[element.type ?? '']
+  return [type ?? 'binary', (value) => value as Bound]
+}
+
+const PLAIN_TYPES: Record<string, ScalarType> = {
+  BOOLEAN: 'boolean',
+  INT32: 'integer',
+  INT64: 'long',
+  FLOAT: 'float',
+  DOUBLE: 'double',
 }

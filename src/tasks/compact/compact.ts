@@ -1,13 +1,14 @@
 import { setImmediate } from 'node:timers/promises'
+import { Share } from '../../core/capacity/memory.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
 import { messageOf } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
-import type { SealedFile } from '../../sink/rows/data-files.ts'
+import type { PartitionValues } from '../../engine/partitioner.ts'
+import { DataFiles, type SealedFile } from '../../sink/rows/data-files.ts'
 import type { Store } from '../../store/store.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
-import { MAX_SOURCES, MergedFile } from './merged-file.ts'
-import { type Input, Merger, UnreadableFiles } from './merger.ts'
+import { COLUMN_BYTES, type Input, Merger, UnreadableFiles } from './merger.ts'
 import { type PartitionPlan, planCompaction, type SmallFile } from './plan.ts'
 
 export interface CompactOptions {
@@ -223,5 +224,86 @@ async function* readAhead(store: Store, files: SmallFile[]): AsyncIterable<[Smal
     }
     yield [file, await (reads.shift() as Promise<Buffer | null>)]
     bytes -= file.size
+  }
+}
+
+/** What the row groups that are merged into one may add up to. One that has a quarter of this stays as it is. */
+const GROUP_BYTES = 32 << 20
+const GROUP_ROWS = 1 << 20
+/** The objects that describe one column chunk. */
+const STORED_CHUNK_OVERHEAD = 1200
+/** An input also has a place for each of the table's columns. */
+const SOURCE_OVERHEAD = 8
+/** Keeps a commit small enough for every reader of the log. */
+const MAX_SOURCES = 10_000
+
+/** The inputs of one row group, and what they add up to. */
+const noInputs = () => ({ inputs: [] as Input[], bytes: 0, rows: 0, columnBytes: 0 })
+
+/** The file that takes the place of some small files of one partition. */
+class MergedFile {
+  readonly sources: SmallFile[] = []
+  private readonly files: DataFiles
+  private waiting = noInputs()
+  private writtenBytes = 0
+
+  constructor(
+    table: Table,
+    private readonly merger: Merger,
+    private readonly partitionValues: PartitionValues,
+  ) {
+    this.files = new DataFiles(table, new Share(4 * GROUP_BYTES))
+  }
+
+  /** Small files shrink when merged, so near the target only encoding them tells. */
+  async hasRoomFor({ size }: SmallFile, targetBytes: number): Promise<boolean> {
+    if (this.sources.length >= MAX_SOURCES) return false
+    if (this.sources.length < 2 || this.writtenBytes + this.waiting.bytes + size <= targetBytes) return true
+    await this.flush()
+    return this.writtenBytes + size <= targetBytes && this.writtenBytes < targetBytes * 0.9
+  }
+
+  async add(source: SmallFile, inputs: Input[]): Promise<void> {
+    this.sources.push(source)
+    for (const input of inputs) {
+      const stored = sumOf(input.chunks, (chunk) => chunk.bytes.length)
+      const bytes = stored + input.chunks.length * STORED_CHUNK_OVERHEAD + input.sources.length * SOURCE_OVERHEAD
+      const isLarge = stored >= GROUP_BYTES / 4 || input.rows >= GROUP_ROWS / 4
+      const columnBytes = input.chunks.reduce((widest, chunk) => Math.max(widest, chunk.uncompressedSize), 0)
+      const overflows =
+        this.waiting.bytes + bytes > GROUP_BYTES ||
+        this.waiting.rows + input.rows > GROUP_ROWS ||
+        this.waiting.columnBytes + columnBytes > COLUMN_BYTES
+      if (isLarge || overflows) await this.flush()
+      this.waiting.inputs.push(input)
+      this.waiting.bytes += bytes
+      this.waiting.rows += input.rows
+      this.waiting.columnBytes += columnBytes
+      if (isLarge) await this.flush()
+    }
+  }
+
+  /** Makes it durable. Sources with no rows give no file, and a great many columns may give several. */
+  async seal(): Promise<SealedFile[]> {
+    await this.flush()
+    this.files.seal()
+    await this.files.stored
+    return this.files.sealed
+  }
+
+  /** Only while no commit can land it. */
+  discard(): Promise<void> {
+    return this.files.discard()
+  }
+
+  private async flush(): Promise<void> {
+    const { inputs } = this.waiting
+    if (inputs.length === 0) return
+    this.waiting = noInputs()
+    for await (const group of this.merger.merge(inputs)) {
+      this.writtenBytes += sumOf(group.chunks, (chunk) => chunk.size)
+      await this.files.stored
+      this.files.add(this.merger.format, [group], [this.partitionValues])
+    }
   }
 }

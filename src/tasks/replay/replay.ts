@@ -1,5 +1,7 @@
+import { type Clock, every } from '../../core/clock.ts'
 import { ConfigError, type NonRecoverableEventError, type WithProblems } from '../../core/errors.ts'
 import { type Event, eventId } from '../../core/event.ts'
+import type { Log } from '../../core/log.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../../core/slice.ts'
 import { LIMITS } from '../../engine/limits.ts'
 import { eventFormat } from '../../formats/formats.ts'
@@ -17,11 +19,10 @@ import { type Revision, reviseLetters, type StepOptions, type StepRows } from '.
 import type { Fate } from '../../letters/rewrite.ts'
 import { slicesOfEvents, slicesOfLetters } from '../../letters/slices.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
-import type { SinkOptions } from '../../sink/options.ts'
+import { parserName, type SinkOptions } from '../../sink/options.ts'
 import { type RowSettings, RowWriter } from '../../sink/rows/row-writer.ts'
 import type { Need } from '../../sink/rows/tables.ts'
 import type { Table } from '../../table/table.ts'
-import { PluginCalls } from './plugin-calls.ts'
 import { type Mending, mend } from './transform.ts'
 
 export interface ReplayCounts {
@@ -42,13 +43,10 @@ export interface ReplayReport extends ReplayCounts, WithProblems {
   failures: CauseGroup[]
 }
 
-interface Remedies extends Mending {
+export interface TableReplay extends Mending, Pick<StepOptions<ReplayReport>, 'signal' | 'id' | 'marks'> {
   writerSchema?: WriterSchema
   /** Reads the values as a dataset without a parser plugin would. */
   bypassParser?: boolean
-}
-
-export interface TableReplay extends Remedies, Pick<StepOptions<ReplayReport>, 'signal' | 'id' | 'marks'> {
   filter: LetterFilter
   /** Gets the number of letters tried so far. */
   onProgress?(letters: number): void
@@ -245,8 +243,6 @@ class Replayer {
   }
 }
 
-export const parserName = ({ modules }: SinkOptions) => `the parser plugin ${modules?.parser ?? ''}`.trim()
-
 /** Ends a value where its last field does. Returns false if bytes that are left over are not why it fails. */
 function trim({ spans }: Slice, index: number, { kind, byte }: NonRecoverableEventError): boolean {
   const at = index * SPAN + VALUE_LENGTH
@@ -256,7 +252,7 @@ function trim({ spans }: Slice, index: number, { kind, byte }: NonRecoverableEve
 }
 
 /** Refuses to read letters past a parser plugin, unless a person has asked for just that. */
-function checkBypass({ parser }: RowSettings, { writerSchema, readsJson, trims, bypassParser }: Remedies): void {
+function checkBypass({ parser }: RowSettings, { writerSchema, readsJson, trims, bypassParser }: TableReplay): void {
   if (!parser || bypassParser) return
   if (trims)
     throw new ConfigError(
@@ -271,10 +267,57 @@ function checkBypass({ parser }: RowSettings, { writerSchema, readsJson, trims, 
 }
 
 /** How a replay reads its letters. */
-function replayRows(rows: RowSettings, { writerSchema, readsJson, bypassParser }: Remedies): RowSettings {
+function replayRows(rows: RowSettings, { writerSchema, readsJson, bypassParser }: TableReplay): RowSettings {
   if (!writerSchema && !readsJson) return bypassParser ? { ...rows, parser: undefined } : rows
   if (writerSchema && !readsJson) return { ...rows, framing: new GivenFraming(writerSchema, !!rows.writerSchema) }
   const { pinned } = rows.shape
   const schema = writerSchema ?? rows.writerSchema ?? (pinned && new WriterSchema(pinned.type))
   return { ...rows, framing: new JsonFraming(rows.resolver, schema) }
+}
+
+const FIRST_NOTICE_SECONDS = 10
+const LATER_NOTICE_SECONDS = 60
+
+/**
+ * Waits for a parser or a transform, one call at a time. A call that hangs is named in the log, and is left behind
+ * when the signal aborts. One timer serves all calls, as there is a call for every letter.
+ */
+class PluginCalls {
+  private open: { name: string; seconds: number; reject(reason: unknown): void } | undefined
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly log: Log,
+    private readonly signal: AbortSignal | undefined,
+  ) {}
+
+  /** Watches the calls that the work makes. */
+  async during<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+    const { clock, log, signal } = this
+    const cancel = every(clock, 1000, () => {
+      const { open } = this
+      if (open && ++open.seconds % LATER_NOTICE_SECONDS === FIRST_NOTICE_SECONDS)
+        log.warn({ seconds: open.seconds, waiting: true }, `the replay waits for ${open.name}`)
+    })
+    const giveUp = () => this.open?.reject(signal?.reason)
+    signal?.addEventListener('abort', giveUp)
+    try {
+      return await work()
+    } finally {
+      cancel()
+      signal?.removeEventListener('abort', giveUp)
+    }
+  }
+
+  async waitFor<Result>(name: string, call: () => Promise<Result>): Promise<Result> {
+    this.signal?.throwIfAborted()
+    try {
+      return await new Promise((resolve, reject) => {
+        this.open = { name, seconds: 0, reject }
+        call().then(resolve, reject)
+      })
+    } finally {
+      this.open = undefined
+    }
+  }
 }
