@@ -46,8 +46,7 @@ export {
   type PageQuery,
 } from './operations/letters/list.ts'
 export { type PurgeQuery, type PurgeResult, purgeLetters } from './operations/letters/purge.ts'
-export type { LetterProblem } from './operations/letters/query.ts'
-export { type LetterQuery, UnknownLetterError } from './operations/letters/query.ts'
+export { type LetterProblem, type LetterQuery, UnknownLetterError } from './operations/letters/query.ts'
 export type { Remedy } from './operations/letters/remedy.ts'
 export { type ReplayQuery, type ReplayResult, replayLetters } from './operations/letters/replay.ts'
 export { type ShownLetter, type ShowQuery, showLetter } from './operations/letters/show.ts'
@@ -89,8 +88,7 @@ export {
   type VacuumOptions,
   vacuum,
 } from './operations/tasks.ts'
-export type { PendingPartition } from './operations/wait.ts'
-export { type WaitOptions, type WaitReport, waitThrough } from './operations/wait.ts'
+export { type PendingPartition, type WaitOptions, type WaitReport, waitThrough } from './operations/wait.ts'
 export { DiscardPolicy, RetryPolicy, SavePolicy } from './sink/built-in-policies.ts'
 export type { CompactReport } from './tasks/compact/kind.ts'
 export type { TaskStatus } from './tasks/list.ts'

@@ -9,7 +9,7 @@ import type { Letter } from '../letters/stored-letter.ts'
 import type { LossResult } from '../operations/letters/accept-loss.ts'
 import type { PurgeResult } from '../operations/letters/purge.ts'
 import type { LetterProblem, LetterQuery, WrittenFilter } from '../operations/letters/query.ts'
-import type { Remedy } from '../operations/letters/remedy.ts'
+import type { Remedy, ReplayOptions } from '../operations/letters/remedy.ts'
 import type { ReplayResult } from '../operations/letters/replay.ts'
 import type { DecodedLetter, ShownLetter } from '../operations/letters/show.ts'
 import type { SummaryGroup } from '../operations/letters/summary.ts'
@@ -26,23 +26,23 @@ export function declareDlq(program: Command): void {
 
   declare('summary', 'count the letters by cause, schema and field, each kind with its likely remedy')
     .option('--json', 'print the summary as JSON')
-    .action((_, command) => dlqSummary(command.optsWithGlobals()))
+    .action((_, command) => withQuery(command.optsWithGlobals(), dlqSummary))
 
   declare('list', 'print one line for each letter')
     .option('--limit <count>', 'stop after so many', wholeNumber)
     .option('--json', 'print whole letters as JSON Lines')
-    .action((_, command) => dlqList(command.optsWithGlobals()))
+    .action((_, command) => withQuery(command.optsWithGlobals(), dlqList))
 
   declare('show', 'show one letter: its fields up to the fault, the failing byte, and its attempts')
     .argument('[id]', "the letter's id, as in orders/0/41; without it, the first that the filters find")
     .option(...WRITER_SCHEMA)
     .option('--json', 'print the letter as JSON')
-    .action((id, _, command) => dlqShow(id, command.optsWithGlobals()))
+    .action((id, _, command) => withQuery(command.optsWithGlobals(), (...given) => dlqShow(...given, id)))
 
   declare('export', 'print whole letters as JSON Lines')
     .option('--limit <count>', 'stop after so many', wholeNumber)
     .option('--json', 'changes nothing, as an export is always JSON')
-    .action((_, command) => dlqList({ ...command.optsWithGlobals(), json: true }))
+    .action((_, command) => withQuery({ ...command.optsWithGlobals(), json: true }, dlqList))
 
   declare('replay', 'try the letters again; those that now parse become rows, exactly once')
     .argument(...IDS)
@@ -54,20 +54,20 @@ export function declareDlq(program: Command): void {
     .option('--bypass-parser', "read the values as Avro, without the dataset's parser plugin")
     .option(...YES)
     .option(...JSON_RESULT)
-    .action((ids, _, command) => dlqReplay(withIds(ids, command)))
+    .action((ids, _, command) => withQuery(withIds(ids, command), dlqReplay))
 
   declare('purge', 'erase the letters and every stored copy of them; the audit counts them as discarded')
     .argument(...IDS)
     .option(...YES)
     .option(...JSON_RESULT)
-    .action((ids, _, command) => dlqPurge(withIds(ids, command)))
+    .action((ids, _, command) => withQuery(withIds(ids, command), dlqPurge))
 
   dlq
     .command('accept-loss')
     .description('give up the letters whose files are missing or damaged; the audit counts them as discarded')
     .option(...YES)
     .option(...JSON_RESULT)
-    .action((_, command) => dlqAcceptLoss(command.optsWithGlobals()))
+    .action((_, command) => withQuery(command.optsWithGlobals(), dlqAcceptLoss))
 }
 
 function withIds(ids: string[], command: Command): DlqOptions {
@@ -96,7 +96,8 @@ function withLetterFilters(command: Command): Command {
     .option('--contains <text>', 'only with this text in the key, the value or a header')
 }
 
-type DlqOptions = GlobalOptions & WrittenFilter & { json?: boolean }
+/** Each command declares some of them. */
+type DlqOptions = GlobalOptions & WrittenFilter & ReplayOptions & { limit?: number; yes?: boolean; json?: boolean }
 
 interface CommandQuery extends LetterQuery {
   log: Log
@@ -107,7 +108,7 @@ interface CommandQuery extends LetterQuery {
 /** Runs a `dlq` command. What it could not read is named after its result, and makes it exit with 3. */
 async function withQuery(
   options: DlqOptions,
-  work: (config: Config, query: CommandQuery) => Promise<void>,
+  work: (config: Config, query: CommandQuery, options: DlqOptions) => Promise<void>,
 ): Promise<void> {
   const { LeftOut, throwIfAny } = await import('../operations/letters/query.ts')
   const { letterFilterOf } = await import('../operations/letters/resolve-query.ts')
@@ -115,8 +116,9 @@ async function withQuery(
   const filter = letterFilterOf(options)
   const config = await loadConfig(options.config)
   const { onUnreadable, problems } = new LeftOut()
+  const query = { dataset: options.dataset, filter, log: commandLogger(config), onUnreadable, problems }
   try {
-    await work(config, { dataset: options.dataset, filter, log: commandLogger(config), onUnreadable, problems })
+    await work(config, query, options)
   } catch (error) {
     if (problems.length === 0) throw error
     report(error)
@@ -136,16 +138,14 @@ function nothingFound(config: Config, { filter = {}, problems }: CommandQuery): 
   return `No dead letters ${isFiltered ? 'match' : 'found'} in ${config.store.url}`
 }
 
-async function dlqSummary(options: DlqOptions): Promise<void> {
+async function dlqSummary(config: Config, query: CommandQuery, options: DlqOptions): Promise<void> {
   const { summarizeLetters } = await import('../operations/letters/summary.ts')
-  await withQuery(options, async (config, query) => {
-    const summary = await withCount('Counted', (onProgress) => summarizeLetters(config, { ...query, onProgress }))
-    printResult(summary, options.json, ({ total, groups }) =>
-      total === 0
-        ? [nothingFound(config, query)]
-        : [`${plural(total, 'dead letter')} of ${plural(groups.length, 'kind')}`, ...describeGroups(groups)],
-    )
-  })
+  const summary = await withCount('Counted', (onProgress) => summarizeLetters(config, { ...query, onProgress }))
+  printResult(summary, options.json, ({ total, groups }) =>
+    total === 0
+      ? [nothingFound(config, query)]
+      : [`${plural(total, 'dead letter')} of ${plural(groups.length, 'kind')}`, ...describeGroups(groups)],
+  )
 }
 
 const MOST_SHOWN = 20
@@ -181,21 +181,19 @@ function describeGroup(group: SummaryGroup): string[] {
 const describeRemedy = ({ advice, preparation, command, effect, otherwise }: Remedy) =>
   [advice, preparation, command, effect, otherwise?.advice, otherwise?.command].filter((line) => line !== undefined)
 
-async function dlqList({ limit = Infinity, ...options }: DlqOptions & { limit?: number }): Promise<void> {
+async function dlqList(config: Config, query: CommandQuery, { limit = Infinity, json }: DlqOptions): Promise<void> {
   const { storedLetters } = await import('../operations/letters/list.ts')
-  await withQuery(options, async (config, query) => {
-    async function* lines() {
-      let count = 0
-      for await (const letters of storedLetters(config, query)) {
-        for (const letter of letters) {
-          if (count++ === limit) return
-          yield options.json ? letter.printed() : describeLine(letter.parse())
-        }
+  async function* lines() {
+    let count = 0
+    for await (const letters of storedLetters(config, query)) {
+      for (const letter of letters) {
+        if (count++ === limit) return
+        yield json ? letter.printed() : describeLine(letter.parse())
       }
-      if (count === 0 && !options.json) process.stderr.write(`${printable(nothingFound(config, query))}\n`)
     }
-    await printLines(lines())
-  })
+    if (count === 0 && !json) process.stderr.write(`${printable(nothingFound(config, query))}\n`)
+  }
+  await printLines(lines())
 }
 
 function describeLine({ id, timestamp, cause }: Letter): string {
@@ -204,16 +202,14 @@ function describeLine({ id, timestamp, cause }: Letter): string {
   return [id.padEnd(20), (timestamp ?? '-').padEnd(24), cause.code.padEnd(15), schema.padEnd(10), why].join('  ')
 }
 
-async function dlqShow(id: string | undefined, options: DlqOptions & { writerSchema?: string }): Promise<void> {
+async function dlqShow(config: Config, query: CommandQuery, options: DlqOptions, id?: string): Promise<void> {
   const { showStoredLetter } = await import('../operations/letters/show.ts')
-  await withQuery(options, async (config, query) => {
-    const shown = await showStoredLetter(config, id, { ...query, writerSchema: options.writerSchema })
-    if (!shown) throw new ConfigError(nothingFound(config, query))
-    const { letter, stored } = shown
-    if (options.json && letter.isAbridged)
-      await printLines([stored.printed(JSON.stringify({ ...letter, isAbridged: false }))])
-    else printResult(letter, options.json, () => describeShown(letter))
-  })
+  const shown = await showStoredLetter(config, id, { ...query, writerSchema: options.writerSchema })
+  if (!shown) throw new ConfigError(nothingFound(config, query))
+  const { letter, stored } = shown
+  if (options.json && letter.isAbridged)
+    await printLines([stored.printed(JSON.stringify({ ...letter, isAbridged: false }))])
+  else printResult(letter, options.json, () => describeShown(letter))
 }
 
 const MOST_HEADERS = 100
@@ -266,23 +262,19 @@ function describeValue({ valueBytes, hex: rows, cause: { byte: failing } }: Show
   return section(`Value, ${plural(valueBytes, 'byte')}`, lines)
 }
 
-type ReplayOptions = DlqOptions & { writerSchema?: string; transform?: string; bypassParser?: boolean; yes?: boolean }
-
-async function dlqReplay(options: ReplayOptions): Promise<void> {
+async function dlqReplay(config: Config, query: CommandQuery, options: DlqOptions): Promise<void> {
   const { replayLetters } = await import('../operations/letters/replay.ts')
   const { writerSchema, transform, bypassParser, yes: apply } = options
-  await withQuery(options, async (config, query) => {
-    const result = await interruptible(config, query.log, (signal) =>
-      withCount('Tried', (onProgress) =>
-        replayLetters(config, { ...query, writerSchema, transform, bypassParser, apply, signal, onProgress }),
-      ),
-    )
-    printResult(result, options.json, () =>
-      result.matched === 0 ? [nothingFound(config, query)] : describeReplay(result),
-    )
-    if (apply && result.failed > 0)
-      throw new NeedsAttentionError(`${plural(result.failed, 'letter')} failed again, and stayed with one more attempt`)
-  })
+  const result = await interruptible(config, query.log, (signal) =>
+    withCount('Tried', (onProgress) =>
+      replayLetters(config, { ...query, writerSchema, transform, bypassParser, apply, signal, onProgress }),
+    ),
+  )
+  printResult(result, options.json, () =>
+    result.matched === 0 ? [nothingFound(config, query)] : describeReplay(result),
+  )
+  if (apply && result.failed > 0)
+    throw new NeedsAttentionError(`${plural(result.failed, 'letter')} failed again, and stayed with one more attempt`)
 }
 
 function describeReplay(result: ReplayResult): string[] {
@@ -302,14 +294,12 @@ function describeReplay(result: ReplayResult): string[] {
   ]
 }
 
-async function dlqPurge(options: DlqOptions & { yes?: boolean }): Promise<void> {
+async function dlqPurge(config: Config, query: CommandQuery, options: DlqOptions): Promise<void> {
   const { purgeLetters } = await import('../operations/letters/purge.ts')
-  await withQuery(options, async (config, query) => {
-    const result = await interruptible(config, query.log, (signal) =>
-      withCount('Found', (onProgress) => purgeLetters(config, { ...query, apply: options.yes, signal, onProgress })),
-    )
-    printResult(result, options.json, describePurge)
-  })
+  const result = await interruptible(config, query.log, (signal) =>
+    withCount('Found', (onProgress) => purgeLetters(config, { ...query, apply: options.yes, signal, onProgress })),
+  )
+  printResult(result, options.json, describePurge)
 }
 
 function describePurge({ applied, letters, files }: PurgeResult): string[] {
@@ -321,14 +311,12 @@ function describePurge({ applied, letters, files }: PurgeResult): string[] {
   ]
 }
 
-async function dlqAcceptLoss(options: DlqOptions & { yes?: boolean }): Promise<void> {
+async function dlqAcceptLoss(config: Config, query: CommandQuery, options: DlqOptions): Promise<void> {
   const { acceptLostLetters } = await import('../operations/letters/accept-loss.ts')
-  await withQuery(options, async (config, query) => {
-    const result = await interruptible(config, query.log, (signal) =>
-      acceptLostLetters(config, { ...query, apply: options.yes, signal }),
-    )
-    printResult(result, options.json, () => describeLoss(result, query))
-  })
+  const result = await interruptible(config, query.log, (signal) =>
+    acceptLostLetters(config, { ...query, apply: options.yes, signal }),
+  )
+  printResult(result, options.json, () => describeLoss(result, query))
 }
 
 function describeLoss({ applied, tables }: LossResult, { problems }: CommandQuery): string[] {

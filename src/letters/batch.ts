@@ -26,13 +26,14 @@ interface Chain extends PartitionName {
 
 /** The letters of one commit. Their files count for nothing until that commit moves the ledgers to them. */
 export class LetterBatch implements Pending {
+  /** The bytes held in memory until the next `sync`. */
+  pendingBytes = 0
+  oldestStamp: number | undefined
   /** The files that have been synced. */
   private readonly sideFiles: StoredFile[] = []
   private readonly encoder = new LetterEncoder()
   private readonly topics = new Map<string, Map<number, Chain>>()
   private readonly chains: Chain[] = []
-  private unsyncedBytes = 0
-  private oldest: number | undefined
   private readonly mutex = new Mutex()
   private readonly tableId: string
 
@@ -50,15 +51,6 @@ export class LetterBatch implements Pending {
     return new LetterBatch(table, store, properties)
   }
 
-  /** The bytes held in memory until the next `sync`. */
-  get pendingBytes(): number {
-    return this.unsyncedBytes
-  }
-
-  get oldestStamp(): number | undefined {
-    return this.oldest
-  }
-
   /** The caller adds each event once. */
   add(event: Event, cause: NonRecoverableEventError, attempts: readonly FailedAttempt[]): void {
     const chain = this.chainOf(event)
@@ -66,7 +58,7 @@ export class LetterBatch implements Pending {
       const large = new LargeLine(event, this.encoder.around(event, cause, attempts))
       chain.open = undefined
       chain.unsynced.push(large)
-      this.unsyncedBytes += large.size
+      this.pendingBytes += large.size
       return
     }
     const line = this.encoder.encode(event, cause, attempts)
@@ -74,13 +66,13 @@ export class LetterBatch implements Pending {
       chain.open = new LetterLines(event.epoch)
       chain.unsynced.push(chain.open)
     }
-    this.unsyncedBytes += chain.open.add(Number(event.offset), line)
+    this.pendingBytes += chain.open.add(Number(event.offset), line)
   }
 
   /** Makes the letters added so far durable. It may be called again, also after it failed. */
   sync(): Promise<void> {
     return this.mutex.run(async () => {
-      if (this.unsyncedBytes > 0) await noteProposedId(this.table, this.letters)
+      if (this.pendingBytes > 0) await noteProposedId(this.table, this.letters)
       await forEachLimited(this.chains, PARALLEL_WRITES, (chain) => this.extend(chain))
     })
   }
@@ -94,7 +86,7 @@ export class LetterBatch implements Pending {
   }
 
   marks(): Required<MarkChange>[] {
-    if (this.unsyncedBytes > 0) throw new Error('dead letters were added but not synced, so a commit would lose them')
+    if (this.pendingBytes > 0) throw new Error('dead letters were added but not synced, so a commit would lose them')
     return this.chains.flatMap(({ move }) => move ?? [])
   }
 
@@ -120,8 +112,8 @@ export class LetterBatch implements Pending {
       chain.move = { key, expect, next: link.number }
       chain.unsynced.shift()
       if (lines instanceof LetterLines) lines.recycle()
-      this.unsyncedBytes -= lines.size
-      this.oldest = Math.min(this.oldest ?? Infinity, link.stamp)
+      this.pendingBytes -= lines.size
+      this.oldestStamp = Math.min(this.oldestStamp ?? Infinity, link.stamp)
     }
   }
 }

@@ -3,7 +3,7 @@ import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
 import { type FileGroup, groupsOf, LetterIndex, noteIn } from './letter-index.ts'
 import { FILE_BYTES } from './lines.ts'
-import { reviseLetters, type StepOptions } from './revise.ts'
+import { type Revision, reviseLetters, type StepOptions } from './revise.ts'
 
 export interface FoldReport extends WithProblems {
   /** How many letters were copied into fewer files. */
@@ -19,23 +19,19 @@ const SMALL_BYTES = FILE_BYTES / 4
 
 /** Joins small letter files that are neighbours. No letter changes, and the old files are left to the next sweep. */
 export async function foldLetters(table: Table, store: Store, options: FoldOptions = {}): Promise<FoldReport> {
-  return reviseLetters<FoldReport>(
-    table,
-    store,
-    {
-      operation: 'FOLD LETTERS',
-      filter: {},
-      skipsUnreadable: true,
-      emptyReport: { letters: 0 },
-      choose: await smallNeighbours(store),
-      async judge({ letters }, report) {
-        await options.turn?.()
-        report.letters += letters.length
-        return []
-      },
+  const revision: Revision<FoldReport> = {
+    operation: 'FOLD LETTERS',
+    filter: {},
+    skipsUnreadable: true,
+    emptyReport: { letters: 0 },
+    choose: await smallNeighbours(store),
+    async judge({ letters }, report) {
+      await options.turn?.()
+      report.letters += letters.length
+      return []
     },
-    options,
-  )
+  }
+  return reviseLetters(table, store, revision, options)
 }
 
 /** What `foldLetters` would report. */

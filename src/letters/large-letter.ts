@@ -75,7 +75,8 @@ export class LargeLetter extends StoredLetter {
     return this.loaded
   }
 
-  override async withBytes<T>(work: () => T | Promise<T>, most = Infinity): Promise<T> {
+  /** @param most how much of the key, and of the value, is enough */
+  async withBytes<T>(work: () => T | Promise<T>, most = Infinity): Promise<T> {
     this.loaded = await this.load(most)
     try {
       return await work()
@@ -141,7 +142,7 @@ export class LargeLetter extends StoredLetter {
   }
 }
 
-/** Does the work while the bytes of all large ones among the letters are in memory. */
+/** For work that calls `event` or `contains`, or makes a slice: holds the bytes of all large ones among the letters. */
 export function withBytesOf<T>(letters: StoredLetter[], work: () => T | Promise<T>, most?: number): T | Promise<T> {
   const [first, ...others] = letters.filter((letter) => letter instanceof LargeLetter)
   return first ? first.withBytes(() => withBytesOf(others, work, most), most) : work()

@@ -29,7 +29,7 @@ import type { Table } from '../table/table.ts'
 // that it found, after which no commit can land them. It then looks again which are live, and deletes the rest
 // (sweep.ts). A reader that finds a file gone checks the list's mark. If that has moved, it reads on from the new
 // list. If not, the file is lost: the chain has a gap, and nothing in that partition is rewritten or swept until a
-// person restores the file or accepts the loss (accept-loss.ts).
+// person restores the file or accepts the loss (operations/letters/accept-loss.ts).
 
 /** What a letter file's name tells. With it a reader can find, count and check letters before parsing any. */
 export interface LetterFile {

@@ -169,14 +169,6 @@ export class StoredLetter {
     return this.parse()
   }
 
-  /**
-   * Does work that calls `event` or `contains`, or makes a slice. Only a `LargeLetter` has anything to load for it.
-   * @param _most how much of the key, and of the value, is enough
-   */
-  async withBytes<T>(work: () => T | Promise<T>, _most?: number): Promise<T> {
-    return work()
-  }
-
   /** In the key, the value or a header's value. */
   contains(needle: Buffer): boolean {
     const { key, value, headers } = this.event()

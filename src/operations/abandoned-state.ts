@@ -4,12 +4,11 @@ import { sumOf } from '../core/sum.ts'
 import { LakeTable, openLake } from '../lake/lake.ts'
 import { everyTable } from '../lake/tables.ts'
 import { deleteState, filesOf, listStates, mayUse, ownerOf, stateAt } from '../table/side-place.ts'
+import type { Applying } from './scope.ts'
 
-export interface AbandonedOptions {
+export interface AbandonedOptions extends Applying {
   /** Only the state of the table that was in this folder. The config need not have it. */
   table?: string
-  /** Without it, nothing is deleted and the result is a preview. */
-  apply?: boolean
   log?: Log
 }
 

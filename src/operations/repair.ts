@@ -1,17 +1,11 @@
 import type { Config } from '../config/load.ts'
 import { NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
-import type { Log } from '../core/log.ts'
 import { openLake } from '../lake/lake.ts'
 import type { Repair } from '../table/repair.ts'
 import { DATASET_ATTEMPTS_PATH } from '../table/side-paths.ts'
+import type { Applying, Selection } from './scope.ts'
 
-export interface RepairOptions {
-  /** A dataset as the config names it, or one of its tables. */
-  dataset?: string
-  /** Without it, nothing is written and the result is a preview. */
-  apply?: boolean
-  log?: Log
-}
+export interface RepairOptions extends Selection, Applying {}
 
 export interface RepairReport {
   applied: boolean

@@ -2,10 +2,10 @@ import type { Config } from '../config/load.ts'
 import { forEachLimited } from '../core/concurrency.ts'
 import { openLake } from '../lake/lake.ts'
 import { TRUNCATED } from '../sink/holds.ts'
-import { checkTopic, isChosen, PARALLEL_PARTITIONS, type PartitionFilter, type Scope } from './scope.ts'
+import { checkTopic, isChosen, PARALLEL_PARTITIONS, type PartitionFilter, type Selection } from './scope.ts'
 import { type HoldStatus, holdOf, readAttemptFiles } from './status/standing.ts'
 
-export type ResumeOptions = Omit<Scope, 'broker'> & PartitionFilter
+export type ResumeOptions = Selection & PartitionFilter
 
 /** Without a topic and partition, it is work of the whole dataset. */
 export interface HeldWork extends PartitionFilter {

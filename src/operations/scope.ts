@@ -7,12 +7,22 @@ import type { PartitionName, SourcePartition } from '../core/source.ts'
 import { kafkaSource } from '../lake/kafka.ts'
 import type { Lake } from '../lake/lake.ts'
 
-/** What every operation on offsets takes. */
-export interface Scope {
+/** What every operation on tables takes. */
+export interface Selection {
   /** Only this dataset, by the name that the config gives it or by that of one of its tables. */
   dataset?: string
   /** Default: none. */
   log?: Log
+}
+
+/** What every operation takes that can change something for good. */
+export interface Applying {
+  /** Without it, nothing is changed and the result is a preview. */
+  apply?: boolean
+}
+
+/** What every operation takes that asks Kafka. */
+export interface Scope extends Selection {
   /** In place of the config's Kafka. */
   broker?: Broker
 }

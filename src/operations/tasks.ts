@@ -3,7 +3,6 @@ import { soleCapacity } from '../core/capacity/capacity.ts'
 import { commandLine } from '../core/command-line.ts'
 import { mapLimited } from '../core/concurrency.ts'
 import { ConfigError, SluiceError } from '../core/errors.ts'
-import type { Log } from '../core/log.ts'
 import { type Lake, type LakeTable, openLake } from '../lake/lake.ts'
 import { StoreFullError } from '../store/store.ts'
 import { retryFenced } from '../table/commit.ts'
@@ -20,13 +19,7 @@ import { isForCommands, Submitter } from '../tasks/submitter.ts'
 import { cancelRun, type TaskName, taskId } from '../tasks/task.ts'
 import { vacuumKind } from '../tasks/vacuum/kind.ts'
 import type { VacuumReport } from '../tasks/vacuum/vacuum.ts'
-
-/** Which tables an operation on tasks is about. */
-interface TaskScope {
-  /** A dataset as the config names it, or one of its tables. */
-  dataset?: string
-  log?: Log
-}
+import type { Applying, Selection } from './scope.ts'
 
 export interface TableFailure {
   /** Or the dataset as the config names it, if its tables could not be found. */
@@ -35,14 +28,12 @@ export interface TableFailure {
 }
 
 /** The scope of an operation that goes on with the other tables when one fails. */
-interface TablesScope extends TaskScope {
+interface TablesScope extends Selection {
   /** Hears of each table that failed. Without it, the operation does the others and then rejects with the first failure. */
   onFailure?(failure: TableFailure): void
 }
 
-export interface MaintenanceOptions extends TablesScope {
-  /** Without it, nothing is written and the result is a preview. */
-  apply?: boolean
+export interface MaintenanceOptions extends TablesScope, Applying {
   /** Cancels the task that is under way. */
   signal?: AbortSignal
   onProgress?(progress: { table: string; files: number }): void
@@ -148,10 +139,7 @@ export interface TaskQuery extends TablesScope {
   ended?: number
 }
 
-export interface CancelOptions extends TaskScope {
-  /** Without it, nothing is changed and the result is a preview. */
-  apply?: boolean
-}
+export interface CancelOptions extends Selection, Applying {}
 
 export interface CancelResult {
   applied: boolean

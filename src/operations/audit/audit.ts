@@ -12,7 +12,7 @@ import { assertSound } from '../../table/in-step.ts'
 import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
 import { byTopicId, type Epoch, type Jumps, jumpsOf, lowestCut } from '../offsets/epochs.ts'
-import { PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
+import { type Applying, PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { Census } from './census.ts'
 import { type Deletion, type Deletions, findDeletions } from './deletions.ts'
@@ -28,7 +28,7 @@ import type { Offsets } from './offset-set.ts'
 
 const LETTERS_AT_ONCE = 10_000
 
-export interface AuditOptions extends Scope {
+export interface AuditOptions extends Scope, Applying {
   /** Also compares with the topics themselves. */
   kafka?: boolean
   /** With `apply`: first counts the rows that other engines deleted on purpose as gone for good. */
@@ -37,7 +37,6 @@ export interface AuditOptions extends Scope {
   acceptMissing?: boolean
   /** With `apply`: first erases the letters whose event is also a row, or a later letter. */
   purgeDoubledLetters?: boolean
-  apply?: boolean
   signal?: AbortSignal
   onProgress?(progress: { dataset: string; files: number; total: number }): void
 }

@@ -1,14 +1,19 @@
 import type { Config } from '../../config/load.ts'
-import type { Problem } from '../../core/errors.ts'
+import { type Problem, problemOf, type WithProblems } from '../../core/errors.ts'
+import { sumOf } from '../../core/sum.ts'
 import { type Dataset, openLake } from '../../lake/lake.ts'
-import { acceptLoss, type LossOptions } from '../../letters/accept-loss.ts'
-import { epochName } from '../../table/positions.ts'
+import { type Ledger, noTotals, type StoredLetterFile } from '../../letters/ledger.ts'
+import { fencedIfMoved, LetterIndex, liveCount, noteIn, type OnUnreadable } from '../../letters/letter-index.ts'
+import { Rewrite } from '../../letters/rewrite.ts'
+import type { Store } from '../../store/store.ts'
+import { commitAll, retryFenced } from '../../table/commit.ts'
+import { epochName, partitionKey, readEpochs } from '../../table/positions.ts'
+import type { Table } from '../../table/table.ts'
+import type { EpochCensus } from '../audit/epoch.ts'
+import type { Applying } from '../scope.ts'
 import { LeftOut, type LetterQuery, letterTables } from './query.ts'
 
-export interface LossQuery extends Omit<LetterQuery, 'filter' | 'cache'> {
-  /** Without it, nothing is changed and the result is a preview. */
-  apply?: boolean
-}
+export interface LossQuery extends Omit<LetterQuery, 'filter' | 'cache'>, Applying {}
 
 export interface LossResult {
   applied: boolean
@@ -18,14 +23,12 @@ export interface LossResult {
 
 /** Gives up the letters whose files are missing or damaged. The audit counts them as discarded. */
 export async function acceptLostLetters(config: Config, query: LossQuery = {}): Promise<LossResult> {
-  const { apply = false, log, signal } = query
+  const { apply = false, log } = query
   const leftOut = new LeftOut(query)
   const tables: LossResult['tables'] = []
   for (const dataset of await letterTables(await openLake(config, { log }), query.dataset)) {
     await leftOut.unless(dataset, async () => {
-      const table = await dataset.open()
-      const options = { readRows: () => rowsOf(dataset), preview: !apply, signal }
-      const report = await acceptLoss(table, await dataset.letters(table), options)
+      const report = await acceptLoss(dataset, query)
       if (report.losses.length > 0) tables.push({ dataset: dataset.name, ...report })
     })
   }
@@ -33,11 +36,99 @@ export async function acceptLostLetters(config: Config, query: LossQuery = {}): 
   return { applied: apply, tables }
 }
 
-async function rowsOf(dataset: Dataset): ReturnType<LossOptions['readRows']> {
+interface LossReport {
+  /** Those that are given up. They count as purged. */
+  letters: number
+  /** What is wrong with the files that held them. */
+  losses: Problem[]
+}
+
+const TRIES = 20
+
+/** Reads every letter file, and commits a letter list without those that are missing or damaged. */
+async function acceptLoss(dataset: Dataset, query: LossQuery): Promise<LossReport> {
+  const table = await dataset.open()
+  const store = await dataset.letters(table)
+  await table.refresh()
+  table.assertWritable()
+  const stateLoss = await table.side.loss()
+  if (stateLoss && query.apply) await table.side.acceptLoss()
+  // Until the loss of the outboxes is accepted, the rows cannot be read. Replayed letters then count as lost.
+  const readRows = () =>
+    rowsOf(dataset).catch((error) => (stateLoss && !query.apply ? new Map() : Promise.reject(error)))
+  const report = await retryFenced(table, () => tryAccepting(table, store, readRows, query).catch(fencedIfMoved), TRIES)
+  if (stateLoss) report.losses.unshift(problemOf(stateLoss))
+  return report
+}
+
+/** What each epoch's rows say, by `epochName`, which is all that can vouch for a file that no chain reaches. */
+async function rowsOf(dataset: Dataset): Promise<Map<string, EpochCensus>> {
   const { Census } = await import('../audit/census.ts')
-  const { epochs } = await Census.take(dataset)
-  return (position) => {
-    const epoch = epochs.get(epochName(position))
-    return epoch && { has: (offset) => epoch.found.has(offset), replayed: epoch.totals.replayed - epoch.rowsShort }
+  return (await Census.take(dataset)).epochs
+}
+
+/** @param readRows is called only if a chain or the letter list is broken */
+async function tryAccepting(
+  table: Table,
+  store: Store,
+  readRows: () => Promise<Map<string, EpochCensus>>,
+  { apply, signal }: LossQuery,
+): Promise<LossReport | 'fenced'> {
+  table.assertWritable()
+  // Both are of one version of the table.
+  const [positions, index] = [readEpochs(table), await LetterIndex.open(table, store)]
+  const rewrite = new Rewrite(index)
+  const found: WithProblems = {}
+  let census: Map<string, EpochCensus> | undefined
+  let letters = 0
+  for (const ledger of index.ledgers) {
+    const { files, gap } = await index.survey(ledger)
+    const kept = await soundFiles(index, ledger, files, noteIn(found), signal)
+    if (!gap && kept.size === files.length) continue
+    const epochs = positions.get(partitionKey(ledger)) ?? []
+    if (gap) {
+      noteIn(found)(gap.error)
+      census ??= await readRows()
+      for (const [file, offsets] of await soundFiles(index, ledger, gap.strays, noteIn(found), signal, true)) {
+        const position = epochs.find(({ epoch }) => epoch === file.epoch)
+        const rows = position && census.get(epochName(position))?.found
+        // A file that holds an event which is a row, or has yet to be read, is not live.
+        if (rows && file.last < position.next && !offsets.some((offset) => rows.has(offset))) kept.set(file, offsets)
+      }
+    }
+    const totals = rewrite.keepOnly(ledger, [...kept.keys()])
+    for (const position of epochs) {
+      const own = totals[position.epoch] ?? noTotals()
+      totals[position.epoch] = own
+      const rows = census?.get(epochName(position))
+      // Without the list, the rows beyond the events that landed at once are the replayed ones.
+      if (index.listError) own.replayed = rows ? Math.max(0, rows.totals.replayed - rows.rowsShort) : 0
+      const left = sumOf([...kept.keys()], ({ epoch, count }) => (epoch === position.epoch ? count : 0))
+      const lost = Math.max(0, liveCount(position, own) - left)
+      own.purged += lost
+      letters += lost
+    }
   }
+  const report = { letters, losses: found.problems ?? [] }
+  if (!apply || rewrite.isEmpty) return report
+  const named = { prepare: () => ({ operation: 'ACCEPT LOST LETTERS', marks: [] }) }
+  return (await commitAll(table, [rewrite, named])) === 'landed' ? report : 'fenced'
+}
+
+/** Each file that can be read, and if asked, the offsets of its letters. */
+async function soundFiles(
+  index: LetterIndex,
+  ledger: Ledger,
+  files: StoredLetterFile[],
+  onUnreadable: OnUnreadable,
+  signal: AbortSignal | undefined,
+  withOffsets = false,
+) {
+  const sound = new Map<StoredLetterFile, number[]>()
+  const apart = files.map((file) => ({ epoch: file.epoch, last: Number(file.last), files: [file] }))
+  for await (const [group, letters] of index.read(ledger, apart, onUnreadable)) {
+    signal?.throwIfAborted()
+    if (letters) sound.set(group.files[0], withOffsets ? letters.map(({ offset }) => offset) : [])
+  }
+  return sound
 }

@@ -2,12 +2,11 @@ import type { Config } from '../../config/load.ts'
 import { when } from '../../core/errors.ts'
 import { eraseLetters } from '../../letters/purge.ts'
 import { sweepLetters } from '../../letters/sweep.ts'
+import type { Applying } from '../scope.ts'
 import { LeftOut, type LetterQuery, letterRuns, UnknownLetterError } from './query.ts'
 import { resolveQuery } from './resolve-query.ts'
 
-export interface PurgeQuery extends LetterQuery {
-  /** Without it, nothing is changed and the result is a preview. */
-  apply?: boolean
+export interface PurgeQuery extends LetterQuery, Applying {
   /** Gets the number of letters found so far. */
   onProgress?(letters: number): void
 }

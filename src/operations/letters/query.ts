@@ -1,11 +1,11 @@
 import { ConfigError, explain, NeedsAttentionError, type Problem, problemOf, when } from '../../core/errors.ts'
 import { eventId } from '../../core/event.ts'
-import type { Log } from '../../core/log.ts'
 import type { Dataset, Lake } from '../../lake/lake.ts'
 import type { LetterCache } from '../../letters/digest.ts'
 import { compileFilter, type LetterFilter, parseId } from '../../letters/filter.ts'
 import type { Place } from '../../letters/ledger.ts'
 import { type LetterRun, type ReadOptions, readLetterRuns } from '../../letters/read.ts'
+import type { Selection } from '../scope.ts'
 
 /** A filter as a person writes it. */
 export interface WrittenFilter extends Omit<LetterFilter, 'since' | 'until' | 'partition'> {
@@ -16,11 +16,8 @@ export interface WrittenFilter extends Omit<LetterFilter, 'since' | 'until' | 'p
 }
 
 /** Which letters an operation is about. */
-export interface LetterQuery {
-  /** A dataset as the config names it, or one of its tables. */
-  dataset?: string
+export interface LetterQuery extends Selection {
   filter?: WrittenFilter
-  log?: Log
   signal?: AbortSignal
   /** With one, only the files that are new since an earlier call are read. */
   cache?: LetterCache

@@ -25,19 +25,18 @@ import {
   type Mending,
 } from '../../tasks/replay/transform.ts'
 import { Submitter } from '../../tasks/submitter.ts'
+import type { Applying } from '../scope.ts'
 import { LeftOut, type LetterQuery, type ResolvedQuery } from './query.ts'
 import { resolveQuery } from './resolve-query.ts'
 import { describeGroup, type SummaryGroup } from './summary.ts'
 
-export interface ReplayQuery extends LetterQuery {
+export interface ReplayQuery extends LetterQuery, Applying {
   /** An `.avsc` file to read every value with, in place of the schema that it names. */
   writerSchema?: string
   /** A function, the path of a module whose default export is one, or a built-in's name such as `builtin:trim`. */
   transform?: string | LetterTransform
   /** Reads the values as Avro, without the dataset's parser plugin. */
   bypassParser?: boolean
-  /** Without it, nothing is written and the result is a preview. */
-  apply?: boolean
   /** Gets the number of letters tried so far. */
   onProgress?(letters: number): void
 }

@@ -1,4 +1,5 @@
 import type { Config } from '../../config/load.ts'
+import { within } from '../../core/concurrency.ts'
 import { ConfigError, messageOf, NonRecoverableEventError } from '../../core/errors.ts'
 import { headerCountAt, VALUE_LENGTH, VALUE_START } from '../../core/slice.ts'
 import { isFileTopic } from '../../core/source.ts'
@@ -8,7 +9,7 @@ import { valueFraming } from '../../formats/framing.ts'
 import { GivenFraming } from '../../formats/replay-framings.ts'
 import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
 import { type HexRow, hexRows } from '../../letters/hex.ts'
-import { LargeLetter } from '../../letters/large-letter.ts'
+import { LargeLetter, withBytesOf } from '../../letters/large-letter.ts'
 import type { LetterRun } from '../../letters/read.ts'
 import { slicesOfLetters } from '../../letters/slices.ts'
 import type { Letter } from '../../letters/stored-letter.ts'
@@ -90,7 +91,7 @@ async function describeLetter(run: DatasetRun, query: ShowQuery): Promise<ShownL
     dataset: run.dataset.name,
     isAbridged: stored instanceof LargeLetter,
     valueBytes,
-    ...(await stored.withBytes(readBytes, LIMITS.eventBytes)),
+    ...(await withBytesOf([stored], readBytes, LIMITS.eventBytes)),
     shownKey: await new KeyReader().show(run, stored),
     remedy: remedyFor({ ...letter.cause, topic: letter.topic }, run.dataset, { filter: { id: letter.id } }),
   }
@@ -118,11 +119,8 @@ async function decodeLetter(run: LetterRun, sink: SinkOptions, given?: WriterSch
   const parser = isFileTopic(run.topic) && !rows.parser?.parseFileRecord ? undefined : rows.parser
   const framing = given ? new GivenFraming(given, !!rows.writerSchema) : valueFraming({ ...rows, parser })
   if (framing instanceof GivenFraming) framing.lacksSchema = () => letter.lacksSchema
-  let cancel = () => {}
-  const found = await new Promise<WriterSchema | NonRecoverableEventError | undefined>((resolve, reject) => {
-    if (parser && !given) cancel = clock.after(PARSER_SECONDS * 1000, () => resolve(undefined))
-    rows.resolver.locate(framing, slice, run.epoch).then(resolve, reject)
-  }).finally(() => cancel())
+  const locating = rows.resolver.locate(framing, slice, run.epoch)
+  const found = await (parser && !given ? within(PARSER_SECONDS * 1000, locating, () => undefined, clock) : locating)
   if (!found) return notDecoded(`${parserName(sink)} has not answered for ${PARSER_SECONDS} s`)
   if (found instanceof NonRecoverableEventError) throw found
   if (found === NOTHING) return notDecoded('the value is null')

@@ -21,6 +21,7 @@ import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../table/side-p
 import type { MarkChange, Table } from '../../table/table.ts'
 import { Census } from '../audit/census.ts'
 import {
+  type Applying,
   chooseDatasets,
   isChosen,
   type OffsetSpan,
@@ -37,7 +38,7 @@ import { byTopicId, cutMark, type Epoch, epochsByPartition, surviving } from './
 const TRIES = 50
 
 /** Takes exactly one of `to`, `fromGroup` and `fromDeltaApp`. */
-export interface SetOffsetsOptions extends Scope, PartitionFilter {
+export interface SetOffsetsOptions extends Scope, PartitionFilter, Applying {
   /** A time is in milliseconds since 1970. */
   to?: Place
   /** Where this consumer group has committed. */
@@ -48,8 +49,6 @@ export interface SetOffsetsOptions extends Scope, PartitionFilter {
   deltaTable?: string
   /** Only partitions whose offsets have expired or whose topic was recreated; for an offset, also logs cut short. */
   ifLost?: boolean
-  /** Without it, nothing is changed and the report is a preview. */
-  apply?: boolean
 }
 
 export interface SetOffsetsReport {

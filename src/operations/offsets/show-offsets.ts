@@ -4,7 +4,7 @@ import { byPartition, type PartitionName } from '../../core/source.ts'
 import { type Dataset, openLake } from '../../lake/lake.ts'
 import type { Tallies } from '../../table/positions.ts'
 import { checkLetterTopic } from '../letters/resolve-query.ts'
-import { isChosen, type PartitionFilter, type Scope } from '../scope.ts'
+import { isChosen, type PartitionFilter, type Selection } from '../scope.ts'
 import { epochsByPartition, type Jumps, jumpsOf } from './epochs.ts'
 
 /** One unbroken run of reading: the offsets from `start` up to `next`, and what ingest made of their events. */
@@ -31,7 +31,7 @@ export interface DatasetOffsets {
   problem?: Problem
 }
 
-export type ShowOffsetsOptions = Omit<Scope, 'broker'> & PartitionFilter
+export type ShowOffsetsOptions = Selection & PartitionFilter
 
 /** Each partition's runs of reading, as the tables record them. It does not ask Kafka. */
 export async function showOffsets(config: Config, options: ShowOffsetsOptions = {}) {
