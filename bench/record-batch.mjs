@@ -1,16 +1,19 @@
+import * as zstd from '@bokuweb/zstd-wasm'
 import { crc32c } from '@node-rs/crc32'
 import { compressFrameSync } from 'lz4-napi'
-import { loadCompressor } from '../dist/core/codecs/compress.js'
 import * as at from '../dist/sources/kafka/batches/header.js'
 
 /** A broker refuses a batch of over a mebibyte. */
 const FULL_BYTES = 800_000
 const LONGEST_RECORD = 1.25 * 2 ** 20
+/** The default of Kafka's producers. */
+const ZSTD_LEVEL = 3
 
+await zstd.init()
 const CODECS = {
   none: { id: 0, compress: (records) => records },
   lz4: { id: 3, compress: compressFrameSync },
-  zstd: { id: 4, compress: await loadCompressor('zstd') },
+  zstd: { id: 4, compress: (records) => zstd.compress(records, ZSTD_LEVEL) },
 }
 
 const varintSize = (number) => Math.ceil((32 - Math.clz32((number << 1) | 1)) / 7)

@@ -7,11 +7,13 @@ interface Zstd {
 }
 
 interface NativeZstd {
-  zstdCompressSync(bytes: Uint8Array): Buffer
+  constants: { ZSTD_c_compressionLevel: number }
+  zstdCompressSync(bytes: Uint8Array, options: { params: Record<number, number> }): Buffer
   zstdDecompressSync(bytes: Uint8Array, options: { maxOutputLength: number }): Buffer
 }
 
-const DEFAULT_LEVEL = 3
+/** On Parquet pages, the usual level 3 takes up to twice as long, and makes them at most 5% smaller. */
+const LEVEL = 1
 let loading: Promise<Zstd> | undefined
 
 /** Node has zstd from 22.15 on; before that, the reference library runs as WebAssembly. */
@@ -20,9 +22,10 @@ export function loadZstd(): Promise<Zstd> {
   return loading
 }
 
-function native({ zstdCompressSync, zstdDecompressSync }: NativeZstd): Zstd {
+function native({ constants, zstdCompressSync, zstdDecompressSync }: NativeZstd): Zstd {
+  const params = { [constants.ZSTD_c_compressionLevel]: LEVEL }
   return {
-    compress: (bytes) => zstdCompressSync(bytes),
+    compress: (bytes) => zstdCompressSync(bytes, { params }),
     decompressFrame: (frame, capacity) => zstdDecompressSync(frame, { maxOutputLength: Math.max(capacity, 1) }),
   }
 }
@@ -31,7 +34,7 @@ async function webAssembly(): Promise<Zstd> {
   const { init, compress, decompress } = await import('@bokuweb/zstd-wasm')
   await init()
   return {
-    compress: (bytes) => compress(bytes, DEFAULT_LEVEL),
+    compress: (bytes) => compress(bytes, LEVEL),
     decompressFrame: (frame, capacity) => decompress(frame, { defaultHeapSize: capacity }),
   }
 }
