@@ -71,6 +71,9 @@ export class Writer {
   /** A batch that is to end as soon as it can, for its age or for memory. */
   private due: Batch | undefined
 
+  /** Whether other members read partitions of a table that the open batch is to create. */
+  private hasRivals: boolean
+
   private readonly table: Table
   private readonly cursors: Cursor[]
   private readonly hangs: HangWatch
@@ -92,7 +95,9 @@ export class Writer {
     this.age = new AgeLimit(options.clock, options.batch.maxAge, this.flush)
     const own = new Map(cursors.map((cursor) => [partitionKey(cursor.source), cursor]))
     for (const start of starts) own.get(partitionKey(start))?.beginAt(start.start)
-    this.batch = this.newBatch(starts.filter((start) => !own.has(partitionKey(start))))
+    const others = starts.filter((start) => !own.has(partitionKey(start)))
+    this.hasRivals = others.length > 0
+    this.batch = this.newBatch(others)
   }
 
   static async open(setup: WriterSetup, options: SinkOptions): Promise<Writer> {
@@ -141,7 +146,8 @@ export class Writer {
         taken.need = written.need
         taken.isCrowded = written.at > at && written.at < to && !cause && !!this.memory.obstacle()
       }
-      if (alone && !taken.need) await this.commit()
+      // Of those who race to create a table, all but one must read their batch again, so it had best be short.
+      if ((alone && !taken.need) || (this.hasRivals && taken.at > from)) await this.commit()
       return taken
     })
   }
@@ -234,6 +240,7 @@ export class Writer {
     if (!batch.isEmpty) {
       if (options.start) this.recordStarts()
       rows = await this.rows.endBatch(() => this.steps.background())
+      this.hasRivals = false
       this.landing = batch
       this.batch = this.newBatch()
     }

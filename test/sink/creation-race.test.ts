@@ -33,3 +33,13 @@ it('keeps outside letters under the id of the writer that wins the race to creat
   const left = readdirSync(join(lake.folder, 'letters'), { recursive: true })
   expect(left.filter((path) => path.endsWith('.jsonl'))).toEqual([])
 })
+
+it('creates a table that others also write to with its first events, so that a loser reads little again', async () => {
+  const lake = await recLake({ partitions: 2, dataset: { batch: { maxAge: '1h', maxEvents: 3 } } })
+  const start = { from: 'earliest', partitions: async () => lake.topic }
+  lake.send(lake.good('a'), 0)
+  await lake.sink({ partitions: [lake.topic[0]], change: () => ({ start }) })
+  await eventually(() => expect(lake.logged('committed')).toHaveLength(1))
+  for (const id of ['b', 'c', 'd']) lake.send(lake.good(id), 0)
+  await eventually(() => expect(lake.logged('committed').map(({ rows }) => rows)).toEqual([1, 3]))
+})
