@@ -26,13 +26,21 @@ export interface Parts {
 
 const partBuffers = () => ({ slots: pLimit(PARTS_AT_ONCE), pool: new BufferPool(() => PARTS_AT_ONCE * PART_BYTES) })
 
-/** Bounds the memory of all uploads to one bucket together: a part has a buffer only while it has a slot. */
+/** Bounds the memory of all uploads to one bucket together: beside those with a slot, each has one part at most. */
 const buffersByBucket = new WeakMap<MultipartDriver, ReturnType<typeof partBuffers>>()
+
+interface PartBuffer {
+  buffer: Buffer
+  filled: number
+}
 
 /** Sends parts while the caller goes on. A write waits only for a free slot; a small object is one plain put. */
 export class MultipartUpload implements Upload {
   private held: Uint8Array[] = []
-  private heldBytes = 0
+  /** The next part's buffer, if some of its bytes have come already. They precede those held. */
+  private begun: PartBuffer | undefined
+  /** Held or begun. */
+  private unsentBytes = 0
   private size = 0
   private parts: Promise<Parts> | undefined
   /** They never reject: the first failure is kept for the next call. */
@@ -52,19 +60,20 @@ export class MultipartUpload implements Upload {
   async write(chunks: readonly Uint8Array[]): Promise<void> {
     for (const chunk of chunks) {
       this.held.push(chunk)
-      this.heldBytes += chunk.length
+      this.unsentBytes += chunk.length
       this.size += chunk.length
     }
-    while (this.heldBytes >= PART_BYTES && !this.failure) await this.startPart()
+    while (this.unsentBytes >= PART_BYTES && !this.failure) await this.startPart()
     if (this.failure) throw this.failure
-    // The caller may reuse its chunks.
-    this.held.push(Buffer.concat(this.held.splice(Math.max(0, this.held.length - chunks.length))))
+    // The caller may reuse its chunks. In a large object they go straight to the part, so that they are copied only once.
+    if (this.parts && this.unsentBytes > 0) this.begun = this.fillPart()
+    else this.held.push(Buffer.concat(this.held.splice(Math.max(0, this.held.length - chunks.length))))
   }
 
   async finish(): Promise<void> {
     this.mayExist = true
     if (!this.parts) return this.driver.put(this.key, Buffer.concat(this.held.splice(0)))
-    if (this.heldBytes > 0) await this.startPart()
+    if (this.unsentBytes > 0) await this.startPart()
     await Promise.all(this.sending)
     if (this.failure) throw this.failure
     await (await this.parts).complete(this.size)
@@ -74,6 +83,7 @@ export class MultipartUpload implements Upload {
     const { driver, key } = this
     this.failure ??= new StoreError(`the upload of ${key} was given up`)
     this.held = []
+    this.begun = undefined
     // A part that arrives after the abort would be kept.
     await Promise.all(this.sending)
     await Promise.allSettled([this.parts?.then((parts) => parts.abort()), this.mayExist && driver.delete(key)])
@@ -85,9 +95,11 @@ export class MultipartUpload implements Upload {
     const { slots, pool } = this.buffers
     return new Promise((started) => {
       const send = async () => {
-        const buffer = pool.take(PART_BYTES)
+        const { buffer, filled } = this.fillPart()
+        this.begun = undefined
+        this.unsentBytes -= filled
         started()
-        await this.sendPart(number, this.moveInto(buffer)).catch((error) => {
+        await this.sendPart(number, buffer.subarray(0, filled)).catch((error) => {
           this.failure ??= error
         })
         pool.give(buffer)
@@ -102,9 +114,9 @@ export class MultipartUpload implements Upload {
     await (await this.parts).send(number, bytes)
   }
 
-  /** Moves as many held bytes as fit, and returns the filled stretch. */
-  private moveInto(buffer: Buffer): Buffer {
-    let filled = 0
+  /** Moves as many held bytes as fit into the next part. */
+  private fillPart(): PartBuffer {
+    let { buffer, filled } = this.begun ?? { buffer: this.buffers.pool.take(PART_BYTES), filled: 0 }
     let whole = 0
     while (whole < this.held.length && filled < buffer.length) {
       const chunk = this.held[whole]
@@ -115,7 +127,6 @@ export class MultipartUpload implements Upload {
       else this.held[whole] = chunk.subarray(fitting)
     }
     this.held.splice(0, whole)
-    this.heldBytes -= filled
-    return buffer.subarray(0, filled)
+    return { buffer, filled }
   }
 }
