@@ -1,7 +1,7 @@
 // Prints an SVG chart of one or more results of `bench/main.mjs --json`.
 import { readFileSync } from 'node:fs'
 import { program } from 'commander'
-import { fixed } from './report.mjs'
+import { fixed, rustTarget } from './report.mjs'
 
 const [WIDTH, LEFT, BAR_SPACE, ROW, MARGIN] = [760, 200, 440, 22, 20]
 const COLOURS = { sluice: '#1f6feb', peer: '#8c959f', floor: '#d0d7de', ink: '#1f2328', faint: '#59636e' }
@@ -20,23 +20,22 @@ const text = (x, y, words, attributes = '') =>
   `<text x="${x.toFixed(1)}" y="${y}" ${attributes}>${asText(words)}</text>`
 const figuresOf = (race, name) => race.results.find(({ peer }) => peer === name)?.figures
 
-/** Bars from zero, with whiskers from `low` to `high`, and perhaps a dashed line at `mark`. */
-function panel({ title, note, bars, mark }, top) {
-  const scale = BAR_SPACE / Math.max(mark ?? 0, ...bars.map(({ high }) => high))
+/** Bars from zero, with whiskers from `low` to `high`, and perhaps each with a dashed line at its `mark`. */
+function panel({ title, note, bars }, top) {
+  const scale = BAR_SPACE / Math.max(...bars.map(({ high, mark = 0 }) => Math.max(high, mark)))
   const x = (value) => (LEFT + value * scale).toFixed(1)
   const first = top + 48
   const bottom = first + bars.length * ROW
-  const shapes = bars.flatMap(({ name, value, low, high, label, colour }, index) => {
+  const shapes = bars.flatMap(({ name, value, low, high, label, colour, mark }, index) => {
     const y = first + index * ROW
     return [
       text(LEFT - 8, y + 15, name, 'text-anchor="end"'),
       `<rect x="${LEFT}" y="${y + 3}" width="${(value * scale).toFixed(1)}" height="16" fill="${colour}"/>`,
       `<path d="M${x(low)} ${y + 11}H${x(high)}" stroke="${COLOURS.ink}"/>`,
+      ...(mark ? [`<path d="M${x(mark)} ${y}v${ROW}" stroke="${COLOURS.ink}" stroke-dasharray="3"/>`] : []),
       text(LEFT + Math.max(high, mark ?? 0) * scale + 6, y + 15, label),
     ]
   })
-  if (mark)
-    shapes.push(`<path d="M${x(mark)} ${first - 2}V${bottom + 2}" stroke="${COLOURS.ink}" stroke-dasharray="3"/>`)
   const heading = text(MARGIN, top + 16, title, 'font-size="15" font-weight="600"')
   return { shapes: [heading, text(MARGIN, top + 35, note, `fill="${COLOURS.faint}"`), ...shapes], bottom }
 }
@@ -60,10 +59,11 @@ function workloadsPanel(races) {
     const [sluice, rust] = [figuresOf(race, 'sluice'), figuresOf(race, 'rust')]
     const [low, high] = [sluice.range[0] / rust.range[1], sluice.range[1] / rust.range[0]]
     const name = race.workload.replace(/\.avsc$/, '')
-    return { name, value: rust.sluiceRatio, low, high, label: `${fixed(rust.sluiceRatio, 2)}×`, colour: COLOURS.sluice }
+    const label = `${fixed(rust.sluiceRatio, 2)}×`
+    return { name, value: rust.sluiceRatio, low, high, label, colour: COLOURS.sluice, mark: rustTarget(race.workload) }
   })
-  const note = 'Events per CPU second, as a ratio. At the dashed line the two are level.'
-  return { title: 'Sluice against the Rust loop, by workload', note, bars, mark: 1 }
+  const note = 'Events per CPU second, as a ratio. The dashed line is the workload’s target.'
+  return { title: 'Sluice against the Rust loop, by workload', note, bars }
 }
 
 const files = program.name('npm run -s bench:chart --').argument('<result.json...>').parse().args

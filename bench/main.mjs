@@ -32,7 +32,7 @@ async function compare(stage, workloads, peers) {
   for (const workload of workloads) {
     const running = workload.fileCodec
       ? raceOnFile(workload, options.runs)
-      : race(stage, workload, peers, options.runs, options.slowRuns)
+      : race(stage, workload, peers, options.runs, { slowRounds: options.slowRuns })
     races.push(withFigures(await running))
     const print = options.json ? say : console.log
     print(formatRace(races.at(-1)))

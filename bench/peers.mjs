@@ -10,6 +10,7 @@ const RUST_TARGET = inProject('.cache/bench/rust')
  * A peer's `command` lands the first `events` of a job's `topic` under `output`, a folder that does not exist yet. The
  * job also holds `broker`, `registry`, `group`, `partitions`, `eventBytes` and perhaps `partitionBy`.
  * `cannotRun` gives the reason why a peer sits a workload out. One that writes no Parquet has its own `check`.
+ * `likeSluice` is what to add to a job for the peer to use only the encodings that Sluice uses.
  */
 const PEERS = {
   sluice: {
@@ -45,6 +46,7 @@ const PEERS = {
       ])
     },
     cannotRun: ({ badShare }) => badShare && 'arrow-avro cannot take back a half-decoded row',
+    likeSluice: { noDeltaEncoding: true },
     // Memory that mimalloc gave back to the system would have to be faulted in again.
     command: (job) => ['env', 'MIMALLOC_PURGE_DELAY=-1', join(RUST_TARGET, 'release/rust-loop'), JSON.stringify(job)],
   },

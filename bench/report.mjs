@@ -4,6 +4,11 @@ const MEBIBYTE = 2 ** 20
 export const fixed = (number, digits = 0) =>
   number.toLocaleString('en', { minimumFractionDigits: digits, maximumFractionDigits: digits })
 
+export const verdict = (isMet) => (isMet ? 'met' : 'MISSED')
+
+/** Of Sluice's events per CPU second over the Rust loop's. */
+export const rustTarget = (workload) => ({ flat: 2, '1000-way': 1, large: 1 })[workload] ?? 1.5
+
 const optional = (number, digits) => (number === undefined ? '' : fixed(number, digits))
 
 const COLUMNS = {
@@ -13,6 +18,7 @@ const COLUMNS = {
   'MB/CPU s': (figures) => fixed(figures.megabytesPerCpuSecond, 1),
   'peak MiB': (figures) => fixed(figures.peakBytes / MEBIBYTE),
   'output MB': (figures) => fixed(figures.outputBytes / MEGABYTE, 1),
+  files: (figures) => optional(figures.files),
   'size ×': (figures) => optional(figures.sizeRatio, 3),
   'scan s': (figures) => optional(figures.querySeconds?.scan, 2),
   'time filter s': (figures) => optional(figures.querySeconds?.time, 3),
@@ -22,10 +28,12 @@ const COLUMNS = {
 
 export const LEGEND = `Figures are medians over whole processes; memory is the highest peak. CPU is user plus system time.
 Spread is the range of events per CPU second over its median. MB/CPU s counts the events' values, uncompressed.
-Size × is the output's size over the Rust loop's; Sluice's target is at most 1.05.
+Size × is the output's size over that of an untimed run of the Rust loop without delta encoding, which Sluice does not
+use. Sluice's target is at most 1.05, and on 1000-way at most 5,000 files.
 Scan and filters are DuckDB's times to read every column: of all rows, of ten minutes, and of one key.
-Sluice × is Sluice's events per CPU second over the peer's. Its targets are 1 for rust, and on the flat workload 2 for
-rust and 10 for connect and spark. The floor receives, checksums, compresses and writes the batches without decoding.`
+Sluice × is Sluice's events per CPU second over the peer's. Its targets for rust are 2 on flat, 1 on 1000-way and large,
+and 1.5 on the others; on flat, they are 3 for java and 10 for connect and spark.
+The floor receives, checksums, compresses and writes the batches without decoding.`
 
 export function median(numbers) {
   const sorted = numbers.toSorted((a, b) => a - b)
@@ -43,6 +51,7 @@ function figuresOf({ events, runs }, eventBytes) {
     megabytesPerCpuSecond: (eventsPerCpuSecond * eventBytes) / MEGABYTE,
     peakBytes: Math.max(...runs.map((run) => run.peakBytes)),
     outputBytes: median(runs.map((run) => run.outputBytes)),
+    files: runs[0].files && median(runs.map((run) => run.files)),
     querySeconds:
       runs[0].querySeconds &&
       Object.fromEntries(
@@ -57,9 +66,10 @@ export function withFigures(race) {
   const results = race.results.map((result) =>
     result.skipped || result.failure ? result : { ...result, figures: figuresOf(result, race.eventBytes) },
   )
-  const [sluice, rust] = ['sluice', 'rust'].map((name) => results.find(({ peer }) => peer === name)?.figures)
+  const [ours, rust] = ['sluice', 'rust'].map((name) => results.find(({ peer }) => peer === name))
+  const [sluice, rustBytes] = [ours?.figures, rust?.likeSluiceBytes]
   for (const { events, figures } of results) {
-    if (rust && figures && events === race.events) figures.sizeRatio = figures.outputBytes / rust.outputBytes
+    if (rustBytes && figures && events === race.events) figures.sizeRatio = figures.outputBytes / rustBytes
     if (sluice && figures && figures !== sluice) {
       figures.sluiceRatio = sluice.eventsPerCpuSecond / figures.eventsPerCpuSecond
     }

@@ -24,6 +24,7 @@ export async function withDaemon({ broker, registry, scratch }, config, work) {
   const child = spawn(command, args, { stdio: ['ignore', 'inherit', 'pipe'] })
   const closed = once(child, 'close')
   const proc = (name) => readFileSync(`/proc/${child.pid}/${name}`, 'utf8')
+  const statusBytes = (field) => 1024 * Number(new RegExp(`${field}:\\s*(\\d+)`).exec(proc('status'))[1])
   const troubles = []
   let committedAt = Date.now()
   const daemon = {
@@ -32,7 +33,8 @@ export async function withDaemon({ broker, registry, scratch }, config, work) {
     commits: 0,
     /** As the log counts them. */
     rows: 0,
-    peakBytes: () => 1024 * Number(/VmHWM:\s*(\d+)/.exec(proc('status'))[1]),
+    peakBytes: () => statusBytes('VmHWM'),
+    residentBytes: () => statusBytes('VmRSS'),
     cpuSeconds() {
       const [user, system] = proc('stat').split(') ')[1].split(' ').slice(11, 13)
       return (Number(user) + Number(system)) / TICKS_PER_SECOND

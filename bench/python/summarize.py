@@ -78,9 +78,10 @@ summary = {
     "offsets": offsets,
     "indexSum": index_sum,
     "folders": len({Path(file).parent for file in files}),
+    "files": len(files),
     "bytes": sum(os.path.getsize(file) for file in files),
     **(checksums() if job["checksums"] else {}),
-    "querySeconds": {name: seconds(condition) for name, condition in QUERIES.items()},
+    **({"querySeconds": {name: seconds(condition) for name, condition in QUERIES.items()}} if job.get("queries") else {}),
 }
 print(json.dumps(summary), flush=True)
 os._exit(0)  # The native readers' threads can abort the interpreter as it shuts down.

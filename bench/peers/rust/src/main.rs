@@ -49,7 +49,7 @@ fn main() -> Result<()> {
     // Decoded columns should stay in the CPU's cache, unless they are to be cut into many small pieces.
     let (most_bytes, most_rows) = if matches!(split, Split::Identity(_)) { (64e6, 1 << 20) } else { (4e6, 16_384) };
     let batch_rows = ((most_bytes / job["eventBytes"].as_f64().ok_or("no eventBytes")?) as usize).clamp(1, most_rows);
-    let mut output = Output::new(text("output"), split);
+    let mut output = Output::new(text("output"), split, job["noDeltaEncoding"] != true);
     let latest = schema_at(format!("subjects/{topic}-value/versions/latest"))?;
     // A decoder must be flushed to change its schema, so each schema id has its own.
     let mut by_id: Vec<Rows> = Vec::new();

@@ -38,12 +38,13 @@ impl From<&Value> for Split {
 pub struct Output {
     root: PathBuf,
     split: Split,
+    uses_delta_encoding: bool,
     files: HashMap<String, ArrowWriter<File>>,
 }
 
 impl Output {
-    pub fn new(root: &str, split: Split) -> Self {
-        Self { root: root.into(), split, files: HashMap::new() }
+    pub fn new(root: &str, split: Split, uses_delta_encoding: bool) -> Self {
+        Self { root: root.into(), split, uses_delta_encoding, files: HashMap::new() }
     }
 
     pub fn write(&mut self, batch: Option<RecordBatch>) -> Result<()> {
@@ -60,7 +61,7 @@ impl Output {
         };
         for (folder, piece) in pieces {
             if !self.files.contains_key(&folder) {
-                self.files.insert(folder.clone(), create(self.root.join(&folder), &piece)?);
+                self.files.insert(folder.clone(), create(self.root.join(&folder), &piece, self.uses_delta_encoding)?);
             }
             let writer = self.files.get_mut(&folder).expect("just opened");
             writer.write(&piece)?;
@@ -94,16 +95,19 @@ fn cut<K: Eq + Hash + ToString>(
         .collect()
 }
 
-fn create(folder: PathBuf, first: &RecordBatch) -> Result<ArrowWriter<File>> {
+fn create(folder: PathBuf, first: &RecordBatch, uses_delta_encoding: bool) -> Result<ArrowWriter<File>> {
     // Statistics per column chunk, and no page index: what a table's reader needs to skip row groups.
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true);
-    for rising in ["_offset", "_timestamp"] {
-        properties = properties
-            .set_column_dictionary_enabled(rising.into(), false)
-            .set_column_encoding(rising.into(), Encoding::DELTA_BINARY_PACKED);
+    // Otherwise these are like any other column: a dictionary, then plain values once that is full.
+    if uses_delta_encoding {
+        for rising in ["_offset", "_timestamp"] {
+            properties = properties
+                .set_column_dictionary_enabled(rising.into(), false)
+                .set_column_encoding(rising.into(), Encoding::DELTA_BINARY_PACKED);
+        }
     }
     // Comparing a constant string with itself, for every row, would buy nothing.
     for constant in ["_topic", "_schema_id"] {
