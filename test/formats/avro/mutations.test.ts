@@ -11,7 +11,7 @@ const DIST = new URL('../../../dist/', import.meta.url)
 
 /** Why Sluice refuses events that fastavro reads. Any other event that fastavro reads must be a row. */
 const STRICTER = [
-  'a block size that is negative or past the end',
+  'a block of -2^63 items, or whose size is negative or past the end',
   'a boolean over 1',
   'a decimal of no bytes',
   'a map with a key twice',

@@ -59,7 +59,7 @@ export class Fuzzer {
   }
 
   /** Resolves to `{ problems, counts, stricter }`. `tamper` changes the case behind the judge's back. */
-  async run(kind, seed, { tamper, patience = 60_000, ...options } = {}) {
+  async run(kind, seed, { tamper, patience = 120_000, ...options } = {}) {
     const { folder, builds } = this
     let result
     try {

@@ -13,6 +13,7 @@ from readers import float_of
 INVALID = "not Avro"
 MISFIT = "a value that does not fit its column"
 TOO_MANY = "over 2^20 items that take no bytes"
+BAD_BLOCK = "a block of -2^63 items, or whose size is negative or past the end"
 EMPTY_ITEMS = 2**20
 NUMBERS = ["int", "long", "float", "double"]
 DIGITS = {"millis": 3, "micros": 6, "nanos": 9}
@@ -88,12 +89,14 @@ def decode_strictly(root, body, is_unjudged=None, marks=None, patience=EMPTY_ITE
                 return items
             if count < 0:
                 size = integer(32)
-                require(0 <= size <= len(body) - at, "a block size that is negative or past the end")
+                require(0 <= size <= len(body) - at, BAD_BLOCK)
             if node["type"] == "array" and takes_no_bytes(node["items"]):
                 empty_items += abs(count)
                 require(empty_items <= EMPTY_ITEMS, TOO_MANY)
                 if empty_items > patience:
                     raise Costly
+            # fastavro cannot negate this one, and takes it for none.
+            require(count != -(2**63), BAD_BLOCK)
             bounds = [at]
             for _ in range(abs(count)):
                 items.append(item())

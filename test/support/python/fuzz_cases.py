@@ -259,6 +259,9 @@ def mixed_case(seed, most=60_000):
     case.choose_writers(evolves=rng.random() < 0.6, pins=rng.random() < 0.45)
     case.choose_settings(distinct <= 300, is_file)
     case.rate, case.text = rng.choice([0.002, 0.05, 0.3, 0.3, 0.6, 0.9]), text_maker(rng)
+    # More would only make thousands of files more, which take long to read.
+    if any(spec.get("buckets", 0) > 200 for spec in case.dataset["partitionBy"]):
+        total = min(total, 15_000)
     case.fill(distinct, total, is_file)
     if rng.random() < 0.3:
         case.dataset["batch"] = {"maxEvents": len(case.order) // rng.randint(2, 5) + 1}
