@@ -101,13 +101,10 @@ fn create(folder: PathBuf, first: &RecordBatch, uses_delta_encoding: bool) -> Re
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true);
-    // Otherwise these are like any other column: a dictionary, then plain values once that is full.
-    if uses_delta_encoding {
-        for rising in ["_offset", "_timestamp"] {
-            properties = properties
-                .set_column_dictionary_enabled(rising.into(), false)
-                .set_column_encoding(rising.into(), Encoding::DELTA_BINARY_PACKED);
-        }
+    let encoding = if uses_delta_encoding { Encoding::DELTA_BINARY_PACKED } else { Encoding::PLAIN };
+    for rising in ["_offset", "_timestamp"] {
+        properties =
+            properties.set_column_dictionary_enabled(rising.into(), false).set_column_encoding(rising.into(), encoding);
     }
     // Comparing a constant string with itself, for every row, would buy nothing.
     for constant in ["_topic", "_schema_id"] {
