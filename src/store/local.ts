@@ -5,9 +5,9 @@ import { dirname, join, resolve } from 'node:path'
 import { promisify } from 'node:util'
 import { forEachLimited } from '../core/concurrency.ts'
 import { ConfigError, StoreError } from '../core/errors.ts'
-import { sumOf } from '../core/sum.ts'
 import { cannot, ignore, lacksLinks, nullIfMissing } from './local-errors.ts'
 import { RESERVE_FOLDER, Reserve } from './local-reserve.ts'
+import { writeAll, writeUncached } from './local-writes.ts'
 import { byPath, checkPath, prefixOf } from './paths.ts'
 import type { ReserveUse, Store, StoredObject, Upload } from './store.ts'
 
@@ -64,7 +64,7 @@ export class LocalStore implements Store {
     let size = 0
     return {
       write: async (chunks) => {
-        size += await this.drawing(() => writeAll(handle, chunks, size)).catch(fail)
+        size += await this.drawing(() => writeUncached(file, handle, chunks, size)).catch(fail)
       },
       async finish() {
         await syncAndClose(handle).catch(fail)
@@ -269,17 +269,6 @@ async function readRange(file: string, start: number, end: number): Promise<Buff
   } finally {
     await handle.close()
   }
-}
-
-/** Returns the count of bytes. As it names the position, it may be repeated after a failure. */
-async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[], position: number): Promise<number> {
-  const size = sumOf(chunks, (chunk) => chunk.length)
-  if (size === 0) return 0
-  const { bytesWritten } = await handle.writev(chunks as Uint8Array[], position)
-  // A disk that fills up gives a short count, and its error only on the next write.
-  if (bytesWritten < size)
-    await writeAll(handle, [Buffer.concat(chunks).subarray(bytesWritten)], position + bytesWritten)
-  return size
 }
 
 async function syncAndClose(handle: FileHandle): Promise<void> {
