@@ -1,9 +1,19 @@
 import { execSync } from 'node:child_process'
-import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs'
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs'
 import { build } from 'rolldown'
+
+/** Compiling the engine takes seconds, and every script builds first. */
+function isEngineStale() {
+  const changedAt = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0
+  const sources = readdirSync('src/engine/wasm').map((name) => `src/engine/wasm/${name}`)
+  return [...sources, 'asconfig.json', 'package-lock.json'].some(
+    (file) => changedAt(file) > changedAt('dist/engine.wasm'),
+  )
+}
 
 try {
   execSync('tsc', { stdio: 'inherit' })
+  if (isEngineStale()) execSync('asc', { stdio: 'inherit' })
 } catch {
   process.exit(1) // The compiler has said why.
 }
@@ -46,7 +56,7 @@ for (const [to, from] of Object.entries(copies)) cpSync(from, `dist/${to}`, { re
 chmodSync('dist/cli/main.js', 0o755)
 
 // What has lost its source must not be packed. Emptying dist instead would break a command that is running from it.
-const made = new Set(['bundle', ...Object.keys(copies), ...output.map(({ fileName }) => fileName)])
+const made = new Set(['bundle', 'engine.wasm', ...Object.keys(copies), ...output.map(({ fileName }) => fileName)])
 for (const path of readdirSync('dist', { recursive: true })) {
   const file = path.replaceAll('\\', '/')
   const sources = [file.replace(/^bundle\/assets/, 'console/assets'), file.replace(/\.(js|d\.ts)$/, '.ts')]

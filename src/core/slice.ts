@@ -22,7 +22,7 @@ export interface Slice {
   readonly offsets: Float64Array
   /** Milliseconds since 1970; NaN for none. */
   readonly timestamps: Float64Array
-  /** The source has checked that every span, and every header, lies inside `bytes`. Keys and values are in order. */
+  /** The source has checked that every span, and every header, lies inside `bytes`. Each event's key, value and headers follow those of the one before, in that order. */
   readonly spans: Int32Array
   /** Where reading goes on. Every event below it has been handed out. */
   readonly nextOffset: number

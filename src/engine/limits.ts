@@ -1,6 +1,5 @@
 import { NonRecoverableEventError } from '../core/errors.ts'
 import { MAX_SCHEMA_BYTES } from '../core/schema-lookup.ts'
-import { tableOf } from './grow.ts'
 
 /** An event past one of these is a LIMIT_EXCEEDED failure. Each is far above real use. */
 export const LIMITS = {
@@ -41,17 +40,19 @@ export class PartCounter {
 export const tooManyColumns = () =>
   new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema needs more than ${LIMITS.columns} columns`)
 
-const allowance = tableOf(0)
+let allowance = 0
 
-/** Starts an event's allowance of memory. A few bytes can declare any number of items, so each is charged for. */
-export function beginEvent(): void {
-  allowance[0] = LIMITS.decodedBytes
+/**
+ * Starts an event's allowance of memory, or goes on with what the engine has left of it. A few bytes can declare any
+ * number of items, so each is charged for.
+ */
+export function beginEvent(left: number = LIMITS.decodedBytes): void {
+  allowance = left
 }
 
-export const charged = () => LIMITS.decodedBytes - allowance[0]
+export const allowanceLeft = () => allowance
 
 export function charge(bytes: number): boolean {
-  const isCovered = bytes <= allowance[0]
-  allowance[0] = isCovered ? allowance[0] - bytes : -1
-  return isCovered
+  allowance = bytes <= allowance ? allowance - bytes : -1
+  return allowance >= 0
 }

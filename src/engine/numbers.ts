@@ -1,47 +1,43 @@
-import { type FixedColumn, joinWords } from './fixed-column.ts'
+import { viewOf } from '../core/bytes.ts'
+import { widthOf } from './column.ts'
+import type { ScalarType } from './types.ts'
 
-const real = new Float64Array(1)
-const realWords = new Int32Array(real.buffer)
-const single = new Float32Array(real.buffer)
+// Numbers as a column's bytes, which last until the next call; or undefined if the column does not hold them exactly.
 
-export const INTEGER_BITS: Record<string, number> = { byte: 8, short: 16 }
-const POWERS_OF_TEN = Array.from({ length: 10 }, (_, power) => 10n ** BigInt(power))
+const bytes = new Uint8Array(16)
+const view = viewOf(bytes)
 
-/** Adds a 64-bit integer times 1000; false if that overflows. */
-export function addThousandfold(column: FixedColumn, low: number, high: number): boolean {
-  if (high >= 2_147_483 || high < -2_147_483) return addExact(column, joinWords(low, high) * 1000n)
-  const carry = ((low >>> 16) * 1000 + (((low & 0xffff) * 1000) >>> 16)) >>> 16
-  column.add64(Math.imul(low, 1000), (Math.imul(high, 1000) + carry) | 0)
-  return true
+const NARROW_BITS: Partial<Record<ScalarType, number>> = { byte: 8, short: 16 }
+
+/** The bits of a column's integers; 0 if it has none. */
+export const integerBitsOf = (type: ScalarType) =>
+  type === 'float' || type === 'double' ? 0 : (NARROW_BITS[type] ?? widthOf(type) * 8)
+
+/** An integer times ten to the power of `shift`. */
+export function scaledValue(type: ScalarType, value: bigint, shift: number): Uint8Array | undefined {
+  const factor = 10n ** BigInt(Math.abs(shift))
+  if (shift >= 0) return exactValue(type, value * factor)
+  return value % factor === 0n ? exactValue(type, value / factor) : undefined
 }
 
-/** Adds an integer times ten to the power of `shift`; false if the column does not hold that exactly. */
-export function addScaled(column: FixedColumn, value: bigint, shift: number): boolean {
-  const factor = POWERS_OF_TEN[Math.abs(shift)]
-  return shift < 0 ? value % factor === 0n && addExact(column, value / factor) : addExact(column, value * factor)
-}
-
-/** False if the column does not hold the value exactly. */
-export function addExact(column: FixedColumn, value: number | bigint): boolean {
-  const { type } = column.leaf
+export function exactValue(type: ScalarType, value: number | bigint): Uint8Array | undefined {
   if (type === 'float' || type === 'double') {
-    const target = type === 'float' ? single : real
-    target[0] = Number(value)
+    const real = type === 'float' ? Math.fround(Number(value)) : Number(value)
+    view[type === 'float' ? 'setFloat32' : 'setFloat64'](0, real, true)
     // Comparing a number with a bigint is exact, and NaN is neither less nor greater.
-    if (target[0] < value || target[0] > value) return false
-    column.addWords(realWords)
-    return true
+    return real < value || real > value ? undefined : bytes
   }
-  if (typeof value === 'number' && (!Number.isInteger(value) || Object.is(value, -0))) return false
+  if (typeof value === 'number' && (!Number.isInteger(value) || Object.is(value, -0))) return undefined
   const integer = BigInt(value)
-  if (BigInt.asIntN(INTEGER_BITS[type] ?? column.width * 32, integer) !== integer) return false
-  addInteger(column, integer)
-  return true
+  return BigInt.asIntN(integerBitsOf(type), integer) === integer ? integerValue(8, integer) : undefined
 }
 
-/** Adds an integer that is known to fit one or two words. */
-export function addInteger(column: FixedColumn, integer: bigint): void {
-  const low = Number(BigInt.asIntN(32, integer))
-  if (column.width === 1) column.add32(low)
-  else column.add64(low, Number(integer >> 32n))
+/** For an integer that is known to fit a column of this width. */
+export function integerValue(width: number, integer: bigint): Uint8Array {
+  if (width < 16) view.setBigInt64(0, integer, true)
+  else {
+    view.setBigInt64(0, integer >> 64n)
+    view.setBigInt64(8, integer)
+  }
+  return bytes
 }

@@ -1,9 +1,6 @@
+import { viewOf } from '../core/bytes.ts'
 import { DAY, LAST_DATE } from '../core/clock.ts'
-import type { ByteSource } from './byte-list.ts'
-import { BytesColumn } from './bytes-column.ts'
-import type { Column } from './column.ts'
-import type { FixedColumn } from './fixed-column.ts'
-import { viewOf } from './grow.ts'
+import { type ColumnArrays, widthOf } from './column.ts'
 import { decimalOf, decimalText, type ScalarType } from './types.ts'
 
 type TimePart = 'year' | 'month' | 'day' | 'hour' | 'minute' | 'date'
@@ -18,9 +15,9 @@ export type PartitionSpec = { name: string; source: string } & (
 /** Derives partition values from a column's values. */
 export interface Part {
   /** Stands for the partition value until the column is cleared, and is quicker to get. */
-  keyAt(index: number): number | string
+  keyAt(column: ColumnArrays, index: number): number | string
   /** The partition value as Delta writes it. */
-  textAt(index: number): string | null
+  textAt(column: ColumnArrays, index: number): string | null
 }
 
 /** Readers agree on the years 1 to 9999 only; other times fall in the null partition. */
@@ -38,48 +35,57 @@ const TIME_PARTS: Record<TimePart, { unit: number; of(date: Date): number | stri
   minute: { unit: 60_000, of: (date) => date.getUTCMinutes() },
 }
 
+/** A value of 4 or 8 bytes as an integer, rounded if a double cannot hold it. */
+function integerAt({ memory, values }: ColumnArrays, width: number, index: number): number {
+  const at = values + index * width
+  return width === 4 ? memory.getInt32(at, true) : memory.getInt32(at + 4, true) * 2 ** 32 + memory.getUint32(at, true)
+}
+
 /** @param digits the column's unit as decimal places of a second, or 'days' */
-export function timePart(column: FixedColumn, digits: number | 'days', part: TimePart, timeZone: string): Part {
+export function timePart(type: ScalarType, digits: number | 'days', part: TimePart, timeZone: string): Part {
   const { unit, of } = TIME_PARTS[part]
   const local = wallClock(timeZone)
+  const width = widthOf(type)
   const perMilli = digits === 'days' ? 0 : 10 ** (digits - 3)
-  const millisAt = (index: number) => {
-    const value = column.integerAt(index)
+  const millisAt = (column: ColumnArrays, index: number) => {
+    const value = integerAt(column, width, index)
     if (perMilli === 0) return value * DAY
     const millis = Math.floor(value / perMilli)
     // A double rounds nanoseconds, which matters only at the very start of a second.
     if (Math.abs(value) <= Number.MAX_SAFE_INTEGER || millis % 1000 !== 0) return millis
-    const exact = new BigInt64Array(column.words.buffer, index * 8, 1)[0]
+    const exact = column.memory.getBigInt64(column.values + index * 8, true)
     return BigInt(millis) * BigInt(perMilli) > exact ? millis - 1 : millis
   }
-  const keyAt = (index: number) => Math.floor(local(millisAt(index)) / unit)
+  const keyAt = (column: ColumnArrays, index: number) => Math.floor(local(millisAt(column, index)) / unit)
   return {
     keyAt,
-    textAt(index) {
-      const date = calendarDate(keyAt(index) * unit)
+    textAt(column, index) {
+      const date = calendarDate(keyAt(column, index) * unit)
       return date && String(of(date))
     },
   }
 }
 
 /** Hashes as Iceberg's bucket transform does for strings, bytes and integers. */
-export function hashPart(column: Column, buckets: number): Part {
-  const keyAt = withValue(column, ({ view }, start, length) => (murmur3(view, start, length) & 0x7fffffff) % buckets)
-  return { keyAt, textAt: (index) => String(keyAt(index)) }
+export function hashPart(type: ScalarType, buckets: number): Part {
+  const keyAt = withValue(type, (view, start, length) => (murmur3(view, start, length) & 0x7fffffff) % buckets)
+  return { keyAt, textAt: (column, index) => String(keyAt(column, index)) }
 }
 
-export function identityPart(column: Column): Part {
-  const bytesAt = withValue(column, ({ bytes }, start, length) => Buffer.from(bytes.buffer, start, length))
-  const numberAt = (index: number) => {
-    if (column instanceof BytesColumn) return column.usesDictionary ? column.ids[index] : Number.NaN
-    return (column as FixedColumn).width <= 2 ? (column as FixedColumn).integerAt(index) : Number.NaN
+export function identityPart(type: ScalarType): Part {
+  const width = widthOf(type)
+  const bytesAt = withValue(type, (view, start, length) => Buffer.from(view.buffer, start, length))
+  const numberAt = (column: ColumnArrays, index: number) => {
+    if (width === 1) return column.memory.getUint8(column.values + index)
+    if (width === 4 || width === 8) return integerAt(column, width, index)
+    return column.usesDictionary ? idAt(column, index) : Number.NaN
   }
   return {
-    keyAt(index) {
-      const number = numberAt(index)
-      return Number.isSafeInteger(number) ? number : bytesAt(index).toString('latin1')
+    keyAt(column, index) {
+      const number = numberAt(column, index)
+      return Number.isSafeInteger(number) ? number : bytesAt(column, index).toString('latin1')
     },
-    textAt: (index) => valueText(column.leaf.type, bytesAt(index)),
+    textAt: (column, index) => valueText(type, bytesAt(column, index)),
   }
 }
 
@@ -87,25 +93,24 @@ export function identityPart(column: Column): Part {
 export const identityType = (source: ScalarType): ScalarType =>
   ['boolean', 'byte', 'short', 'integer', 'long', 'date'].includes(source) ? source : 'string'
 
-const scratchWords = new Int32Array(4)
-const scratch = { bytes: new Uint8Array(scratchWords.buffer), view: viewOf(scratchWords) }
+const idAt = ({ memory, values }: ColumnArrays, index: number) => memory.getUint16(values + index * 2, true)
 
-type ValueUse<T> = (source: ByteSource, start: number, length: number) => T
+const widened = viewOf(new Uint8Array(8))
 
-/** A one-word value is widened to two, so that an int and a long of the same value agree. */
-function withValue<T>(column: Column, use: ValueUse<T>): (index: number) => T {
-  if (column instanceof BytesColumn) {
-    return (index) => {
-      const { list } = column
-      const place = column.placeOf(index)
-      return use(list, list.startOf(place), list.lengthOf(place))
+/** A narrow value is widened to 8 bytes, so that an int and a long of the same value agree. */
+function withValue<T>(type: ScalarType, use: (view: DataView, start: number, length: number) => T) {
+  const width = widthOf(type)
+  return (column: ColumnArrays, index: number): T => {
+    const { memory, values, list, starts } = column
+    if (width >= 8) return use(memory, values + index * width, width)
+    if (width === 0) {
+      const start = list + memory.getUint32(starts + (column.usesDictionary ? idAt(column, index) : index) * 4, true)
+      return use(memory, start + 4, memory.getUint32(start, true))
     }
-  }
-  return (index) => {
-    const { words, width } = column as FixedColumn
-    for (let word = 0; word < width; word++) scratchWords[word] = words[index * width + word]
-    if (width === 1) scratchWords[1] = scratchWords[0] >> 31
-    return use(scratch, 0, Math.max(8, width * 4))
+    const value = width === 4 ? memory.getInt32(values + index * 4, true) : memory.getUint8(values + index)
+    widened.setInt32(0, value, true)
+    widened.setInt32(4, value >> 31, true)
+    return use(widened, 0, 8)
   }
 }
 

@@ -1,7 +1,6 @@
 import { ADDED_NAMES } from './added-columns.ts'
-import type { FixedColumn } from './fixed-column.ts'
 import { sourceOf, TIME_TYPES, timeOfColumn } from './meanings.ts'
-import { hashPart, identityPart, identityType, type PartitionSpec, timePart } from './partition-parts.ts'
+import { hashPart, identityPart, identityType, type Part, type PartitionSpec, timePart } from './partition-parts.ts'
 import { Partitioner } from './partitioner.ts'
 import type { RowBuffer } from './row-buffer.ts'
 import { type ColumnNode, type ColumnTree, isLeftOut } from './tree.ts'
@@ -60,22 +59,20 @@ export function partitionFields(specs: readonly PartitionSpec[], tree: ColumnTre
 }
 
 export function partitionerFor(specs: readonly PartitionSpec[], buffer: RowBuffer): Partitioner {
-  return new Partitioner(
-    specs.map((spec) => {
-      const { name } = spec
-      const node = findSource(buffer.tree.fields, spec.source)
-      if (!node || misuse(spec, node)) return { name }
-      const column = buffer.columns[node.from]
-      if (spec.type === 'identity') return { name, source: { column, part: identityPart(column) } }
-      if (spec.type === 'hash') return { name, source: { column, part: hashPart(column, spec.buckets) } }
-      const { family, digits } = timeOf(node)
-      const part = timePart(
-        column as FixedColumn,
-        family === 'date' ? 'days' : digits,
-        spec.type,
-        family === 'instant' ? spec.timeZone : 'UTC',
-      )
-      return { name, source: { column, part } }
-    }),
-  )
+  const columns = specs.map((spec) => {
+    const node = findSource(buffer.tree.fields, spec.source)
+    return {
+      name: spec.name,
+      source: node && !misuse(spec, node) ? { leaf: node.from, part: partOf(spec, node) } : undefined,
+    }
+  })
+  return new Partitioner(buffer, columns)
+}
+
+function partOf(spec: PartitionSpec, node: ColumnNode): Part {
+  const type = node.type as ScalarType
+  if (spec.type === 'identity') return identityPart(type)
+  if (spec.type === 'hash') return hashPart(type, spec.buckets)
+  const { family, digits } = timeOf(node)
+  return timePart(type, family === 'date' ? 'days' : digits, spec.type, family === 'instant' ? spec.timeZone : 'UTC')
 }

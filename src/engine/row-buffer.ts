@@ -1,114 +1,144 @@
-import { BytesColumn } from './bytes-column.ts'
-import type { Column } from './column.ts'
-import { FixedColumn } from './fixed-column.ts'
-import { grown } from './grow.ts'
+import { type AddedOptions, defineAdded } from './added-columns.ts'
+import { Column } from './column.ts'
+import { Columns } from './columns.ts'
+import type { Engine } from './engine.ts'
 import { type ColumnNode, type ColumnTree, columnTree, isLeftOut } from './tree.ts'
 import type { StructType } from './types.ts'
 
-/** The rows that wait to be encoded, a column at a time, whichever table partitions they belong to. */
+export interface Measure {
+  /** An upper bound of the memory that the rows need. */
+  weight: number
+  /** What the columns hold, which they keep until they are released. */
+  capacity: number
+  /** Whether these rows make a better row group than they would with more, which a dictionary has no ids for. */
+  isCrowded: boolean
+}
+
+/**
+ * The rows that wait to be encoded, a column at a time, whichever table partitions they belong to. It takes none of an
+ * engine's memory before its first row, or after `release`.
+ */
 export class RowBuffer {
   readonly tree: ColumnTree
-  readonly columns: Column[]
-  private readonly bytesColumns: BytesColumn[]
   rows = 0
-  /** For each row, the number of its table partition. */
-  partitions = new Int32Array(0)
+  private allocated: Columns | undefined
 
-  constructor(readonly schema: StructType) {
+  constructor(
+    readonly schema: StructType,
+    private readonly added: AddedOptions,
+  ) {
     this.tree = columnTree(schema)
-    this.columns = this.tree.leaves.map((leaf) =>
-      leaf.type === 'string' || leaf.type === 'binary' ? new BytesColumn(leaf) : new FixedColumn(leaf),
-    )
-    this.bytesColumns = this.columns.filter((column) => column instanceof BytesColumn)
   }
 
-  /** Whether these rows make a better row group than they would with more, which a dictionary has no ids for. */
-  get isCrowded(): boolean {
-    return this.bytesColumns.some((column) => column.isCrowded)
+  get columns(): Columns {
+    return this.allocated ?? this.allocate()
   }
 
-  /** Makes room for the next row and returns its number. `endRow` or `rewind` follows. */
-  beginRow(): number {
-    if (this.rows === this.partitions.length) this.reserve(this.rows + 1)
-    return this.rows
+  /** Whether it should be emptied and released, to make room in its engine. */
+  get crowdsEngine(): boolean {
+    return this.allocated?.engine.isFull ?? false
   }
 
-  endRow(): void {
-    this.rows++
+  measure(): Measure {
+    if (!this.allocated) return { weight: 0, capacity: 0, isCrowded: false }
+    const { engine, address } = this.allocated
+    const isCrowded = engine.wasm.measureColumns(address) !== 0
+    return { weight: engine.results[0], capacity: engine.results[1], isCrowded }
   }
 
-  rewind(): void {
-    for (const column of this.columns) column.takeBack(this.rows, this.rows + 1)
+  /** Takes in the strings that wait on the stage. */
+  absorb(): void {
+    this.allocated?.engine.wasm.absorbColumns(this.allocated.address)
   }
 
-  /** Keeps only the first rows. */
-  truncate(rows: number): void {
-    for (const column of this.columns) column.takeBack(rows, this.rows)
-    this.rows = rows
-  }
-
-  /** Takes in the values that wait on the stage. Returns whether all strings among them are UTF-8. */
-  absorb(): boolean {
-    let allText = true
-    for (const column of this.bytesColumns) allText = column.absorb() && allText
-    return allText
-  }
-
-  /** Marks a range of columns as null or empty, at the given definition level. */
-  absent(from: number, to: number, row: number, rep: number, def: number): void {
-    for (let at = from; at < to; at++) {
-      const column = this.columns[at]
-      if (column.leaf.rep === 0) column.defs[row] = def
-      else column.level(rep, def)
-    }
-  }
-
-  /** An upper bound of the memory that a column's rows use. */
-  bytesOf(column: Column): number {
-    return column.heldBytes + this.rows + column.entries * 2
+  /** Once no buffer has strings to absorb: frees those that were made for it. */
+  freeMade(): void {
+    this.allocated?.engine.wasm.freeMade()
   }
 
   clear(): void {
-    for (const column of this.bytesColumns) column.judgeDictionary()
-    for (const column of this.columns) column.clear(this.rows)
+    this.allocated?.clear()
+    this.rows = 0
+  }
+
+  /** Drops any rows, and gives the memory back. */
+  release(): void {
+    this.allocated?.free()
+    this.allocated = undefined
     this.rows = 0
   }
 
   /**
-   * Takes over the rows, and the memory, of a buffer that has only some of these columns and is not used again. This one
-   * must be empty. The rows have yet to be routed to their partitions.
+   * Takes over the rows, and the memory, of a buffer that has only some of these columns. This one must be released. The
+   * rows have yet to be routed to their partitions.
    */
   takeRowsOf(narrower: RowBuffer): void {
-    const { rows } = narrower
-    const gained: [node: ColumnNode, struct: ColumnNode | undefined][] = []
+    const { rows, columns: old } = narrower
+    const columns = this.allocate(old.engine)
+    const { wasm } = old.engine
+    const moves: [to: number, from: number][] = []
     const take = (nodes: ColumnNode[], parent: ColumnNode | undefined) => {
       const olds = parent?.children ?? narrower.tree.fields
-      const byName = new Map(olds.map((old) => [old.field.name, old]))
+      const byName = new Map(olds.map((node) => [node.field.name, node]))
       const isCollection = typeof parent?.type === 'object' && parent.type.type !== 'struct'
       for (const [at, node] of nodes.entries()) {
-        const old = isCollection ? olds[at] : byName.get(node.field.name)
-        if (!old || isLeftOut(old)) gained.push([node, parent])
-        else if (typeof node.type === 'string') Object.assign(this.columns[node.from], narrower.columns[old.from])
-        else take(node.children, old)
+        const known = isCollection ? olds[at] : byName.get(node.field.name)
+        if (!known || isLeftOut(known)) {
+          const sibling = parent ? old.addressOf(parent.from) : 0
+          for (let leaf = node.from; leaf < node.to; leaf++)
+            wasm.addNulls(columns.addressOf(leaf), rows, parent?.def ?? 0, parent?.rep ?? 0, sibling)
+        } else if (typeof node.type === 'string') moves.push([node.from, known.from])
+        else take(node.children, known)
       }
     }
     take(this.tree.fields, undefined)
+    for (const [to, from] of moves) wasm.moveColumn(columns.addressOf(to), old.addressOf(from))
+    wasm.setRows(columns.address, rows)
     this.rows = rows
-    this.reserve(rows)
-    for (const [{ from, to }, struct] of gained) {
-      for (const column of this.columns.slice(from, to))
-        column.addNulls(rows, struct ?? { def: 0, rep: 0 }, struct && narrower.columns[struct.from])
-    }
   }
 
-  /** Gives an empty buffer's memory back. */
-  release(): void {
-    for (const column of this.columns) column.release()
-    this.partitions = new Int32Array(0)
+  /** Puts the rows in another order, in which `takeColumn` and `save` then hand them out. Only `clear` may follow those. */
+  sort(order: Int32Array): void {
+    const { engine, address } = this.columns
+    engine.window = undefined
+    engine.withRoom(order.byteLength, (room) => engine.wasm.sortRows(address, engine.put(room, order)))
   }
 
-  private reserve(rows: number): void {
-    if (rows > this.partitions.length) this.partitions = grown(this.partitions, rows)
-    for (const column of this.columns) column.reserveRows(this.partitions.length)
+  /** The next rows of a leaf. The column lasts until the next call. */
+  takeColumn(leaf: number, rows: number): Column {
+    const columns = this.filled
+    return new Column(
+      columns.engine,
+      columns.engine.wasm.takePart(columns.addressOf(leaf), rows),
+      this.tree.leaves[leaf],
+    )
+  }
+
+  /** The next rows of all leaves, as bytes that last until the engine is next called. */
+  save(rows: number): Uint8Array {
+    const { engine, address } = this.filled
+    engine.window = undefined
+    engine.wasm.saveRows(address, rows)
+    return engine.reportedBytes(0)
+  }
+
+  /** Adds rows that were saved from this buffer. `read` fills the room that it is given with their bytes. */
+  restore(rows: number, size: number, read: (room: Uint8Array) => void): void {
+    const { engine, address } = this.columns
+    read(engine.view(engine.stage(size), size))
+    engine.wasm.restoreRows(address, rows)
+    this.rows += rows
+  }
+
+  /** The engine would take rows that are not there from whatever its memory holds. */
+  private get filled(): Columns {
+    if (!this.allocated || this.rows === 0) throw new Error('the rows were dropped while they were being written')
+    return this.allocated
+  }
+
+  private allocate(engine?: Engine): Columns {
+    this.allocated = new Columns(this.tree.leaves, engine)
+    defineAdded(this.allocated, this.tree, this.added)
+    return this.allocated
   }
 }

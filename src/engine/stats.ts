@@ -1,3 +1,4 @@
+import { viewOf } from '../core/bytes.ts'
 import type { ScalarType } from './types.ts'
 
 /**
@@ -20,9 +21,30 @@ export interface ColumnStats {
   max?: Bound
 }
 
-export const BOUND_BYTES = 256
+export { BOUND_BYTES } from './wasm/codes.ts'
 
 export interface FileStats {
   rows: number
   columns: ColumnStats[]
+}
+
+/** Null where a NaN leaves the values without an order that readers agree on. */
+export type Bounds = { min: Bound; max: Bound } | null
+
+export function widenBounds(a: Bounds, b: Bounds): Bounds {
+  return a && b && { min: isLess(b.min, a.min) ? b.min : a.min, max: isLess(a.max, b.max) ? b.max : a.max }
+}
+
+const isLess = (a: Bound, b: Bound) => (a instanceof Uint8Array ? Buffer.compare(a, b as Uint8Array) < 0 : a < b)
+
+/** From a value's bytes in a column, which are also those in a Parquet footer. */
+export function boundOf(bytes: Uint8Array, type: ScalarType): Bound {
+  if (type === 'string' || type === 'binary') return new Uint8Array(bytes)
+  const view = viewOf(bytes)
+  if (type === 'boolean') return bytes[0] === 1
+  if (type === 'float') return view.getFloat32(0, true)
+  if (type === 'double') return view.getFloat64(0, true)
+  if (bytes.length === 16) return (view.getBigInt64(0) << 64n) | view.getBigUint64(8)
+  if (bytes.length === 8) return view.getBigInt64(0, true)
+  return type.startsWith('decimal') ? BigInt(view.getInt32(0, true)) : view.getInt32(0, true)
 }

@@ -1,9 +1,11 @@
+import { NO_BYTES } from '../core/bytes.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
-import { KEY_LENGTH, type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
-import { beginEvent, charged, LIMITS } from '../engine/limits.ts'
-import { stage } from '../engine/stage.ts'
-import { isWindowSpent, openWindow, place, windowShift } from '../engine/window.ts'
-import type { EventPart, Frame, Program } from './format.ts'
+import { KEY_LENGTH, type Slice, SPAN, tooManyHeaders, VALUE_LENGTH } from '../core/slice.ts'
+import { LIMITS } from '../engine/limits.ts'
+import type { Program } from '../engine/program.ts'
+import { addRows, type Body, type Failure, openWindow, windowWith } from '../engine/row-pass.ts'
+import { ALONE, IN_KEY, IN_VALUE, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
+import type { EventPart, Frame } from './format.ts'
 import { Layout } from './layout.ts'
 import { type Framing, type FramingStop, NOTHING, WriterSchema } from './writer-schema.ts'
 
@@ -34,19 +36,25 @@ interface DecoderOptions<D, S> {
   route(writer: WriterSchema, topic: string): D | S | FramingStop
 }
 
+/** What reads an event into which columns. */
+interface Binding<D> {
+  destination: D
+  layout: Layout
+  writer: WriterSchema
+  value: Program
+  keyWriter: WriterSchema
+  key: Program | undefined
+}
+
 const END = { reason: 'end' } as const
-/** Taking a window back is costly, so after text that was not UTF-8, so many events have theirs checked one by one. */
-const WARY_EVENTS = 1 << 14
-/** Looking ahead for events that are alike is in vain past one that fails. */
-const LONGEST_RUN = 32
 
 /**
  * Runs the row pass over a slice, for any format. It never waits: it stops, says why, and is called again.
  *
- * Events are copied to the stage a window at a time. For each, the framing names the writer schema, `route` the
- * destination, and the layout the program that reads it into the columns. A row that fails is taken back at once.
- * Strings are only noted as places on the stage, and are checked for UTF-8 in bulk when the window closes. If that check
- * fails, all of the window's rows are taken back and read again warily, each string checked alone, to find the event.
+ * Events are copied to the engine's stage a window at a time. The framing names an event's writer schema, `route` the
+ * destination, and the layout the program that reads it into the columns. The engine then adds that event and all that
+ * follow it and are alike. A row that fails is taken back at once. Strings are only noted as places on the stage, and
+ * the columns absorb them before the window moves on.
  */
 export class Decoder<D extends Destination, S extends { reason: string }> {
   /** Of the last run: the first event that it did not take, the tombstones that it skipped, and the bytes that it took. */
@@ -54,224 +62,152 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
   skipped = 0
   bytes = 0
 
-  private waryEvents = 0
-  /** The layouts that may have rows from the open window. */
-  private readonly touched = [] as Layout[]
-  // What the events now being read are bound to. Null before the first.
-  private writer: WriterSchema | null = null
-  private keyWriter = NOTHING
-  private destination!: D
-  private layout!: Layout
-  private value!: Program
-  private key: Program | null = null
+  /** The layouts that have been given events since the last `absorb`. */
+  private readonly touched: Layout[] = []
+  /** A wider layout on which an event has failed. Bad events come in runs, so it keeps its columns for the next. */
+  private tried: Layout | undefined
 
   constructor(private readonly options: DecoderOptions<D, S>) {}
 
   /** Takes events from `from` up to `to`, or until they have added up to `byteLimit`. */
   run(slice: Slice, from: number, to: number, epoch: number, byteLimit: number): Stop<D, S> {
-    // An index that came as a double would make V8 store every count that derives from it as one.
-    const end = to | 0
-    this.at = from | 0
+    this.at = from
     this.skipped = 0
     this.bytes = 0
-    while (this.at < end && this.bytes < byteLimit) {
-      const { at, skipped, bytes } = this
-      const oversize = tooLarge(slice, at)
-      if (oversize) return oversize
-      const stop = this.takeRows(slice, Math.min(end, openWindow(slice, at)), epoch, byteLimit)
-      if (this.closeWindow(slice, epoch)) {
-        this.waryEvents = Math.max(0, this.waryEvents - (this.at - at))
-        // Bad events come in runs, and one that is read warily need not be read again for its first defect.
-        if (stop?.reason === 'failed' && this.at === from) this.waryEvents ||= 1
-        if (stop) return stop
-      } else {
-        if (this.waryEvents > 0) throw new Error('the decoder made text that is not UTF-8')
-        Object.assign(this, { at, skipped, bytes })
-        this.waryEvents = WARY_EVENTS
-      }
+    let stop: Stop<D, S> | undefined
+    while (!stop && this.at < to && this.bytes < byteLimit) stop = this.take(slice, to, epoch, byteLimit)
+    this.absorb()
+    return stop ?? END
+  }
+
+  release(): void {
+    this.tried?.buffer.release()
+    this.tried = undefined
+  }
+
+  /** Takes the next event, and those after it that are alike. */
+  private take(slice: Slice, to: number, epoch: number, byteLimit: number): Stop<D, S> | undefined {
+    const { at } = this
+    const oversize = tooLarge(slice, at)
+    if (oversize) return oversize
+    if (this.options.skipTombstones && slice.spans[at * SPAN + VALUE_LENGTH] < 0) {
+      this.skipped++
+      this.at++
+      return undefined
     }
-    return END
-  }
+    const binding = this.bind(slice, epoch)
+    if ('reason' in binding) return binding
+    const { destination, layout, writer } = binding
+    if (destination.weight >= destination.weightLimit) return { reason: 'full', destination }
 
-  private takeRows(slice: Slice, to: number, epoch: number, byteLimit: number): Stop<D, S> | undefined {
-    const { values, keys, skipTombstones } = this.options
-    this.writer = null
-    while (this.at < to && this.bytes < byteLimit && !isWindowSpent()) {
-      const { at } = this
-      if (skipTombstones && slice.spans[at * SPAN + VALUE_LENGTH] < 0) {
-        this.skipped++
-        this.at++
-        continue
-      }
-      const writer = values.locate(slice, at, epoch)
-      const keyWriter = keys ? keys.locate(slice, at, epoch) : NOTHING
-      const unbound = (writer !== this.writer || keyWriter !== this.keyWriter) && this.bind(writer, keyWriter, slice)
-      if (unbound) return unbound
-      const { destination, layout } = this
-      if (destination.weight >= destination.weightLimit) return { reason: 'full', destination }
-      if (layout !== destination.layout) {
-        // Only a good event may change the table, so it is tried out on the wider columns first.
-        const cause = this.tryOut(slice)
-        return cause
-          ? { reason: 'failed', cause }
-          : { reason: 'widen', destination, layout, writer: writer as WriterSchema }
-      }
-
-      stage.checksEachText = this.waryEvents > 0 || values.isForwardOnly === true
-      const alike =
-        keys || writer === NOTHING || !values.alikeUntil
-          ? at + 1
-          : values.alikeUntil(slice, at, Math.min(to, at + LONGEST_RUN))
-      const cause = this.addRows(slice, alike, byteLimit)
-      layout.added.noteRows(at, this.at)
-      // A letter names the event's first defect, which may be in text that was passed over.
-      if (cause)
-        return { reason: 'failed', cause: stage.checksEachText ? cause : (this.firstCause(slice, epoch) ?? cause) }
+    // Only a good event may change the table, so it is tried out on the wider columns first.
+    const isTrial = layout !== destination.layout
+    if (isTrial && layout !== this.tried) {
+      this.release()
+      this.tried = layout
     }
-    return undefined
-  }
-
-  /** Adds the located event, and those after it that are alike, until one fails or a limit is reached. */
-  private addRows(slice: Slice, to: number, byteLimit: number): NonRecoverableEventError | undefined {
-    const { destination, value, key } = this
-    const { buffer, added } = this.layout
-    const { spans } = slice
-    const { frame } = this.options.values
-    const writer = this.writer as WriterSchema
-    const rowWeight = value.weight + (key ? key.weight : 0)
-    const prefix = frame.start - frame.origin
-    const bytesLeft = byteLimit - this.bytes
-    const weightLeft = destination.weightLimit - destination.weight
-    let index = this.at
-    let bytes = 0
-    let weight = 0
-    let cause: NonRecoverableEventError | undefined
-    try {
-      let start = placeOf(frame, writer)
-      let end = start + lengthOf(frame, writer)
-      for (;;) {
-        const row = buffer.beginRow()
-        beginEvent()
-        const reached = value.run(start, end, row, 0)
-        if (reached !== end)
-          cause = causeOf(value, writer, 'value', reached, end, frame.origin < 0 ? undefined : start - prefix)
-        else cause = (key ? this.readKey(key, row) : undefined) ?? added.addKeyAndHeaders(slice, index, row)
-        if (cause) break
-        buffer.endRow()
-        const size = Math.max(spans[index * SPAN + VALUE_LENGTH], 0) + Math.max(spans[index * SPAN + KEY_LENGTH], 0)
-        bytes += size
-        weight += size + rowWeight + charged()
-        if (++index === to || bytes >= bytesLeft || weight >= weightLeft) break
-        start = spans[index * SPAN + VALUE_START] + windowShift() + prefix
-        end = start + spans[index * SPAN + VALUE_LENGTH] - prefix
-      }
-    } catch (error) {
-      // The rare causes, such as a full stage.
-      if (!(error instanceof NonRecoverableEventError)) throw error
-      error.schemaId = writer.id
-      cause = error
+    const added = this.addRows(binding, slice, isTrial ? at + 1 : to, epoch, byteLimit)
+    if (isTrial && !added.failure) {
+      this.release()
+      return { reason: 'widen', destination, layout, writer }
     }
-    if (cause) buffer.rewind()
-    this.at = index
-    this.bytes += bytes
-    destination.weight += weight
-    return cause
+    this.at = added.next
+    this.bytes += added.bytes
+    destination.weight += added.weight
+    if (added.hasMadeMuch) this.absorb()
+    return added.failure && { reason: 'failed', cause: this.causeOf(added.failure, binding, slice) }
   }
 
-  private readKey(program: Program, row: number): NonRecoverableEventError | undefined {
-    const { frame } = this.options.keys as Framing
-    const start = placeOf(frame, this.keyWriter)
-    const end = start + lengthOf(frame, this.keyWriter)
-    const reached = program.run(start, end, row, 0)
-    return reached === end ? undefined : causeOf(program, this.keyWriter, 'key', reached, end, undefined)
-  }
-
-  private firstCause(slice: Slice, epoch: number): NonRecoverableEventError | undefined {
-    this.options.values.locate(slice, this.at, epoch)
-    return this.tryOut(slice)
-  }
-
-  /** Reads the located event with every check, and leaves no trace of it. */
-  private tryOut(slice: Slice): NonRecoverableEventError | undefined {
-    const { at, bytes, destination } = this
-    const { weight } = destination
-    stage.checksEachText = true
-    const cause = this.addRows(slice, at + 1, Infinity)
-    const { buffer } = this.layout
-    if (!cause) buffer.truncate(buffer.rows - 1)
-    this.at = at
-    this.bytes = bytes
-    destination.weight = weight
-    return cause
-  }
-
-  /** Completes the window's rows; or, if any has text that is not UTF-8, takes them all back and returns false. */
-  private closeWindow(slice: Slice, epoch: number): boolean {
-    let allText = true
-    for (const { buffer, added } of this.touched) if (added.rows > 0) allText = buffer.absorb() && allText
-    for (let layout = this.touched.pop(); layout; layout = this.touched.pop()) {
-      const { buffer, added, partitioner } = layout
-      const first = buffer.rows - added.rows
-      if (!allText) buffer.truncate(first)
-      else if (added.rows > 0) {
-        added.fillRun(slice, epoch)
-        partitioner.route(buffer, first)
-      }
-      added.endRun()
-    }
-    return allText
-  }
-
-  private bind(writer: WriterSchema | FramingStop, keyWriter: WriterSchema | FramingStop, slice: Slice) {
+  private bind(slice: Slice, epoch: number): Binding<D> | S | FramingStop {
+    const { values, keys, route } = this.options
+    const writer = values.locate(slice, this.at, epoch)
+    const keyWriter = keys ? keys.locate(slice, this.at, epoch) : NOTHING
     if (!(writer instanceof WriterSchema)) return writer
     if (!(keyWriter instanceof WriterSchema)) return keyWriter
-    const destination = this.options.route(writer, slice.topic)
+    const destination = route(writer, slice.topic)
     if ('reason' in destination) return destination
 
     let layout = destination.layout
     let value = layout.compile(writer, 'value')
-    let key = this.options.keys ? layout.compile(keyWriter, 'key') : null
+    let key = keys && layout.compile(keyWriter, 'key')
     while (value instanceof Layout || key instanceof Layout) {
       layout = (value instanceof Layout ? value : key) as Layout
       value = layout.compile(writer, 'value')
       key &&= layout.compile(keyWriter, 'key')
     }
-    if (value instanceof NonRecoverableEventError) return { reason: 'failed', cause: value } as const
-    if (key instanceof NonRecoverableEventError) return { reason: 'failed', cause: key } as const
+    if (value instanceof NonRecoverableEventError) return { reason: 'failed', cause: value }
+    if (key instanceof NonRecoverableEventError) return { reason: 'failed', cause: key }
+    return { destination, layout, writer, value, keyWriter, key }
+  }
 
-    if (!layout.added.isInRun) this.touched.push(layout)
-    layout.added.noteSource(slice.topic, writer === NOTHING ? null : writer.stagedId)
-    this.writer = writer
-    this.keyWriter = keyWriter
-    this.destination = destination
-    this.layout = layout
-    this.value = value
-    this.key = key
-    return undefined
+  private addRows(binding: Binding<D>, slice: Slice, to: number, epoch: number, byteLimit: number) {
+    const { destination, layout, writer, value, keyWriter, key } = binding
+    const { values, keys } = this.options
+    const { engine } = layout.buffer.columns
+    let window = windowWith(engine, slice, this.at)
+    if (!window) {
+      this.absorb()
+      window = openWindow(engine, slice, this.at, layout.shape.headers)
+    }
+    if (!this.touched.includes(layout)) this.touched.push(layout)
+    return addRows(layout.buffer, {
+      window,
+      epoch,
+      first: this.at,
+      to,
+      schemaId: writer === NOTHING ? undefined : writer.id,
+      value: bodyOf(value, values.frame, writer),
+      key: keys && key && bodyOf(key, keys.frame, keyWriter),
+      likeness: keys || writer === NOTHING ? ALONE : (values.likeness?.(slice) ?? ALONE),
+      headerLengths: values.headerLengths ?? 0,
+      bytesLeft: byteLimit - this.bytes,
+      weightLeft: destination.weightLimit - destination.weight,
+    })
+  }
+
+  private absorb(): void {
+    for (const { buffer, partitioner } of this.touched) {
+      buffer.absorb()
+      partitioner.route()
+    }
+    for (let layout = this.touched.pop(); layout; layout = this.touched.pop()) layout.buffer.freeMade()
+  }
+
+  private causeOf(failure: Failure, { writer, value, keyWriter, key }: Binding<D>, slice: Slice) {
+    const { defect, part, place, thrown } = failure
+    if (thrown) return Object.assign(thrown, { schemaId: writer.id })
+    if (part === IN_VALUE) {
+      // The events of a run all have a prefix of one length.
+      const { origin, start } = this.options.values.frame
+      return programCause(failure, value, writer, 'value', origin < 0 || place < 0 ? undefined : start - origin + place)
+    }
+    if (part === IN_KEY) return key ? programCause(failure, key, keyWriter, 'key') : notText('the key', '_key')
+    return (defect === TOO_MANY_HEADERS && tooManyHeaders(slice, this.at)) || notText("a header's name", '_headers')
   }
 }
 
 // A null has no bytes, and leaves the frame where the last event had it.
-const lengthOf = (frame: Frame, writer: WriterSchema) => (writer === NOTHING ? 0 : frame.end - frame.start)
-const placeOf = (frame: Frame, writer: WriterSchema) =>
-  writer === NOTHING ? 0 : place(frame.bytes, frame.start, frame.end - frame.start)
+const bodyOf = (program: Program, { bytes, start, end }: Frame, writer: WriterSchema): Body =>
+  writer === NOTHING ? { program, bytes: NO_BYTES, start: 0, end: 0 } : { program, bytes, start, end }
 
-/** Why a program did not reach `end`. `origin` is where the event's value starts on the stage, if that was read. */
-function causeOf(
+const notText = (what: string, path: string) =>
+  new NonRecoverableEventError('MALFORMED_BODY', `${what} is not valid UTF-8`, { path })
+
+function programCause(
+  { defect, step, left }: Failure,
   program: Program,
-  writer: WriterSchema,
+  { id }: WriterSchema,
   part: EventPart,
-  reached: number,
-  end: number,
-  origin?: number,
+  byte?: number,
 ) {
-  if (reached < 0) return program.cause(writer.id, origin, end)
-  const left = end - reached
-  const byte = origin === undefined ? undefined : reached - origin
+  if (defect !== LEFT_OVER) {
+    const { code, kind, message, path } = program.explain(defect, step)
+    return new NonRecoverableEventError(code, message, { kind, schemaId: id, path, byte })
+  }
   return new NonRecoverableEventError(
     'MALFORMED_BODY',
     `${left} ${left === 1 ? 'byte is' : 'bytes are'} left over after the ${part}'s last field, so it may have been written with another schema`,
-    { kind: 'bytes-left-over', schemaId: writer.id, path: part === 'key' ? '_key' : undefined, byte },
+    { kind: 'bytes-left-over', schemaId: id, path: part === 'key' ? '_key' : undefined, byte },
   )
 }
 

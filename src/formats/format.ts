@@ -1,8 +1,7 @@
 import type { LosslessNumber } from 'lossless-json'
-import type { NonRecoverableEventError } from '../core/errors.ts'
-import { NO_BYTES, viewOf } from '../engine/grow.ts'
-import type { RowBuffer } from '../engine/row-buffer.ts'
-import type { ColumnNode } from '../engine/tree.ts'
+import { NO_BYTES } from '../core/bytes.ts'
+import type { Program } from '../engine/program.ts'
+import type { ColumnNode, Leaf } from '../engine/tree.ts'
 import type { StructType } from '../engine/types.ts'
 import type { OpenContainer } from './container.ts'
 
@@ -96,33 +95,19 @@ export interface PlanTarget {
 export interface Plan {
   /** The first place that fails each event that reaches it, and why. */
   firstMismatch(): { path: string; detail: string } | undefined
-  link(buffer: RowBuffer): Program
-}
-
-/** A plan bound to the columns of one buffer. It reads from the stage. */
-export interface Program {
-  /** Returns the position after the value, or -1, after which `cause` says why. The caller takes a failed row back. */
-  run(at: number, end: number, row: number, rep: number): number
-  /** The most memory that a row takes beyond its bytes and what `run` charges to the event. */
-  readonly weight: number
-  /** @param origin where on the stage the event's value starts, if what was read up to `end` is part of it */
-  cause(schemaId: string | undefined, origin: number | undefined, end: number): NonRecoverableEventError
+  compile(leaves: Leaf[]): Program
 }
 
 /** Where an event's encoded value or key is, without its prefix. */
 export class Frame {
   bytes: Uint8Array = NO_BYTES
-  view = viewOf(NO_BYTES)
   start = 0
   end = 0
   /** Where the event's value starts; -1 if these bytes are not part of it. */
   origin = -1
 
   point(bytes: Uint8Array, start: number, end: number, origin: number): void {
-    if (bytes !== this.bytes) {
-      this.bytes = bytes
-      this.view = viewOf(bytes)
-    }
+    this.bytes = bytes
     this.start = start
     this.end = end
     this.origin = origin

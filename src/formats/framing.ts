@@ -1,17 +1,9 @@
 import { type CauseKind, NonRecoverableEventError } from '../core/errors.ts'
 import type { EntityParser } from '../core/parser.ts'
 import { type SchemaRef, subjectOf } from '../core/schema-lookup.ts'
-import {
-  HEADERS_START,
-  headersAt,
-  KEY_START,
-  type Slice,
-  SPAN,
-  VALUE_LENGTH,
-  VALUE_START,
-  visitHeaders,
-} from '../core/slice.ts'
+import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, VALUE_START, visitHeaders } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
+import { ALONE, ANY_VALUE, SAME_PREFIX } from '../engine/wasm/codes.ts'
 import { readFileHeaders, SCHEMA_HEADER } from './container.ts'
 import { type EventPart, Frame } from './format.ts'
 import { ParserPlugin } from './plugin/parser-plugin.ts'
@@ -59,6 +51,7 @@ export function valueFraming({
 /** The built-in parser. An ingested file's own schema goes first, then a configured one, then headers, then the prefix. */
 export class BuiltInFraming implements Framing {
   readonly frame = new Frame()
+  readonly headerLengths: number
   private readonly spanAt: number
   /** The headers that name a schema, the strongest first, and where the last event had each one's value. */
   private readonly headerNames: Buffer[]
@@ -79,6 +72,7 @@ export class BuiltInFraming implements Framing {
   ) {
     this.spanAt = part === 'value' ? VALUE_START : KEY_START
     this.headerNames = [Buffer.from(`__${part}_schema_id`), ...(part === 'value' ? [FLUME_URL, FLUME_LITERAL] : [])]
+    this.headerLengths = this.headerNames.reduce((bits, { length }) => bits | (1 << length), 0)
   }
 
   locate(slice: Slice, index: number): Located {
@@ -102,25 +96,12 @@ export class BuiltInFraming implements Framing {
     if (fromHeaders) return fromHeaders
     if (length < ID_PREFIX || bytes[start] !== ID_MAGIC) return this.fromOtherPrefix(bytes, start, length)
     frame.start = start + ID_PREFIX
-    return this.byId(frame.view.getInt32(start + 1))
+    return this.byId(bytes.readInt32BE(start + 1))
   }
 
-  alikeUntil({ spans, commonHeaders }: Slice, index: number, to: number): number {
-    const { view, start, origin } = this.frame
-    const hasId = start - origin === ID_PREFIX
-    if (!hasId && !(this.isFile ? commonHeaders && commonHeaders === this.lastFile?.headers : this.bare))
-      return index + 1
-    const id = hasId ? view.getInt32(origin + 1) : 0
-    let end = index + 1
-    for (; end < to; end++) {
-      const length = spans[end * SPAN + VALUE_LENGTH]
-      if (length < 0) break
-      if (!hasId) continue
-      const at = spans[end * SPAN + VALUE_START]
-      if (length < ID_PREFIX || spans[end * SPAN + HEADERS_START] >= 0) break
-      if (view.getUint8(at) !== ID_MAGIC || view.getInt32(at + 1) !== id) break
-    }
-    return end
+  likeness({ commonHeaders }: Slice): number {
+    if (this.frame.start - this.frame.origin === ID_PREFIX) return SAME_PREFIX
+    return (this.isFile ? commonHeaders && commonHeaders === this.lastFile?.headers : this.bare) ? ANY_VALUE : ALONE
   }
 
   private fromFile(slice: Slice, index: number): Located | undefined {

@@ -1,13 +1,14 @@
 import { NeedsAttentionError, NonRecoverableEventError } from '../core/errors.ts'
-import { ADDED_NAMES, AddedColumns, addedFields, type KeyFormat } from '../engine/added-columns.ts'
+import { ADDED_NAMES, addedFields, type KeyFormat } from '../engine/added-columns.ts'
 import { LIMITS, tooManyColumns } from '../engine/limits.ts'
 import { mergeSchemas } from '../engine/merge.ts'
 import type { PartitionSpec } from '../engine/partition-parts.ts'
 import type { Partitioner } from '../engine/partitioner.ts'
 import { partitionerFor } from '../engine/partitioning.ts'
+import type { Program } from '../engine/program.ts'
 import { RowBuffer } from '../engine/row-buffer.ts'
 import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
-import type { EventPart, EventType, Pinned, Plan, Program } from './format.ts'
+import type { EventPart, EventType, Pinned, Plan } from './format.ts'
 import { NOTHING, WriterSchema } from './writer-schema.ts'
 
 /** How a dataset's events become rows. */
@@ -30,7 +31,6 @@ const byWriter = () => ({ value: new WeakMap<WriterSchema, Compiled>(), key: new
 /** The columns of one version of a table's schema, partition columns aside, and the programs that fill them. */
 export class Layout {
   readonly buffer: RowBuffer
-  readonly added: AddedColumns
   readonly partitioner: Partitioner
   private readonly programs = byWriter()
   /** Wider layouts that wait for a good event. Each is as large as the table, however small its writer's schema. */
@@ -39,11 +39,10 @@ export class Layout {
 
   private constructor(
     readonly schema: StructType,
-    private readonly shape: RowShape,
+    readonly shape: RowShape,
   ) {
-    this.buffer = new RowBuffer(schema)
-    if (this.buffer.columns.length > LIMITS.columns) throw tooManyColumns()
-    this.added = new AddedColumns(this.buffer, shape)
+    this.buffer = new RowBuffer(schema, shape)
+    if (this.buffer.tree.leaves.length > LIMITS.columns) throw tooManyColumns()
     this.partitioner = partitionerFor(shape.partitionBy, this.buffer)
   }
 
@@ -92,7 +91,7 @@ export class Layout {
         this.proposedColumns = 0
       }
       this.proposals[part].set(writer, compiled)
-      this.proposedColumns += compiled.buffer.columns.length
+      this.proposedColumns += compiled.buffer.tree.leaves.length
     }
     return compiled
   }
@@ -113,7 +112,7 @@ export class Layout {
   private compileAnew(writer: WriterSchema, part: EventPart): Compiled {
     try {
       const layout = writer === NOTHING ? this : this.widenedFor(writer.type, part)
-      return layout === this ? this.plan(writer.type, part).link(this.buffer) : layout
+      return layout === this ? this.plan(writer.type, part).compile(this.buffer.tree.leaves) : layout
     } catch (error) {
       if (!(error instanceof NonRecoverableEventError)) throw error
       error.schemaId = writer.id

@@ -1,14 +1,12 @@
 import type { NonRecoverableEventError } from '../core/errors.ts'
 import type { SchemaRef } from '../core/schema-lookup.ts'
 import type { Slice } from '../core/slice.ts'
-import { StagedBytes } from '../engine/stage.ts'
 import type { EventType, Frame } from './format.ts'
 import { eventFormat } from './formats.ts'
 
 /** The schema with which an event was written. */
 export class WriterSchema {
   readonly recordName: string
-  readonly stagedId: StagedBytes
 
   /** @param id what lands in `_schema_id`: a registry's id or GUID, or else the schema's fingerprint */
   constructor(
@@ -17,7 +15,6 @@ export class WriterSchema {
     readonly fromRegistry = false,
   ) {
     this.recordName = type.recordName
-    this.stagedId = new StagedBytes(Buffer.from(id))
   }
 }
 
@@ -37,11 +34,11 @@ export type FramingStop =
 /** Finds the writer schema of an event's value or key, and points its frame at the encoded bytes. */
 export interface Framing {
   readonly frame: Frame
-  /** Whether an event must not be located again once a later one has been. */
-  readonly isForwardOnly?: boolean
+  /** Bit n is set if a header whose name has n bytes may name a schema. */
+  readonly headerLengths?: number
   locate(slice: Slice, index: number, epoch: number): WriterSchema | FramingStop
-  /** After `locate`: up to where, but not past `to`, the events have that one's schema and length of prefix. */
-  alikeUntil?(slice: Slice, index: number, to: number): number
+  /** After `locate`: how the engine can tell that the next events have the same schema. By default it cannot. */
+  likeness?(slice: Slice): number
 }
 
 export const located = (known: Known): WriterSchema | FramingStop =>

@@ -187,6 +187,7 @@ export class Writer {
       return true
     })
     if (!finished) throw await this.failure
+    this.rows.release()
     this.memory.close()
   }
 

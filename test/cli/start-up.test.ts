@@ -8,7 +8,7 @@ import { folderWith } from '../support/folder-with.ts'
 const HEAVY = {
   kafkajs: 'node_modules/kafkajs/',
   'the AWS SDK': 'node_modules/@aws-sdk/',
-  'the decoder': 'dist/formats/avro/emit.js',
+  'the decoder': 'dist/formats/avro/compile.js',
 }
 
 /** V8's coverage lists every file that a process has loaded, and a file of the bundle names the modules in it. */

@@ -5,7 +5,9 @@ import { loadCompressor } from '../../src/core/codecs/compress.ts'
 import { loadDecompressor } from '../../src/core/codecs/decompress.ts'
 import { OutputLimitError } from '../../src/core/codecs/output-limit.ts'
 
-const [gzip, snappy, zstd] = await Promise.all(['gzip', 'snappy', 'zstd'].map(loadCompressor))
+const [gzip, snappy, zstd] = (await Promise.all(['gzip', 'snappy', 'zstd'].map(loadCompressor))).map(
+  ({ compress }) => compress,
+)
 const halves = (bytes) => [bytes.subarray(0, bytes.length / 2), bytes.subarray(bytes.length / 2)]
 
 function xerial(bytes) {
@@ -55,7 +57,7 @@ describe.each([
 })
 
 it.each(['none', 'gzip', 'snappy', 'zstd'])('a %s page survives changes to its input and later calls', async (name) => {
-  const compress = await loadCompressor(name)
+  const { compress } = await loadCompressor(name)
   const input = Buffer.alloc(1000, 'page')
   const page = compress(input)
   const copy = Buffer.from(page)

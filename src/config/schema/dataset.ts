@@ -208,7 +208,7 @@ export function datasetKeys(baseDir: string) {
     partitionBy: partitionBy.default([]).describe("The table's partition columns, outermost first."),
     batch: section({
       maxAge: duration.prefault('30s').describe('Commit when the batch is this old.'),
-      maxBytes: size.prefault('128MiB').describe('Commit when the batch is this large.'),
+      maxBytes: size.prefault('256MiB').describe('Commit when the batch is this large.'),
       maxEvents: count.optional().describe('Commit when the batch holds this many events.'),
     })
       .prefault({})

@@ -4,8 +4,13 @@ import { loadZstd } from './zstd.ts'
 
 export type Compression = 'snappy' | 'zstd' | 'gzip' | 'none'
 
-/** Its result never shares memory with its input. For a page that is `unlikelyToShrink`, it need not try. */
-export type Compress = (bytes: Uint8Array, unlikelyToShrink?: boolean) => Uint8Array
+/** Its results never share memory with their input. */
+export interface Compressor {
+  name: Compression
+  compress(bytes: Uint8Array): Uint8Array
+  /** Puts bytes in the codec's format as they are, if it has a way to. */
+  store?(bytes: Uint8Array): Uint8Array
+}
 
 /** The library's own buffer is sized for the worst case, and only a full collection would free it. */
 const COPIED = { copyOutputData: true }
@@ -13,20 +18,18 @@ const COPIED = { copyOutputData: true }
 const LARGE_PAGE_BYTES = 16 << 20
 
 /** Gives a synchronous compressor for Parquet pages. */
-export async function loadCompressor(name: Compression): Promise<Compress> {
+export async function loadCompressor(name: Compression): Promise<Compressor> {
   switch (name) {
     case 'snappy': {
       const { compressSync } = await import('snappy')
-      return (bytes, unlikelyToShrink) =>
-        unlikelyToShrink
-          ? snappyLiteral(bytes)
-          : compressSync(bytes, bytes.length < LARGE_PAGE_BYTES ? COPIED : undefined)
+      const compress = (bytes: Uint8Array) => compressSync(bytes, bytes.length < LARGE_PAGE_BYTES ? COPIED : undefined)
+      return { name, compress, store: snappyLiteral }
     }
     case 'zstd':
-      return (await loadZstd()).compress
+      return { name, compress: (await loadZstd()).compress }
     case 'gzip':
-      return (bytes) => gzipSync(bytes)
+      return { name, compress: (bytes) => gzipSync(bytes) }
     case 'none':
-      return (bytes) => new Uint8Array(bytes)
+      return { name, compress: (bytes) => new Uint8Array(bytes) }
   }
 }

@@ -1,26 +1,25 @@
 import { ConfigError, messageOf } from '../../core/errors.ts'
-import { beginEvent } from '../../engine/limits.ts'
 import type { StructType } from '../../engine/types.ts'
 import type { EventFormat, EventType, Frame, Plan, PlanTarget, SchemaFile, Widening } from '../format.ts'
+import { CompiledPlan } from './compile.ts'
 import { encodeValue } from './encode.ts'
 import { decodeFields, decodeJson } from './fields.ts'
 import { Fitter } from './fit.ts'
 import { encodeJson } from './from-json.ts'
-import { LinkedPlan } from './link.ts'
 import { parseSchema, SchemaSet } from './parse-schema.ts'
 import { firstMismatch, type Step, sequence } from './plan.ts'
 import { absent, Resolver } from './resolve.ts'
 import { type AvroType, answersTo, canonicalForm, describeAvro, fingerprintOf, shortName } from './schema.ts'
-import { type Skip, skipperFor } from './skip.ts'
+import { Skipper } from './skip.ts'
 
 /**
  * A schema's way into columns: parse-schema.ts makes an `AvroType`, fit.ts gives it columns, resolve.ts plans the steps
- * that fill them, emit.ts writes those as source, and link.ts binds that to the read-*.ts functions.
+ * that fill them, and compile.ts turns those into a program for the engine.
  */
 class AvroEventType implements EventType {
   readonly name: string
   readonly recordName: string
-  private skip: Skip | undefined
+  private skipper: Skipper | undefined
 
   constructor(readonly root: AvroType) {
     this.name = root.kind === 'record' ? root.name : 'value'
@@ -60,7 +59,7 @@ class AvroEventType implements EventType {
 
   plan(target: PlanTarget): Plan {
     const step = sequence([this.step(target), ...absent(target.unused)])
-    return { firstMismatch: () => firstMismatch(step), link: (buffer) => new LinkedPlan(step, buffer) }
+    return { firstMismatch: () => firstMismatch(step), compile: (leaves) => new CompiledPlan(step, leaves) }
   }
 
   encode(value: unknown): Buffer {
@@ -72,9 +71,8 @@ class AvroEventType implements EventType {
   }
 
   spans(bytes: Uint8Array, start: number, end: number): boolean {
-    this.skip ??= skipperFor(this.root)
-    beginEvent()
-    return this.skip(bytes, start, end, 0) === end
+    this.skipper ??= new Skipper(this.root, true)
+    return this.skipper.fills(bytes.subarray(start, end), new Int32Array(1))
   }
 
   decodeFields(frame: Frame) {

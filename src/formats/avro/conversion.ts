@@ -2,8 +2,8 @@ import { isTimeName, meaningOf, TIME_TYPES, timeOfColumn } from '../../engine/me
 import type { ColumnNode } from '../../engine/tree.ts'
 import { decimalOf, type ScalarType } from '../../engine/types.ts'
 import { AVRO_JSON, DECIMAL_TEXT } from './fit.ts'
+import type { JulianTime } from './julian.ts'
 import type { Logical } from './logical.ts'
-import type { JulianTime } from './read-julian.ts'
 import type { AvroType, EnumType } from './schema.ts'
 import { sizeOf } from './wire.ts'
 

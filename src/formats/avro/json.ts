@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer'
 import { charge, LIMITS } from '../../engine/limits.ts'
-import { BAD_BOOLEAN, BAD_INDEX, BAD_UTF8, TOO_DEEP, TOO_LARGE } from './causes.ts'
+import { BAD_BOOLEAN, BAD_INDEX, BAD_UTF8, SIZED, TOO_DEEP, TOO_LARGE } from '../../engine/wasm/codes.ts'
 import { type AvroType, branchName, type CollectionType, type RecordType } from './schema.ts'
-import { itemCost, lastLong, readBlock, readInt, readLong, readSpan, result, SIZED, sizeOf } from './wire.ts'
+import { itemCost, lastLong, readBlock, readInt, readLong, readSpan, result, sizeOf } from './wire.ts'
 
 /** What a piece of text costs beyond its characters while the whole is being built. */
 const PIECE_WEIGHT = 32

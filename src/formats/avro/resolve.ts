@@ -3,6 +3,7 @@ import { PartCounter } from '../../engine/limits.ts'
 import { meaningOf, sourceOf } from '../../engine/meanings.ts'
 import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
 import { describeType, isStruct } from '../../engine/types.ts'
+import { SIZED } from '../../engine/wasm/codes.ts'
 import type { Site } from './causes.ts'
 import { conversionFor, logicalBetween } from './conversion.ts'
 import { encodeDefault } from './encode.ts'
@@ -18,7 +19,7 @@ import {
   type RecordField,
   type RecordType,
 } from './schema.ts'
-import { itemCost, SIZED } from './wire.ts'
+import { itemCost } from './wire.ts'
 
 const PROMOTIONS: Record<string, string[] | undefined> = {
   int: ['long', 'float', 'double'],

@@ -1,103 +1,84 @@
-import { LIMITS } from '../../engine/limits.ts'
-import { BAD_INDEX, TOO_DEEP, TRUNCATED } from './causes.ts'
-import { type AvroType, type CollectionType, type RecordType, takesNoBytes } from './schema.ts'
-import { itemCost, readBlock, readInt, readLong, readSpan, result, SIZED, sizeOf } from './wire.ts'
+import { Engine } from '../../engine/engine.ts'
+import { Assembler } from '../../engine/program.ts'
+import { BLOCKS, END, INTEGER, RECORD, SIZED, SPAN, UNION } from '../../engine/wasm/codes.ts'
+import { type AvroType, type RecordType, takesNoBytes } from './schema.ts'
+import { itemCost, sizeOf } from './wire.ts'
 
-/** Returns where the value at `at` ends, or a defect, which is negative. */
-export type Skip = (bytes: Uint8Array, at: number, end: number, depth: number) => number
+const SIZES = { boolean: 1, float: 4, double: 8 }
 
-/** V8 does not optimise very long functions. */
-const FIELDS_PER_FUNCTION = 48
-const OR_FAIL = 'if (at < 0) return at;'
-/** Whether the byte `n` is a whole number that is not negative. */
-const IS_SHORT = '(n & 0x81) === 0'
-const WIRE = { readBlock, readInt, readLong, readSpan, result }
-
-/** Passes over a value within an event. It checks integers and limits, but not what text holds. */
-export const skipperFor = (type: AvroType): Skip => new SkipCompiler(true).compile(type)
-
-/** Finds where a datum ends and judges nothing else, so that a bad one can be told from its neighbours. */
-export const boundaryFinderFor = (type: AvroType): Skip => new SkipCompiler(false).compile(type)
-
-/**
- * The source that it emits holds only numbers and fixed fragments, never a schema's text. Steps of a known size may
- * pass the end; every loop and every function's exit notices that.
- */
-class SkipCompiler {
-  private readonly functions: string[] = []
+/** Compiles types to the lists of engine/wasm/avro-skip.ts. */
+export class SkipLists {
   private readonly records = new Map<RecordType, number>()
 
-  constructor(private readonly isStrict: boolean) {}
+  constructor(private readonly out: Assembler) {}
 
-  compile(type: AvroType): Skip {
-    const root = this.define(() => this.step(type))
-    return new Function(...Object.keys(WIRE), `${this.functions.join('\n')}\nreturn f${root}`)(...Object.values(WIRE))
+  listOf(type: AvroType, before: number[] = []): number {
+    return this.out.add([...before, ...this.step(type), END])
   }
 
-  private define(body: (id: number) => string): number {
-    const id = this.functions.push('') - 1
-    const code = body(id)
-    this.functions[id] = `function f${id}(b, at, end, depth) { let n = 0; ${code} return at > end ? ${TRUNCATED} : at }`
-    return id
-  }
-
-  private step(type: AvroType): string {
-    if (takesNoBytes(type)) return ''
+  private step(type: AvroType): number[] {
+    if (takesNoBytes(type)) return []
     switch (type.kind) {
       case 'int':
       case 'enum':
       case 'long':
-        if (!this.isStrict) return 'while (b[at++] > 127);'
-        return `at = ${type.kind === 'long' ? 'readLong' : 'readInt'}(b, at, end); ${OR_FAIL}`
-      case 'string':
-      case 'bytes':
-      case 'fixed':
-        return span(sizeOf(type))
+        return [INTEGER, Number(type.kind === 'long')]
+      case 'boolean':
+      case 'float':
+      case 'double':
+        return [SPAN, SIZES[type.kind]]
       case 'array':
-      case 'map':
-        return call(this.define(() => this.blocks(type)))
-      case 'record':
-        return call(this.records.get(type) ?? this.define((id) => this.fields(type, id)))
-      case 'union': {
-        const cases = type.branches.map((branch, index) => `case ${index}: ${this.step(branch)} break;`)
-        const index = `n = b[at]; if (${IS_SHORT}) { at++; n >>= 1 } else { at = readInt(b, at, end); ${OR_FAIL} n = result[0] }`
-        return `if (at >= end) return ${TRUNCATED}; ${index} switch (n) { ${cases.join(' ')} default: return ${BAD_INDEX} }`
+      case 'map': {
+        const { weight, leastBytes } = itemCost(type, 1)
+        const item = this.listOf(type.items, type.kind === 'map' ? [SPAN, SIZED] : [])
+        return [BLOCKS, this.out.add([weight, leastBytes, item])]
       }
+      case 'union':
+        return [UNION, this.out.add([type.branches.length, ...type.branches.map((branch) => this.listOf(branch))])]
+      case 'record':
+        return [RECORD, this.records.get(type) ?? this.fields(type)]
       default:
-        return `at += ${type.kind === 'double' ? 8 : type.kind === 'float' ? 4 : 1};`
+        return [SPAN, sizeOf(type)]
     }
   }
 
-  private get descend(): string {
-    return this.isStrict ? `if (depth++ >= ${LIMITS.valueDepth}) return ${TOO_DEEP};` : ''
-  }
-
-  private blocks(type: CollectionType): string {
-    const { weight, leastBytes } = itemCost(type, 1)
-    const item = `${type.kind === 'map' ? span(SIZED) : ''} ${this.step(type.items)}`
-    return `${this.descend} for (;;) {
-      at = readBlock(b, at, end, ${this.isStrict ? weight : 0}, ${leastBytes}); ${OR_FAIL}
-      if (result[0] === 0) break;
-      ${leastBytes === 0 ? '' : `for (let left = result[0]; left > 0 && at <= end; left--) { ${item} }`}
-    }`
-  }
-
-  private fields(type: RecordType, id: number): string {
-    this.records.set(type, id)
-    const steps = type.fields.map((field) => this.step(field.type))
-    if (steps.length <= FIELDS_PER_FUNCTION) return this.descend + steps.join('\n')
-    let code = this.descend
-    for (let from = 0; from < steps.length; from += FIELDS_PER_FUNCTION) {
-      code += call(this.define(() => steps.slice(from, from + FIELDS_PER_FUNCTION).join('\n')))
-    }
-    return code
+  /** A record may hold itself, so its list has a place before it has steps. */
+  private fields(type: RecordType): number {
+    const list = this.out.add([...type.fields.flatMap(() => [END, 0]), END])
+    this.records.set(type, list)
+    for (const [index, word] of type.fields.flatMap((field) => this.step(field.type)).entries())
+      this.out.patch(list, index, word)
+    return list
   }
 }
 
-const call = (id: number) => `at = f${id}(b, at, end, depth); ${OR_FAIL}`
+/** Finds where values of one type end. Throws a `RangeError` if one nests too deeply for the stack. */
+export class Skipper {
+  private readonly code: Uint8Array
 
-function span(size: number): string {
-  const general = `at = readSpan(b, at, end, ${size}); ${OR_FAIL} at += result[0];`
-  if (size === SIZED) return `n = b[at]; if (${IS_SHORT}) at += 1 + (n >> 1); else { ${general} }`
-  return `if (at > end) return ${TRUNCATED}; ${general}`
+  /** @param isStrict whether to check integers and limits too. What text holds is never checked */
+  constructor(
+    type: AvroType,
+    private readonly isStrict: boolean,
+  ) {
+    const out = new Assembler()
+    this.code = out.finish(new SkipLists(out).listOf(type))
+  }
+
+  /** Whether the bytes are exactly as many values as `ends` has room for. If so, it gets the end of each. */
+  fills(bytes: Uint8Array, ends: Int32Array): boolean {
+    const { code, isStrict } = this
+    const engine = Engine.join()
+    try {
+      return engine.withRoom(code.length + ends.byteLength + bytes.length, (program) => {
+        const found = engine.put(program, code) + code.length
+        const start = engine.put(found + ends.byteLength, bytes)
+        if (!engine.wasm.findEnds(program, start, bytes.length, found, ends.length, Number(isStrict))) return false
+        ends.set(new Int32Array(engine.bytes.buffer, found, ends.length))
+        return true
+      })
+    } finally {
+      engine.leave()
+    }
+  }
 }

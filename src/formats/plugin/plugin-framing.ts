@@ -21,7 +21,6 @@ const MOST_KEPT_BYTES = 4096
  */
 export class PluginFraming implements Framing {
   readonly frame = new Frame()
-  readonly isForwardOnly = true
   private readonly partitions = new Map<string, Latest>()
   private current: Latest | undefined
   /** What the frame was pointed at last. */

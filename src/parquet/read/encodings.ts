@@ -1,12 +1,13 @@
 import type { Encoding } from 'hyparquet'
 import { readVarInt, readZigZagBigInt } from 'hyparquet/src/thrift.js'
-import { viewOf } from '../../engine/grow.ts'
+import { viewOf } from '../../core/bytes.ts'
 import type { StoredElement } from './footer.ts'
 
 export const truncatedPage = () => new Error('a page is cut short')
 export const damagedPage = () => new Error('a page is damaged')
 export const unknownEncoding = (encoding: Encoding) => new Error(`it uses the encoding ${encoding}`)
 export const usesDictionary = (encoding: Encoding) => encoding === 'PLAIN_DICTIONARY' || encoding === 'RLE_DICTIONARY'
+export const bitWidth = (greatest: number) => Math.max(1, 32 - Math.clz32(greatest))
 
 /** Reads a page's places in a dictionary of `entries` values. */
 export function readIds(bytes: Uint8Array, entries: number, ids: Int32Array, count: number): Int32Array {
@@ -125,7 +126,7 @@ const WORD = 2 ** 32
 /** A day's microseconds are this times 2 ** 13. */
 const DAY_FACTOR = 10_546_875
 
-/** Reads PLAIN values of a fixed width in the form of a `FixedColumn` of `width` words. */
+/** Reads PLAIN values of a fixed width as a column keeps them, in `width` words each. A boolean takes one here. */
 export function readPlainWords(
   bytes: Uint8Array,
   element: StoredElement,

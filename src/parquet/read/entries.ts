@@ -2,9 +2,9 @@ import type { DecodedArray, Encoding, ParquetType } from 'hyparquet'
 import { deltaBinaryUnpack, deltaByteArray, deltaLengthByteArray } from 'hyparquet/src/delta.js'
 import { byteStreamSplit } from 'hyparquet/src/encoding.js'
 import { readPlain } from 'hyparquet/src/plain.js'
-import { viewOf } from '../../engine/grow.ts'
-import { bitWidth } from '../write/rle.ts'
+import { viewOf } from '../../core/bytes.ts'
 import {
+  bitWidth,
   damagedPage,
   JULIAN_DAY_OF_1970,
   onlyValue,

@@ -7,7 +7,7 @@ import {
   ParquetTypes,
 } from 'hyparquet/src/constants.js'
 import { deserializeTCompactProtocol } from 'hyparquet/src/thrift.js'
-import { viewOf } from '../../engine/grow.ts'
+import { viewOf } from '../../core/bytes.ts'
 
 /** Fields by their numbers in parquet.thrift. hyparquet's own view of a footer rounds the statistics. */
 export type Thrift = ReturnType<typeof deserializeTCompactProtocol>

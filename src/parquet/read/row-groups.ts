@@ -1,6 +1,6 @@
+import { NO_BYTES } from '../../core/bytes.ts'
 import type { Column } from '../../engine/column.ts'
-import { bitWidth } from '../write/rle.ts'
-import { damagedPage, onlyValue, readHybrid, scratch, truncatedPage } from './encodings.ts'
+import { bitWidth, damagedPage, onlyValue, readHybrid, scratch, truncatedPage } from './encodings.ts'
 import { type ChunkMetadata, type Footer, readFooter } from './footer.ts'
 import type { LeafSource } from './leaf-sources.ts'
 import { hasLimitedCodec, loadCodecs, type PageLevels, PageReader } from './pages.ts'
@@ -46,14 +46,15 @@ export async function prepareToRead({ rows, chunks }: StoredGroup): Promise<void
   await loadCodecs(chunks)
 }
 
-/** Adds one leaf of a stored row group to a column that has `firstRow` rows so far, and room for these. */
+/** Adds one leaf of a stored row group to a column that has `firstRow` rows so far. */
 export function readLeaf({ rows, chunks }: StoredGroup, source: LeafSource, column: Column, firstRow: number): void {
   if (source.column < 0) {
-    if (column.leaf.rep > 0) for (let row = 0; row < rows; row++) column.level(0, 0)
+    const zeros = new Uint8Array(rows)
+    column.addLevels(firstRow, rows, zeros, zeros)
     return
   }
   const chunk = chunks[source.column]
-  if (column.entries + chunk.entries > MAX_ENTRIES) throw new ColumnTooLarge()
+  if ((column.leaf.rep > 0 ? column.arrays().entries : 0) + chunk.entries > MAX_ENTRIES) throw new ColumnTooLarge()
   const levels = new Levels(source, column, firstRow)
   const values = source.element && valueReader(column, source.element)
   for (const page = new PageReader(chunk.bytes, chunk, source.maxRep, levels.maxDef); page.next(); ) {
@@ -85,7 +86,13 @@ class Levels {
   add({ bytes, repsFrom, repsTo, defsFrom, defsTo }: PageLevels, entries: number): number {
     const { column, maxDef } = this
     const { defs: converted, maxRep, keptRep } = this.source
-    if (column.leaf.rep === 0 && maxRep === 0) return this.addRows(bytes, defsFrom, defsTo, entries)
+    // Outside arrays and maps, most pages have one level throughout.
+    const only = maxRep > 0 ? undefined : maxDef === 0 ? 0 : onlyValue(bytes, defsFrom, defsTo, entries)
+    const [keptReps, keptDefs] = [column.leaf.rep > 0 ? new Uint8Array(entries) : NO_BYTES, Buffer.allocUnsafe(entries)]
+    if (only !== undefined && only <= maxDef) {
+      this.keep(entries, keptReps, keptDefs.fill(converted[only]))
+      return only === maxDef ? entries : 0
+    }
     const reps = repScratch(entries)
     const defs = defScratch(entries)
     if (maxRep > 0) readHybrid(bytes, repsFrom, repsTo, bitWidth(maxRep), reps, entries)
@@ -93,43 +100,23 @@ class Levels {
     if (maxDef > 0) readHybrid(bytes, defsFrom, defsTo, bitWidth(maxDef), defs, entries)
     else defs.fill(0, 0, entries)
 
-    const byRow = column.leaf.rep === 0 ? column.defs : null
-    let { row } = this
-    let count = 0
+    let [rows, kept, count] = [0, 0, 0]
     for (let at = 0; at < entries; at++) {
       const rep = reps[at]
       const def = defs[at]
       if (def > maxDef || rep > maxRep) throw damagedPage()
       if (def === maxDef) count++
       if (rep > keptRep) continue
-      if (byRow) byRow[row] = converted[def]
-      else column.level(rep, converted[def])
-      if (rep === 0) row++
+      if (rep === 0) rows++
+      else keptReps[kept] = rep
+      keptDefs[kept++] = converted[def]
     }
-    this.row = row
+    this.keep(rows, keptReps.subarray(0, kept), keptDefs.subarray(0, kept))
     return count
   }
 
-  /** Outside arrays and maps, where most pages have one level throughout. */
-  private addRows(bytes: Buffer, from: number, to: number, rows: number): number {
-    const { maxDef, row } = this
-    const converted = this.source.defs
-    const byRow = this.column.defs
+  private keep(rows: number, reps: Uint8Array, defs: Uint8Array): void {
+    this.column.addLevels(this.row, rows, reps, defs)
     this.row += rows
-    const only = maxDef === 0 ? 0 : onlyValue(bytes, from, to, rows)
-    if (only !== undefined && only <= maxDef) {
-      byRow.fill(converted[only], row, row + rows)
-      return only === maxDef ? rows : 0
-    }
-    const defs = defScratch(rows)
-    readHybrid(bytes, from, to, bitWidth(maxDef), defs, rows)
-    let count = 0
-    for (let at = 0; at < rows; at++) {
-      const def = defs[at]
-      if (def > maxDef) throw damagedPage()
-      count += Number(def === maxDef)
-      byRow[row + at] = converted[def]
-    }
-    return count
   }
 }

@@ -1,9 +1,6 @@
 import type { Encoding } from 'hyparquet'
-import { BytesColumn } from '../../engine/bytes-column.ts'
-import type { Column } from '../../engine/column.ts'
-import type { FixedColumn } from '../../engine/fixed-column.ts'
-import { NO_BYTES, viewOf } from '../../engine/grow.ts'
-import { stage } from '../../engine/stage.ts'
+import { NO_BYTES } from '../../core/bytes.ts'
+import { type Column, widthOf } from '../../engine/column.ts'
 import {
   readDeltas,
   readHybrid,
@@ -30,11 +27,10 @@ interface ValueReader {
 }
 
 export function valueReader(column: Column, element: StoredElement): ValueReader {
-  return column instanceof BytesColumn ? new ByteValues(column) : new WordValues(column as FixedColumn, element)
+  return widthOf(column.leaf.type) === 0 ? new ByteValues(column) : new WordValues(column, element)
 }
 
 const idScratch = scratch()
-const placeScratch = scratch()
 const wordScratch = scratch()
 const dictionaryScratch = scratch()
 const NOTHING = new Int32Array(0)
@@ -42,22 +38,25 @@ const NOTHING = new Int32Array(0)
 class WordValues implements ValueReader {
   private known: Int32Array = NOTHING
   private entries = 0
+  /** In words. */
+  private readonly width: number
 
   constructor(
-    private readonly column: FixedColumn,
+    private readonly column: Column,
     private readonly element: StoredElement,
-  ) {}
+  ) {
+    this.width = Math.ceil(widthOf(column.leaf.type) / 4)
+  }
 
   dictionary(bytes: Uint8Array, count: number): void {
-    this.known = dictionaryScratch(count * this.column.width)
+    this.known = dictionaryScratch(count * this.width)
     this.entries = count
-    readPlainWords(bytes, this.element, this.column.width, this.known, count)
+    readPlainWords(bytes, this.element, this.width, this.known, count)
   }
 
   page(bytes: Uint8Array, encoding: Encoding, count: number): void {
-    const { column, element, known } = this
-    const { width } = column
-    if (column.plainBytes + count * width * 4 > MAX_COLUMN_BYTES) throw new ColumnTooLarge()
+    const { column, element, known, width } = this
+    if (column.arrays().plainBytes + count * width * 4 > MAX_COLUMN_BYTES) throw new ColumnTooLarge()
     const words = wordScratch(count * width)
     if (usesDictionary(encoding)) {
       pickWords(known, width, readIds(bytes, this.entries, idScratch(count), count), words, count)
@@ -65,7 +64,8 @@ class WordValues implements ValueReader {
     else if (encoding === 'RLE' && element.type === 'BOOLEAN') readHybrid(bytes, 4, bytes.length, 1, words, count)
     else if (encoding === 'DELTA_BINARY_PACKED' && element.type !== 'INT96') readDeltas(bytes, width, words, count)
     else throw unknownEncoding(encoding)
-    column.addMany(words, count)
+    const values = words.subarray(0, count * width)
+    column.addValues(element.type === 'BOOLEAN' ? new Uint8Array(values) : values, count)
   }
 }
 
@@ -77,95 +77,24 @@ function pickWords(known: Int32Array, width: number, ids: Int32Array, words: Int
 
 class ByteValues implements ValueReader {
   private known: Uint8Array = NO_BYTES
-  private starts: Int32Array = NOTHING
   private entries = 0
 
-  constructor(private readonly column: BytesColumn) {}
+  constructor(private readonly column: Column) {}
 
   dictionary(bytes: Uint8Array, count: number): void {
     this.known = bytes
-    this.starts = findStarts(bytes, dictionaryScratch(count + 1), count)
     this.entries = count
   }
 
   page(bytes: Uint8Array, encoding: Encoding, count: number): void {
-    const { column } = this
-    const room = MAX_COLUMN_BYTES - column.plainBytes
-    stage.clear()
-    let isText: boolean
-    if (usesDictionary(encoding)) {
-      const ids = readIds(bytes, this.entries, idScratch(count), count)
-      // Only long values make it worth adding up the sizes.
-      if (count * this.known.length > room && sizeOfPicked(this.starts, ids, count) > room) throw new ColumnTooLarge()
-      isText = this.addPicked(ids, count)
-    } else if (encoding === 'PLAIN') {
-      const starts = findStarts(bytes, wordScratch(count + 1), count)
-      if (starts[count] > room) throw new ColumnTooLarge()
-      noteAll(column, stage.put(bytes), starts, count)
-      isText = column.absorb()
-    } else throw unknownEncoding(encoding)
-    if (!isText) throw new Error('a string is not UTF-8')
+    const { column, known, entries } = this
+    if (encoding !== 'PLAIN' && !usesDictionary(encoding)) throw unknownEncoding(encoding)
+    const room = MAX_COLUMN_BYTES - column.arrays().plainBytes
+    const outcome = usesDictionary(encoding)
+      ? column.addStrings(known, entries, readIds(bytes, entries, idScratch(count), count).subarray(0, count), room)
+      : column.addStrings(bytes, count, undefined, room)
+    if (outcome === 'truncated') throw truncatedPage()
+    if (outcome === 'too-large') throw new ColumnTooLarge()
+    if (outcome === 'not-text') throw new Error('a string is not UTF-8')
   }
-
-  private addPicked(ids: Int32Array, count: number): boolean {
-    const { column, starts, entries } = this
-    const first = stage.put(this.known)
-    if (entries > 1) {
-      noteInOrderOfUse(column, first, starts, entries, ids, count)
-      return column.absorbPicked(ids, count)
-    }
-    const length = starts[1] - 4
-    if (column.isText && !stage.isText(first + 4, length)) return false
-    column.noteRepeated(first + 4, length, count)
-    return column.absorb()
-  }
-}
-
-const note = (column: BytesColumn, first: number, starts: Int32Array, index: number) =>
-  column.note(first + starts[index] + 4, starts[index + 1] - starts[index] - 4)
-
-function noteAll(column: BytesColumn, first: number, starts: Int32Array, count: number): void {
-  for (let at = 0; at < count; at++) note(column, first, starts, at)
-}
-
-function sizeOfPicked(starts: Int32Array, ids: Int32Array, count: number): number {
-  let size = 0
-  for (let at = 0; at < count; at++) size += starts[ids[at] + 1] - starts[ids[at]]
-  return size
-}
-
-/** Notes each of a dictionary's values that is used, and turns the ids into places among the noted. */
-function noteInOrderOfUse(
-  column: BytesColumn,
-  first: number,
-  starts: Int32Array,
-  entries: number,
-  ids: Int32Array,
-  count: number,
-): void {
-  // Each is a place plus one.
-  const places = placeScratch(entries).fill(0, 0, entries)
-  let noted = 0
-  for (let at = 0; at < count; at++) {
-    const id = ids[at]
-    if (places[id] === 0) {
-      note(column, first, starts, id)
-      places[id] = ++noted
-    }
-    ids[at] = places[id] - 1
-  }
-}
-
-/** Where each PLAIN byte string's length stands; one more entry marks the end. */
-function findStarts(bytes: Uint8Array, starts: Int32Array, count: number): Int32Array {
-  const view = viewOf(bytes)
-  let at = 0
-  for (let index = 0; index < count; index++) {
-    if (at + 4 > bytes.length) throw truncatedPage()
-    starts[index] = at
-    at += 4 + view.getUint32(at, true)
-  }
-  if (at > bytes.length) throw truncatedPage()
-  starts[count] = at
-  return starts
 }

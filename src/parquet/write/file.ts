@@ -1,11 +1,10 @@
 import type { CompressionCodec } from 'hyparquet'
 import type { Compression } from '../../core/codecs/compress.ts'
-import type { RowBuffer } from '../../engine/row-buffer.ts'
-import type { FileStats } from '../../engine/stats.ts'
+import { type Bounds, type FileStats, widenBounds } from '../../engine/stats.ts'
 import type { Leaf } from '../../engine/tree.ts'
-import { type Bounds, widenBounds } from './bounds.ts'
+import type { StructType } from '../../engine/types.ts'
+import type { RowGroup } from './chunk.ts'
 import { Footers } from './footer.ts'
-import type { RowGroup } from './row-groups.ts'
 import { parquetSchema } from './schema.ts'
 
 const MAGIC = Buffer.from('PAR1')
@@ -23,9 +22,9 @@ export interface FileFormat {
   footers: Footers
 }
 
-export function fileFormat({ schema, tree }: RowBuffer, compression: Compression): FileFormat {
+export function fileFormat(schema: StructType, leaves: Leaf[], compression: Compression): FileFormat {
   const codec = CODECS[compression]
-  return { leaves: tree.leaves, codec, footers: new Footers(parquetSchema(schema), tree.leaves, codec) }
+  return { leaves, codec, footers: new Footers(parquetSchema(schema), leaves, codec) }
 }
 
 /** Lays row groups out as a Parquet file. The caller takes the bytes as they come and stores them. */

@@ -1,5 +1,5 @@
 import type { SchemaElement } from 'hyparquet'
-import { wordsOf } from '../../engine/fixed-column.ts'
+import { widthOf } from '../../engine/column.ts'
 import {
   type ColumnType,
   decimalOf,
@@ -28,17 +28,17 @@ const PHYSICAL: Record<string, Physical> = {
   timestamp_ntz: { type: 'INT64', logical_type: micros(false) },
 }
 
-const DECIMAL_STORAGE = {
-  1: { type: 'INT32' },
-  2: { type: 'INT64' },
-  4: { type: 'FIXED_LEN_BYTE_ARRAY', type_length: 16 },
-} as const
+const DECIMAL_STORAGE: Record<number, Physical> = {
+  4: { type: 'INT32' },
+  8: { type: 'INT64' },
+  16: { type: 'FIXED_LEN_BYTE_ARRAY', type_length: 16 },
+}
 
 export function physicalOf(type: ScalarType): Physical {
   const decimal = decimalOf(type)
   if (!decimal) return PHYSICAL[type]
   return {
-    ...DECIMAL_STORAGE[wordsOf(type)],
+    ...DECIMAL_STORAGE[widthOf(type)],
     ...decimal,
     converted_type: 'DECIMAL',
     logical_type: { type: 'DECIMAL', ...decimal },

@@ -1,8 +1,8 @@
 import type { Share } from '../../core/capacity/memory.ts'
 import { forEachLimited } from '../../core/concurrency.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
+import type { RowGroup } from '../../parquet/write/chunk.ts'
 import { type FileFormat, ParquetFile } from '../../parquet/write/file.ts'
-import type { RowGroup } from '../../parquet/write/row-groups.ts'
 import type { Upload } from '../../store/store.ts'
 import type { DataFile, Table } from '../../table/table.ts'
 import type { EncodedStats } from '../../table/table-format.ts'
@@ -15,11 +15,12 @@ interface OpenFile {
   path: string
   stamp: number
   isStreamed: boolean
+  heldBytes: number
 }
 
 /** A file stays in memory until it is this large, so only large files are ever open in the store. */
 const STREAM_BYTES = 4 << 20
-const MAX_UPLOADS = 16
+export const MAX_UPLOADS = 16
 /** Each column of each row group takes a few objects until its file's footer is written. */
 export const CHUNK_OVERHEAD = 1000
 /** A sealed file's entry, with the copies that its commit makes. */
@@ -34,7 +35,10 @@ export class DataFiles {
   /** Resolves once the store has all that was sent so far. After a failure it stays rejected. */
   stored: Promise<void> = Promise.resolve()
   readonly sealed: SealedFile[] = []
-  private open = new Map<string, OpenFile>()
+  private readonly open = new Map<string, OpenFile>()
+  /** Those that get no more rows. They are sent a few megabytes at a time. */
+  private ended: OpenFile[] = []
+  private endedBytes = 0
   private readonly paths: string[] = []
   private readonly uploads = new Map<string, Upload>()
   private count = 0
@@ -48,44 +52,36 @@ export class DataFiles {
 
   /** What stays in memory until the files are sealed or committed. */
   get heldBytes(): number {
-    return this.openBytes + this.count * SEALED_OVERHEAD
+    return this.openBytes + this.endedBytes + this.count * SEALED_OVERHEAD
   }
 
   get isEmpty(): boolean {
     return this.count === 0
   }
 
-  add(format: FileFormat, groups: RowGroup[], partitions: PartitionValues[]): void {
-    for (const group of groups) {
-      const file = this.fileFor(format, partitions[group.partition])
-      const before = file.parquet.pendingBytes
-      file.parquet.add(group)
-      this.rows += group.rows
-      this.openBytes += file.parquet.pendingBytes - before + group.chunks.length * CHUNK_OVERHEAD
-      if (file.parquet.pendingBytes >= STREAM_BYTES && (file.isStreamed || this.streams < MAX_UPLOADS))
-        this.stream(file)
-    }
+  /** @param isLast whether the partition's file gets no more rows */
+  async add(format: FileFormat, group: RowGroup, partitionValues: PartitionValues, isLast: boolean): Promise<void> {
+    const key = JSON.stringify(partitionValues)
+    const file = this.open.get(key) ?? this.begin(key, format, partitionValues)
+    const before = file.parquet.pendingBytes
+    file.parquet.add(group)
+    this.rows += group.rows
+    this.hold(file, file.parquet.pendingBytes - before + group.chunks.length * CHUNK_OVERHEAD)
+    if (isLast) this.end(key, file)
+    else if (file.parquet.pendingBytes >= STREAM_BYTES && (file.isStreamed || this.streams < MAX_UPLOADS))
+      this.stream(file)
     if (this.openBytes > this.memory.limit / 4) this.seal()
+    else if (this.endedBytes > this.memory.limit / 32) {
+      const earlier = this.stored
+      this.sendEnded()
+      await earlier
+    }
   }
 
   /** Finishes the open files. */
   seal(): void {
-    const { open, openBytes } = this
-    if (open.size === 0) return
-    this.open = new Map()
-    this.streams = 0
-    this.openBytes = 0
-    this.send(openBytes, () =>
-      forEachLimited(open.keys(), MAX_UPLOADS, async (key) => {
-        const file = open.get(key) as OpenFile
-        open.delete(key)
-        const { path, stamp, partitionValues, parquet } = file
-        const stats = this.table.encodeStats(parquet.finish(), Object.keys(partitionValues))
-        await (await this.write(file, parquet.take())).finish()
-        this.uploads.delete(path)
-        this.sealed.push({ path, stamp, partitionValues, stats, size: parquet.size })
-      }),
-    )
+    for (const [key, file] of this.open) this.end(key, file)
+    this.sendEnded()
   }
 
   /** Only for files that no commit can still land. Whatever cannot be deleted now is an orphan, which harms nobody. */
@@ -95,17 +91,42 @@ export class DataFiles {
     await forEachLimited(this.paths, MAX_UPLOADS, (path) => this.table.store.delete(path)).catch(() => {})
   }
 
-  private fileFor(format: FileFormat, partitionValues: PartitionValues): OpenFile {
-    const key = JSON.stringify(partitionValues)
-    let file = this.open.get(key)
-    if (!file) {
-      const name = this.table.newDataFile(partitionValues)
-      file = { parquet: new ParquetFile(format), partitionValues, ...name, isStreamed: false }
-      this.open.set(key, file)
-      this.openBytes += file.parquet.pendingBytes
-      this.count++
-    }
+  private begin(key: string, format: FileFormat, partitionValues: PartitionValues): OpenFile {
+    const name = this.table.newDataFile(partitionValues)
+    const file = { parquet: new ParquetFile(format), partitionValues, ...name, isStreamed: false, heldBytes: 0 }
+    this.open.set(key, file)
+    this.hold(file, file.parquet.pendingBytes)
+    this.count++
     return file
+  }
+
+  private hold(file: OpenFile, bytes: number): void {
+    file.heldBytes += bytes
+    this.openBytes += bytes
+  }
+
+  private end(key: string, file: OpenFile): void {
+    this.open.delete(key)
+    this.streams -= Number(file.isStreamed)
+    this.openBytes -= file.heldBytes
+    this.ended.push(file)
+    this.endedBytes += file.heldBytes
+  }
+
+  private sendEnded(): void {
+    const { ended, endedBytes } = this
+    if (ended.length === 0) return
+    this.ended = []
+    this.endedBytes = 0
+    this.send(endedBytes, () =>
+      forEachLimited(ended, MAX_UPLOADS, async (file) => {
+        const { path, stamp, partitionValues, parquet } = file
+        const stats = this.table.encodeStats(parquet.finish(), Object.keys(partitionValues))
+        await (await this.write(file, parquet.take())).finish()
+        this.uploads.delete(path)
+        this.sealed.push({ path, stamp, partitionValues, stats, size: parquet.size })
+      }),
+    )
   }
 
   private stream(file: OpenFile): void {
@@ -113,7 +134,7 @@ export class DataFiles {
     file.isStreamed = true
     const bytes = file.parquet.pendingBytes
     const parts = file.parquet.take()
-    this.openBytes -= bytes
+    this.hold(file, -bytes)
     this.send(bytes, () => this.write(file, parts))
   }
 

@@ -1,3 +1,4 @@
+import { NO_BYTES } from '../../core/bytes.ts'
 import type { Share } from '../../core/capacity/memory.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
 import type { NonRecoverableEventError } from '../../core/errors.ts'
@@ -42,8 +43,6 @@ export interface Written {
   need?: Need
 }
 
-const NO_BYTES = new Uint8Array(0)
-
 /** The rows of a batch that has ended. */
 export interface PendingRows extends Pending {
   /** The memory that they take until the commit is over. */
@@ -84,8 +83,8 @@ export class RowWriter {
   /** @param slot tells this writer from the dataset's others, and is one of a bounded set of names */
   static async open(home: Table, options: RowSettings, slot: string): Promise<RowWriter> {
     const { shape, compression, openRecordTable, memory } = options
-    const encoding = { compression, compress: await loadCompressor(compression) }
-    const rowsFor = (table: Table) => new TableRows(table, shape, encoding, memory)
+    const compressor = await loadCompressor(compression)
+    const rowsFor = (table: Table) => new TableRows(table, shape, compressor, memory)
     if (!openRecordTable)
       return new RowWriter(home, new SingleTable(rowsFor(home), options.resolver, !!shape.pinned), options)
     const tables = new RecordTables(home, openRecordTable, rowsFor, slot, shape)
@@ -167,10 +166,12 @@ export class RowWriter {
   /** Gives back the memory of the buffers, which must be empty. */
   release(): void {
     for (const rows of this.tables.all) rows.release()
+    this.decoder.release()
   }
 
   /** Deletes the files of the open batch. */
   async discard(): Promise<void> {
+    this.decoder.release()
     await Promise.all(Array.from(this.tables.all, (rows) => rows.discard()))
   }
 }

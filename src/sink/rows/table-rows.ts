@@ -1,23 +1,21 @@
 import type { Share } from '../../core/capacity/memory.ts'
-import type { Compress, Compression } from '../../core/codecs/compress.ts'
+import type { Compressor } from '../../core/codecs/compress.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { collectGarbage } from '../../core/garbage.ts'
+import type { Column } from '../../engine/column.ts'
+import type { PartitionValues } from '../../engine/partitioner.ts'
 import { partitioningProblem } from '../../engine/partitioning.ts'
 import { structOf } from '../../engine/types.ts'
 import type { Destination } from '../../formats/decoder.ts'
 import type { EventType } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
+import { encodeChunk } from '../../parquet/write/chunk.ts'
 import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
-import { encodeRowGroups } from '../../parquet/write/row-groups.ts'
 import type { Change, Table } from '../../table/table.ts'
-import { CHUNK_OVERHEAD, DataFiles, SEALED_OVERHEAD } from './data-files.ts'
+import { CHUNK_OVERHEAD, DataFiles, MAX_UPLOADS, SEALED_OVERHEAD } from './data-files.ts'
 import { PartitionColumns } from './partition-columns.ts'
+import { Spill } from './spill.ts'
 import { checkSettings, settingsOf } from './table-settings.ts'
-
-export interface Encoding {
-  compression: Compression
-  compress: Compress
-}
 
 /** What a batch's rows ask of their table. */
 export type RowsChange = Pick<Change, 'partitionColumns'> & Required<Pick<Change, 'schema' | 'properties'>>
@@ -55,6 +53,7 @@ export class TableRows implements Destination {
   /** The newest schema of the topic's subject. It may have fields that the first events lack. */
   expected: EventType | undefined
   private files: DataFiles
+  private readonly spill = new Spill()
   private readonly partitionColumns: PartitionColumns
   /** Of the layout, from its first rows on. */
   private format: FileFormat | undefined
@@ -62,13 +61,14 @@ export class TableRows implements Destination {
   private readonly weightStep: number
   /** What the columns keep beyond their rows, as of the last look. */
   private spareBytes = 0
+  private isCrowded = false
   /** About the size of the largest event in the buffer, if that is large; else 0. */
   private largeGain = 0
 
   constructor(
     readonly table: Table,
     private readonly shape: RowShape,
-    private readonly encoding: Encoding,
+    private readonly compressor: Compressor,
     private readonly memory: Share,
   ) {
     table.assertWritable()
@@ -83,11 +83,11 @@ export class TableRows implements Destination {
 
   /** The memory that only the end of the batch, and `release`, give back. */
   get heldBytes(): number {
-    const partitions = this.layout.partitioner.partitions.length
+    const partitions = Math.max(this.layout.partitioner.partitions.length, this.spill.partitions)
     const bytes = this.weight + this.spareBytes
-    // Columns grow by doubling. While they are small, their unused half and their outgrown copies stay resident too.
+    // Until the next look, columns may grow ahead of their rows, and leave outgrown copies behind.
     const slack = 2 * Math.min(bytes, this.weightStep)
-    return bytes + slack + partitions * PARTITION_OVERHEAD + this.files.heldBytes
+    return bytes + slack + partitions * PARTITION_OVERHEAD + this.spill.heldBytes + this.files.heldBytes
   }
 
   property(name: string): string | undefined {
@@ -100,8 +100,10 @@ export class TableRows implements Destination {
     // One large event is likely to be followed by another, which must not find it still here.
     const weight = this.weight + this.largeGain
     // Rows of many partitions make many small row groups, so they take all the memory that they may have.
-    const isWholeGroup = partitioner.partitions.length === 1 && (buffer.isCrowded || weight >= ROW_GROUP_BYTES)
-    if (isWholeGroup || weight >= this.memory.limit * 0.4) await this.flush()
+    const isWholeGroup = partitioner.partitions.length === 1 && (this.isCrowded || weight >= ROW_GROUP_BYTES)
+    const { crowdsEngine } = buffer
+    if (isWholeGroup || weight >= this.memory.limit * 0.4 || crowdsEngine) await this.flush(false)
+    if (crowdsEngine) this.release()
   }
 
   /** A Parquet file has one schema, so the open ones are sealed. The buffer's rows stay, or each new field would cost a file. */
@@ -111,13 +113,12 @@ export class TableRows implements Destination {
     if (problem) throw new NeedsAttentionError(problem)
     this.partitionColumns.check(layout.buffer.tree)
     const { buffer } = this.layout
-    const nulls = buffer.rows * (layout.buffer.columns.length - buffer.columns.length)
-    if (nulls > this.weightStep) await this.flush()
+    const nulls = buffer.rows * (layout.buffer.tree.leaves.length - buffer.tree.leaves.length)
+    if (nulls > this.weightStep || this.spill.partitions > 0) await this.flush(true)
     this.files.seal()
-    if (buffer.rows > 0) {
-      layout.buffer.takeRowsOf(buffer)
-      layout.partitioner.route(layout.buffer, 0)
-    }
+    if (buffer.rows > 0) layout.buffer.takeRowsOf(buffer)
+    layout.partitioner.route()
+    buffer.release()
     this.layout = layout
     this.format = undefined
     this.measure()
@@ -125,7 +126,7 @@ export class TableRows implements Destination {
 
   /** Sends all rows to the store, in whole files. */
   async seal(): Promise<void> {
-    await this.flush()
+    await this.flush(true)
     this.files.seal()
   }
 
@@ -141,13 +142,17 @@ export class TableRows implements Destination {
   /** Gives back the memory of the buffer, which must be empty. */
   release(): void {
     this.layout.buffer.release()
+    this.layout.partitioner.release()
     this.spareBytes = 0
-    // Even empty dictionaries weigh something, and the budget takes a flush for done only at zero.
+    // The budget takes a flush for done only at zero.
     this.weight = 0
+    this.weightLimit = this.weightStep
   }
 
-  /** Deletes the files of the open batch. */
+  /** Drops the open batch, and deletes its files. */
   discard(): Promise<void> {
+    this.release()
+    this.spill.clear()
     return this.files.discard()
   }
 
@@ -169,50 +174,72 @@ export class TableRows implements Destination {
   }
 
   private measure(): void {
-    const { buffer } = this.layout
-    this.weight = 0
-    this.spareBytes = 0
-    for (const column of buffer.columns) {
-      const bytes = buffer.bytesOf(column)
-      column.peakBytes = Math.max(column.peakBytes, bytes)
-      this.weight += bytes
-      this.spareBytes += column.peakBytes - bytes
-    }
+    const { weight, capacity, isCrowded } = this.layout.buffer.measure()
+    this.weight = weight
+    this.spareBytes = Math.max(0, capacity - weight)
+    this.isCrowded = isCrowded
     const gain = this.weight - (this.weightLimit - this.weightStep)
     if (gain >= LARGE_EVENT_BYTES) this.largeGain = Math.max(this.largeGain, gain)
     this.weightLimit = this.weight + this.weightStep
   }
 
-  private async flush(): Promise<void> {
+  /** @param isLast whether the files get no more rows after these */
+  private async flush(isLast: boolean): Promise<void> {
     this.measure()
-    if (this.largeGain === 0) return this.encode()
+    if (this.largeGain === 0) return this.encode(isLast)
     await collectGarbage()
-    await this.encode()
+    await this.encode(isLast)
     this.largeGain = 0
     await this.files.stored
     await collectGarbage()
   }
 
-  private async encode(): Promise<void> {
-    const { files, encoding, memory } = this
+  private async encode(isLast: boolean): Promise<void> {
+    const { files, spill, memory } = this
     const { buffer, partitioner } = this.layout
-    const partitions = partitioner.partitions.map((values) => this.partitionColumns.spell(values))
     // A row group is in memory twice while it is encoded, so where that would not fit, earlier ones must leave first.
     if (memory.used + this.weight > memory.limit) await Promise.all([this.lastBatchStored, files.stored])
-    // The footers of thousands of files take more memory than their rows, so they are written in stages.
-    const mostOpen = Math.ceil(memory.limit / 6 / (buffer.columns.length * CHUNK_OVERHEAD))
-    const perStage = partitions.length <= mostOpen ? mostOpen : Math.ceil(mostOpen / 4)
-    for (let from = 0; from < partitions.length; from += perStage) {
-      if (from > 0) {
-        files.seal()
-        await files.stored
-      }
-      const groups = encodeRowGroups(buffer, partitions.length, encoding.compress, from, from + perStage)
-      this.format ??= fileFormat(buffer, encoding.compression)
-      files.add(this.format, groups, partitions)
-    }
+    const { partitions } = partitioner
+    if (partitions.length > 1) await this.split(isLast)
+    else if (partitions.length === 1) await this.addBuffer(partitions[0], isLast && !spill.has(partitions[0]))
     buffer.clear()
     partitioner.clear()
+    if (isLast) {
+      for (const { values, isLast } of spill.restore(buffer)) {
+        if (!isLast && buffer.measure().weight < Math.min(ROW_GROUP_BYTES, memory.limit * 0.3)) continue
+        await this.addBuffer(values, isLast)
+        buffer.clear()
+      }
+      spill.clear()
+    }
     this.measure()
+  }
+
+  /** Makes a row group of each partition's rows. Only a few files can be written as they grow, so the others' rows are spilled. */
+  private async split(isLast: boolean): Promise<void> {
+    const { spill, memory } = this
+    const { buffer, partitioner } = this.layout
+    const { partitions } = partitioner
+    // The footers of thousands of open files would take more memory than their rows.
+    const mayStayOpen = !isLast && partitions.length * buffer.tree.leaves.length * CHUNK_OVERHEAD <= memory.limit / 6
+    for (const [id, rows] of partitioner.sort().entries()) {
+      const values = partitions[id]
+      const spills = isLast ? spill.has(values) : partitions.length > MAX_UPLOADS && rows * MAX_UPLOADS < buffer.rows
+      if (spills && spill.add(values, buffer, rows)) continue
+      await this.addGroup(values, rows, (leaf) => buffer.takeColumn(leaf, rows), (isLast || spills) && !mayStayOpen)
+    }
+  }
+
+  private addBuffer(values: PartitionValues, isLast: boolean): Promise<void> {
+    const { rows, columns } = this.layout.buffer
+    return this.addGroup(values, rows, (leaf) => columns.at(leaf), isLast)
+  }
+
+  private addGroup(values: PartitionValues, rows: number, columnOf: (leaf: number) => Column, isLast: boolean) {
+    const { compressor } = this
+    const { schema, tree } = this.layout.buffer
+    this.format ??= fileFormat(schema, tree.leaves, compressor.name)
+    const chunks = tree.leaves.map((_, leaf) => encodeChunk(columnOf(leaf), rows, compressor))
+    return this.files.add(this.format, { rows, chunks }, this.partitionColumns.spell(values), isLast)
   }
 }

@@ -120,11 +120,11 @@ class Compaction {
   /** Commits every step but the last. */
   private async mergeAll(marks: MarkChange[]): Promise<'fenced' | undefined> {
     const { compression, onProgress } = this.options
-    const compress = await loadCompressor(compression)
+    const compressor = await loadCompressor(compression)
     const { schema, partitionColumns } = this.table
     const plan = planCompaction(this.table, this.targetBytes)
     if (!schema || plan.files === 0) return
-    const merger = new Merger(schema, partitionColumns, { compression, compress, pace: (bytes) => this.pace(bytes) })
+    const merger = new Merger(schema, partitionColumns, { compressor, pace: (bytes) => this.pace(bytes) })
     let done = 0
     for (const partition of plan.partitions) {
       for (let { files } = partition; files.length > 0; ) {
@@ -303,7 +303,7 @@ class MergedFile {
     for await (const group of this.merger.merge(inputs)) {
       this.writtenBytes += sumOf(group.chunks, (chunk) => chunk.size)
       await this.files.stored
-      this.files.add(this.merger.format, [group], [this.partitionValues])
+      await this.files.add(this.merger.format, group, this.partitionValues, false)
     }
   }
 }

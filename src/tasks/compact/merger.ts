@@ -1,12 +1,10 @@
-import type { Compress, Compression } from '../../core/codecs/compress.ts'
+import type { Compressor } from '../../core/codecs/compress.ts'
 import { messageOf } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
-import { BytesColumn } from '../../engine/bytes-column.ts'
-import type { Column } from '../../engine/column.ts'
-import { FixedColumn } from '../../engine/fixed-column.ts'
-import { viewOf } from '../../engine/grow.ts'
-import { RowBuffer } from '../../engine/row-buffer.ts'
-import type { Bound } from '../../engine/stats.ts'
+import { widthOf } from '../../engine/column.ts'
+import { Columns } from '../../engine/columns.ts'
+import { boundOf, widenBounds } from '../../engine/stats.ts'
+import { type ColumnTree, columnTree } from '../../engine/tree.ts'
 import { type ScalarType, type StructType, structOf } from '../../engine/types.ts'
 import { type LeafSource, leafSources } from '../../parquet/read/leaf-sources.ts'
 import {
@@ -17,11 +15,9 @@ import {
   type StoredGroup,
 } from '../../parquet/read/row-groups.ts'
 import { ColumnTooLarge } from '../../parquet/read/values.ts'
-import { widenBounds } from '../../parquet/write/bounds.ts'
-import { type Chunk, encodeChunk } from '../../parquet/write/chunk.ts'
+import { type Chunk, encodeChunk, type RowGroup } from '../../parquet/write/chunk.ts'
 import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
 import { WRITER } from '../../parquet/write/footer.ts'
-import type { RowGroup } from '../../parquet/write/row-groups.ts'
 
 /** What a merged column should take once decoded. They are decoded one at a time, so the widest sets the memory. */
 export const COLUMN_BYTES = 32 << 20
@@ -56,8 +52,7 @@ class TooManyInputs extends Error {
 }
 
 interface MergerOptions {
-  compression: Compression
-  compress: Compress
+  compressor: Compressor
   /** Called with the size of each piece of work that is done. */
   pace(bytes: number): Promise<void>
 }
@@ -65,25 +60,24 @@ interface MergerOptions {
 /** Turns row groups of any of a table's schema versions into row groups of its newest. */
 export class Merger {
   readonly format: FileFormat
-  private readonly buffer: RowBuffer
+  private readonly tree: ColumnTree
   private readonly sourcesBySchema = new Map<string, LeafSource[]>()
-  private words = new Int32Array(0)
-  private lastBytes: BytesColumn | undefined
 
   constructor(
     schema: StructType,
     private readonly partitionColumns: string[],
     private readonly options: MergerOptions,
   ) {
-    this.buffer = new RowBuffer(structOf(schema.fields.filter(({ name }) => !partitionColumns.includes(name))))
-    this.format = fileFormat(this.buffer, options.compression)
+    const stored = structOf(schema.fields.filter(({ name }) => !partitionColumns.includes(name)))
+    this.tree = columnTree(stored)
+    this.format = fileFormat(stored, this.tree.leaves, options.compressor.name)
   }
 
   /** Throws if the footer already shows that the file cannot be merged. */
   async inputsOf(path: string, file: Buffer): Promise<Input[]> {
     const { elements, groups, writer } = readRowGroups(file)
     const key = JSON.stringify(elements)
-    const sources = this.sourcesBySchema.get(key) ?? leafSources(this.buffer.tree, elements, this.partitionColumns)
+    const sources = this.sourcesBySchema.get(key) ?? leafSources(this.tree, elements, this.partitionColumns)
     if (this.sourcesBySchema.size * sources.length > MOST_KEPT_SOURCES) this.sourcesBySchema.clear()
     this.sourcesBySchema.set(key, sources)
     for (const group of groups) await prepareToRead(group)
@@ -108,7 +102,7 @@ export class Merger {
       for (let at = 0; at < inputs.length; at += step) yield* this.merge(inputs.slice(at, at + step))
       return
     }
-    yield { partition: 0, rows, chunks }
+    yield { rows, chunks }
   }
 
   /** Keeps the pages as they are: those of a lone row group, or of values that no dictionary would help. */
@@ -129,43 +123,33 @@ export class Merger {
   }
 
   private async encode(inputs: Input[], leaf: number): Promise<Chunk> {
-    const rows = sumOf(inputs, (input) => input.rows)
-    let column = this.emptyColumn(leaf, rows)
-    const reasons = new Map<string, string>()
-    let row = 0
-    for (const [index, input] of inputs.entries()) {
-      // No footer tells how large a dictionary's values become when they are written out.
-      const isPlain = column instanceof BytesColumn && !column.usesDictionary
-      if (isPlain && column.plainBytes > COLUMN_BYTES) throw new TooManyInputs(index)
-      try {
-        readLeaf(input, input.sources[leaf], column, row)
-      } catch (error) {
-        if (error instanceof ColumnTooLarge && index > 0) throw new TooManyInputs(index)
-        reasons.set(input.path, messageOf(error))
-        // What it has left in the column must not be blamed on the next file.
-        column = this.emptyColumn(leaf, rows)
-        row = 0
-        continue
+    const columns = new Columns([this.tree.leaves[leaf]])
+    try {
+      const column = columns.at(0)
+      const reasons = new Map<string, string>()
+      let rows = 0
+      for (const [index, input] of inputs.entries()) {
+        // No footer tells how large a dictionary's values become when they are written out.
+        const { usesDictionary, plainBytes } = column.arrays()
+        if (widthOf(column.leaf.type) === 0 && !usesDictionary && plainBytes > COLUMN_BYTES)
+          throw new TooManyInputs(index)
+        try {
+          readLeaf(input, input.sources[leaf], column, rows)
+          rows += input.rows
+        } catch (error) {
+          if (error instanceof ColumnTooLarge && index > 0) throw new TooManyInputs(index)
+          reasons.set(input.path, messageOf(error))
+          // What it has left in the column must not be blamed on the next file.
+          columns.clear()
+          rows = 0
+        }
       }
-      row += input.rows
+      if (reasons.size > 0) throw new UnreadableFiles(reasons)
+      await this.options.pace(column.arrays().plainBytes)
+      return encodeChunk(column, rows, this.options.compressor)
+    } finally {
+      columns.free()
     }
-    if (reasons.size > 0) throw new UnreadableFiles(reasons)
-    await this.options.pace(column.plainBytes)
-    return encodeChunk(column, rows, this.options.compress)
-  }
-
-  /** Reuses the previous column's memory, as fresh memory costs page faults and collections. */
-  private emptyColumn(leaf: number, rows: number): Column {
-    const column = this.buffer.columns[leaf].emptyLike()
-    column.reserveRows(rows)
-    if (column instanceof FixedColumn) {
-      if (this.words.length < rows * column.width) this.words = new Int32Array(rows * column.width)
-      column.words = this.words
-    } else if (column instanceof BytesColumn) {
-      if (this.lastBytes) column.inherit(this.lastBytes)
-      this.lastBytes = column
-    }
-    return column
   }
 }
 
@@ -203,16 +187,4 @@ function joinedChunk(chunks: Chunk[]): Chunk {
     bounds: known.length > 0 ? known.reduce(widenBounds) : undefined,
     copied: { encodings: ['PLAIN', 'RLE'], isMinExact: isExact('isMinExact'), isMaxExact: isExact('isMaxExact') },
   }
-}
-
-function boundOf(bytes: Uint8Array, type: ScalarType): Bound {
-  const view = viewOf(bytes)
-  // A view would keep the whole source file in memory.
-  if (type === 'string' || type === 'binary') return bytes.slice()
-  if (type === 'boolean') return bytes[0] === 1
-  if (type === 'float') return view.getFloat32(0, true)
-  if (type === 'double') return view.getFloat64(0, true)
-  if (bytes.length === 16) return (view.getBigInt64(0) << 64n) | view.getBigUint64(8)
-  if (bytes.length === 8) return view.getBigInt64(0, true)
-  return type.startsWith('decimal') ? BigInt(view.getInt32(0, true)) : view.getInt32(0, true)
 }

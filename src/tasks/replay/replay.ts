@@ -161,7 +161,9 @@ class Replayer {
 
   async endRows(): Promise<StepRows> {
     const { log, capacity } = this.sink
-    const rows = await (await this.open()).endBatch()
+    const writer = await this.open()
+    const rows = await writer.endBatch()
+    writer.release()
     return {
       ...rows,
       during: (commit) => capacity.memory.rows.during(rows.heldBytes, commit),

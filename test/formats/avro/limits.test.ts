@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
 import { MAX_HEADERS } from '../../../src/core/slice.ts'
 import { LIMITS, MAX_COLUMN_DEPTH } from '../../../src/engine/limits.ts'
-import { LinkedPlan } from '../../../src/formats/avro/link.ts'
+import { CompiledPlan } from '../../../src/formats/avro/compile.ts'
 import { Layout } from '../../../src/formats/layout.ts'
 import { SchemaCache } from '../../../src/formats/schema-cache.ts'
 import { WriterSchema } from '../../../src/formats/writer-schema.ts'
@@ -26,7 +26,7 @@ function outcome(...schemas) {
       result = layout.compile(writer, 'value')
     }
   }
-  return result instanceof LinkedPlan ? 'compiled' : `${result.code}: ${result.message}`
+  return result instanceof CompiledPlan ? 'compiled' : `${result.code}: ${result.message}`
 }
 
 describe('a hostile schema', () => {

@@ -11,9 +11,9 @@ import { BatchWalk } from '../../../src/sources/kafka/batches/walk.ts'
 const COMPRESSORS = [
   (bytes) => bytes,
   gzipSync,
-  await loadCompressor('snappy'),
+  (await loadCompressor('snappy')).compress,
   compressFrameSync,
-  await loadCompressor('zstd'),
+  (await loadCompressor('zstd')).compress,
 ]
 await loadCodecs(0xff)
 

@@ -1,7 +1,7 @@
 import { OutputLimitError } from '../../../core/codecs/output-limit.ts'
 import { messageOf } from '../../../core/errors.ts'
 import type { Header } from '../../../core/event.ts'
-import { beginEvent, LIMITS } from '../../../engine/limits.ts'
+import { LIMITS } from '../../../engine/limits.ts'
 import {
   type Block,
   type Damage,
@@ -14,7 +14,7 @@ import {
 } from '../../container.ts'
 import { parseSchema } from '../parse-schema.ts'
 import { takesNoBytes } from '../schema.ts'
-import { boundaryFinderFor, type Skip } from '../skip.ts'
+import { Skipper } from '../skip.ts'
 import { MAX_BLOCK_BYTES, readBlocks } from './blocks.ts'
 import { BLOCK_CODECS, type BlockCodec } from './codecs.ts'
 import { readHeader } from './header.ts'
@@ -39,7 +39,7 @@ class RecordSplitter implements Splitter {
     private readonly schema: string,
     private readonly codec: string,
     private readonly decompress: BlockCodec,
-    private readonly skip: Skip,
+    private readonly skipper: Skipper,
     private readonly recordsAreEmpty: boolean,
   ) {}
 
@@ -50,7 +50,7 @@ class RecordSplitter implements Splitter {
       throw new Error(`its codec "${codec.slice(0, 40)}" is not one of ${[...BLOCK_CODECS.keys()].join(', ')}`)
     }
     const type = parseSchema(schema)
-    return new RecordSplitter(schema, codec, await loadCodec(), boundaryFinderFor(type), takesNoBytes(type))
+    return new RecordSplitter(schema, codec, await loadCodec(), new Skipper(type, false), takesNoBytes(type))
   }
 
   headers(damage?: Damage): Header[] {
@@ -73,7 +73,7 @@ class RecordSplitter implements Splitter {
       return damageAt(position, `it has more than ${LIMITS.emptyItems} empty records`, 'LIMIT_EXCEEDED')
     }
     try {
-      const isExact = (this.recordsAreEmpty || count <= bytes.length) && this.findBounds(bytes, count) === bytes.length
+      const isExact = (this.recordsAreEmpty || count <= bytes.length) && this.findBounds(bytes, count)
       if (isExact) return { bytes, bounds: this.bounds }
       return damageAt(position, `its bytes are not the ${count} records that it declares`)
     } catch (error) {
@@ -83,17 +83,8 @@ class RecordSplitter implements Splitter {
     }
   }
 
-  /** Returns where the last record ends, or a defect. */
-  private findBounds(bytes: Buffer, count: number): number {
+  private findBounds(bytes: Buffer, count: number): boolean {
     if (this.bounds.length <= count) this.bounds = new Int32Array(count + 1024)
-    const { bounds, skip } = this
-    const end = bytes.length
-    beginEvent()
-    let at = 0
-    for (let index = 1; index <= count && at >= 0; index++) {
-      at = skip(bytes, at, end, 0)
-      bounds[index] = at
-    }
-    return at
+    return this.skipper.fills(bytes, this.bounds.subarray(1, count + 1))
   }
 }

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { visit } from 'jsonc-parser'
+import { TRUNCATED } from '../../../engine/wasm/codes.ts'
 import type { ByteWindow } from '../../container.ts'
-import { TRUNCATED } from '../causes.ts'
 import { JULIAN_ZONE } from '../logical.ts'
 import { lastNumber, readLong } from '../wire.ts'
 

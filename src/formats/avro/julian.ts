@@ -1,11 +1,6 @@
 import { DAY } from '../../core/clock.ts'
 import { NonRecoverableEventError } from '../../core/errors.ts'
-import type { FixedColumn } from '../../engine/fixed-column.ts'
 import { TIME_TYPES, type TimeName } from '../../engine/meanings.ts'
-import { addScaled } from '../../engine/numbers.ts'
-import { stage } from '../../engine/stage.ts'
-import { DOES_NOT_FIT } from './causes.ts'
-import { lastLong, lastNumber, type Reader, readLong } from './wire.ts'
 
 const GREGORIAN_FROM = Date.UTC(1582, 9, 15) / DAY
 /** Before this day, Spark's two calendars also disagree about the offsets of time zones. */
@@ -26,28 +21,19 @@ export interface JulianTime {
   zone: string
 }
 
-/** Reads dates or timestamps whose old days are Julian. All that need no correction are left to `modern`. */
-export function julianReader(
-  column: FixedColumn,
-  { name, zone }: JulianTime,
-  shift: number,
-  path: string,
-  modern: Reader,
-): Reader {
+/** Corrects dates or timestamps whose old days are Julian. */
+export function toGregorian({ name, zone }: JulianTime, path: string): (value: bigint) => bigint {
   const perDay = name === 'date' ? 1 : 86_400 * 10 ** TIME_TYPES[name].digits
   const isExact = name === 'date' || UTC.test(zone)
   const modernFrom = (isExact ? GREGORIAN_FROM : ZONES_AGREE_FROM) * perDay
   const unit = BigInt(perDay)
-  return (at, end) => {
-    const next = readLong(stage.bytes, at, end)
-    if (next < 0 || lastNumber() > modernFrom) return modern(at, end)
-    const value = lastLong()
-    if (value >= modernFrom) return modern(at, end)
+  return (value) => {
+    if (value >= modernFrom) return value
     if (!isExact) {
       const message = `${name} is before 1900 and in Spark's legacy calendar (org.apache.spark.legacyDateTime), which converts exactly only from UTC`
       throw new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'type-mismatch', path })
     }
     const day = (value - unit + 1n) / unit
-    return addScaled(column, value + BigInt(correction(Number(day))) * unit, shift) ? next : DOES_NOT_FIT
+    return value + BigInt(correction(Number(day))) * unit
   }
 }

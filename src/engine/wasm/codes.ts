@@ -1,0 +1,66 @@
+// The numbers that TypeScript and the engine agree on. Both compilers read this file.
+
+/** Why a value cannot be read. They are negative, so that a reader can return one in place of a position. */
+export const TRUNCATED = -1
+export const BAD_INTEGER = -2
+export const BAD_LENGTH = -3
+export const BAD_BOOLEAN = -4
+export const BAD_INDEX = -5
+export const BAD_UTF8 = -6
+export const BAD_COUNT = -7
+export const BAD_DECIMAL = -8
+export const DUPLICATE_KEY = -9
+export const NOT_TEXT = -10
+export const DOES_NOT_FIT = -11
+export const UNKNOWN_SYMBOL = -12
+export const MISMATCH = -13
+export const TOO_LARGE = -14
+export const TOO_DEEP = -15
+export const HUGE_DECIMAL = -16
+/** A converter has thrown the cause. */
+export const THROWN = -17
+export const LEFT_OVER = -18
+export const TOO_MANY_HEADERS = -19
+
+/** The parts of an event in which a defect can be. */
+export const IN_VALUE = 0
+export const IN_KEY = 1
+export const IN_HEADERS = 2
+
+/** What the events after the first of a run must share with it to join the run. */
+export const ALONE = 0
+export const ANY_VALUE = 1
+export const SAME_PREFIX = 2
+
+/** The size of a value that carries its own length, and of one that is the rest of the event. */
+export const SIZED = -1
+export const REST = -2
+
+/** A program's operations. avro.ts and avro-skip.ts say what the operands of each are. */
+export const END = 0
+export const STRING = 1
+export const SPAN = 2
+export const INTEGER = 3
+export const BITS = 4
+export const FLOAT_AS_DOUBLE = 5
+export const BOOLEAN = 6
+export const ENUM = 7
+export const UUID = 8
+export const DECIMAL = 9
+export const CONVERT = 10
+export const ABSENT = 11
+export const UNION = 12
+export const BLOCKS = 13
+export const NEXT_ITEM = 14
+export const DEFAULT = 15
+export const RESUME = 16
+export const SKIP = 17
+export const FAIL = 18
+export const RECORD = 19
+
+/** Text that is made from events, such as JSON, ends a run once there is this much. */
+export const MOST_MADE = 1 << 20
+
+export const COLUMN_SIZE = 112
+/** Statistics keep so many bytes of a string. */
+export const BOUND_BYTES = 256

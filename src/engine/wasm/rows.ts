@@ -1,0 +1,294 @@
+import { readAvro } from './avro'
+import * as code from './codes'
+import { Column } from './column'
+import { Columns } from './columns'
+import { decodedBytes, maxHeaders } from './host'
+import { made, report, stage } from './memory'
+import { addRepeated } from './strings'
+import { isUtf8 } from './utf8'
+import { reading, readLong } from './wire'
+
+/** An event's entries in a slice's `spans`. A length of -1 stands for null, and so does a start of -1 for no headers. */
+@unmanaged
+class Event {
+  keyStart: i32
+  keyLength: i32
+  valueStart: i32
+  valueLength: i32
+  headersStart: i32
+}
+
+/** Some consecutive events of a slice, on the stage. Its addresses are such that the slice's own numbers index them. */
+@unmanaged
+class Window {
+  offsets: usize
+  timestamps: usize
+  events: usize
+  bytes: usize
+  end: usize
+
+  @inline
+  event(index: usize): Event {
+    return changetype<Event>(this.events + index * offsetof<Event>())
+  }
+}
+
+const staged = changetype<Window>(memory.data(offsetof<Window>()))
+
+/** Returns where to put the events' offsets, then their timestamps, their spans, and the slice's bytes from `from` on. */
+export function openWindow(first: usize, count: usize, from: usize, length: usize): usize {
+  const start = stage.restart(count * (16 + offsetof<Event>()) + length)
+  staged.offsets = start - first * 8
+  staged.timestamps = staged.offsets + count * 8
+  staged.events = start + count * 16 - first * offsetof<Event>()
+  staged.bytes = stage.end - length - from
+  staged.end = stage.end
+  return start
+}
+
+/** What the events of a run have in common. Names follow their 4-byte length. */
+@unmanaged
+class Run {
+  topic: usize
+  partition: i32
+  epoch: i32
+  /** 0 for a tombstone. */
+  schemaId: usize
+  program: usize
+  /** The most memory that a row takes beyond its bytes and what is charged to it. */
+  rowWeight: f64
+  /** Bit n is set if a header whose name has n bytes may name a schema. */
+  headerLengths: u32
+  /** 0 if keys are not decoded. */
+  keyProgram: usize
+  keyStart: usize
+  keyEnd: usize
+}
+
+const run = changetype<Run>(memory.data(offsetof<Run>()))
+
+export function beginRun(
+  topic: usize,
+  partition: i32,
+  epoch: i32,
+  schemaId: usize,
+  program: usize,
+  rowWeight: f64,
+  headerLengths: u32,
+): void {
+  run.topic = topic
+  run.partition = partition
+  run.epoch = epoch
+  run.schemaId = schemaId
+  run.program = program
+  run.rowWeight = rowWeight
+  run.headerLengths = headerLengths
+  run.keyProgram = 0
+}
+
+/** For a run of one event. */
+export function setKey(program: usize, start: usize, length: usize): void {
+  run.keyProgram = program
+  run.keyStart = start
+  run.keyEnd = start + length
+}
+
+/**
+ * Adds the event `first`, whose body is at `start`, and those after it that are alike, until one fails or a limit is
+ * reached. Returns the index after the last row. Reports the bytes and the weight that it took, the size of what has been
+ * made, the defect or 0, and for a defect its part, its step, its place in the body or -1, and the bytes after that.
+ */
+export function addRows(
+  columns: Columns,
+  first: usize,
+  to: usize,
+  start: usize,
+  length: usize,
+  likeness: i32,
+  bytesLeft: f64,
+  weightLeft: f64,
+): usize {
+  const firstRow = columns.rows
+  const firstValue = staged.bytes + staged.event(first).valueStart
+  const prefix = start - firstValue
+  let body = start
+  let end = start + length
+  let index = first
+  let bytes: f64 = 0
+  let weight: f64 = 0
+  let part = -1
+  while (true) {
+    const event = staged.event(index)
+    if (columns.rows >= columns.reservedRows) columns.reserveRows(columns.rows + 1)
+    part = inline.always(addRow(columns, event, body, end))
+    if (part >= 0) break
+    columns.rows++
+    const size = f64(max(event.valueLength, 0) + max(event.keyLength, 0))
+    bytes += size
+    weight += size + run.rowWeight + f64(decodedBytes) - reading.allowance
+    if (++index === to || bytes >= bytesLeft || weight >= weightLeft || made.size > usize(code.MOST_MADE)) break
+    const next = staged.event(index)
+    if (!inline.always(isAlike(next, likeness, firstValue))) break
+    body = staged.bytes + next.valueStart + prefix
+    end = body + next.valueLength - prefix
+  }
+  if (part >= 0) columns.rewind()
+  if (index > first) fillAdded(columns, firstRow, first, index - first)
+  report(0, bytes)
+  report(1, weight)
+  report(2, made.size)
+  report(3, part < 0 ? 0 : reading.defect)
+  report(4, part)
+  report(5, reading.step)
+  // A default lies outside the event.
+  report(6, reading.position - body <= end - body ? i32(reading.position - body) : -1)
+  report(7, (part === code.IN_KEY ? run.keyEnd : end) - reading.position)
+  return index
+}
+
+/** Returns the part that fails, or -1. */
+function addRow(columns: Columns, event: Event, body: usize, end: usize): i32 {
+  const row = columns.rows
+  reading.allowance = decodedBytes
+  if (!readWhole(run.program, columns, body, end)) return code.IN_VALUE
+  if (run.keyProgram && !readWhole(run.keyProgram, columns, run.keyStart, run.keyEnd)) return code.IN_KEY
+  const key = columns.key
+  if (key && event.keyLength >= 0) {
+    const start = staged.bytes + event.keyStart
+    if (columns.checksKey && !isUtf8(start, event.keyLength)) {
+      reading.defect = code.BAD_UTF8
+      return code.IN_KEY
+    }
+    key.note(start, event.keyLength)
+    store<u8>(key.defs.start + row, 1)
+  }
+  const names = columns.headerNames
+  return names && !addHeaders(names, event, columns.keepsHeaders) ? code.IN_HEADERS : -1
+}
+
+function readWhole(program: usize, columns: Columns, start: usize, end: usize): bool {
+  const reached = readAvro(program, columns.first, columns.rows, start, end)
+  if (reached === end) return true
+  if (reached) {
+    reading.defect = code.LEFT_OVER
+    reading.position = reached
+  }
+  return false
+}
+
+/** A prefix is a magic byte and a schema id. */
+function isAlike(event: Event, likeness: i32, firstValue: usize): bool {
+  if (likeness !== code.SAME_PREFIX) return likeness === code.ANY_VALUE && event.valueLength >= 0
+  const differing = load<u64>(staged.bytes + max(event.valueStart, 0)) ^ load<u64>(firstValue)
+  return event.valueLength >= 5 && !(differing << 24) && (event.headersStart < 0 || !mayNameSchema(event))
+}
+
+/** The source has checked that headers lie inside the slice, but the window need not hold those of its last event. */
+function mayNameSchema(event: Event): bool {
+  const end = staged.end
+  let p = staged.bytes + event.headersStart
+  if (p >= end) return true
+  p = readLong(p, end)
+  for (let left = p ? reading.number << 1 : 0; left && p; left--) {
+    p = p < end ? readLong(p, end) : 0
+    const length = reading.number
+    if (!p || (!(left & 1) && length < 32 && (run.headerLengths >> u32(length)) & 1)) return true
+    p += usize(max(length, 0))
+  }
+  return !p
+}
+
+/** The lengths and levels of a header's key and value. */
+const HEADER_WEIGHT = 20
+
+function addHeaders(names: Column, event: Event, keepsHeaders: bool): bool {
+  const values = changetype<Column>(changetype<usize>(names) + code.COLUMN_SIZE)
+  let p = keepsHeaders && event.headersStart >= 0 ? readLong(staged.bytes + event.headersStart, staged.end) : 0
+  const count = p ? i32(reading.number) : 0
+  if (count > maxHeaders) return !!reading.fail(code.TOO_MANY_HEADERS)
+  if (!count) {
+    names.addLevels(0, 0, u8(keepsHeaders))
+    values.addLevels(0, 0, u8(keepsHeaders))
+  }
+  for (let index = 0; index < count; index++) {
+    const name = readLong(p, staged.end)
+    const nameLength = usize(reading.number)
+    if (!isUtf8(name, nameLength)) return !!reading.fail(code.BAD_UTF8)
+    names.note(name, nameLength)
+    names.addLevels(0, u8(index > 0), names.def)
+    const value = readLong(name + nameLength, staged.end)
+    const valueLength = i32(reading.number)
+    if (valueLength >= 0) values.note(value, valueLength)
+    values.addLevels(0, u8(index > 0), values.def - u8(valueLength < 0))
+    p = value + max(valueLength, 0)
+    // Else a batch of small events with large headers would seem to take no memory.
+    reading.allowance -= f64(p - name + HEADER_WEIGHT)
+  }
+  return true
+}
+
+/** Fills the columns that cannot fail, for the `count` rows of the events from `first` on. */
+function fillAdded(columns: Columns, row: usize, first: usize, count: usize): void {
+  addRepeated(columns.topic, run.topic + 4, load<u32>(run.topic), count)
+  fill(columns.topic.defs.start + row, count, i8x16.splat(1))
+  if (run.schemaId) {
+    addRepeated(columns.schemaId, run.schemaId + 4, load<u32>(run.schemaId), count)
+    fill(columns.schemaId.defs.start + row, count, i8x16.splat(1))
+  }
+  repeat(columns.partition, row, count, i32x4.splat(run.partition))
+  repeat(columns.epoch, row, count, i32x4.splat(run.epoch))
+  repeat(columns.tombstone, row, count, i8x16.splat(i8(!run.schemaId)))
+
+  const offsets = columns.offset.values.extend(count << 3)
+  fill(columns.offset.defs.start + row, count, i8x16.splat(1))
+  const timestamp = columns.timestamp
+  for (let index: usize = 0; index < count; index++) {
+    store<i64>(offsets + (index << 3), i64(load<f64>(staged.offsets + ((first + index) << 3))))
+    const millis = load<f64>(staged.timestamps + ((first + index) << 3))
+    // Also false for NaN. Past 2^53 a time is no time, and microseconds could not hold it.
+    if (!(abs(millis) <= f64.MAX_SAFE_INTEGER)) continue
+    timestamp.values.push<i64>(i64(millis) * 1000)
+    store<u8>(timestamp.defs.start + row + index, 1)
+  }
+}
+
+function repeat(column: Column, row: usize, count: usize, pattern: v128): void {
+  fill(column.values.extend(count * column.width), count * column.width, pattern)
+  fill(column.defs.start + row, count, i8x16.splat(1))
+}
+
+/** Leaves zeros in the 16 bytes that follow, as levels need. */
+function fill(start: usize, length: usize, pattern: v128): void {
+  for (let at: usize = 0; at < length; at += 16) v128.store(start + at, pattern)
+  v128.store(start + length, i32x4.splat(0))
+}
+
+export function defineAdded(
+  columns: Columns,
+  topic: Column,
+  partition: Column,
+  offset: Column,
+  epoch: Column,
+  timestamp: Column,
+  schemaId: Column,
+  tombstone: Column,
+): void {
+  columns.topic = topic
+  columns.partition = partition
+  columns.offset = offset
+  columns.epoch = epoch
+  columns.timestamp = timestamp
+  columns.schemaId = schemaId
+  columns.tombstone = tombstone
+}
+
+export function defineKey(columns: Columns, key: Column, isText: bool): void {
+  columns.key = key
+  columns.checksKey = isText
+}
+
+/** The column after `names` has the values. A table may have them though its dataset no longer keeps headers. */
+export function defineHeaders(columns: Columns, names: Column, keepsHeaders: bool): void {
+  columns.headerNames = names
+  columns.keepsHeaders = keepsHeaders
+}

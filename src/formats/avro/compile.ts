@@ -1,0 +1,189 @@
+import { integerBitsOf } from '../../engine/numbers.ts'
+import { Assembler, type Converter, type Explanation, type Program } from '../../engine/program.ts'
+import type { Leaf } from '../../engine/tree.ts'
+import { decimalOf, type ScalarType } from '../../engine/types.ts'
+import * as op from '../../engine/wasm/codes.ts'
+import { explain, type Site } from './causes.ts'
+import type { Conversion } from './conversion.ts'
+import { decimalConverter, jsonConverter, numberConverter, variableDecimalConverter } from './converters.ts'
+import { type Step, weightOf } from './plan.ts'
+import { SkipLists } from './skip.ts'
+
+/** An operation and its operands, but for the `next` and `column` that come between them. */
+type Operation = [op: number, ...operands: (number | bigint)[]]
+
+/** The engine finds up to so many nulls in one read, which pays from a few on. */
+const [FEWEST_NULLS, MOST_NULLS] = [3, 8]
+const MAX_LONG = 2n ** 63n - 1n
+
+/** A plan as the steps of engine/wasm/avro.ts. */
+export class CompiledPlan implements Program {
+  readonly code: Uint8Array
+  readonly converters: Converter[] = []
+  readonly weight: number
+  private readonly sites = new Map<number, Site>()
+  private readonly explanations = new Map<number, Explanation>()
+
+  constructor(plan: Step, leaves: Leaf[]) {
+    this.code = new Compiler(leaves, this.sites, this.converters).compile(plan)
+    this.weight = weightOf(plan)
+  }
+
+  /** The same string each time, which those who group causes then need not hash anew. */
+  explain(defect: number, step: number): Explanation {
+    const key = step - defect * this.code.length
+    const known = this.explanations.get(key) ?? explain(defect, this.sites.get(step) as Site)
+    this.explanations.set(key, known)
+    return known
+  }
+}
+
+/** Compiles from the last step to the first, since each names the one after it. */
+class Compiler {
+  private readonly out = new Assembler()
+  private readonly skipLists = new SkipLists(this.out)
+  /** For a union whose first branch is a null that needs no work: the steps that follow one such null, two, and so on. */
+  private readonly afterNulls = new Map<number, number[]>()
+
+  constructor(
+    private readonly leaves: Leaf[],
+    private readonly sites: Map<number, Site>,
+    private readonly converters: Converter[],
+  ) {}
+
+  compile(plan: Step): Uint8Array {
+    return this.out.finish(this.step(plan, this.out.add([op.END])))
+  }
+
+  /** Returns the place of the first of the steps that do this one and then go on to `next`. */
+  private step(step: Step, next: number): number {
+    switch (step.op) {
+      case 'value':
+        return this.value(step, next)
+      case 'absent':
+        return this.absent(step, next)
+      case 'sequence':
+        return step.steps.reduceRight((after, part) => this.step(part, after), next)
+      case 'union':
+        return this.union(step, next)
+      case 'blocks':
+        return this.blocks(step, next)
+      case 'default':
+        return this.withBytes(step.bytes, next, (resume) => this.step(step.step, resume))
+      case 'skip':
+        return this.add(step.site, [op.SKIP, next, this.skipLists.listOf(step.type)])
+      case 'mismatch':
+        return this.add(step.site, [op.FAIL])
+    }
+  }
+
+  private add(site: Site, words: (number | bigint)[]): number {
+    const place = this.out.add(words)
+    this.sites.set(place, site)
+    return place
+  }
+
+  private absent({ from, to, def }: Step & { op: 'absent' }, next: number): number {
+    // Levels outside arrays and maps start out zero.
+    const needsLevel = (leaf: number) => def > 0 || this.leaves[leaf].rep > 0
+    let [first, end] = [from, to]
+    while (first < end && !needsLevel(first)) first++
+    while (first < end && !needsLevel(end - 1)) end--
+    return first === end ? next : this.out.add([op.ABSENT, next, first * op.COLUMN_SIZE, end * op.COLUMN_SIZE, def])
+  }
+
+  private union({ site, branches }: Step & { op: 'union' }, next: number): number {
+    const targets = branches.map((branch) => this.step(branch, next))
+    const skips = targets[0] === next ? [next, ...(this.afterNulls.get(next) ?? [])].slice(0, MOST_NULLS) : []
+    const table = skips.length >= FEWEST_NULLS ? this.out.add([skips.length, ...skips]) : 0
+    const place = this.add(site, [op.UNION, table, 0, targets.length, ...targets])
+    this.afterNulls.set(place, skips)
+    return place
+  }
+
+  private blocks({ site, rep, cost, item, empty, keyLeaf }: Step & { op: 'blocks' }, next: number): number {
+    const head = [op.BLOCKS, next, (keyLeaf ?? 0) * op.COLUMN_SIZE, 0, this.step(empty, next), rep]
+    const items = [Math.min(Math.ceil(cost.weight), 2 ** 31 - 1), cost.leastBytes, Number(keyLeaf !== undefined)]
+    const place = this.add(site, [...head, ...items, 0, 0, 0, 0])
+    this.out.patch(place, 3, this.step(item, this.out.add([op.NEXT_ITEM, place])))
+    return place
+  }
+
+  /** Has the steps that `compile` gives read these bytes in place of the event's. */
+  private withBytes(bytes: Uint8Array, next: number, compile: (resume: number) => number): number {
+    const place = this.out.add([op.DEFAULT, 0, 0, this.out.addBytes(bytes), bytes.length, 0, 0])
+    this.out.patch(place, 1, compile(this.out.add([op.RESUME, next, place])))
+    return place
+  }
+
+  private value(step: Step & { op: 'value' }, next: number): number {
+    const { site, leaf, conversion } = step
+    if (conversion.kind === 'present')
+      return this.withBytes(Uint8Array.of(1), next, (resume) => this.value({ ...step, conversion: BOOLEAN }, resume))
+    const [operation, ...operands] = this.operationFor(conversion, this.leaves[leaf].type, site.path)
+    return this.add(site, [operation, next, leaf * op.COLUMN_SIZE, ...operands])
+  }
+
+  private operationFor(conversion: Conversion, type: ScalarType, path: string): Operation {
+    switch (conversion.kind) {
+      case 'boolean':
+      case 'present':
+        return [op.BOOLEAN]
+      case 'uint32':
+        return [op.BITS, 4]
+      case 'uuid':
+        return [op.UUID]
+      case 'number':
+        return numberOperation(conversion, type) ?? [op.CONVERT, this.keep(numberConverter(conversion, type, path))]
+      case 'bytes': {
+        const defect = type === 'binary' ? 0 : conversion.isText ? op.BAD_UTF8 : op.NOT_TEXT
+        return [conversion.size === op.SIZED ? op.STRING : op.SPAN, defect, conversion.size]
+      }
+      case 'enum': {
+        const symbols = conversion.symbols.map((symbol) => (symbol === null ? null : Buffer.from(symbol)))
+        const spans = symbols.flatMap((bytes) => (bytes ? [this.out.addBytes(bytes), bytes.length] : [0, -1]))
+        return [op.ENUM, symbols.length, ...spans]
+      }
+      case 'decimal': {
+        const converter = this.keep(decimalConverter(conversion, type))
+        const column = decimalOf(type)
+        if (column?.scale !== conversion.scale) return [op.CONVERT, converter]
+        return [
+          op.DECIMAL,
+          converter,
+          column.precision > 18 ? MAX_LONG : 10n ** BigInt(column.precision),
+          conversion.size,
+        ]
+      }
+      case 'variable-decimal':
+        return [op.CONVERT, this.keep(variableDecimalConverter)]
+      case 'json':
+        return [op.CONVERT, this.keep(jsonConverter(conversion.type))]
+    }
+  }
+
+  private keep(converter: Converter): number {
+    return this.converters.push(converter) - 1
+  }
+}
+
+const BOOLEAN = { kind: 'boolean' } as const
+
+/** Undefined for the conversions that the engine leaves to a converter. */
+function numberOperation(
+  { from, shift, julian }: Conversion & { kind: 'number' },
+  type: ScalarType,
+): Operation | undefined {
+  if (from === 'float' || from === 'double') {
+    if (from === type) return [op.BITS, from === 'float' ? 4 : 8]
+    return type === 'double' ? [op.FLOAT_AS_DOUBLE] : undefined
+  }
+  const bits = integerBitsOf(type)
+  if (bits === 0 || shift < 0 || julian) return undefined
+  const factor = 10n ** BigInt(shift)
+  const [written, stored] = [from === 'int' ? 2n ** 31n : 2n ** 63n, 2n ** BigInt(bits - 1)]
+  const least = -lesser(written, stored / factor)
+  return [op.INTEGER, Number(from === 'int'), least, lesser(written - 1n, (stored - 1n) / factor) - least, factor]
+}
+
+const lesser = (a: bigint, b: bigint) => (a < b ? a : b)

@@ -1,0 +1,94 @@
+import { widthOf } from '../../engine/column.ts'
+import { charge, LIMITS } from '../../engine/limits.ts'
+import { exactValue, integerValue, scaledValue } from '../../engine/numbers.ts'
+import type { Converter } from '../../engine/program.ts'
+import { decimalOf, decimalText, type ScalarType } from '../../engine/types.ts'
+import { BAD_DECIMAL, DOES_NOT_FIT, HUGE_DECIMAL, SIZED, TOO_LARGE, TRUNCATED } from '../../engine/wasm/codes.ts'
+import type { Conversion } from './conversion.ts'
+import { JsonRenderer } from './json.ts'
+import { toGregorian } from './julian.ts'
+import type { AvroType } from './schema.ts'
+import { lastLong, readInt, readLong, readSpan, result } from './wire.ts'
+
+// The conversions that need bigints or make text.
+
+type Add = Parameters<Converter>[1]
+
+/** These two add what was made from the bytes up to `next`, and return `next` or a defect. */
+function addText(add: Add, text: string, next: number): number {
+  if (!charge(text.length)) return TOO_LARGE
+  add(text)
+  return next
+}
+
+function addValue(add: Add, value: Uint8Array | undefined, next: number): number {
+  if (!value) return DOES_NOT_FIT
+  add(value)
+  return next
+}
+
+export const jsonConverter =
+  (type: AvroType): Converter =>
+  (bytes, add) => {
+    const json = new JsonRenderer(bytes, 0, bytes.length).render(type)
+    return json.at < 0 ? json.at : addText(add, json.text, json.at)
+  }
+
+/** Any number into any numeric column, if the column holds it exactly. */
+export function numberConverter(
+  { from, shift, julian }: Conversion & { kind: 'number' },
+  type: ScalarType,
+  path: string,
+): Converter {
+  if (from === 'float' || from === 'double') {
+    const size = from === 'float' ? 4 : 8
+    return (bytes, add) =>
+      bytes.length < size
+        ? TRUNCATED
+        : addValue(add, exactValue(type, size === 4 ? bytes.readFloatLE() : bytes.readDoubleLE()), size)
+  }
+  const correct = julian ? toGregorian(julian, path) : (value: bigint) => value
+  return (bytes, add) => {
+    const next = (from === 'int' ? readInt : readLong)(bytes, 0, bytes.length)
+    if (next < 0) return next
+    return addValue(add, scaledValue(type, correct(from === 'int' ? BigInt(result[0]) : lastLong()), shift), next)
+  }
+}
+
+/** Returns where the digits end, or a defect. */
+function readDigits(bytes: Buffer, at: number, size: number, use: (unscaled: bigint, next: number) => number): number {
+  const start = readSpan(bytes, at, bytes.length, size)
+  if (start < 0) return start
+  const length = result[0]
+  if (length === 0 || length > LIMITS.decimalBytes) return length === 0 ? BAD_DECIMAL : HUGE_DECIMAL
+  const next = start + length
+  const unscaled =
+    length <= 6
+      ? BigInt(bytes.readIntBE(start, length))
+      : BigInt.asIntN(length * 8, BigInt(`0x${bytes.toString('hex', start, next)}`))
+  return use(unscaled, next)
+}
+
+export function decimalConverter({ size, scale }: Conversion & { kind: 'decimal' }, type: ScalarType): Converter {
+  const column = decimalOf(type)
+  if (!column) return (bytes, add) => readDecimalText(bytes, 0, size, scale, add)
+  // No decimal column tells apart shifts that are this far out.
+  const shift = Math.max(-200_000, Math.min(40, column.scale - scale))
+  const factor = 10n ** BigInt(Math.abs(shift))
+  const limit = 10n ** BigInt(column.precision)
+  const width = widthOf(type)
+  return (bytes, add) =>
+    readDigits(bytes, 0, size, (written, next) => {
+      const unscaled = shift < 0 ? written / factor : written * factor
+      const fits = (shift >= 0 || unscaled * factor === written) && unscaled < limit && unscaled > -limit
+      return addValue(add, fits ? integerValue(width, unscaled) : undefined, next)
+    })
+}
+
+export const variableDecimalConverter: Converter = (bytes, add) => {
+  const next = readInt(bytes, 0, bytes.length)
+  return next < 0 ? next : readDecimalText(bytes, next, SIZED, result[0], add)
+}
+
+const readDecimalText = (bytes: Buffer, at: number, size: number, scale: number, add: Add) =>
+  readDigits(bytes, at, size, (unscaled, next) => addText(add, decimalText(unscaled, scale), next))

@@ -1,0 +1,98 @@
+import { randomUUID } from 'node:crypto'
+import { closeSync, openSync, readSync, statfsSync, unlinkSync, writeSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import type { PartitionValues } from '../../engine/partitioner.ts'
+import type { RowBuffer } from '../../engine/row-buffer.ts'
+
+/** Some rows of one partition. Those that the disk refused keep their bytes. */
+interface Piece {
+  rows: number
+  position: number
+  size: number
+  bytes?: Uint8Array
+}
+
+const PIECE_OVERHEAD = 100
+/** Linux's number for a file system in memory, where a spill would count against the process's limit. */
+const TMPFS = 0x01021994
+
+/**
+ * The rows of a batch's small table partitions, which wait on local disk so that each partition makes one file, not one
+ * for each time that the buffer fills. They are not durable, and need not be: nothing refers to them until the commit.
+ *
+ * The file has no name, so it goes with the process. It is read and written synchronously, in place in the engine's memory.
+ */
+export class Spill {
+  private readonly byPartition = new Map<string, { values: PartitionValues; pieces: Piece[] }>()
+  private file: number | undefined
+  private size = 0
+  /** Without a disk to spill to, rows go to smaller files. */
+  private hasFailed = false
+  heldBytes = 0
+
+  get partitions(): number {
+    return this.byPartition.size
+  }
+
+  has(values: PartitionValues): boolean {
+    return this.byPartition.has(JSON.stringify(values))
+  }
+
+  /** Takes the next rows of a sorted buffer; or returns false, and leaves them there. */
+  add(values: PartitionValues, buffer: RowBuffer, rows: number): boolean {
+    const file = this.hasFailed ? undefined : this.attempt(() => (this.file ??= openUnnamed()))
+    if (file === undefined) return false
+    const bytes = buffer.save(rows)
+    const piece: Piece = { rows, position: this.size, size: bytes.length }
+    if (this.attempt(() => writeSync(file, bytes, 0, bytes.length, this.size)) === bytes.length) this.size += piece.size
+    else {
+      this.hasFailed = true
+      piece.bytes = bytes.slice()
+    }
+    const key = JSON.stringify(values)
+    const partition = this.byPartition.get(key) ?? { values, pieces: [] }
+    this.byPartition.set(key, partition)
+    partition.pieces.push(piece)
+    this.heldBytes += PIECE_OVERHEAD + (piece.bytes?.length ?? 0)
+    return true
+  }
+
+  /** Adds one piece after another to the buffer, and yields after each. */
+  *restore(buffer: RowBuffer): Generator<{ values: PartitionValues; isLast: boolean }> {
+    for (const { values, pieces } of this.byPartition.values()) {
+      for (const [index, { rows, position, size, bytes }] of pieces.entries()) {
+        buffer.restore(rows, size, (room) => {
+          if (bytes) room.set(bytes)
+          else if (readSync(this.file as number, room, 0, size, position) !== size)
+            throw new Error('the file of spilled rows is cut short')
+        })
+        yield { values, isLast: index === pieces.length - 1 }
+      }
+    }
+  }
+
+  clear(): void {
+    if (this.file !== undefined) closeSync(this.file)
+    this.file = undefined
+    this.byPartition.clear()
+    this.size = this.heldBytes = 0
+    this.hasFailed = false
+  }
+
+  private attempt<T>(work: () => T): T | undefined {
+    try {
+      return work()
+    } catch {
+      this.hasFailed = true
+      return undefined
+    }
+  }
+}
+
+function openUnnamed(): number {
+  const path = join(statfsSync(tmpdir()).type === TMPFS ? '/var/tmp' : tmpdir(), `sluice-spill-${randomUUID()}`)
+  const file = openSync(path, 'wx+', 0o600)
+  unlinkSync(path)
+  return file
+}
