@@ -4,6 +4,7 @@ import { createRequire } from 'node:module'
 import { collectGarbage } from '../core/garbage.ts'
 import { MAX_HEADERS, type Slice } from '../core/slice.ts'
 import { LIMITS } from './limits.ts'
+import type { Converter } from './program.ts'
 
 /** The functions of wasm/index.ts, where their arguments are explained. An address of 2 GiB or more comes out negative. */
 type Export =
@@ -12,7 +13,7 @@ type Export =
   | `${'add' | 'restore' | 'save' | 'set' | 'sort'}Rows`
   | `add${'Made' | 'Nulls' | 'StoredLevels' | 'StoredStrings' | 'StoredValues'}`
   | `define${'Added' | 'Headers' | 'Key'}`
-  | ('beginRun' | 'compressLongs' | 'setAllowance' | 'setKey')
+  | ('beginRun' | 'forgetWriters' | 'compressLongs' | 'setAllowance' | 'setKey')
   | ('allocate' | 'allowance' | 'beginChunk' | 'columnAt' | 'findEnds' | 'free' | 'freeMade' | 'heldBytes')
   | ('make' | 'nextPage' | 'openWindow' | 'placeConstant' | 'restartStage' | 'resultsAddress' | 'takePart')
 type Exports = Record<Export, (...numbers: number[]) => number> & { memory: { buffer: ArrayBuffer } }
@@ -42,6 +43,8 @@ export class Engine {
   readonly wasm: Exports
   /** Whoever else uses the stage forgets it. */
   window: Window | undefined
+  /** Those of the programs that may run, by the programs' addresses. */
+  readonly converters = new Map<number, Converter[]>()
   /** What wasm/host.ts declares. The row pass provides it. */
   convert: ((program: number, converter: number, column: number, at: number, end: number) => number) | undefined
   private memory = Buffer.alloc(0)

@@ -1,8 +1,9 @@
 import { NonRecoverableEventError } from '../core/errors.ts'
 import * as slices from '../core/slice.ts'
+import type { Columns } from './columns.ts'
 import type { Engine, Window } from './engine.ts'
 import { allowanceLeft, beginEvent } from './limits.ts'
-import type { Program } from './program.ts'
+import type { Converter, Program } from './program.ts'
 import type { RowBuffer } from './row-buffer.ts'
 import { MOST_MADE, THROWN } from './wasm/codes.ts'
 
@@ -73,7 +74,7 @@ export interface Run {
   value: Body
   /** Only if keys are decoded. */
   key: Body | undefined
-  /** `ALONE`, `ANY_VALUE` or `SAME_PREFIX`. */
+  /** `ALONE`, `ANY_VALUE` or `KNOWN_ID`. */
   likeness: number
   /** Bit n is set if a header whose name has n bytes may name a schema. */
   headerLengths: number
@@ -92,10 +93,20 @@ export interface Failure {
   thrown: NonRecoverableEventError | undefined
 }
 
-/** The run in hand, for its converters; and what one of them has thrown. */
-let running: Run | undefined
-let valueProgram = 0
+/** What a converter has thrown. */
 let thrown: NonRecoverableEventError | undefined
+
+/** Runs go on through the events of writers that earlier runs began with. Call this when those may no longer hold. */
+export function forgetWriters(engine: Engine): void {
+  engine.wasm.forgetWriters()
+  engine.converters.clear()
+}
+
+function placeProgram(columns: Columns, program: Program): number {
+  const address = columns.place(program.code)
+  if (program.converters.length > 0) columns.engine.converters.set(address, program.converters)
+  return address
+}
 
 /** Adds rows up to `next`. With a `failure`, that event has failed and left no trace. */
 export function addRows(buffer: RowBuffer, run: Run) {
@@ -106,17 +117,15 @@ export function addRows(buffer: RowBuffer, run: Run) {
   const addressOf = ({ bytes, start, end }: Body) =>
     bytes === window.slice.bytes ? start + window.shift : engine.put(wasm.make(end - start), bytes.subarray(start, end))
   engine.convert ??= converterOf(engine)
-  running = run
-  valueProgram = columns.place(value.program.code)
+  const program = placeProgram(columns, value.program)
   const { topic, partition } = window.slice
   const rowWeight = value.program.weight + (key ? key.program.weight : 0)
   const id = schemaId === undefined ? 0 : columns.place(schemaId)
-  wasm.beginRun(columns.place(topic), partition, run.epoch, id, valueProgram, rowWeight, run.headerLengths)
-  if (key) wasm.setKey(columns.place(key.program.code), addressOf(key), key.end - key.start)
+  wasm.beginRun(columns.address, columns.place(topic), partition, run.epoch, id, program, rowWeight, run.headerLengths)
+  if (key) wasm.setKey(placeProgram(columns, key.program), addressOf(key), key.end - key.start)
   const to = Math.min(run.to, window.last)
   const [start, length] = [addressOf(value), value.end - value.start]
-  const next = wasm.addRows(columns.address, first, to, start, length, run.likeness, run.bytesLeft, run.weightLeft)
-  running = undefined
+  const next = wasm.addRows(first, to, start, length, run.likeness, run.bytesLeft, run.weightLeft)
   buffer.rows += next - first
 
   const { results } = engine
@@ -139,8 +148,7 @@ function converterOf(engine: Engine): Engine['convert'] {
     wasm.addMade(column, start, length)
   }
   return (program, converter, target, at, end) => {
-    const { value, key = value } = running as Run
-    const { converters } = (program === valueProgram ? value : key).program
+    const converters = engine.converters.get(program) as Converter[]
     column = target
     beginEvent(wasm.allowance())
     try {

@@ -3,7 +3,7 @@ import { NonRecoverableEventError } from '../core/errors.ts'
 import { KEY_LENGTH, type Slice, SPAN, tooManyHeaders, VALUE_LENGTH } from '../core/slice.ts'
 import { LIMITS } from '../engine/limits.ts'
 import type { Program } from '../engine/program.ts'
-import { addRows, type Body, type Failure, openWindow, windowWith } from '../engine/row-pass.ts'
+import { addRows, type Body, type Failure, forgetWriters, openWindow, windowWith } from '../engine/row-pass.ts'
 import { ALONE, IN_KEY, IN_VALUE, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
 import type { EventPart, Frame } from './format.ts'
 import { Layout } from './layout.ts'
@@ -149,7 +149,10 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       this.absorb()
       window = openWindow(engine, slice, this.at, layout.shape.headers)
     }
-    if (!this.touched.includes(layout)) this.touched.push(layout)
+    if (!this.touched.includes(layout)) {
+      this.touched.push(layout)
+      forgetWriters(engine)
+    }
     return addRows(layout.buffer, {
       window,
       epoch,

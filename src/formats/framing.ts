@@ -3,7 +3,7 @@ import type { EntityParser } from '../core/parser.ts'
 import { type SchemaRef, subjectOf } from '../core/schema-lookup.ts'
 import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, VALUE_START, visitHeaders } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
-import { ALONE, ANY_VALUE, SAME_PREFIX } from '../engine/wasm/codes.ts'
+import { ALONE, ANY_VALUE, KNOWN_ID } from '../engine/wasm/codes.ts'
 import { readFileHeaders, SCHEMA_HEADER } from './container.ts'
 import { type EventPart, Frame } from './format.ts'
 import { ParserPlugin } from './plugin/parser-plugin.ts'
@@ -100,7 +100,7 @@ export class BuiltInFraming implements Framing {
   }
 
   likeness({ commonHeaders }: Slice): number {
-    if (this.frame.start - this.frame.origin === ID_PREFIX) return SAME_PREFIX
+    if (this.frame.start - this.frame.origin === ID_PREFIX) return KNOWN_ID
     return (this.isFile ? commonHeaders && commonHeaders === this.lastFile?.headers : this.bare) ? ANY_VALUE : ALONE
   }
 

@@ -31,7 +31,7 @@ export function readBlock(start: usize, end: usize, weight: u32, leastBytes: u32
     if (!p) return 0
   }
   if (count * leastBytes > u64(end - p)) return reading.fail(BAD_COUNT)
-  if (!reading.charge(f64(i64(min(count, u64(1) << 40))) * f64(i32(weight)))) return reading.fail(TOO_LARGE)
+  if (!reading.charge(i64(min(count, u64(1) << 31) * weight))) return reading.fail(TOO_LARGE)
   reading.number = i64(count)
   return p
 }

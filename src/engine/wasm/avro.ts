@@ -5,7 +5,7 @@ import { Column } from './column'
 import { addSmallDecimal, addUuid } from './conversions'
 import { convert } from './host'
 import { lastAreDistinct } from './strings'
-import { isUtf8 } from './utf8'
+import { asciiLength, isUtf8 } from './utf8'
 import { isShort, reading, readLong } from './wire'
 
 /**
@@ -103,9 +103,11 @@ export function readAvro(program: usize, columns: usize, row: usize, start: usiz
     // A case that adds a value leaves the position after it in `next`, or 0. The others go on by themselves.
     switch (step.op) {
       case code.STRING: {
-        const length = usize(load<u8>(p) >> 1)
-        const isUsual = !(load<u8>(p) & 0x81) && length < end - p && inline.always(isUtf8(p + 1, length))
-        if (isUsual) {
+        // Most have a length of one byte, and are ASCII. One branch tells.
+        const first = u32(load<u8>(p))
+        const length = first >> 1
+        const spare = (i32(end - p) - length - 1) | -(first & 0x81) | (inline.always(asciiLength(p + 1)) - length)
+        if (spare >= 0) {
           column.note(p + 1, length)
           next = p + 1 + length
         } else next = addSpan(changetype<SpanStep>(step), column, p, end)

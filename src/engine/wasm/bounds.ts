@@ -1,4 +1,4 @@
-import { compare } from './bytes'
+import { compare, head } from './bytes'
 import { BOUND_BYTES } from './codes'
 import { Column } from './column'
 import { report } from './memory'
@@ -58,6 +58,13 @@ function findWideBounds(start: usize, end: usize): void {
   reportBounds(least, 16, greatest, 16)
 }
 
+const REVERSED = memory.data<u8>([7, 6, 5, 4, 3, 2, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+
+function prefixOf(value: usize): u64 {
+  const bytes = head(value + 4, min<usize>(load<u32>(value), 8))
+  return i64x2.extract_lane(i8x16.swizzle(bytes, v128.load(REVERSED)), 0)
+}
+
 function compareListed(a: usize, b: usize): i32 {
   return compare(a + 4, load<u32>(a), b + 4, load<u32>(b))
 }
@@ -67,13 +74,19 @@ export function findStringBounds(column: Column): void {
   const list = column.list.start
   let least = list
   let greatest = list
+  let leastPrefix = prefixOf(list)
+  let greatestPrefix = leastPrefix
   for (let start = column.starts.start; start < column.starts.end; start += 4) {
     const value = list + load<u32>(start)
-    // Most values are ruled out by their first byte.
-    const first = load<u32>(value) ? load<u8>(value, 4) : 0
-    if (first <= load<u8>(least, 4) && compareListed(value, least) < 0) least = value
-    else if ((first >= load<u8>(greatest, 4) || !load<u32>(greatest)) && compareListed(value, greatest) > 0)
+    // Most values are ruled out by their first eight bytes.
+    const prefix = prefixOf(value)
+    if (prefix <= leastPrefix && compareListed(value, least) < 0) {
+      least = value
+      leastPrefix = prefix
+    } else if (prefix >= greatestPrefix && compareListed(value, greatest) > 0) {
       greatest = value
+      greatestPrefix = prefix
+    }
   }
   reportBounds(least + 4, min(load<u32>(least), BOUND_BYTES), greatest + 4, min(load<u32>(greatest), BOUND_BYTES))
 }

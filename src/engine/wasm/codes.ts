@@ -27,10 +27,10 @@ export const IN_VALUE = 0
 export const IN_KEY = 1
 export const IN_HEADERS = 2
 
-/** What the events after the first of a run must share with it to join the run. */
+/** Which events may join a run: none; any with a value; or any whose prefix has a schema id that has begun a run. */
 export const ALONE = 0
 export const ANY_VALUE = 1
-export const SAME_PREFIX = 2
+export const KNOWN_ID = 2
 
 /** The size of a value that carries its own length, and of one that is the rest of the event. */
 export const SIZED = -1

@@ -25,7 +25,7 @@ export { allocate, free, heldBytes, make } from './memory'
 export { compressLongs } from './near-longs'
 export { beginChunk, nextPage } from './pages'
 export { restoreRows, saveRows, sortRows, takePart } from './partitions'
-export { addRows, beginRun, defineAdded, defineHeaders, defineKey, openWindow, setKey } from './rows'
+export { addRows, beginRun, defineAdded, defineHeaders, defineKey, forgetWriters, openWindow, setKey } from './rows'
 
 export function resultsAddress(): usize {
   return results
@@ -39,11 +39,11 @@ export function freeMade(): void {
   made.free()
 }
 
-export function allowance(): f64 {
-  return reading.allowance
+export function allowance(): i32 {
+  return i32(reading.allowance)
 }
 
-export function setAllowance(bytes: f64): void {
+export function setAllowance(bytes: i32): void {
   reading.allowance = bytes
 }
 

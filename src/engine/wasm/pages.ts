@@ -98,27 +98,27 @@ function numberValues<T>(values: usize, count: usize): usize {
   const slots = numberSlots.restart(mask + 4)
   memory.fill(slots, 0, mask + 4)
   const ids = numberIds.restart(count << 1)
-  const distinct = distinctNumbers.reserve(mostEntries * sizeof<T>())
+  const distinct = distinctNumbers.reserve((mostEntries + 2) * sizeof<T>()) + sizeof<T>()
   let entries: usize = 0
   for (let index: usize = 0; index < count; index++) {
     const value = load<T>(values + index * sizeof<T>())
     let at = usize((u64(value) * GOLDEN) >> u64(64 - bits)) << 2
-    // Each is an id plus one.
+    // A slot has an id plus one. A free one finds the value before the first, so being new takes no branch.
+    store<T>(distinct - sizeof<T>(), value)
     let slot = usize(load<u32>(slots + at))
-    for (let probes = 0; slot && load<T>(distinct + (slot - 1) * sizeof<T>()) !== value; probes++) {
+    for (let probes = 0; load<T>(distinct + (slot - 1) * sizeof<T>()) !== value; probes++) {
       if (probes === MOST_PROBES) return 0
       at = (at + 4) & mask
       slot = load<u32>(slots + at)
     }
-    if (!slot) {
-      if (entries === mostEntries || rarelyRepeat(entries, index)) return 0
-      store<T>(distinct + entries * sizeof<T>(), value)
-      slot = ++entries
-      store<u32>(slots + at, slot)
-    }
+    store<T>(distinct + entries * sizeof<T>(), value)
+    entries += usize(!slot)
+    slot |= entries & (usize(!!slot) - 1)
+    store<u32>(slots + at, slot)
     store<u16>(ids + (index << 1), slot - 1)
+    if (entries > mostEntries || (index === 4096 && rarelyRepeat(entries, index + 1))) return 0
   }
-  distinctNumbers.end = distinct + entries * sizeof<T>()
+  memory.copy(distinctNumbers.extend(entries * sizeof<T>()), distinct, entries * sizeof<T>())
   return entries
 }
 

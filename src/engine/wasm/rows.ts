@@ -52,38 +52,83 @@ class Run {
   topic: usize
   partition: i32
   epoch: i32
-  /** 0 for a tombstone. */
-  schemaId: usize
-  program: usize
-  /** The most memory that a row takes beyond its bytes and what is charged to it. */
-  rowWeight: f64
   /** Bit n is set if a header whose name has n bytes may name a schema. */
   headerLengths: u32
   /** 0 if keys are not decoded. */
   keyProgram: usize
   keyStart: usize
   keyEnd: usize
+  /** How many of `WRITERS` are known. */
+  writers: usize
 }
 
 const run = changetype<Run>(memory.data(offsetof<Run>()))
 
+/** How the events of one writer schema become rows. */
+@unmanaged
+class Writer {
+  columns: Columns
+  program: usize
+  /** 0 for a tombstone. */
+  schemaId: usize
+  /** The most memory that a row takes beyond its bytes and what is charged to it. */
+  rowWeight: f32
+}
+
+/** That of a run's first event. */
+const firstWriter = changetype<Writer>(memory.data(offsetof<Writer>()))
+
+// The writers that earlier runs have begun with, and the ids in their events' prefixes. Producers of several versions
+// often share a topic, and a run goes on through the events of all that are known.
+const MOST_WRITERS: usize = 16
+const WRITERS = memory.data(16 * 16, 16)
+const WRITER_IDS = memory.data(16 * 4, 16)
+
+export function forgetWriters(): void {
+  run.writers = 0
+}
+
+/** Its index, or one that is not below `run.writers`. */
+function findWriter(id: u32): usize {
+  const wanted = i32x4.splat(id)
+  const first = i16x8.narrow_i32x4_s(
+    i32x4.eq(v128.load(WRITER_IDS), wanted),
+    i32x4.eq(v128.load(WRITER_IDS, 16), wanted),
+  )
+  const second = i16x8.narrow_i32x4_s(
+    i32x4.eq(v128.load(WRITER_IDS, 32), wanted),
+    i32x4.eq(v128.load(WRITER_IDS, 48), wanted),
+  )
+  return ctz(i8x16.bitmask(i8x16.narrow_i16x8_s(first, second)))
+}
+
+function rememberWriter(id: u32): void {
+  if (run.writers === MOST_WRITERS && findWriter(id) >= MOST_WRITERS) forgetWriters()
+  const index = min(findWriter(id), run.writers)
+  store<u32>(WRITER_IDS + (index << 2), id)
+  v128.store(WRITERS + (index << 4), v128.load(changetype<usize>(firstWriter)))
+  run.writers = max(run.writers, index + 1)
+}
+
 export function beginRun(
+  columns: Columns,
   topic: usize,
   partition: i32,
   epoch: i32,
   schemaId: usize,
   program: usize,
-  rowWeight: f64,
+  rowWeight: f32,
   headerLengths: u32,
 ): void {
   run.topic = topic
   run.partition = partition
   run.epoch = epoch
-  run.schemaId = schemaId
-  run.program = program
-  run.rowWeight = rowWeight
   run.headerLengths = headerLengths
   run.keyProgram = 0
+  firstWriter.columns = columns
+  firstWriter.program = program
+  firstWriter.schemaId = schemaId
+  firstWriter.rowWeight = rowWeight
 }
 
 /** For a run of one event. */
@@ -93,13 +138,15 @@ export function setKey(program: usize, start: usize, length: usize): void {
   run.keyEnd = start + length
 }
 
+/** A zero and a schema id. */
+const ID_PREFIX: usize = 5
+
 /**
  * Adds the event `first`, whose body is at `start`, and those after it that are alike, until one fails or a limit is
  * reached. Returns the index after the last row. Reports the bytes and the weight that it took, the size of what has been
  * made, the defect or 0, and for a defect its part, its step, its place in the body or -1, and the bytes after that.
  */
 export function addRows(
-  columns: Columns,
   first: usize,
   to: usize,
   start: usize,
@@ -108,9 +155,12 @@ export function addRows(
   bytesLeft: f64,
   weightLeft: f64,
 ): usize {
+  const columns = firstWriter.columns
   const firstRow = columns.rows
-  const firstValue = staged.bytes + staged.event(first).valueStart
-  const prefix = start - firstValue
+  const prefix = likeness === code.KNOWN_ID ? ID_PREFIX : 0
+  if (prefix) rememberWriter(load<u32>(start - 4))
+  let writer = firstWriter
+  let writersFirstRow = firstRow
   let body = start
   let end = start + length
   let index = first
@@ -120,19 +170,32 @@ export function addRows(
   while (true) {
     const event = staged.event(index)
     if (columns.rows >= columns.reservedRows) columns.reserveRows(columns.rows + 1)
-    part = inline.always(addRow(columns, event, body, end))
+    part = inline.always(addRow(columns, writer, event, body, end))
     if (part >= 0) break
     columns.rows++
     const size = f64(max(event.valueLength, 0) + max(event.keyLength, 0))
     bytes += size
-    weight += size + run.rowWeight + f64(decodedBytes) - reading.allowance
+    weight += size + writer.rowWeight + f64(decodedBytes - i32(reading.allowance))
     if (++index === to || bytes >= bytesLeft || weight >= weightLeft || made.size > usize(code.MOST_MADE)) break
+
     const next = staged.event(index)
-    if (!inline.always(isAlike(next, likeness, firstValue))) break
+    if (likeness === code.ALONE || next.valueLength < i32(prefix)) break
     body = staged.bytes + next.valueStart + prefix
     end = body + next.valueLength - prefix
+    if (!prefix) continue
+    const found = inline.always(findWriter(load<u32>(body - 4)))
+    if (found >= run.writers || load<u8>(body - ID_PREFIX) || (next.headersStart >= 0 && mayNameSchema(next))) break
+    const nextWriter = changetype<Writer>(WRITERS + (found << 4))
+    if (nextWriter.columns !== columns) break
+    if (nextWriter.program === writer.program) continue
+    fillSchemaId(columns, writer, writersFirstRow)
+    writersFirstRow = columns.rows
+    writer = nextWriter
   }
   if (part >= 0) columns.rewind()
+  // An event of another writer is left to begin a run, in which its failure can be explained.
+  if (writer.program !== firstWriter.program) part = -1
+  fillSchemaId(columns, writer, writersFirstRow)
   if (index > first) fillAdded(columns, firstRow, first, index - first)
   report(0, bytes)
   report(1, weight)
@@ -147,10 +210,10 @@ export function addRows(
 }
 
 /** Returns the part that fails, or -1. */
-function addRow(columns: Columns, event: Event, body: usize, end: usize): i32 {
+function addRow(columns: Columns, writer: Writer, event: Event, body: usize, end: usize): i32 {
   const row = columns.rows
   reading.allowance = decodedBytes
-  if (!readWhole(run.program, columns, body, end)) return code.IN_VALUE
+  if (!readWhole(writer.program, columns, body, end)) return code.IN_VALUE
   if (run.keyProgram && !readWhole(run.keyProgram, columns, run.keyStart, run.keyEnd)) return code.IN_KEY
   const key = columns.key
   if (key && event.keyLength >= 0) {
@@ -174,13 +237,6 @@ function readWhole(program: usize, columns: Columns, start: usize, end: usize): 
     reading.position = reached
   }
   return false
-}
-
-/** A prefix is a magic byte and a schema id. */
-function isAlike(event: Event, likeness: i32, firstValue: usize): bool {
-  if (likeness !== code.SAME_PREFIX) return likeness === code.ANY_VALUE && event.valueLength >= 0
-  const differing = load<u64>(staged.bytes + max(event.valueStart, 0)) ^ load<u64>(firstValue)
-  return event.valueLength >= 5 && !(differing << 24) && (event.headersStart < 0 || !mayNameSchema(event))
 }
 
 /** The source has checked that headers lie inside the slice, but the window need not hold those of its last event. */
@@ -222,22 +278,25 @@ function addHeaders(names: Column, event: Event, keepsHeaders: bool): bool {
     values.addLevels(0, u8(index > 0), values.def - u8(valueLength < 0))
     p = value + max(valueLength, 0)
     // Else a batch of small events with large headers would seem to take no memory.
-    reading.allowance -= f64(p - name + HEADER_WEIGHT)
+    reading.allowance -= i64(p - name + HEADER_WEIGHT)
   }
   return true
 }
 
-/** Fills the columns that cannot fail, for the `count` rows of the events from `first` on. */
+/** For the rows from `row` on. */
+function fillSchemaId(columns: Columns, writer: Writer, row: usize): void {
+  if (!writer.schemaId || row === columns.rows) return
+  addRepeated(columns.schemaId, writer.schemaId + 4, load<u32>(writer.schemaId), columns.rows - row)
+  fill(columns.schemaId.defs.start + row, columns.rows - row, i8x16.splat(1))
+}
+
+/** Fills the other columns that cannot fail, for the `count` rows of the events from `first` on. */
 function fillAdded(columns: Columns, row: usize, first: usize, count: usize): void {
   addRepeated(columns.topic, run.topic + 4, load<u32>(run.topic), count)
   fill(columns.topic.defs.start + row, count, i8x16.splat(1))
-  if (run.schemaId) {
-    addRepeated(columns.schemaId, run.schemaId + 4, load<u32>(run.schemaId), count)
-    fill(columns.schemaId.defs.start + row, count, i8x16.splat(1))
-  }
   repeat(columns.partition, row, count, i32x4.splat(run.partition))
   repeat(columns.epoch, row, count, i32x4.splat(run.epoch))
-  repeat(columns.tombstone, row, count, i8x16.splat(i8(!run.schemaId)))
+  repeat(columns.tombstone, row, count, i8x16.splat(i8(!firstWriter.schemaId)))
 
   const offsets = columns.offset.values.extend(count << 3)
   fill(columns.offset.defs.start + row, count, i8x16.splat(1))

@@ -19,15 +19,15 @@ function errorsIn(block: v128, before: v128): v128 {
   return v128.xor(v128.and(v128.and(firstHigh, firstLow), secondHigh), v128.and(isLate, i8x16.splat(-128)))
 }
 
-/** A bit for each of the 64 bytes at `p` that is not ASCII. */
-function highBits(p: usize): u64 {
+/** How many of the 64 bytes at `p` are ASCII, up to the first that is not. */
+export function asciiLength(p: usize): i32 {
   const first = u32(i8x16.bitmask(v128.load(p)) | (i8x16.bitmask(v128.load(p, 16)) << 16))
   const second = u32(i8x16.bitmask(v128.load(p, 32)) | (i8x16.bitmask(v128.load(p, 48)) << 16))
-  return u64(first) | (u64(second) << 32)
+  return i32(ctz(u64(first) | (u64(second) << 32)))
 }
 
 export function isUtf8(p: usize, length: usize): bool {
-  return usize(ctz(inline.always(highBits(p)))) >= length || isLongOrWideText(p, p + length)
+  return usize(inline.always(asciiLength(p))) >= length || isLongOrWideText(p, p + length)
 }
 
 function isLongOrWideText(start: usize, end: usize): bool {
@@ -36,7 +36,7 @@ function isLongOrWideText(start: usize, end: usize): bool {
     const all = v128.or(v128.or(v128.load(p), v128.load(p, 16)), v128.or(v128.load(p, 32), v128.load(p, 48)))
     if (i8x16.bitmask(all)) break
   }
-  if (p + usize(ctz(inline.always(highBits(p)))) >= end) return true
+  if (p + usize(inline.always(asciiLength(p))) >= end) return true
   let before = i32x4.splat(0)
   let errors = before
   for (; p + 16 <= end; p += 16) {

@@ -6,7 +6,7 @@ export class Reading {
   /** What the last read gave: an integer, a length or a count. */
   number: i64
   /** What is left of the memory that the event may take. A few bytes can declare any number of items, so each is charged for. */
-  allowance: f64
+  allowance: i64
   defect: i32
   /** Where in its program the step that failed is, and where its value starts. */
   step: usize
@@ -18,7 +18,7 @@ export class Reading {
   }
 
   @inline
-  charge(bytes: f64): bool {
+  charge(bytes: i64): bool {
     const isCovered = bytes <= this.allowance
     this.allowance = isCovered ? this.allowance - bytes : -1
     return isCovered
@@ -29,7 +29,7 @@ export const reading = changetype<Reading>(memory.data(offsetof<Reading>()))
 
 /** Whether the byte at `p` is a whole zigzag varint that is not negative. Most lengths and indexes are. */
 export function isShort(p: usize, end: usize): bool {
-  return p < end && !(load<u8>(p) & 0x81)
+  return !((load<u8>(p) & 0x81) | u32(p >= end))
 }
 
 const EACH_BYTE: u64 = u64.MAX_VALUE / 0xff
@@ -41,7 +41,7 @@ export function readLong(p: usize, end: usize): usize {
   const word = load<u64>(p)
   const lastBytes = ~word & (EACH_BYTE * 0x80)
   const next = p + usize(ctz(lastBytes) >> 3) + 1
-  if (!lastBytes || next > end) return readLongest(p, end)
+  if (u32(!lastBytes) | u32(next > end)) return readLongest(p, end)
   let bits = word & (lastBytes ^ (lastBytes - 1))
   bits = (bits & (EACH_PAIR * 0x7f)) | ((bits >> 1) & (EACH_PAIR * 0x3f80))
   bits = (bits & (EACH_HALF * 0x3fff)) | ((bits >> 2) & (EACH_HALF * 0xfffc000))
