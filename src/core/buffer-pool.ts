@@ -1,7 +1,10 @@
+import { whenUnused } from './garbage.ts'
+
 /** Keeps large buffers for reuse. A fresh one costs page faults, and every few of them set off a full garbage collection. */
 export class BufferPool {
   private readonly idle: Buffer[] = []
   private idleBytes = 0
+  private readonly noteUse = whenUnused(() => this.trim(0))
 
   /** @param room how many bytes may lie idle; the longest idle buffers go first */
   constructor(public room = () => 0) {}
@@ -19,10 +22,11 @@ export class BufferPool {
   give(buffer: Buffer): void {
     this.idle.push(buffer)
     this.idleBytes += buffer.length
+    this.noteUse()
     this.trim()
   }
 
-  private trim(): void {
-    while (this.idleBytes > Math.max(this.room(), 0)) this.idleBytes -= this.idle.splice(0, 1)[0].length
+  private trim(room = this.room()): void {
+    while (this.idleBytes > Math.max(room, 0)) this.idleBytes -= this.idle.splice(0, 1)[0].length
   }
 }

@@ -21,3 +21,20 @@ export async function collectGarbage(): Promise<void> {
   // A library's buffers are freed in the next turn of the event loop.
   await setImmediate()
 }
+
+const UNUSED_AFTER = 5000
+
+/**
+ * For memory that is kept for reuse. Returns a function to call at each use; when none has come for a while, `drop` lets
+ * go of it. An idle process makes no garbage, and so would never collect that.
+ */
+export function whenUnused(drop: () => void): () => void {
+  let timer: NodeJS.Timeout | undefined
+  return () => {
+    timer ??= setTimeout(() => {
+      drop()
+      void collectGarbage()
+    }, UNUSED_AFTER).unref()
+    timer.refresh()
+  }
+}

@@ -1,5 +1,6 @@
 import { constants } from 'node:fs'
 import { type FileHandle, open } from 'node:fs/promises'
+import { whenUnused } from '../core/garbage.ts'
 import { sumOf } from '../core/sum.ts'
 
 /** Returns the count of bytes. As it names the position, it may be repeated after a failure. */
@@ -20,6 +21,9 @@ const ROOMS = 4
 const LEAST_DIRECT_BYTES = 512 << 10
 
 let freeRooms: Uint8Array[] | undefined
+const noteUse = whenUnused(() => {
+  freeRooms = undefined
+})
 
 /** WebAssembly's is the only memory that Node aligns. */
 function makeRooms(): Uint8Array[] {
@@ -35,8 +39,10 @@ export async function writeUncached(file: string, handle: FileHandle, chunks: re
   const size = sumOf(chunks, (chunk) => chunk.length)
   if (size < LEAST_DIRECT_BYTES || !constants.O_DIRECT) return writeAll(handle, chunks, position)
   freeRooms ??= makeRooms()
+  noteUse()
+  const rooms = freeRooms
   // No write waits for a room, as those that have one may be on a disk that hangs.
-  const room = freeRooms.pop()
+  const room = rooms.pop()
   if (!room) return writeAll(handle, chunks, position)
   // Not every file system has direct I/O. Whatever else is wrong, the usual way will meet it too.
   const direct = await open(file, constants.O_WRONLY | constants.O_DIRECT).catch(() => undefined)
@@ -65,7 +71,7 @@ export async function writeUncached(file: string, handle: FileHandle, chunks: re
     await flush()
     return size
   } finally {
-    freeRooms.push(room)
+    rooms.push(room)
     await direct?.close()
   }
 }
