@@ -274,7 +274,14 @@ export class Writer {
     this.age.noteCommit(report.ms)
     options.log.info(report, 'committed')
     options.committed?.({ ...report, causes: batch.causes })
+    // A burst may have ended with this batch.
+    if (this.batch.isEmpty) void this.steps.run(async () => this.batch.isEmpty && this.releaseRows())
     await this.setup.landed()
+  }
+
+  private releaseRows(): void {
+    this.rows.release()
+    this.account()
   }
 
   private newBatch(starts?: Position[]): Batch {

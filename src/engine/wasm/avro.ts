@@ -2,11 +2,11 @@ import { skip } from './avro-skip'
 import { readBlock, readIndex, readSpan } from './avro-wire'
 import * as code from './codes'
 import { Column } from './column'
-import { addSmallDecimal, addUuid } from './conversions'
+import { addDecimal, addDecimalText, addUuid, readDigits, Wide } from './conversions'
 import { convert } from './host'
 import { lastAreDistinct } from './strings'
 import { asciiLength, isUtf8 } from './utf8'
-import { isShort, reading, readLong } from './wire'
+import { isShort, readInt, reading, readLong } from './wire'
 
 /**
  * Each step names the one that follows it, so a program has no order of its own, and no jumps. Places in it count from
@@ -51,12 +51,18 @@ class ChoiceStep extends Step {
   count: u32
 }
 
-/** `CONVERT` leaves the value to TypeScript. `DECIMAL` does so if it is not a small one. */
+/** `CONVERT` leaves the value to TypeScript. `DECIMAL` does so unless it is of the usual kind, and fits. */
 @unmanaged
 class ConvertStep extends Step {
   converter: u32
-  limit: i64
+}
+
+/** A decimal column's step is followed by the limit of its digits. */
+@unmanaged
+class DecimalStep extends ConvertStep {
   size: i32
+  /** For a text column; or `VARIABLE_SCALE`. */
+  scale: i32
 }
 
 /** The columns from `column` up to `to` are null, or empty. */
@@ -269,10 +275,19 @@ function addSpan(step: SpanStep, column: Column, p: usize, end: usize): usize {
 }
 
 function addConverted(program: usize, step: ConvertStep, column: Column, p: usize, end: usize): usize {
-  if (step.op === code.DECIMAL) {
-    const start = readSpan(p, end, step.size)
-    if (start && addSmallDecimal(column, start, usize(reading.number), step.limit)) return start + usize(reading.number)
-  }
+  const next = step.op === code.DECIMAL ? addUsualDecimal(changetype<DecimalStep>(step), column, p, end) : 0
+  if (next) return next
   const length = convert(program, step.converter, changetype<usize>(column), p, end)
   return length < 0 ? reading.fail(length) : p + length
+}
+
+function addUsualDecimal(step: DecimalStep, column: Column, p: usize, end: usize): usize {
+  const isVariable = step.scale === code.VARIABLE_SCALE
+  let start = isVariable ? readInt(p, end) : p
+  const scale = isVariable ? i32(reading.number) : step.scale
+  if (start) start = readSpan(start, end, step.size)
+  const length = usize(reading.number)
+  if (!start || !readDigits(start, length)) return 0
+  const limit = changetype<Wide>(changetype<usize>(step) + offsetof<DecimalStep>())
+  return (column.width ? addDecimal(column, limit) : addDecimalText(column, scale)) ? start + length : 0
 }

@@ -35,6 +35,8 @@ export const KNOWN_ID = 2
 /** The size of a value that carries its own length, and of one that is the rest of the event. */
 export const SIZED = -1
 export const REST = -2
+/** The scale of a decimal that has it before its digits, as an int. */
+export const VARIABLE_SCALE = -1
 
 /** A program's operations. avro.ts and avro-skip.ts say what the operands of each are. */
 export const END = 0

@@ -14,7 +14,6 @@ type Operation = [op: number, ...operands: (number | bigint)[]]
 
 /** The engine finds up to so many nulls in one read, which pays from a few on. */
 const [FEWEST_NULLS, MOST_NULLS] = [3, 8]
-const MAX_LONG = 2n ** 63n - 1n
 
 /** A plan as the steps of engine/wasm/avro.ts. */
 export class CompiledPlan implements Program {
@@ -147,16 +146,14 @@ class Compiler {
       case 'decimal': {
         const converter = this.keep(decimalConverter(conversion, type))
         const column = decimalOf(type)
-        if (column?.scale !== conversion.scale) return [op.CONVERT, converter]
-        return [
-          op.DECIMAL,
-          converter,
-          column.precision > 18 ? MAX_LONG : 10n ** BigInt(column.precision),
-          conversion.size,
-        ]
+        const { size, scale } = conversion
+        // The engine does not rescale.
+        if (column ? column.scale !== scale : scale < 0 || scale >= 2 ** 31) return [op.CONVERT, converter]
+        const limit = 10n ** BigInt(column?.precision ?? 0)
+        return [op.DECIMAL, converter, size, scale, limit, limit >> 64n]
       }
       case 'variable-decimal':
-        return [op.CONVERT, this.keep(variableDecimalConverter)]
+        return [op.DECIMAL, this.keep(variableDecimalConverter), op.SIZED, op.VARIABLE_SCALE]
       case 'json':
         return [op.CONVERT, this.keep(jsonConverter(conversion.type))]
     }

@@ -10,7 +10,7 @@ import { toGregorian } from './julian.ts'
 import type { AvroType } from './schema.ts'
 import { lastLong, readInt, readLong, readSpan, result } from './wire.ts'
 
-// The conversions that need bigints or make text.
+// The conversions that the engine leaves to TypeScript: those that are rare, or that need bigints.
 
 type Add = Parameters<Converter>[1]
 
@@ -55,18 +55,14 @@ export function numberConverter(
   }
 }
 
-/** Returns where the digits end, or a defect. */
+/** Returns what `use` does, or a defect. */
 function readDigits(bytes: Buffer, at: number, size: number, use: (unscaled: bigint, next: number) => number): number {
   const start = readSpan(bytes, at, bytes.length, size)
   if (start < 0) return start
   const length = result[0]
   if (length === 0 || length > LIMITS.decimalBytes) return length === 0 ? BAD_DECIMAL : HUGE_DECIMAL
   const next = start + length
-  const unscaled =
-    length <= 6
-      ? BigInt(bytes.readIntBE(start, length))
-      : BigInt.asIntN(length * 8, BigInt(`0x${bytes.toString('hex', start, next)}`))
-  return use(unscaled, next)
+  return use(BigInt.asIntN(length * 8, BigInt(`0x${bytes.toString('hex', start, next)}`)), next)
 }
 
 export function decimalConverter({ size, scale }: Conversion & { kind: 'decimal' }, type: ScalarType): Converter {
