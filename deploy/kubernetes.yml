@@ -73,7 +73,11 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: config, mountPath: /etc/sluice, readOnly: true }
+            # Rows of tables with many partitions wait here until their batch ends.
+            - { name: spill, mountPath: /tmp }
       volumes:
+        - name: spill
+          emptyDir: {}
         - name: config
           configMap: { name: sluice }
 ---

@@ -50,6 +50,8 @@ const { output } = await build({
 })
 const copies = {
   'bundle/assets': 'src/console/assets',
+  // The engine holds AssemblyScript's allocator.
+  'bundle/assemblyscript.NOTICE': 'node_modules/assemblyscript/NOTICE',
   'bundle/zod.LICENSE': 'node_modules/zod/LICENSE',
 }
 for (const [to, from] of Object.entries(copies)) cpSync(from, `dist/${to}`, { recursive: true })

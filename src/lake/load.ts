@@ -61,6 +61,7 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
       shape,
       skipTombstones: dataset.tombstones === 'skip',
       compression: dataset.compression,
+      log: context.log,
       resolver: new SchemaResolver({
         ...resolving,
         lookup: schemas.lookup,

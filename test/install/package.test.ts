@@ -41,11 +41,13 @@ it('holds besides them only their types, the files that they read, and examples'
   expect((await packed()).filter((file) => !isCompiled(file)).sort()).toEqual([
     'CHANGELOG.md',
     'config.example.json',
+    'dist/bundle/assemblyscript.NOTICE',
     'dist/bundle/assets/console.css',
     'dist/bundle/assets/console.js',
     'dist/bundle/assets/icon.svg',
     'dist/bundle/assets/morph.js',
     'dist/bundle/zod.LICENSE',
+    'dist/engine.wasm',
     'examples/breaker.mjs',
     'examples/forward-to-kafka.mjs',
     'examples/trim-line-break.mjs',

@@ -101,15 +101,7 @@ function timeText({ logical }: AvroType, number: string): string {
 export function decodeJson(type: AvroType, { bytes, start, end }: Frame): ExactJson | undefined {
   beginEvent()
   const { at, text } = new JsonRenderer(bytes, start, end).render(type)
-  if (at !== end) return undefined
-  let json: ExactJson
-  try {
-    json = parse(text) as ExactJson
-  } catch {
-    // A map has the same key twice.
-    return undefined
-  }
-  return plain(type, json)
+  return at === end ? plain(type, parse(text) as ExactJson) : undefined
 }
 
 type Fields = Record<string, ExactJson>

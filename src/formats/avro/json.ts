@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { charge, LIMITS } from '../../engine/limits.ts'
-import { BAD_BOOLEAN, BAD_INDEX, BAD_UTF8, SIZED, TOO_DEEP, TOO_LARGE } from '../../engine/wasm/codes.ts'
+import { BAD_BOOLEAN, BAD_INDEX, BAD_UTF8, DUPLICATE_KEY, SIZED, TOO_DEEP, TOO_LARGE } from '../../engine/wasm/codes.ts'
 import { type AvroType, branchName, type CollectionType, type RecordType } from './schema.ts'
 import { itemCost, lastLong, readBlock, readInt, readLong, readSpan, result, sizeOf } from './wire.ts'
 
@@ -84,7 +84,9 @@ export class JsonRenderer {
   private collection(type: CollectionType, depth: number): void {
     const { weight, leastBytes } = itemCost(type, 1)
     const isMap = type.kind === 'map'
+    const keys = isMap ? new Set<string | undefined>() : undefined
     let comma = ''
+    let items = 0
     this.write(isMap ? '{' : '[')
     while (
       this.at >= 0 &&
@@ -95,8 +97,11 @@ export class JsonRenderer {
         const key = isMap ? this.string() : ''
         if (key !== undefined) this.write(isMap ? `${comma}${key}:` : comma).render(type.items, depth)
         comma = ','
+        keys?.add(key)
+        items++
       }
     }
+    if (keys && keys.size < items) this.fail(DUPLICATE_KEY)
     this.write(isMap ? '}' : ']')
   }
 

@@ -2,6 +2,7 @@ import { NO_BYTES } from '../../core/bytes.ts'
 import type { Share } from '../../core/capacity/memory.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
 import type { NonRecoverableEventError } from '../../core/errors.ts'
+import type { Log } from '../../core/log.ts'
 import type { Slice } from '../../core/slice.ts'
 import { sumOf } from '../../core/sum.ts'
 import { Decoder } from '../../formats/decoder.ts'
@@ -14,6 +15,7 @@ import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import type { OpenRecordTable } from './outbox.ts'
 import { RecordTables } from './record-tables.ts'
+import { Spill } from './spill.ts'
 import { PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
 import type { Need, RoutingStop, Tables } from './tables.ts'
 import { SingleTable } from './tables.ts'
@@ -26,6 +28,7 @@ export interface RowSettings extends ValueOptions {
   resolver: SchemaResolver
   /** Row groups are sized to it, and count against it on their way to the store. */
   memory: Share
+  log?: Log
   /** For a dataset with a table for each record name. */
   openRecordTable?: OpenRecordTable
   /** Those of its tables that exist. */
@@ -82,9 +85,9 @@ export class RowWriter {
 
   /** @param slot tells this writer from the dataset's others, and is one of a bounded set of names */
   static async open(home: Table, options: RowSettings, slot: string): Promise<RowWriter> {
-    const { shape, compression, openRecordTable, memory } = options
+    const { shape, compression, openRecordTable, memory, log } = options
     const compressor = await loadCompressor(compression)
-    const rowsFor = (table: Table) => new TableRows(table, shape, compressor, memory)
+    const rowsFor = (table: Table) => new TableRows(table, shape, compressor, memory, new Spill(log))
     if (!openRecordTable)
       return new RowWriter(home, new SingleTable(rowsFor(home), options.resolver, !!shape.pinned), options)
     const tables = new RecordTables(home, openRecordTable, rowsFor, slot, shape)

@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto'
-import { closeSync, openSync, readSync, statfsSync, unlinkSync, writeSync } from 'node:fs'
+import { closeSync, openSync, readSync, statfsSync, unlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { messageOf } from '../../core/errors.ts'
+import type { Log } from '../../core/log.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import type { RowBuffer } from '../../engine/row-buffer.ts'
 
@@ -27,9 +29,11 @@ export class Spill {
   private readonly byPartition = new Map<string, { values: PartitionValues; pieces: Piece[] }>()
   private file: number | undefined
   private size = 0
-  /** Without a disk to spill to, rows go to smaller files. */
+  /** For the rest of the batch, rows then go to smaller files. */
   private hasFailed = false
   heldBytes = 0
+
+  constructor(private readonly log: Log | undefined) {}
 
   get partitions(): number {
     return this.byPartition.size
@@ -41,15 +45,11 @@ export class Spill {
 
   /** Takes the next rows of a sorted buffer; or returns false, and leaves them there. */
   add(values: PartitionValues, buffer: RowBuffer, rows: number): boolean {
-    const file = this.hasFailed ? undefined : this.attempt(() => (this.file ??= openUnnamed()))
-    if (file === undefined) return false
+    if (this.hasFailed || !this.attempt(() => (this.file ??= openUnnamed()))) return false
     const bytes = buffer.save(rows)
     const piece: Piece = { rows, position: this.size, size: bytes.length }
-    if (this.attempt(() => writeSync(file, bytes, 0, bytes.length, this.size)) === bytes.length) this.size += piece.size
-    else {
-      this.hasFailed = true
-      piece.bytes = bytes.slice()
-    }
+    if (this.attempt(() => writeFileSync(this.file as number, bytes))) this.size += piece.size
+    else piece.bytes = bytes.slice()
     const key = JSON.stringify(values)
     const partition = this.byPartition.get(key) ?? { values, pieces: [] }
     this.byPartition.set(key, partition)
@@ -80,18 +80,22 @@ export class Spill {
     this.hasFailed = false
   }
 
-  private attempt<T>(work: () => T): T | undefined {
+  private attempt(work: () => unknown): boolean {
     try {
-      return work()
-    } catch {
+      work()
+    } catch (error) {
       this.hasFailed = true
-      return undefined
+      const message =
+        'cannot spill rows to local disk, so this batch makes smaller files; set TMPDIR to a folder with room'
+      this.log?.warn({ error: messageOf(error) }, message)
     }
+    return !this.hasFailed
   }
 }
 
 function openUnnamed(): number {
-  const path = join(statfsSync(tmpdir()).type === TMPFS ? '/var/tmp' : tmpdir(), `sluice-spill-${randomUUID()}`)
+  const folder = !process.env.TMPDIR && statfsSync(tmpdir()).type === TMPFS ? '/var/tmp' : tmpdir()
+  const path = join(folder, `sluice-spill-${randomUUID()}`)
   const file = openSync(path, 'wx+', 0o600)
   unlinkSync(path)
   return file

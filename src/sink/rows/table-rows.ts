@@ -14,7 +14,7 @@ import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
 import type { Change, Table } from '../../table/table.ts'
 import { CHUNK_OVERHEAD, DataFiles, MAX_UPLOADS, SEALED_OVERHEAD } from './data-files.ts'
 import { PartitionColumns } from './partition-columns.ts'
-import { Spill } from './spill.ts'
+import type { Spill } from './spill.ts'
 import { checkSettings, settingsOf } from './table-settings.ts'
 
 /** What a batch's rows ask of their table. */
@@ -53,7 +53,6 @@ export class TableRows implements Destination {
   /** The newest schema of the topic's subject. It may have fields that the first events lack. */
   expected: EventType | undefined
   private files: DataFiles
-  private readonly spill = new Spill()
   private readonly partitionColumns: PartitionColumns
   /** Of the layout, from its first rows on. */
   private format: FileFormat | undefined
@@ -70,6 +69,7 @@ export class TableRows implements Destination {
     private readonly shape: RowShape,
     private readonly compressor: Compressor,
     private readonly memory: Share,
+    private readonly spill: Spill,
   ) {
     table.assertWritable()
     checkSettings(table, shape)

@@ -83,6 +83,33 @@ describeWithPython('a bad event', () => {
     expect(JSON.parse(file.stats)).toMatchObject({ minValues: bounds, maxValues: bounds })
   })
 
+  it('is blamed on its own schema and field, among events of other schemas', async () => {
+    const lake = await createLake()
+    const older = rawWriter(lake, record('Event', { name: 'string' }))
+    const newer = rawWriter(lake, record('Event', { ok: 'boolean', name: 'string' }))
+    const good = [older('a'), newer(raw(1), 'b'), older('c'), newer(raw(0), 'd'), older('e')]
+    const { rows, letters } = await land(lake, [...good, newer(raw(7), 'f'), ...good, older(9), ...good])
+
+    const causes = letters.map(({ offset, cause }) => [Number(offset), cause.schemaId, cause.path, cause.byte])
+    expect(causes).toEqual([
+      [5, `${newer.id}`, 'ok', 5],
+      [11, `${older.id}`, 'name', 5],
+    ])
+    const expected = [...'abcde'].map((name, at) => [name, `${(at % 2 ? newer : older).id}`])
+    expect(rows.map(({ name, _schema_id }) => [name, _schema_id])).toEqual([...expected, ...expected, ...expected])
+  })
+
+  it('is one with the same key twice in a map that lands as JSON', async () => {
+    const lake = await createLake()
+    const node = rawWriter(lake, record('Node', { counts: map('int'), next: ['null', 'Node'] }))
+    const { fields, causes } = await land(
+      lake,
+      [...'ab'].map((key) => node(0, 1, 2, 'a', 1, key, 2, 0, 0)),
+    )
+    expect(causes).toEqual(['0 MALFORMED_BODY next: map has the same key twice'])
+    expect(fields).toEqual([{ counts: [], next: '{"counts":{"a":1,"b":2},"next":null}' }])
+  })
+
   it('is one that is too large or too deep, and not one just inside the limits', async () => {
     const lake = await createLake()
     const node = rawWriter(lake, record('Node', { gaps: array('null'), next: ['null', 'Node'] }))

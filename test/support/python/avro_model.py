@@ -136,7 +136,7 @@ def decode_strictly(root, body, is_unjudged=None, marks=None, patience=EMPTY_ITE
                 return blocks(node, lambda: read(node["items"], parents, is_judged))
             case "map":
                 pairs = blocks(node, lambda: (sized("string", is_judged), read(node["items"], parents, is_judged)))
-                require(len(dict(pairs)) == len(pairs) or parents is None or not is_judged, "a map with a key twice")
+                require(len(dict(pairs)) == len(pairs) or not is_judged, "a map with a key twice")
                 return dict(pairs)
 
     try:
