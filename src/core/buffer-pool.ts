@@ -4,7 +4,11 @@ import { whenUnused } from './garbage.ts'
 export class BufferPool {
   private readonly idle: Buffer[] = []
   private idleBytes = 0
-  private readonly noteUse = whenUnused(() => this.trim(0))
+  private readonly noteUse = whenUnused(() => {
+    const dropped = this.idleBytes
+    this.trim(0)
+    return dropped
+  })
 
   /** @param room how many bytes may lie idle; the longest idle buffers go first */
   constructor(public room = () => 0) {}

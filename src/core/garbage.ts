@@ -23,17 +23,17 @@ export async function collectGarbage(): Promise<void> {
 }
 
 const UNUSED_AFTER = 5000
+const WORTH_COLLECTING = 4 << 20
 
 /**
  * For memory that is kept for reuse. Returns a function to call at each use; when none has come for a while, `drop` lets
- * go of it. An idle process makes no garbage, and so would never collect that.
+ * go of it and says how much it was. An idle process makes no garbage, and so would never collect that.
  */
-export function whenUnused(drop: () => void): () => void {
+export function whenUnused(drop: () => number): () => void {
   let timer: NodeJS.Timeout | undefined
   return () => {
     timer ??= setTimeout(() => {
-      drop()
-      void collectGarbage()
+      if (drop() >= WORTH_COLLECTING) void collectGarbage()
     }, UNUSED_AFTER).unref()
     timer.refresh()
   }

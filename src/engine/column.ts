@@ -3,6 +3,7 @@ import type { Engine } from './engine.ts'
 import { type Bounds, boundOf } from './stats.ts'
 import type { Leaf } from './tree.ts'
 import { decimalOf, type ScalarType } from './types.ts'
+import { TRUNCATED } from './wasm/codes.ts'
 
 const WIDTHS = { boolean: 1, long: 8, double: 8, timestamp: 8, timestamp_ntz: 8, string: 0, binary: 0 } as const
 
@@ -103,8 +104,10 @@ export class Column {
     const { engine, leaf } = this
     const start = engine.put(engine.stage(list.length + (picks?.byteLength ?? 0)), list)
     const picked = picks ? engine.put(start + list.length, picks) : 0
-    const [count, isText] = [picks?.length ?? 0, Number(leaf.type === 'string')]
-    const size = engine.wasm.addStoredStrings(this.address, start, list.length, entries, picked, count, room, isText)
-    return size === -1 ? 'truncated' : size === -2 ? 'not-text' : size > room ? 'too-large' : 'added'
+    const defect = engine.wasm.indexStoredStrings(start, list.length, entries, Number(leaf.type === 'string'))
+    if (defect) return defect === TRUNCATED ? 'truncated' : 'not-text'
+    return engine.wasm.addStoredStrings(this.address, start, picked, picks?.length ?? entries, room)
+      ? 'added'
+      : 'too-large'
   }
 }

@@ -3,20 +3,9 @@ import { readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { collectGarbage } from '../core/garbage.ts'
 import { MAX_HEADERS, type Slice } from '../core/slice.ts'
+import type { Exports } from './exports.ts'
 import { LIMITS } from './limits.ts'
 import type { Converter } from './program.ts'
-
-/** The functions of wasm/index.ts, where their arguments are explained. An address of 2 GiB or more comes out negative. */
-type Export =
-  | `${'absorb' | 'clear' | 'free' | 'measure' | 'new'}Columns`
-  | `${'define' | 'describe' | 'move'}Column`
-  | `${'add' | 'restore' | 'save' | 'set' | 'sort'}Rows`
-  | `add${'Made' | 'Nulls' | 'StoredLevels' | 'StoredStrings' | 'StoredValues'}`
-  | `define${'Added' | 'Headers' | 'Key'}`
-  | ('beginRun' | 'forgetWriters' | 'compressLongs' | 'setAllowance' | 'setKey')
-  | ('allocate' | 'allowance' | 'beginChunk' | 'columnAt' | 'findEnds' | 'free' | 'freeMade' | 'heldBytes')
-  | ('make' | 'nextPage' | 'openWindow' | 'placeConstant' | 'restartStage' | 'resultsAddress' | 'takePart')
-type Exports = Record<Export, (...numbers: number[]) => number> & { memory: { buffer: ArrayBuffer } }
 
 /** The events of a slice that are on the stage: from `first` up to `last`. A byte's address is its place plus `shift`. */
 export interface Window {

@@ -117,11 +117,10 @@ export function addRows(buffer: RowBuffer, run: Run) {
   const addressOf = ({ bytes, start, end }: Body) =>
     bytes === window.slice.bytes ? start + window.shift : engine.put(wasm.make(end - start), bytes.subarray(start, end))
   engine.convert ??= converterOf(engine)
-  const program = placeProgram(columns, value.program)
   const { topic, partition } = window.slice
   const rowWeight = value.program.weight + (key ? key.program.weight : 0)
-  const id = schemaId === undefined ? 0 : columns.place(schemaId)
-  wasm.beginRun(columns.address, columns.place(topic), partition, run.epoch, id, program, rowWeight, run.headerLengths)
+  wasm.setSource(columns.address, columns.place(topic), partition, run.epoch, run.headerLengths)
+  wasm.setWriter(schemaId === undefined ? 0 : columns.place(schemaId), placeProgram(columns, value.program), rowWeight)
   if (key) wasm.setKey(placeProgram(columns, key.program), addressOf(key), key.end - key.start)
   const to = Math.min(run.to, window.last)
   const [start, length] = [addressOf(value), value.end - value.start]

@@ -23,6 +23,7 @@ const LEAST_DIRECT_BYTES = 512 << 10
 let freeRooms: Uint8Array[] | undefined
 const noteUse = whenUnused(() => {
   freeRooms = undefined
+  return ROOMS * ROOM_BYTES
 })
 
 /** WebAssembly's is the only memory that Node aligns. */

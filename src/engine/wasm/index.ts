@@ -1,10 +1,8 @@
-// The engine: the loops that run for each event or value, in AssemblyScript. ../engine.ts gives the types of these exports.
+// The engine: the loops that run for each event or value, in AssemblyScript. ../exports.ts gives the types of these exports.
 // Linear memory checks no bounds inside itself, so every length that comes from an event is checked before it is used.
 
 import { Column } from './column'
-import { Bytes, made, report, results, stage } from './memory'
-import { addListed, addPicked } from './strings'
-import { isUtf8 } from './utf8'
+import { made, report, results, stage } from './memory'
 import { reading } from './wire'
 
 export { findEnds } from './avro-skip'
@@ -25,7 +23,18 @@ export { allocate, free, heldBytes, make } from './memory'
 export { compressLongs } from './near-longs'
 export { beginChunk, nextPage } from './pages'
 export { restoreRows, saveRows, sortRows, takePart } from './partitions'
-export { addRows, beginRun, defineAdded, defineHeaders, defineKey, forgetWriters, openWindow, setKey } from './rows'
+export {
+  addRows,
+  defineAdded,
+  defineHeaders,
+  defineKey,
+  forgetWriters,
+  openWindow,
+  setKey,
+  setSource,
+  setWriter,
+} from './rows'
+export { addStoredLevels, addStoredStrings, addStoredValues, indexStoredStrings } from './stored'
 
 export function resultsAddress(): usize {
   return results
@@ -59,50 +68,4 @@ export function describeColumn(column: Column): bool {
   report(4, column.plainBytes)
   report(5, column.entries(0))
   return column.usesDictionary
-}
-
-// These take the pages of a stored column.
-
-export function addStoredLevels(column: Column, firstRow: usize, rows: usize, reps: usize, entries: usize): void {
-  column.addManyLevels(firstRow, rows, reps, reps + entries, entries)
-}
-
-/** Returns where to put them. */
-export function addStoredValues(column: Column, count: usize): usize {
-  return column.values.extend(count * column.width)
-}
-
-const storedStarts = changetype<Bytes>(memory.data(offsetof<Bytes>()))
-
-/**
- * Adds `entries` plain strings; or, if `picks` is not 0, those of them that `count` 32-bit ids pick, which must be in
- * range. Returns the plain size of what it adds, or would add if that were not over `room`. Returns -1 if the strings run
- * past `length`, and -2 if one is not UTF-8 though it must be.
- */
-export function addStoredStrings(
-  column: Column,
-  list: usize,
-  length: usize,
-  entries: usize,
-  picks: usize,
-  count: usize,
-  room: f64,
-  isText: bool,
-): f64 {
-  if (entries > length >> 2) return -1
-  const starts = storedStarts.restart(entries << 2)
-  let at: usize = 0
-  for (let index: usize = 0; index < entries; index++) {
-    if (length - at < 4 || load<u32>(list + at) > length - at - 4) return -1
-    if (isText && !isUtf8(list + at + 4, load<u32>(list + at))) return -2
-    store<u32>(starts + (index << 2), at)
-    at += 4 + load<u32>(list + at)
-  }
-  let size = picks ? 0 : u64(at)
-  for (let index: usize = 0; picks && index < count; index++)
-    size += 4 + load<u32>(list + load<u32>(starts + (load<u32>(picks + (index << 2)) << 2)))
-  if (f64(size) > room) return f64(size)
-  if (picks) addPicked<u32>(column, list, starts, entries, picks, count, false)
-  else addListed(column, list, starts, entries)
-  return f64(size)
 }

@@ -110,28 +110,22 @@ function rememberWriter(id: u32): void {
   run.writers = max(run.writers, index + 1)
 }
 
-export function beginRun(
-  columns: Columns,
-  topic: usize,
-  partition: i32,
-  epoch: i32,
-  schemaId: usize,
-  program: usize,
-  rowWeight: f32,
-  headerLengths: u32,
-): void {
+export function setSource(columns: Columns, topic: usize, partition: i32, epoch: i32, headerLengths: u32): void {
   run.topic = topic
   run.partition = partition
   run.epoch = epoch
   run.headerLengths = headerLengths
   run.keyProgram = 0
   firstWriter.columns = columns
-  firstWriter.program = program
+}
+
+export function setWriter(schemaId: usize, program: usize, rowWeight: f32): void {
   firstWriter.schemaId = schemaId
+  firstWriter.program = program
   firstWriter.rowWeight = rowWeight
 }
 
-/** For a run of one event. */
+/** After `setSource`, for a run of one event. */
 export function setKey(program: usize, start: usize, length: usize): void {
   run.keyProgram = program
   run.keyStart = start

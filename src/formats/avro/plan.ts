@@ -29,7 +29,8 @@ export function weightOf(step: Step): number {
   switch (step.op) {
     case 'value':
       return step.conversion.kind === 'enum'
-        ? step.conversion.symbols.reduce((longest, symbol) => Math.max(longest, symbol?.length ?? 0), 0) + 10
+        ? step.conversion.symbols.reduce((longest, symbol) => Math.max(longest, Buffer.byteLength(symbol ?? '')), 0) +
+            10
         : 10
     case 'absent':
       return (step.to - step.from) * 2

@@ -27,6 +27,8 @@ export interface BatchRows {
 }
 
 const ROW_GROUP_BYTES = 64 << 20
+/** However large the budget: with the largest event on top, a column must stay below the engine's limit of 1 GiB. */
+const MOST_BUFFERED_BYTES = 256 << 20
 /** How much weight may be added between two looks at the real size. */
 const WEIGHT_STEP = 4 << 20
 /** The copies of such events must not wait for V8 to notice them. */
@@ -102,7 +104,8 @@ export class TableRows implements Destination {
     // Rows of many partitions make many small row groups, so they take all the memory that they may have.
     const isWholeGroup = partitioner.partitions.length === 1 && (this.isCrowded || weight >= ROW_GROUP_BYTES)
     const { crowdsEngine } = buffer
-    if (isWholeGroup || weight >= this.memory.limit * 0.4 || crowdsEngine) await this.flush(false)
+    const isFull = weight >= Math.min(this.memory.limit * 0.4, MOST_BUFFERED_BYTES)
+    if (isWholeGroup || isFull || crowdsEngine) await this.flush(false)
     if (crowdsEngine) this.release()
   }
 
