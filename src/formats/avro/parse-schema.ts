@@ -180,7 +180,7 @@ function qualified(name: string, namespace: string): string {
 }
 
 function nameOf({ name, namespace, aliases, type }: JsonObject, outer: string): Named {
-  if (typeof name !== 'string' || name === '') throw invalid(`a type "${type}" needs a name`)
+  if (typeof name !== 'string' || (name === '' && type !== 'record')) throw invalid(`a type "${type}" needs a name`)
   return {
     name: shortEnough(qualified(name, typeof namespace === 'string' ? namespace : outer)),
     aliases: aliasesOf(aliases),
