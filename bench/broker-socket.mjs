@@ -32,7 +32,7 @@ export function connectBroker(broker) {
 }
 
 /** Sends one of Sluice's own requests in its newest version. The frame is a lease to release. */
-export async function ask(socket, request) {
+async function _ask(socket, request) {
   const apiVersion = APIS[request.api].newest
   const frame = await socket.send({ apiName: request.api, apiVersion, body: encodeRequest(request, apiVersion) })
   return { reply: decodeReply(request, apiVersion, frame.bytes), frame }

@@ -4,7 +4,7 @@ import { program } from 'commander'
 import { fixed, rustTarget } from './report.mjs'
 
 const [WIDTH, LEFT, BAR_SPACE, ROW, MARGIN] = [760, 200, 440, 22, 20]
-const COLOURS = { sluice: '#1f6feb', peer: '#8c959f', floor: '#d0d7de', ink: '#1f2328', faint: '#59636e' }
+const COLOURS = { sluice: '#1f6feb', peer: '#8c959f', ink: '#1f2328', faint: '#59636e' }
 const NAMES = {
   sluice: 'Sluice',
   rust: 'Rust loop',
@@ -12,7 +12,6 @@ const NAMES = {
   connect: 'Kafka Connect, Iceberg',
   spark: 'Spark, Delta',
   plain: 'Plain Node',
-  floor: 'Floor (no decoding)',
 }
 
 const asText = (words) => words.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`)

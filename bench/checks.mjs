@@ -1,7 +1,3 @@
-import { open } from 'node:fs/promises'
-import { join } from 'node:path'
-import { uncompressSync } from 'snappy'
-import { batchEnd, RECORD_COUNT, viewOf } from '../dist/sources/kafka/batches/header.js'
 import { execute, sluice } from './tools.mjs'
 import { emptyTally, tallyBad } from './workloads/generate.mjs'
 
@@ -34,21 +30,4 @@ export async function checkLetters({ output, partitions }, loaded, { indexSum })
   if (found.badChecksum !== loaded.badChecksum) throw new Error('its dead letters differ from the damaged events')
   if (unaccounted !== 0) throw new Error('its rows are not the events that its dead letters leave')
   return found.bad
-}
-
-/** Counts the events in the file that peers/floor.mjs writes. */
-export async function checkFloor({ output, events }) {
-  const file = await open(join(output, 'batches'))
-  const read = async (length) => (await file.read(Buffer.alloc(length))).buffer
-  const { size } = await file.stat()
-  let found = 0
-  for (let position = 0; position < size; ) {
-    const length = (await read(4)).readUInt32BE()
-    const batches = viewOf(uncompressSync(await read(length)))
-    for (let at = 0; at < batches.byteLength; at = batchEnd(batches, at)) found += batches.getInt32(at + RECORD_COUNT)
-    position += 4 + length
-  }
-  await file.close()
-  if (found !== events) throw new Error(`expected ${events} events, but found ${found}`)
-  return { outputBytes: size }
 }

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
-import { checkFloor, checkLetters } from './checks.mjs'
+import { checkLetters } from './checks.mjs'
 import { JVM_PEERS } from './jvm-peers.mjs'
 import { execute, inProject, isInstalled, say, sluice } from './tools.mjs'
 
@@ -9,7 +9,7 @@ const RUST_TARGET = inProject('.cache/bench/rust')
 /**
  * A peer's `command` lands the first `events` of a job's `topic` under `output`, a folder that does not exist yet. The
  * job also holds `broker`, `registry`, `group`, `partitions`, `eventBytes` and perhaps `partitionBy`.
- * `cannotRun` gives the reason why a peer sits a workload out. One that writes no Parquet has its own `check`.
+ * `cannotRun` gives the reason why a peer sits a workload out. One that cannot be read from disk has its own `check`.
  * `likeSluice` is what to add to a job for the peer to use only the encodings that Sluice uses.
  */
 const PEERS = {
@@ -45,7 +45,9 @@ const PEERS = {
         RUST_TARGET,
       ])
     },
-    cannotRun: ({ badShare }) => badShare && 'arrow-avro cannot take back a half-decoded row',
+    cannotRun: ({ badShare, partitionBy }) =>
+      (badShare && 'arrow-avro cannot take back a half-decoded row') ||
+      (partitionBy?.buckets && 'it has no hash buckets'),
     likeSluice: { noDeltaEncoding: true },
     // Memory that mimalloc gave back to the system would have to be faulted in again.
     command: (job) => ['env', 'MIMALLOC_PURGE_DELAY=-1', join(RUST_TARGET, 'release/rust-loop'), JSON.stringify(job)],
@@ -59,17 +61,11 @@ const PEERS = {
     mostEvents: 400_000,
     command: (job) => [process.execPath, inProject('bench/peers/plain.mjs'), JSON.stringify(job)],
   },
-
-  floor: {
-    cannotRun: ({ codec }) => codec !== 'none' && 'the batches are compressed already',
-    command: (job) => [process.execPath, inProject('bench/peers/floor.mjs'), JSON.stringify(job)],
-    check: checkFloor,
-  },
 }
 
 /** Sluice's `hour` is the hour of the day, so a folder for each hour takes the date as well. */
-function partitionColumns({ type, source }) {
-  return (type === 'hour' ? ['date', 'hour'] : [type]).map((type) => ({ type, source, name: `by_${type}` }))
+function partitionColumns({ type, source, buckets }) {
+  return (type === 'hour' ? ['date', 'hour'] : [type]).map((type) => ({ type, source, buckets, name: `by_${type}` }))
 }
 
 export const PEER_NAMES = Object.keys(PEERS)

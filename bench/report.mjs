@@ -32,8 +32,7 @@ Size × is the output's size over that of an untimed run of the Rust loop withou
 use. Sluice's target is at most 1.05, and on 1000-way at most 5,000 files.
 Scan and filters are DuckDB's times to read every column: of all rows, of ten minutes, and of one key.
 Sluice × is Sluice's events per CPU second over the peer's. Its targets for rust are 2 on flat, 1 on 1000-way and large,
-and 1.5 on the others; on flat, they are 3 for java and 10 for connect and spark.
-The floor receives, checksums, compresses and writes the batches without decoding.`
+and 1.5 on the others; on flat, they are 3 for java and 10 for connect and spark.`
 
 export function median(numbers) {
   const sorted = numbers.toSorted((a, b) => a - b)

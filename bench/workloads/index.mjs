@@ -24,6 +24,8 @@ export const WORKLOADS = {
   zstd: { codec: 'zstd' },
   hourly: { partitionBy: { type: 'hour', source: 'event_time' } },
   '1000-way': { partitionBy: { type: 'identity', source: 'tenant' } },
+  '16-buckets': { partitionBy: { type: 'hash', source: 'user_id', buckets: 16 }, events: 8_000_000 },
+  '200-buckets': { partitionBy: { type: 'hash', source: 'user_id', buckets: 200 }, events: 8_000_000 },
   versions: { versions: events.clickVersions },
   bad: { badShare: 0.01 },
   file: { fileCodec: 'null', events: 8_000_000 },

@@ -16,9 +16,9 @@ export async function writeAll(handle: FileHandle, chunks: readonly Uint8Array[]
 
 /** Direct I/O takes whole blocks, from memory that starts at one. */
 const BLOCK = 4096
-const ROOM_BYTES = 2 << 20
-const ROOMS = 4
-const LEAST_DIRECT_BYTES = 512 << 10
+const ROOM_BYTES = 1 << 20
+const ROOMS = 16
+const LEAST_DIRECT_BYTES = 256 << 10
 
 let freeRooms: Uint8Array[] | undefined
 const noteUse = whenUnused(() => {

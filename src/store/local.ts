@@ -24,6 +24,7 @@ type Place<T> = (temporary: string, file: string) => Promise<T>
 /** A folder on a file system that has hard links. */
 export class LocalStore implements Store {
   readonly url: string
+  readonly writesThrough = true
   private readonly durableFolders = new Set<string>()
 
   constructor(

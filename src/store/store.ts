@@ -21,6 +21,8 @@ export interface Upload {
  * Every failure is a `StoreError`, or a `ConfigError` if the config must change.
  */
 export interface Store {
+  /** Whether an upload passes on each write, however small. If not, it keeps them in memory until it has a large part. */
+  readonly writesThrough?: boolean
   /** For messages. Holds no secret. */
   readonly url: string
   /** Null if there is no such object. */

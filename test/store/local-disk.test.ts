@@ -13,16 +13,16 @@ import { bytes, paths } from './contract.ts'
 
 it('keeps the bytes of large uploads in order, wherever their writes begin and end', async () => {
   const store = await openStore(tempFolder(), {})
-  const sizes = [[4], [600_000, 1, 4095], [4096 - (604_100 % 4096)], [2 << 20], [(5 << 20) + 1, 0, 17], [3], [1 << 20]]
+  const sizes = [[4], [600_000, 1, 4095], [4096 - (604_100 % 4096)], [2 << 20], [(3 << 20) + 1, 0, 17], [3], [1 << 20]]
   // More at once than can bypass the page cache.
-  const uploads = Array.from({ length: 6 }, async (_, index) => {
+  const uploads = Array.from({ length: 18 }, async (_, index) => {
     const writes = sizes.map((chunks) => chunks.map((size) => randomBytes(size + index)))
     const upload = await store.upload(`${index}`)
     for (const chunks of writes) await upload.write(chunks)
     await upload.finish()
     return (await store.get(`${index}`)).equals(Buffer.concat(writes.flat()))
   })
-  expect(await Promise.all(uploads)).toEqual(Array(6).fill(true))
+  expect(await Promise.all(uploads)).toEqual(Array(18).fill(true))
 })
 
 describeWithSmallDisk('a local store on a full disk', () => {

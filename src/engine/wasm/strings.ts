@@ -177,7 +177,7 @@ export function addRepeated(column: Column, start: usize, length: usize, times: 
   column.internedBytes += more * length
 }
 
-/** For each entry of a dictionary that is being picked from, its id in the column, plus one. Zeros between uses. */
+/** For each entry of a dictionary that is being picked from: its id in the column plus one, and its length. Zeros between uses. */
 const translation = changetype<Bytes>(memory.data(offsetof<Bytes>()))
 
 /**
@@ -193,28 +193,37 @@ export function addPicked<Id>(
   count: usize,
   isLast: bool,
 ): void {
-  if (translation.length < entries << 2) memory.fill(translation.restart(entries << 2), 0, entries << 2)
+  if (entries === 1 && count) {
+    addRepeated(column, list + 4, load<u32>(list), count)
+    absorb(column)
+    return
+  }
   const end = picks + count * sizeof<Id>()
   let pick = picks
   if (column.usesDictionary) {
+    if (translation.length < entries << 3) memory.fill(translation.restart(entries << 3), 0, entries << 3)
     if (!isLast && !column.slots.length) growSlots(column)
-    for (; pick < end; pick += sizeof<Id>()) {
-      const entry = usize(load<Id>(pick)) << 2
-      const value = list + load<u32>(starts + entry)
-      const length = load<u32>(value)
-      let id = load<i32>(translation.start + entry) - 1
-      if (id < 0) {
-        if (isLast) addToList(column, value + 4, length)
-        id = isLast ? i32(column.listed) - 1 : idOf(column, value + 4, length, hashOf(value + 4, length) >> 8)
+    const known = translation.start
+    let ids = column.values.reserve(count << 1)
+    let bytes: usize = 0
+    for (; pick < end; pick += sizeof<Id>(), ids += 2) {
+      const entry = usize(load<Id>(pick))
+      if (!load<u32>(known + (entry << 3))) {
+        const value = list + load<u32>(starts + (entry << 2))
+        const length = load<u32>(value)
+        if (isLast) inline.always(addToList(column, value + 4, length))
+        const id = isLast ? i32(column.listed) - 1 : idOf(column, value + 4, length, hashOf(value + 4, length) >> 8)
         if (id < 0) break
-        store<i32>(translation.start + entry, id + 1)
+        store<u32>(known + (entry << 3), id + 1)
+        store<u32>(known + (entry << 3), length, 4)
       }
-      column.values.push<u16>(u16(id))
-      column.internedBytes += length
+      store<u16>(ids, load<u32>(known + (entry << 3)) - 1)
+      bytes += load<u32>(known + (entry << 3), 4)
     }
-    if (entries < count) memory.fill(translation.start, 0, entries << 2)
-    else
-      for (let at = picks; at < pick; at += sizeof<Id>()) store<i32>(translation.start + (usize(load<Id>(at)) << 2), 0)
+    column.values.end = ids
+    column.internedBytes += bytes
+    if (entries < count) memory.fill(known, 0, entries << 3)
+    else for (let at = picks; at < pick; at += sizeof<Id>()) store<u32>(known + (usize(load<Id>(at)) << 3), 0)
     if (pick < end) giveUpDictionary(column)
   }
   for (; pick < end; pick += sizeof<Id>()) {

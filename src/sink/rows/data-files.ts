@@ -19,7 +19,7 @@ interface OpenFile {
 }
 
 /** A file stays in memory until it is this large, so only large files are ever open in the store. */
-const STREAM_BYTES = 4 << 20
+const STREAM_BYTES = { inParts: 4 << 20, writtenThrough: 1 << 20 }
 export const MAX_UPLOADS = 16
 /** Each column of each row group takes a few objects until its file's footer is written. */
 export const CHUNK_OVERHEAD = 1000
@@ -67,8 +67,9 @@ export class DataFiles {
     file.parquet.add(group)
     this.rows += group.rows
     this.hold(file, file.parquet.pendingBytes - before + group.chunks.length * CHUNK_OVERHEAD)
+    const streamBytes = STREAM_BYTES[this.table.store.writesThrough ? 'writtenThrough' : 'inParts']
     if (isLast) this.end(key, file)
-    else if (file.parquet.pendingBytes >= STREAM_BYTES && (file.isStreamed || this.streams < MAX_UPLOADS))
+    else if (file.parquet.pendingBytes >= streamBytes && (file.isStreamed || this.streams < MAX_UPLOADS))
       this.stream(file)
     if (this.openBytes > this.memory.limit / 4) this.seal()
     else if (this.endedBytes > this.memory.limit / 32) {
