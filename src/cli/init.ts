@@ -30,7 +30,7 @@ export function declareInit(program: Command): void {
 }
 
 async function init(options: InitOptions): Promise<void> {
-  const { parseConfig } = await import('../config/load.ts')
+  const { isYaml, parseConfig } = await import('../config/load.ts')
   const { config: file, kafka, force } = options
   // Deployments that read one topic cannot share a group.
   const groupId = `sluice-${crypto.randomUUID().slice(0, 8)}`
@@ -42,7 +42,8 @@ async function init(options: InitOptions): Promise<void> {
   const folder = dirname(resolve(file))
   parseConfig(json, folder)
   await mkdir(folder, { recursive: true })
-  await writeFile(file, `${JSON.stringify(json, null, 2)}\n`, { flag: force ? 'w' : 'wx' }).catch((error) => {
+  const text = isYaml(file) ? (await import('yaml')).stringify(json) : `${JSON.stringify(json, null, 2)}\n`
+  await writeFile(file, text, { flag: force ? 'w' : 'wx' }).catch((error) => {
     throw error.code === 'EEXIST' ? new ConfigError(`${file} exists already; --force replaces it`) : error
   })
   console.log(`Wrote ${file}.`)

@@ -4,6 +4,7 @@ import { Command } from 'commander'
 import { suggestConfig } from '../core/command-line.ts'
 import { declareAudit } from './audit.ts'
 import { declareCheck } from './check.ts'
+import { onlyConfig, usualConfig } from './config-file.ts'
 import { declareConsole } from './console.ts'
 import { declareDlq } from './dlq.ts'
 import { declareIngest } from './ingest.ts'
@@ -25,12 +26,14 @@ export function createProgram(): Command {
   const program = new Command('sluice')
     .description(description)
     .version(version)
-    .option('-c, --config <file>', 'the config file', 'sluice.json')
+    .option('-c, --config <file>', 'the config file, in JSON or YAML (default: sluice.json or sluice.yaml)', onlyConfig)
     .option('--dataset <name>', 'only this dataset')
     .configureHelp({ showGlobalOptions: true })
     .exitOverride()
-    .hook('preAction', (sluice) => {
-      if (sluice.getOptionValueSource('config') === 'cli') suggestConfig(resolve(sluice.opts().config))
+    .hook('preAction', (sluice, command) => {
+      const { config } = sluice.opts()
+      if (config !== undefined) suggestConfig(resolve(config))
+      else if (command.name() !== 'demo') sluice.setOptionValueWithSource('config', usualConfig(), 'default')
     })
 
   program

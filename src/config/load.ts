@@ -1,21 +1,28 @@
-import { readFile } from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
-import { printParseErrorCode, visit } from 'jsonc-parser'
-import { ConfigError, messageOf } from '../core/errors.ts'
-import { configError, type KeyPath, keyName, type Problem, plainWords, problemsOf } from './problems.ts'
+import { ConfigError } from '../core/errors.ts'
+import { parseJson } from './json.ts'
+import { configError, keyName, type Problem, plainWords, problemsOf } from './problems.ts'
 import { routingProblems } from './routing.ts'
 import { type Config, configSchema, type DatasetConfig } from './schema/config.ts'
 import { isObject } from './schema/values.ts'
+import { readTextFile } from './text-file.ts'
+import { type Environment, fillVariables, withScalars } from './variables.ts'
 
 export type { Config, DatasetConfig }
+export { readTextFile }
 
 /** Groups of independent settings, which a dataset overrides one by one. Any other key it replaces whole. */
 const MERGED_KEYS = ['batch', 'deadLetters', 'maintenance', 'retry', 'schemaOverrides']
 
+export const isYaml = (file: string) => /\.ya?ml$/i.test(file)
+
+/** Reads YAML if the file's name says so, and else JSON. */
 export async function loadConfig(file: string, env: Environment = process.env): Promise<Config> {
   const text = await readTextFile(file)
+  // YAML's library is slow to load.
+  const parse = isYaml(file) ? (await import('./yaml.ts')).parseYaml : parseJson
   try {
-    return parseConfig(parseStrictJson(text), dirname(resolve(file)), env)
+    return parseConfig(parse(text), dirname(resolve(file)), env)
   } catch (error) {
     throw error instanceof ConfigError ? new ConfigError(`${file}: ${error.message}`) : error
   }
@@ -23,15 +30,22 @@ export async function loadConfig(file: string, env: Environment = process.env): 
 
 /** Takes parsed JSON. Throws a `ConfigError` that lists every problem. */
 export function parseConfig(json: unknown, baseDir: string, env: Environment = process.env): Config {
-  const { filled, problems: unset } = fillVariables(json, env)
-  if (!isObject(filled)) throw configError([{ path: [], message: 'must be an object' }])
-  const datasets = Array.isArray(filled.datasets) && filled.datasets.map((own) => withDefaults(own, filled.defaults))
-  const result = configSchema(baseDir).safeParse(datasets ? { ...filled, datasets } : filled, { error: plainWords })
-  const found = [...problemsOf(result.error?.issues ?? []), ...routingProblems(datasets || [], 'kafka' in filled)]
-  const problems = withoutEchoes(unset, found)
-  if (!result.success || problems.length > 0) throw configError(problems)
-  const { $schema, defaults, ...config } = result.data
+  const filled = fillVariables(json, baseDir, env)
+  const schema = configSchema(baseDir)
+  let checked = check(filled.json, schema)
+  if (checked.error) checked = check(withScalars(filled, checked.error.issues), schema)
+  const problems = withoutEchoes(filled.problems, checked.problems)
+  if (!checked.data || problems.length > 0) throw configError(problems)
+  const { $schema, defaults, ...config } = checked.data
   return config
+}
+
+function check(json: unknown, schema: ReturnType<typeof configSchema>) {
+  if (!isObject(json)) throw configError([{ path: [], message: 'must be an object' }])
+  const datasets = Array.isArray(json.datasets) && json.datasets.map((own) => withDefaults(own, json.defaults))
+  const { data, error } = schema.safeParse(datasets ? { ...json, datasets } : json, { error: plainWords })
+  const problems = [...problemsOf(error?.issues ?? []), ...routingProblems(datasets || [], 'kafka' in json)]
+  return { data, error, problems }
 }
 
 export function requireSection<Key extends keyof Config>(config: Config, key: Key): NonNullable<Config[Key]> {
@@ -59,92 +73,4 @@ function withoutEchoes(unset: Problem[], found: Problem[]): Problem[] {
     )
   }
   return [...unset, ...found.filter((problem) => !isEcho(problem))]
-}
-
-const DEEPEST = 64
-
-/** Unlike `JSON.parse` alone, this gives line and column, refuses a repeated key and never quotes the text. */
-function parseStrictJson(text: string): unknown {
-  const open: Set<string>[] = []
-  const problems: string[] = []
-  const note = (line: number, column: number, problem: string) =>
-    problems.push(`line ${line + 1}, column ${column + 1}: ${problem}`)
-  const refusal = () => new ConfigError(problems.join('\n  '))
-  const enter = (_offset: number, _length: number, line: number, column: number) => {
-    if (open.push(new Set()) <= DEEPEST) return
-    note(line, column, `nested more than ${DEEPEST} deep`)
-    throw refusal()
-  }
-  visit(
-    text,
-    {
-      onObjectBegin: enter,
-      onArrayBegin: enter,
-      onObjectEnd: () => open.pop(),
-      onArrayEnd: () => open.pop(),
-      onObjectProperty(key, _offset, _length, line, column, path) {
-        const seen = open[open.length - 1]
-        if (seen.has(key)) note(line, column, `${keyName([...path(), key])} is given twice`)
-        seen.add(key)
-      },
-      onError(code, offset, _length, line, column) {
-        note(line, column, `not valid JSON (${syntaxProblem(printParseErrorCode(code), text, offset)})`)
-        // What follows a syntax error is only its echo.
-        throw refusal()
-      },
-    },
-    { disallowComments: true },
-  )
-  if (problems.length > 0) throw refusal()
-  return JSON.parse(text)
-}
-
-function syntaxProblem(name: string, text: string, offset: number): string {
-  if (text.trim() === '') return 'the file is empty'
-  if (name === 'InvalidCommentToken') return 'it may hold no comments'
-  if (/[\]}]/.test(text.charAt(offset)) && text.slice(0, offset).trimEnd().endsWith(','))
-    return 'remove the comma before this bracket'
-  return name.replace(/\B[A-Z]/g, ' $&').toLowerCase()
-}
-
-export type Environment = Readonly<Record<string, string | undefined>>
-
-/** Fills each `${NAME}` in the strings of `json`, once. `$${` stands for a literal `${`. */
-function fillVariables(json: unknown, env: Environment): { filled: unknown; problems: Problem[] } {
-  const problems: Problem[] = []
-  const fillText = (text: string, path: KeyPath) =>
-    text.replace(/\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?/g, (match, name?: string) => {
-      if (match === '$${') return '${'
-      const value = name && env[name]
-      if (typeof value === 'string') return value
-      const message = name
-        ? `the environment variable ${name} is not set`
-        : `a variable is written \${NAME}, and a literal "\${" is written "$\${"`
-      problems.push({ path, message })
-      return match
-    })
-  const fill = (value: unknown, path: KeyPath): unknown => {
-    if (typeof value === 'string') return fillText(value, path)
-    if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index]))
-    if (!isObject(value)) return value
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fill(item, [...path, key])]))
-  }
-  return { filled: fill(json, []), problems }
-}
-
-const REASONS: Record<string, string> = {
-  ENOENT: 'there is no such file',
-  EISDIR: 'it is a folder',
-  EACCES: 'permission denied',
-  ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text (UTF-16, perhaps); save it as UTF-8',
-}
-
-/** Reads a file that a person wrote, without its byte order mark. `key` is the config key or option that names it. */
-export async function readTextFile(file: string, key?: string): Promise<string> {
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file))
-  } catch (error) {
-    const reason = REASONS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error)
-    throw new ConfigError(`${key ? `${key}: ` : ''}cannot read ${file}: ${reason}`, { cause: error })
-  }
 }

@@ -54,6 +54,8 @@ export const plainWords: z.core.$ZodErrorMap = (issue) => {
   if (issue.input === undefined) return REQUIRED
   switch (issue.code) {
     case 'invalid_type':
+      if (issue.expected === 'string' && ['number', 'boolean'].includes(typeof issue.input))
+        return 'must be a string; put it in quotes'
       return `must be ${KINDS[issue.expected] ?? issue.expected}`
     case 'invalid_value':
       return `is not a known value; ${suggest(issue.input, issue.values.map(String))}`

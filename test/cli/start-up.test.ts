@@ -8,6 +8,7 @@ import { folderWith } from '../support/folder-with.ts'
 const HEAVY = {
   kafkajs: 'node_modules/kafkajs/',
   'the AWS SDK': 'node_modules/@aws-sdk/',
+  YAML: 'node_modules/yaml/',
   'the decoder': 'dist/formats/avro/compile.js',
 }
 
@@ -24,7 +25,7 @@ async function heavyPartsOf(run: () => Promise<unknown>): Promise<string[]> {
   return Object.keys(HEAVY).filter((part) => modules.some((module) => module.includes(HEAVY[part])))
 }
 
-it('loads neither kafkajs, the AWS SDK nor the decoder for a command that needs none', async () => {
+it('loads neither kafkajs, the AWS SDK, YAML nor the decoder for a command that needs none', async () => {
   const project = await manualProject()
   project.file('sluice.json', { ...project.json, kafka: { brokers: ['127.0.0.1:1'] } })
   for (const args of [['--help'], ['status', '--no-kafka']])
@@ -32,6 +33,6 @@ it('loads neither kafkajs, the AWS SDK nor the decoder for a command that needs 
 
   // Each is noticed where it is loaded.
   expect(await heavyPartsOf(() => sluice(['dlq', 'show', 'orders/1/833'], project.folder))).toEqual(['the decoder'])
-  const requires = "require('kafkajs'), require('@aws-sdk/client-s3')"
-  expect(await heavyPartsOf(() => node(['-e', requires], resolve()))).toEqual(['kafkajs', 'the AWS SDK'])
+  const requires = "require('kafkajs'), require('@aws-sdk/client-s3'), require('yaml')"
+  expect(await heavyPartsOf(() => node(['-e', requires], resolve()))).toEqual(['kafkajs', 'the AWS SDK', 'YAML'])
 })

@@ -57,7 +57,7 @@ describe('a valid config', () => {
           headers: false,
           tombstones: 'row',
           partitionBy: [],
-          batch: { maxAge: 30_000, maxBytes: 128 * 2 ** 20 },
+          batch: { maxAge: 30_000, maxBytes: 256 * 2 ** 20 },
           compression: 'snappy',
           failurePolicy: { type: 'save' },
           deadLetters: {},
@@ -250,8 +250,8 @@ describe('a config file', () => {
 
   it.each([
     ['{\r\n  "a": 1\r\n  "b": 2\r\n}', 'line 3, column 3: not valid JSON (comma expected)'],
-    ['{"a": [1,]}', 'line 1, column 10: not valid JSON (remove the comma before this bracket)'],
-    ['// note\n{}', 'line 1, column 1: not valid JSON (it may hold no comments)'],
+    ['{"a": [1,,]}', 'line 1, column 10: not valid JSON (value expected)'],
+    ['{"workers": ${N}}', 'line 1, column 13: not valid JSON (put the variable in quotes'],
     ['', 'line 1, column 1: not valid JSON (the file is empty)'],
     ['{"store": {"url": "a",\n "url": "a"}}', 'line 2, column 2: store.url is given twice'],
     ['[]', 'the config: must be an object'],
