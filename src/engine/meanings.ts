@@ -5,6 +5,8 @@ import type { Field, ScalarType } from './types.ts'
 
 /** The event's field that feeds the column, where the column cannot have its name. */
 export const SOURCE_NAME = 'sluice.avroName'
+/** Other fields that feed it, as a JSON list in a string, in the order in which they were met. */
+export const ALIASES = 'sluice.aliases'
 /** The branch of a union that feeds it. */
 export const BRANCH = 'sluice.branch'
 /** What its plain values stand for, such as a time of day. */
@@ -12,6 +14,18 @@ export const MEANING = 'sluice.logicalType'
 
 export const sourceOf = ({ name, metadata }: Field) => String(metadata[BRANCH] ?? metadata[SOURCE_NAME] ?? name)
 export const meaningOf = ({ metadata }: Field) => metadata[MEANING]
+
+export const aliasesOf = ({ metadata }: Field): string[] =>
+  ALIASES in metadata ? JSON.parse(String(metadata[ALIASES])) : []
+
+/** The field itself, if it has them all. */
+export function withAliases(field: Field, names: readonly string[]): Field {
+  if (names.length === 0) return field
+  const known = aliasesOf(field)
+  const all = [...new Set([...known, ...names])]
+  if (all.length === known.length) return field
+  return { ...field, metadata: { ...field.metadata, [ALIASES]: JSON.stringify(all) } }
+}
 
 /** Values of one family convert into each other; `digits` is the unit, as decimal places of a second. */
 export const TIME_TYPES = {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { ALIASES, aliasesOf, withAliases } from './meanings.ts'
 import type { ColumnType, Field, StructType } from './types.ts'
 
 /** A key of a field's metadata: it is a partition column whose values are all null, and whose type is a guess. */
@@ -23,7 +24,7 @@ export function mergeSchemas(base: StructType, other: StructType): StructType | 
   const fields = [...base.fields]
   for (const theirs of other.fields) {
     const index = byName.get(theirs.name.toLowerCase())
-    const merged = index === undefined ? theirs : mergeFields(fields[index], theirs)
+    const merged = index === undefined ? theirs : mergeFields(withAliases(fields[index], aliasesOf(theirs)), theirs)
     if (!merged) return null
     fields[index ?? fields.length] = merged
   }
@@ -43,7 +44,8 @@ function mergeFields(ours: Field, theirs: Field): Field | null {
 
 /** Sluice's notes on a field say which of an event's fields feeds it, and in which unit. Other engines' notes do not matter. */
 function sameMeaning({ metadata: a }: Field, { metadata: b }: Field): boolean {
-  const matters = (key: string) => (key === TYPE_NAME ? key in a && key in b : key.startsWith('sluice.'))
+  const matters = (key: string) =>
+    key === TYPE_NAME ? key in a && key in b : key !== ALIASES && key.startsWith('sluice.')
   return Object.keys({ ...a, ...b }).every((key) => !matters(key) || a[key] === b[key])
 }
 

@@ -1,25 +1,36 @@
+import { isDeepStrictEqual } from 'node:util'
 import { ADDED_NAMES } from './added-columns.ts'
-import { sourceOf, TIME_TYPES, timeOfColumn } from './meanings.ts'
+import { aliasesOf, sourceOf, TIME_TYPES, timeOfColumn } from './meanings.ts'
 import { hashPart, identityPart, identityType, type Part, type PartitionSpec, timePart } from './partition-parts.ts'
 import { Partitioner } from './partitioner.ts'
 import type { RowBuffer } from './row-buffer.ts'
 import { type ColumnNode, type ColumnTree, isLeftOut } from './tree.ts'
 import { describeType, type Field, field, isStruct, type ScalarType } from './types.ts'
 
-function findSource(nodes: ColumnNode[], source: string): ColumnNode | undefined {
-  // A field of the event may have the name of an added column, but not its place.
-  const nameOf = ({ field }: ColumnNode) => (ADDED_NAMES.includes(sourceOf(field)) ? field.name : sourceOf(field))
-  for (const node of nodes) {
-    const name = nameOf(node)
-    const found =
-      source === name
-        ? node
-        : source.startsWith(`${name}.`) &&
-          isStruct(node.type) &&
-          findSource(node.children, source.slice(name.length + 1))
-    if (found) return found
+// A field of the event may have the name of an added column, but not its place.
+const ownName = (field: Field) => [ADDED_NAMES.includes(sourceOf(field)) ? field.name : sourceOf(field)]
+const otherNames = (field: Field) => aliasesOf(field).filter((name) => !ADDED_NAMES.includes(name))
+
+export function findSource(nodes: ColumnNode[], source: string): ColumnNode | undefined {
+  for (const namesOf of [ownName, otherNames]) {
+    for (const node of nodes) {
+      for (const name of namesOf(node.field)) {
+        if (source === name) return node
+        const isInside = source.startsWith(`${name}.`) && isStruct(node.type)
+        const found = isInside && findSource(node.children, source.slice(name.length + 1))
+        if (found) return found
+      }
+    }
   }
   return undefined
+}
+
+/** Whether a partition's source has a column in `tree`, but under a name that only `foreseen` links it with. */
+export function awaitsRename(specs: readonly PartitionSpec[], tree: ColumnTree, foreseen: ColumnTree): boolean {
+  return specs.some(({ source }) => {
+    const node = !findSource(tree.fields, source) && findSource(foreseen.fields, source)
+    return node && tree.leaves.some(({ path }) => isDeepStrictEqual(path, foreseen.leaves[node.from]?.path))
+  })
 }
 
 /** A plain long counts as milliseconds since 1970. */

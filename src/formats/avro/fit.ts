@@ -1,5 +1,6 @@
+import { columnName, followRenames, type NamedField, pairColumns } from '../../engine/field-names.ts'
 import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../../engine/limits.ts'
-import { BRANCH, isTimeName, MEANING, meaningOf, SOURCE_NAME, sourceOf, TIME_TYPES } from '../../engine/meanings.ts'
+import { BRANCH, isTimeName, MEANING, meaningOf, SOURCE_NAME, TIME_TYPES, withAliases } from '../../engine/meanings.ts'
 import { TYPE_NAME } from '../../engine/merge.ts'
 import {
   arrayOf,
@@ -33,8 +34,7 @@ export const isUnionStruct = (type: ColumnType | undefined) =>
 export const isRecordName = (field: Field) => meaningOf(field) === RECORD_NAME
 export const namesRecords = (type: ColumnType) => isStruct(type) && type.fields.some(isRecordName)
 
-export interface Member {
-  name: string
+export interface Member extends NamedField {
   type: AvroType
 }
 
@@ -78,14 +78,17 @@ export class Fitter {
     { reserved = [] as readonly string[], union = false },
   ): StructType {
     const fields = [...known.fields]
-    const bySource = new Map(
-      fields.flatMap((field, index) =>
-        reserved.includes(field.name) || isRecordName(field) ? [] : [[sourceOf(field), index] as const],
-      ),
-    )
+    const places = new Map(fields.map((field, index) => [field, index]))
+    const columns = fields.filter((field) => !reserved.includes(field.name) && !isRecordName(field))
+    const pairs = union
+      ? pairBranches(members, columns)
+      : followRenames(members, columns, (member, column) => this.isAlike(member.type, column, depth + 1))
+    const added = new Map<string, number>()
     const taken = takenNames([...reserved, ...fields.map(({ name }) => name)])
-    for (const member of members) {
-      const index = bySource.get(member.name)
+    for (const [at, member] of members.entries()) {
+      const { column, aliases } = pairs[at]
+      // A lax schema's union may have one branch twice.
+      const index = column ? places.get(column) : added.get(member.name)
       const old = index === undefined ? undefined : fields[index]
       const type = this.type(member.type, old?.type, depth + 1, old)
       const { meaning, typeName } = this
@@ -94,16 +97,24 @@ export class Fitter {
       const isNews = typeName !== undefined && !(union && typeName === member.name) && !old?.metadata[TYPE_NAME]
       const named = isNews && { [TYPE_NAME]: typeName }
       if (old) {
-        if (type !== old.type || named)
-          fields[index as number] = { ...old, type, metadata: { ...old.metadata, ...named } }
+        const fitted = type !== old.type || named ? { ...old, type, metadata: { ...old.metadata, ...named } } : old
+        fields[index as number] = withAliases(fitted, aliases)
         continue
       }
       const name = freeName(union ? shortName(member.name) : member.name, taken)
       const source = union ? { [BRANCH]: member.name } : name === member.name ? {} : { [SOURCE_NAME]: member.name }
       const metadata = { ...source, ...(meaning && { [MEANING]: meaning }), ...named }
-      bySource.set(member.name, fields.push(field(name, type, metadata)) - 1)
+      added.set(member.name, fields.push(withAliases(field(name, type, metadata), aliases)) - 1)
     }
     return fields.some((field, index) => field !== known.fields[index]) ? structOf(fields) : known
+  }
+
+  /** Whether a new column for the type would be of the same sort as this one. */
+  private isAlike(type: AvroType, column: Field, depth: number): boolean {
+    const fitter = new Fitter(this.pinned)
+    for (const record of this.ancestors) fitter.ancestors.add(record)
+    const fresh = fitter.type(type, undefined, depth)
+    return sortOf(fresh) === sortOf(column.type) && fitter.meaning === meaningOf(column)
   }
 
   /** @param holder the field that has the `known` type, or whose array or map has it */
@@ -191,6 +202,19 @@ export class Fitter {
   }
 }
 
+function pairBranches(members: Member[], columns: Field[]) {
+  const paired = pairColumns(
+    members.map(({ name }) => name),
+    columns,
+  )
+  return members.map(({ name }) => ({ column: paired.get(name), aliases: [] }))
+}
+
+function sortOf(type: ColumnType): string {
+  if (typeof type === 'string') return type === 'integer' ? 'long' : type
+  return isUnionStruct(type) ? 'union' : type.type
+}
+
 /** Arrow nests a map's values two levels down. Arrays of arrays count double too: each doubles DuckDB's time. */
 const levelsOf = ({ kind, items }: CollectionType) =>
   kind === 'map' || branchesOf(items).some((branch) => branch.kind === 'array') ? 2 : 1
@@ -207,7 +231,7 @@ const takenNames = (names: string[]) => new Map(names.map((name) => [name.toLowe
  * last suffix given to each name.
  */
 function freeName(wanted: string, taken: Map<string, number>): string {
-  const base = wanted.toWellFormed().replace(/[ ,;{}()=\p{Cc}]/gu, '_') || '_'
+  const base = columnName(wanted)
   let name = base
   let suffix = taken.get(base.toLowerCase()) ?? 1
   while (taken.has(name.toLowerCase())) name = `${base}_${++suffix}`

@@ -1,4 +1,5 @@
 import { type CauseKind, messageOf, NonRecoverableEventError } from '../../core/errors.ts'
+import { pairColumns } from '../../engine/field-names.ts'
 import { PartCounter } from '../../engine/limits.ts'
 import { meaningOf, sourceOf } from '../../engine/meanings.ts'
 import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
@@ -41,7 +42,7 @@ export class Resolver {
   /** Fills the given top-level columns. */
   row(writer: AvroType, reader: AvroType, nodes: ColumnNode[]): Step {
     if (reader.kind !== 'record') {
-      const node = nodes.find(({ field }) => sourceOf(field) === 'value') as ColumnNode
+      const node = nodesByField(['value'], nodes).get('value') as ColumnNode
       return sequence([this.value(writer, reader, node, 'value'), ...absent(nodes.filter((other) => other !== node))])
     }
     const branch = (type: AvroType) =>
@@ -138,11 +139,15 @@ export class Resolver {
 
   private record(writer: RecordType, reader: RecordType, nodes: ColumnNode[], path: string): Step {
     const nameNode = nodes.find(({ field }) => isRecordName(field))
-    const unfilled = new Map(nodes.filter((node) => node !== nameNode).map((node) => [sourceOf(node.field), node]))
+    const unfilled = new Set(nodes.filter((node) => node !== nameNode))
+    const columns = nodesByField(
+      reader.fields.map(({ name }) => name),
+      [...unfilled],
+    )
     const pathOf = ({ name }: RecordField) => (path ? `${path}.${name}` : name)
     const fill = (written: AvroType, field: RecordField): Step => {
-      const node = unfilled.get(field.name)
-      unfilled.delete(field.name)
+      const node = columns.get(field.name)
+      if (node) unfilled.delete(node)
       return node
         ? this.value(written, field.type, node, pathOf(field))
         : mismatch(pathOf(field), written, 'the table has no column for this field')
@@ -176,8 +181,14 @@ export class Resolver {
       )
     }
     if (nameNode) steps.push(constantText(reader.name, nameNode, path))
-    return sequence([...steps, ...absent([...unfilled.values()])])
+    return sequence([...steps, ...absent([...unfilled])])
   }
+}
+
+function nodesByField(names: string[], nodes: ColumnNode[]): Map<string, ColumnNode> {
+  const byColumn = new Map(nodes.map((node) => [node.field, node]))
+  const paired = pairColumns(names, [...byColumn.keys()])
+  return new Map(Array.from(paired, ([name, column]) => [name, byColumn.get(column) as ColumnNode]))
 }
 
 /** Makes columns null at their own level. */

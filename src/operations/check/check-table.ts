@@ -3,6 +3,7 @@ import { ADDED_NAMES } from '../../engine/added-columns.ts'
 import { sourceOf } from '../../engine/meanings.ts'
 import { isProvisional } from '../../engine/merge.ts'
 import { partitionFields, partitioningProblem } from '../../engine/partitioning.ts'
+import { schemaChanges } from '../../engine/schema-changes.ts'
 import { describeType, type Field } from '../../engine/types.ts'
 import type { EventType } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
@@ -34,6 +35,8 @@ export interface TableReport extends Findings {
   /** Where the schemas come from that the columns are made of. */
   schemas: string[]
   columns: ColumnReport[]
+  /** What those schemas would change in the schema of a table that exists. */
+  changes: string[]
 }
 
 /** The columns that a table would have once events of these schemas had landed. It writes nothing. */
@@ -41,7 +44,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
   const schemas = [...(shape.pinned ? ['the pinned schema'] : []), ...values.map(({ source }) => source)]
   // A log that cannot be read gives no version, but a refusal.
   const exists = table.version >= 0 || table.writeRefusal() !== undefined
-  const report: TableReport = { name, exists, schemas, columns: [], problems: [], remedies: [] }
+  const report: TableReport = { name, exists, schemas, columns: [], changes: [], problems: [], remedies: [] }
   try {
     table.assertWritable()
     checkSettings(table, shape)
@@ -54,6 +57,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
       else report.problems.push(`events written with ${source} would fail: ${fitted}`)
     }
     if (key) layout = layout.widenedFor(key, 'key')
+    report.changes = schemaChanges(table.schema, layout.schema)
     const { tree } = layout.buffer
     const problem = partitioningProblem(shape.partitionBy, tree, layout.hasFields && (shape.key !== 'avro' || !!key))
     if (problem) report.problems.push(problem)

@@ -179,7 +179,10 @@ class HomeCheck {
     if (!home) return
     for (const [name, { table, values, key }] of this.intakes) {
       const check = (table: Table) => {
-        this.report.tables.push(checkTable(name, table, rows.shape, values, key))
+        const report = checkTable(name, table, rows.shape, values, key)
+        this.report.tables.push(report)
+        if (report.changes.length > 0)
+          this.report.notes.push(`the schema of the table ${name} would change: ${report.changes.join('; ')}`)
         if (table !== home) table.assertOwnedBy(home)
       }
       await (dataset.isByRecord ? this.withTable(table, check) : check(home))

@@ -5,6 +5,7 @@ import type { NonRecoverableEventError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import type { Slice } from '../../core/slice.ts'
 import { sumOf } from '../../core/sum.ts'
+import { schemaChanges } from '../../engine/schema-changes.ts'
 import { Decoder } from '../../formats/decoder.ts'
 import type { Frame } from '../../formats/format.ts'
 import { BuiltInFraming, type ValueOptions, valueFraming } from '../../formats/framing.ts'
@@ -16,7 +17,7 @@ import type { Table } from '../../table/table.ts'
 import type { OpenRecordTable } from './outbox.ts'
 import { RecordTables } from './record-tables.ts'
 import { Spill } from './spill.ts'
-import { PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
+import { type BatchRows, PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
 import type { Need, RoutingStop, Tables } from './tables.ts'
 import { SingleTable } from './tables.ts'
 
@@ -152,17 +153,37 @@ export class RowWriter {
     const batch = new Map(all.map((rows) => [rows, rows.endBatch()]))
     const files = Array.from(batch.values(), (each) => each.files)
     const { knownSchemaId } = this
+    const logChanges = this.changeLogger(batch)
     return {
       heldBytes: sumOf(files, (each) => each.heldBytes),
       count: () => ({ rows: sumOf(files, (each) => each.rows), files: sumOf(files, ({ sealed }) => sealed.length) }),
       async prepare() {
         await Promise.all(files.map(({ stored }) => stored))
-        const change = await tables.prepare(batch)
+        const change = await tables.prepare(batch).finally(logChanges)
         if (knownSchemaId === undefined || SCHEMA_ID_PROPERTY in home.properties) return change
         return { ...change, properties: { ...change.properties, [SCHEMA_ID_PROPERTY]: knownSchemaId } }
       },
-      landed: () => tables.landed(),
+      landed() {
+        logChanges()
+        return tables.landed()
+      },
       discard: async () => void (await Promise.all(files.map((each) => each.discard()))),
+    }
+  }
+
+  /** The function logs the batch's changes to each table's schema, once, when the table has them. */
+  private changeLogger(batch: Map<TableRows, BatchRows>): () => void {
+    const { log } = this.options
+    let awaited = Array.from(batch, ([{ table }, { change }]) => ({
+      table,
+      schema: change.schema,
+      changes: schemaChanges(table.schema, change.schema),
+    })).filter(({ changes }) => changes.length > 0)
+    return () => {
+      const made = awaited.filter(({ table, schema }) => schemaChanges(table.schema, schema).length === 0)
+      for (const { table, changes } of made)
+        log?.info({ table: table.store.url }, `the table's schema has changed: ${changes.join('; ')}`)
+      awaited = awaited.filter((each) => !made.includes(each))
     }
   }
 

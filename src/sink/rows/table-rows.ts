@@ -4,7 +4,7 @@ import { NeedsAttentionError } from '../../core/errors.ts'
 import { collectGarbage } from '../../core/garbage.ts'
 import type { Column } from '../../engine/column.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
-import { partitioningProblem } from '../../engine/partitioning.ts'
+import { awaitsRename, partitioningProblem } from '../../engine/partitioning.ts'
 import { structOf } from '../../engine/types.ts'
 import type { Destination } from '../../formats/decoder.ts'
 import type { EventType } from '../../formats/format.ts'
@@ -110,9 +110,12 @@ export class TableRows implements Destination {
   }
 
   /** A Parquet file has one schema, so the open ones are sealed. The buffer's rows stay, or each new field would cost a file. */
-  async widen(layout: Layout): Promise<void> {
+  async widen(needed: Layout): Promise<void> {
+    const foreseen = this.foreseen(needed)
+    // Else the events from before the source was renamed would fall in the null partition.
+    const layout = awaitsRename(this.shape.partitionBy, needed.buffer.tree, foreseen.buffer.tree) ? foreseen : needed
     const isFirst = !this.layout.hasFields && layout.hasFields
-    const problem = partitioningProblem(this.shape.partitionBy, this.foreseen(layout), isFirst)
+    const problem = partitioningProblem(this.shape.partitionBy, foreseen.buffer.tree, isFirst)
     if (problem) throw new NeedsAttentionError(problem)
     this.partitionColumns.check(layout.buffer.tree)
     const { buffer } = this.layout
@@ -163,7 +166,7 @@ export class TableRows implements Destination {
     const { shape, layout, partitionColumns } = this
     // Partition columns take their types from the rows, so a commit of letters alone leaves them out.
     if (this.files.isEmpty) return { schema: layout.schema, properties: {} }
-    const partitions = partitionColumns.fields(layout.buffer.tree, () => this.foreseen(layout))
+    const partitions = partitionColumns.fields(layout.buffer.tree, () => this.foreseen(layout).buffer.tree)
     return {
       schema: structOf([...layout.schema.fields, ...partitions]),
       partitionColumns: shape.partitionBy.map(({ name }) => name),
@@ -171,9 +174,9 @@ export class TableRows implements Destination {
     }
   }
 
-  private foreseen(layout: Layout) {
+  private foreseen(layout: Layout): Layout {
     const needed = this.expected && this.shape.partitionBy.length > 0 && this.table.partitionColumns.length === 0
-    return (needed && this.expected ? layout.widenedFor(this.expected, 'value') : layout).buffer.tree
+    return needed && this.expected ? layout.widenedFor(this.expected, 'value') : layout
   }
 
   private measure(): void {

@@ -272,16 +272,13 @@ describeWithPython('a pinned dataset', () => {
     expect(await columnTypes(lake)).toMatchObject({ id: 'long', n: 'integer' })
   })
 
-  it('gives a renamed field a new column, and keeps the old one', async () => {
+  it('keeps the column of a renamed field', async () => {
     const lake = await createLake()
     pin(lake, event({ label: 'string' }))
     const value = rawWriter(lake, event({ label: 'string' }))('a')
     lake.send([value])
     await lake.catchUp()
     pin(lake, event({ name: { field: { type: 'string', aliases: ['label'] } } }))
-    expect((await land(lake, [value])).fields).toEqual([
-      { label: 'a', name: null },
-      { label: null, name: 'a' },
-    ])
+    expect((await land(lake, [value])).fields).toEqual([{ label: 'a' }, { label: 'a' }])
   })
 })
