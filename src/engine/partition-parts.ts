@@ -1,13 +1,17 @@
 import { viewOf } from '../core/bytes.ts'
 import { DAY, LAST_DATE } from '../core/clock.ts'
 import { type ColumnArrays, widthOf } from './column.ts'
+import { MOST_TIME_BYTES, parseIsoTime } from './iso-time.ts'
 import { decimalOf, decimalText, type ScalarType } from './types.ts'
 
 type TimePart = 'year' | 'month' | 'day' | 'hour' | 'minute' | 'date'
 
+/** As decimal places of a second. */
+export const UNIT_DIGITS = { s: 0, ms: 3, us: 6, ns: 9 }
+
 /** One partition column. `source` is a field's path, with dots. */
 export type PartitionSpec = { name: string; source: string } & (
-  | { type: TimePart; timeZone: string }
+  | { type: TimePart; timeZone: string; unit?: keyof typeof UNIT_DIGITS }
   | { type: 'identity' }
   | { type: 'hash'; buckets: number }
 )
@@ -18,6 +22,8 @@ export interface Part {
   keyAt(column: ColumnArrays, index: number): number | string
   /** The partition value as Delta writes it. */
   textAt(column: ColumnArrays, index: number): string | null
+  /** Why the value is probably not what the config takes it for. Asked only once for each key. */
+  doubtAt?(column: ColumnArrays, index: number): string | undefined
 }
 
 /** Readers agree on the years 1 to 9999 only; other times fall in the null partition. */
@@ -43,20 +49,57 @@ function integerAt({ memory, values }: ColumnArrays, width: number, index: numbe
 
 /** @param digits the column's unit as decimal places of a second, or 'days' */
 export function timePart(type: ScalarType, digits: number | 'days', part: TimePart, timeZone: string): Part {
-  const { unit, of } = TIME_PARTS[part]
   const local = wallClock(timeZone)
   const width = widthOf(type)
+  const isReal = type === 'double'
   const perMilli = digits === 'days' ? 0 : 10 ** (digits - 3)
   const millisAt = (column: ColumnArrays, index: number) => {
+    if (isReal) {
+      const real = column.memory.getFloat64(column.values + index * 8, true)
+      return perMilli < 1 ? real * 1000 : real / perMilli
+    }
     const value = integerAt(column, width, index)
     if (perMilli === 0) return value * DAY
+    if (perMilli < 1) return value * 1000
     const millis = Math.floor(value / perMilli)
     // A double rounds nanoseconds, which matters only at the very start of a second.
     if (Math.abs(value) <= Number.MAX_SAFE_INTEGER || millis % 1000 !== 0) return millis
     const exact = column.memory.getBigInt64(column.values + index * 8, true)
     return BigInt(millis) * BigInt(perMilli) > exact ? millis - 1 : millis
   }
-  const keyAt = (column: ColumnArrays, index: number) => Math.floor(local(millisAt(column, index)) / unit)
+  return {
+    ...calendarPart(part, (column, index) => local(millisAt(column, index))),
+    doubtAt(column, index) {
+      const millis = millisAt(column, index)
+      if (digits === 'days' || (Math.abs(millis) >= NEAR_1970 && Math.abs(millis) < FAR_OFF)) return undefined
+      return `has a time ${Math.abs(millis) < NEAR_1970 ? 'close to 1970' : 'centuries away'}, so it may count in another unit`
+    },
+  }
+}
+
+/** In a unit that is a thousand times too fine or too coarse, the times of this century fall within or beyond these. */
+const [NEAR_1970, FAR_OFF] = [50 * DAY, 500 * 365 * DAY]
+
+/** Text without an offset is taken as it is, like a local timestamp. */
+export function textTimePart(part: TimePart, timeZone: string): Part {
+  const local = wallClock(timeZone)
+  const wallMillisAt = withValue('string', ({ buffer }, start, length) => {
+    const time = length <= MOST_TIME_BYTES && parseIsoTime(Buffer.from(buffer, start, length).toString('latin1'))
+    if (!time) return Infinity
+    return time.offset === undefined ? time.seconds * 1000 : local((time.seconds - time.offset) * 1000)
+  })
+  return {
+    ...calendarPart(part, wallMillisAt),
+    doubtAt: (column, index) =>
+      wallMillisAt(column, index) === Infinity
+        ? 'has text that is no ISO time, which goes to the null partition'
+        : undefined,
+  }
+}
+
+function calendarPart(part: TimePart, wallMillisAt: (column: ColumnArrays, index: number) => number): Part {
+  const { unit, of } = TIME_PARTS[part]
+  const keyAt = (column: ColumnArrays, index: number) => Math.floor(wallMillisAt(column, index) / unit)
   return {
     keyAt,
     textAt(column, index) {
@@ -181,7 +224,7 @@ function wallClock(timeZone: string): (millis: number) => number {
   }
 
   return (millis) => {
-    if (Math.abs(millis) > LAST_DATE - DAY) return millis
+    if (Number.isNaN(millis) || Math.abs(millis) > LAST_DATE - DAY) return millis
     const day = Math.floor(millis / DAY)
     const { before, change, after } = days.get(day) ?? learn(day)
     return millis + (millis < change ? before : after)

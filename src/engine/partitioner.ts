@@ -35,6 +35,8 @@ const branchOf = (values: PartitionValues): Branch => ({
 /** Numbers the table partitions that the rows of one buffer fall in. */
 export class Partitioner {
   partitions: PartitionValues[] = []
+  /** By partition column, what is odd about its source's values. */
+  readonly doubts = new Map<string, string>()
   private root = branchOf({})
   /** For each row that has been routed, the number of its partition. */
   private ids = new Int32Array(0)
@@ -115,6 +117,8 @@ export class Partitioner {
   private grow(parent: Branch, at: number, key: Key, column: ColumnArrays | undefined): Branch {
     const { name, source } = this.columns[at]
     const text = key === null || !source || !column ? null : source.part.textAt(column, this.nextValues[at] - 1)
+    const doubt = key !== null && column && source?.part.doubtAt?.(column, this.nextValues[at] - 1)
+    if (doubt) this.doubts.set(name, doubt)
     const branch = parent.byText.get(text) ?? branchOf({ ...parent.values, [name]: text })
     parent.byText.set(text, branch)
     parent.byKey.set(key, branch)

@@ -1,7 +1,16 @@
 import { isDeepStrictEqual } from 'node:util'
 import { ADDED_NAMES } from './added-columns.ts'
-import { aliasesOf, sourceOf, TIME_TYPES, timeOfColumn } from './meanings.ts'
-import { hashPart, identityPart, identityType, type Part, type PartitionSpec, timePart } from './partition-parts.ts'
+import { aliasesOf, meaningOf, sourceOf, TIME_TYPES, timeOfColumn } from './meanings.ts'
+import {
+  hashPart,
+  identityPart,
+  identityType,
+  type Part,
+  type PartitionSpec,
+  textTimePart,
+  timePart,
+  UNIT_DIGITS,
+} from './partition-parts.ts'
 import { Partitioner } from './partitioner.ts'
 import type { RowBuffer } from './row-buffer.ts'
 import { type ColumnNode, type ColumnTree, isLeftOut } from './tree.ts'
@@ -33,17 +42,18 @@ export function awaitsRename(specs: readonly PartitionSpec[], tree: ColumnTree, 
   })
 }
 
-/** A plain long counts as milliseconds since 1970. */
-const timeOf = (node: ColumnNode) => TIME_TYPES[timeOfColumn(node) ?? 'timestamp-millis']
+/** Columns whose plain values can stand for times. A float is too coarse. */
+const PLAIN_TIMES: unknown[] = ['integer', 'long', 'double', 'string']
 
 const withArticle = (type: string) => `${/^[ai]/.test(type) ? 'an' : 'a'} ${type}`
 
 function misuse(spec: PartitionSpec, node: ColumnNode): string | undefined {
   if (isLeftOut(node)) return `its column has the type ${describeType(node.type)}, which Sluice cannot write`
   if (typeof node.type !== 'string') return `it is ${withArticle(node.type.type)}, not a single value`
-  const isTime = (timeOfColumn(node) !== undefined || node.type === 'long') && timeOf(node).family !== 'time'
+  const time = timeOfColumn(node)
+  const isTime = time ? TIME_TYPES[time].family !== 'time' : PLAIN_TIMES.includes(node.type) && !meaningOf(node.field)
   return 'timeZone' in spec && !isTime
-    ? `it is ${withArticle(node.type)}, not a date, a timestamp or a long of milliseconds`
+    ? `it is ${withArticle(node.type)}, not a date, a timestamp, a count since 1970 or ISO text`
     : undefined
 }
 
@@ -84,6 +94,9 @@ function partOf(spec: PartitionSpec, node: ColumnNode): Part {
   const type = node.type as ScalarType
   if (spec.type === 'identity') return identityPart(type)
   if (spec.type === 'hash') return hashPart(type, spec.buckets)
-  const { family, digits } = timeOf(node)
+  if (type === 'string') return textTimePart(spec.type, spec.timeZone)
+  const time = timeOfColumn(node)
+  if (!time) return timePart(type, UNIT_DIGITS[spec.unit ?? 'ms'], spec.type, spec.timeZone)
+  const { family, digits } = TIME_TYPES[time]
   return timePart(type, family === 'date' ? 'days' : digits, spec.type, family === 'instant' ? spec.timeZone : 'UTC')
 }

@@ -95,6 +95,8 @@ export interface PlanTarget {
 export interface Plan {
   /** The first place that fails each event that reaches it, and why. */
   firstMismatch(): { path: string; detail: string } | undefined
+  /** Whether any event can give this leaf a value. */
+  fills(leaf: number): boolean
   compile(leaves: Leaf[]): Program
 }
 

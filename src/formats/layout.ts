@@ -4,7 +4,7 @@ import { LIMITS, tooManyColumns } from '../engine/limits.ts'
 import { mergeSchemas } from '../engine/merge.ts'
 import type { PartitionSpec } from '../engine/partition-parts.ts'
 import type { Partitioner } from '../engine/partitioner.ts'
-import { partitionerFor } from '../engine/partitioning.ts'
+import { findSource, partitionerFor } from '../engine/partitioning.ts'
 import type { Program } from '../engine/program.ts'
 import { RowBuffer } from '../engine/row-buffer.ts'
 import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
@@ -32,6 +32,8 @@ const byWriter = () => ({ value: new WeakMap<WriterSchema, Compiled>(), key: new
 export class Layout {
   readonly buffer: RowBuffer
   readonly partitioner: Partitioner
+  /** By partition column, the id of a schema that has been compiled, and lacks its source. */
+  readonly sourceless = new Map<string, string>()
   private readonly programs = byWriter()
   /** Wider layouts that wait for a good event. Each is as large as the table, however small its writer's schema. */
   private proposals = byWriter()
@@ -112,7 +114,12 @@ export class Layout {
   private compileAnew(writer: WriterSchema, part: EventPart): Compiled {
     try {
       const layout = writer === NOTHING ? this : this.widenedFor(writer.type, part)
-      return layout === this ? this.plan(writer.type, part).compile(this.buffer.tree.leaves) : layout
+      if (layout !== this) return layout
+      const plan = this.plan(writer.type, part)
+      const unfed = writer === NOTHING ? [] : this.unfedBy(plan, part)
+      // A source that does not fit its column makes letters, which say so themselves.
+      if (unfed.length > 0 && !plan.firstMismatch()) for (const { name } of unfed) this.sourceless.set(name, writer.id)
+      return plan.compile(this.buffer.tree.leaves)
     } catch (error) {
       if (!(error instanceof NonRecoverableEventError)) throw error
       error.schemaId = writer.id
@@ -126,11 +133,21 @@ export class Layout {
     return type.plan({ part, nodes: this.nodesOf(part), unused, pinned: this.shape.pinned })
   }
 
+  /** The partition columns whose source belongs in that part of an event, but gets no value from the plan. */
+  unfedBy(plan: Plan, part: EventPart): PartitionSpec[] {
+    return this.shape.partitionBy.filter(({ source }) => {
+      if (partOf(source.split('.')[0]) !== part || source === '_key') return false
+      const node = findSource(this.buffer.tree.fields, source)
+      return !node || !plan.fills(node.from)
+    })
+  }
+
   private nodesOf(part: EventPart) {
-    const partOf = (name: string) => (name === '_key' ? 'key' : ADDED_NAMES.includes(name) ? null : 'value')
     return this.buffer.tree.fields.filter(({ field }) => partOf(field.name) === part)
   }
 }
+
+const partOf = (name: string) => (name === '_key' ? 'key' : ADDED_NAMES.includes(name) ? null : 'value')
 
 function withAddedField(schema: StructType, added: Field): StructType {
   const merged = mergeSchemas(schema, structOf([added]))

@@ -150,7 +150,6 @@ describeWithPython('identity and hash partitions', () => {
   })
 
   it.each([
-    [{ type: 'day', source: 'name' }, /"name", but it is a string, not a date/],
     [{ type: 'identity', source: 'tags' }, /"tags", but it is an array, not a single value/],
     [{ type: 'identity', source: 'nmae' }, /"nmae", but the schema has no such field/],
   ])('refuse a source that cannot serve: %j', async (spec, message) => {

@@ -127,6 +127,12 @@ const partition = z
       source: source.default('_timestamp'),
       name: columnName.describe("The partition column's name. Default: the type."),
       timeZone: timeZone.prefault('UTC').describe('The zone in which the time is read.'),
+      unit: z
+        .enum(['s', 'ms', 'us', 'ns'])
+        // A table records these settings, and those made without a unit count milliseconds.
+        .transform((unit) => (unit === 'ms' ? undefined : unit))
+        .optional()
+        .describe('What a source that is a plain number counts since 1970. Default: "ms".'),
     }),
     section({
       type: z.literal('identity').describe("The source's own value."),

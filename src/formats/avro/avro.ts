@@ -7,7 +7,7 @@ import { decodeFields, decodeJson } from './fields.ts'
 import { Fitter } from './fit.ts'
 import { encodeJson } from './from-json.ts'
 import { parseSchema, SchemaSet } from './parse-schema.ts'
-import { firstMismatch, type Step, sequence } from './plan.ts'
+import { fills, firstMismatch, type Step, sequence } from './plan.ts'
 import { absent, Resolver } from './resolve.ts'
 import { type AvroType, answersTo, canonicalForm, describeAvro, fingerprintOf, shortName } from './schema.ts'
 import { Skipper } from './skip.ts'
@@ -59,7 +59,11 @@ class AvroEventType implements EventType {
 
   plan(target: PlanTarget): Plan {
     const step = sequence([this.step(target), ...absent(target.unused)])
-    return { firstMismatch: () => firstMismatch(step), compile: (leaves) => new CompiledPlan(step, leaves) }
+    return {
+      firstMismatch: () => firstMismatch(step),
+      fills: (leaf) => fills(step, leaf),
+      compile: (leaves) => new CompiledPlan(step, leaves),
+    }
   }
 
   encode(value: unknown): Buffer {

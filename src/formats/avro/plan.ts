@@ -47,10 +47,14 @@ export function weightOf(step: Step): number {
   }
 }
 
-export function firstMismatch(step: Step): Site | undefined {
-  if (step.op === 'mismatch') return step.site
-  if (step.op === 'blocks') return firstMismatch(step.item)
-  if (step.op === 'default') return firstMismatch(step.step)
-  const parts = step.op === 'sequence' ? step.steps : step.op === 'union' ? step.branches : []
-  return parts.map(firstMismatch).find(Boolean)
+function partsOf(step: Step): Step[] {
+  if (step.op === 'blocks') return [step.item]
+  if (step.op === 'default') return [step.step]
+  return step.op === 'sequence' ? step.steps : step.op === 'union' ? step.branches : []
 }
+
+export const firstMismatch = (step: Step): Site | undefined =>
+  step.op === 'mismatch' ? step.site : partsOf(step).map(firstMismatch).find(Boolean)
+
+export const fills = (step: Step, leaf: number): boolean =>
+  step.op === 'value' ? step.leaf === leaf : partsOf(step).some((part) => fills(part, leaf))

@@ -37,6 +37,8 @@ export interface TableReport extends Findings {
   columns: ColumnReport[]
   /** What those schemas would change in the schema of a table that exists. */
   changes: string[]
+  /** What would land, but probably not as it is meant to. */
+  warnings: string[]
 }
 
 /** The columns that a table would have once events of these schemas had landed. It writes nothing. */
@@ -44,7 +46,16 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
   const schemas = [...(shape.pinned ? ['the pinned schema'] : []), ...values.map(({ source }) => source)]
   // A log that cannot be read gives no version, but a refusal.
   const exists = table.version >= 0 || table.writeRefusal() !== undefined
-  const report: TableReport = { name, exists, schemas, columns: [], changes: [], problems: [], remedies: [] }
+  const report: TableReport = {
+    name,
+    exists,
+    schemas,
+    columns: [],
+    changes: [],
+    warnings: [],
+    problems: [],
+    remedies: [],
+  }
   try {
     table.assertWritable()
     checkSettings(table, shape)
@@ -61,6 +72,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     const { tree } = layout.buffer
     const problem = partitioningProblem(shape.partitionBy, tree, layout.hasFields && (shape.key !== 'avro' || !!key))
     if (problem) report.problems.push(problem)
+    else if (report.problems.length === 0) report.warnings = values.flatMap((value) => lackedSources(layout, value))
     const stored = new Map(table.schema?.fields.map(({ name, type }) => [name, describeType(type)]))
     report.columns = [
       ...layout.schema.fields.map((field) =>
@@ -75,6 +87,11 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
   }
   return report
 }
+
+const lackedSources = (layout: Layout, { source, type }: ExpectedSchema) =>
+  layout
+    .unfedBy(layout.plan(type, 'value'), 'value')
+    .map((spec) => `${source} lacks "${spec.source}", so its events would go to the null partition of ${spec.name}`)
 
 /** A partition column keeps the type that the table has, unless that was a guess. */
 const asStored = ({ schema }: Table, field: Field) =>

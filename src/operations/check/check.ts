@@ -181,6 +181,7 @@ class HomeCheck {
       const check = (table: Table) => {
         const report = checkTable(name, table, rows.shape, values, key)
         this.report.tables.push(report)
+        this.report.notes.push(...report.warnings)
         if (report.changes.length > 0)
           this.report.notes.push(`the schema of the table ${name} would change: ${report.changes.join('; ')}`)
         if (table !== home) table.assertOwnedBy(home)

@@ -15,6 +15,7 @@ import type { Pending } from '../../table/commit.ts'
 import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import type { OpenRecordTable } from './outbox.ts'
+import { PartitionWarnings } from './partition-warnings.ts'
 import { RecordTables } from './record-tables.ts'
 import { Spill } from './spill.ts'
 import { type BatchRows, PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
@@ -88,7 +89,8 @@ export class RowWriter {
   static async open(home: Table, options: RowSettings, slot: string): Promise<RowWriter> {
     const { shape, compression, openRecordTable, memory, log } = options
     const compressor = await loadCompressor(compression)
-    const rowsFor = (table: Table) => new TableRows(table, shape, compressor, memory, new Spill(log))
+    const rowsFor = (table: Table) =>
+      new TableRows(table, shape, compressor, memory, new Spill(log), new PartitionWarnings(table.store.url, log))
     if (!openRecordTable)
       return new RowWriter(home, new SingleTable(rowsFor(home), options.resolver, !!shape.pinned), options)
     const tables = new RecordTables(home, openRecordTable, rowsFor, slot, shape)

@@ -14,6 +14,7 @@ import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
 import type { Change, Table } from '../../table/table.ts'
 import { CHUNK_OVERHEAD, DataFiles, MAX_UPLOADS, SEALED_OVERHEAD } from './data-files.ts'
 import { PartitionColumns } from './partition-columns.ts'
+import type { PartitionWarnings } from './partition-warnings.ts'
 import type { Spill } from './spill.ts'
 import { checkSettings, settingsOf } from './table-settings.ts'
 
@@ -72,6 +73,7 @@ export class TableRows implements Destination {
     private readonly compressor: Compressor,
     private readonly memory: Share,
     private readonly spill: Spill,
+    private readonly warnings: PartitionWarnings,
   ) {
     table.assertWritable()
     checkSettings(table, shape)
@@ -122,6 +124,7 @@ export class TableRows implements Destination {
     const nulls = buffer.rows * (layout.buffer.tree.leaves.length - buffer.tree.leaves.length)
     if (nulls > this.weightStep || this.spill.partitions > 0) await this.flush(true)
     this.files.seal()
+    this.warnings.review(this.layout)
     if (buffer.rows > 0) layout.buffer.takeRowsOf(buffer)
     layout.partitioner.route()
     buffer.release()
@@ -202,6 +205,7 @@ export class TableRows implements Destination {
 
   private async encode(isLast: boolean): Promise<void> {
     const { files, spill, memory } = this
+    this.warnings.review(this.layout)
     const { buffer, partitioner } = this.layout
     // A row group is in memory twice while it is encoded, so where that would not fit, earlier ones must leave first.
     if (memory.used + this.weight > memory.limit) await Promise.all([this.lastBatchStored, files.stored])
