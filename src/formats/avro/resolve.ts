@@ -221,11 +221,14 @@ function chooseBranch(writer: AvroType, reader: AvroType): AvroType | undefined 
 
 function matches(writer: AvroType, reader: AvroType): boolean {
   if (writer === reader) return true
+  const isSameName = !('name' in writer && 'name' in reader) || answersTo(reader, writer.name)
+  const [from, to] = [writer.logical, reader.logical]
+  // Avro asks for equal decimals, but one with as many digits on each side of the point holds every value too.
+  if (from?.name === 'decimal' && to?.name === 'decimal')
+    return isSameName && to.scale >= from.scale && to.precision - to.scale >= from.precision - from.scale
   if (writer.kind !== reader.kind) return PROMOTIONS[writer.kind]?.includes(reader.kind) ?? false
-  const bothDecimals = writer.logical?.name === 'decimal' && reader.logical?.name === 'decimal'
-  if (bothDecimals && describeAvro(writer) !== describeAvro(reader)) return false
   if (writer.kind === 'fixed' && reader.kind === 'fixed' && writer.size !== reader.size) return false
-  return !('name' in writer && 'name' in reader) || answersTo(reader, writer.name)
+  return isSameName
 }
 
 function defaultOf(field: RecordField, path: string): Buffer {

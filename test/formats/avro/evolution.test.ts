@@ -272,6 +272,21 @@ describeWithPython('a pinned dataset', () => {
     expect(await columnTypes(lake)).toMatchObject({ id: 'long', n: 'integer' })
   })
 
+  it('takes narrower decimals, as bytes or fixed, and no wider ones', async () => {
+    const lake = await createLake()
+    pin(lake, event({ price: ['null', decimal(14, 4)] }))
+    const fixed = { ...decimal(4, 2), type: 'fixed', name: 'Price', size: 2 }
+    const write = (price, value) => rawWriter(lake, event({ price }))(value)
+    const { fields, causes } = await land(lake, [
+      write(decimal(10, 2), unscaled(-9999999999n)),
+      write(fixed, raw(7, 207)),
+      write(decimal(14, 2), unscaled(1n)),
+      write(decimal(10, 5), unscaled(10n)),
+    ])
+    expect(fields).toEqual([{ price: '-99999999.9900' }, { price: '19.9900' }])
+    expect(causes).toEqual([2, 3].map((offset) => expect.stringMatching(`^${offset} SCHEMA_MISMATCH price`)))
+  })
+
   it('keeps the column of a renamed field', async () => {
     const lake = await createLake()
     pin(lake, event({ label: 'string' }))
