@@ -5,7 +5,14 @@ import { decimalOf, type ScalarType } from '../../engine/types.ts'
 import * as op from '../../engine/wasm/codes.ts'
 import { explain, type Site } from './causes.ts'
 import type { Conversion } from './conversion.ts'
-import { decimalConverter, jsonConverter, numberConverter, variableDecimalConverter } from './converters.ts'
+import {
+  bigDecimalConverter,
+  decimalConverter,
+  jsonConverter,
+  numberConverter,
+  variableDecimalConverter,
+  zonedTimestampConverter,
+} from './converters.ts'
 import { type Step, weightOf } from './plan.ts'
 import { SkipLists } from './skip.ts'
 
@@ -154,6 +161,10 @@ class Compiler {
       }
       case 'variable-decimal':
         return [op.DECIMAL, this.keep(variableDecimalConverter), op.SIZED, op.VARIABLE_SCALE]
+      case 'big-decimal':
+        return [op.CONVERT, this.keep(bigDecimalConverter(conversion.size))]
+      case 'zoned-timestamp':
+        return [op.CONVERT, this.keep(zonedTimestampConverter(conversion.size))]
       case 'json':
         return [op.CONVERT, this.keep(jsonConverter(conversion.type))]
     }

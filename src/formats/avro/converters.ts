@@ -1,4 +1,5 @@
 import { widthOf } from '../../engine/column.ts'
+import { MOST_TIME_BYTES, parseIsoTime } from '../../engine/iso-time.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
 import { exactValue, integerValue, scaledValue } from '../../engine/numbers.ts'
 import type { Converter } from '../../engine/program.ts'
@@ -85,6 +86,43 @@ export const variableDecimalConverter: Converter = (bytes, add) => {
   const next = readInt(bytes, 0, bytes.length)
   return next < 0 ? next : readDecimalText(bytes, next, SIZED, result[0], add)
 }
+
+/** Its bytes hold the digits as Avro bytes, and then the scale as an int. */
+export const bigDecimalConverter =
+  (size: number): Converter =>
+  (bytes, add) => {
+    const start = readSpan(bytes, 0, bytes.length, size)
+    if (start < 0) return start
+    const end = start + result[0]
+    return readDigits(bytes.subarray(0, end), start, SIZED, (unscaled, at) => {
+      const next = readInt(bytes, at, end)
+      if (next !== end) return next < 0 ? next : DOES_NOT_FIT
+      return addText(add, decimalText(unscaled, result[0]), end)
+    })
+  }
+
+/** Postgres's infinite times, as the values that DuckDB reads as its own. */
+const INFINITIES = new Map([
+  ['infinity', 2n ** 63n - 1n],
+  ['-infinity', 1n - 2n ** 63n],
+])
+
+function microsOf(text: string): bigint | undefined {
+  const time = parseIsoTime(text)
+  if (!time) return INFINITIES.get(text)
+  if (time.offset === undefined || /[1-9]/.test(time.fraction.slice(6))) return undefined
+  return BigInt(time.seconds - time.offset) * 1_000_000n + BigInt(time.fraction.slice(0, 6).padEnd(6, '0'))
+}
+
+export const zonedTimestampConverter =
+  (size: number): Converter =>
+  (bytes, add) => {
+    const start = readSpan(bytes, 0, bytes.length, size)
+    if (start < 0) return start
+    const next = start + result[0]
+    const micros = next - start > MOST_TIME_BYTES ? undefined : microsOf(bytes.toString('latin1', start, next))
+    return addValue(add, micros === undefined ? undefined : exactValue('timestamp', micros), next)
+  }
 
 const readDecimalText = (bytes: Buffer, at: number, size: number, scale: number, add: Add) =>
   readDigits(bytes, at, size, (unscaled, next) => addText(add, decimalText(unscaled, scale), next))
