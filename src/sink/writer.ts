@@ -106,7 +106,7 @@ export class Writer {
     const slot = isFileTopic(source.topic) ? 'files' : partitionKey(source)
     const writer = new Writer(slot, await RowWriter.open(setup.table, options.rows, slot), setup, options)
     await writer.policy.build()
-    writer.memory = options.capacity.memory.rows.open(writer.flush)
+    writer.memory = options.capacity.memory.rows.open(writer.makeRoom)
     return writer
   }
 
@@ -221,6 +221,20 @@ export class Writer {
 
   private account(): void {
     this.memory.set(this.rows.heldBytes + this.batch.heldBytes)
+  }
+
+  /** For the memory budget. Ending a batch costs a file for each table partition, so rows of many are spilled instead. */
+  private readonly makeRoom = (): void => {
+    if (this.rows.spillableBytes * 3 <= this.rows.heldBytes + this.batch.heldBytes) {
+      this.flush()
+      return
+    }
+    void this.steps.run(async () => {
+      await this.rows.spill()
+      // The budget takes its request for done at zero, and asks again if what is left is too much.
+      this.memory.set(0)
+      this.account()
+    })
   }
 
   /** Ends the open batch early, and gives the buffers back. */

@@ -55,6 +55,17 @@ describeWithPython('a table with many partitions', () => {
     expect(await countRows(lake)).toEqual([EVENTS, EVENTS, EVENTS])
   })
 
+  it('gets one file for each also when it shares the memory with another such table', async () => {
+    const lake = await lakeOfTenants(folderWith())
+    lake.json.datasets.push({ ...lake.json.datasets[0], name: 'others', topics: ['others'] })
+    const events = eventsOf(rawWriter(lake, record('Event', FIELDS)), 0, EVENTS)
+    lake.send(events)
+    lake.source.createTopic('others')[0].append(events.map((value) => ({ value })))
+    await lake.catchUp()
+    expect([(await lake.table()).files.size, (await lake.table('others')).files.size]).toEqual([TENANTS, TENANTS])
+    expect(await countRows(lake)).toEqual([EVENTS, EVENTS, EVENTS])
+  })
+
   it('keeps the rows that wait on disk when it gains a column', async () => {
     const lake = await lakeOfTenants(folderWith())
     lake.send(eventsOf(rawWriter(lake, record('Event', FIELDS)), 0, EVENTS / 2))

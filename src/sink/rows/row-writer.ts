@@ -143,6 +143,15 @@ export class RowWriter {
     return bytes
   }
 
+  /** How much of that can go to local disk instead, as `spill` has it. */
+  get spillableBytes(): number {
+    return sumOf([...this.tables.all], (rows) => rows.spillableBytes)
+  }
+
+  async spill(): Promise<void> {
+    for (const rows of [...this.tables.all]) if (rows.spillableBytes > 0) await rows.spillBuffer()
+  }
+
   /**
    * Ends the batch, which must then go to `commitAll`. The next may be written while this one lands.
    * @param earlier waits for the batch before to land. This one's files are on their way meanwhile

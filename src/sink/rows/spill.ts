@@ -30,7 +30,7 @@ export class Spill {
   private file: number | undefined
   private size = 0
   /** For the rest of the batch, rows then go to smaller files. */
-  private hasFailed = false
+  hasFailed = false
   heldBytes = 0
 
   constructor(private readonly log: Log | undefined) {}

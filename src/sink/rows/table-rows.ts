@@ -94,6 +94,19 @@ export class TableRows implements Destination {
     return bytes + slack + partitions * PARTITION_OVERHEAD + this.spill.heldBytes + this.files.heldBytes
   }
 
+  /** The memory that `spillBuffer` would give back. */
+  get spillableBytes(): number {
+    const { spill } = this
+    const hasMany = spill.partitions > 0 || this.layout.partitioner.partitions.length > MAX_UPLOADS
+    return hasMany && !spill.hasFailed ? this.weight + this.spareBytes : 0
+  }
+
+  /** Empties the buffer and gives its memory back, without ending the batch's files. */
+  async spillBuffer(): Promise<void> {
+    await this.flush(false)
+    this.release()
+  }
+
   property(name: string): string | undefined {
     return this.table.properties[name] ?? this.notes[name]
   }
@@ -105,10 +118,9 @@ export class TableRows implements Destination {
     const weight = this.weight + this.largeGain
     // Rows of many partitions make many small row groups, so they take all the memory that they may have.
     const isWholeGroup = partitioner.partitions.length === 1 && (this.isCrowded || weight >= ROW_GROUP_BYTES)
-    const { crowdsEngine } = buffer
     const isFull = weight >= Math.min(this.memory.limit * 0.4, MOST_BUFFERED_BYTES)
-    if (isWholeGroup || isFull || crowdsEngine) await this.flush(false)
-    if (crowdsEngine) this.release()
+    if (buffer.crowdsEngine) await this.spillBuffer()
+    else if (isWholeGroup || isFull) await this.flush(false)
   }
 
   /** A Parquet file has one schema, so the open ones are sealed. The buffer's rows stay, or each new field would cost a file. */
