@@ -36,6 +36,7 @@ export type { DatasetAudit, PartitionAudit } from './operations/audit/audit.ts'
 export { type AuditOptions, type AuditReport, audit } from './operations/audit/audit.ts'
 export type { EpochAudit } from './operations/audit/epoch.ts'
 export { type CheckOptions, type CheckReport, check } from './operations/check/check.ts'
+export { type DdlOptions, type DdlReport, ddl } from './operations/ddl/ddl.ts'
 export { type IngestProgress, type IngestQuery, type IngestResult, ingest } from './operations/ingest/ingest.ts'
 export { acceptLostLetters, type LossQuery, type LossResult } from './operations/letters/accept-loss.ts'
 export {

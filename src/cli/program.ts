@@ -6,6 +6,7 @@ import { declareAudit } from './audit.ts'
 import { declareCheck } from './check.ts'
 import { onlyConfig, usualConfig } from './config-file.ts'
 import { declareConsole } from './console.ts'
+import { declareDdl } from './ddl.ts'
 import { declareDlq } from './dlq.ts'
 import { declareIngest } from './ingest.ts'
 import { declareInit } from './init.ts'
@@ -53,6 +54,7 @@ export function createProgram(): Command {
   declareAudit(program)
   declareTasks(program)
   declareRepair(program)
+  declareDdl(program)
   declareConsole(program)
   return program
 }

@@ -1,0 +1,43 @@
+import type { Config } from '../../config/load.ts'
+import { suggest } from '../../config/problems.ts'
+import { ConfigError } from '../../core/errors.ts'
+import { printable } from '../../core/printable.ts'
+import { openLake } from '../../lake/lake.ts'
+import type { Selection } from '../scope.ts'
+import { DIALECTS, type Engine } from './dialects.ts'
+
+export interface DdlOptions extends Selection {
+  engine: Engine
+}
+
+export interface DdlReport {
+  /** `table` is the folder in the store, and `name` what the statement calls it. */
+  statements: { table: string; name: string; sql: string }[]
+}
+
+/** The statements that register the tables with an engine. It reads the store only to list tables that the config cannot name. */
+export async function ddl(config: Config, { engine, dataset, log }: DdlOptions): Promise<DdlReport> {
+  if (!Object.hasOwn(DIALECTS, engine))
+    throw new ConfigError(`--for: is not a known engine; ${suggest(engine, Object.keys(DIALECTS))}`)
+  const dialect = DIALECTS[engine]
+  const lake = await openLake(config, { log })
+  const store = lake.store.url
+  if (printable(store) !== store)
+    throw new ConfigError('store.url: holds a control character, which a statement cannot')
+  const tables = (await lake.tables(dataset)).filter((table) => !(table.isHome && table.dataset.isByRecord))
+  if (tables.length === 0)
+    throw new ConfigError(`${dataset ?? 'the config'} has no table with rows yet; let events land first`)
+
+  const folders = new Map<string, string>()
+  const statements = tables.map(({ name: folder }) => {
+    const name = dialect.name(folder)
+    const rival = folders.get(name.toLowerCase())
+    if (rival)
+      throw new ConfigError(
+        `the tables ${rival} and ${folder} would both be named ${name}; print each with --dataset, and change one name`,
+      )
+    folders.set(name.toLowerCase(), folder)
+    return { table: folder, name, sql: dialect.statement(name, { store, folder }).join('\n') }
+  })
+  return { statements }
+}
