@@ -1,9 +1,11 @@
 import type { Config, DatasetConfig } from '../config/load.ts'
-import { aborted } from '../core/concurrency.ts'
+import { aborted, within } from '../core/concurrency.ts'
+import { messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { Source, SourcePartition } from '../core/source.ts'
 import { kafkaSource } from '../lake/kafka.ts'
-import { type Dataset, openLake } from '../lake/lake.ts'
+import { type Dataset, type Lake, openLake } from '../lake/lake.ts'
+import { likelyRenames } from '../lake/renames.ts'
 import { selectDatasets } from '../lake/tables.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import { CatchUp } from './catch-up.ts'
@@ -55,6 +57,7 @@ export async function runMember(config: Config, options: MemberOptions): Promise
   let assigned: SourcePartition[] = []
   async function work() {
     await catchUp?.findEnds(source)
+    if (followed) await warnOfRenames(lake, followed)
     if (ending.signal.aborted) return
     await source.start((partitions) => {
       log.info({ partitions: partitions.length }, 'assigned')
@@ -78,4 +81,17 @@ export async function runMember(config: Config, options: MemberOptions): Promise
       await source.stop()
     })
   }
+}
+
+const RENAMES_WAIT = 5000
+
+/** Comes before the first commit makes the new table. A failing store is for the sinks to report. */
+async function warnOfRenames(lake: Lake, entries: DatasetConfig[]): Promise<void> {
+  const warned = likelyRenames(lake, entries).then(
+    (renames) => {
+      for (const { dataset, note } of renames) lake.log.warn({ dataset }, note)
+    },
+    (error) => lake.log.debug({ reason: messageOf(error) }, 'could not look for renamed datasets'),
+  )
+  await within(RENAMES_WAIT, warned, () => {})
 }

@@ -8,6 +8,7 @@ import type { EventType } from '../../formats/format.ts'
 import { eventFormat } from '../../formats/formats.ts'
 import { kafkaSource } from '../../lake/kafka.ts'
 import { type Dataset, type Lake, type LakeTable, openLake } from '../../lake/lake.ts'
+import { likelyRenames } from '../../lake/renames.ts'
 import { selectDatasets } from '../../lake/tables.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
@@ -62,6 +63,9 @@ export async function check(config: Config, { dataset: only }: CheckOptions = {}
     }
     const datasets: DatasetReport[] = []
     for (const [at, dataset] of selected.entries()) datasets.push(await checkDataset(lake, dataset, sinks[at], reached))
+    // What keeps it from looking is reported with the store or the table, or is no fault of this config.
+    const renames = reached.hasStore ? await inTime(likelyRenames(lake, selected)).catch(() => []) : []
+    for (const { dataset, note } of renames) datasets.find(({ name }) => name === dataset)?.notes.push(note)
 
     // Origins alone, as a URL may hold a password.
     const origins = schemaRegistry?.url.map((url) => new URL(url).origin).join(', ')
