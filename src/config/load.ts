@@ -12,7 +12,7 @@ export type { Config, DatasetConfig }
 export { readTextFile }
 
 /** Groups of independent settings, which a dataset overrides one by one. Any other key it replaces whole. */
-const MERGED_KEYS = ['batch', 'deadLetters', 'maintenance', 'retry', 'schemaOverrides']
+const MERGED_KEYS = ['batch', 'deadLetters', 'maintenance', 'retry', 'schemaOverrides', 'tableProperties']
 
 export const isYaml = (file: string) => /\.ya?ml$/i.test(file)
 

@@ -221,7 +221,7 @@ export class LakeTable {
   }
 
   private options(log = this.lake.log) {
-    return { clock: this.lake.clock, log, side: this.side }
+    return { clock: this.lake.clock, log, side: this.side, properties: this.dataset.config?.tableProperties }
   }
 
   /** The same table in `lake.with(options)`. */

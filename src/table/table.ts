@@ -33,6 +33,8 @@ export interface TableOptions {
   log: Log
   /** Without it, the table knows no store around its folder, and its state stays in that folder. */
   side?: SideState
+  /** The user's, which every commit sets. */
+  properties?: Record<string, string>
 }
 
 /** What a change may say to pass some of a table's refusals. */
@@ -276,7 +278,8 @@ export class Table {
     if (change.home && change.home.version < 0 && this.owner) return { fenced: 'the home table may exist by now' }
     const writer = writerOf(change, id)
     if (writer) this.assertOwnedBy({ id: writer })
-    const plan = planCommit(this.snapshot, change, id, Math.floor(this.options.clock.now()))
+    const replaceProperties = { ...this.options.properties, ...change.replaceProperties }
+    const plan = planCommit(this.snapshot, { ...change, replaceProperties }, id, Math.floor(this.options.clock.now()))
     if ('fenced' in plan || !lost) return plan
     this.options.log.warn({ table: this.store.url, file: lost }, 'a file is gone before its commit, which is given up')
     return { fenced: `${lost} is gone` }

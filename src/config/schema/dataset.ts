@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { propertyProblem } from '../../table/formats.ts'
 import { attempts, retry } from './retry.ts'
 import {
   count,
@@ -162,6 +163,19 @@ const partitionBy = z.array(partition).superRefine((fields, context) => {
   })
 })
 
+const tableProperties = z
+  .record(
+    z.string().regex(/^\S+$/, 'must be a name without spaces'),
+    // A fraction is refused, as 1.10 would become "1.1".
+    z.union([z.string(), z.boolean(), z.int()]).transform(String),
+  )
+  .superRefine((properties, context) => {
+    for (const [key, value] of Object.entries(properties)) {
+      const message = propertyProblem(key, value)
+      if (message) context.addIssue({ code: 'custom', path: [key], message })
+    }
+  })
+
 const compact = section({
   every: duration.prefault('1h').describe('The time between runs.'),
   targetSize: size.prefault('128MiB').describe('Files below half this size are merged into files of about this size.'),
@@ -220,6 +234,9 @@ export function datasetKeys(baseDir: string) {
       .prefault({})
       .describe('When to commit: at the first limit reached.'),
     compression: z.enum(['snappy', 'zstd', 'gzip', 'none']).default('snappy').describe("The Parquet files' codec."),
+    tableProperties: tableProperties
+      .optional()
+      .describe('Property name to value, set on the table by its next commit.'),
     failurePolicy: failurePolicy(baseDir)
       .prefault('save')
       .describe('What becomes of an event that cannot land: save, retry, discard, or a plugin.'),
