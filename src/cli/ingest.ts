@@ -72,6 +72,7 @@ function summary(result: IngestResult): string[] {
   const old = files.filter(({ status }) => status === 'already landed').length
   return [
     ...files.flatMap(describeFile),
+    ...result.empty.map((path) => `${path}: passed over, as it is empty`),
     `${dataset} gained ${describe(result)} from ${plural(files.length - old, 'file')}${old > 0 ? `; ${old.toLocaleString('en')} had already landed` : ''}.`,
     ...(letters > 0 ? [`To see the letters: ${commandLine`dlq list --dataset ${dataset}`}`] : []),
   ]

@@ -64,6 +64,8 @@ export interface IngestProblem {
 export interface IngestResult extends IngestCounts {
   dataset: string
   files: IngestedFile[]
+  /** The paths that were passed over, as their files have no bytes. */
+  empty: string[]
   problems: IngestProblem[]
 }
 
@@ -150,7 +152,9 @@ export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: In
     })
     const all = (count: keyof IngestCounts) => sumOf(outcomes, (outcome) => outcome[count])
     const counts = { rows: all('rows'), letters: all('letters'), discarded: all('discarded') }
-    return { dataset: sink.name, ...counts, files: outcomes, problems }
+    const read = new Set(files.map(({ path }) => path))
+    const empty = paths.filter((path) => !read.has(path))
+    return { dataset: sink.name, ...counts, files: outcomes, empty, problems }
   } finally {
     clearInterval(ticker)
   }

@@ -14,7 +14,9 @@ import type { RoutingStop, Tables } from './tables.ts'
 /** A tombstone names no record. No record can have this name either. */
 const TOMBSTONES = 'null-values'
 
-const recordOf = (writer: WriterSchema) => (writer === NOTHING ? TOMBSTONES : writer.type.name)
+const UNNAMED = 'unnamed-records'
+
+const recordOf = (writer: WriterSchema) => (writer === NOTHING ? TOMBSTONES : writer.type.name || UNNAMED)
 
 /** A table for each record name, behind one home table, which holds no rows but is the only commit point. */
 export class RecordTables implements Tables {

@@ -29,11 +29,16 @@ export interface Tables {
   landed(): Promise<void>
 }
 
-/** One table, which holds one kind of record: that of its pinned schema, its topic's subject, or its first good event. */
+/**
+ * One table, which holds one kind of record: that of its pinned schema, its topic's subject, or its first good
+ * event. A record without a name, as Polars writes it, claims no kind: it lands in any table, and names none.
+ */
 export class SingleTable implements Tables {
   readonly all: TableRows[]
   private recordName: string | undefined
   private candidate = NOTHING
+  /** Whether events without a record name are flowing, which need not be taken one by one. */
+  private takesUnnamed = false
   private readonly askedTopics = new Set<string>()
 
   constructor(
@@ -46,14 +51,16 @@ export class SingleTable implements Tables {
   }
 
   get awaitsFirstEvent(): boolean {
-    return !this.isPinned && this.recordName === undefined
+    return !this.isPinned && this.recordName === undefined && !this.takesUnnamed
   }
 
   route(writer: WriterSchema, topic: string): TableRows | RoutingStop | FramingStop {
     const { recordName, rows } = this
     this.candidate = writer
     if (writer.recordName === recordName || writer === NOTHING || this.isPinned) return rows
+    if (writer.recordName === '') return rows
     if (recordName === undefined) {
+      if (this.takesUnnamed) return { reason: 'need', need: () => this.awaitName() }
       return writer.fromRegistry && !this.askedTopics.has(topic)
         ? { reason: 'need', need: () => this.ask(topic) }
         : rows
@@ -67,7 +74,8 @@ export class SingleTable implements Tables {
   }
 
   accepted(): void {
-    if (this.candidate !== NOTHING) this.name(this.candidate.recordName)
+    if (this.candidate.recordName === '') this.takesUnnamed = true
+    else if (this.candidate !== NOTHING) this.name(this.candidate.recordName)
   }
 
   async prepare(batch: Map<TableRows, BatchRows>): Promise<Change> {
@@ -76,6 +84,10 @@ export class SingleTable implements Tables {
   }
 
   async landed(): Promise<void> {}
+
+  private async awaitName(): Promise<undefined> {
+    this.takesUnnamed = false
+  }
 
   private async ask(topic: string): Promise<undefined> {
     const type = await this.resolver.latest(topic)

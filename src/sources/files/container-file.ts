@@ -31,9 +31,9 @@ interface ScanOptions {
 const PARALLEL_SCANS = 4
 const PROBLEMS_SHOWN = 20
 
-/** Throws a `ConfigError` that names the files that cannot be ingested, if there are any. */
+/** Leaves out files of no bytes. Throws a `ConfigError` that names the files that cannot be ingested, if there are any. */
 export async function scanFiles(paths: string[], options: ScanOptions = {}): Promise<ContainerFile[]> {
-  const files: ContainerFile[] = []
+  const files: (ContainerFile | undefined)[] = []
   const problems: string[] = []
   const open = await eventFormat.containers()
   await forEachLimited(paths.entries(), PARALLEL_SCANS, async ([index, path]) => {
@@ -46,7 +46,7 @@ export async function scanFiles(paths: string[], options: ScanOptions = {}): Pro
     }
   })
   const lines = problems.filter(Boolean)
-  if (lines.length === 0) return files
+  if (lines.length === 0) return files.filter((file) => file !== undefined)
   const more = lines.length > PROBLEMS_SHOWN ? [`and ${lines.length - PROBLEMS_SHOWN} more`] : []
   throw new ConfigError([...lines.slice(0, PROBLEMS_SHOWN), ...more, 'Nothing was ingested.'].join('\n'))
 }
@@ -55,6 +55,8 @@ async function scan(path: string, open: OpenContainer, { signal, onRead }: ScanO
   const stats = await stat(path)
   if (stats.isDirectory()) throw new Error('not an Avro container file: it is a folder; name the files in it')
   if (!stats.isFile()) throw new Error('it is a pipe or a device, which cannot be read twice; save it as a file first')
+  // Jobs leave such files for partitions without rows, and as markers.
+  if (stats.size === 0) return undefined
   const hash = createHash('sha256')
   const window = await FileWindow.open(path, stats, hash)
   try {

@@ -90,7 +90,6 @@ describe('a damaged block is one event with its bytes', () => {
 })
 
 it.each([
-  ['', 'not an Avro container file: it is empty'],
   ['\ufeff {"a":1}', 'it is JSON text'],
   ['PAR1....', 'it is a Parquet file'],
   [gzipSync(notesFile(0, 1)), 'compressed with gzip'],

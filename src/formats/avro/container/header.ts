@@ -90,7 +90,6 @@ function parse(bytes: Buffer): { header: ContainerHeader; size: number } | null 
 const damaged = (why: string) => new Error(`its Avro header is damaged: ${why}`)
 
 function describe(start: Buffer): string {
-  if (start.length === 0) return 'it is empty'
   if (/^\s*[{[]/.test(new TextDecoder().decode(start))) return 'it is JSON text'
   const known = LOOKALIKES.find(([magic]) => start.toString('latin1').startsWith(magic))
   return known ? `it is ${known[1]}` : 'it does not start with "Obj" and the byte 1'
