@@ -5,6 +5,7 @@ import { LIMITS } from '../engine/limits.ts'
 import type { Program } from '../engine/program.ts'
 import { addRows, type Body, type Failure, forgetWriters, openWindow, windowWith } from '../engine/row-pass.ts'
 import { ALONE, IN_KEY, IN_VALUE, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
+import { BY_BRANCH, type ByBranch, enterBranch } from './branches.ts'
 import type { EventPart, Frame } from './format.ts'
 import { Layout } from './layout.ts'
 import { type Framing, type FramingStop, NOTHING, WriterSchema } from './writer-schema.ts'
@@ -33,7 +34,7 @@ interface DecoderOptions<D, S> {
   keys?: Framing
   skipTombstones: boolean
   /** The destination for events of a schema, or a reason of the caller's own to stop. */
-  route(writer: WriterSchema, topic: string): D | S | FramingStop
+  route(writer: WriterSchema, topic: string): D | S | FramingStop | ByBranch
 }
 
 /** What reads an event into which columns. */
@@ -41,6 +42,8 @@ interface Binding<D> {
   destination: D
   layout: Layout
   writer: WriterSchema
+  /** Whether the writer is one branch of the event's schema, of which the next event may take another. */
+  isBranch: boolean
   value: Program
   keyWriter: WriterSchema
   key: Program | undefined
@@ -120,12 +123,18 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
 
   private bind(slice: Slice, epoch: number): Binding<D> | S | FramingStop {
     const { values, keys, route } = this.options
-    const writer = values.locate(slice, this.at, epoch)
+    let writer = values.locate(slice, this.at, epoch)
     const keyWriter = keys ? keys.locate(slice, this.at, epoch) : NOTHING
     if (!(writer instanceof WriterSchema)) return writer
     if (!(keyWriter instanceof WriterSchema)) return keyWriter
-    const destination = route(writer, slice.topic)
-    if ('reason' in destination) return destination
+    let destination = route(writer, slice.topic)
+    const isBranch = destination === BY_BRANCH
+    if (isBranch) {
+      writer = enterBranch(writer, values.frame)
+      if (!(writer instanceof WriterSchema)) return writer
+      destination = route(writer, slice.topic)
+    }
+    if ('reason' in destination) return destination as S | FramingStop
 
     let layout = destination.layout
     let value = layout.compile(writer, 'value')
@@ -137,7 +146,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     }
     if (value instanceof NonRecoverableEventError) return { reason: 'failed', cause: value }
     if (key instanceof NonRecoverableEventError) return { reason: 'failed', cause: key }
-    return { destination, layout, writer, value, keyWriter, key }
+    return { destination, layout, writer, isBranch, value, keyWriter, key }
   }
 
   private addRows(binding: Binding<D>, slice: Slice, to: number, epoch: number, byteLimit: number) {
@@ -161,7 +170,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       schemaId: writer === NOTHING ? undefined : writer.id,
       value: bodyOf(value, values.frame, writer),
       key: keys && key && bodyOf(key, keys.frame, keyWriter),
-      likeness: keys || writer === NOTHING ? ALONE : (values.likeness?.(slice) ?? ALONE),
+      likeness: keys || writer === NOTHING || binding.isBranch ? ALONE : (values.likeness?.(slice) ?? ALONE),
       headerLengths: values.headerLengths ?? 0,
       bytesLeft: byteLimit - this.bytes,
       weightLeft: destination.weightLimit - destination.weight,

@@ -6,3 +6,5 @@ import type { EventFormat } from './format.ts'
  * that reads no events imports it lazily or not at all.
  */
 export const eventFormat: EventFormat = avro
+
+export { branchIndex } from './avro/branch-index.ts'

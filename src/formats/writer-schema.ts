@@ -7,6 +7,7 @@ import { eventFormat } from './formats.ts'
 /** The schema with which an event was written. */
 export class WriterSchema {
   readonly recordName: string
+  private listed: WriterSchema[] | undefined
 
   /** @param id what lands in `_schema_id`: a registry's id or GUID, or else the schema's fingerprint */
   constructor(
@@ -15,6 +16,13 @@ export class WriterSchema {
     readonly fromRegistry = false,
   ) {
     this.recordName = type.recordName
+  }
+
+  /** If it is a union of records, each of them under the same id. Otherwise none. */
+  get branches(): WriterSchema[] {
+    const { type, id, fromRegistry } = this
+    this.listed ??= type.members().flatMap((each) => (each === type ? [] : [new WriterSchema(each, id, fromRegistry)]))
+    return this.listed
   }
 }
 

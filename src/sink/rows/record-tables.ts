@@ -1,6 +1,7 @@
 import { addedFields } from '../../engine/added-columns.ts'
 import { mergeSchemas } from '../../engine/merge.ts'
-import { structOf } from '../../engine/types.ts'
+import { type Field, structOf } from '../../engine/types.ts'
+import { BY_BRANCH, type ByBranch } from '../../formats/branches.ts'
 import type { RowShape } from '../../formats/layout.ts'
 import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
 import { FencedError } from '../../table/commit.ts'
@@ -26,6 +27,8 @@ export class RecordTables implements Tables {
   /** The id of each table that is known to exist. */
   private readonly ids = new Map<Table, string>()
   private posted: MarkChange | undefined
+  /** The fields of the struct in which the dataset has landed unions whole. Unknown until a union comes. */
+  private wholeUnions: readonly Field[] | undefined
 
   /** @param slot names an outbox that other writers of the dataset are not using */
   constructor(
@@ -56,14 +59,13 @@ export class RecordTables implements Tables {
     for (const table of hasSettings(home) ? [home] : await existing()) checkSettings(table, shape)
   }
 
-  route(writer: WriterSchema): TableRows | RoutingStop {
+  route(writer: WriterSchema): TableRows | RoutingStop | ByBranch {
     const record = recordOf(writer)
-    return (
-      this.byRecord.get(record) ?? {
-        reason: 'need',
-        need: Object.assign(() => this.open(record), { waitsFor: 'store' as const }),
-      }
-    )
+    if (writer.branches.length > 0 && !this.shape.pinned) {
+      if (!this.wholeUnions) return fromStore(() => this.findWholeUnions(record))
+      if (!hasLanded(writer, this.wholeUnions)) return BY_BRANCH
+    }
+    return this.byRecord.get(record) ?? fromStore(() => this.open(record))
   }
 
   accepted(): void {}
@@ -116,6 +118,13 @@ export class RecordTables implements Tables {
     await assertInStep(table, this.home)
   }
 
+  private async findWholeUnions(record: string): Promise<undefined> {
+    const { owner, schema } = await this.openTable(record)
+    const isOwn = this.home.version >= 0 && (!owner || owner === this.home.id)
+    const type = isOwn && schema?.fields.find(({ name }) => name === 'value')?.type
+    this.wholeUnions = typeof type === 'object' && 'fields' in type ? type.fields : []
+  }
+
   private async open(record: string): Promise<undefined> {
     const table = await this.openTable(record)
     await this.assertTakesRows(table)
@@ -123,6 +132,20 @@ export class RecordTables implements Tables {
     if (rows.table.version >= 0) this.ids.set(rows.table, rows.table.id)
     if (!this.byRecord.has(record)) this.byRecord.set(record, rows)
   }
+}
+
+const fromStore = (need: () => Promise<undefined>): RoutingStop => ({
+  reason: 'need',
+  need: Object.assign(need, { waitsFor: 'store' as const }),
+})
+
+/**
+ * A union that has rows in one table stays there, as queries read it there. Its struct has a field for each record,
+ * named after it, unless the union has only one.
+ */
+function hasLanded({ branches }: WriterSchema, fields: readonly Field[]): boolean {
+  if (branches.length === 1) return fields.length > 0
+  return branches.some(({ type }) => fields.some(({ name }) => name === type.recordName || name === type.name))
 }
 
 /** Done before the home table's commit, after which a record table must not be able to refuse the files. */

@@ -1,4 +1,5 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
+import type { ByBranch } from '../../formats/branches.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { FramingStop } from '../../formats/writer-schema.ts'
 import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
@@ -20,7 +21,7 @@ export interface Tables {
   readonly all: Iterable<TableRows>
   /** True while it matters which event is the first good one. */
   readonly awaitsFirstEvent: boolean
-  route(writer: WriterSchema, topic: string): TableRows | RoutingStop | FramingStop
+  route(writer: WriterSchema, topic: string): TableRows | RoutingStop | FramingStop | ByBranch
   /** The event that was routed last has become a row. */
   accepted(): void
   /** The rows' part of the commit to the dataset's home table, once their files are durable. */
