@@ -13,6 +13,9 @@ export type CauseKind =
   /** A replay could not read JSON text by the schema. */
   | 'unfit-json'
   | 'unknown-framing'
+  /** Apicurio's, while `schemaRegistry.flavor` is another. */
+  | 'apicurio-framing'
+  | 'glue-framing'
   /** There are no bytes, or only a part of a schema prefix. */
   | 'no-body'
   | 'bytes-left-over'

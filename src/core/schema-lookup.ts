@@ -3,11 +3,16 @@ import { SluiceError, when } from './errors.ts'
 /** Where a topic's values or keys are registered by default. */
 export const subjectOf = (topic: string, part: 'value' | 'key') => `${topic}-${part}`
 
+/** Apicurio numbers each version of an artifact, and apart from that each distinct text. */
+export type ApicurioIdKind = 'globalId' | 'contentId'
+
 /** How an event names its writer schema. An id means what it does in the registry context that has the subject. */
 export type SchemaRef =
   | { kind: 'id'; id: number; subject?: string }
   /** Lower case, with hyphens. */
   | { kind: 'guid'; guid: string; subject?: string }
+  /** In decimal, since it has 64 bits. */
+  | { kind: ApicurioIdKind; digits: string; subject?: string }
   | { kind: 'url'; url: string; subject?: undefined }
 
 export interface SchemaText {

@@ -1,11 +1,14 @@
+import { equalsAt } from '../core/bytes.ts'
 import { type CauseKind, NonRecoverableEventError } from '../core/errors.ts'
 import type { EntityParser } from '../core/parser.ts'
 import { type SchemaRef, subjectOf } from '../core/schema-lookup.ts'
 import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, VALUE_START, visitHeaders } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
 import { ALONE, ANY_VALUE, KNOWN_ID } from '../engine/wasm/codes.ts'
+import { ApicurioHeaders, hasLongPrefix, LONG_PREFIX } from './apicurio.ts'
 import { readFileHeaders, SCHEMA_HEADER } from './container.ts'
 import { type EventPart, Frame } from './format.ts'
+import { otherFraming } from './other-framings.ts'
 import { ParserPlugin } from './plugin/parser-plugin.ts'
 import { PluginFraming } from './plugin/plugin-framing.ts'
 import { keyOf, type SchemaCache } from './schema-cache.ts'
@@ -56,6 +59,7 @@ export class BuiltInFraming implements Framing {
   /** The headers that name a schema, the strongest first, and where the last event had each one's value. */
   private readonly headerNames: Buffer[]
   private readonly headerSpans = new Int32Array(6)
+  private readonly apicurio: ApicurioHeaders | undefined
   private lastId = 0
   private lastSchema: WriterSchema | undefined
   private lastLiteral: { bytes: Buffer; schema: Located } | undefined
@@ -72,7 +76,11 @@ export class BuiltInFraming implements Framing {
   ) {
     this.spanAt = part === 'value' ? VALUE_START : KEY_START
     this.headerNames = [Buffer.from(`__${part}_schema_id`), ...(part === 'value' ? [FLUME_URL, FLUME_LITERAL] : [])]
-    this.headerLengths = this.headerNames.reduce((bits, { length }) => bits | (1 << length), 0)
+    this.apicurio = cache.dialect.flavor === 'apicurio' ? new ApicurioHeaders(part) : undefined
+    this.headerLengths = [...this.headerNames, ...(this.apicurio?.names ?? [])].reduce(
+      (bits, { length }) => bits | (1 << length),
+      0,
+    )
   }
 
   locate(slice: Slice, index: number): Located {
@@ -94,9 +102,9 @@ export class BuiltInFraming implements Framing {
     if (this.bare) return this.bare
     const fromHeaders = spans[at + HEADERS_START] >= 0 && this.fromHeaders(slice, index)
     if (fromHeaders) return fromHeaders
-    if (length < ID_PREFIX || bytes[start] !== ID_MAGIC) return this.fromOtherPrefix(bytes, start, length)
+    if (length < ID_PREFIX || bytes[start] !== ID_MAGIC) return this.fromOtherPrefix(slice, index, start, length)
     frame.start = start + ID_PREFIX
-    return this.byId(bytes.readInt32BE(start + 1))
+    return this.apicurio ? this.fromApicurioPrefix(bytes, start, length) : this.byId(bytes.readInt32BE(start + 1))
   }
 
   likeness({ commonHeaders }: Slice): number {
@@ -136,8 +144,29 @@ export class BuiltInFraming implements Framing {
     return known ? located(known) : { reason: 'schema', ref }
   }
 
-  private fromOtherPrefix(bytes: Buffer, start: number, length: number): Located {
-    if (length === 0) return this.failure('no-body', 'is empty: it has neither a schema id nor a body')
+  private fromApicurioPrefix(bytes: Buffer, start: number, length: number): Located {
+    const isLong = hasLongPrefix(bytes, start, length)
+    if (isLong) this.frame.start = start + LONG_PREFIX
+    const id = bytes.readInt32BE(this.frame.start - 4)
+    const kind = this.cache.dialect.prefixId ?? (isLong ? 'globalId' : undefined)
+    return kind ? this.byRef({ kind, digits: `${id}`, subject: this.subject }) : this.byId(id)
+  }
+
+  private fromApicurioHeaders(slice: Slice, index: number): Located | undefined {
+    const header = this.apicurio?.find(slice, index)
+    if (!header) return undefined
+    if (header.isJson) return this.failure('json-text', "is JSON text, as Apicurio's header of its encoding says")
+    if (header.id) return this.byRef({ ...header.id, subject: this.subject })
+    return this.failure('unknown-framing', `names its schema by the header ${header.name}, and not by an id of 8 bytes`)
+  }
+
+  private fromOtherPrefix(slice: Slice, index: number, start: number, length: number): Located {
+    const { bytes } = slice
+    const unframed = (kind: CauseKind, why: string) => {
+      const other = otherFraming(slice, index, this.part, this.cache.dialect) ?? { kind, why }
+      return this.failure(other.kind, other.why)
+    }
+    if (length === 0) return unframed('no-body', 'is empty: it has neither a schema id nor a body')
     const magic = bytes[start]
     const isSingleObject = length >= 2 && bytes.readUInt16BE(start) === SINGLE_OBJECT_MAGIC
     if (magic !== ID_MAGIC && magic !== GUID_MAGIC && !isSingleObject) {
@@ -145,10 +174,10 @@ export class BuiltInFraming implements Framing {
         bytes.toString('latin1', start, start + Math.min(length, 32)),
       )
       const why = looksLikeJson ? 'is JSON text, not Avro' : 'starts with an unknown magic byte'
-      return this.failure(looksLikeJson ? 'json-text' : 'unknown-framing', `${why}, and no header names its schema`)
+      return unframed(looksLikeJson ? 'json-text' : 'unknown-framing', `${why}, and no header names its schema`)
     }
     const prefix = isSingleObject ? SINGLE_OBJECT_PREFIX : magic === GUID_MAGIC ? GUID_PREFIX : ID_PREFIX
-    if (length < prefix) return this.failure('no-body', `is truncated: it ends inside its ${prefix}-byte schema prefix`)
+    if (length < prefix) return unframed('no-body', `is truncated: it ends inside its ${prefix}-byte schema prefix`)
     this.frame.start = start + prefix
     if (!isSingleObject) return this.byGuid(bytes, start)
     const fingerprint = bytes.toString('hex', start + 2, start + prefix)
@@ -175,7 +204,7 @@ export class BuiltInFraming implements Framing {
     }
     return headerSpans[5] >= 0
       ? this.fromLiteral(bytes.subarray(headerSpans[4], headerSpans[4] + headerSpans[5]))
-      : undefined
+      : this.fromApicurioHeaders(slice, index)
   }
 
   private fromIdHeader(bytes: Buffer, start: number, length: number): Located {
@@ -199,10 +228,4 @@ export class BuiltInFraming implements Framing {
     const details = this.part === 'key' ? { kind, schemaId, path: '_key' } : { kind, schemaId, byte: 0 }
     return { reason: 'failed', cause: new NonRecoverableEventError(code, `the ${this.part} ${why}`, details) }
   }
-}
-
-function equalsAt(bytes: Buffer, start: number, length: number, wanted: Buffer): boolean {
-  if (length !== wanted.length) return false
-  for (let at = 0; at < length; at++) if (bytes[start + at] !== wanted[at]) return false
-  return true
 }

@@ -4,8 +4,8 @@ import { jsonOf } from '../core/json.ts'
 import { type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
 import { Frame } from './format.ts'
-import { BuiltInFraming } from './framing.ts'
-import { SchemaCache } from './schema-cache.ts'
+import { BuiltInFraming, type ValueOptions } from './framing.ts'
+import { type Dialect, SchemaCache } from './schema-cache.ts'
 import type { SchemaResolver } from './schema-resolver.ts'
 import { type Framing, type FramingStop, located, NOTHING, WriterSchema } from './writer-schema.ts'
 
@@ -13,8 +13,11 @@ import { type Framing, type FramingStop, located, NOTHING, WriterSchema } from '
 
 /** Answers every name of a schema with the same one. */
 class OneSchema extends SchemaCache {
-  constructor(private readonly schema: WriterSchema) {
-    super()
+  constructor(
+    private readonly schema: WriterSchema,
+    dialect: Dialect,
+  ) {
+    super({ dialect })
   }
 
   override get = () => this.schema
@@ -27,12 +30,11 @@ export class GivenFraming implements Framing {
   lacksSchema = (_index: number) => false
   private readonly inner: BuiltInFraming
 
-  /** @param isBare whether the dataset's events have no prefix */
   constructor(
     private readonly schema: WriterSchema,
-    isBare: boolean,
+    { writerSchema: isBare, resolver }: ValueOptions,
   ) {
-    this.inner = new BuiltInFraming(new OneSchema(schema), 'value', isBare ? schema : undefined)
+    this.inner = new BuiltInFraming(new OneSchema(schema, resolver.cache.dialect), 'value', isBare ? schema : undefined)
   }
 
   get frame() {

@@ -1,12 +1,19 @@
 import { createHash } from 'node:crypto'
 import { BoundedPool } from '../core/bounded-pool.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
-import type { SchemaAnswer, SchemaRef } from '../core/schema-lookup.ts'
+import type { ApicurioIdKind, SchemaAnswer, SchemaRef } from '../core/schema-lookup.ts'
 import type { EventType } from './format.ts'
 import { eventFormat } from './formats.ts'
 import { type Known, WriterSchema } from './writer-schema.ts'
 
-interface LocalSchemas {
+/** What the ids in events mean. */
+export interface Dialect {
+  flavor: 'confluent' | 'apicurio'
+  prefixId?: ApicurioIdKind
+}
+
+interface CacheOptions {
+  dialect?: Dialect
   /** By registry id or GUID. They win over the registry. */
   overrides?: ReadonlyMap<string, EventType>
   /** For single-object encoding, by fingerprint. */
@@ -39,6 +46,7 @@ const parsedBytes = ({ size }: Entry) => (4 << 10) + 20 * size
 export class SchemaCache {
   /** Whether the registry has resolved any id, which shows that it is the one these events were written against. */
   registryAnswered = false
+  readonly dialect: Dialect
   private readonly local = new Map<Key, WriterSchema>()
   private readonly bySubject = new Map<string | undefined, Map<Key, Entry>>()
   /** So that topics whose id means the same schema share its decoders. */
@@ -51,7 +59,8 @@ export class SchemaCache {
     entry.known = undefined
   })
 
-  constructor({ overrides, fingerprints }: LocalSchemas = {}) {
+  constructor({ overrides, fingerprints, dialect = { flavor: 'confluent' } }: CacheOptions = {}) {
+    this.dialect = dialect
     for (const [id, type] of overrides ?? [])
       this.local.set(/^\d+$/.test(id) ? Number(id) : id, new WriterSchema(type.framed(), id))
     for (const [fingerprint, type] of fingerprints ?? [])
@@ -106,8 +115,18 @@ export class SchemaCache {
   }
 }
 
-export const keyOf = (ref: SchemaRef) =>
-  ref.kind === 'id' ? ref.id : ref.kind === 'guid' ? ref.guid : `url ${ref.url}`
+export function keyOf(ref: SchemaRef): Key {
+  if (ref.kind === 'id') return ref.id
+  if (ref.kind === 'guid') return ref.guid
+  return ref.kind === 'url' ? `url ${ref.url}` : `${ref.kind}:${ref.digits}`
+}
+
+/** The opposite of `idOf`. */
+export function refTo(id: string, subject: string | undefined): SchemaRef {
+  const [kind, digits] = id.split(':')
+  if (kind === 'globalId' || kind === 'contentId') return { kind, digits, subject }
+  return /^\d+$/.test(id) ? { kind: 'id', id: Number(id), subject } : { kind: 'guid', guid: id, subject }
+}
 
 export const idOf = (ref: SchemaRef) => (ref.kind === 'url' ? undefined : String(keyOf(ref)))
 

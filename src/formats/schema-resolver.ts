@@ -12,7 +12,8 @@ import type { Slice } from '../core/slice.ts'
 import type { EventType } from './format.ts'
 import { eventFormat } from './formats.ts'
 import { BuiltInFraming } from './framing.ts'
-import { idOf, keyOf, type SchemaCache } from './schema-cache.ts'
+import { otherFraming } from './other-framings.ts'
+import { idOf, keyOf, refTo, type SchemaCache } from './schema-cache.ts'
 import { type Framing, type Known, WriterSchema } from './writer-schema.ts'
 
 interface ResolverOptions {
@@ -109,13 +110,20 @@ export class SchemaResolver {
     const left = credibleFrom(miss.firstSeen) - miss.askedAt
     if (left > 0)
       throw new NotYetError(`${missing} yet; asking again until notFoundGrace has passed`, Math.min(left, GRACE_POLL))
+    const part = ref.subject && isOfKeys(ref.subject) ? 'key' : 'value'
+    // The bytes that passed for an id may be something else. Glue's framing starts like no id.
+    const other = otherFraming(slice, index, part, this.cache.dialect)
+    const unread = other?.kind === 'apicurio-framing' && `the ${part} ${other.why}`
     if (await this.isRightRegistry(slice.topic, witnesses)) {
       // A registry that is being filled may have got the schema along with what now vouches for it.
       if (!wasTrusted && (await this.ask(ref, witnesses)) === 'found') return undefined
+      const place = part === 'key' ? { path: '_key' } : { byte: 0 }
+      if (unread) return new NonRecoverableEventError('MISSING_SCHEMA', unread, { kind: 'apicurio-framing', ...place })
       return new NonRecoverableEventError('MISSING_SCHEMA', missing, { kind: 'unknown-schema-id', schemaId, byte: 0 })
     }
     // Asked again at the next try, when the schema may have been registered.
     miss.askedAt = -Infinity
+    if (unread) throw new SchemaUnavailableError(`${missing}, and ${unread}: set that, or correct schemaRegistry.url`)
     throw new SchemaUnavailableError(
       `${missing}, nor the subject ${subjectOf(slice.topic, 'value')}, nor any other id of this topic, so it may be the wrong registry: ` +
         'correct schemaRegistry.url, register the schema or that subject, or name its file in schemaOverrides',
@@ -249,7 +257,4 @@ export class SchemaResolver {
 
 const isOfKeys = (subject: string) => subject.endsWith('-key')
 
-function refsTo(id: string | undefined, subject: string | undefined): SchemaRef[] {
-  if (id === undefined) return []
-  return [/^\d+$/.test(id) ? { kind: 'id', id: Number(id), subject } : { kind: 'guid', guid: id, subject }]
-}
+const refsTo = (id: string | undefined, subject: string | undefined) => (id === undefined ? [] : [refTo(id, subject)])

@@ -65,7 +65,7 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
       resolver: new SchemaResolver({
         ...resolving,
         lookup: schemas.lookup,
-        cache: new SchemaCache({ overrides, fingerprints }),
+        cache: new SchemaCache({ overrides, fingerprints, dialect: config.schemaRegistry }),
         hasOneTopic,
       }),
     }),

@@ -23,7 +23,7 @@ export async function loadRegistryAccess(
   config: NonNullable<Config['schemaRegistry']>,
   log = silentLog,
 ): Promise<RegistryAccess> {
-  const { url: urls, oauth, ssl, notFoundGrace, ...credentials } = config
+  const { url: urls, oauth, ssl, notFoundGrace, prefixId, ...credentials } = config
   return {
     urls,
     ...credentials,

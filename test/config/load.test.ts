@@ -35,7 +35,7 @@ describe('a valid config', () => {
         sessionTimeout: 30_000,
         topicRefresh: 60_000,
       },
-      schemaRegistry: { url: ['http://r'], notFoundGrace: 30_000 },
+      schemaRegistry: { url: ['http://r'], flavor: 'confluent', notFoundGrace: 30_000 },
       schemas: { files: [], allowedUrls: [] },
       store: { url: '/etc/sluice/lake' },
       workers: 1,

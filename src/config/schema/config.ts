@@ -56,6 +56,14 @@ const schemaRegistry = (baseDir: string) =>
     url: oneOrMany(url('an http:// or https:// URL', ['http:', 'https:'])).describe(
       "The registry's address, or a list of replicas to fail over between.",
     ),
+    flavor: z
+      .enum(['confluent', 'apicurio'])
+      .default('confluent')
+      .describe("Whose ids and headers the events carry. apicurio adds Apicurio's own to Confluent's."),
+    prefixId: z
+      .enum(['contentId', 'globalId'])
+      .optional()
+      .describe('For apicurio: what the id in a prefix is. Default: a contentId in 4 bytes, a globalId in 8.'),
     username: text.optional().describe('For basic authentication.'),
     password: z.string().optional().describe('For basic authentication.'),
     token: z
@@ -69,8 +77,9 @@ const schemaRegistry = (baseDir: string) =>
     notFoundGrace: durationOrZero
       .prefault('30s')
       .describe('How old an event must be before "no such schema" is believed, as a replica may lag.'),
-  }).superRefine(({ url, username, password, token, oauth, ssl }, context) => {
+  }).superRefine(({ url, flavor, prefixId, username, password, token, oauth, ssl }, context) => {
     const refuse = (key: string, message: string) => context.addIssue({ code: 'custom', path: [key], message })
+    if (prefixId && flavor !== 'apicurio') refuse('prefixId', 'needs "flavor": "apicurio"')
     if (token !== undefined && username !== undefined) refuse('token', 'cannot be used together with username')
     if (oauth && (token ?? username) !== undefined) refuse('oauth', 'cannot be used together with token or username')
     if (password !== undefined && username === undefined) refuse('username', 'is required with password')

@@ -103,7 +103,10 @@ const startFrom = parsed(`"earliest", "latest" or ${ISO_TIME}`, (input): 'earlie
 
 const schemaId = z
   .string()
-  .regex(/^(0|[1-9]\d*|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12})$/, 'must be a schema id, or a GUID in lower case')
+  .regex(
+    /^(0|(globalId:|contentId:)?[1-9]\d*|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12})$/,
+    'must be a schema id, or a GUID in lower case',
+  )
 
 // Delta's VACUUM takes any folder that starts with a partition column's name for data, so none may start with "_".
 const COLUMN_NAME = /^[A-Za-z]\w*$/

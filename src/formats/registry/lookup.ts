@@ -11,6 +11,7 @@ import {
   type SchemaText,
   SchemaUnavailableError,
 } from '../../core/schema-lookup.ts'
+import { ApicurioClient, isConfluentApi } from './apicurio-client.ts'
 import { contextOf, type RegistryAccess, RegistryClient } from './registry-client.ts'
 import { OtherFormatError, type RegistrySchema, tooLarge, UnusableSchemaError } from './replies.ts'
 import { fetchSchemaUrl } from './schema-urls.ts'
@@ -31,8 +32,11 @@ export function createSchemaLookup({
 }: SchemaLookupOptions): SchemaLookup {
   const http = new HttpClient(timeout)
   // A client of its own, so that the registry's CA and client certificate serve no other host.
-  const client =
-    registry && new RegistryClient(registry, new HttpClient(timeout, { tls: registry.tls, key: 'schemaRegistry.ssl' }))
+  const registryHttp = new HttpClient(timeout, { tls: registry?.tls, key: 'schemaRegistry.ssl' })
+  const client = registry && new RegistryClient(registry, registryHttp)
+  const apicurio = registry?.flavor === 'apicurio' ? new ApicurioClient(registry, registryHttp) : undefined
+  // An id of Confluent's serializers means what the API that they have registered with says.
+  const apicurioOnly = registry?.urls.every(isConfluentApi) ? undefined : apicurio
   const allowed = allowedUrls.map((url) => new URL(url))
   const inFlight = new Map<string, Promise<SchemaAnswer>>()
 
@@ -46,10 +50,11 @@ export function createSchemaLookup({
     return answer
   }
 
-  function fromRegistry(
+  function fromRegistry<Client extends References>(
+    client: Client | undefined,
     key: string,
     subject: string | undefined,
-    ask: (client: RegistryClient) => Promise<RegistrySchema | null>,
+    ask: (client: Client) => Promise<RegistrySchema | null>,
   ): Promise<SchemaAnswer> {
     return shared(`registry ${key} ${subject}`, async () => {
       if (!client)
@@ -68,20 +73,35 @@ export function createSchemaLookup({
   return {
     find(ref: SchemaRef) {
       if (ref.kind === 'url') return shared(`url ${ref.url}`, () => fromUrl(ref.url))
-      if (ref.kind === 'guid') return fromRegistry(ref.guid, ref.subject, (client) => client.byGuid(ref.guid))
-      return fromRegistry(`${ref.id}`, ref.subject, (client) => findById(client, ref.id, ref.subject))
+      if (ref.kind === 'guid')
+        return apicurioOnly
+          ? Promise.resolve({ kind: 'unknown' })
+          : fromRegistry(client, ref.guid, ref.subject, (client) => client.byGuid(ref.guid))
+      if (ref.kind !== 'id')
+        return fromRegistry(apicurio, `${ref.kind} ${ref.digits}`, ref.subject, (client) =>
+          client.byId(ref.kind, ref.digits),
+        )
+      if (apicurioOnly)
+        return fromRegistry(apicurioOnly, `${ref.id}`, ref.subject, (client) => client.byId('contentId', ref.id))
+      return fromRegistry(client, `${ref.id}`, ref.subject, (client) => findById(client, ref.id, ref.subject))
     },
     async latest(subject) {
-      const answer = client && (await fromRegistry('latest', subject, (client) => client.latest(subject)))
+      const source = apicurio ?? client
+      const answer = source && (await fromRegistry(source, 'latest', subject, (client) => client.latest(subject)))
       if (answer?.kind === 'unusable') throw new NonRecoverableEventError('MISSING_SCHEMA', answer.reason)
       return answer?.kind === 'found' ? { text: answer.text, references: answer.references } : null
     },
     async probe() {
+      await apicurio?.latest('sluice-check')
+      if (apicurioOnly) return
       await client?.latest('sluice-check').catch(async (error) => {
         if (!(error instanceof SchemaForbiddenError && (await client.subjects().catch(ignoreForbidden)))) throw error
       })
     },
-    discardToken: () => client?.discardToken(),
+    discardToken() {
+      client?.discardToken()
+      apicurio?.discardToken()
+    },
   }
 }
 
@@ -128,16 +148,15 @@ function recordSubjects(schema: string, topicSubject: string): string[] {
 
 const MAX_REFERENCES = 1000
 
+/** What it takes to follow a schema's references. */
+type References = Pick<RegistryClient, 'version' | 'contextWith'>
+
 /**
  * Fetches what a schema refers to, at any depth, dependencies first. Of several references with one name, the first that
  * is met stands for all, as it does in Confluent's serializers, which wrote the events.
  * @param topicSubject tells the schema's context, where the registry has not
  */
-async function withReferences(
-  client: RegistryClient,
-  root: RegistrySchema,
-  topicSubject?: string,
-): Promise<SchemaText> {
+async function withReferences(client: References, root: RegistrySchema, topicSubject?: string): Promise<SchemaText> {
   refuseTransforms(root)
   const seen = new Set<string>()
   const texts = new Set<string>()
@@ -171,7 +190,7 @@ async function withReferences(
 }
 
 /** A registry keeps what is referred to, so a failure here is a replica that lags or a grant that is missing. */
-async function fetchReferred(client: RegistryClient, subject: string, version: number): Promise<RegistrySchema> {
+async function fetchReferred(client: References, subject: string, version: number | string): Promise<RegistrySchema> {
   const what = `version ${version} of the subject ${subject}, to which one of its schemas refers`
   const referred = await client.version(subject, version).catch((error) => {
     if (!(error instanceof SchemaForbiddenError)) throw error

@@ -14,6 +14,7 @@ import { isUnrouted, type RegistrySchema, schemaIn, subjectsIn } from './replies
 
 export interface RegistryAccess {
   urls: string[]
+  flavor?: 'confluent' | 'apicurio'
   username?: string
   password?: string
   token?: string
@@ -53,8 +54,8 @@ export class RegistryClient {
   }
 
   /** A version that was soft-deleted still serves the schemas that refer to it. */
-  version(subject: string, version: number): Promise<RegistrySchema | null> {
-    return this.#get(`/subjects/${encodeURIComponent(subject)}/versions/${version}?deleted=true`)
+  version(subject: string, version: number | string): Promise<RegistrySchema | null> {
+    return this.#get(`/subjects/${encodeURIComponent(subject)}/versions/${encodeURIComponent(version)}?deleted=true`)
   }
 
   latest(subject: string): Promise<RegistrySchema | null> {
@@ -69,6 +70,11 @@ export class RegistryClient {
   /** Those that the credentials may see. */
   subjects(): Promise<string[] | null> {
     return this.#ask('/subjects', async (replica) => subjectsIn(await replica.get('/subjects')))
+  }
+
+  /** For a path of another API than Confluent's. `read` gives null for "no such thing". */
+  read<T>(path: string, read: (reply: Reply) => T | null): Promise<T | null> {
+    return this.#ask(path, async (replica) => read(await replica.get(path)))
   }
 
   discardToken(): void {

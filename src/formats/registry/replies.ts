@@ -14,7 +14,9 @@ const schemaReply = z.object({
   schemaType: z.string().nullish(),
   /** With its context, unless that is the default one. Few registries give it for an id, and none for a GUID. */
   subject: z.string().nullish(),
-  references: z.array(z.object({ name: z.string().nullish(), subject: z.string(), version: z.int() })).nullish(),
+  references: z
+    .array(z.object({ name: z.string().nullish(), subject: z.string(), version: z.union([z.int(), z.string()]) }))
+    .nullish(),
   ruleSet: z.object({ domainRules: rules, encodingRules: rules }).nullish(),
 })
 export type RegistrySchema = z.output<typeof schemaReply>
@@ -47,7 +49,7 @@ export function subjectsIn({ status, body }: Reply): string[] | null {
   return subjects?.length ? subjects : null
 }
 
-function failureOf(status: number): SchemaUnavailableError {
+export function failureOf(status: number): SchemaUnavailableError {
   const refused = `HTTP ${status}, access refused; check schemaRegistry.username and password, token or oauth`
   if (status === 401) return new SchemaUnavailableError(refused)
   if (status === 403) return new SchemaForbiddenError(`${refused}, and what they may read`)

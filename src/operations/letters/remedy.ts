@@ -134,6 +134,10 @@ const withTransform = (advice: string, value: string): Advice => ({
 
 const ENCODED = "the event as a producer of this topic's Avro would frame and encode it"
 
+const CUT_GLUE =
+  "import { inflateSync } from 'node:zlib'; " +
+  'export default ({ value }) => ({ value: value[1] === 5 ? inflateSync(value.subarray(18)) : value.subarray(18) })'
+
 /** True of every letter with this cause, and as exact as the cause allows. */
 function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
   const { code, kind, path, schemaId, topic } = cause
@@ -149,6 +153,10 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
   if (kind === 'parser-takes-no-files')
     return replay(
       'Give the parser plugin a parseFileRecord method, then replay. With --bypass-parser the records would land as they are.',
+    )
+  if (kind === 'apicurio-framing')
+    return replay(
+      'Set schemaRegistry.flavor to "apicurio", with the URL of the Apicurio Registry that the producer uses, then replay.',
     )
   if (path === '_headers')
     return builtIn(
@@ -213,6 +221,15 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name }: DatasetC
         "A producer sends JSON: mend it. This reads the JSON by the dataset's schema, or else by the topic's newest one.",
         UNWANTED,
       )
+    case 'glue-framing':
+      return {
+        ...replay(
+          "Sluice cannot ask AWS Glue for schemas. Cut off Glue's prefix, and replay with the schema, one version at a time. For new events, give the dataset a parser plugin.",
+          UNWANTED,
+        ),
+        options: { ...WRITER_SCHEMA, transform: 'glue.mjs' },
+        preparation: `First write writer.avsc: the schema's version whose UUID is bytes 2 to 17 of the value. Then write glue.mjs: ${CUT_GLUE}`,
+      }
     case 'unfit-json':
       return withTransform('The JSON does not fit the schema as it stands. Convert it in a transform.', ENCODED)
     case 'other-format':

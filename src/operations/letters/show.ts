@@ -117,7 +117,7 @@ async function decodeLetter(run: LetterRun, sink: SinkOptions, given?: WriterSch
   const [slice] = slicesOfLetters(run, [letter])
   // Nothing lands from here, so a file's record is shown as it is unless the plugin takes it.
   const parser = isFileTopic(run.topic) && !rows.parser?.parseFileRecord ? undefined : rows.parser
-  const framing = given ? new GivenFraming(given, !!rows.writerSchema) : valueFraming({ ...rows, parser })
+  const framing = given ? new GivenFraming(given, rows) : valueFraming({ ...rows, parser })
   if (framing instanceof GivenFraming) framing.lacksSchema = () => letter.lacksSchema
   const locating = rows.resolver.locate(framing, slice, run.epoch)
   const found = await (parser && !given ? within(PARSER_SECONDS * 1000, locating, () => undefined, clock) : locating)

@@ -271,7 +271,7 @@ function checkBypass({ parser }: RowSettings, { writerSchema, readsJson, trims, 
 /** How a replay reads its letters. */
 function replayRows(rows: RowSettings, { writerSchema, readsJson, bypassParser }: TableReplay): RowSettings {
   if (!writerSchema && !readsJson) return bypassParser ? { ...rows, parser: undefined } : rows
-  if (writerSchema && !readsJson) return { ...rows, framing: new GivenFraming(writerSchema, !!rows.writerSchema) }
+  if (writerSchema && !readsJson) return { ...rows, framing: new GivenFraming(writerSchema, rows) }
   const { pinned } = rows.shape
   const schema = writerSchema ?? rows.writerSchema ?? (pinned && new WriterSchema(pinned.type))
   return { ...rows, framing: new JsonFraming(rows.resolver, schema) }

@@ -58,3 +58,8 @@ export async function columnTypes(lake) {
   const { schema } = await lake.table()
   return Object.fromEntries(schema.fields.map(({ name, type }) => [name, type]))
 }
+
+const long = (id) => Buffer.from(BigInt.asUintN(64, BigInt(id)).toString(16).padStart(16, '0'), 'hex')
+/** As Apicurio's serializers name a schema. */
+export const apicurioHeader = (name, id) => ({ key: `apicurio.${name}`, value: long(id) })
+export const longFramed = (id, bytes) => body(raw(0), long(id), bytes)

@@ -2,9 +2,9 @@ import { afterAll, beforeAll, expect, it } from 'vitest'
 import { kafkaLake } from '../../sink/kafka-lake.ts'
 import { apicurioTools, startApicurio } from '../../support/apicurio.ts'
 import { describeWithKafka } from '../../support/kafka.ts'
-import { framed } from '../../support/lake.ts'
+import { createLake, framed } from '../../support/lake.ts'
 import { describeNeeding } from '../../support/needing.ts'
-import { body, record } from '../avro/helpers.ts'
+import { apicurioHeader, body, land, longFramed, record } from '../avro/helpers.ts'
 import { checkReport, LOOKS_LIKE_GUID, reference, sluice, status } from './helpers.ts'
 
 describeWithKafka('the real command', () => {
@@ -58,6 +58,77 @@ describeWithKafka('the real command', () => {
       ])
       expect(await sluice(lake, 'audit --kafka')).toMatchObject({ status: 0 })
     })
+
+    /** Through Apicurio's own API, as its serializers do. */
+    async function create(group, artifactId, schema, references = []) {
+      const response = await fetch(new URL(`/apis/registry/v2/groups/${group}/artifacts`, apicurio.url), {
+        method: 'POST',
+        headers: {
+          'content-type': 'application/create.extended+json',
+          'x-registry-artifactid': artifactId,
+          'x-registry-artifacttype': typeof schema === 'string' ? 'PROTOBUF' : 'AVRO',
+        },
+        body: JSON.stringify({ content: typeof schema === 'string' ? schema : JSON.stringify(schema), references }),
+      })
+      expect(response.status).toBe(200)
+      return response.json()
+    }
+
+    it.each(['/apis/ccompat/v6', '/apis/registry/v2', ''])(
+      "reads its own ids and headers, at the URL '%s'",
+      async (path) => {
+        const lake = await createLake({ dataset: { key: 'avro' } })
+        const group = `g${path.length}`
+        lake.json.schemaRegistry = { url: new URL(apicurio.url).origin + path, flavor: 'apicurio', notFoundGrace: '0s' }
+        // One text under several artifacts sets the two kinds of id apart.
+        const key = await create(group, 'key', { type: 'string' })
+        for (const name of ['a', 'b']) await create(group, name, { type: 'string' })
+        await create(group, 'Status', status('PAID', 'CANCELLED'))
+        const { globalId, contentId } = await create(
+          group,
+          'Order',
+          record('Order', { id: 'string', status: 'Status' }),
+          [{ groupId: group, artifactId: 'Status', version: '1', name: 'Status' }],
+        )
+        const protobuf = await create(group, 'other', 'syntax = "proto3"; message A {}')
+        expect(globalId).not.toBe(contentId)
+        const named = (kind, id, value) => ({ value, headers: [apicurioHeader(`value.${kind}`, id)] })
+        const { rows, causes } = await land(lake, [
+          framed(contentId, body('a', 0)),
+          named('globalId', globalId, body('b', 1)),
+          named('contentId', contentId, body('', 1)),
+          longFramed(globalId, body('d', 0)),
+          {
+            key: body('k'),
+            value: longFramed(globalId, body('e', 0)),
+            headers: [apicurioHeader('key.globalId', key.globalId)],
+          },
+          named('globalId', 999_999, body('x')),
+          named('contentId', -(2n ** 62n), body('x')),
+          named('globalId', protobuf.globalId, body(0)),
+          framed(999_999, body('x')),
+          LOOKS_LIKE_GUID,
+        ])
+        expect(rows.map(({ id, status, _schema_id, _key }) => [id, status, _schema_id, _key])).toEqual([
+          ['a', 'PAID', `${contentId}`, null],
+          ['b', 'CANCELLED', `globalId:${globalId}`, null],
+          ['', 'CANCELLED', `contentId:${contentId}`, null],
+          ['d', 'PAID', `globalId:${globalId}`, null],
+          ['e', 'PAID', `globalId:${globalId}`, 'k'],
+        ])
+        expect(causes).toEqual([
+          '5 MISSING_SCHEMA -: the registry has no schema with the id globalId:999999',
+          expect.stringMatching(/^6 .*no schema with the id contentId:-/),
+          expect.stringMatching(/^7 .*not Avro/),
+          expect.stringMatching(/^8 .*no schema/),
+          expect.stringMatching(/^9 .*no schema/),
+        ])
+
+        const other = await createLake()
+        other.json.schemaRegistry = { ...lake.json.schemaRegistry, prefixId: 'globalId' }
+        expect((await land(other, [framed(globalId, body('f', 1))])).fields).toEqual([{ id: 'f', status: 'CANCELLED' }])
+      },
+    )
 
     it("makes no letter when the URL lacks the path of Confluent's API", async () => {
       const lake = await apicurioLake(new URL(apicurio.url).origin)
