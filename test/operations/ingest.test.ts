@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { sliceOf } from '../../src/core/slice.ts'
+import { sliceOf, varint } from '../../src/core/slice.ts'
 import { openLake } from '../../src/lake/lake.ts'
 import { audit } from '../../src/operations/audit/audit.ts'
 import { ingestFiles } from '../../src/operations/ingest/ingest.ts'
@@ -61,6 +61,15 @@ print(json.dumps(paths))`
     expect(result).toMatchObject({ rows: 6 * 6007, letters: 0, problems: [] })
     expect(await differences(lake, [result])).toEqual([])
     expect((await lake.table()).version).toBe(0)
+  })
+
+  it('finds the end of a record whose count of nulls is a multiple of 2^32, and lands its neighbours', async () => {
+    const lake = await createLake()
+    const schema = { type: 'record', name: 'Gaps', fields: [{ name: 'gaps', type: { type: 'array', items: 'null' } }] }
+    const records = [1, 2 ** 32, 2].map((count) => Buffer.concat([varint(count), varint(0)]))
+    const result = await ingest(lake, [lake.file('a.avro', Buffer.concat([header({ schema }), block(records)]))])
+    expect(result).toMatchObject({ rows: 2, letters: 1 })
+    expect((await lake.letters())[0].cause).toMatchObject({ code: 'LIMIT_EXCEEDED', path: 'gaps' })
   })
 
   it('lands a file once under any name, also in one command and in two at once', async () => {

@@ -103,7 +103,11 @@ def check(case, path, other_path):
     others, _, other_landing = outcomes_in(other_path) if other_path else (outcomes, [], landing)
     counts = {"rows": 0, "letters": len(landing["letters"]), "files": len(landing["files"])}
     counts["rows"] = len(outcomes) - counts["letters"]
-    if landing["schema"] != other_landing["schema"]:
+    # Whether a late field comes before the partition columns depends on where the first batch ends.
+    columns, other_columns = (
+        {field["name"]: field for field in (each["schema"] or {}).get("fields", [])} for each in (landing, other_landing)
+    )
+    if columns != other_columns:
         problems.append(f"the columns are {landing['schema']}, and {other_landing['schema']} in the other build")
     for at, part in enumerate(case.parts or [case.order]):
         for offset, index in enumerate(part):
