@@ -16,7 +16,10 @@ export type CauseKind =
   /** Apicurio's, while `schemaRegistry.flavor` is another. */
   | 'apicurio-framing'
   | 'glue-framing'
-  /** There are no bytes, or only a part of a schema prefix. */
+  /** A value that is a container file, which only `ingest` can land. */
+  | 'container-file'
+  | 'unknown-codec'
+  /** There are no bytes, only a part of a schema prefix, or a container file with no record. */
   | 'no-body'
   | 'bytes-left-over'
   /** The bytes break the rules of their schema. */

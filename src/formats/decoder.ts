@@ -1,6 +1,6 @@
 import { NO_BYTES } from '../core/bytes.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
-import { KEY_LENGTH, type Slice, SPAN, tooManyHeaders, VALUE_LENGTH } from '../core/slice.ts'
+import { KEY_LENGTH, KEY_START, type Slice, SPAN, tooManyHeaders, VALUE_LENGTH } from '../core/slice.ts'
 import { LIMITS } from '../engine/limits.ts'
 import type { Program } from '../engine/program.ts'
 import { addRows, type Body, type Failure, forgetWriters, openWindow, windowWith } from '../engine/row-pass.ts'
@@ -8,6 +8,7 @@ import { ALONE, IN_KEY, IN_VALUE, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/
 import { BY_BRANCH, type ByBranch, enterBranch } from './branches.ts'
 import type { EventPart, Frame } from './format.ts'
 import { Layout } from './layout.ts'
+import { endsInTime } from './windowed-keys.ts'
 import { type Framing, type FramingStop, NOTHING, WriterSchema } from './writer-schema.ts'
 
 /** Where a decoder puts rows. */
@@ -193,7 +194,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       const { origin, start } = this.options.values.frame
       return programCause(failure, value, writer, 'value', origin < 0 || place < 0 ? undefined : start - origin + place)
     }
-    if (part === IN_KEY) return key ? programCause(failure, key, keyWriter, 'key') : notText('the key', '_key')
+    if (part === IN_KEY) return key ? programCause(failure, key, keyWriter, 'key') : keyNotText(slice, this.at)
     return (defect === TOO_MANY_HEADERS && tooManyHeaders(slice, this.at)) || notText("a header's name", '_headers')
   }
 }
@@ -204,6 +205,12 @@ const bodyOf = (program: Program, { bytes, start, end }: Frame, writer: WriterSc
 
 const notText = (what: string, path: string) =>
   new NonRecoverableEventError('MALFORMED_BODY', `${what} is not valid UTF-8`, { path })
+
+function keyNotText({ bytes, spans }: Slice, index: number) {
+  const start = spans[index * SPAN + KEY_START]
+  const isWindowed = endsInTime(bytes, start, start + spans[index * SPAN + KEY_LENGTH])
+  return notText(isWindowed ? "the key, which ends in a time as ksqlDB's windowed keys do," : 'the key', '_key')
+}
 
 function programCause(
   { defect, step, left }: Failure,

@@ -8,3 +8,5 @@ import type { EventFormat } from './format.ts'
 export const eventFormat: EventFormat = avro
 
 export { branchIndex } from './avro/branch-index.ts'
+export { isContainer, onlyRecord } from './avro/container/message.ts'
+export { windowedBody, windowedSchema } from './avro/windowed.ts'

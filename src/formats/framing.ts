@@ -8,10 +8,12 @@ import { ALONE, ANY_VALUE, KNOWN_ID } from '../engine/wasm/codes.ts'
 import { ApicurioHeaders, hasLongPrefix, LONG_PREFIX } from './apicurio.ts'
 import { readFileHeaders, SCHEMA_HEADER } from './container.ts'
 import { type EventPart, Frame } from './format.ts'
+import { isContainer, onlyRecord } from './formats.ts'
 import { otherFraming } from './other-framings.ts'
 import { ParserPlugin } from './plugin/parser-plugin.ts'
 import { PluginFraming } from './plugin/plugin-framing.ts'
 import { keyOf, type SchemaCache } from './schema-cache.ts'
+import { withWindow } from './windowed-keys.ts'
 import { type Framing, type FramingStop, located, NOTHING, WriterSchema } from './writer-schema.ts'
 
 type Located = WriterSchema | FramingStop
@@ -84,6 +86,12 @@ export class BuiltInFraming implements Framing {
   }
 
   locate(slice: Slice, index: number): Located {
+    const found = this.find(slice, index)
+    const isKey = this.part === 'key' && found instanceof WriterSchema && found !== NOTHING
+    return isKey ? located(withWindow(found, this.frame)) : found
+  }
+
+  private find(slice: Slice, index: number): Located {
     const { bytes, spans } = slice
     const at = index * SPAN
     const start = spans[at + this.spanAt]
@@ -167,6 +175,8 @@ export class BuiltInFraming implements Framing {
       return this.failure(other.kind, other.why)
     }
     if (length === 0) return unframed('no-body', 'is empty: it has neither a schema id nor a body')
+    if (this.part === 'value' && isContainer(bytes, start, length))
+      return this.fromContainer(bytes.subarray(start, start + length))
     const magic = bytes[start]
     const isSingleObject = length >= 2 && bytes.readUInt16BE(start) === SINGLE_OBJECT_MAGIC
     if (magic !== ID_MAGIC && magic !== GUID_MAGIC && !isSingleObject) {
@@ -185,6 +195,18 @@ export class BuiltInFraming implements Framing {
     return known
       ? located(known)
       : this.failure('unknown-fingerprint', 'has a fingerprint that no file in schemas.files has', fingerprint)
+  }
+
+  private fromContainer(file: Buffer): Located {
+    const record = onlyRecord(file)
+    if (record instanceof NonRecoverableEventError) return located(record)
+    if (record instanceof Promise) {
+      // A caller that only looks ahead does not wait for it.
+      record.catch(() => {})
+      return { reason: 'parse', done: record }
+    }
+    this.frame.point(record.body, 0, record.body.length, -1)
+    return located(this.cache.literal(record.schema))
   }
 
   private fromHeaders(slice: Slice, index: number): Located | undefined {

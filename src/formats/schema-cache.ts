@@ -137,7 +137,7 @@ function knownOf({ id, answer }: Entry): Known {
   }
   try {
     const type = eventFormat.parse(answer.text, answer.references)
-    return id === undefined ? new WriterSchema(type) : new WriterSchema(type.framed(), id, true)
+    return id === undefined ? new WriterSchema(type) : new WriterSchema(type.framed(), id, true, answer)
   } catch (error) {
     if (!(error instanceof NonRecoverableEventError)) throw error
     error.schemaId = id

@@ -1,5 +1,5 @@
 import type { NonRecoverableEventError } from '../core/errors.ts'
-import type { SchemaRef } from '../core/schema-lookup.ts'
+import type { SchemaRef, SchemaText } from '../core/schema-lookup.ts'
 import type { Slice } from '../core/slice.ts'
 import type { EventType, Frame } from './format.ts'
 import { eventFormat } from './formats.ts'
@@ -14,6 +14,8 @@ export class WriterSchema {
     readonly type: EventType,
     readonly id = type.fingerprint(),
     readonly fromRegistry = false,
+    /** As a registry gave it. */
+    readonly source?: SchemaText,
   ) {
     this.recordName = type.recordName
   }
@@ -36,7 +38,7 @@ export type Known = WriterSchema | NonRecoverableEventError
 export type FramingStop =
   | { reason: 'failed'; cause: NonRecoverableEventError }
   | { reason: 'schema'; ref: SchemaRef }
-  /** A parser plugin is still at work; once `done`, run again from the same event. */
+  /** A parser plugin is still at work, or a codec is loading; once `done`, run again from the same event. */
   | { reason: 'parse'; done: Promise<void> }
 
 /** Finds the writer schema of an event's value or key, and points its frame at the encoded bytes. */

@@ -230,6 +230,13 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name }: DatasetC
         options: { ...WRITER_SCHEMA, transform: 'glue.mjs' },
         preparation: `First write writer.avsc: the schema's version whose UUID is bytes 2 to 17 of the value. Then write glue.mjs: ${CUT_GLUE}`,
       }
+    case 'container-file':
+      return keep(
+        'Each value is a whole Avro file, which no replay can land. Export the letters, decode each value from base64 into a ' +
+          'file, and land those with sluice ingest. Have the producer send one record in each message.',
+      )
+    case 'unknown-codec':
+      return withTransform('Have the producer use another codec. Unpack these files in a transform.', ENCODED)
     case 'unfit-json':
       return withTransform('The JSON does not fit the schema as it stands. Convert it in a transform.', ENCODED)
     case 'other-format':

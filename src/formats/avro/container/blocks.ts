@@ -35,7 +35,10 @@ export async function* readBlocks(window: ByteWindow, sync: Buffer): AsyncGenera
 }
 
 /** Where the next block's data lies, or why it cannot be a block. */
-function readFrame({ bytes, left }: ByteWindow): { count: number; start: number; end: number } | string {
+export function readFrame({
+  bytes,
+  left,
+}: Pick<ByteWindow, 'bytes' | 'left'>): { count: number; start: number; end: number } | string {
   const afterCount = readLong(bytes, 0, bytes.length)
   const count = lastNumber()
   const start = afterCount < 0 ? afterCount : readLong(bytes, afterCount, bytes.length)

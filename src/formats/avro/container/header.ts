@@ -14,7 +14,7 @@ interface ContainerHeader {
 export const SYNC_SIZE = 16
 export const LONGEST_LONG = 10
 
-const MAGIC = 'Obj\x01'
+export const MAGIC = 'Obj\x01'
 const MAX_HEADER_BYTES = 64 << 20
 
 /** What people mistake for a container file, by its first bytes. */
@@ -37,7 +37,7 @@ export async function readHeader(window: ByteWindow): Promise<ContainerHeader> {
     throw new Error(`not an Avro container file: ${describe(window.bytes.subarray(0, 64))}`)
   }
   for (;;) {
-    const parsed = parse(window.bytes)
+    const parsed = parseHeader(window.bytes)
     if (parsed) {
       window.take(parsed.size)
       return parsed.header
@@ -49,7 +49,7 @@ export async function readHeader(window: ByteWindow): Promise<ContainerHeader> {
 }
 
 /** Null if the header goes on past these bytes. */
-function parse(bytes: Buffer): { header: ContainerHeader; size: number } | null {
+export function parseHeader(bytes: Buffer): { header: ContainerHeader; size: number } | null {
   let at = MAGIC.length
   let isShort = false
   const long = () => {
