@@ -11,7 +11,6 @@ import {
   jsonConverter,
   numberConverter,
   variableDecimalConverter,
-  zonedTimestampConverter,
 } from './converters.ts'
 import { type Step, weightOf } from './plan.ts'
 import { SkipLists } from './skip.ts'
@@ -163,8 +162,6 @@ class Compiler {
         return [op.DECIMAL, this.keep(variableDecimalConverter), op.SIZED, op.VARIABLE_SCALE]
       case 'big-decimal':
         return [op.CONVERT, this.keep(bigDecimalConverter(conversion.size))]
-      case 'zoned-timestamp':
-        return [op.CONVERT, this.keep(zonedTimestampConverter(conversion.size))]
       case 'json':
         return [op.CONVERT, this.keep(jsonConverter(conversion.type))]
     }

@@ -12,7 +12,7 @@ export type NumberKind = 'int' | 'long' | 'float' | 'double'
 /** How one Avro value becomes one column value. */
 export type Conversion =
   | { kind: 'boolean' | 'present' | 'uint32' | 'uuid' | 'variable-decimal' }
-  | { kind: 'big-decimal' | 'zoned-timestamp'; size: number }
+  | { kind: 'big-decimal'; size: number }
   /** Multiplied by ten to the power of `shift`. */
   | { kind: 'number'; from: NumberKind; shift: number; julian?: JulianTime }
   /** `isText`: the writer promised UTF-8. */
@@ -59,11 +59,9 @@ export function conversionFor(writer: AvroType, reader: AvroType, node: ColumnNo
         const takesDecimals = writer.kind !== 'string' && (meaning === DECIMAL_TEXT || decimalOf(column))
         return takesDecimals ? { kind: 'decimal', size: sizeOf(writer), scale: logical.scale } : null
       }
-      // The columns that earlier releases made for these two take their bytes.
+      // The columns that earlier releases made for it take its bytes.
       if (logical?.name === 'big-decimal' && meaning === DECIMAL_TEXT)
         return writer.kind === 'bytes' ? { kind: 'big-decimal', size: sizeOf(writer) } : null
-      if (logical?.name === 'zoned-timestamp' && column === 'timestamp')
-        return { kind: 'zoned-timestamp', size: sizeOf(writer) }
       if (logical?.name === 'duration') return null
       if (logical?.name === 'uuid' && takesBytes && column === 'string') return { kind: 'uuid' }
       return takesBytes ? { kind: 'bytes', size: sizeOf(writer), isText: writer.kind === 'string' } : null

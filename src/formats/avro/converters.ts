@@ -1,5 +1,4 @@
 import { widthOf } from '../../engine/column.ts'
-import { MOST_TIME_BYTES, parseIsoTime } from '../../engine/iso-time.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
 import { exactValue, integerValue, scaledValue } from '../../engine/numbers.ts'
 import type { Converter } from '../../engine/program.ts'
@@ -99,29 +98,6 @@ export const bigDecimalConverter =
       if (next !== end) return next < 0 ? next : DOES_NOT_FIT
       return addText(add, decimalText(unscaled, result[0]), end)
     })
-  }
-
-/** Postgres's infinite times, as the values that DuckDB reads as its own. */
-const INFINITIES = new Map([
-  ['infinity', 2n ** 63n - 1n],
-  ['-infinity', 1n - 2n ** 63n],
-])
-
-function microsOf(text: string): bigint | undefined {
-  const time = parseIsoTime(text)
-  if (!time) return INFINITIES.get(text)
-  if (time.offset === undefined || /[1-9]/.test(time.fraction.slice(6))) return undefined
-  return BigInt(time.seconds - time.offset) * 1_000_000n + BigInt(time.fraction.slice(0, 6).padEnd(6, '0'))
-}
-
-export const zonedTimestampConverter =
-  (size: number): Converter =>
-  (bytes, add) => {
-    const start = readSpan(bytes, 0, bytes.length, size)
-    if (start < 0) return start
-    const next = start + result[0]
-    const micros = next - start > MOST_TIME_BYTES ? undefined : microsOf(bytes.toString('latin1', start, next))
-    return addValue(add, micros === undefined ? undefined : exactValue('timestamp', micros), next)
   }
 
 const readDecimalText = (bytes: Buffer, at: number, size: number, scale: number, add: Add) =>

@@ -3,13 +3,9 @@ export type Logical =
   | { name: 'decimal'; precision: number; scale: number }
   /** Debezium's record of a scale and an unscaled value. */
   | { name: 'variable-decimal' }
-  /**
-   * `julian`: old days are counted in the Julian calendar, as in this time zone, which is empty if unknown.
-   * `isFromDatabase`: nanoseconds that stand for a database's timestamp, and so get a timestamp column.
-   */
-  | { name: TimeName; julian?: string; isFromDatabase?: true }
-  /** `zoned-timestamp` is Debezium's ISO text with an offset. */
-  | { name: 'uuid' | 'duration' | 'big-decimal' | 'zoned-timestamp' }
+  /** `julian`: old days are counted in the Julian calendar, as in this time zone, which is empty if unknown. */
+  | { name: TimeName; julian?: string }
+  | { name: 'uuid' | 'duration' | 'big-decimal' }
 
 /** Sluice puts this attribute on the dates and timestamps of a file whose header tells of the Julian calendar. */
 export const JULIAN_ZONE = 'sluice.julianCalendarZone'
@@ -27,7 +23,6 @@ const CONNECT_NAMES = new Map<unknown, Logical['name']>([
   ['io.debezium.time.Timestamp', 'local-timestamp-millis'],
   ['io.debezium.time.MicroTimestamp', 'local-timestamp-micros'],
   ['io.debezium.time.NanoTimestamp', 'local-timestamp-nanos'],
-  ['io.debezium.time.ZonedTimestamp', 'zoned-timestamp'],
 ])
 
 /** What Confluent's converter assumes of a decimal that states no precision. */
@@ -40,11 +35,8 @@ export function logicalOf(json: Record<string, unknown>, kind: string, size?: nu
   if (isTimeName(name)) {
     const base = name === 'date' || name === 'time-millis' ? 'int' : 'long'
     const julian = json[JULIAN_ZONE]
-    const isFromDatabase = name === 'local-timestamp-nanos' && json.logicalType === undefined
-    if (kind !== base) return undefined
-    return { name, ...(typeof julian === 'string' && { julian }), ...(isFromDatabase && { isFromDatabase }) }
+    return kind === base ? { name, ...(typeof julian === 'string' && { julian }) } : undefined
   }
-  if (name === 'zoned-timestamp') return kind === 'string' && name === connectName ? { name } : undefined
   if (name === 'big-decimal') return kind === 'bytes' ? { name } : undefined
   if (name === 'uuid') return size === 16 ? { name } : undefined
   if (name === 'duration') return size === 12 ? { name } : undefined

@@ -80,9 +80,9 @@ describeWithPython('values that other sinks get wrong', () => {
       [debezium('int', 'Date'), [-3], 'date', -3],
       [debezium('long', 'Timestamp'), [3], 'timestamp_ntz', '3000'],
       [debezium('long', 'MicroTimestamp'), [3], 'timestamp_ntz', '3'],
-      [debezium('long', 'NanoTimestamp'), [3000], 'timestamp_ntz', '3'],
+      [debezium('long', 'NanoTimestamp'), [3], 'long', '3'],
       [debezium('long', 'MicroTime'), [3], 'long', '3'],
-      [debezium('string', 'ZonedTimestamp'), ['1970-01-01T01:00:00.25+01:00'], 'timestamp', '250000'],
+      [debezium('string', 'ZonedTimestamp'), ['2026-03-01T10:00:00+01:00'], 'string', '2026-03-01T10:00:00+01:00'],
       [BIG_DECIMAL, [bigDecimal(-12345n, 3)], 'string', '-12.345'],
       [variable, [3, unscaled(-12345n)], 'string', '-12.345'],
     ]
@@ -108,52 +108,29 @@ describeWithPython('values that other sinks get wrong', () => {
   })
 })
 
-describeWithPython("a database's times and decimals", () => {
-  const [zoned, nano] = [debezium('string', 'ZonedTimestamp'), debezium('long', 'NanoTimestamp')]
-  const row = record('Row', { zoned, nano, big: BIG_DECIMAL })
-  const EPOCH = '1970-01-01T00:00:00Z'
+describeWithPython('a big-decimal', () => {
+  const row = record('Row', { big: BIG_DECIMAL })
 
-  it('land exactly, or not at all', async () => {
+  it('lands exactly, or not at all', async () => {
     const lake = await createLake()
+    const values = [bigDecimal(5n, -2), bigDecimal(10n ** 50n + 1n, 50), bigDecimal(1n), bigDecimal(1n, 0, 0)]
     const write = rawWriter(lake, row)
-    const one = bigDecimal(1n, 0)
-    const { fields, letters } = await land(lake, [
-      write('1969-12-31T18:59:59.999999000-05:00', -1000, bigDecimal(5n, -2)),
-      write('+10000-01-01T00:00:00Z', 0, bigDecimal(10n ** 50n + 1n, 50)),
-      write('1970-01-01T00:00:00.0000001Z', 0, one),
-      write('1970-01-01T00:00:00', 0, one),
-      write('1970-02-30T00:00:00Z', 0, one),
-      write(EPOCH, 100, one),
-      write(EPOCH, 0, bigDecimal(1n)),
-      write(EPOCH, 0, bigDecimal(1n, 0, 0)),
-    ])
-    expect(fields).toEqual([
-      { zoned: '-1', nano: '-1', big: '500' },
-      { zoned: '253402300800000000', nano: '0', big: `1.${'0'.repeat(49)}1` },
-    ])
-    expect(letters.map(({ cause }) => cause.path)).toEqual(['zoned', 'zoned', 'zoned', 'nano', 'big', 'big'])
-  })
-
-  it.each(['delta-rs', 'duckdb'])('may be infinite text, which %s reads in order', async (reader) => {
-    const lake = await createLake()
-    const write = rawWriter(lake, record('Row', { zoned }))
-    const { fields } = await land(
+    const { fields, letters } = await land(
       lake,
-      ['-infinity', EPOCH, 'infinity'].map((text) => write(text)),
-      { reader },
+      values.map((value) => write(value)),
     )
-    expect(fields.map(({ zoned }) => zoned)).toEqual([1n - 2n ** 63n, 0, 2n ** 63n - 1n].map(String))
+    expect(fields).toEqual([{ big: '500' }, { big: `1.${'0'.repeat(49)}1` }])
+    expect(letters.map(({ cause }) => cause.path)).toEqual(['big', 'big'])
   })
 
-  it.each([false, true])('stay as written in columns of their underlying types (pinned: %s)', async (isPinned) => {
+  it.each([false, true])('stays as written in a column of bytes (pinned: %s)', async (isPinned) => {
     const lake = await createLake()
-    const plain = record('Row', { zoned: 'string', nano: logical('long', 'local-timestamp-nanos'), big: 'bytes' })
+    const plain = record('Row', { big: 'bytes' })
     if (isPinned) pin(lake, plain)
-    const values = ['1970-01-01T00:00:00.0000001Z', 100, sized(raw(2, 1, 0))]
     const { fields } = await land(
       lake,
-      [plain, row].map((schema) => rawWriter(lake, schema)(...values)),
+      [plain, row].map((schema) => rawWriter(lake, schema)(sized(raw(2, 1, 0)))),
     )
-    expect(fields).toEqual(Array(2).fill({ zoned: values[0], nano: '100', big: 'AgEA' }))
+    expect(fields).toEqual(Array(2).fill({ big: 'AgEA' }))
   })
 })
