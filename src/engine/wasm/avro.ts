@@ -27,15 +27,6 @@ class SpanStep extends Step {
   size: i32
 }
 
-/** Adds the integer times `factor`, if it is at most `range` above `least`. */
-@unmanaged
-class IntegerStep extends Step {
-  isInt: u32
-  least: i64
-  range: u64
-  factor: i64
-}
-
 /** Copies a little-endian value of 4 or 8 bytes. */
 @unmanaged
 class BitsStep extends Step {
@@ -51,10 +42,18 @@ class ChoiceStep extends Step {
   count: u32
 }
 
-/** `CONVERT` leaves the value to TypeScript. `DECIMAL` does so unless it is of the usual kind, and fits. */
+/** `CONVERT` leaves the value to TypeScript. `INTEGER` and `DECIMAL` do so unless it is of the usual kind, and fits. */
 @unmanaged
 class ConvertStep extends Step {
   converter: u32
+}
+
+/** Adds the integer times `factor`, if it is at most `range` above `least`. */
+@unmanaged
+class IntegerStep extends ConvertStep {
+  least: i64
+  range: u64
+  factor: i64
 }
 
 /** A decimal column's step is followed by the limit of its digits. */
@@ -128,7 +127,7 @@ export function readAvro(program: usize, columns: usize, row: usize, start: usiz
         if (!next) break
         const value = reading.number
         if (u64(value - integer.least) <= integer.range) column.add(value * integer.factor)
-        else next = reading.fail(integer.isInt && value !== i64(i32(value)) ? code.BAD_INTEGER : code.DOES_NOT_FIT)
+        else next = addConverted(program, integer, column, p, end)
         break
       }
       case code.BITS: {

@@ -10,6 +10,7 @@ import {
   decimalConverter,
   jsonConverter,
   numberConverter,
+  POSTGRES_INFINITY,
   variableDecimalConverter,
 } from './converters.ts'
 import { type Step, weightOf } from './plan.ts'
@@ -139,7 +140,7 @@ class Compiler {
       case 'uuid':
         return [op.UUID]
       case 'number':
-        return numberOperation(conversion, type) ?? [op.CONVERT, this.keep(numberConverter(conversion, type, path))]
+        return numberOperation(conversion, type, () => this.keep(numberConverter(conversion, type, path)))
       case 'bytes': {
         const defect = type === 'binary' ? 0 : conversion.isText ? op.BAD_UTF8 : op.NOT_TEXT
         return [conversion.size === op.SIZED ? op.STRING : op.SPAN, defect, conversion.size]
@@ -174,21 +175,24 @@ class Compiler {
 
 const BOOLEAN = { kind: 'boolean' } as const
 
-/** Undefined for the conversions that the engine leaves to a converter. */
+/** @param converter gives the number of one, for the values that the engine does not convert itself */
 function numberOperation(
-  { from, shift, julian }: Conversion & { kind: 'number' },
+  conversion: Conversion & { kind: 'number' },
   type: ScalarType,
-): Operation | undefined {
+  converter: () => number,
+): Operation {
+  const { from, shift, julian } = conversion
   if (from === 'float' || from === 'double') {
     if (from === type) return [op.BITS, from === 'float' ? 4 : 8]
-    return type === 'double' ? [op.FLOAT_AS_DOUBLE] : undefined
+    return type === 'double' ? [op.FLOAT_AS_DOUBLE] : [op.CONVERT, converter()]
   }
   const bits = integerBitsOf(type)
-  if (bits === 0 || shift < 0 || julian) return undefined
+  if (bits === 0 || shift < 0 || julian) return [op.CONVERT, converter()]
   const factor = 10n ** BigInt(shift)
-  const [written, stored] = [from === 'int' ? 2n ** 31n : 2n ** 63n, 2n ** BigInt(bits - 1)]
+  const written = from === 'int' ? 2n ** 31n : type.startsWith('timestamp') ? POSTGRES_INFINITY : 2n ** 63n
+  const stored = 2n ** BigInt(bits - 1)
   const least = -lesser(written, stored / factor)
-  return [op.INTEGER, Number(from === 'int'), least, lesser(written - 1n, (stored - 1n) / factor) - least, factor]
+  return [op.INTEGER, converter(), least, lesser(written - 1n, (stored - 1n) / factor) - least, factor]
 }
 
 const lesser = (a: bigint, b: bigint) => (a < b ? a : b)

@@ -34,6 +34,17 @@ export const jsonConverter =
     return json.at < 0 ? json.at : addText(add, json.text, json.at)
   }
 
+export const POSTGRES_INFINITY = 9_223_372_036_825_200_000n
+
+/**
+ * What connectors write for Postgres's infinite timestamps, in any unit, and the values that DuckDB reads as its own
+ * infinities. It cannot read a column that has the negative one as written.
+ */
+const INFINITIES = new Map([
+  [POSTGRES_INFINITY, 2n ** 63n - 1n],
+  [-9_223_372_036_832_400_000n, 1n - 2n ** 63n],
+])
+
 /** Any number into any numeric column, if the column holds it exactly. */
 export function numberConverter(
   { from, shift, julian }: Conversion & { kind: 'number' },
@@ -51,7 +62,9 @@ export function numberConverter(
   return (bytes, add) => {
     const next = (from === 'int' ? readInt : readLong)(bytes, 0, bytes.length)
     if (next < 0) return next
-    return addValue(add, scaledValue(type, correct(from === 'int' ? BigInt(result[0]) : lastLong()), shift), next)
+    const value = from === 'int' ? BigInt(result[0]) : lastLong()
+    const infinity = type.startsWith('timestamp') ? INFINITIES.get(value) : undefined
+    return addValue(add, infinity ? exactValue(type, infinity) : scaledValue(type, correct(value), shift), next)
   }
 }
 

@@ -134,3 +134,14 @@ describeWithPython('a big-decimal', () => {
     expect(fields).toEqual(Array(2).fill({ big: 'AgEA' }))
   })
 })
+
+describeWithPython("Postgres's infinite timestamps", () => {
+  it.each(['delta-rs', 'duckdb'])('are read in order by %s, in either unit', async (reader) => {
+    const lake = await createLake()
+    const fields = { millis: debezium('long', 'Timestamp'), micros: debezium('long', 'MicroTimestamp') }
+    const write = rawWriter(lake, record('Row', fields))
+    const written = [-9223372036832400000n, 0, 9223372036825200000n].map((time) => write(time, time))
+    const times = [1n - 2n ** 63n, 0, 2n ** 63n - 1n].map((time) => ({ millis: `${time}`, micros: `${time}` }))
+    expect((await land(lake, written, { reader })).fields).toEqual(times)
+  })
+})
