@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import avro from 'avsc'
@@ -60,10 +60,10 @@ export async function createLake({ dataset = {}, config = {}, partitions = 1 } =
       join(lake.path('_sluice/tables'), readFileSync(join(lake.path(table), '_sluice/state'), 'utf8'), path),
     /** Writes a file beside the config, and returns its path. */
     file(name, content) {
-      writeFileSync(
-        join(folder, name),
-        typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content),
-      )
+      // A daemon that is starting may be reading the one before.
+      const draft = join(folder, '.draft')
+      writeFileSync(draft, typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content))
+      renameSync(draft, join(folder, name))
       return join(folder, name)
     },
     /** Registers a schema, and returns a function that encodes and frames a value of it. */
