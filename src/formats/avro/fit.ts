@@ -36,6 +36,7 @@ export const namesRecords = (type: ColumnType) => isStruct(type) && type.fields.
 
 export interface Member extends NamedField {
   type: AvroType
+  doc?: string
 }
 
 /** What a schema gives the top level of a table. */
@@ -103,7 +104,12 @@ export class Fitter {
       }
       const name = freeName(union ? shortName(member.name) : member.name, taken)
       const source = union ? { [BRANCH]: member.name } : name === member.name ? {} : { [SOURCE_NAME]: member.name }
-      const metadata = { ...source, ...(meaning && { [MEANING]: meaning }), ...named }
+      const metadata = {
+        ...source,
+        ...(meaning && { [MEANING]: meaning }),
+        ...named,
+        ...(member.doc && { comment: member.doc }),
+      }
       added.set(member.name, fields.push(withAliases(field(name, type, metadata), aliases)) - 1)
     }
     return fields.some((field, index) => field !== known.fields[index]) ? structOf(fields) : known

@@ -137,7 +137,7 @@ export class SchemaSet {
     this.deepest = depth
     const names = new Set<string>()
     for (const entry of object.fields) {
-      const { name, type, aliases, default: fallback } = Object(entry) as JsonObject
+      const { name, type, aliases, doc, default: fallback } = Object(entry) as JsonObject
       if (typeof name !== 'string' || type === undefined)
         throw invalid(`a field of ${record.name} lacks a name or a type`)
       if (names.has(shortEnough(name))) throw invalid(`the record ${record.name} has two fields named ${name}`)
@@ -147,6 +147,7 @@ export class SchemaSet {
         aliases: aliasesOf(aliases),
         type: this.parse(type, namespace, depth + 1),
         default: fallback,
+        doc: docOf(doc),
       })
     }
     this.heights.set(record, this.deepest - depth)
@@ -168,6 +169,13 @@ const isStrings = (value: unknown): value is string[] =>
   Array.isArray(value) && value.every((item) => typeof item === 'string')
 
 const aliasesOf = (aliases: unknown) => (isStrings(aliases) ? aliases : [])
+
+/** Each use of a record repeats its comments in the table's schema, which every reader loads. */
+const LONGEST_DOC = 1000
+
+/** The way through UTF-8 replaces half a surrogate pair, for which delta-rs would refuse the table. */
+const docOf = (doc: unknown) =>
+  typeof doc === 'string' ? Buffer.from(doc.slice(0, LONGEST_DOC)).toString() : undefined
 
 function shortEnough(name: string): string {
   if (name.length <= LIMITS.nameLength) return name

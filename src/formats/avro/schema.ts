@@ -35,6 +35,7 @@ export interface RecordField {
   type: AvroType
   /** As JSON, with integers that a double cannot hold as bigints; undefined if there is none. */
   default?: unknown
+  doc?: string
 }
 
 export interface RecordType extends Named {
