@@ -10,7 +10,7 @@ export interface Measure {
   weight: number
   /** What the columns hold, which they keep until they are released. */
   capacity: number
-  /** Whether these rows make a better row group than they would with more, which a dictionary has no ids for. */
+  /** Whether these rows make a better row group than they would with more, as when a dictionary runs out of ids. */
   isCrowded: boolean
 }
 

@@ -112,11 +112,15 @@ export function readAvro(program: usize, columns: usize, row: usize, start: usiz
         const first = u32(load<u8>(p))
         const length = first >> 1
         const spare = (i32(end - p) - length - 1) | -(first & 0x81) | (inline.always(asciiLength(p + 1)) - length)
-        if (spare >= 0) {
-          column.note(p + 1, length)
-          next = p + 1 + length
-        } else next = addSpan(changetype<SpanStep>(step), column, p, end)
-        break
+        if (spare < 0) {
+          next = addSpan(changetype<SpanStep>(step), column, p, end)
+          break
+        }
+        column.note(p + 1, length)
+        column.addLevels(row, rep, column.def)
+        p += 1 + length
+        step = changetype<Step>(program + step.next)
+        continue
       }
       case code.SPAN:
         next = addSpan(changetype<SpanStep>(step), column, p, end)

@@ -112,7 +112,9 @@ export class Column {
   /** The string stays where it is until the next `absorb`. */
   @inline
   note(start: usize, length: usize): void {
-    this.noted.push<u64>(u64(start) | (u64(length) << 32))
+    const span = this.noted.extend(8)
+    store<u32>(span, start)
+    store<u32>(span, length, 4)
   }
 
   /** For a width of up to 8 bytes. */

@@ -90,7 +90,7 @@ export function clearColumns(columns: Columns): void {
   columns.rows = 0
 }
 
-/** Reports the rows' weight, and the memory that the columns hold. Returns whether a dictionary is crowded. */
+/** Reports the rows' weight, and the memory that the columns hold. Returns whether a column is crowded. */
 export function measureColumns(columns: Columns): bool {
   let weight = f64(columns.constants.size)
   let capacity = f64(columns.constants.size + bytesFor(columns.size))

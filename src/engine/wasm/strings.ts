@@ -30,9 +30,12 @@ function halvesSize(column: Column): bool {
   return column.usesDictionary && (column.list.length + column.values.length) * 2 <= column.plainBytes
 }
 
-/** Whether a dictionary that pays is about to be given up for want of ids. */
+/** A longer row group would not make plain strings smaller, and they would leave the processor's cache. */
+const ENOUGH_PLAIN_BYTES: usize = 16 << 20
+
+/** Whether the row group should end: a dictionary that pays is about to be given up for want of ids, or texts are long. */
 export function isCrowded(column: Column): bool {
-  return column.listed >= CROWDED_ENTRIES && halvesSize(column)
+  return column.list.length >= ENOUGH_PLAIN_BYTES || (column.listed >= CROWDED_ENTRIES && halvesSize(column))
 }
 
 /** Call before `clear`, if the next values are likely to be like these. */

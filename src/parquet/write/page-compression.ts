@@ -8,9 +8,9 @@ import type { Leaf } from '../../engine/tree.ts'
 
 /** The shortcut is taken while it loses less than this share of a page's size. */
 const SMALL_LOSS = 0.1
-const PAGES_PER_SAMPLE = 16
+const PAGES_PER_SAMPLE = 48
 /** And while all that is lost adds no more than this share to what the thread writes. */
-const MOST_WASTE = 0.035
+const MOST_WASTE = 0.04
 const MOST_ALLOWANCE = 4 << 20
 /** Below these sizes, a page has too little to gain for the cost of calling a compressor. */
 const TINY_BYTES = 128
