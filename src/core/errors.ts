@@ -48,13 +48,11 @@ export interface CauseDetails {
 // A registered symbol, so that a plugin with its own copy of this package throws errors that Sluice recognises.
 const NON_RECOVERABLE = Symbol.for('kafka-sluice.NonRecoverableEventError')
 
-/** Makes instances of `Error` without its constructor, whose look at the stack costs more than decoding an event. */
-function StacklessError() {}
-StacklessError.prototype = Error.prototype
-
 /** The cause lies in the event itself, so it goes to the failure policy. The message never quotes the event's values. */
-export class NonRecoverableEventError extends (StacklessError as unknown as new () => Error) {
-  override readonly name = 'NonRecoverableEventError'
+export class NonRecoverableEventError implements Error {
+  readonly name = 'NonRecoverableEventError'
+  message: string
+  declare stack?: string
   readonly code: CauseCode
   readonly kind: CauseKind | undefined
   schemaId: string | undefined
@@ -62,7 +60,6 @@ export class NonRecoverableEventError extends (StacklessError as unknown as new 
   readonly byte: number | undefined
 
   constructor(code: CauseCode, message: string, details: CauseDetails = {}) {
-    super()
     this.message = message
     this.code = code
     this.kind = details.kind
@@ -75,10 +72,12 @@ export class NonRecoverableEventError extends (StacklessError as unknown as new 
     return true
   }
 
-  static override [Symbol.hasInstance](value: unknown): value is NonRecoverableEventError {
+  static [Symbol.hasInstance](value: unknown): value is NonRecoverableEventError {
     return typeof value === 'object' && value !== null && NON_RECOVERABLE in value
   }
 }
+// It is an `Error` without that constructor, whose look at the stack costs more than decoding an event.
+Object.setPrototypeOf(NonRecoverableEventError.prototype, Error.prototype)
 
 /** What kind of trouble an error is. Retry rules, metrics and programs rely on these names. */
 export type ErrorCode =
