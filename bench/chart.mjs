@@ -1,7 +1,7 @@
 // Prints an SVG chart of one or more results of `bench/main.mjs --json`.
 import { readFileSync } from 'node:fs'
 import { program } from 'commander'
-import { fixed, rustTarget } from './report.mjs'
+import { fixed } from './report.mjs'
 
 const [WIDTH, LEFT, BAR_SPACE, ROW, MARGIN] = [760, 200, 440, 22, 20]
 const COLOURS = { sluice: '#1f6feb', peer: '#8c959f', ink: '#1f2328', faint: '#59636e' }
@@ -59,9 +59,9 @@ function workloadsPanel(races) {
     const [low, high] = [sluice.range[0] / rust.range[1], sluice.range[1] / rust.range[0]]
     const name = race.workload.replace(/\.avsc$/, '')
     const label = `${fixed(rust.sluiceRatio, 2)}×`
-    return { name, value: rust.sluiceRatio, low, high, label, colour: COLOURS.sluice, mark: rustTarget(race.workload) }
+    return { name, value: rust.sluiceRatio, low, high, label, colour: COLOURS.sluice, mark: 1 }
   })
-  const note = 'Events per CPU second, as a ratio. The dashed line is the workload’s target.'
+  const note = 'Events per CPU second, as a ratio. The dashed line is the Rust loop.'
   return { title: 'Sluice against the Rust loop, by workload', note, bars }
 }
 

@@ -34,6 +34,7 @@ const stepsFor = ({ output, file }) => [
   { name: 'compact', args: ['--yes'] },
   { name: 'vacuum', args: ['--yes', '--retention', '0s', '--log-retention', '0s'] },
   { name: 'tasks list' },
+  { name: 'ddl', args: ['--for', 'duckdb'] },
   { name: 'offsets set', args: ['--to', 'earliest', '--yes'] },
   { name: 'ingest', args: [file] },
 ]

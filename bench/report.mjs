@@ -6,9 +6,6 @@ export const fixed = (number, digits = 0) =>
 
 export const verdict = (isMet) => (isMet ? 'met' : 'MISSED')
 
-/** Of Sluice's events per CPU second over the Rust loop's. */
-export const rustTarget = (workload) => ({ flat: 2, '1000-way': 1, large: 1 })[workload] ?? 1.5
-
 const optional = (number, digits) => (number === undefined ? '' : fixed(number, digits))
 
 const COLUMNS = {
