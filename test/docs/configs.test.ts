@@ -11,6 +11,7 @@ const PLACES = [
   (keys) => ({ ...BASE, ...keys }),
   (keys) => ({ ...BASE, datasets: [{ ...DATASET, ...keys }] }),
   (keys) => ({ ...BASE, fairness: keys }),
+  (keys) => ({ ...BASE, schemaRegistry: { url: 'http://localhost:8081', ...keys } }),
   kafka,
   (ssl) => kafka({ ssl }),
   (keys) => kafka({ sasl: { mechanism: 'OAUTHBEARER', ...keys } }),
