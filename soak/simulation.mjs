@@ -13,8 +13,8 @@ const PLAYER = { execArgv: ['--max-semi-space-size=64', '--single-threaded-gc'] 
 
 /** Plays the tests' simulation for consecutive seeds on `players` cores, until all are done or `signal` aborts. */
 export async function runSimulation({ schedules, firstSeed, players, signal }) {
-  // Inside the project, where the bundle finds its packages.
-  const dir = await mkdtemp(inProject('node_modules', '.soak-'))
+  // Inside the project but outside node_modules, where the bundle finds both its packages and `#engine.wasm`.
+  const dir = await mkdtemp(inProject('.soak-'))
   const result = { played: 0, problems: [] }
   let handedOut = 0
 
