@@ -2,9 +2,9 @@ import { BufferPool } from '../dist/core/buffer-pool.js'
 import { openFrameSocket } from '../dist/sources/kafka/protocol/frame-socket.js'
 import { errorName } from '../dist/sources/kafka/protocol/kafkajs-internals.js'
 import { parseAddress } from '../dist/sources/kafka/protocol/link.js'
-import { APIS, decodeReply, encodeRequest, WireReader, WireWriter } from '../dist/sources/kafka/protocol/wire.js'
+import { WireReader, WireWriter } from '../dist/sources/kafka/protocol/wire.js'
 
-const API_KEYS = { Produce: 0, Fetch: 1, Metadata: 3 }
+const API_KEYS = { Produce: 0 }
 const HEADER_BYTES = 14
 
 /** A bare connection to a local broker. Requests may overlap, and each reply is a lease to release. */
@@ -29,13 +29,6 @@ export function connectBroker(broker) {
     },
     close: () => socket.destroy(),
   }
-}
-
-/** Sends one of Sluice's own requests in its newest version. The frame is a lease to release. */
-async function _ask(socket, request) {
-  const apiVersion = APIS[request.api].newest
-  const frame = await socket.send({ apiName: request.api, apiVersion, body: encodeRequest(request, apiVersion) })
-  return { reply: decodeReply(request, apiVersion, frame.bytes), frame }
 }
 
 /** One request carries a batch for each partition, given as `[partition, bytes]`. */

@@ -9,7 +9,6 @@ import { readTextFile } from './text-file.ts'
 import { type Environment, fillVariables, withScalars } from './variables.ts'
 
 export type { Config, DatasetConfig }
-export { readTextFile }
 
 /** Groups of independent settings, which a dataset overrides one by one. Any other key it replaces whole. */
 const MERGED_KEYS = ['batch', 'deadLetters', 'maintenance', 'retry', 'schemaOverrides', 'tableProperties']

@@ -1,3 +1,4 @@
+import { viewOf } from '../core/bytes.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import type { SchemaText } from '../core/schema-lookup.ts'
 import type { Frame } from './format.ts'
@@ -26,7 +27,7 @@ export function withWindow(writer: WriterSchema, frame: Frame): Known {
   // Top-level bytes have no length, so they end wherever they are cut.
   if (fits(writer, frame, end)) return writer
 
-  const view = new DataView(bytes.buffer, bytes.byteOffset)
+  const view = viewOf(bytes)
   const keyEnd = isSession ? last - TIME_SIZE : last
   const body = windowedBody(
     bytes.subarray(start, keyEnd),

@@ -1,6 +1,6 @@
 import { readdir, stat } from 'node:fs/promises'
 import { join } from 'node:path'
-import { readTextFile } from '../config/load.ts'
+import { readTextFile } from '../config/text-file.ts'
 import { ConfigError, messageOf } from '../core/errors.ts'
 import type { EventType } from '../formats/format.ts'
 import { eventFormat } from '../formats/formats.ts'

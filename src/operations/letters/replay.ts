@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
-import { type Config, readTextFile } from '../../config/load.ts'
+import type { Config } from '../../config/load.ts'
 import { suggest } from '../../config/problems.ts'
+import { readTextFile } from '../../config/text-file.ts'
 import { soleCapacity } from '../../core/capacity/capacity.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'

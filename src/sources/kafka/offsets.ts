@@ -1,7 +1,8 @@
 // Questions about a partition's log, which only its present leader may answer.
 
+import { viewOf } from '../../core/bytes.ts'
 import { isSameTopic, type OffsetRange, type SourcePartition } from '../../core/source.ts'
-import { firstTimestamp, HEADER_SIZE, isOldFormat, NO_EPOCH, viewOf } from './batches/header.ts'
+import { firstTimestamp, HEADER_SIZE, isOldFormat, NO_EPOCH } from './batches/header.ts'
 import type { Cluster } from './cluster.ts'
 import { KafkaError } from './failures.ts'
 import { fetchKey, fetchRequest, READ_COMMITTED, READ_UNCOMMITTED, type SharedEpoch } from './protocol/fetch-request.ts'

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto'
 import { z } from 'zod'
-import { readTextFile } from '../../config/load.ts'
+import { readTextFile } from '../../config/text-file.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import type { LetterFilter } from '../../letters/filter.ts'
 import type { Kind } from '../kind.ts'

@@ -1,3 +1,4 @@
+import { viewOf } from '../../../core/bytes.ts'
 import {
   ATTRIBUTES,
   BASE_OFFSET,
@@ -13,7 +14,6 @@ import {
   PRODUCER_ID,
   RECORD_COUNT,
   TRANSACTIONAL,
-  viewOf,
 } from './header.ts'
 import { type Cursor, RecordCursor } from './record-cursor.ts'
 import { badChecksum, decompressRecords, malformed } from './unpack.ts'

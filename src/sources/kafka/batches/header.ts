@@ -1,4 +1,5 @@
 import { crc32c } from '@node-rs/crc32'
+import { viewOf } from '../../../core/bytes.ts'
 
 // Places in the header of a record batch (message format 2). A message of formats 0 and 1 has the same offset, length and
 // magic byte, and counts as a batch here. Its offset is that of the last message inside it.
@@ -26,8 +27,6 @@ export const CONTROL = 32
 export const NO_EPOCH = -1
 /** With neither key nor value, in format 0. */
 export const SMALLEST_MESSAGE = 26
-
-export const viewOf = (bytes: Buffer) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
 
 export const int64At = (view: DataView, at: number) => view.getInt32(at) * 2 ** 32 + view.getUint32(at + 4)
 

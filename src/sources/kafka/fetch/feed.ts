@@ -1,6 +1,7 @@
+import { viewOf } from '../../../core/bytes.ts'
 import { NeedsAttentionError, SluiceError } from '../../../core/errors.ts'
 import { isSameTopic, PositionLostError } from '../../../core/source.ts'
-import { HEADER_SIZE, offsetAfter, type Survey, surveyBatches, viewOf } from '../batches/header.ts'
+import { HEADER_SIZE, offsetAfter, type Survey, surveyBatches } from '../batches/header.ts'
 import { BatchDamage, type BatchFailure, tooLarge, unreadableBatch } from '../batches/unpack.ts'
 import type { Batches } from '../batches/walk.ts'
 import type { Cluster } from '../cluster.ts'
