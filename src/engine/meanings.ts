@@ -11,6 +11,8 @@ export const ALIASES = 'sluice.aliases'
 export const BRANCH = 'sluice.branch'
 /** What its plain values stand for, such as a time of day. */
 export const MEANING = 'sluice.logicalType'
+/** Its values have all been null, so its type is a guess, which the first writer with another may replace. */
+export const GUESSED = 'sluice.guessed'
 
 export const sourceOf = ({ name, metadata }: Field) => String(metadata[BRANCH] ?? metadata[SOURCE_NAME] ?? name)
 export const meaningOf = ({ metadata }: Field) => metadata[MEANING]

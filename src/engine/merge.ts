@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { ALIASES, aliasesOf, withAliases } from './meanings.ts'
+import { ALIASES, aliasesOf, GUESSED, withAliases } from './meanings.ts'
 import type { ColumnType, Field, StructType } from './types.ts'
 
 /** A key of a field's metadata: it is a partition column whose values are all null, and whose type is a guess. */
@@ -37,6 +37,10 @@ function mergeFields(ours: Field, theirs: Field): Field | null {
   if (isProvisional(ours)) return { ...confirmed(ours), type: theirs.type }
   const type = sameMeaning(ours, theirs) && mergeTypes(ours.type, theirs.type)
   if (!type) return null
+  if (GUESSED in ours.metadata && !(GUESSED in theirs.metadata)) {
+    const { [GUESSED]: _, ...metadata } = ours.metadata
+    return mergeFields({ ...ours, metadata }, theirs)
+  }
   if (TYPE_NAME in theirs.metadata && !(TYPE_NAME in ours.metadata))
     return { ...ours, type, metadata: { ...ours.metadata, [TYPE_NAME]: theirs.metadata[TYPE_NAME] } }
   return type === ours.type ? ours : { ...ours, type }
@@ -45,7 +49,7 @@ function mergeFields(ours: Field, theirs: Field): Field | null {
 /** Sluice's notes on a field say which of an event's fields feeds it, and in which unit. Other engines' notes do not matter. */
 function sameMeaning({ metadata: a }: Field, { metadata: b }: Field): boolean {
   const matters = (key: string) =>
-    key === TYPE_NAME ? key in a && key in b : key !== ALIASES && key.startsWith('sluice.')
+    key === TYPE_NAME ? key in a && key in b : key !== ALIASES && key !== GUESSED && key.startsWith('sluice.')
   return Object.keys({ ...a, ...b }).every((key) => !matters(key) || a[key] === b[key])
 }
 

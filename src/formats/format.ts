@@ -3,6 +3,7 @@ import { NO_BYTES } from '../core/bytes.ts'
 import type { Program } from '../engine/program.ts'
 import type { ColumnNode, Leaf } from '../engine/tree.ts'
 import type { StructType } from '../engine/types.ts'
+import type { Retyping } from '../engine/widening.ts'
 import type { OpenContainer } from './container.ts'
 
 /** An encoding of events. It turns schema text into an `EventType`, which gives columns and a plan to fill them. */
@@ -78,6 +79,8 @@ export interface Widening {
   part: EventPart
   /** Whether the type is a pinned one, whose columns need not be ready for writers to change it. */
   isPinned: boolean
+  /** How far the columns that exist may change their types. */
+  retyping: Retyping
   /** The names that no field of a value may take. */
   reserved: readonly string[]
 }

@@ -8,6 +8,7 @@ import { findSource, partitionerFor } from '../engine/partitioning.ts'
 import type { Program } from '../engine/program.ts'
 import { RowBuffer } from '../engine/row-buffer.ts'
 import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
+import { KEEP_TYPES } from '../engine/widening.ts'
 import type { EventPart, EventType, Pinned, Plan } from './format.ts'
 import { NOTHING, WriterSchema } from './writer-schema.ts'
 
@@ -103,7 +104,12 @@ export class Layout {
     const { schema, shape } = this
     const reserved = [...ADDED_NAMES, ...shape.partitionBy.map(({ name }) => name)]
     const pinned = part === 'value' ? shape.pinned?.type : undefined
-    const wider = (pinned ?? type).widen(schema, { part, isPinned: pinned !== undefined, reserved })
+    const wider = (pinned ?? type).widen(schema, {
+      part,
+      isPinned: pinned !== undefined,
+      retyping: KEEP_TYPES,
+      reserved,
+    })
     if (wider === schema) return this
     // In a new table, the events' own fields come first.
     const known = schema.fields.length
