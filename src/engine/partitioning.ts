@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { ADDED_NAMES } from './added-columns.ts'
+import { addedNames, isAdded, type RowTree } from './added-columns.ts'
 import { aliasesOf, meaningOf, sourceOf, TIME_TYPES, timeOfColumn } from './meanings.ts'
 import {
   hashPart,
@@ -13,20 +13,20 @@ import {
 } from './partition-parts.ts'
 import { Partitioner } from './partitioner.ts'
 import type { RowBuffer } from './row-buffer.ts'
-import { type ColumnNode, type ColumnTree, isLeftOut } from './tree.ts'
+import { type ColumnNode, isLeftOut } from './tree.ts'
 import { describeType, type Field, field, isStruct, type ScalarType } from './types.ts'
 
-// A field of the event may have the name of an added column, but not its place.
-const ownName = (field: Field) => [ADDED_NAMES.includes(sourceOf(field)) ? field.name : sourceOf(field)]
-const otherNames = (field: Field) => aliasesOf(field).filter((name) => !ADDED_NAMES.includes(name))
-
-export function findSource(nodes: ColumnNode[], source: string): ColumnNode | undefined {
+/** @param nodes the fields among which to look, if not the top level's */
+export function findSource(tree: RowTree, source: string, nodes = tree.fields): ColumnNode | undefined {
+  // A field of the event may have the name of an added column, but not its place.
+  const ownName = (field: Field) => [isAdded(tree.added, sourceOf(field)) ? field.name : sourceOf(field)]
+  const otherNames = (field: Field) => aliasesOf(field).filter((name) => !isAdded(tree.added, name))
   for (const namesOf of [ownName, otherNames]) {
     for (const node of nodes) {
       for (const name of namesOf(node.field)) {
         if (source === name) return node
         const isInside = source.startsWith(`${name}.`) && isStruct(node.type)
-        const found = isInside && findSource(node.children, source.slice(name.length + 1))
+        const found = isInside && findSource(tree, source.slice(name.length + 1), node.children)
         if (found) return found
       }
     }
@@ -35,9 +35,9 @@ export function findSource(nodes: ColumnNode[], source: string): ColumnNode | un
 }
 
 /** Whether a partition's source has a column in `tree`, but under a name that only `foreseen` links it with. */
-export function awaitsRename(specs: readonly PartitionSpec[], tree: ColumnTree, foreseen: ColumnTree): boolean {
+export function awaitsRename(specs: readonly PartitionSpec[], tree: RowTree, foreseen: RowTree): boolean {
   return specs.some(({ source }) => {
-    const node = !findSource(tree.fields, source) && findSource(foreseen.fields, source)
+    const node = !findSource(tree, source) && findSource(foreseen, source)
     return node && tree.leaves.some(({ path }) => isDeepStrictEqual(path, foreseen.leaves[node.from]?.path))
   })
 }
@@ -57,22 +57,29 @@ function misuse(spec: PartitionSpec, node: ColumnNode): string | undefined {
     : undefined
 }
 
+function absence({ source }: PartitionSpec, { added }: RowTree): string {
+  const meant = Object.values(added)[Object.values(addedNames()).indexOf(source)]
+  return meant && meant !== source
+    ? `under this addedPrefix that column is "${meant}"`
+    : 'the schema has no such field outside arrays and maps'
+}
+
 /** Why the columns cannot be partitioned as asked, if they cannot. A missing source counts only if `complete`. */
-export function partitioningProblem(specs: readonly PartitionSpec[], { fields }: ColumnTree, complete: boolean) {
+export function partitioningProblem(specs: readonly PartitionSpec[], tree: RowTree, complete: boolean) {
   for (const [index, spec] of specs.entries()) {
-    const node = findSource(fields, spec.source)
-    const problem = node ? misuse(spec, node) : complete && 'the schema has no such field outside arrays and maps'
+    const node = findSource(tree, spec.source)
+    const problem = node ? misuse(spec, node) : complete && absence(spec, tree)
     if (problem) return `partitionBy[${index}].source is "${spec.source}", but ${problem}`
   }
   return undefined
 }
 
 /** The type of a partition's source, if there is a column for it yet. */
-export const sourceType = ({ source }: PartitionSpec, { fields }: ColumnTree) =>
-  findSource(fields, source)?.type as ScalarType | undefined
+export const sourceType = ({ source }: PartitionSpec, tree: RowTree) =>
+  findSource(tree, source)?.type as ScalarType | undefined
 
 /** The columns that a new table would get. */
-export function partitionFields(specs: readonly PartitionSpec[], tree: ColumnTree): Field[] {
+export function partitionFields(specs: readonly PartitionSpec[], tree: RowTree): Field[] {
   return specs.map((spec) => {
     if (spec.type !== 'identity') return field(spec.name, spec.type === 'date' ? 'date' : 'integer')
     return field(spec.name, identityType(sourceType(spec, tree) ?? 'string'))
@@ -81,7 +88,7 @@ export function partitionFields(specs: readonly PartitionSpec[], tree: ColumnTre
 
 export function partitionerFor(specs: readonly PartitionSpec[], buffer: RowBuffer): Partitioner {
   const columns = specs.map((spec) => {
-    const node = findSource(buffer.tree.fields, spec.source)
+    const node = findSource(buffer.tree, spec.source)
     return {
       name: spec.name,
       source: node && !misuse(spec, node) ? { leaf: node.from, part: partOf(spec, node) } : undefined,

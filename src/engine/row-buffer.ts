@@ -1,8 +1,8 @@
-import { type AddedOptions, defineAdded } from './added-columns.ts'
+import { type AddedOptions, addedNames, defineAdded, type RowTree } from './added-columns.ts'
 import { Column } from './column.ts'
 import { Columns } from './columns.ts'
 import type { Engine } from './engine.ts'
-import { type ColumnNode, type ColumnTree, columnTree, isLeftOut } from './tree.ts'
+import { type ColumnNode, columnTree, isLeftOut } from './tree.ts'
 import type { StructType } from './types.ts'
 
 export interface Measure {
@@ -19,7 +19,7 @@ export interface Measure {
  * engine's memory before its first row, or after `release`.
  */
 export class RowBuffer {
-  readonly tree: ColumnTree
+  readonly tree: RowTree
   rows = 0
   private allocated: Columns | undefined
 
@@ -27,7 +27,7 @@ export class RowBuffer {
     readonly schema: StructType,
     private readonly added: AddedOptions,
   ) {
-    this.tree = columnTree(schema)
+    this.tree = { ...columnTree(schema), added: addedNames(added.addedPrefix) }
   }
 
   get columns(): Columns {

@@ -1,5 +1,5 @@
 import { NeedsAttentionError, NonRecoverableEventError } from '../core/errors.ts'
-import { ADDED_NAMES, addedFields, type KeyFormat } from '../engine/added-columns.ts'
+import { type AddedOptions, addedFields, isAdded } from '../engine/added-columns.ts'
 import { LIMITS, tooManyColumns } from '../engine/limits.ts'
 import { mergeSchemas } from '../engine/merge.ts'
 import type { PartitionSpec } from '../engine/partition-parts.ts'
@@ -13,11 +13,9 @@ import type { EventPart, EventType, Pinned, Plan } from './format.ts'
 import { NOTHING, WriterSchema } from './writer-schema.ts'
 
 /** How a dataset's events become rows. */
-export interface RowShape {
+export interface RowShape extends AddedOptions {
   /** Without one, the columns follow the writers. */
   pinned?: Pinned
-  key: KeyFormat
-  headers: boolean
   partitionBy: readonly PartitionSpec[]
 }
 
@@ -68,7 +66,7 @@ export class Layout {
 
   /** Whether any column comes from the events' values. */
   get hasFields(): boolean {
-    return this.schema.fields.some(({ name }) => !ADDED_NAMES.includes(name))
+    return this.schema.fields.some(({ name }) => this.partOf(name) === 'value')
   }
 
   compile(writer: WriterSchema, part: EventPart): Compiled {
@@ -102,14 +100,12 @@ export class Layout {
   /** This layout itself, if it has all the columns that the type needs. */
   widenedFor(type: EventType, part: EventPart): Layout {
     const { schema, shape } = this
-    const reserved = [...ADDED_NAMES, ...shape.partitionBy.map(({ name }) => name)]
+    const { added } = this.buffer.tree
+    const reserved = [...Object.values(added), ...shape.partitionBy.map(({ name }) => name)]
     const pinned = part === 'value' ? shape.pinned?.type : undefined
-    const wider = (pinned ?? type).widen(schema, {
-      part,
-      isPinned: pinned !== undefined,
-      retyping: KEEP_TYPES,
-      reserved,
-    })
+    const widen = (schema: StructType) =>
+      (pinned ?? type).widen(schema, { part, isPinned: !!pinned, retyping: KEEP_TYPES, reserved })
+    const wider = part === 'key' ? widenKey(schema, added.key, widen) : widen(schema)
     if (wider === schema) return this
     // In a new table, the events' own fields come first.
     const known = schema.fields.length
@@ -141,24 +137,38 @@ export class Layout {
 
   /** The partition columns whose source belongs in that part of an event, but gets no value from the plan. */
   unfedBy(plan: Plan, part: EventPart): PartitionSpec[] {
+    const { tree } = this.buffer
     return this.shape.partitionBy.filter(({ source }) => {
-      if (partOf(source.split('.')[0]) !== part || source === '_key') return false
-      const node = findSource(this.buffer.tree.fields, source)
+      if (this.partOf(source.split('.')[0]) !== part || source === tree.added.key) return false
+      const node = findSource(tree, source)
       return !node || !plan.fills(node.from)
     })
   }
 
   private nodesOf(part: EventPart) {
-    return this.buffer.tree.fields.filter(({ field }) => partOf(field.name) === part)
+    return this.buffer.tree.fields.filter(({ field }) => this.partOf(field.name) === part)
+  }
+
+  private partOf(column: string): EventPart | null {
+    const { added } = this.buffer.tree
+    return column === added.key ? 'key' : isAdded(added, column) ? null : 'value'
   }
 }
 
-const partOf = (name: string) => (name === '_key' ? 'key' : ADDED_NAMES.includes(name) ? null : 'value')
+/** Formats know the key's column as `_key`, whatever the table calls it. */
+function widenKey(schema: StructType, name: string, widen: (schema: StructType) => StructType): StructType {
+  const at = schema.fields.findIndex((field) => field.name === name)
+  const alone = structOf(at < 0 ? [] : [{ ...schema.fields[at], name: '_key' }])
+  const wider = widen(alone)
+  if (wider === alone) return schema
+  const column = { ...wider.fields[0], name }
+  return structOf(at < 0 ? [...schema.fields, column] : schema.fields.with(at, column))
+}
 
 function withAddedField(schema: StructType, added: Field): StructType {
   const merged = mergeSchemas(schema, structOf([added]))
   if (merged) return merged
-  const { name, type } = schema.fields.find(({ name }) => name.toLowerCase() === added.name) as Field
+  const { name, type } = schema.fields.find(({ name }) => name.toLowerCase() === added.name.toLowerCase()) as Field
   throw new NeedsAttentionError(
     `the table has a column ${name} of type ${describeType(type)}, where Sluice adds ${added.name} of type ${describeType(added.type)}`,
   )

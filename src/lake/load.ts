@@ -81,11 +81,17 @@ function moduleOf(setting: DatasetConfig['parser' | 'failurePolicy'] | undefined
 }
 
 export async function loadShape(config: Config, dataset: DatasetConfig): Promise<RowShape> {
-  const { schema, unknownFields, key, headers, partitionBy } = dataset
+  const { schema, unknownFields, key, headers, addedPrefix, partitionBy } = dataset
   const at = keyOf(config, dataset)
-  if (schema === undefined) return { key, headers, partitionBy }
+  if (schema === undefined) return { key, headers, addedPrefix, partitionBy }
   const type = await readSchemaFile(schema, `${at}.schema`)
-  const shape = { key, headers, partitionBy, pinned: { type, ignoreUnknownFields: unknownFields === 'ignore' } }
+  const shape = {
+    key,
+    headers,
+    addedPrefix,
+    partitionBy,
+    pinned: { type, ignoreUnknownFields: unknownFields === 'ignore' },
+  }
   let layout: Layout
   try {
     layout = Layout.open(null, shape)

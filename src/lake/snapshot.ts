@@ -1,6 +1,8 @@
 import { SluiceError } from '../core/errors.ts'
+import { type AddedNames, addedNames } from '../engine/added-columns.ts'
 import { isAheadOfHome, readOutboxes } from '../sink/rows/outbox.ts'
 import type { Store } from '../store/store.ts'
+import { addedPrefixOf } from '../table/added-prefix.ts'
 import { assertInStep } from '../table/in-step.ts'
 import type { Table } from '../table/table.ts'
 import type { Dataset, LakeTable } from './lake.ts'
@@ -20,6 +22,8 @@ export interface DatasetSnapshot {
   home: Table
   /** The home table, and under `{record}` those that hold the rows. */
   tables: Table[]
+  /** What those tables call the added columns. */
+  added: AddedNames
   /** Every file of rows that counts as landed. */
   files: RowFile[]
   /** Those of them that are still in an outbox, and so not yet in their tables. */
@@ -28,7 +32,8 @@ export interface DatasetSnapshot {
 
 export async function openSnapshot(dataset: Dataset): Promise<DatasetSnapshot> {
   const home = await dataset.open()
-  if (!dataset.isByRecord) return { home, tables: [home], files: filesOf(home), undelivered: [] }
+  const added = () => addedNames(addedPrefixOf(home) ?? dataset.config.addedPrefix)
+  if (!dataset.isByRecord) return { home, tables: [home], added: added(), files: filesOf(home), undelivered: [] }
 
   const known = new Map<string, Table>()
   const open = async (table: LakeTable) => {
@@ -56,7 +61,7 @@ export async function openSnapshot(dataset: Dataset): Promise<DatasetSnapshot> {
       }
     }
     const tables = [home, ...known.values()]
-    return { home, tables, files: [...tables.flatMap(filesOf), ...undelivered], undelivered }
+    return { home, tables, added: added(), files: [...tables.flatMap(filesOf), ...undelivered], undelivered }
   }
   throw new SluiceError(
     'STORE_FAILED',

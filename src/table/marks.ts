@@ -62,6 +62,7 @@ export const STATE_PROPERTY = 'sluice.state'
 /** Where the table's letters are. */
 export const DEAD_LETTERS_PROPERTY = 'sluice.deadLetters'
 /** The settings that old and new rows must share, named after their config keys. */
+export const ADDED_PREFIX_PROPERTY = 'sluice.addedPrefix'
 export const KEY_PROPERTY = 'sluice.key'
 export const PARTITION_BY_PROPERTY = 'sluice.partitionBy'
 /** The digits to which a partition column's values are padded. The values that showed it may be deleted one day. */

@@ -9,6 +9,7 @@ import type { EntityParser, EntityParserBuilder, SchemaJson } from '../core/pars
 import type { FailurePolicy, FailurePolicyBuilder } from '../core/policy.ts'
 import type { RetryPlan } from '../core/retry.ts'
 import type { SchemaAnswer, SchemaLookup, SchemaRef, SchemaText } from '../core/schema-lookup.ts'
+import { addedNames } from '../engine/added-columns.ts'
 import { eventFormat } from '../formats/formats.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
@@ -34,6 +35,8 @@ export interface TestSinkOptions<PolicyOptions, ParserOptions> {
   parserOptions?: ParserOptions
   /** Pins the dataset. */
   schema?: SchemaJson
+  /** What the added columns' names start with. Default: `_`. */
+  addedPrefix?: string
   /** Ends a batch after so many events. Default: a run is one batch. */
   maxEvents?: number
   /** Also the dataset's name. Default: `events`. */
@@ -96,7 +99,8 @@ export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = R
       const file = new Uint8Array((await this.store.get(path)) as Buffer).buffer
       rows.push(await parquetReadObjects({ file, utf8: false }))
     }
-    return rows.flat().sort((a, b) => Number(a._offset - b._offset))
+    const { offset } = addedNames(this.options.addedPrefix)
+    return rows.flat().sort((a, b) => Number(a[offset] - b[offset]))
   }
 
   /** The committed letters, in offset order. */
@@ -143,7 +147,7 @@ export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = R
 
   private async sinkOptions(recorder: Recorder, failsAfterSync: boolean): Promise<SinkOptions> {
     const { store, log, registry } = this
-    const { policy, policyOptions = {}, parser, parserOptions = {}, schema, maxEvents } = this.options
+    const { policy, policyOptions = {}, parser, parserOptions = {}, schema, addedPrefix, maxEvents } = this.options
     const name = this.source.topic
     const context = { options: parserOptions as ParserOptions, dataset: name, log, NonRecoverableEventError }
     this.parser ??= parser && withMethods(await parser(context), ['parse'], 'parser')
@@ -155,7 +159,7 @@ export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = R
       state: store.child(SLUICE_FOLDER),
       open: () => this.table(),
       rows: {
-        shape: { pinned, key: 'bytes', headers: false, partitionBy: [] },
+        shape: { pinned, key: 'bytes', headers: false, addedPrefix, partitionBy: [] },
         parser: this.parser && recorder.parser(this.parser),
         resolver: new SchemaResolver({ lookup: registry, cache: new SchemaCache(), notFoundGrace: 0, clock }),
         memory: capacity.memory.rows,

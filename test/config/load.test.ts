@@ -55,6 +55,7 @@ describe('a valid config', () => {
           schemaOverrides: {},
           key: 'bytes',
           headers: false,
+          addedPrefix: '_',
           tombstones: 'row',
           partitionBy: [],
           batch: { maxAge: 30_000, maxBytes: 256 * 2 ** 20 },

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { addedNames, DEFAULT_PREFIX } from '../../engine/added-columns.ts'
 import { propertyProblem } from '../../table/formats.ts'
 import { attempts, retry } from './retry.ts'
 import {
@@ -111,7 +112,7 @@ const schemaId = z
 // Delta's VACUUM takes any folder that starts with a partition column's name for data, so none may start with "_".
 const COLUMN_NAME = /^[A-Za-z]\w*$/
 
-const source = text.describe('A field path, such as "customer.country", or "_timestamp".')
+const source = text.describe('A field path, such as "customer.country", or an added column.')
 const columnName = z
   .string()
   .regex(COLUMN_NAME, 'must start with a letter and hold only letters, digits and "_"')
@@ -128,7 +129,7 @@ const partition = z
   .discriminatedUnion('type', [
     section({
       type: z.enum(['year', 'month', 'day', 'hour', 'minute', 'date']).describe('That part of a time.'),
-      source: source.default('_timestamp'),
+      source: text.optional().describe('A field path. Default: the added column "_timestamp".'),
       name: columnName.describe("The partition column's name. Default: the type."),
       timeZone: timeZone.prefault('UTC').describe('The zone in which the time is read.'),
       unit: z
@@ -157,7 +158,7 @@ const partition = z
 
 const partitionBy = z.array(partition).superRefine((fields, context) => {
   // Delta's column names must differ by more than case.
-  const taken = new Map(fields.map((field) => [field.source.split('.')[0].toLowerCase(), 'a source field']))
+  const taken = new Map(fields.map(({ source }) => [source?.split('.')[0].toLowerCase(), 'a source field']))
   fields.forEach((field, index) => {
     const owner = taken.get(field.name.toLowerCase())
     const message = `"${field.name}" is already the name of ${owner}; give this partition column another`
@@ -227,6 +228,11 @@ export function datasetKeys(baseDir: string) {
       .describe('Schema id to .avsc file, for ids that are lost or wrong.'),
     key: z.enum(['bytes', 'string', 'avro', 'none']).default('bytes').describe("How an event's key lands in _key."),
     headers: z.boolean().default(false).describe("Whether an event's headers land in _headers."),
+    addedPrefix: z
+      .string()
+      .regex(/^[A-Za-z_]\w{0,63}$/, 'must be 1 to 64 letters, digits and "_", and not start with a digit')
+      .default(DEFAULT_PREFIX)
+      .describe("What the added columns' names start with. A table keeps the one that it was made with."),
     tombstones: z.enum(['row', 'skip']).default('row').describe('Whether an event with no value becomes a row.'),
     partitionBy: partitionBy.default([]).describe("The table's partition columns, outermost first."),
     batch: section({
@@ -253,4 +259,20 @@ export function datasetKeys(baseDir: string) {
     maintenance: maintenance(baseDir),
     retry: retry(baseDir).optional().describe('Retries for this dataset.'),
   }
+}
+
+/** Applies what depends on the added columns' names. */
+export function withAddedNames<Dataset extends { addedPrefix: string; partitionBy: z.output<typeof partitionBy> }>(
+  dataset: Dataset,
+  context: z.RefinementCtx,
+) {
+  const added = addedNames(dataset.addedPrefix)
+  const partitions = dataset.partitionBy.map((spec, index) => {
+    if (Object.values(added).some((name) => name.toLowerCase() === spec.name.toLowerCase())) {
+      const message = `"${spec.name}" is already the name of an added column; give this partition column another`
+      context.addIssue({ code: 'custom', path: ['partitionBy', index, 'name'], message })
+    }
+    return { ...spec, source: spec.source ?? added.timestamp }
+  })
+  return { ...(dataset as Omit<Dataset, 'partitionBy'>), partitionBy: partitions }
 }

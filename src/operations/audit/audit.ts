@@ -205,7 +205,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
       positions: strangers.map(({ offsets, ...source }) => ({ ...source, ...offsets.named })),
     },
     deletions: deletions.commits,
-    doubles: describeDoubles(all),
+    doubles: describeDoubles(all, census.snapshot.added),
     problems,
     remedies: [...new Set([...census.remedies, ...refusals.flatMap(({ remedy }) => remedy ?? [])])],
   }

@@ -92,10 +92,10 @@ export class Census {
   }
 
   private readRows(onProgress?: (files: number, total: number) => void): Promise<RowFile[]> {
-    const { files } = this.snapshot
+    const { files, added } = this.snapshot
     let done = 0
     return this.readFiles(files, (file) =>
-      readRowPositions(file, (run) => this.addRows(run, file)).finally(() => onProgress?.(++done, files.length)),
+      readRowPositions(file, added, (run) => this.addRows(run, file)).finally(() => onProgress?.(++done, files.length)),
     )
   }
 
@@ -105,14 +105,14 @@ export class Census {
     if (this.failures.length > 0) return []
     const groups = [...this.partitions.values()].flatMap(byTopicId)
     const overlaps = new Overlaps(groups.map((epochs) => epochs.map((epoch) => this.of(epoch))))
-    const { home } = this.snapshot
+    const { home, added } = this.snapshot
     for await (const run of overlaps.hasLetters ? readLetterPositions(home, await this.dataset.letters(home)) : []) {
       for (const overlap of overlaps.of(run)) overlap.note(run.offsets, run.timestamps())
     }
     const noteRows = ({ source, offsets, times }: RowRun) => {
       for (const overlap of source ? overlaps.of(source) : []) overlap.note(offsets, times)
     }
-    const unread = await this.readFiles(overlaps.files, (file) => readRowPositions(file, noteRows, true))
+    const unread = await this.readFiles(overlaps.files, (file) => readRowPositions(file, added, noteRows, true))
     for (const overlap of overlaps.all) overlap.markSurplus()
     return unread
   }

@@ -60,10 +60,13 @@ async function nameDeleted(before: RowFile[], after: RowFile[], census: Census, 
   return count
 }
 
-async function absentOffsetsIn(files: RowFile[], { epochs }: Census): Promise<Map<string, OffsetSet> | undefined> {
+async function absentOffsetsIn(
+  files: RowFile[],
+  { epochs, snapshot }: Census,
+): Promise<Map<string, OffsetSet> | undefined> {
   const absent = new Map<string, OffsetSet>()
   const failures = await mapLimited(files, FILES_AT_ONCE, (file) =>
-    readRowPositions(file, ({ source, offsets }) => {
+    readRowPositions(file, snapshot.added, ({ source, offsets }) => {
       const epoch = source && epochs.get(epochName(source))
       if (!epoch) return
       const { start, next } = epoch.position

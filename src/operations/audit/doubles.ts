@@ -1,3 +1,4 @@
+import type { AddedNames } from '../../engine/added-columns.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
 import { epochName } from '../../table/positions.ts'
 import { lowestCut } from '../offsets/epochs.ts'
@@ -120,7 +121,7 @@ export interface Doubles {
   letters: number
 }
 
-export function describeDoubles(epochs: EpochCensus[]): Doubles {
+export function describeDoubles(epochs: EpochCensus[], added: AddedNames): Doubles {
   const doubled = epochs.filter(({ surplus }) => surplus.size > 0)
   const conditions = new Map<string, string[]>()
   let letters = 0
@@ -128,14 +129,17 @@ export function describeDoubles(epochs: EpochCensus[]): Doubles {
     const ownLetters = epoch.surplusLetters.size
     letters += ownLetters
     if (ownLetters === epoch.surplus.size) continue
-    const condition = rowCondition(epoch)
+    const condition = rowCondition(epoch, added)
     for (const table of epoch.sharingTables) conditions.set(table, [...(conditions.get(table) ?? []), condition])
   }
   return { rows: Array.from(conditions, ([table, all]) => ({ table, where: all.join(' OR ') })), letters }
 }
 
 /** A range runs on over offsets that hold nothing, so that a compacted topic needs no more ranges than another. */
-function rowCondition({ position: { topic, partition, epoch }, found, surplus }: EpochCensus): string {
+function rowCondition(
+  { position: { topic, partition, epoch }, found, surplus }: EpochCensus,
+  added: AddedNames,
+): string {
   const ranges = new OffsetList()
   let reached: number | undefined
   for (const [start, end] of found.runs()) {
@@ -145,6 +149,6 @@ function rowCondition({ position: { topic, partition, epoch }, found, surplus }:
       reached = isSurplus ? offset + 1 : undefined
     }
   }
-  const offsets = ranges.named.offsets.map(({ first, last }) => `_offset BETWEEN ${first} AND ${last}`)
-  return `(_topic = '${topic}' AND _partition = ${partition} AND _epoch = ${epoch} AND (${offsets.join(' OR ')}))`
+  const offsets = ranges.named.offsets.map(({ first, last }) => `${added.offset} BETWEEN ${first} AND ${last}`)
+  return `(${added.topic} = '${topic}' AND ${added.partition} = ${partition} AND ${added.epoch} = ${epoch} AND (${offsets.join(' OR ')}))`
 }

@@ -1,5 +1,6 @@
 import type { DecodedArray } from 'hyparquet'
 import { sumOf } from '../../core/sum.ts'
+import type { AddedNames } from '../../engine/added-columns.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
 import { decimalsOf, decodePages, timestampsOf } from '../../parquet/read/entries.ts'
 import { type ChunkMetadata, columnsOf, footerLength, readFooter, type StoredNode } from '../../parquet/read/footer.ts'
@@ -10,7 +11,7 @@ export interface RowRun {
   source: { topic: string; partition: number; epoch: number } | undefined
   /** NaN for a row without one. */
   offsets: Float64Array
-  /** Their `_timestamp` in milliseconds, or NaN. Empty unless asked for. */
+  /** Their timestamps in milliseconds, or NaN. Empty unless asked for. */
   times: Float64Array
 }
 
@@ -20,7 +21,7 @@ interface FlatPage {
   ids?: Int32Array
 }
 
-const COLUMNS = ['_topic', '_partition', '_epoch', '_offset']
+type Visit = (run: RowRun) => void
 
 const TAIL = 1 << 16
 
@@ -31,10 +32,12 @@ class FetchError extends Error {}
  * Reads where each row came from, a row group at a time, whichever engine wrote the file. Resolves to what is wrong
  * with a file that is missing or damaged, and rejects if the store fails.
  */
-export const readRowPositions = (file: RowFile, visit: (run: RowRun) => void, withTimes = false): Promise<unknown> =>
-  read(file, visit, withTimes).catch((error) => (error instanceof FetchError ? Promise.reject(error.cause) : error))
+export const readRowPositions = (file: RowFile, added: AddedNames, visit: Visit, withTimes = false): Promise<unknown> =>
+  read(file, added, visit, withTimes).catch((error) =>
+    error instanceof FetchError ? Promise.reject(error.cause) : error,
+  )
 
-async function read(rowFile: RowFile, visit: (run: RowRun) => void, withTimes: boolean): Promise<void> {
+async function read(rowFile: RowFile, added: AddedNames, visit: Visit, withTimes: boolean): Promise<void> {
   const { size } = rowFile
   const { tail, slice } = await open(rowFile)
   const footer = readFooter(await slice(size - footerLength(tail, size), size), size)
@@ -50,7 +53,7 @@ async function read(rowFile: RowFile, visit: (run: RowRun) => void, withTimes: b
       return flatPages(await slice(chunk.start, chunk.end), chunk, column.leaf)
     }
     const pages = await Promise.all(
-      COLUMNS.map(async (name) => {
+      [added.topic, added.partition, added.epoch, added.offset].map(async (name) => {
         const stored = await readColumn(name)
         return stored ?? [{ values: [rowFile.partitionValues[name]], ids: new Int32Array(rows) }]
       }),
@@ -59,7 +62,7 @@ async function read(rowFile: RowFile, visit: (run: RowRun) => void, withTimes: b
       throw new Error('its columns differ in length')
     const [topics, partitions, epochs] = pages.slice(0, 3).map(runsOf)
     const offsets = numbersOf(pages[3], rows)
-    const times = withTimes ? millisOf(await readColumn('_timestamp'), rows) : new Float64Array()
+    const times = withTimes ? millisOf(await readColumn(added.timestamp), rows) : new Float64Array()
     for (let from = 0; from < rows; ) {
       const current = [topics, partitions, epochs].map((runs) => runs[runs.length - 1])
       const to = Math.min(...current.map(({ end }) => end))

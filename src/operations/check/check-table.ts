@@ -1,5 +1,5 @@
 import { problemOf } from '../../core/errors.ts'
-import { ADDED_NAMES } from '../../engine/added-columns.ts'
+import { isAdded } from '../../engine/added-columns.ts'
 import { sourceOf } from '../../engine/meanings.ts'
 import { isProvisional } from '../../engine/merge.ts'
 import { partitionFields, partitioningProblem } from '../../engine/partitioning.ts'
@@ -76,7 +76,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     const stored = new Map(table.schema?.fields.map(({ name, type }) => [name, describeType(type)]))
     report.columns = [
       ...layout.schema.fields.map((field) =>
-        columnOf(field, ADDED_NAMES.includes(field.name) ? 'added' : 'field', stored),
+        columnOf(field, isAdded(tree.added, field.name) ? 'added' : 'field', stored),
       ),
       ...partitionFields(shape.partitionBy, tree).map((field) => columnOf(asStored(table, field), 'partition', stored)),
     ]

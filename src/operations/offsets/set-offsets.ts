@@ -2,11 +2,10 @@ import type { Config } from '../../config/load.ts'
 import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
 import { ConfigError, NeedsAttentionError } from '../../core/errors.ts'
 import { byPartition, type PartitionName, type SourcePartition } from '../../core/source.ts'
-import { addedFields } from '../../engine/added-columns.ts'
-import { structOf } from '../../engine/types.ts'
 import { Layout } from '../../formats/layout.ts'
 import { type Dataset, openLake } from '../../lake/lake.ts'
-import { checkSettings } from '../../sink/rows/table-settings.ts'
+import { checkPrefix, checkSettings, homeSchema } from '../../sink/rows/table-settings.ts'
+import { prefixProperties } from '../../table/added-prefix.ts'
 import { retryFenced } from '../../table/commit.ts'
 import { INHERITED_ROWS_MARK, TAKEN_OVER_MARK } from '../../table/marks.ts'
 import {
@@ -177,7 +176,8 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
   async function apply(): Promise<'fenced' | undefined> {
     const isTakenOver = report.takeover?.remaining.length === 0
     if (moves.length === 0 && !isTakenOver) return
-    if ((await table.commit({ schema, marks, operation: 'SET OFFSETS' })) === 'fenced') return 'fenced'
+    const properties = prefixProperties(dataset.config.addedPrefix)
+    if ((await table.commit({ schema, properties, marks, operation: 'SET OFFSETS' })) === 'fenced') return 'fenced'
     // A daemon that has parked these partitions notices that their attempts are gone, and reads the table again.
     const held = [...moves.map(partitionAttemptsPath), ...(isTakenOver ? [DATASET_ATTEMPTS_PATH] : [])]
     await forEachLimited(held, PARALLEL_PARTITIONS, (path) => dataset.state.delete(path))
@@ -279,7 +279,8 @@ function takeoverMarks(table: Table, { rows, remaining }: NonNullable<DatasetMov
 
 /** For a table that does not exist yet. Throws if one that does could not take the dataset's rows. */
 async function firstSchema(dataset: Dataset, table: Table) {
-  if (dataset.isByRecord) return table.schema ? undefined : structOf(addedFields({ key: 'none', headers: false }))
+  checkPrefix(table, dataset.config)
+  if (dataset.isByRecord) return table.schema ? undefined : homeSchema(dataset.config)
   const shape = await dataset.shape()
   checkSettings(table, shape)
   const { schema } = Layout.open(table.schema, shape)

@@ -1,10 +1,10 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
+import type { RowTree } from '../../engine/added-columns.ts'
 import { confirmed, isProvisional, PROVISIONAL } from '../../engine/merge.ts'
 import { digitsOf, padded, partitionForm } from '../../engine/partition-forms.ts'
 import type { PartitionSpec } from '../../engine/partition-parts.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import { partitionFields, partitioningProblem, sourceType } from '../../engine/partitioning.ts'
-import type { ColumnTree } from '../../engine/tree.ts'
 import { describeType, type Field } from '../../engine/types.ts'
 import { partitionDigitsProperty } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
@@ -24,7 +24,7 @@ export class PartitionColumns {
   ) {}
 
   /** Throws `NeedsAttentionError` unless the table can take the partition values of rows with these columns. */
-  check(tree: ColumnTree): void {
+  check(tree: RowTree): void {
     const problem = partitioningProblem(this.specs, tree, false)
     if (problem) throw new NeedsAttentionError(problem)
     for (const [index, spec] of this.specs.entries()) {
@@ -56,7 +56,7 @@ export class PartitionColumns {
    * The columns that a commit of rows with the columns `tree` relies on. One whose source has not come yet holds only
    * nulls, so its type is a guess, from `foreseen`, that a later commit may mend.
    */
-  fields(tree: ColumnTree, foreseen: () => ColumnTree): Field[] {
+  fields(tree: RowTree, foreseen: () => RowTree): Field[] {
     return this.specs.map((spec) => {
       const stored = this.suitable.get(spec.name)
       if (stored) return confirmed(stored)
@@ -73,7 +73,7 @@ export class PartitionColumns {
   }
 
   /** Learns how the column is written, or says why it cannot be. */
-  private adopt(column: Field, spec: PartitionSpec, tree: ColumnTree): string | undefined {
+  private adopt(column: Field, spec: PartitionSpec, tree: RowTree): string | undefined {
     const { name, type } = column
     if (name !== spec.name) return `that is named ${spec.name}`
     const form = partitionForm(spec, sourceType(spec, tree))

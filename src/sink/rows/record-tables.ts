@@ -1,15 +1,15 @@
-import { addedFields } from '../../engine/added-columns.ts'
 import { mergeSchemas } from '../../engine/merge.ts'
-import { type Field, structOf } from '../../engine/types.ts'
+import type { Field } from '../../engine/types.ts'
 import { BY_BRANCH, type ByBranch } from '../../formats/branches.ts'
 import type { RowShape } from '../../formats/layout.ts'
 import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
+import { prefixProperties } from '../../table/added-prefix.ts'
 import { FencedError } from '../../table/commit.ts'
 import { assertInStep } from '../../table/in-step.ts'
 import type { Change, MarkChange, StoredFile, Table } from '../../table/table.ts'
 import { type OpenRecordTable, type Outbox, Outboxes } from './outbox.ts'
 import type { BatchRows, RowsChange, TableRows } from './table-rows.ts'
-import { checkSettings, hasSettings, settingsOf } from './table-settings.ts'
+import { checkPrefix, checkSettings, hasSettings, homeSchema, settingsOf } from './table-settings.ts'
 import type { RoutingStop, Tables } from './tables.ts'
 
 /** A tombstone names no record. No record can have this name either. */
@@ -56,6 +56,7 @@ export class RecordTables implements Tables {
    */
   async checkSettings(existing: () => Promise<Table[]>): Promise<void> {
     const { home, shape } = this
+    checkPrefix(home, shape)
     for (const table of hasSettings(home) ? [home] : await existing()) checkSettings(table, shape)
   }
 
@@ -88,11 +89,11 @@ export class RecordTables implements Tables {
     }
     const marks = outbox.length > 0 ? await this.outboxes.post(this.slot, outbox) : []
     this.posted = marks[0]
-    const schema = this.home.schema ?? structOf(addedFields({ key: 'none', headers: false }))
+    const schema = this.home.schema ?? homeSchema(this.shape)
     return {
       schema,
       oldestStamp,
-      properties: this.posted && settingsOf(this.shape),
+      properties: { ...prefixProperties(this.shape.addedPrefix), ...(this.posted && settingsOf(this.shape)) },
       sideFiles,
       marks,
     }

@@ -11,6 +11,7 @@ import type { EventType } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
 import { encodeChunk } from '../../parquet/write/chunk.ts'
 import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
+import { prefixProperties } from '../../table/added-prefix.ts'
 import type { Change, Table } from '../../table/table.ts'
 import { CHUNK_OVERHEAD, DataFiles, MAX_UPLOADS, SEALED_OVERHEAD } from './data-files.ts'
 import { PartitionColumns } from './partition-columns.ts'
@@ -179,13 +180,14 @@ export class TableRows implements Destination {
 
   private change(): RowsChange {
     const { shape, layout, partitionColumns } = this
+    const prefix = prefixProperties(shape.addedPrefix)
     // Partition columns take their types from the rows, so a commit of letters alone leaves them out.
-    if (this.files.isEmpty) return { schema: layout.schema, properties: {} }
+    if (this.files.isEmpty) return { schema: layout.schema, properties: prefix }
     const partitions = partitionColumns.fields(layout.buffer.tree, () => this.foreseen(layout).buffer.tree)
     return {
       schema: structOf([...layout.schema.fields, ...partitions]),
       partitionColumns: shape.partitionBy.map(({ name }) => name),
-      properties: { ...settingsOf(shape), ...partitionColumns.properties, ...this.notes },
+      properties: { ...prefix, ...settingsOf(shape), ...partitionColumns.properties, ...this.notes },
     }
   }
 

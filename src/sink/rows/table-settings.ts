@@ -1,5 +1,8 @@
 import { ConfigError } from '../../core/errors.ts'
+import { addedFields, DEFAULT_PREFIX } from '../../engine/added-columns.ts'
+import { structOf } from '../../engine/types.ts'
 import type { RowShape } from '../../formats/layout.ts'
+import { addedPrefixOf } from '../../table/added-prefix.ts'
 import { KEY_PROPERTY, PARTITION_BY_PROPERTY, PROPERTY_PREFIX } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 
@@ -11,15 +14,27 @@ export function settingsOf({ key, partitionBy }: RowShape): Record<string, strin
 
 export const hasSettings = (table: Table) => PARTITION_BY_PROPERTY in table.properties
 
+/** The columns of a home table that holds no rows. */
+export const homeSchema = ({ addedPrefix }: Pick<RowShape, 'addedPrefix'>) =>
+  structOf(addedFields({ key: 'none', headers: false, addedPrefix }))
+
+const refusal = (table: Table, key: string, was: string) =>
+  new ConfigError(`${key}: the table ${table.store.url} was written with ${was}; keep that, or use a new dataset`)
+
+/** It holds from a table's first commit on, which has the added columns even if it has no rows. */
+export function checkPrefix(table: Table, { addedPrefix = DEFAULT_PREFIX }: Pick<RowShape, 'addedPrefix'>): void {
+  const recorded = addedPrefixOf(table) ?? addedPrefix
+  if (recorded !== addedPrefix) throw refusal(table, 'addedPrefix', `"${recorded}"`)
+}
+
 export function checkSettings(table: Table, shape: RowShape): void {
-  const refuse = (key: string, was: string) =>
-    new ConfigError(`${key}: the table ${table.store.url} was written with ${was}; keep that, or use a new dataset`)
+  checkPrefix(table, shape)
   for (const [property, value] of Object.entries(settingsOf(shape))) {
     const recorded = table.properties[property] ?? value
-    if (recorded !== value) throw refuse(property.replace(PROPERTY_PREFIX, ''), recorded)
+    if (recorded !== value) throw refusal(table, property.replace(PROPERTY_PREFIX, ''), recorded)
   }
   const columns = table.partitionColumns.join(', ')
   if ((columns || table.files.size > 0) && columns !== shape.partitionBy.map(({ name }) => name).join(', ')) {
-    throw refuse('partitionBy', columns ? `the partition columns ${columns}` : 'no partition columns')
+    throw refusal(table, 'partitionBy', columns ? `the partition columns ${columns}` : 'no partition columns')
   }
 }
