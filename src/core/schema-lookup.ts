@@ -15,17 +15,27 @@ export type SchemaRef =
   | { kind: ApicurioIdKind; digits: string; subject?: string }
   | { kind: 'url'; url: string; subject?: undefined }
 
-export interface SchemaText {
+export type FormatName = 'avro' | 'protobuf' | 'json'
+
+export interface SchemaReference {
+  /** A type's name in Avro, an import's path in Protobuf, a `$ref` in JSON Schema. */
+  name: string
   text: string
-  /** The texts of the schemas that it refers to by name, dependencies first, each once. */
-  references: string[]
+}
+
+export interface SchemaText {
+  /** Avro if absent. */
+  format?: FormatName
+  text: string
+  /** The schemas that it refers to, dependencies first, each name once. */
+  references: SchemaReference[]
 }
 
 export type SchemaAnswer =
   | ({ kind: 'found' } & SchemaText)
   /** A definite "no such schema" from the registry. It may still be a replica that lags, or the wrong registry. */
   | { kind: 'unknown' }
-  /** No retry will help: not Avro, too large, a URL that is not allowed. The reason suits a dead letter. */
+  /** No retry will help: an unknown format, too large, a URL that is not allowed. The reason suits a dead letter. */
   | { kind: 'unusable'; reason: string; isOtherFormat?: boolean }
 
 /** A failure that says nothing about the event: an outage, refused credentials, a reply that makes no sense. */

@@ -76,3 +76,18 @@ export function followRenames<Member extends NamedField>(
     return { column, aliases: column && !namesOf(column).includes(member.name) ? [...aliases, member.name] : aliases }
   })
 }
+
+export const takenNames = (names: string[]) => new Map(names.map((name) => [name.toLowerCase(), 1]))
+
+/**
+ * Delta compares names without case and bars some characters. The first to come keeps its name. `taken` holds the
+ * last suffix given to each name.
+ */
+export function freeName(wanted: string, taken: Map<string, number>): string {
+  const base = columnName(wanted)
+  let name = base
+  let suffix = taken.get(base.toLowerCase()) ?? 1
+  while (taken.has(name.toLowerCase())) name = `${base}_${++suffix}`
+  taken.set(name.toLowerCase(), 1).set(base.toLowerCase(), suffix)
+  return name
+}

@@ -7,6 +7,8 @@ import type { Field, ScalarType } from './types.ts'
 export const SOURCE_NAME = 'sluice.avroName'
 /** Other fields that feed it, as a JSON list in a string, in the order in which they were met. */
 export const ALIASES = 'sluice.aliases'
+/** The number of the Protobuf field that feeds it, under whatever name. */
+export const FIELD_NUMBER = 'sluice.fieldNumber'
 /** The branch of a union that feeds it. */
 export const BRANCH = 'sluice.branch'
 /** What its plain values stand for, such as a time of day. */

@@ -1,4 +1,5 @@
 import type { CauseCode, CauseKind } from '../core/errors.ts'
+import { AVRO_LOOP } from './wasm/codes.ts'
 
 /**
  * Converts a value that is too rare for the engine to have a step for it. It reads from the start of `bytes`, which end
@@ -22,9 +23,9 @@ export interface Program {
   explain(defect: number, step: number): Explanation
 }
 
-/** Lays out a program's steps and data as 32-bit words. The first word is the place of the first step. */
+/** Lays out a program's steps and data as 32-bit words. The first two are the place of the first step, and the loop. */
 export class Assembler {
-  private readonly words = [0]
+  private readonly words = [0, 0]
 
   /** Returns their place. A bigint takes two words. */
   add(operands: readonly (number | bigint)[]): number {
@@ -39,7 +40,7 @@ export class Assembler {
   addBytes(bytes: Uint8Array): number {
     const words = new Int32Array(Math.ceil(bytes.length / 4))
     new Uint8Array(words.buffer).set(bytes)
-    return this.add([...words])
+    return this.add(Array.from(words))
   }
 
   /** For a word that is known only once later steps have their places. */
@@ -47,8 +48,9 @@ export class Assembler {
     this.words[place / 4 + index] = word
   }
 
-  finish(firstStep: number): Uint8Array {
+  finish(firstStep: number, loop = AVRO_LOOP): Uint8Array {
     this.words[0] = firstStep
+    this.words[1] = loop
     return new Uint8Array(Int32Array.from(this.words).buffer)
   }
 }

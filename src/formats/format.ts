@@ -1,5 +1,6 @@
 import type { LosslessNumber } from 'lossless-json'
 import { NO_BYTES } from '../core/bytes.ts'
+import type { SchemaReference } from '../core/schema-lookup.ts'
 import type { Program } from '../engine/program.ts'
 import type { ColumnNode, Leaf } from '../engine/tree.ts'
 import type { StructType } from '../engine/types.ts'
@@ -12,7 +13,11 @@ export interface EventFormat {
    * Throws `NonRecoverableEventError`.
    * @param references the schemas whose names it uses, dependencies first
    */
-  parse(text: string, references?: readonly string[]): EventType
+  parse(text: string, references?: readonly SchemaReference[]): EventType
+}
+
+/** What only Avro has. */
+export interface AvroFormat extends EventFormat {
   /** The type of a null value or key, which has no bytes and makes its columns null. */
   readonly nullType: EventType
   /** Matches the names of its schema files. */

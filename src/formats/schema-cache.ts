@@ -3,7 +3,8 @@ import { BoundedPool } from '../core/bounded-pool.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import type { ApicurioIdKind, SchemaAnswer, SchemaRef } from '../core/schema-lookup.ts'
 import type { EventType } from './format.ts'
-import { eventFormat } from './formats.ts'
+import { parseSchema } from './formats.ts'
+import { schemaOfText } from './schema-text.ts'
 import { type Known, WriterSchema } from './writer-schema.ts'
 
 /** What the ids in events mean. */
@@ -91,7 +92,7 @@ export class SchemaCache {
   literal(text: string): Known {
     const entry =
       this.literals.get(text) ??
-      this.add(undefined, { kind: 'found', text, references: [] }, text.length, this.literals, text)
+      this.add(undefined, { kind: 'found', ...schemaOfText(text) }, text.length, this.literals, text)
     return entry.known ?? this.parse(entry)
   }
 
@@ -136,7 +137,7 @@ function knownOf({ id, answer }: Entry): Known {
     return new NonRecoverableEventError('MISSING_SCHEMA', answer.reason, { kind, schemaId: id })
   }
   try {
-    const type = eventFormat.parse(answer.text, answer.references)
+    const type = parseSchema(answer)
     return id === undefined ? new WriterSchema(type) : new WriterSchema(type.framed(), id, true, answer)
   } catch (error) {
     if (!(error instanceof NonRecoverableEventError)) throw error

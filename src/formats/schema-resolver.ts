@@ -10,7 +10,7 @@ import {
 } from '../core/schema-lookup.ts'
 import type { Slice } from '../core/slice.ts'
 import type { EventType } from './format.ts'
-import { eventFormat } from './formats.ts'
+import { parseSchema } from './formats.ts'
 import { BuiltInFraming } from './framing.ts'
 import { otherFraming } from './other-framings.ts'
 import { idOf, keyOf, refTo, type SchemaCache } from './schema-cache.ts'
@@ -148,7 +148,7 @@ export class SchemaResolver {
       const schema = await this.options.lookup.latest(subject)
       if (!schema) return undefined
       this.knownSubjects.add(subject)
-      return eventFormat.parse(schema.text, schema.references)
+      return parseSchema(schema)
     } catch (error) {
       return error instanceof NonRecoverableEventError ? undefined : ignoreForbidden(error)
     }

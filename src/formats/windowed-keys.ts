@@ -2,7 +2,7 @@ import { viewOf } from '../core/bytes.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import type { SchemaText } from '../core/schema-lookup.ts'
 import type { Frame } from './format.ts'
-import { eventFormat, windowedBody, windowedSchema } from './formats.ts'
+import { avro, windowedBody, windowedSchema } from './formats.ts'
 import { type Known, WriterSchema } from './writer-schema.ts'
 
 // ksqlDB and Kafka Streams put the window after the key of a windowed aggregate: its start, or for a session its end
@@ -20,7 +20,7 @@ export const endsInTime = (bytes: Uint8Array, start: number, end: number) =>
 export function withWindow(writer: WriterSchema, frame: Frame): Known {
   const { bytes, start, end } = frame
   const { source } = writer
-  if (!endsInTime(bytes, start, end) || !source) return writer
+  if (!endsInTime(bytes, start, end) || !source || source.format) return writer
   const last = end - TIME_SIZE
   const isSession = endsInTime(bytes, start, last) && fits(writer, frame, last - TIME_SIZE)
   if (!isSession && !fits(writer, frame, last)) return writer
@@ -52,7 +52,7 @@ function fits({ type }: WriterSchema, { bytes, start }: Frame, end: number): boo
 
 function parseWindowed({ text, references }: SchemaText, { id }: WriterSchema): Known {
   try {
-    return new WriterSchema(eventFormat.parse(windowedSchema(text), references), id)
+    return new WriterSchema(avro.parse(windowedSchema(text), references), id)
   } catch (error) {
     if (error instanceof NonRecoverableEventError) return error
     throw error

@@ -2,7 +2,7 @@ import type { NonRecoverableEventError } from '../core/errors.ts'
 import type { SchemaRef, SchemaText } from '../core/schema-lookup.ts'
 import type { Slice } from '../core/slice.ts'
 import type { EventType, Frame } from './format.ts'
-import { eventFormat } from './formats.ts'
+import { avro } from './formats.ts'
 
 /** The schema with which an event was written. */
 export class WriterSchema {
@@ -29,7 +29,7 @@ export class WriterSchema {
 }
 
 /** Stands in for the schema of a null value or key. */
-export const NOTHING = new WriterSchema(eventFormat.nullType, '')
+export const NOTHING = new WriterSchema(avro.nullType, '')
 
 /** A schema, or why the events that name it fail. */
 export type Known = WriterSchema | NonRecoverableEventError

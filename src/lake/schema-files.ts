@@ -3,13 +3,13 @@ import { join } from 'node:path'
 import { readTextFile } from '../config/text-file.ts'
 import { ConfigError, messageOf } from '../core/errors.ts'
 import type { EventType } from '../formats/format.ts'
-import { eventFormat } from '../formats/formats.ts'
+import { avro } from '../formats/formats.ts'
 
 /** `key` is the config key or option that names the file. */
 export async function readSchemaFile(file: string, key: string): Promise<EventType> {
   const text = await readTextFile(file, key)
   try {
-    return eventFormat.parse(text)
+    return avro.parse(text)
   } catch (error) {
     throw new ConfigError(`${key}: ${file}: ${messageOf(error)}`)
   }
@@ -19,14 +19,14 @@ export async function readSchemaFile(file: string, key: string): Promise<EventTy
 export async function readSchemaFiles(paths: string[], key: string): Promise<Map<string, EventType>> {
   const files = (await Promise.all(paths.map(avscFilesAt))).flat()
   const texts = await Promise.all(files.map(async (file) => ({ file, text: await readTextFile(file, key) })))
-  return eventFormat.parseFiles(texts, key)
+  return avro.parseFiles(texts, key)
 }
 
 export async function avscFilesAt(path: string): Promise<string[]> {
   if (!(await stat(path).catch(() => null))?.isDirectory()) return [path]
   const names = await readdir(path, { recursive: true })
   return names
-    .filter((name) => eventFormat.schemaFileName.test(name))
+    .filter((name) => avro.schemaFileName.test(name))
     .sort()
     .map((name) => join(path, name))
 }

@@ -10,7 +10,7 @@ import type { FailurePolicy, FailurePolicyBuilder } from '../core/policy.ts'
 import type { RetryPlan } from '../core/retry.ts'
 import type { SchemaAnswer, SchemaLookup, SchemaRef, SchemaText } from '../core/schema-lookup.ts'
 import { addedNames } from '../engine/added-columns.ts'
-import { eventFormat } from '../formats/formats.ts'
+import { avro as avroFormat } from '../formats/formats.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
 import { withMethods } from '../lake/plugins.ts'
@@ -152,7 +152,7 @@ export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = R
     const context = { options: parserOptions as ParserOptions, dataset: name, log, NonRecoverableEventError }
     this.parser ??= parser && withMethods(await parser(context), ['parse'], 'parser')
     const pinned =
-      schema === undefined ? undefined : { type: eventFormat.parse(schemaText(schema)), ignoreUnknownFields: false }
+      schema === undefined ? undefined : { type: avroFormat.parse(schemaText(schema)), ignoreUnknownFields: false }
     const capacity = soleCapacity()
     return {
       ...{ name, store, capacity, clock, log, node: 'test' },

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { eventFormat } from '../../src/formats/formats.ts'
+import { avro } from '../../src/formats/formats.ts'
 import { keyOf, SchemaCache } from '../../src/formats/schema-cache.ts'
 
 const found = (text) => ({ kind: 'found', text, references: [] })
@@ -22,7 +22,7 @@ it('shares a schema between subjects only if it is the same', () => {
 })
 
 it('lets an override win over what the registry says of its id', () => {
-  const cache = new SchemaCache({ overrides: new Map([['1', eventFormat.parse('"long"')]]) })
+  const cache = new SchemaCache({ overrides: new Map([['1', avro.parse('"long"')]]) })
   cache.learn({ kind: 'id', id: 1, subject: 'a' }, found('"int"'))
   expect(cache.get(1, 'a').type.description).toBe('long')
 })

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { eventFormat } from '../../src/formats/formats.ts'
+import { avro } from '../../src/formats/formats.ts'
 import { readSchemaFile, readSchemaFiles } from '../../src/lake/schema-files.ts'
 import { logical, record, withDefault } from '../formats/avro/helpers.ts'
 import { createLake } from '../support/lake.ts'
@@ -13,7 +13,7 @@ describe('a schema file', () => {
     ['a trailing comma', text.replace(/\n}$/, ',\n}')],
   ])('reads like a clean one with %s', async (_, content) => {
     const lake = await createLake()
-    expect(await readSchemaFile(lake.file('a.avsc', content), 'schema')).toEqual(eventFormat.parse(text))
+    expect(await readSchemaFile(lake.file('a.avsc', content), 'schema')).toEqual(avro.parse(text))
   })
 
   it.each([

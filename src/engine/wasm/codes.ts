@@ -38,6 +38,16 @@ export const REST = -2
 /** The scale of a decimal that has it before its digits, as an int. */
 export const VARIABLE_SCALE = -1
 
+/** The loop that reads a program, which is its second word. */
+export const AVRO_LOOP = 0
+export const PROTOBUF_LOOP = 1
+export const JSON_LOOP = 2
+
+/** What members.ts does for a member that an event leaves out. */
+export const GAP_NULLS = 0
+export const GAP_VALUE = 1
+export const GAP_REQUIRED = 2
+
 /** A program's operations. avro.ts and avro-skip.ts say what the operands of each are. */
 export const END = 0
 export const STRING = 1

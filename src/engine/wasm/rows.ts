@@ -223,8 +223,15 @@ function addRow(columns: Columns, writer: Writer, event: Event, body: usize, end
   return names && !addHeaders(names, event, columns.keepsHeaders) ? code.IN_HEADERS : -1
 }
 
+/** Each loop returns the position after the value, or 0. */
+function read(program: usize, columns: Columns, start: usize, end: usize): usize {
+  const loop = load<i32>(program, 4)
+  if (loop === code.AVRO_LOOP) return readAvro(program, columns.first, columns.rows, start, end)
+  return unreachable()
+}
+
 function readWhole(program: usize, columns: Columns, start: usize, end: usize): bool {
-  const reached = readAvro(program, columns.first, columns.rows, start, end)
+  const reached = inline.always(read(program, columns, start, end))
   if (reached === end) return true
   if (reached) {
     reading.defect = code.LEFT_OVER

@@ -1,7 +1,7 @@
 import { ConfigError, messageOf } from '../../core/errors.ts'
 import type { StructType } from '../../engine/types.ts'
-import type { EventFormat, EventType, Frame, Plan, PlanTarget, SchemaFile, Widening } from '../format.ts'
-import { CompiledPlan } from './compile.ts'
+import type { AvroFormat, EventType, Frame, Plan, PlanTarget, SchemaFile, Widening } from '../format.ts'
+import { compile } from './compile.ts'
 import { encodeValue } from './encode.ts'
 import { decodeFields, decodeJson } from './fields.ts'
 import { Fitter } from './fit.ts'
@@ -62,7 +62,7 @@ class AvroEventType implements EventType {
     return {
       firstMismatch: () => firstMismatch(step),
       fills: (leaf) => fills(step, leaf),
-      compile: (leaves) => new CompiledPlan(step, leaves),
+      compile: (leaves) => compile(step, leaves),
     }
   }
 
@@ -96,8 +96,9 @@ class AvroEventType implements EventType {
   }
 }
 
-export const avro: EventFormat = {
-  parse: (text, references) => new AvroEventType(parseSchema(text, references)),
+export const avro: AvroFormat = {
+  parse: (text, references = []) =>
+    new AvroEventType(parseSchema(text, [...new Set(references.map(({ text }) => text))])),
   nullType: new AvroEventType({ kind: 'null' }),
   schemaFileName: /\.avsc$/i,
   parseFiles,

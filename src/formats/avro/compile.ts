@@ -1,9 +1,9 @@
 import { integerBitsOf } from '../../engine/numbers.ts'
-import { Assembler, type Converter, type Explanation, type Program } from '../../engine/program.ts'
+import type { Program } from '../../engine/program.ts'
 import type { Leaf } from '../../engine/tree.ts'
 import { decimalOf, type ScalarType } from '../../engine/types.ts'
 import * as op from '../../engine/wasm/codes.ts'
-import { explain, type Site } from './causes.ts'
+import { leavesToMark, ProgramWriter } from '../program-writer.ts'
 import type { Conversion } from './conversion.ts'
 import {
   bigDecimalConverter,
@@ -23,42 +23,19 @@ type Operation = [op: number, ...operands: (number | bigint)[]]
 const [FEWEST_NULLS, MOST_NULLS] = [3, 8]
 
 /** A plan as the steps of engine/wasm/avro.ts. */
-export class CompiledPlan implements Program {
-  readonly code: Uint8Array
-  readonly converters: Converter[] = []
-  readonly weight: number
-  private readonly sites = new Map<number, Site>()
-  private readonly explanations = new Map<number, Explanation>()
-
-  constructor(plan: Step, leaves: Leaf[]) {
-    this.code = new Compiler(leaves, this.sites, this.converters).compile(plan)
-    this.weight = weightOf(plan)
-  }
-
-  /** The same string each time, which those who group causes then need not hash anew. */
-  explain(defect: number, step: number): Explanation {
-    const key = step - defect * this.code.length
-    const known = this.explanations.get(key) ?? explain(defect, this.sites.get(step) as Site)
-    this.explanations.set(key, known)
-    return known
-  }
-}
+export const compile = (plan: Step, leaves: Leaf[]): Program => new Compiler(leaves).compile(plan)
 
 /** Compiles from the last step to the first, since each names the one after it. */
 class Compiler {
-  private readonly out = new Assembler()
+  private readonly out = new ProgramWriter()
   private readonly skipLists = new SkipLists(this.out)
   /** For a union whose first branch is a null that needs no work: the steps that follow one such null, two, and so on. */
   private readonly afterNulls = new Map<number, number[]>()
 
-  constructor(
-    private readonly leaves: Leaf[],
-    private readonly sites: Map<number, Site>,
-    private readonly converters: Converter[],
-  ) {}
+  constructor(private readonly leaves: Leaf[]) {}
 
-  compile(plan: Step): Uint8Array {
-    return this.out.finish(this.step(plan, this.out.add([op.END])))
+  compile(plan: Step): Program {
+    return this.out.program(op.AVRO_LOOP, this.step(plan, this.out.add([op.END])), weightOf(plan))
   }
 
   /** Returns the place of the first of the steps that do this one and then go on to `next`. */
@@ -77,24 +54,14 @@ class Compiler {
       case 'default':
         return this.withBytes(step.bytes, next, (resume) => this.step(step.step, resume))
       case 'skip':
-        return this.add(step.site, [op.SKIP, next, this.skipLists.listOf(step.type)])
+        return this.out.addStep(step.site, [op.SKIP, next, this.skipLists.listOf(step.type)])
       case 'mismatch':
-        return this.add(step.site, [op.FAIL])
+        return this.out.addStep(step.site, [op.FAIL])
     }
   }
 
-  private add(site: Site, words: (number | bigint)[]): number {
-    const place = this.out.add(words)
-    this.sites.set(place, site)
-    return place
-  }
-
   private absent({ from, to, def }: Step & { op: 'absent' }, next: number): number {
-    // Levels outside arrays and maps start out zero.
-    const needsLevel = (leaf: number) => def > 0 || this.leaves[leaf].rep > 0
-    let [first, end] = [from, to]
-    while (first < end && !needsLevel(first)) first++
-    while (first < end && !needsLevel(end - 1)) end--
+    const [first, end] = leavesToMark(this.leaves, from, to, def)
     return first === end ? next : this.out.add([op.ABSENT, next, first * op.COLUMN_SIZE, end * op.COLUMN_SIZE, def])
   }
 
@@ -102,7 +69,7 @@ class Compiler {
     const targets = branches.map((branch) => this.step(branch, next))
     const skips = targets[0] === next ? [next, ...(this.afterNulls.get(next) ?? [])].slice(0, MOST_NULLS) : []
     const table = skips.length >= FEWEST_NULLS ? this.out.add([skips.length, ...skips]) : 0
-    const place = this.add(site, [op.UNION, table, 0, targets.length, ...targets])
+    const place = this.out.addStep(site, [op.UNION, table, 0, targets.length, ...targets])
     this.afterNulls.set(place, skips)
     return place
   }
@@ -110,7 +77,7 @@ class Compiler {
   private blocks({ site, rep, cost, item, empty, keyLeaf }: Step & { op: 'blocks' }, next: number): number {
     const head = [op.BLOCKS, next, (keyLeaf ?? 0) * op.COLUMN_SIZE, 0, this.step(empty, next), rep]
     const items = [Math.min(Math.ceil(cost.weight), 2 ** 31 - 1), cost.leastBytes, Number(keyLeaf !== undefined)]
-    const place = this.add(site, [...head, ...items, 0, 0, 0, 0])
+    const place = this.out.addStep(site, [...head, ...items, 0, 0, 0, 0])
     this.out.patch(place, 3, this.step(item, this.out.add([op.NEXT_ITEM, place])))
     return place
   }
@@ -127,7 +94,7 @@ class Compiler {
     if (conversion.kind === 'present')
       return this.withBytes(Uint8Array.of(1), next, (resume) => this.value({ ...step, conversion: BOOLEAN }, resume))
     const [operation, ...operands] = this.operationFor(conversion, this.leaves[leaf].type, site.path)
-    return this.add(site, [operation, next, leaf * op.COLUMN_SIZE, ...operands])
+    return this.out.addStep(site, [operation, next, leaf * op.COLUMN_SIZE, ...operands])
   }
 
   private operationFor(conversion: Conversion, type: ScalarType, path: string): Operation {
@@ -140,7 +107,7 @@ class Compiler {
       case 'uuid':
         return [op.UUID]
       case 'number':
-        return numberOperation(conversion, type, () => this.keep(numberConverter(conversion, type, path)))
+        return numberOperation(conversion, type, () => this.out.addConverter(numberConverter(conversion, type, path)))
       case 'bytes': {
         const defect = type === 'binary' ? 0 : conversion.isText ? op.BAD_UTF8 : op.NOT_TEXT
         return [conversion.size === op.SIZED ? op.STRING : op.SPAN, defect, conversion.size]
@@ -151,7 +118,7 @@ class Compiler {
         return [op.ENUM, symbols.length, ...spans]
       }
       case 'decimal': {
-        const converter = this.keep(decimalConverter(conversion, type))
+        const converter = this.out.addConverter(decimalConverter(conversion, type))
         const column = decimalOf(type)
         const { size, scale } = conversion
         // The engine does not rescale.
@@ -160,16 +127,12 @@ class Compiler {
         return [op.DECIMAL, converter, size, scale, limit, limit >> 64n]
       }
       case 'variable-decimal':
-        return [op.DECIMAL, this.keep(variableDecimalConverter), op.SIZED, op.VARIABLE_SCALE]
+        return [op.DECIMAL, this.out.addConverter(variableDecimalConverter), op.SIZED, op.VARIABLE_SCALE]
       case 'big-decimal':
-        return [op.CONVERT, this.keep(bigDecimalConverter(conversion.size))]
+        return [op.CONVERT, this.out.addConverter(bigDecimalConverter(conversion.size))]
       case 'json':
-        return [op.CONVERT, this.keep(jsonConverter(conversion.type))]
+        return [op.CONVERT, this.out.addConverter(jsonConverter(conversion.type))]
     }
-  }
-
-  private keep(converter: Converter): number {
-    return this.converters.push(converter) - 1
   }
 }
 

@@ -4,26 +4,17 @@ import { DAY } from '../../core/clock.ts'
 import { beginEvent, LIMITS } from '../../engine/limits.ts'
 import { isTimeName, TIME_TYPES } from '../../engine/meanings.ts'
 import { decimalText } from '../../engine/types.ts'
-import type { DecodedField, DecodedFields, ExactJson, Frame } from '../format.ts'
+import { FieldList, MOST_CHARACTERS, shortened } from '../field-list.ts'
+import type { DecodedFields, ExactJson, Frame } from '../format.ts'
 import { JsonRenderer } from './json.ts'
 import { type AvroType, branchName, type CollectionType } from './schema.ts'
 import { itemCost, readBlock, readInt, readSpan, result, sizeOf } from './wire.ts'
 
-const MOST_FIELDS = 1000
-const MOST_CHARACTERS = 1000
 const STRING: AvroType = { kind: 'string' }
 
 export function decodeFields(type: AvroType, { bytes, start, end, origin }: Frame): DecodedFields {
-  const fields: DecodedField[] = []
+  const list = new FieldList(origin)
   let at = start
-  let isCut = false
-
-  function add(path: string, value: string, from: number): boolean {
-    isCut = fields.length >= MOST_FIELDS
-    if (!isCut)
-      fields.push({ path: path || 'value', value: shortened(value), byte: origin < 0 ? undefined : from - origin })
-    return !isCut
-  }
 
   function scalar(type: AvroType): string | undefined {
     const from = at
@@ -47,7 +38,7 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
     for (let count = 0; ; ) {
       at = readBlock(bytes, at, end, weight, leastBytes)
       if (at < 0) return false
-      if (result[0] === 0) return count > 0 || add(path, type.kind === 'map' ? '{}' : '[]', from)
+      if (result[0] === 0) return count > 0 || list.add(path, type.kind === 'map' ? '{}' : '[]', from)
       for (const last = count + result[0]; count < last; count++) {
         const key = type.kind === 'map' ? scalar(STRING) : String(count)
         if (key === undefined || !visit(type.items, `${path}[${shortened(key)}]`, depth)) return false
@@ -63,24 +54,21 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
         at = readInt(bytes, at, end)
         return at >= 0 && result[0] in type.branches && visit(type.branches[result[0]], path, depth, from)
       case 'record':
-        if (type.fields.length === 0) return add(path, '{}', from)
+        if (type.fields.length === 0) return list.add(path, '{}', from)
         return type.fields.every(({ name, type }) => visit(type, path ? `${path}.${name}` : name, depth + 1))
       case 'array':
       case 'map':
         return collection(type, path, depth + 1)
       default: {
         const text = scalar(type)
-        return text !== undefined && add(path, text, from)
+        return text !== undefined && list.add(path, text, from)
       }
     }
   }
 
   beginEvent()
-  const isWhole = visit(type, '', 0)
-  return { fields, isCut, isWhole }
+  return list.finish(visit(type, '', 0))
 }
-
-const shortened = (text: string) => (text.length > MOST_CHARACTERS ? `${text.slice(0, MOST_CHARACTERS)}…` : text)
 
 function bytesText({ logical }: AvroType, bytes: Buffer, most = MOST_CHARACTERS): string {
   const hex = `0x${bytes.toString('hex', 0, most)}`

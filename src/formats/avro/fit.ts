@@ -1,4 +1,4 @@
-import { columnName, followRenames, type NamedField, pairColumns } from '../../engine/field-names.ts'
+import { followRenames, freeName, type NamedField, pairColumns, takenNames } from '../../engine/field-names.ts'
 import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../../engine/limits.ts'
 import { BRANCH, isTimeName, MEANING, meaningOf, SOURCE_NAME, TIME_TYPES, withAliases } from '../../engine/meanings.ts'
 import { TYPE_NAME } from '../../engine/merge.ts'
@@ -229,21 +229,6 @@ const levelsOf = ({ kind, items }: CollectionType) =>
 function withRecordName({ fields }: StructType): StructType {
   const name = freeName('_branch', takenNames(fields.map(({ name }) => name)))
   return structOf([...fields, field(name, 'string', { [MEANING]: RECORD_NAME })])
-}
-
-const takenNames = (names: string[]) => new Map(names.map((name) => [name.toLowerCase(), 1]))
-
-/**
- * Delta compares names without case and bars some characters. The first to come keeps its name. `taken` holds the
- * last suffix given to each name.
- */
-function freeName(wanted: string, taken: Map<string, number>): string {
-  const base = columnName(wanted)
-  let name = base
-  let suffix = taken.get(base.toLowerCase()) ?? 1
-  while (taken.has(name.toLowerCase())) name = `${base}_${++suffix}`
-  taken.set(name.toLowerCase(), 1).set(base.toLowerCase(), suffix)
-  return name
 }
 
 /** Branches of one shape would look alike in a column. Numbers have none: 5 is the same as an int and as a long. */

@@ -1,5 +1,5 @@
 import { sumOf } from '../../core/sum.ts'
-import type { Site } from './causes.ts'
+import type { Site } from '../causes.ts'
 import type { Conversion } from './conversion.ts'
 import type { AvroType } from './schema.ts'
 import type { ItemCost } from './wire.ts'

@@ -2,6 +2,7 @@ import { z } from 'zod'
 import type { HttpClient, Reply } from '../../core/http.ts'
 import { jsonOf } from '../../core/json.ts'
 import { type ApicurioIdKind, SchemaUnavailableError } from '../../core/schema-lookup.ts'
+import { formatOfText } from '../schema-text.ts'
 import { type RegistryAccess, RegistryClient } from './registry-client.ts'
 import { failureOf, type RegistrySchema, tooLarge } from './replies.ts'
 
@@ -95,6 +96,5 @@ function isFound({ status, body }: Reply): boolean {
 function textIn({ body }: Reply): RegistrySchema {
   if (!body) throw tooLarge()
   const schema = new TextDecoder().decode(body)
-  const isOther = /^\s*(syntax|package|message)\s/m.test(schema) || '$schema' in Object(jsonOf(body))
-  return { schema, schemaType: isOther ? 'not Avro' : 'AVRO' }
+  return { schema, schemaType: formatOfText(schema).toUpperCase() }
 }

@@ -8,6 +8,7 @@ import {
   SchemaForbiddenError,
   type SchemaLookup,
   type SchemaRef,
+  type SchemaReference,
   type SchemaText,
   SchemaUnavailableError,
 } from '../../core/schema-lookup.ts'
@@ -89,7 +90,9 @@ export function createSchemaLookup({
       const source = apicurio ?? client
       const answer = source && (await fromRegistry(source, 'latest', subject, (client) => client.latest(subject)))
       if (answer?.kind === 'unusable') throw new NonRecoverableEventError('MISSING_SCHEMA', answer.reason)
-      return answer?.kind === 'found' ? { text: answer.text, references: answer.references } : null
+      return answer?.kind === 'found'
+        ? { format: answer.format, text: answer.text, references: answer.references }
+        : null
     },
     async probe() {
       await apicurio?.latest('sluice-check')
@@ -159,15 +162,13 @@ type References = Pick<RegistryClient, 'version' | 'contextWith'>
 async function withReferences(client: References, root: RegistrySchema, topicSubject?: string): Promise<SchemaText> {
   refuseTransforms(root)
   const seen = new Set<string>()
-  const texts = new Set<string>()
+  const format = formatOf(root)
+  const texts: SchemaReference[] = []
   let bytes = 0
 
   async function visit({ schema, schemaType, references }: RegistrySchema, context: string | undefined): Promise<void> {
-    if (schemaType && schemaType !== 'AVRO') {
-      throw new OtherFormatError(
-        `the schema is ${/^\w{1,20}$/.test(schemaType) ? schemaType : 'of another type'}, not Avro`,
-      )
-    }
+    if ((schemaType || 'AVRO') !== (root.schemaType || 'AVRO'))
+      throw new UnusableSchemaError('the schema refers to one of another format')
     bytes += Buffer.byteLength(schema)
     if (bytes > MAX_SCHEMA_BYTES) throw tooLarge()
     for (const reference of references ?? []) {
@@ -179,14 +180,22 @@ async function withReferences(client: References, root: RegistrySchema, topicSub
       const subject = contextOf(reference.subject) ? reference.subject : `${context ?? ''}${reference.subject}`
       const referred = await fetchReferred(client, subject, reference.version)
       await visit(referred, contextOf(referred.subject) ?? contextOf(subject))
-      texts.add(referred.schema)
+      if (referred.schema !== root.schema) texts.push({ name, text: referred.schema })
     }
   }
 
   const needsContext = !root.subject && root.references?.length && topicSubject
   await visit(root, needsContext ? await client.contextWith(topicSubject) : contextOf(root.subject))
-  texts.delete(root.schema)
-  return { text: root.schema, references: [...texts] }
+  return { format, text: root.schema, references: texts }
+}
+
+function formatOf({ schemaType }: RegistrySchema): SchemaText['format'] {
+  if (!schemaType || schemaType === 'AVRO') return undefined
+  if (schemaType === 'PROTOBUF') return 'protobuf'
+  if (schemaType === 'JSON') return 'json'
+  throw new OtherFormatError(
+    `the schema is ${/^\w{1,20}$/.test(schemaType) ? schemaType : 'of another type'}, not Avro, Protobuf or JSON Schema`,
+  )
 }
 
 /** A registry keeps what is referred to, so a failure here is a replica that lags or a grant that is missing. */

@@ -62,7 +62,7 @@ export function failureOf(status: number): SchemaUnavailableError {
 /** No retry will help. The message suits a dead letter. */
 export class UnusableSchemaError extends Error {}
 
-/** The schema is not Avro. */
+/** The schema is of a format that Sluice does not read. */
 export class OtherFormatError extends UnusableSchemaError {}
 
 export const tooLarge = () => new UnusableSchemaError(`the schema is larger than ${MAX_SCHEMA_BYTES >> 20} MiB`)

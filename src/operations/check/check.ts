@@ -5,7 +5,7 @@ import { problemOf } from '../../core/errors.ts'
 import { SchemaForbiddenError, type SchemaLookup, subjectOf } from '../../core/schema-lookup.ts'
 import type { SourcePartition } from '../../core/source.ts'
 import type { EventType } from '../../formats/format.ts'
-import { eventFormat } from '../../formats/formats.ts'
+import { parseSchema } from '../../formats/formats.ts'
 import { kafkaSource } from '../../lake/kafka.ts'
 import { type Dataset, type Lake, type LakeTable, openLake } from '../../lake/lake.ts'
 import { likelyRenames } from '../../lake/renames.ts'
@@ -255,7 +255,7 @@ class HomeCheck {
     try {
       const newest = await lookup.latest(subject)
       if (!newest) return { note: `the registry has no Avro schema under the subject ${subject}`, isAnswered: true }
-      const type = eventFormat.parse(newest.text, newest.references)
+      const type = parseSchema(newest)
       return { schema: { source: `the newest schema of ${subject}`, type }, isAnswered: true }
     } catch (error) {
       if (!(error instanceof SchemaForbiddenError)) throw error

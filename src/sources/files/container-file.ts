@@ -5,7 +5,7 @@ import { getSystemErrorMap } from 'node:util'
 import { forEachLimited } from '../../core/concurrency.ts'
 import { ConfigError, messageOf, SluiceError } from '../../core/errors.ts'
 import type { Block, OpenContainer, Splitter } from '../../formats/container.ts'
-import { eventFormat } from '../../formats/formats.ts'
+import { avro } from '../../formats/formats.ts'
 import { FileWindow } from './file-window.ts'
 
 /** A container file that has been read through once. */
@@ -35,7 +35,7 @@ const PROBLEMS_SHOWN = 20
 export async function scanFiles(paths: string[], options: ScanOptions = {}): Promise<ContainerFile[]> {
   const files: (ContainerFile | undefined)[] = []
   const problems: string[] = []
-  const open = await eventFormat.containers()
+  const open = await avro.containers()
   await forEachLimited(paths.entries(), PARALLEL_SCANS, async ([index, path]) => {
     try {
       files[index] = await scan(path, open, options)

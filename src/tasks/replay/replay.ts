@@ -4,8 +4,9 @@ import { type Event, eventId } from '../../core/event.ts'
 import type { Log } from '../../core/log.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../../core/slice.ts'
 import { LIMITS } from '../../engine/limits.ts'
-import { eventFormat } from '../../formats/formats.ts'
+import { parseSchema } from '../../formats/formats.ts'
 import { GivenFraming, JsonFraming } from '../../formats/replay-framings.ts'
+import { schemaOfText } from '../../formats/schema-text.ts'
 import { WriterSchema } from '../../formats/writer-schema.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import { readSchemaFile } from '../../lake/schema-files.ts'
@@ -53,7 +54,7 @@ export interface TableReplay extends Mending, Pick<StepOptions<ReplayReport>, 's
 }
 
 export const parseWriterSchema = (text: string | undefined) =>
-  text === undefined ? undefined : new WriterSchema(eventFormat.parse(text))
+  text === undefined ? undefined : new WriterSchema(parseSchema(schemaOfText(text)))
 
 export const loadWriterSchema = async (file: string | undefined) =>
   file === undefined ? undefined : new WriterSchema(await readSchemaFile(file, '--writer-schema'))

@@ -49,7 +49,10 @@ describe('the registry', () => {
       reference('address'),
       reference('geo/country'),
     ])
-    expect((await lookup.find(id(root))).references).toEqual([country, address])
+    expect((await lookup.find(id(root))).references).toEqual([
+      { name: 'geo/country', text: country },
+      { name: 'address', text: address },
+    ])
     expect(registry.requests).toHaveLength(3)
   })
 
@@ -84,7 +87,9 @@ describe('the registry', () => {
 
   const rule = (kind, mode, disabled) => ({ kind, mode, disabled })
   it.each([
-    ['Protobuf', { schemaType: 'PROTOBUF' }, { ...unusable('PROTOBUF, not Avro'), isOtherFormat: true }],
+    ['Protobuf', { schemaType: 'PROTOBUF' }, { ...FOUND, format: 'protobuf' }],
+    ['JSON', { schemaType: 'JSON' }, { ...FOUND, format: 'json' }],
+    ['another type', { schemaType: 'XSD' }, { ...unusable('XSD, not Avro'), isOtherFormat: true }],
     ['encrypted fields', { ruleSet: { domainRules: [rule('TRANSFORM', 'WRITEREAD')] } }, unusable('transform')],
     ['an encrypted payload', { ruleSet: { encodingRules: [rule('TRANSFORM', 'WRITEREAD')] } }, unusable('transform')],
     [

@@ -1,7 +1,7 @@
-import type { CauseCode, CauseKind } from '../../core/errors.ts'
-import { LIMITS } from '../../engine/limits.ts'
-import type { Explanation } from '../../engine/program.ts'
-import * as defects from '../../engine/wasm/codes.ts'
+import type { CauseCode, CauseKind } from '../core/errors.ts'
+import { LIMITS } from '../engine/limits.ts'
+import type { Explanation } from '../engine/program.ts'
+import * as defects from '../engine/wasm/codes.ts'
 
 /** A place in a schema, in the words of a failure's message. */
 export interface Site {

@@ -1,0 +1,159 @@
+import { followRenames, freeName, type NamedField, takenNames } from '../engine/field-names.ts'
+import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../engine/limits.ts'
+import { FIELD_NUMBER, MEANING, meaningOf, SOURCE_NAME, sourceOf, withAliases } from '../engine/meanings.ts'
+import type { ColumnNode } from '../engine/tree.ts'
+import {
+  arrayOf,
+  type ColumnType,
+  type Field,
+  field,
+  isStruct,
+  mapOf,
+  type ScalarType,
+  type StructType,
+  structOf,
+} from '../engine/types.ts'
+import type { Widening } from './format.ts'
+
+/** What a type asks of a table, whatever its encoding. A recursive type is a cycle of objects. */
+export type Shape = ScalarShape | StructShape | { kind: 'array' | 'map'; items: Shape }
+
+export interface ScalarShape {
+  kind: 'scalar'
+  type: ScalarType
+  meaning?: string
+}
+
+export interface StructShape {
+  kind: 'struct'
+  members: Member[]
+}
+
+export interface Member extends NamedField {
+  shape: Shape
+  /** Where a format numbers its fields. It goes before the name. */
+  number?: number
+  doc?: string
+}
+
+/** The meaning of a string column that holds whole values as JSON text. */
+export const JSON_TEXT = 'json'
+/** That of a boolean column which says that a struct without fields is there, as Parquet has no such struct. */
+export const EMPTY_STRUCT = 'empty-record'
+
+export const scalar = (type: ScalarType, meaning?: string): ScalarShape => ({ kind: 'scalar', type, meaning })
+
+/** `EventType.widen` for a type of this shape. A value that is no struct becomes the column `value`. */
+export function widenFor(shape: Shape, schema: StructType, { part, reserved }: Widening): StructType {
+  const fitter = new ShapeFitter()
+  if (part === 'key') return fitter.struct([{ name: '_key', shape }], schema, 0, notKey(schema))
+  if (shape.kind !== 'struct') return fitter.struct([{ name: 'value', shape }], schema, 0, reserved)
+  fitter.ancestors.add(shape)
+  return fitter.struct(shape.members, schema, 0, reserved)
+}
+
+const notKey = ({ fields }: StructType) => fields.map(({ name }) => name).filter((name) => name !== '_key')
+
+/** For each member, the node that `widenFor` has given it among those of a struct. */
+export function nodesFor(members: readonly Member[], nodes: readonly ColumnNode[]): (ColumnNode | undefined)[] {
+  const byColumn = new Map(nodes.map((node) => [node.field, node]))
+  return pair(members, [...byColumn.keys()], () => false).map(({ column }) => column && byColumn.get(column))
+}
+
+const numberOf = ({ metadata }: Field) => metadata[FIELD_NUMBER]
+
+/** By number; and by name where the member or the column has none. */
+function pair(members: readonly Member[], columns: Field[], suits: (member: Member, column: Field) => boolean) {
+  if (members.every(({ number }) => number === undefined)) return followRenames(members, columns, suits)
+  const byNumber = new Map(columns.map((column) => [numberOf(column), column]))
+  byNumber.delete(undefined)
+  const rest = members.filter(({ number }) => !byNumber.has(number))
+  const unnumbered = columns.filter((column) => numberOf(column) === undefined)
+  const byName = followRenames(rest, unnumbered, suits).reverse()
+  const sources = new Set(columns.map(sourceOf))
+  return members.map(({ name, number }) => {
+    const column = byNumber.get(number)
+    return column ? { column, aliases: sources.has(name) ? [] : [name] } : (byName.pop() as (typeof byName)[number])
+  })
+}
+
+/** Columns that exist keep their kind; whether a value fits is for the plan to see. */
+class ShapeFitter {
+  readonly ancestors = new Set<Shape>()
+  private columns = 0
+  private readonly parts = new PartCounter()
+  /** That of the leaf which was made last. */
+  private meaning: string | undefined
+
+  /** Returns `known` itself if it needs no change. */
+  struct(members: Member[], known: StructType, depth: number, reserved: readonly string[] = []): StructType {
+    const fields = [...known.fields]
+    const places = new Map(fields.map((field, index) => [field, index]))
+    const barred = new Set(reserved)
+    const columns = fields.filter(({ name }) => !barred.has(name))
+    const pairs = pair(members, columns, ({ shape }, column) => isAlike(shape, column))
+    const taken = takenNames([...reserved, ...fields.map(({ name }) => name)])
+    for (const [at, { name, shape, number, doc }] of members.entries()) {
+      const { column, aliases } = pairs[at]
+      this.meaning = undefined
+      const type = this.type(shape, column?.type, depth + 1, column)
+      if (column) {
+        fields[places.get(column) as number] = withAliases(type === column.type ? column : { ...column, type }, aliases)
+        continue
+      }
+      const free = freeName(name, taken)
+      const metadata = {
+        ...(free !== name && { [SOURCE_NAME]: name }),
+        ...(number !== undefined && { [FIELD_NUMBER]: number }),
+        ...(this.meaning !== undefined && { [MEANING]: this.meaning }),
+        ...(doc && { comment: doc }),
+      }
+      fields.push(withAliases(field(free, type, metadata), aliases))
+    }
+    this.meaning = undefined
+    return fields.some((field, index) => field !== known.fields[index]) ? structOf(fields) : known
+  }
+
+  /** @param holder the field that has the `known` type, or whose array or map has it */
+  private type(shape: Shape, known: ColumnType | undefined, depth: number, holder?: Field): ColumnType {
+    this.parts.add()
+    if (shape.kind === 'scalar') return known ?? this.leaf(shape.type, shape.meaning)
+    if (typeof known === 'string') return known
+    if (!known && (depth > MAX_COLUMN_DEPTH || this.ancestors.has(shape))) return this.leaf('string', JSON_TEXT)
+    if (shape.kind === 'struct') return this.nested(shape, known, depth)
+    // Arrow nests a map's values two levels down. Arrays of arrays count double too: each doubles DuckDB's time.
+    const inner = depth + (shape.kind === 'map' || shape.items.kind === 'array' ? 2 : 1)
+    if (!known) return (shape.kind === 'array' ? arrayOf : mapOf)(this.type(shape.items, undefined, inner))
+    if (known.type === 'array' && shape.kind === 'array') {
+      const elementType = this.type(shape.items, known.elementType, inner, holder)
+      return elementType === known.elementType ? known : { ...known, elementType }
+    }
+    if (known.type === 'map' && shape.kind === 'map') {
+      const valueType = this.type(shape.items, known.valueType, inner, holder)
+      return valueType === known.valueType ? known : { ...known, valueType }
+    }
+    return known
+  }
+
+  private nested(shape: StructShape, known: ColumnType | undefined, depth: number): ColumnType {
+    if (known && !isStruct(known)) return known
+    if (!known && shape.members.length === 0) return this.leaf('boolean', EMPTY_STRUCT)
+    const isOutermost = !this.ancestors.has(shape)
+    this.ancestors.add(shape)
+    const struct = this.struct(shape.members, known ?? structOf([]), depth)
+    if (isOutermost) this.ancestors.delete(shape)
+    return struct
+  }
+
+  private leaf(type: ScalarType, meaning?: string): ScalarType {
+    if (++this.columns > LIMITS.columns) throw tooManyColumns()
+    this.meaning = meaning
+    return type
+  }
+}
+
+/** Whether a new column for the shape would be of the same sort as this one. */
+const isAlike = (shape: Shape, column: Field) =>
+  shape.kind === 'scalar'
+    ? shape.type === column.type && shape.meaning === meaningOf(column)
+    : typeof column.type === 'object' && column.type.type === shape.kind
