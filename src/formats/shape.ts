@@ -1,10 +1,12 @@
+import { isDropped, JSON_TEXT } from '../engine/dropped.ts'
 import { followRenames, freeName, type NamedField, takenNames } from '../engine/field-names.ts'
 import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../engine/limits.ts'
-import { FIELD_NUMBER, MEANING, meaningOf, SOURCE_NAME, sourceOf, withAliases } from '../engine/meanings.ts'
+import { FIELD_NUMBER, GUESSED, MEANING, meaningOf, SOURCE_NAME, sourceOf, withAliases } from '../engine/meanings.ts'
 import type { ColumnNode } from '../engine/tree.ts'
 import {
   arrayOf,
   type ColumnType,
+  describeType,
   type Field,
   field,
   isStruct,
@@ -13,6 +15,7 @@ import {
   type StructType,
   structOf,
 } from '../engine/types.ts'
+import { type Retyping, retypedField, SAME_KIND, widerScalar } from '../engine/widening.ts'
 import type { Widening } from './format.ts'
 
 /** What a type asks of a table, whatever its encoding. A recursive type is a cycle of objects. */
@@ -22,6 +25,8 @@ export interface ScalarShape {
   kind: 'scalar'
   type: ScalarType
   meaning?: string
+  /** Whether only nulls have been seen, so that any column will do. */
+  isGuess?: boolean
 }
 
 export interface StructShape {
@@ -36,16 +41,14 @@ export interface Member extends NamedField {
   doc?: string
 }
 
-/** The meaning of a string column that holds whole values as JSON text. */
-export const JSON_TEXT = 'json'
-/** That of a boolean column which says that a struct without fields is there, as Parquet has no such struct. */
+/** The meaning of a boolean column which says that a struct without fields is there, as Parquet has no such struct. */
 export const EMPTY_STRUCT = 'empty-record'
 
 export const scalar = (type: ScalarType, meaning?: string): ScalarShape => ({ kind: 'scalar', type, meaning })
 
 /** `EventType.widen` for a type of this shape. A value that is no struct becomes the column `value`. */
-export function widenFor(shape: Shape, schema: StructType, { part, reserved }: Widening): StructType {
-  const fitter = new ShapeFitter()
+export function widenFor(shape: Shape, schema: StructType, { part, reserved, retyping }: Widening): StructType {
+  const fitter = new ShapeFitter(retyping)
   if (part === 'key') return fitter.struct([{ name: '_key', shape }], schema, 0, notKey(schema))
   if (shape.kind !== 'struct') return fitter.struct([{ name: 'value', shape }], schema, 0, reserved)
   fitter.ancestors.add(shape)
@@ -77,13 +80,15 @@ function pair(members: readonly Member[], columns: Field[], suits: (member: Memb
   })
 }
 
-/** Columns that exist keep their kind; whether a value fits is for the plan to see. */
+/** Columns that exist change only as far as `retyping` allows; whether a value fits is for the plan to see. */
 class ShapeFitter {
   readonly ancestors = new Set<Shape>()
   private columns = 0
   private readonly parts = new PartCounter()
-  /** That of the leaf which was made last. */
-  private meaning: string | undefined
+  /** What the leaf that was made last has to say in its field's metadata. */
+  private notes: Field['metadata'] = {}
+
+  constructor(private readonly retyping: Retyping) {}
 
   /** Returns `known` itself if it needs no change. */
   struct(members: Member[], known: StructType, depth: number, reserved: readonly string[] = []): StructType {
@@ -95,31 +100,48 @@ class ShapeFitter {
     const taken = takenNames([...reserved, ...fields.map(({ name }) => name)])
     for (const [at, { name, shape, number, doc }] of members.entries()) {
       const { column, aliases } = pairs[at]
-      this.meaning = undefined
-      const type = this.type(shape, column?.type, depth + 1, column)
+      this.notes = {}
       if (column) {
-        fields[places.get(column) as number] = withAliases(type === column.type ? column : { ...column, type }, aliases)
+        fields[places.get(column) as number] = withAliases(this.refit(column, shape, depth + 1), aliases)
         continue
       }
+      const type = this.type(shape, undefined, depth + 1)
       const free = freeName(name, taken)
       const metadata = {
         ...(free !== name && { [SOURCE_NAME]: name }),
         ...(number !== undefined && { [FIELD_NUMBER]: number }),
-        ...(this.meaning !== undefined && { [MEANING]: this.meaning }),
+        ...this.notes,
         ...(doc && { comment: doc }),
       }
       fields.push(withAliases(field(free, type, metadata), aliases))
     }
-    this.meaning = undefined
+    this.notes = {}
     return fields.some((field, index) => field !== known.fields[index]) ? structOf(fields) : known
+  }
+
+  private refit(column: Field, shape: Shape, depth: number): Field {
+    if (isDropped(column.type)) return column
+    if (GUESSED in column.metadata) {
+      const type = this.type(shape, undefined, depth)
+      // An empty array says more than a null.
+      const saysMore = !(GUESSED in this.notes) || describeType(type).length > describeType(column.type).length
+      const isSame = describeType(type) === describeType(column.type) && !(MEANING in this.notes)
+      return saysMore && (isSame || this.retyping >= SAME_KIND) ? retypedField(column, type, this.notes) : column
+    }
+    const type = this.type(shape, column.type, depth, column)
+    return type === column.type ? column : { ...column, type }
   }
 
   /** @param holder the field that has the `known` type, or whose array or map has it */
   private type(shape: Shape, known: ColumnType | undefined, depth: number, holder?: Field): ColumnType {
     this.parts.add()
-    if (shape.kind === 'scalar') return known ?? this.leaf(shape.type, shape.meaning)
+    if (shape.kind === 'scalar') {
+      if (!known) return this.leaf(shape)
+      const isPlain = typeof known === 'string' && !shape.isGuess && !shape.meaning && !(holder && meaningOf(holder))
+      return isPlain ? widerScalar(known, shape.type, this.retyping) : known
+    }
     if (typeof known === 'string') return known
-    if (!known && (depth > MAX_COLUMN_DEPTH || this.ancestors.has(shape))) return this.leaf('string', JSON_TEXT)
+    if (!known && (depth > MAX_COLUMN_DEPTH || this.ancestors.has(shape))) return this.leaf(scalar('string', JSON_TEXT))
     if (shape.kind === 'struct') return this.nested(shape, known, depth)
     // Arrow nests a map's values two levels down. Arrays of arrays count double too: each doubles DuckDB's time.
     const inner = depth + (shape.kind === 'map' || shape.items.kind === 'array' ? 2 : 1)
@@ -137,7 +159,7 @@ class ShapeFitter {
 
   private nested(shape: StructShape, known: ColumnType | undefined, depth: number): ColumnType {
     if (known && !isStruct(known)) return known
-    if (!known && shape.members.length === 0) return this.leaf('boolean', EMPTY_STRUCT)
+    if (!known && shape.members.length === 0) return this.leaf(scalar('boolean', EMPTY_STRUCT))
     const isOutermost = !this.ancestors.has(shape)
     this.ancestors.add(shape)
     const struct = this.struct(shape.members, known ?? structOf([]), depth)
@@ -145,9 +167,9 @@ class ShapeFitter {
     return struct
   }
 
-  private leaf(type: ScalarType, meaning?: string): ScalarType {
+  private leaf({ type, meaning, isGuess }: ScalarShape): ScalarType {
     if (++this.columns > LIMITS.columns) throw tooManyColumns()
-    this.meaning = meaning
+    this.notes = { ...(meaning && { [MEANING]: meaning }), ...(isGuess && { [GUESSED]: true }) }
     return type
   }
 }
