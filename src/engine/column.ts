@@ -16,6 +16,7 @@ export function widthOf(type: ScalarType): 0 | 1 | 4 | 8 | 16 {
 
 /** The addresses of a column's arrays, which wasm/column.ts describes. They hold until the engine is next called. */
 export interface ColumnArrays {
+  engine: Engine
   memory: DataView
   defs: number
   values: number
@@ -52,9 +53,10 @@ export class Column {
   ) {}
 
   arrays(): ColumnArrays {
-    const usesDictionary = this.engine.wasm.describeColumn(this.address) !== 0
-    const [defs, values, list, starts, plainBytes, entries] = this.engine.results
-    return { memory: viewOf(this.engine.bytes), defs, values, list, starts, usesDictionary, plainBytes, entries }
+    const { engine } = this
+    const usesDictionary = engine.wasm.describeColumn(this.address) !== 0
+    const [defs, values, list, starts, plainBytes, entries] = engine.results
+    return { engine, memory: viewOf(engine.bytes), defs, values, list, starts, usesDictionary, plainBytes, entries }
   }
 
   /** Nothing can be added afterwards. `nextPage` follows, until it has given all entries. */

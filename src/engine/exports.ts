@@ -25,6 +25,7 @@ export interface Exports {
   defineAdded(columns: Address, ...added: Address[]): void
   defineKey(columns: Address, key: Address, isText: Flag): void
   defineHeaders(columns: Address, names: Address, keepsHeaders: Flag): void
+  defineNanos(column: Address, sibling: Address, keyColumns: number): void
   describeColumn(column: Address): Flag
   moveColumn(to: Address, from: Address): void
   addNulls(column: Address, rows: number, structDef: number, structRep: number, sibling: Address): void
@@ -38,6 +39,8 @@ export interface Exports {
   allowance(): number
   setAllowance(bytes: number): void
   addMade(column: Address, start: Address, length: number): void
+  reportLackingNanos(): void
+  reportIsoTime(start: Address, length: number): Flag
   findEnds(program: Address, start: Address, length: number, ends: Address, count: number, isStrict: Flag): Flag
 
   addStoredLevels(column: Address, firstRow: number, rows: number, reps: Address, entries: number): void

@@ -1,4 +1,4 @@
-import { aliasesOf, sourceOf } from './meanings.ts'
+import { aliasesOf, isNanos, sourceOf } from './meanings.ts'
 import type { Field } from './types.ts'
 
 // Which of a struct's columns each of a record's fields feeds.
@@ -13,7 +13,8 @@ const sqlName = (name: string) => columnName(name).toLowerCase()
 export function pairColumns(names: readonly string[], columns: readonly Field[]): Map<string, Field> {
   const waiting = new Set(names)
   const paired = new Map<string, Field>()
-  for (const column of columns) if (waiting.has(sourceOf(column))) paired.set(sourceOf(column), column)
+  for (const column of columns)
+    if (waiting.has(sourceOf(column)) && !isNanos(column)) paired.set(sourceOf(column), column)
   for (const name of paired.keys()) waiting.delete(name)
   for (const column of columns) {
     if (waiting.size === 0) break
@@ -47,7 +48,7 @@ export function followRenames<Member extends NamedField>(
 ): { column: Field | undefined; aliases: string[] }[] {
   const names = members.map(({ name }) => name)
   const paired = pairColumns(names, columns)
-  const free = new Set(columns)
+  const free = new Set(columns.filter((column) => !isNanos(column)))
   for (const column of paired.values()) free.delete(column)
   const namesOf = (column: Field) => [sourceOf(column), ...aliasesOf(column)]
   const current = new Set(names)

@@ -15,7 +15,10 @@ export const BRANCH = 'sluice.branch'
 export const MEANING = 'sluice.logicalType'
 /** Its values have all been null, so its type is a guess, which the first writer with another may replace. */
 export const GUESSED = 'sluice.guessed'
+/** The column beside it whose times it completes, with their nanoseconds below the microsecond. No field feeds it. */
+export const NANOS_OF = 'sluice.nanosOf'
 
+export const isNanos = ({ metadata }: Field) => NANOS_OF in metadata
 export const sourceOf = ({ name, metadata }: Field) => String(metadata[BRANCH] ?? metadata[SOURCE_NAME] ?? name)
 export const meaningOf = ({ metadata }: Field) => metadata[MEANING]
 

@@ -1,7 +1,6 @@
 import { viewOf } from '../core/bytes.ts'
 import { DAY, LAST_DATE } from '../core/clock.ts'
 import { type ColumnArrays, widthOf } from './column.ts'
-import { MOST_TIME_BYTES, parseIsoTime } from './iso-time.ts'
 import { decimalOf, decimalText, type ScalarType } from './types.ts'
 
 type TimePart = 'year' | 'month' | 'day' | 'hour' | 'minute' | 'date'
@@ -83,10 +82,10 @@ const [NEAR_1970, FAR_OFF] = [50 * DAY, 500 * 365 * DAY]
 /** Text without an offset is taken as it is, like a local timestamp. */
 export function textTimePart(part: TimePart, timeZone: string): Part {
   const local = wallClock(timeZone)
-  const wallMillisAt = withValue('string', ({ buffer }, start, length) => {
-    const time = length <= MOST_TIME_BYTES && parseIsoTime(Buffer.from(buffer, start, length).toString('latin1'))
-    if (!time) return Infinity
-    return time.offset === undefined ? time.seconds * 1000 : local((time.seconds - time.offset) * 1000)
+  const wallMillisAt = withValue('string', (_view, start, length, { engine }) => {
+    if (!engine.wasm.reportIsoTime(start, length)) return Infinity
+    const [seconds, hasOffset, offset] = engine.results
+    return hasOffset ? local((seconds - offset) * 1000) : seconds * 1000
   })
   return {
     ...calendarPart(part, wallMillisAt),
@@ -141,19 +140,22 @@ const idAt = ({ memory, values }: ColumnArrays, index: number) => memory.getUint
 const widened = viewOf(new Uint8Array(8))
 
 /** A narrow value is widened to 8 bytes, so that an int and a long of the same value agree. */
-function withValue<T>(type: ScalarType, use: (view: DataView, start: number, length: number) => T) {
+function withValue<T>(
+  type: ScalarType,
+  use: (view: DataView, start: number, length: number, column: ColumnArrays) => T,
+) {
   const width = widthOf(type)
   return (column: ColumnArrays, index: number): T => {
     const { memory, values, list, starts } = column
-    if (width >= 8) return use(memory, values + index * width, width)
+    if (width >= 8) return use(memory, values + index * width, width, column)
     if (width === 0) {
       const start = list + memory.getUint32(starts + (column.usesDictionary ? idAt(column, index) : index) * 4, true)
-      return use(memory, start + 4, memory.getUint32(start, true))
+      return use(memory, start + 4, memory.getUint32(start, true), column)
     }
     const value = width === 4 ? memory.getInt32(values + index * 4, true) : memory.getUint8(values + index)
     widened.setInt32(0, value, true)
     widened.setInt32(4, value >> 31, true)
-    return use(widened, 0, 8)
+    return use(widened, 0, 8, column)
   }
 }
 

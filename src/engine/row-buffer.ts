@@ -2,6 +2,7 @@ import { type AddedOptions, addedNames, defineAdded, type RowTree } from './adde
 import { Column } from './column.ts'
 import { Columns } from './columns.ts'
 import type { Engine } from './engine.ts'
+import { defineNanos } from './nanos.ts'
 import { type ColumnNode, columnTree, isLeftOut } from './tree.ts'
 import type { StructType } from './types.ts'
 
@@ -139,6 +140,7 @@ export class RowBuffer {
   private allocate(engine?: Engine): Columns {
     this.allocated = new Columns(this.tree.leaves, engine)
     defineAdded(this.allocated, this.tree, this.added)
+    defineNanos(this.allocated, this.tree.fields)
     return this.allocated
   }
 }

@@ -29,6 +29,10 @@ const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
     'SCHEMA_MISMATCH',
     ({ what, detail }) => `${what} does not fit its ${detail} column exactly`,
   ],
+  [defects.NOT_A_TIME]: [
+    'SCHEMA_MISMATCH',
+    ({ what }) => `${what} is not an ISO 8601 time with an offset that its timestamp column holds`,
+  ],
   [defects.UNKNOWN_SYMBOL]: [
     'SCHEMA_MISMATCH',
     ({ what }) => `${what} has a symbol that the dataset's schema lacks, and no default`,

@@ -4,7 +4,7 @@ import { KEY_LENGTH, KEY_START, type Slice, SPAN, tooManyHeaders, VALUE_LENGTH }
 import { LIMITS } from '../engine/limits.ts'
 import type { Program } from '../engine/program.ts'
 import { addRows, type Body, type Failure, forgetWriters, openWindow, windowWith } from '../engine/row-pass.ts'
-import { ALONE, IN_KEY, IN_VALUE, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
+import { ALONE, IN_KEY, IN_VALUE, LACKS_NANOS, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
 import { BY_BRANCH, type ByBranch, enterBranch } from './branches.ts'
 import type { EventPart, Frame } from './format.ts'
 import { Layout } from './layout.ts'
@@ -118,6 +118,13 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     this.at = added.next
     this.bytes += added.bytes
     destination.weight += added.weight
+    if (added.failure?.defect === LACKS_NANOS) {
+      const wider = layout.widenedForNanos()
+      this.release()
+      return wider instanceof Layout
+        ? { reason: 'widen', destination, layout: wider, writer }
+        : { reason: 'failed', cause: Object.assign(wider, { schemaId: writer.id }) }
+    }
     if (added.hasMadeMuch) this.absorb()
     return added.failure && { reason: 'failed', cause: this.causeOf(added.failure, binding, slice) }
   }

@@ -2,6 +2,7 @@ import { NeedsAttentionError, NonRecoverableEventError } from '../core/errors.ts
 import { type AddedOptions, addedFields, isAdded } from '../engine/added-columns.ts'
 import { LIMITS, tooManyColumns } from '../engine/limits.ts'
 import { mergeSchemas } from '../engine/merge.ts'
+import { leavesLackingNanos, withNanos } from '../engine/nanos.ts'
 import type { PartitionSpec } from '../engine/partition-parts.ts'
 import type { Partitioner } from '../engine/partitioner.ts'
 import { findSource, partitionerFor } from '../engine/partitioning.ts'
@@ -99,9 +100,8 @@ export class Layout {
 
   /** This layout itself, if it has all the columns that the type needs. */
   widenedFor(type: EventType, part: EventPart): Layout {
-    const { schema, shape } = this
+    const { schema, shape, reserved } = this
     const { added } = this.buffer.tree
-    const reserved = [...Object.values(added), ...shape.partitionBy.map(({ name }) => name)]
     const pinned = part === 'value' ? shape.pinned?.type : undefined
     const widen = (schema: StructType) =>
       (pinned ?? type).widen(schema, { part, isPinned: !!pinned, retyping: KEEP_TYPES, reserved })
@@ -111,6 +111,22 @@ export class Layout {
     const known = schema.fields.length
     const fieldsFirst = part === 'value' && !this.hasFields
     return new Layout(fieldsFirst ? structOf([...wider.fields.slice(known), ...schema.fields]) : wider, shape)
+  }
+
+  /** After a row has failed with `LACKS_NANOS`: the layout with the siblings that it needs, or why there is none. */
+  widenedForNanos(): Layout | NonRecoverableEventError {
+    const { tree, columns } = this.buffer
+    try {
+      return new Layout(withNanos(tree, leavesLackingNanos(columns), this.reserved), this.shape)
+    } catch (error) {
+      if (error instanceof NonRecoverableEventError) return error
+      throw error
+    }
+  }
+
+  /** The names that no field of a value may take. */
+  private get reserved(): string[] {
+    return [...Object.values(this.buffer.tree.added), ...this.shape.partitionBy.map(({ name }) => name)]
   }
 
   private compileAnew(writer: WriterSchema, part: EventPart): Compiled {

@@ -5,6 +5,7 @@ import { Column } from './column'
 import { addDecimal, addDecimalText, addUuid, readDigits, Wide } from './conversions'
 import { convert } from './host'
 import { lastAreDistinct } from './strings'
+import { addIsoTime, addTimeCount } from './times'
 import { asciiLength, isUtf8 } from './utf8'
 import { isShort, readInt, reading, readLong } from './wire'
 
@@ -164,6 +165,13 @@ export function readAvro(program: usize, columns: usize, row: usize, start: usiz
         addUuid(column, p)
         next = p + 16
         break
+      case code.NANO_TIME:
+        next = readLong(p, end)
+        if (next) addTimeCount(column, reading.number, 9)
+        break
+      case code.ISO_TIME:
+        next = addTimeText(column, p, end)
+        break
       case code.DECIMAL:
       case code.CONVERT:
         next = addConverted(program, changetype<ConvertStep>(step), column, p, end)
@@ -275,6 +283,13 @@ function addSpan(step: SpanStep, column: Column, p: usize, end: usize): usize {
   if (step.defect && !isUtf8(start, length)) return reading.fail(step.defect)
   column.note(start, length)
   return start + length
+}
+
+function addTimeText(column: Column, p: usize, end: usize): usize {
+  const start = readSpan(p, end, code.SIZED)
+  if (!start) return 0
+  const length = usize(reading.number)
+  return addIsoTime(column, start, length, false) ? start + length : reading.fail(code.NOT_A_TIME)
 }
 
 function addConverted(program: usize, step: ConvertStep, column: Column, p: usize, end: usize): usize {

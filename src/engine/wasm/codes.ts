@@ -22,6 +22,11 @@ export const THROWN = -17
 export const LEFT_OVER = -18
 export const TOO_MANY_HEADERS = -19
 
+/** Text for a timestamp column is no time that the column holds. */
+export const NOT_A_TIME = -41
+/** No fault of the event, which is good: one of its times needs a sibling for its nanoseconds. */
+export const LACKS_NANOS = -40
+
 /** The parts of an event in which a defect can be. */
 export const IN_VALUE = 0
 export const IN_KEY = 1
@@ -69,6 +74,8 @@ export const RESUME = 16
 export const SKIP = 17
 export const FAIL = 18
 export const RECORD = 19
+export const NANO_TIME = 20
+export const ISO_TIME = 21
 
 /** Text that is made from events, such as JSON, ends a run once there is this much. */
 export const MOST_MADE = 1 << 20

@@ -22,6 +22,10 @@ export class Column {
   usesDictionary: bool
   /** For how many more row groups no dictionary is tried. */
   plainGroups: u8
+  /** For nanos.ts: how many maps hold these times, whether the sibling has this row's levels, and where it is, or 0. */
+  keyColumns: u8
+  isMirrored: bool
+  sibling: usize
   /** Kept only inside arrays and maps. */
   rowsBegun: usize
   /** The lengths of the strings that the ids stand for, added up. */

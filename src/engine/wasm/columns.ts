@@ -109,6 +109,8 @@ export function measureColumns(columns: Columns): bool {
 /** Hands a column's rows and memory to an empty column of the same leaf in a wider schema. */
 export function moveColumn(to: Column, from: Column): void {
   to.free()
+  from.sibling = to.sibling
+  from.keyColumns = to.keyColumns
   memory.copy(changetype<usize>(to), changetype<usize>(from), COLUMN_SIZE)
   memory.fill(changetype<usize>(from), 0, COLUMN_SIZE)
 }

@@ -3,6 +3,7 @@
 
 import { Column } from './column'
 import { made, report, results, stage } from './memory'
+import { finer } from './nanos'
 import { reading } from './wire'
 
 export { findEnds } from './avro-skip'
@@ -19,7 +20,9 @@ export {
   setRows,
 } from './columns'
 export { addMade } from './conversions'
+export { reportIsoTime } from './iso-time'
 export { allocate, free, heldBytes, make } from './memory'
+export { defineNanos, reportLackingNanos } from './nanos'
 export { compressLongs } from './near-longs'
 export { beginChunk, nextPage } from './pages'
 export { restoreRows, saveRows, sortRows, takePart } from './partitions'
@@ -46,6 +49,7 @@ export function restartStage(length: usize): usize {
 
 export function freeMade(): void {
   made.free()
+  finer.free()
 }
 
 export function allowance(): i32 {

@@ -4,6 +4,7 @@ import { Column } from './column'
 import { Columns } from './columns'
 import { decodedBytes, maxHeaders } from './host'
 import { made, report, stage } from './memory'
+import { finer, writeNanos } from './nanos'
 import { addRepeated } from './strings'
 import { isUtf8 } from './utf8'
 import { reading, readLong } from './wire'
@@ -207,6 +208,7 @@ export function addRows(
 function addRow(columns: Columns, writer: Writer, event: Event, body: usize, end: usize): i32 {
   const row = columns.rows
   reading.allowance = decodedBytes
+  finer.clear()
   if (!readWhole(writer.program, columns, body, end)) return code.IN_VALUE
   if (run.keyProgram && !readWhole(run.keyProgram, columns, run.keyStart, run.keyEnd)) return code.IN_KEY
   const key = columns.key
@@ -220,7 +222,9 @@ function addRow(columns: Columns, writer: Writer, event: Event, body: usize, end
     store<u8>(key.defs.start + row, 1)
   }
   const names = columns.headerNames
-  return names && !addHeaders(names, event, columns.keepsHeaders) ? code.IN_HEADERS : -1
+  if (names && !addHeaders(names, event, columns.keepsHeaders)) return code.IN_HEADERS
+  // Last, since only a good event may add a column.
+  return finer.length && !writeNanos(row) ? code.IN_VALUE : -1
 }
 
 /** Each loop returns the position after the value, or 0. */

@@ -106,6 +106,8 @@ class Compiler {
         return [op.BITS, 4]
       case 'uuid':
         return [op.UUID]
+      case 'zoned-timestamp':
+        return [op.ISO_TIME]
       case 'number':
         return numberOperation(conversion, type, () => this.out.addConverter(numberConverter(conversion, type, path)))
       case 'bytes': {
@@ -149,6 +151,7 @@ function numberOperation(
     if (from === type) return [op.BITS, from === 'float' ? 4 : 8]
     return type === 'double' ? [op.FLOAT_AS_DOUBLE] : [op.CONVERT, converter()]
   }
+  if (shift < 0 && type.startsWith('timestamp') && !julian) return [op.NANO_TIME]
   const bits = integerBitsOf(type)
   if (bits === 0 || shift < 0 || julian) return [op.CONVERT, converter()]
   const factor = 10n ** BigInt(shift)

@@ -11,7 +11,7 @@ export type NumberKind = 'int' | 'long' | 'float' | 'double'
 
 /** How one Avro value becomes one column value. */
 export type Conversion =
-  | { kind: 'boolean' | 'present' | 'uint32' | 'uuid' | 'variable-decimal' }
+  | { kind: 'boolean' | 'present' | 'uint32' | 'uuid' | 'variable-decimal' | 'zoned-timestamp' }
   | { kind: 'big-decimal'; size: number }
   /** Multiplied by ten to the power of `shift`. */
   | { kind: 'number'; from: NumberKind; shift: number; julian?: JulianTime }
@@ -62,6 +62,8 @@ export function conversionFor(writer: AvroType, reader: AvroType, node: ColumnNo
       // The columns that earlier releases made for it take its bytes.
       if (logical?.name === 'big-decimal' && meaning === DECIMAL_TEXT)
         return writer.kind === 'bytes' ? { kind: 'big-decimal', size: sizeOf(writer) } : null
+      if (logical?.name === 'zoned-timestamp' && writer.kind === 'string' && column === 'timestamp')
+        return { kind: 'zoned-timestamp' }
       if (logical?.name === 'duration') return null
       if (logical?.name === 'uuid' && takesBytes && column === 'string') return { kind: 'uuid' }
       return takesBytes ? { kind: 'bytes', size: sizeOf(writer), isText: writer.kind === 'string' } : null

@@ -193,12 +193,13 @@ export class Fitter {
     }
     if (logical?.name === 'big-decimal') return this.leaf('string', DECIMAL_TEXT)
     if (logical?.name === 'duration') return this.leaf(DURATION)
+    if (logical?.name === 'zoned-timestamp') return this.leaf('timestamp')
     if (logical?.name === 'uuid' || kind === 'enum') return this.leaf('string')
     if (kind === 'bytes' || kind === 'fixed') return this.leaf('binary')
     const plain = kind === 'int' ? (this.pinned ? 'integer' : 'long') : (kind as ColumnType)
     if (!isTimeName(logical?.name)) return this.leaf(plain)
-    const { family, digits } = TIME_TYPES[logical.name]
-    if (family === 'time' || digits > 6) return this.leaf(plain, logical.name)
+    const { family } = TIME_TYPES[logical.name]
+    if (family === 'time') return this.leaf(plain, logical.name)
     return this.leaf(family === 'date' ? 'date' : family === 'instant' ? 'timestamp' : 'timestamp_ntz')
   }
 

@@ -5,6 +5,8 @@ export type Logical =
   | { name: 'variable-decimal' }
   /** `julian`: old days are counted in the Julian calendar, as in this time zone, which is empty if unknown. */
   | { name: TimeName; julian?: string }
+  /** Debezium's instant as ISO text. */
+  | { name: 'zoned-timestamp' }
   | { name: 'uuid' | 'duration' | 'big-decimal' }
 
 /** Sluice puts this attribute on the dates and timestamps of a file whose header tells of the Julian calendar. */
@@ -19,7 +21,8 @@ const CONNECT_NAMES = new Map<unknown, Logical['name']>([
   ['io.debezium.time.Time', 'time-millis'],
   ['io.debezium.time.MicroTime', 'time-micros'],
   ['io.debezium.time.NanoTime', 'time-nanos'],
-  // Debezium's timestamps come from columns without a time zone.
+  ['io.debezium.time.ZonedTimestamp', 'zoned-timestamp'],
+  // Debezium's other timestamps come from columns without a time zone.
   ['io.debezium.time.Timestamp', 'local-timestamp-millis'],
   ['io.debezium.time.MicroTimestamp', 'local-timestamp-micros'],
   ['io.debezium.time.NanoTimestamp', 'local-timestamp-nanos'],
@@ -37,6 +40,7 @@ export function logicalOf(json: Record<string, unknown>, kind: string, size?: nu
     const julian = json[JULIAN_ZONE]
     return kind === base ? { name, ...(typeof julian === 'string' && { julian }) } : undefined
   }
+  if (connectName === 'zoned-timestamp' && kind === 'string') return { name: connectName }
   if (name === 'big-decimal') return kind === 'bytes' ? { name } : undefined
   if (name === 'uuid') return size === 16 ? { name } : undefined
   if (name === 'duration') return size === 12 ? { name } : undefined

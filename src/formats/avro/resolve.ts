@@ -1,7 +1,7 @@
 import { type CauseKind, messageOf, NonRecoverableEventError } from '../../core/errors.ts'
 import { pairColumns } from '../../engine/field-names.ts'
 import { PartCounter } from '../../engine/limits.ts'
-import { meaningOf, sourceOf } from '../../engine/meanings.ts'
+import { BRANCH, meaningOf } from '../../engine/meanings.ts'
 import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
 import { describeType, isStruct } from '../../engine/types.ts'
 import { SIZED } from '../../engine/wasm/codes.ts'
@@ -89,7 +89,7 @@ export class Resolver {
       return mismatch(path, writer, why)
     }
     if (!isUnionStruct(node.type)) return this.resolved(writer, chosen, node, path)
-    const child = node.children.find(({ field }) => sourceOf(field) === branchName(chosen))
+    const child = node.children.find(({ field }) => field.metadata[BRANCH] === branchName(chosen))
     if (!child) return misfit(path, writer, node)
     return sequence([
       this.resolved(writer, chosen, child, path),

@@ -128,7 +128,6 @@ describeWithPython('a followed dataset', () => {
       v2(1, 2n ** 62n, 2 ** 53, 7000, unscaled(1230n), 0),
       v2(2, 'text', 0, 0, unscaled(0n), 0),
       v2(0, 2n ** 53n + 1n, 0, unscaled(0n), 0),
-      v2(0, 0, 7001, unscaled(0n), 0),
       v2(0, 0, 0, unscaled(1231n), 0),
     ])
     expect(fields).toEqual([
@@ -138,8 +137,7 @@ describeWithPython('a followed dataset', () => {
     expect(causes).toEqual([
       "2 SCHEMA_MISMATCH n: string does not fit the table's long column",
       '3 SCHEMA_MISMATCH real: long does not fit its double column exactly',
-      '4 SCHEMA_MISMATCH at: timestamp-nanos does not fit its timestamp column exactly',
-      '5 SCHEMA_MISMATCH price: decimal(9,3) does not fit its decimal(6,2) column exactly',
+      '4 SCHEMA_MISMATCH price: decimal(9,3) does not fit its decimal(6,2) column exactly',
     ])
   })
 

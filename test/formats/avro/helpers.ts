@@ -12,6 +12,8 @@ export const withDefault = (type, value, more = {}) => ({ field: { type, default
 export const array = (items) => ({ type: 'array', items })
 export const map = (values) => ({ type: 'map', values })
 export const logical = (type, logicalType, more = {}) => ({ type, logicalType, ...more })
+export const connect = (type, name, more = {}) => ({ type, 'connect.name': name, ...more })
+export const debezium = (type, name) => connect(type, `io.debezium.time.${name}`)
 export const decimal = (precision, scale) => logical('bytes', 'decimal', { precision, scale })
 export const enumOf = (symbols, more = {}) => ({ type: 'enum', name: 'Kind', symbols: [...symbols], ...more })
 

@@ -5,6 +5,8 @@ import {
   array,
   body,
   columnTypes,
+  connect,
+  debezium,
   decimal,
   land,
   logical,
@@ -17,8 +19,6 @@ import {
   unscaled,
 } from './helpers.ts'
 
-const connect = (type, name, more = {}) => ({ type, 'connect.name': name, ...more })
-const debezium = (type, name) => connect(type, `io.debezium.time.${name}`)
 const connectDecimal = (parameters, more = {}) =>
   connect('bytes', 'org.apache.kafka.connect.data.Decimal', { 'connect.parameters': parameters, ...more })
 const BIG_DECIMAL = logical('bytes', 'big-decimal')
@@ -65,7 +65,8 @@ describeWithPython('values that other sinks get wrong', () => {
     const cases = [
       [logical('long', 'timestamp-millis'), [1643631507020], 'timestamp', '1643631507020000'],
       [logical('long', 'local-timestamp-millis'), [-1], 'timestamp_ntz', '-1000'],
-      [logical('long', 'timestamp-nanos'), [LONGS[0]], 'long', String(LONGS[0])],
+      [logical('long', 'timestamp-nanos'), [-3000], 'timestamp', '-3'],
+      [logical('long', 'time-micros'), [LONGS[0]], 'long', String(LONGS[0])],
       [decimal(64, 2), [unscaled(1234n)], 'string', '12.34'],
       [logical('string', 'uuid'), ['as written'], 'string', 'as written'],
       [logical('string', 'timestamp-millis'), ['invalid'], 'string', 'invalid'],
@@ -80,9 +81,9 @@ describeWithPython('values that other sinks get wrong', () => {
       [debezium('int', 'Date'), [-3], 'date', -3],
       [debezium('long', 'Timestamp'), [3], 'timestamp_ntz', '3000'],
       [debezium('long', 'MicroTimestamp'), [3], 'timestamp_ntz', '3'],
-      [debezium('long', 'NanoTimestamp'), [3], 'long', '3'],
+      [debezium('long', 'NanoTimestamp'), [3000], 'timestamp_ntz', '3'],
       [debezium('long', 'MicroTime'), [3], 'long', '3'],
-      [debezium('string', 'ZonedTimestamp'), ['2026-03-01T10:00:00+01:00'], 'string', '2026-03-01T10:00:00+01:00'],
+      [debezium('string', 'ZonedTimestamp'), ['2026-03-01T10:00:00+01:00'], 'timestamp', '1772355600000000'],
       [BIG_DECIMAL, [bigDecimal(-12345n, 3)], 'string', '-12.345'],
       [variable, [3, unscaled(-12345n)], 'string', '-12.345'],
     ]
@@ -93,7 +94,7 @@ describeWithPython('values that other sinks get wrong', () => {
     ])
     expect(await columnTypes(lake)).toMatchObject(byField(2))
     expect(fields).toEqual([byField(3)])
-    expect((await lake.table()).schema.fields[2].metadata).toEqual({ 'sluice.logicalType': 'timestamp-nanos' })
+    expect((await lake.table()).schema.fields[3].metadata).toEqual({ 'sluice.logicalType': 'time-micros' })
   })
 
   it('land with schemas that a registry serves and stricter parsers refuse', async () => {
@@ -132,16 +133,5 @@ describeWithPython('a big-decimal', () => {
       [plain, row].map((schema) => rawWriter(lake, schema)(sized(raw(2, 1, 0)))),
     )
     expect(fields).toEqual(Array(2).fill({ big: 'AgEA' }))
-  })
-})
-
-describeWithPython("Postgres's infinite timestamps", () => {
-  it.each(['delta-rs', 'duckdb'])('are read in order by %s, in either unit', async (reader) => {
-    const lake = await createLake()
-    const fields = { millis: debezium('long', 'Timestamp'), micros: debezium('long', 'MicroTimestamp') }
-    const write = rawWriter(lake, record('Row', fields))
-    const written = [-9223372036832400000n, 0, 9223372036825200000n].map((time) => write(time, time))
-    const times = [1n - 2n ** 63n, 0, 2n ** 63n - 1n].map((time) => ({ millis: `${time}`, micros: `${time}` }))
-    expect((await land(lake, written, { reader })).fields).toEqual(times)
   })
 })

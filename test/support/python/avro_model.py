@@ -7,7 +7,7 @@ from decimal import Decimal
 from uuid import UUID
 
 from avro_random import branch_name
-from readers import float_of
+from readers import float_of, with_nanos
 
 
 INVALID = "not Avro"
@@ -261,8 +261,8 @@ def cell(node, value, pinned, parents, column=None):
     if kind in ("bytes", "fixed"):
         return str(UUID(bytes=value)) if logical == "uuid" else b64encode(value).decode()
     if "timestamp-" in logical:
-        written, stored = (DIGITS[each["logicalType"].rpartition("-")[2]] for each in (node, column))
-        return str(exact_number(shifted(value, max(stored, 6) - written), "long"))
+        micros, nanos = divmod(shifted(value, 9 - DIGITS[logical.rpartition("-")[2]]), 1000)
+        return with_nanos(str(exact_number(micros, "long")), nanos)
     if kind not in NUMBERS or logical == "date":
         return value
     stored = "long" if column["type"] == "int" and not pinned else column["type"]

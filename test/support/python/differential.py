@@ -7,7 +7,7 @@ from random import Random
 
 from avro_model import Refused, decode_strictly, row
 from avro_random import encoder, linked, mutated, random_schema, random_value
-from readers import lossless_rows, read
+from readers import joining_nanos, lossless_rows, read
 
 
 def make_case(folder, name, seed, events, pinned=False, schema=None):
@@ -51,7 +51,7 @@ def differences(folder, name, reader):
         return [f"{name}, {reader}: the offsets differ in {sorted(set(offsets) ^ set(wanted))}"]
     return [
         f"{name}, {reader}, offset {offset}, {column}: {got.get(column, 'no column')!r}, not {value!r}"[:1000]
-        for offset, got in zip(offsets, lossless_rows(table.select(["_offset", *wanted[0]])))
+        for offset, got in zip(offsets, joining_nanos(lossless_rows(table)))
         for column, value in wanted[offset].items()
         if value != got[column]
     ][:1]

@@ -65,6 +65,8 @@ def partition_value(spec, kind, row):
         value = value and value[name]
     if value is None:
         return None
+    if kind == "timestamp":
+        value = value.partition("+")[0]
     value = value.encode() if kind == "string" else b64decode(value) if kind == "bytes" else int(value)
     if spec["type"] == "hash":
         return str((murmur3(value if isinstance(value, bytes) else struct.pack("<q", value)) & 0x7FFFFFFF) % spec["buckets"])

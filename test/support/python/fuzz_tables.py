@@ -4,7 +4,7 @@ from base64 import b64encode
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from readers import float_of
+from readers import float_of, joining_nanos
 
 pa.set_cpu_count(1)
 pa.set_io_thread_count(1)
@@ -81,10 +81,10 @@ def read_landing(landing, content):
             groups.append(([], []))
         groups[-1][0].append(table)
         groups[-1][1].extend([each["partitionValues"]] * len(table))
-    rows = []
+    rows, has_nanos = [], "sluice.nanosOf" in str(landing["schema"])
     for tables, partitions in groups:
         array = pa.concat_tables(tables).to_struct_array().combine_chunks()
         for row, partition in zip(cells(array, landing["schema"]), partitions):
             row.update(partition)
-            rows.append(row)
+            rows.append(joining_nanos(row) if has_nanos else row)
     return rows, problems

@@ -34,6 +34,28 @@ def lossless_rows(table):
     return [dict(zip(table.column_names, row)) for row in zip(*values)]
 
 
+def with_nanos(times, nanos):
+    """A cell of times and that of its sibling as one, in which 1,002 nanoseconds are "1+2"."""
+    if not nanos or isinstance(nanos, str):
+        return times
+    if isinstance(times, list):
+        return [with_nanos(*pair) for pair in zip(times, nanos, strict=True)]
+    return f"{times}+{nanos}"
+
+
+def joining_nanos(cell):
+    """A row or a cell in which each `<name>_nanos` has been joined with its times."""
+    if isinstance(cell, list):
+        return [joining_nanos(item) for item in cell]
+    if not isinstance(cell, dict):
+        return cell
+    return {
+        name: with_nanos(joining_nanos(value), cell.get(f"{name}_nanos"))
+        for name, value in cell.items()
+        if not (name.endswith("_nanos") and name.removesuffix("_nanos") in cell)
+    }
+
+
 def converter(kind):
     convert = value_converter(kind)
     return lambda scalar: convert(scalar) if scalar.is_valid else None
