@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import type { Config } from '../config/load.ts'
+import { readsTopic } from '../config/routing.ts'
 import { CAUSE_CODES, ConfigError, NeedsAttentionError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { printable } from '../core/printable.ts'
@@ -185,10 +186,12 @@ async function dlqList(config: Config, query: CommandQuery, { limit = Infinity, 
   const { storedLetters } = await import('../operations/letters/list.ts')
   async function* lines() {
     let count = 0
-    for await (const letters of storedLetters(config, query)) {
+    for await (const { letters, dataset, topic } of storedLetters(config, query)) {
+      // One event may be a letter in each of its topic's datasets, under one id.
+      const isShared = config.datasets.filter((each) => readsTopic(each, topic)).length > 1
       for (const letter of letters) {
         if (count++ === limit) return
-        yield json ? letter.printed() : describeLine(letter.parse())
+        yield json ? letter.printed() : describeLine(letter.parse(), isShared ? [dataset.name] : [])
       }
     }
     if (count === 0 && !json) process.stderr.write(`${printable(nothingFound(config, query))}\n`)
@@ -196,10 +199,12 @@ async function dlqList(config: Config, query: CommandQuery, { limit = Infinity, 
   await printLines(lines())
 }
 
-function describeLine({ id, timestamp, cause }: Letter): string {
+function describeLine({ id, timestamp, cause }: Letter, dataset: string[]): string {
   const schema = `schema ${cause.schemaId ?? '-'}`
   const why = cause.path ? `${cause.path}: ${cause.message}` : cause.message
-  return [id.padEnd(20), (timestamp ?? '-').padEnd(24), cause.code.padEnd(15), schema.padEnd(10), why].join('  ')
+  return [id.padEnd(20), ...dataset, (timestamp ?? '-').padEnd(24), cause.code.padEnd(15), schema.padEnd(10), why].join(
+    '  ',
+  )
 }
 
 async function dlqShow(config: Config, query: CommandQuery, options: DlqOptions, id?: string): Promise<void> {

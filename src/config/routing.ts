@@ -41,16 +41,6 @@ export function routingProblems(rawDatasets: unknown[], hasKafka: boolean): Prob
     })
     for (const [otherIndex, other] of earlier) {
       const rival = `datasets[${otherIndex}]`
-      topics.forEach(({ name }, at) => {
-        if (readsTopic(other, name)) refuse(`the topic "${name}" is already claimed by ${rival}`, 'topics', at)
-      })
-      for (const { name } of topicPattern ? other.topics : []) {
-        if (readsTopic(dataset, name))
-          refuse(`matches "${name}", claimed by ${rival}; add it to exclude`, 'topicPattern')
-      }
-      if (topicPattern && `${topicPattern}${dataset.exclude}` === `${other.topicPattern}${other.exclude}`) {
-        refuse(`claims the same topics as ${rival}`, 'topicPattern')
-      }
       if (sharesFolder(dataset, other) || sharesFolder(other, dataset)) {
         refuse(`"${dataset.name}" would share a folder with ${rival} ("${other.name}")`, 'name')
       }
@@ -73,13 +63,17 @@ export function topicOfTable(dataset: Routing, table: string): string | undefine
   return topic && homeTableName(dataset.name, topic) === table && readsTopic(dataset, topic) ? topic : undefined
 }
 
-/** A table inside another would be vacuumed away, and some disks ignore case. */
+/** Whether a table would be another, or inside it. There it would be vacuumed away, and some disks ignore case. */
+export const isInFolder = (inner: string, outer: string) =>
+  `${inner.toLowerCase()}/`.startsWith(`${outer.toLowerCase()}/`)
+
 function sharesFolder(inner: Routing, outer: Routing): boolean {
-  const folder = (name: string) => `${name.toLowerCase()}/`
-  const outerFolders = knownTableNames(outer).map(folder)
+  const [innerTopics, outerTopics] = [inner, outer].map(({ topicPattern, exclude }) => `${topicPattern}${exclude}`)
+  const [innerHome, outerHome] = [inner, outer].map(({ name }) => homeTableName(name, '{topic}'))
+  if (inner.topicPattern && innerTopics === outerTopics && isInFolder(innerHome, outerHome)) return true
   return [...knownTableNames(inner), ...(inner.name.includes('/') ? [inner.name] : [])].some(
     (table) =>
-      outerFolders.some((outerFolder) => folder(table).startsWith(outerFolder)) ||
+      knownTableNames(outer).some((other) => isInFolder(table, other)) ||
       (outer.name.includes('{topic}') && !table.includes('{') && topicOfTable(outer, table) !== undefined),
   )
 }

@@ -39,6 +39,21 @@ export interface SourcePartition extends Readonly<PartitionName> {
   landed?(next: number): void
 }
 
+/** The partition, with these methods in place of its own. */
+export function withOverrides(source: SourcePartition, overrides: Partial<SourcePartition>): SourcePartition {
+  return {
+    ...{ topic: source.topic, partition: source.partition, topicId: source.topicId },
+    range: () => source.range(),
+    writtenEnd: source.writtenEnd?.bind(source),
+    openSince: source.openSince?.bind(source),
+    offsetAt: (time) => source.offsetAt(time),
+    read: (from, leaderEpoch) => source.read(from, leaderEpoch),
+    divergence: source.divergence?.bind(source),
+    landed: (next) => source.landed?.(next),
+    ...overrides,
+  }
+}
+
 export interface PartitionReader {
   /**
    * Gives the last slice back, and waits until `next` has no more to wait for. Should that have changed again by the

@@ -4,13 +4,13 @@ import { aborted, forEachLimited } from '../core/concurrency.ts'
 import { explain, messageOf, NeedsAttentionError, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { exponentialBackoff } from '../core/retry.ts'
-import type { OffsetRange, Source, SourcePartition } from '../core/source.ts'
+import { type OffsetRange, type Source, type SourcePartition, withOverrides } from '../core/source.ts'
 import { type Hold, readAttempts } from '../sink/attempts.ts'
 import type { DatasetSink } from '../sink/dataset-sink.ts'
 import { remedyOf } from '../sink/holds.ts'
 import { isInTopic, partitionKey, readPositions } from '../table/positions.ts'
 import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../table/side-paths.ts'
-import type { Sinks } from './sinks.ts'
+import type { Shares, Sinks } from './sinks.ts'
 
 const OTHER_MEMBERS_POLL = 500
 /** A stored hold may be from an earlier run, and its member about to find the cause mended. */
@@ -38,11 +38,14 @@ export class CatchUp {
     this.early ? Infinity : (this.goals.get(partitionKey(partition))?.range.end ?? 0)
 
   /** The partitions as the sinks are to get them. */
-  bound(partitions: SourcePartition[]): SourcePartition[] {
+  bound(shares: Shares): Shares {
     const { early } = this
-    if (!early) return partitions
-    for (const each of partitions) if (!early.bounded.has(each)) early.bounded.set(each, endingAt(each, early.time))
-    return partitions.map((each) => early.bounded.get(each) as SourcePartition)
+    if (!early) return shares
+    const { bounded, time } = early
+    for (const each of [...shares.values()].flat()) if (!bounded.has(each)) bounded.set(each, endingAt(each, time))
+    return new Map(
+      Array.from(shares, ([table, own]) => [table, own.map((each) => bounded.get(each) as SourcePartition)]),
+    )
   }
 
   /** Call when a sink has reached its end, or the partitions have changed. */
@@ -77,7 +80,7 @@ export class CatchUp {
   }
 
   /** Resolves once the tables have reached the ends, whichever member wrote them. Rejects if something is parked or a topic is missing. */
-  async reached(sinks: Sinks, assigned: () => SourcePartition[]): Promise<void> {
+  async reached(sinks: Sinks, assigned: () => Shares): Promise<void> {
     if (this.early) {
       const { time, source } = this.early
       while (clock.now() < time && !this.signal.aborted) await sleep(clock, time - clock.now(), this.signal)
@@ -104,14 +107,14 @@ export class CatchUp {
   }
 
   /** What is parked among the partitions of other members; null while one of them is still on its way. */
-  private async parkedElsewhere(sinks: Sinks, mine: SourcePartition[]): Promise<string[] | null> {
-    const ours = new Set(mine.map(partitionKey))
+  private async parkedElsewhere(sinks: Sinks, mine: Shares): Promise<string[] | null> {
+    const ours = new Set([...mine.values()].flat().map(partitionKey))
     const awaited = [...this.goals].flatMap(([key, { source, range }]) =>
       !ours.has(key) && range.end > range.start ? source : [],
     )
     const parked: string[] = []
     for (const [dataset, sources] of sinks.byTableName(awaited)) {
-      const found = await this.parkedIn(sinks.sinkOf(sources[0].topic) as DatasetSink, sources).catch((error) => {
+      const found = await this.parkedIn(sinks.sinkOf(dataset), sources).catch((error) => {
         const { code, reason, remedy, stack } = problemOf(error)
         if (error instanceof NeedsAttentionError) return [describe(dataset, undefined, { code, error: reason, remedy })]
         this.log.warn({ dataset, code, reason, stack, waiting: true }, 'cannot tell how far other members have come')
@@ -149,7 +152,7 @@ export class CatchUp {
 
   /** Says so when another member's partition stands still. */
   private noteWait(dataset: string, source: SourcePartition, next: number | undefined, hold?: Hold): void {
-    const place = `${partitionKey(source)}/${next}`
+    const place = `${dataset} ${partitionKey(source)}/${next}`
     if (this.awaited?.place !== place) this.awaited = { place, since: clock.now() }
     if (clock.now() - this.awaited.since < HOLD_PATIENCE) return
     const { topic, partition } = source
@@ -173,16 +176,7 @@ function describe(table: string, source: SourcePartition | undefined, hold: Pick
 
 /** The partition as if nothing were written from its first event of this time on. */
 function endingAt(partition: SourcePartition, time: number): SourcePartition {
-  const { topic, topicId } = partition
-  return {
-    topic,
-    topicId,
-    partition: partition.partition,
-    range: () => partition.range(),
-    writtenEnd: partition.writtenEnd?.bind(partition),
-    offsetAt: (at) => partition.offsetAt(at),
-    landed: (next) => partition.landed?.(next),
-    divergence: partition.divergence?.bind(partition),
+  return withOverrides(partition, {
     read(from, leaderEpoch) {
       const reader = partition.read(from, leaderEpoch)
       let hasEnded = false
@@ -203,5 +197,5 @@ function endingAt(partition: SourcePartition, time: number): SourcePartition {
         },
       }
     },
-  }
+  })
 }

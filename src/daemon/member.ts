@@ -2,7 +2,7 @@ import type { Config, DatasetConfig } from '../config/load.ts'
 import { aborted, within } from '../core/concurrency.ts'
 import { messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
-import type { Source, SourcePartition } from '../core/source.ts'
+import type { Source } from '../core/source.ts'
 import { kafkaSource } from '../lake/kafka.ts'
 import { type Dataset, type Lake, openLake } from '../lake/lake.ts'
 import { likelyRenames } from '../lake/renames.ts'
@@ -10,7 +10,7 @@ import { selectDatasets } from '../lake/tables.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import { CatchUp } from './catch-up.ts'
 import type { Observer } from './monitor/state.ts'
-import { Sinks } from './sinks.ts'
+import { type Shares, Sinks } from './sinks.ts'
 import { TaskService } from './task-service.ts'
 
 /** What a run is to land. */
@@ -54,7 +54,7 @@ export async function runMember(config: Config, options: MemberOptions): Promise
   if (watch) observer.started(() => watch.look(sinks))
   // A run with an end would leave tasks half done.
   const tasks = ends ? undefined : new TaskService(lake, selected, source)
-  let assigned: SourcePartition[] = []
+  let assigned: Shares = new Map()
   async function work() {
     await catchUp?.findEnds(source)
     if (followed) await warnOfRenames(lake, followed)
@@ -62,7 +62,8 @@ export async function runMember(config: Config, options: MemberOptions): Promise
     await source.start((partitions) => {
       log.info({ partitions: partitions.length }, 'assigned')
       seat?.joined(source.membership?.self)
-      assigned = watch?.partitions(partitions) ?? partitions
+      const shares = sinks.share(partitions)
+      assigned = watch?.partitions(shares) ?? shares
       sinks.assign(catchUp?.bound(assigned) ?? assigned)
       catchUp?.recheck()
     }, seat?.formerId)

@@ -1,23 +1,31 @@
 import type { DatasetConfig } from '../config/load.ts'
-import { readsTopic } from '../config/routing.ts'
+import { isInFolder, readsTopic } from '../config/routing.ts'
 import { forEachLimited } from '../core/concurrency.ts'
 import type { PartitionName, Source, SourcePartition } from '../core/source.ts'
 import type { Dataset, Lake } from '../lake/lake.ts'
 import { DatasetSink } from '../sink/dataset-sink.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import type { Observer } from './monitor/state.ts'
+import { sharePartition } from './shared-partition.ts'
 
-/** Hands a source's partitions to one sink for each table that holds offsets. */
+/** Partitions by the name of the table that holds their offsets. */
+export type Shares<Partition = SourcePartition> = Map<string, Partition[]>
+
+/** Hands a source's partitions to one sink for each table that holds offsets. A topic may feed several. */
 export class Sinks {
   /** Rejects when a sink cannot go on at all. */
   readonly failure: Promise<never>
-  /** Topics that are not read, because the patterns of two datasets match them. */
+  /** Topics that are not read, because the patterns of two datasets would put them in one folder. */
   readonly contested = new Map<string, string>()
   readonly byTable = new Map<string, DatasetSink>()
+  private readonly byTopic = new Map<string, Dataset[]>()
+  private readonly byName = new Map<string, Dataset>()
+  /** For each of the member's partitions, what each of its datasets reads, in their order. */
+  private readonly shared = new WeakMap<SourcePartition, SourcePartition[]>()
   private fail!: (error: unknown) => void
   private isClosing = false
   /** Every member's partitions, asked for once after each assignment, however many sinks want them. */
-  private existing: Promise<Map<string, SourcePartition[]>> | undefined
+  private existing: Promise<Shares> | undefined
 
   constructor(
     private readonly lake: Lake,
@@ -33,20 +41,19 @@ export class Sinks {
     this.failure.catch(() => {})
   }
 
-  datasetOf(topic: string): Dataset | undefined {
-    const [first, second] = [...this.entries.keys()].filter((config) => readsTopic(config, topic))
-    if (!second) return first && this.lake.dataset(first, topic)
-    const reason = `the topic ${topic} matches both ${first.name} and ${second.name}: add it to the exclude of one`
-    if (!this.contested.has(topic)) this.lake.log.error({ topic, reason }, 'the topic is not read')
-    this.contested.set(topic, reason)
-    return undefined
+  /** Gives each table partitions of its own. One that stays is the same object each time. */
+  share(partitions: SourcePartition[]): Shares {
+    return this.group(partitions, (partition, index, count) => {
+      const shared = this.shared.get(partition) ?? sharePartition(partition, count)
+      this.shared.set(partition, shared)
+      return shared[index]
+    })
   }
 
-  assign(partitions: SourcePartition[]): void {
+  assign(shares: Shares): void {
     if (this.isClosing) return
     this.existing = undefined
-    const shares = this.byTableName(partitions)
-    for (const [{ topic }] of shares.values()) this.sinkOf(topic)
+    for (const table of shares.keys()) this.sinkOf(table)
     for (const [table, sink] of this.byTable) sink.assign(shares.get(table) ?? [])
   }
 
@@ -56,17 +63,15 @@ export class Sinks {
     await forEachLimited(this.byTable.values(), Infinity, (sink) => sink.close())
   }
 
-  /** The sink of the table that holds the topic's offsets. It stays idle until it is assigned partitions. */
-  sinkOf(topic: string): DatasetSink | undefined {
-    const dataset = this.datasetOf(topic)
-    if (!dataset) return undefined
-    const { name, config } = dataset
+  /** The sink of a table that some shares have named. It stays idle until it is assigned partitions. */
+  sinkOf(name: string): DatasetSink {
     const known = this.byTable.get(name)
     if (known) return known
     const { bounds, observer } = this
+    const dataset = this.byName.get(name) as Dataset
     const options: SinkOptions = {
-      ...(this.entries.get(config)?.(dataset) as SinkOptions),
-      start: { from: config.startFrom, partitions: () => this.partitionsOf(name) },
+      ...(this.entries.get(dataset.config)?.(dataset) as SinkOptions),
+      start: { from: dataset.config.startFrom, partitions: () => this.partitionsOf(name) },
       until: bounds?.until,
       committed: (report) => observer?.committed(name, report),
       rolledBack: (code) => observer?.rolledBack(name, code),
@@ -77,18 +82,46 @@ export class Sinks {
     return sink
   }
 
-  /** The partitions by the name of the table that holds their offsets. Those of a contested topic are in none. */
-  byTableName<Partition extends PartitionName>(partitions: Iterable<Partition>): Map<string, Partition[]> {
-    const tables = new Map<string, Partition[]>()
-    const names = new Map<string, string>()
+  /** For partitions that are only looked at. Those of a contested topic are in no share. */
+  byTableName<Partition extends PartitionName>(partitions: Iterable<Partition>): Shares<Partition> {
+    return this.group(partitions, (partition) => partition)
+  }
+
+  private group<Partition extends PartitionName>(
+    partitions: Iterable<Partition>,
+    partOf: (partition: Partition, index: number, count: number) => Partition,
+  ): Shares<Partition> {
+    const shares: Shares<Partition> = new Map()
     for (const partition of partitions) {
-      const { topic } = partition
-      const name = names.get(topic) ?? this.datasetOf(topic)?.name
-      if (name === undefined) continue
-      names.set(topic, name)
-      if (!tables.get(name)?.push(partition)) tables.set(name, [partition])
+      const datasets = this.datasetsOf(partition.topic)
+      for (const [index, { name }] of datasets.entries()) {
+        const part = partOf(partition, index, datasets.length)
+        if (!shares.get(name)?.push(part)) shares.set(name, [part])
+      }
     }
-    return tables
+    return shares
+  }
+
+  private datasetsOf(topic: string): Dataset[] {
+    const datasets = this.byTopic.get(topic) ?? this.route(topic)
+    this.byTopic.set(topic, datasets)
+    return datasets
+  }
+
+  private route(topic: string): Dataset[] {
+    const readers = [...this.entries.keys()].filter((config) => readsTopic(config, topic))
+    const datasets = readers.map((config) => this.lake.dataset(config, topic))
+    for (const inner of datasets) {
+      const outer = datasets.find((other) => other !== inner && isInFolder(inner.name, other.name))
+      if (!outer) continue
+      const both = `${inner.config.name} and ${outer.config.name}`
+      const reason = `the topic ${topic} matches both ${both}, which would share the folder ${outer.name}: rename one, or add the topic to its exclude`
+      this.lake.log.error({ topic, reason }, 'the topic is not read')
+      this.contested.set(topic, reason)
+      return []
+    }
+    for (const dataset of datasets) this.byName.set(dataset.name, dataset)
+    return datasets
   }
 
   private async partitionsOf(table: string): Promise<SourcePartition[]> {

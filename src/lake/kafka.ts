@@ -18,7 +18,7 @@ export async function kafkaSource(lake: Lake, datasets: DatasetConfig[], capacit
   return new KafkaSource({
     ...kafka,
     security: await loadKafkaSecurity(kafka, log),
-    topics: datasets.flatMap(({ topics }) => topics.map(({ name }) => name)),
+    topics: [...new Set(datasets.flatMap(({ topics }) => topics.map(({ name }) => name)))],
     topicPatterns: datasets.flatMap(({ topicPattern, exclude }) =>
       topicPattern ? { include: topicPattern, exclude } : [],
     ),
@@ -31,18 +31,17 @@ export async function kafkaSource(lake: Lake, datasets: DatasetConfig[], capacit
 /** Where these datasets land, for the group to compare with its other members. It asks the store nothing until then. */
 function deploymentOf(lake: Lake, datasets: DatasetConfig[]): Deployment {
   const { store } = lake
-  function datasetOf(topic: string) {
-    const config = datasets.find((dataset) => readsTopic(dataset, topic))
-    return config && lake.dataset(config, topic)
-  }
+  const datasetsOf = (topic: string) =>
+    datasets.flatMap((config) => (readsTopic(config, topic) ? lake.dataset(config, topic) : []))
   return {
     storeId: () => storeId(store),
-    tableOf: (topic) => datasetOf(topic)?.name ?? '',
+    tablesOf: (topic) => datasetsOf(topic).map(({ name }) => name),
     async hasRead(topic) {
-      const table = await datasetOf(topic)?.inspect()
-      if (!table) return false
+      const tables = await Promise.all(datasetsOf(topic).map((dataset) => dataset.inspect()))
       // A damaged table cannot tell. It parks, and so takes no events.
-      return table.isDamaged || [...readPositions(table).values()].some((position) => position.topic === topic)
+      return tables.some(
+        (table) => table.isDamaged || [...readPositions(table).values()].some((position) => position.topic === topic),
+      )
     },
     tokens: {
       put: (token) => store.put(joiningPath(token), []),

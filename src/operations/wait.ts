@@ -125,7 +125,7 @@ async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: {
   for (const arrival of options.strict ? arrivals : []) await throughOutages(() => arrival.assertNoLetters(filter))
   return {
     datasets: chosen.map(({ dataset }) => dataset.name),
-    partitions: awaited.flat().length,
+    partitions: new Set(awaited.flat().map(partitionKey)).size,
     missingTopics: await throughOutages(() => missingTopics(lake.config, options, broker)),
   }
 }
@@ -135,13 +135,16 @@ async function missingTopics({ datasets }: Config, { dataset, topic }: WaitOptio
   const names = datasets
     .filter(({ name }) => name === (dataset ?? name))
     .flatMap(({ topics }) => topics.map(({ name }) => name))
-  return names.filter((name) => name === (topic ?? name) && !existing.includes(name))
+  return [...new Set(names)].filter((name) => name === (topic ?? name) && !existing.includes(name))
 }
 
 export function describePending(pending: PendingPartition[]): string {
   const named = pending
     .slice(0, NAMED)
-    .map((each) => `${each.topic}/${each.partition} (at ${each.offset} of ${each.goal})`)
+    .map(
+      (each) =>
+        `${each.topic}/${each.partition} (at ${each.offset} of ${each.goal}${each.dataset === each.topic ? '' : ` in ${each.dataset}`})`,
+    )
   return `${named.join(', ')}${pending.length > NAMED ? ` and ${pending.length - NAMED} more` : ''}`
 }
 

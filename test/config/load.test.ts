@@ -188,8 +188,6 @@ describe('a wrong config', () => {
   })
 
   it.each([
-    [{ name: 'b', topics: ['orders'] }, 'topics[0]: the topic "orders" is already claimed by datasets[0]'],
-    [{ name: 'b', topicPattern: 'ord.*' }, 'topicPattern: matches "orders", claimed by datasets[0]'],
     [{ name: 'Orders', topics: ['b'] }, 'name: "Orders" would share a folder with datasets[0]'],
     [{ name: 'orders/{topic}', topicPattern: 'b' }, 'name: "orders/{topic}" would share a folder'],
   ])('refuses %j beside another dataset', (other, expected) => {
@@ -218,7 +216,6 @@ describe('a wrong config', () => {
         .sort(),
     ).toEqual([
       'datasets[1].headers',
-      'datasets[1].topics[0]',
       'datasets[2].topics',
       'defaults.batch.maxAge',
       'kafak',

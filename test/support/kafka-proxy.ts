@@ -72,11 +72,13 @@ export async function startKafkaProxy(broker, newest = {}) {
     })
     onFrames(server, (frame) => {
       const api = awaited.shift()
+      if (api === 'Fetch') proxy.fetchedBytes += frame.length
       if (api === 'Metadata' || api === 'FindCoordinator') renamePort(frame, port, relay.port)
       client.write(api === 'ApiVersions' ? limitVersions(frame, proxy.newest) : frame)
     })
   })
-  const proxy = { relay, stop: relay.stop, brokers: [`${LOOPBACK}:${relay.port}`], newest, requests: [], refused: [] }
+  const brokers = [`${LOOPBACK}:${relay.port}`]
+  const proxy = { relay, stop: relay.stop, brokers, newest, requests: [], refused: [], fetchedBytes: 0 }
   return proxy
 }
 

@@ -9,7 +9,7 @@ export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interv
 /** Lands each topic in a table of its name. */
 export const ONE_STORE = {
   storeId: async () => 'store',
-  tableOf: (topic) => topic,
+  tablesOf: (topic) => [topic],
   hasRead: async () => true,
   tokens: { put: async () => {}, has: async () => true, delete: async () => {} },
 }

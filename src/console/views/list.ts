@@ -26,8 +26,10 @@ export function filterForm(form: Form, datasets: string[]) {
 }
 
 export function letterList(page: PlacedPage, total: number, form: Form) {
+  const isMixed = new Set(page.letters.map(({ dataset }) => dataset)).size > 1
   const rows = page.letters.map(({ dataset, id, timestamp, key, cause, attempts }) => [
     html`<a href="${link('letter', { dataset, id })}"><code>${id}</code></a>`,
+    ...(isMixed ? [dataset] : []),
     time(timestamp),
     causeLabel(cause.code),
     cause.schemaId ?? '–',
@@ -35,7 +37,7 @@ export function letterList(page: PlacedPage, total: number, form: Form) {
     html`<span class="wrap">${causeMessage(cause)}</span>`,
     number(attempts),
   ])
-  const headings = ['Letter', 'Time', 'Cause', 'Schema', 'Key', 'Fault', 'Attempts#']
+  const headings = ['Letter', ...(isMixed ? ['Dataset'] : []), 'Time', 'Cause', 'Schema', 'Key', 'Fault', 'Attempts#']
   return html`<section id="list" tabindex="-1">
     <div class="heading"><h2>Letters <span class="note">${countOf(page, total)}</span></h2>${pager(page, form)}</div>
     ${rows.length > 0 && [table(headings, rows, { kind: 'cards letters' }), pager(page, form)]}

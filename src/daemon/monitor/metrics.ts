@@ -1,6 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import { CAUSE_CODES } from '../../core/errors.ts'
 import type { CommitReport } from '../../sink/options.ts'
+import { partitionKey } from '../../table/positions.ts'
 import { elsewhereOf, type HoldState, type MemberState, type TableState, type UnreadPartition } from './state.ts'
 
 const COMMIT_BUCKETS = [0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120]
@@ -80,7 +81,8 @@ export class Metrics {
     for (const [index, member] of members.entries()) {
       const worker = index + 1
       gauges.inGroup.set({ worker }, Number(member?.isInGroup ?? false))
-      gauges.assigned.set({ worker }, 0)
+      const assigned = new Set(member?.tables.flatMap(({ partitions }) => partitions.map(partitionKey)))
+      gauges.assigned.set({ worker }, assigned.size)
       for (const table of member?.tables ?? []) this.setTable(table, worker)
       for (const { stage, used, limit } of member?.memory ?? []) {
         gauges.used.set({ worker, stage }, used)
@@ -106,7 +108,6 @@ export class Metrics {
   private setTable({ name: dataset, partitions, hold: tableHold }: TableState, worker: number): void {
     const { gauges } = this
     this.introduce(dataset)
-    gauges.assigned.inc({ worker }, partitions.length)
     gauges.missing.inc({ dataset }, 0)
     if (tableHold) gauges.hold.set({ dataset, ...holdLabels(tableHold) }, 1)
     for (const { topic, partition, level, lag, hold, isStalled } of partitions) {

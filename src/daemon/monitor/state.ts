@@ -35,7 +35,7 @@ export interface Elsewhere {
   unread: UnreadPartition[]
   /** Topics of the config that do not exist. For a pattern that matches none, `topic` is absent. */
   missingTopics: { dataset: string; topic?: string }[]
-  /** Topics that no member reads, since the patterns of two datasets match them. */
+  /** Topics that no member reads, since the patterns of two datasets would put them in one folder. */
   contestedTopics: string[]
 }
 
@@ -69,7 +69,7 @@ export function readinessProblems(members: (MemberState | undefined)[]): string[
       ...problems,
       ...unread.map(({ dataset, topic }) => `dataset ${dataset} is stalled: no member lands a partition of ${topic}`),
       ...missingTopics.map(({ dataset }) => `dataset ${dataset} waits: TOPIC_MISSING`),
-      ...contestedTopics.map((topic) => `the topic ${topic} is not read, as two datasets match it`),
+      ...contestedTopics.map((topic) => `the topic ${topic} is not read, as two datasets would put it in one folder`),
     ]),
   ]
 }

@@ -10,7 +10,7 @@ import { ageOf, lagOf, stallLimit, stallOf } from '../../sink/stall.ts'
 import { scanEvents } from '../../sources/scan.ts'
 import { movedAt, partitionKey, readPositions } from '../../table/positions.ts'
 import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../table/side-paths.ts'
-import type { Sinks } from '../sinks.ts'
+import type { Shares, Sinks } from '../sinks.ts'
 import { WatchedPartition } from './progress.ts'
 import type { Elsewhere, HoldState, MemberState, TableState, UnreadPartition } from './state.ts'
 
@@ -19,7 +19,7 @@ const BROKER_WAIT = 500
 
 /** Gathers one member's state. It costs nothing while nobody looks. */
 export class MemberWatch {
-  private watched = new Map<SourcePartition, WatchedPartition>()
+  private watched: Shares<WatchedPartition> = new Map()
 
   private readonly elsewhere: ElsewhereWatch | undefined
 
@@ -33,21 +33,21 @@ export class MemberWatch {
   }
 
   /** The member's partitions as the sinks are to get them. */
-  partitions(assigned: SourcePartition[]): SourcePartition[] {
-    this.watched = new Map(assigned.map((each) => [each, this.watched.get(each) ?? new WatchedPartition(each, clock)]))
-    return [...this.watched.values()]
+  partitions(assigned: Shares): Shares {
+    const known = new Map([...this.watched.values()].flat().map((each) => [each.inner, each]))
+    const watch = (partition: SourcePartition) => known.get(partition) ?? new WatchedPartition(partition, clock)
+    this.watched = new Map(Array.from(assigned, ([table, partitions]) => [table, partitions.map(watch)]))
+    return this.watched
   }
 
   async look(sinks: Sinks): Promise<MemberState> {
-    const own = [...this.watched.values()]
+    const own = [...this.watched.values()].flat()
     const answers = Promise.all([...own.map((each) => each.learnEnd()), this.elsewhere?.look(sinks, own)])
     await within(BROKER_WAIT, answers, () => undefined)
     const { fetched, unpacked, rows } = this.capacity.memory
     return {
       isInGroup: 'membership' in this.source ? this.source.membership !== undefined : true,
-      tables: Array.from(sinks.byTableName(this.watched.values()), ([name, partitions]) =>
-        this.tableState(name, sinks.sinkOf(partitions[0].topic) as DatasetSink, partitions),
-      ),
+      tables: Array.from(this.watched, ([name, partitions]) => this.tableState(name, sinks.sinkOf(name), partitions)),
       elsewhere: this.elsewhere?.state,
       memory: Object.entries({ fetched, unpacked, rows }).map(([stage, { used, limit }]) => ({ stage, used, limit })),
     }
@@ -107,14 +107,14 @@ class ElsewhereWatch {
   private async survey(sinks: Sinks, own: Set<string>): Promise<void> {
     const all = await this.source.partitions()
     const others = sinks.byTableName(all.filter((source) => !own.has(partitionKey(source))))
-    const unread = await mapLimited(others.values(), READS_AT_ONCE, (sources) =>
-      this.unreadOf(sinks.sinkOf(sources[0].topic) as DatasetSink, sources).catch(() => []),
+    const unread = await mapLimited(others, READS_AT_ONCE, ([table, sources]) =>
+      this.unreadOf(sinks.sinkOf(table), sources).catch(() => []),
     )
     const topics = new Set(all.map(({ topic }) => topic))
     this.state = {
       unread: unread.flat(),
       missingTopics: this.datasets.flatMap((dataset) => missingTopicsOf(dataset, topics)),
-      contestedTopics: [...topics].filter((topic) => !sinks.datasetOf(topic)),
+      contestedTopics: [...topics].filter((topic) => sinks.contested.has(topic)),
     }
   }
 

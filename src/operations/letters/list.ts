@@ -38,15 +38,16 @@ export interface LetterPage {
 }
 
 /** The letters as they are stored, a file at a time. */
-export async function* storedLetters(config: Config, written: LetterQuery): AsyncIterable<StoredLetter[]> {
+export async function* storedLetters(config: Config, written: LetterQuery): AsyncIterable<DatasetRun> {
   const query = await resolveQuery(config, written)
   await checkFilter(query)
-  for await (const { letters } of letterRuns(query)) yield letters
+  yield* letterRuns(query)
 }
 
 /** Whole letters, by table, topic, partition, epoch and offset. */
 export async function* exportLetters(config: Config, written: LetterQuery = {}): AsyncIterable<Letter> {
-  for await (const letters of storedLetters(config, written)) for (const letter of letters) yield await letter.whole()
+  for await (const { letters } of storedLetters(config, written))
+    for (const letter of letters) yield await letter.whole()
 }
 
 /** One page of letters, in the same order. */

@@ -142,6 +142,18 @@ describeWithKafka('deployments in one group', () => {
     expect(second.source.membership.members).toHaveLength(2)
   })
 
+  it('give a topic only to the members that have all of its datasets, and refuse one that has others', async () => {
+    const [{ open, joined }, topic] = [newGroup(), await createTopic({ partitions: 4 })]
+    const into = (...names) => names.flatMap((name) => reading(topic, name))
+    const old = await joined('lake', into('a'))
+    const rolledOut = await joined('lake', into('b', 'a'))
+    await eventually(() => expect([old.counts, rolledOut.counts]).toEqual([[4, 0], [4]]))
+    await rolledOut.source.stop()
+    await eventually(() => expect(old.counts.at(-1)).toBe(4))
+    await joined('lake', into('a', 'b'))
+    await expect((await open('lake', into('a', 'c'))).started).rejects.toThrow('in the tables a, b, so a, c would')
+  })
+
   it('keep a member out, with a warning, until its store has answered', async () => {
     const lake = await kafkaLake()
     await lake.produce(lake.good('a'))

@@ -61,14 +61,15 @@ export interface Survey {
   damage: string | undefined
 }
 
-export function surveyBatches(records: Buffer, from: number): Survey {
+/** @param until ends the survey with the batch that reaches this offset */
+export function surveyBatches(records: Buffer, from: number, until = Infinity): Survey {
   const view = viewOf(records)
   const isOld = records[MAGIC] < 2
   const [smallest, codecAt] = isOld ? [SMALLEST_MESSAGE, MESSAGE_ATTRIBUTES] : [HEADER_SIZE, ATTRIBUTES + 1]
   let [size, last, largestBatch, codecs] = [0, 0, 0, 0]
   let nextOffset = 0
   let damage: string | undefined
-  while (size + MAGIC < records.length) {
+  while (size + MAGIC < records.length && nextOffset < until) {
     const magic = records[size + MAGIC]
     if (magic < 2 !== isOld) break
     const end = batchEnd(view, size)

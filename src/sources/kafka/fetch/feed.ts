@@ -66,10 +66,6 @@ export class Feed implements FetchClient {
     this.topicActivity = `read topic ${id.topic}`
   }
 
-  get topic(): string {
-    return this.id.topic
-  }
-
   request(): void {
     if (this.ended) return
     const { replica, id } = this
@@ -155,7 +151,7 @@ export class Feed implements FetchClient {
   }
 
   private screen(reply: FetchReply): void {
-    const survey = surveyBatches(reply.partition.records, this.continuity.place.offset)
+    const survey = surveyBatches(reply.partition.records, this.continuity.place.offset, reply.meetAt)
     const check = this.continuity.screen(reply, survey)
     if (check) {
       const frame = reply.frame.retain()
@@ -165,7 +161,7 @@ export class Feed implements FetchClient {
     }
   }
 
-  private accept({ partition, frame, crowdedOut }: FetchReply, survey: Survey): void {
+  private accept({ partition, frame, crowdedOut, meetAt }: FetchReply, survey: Survey): void {
     if (this.ended) return
     const { records, aborted, lastStableOffset } = partition
     const { size, largestBatch, codecs, nextOffset, damage } = survey
@@ -175,7 +171,9 @@ export class Feed implements FetchClient {
     this.cluster.troubles.clear(this.activity)
     this.cluster.troubles.clear(this.topicActivity)
     this.replica.served(nextOffset, size === 0 && !crowdedOut)
-    this.kind = (size > 0 || crowdedOut) && nextOffset < lastStableOffset ? 'backlog' : 'tail'
+    // A feed that has met another stays with it.
+    if (nextOffset !== meetAt)
+      this.kind = (size > 0 || crowdedOut) && nextOffset < lastStableOffset ? 'backlog' : 'tail'
     const { memory } = this.fetchers
     if (this.kind === 'backlog') memory.behind.add(this)
     else memory.behind.delete(this)

@@ -48,11 +48,12 @@ export interface FetchReply extends Pick<Fetched, 'checkedEpoch' | 'checkedTopic
   crowdedOut: boolean
   /** By `performance.now`. */
   sentAt: number
+  /** Where the next reader of the partition waits. One that stops there shares its fetches from then on. */
+  meetAt: number
 }
 
 /** Gets exactly one call for each time it is queued. */
 export interface FetchClient {
-  readonly topic: string
   /** When it last got records. Only a request's first partition is sure of a batch, so the longest waiting goes first. */
   readonly servedAt: number
   fetched(reply: FetchReply): void
@@ -61,12 +62,28 @@ export interface FetchClient {
   fail(error: unknown): void
 }
 
+/** One partition's part of a request, and the clients that wait at its place. */
+interface Shared {
+  fetch: PartitionFetch
+  clients: FetchClient[]
+}
+
+const clientsOf = (request: Map<string, Shared>) => [...request.values()].flatMap(({ clients }) => clients)
+
+/** Adds the client to a request that asks for the partition at the very same place, if this one does. */
+function join(request: Map<string, Shared>, client: FetchClient, { offset, lastEpoch, ...fetch }: PartitionFetch) {
+  const shared = request.get(fetchKey(fetch))
+  const isSame = shared?.fetch.offset === offset && shared.fetch.lastEpoch === lastEpoch
+  return isSame && shared.fetch.topicId === fetch.topicId && shared.clients.push(client) > 0
+}
+
 /** The fetch loop on one connection: each request serves all the partitions that wait. */
 class Fetcher {
   private readonly waiting = new Map<FetchClient, PartitionFetch>()
   private readonly link: Link
   private running = false
-  private isInFlight = false
+  /** The request that is under way, by `fetchKey`. */
+  private inFlight: Map<string, Shared> | undefined
   private sentAt = -Infinity
   private pollTime = SHORTEST_POLL
   private handOver: NodeJS.Timeout | undefined
@@ -80,13 +97,14 @@ class Fetcher {
   }
 
   queue(client: FetchClient, fetch: PartitionFetch): void {
+    if (this.inFlight && join(this.inFlight, client, fetch)) return
     this.waiting.set(client, fetch)
     if (!this.running) void this.run()
-    else if (this.route.kind === 'tail' && this.isInFlight)
+    else if (this.route.kind === 'tail' && this.inFlight)
       this.handOver ??= setTimeout(this.probeLatecomers, POLL_INTERVAL)
   }
 
-  /** A poll that is under way cannot be joined, and may last long. */
+  /** A poll that is under way cannot take more partitions, and may last long. */
   private readonly probeLatecomers = (): void => {
     this.handOver = undefined
     for (const [client, fetch] of this.waiting) this.fetchers.for({ ...this.route, kind: 'probe' }).queue(client, fetch)
@@ -108,7 +126,7 @@ class Fetcher {
       }
       const taken = this.takeWaiting()
       const throttle = await this.fetch(taken).catch((bug) => {
-        for (const [client] of taken.values()) client.fail(bug)
+        for (const client of clientsOf(taken)) client.fail(bug)
         return 0
       })
       release?.()
@@ -118,30 +136,40 @@ class Fetcher {
   }
 
   /**
-   * The broker fills its reply in the order of the request. A request can name a partition only once, so a second
-   * reader of it waits for the next.
+   * The broker fills its reply in the order of the request. A request can name a partition only once, so readers of
+   * one partition at different places take turns.
    */
-  private takeWaiting(): Map<string, [FetchClient, PartitionFetch]> {
-    const byWait = [...this.waiting].sort(([a], [b]) => a.servedAt - b.servedAt)
-    const ordered = this.route.kind === 'backlog' ? this.fetchers.turns.order(byWait, ([{ topic }]) => topic) : byWait
-    const taken = new Map<string, [FetchClient, PartitionFetch]>()
-    for (const [client, fetch] of ordered) {
+  private takeWaiting(): Map<string, Shared> {
+    const taken = new Map<string, Shared>()
+    for (const [client, fetch] of this.waiting) {
       const key = fetchKey(fetch)
-      if (taken.has(key)) continue
-      taken.set(key, [client, fetch])
+      if (!taken.has(key)) taken.set(key, { fetch, clients: [client] })
+      else if (!join(taken, client, fetch)) continue
       this.waiting.delete(client)
     }
-    return taken
+    const byWait = [...taken].sort(([, a], [, b]) => a.clients[0].servedAt - b.clients[0].servedAt)
+    const isBacklog = this.route.kind === 'backlog'
+    return new Map(isBacklog ? this.fetchers.turns.order(byWait, ([, { fetch }]) => fetch.topic) : byWait)
+  }
+
+  /** For each partition of the request, the nearest offset ahead at which another of its readers waits. */
+  private meetingPlaces(taken: Map<string, Shared>): Map<string, number> {
+    const places = new Map<string, number>()
+    for (const fetch of this.waiting.values()) {
+      const key = fetchKey(fetch)
+      const isAhead = fetch.offset > (taken.get(key)?.fetch.offset ?? Infinity)
+      if (isAhead) places.set(key, Math.min(fetch.offset, places.get(key) ?? Infinity))
+    }
+    return places
   }
 
   /** Returns the milliseconds for which the broker's quota asks us to hold off. */
-  private async fetch(taken: Map<string, [FetchClient, PartitionFetch]>): Promise<number> {
+  private async fetch(taken: Map<string, Shared>): Promise<number> {
     const { troubles } = this.cluster
     const activity = `fetch from broker ${this.link.address}`
-    const fetches = [...taken.values()].map(([, fetch]) => fetch)
-    const answer = await this.send(fetches).catch((error) => troubles.report(activity, foreseen(error)))
+    const answer = await this.send(taken).catch((error) => troubles.report(activity, foreseen(error)))
     if (!answer) {
-      for (const [client] of taken.values()) client.fetchFailed()
+      for (const client of clientsOf(taken)) client.fetchFailed()
       return 0
     }
     troubles.clear(activity)
@@ -150,12 +178,15 @@ class Fetcher {
     const served = [...partitions.values()].filter(({ records }) => records.length > 0)
     this.pollTime = served.length > 0 ? SHORTEST_POLL : Math.min(this.pollTime * 2, LONGEST_POLL)
     try {
-      for (const [key, [client]] of taken) {
+      const places = this.meetingPlaces(taken)
+      for (const [key, { clients }] of taken) {
         const partition = partitions.get(key)
         const crowdedOut = served.some((other) => other !== partition)
-        if (partition)
-          client.fetched({ partition, frame, crowdedOut, checkedEpoch, checkedTopicId, sentAt: this.sentAt })
-        else client.fetchFailed() // A broker that throttles leaves partitions out.
+        const reply = { frame, crowdedOut, checkedEpoch, checkedTopicId, sentAt: this.sentAt }
+        for (const client of clients) {
+          if (partition) client.fetched({ ...reply, partition, meetAt: places.get(key) ?? Infinity })
+          else client.fetchFailed() // A broker that throttles leaves partitions out.
+        }
       }
     } finally {
       frame.release()
@@ -163,12 +194,13 @@ class Fetcher {
     return throttle
   }
 
-  private async send(fetches: PartitionFetch[]): Promise<{ reply: Fetched; frame: Lease }> {
+  private async send(taken: Map<string, Shared>): Promise<{ reply: Fetched; frame: Lease }> {
     const { memory } = this.fetchers
     const { kind, rack } = this.route
+    const fetches = Array.from(taken.values(), ({ fetch }) => fetch)
     const request = fetchRequest(fetches, { ...limitsOf(kind, memory.replyBytes, this.pollTime), rack })
     let room: Promise<() => void> | undefined
-    this.isInFlight = true
+    this.inFlight = taken
     try {
       const { reply, frame } = await this.link.send(request, (size) => {
         if (size > memory.replyBytes) room = memory.reserveOversized(size)
@@ -181,7 +213,7 @@ class Fetcher {
       return { reply, frame: memory.count(frame) }
     } finally {
       void room?.then((giveBack) => giveBack())
-      this.isInFlight = false
+      this.inFlight = undefined
       clearTimeout(this.handOver)
       this.handOver = undefined
     }

@@ -7,9 +7,10 @@ import { fetchGroupOffsets } from './offsets.ts'
 // Admission keeps two deployments that share a group id by mistake from splitting a topic. Each would get some of its
 // partitions, and each table would silently lack the rest.
 //
-// 1. With every join a member sends a claim: its store's id, and the table in which it lands each topic.
+// 1. With every join a member sends a claim: its store's id, and the tables in which it lands each topic.
 // 2. The group's leader judges the claims, oldest deployment first. The first claim to a topic holds it. A member that
-//    wants the topic for another store or table is refused, and stops with a `ConfigError`.
+//    wants the topic for another store or table is refused, and stops with a `ConfigError`. A member may have more of a
+//    topic's tables, or fewer, as while a dataset is rolled out. The topic then goes only to those that have them all.
 // 3. A copy of a store has the same id. So a newcomer also puts a random token into its store and names it in the claim.
 //    If the leader has that id but cannot find the token, the newcomer has a copy, and is judged as another store.
 // 4. Members of the first release send no claim. A topic that one of them reads is withheld from a newcomer, which then
@@ -22,13 +23,18 @@ import { fetchGroupOffsets } from './offsets.ts'
 export interface Claim {
   /** The store's id. */
   store: string
-  /** The table of each topic that it subscribes to, whether or not that exists. */
+  /** For each topic that it subscribes to, whether or not that exists: its tables, as `listOf` writes them. */
   tables: [topic: string, table: string][]
   /** The generation of the group in which its deployment came. A newcomer has none. */
   since?: number
   /** What a newcomer has put into its store, for the leader to find. */
   token?: string
 }
+
+/** No table's name holds a comma. */
+const listOf = (tables: string[]) => tables.toSorted().join(', ')
+
+const hasAll = (list: string, part: string) => part.split(', ').every((table) => list.split(', ').includes(table))
 
 export interface Applicant {
   id: string
@@ -61,7 +67,7 @@ export function judge(applicants: Applicant[], generation: number): Map<string, 
   for (const { id, admitted, store, tables, since: own = generation } of claimants.sort(bySeniority)) {
     const contested = tables.find(([topic, table]) => {
       const holder = holders.get(topic)
-      return holder && (holder.store !== store || holder.table !== table)
+      return holder && (holder.store !== store || !(hasAll(holder.table, table) || hasAll(table, holder.table)))
     })
     if (contested) {
       const [topic] = contested
@@ -71,11 +77,25 @@ export function judge(applicants: Applicant[], generation: number): Map<string, 
     }
     // A deployment keeps its rank when its members are replaced one by one.
     const since = tables.reduce((first, [topic]) => Math.min(first, holders.get(topic)?.since ?? first), own)
-    for (const [topic, table] of tables) holders.set(topic, { store, table, since })
+    for (const [topic, table] of tables) {
+      const known = holders.get(topic)?.table ?? table
+      holders.set(topic, { store, table: hasAll(known, table) ? known : table, since })
+    }
     const doubtful = tables.flatMap(([topic]) => (unclaimed.has(topic) && !admitted.has(topic) ? topic : []))
     verdicts.set(id, { since, doubtful })
   }
   return verdicts
+}
+
+/** For the members that have been let in: the topics of which each lacks a table that another has. */
+export function partlyLanded(members: Applicant[]): Map<string, Set<string>> {
+  const longest = new Map<string, number>()
+  // Of two lists of one topic, one holds the other.
+  for (const [topic, list] of members.flatMap(({ claim }) => claim?.tables ?? []))
+    longest.set(topic, Math.max(list.length, longest.get(topic) ?? 0))
+  const topicsOf = ({ tables }: Claim) =>
+    tables.flatMap(([topic, list]) => (list.length === longest.get(topic) ? [] : topic))
+  return new Map(members.map(({ id, claim }) => [id, new Set(claim && topicsOf(claim))]))
 }
 
 /** Ties do not go by member id, which would have two deployments of several members turn each other out. */
@@ -95,8 +115,8 @@ const TOKENS_AT_ONCE = 16
 export interface Deployment {
   /** The same by whatever path the store is reached. A copy of the store has it too. */
   storeId(): Promise<string>
-  tableOf(topic: string): string
-  /** Whether the topic's table has a position in any of its partitions. */
+  tablesOf(topic: string): string[]
+  /** Whether one of the topic's tables has a position in any of its partitions. */
   hasRead(topic: string): Promise<boolean>
   /** Short-lived files, which tell a store from its copy. */
   tokens: {
@@ -128,7 +148,7 @@ export class Claimant {
     const store = await (this.store === undefined ? read : orElse(read, this.store))
     this.store = store
     if (since === undefined) this.token ??= this.putToken()
-    const tables = topics.toSorted().map((topic): [string, string] => [topic, deployment.tableOf(topic)])
+    const tables = topics.toSorted().map((topic): [string, string] => [topic, listOf(deployment.tablesOf(topic))])
     return { store, tables, since, token: await this.token }
   }
 
@@ -179,10 +199,10 @@ export class Claimant {
   }
 
   private refused({ topic, table }: Refusal): ConfigError {
-    const theirs = table === undefined ? 'another store' : `the table ${table}`
+    const theirs = table === undefined ? 'another store' : `the table${table.includes(',') ? 's' : ''} ${table}`
     return new ConfigError(
       `kafka.groupId: another deployment in the group "${this.groupId}" lands the topic ${topic} in ${theirs}, so ` +
-        `${this.deployment.tableOf(topic)} would get only some of its partitions. ` +
+        `${listOf(this.deployment.tablesOf(topic))} would get only some of its partitions. ` +
         'Give this deployment a kafka.groupId of its own, or stop the other first',
     )
   }

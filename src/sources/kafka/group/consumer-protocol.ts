@@ -3,7 +3,7 @@
 import type { Membership } from '../../../core/source.ts'
 import { jsonBytes } from '../../../store/json.ts'
 import { MemberAssignment, MemberMetadata } from '../protocol/kafkajs-internals.ts'
-import { type Applicant, judge, type Verdict } from './admission.ts'
+import { type Applicant, judge, partlyLanded, type Verdict } from './admission.ts'
 import { type Assignment, assignSticky, type Candidate } from './sticky-assigner.ts'
 
 const PROTOCOL = 'sluice-sticky'
@@ -38,10 +38,14 @@ export function decodeMember(member: { memberId: string; memberMetadata: Buffer 
 /** Only the group's leader is told the members, and passes them on. For the others this is empty. */
 export function assignMembers(leader: string, members: GroupMember[], generation: number) {
   const verdicts = judge(members, generation)
-  const candidates = members.flatMap((member) => {
+  const accepted = members.flatMap((member) => {
     const verdict = verdicts.get(member.id)
-    if (verdict && 'refusal' in verdict) return []
-    return { ...member, topics: new Map([...member.topics].filter(([topic]) => !verdict?.doubtful.includes(topic))) }
+    return verdict && 'refusal' in verdict ? [] : { ...member, doubtful: verdict?.doubtful ?? [] }
+  })
+  const partly = partlyLanded(accepted)
+  const candidates = accepted.map(({ doubtful, ...member }) => {
+    const isWithheld = (topic: string) => doubtful.includes(topic) || partly.get(member.id)?.has(topic)
+    return { ...member, topics: new Map([...member.topics].filter(([topic]) => !isWithheld(topic))) }
   })
   const shares = assignSticky(candidates)
   // Each store has its own tasks. A member without a claim may be of any, so then all are taken for one.
