@@ -31,7 +31,7 @@ export function declareDlq(program: Command): void {
 
   declare('list', 'print one line for each letter')
     .option('--limit <count>', 'stop after so many', wholeNumber)
-    .option('--json', 'print whole letters as JSON Lines')
+    .option('--json', 'print the letters as JSON Lines, without what field rules hide')
     .action((_, command) => withQuery(command.optsWithGlobals(), dlqList))
 
   declare('show', 'show one letter: its fields up to the fault, the failing byte, and its attempts')
@@ -43,7 +43,7 @@ export function declareDlq(program: Command): void {
   declare('export', 'print whole letters as JSON Lines')
     .option('--limit <count>', 'stop after so many', wholeNumber)
     .option('--json', 'changes nothing, as an export is always JSON')
-    .action((_, command) => withQuery({ ...command.optsWithGlobals(), json: true }, dlqList))
+    .action((_, command) => withQuery({ ...command.optsWithGlobals(), json: true, isWhole: true }, dlqList))
 
   declare('replay', 'try the letters again; those that now parse become rows, exactly once')
     .argument(...IDS)
@@ -98,7 +98,9 @@ function withLetterFilters(command: Command): Command {
 }
 
 /** Each command declares some of them. */
-type DlqOptions = GlobalOptions & WrittenFilter & ReplayOptions & { limit?: number; yes?: boolean; json?: boolean }
+type DlqOptions = GlobalOptions &
+  WrittenFilter &
+  ReplayOptions & { limit?: number; yes?: boolean; json?: boolean; isWhole?: boolean }
 
 interface CommandQuery extends LetterQuery {
   log: Log
@@ -182,16 +184,23 @@ function describeGroup(group: SummaryGroup): string[] {
 const describeRemedy = ({ advice, preparation, command, effect, otherwise }: Remedy) =>
   [advice, preparation, command, effect, otherwise?.advice, otherwise?.command].filter((line) => line !== undefined)
 
-async function dlqList(config: Config, query: CommandQuery, { limit = Infinity, json }: DlqOptions): Promise<void> {
+async function dlqList(
+  config: Config,
+  query: CommandQuery,
+  { limit = Infinity, json, isWhole }: DlqOptions,
+): Promise<void> {
   const { storedLetters } = await import('../operations/letters/list.ts')
+  const { hidingRules, withoutHidden } = await import('../operations/letters/hidden.ts')
   async function* lines() {
     let count = 0
     for await (const { letters, dataset, topic } of storedLetters(config, query)) {
       // One event may be a letter in each of its topic's datasets, under one id.
       const isShared = config.datasets.filter((each) => readsTopic(each, topic)).length > 1
+      const hides = !isWhole && hidingRules(dataset)
       for (const letter of letters) {
         if (count++ === limit) return
-        yield json ? letter.printed() : describeLine(letter.parse(), isShared ? [dataset.name] : [])
+        if (!json) yield describeLine(letter.parse(), isShared ? [dataset.name] : [])
+        else yield hides ? JSON.stringify(withoutHidden(letter.parse(), dataset)) : letter.printed()
       }
     }
     if (count === 0 && !json) process.stderr.write(`${printable(nothingFound(config, query))}\n`)
@@ -212,7 +221,7 @@ async function dlqShow(config: Config, query: CommandQuery, options: DlqOptions,
   const shown = await showStoredLetter(config, id, { ...query, writerSchema: options.writerSchema })
   if (!shown) throw new ConfigError(nothingFound(config, query))
   const { letter, stored } = shown
-  if (options.json && letter.isAbridged)
+  if (options.json && letter.isAbridged && !letter.isHidden)
     await printLines([stored.printed(JSON.stringify({ ...letter, isAbridged: false }))])
   else printResult(letter, options.json, () => describeShown(letter))
 }
@@ -232,7 +241,10 @@ function describeShown(letter: ShownLetter): string[] {
     ['schema', cause.schemaId],
     ['field', cause.path],
     ['key', shownKey.text + (shownKey.problem ? ` (not decoded: ${shownKey.problem})` : '')],
-    ...headers.map(({ key, value }) => ['header', `${key}: ${previewBytes(value)}`]),
+    ...headers.map(({ key, value }) => [
+      'header',
+      `${key}: ${value === null && letter.isHidden ? '(hidden)' : previewBytes(value)}`,
+    ]),
     [
       'headers',
       headerCount > headers.length ? `${headerCount.toLocaleString('en-US')} in all; dlq export has them` : undefined,
@@ -256,7 +268,7 @@ function describeFields({ schema, fields, isCut, isWhole, problem }: DecodedLett
   return section(`Fields, read as ${schema.name}`, alignColumns(rows))
 }
 
-function describeValue({ valueBytes, hex: rows, cause: { byte: failing } }: ShownLetter): string[] {
+function describeValue({ valueBytes, isHidden, hex: rows, cause: { byte: failing } }: ShownLetter): string[] {
   if (valueBytes === null) return []
   const lines = rows.flatMap(({ at, hex, text }) => {
     const line = `${String(at).padStart(8)}  ${hex.join(' ').padEnd(3 * HEX_ROW_BYTES)} ${text}`.trimEnd()
@@ -264,6 +276,7 @@ function describeValue({ valueBytes, hex: rows, cause: { byte: failing } }: Show
     if (column < 0 || column >= HEX_ROW_BYTES) return line
     return [line, `${' '.repeat(10 + 3 * column)}^^ byte ${failing}${failing === valueBytes ? ', past the end' : ''}`]
   })
+  if (isHidden) lines.push('Hidden, as the dataset has field rules. dlq export has the bytes.')
   return section(`Value, ${plural(valueBytes, 'byte')}`, lines)
 }
 
@@ -289,7 +302,7 @@ function describeReplay(result: ReplayResult): string[] {
   const parts = [
     count(landed, 'landed', 'would land'),
     count(failed, 'failed again', 'would fail again'),
-    skipped > 0 && count(skipped, 'skipped as tombstones', 'would be skipped as tombstones'),
+    skipped > 0 && count(skipped, 'skipped', 'would be skipped'),
     untried > 0 && count(untried, 'left alone by the transform', 'would be left alone by the transform'),
   ]
   return [

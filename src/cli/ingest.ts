@@ -46,8 +46,9 @@ function describeProgress(progress: IngestProgress): string {
     : `Landing: ${megabytes(progress.bytes)} of ${megabytes(progress.total)}`
 }
 
-function describe({ rows, letters, discarded }: IngestCounts): string {
-  const lost = discarded > 0 ? `, ${discarded.toLocaleString('en')} discarded` : ''
+function describe({ rows, letters, discarded, skipped }: IngestCounts): string {
+  const others = Object.entries({ discarded, skipped }).filter(([, count]) => count > 0)
+  const lost = others.map(([fate, count]) => `, ${count.toLocaleString('en')} ${fate}`).join('')
   return `${plural(rows, 'row')}, ${plural(letters, 'dead letter')}${lost}`
 }
 

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module'
 import { resolve } from 'node:path'
 import { Command } from 'commander'
 import { suggestConfig } from '../core/command-line.ts'
+import { declareAcceptRules } from './accept-rules.ts'
 import { declareAudit } from './audit.ts'
 import { declareCheck } from './check.ts'
 import { onlyConfig, usualConfig } from './config-file.ts'
@@ -54,6 +55,7 @@ export function createProgram(): Command {
   declareAudit(program)
   declareTasks(program)
   declareRepair(program)
+  declareAcceptRules(program)
   declareDdl(program)
   declareConsole(program)
   return program

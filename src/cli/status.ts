@@ -64,6 +64,7 @@ function describeDataset(status: DatasetStatus, isUnchecked: boolean): string[] 
     lag !== null && `lag ${lag.toLocaleString('en-US')}`,
     completeThrough && `complete through ${timeOf(status)}`,
     status.isUnread || (status.isUncounted ? 'letters not counted' : plural(letters, 'letter')),
+    status.skipped && `${status.skipped.toLocaleString('en-US')} skipped`,
     lastCommitAt ? `last commit ${lastCommitAt}` : status.isUnread || status.version >= 0 || 'no commit yet',
   ]
   const header = ['PARTITION', 'OFFSET', 'LAG', 'COMPLETE THROUGH', 'LETTERS', 'LEVEL', 'STATE']

@@ -11,7 +11,7 @@ import { type Environment, fillVariables, withScalars } from './variables.ts'
 export type { Config, DatasetConfig }
 
 /** Groups of independent settings, which a dataset overrides one by one. Any other key it replaces whole. */
-const MERGED_KEYS = ['batch', 'deadLetters', 'maintenance', 'retry', 'schemaOverrides', 'tableProperties']
+const MERGED_KEYS = ['batch', 'deadLetters', 'fields', 'maintenance', 'retry', 'schemaOverrides', 'tableProperties']
 
 export const isYaml = (file: string) => /\.ya?ml$/i.test(file)
 

@@ -31,6 +31,12 @@ export type CauseKind =
   | 'missing-field'
   | 'unknown-symbol'
   | 'type-mismatch'
+  /** A path of `fields` or `skip` matches no field, or one that its rule cannot take. */
+  | 'unfit-rule'
+  /** The same, where the columns follow the values, and a later event may bring the field. */
+  | 'missing-ruled-field'
+  /** The event's schema changes a field that has a rule, or may have renamed it. */
+  | 'ruled-field'
   | 'too-many-headers'
   /** A record of an ingested file, in a dataset whose parser plugin takes none. */
   | 'parser-takes-no-files'

@@ -34,6 +34,7 @@ export interface Exports {
   setSource(columns: Address, topic: Address, partition: number, epoch: number, headerLengths: number): void
   setWriter(schemaId: Address, program: Address, rowWeight: number): void
   setKey(program: Address, start: Address, length: number): void
+  setChecks(checks: Address): void
   forgetWriters(): void
   addRows(first: number, to: number, at: Address, size: number, likeness: number, bytes: number, weight: number): number
   allowance(): number
@@ -42,6 +43,13 @@ export interface Exports {
   reportLackingNanos(): void
   reportIsoTime(start: Address, length: number): Flag
   findEnds(program: Address, start: Address, length: number, ends: Address, count: number, isStrict: Flag): Flag
+
+  beginHashing(key: Address): void
+  hashColumn(column: Address): void
+  endHashing(): void
+  blankColumn(column: Address, rows: number): number
+  ruleEntries(keys: Address, names: Address, emptyDef: number): void
+  describeNoted(column: Address): number
 
   addStoredLevels(column: Address, firstRow: number, rows: number, reps: Address, entries: number): void
   addStoredValues(column: Address, count: number): Address

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { addedNames, isAdded, type RowTree } from './added-columns.ts'
+import { isDropped } from './dropped.ts'
 import { aliasesOf, meaningOf, sourceOf, TIME_TYPES, timeOfColumn } from './meanings.ts'
 import {
   hashPart,
@@ -48,6 +49,7 @@ const PLAIN_TIMES: unknown[] = ['integer', 'long', 'double', 'string']
 const withArticle = (type: string) => `${/^[ai]/.test(type) ? 'an' : 'a'} ${type}`
 
 function misuse(spec: PartitionSpec, node: ColumnNode): string | undefined {
+  if (isDropped(node.type)) return 'fields drops it'
   if (isLeftOut(node)) return `its column has the type ${describeType(node.type)}, which Sluice cannot write`
   if (typeof node.type !== 'string') return `it is ${withArticle(node.type.type)}, not a single value`
   const time = timeOfColumn(node)

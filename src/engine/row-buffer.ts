@@ -1,5 +1,6 @@
 import { type AddedOptions, addedNames, defineAdded, type RowTree } from './added-columns.ts'
 import { Column } from './column.ts'
+import type { ColumnRules } from './column-rules.ts'
 import { Columns } from './columns.ts'
 import type { Engine } from './engine.ts'
 import { defineNanos } from './nanos.ts'
@@ -22,6 +23,8 @@ export interface Measure {
 export class RowBuffer {
   readonly tree: RowTree
   rows = 0
+  /** They must be set before the first row. */
+  rules: ColumnRules | undefined
   private allocated: Columns | undefined
 
   constructor(
@@ -47,9 +50,12 @@ export class RowBuffer {
     return { weight: engine.results[0], capacity: engine.results[1], isCrowded }
   }
 
-  /** Takes in the strings that wait on the stage. */
-  absorb(): void {
-    this.allocated?.engine.wasm.absorbColumns(this.allocated.address)
+  /** Applies the rules, and takes in the strings that wait on the stage. Returns how many opaque values it has dropped. */
+  absorb(): number {
+    const { allocated: columns } = this
+    const opaque = columns && this.rules?.apply(columns, this.rows)
+    columns?.engine.wasm.absorbColumns(columns.address)
+    return opaque ?? 0
   }
 
   /** Once no buffer has strings to absorb: frees those that were made for it. */
@@ -83,6 +89,7 @@ export class RowBuffer {
       const byName = new Map(olds.map((node) => [node.field.name, node]))
       const isCollection = typeof parent?.type === 'object' && parent.type.type !== 'struct'
       for (const [at, node] of nodes.entries()) {
+        if (isLeftOut(node)) continue
         const known = isCollection ? olds[at] : byName.get(node.field.name)
         if (!known || isLeftOut(known)) {
           const sibling = parent ? old.addressOf(parent.from) : 0

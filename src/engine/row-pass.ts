@@ -80,11 +80,13 @@ export interface Run {
   headerLengths: number
   bytesLeft: number
   weightLeft: number
+  /** Gets the index of each event that a rule skips. */
+  skipped: number[]
 }
 
 export interface Failure {
   defect: number
-  /** `IN_VALUE`, `IN_KEY` or `IN_HEADERS`. */
+  /** `IN_VALUE`, `IN_KEY`, `IN_HEADERS` or `IN_RULES`. */
   part: number
   step: number
   /** Where in the value's body it is, or -1; and how many bytes of its part follow. */
@@ -111,23 +113,25 @@ function placeProgram(columns: Columns, program: Program): number {
 /** Adds rows up to `next`. With a `failure`, that event has failed and left no trace. */
 export function addRows(buffer: RowBuffer, run: Run) {
   const { window, first, value, key, schemaId } = run
-  const { columns } = buffer
+  const { columns, rules } = buffer
   const { engine } = columns
   const { wasm } = engine
   const addressOf = ({ bytes, start, end }: Body) =>
     bytes === window.slice.bytes ? start + window.shift : engine.put(wasm.make(end - start), bytes.subarray(start, end))
   engine.convert ??= converterOf(engine)
   const { topic, partition } = window.slice
-  const rowWeight = value.program.weight + (key ? key.program.weight : 0)
+  const rowWeight = value.program.weight + (key ? key.program.weight : 0) + (rules?.weight ?? 0)
   wasm.setSource(columns.address, columns.place(topic), partition, run.epoch, run.headerLengths)
   wasm.setWriter(schemaId === undefined ? 0 : columns.place(schemaId), placeProgram(columns, value.program), rowWeight)
+  if (rules?.checks) wasm.setChecks(columns.place(rules.checks))
   if (key) wasm.setKey(placeProgram(columns, key.program), addressOf(key), key.end - key.start)
   const to = Math.min(run.to, window.last)
   const [start, length] = [addressOf(value), value.end - value.start]
   const next = wasm.addRows(first, to, start, length, run.likeness, run.bytesLeft, run.weightLeft)
-  buffer.rows += next - first
 
   const { results } = engine
+  for (let at = 0; at < results[9]; at++) run.skipped.push(engine.bytes.readUInt32LE(results[8] + at * 4))
+  buffer.rows += next - first - results[9]
   const defect = results[3]
   const failure: Failure | undefined = defect
     ? { defect, part: results[4], step: results[5], place: results[6], left: results[7], thrown }

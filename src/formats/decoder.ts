@@ -4,7 +4,7 @@ import { KEY_LENGTH, KEY_START, type Slice, SPAN, tooManyHeaders, VALUE_LENGTH }
 import { LIMITS } from '../engine/limits.ts'
 import type { Program } from '../engine/program.ts'
 import { addRows, type Body, type Failure, forgetWriters, openWindow, windowWith } from '../engine/row-pass.ts'
-import { ALONE, IN_KEY, IN_VALUE, LACKS_NANOS, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
+import { ALONE, IN_KEY, IN_RULES, IN_VALUE, LACKS_NANOS, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
 import { BY_BRANCH, type ByBranch, enterBranch } from './branches.ts'
 import type { EventPart, Frame } from './format.ts'
 import { Layout } from './layout.ts'
@@ -61,10 +61,12 @@ const END = { reason: 'end' } as const
  * the columns absorb them before the window moves on.
  */
 export class Decoder<D extends Destination, S extends { reason: string }> {
-  /** Of the last run: the first event that it did not take, the tombstones that it skipped, and the bytes that it took. */
+  /** Of the last run: the first event that it did not take, the indexes of those that it skipped, and the bytes that it took. */
   at = 0
-  skipped = 0
+  skipped: number[] = []
   bytes = 0
+  /** How many opaque values field rules have dropped in the last run. */
+  opaque = 0
 
   /** The layouts that have been given events since the last `absorb`. */
   private readonly touched: Layout[] = []
@@ -76,7 +78,8 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
   /** Takes events from `from` up to `to`, or until they have added up to `byteLimit`. */
   run(slice: Slice, from: number, to: number, epoch: number, byteLimit: number): Stop<D, S> {
     this.at = from
-    this.skipped = 0
+    this.skipped = []
+    this.opaque = 0
     this.bytes = 0
     let stop: Stop<D, S> | undefined
     while (!stop && this.at < to && this.bytes < byteLimit) stop = this.take(slice, to, epoch, byteLimit)
@@ -95,8 +98,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     const oversize = tooLarge(slice, at)
     if (oversize) return oversize
     if (this.options.skipTombstones && slice.spans[at * SPAN + VALUE_LENGTH] < 0) {
-      this.skipped++
-      this.at++
+      this.skipped.push(this.at++)
       return undefined
     }
     const binding = this.bind(slice, epoch)
@@ -111,7 +113,8 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       this.tried = layout
     }
     const added = this.addRows(binding, slice, isTrial ? at + 1 : to, epoch, byteLimit)
-    if (isTrial && !added.failure) {
+    // Nor may one that is skipped.
+    if (isTrial && !added.failure && this.skipped.at(-1) !== at) {
       this.release()
       return { reason: 'widen', destination, layout, writer }
     }
@@ -182,12 +185,13 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       headerLengths: values.headerLengths ?? 0,
       bytesLeft: byteLimit - this.bytes,
       weightLeft: destination.weightLimit - destination.weight,
+      skipped: this.skipped,
     })
   }
 
   private absorb(): void {
     for (const { buffer, partitioner } of this.touched) {
-      buffer.absorb()
+      this.opaque += buffer.absorb()
       partitioner.route()
     }
     for (let layout = this.touched.pop(); layout; layout = this.touched.pop()) layout.buffer.freeMade()
@@ -201,6 +205,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       const { origin, start } = this.options.values.frame
       return programCause(failure, value, writer, 'value', origin < 0 || place < 0 ? undefined : start - origin + place)
     }
+    if (part === IN_RULES) return tooManyHashes(writer)
     if (part === IN_KEY) return key ? programCause(failure, key, keyWriter, 'key') : keyNotText(slice, this.at)
     return (defect === TOO_MANY_HEADERS && tooManyHeaders(slice, this.at)) || notText("a header's name", '_headers')
   }
@@ -209,6 +214,13 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
 // A null has no bytes, and leaves the frame where the last event had it.
 const bodyOf = (program: Program, { bytes, start, end }: Frame, writer: WriterSchema): Body =>
   writer === NOTHING ? { program, bytes: NO_BYTES, start: 0, end: 0 } : { program, bytes, start, end }
+
+const tooManyHashes = ({ id }: WriterSchema) =>
+  new NonRecoverableEventError(
+    'LIMIT_EXCEEDED',
+    `the event's hashes could take more than ${LIMITS.decodedBytes >> 20} MiB`,
+    { schemaId: id },
+  )
 
 const notText = (what: string, path: string) =>
   new NonRecoverableEventError('MALFORMED_BODY', `${what} is not valid UTF-8`, { path })

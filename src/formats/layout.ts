@@ -11,6 +11,9 @@ import { RowBuffer } from '../engine/row-buffer.ts'
 import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
 import { KEEP_TYPES } from '../engine/widening.ts'
 import type { EventPart, EventType, Pinned, Plan } from './format.ts'
+import type { FieldRules } from './rules/field-rules.ts'
+import { type Remembered, withoutPlaceholders, withPlaceholders, withRemembered } from './rules/placeholders.ts'
+import { Ruling } from './rules/ruling.ts'
 import { NOTHING, WriterSchema } from './writer-schema.ts'
 
 /** How a dataset's events become rows. */
@@ -18,6 +21,7 @@ export interface RowShape extends AddedOptions {
   /** Without one, the columns follow the writers. */
   pinned?: Pinned
   partitionBy: readonly PartitionSpec[]
+  rules?: FieldRules
 }
 
 /** A program; or the wider layout that the schema needs; or why no event of that schema can land. */
@@ -30,7 +34,10 @@ const byWriter = () => ({ value: new WeakMap<WriterSchema, Compiled>(), key: new
 
 /** The columns of one version of a table's schema, partition columns aside, and the programs that fill them. */
 export class Layout {
+  /** As the table has it. The buffer's also has a placeholder for each dropped field. */
+  readonly schema: StructType
   readonly buffer: RowBuffer
+  readonly ruling: Ruling | undefined
   readonly partitioner: Partitioner
   /** By partition column, the id of a schema that has been compiled, and lacks its source. */
   readonly sourceless = new Map<string, string>()
@@ -40,20 +47,27 @@ export class Layout {
   private proposedColumns = 0
 
   private constructor(
-    readonly schema: StructType,
+    schema: StructType,
     readonly shape: RowShape,
   ) {
-    this.buffer = new RowBuffer(schema, shape)
+    const { rules } = shape
+    this.buffer = new RowBuffer(rules ? withPlaceholders(schema, rules) : schema, shape)
+    this.schema = rules ? withoutPlaceholders(this.buffer.schema) : schema
     if (this.buffer.tree.leaves.length > LIMITS.columns) throw tooManyColumns()
+    this.ruling = rules && new Ruling(rules, this.buffer.tree)
+    this.buffer.rules = this.ruling?.columnRules
     this.partitioner = partitionerFor(shape.partitionBy, this.buffer)
   }
 
   /** For a table with this schema, or for a new one. Throws `NeedsAttentionError` if the two cannot go together. */
-  static open(tableSchema: StructType | null, shape: RowShape): Layout {
+  static open(tableSchema: StructType | null, shape: RowShape, dropped: Remembered[] = []): Layout {
     const stored =
       tableSchema?.fields.filter((field) => !shape.partitionBy.some(({ name }) => name === field.name)) ?? []
     const schema = addedFields(shape).reduce(withAddedField, structOf(stored))
-    const layout = new Layout(schema, shape)
+    const layout = new Layout(shape.rules ? withRemembered(schema, dropped) : schema, shape)
+    // A key that is not decoded has its column from the start, and no writer.
+    const problem = (shape.key === 'bytes' || shape.key === 'string') && layout.ruling?.problemOf('key')
+    if (problem) throw new NeedsAttentionError(problem.message)
     if (!shape.pinned) return layout
     const { type } = shape.pinned
     const pinned = layout.widenedFor(type, 'value')
@@ -67,7 +81,7 @@ export class Layout {
 
   /** Whether any column comes from the events' values. */
   get hasFields(): boolean {
-    return this.schema.fields.some(({ name }) => this.partOf(name) === 'value')
+    return this.buffer.schema.fields.some(({ name }) => this.partOf(name) === 'value')
   }
 
   compile(writer: WriterSchema, part: EventPart): Compiled {
@@ -100,17 +114,39 @@ export class Layout {
 
   /** This layout itself, if it has all the columns that the type needs. */
   widenedFor(type: EventType, part: EventPart): Layout {
-    const { schema, shape, reserved } = this
-    const { added } = this.buffer.tree
-    const pinned = part === 'value' ? shape.pinned?.type : undefined
-    const widen = (schema: StructType) =>
-      (pinned ?? type).widen(schema, { part, isPinned: !!pinned, retyping: KEEP_TYPES, reserved })
-    const wider = part === 'key' ? widenKey(schema, added.key, widen) : widen(schema)
+    const { schema } = this.buffer
+    const wider = this.widen(schema, type, part)
     if (wider === schema) return this
     // In a new table, the events' own fields come first.
     const known = schema.fields.length
     const fieldsFirst = part === 'value' && !this.hasFields
-    return new Layout(fieldsFirst ? structOf([...wider.fields.slice(known), ...schema.fields]) : wider, shape)
+    return new Layout(fieldsFirst ? structOf([...wider.fields.slice(known), ...schema.fields]) : wider, this.shape)
+  }
+
+  private widen(schema: StructType, type: EventType, part: EventPart): StructType {
+    const { shape, reserved } = this
+    const { added } = this.buffer.tree
+    const pinned = part === 'value' ? shape.pinned?.type : undefined
+    const widen = (schema: StructType) =>
+      (pinned ?? type).widen(schema, { part, isPinned: !!pinned, retyping: KEEP_TYPES, reserved })
+    return part === 'key' ? widenKey(schema, added.key, widen) : widen(schema)
+  }
+
+  /** Throws unless the field rules hold for events of the type, in `layout`: this one, or the wider one that they need. */
+  private checkRules(layout: Layout, type: EventType, part: EventPart): void {
+    const { ruling } = this
+    if (!ruling || !layout.ruling) return
+    if (!type.takesRules)
+      throw new NonRecoverableEventError('SCHEMA_MISMATCH', `fields and skip cannot be applied to ${type.description}`)
+    const problem = layout === this && ruling.problemOf(part, type.isInferred)
+    // An inferred type speaks only of its own event, so the config need not be at fault.
+    const kind = type.isInferred ? 'missing-ruled-field' : 'unfit-rule'
+    if (problem)
+      throw new NonRecoverableEventError('SCHEMA_MISMATCH', problem.message, { kind, path: problem.rule.path })
+    const refusal = layout.ruling.refusalOf(ruling, part, layout.buffer.schema, (schema) =>
+      this.widen(schema, type, part),
+    )
+    if (refusal) throw refusal
   }
 
   /** After a row has failed with `LACKS_NANOS`: the layout with the siblings that it needs, or why there is none. */
@@ -132,6 +168,7 @@ export class Layout {
   private compileAnew(writer: WriterSchema, part: EventPart): Compiled {
     try {
       const layout = writer === NOTHING ? this : this.widenedFor(writer.type, part)
+      if (writer !== NOTHING) this.checkRules(layout, writer.type, part)
       if (layout !== this) return layout
       const plan = this.plan(writer.type, part)
       const unfed = writer === NOTHING ? [] : this.unfedBy(plan, part)

@@ -8,6 +8,7 @@ import { partitioningProblem } from '../engine/partitioning.ts'
 import type { EventType } from '../formats/format.ts'
 import { Layout, type RowShape } from '../formats/layout.ts'
 import { createSchemaLookup } from '../formats/registry/lookup.ts'
+import { FieldRules } from '../formats/rules/field-rules.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
 import { WriterSchema } from '../formats/writer-schema.ts'
@@ -83,13 +84,15 @@ function moduleOf(setting: DatasetConfig['parser' | 'failurePolicy'] | undefined
 export async function loadShape(config: Config, dataset: DatasetConfig): Promise<RowShape> {
   const { schema, unknownFields, key, headers, addedPrefix, partitionBy } = dataset
   const at = keyOf(config, dataset)
-  if (schema === undefined) return { key, headers, addedPrefix, partitionBy }
+  const rules = FieldRules.of(dataset)
+  if (schema === undefined) return { key, headers, addedPrefix, partitionBy, rules }
   const type = await readSchemaFile(schema, `${at}.schema`)
   const shape = {
     key,
     headers,
     addedPrefix,
     partitionBy,
+    rules,
     pinned: { type, ignoreUnknownFields: unknownFields === 'ignore' },
   }
   let layout: Layout
@@ -99,7 +102,8 @@ export async function loadShape(config: Config, dataset: DatasetConfig): Promise
     throw new ConfigError(`${at}.schema: ${schema}: ${messageOf(error)}`)
   }
   // An Avro key's fields are known only once a key has been seen.
-  const problem = partitioningProblem(partitionBy, layout.buffer.tree, key !== 'avro')
+  const problem =
+    layout.ruling?.problemOf('value')?.message ?? partitioningProblem(partitionBy, layout.buffer.tree, key !== 'avro')
   if (problem) throw new ConfigError(`${at}.${problem}`)
   return shape
 }

@@ -27,6 +27,8 @@ export interface CommitReport {
   letters: number
   discarded: number
   skipped: number
+  /** Values that field rules have dropped because they cannot see into them. */
+  opaque: number
   /** From the end of the batch. */
   ms: number
   /** The letters, by cause. */

@@ -137,7 +137,13 @@ export class Writer {
           ? await this.handle(cursor, slice, at, cause)
           : await this.rows.write(slice, at, Math.min(to, at + eventsLeft), cursor.epoch, bytesLeft)
         if (written.at > at)
-          this.advance(cursor, slice.offsets[written.at - 1] + 1, written.at - at, written.bytes, written.skipped)
+          this.advance(
+            cursor,
+            slice.offsets[written.at - 1] + 1,
+            written.at - at,
+            written.bytes,
+            written.skipped.length,
+          )
         cause = written.cause
         this.account()
         if (this.batch.isFull || this.batch === this.due) await this.endBatch()
@@ -211,7 +217,7 @@ export class Writer {
     const bytes = (event.key?.length ?? 0) + (event.value?.length ?? 0)
     await this.policy.handle(cursor, event, cause)
     if (this.batch.letters.pendingBytes > MAX_PENDING_LETTER_BYTES) await this.batch.letters.sync()
-    return { at: at + 1, bytes, skipped: 0 }
+    return { at: at + 1, bytes, skipped: [] }
   }
 
   private advance(cursor: Cursor, next: number, events?: number, bytes?: number, skipped?: number): void {

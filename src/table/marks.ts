@@ -65,6 +65,13 @@ export const DEAD_LETTERS_PROPERTY = 'sluice.deadLetters'
 export const ADDED_PREFIX_PROPERTY = 'sluice.addedPrefix'
 export const KEY_PROPERTY = 'sluice.key'
 export const PARTITION_BY_PROPERTY = 'sluice.partitionBy'
+/** A home table's field rules, as JSON, and the fingerprint of the key of its hashes. */
+export const FIELDS_PROPERTY = 'sluice.fields'
+export const HASH_KEY_PROPERTY = 'sluice.hashKeyFingerprint'
+/** The names and numbers of the fields that rules have dropped, which have no columns to say them. */
+export const DROPPED_FIELDS_PROPERTY = 'sluice.droppedFields'
+/** Is set once a home table has skipped an event that is no tombstone. */
+export const SKIPS_VALUES_PROPERTY = 'sluice.skipsValues'
 /** The digits to which a partition column's values are padded. The values that showed it may be deleted one day. */
 export const partitionDigitsProperty = (column: string) => `sluice.partitionDigits.${column}`
 /** The record that a followed dataset holds. */

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { datasetKeys, withAddedNames } from './dataset.ts'
+import { datasetKeys, needsHashKey, withAddedNames } from './dataset.ts'
 import { retry } from './retry.ts'
 import { isPlainHttp, registryOAuth, sasl, tlsFiles } from './security.ts'
 import {
@@ -186,7 +186,10 @@ export function configSchema(baseDir: string) {
     defaults: section({ ...dataset, name: dataset.name.optional() })
       .optional()
       .describe('Any dataset key, for every dataset that does not set it.'),
-    datasets: z.array(section(dataset).transform(withAddedNames)).min(1).describe('The tables to fill.'),
+    datasets: z
+      .array(section(dataset).superRefine(needsHashKey).transform(withAddedNames))
+      .min(1)
+      .describe('The tables to fill.'),
   })
 }
 

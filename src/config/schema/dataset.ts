@@ -167,6 +167,24 @@ const partitionBy = z.array(partition).superRefine((fields, context) => {
   })
 })
 
+const fields = z
+  .record(text, z.enum(['drop', 'hash', 'keep']))
+  .refine((rules) => rules['*'] !== 'hash', { path: ['*'], error: 'must be "drop" or "keep"' })
+
+const skipCondition = section({
+  field: text.describe('A field path, outside arrays and maps.'),
+  equals: z.union([z.string(), z.number(), z.boolean(), z.null()]).describe('The value that has an event skipped.'),
+})
+
+/** A dataset's key may come from the defaults, so this is asked only once those are merged. */
+export function needsHashKey(
+  { fields = {}, hashKey }: { fields?: object; hashKey?: string },
+  context: z.RefinementCtx,
+) {
+  if (hashKey === undefined && Object.values(fields).includes('hash'))
+    context.addIssue({ code: 'custom', path: ['hashKey'], message: 'is required where fields has a "hash"' })
+}
+
 const tableProperties = z
   .record(
     z.string().regex(/^\S+$/, 'must be a name without spaces'),
@@ -234,6 +252,11 @@ export function datasetKeys(baseDir: string) {
       .default(DEFAULT_PREFIX)
       .describe("What the added columns' names start with. A table keeps the one that it was made with."),
     tombstones: z.enum(['row', 'skip']).default('row').describe('Whether an event with no value becomes a row.'),
+    fields: fields
+      .optional()
+      .describe('Field path to "drop", "hash" or "keep". With "*": "drop", only what is named lands.'),
+    hashKey: text.optional().describe('The secret under which fields are hashed, with HMAC-SHA-256.'),
+    skip: z.array(skipCondition).optional().describe('An event that meets any of these is counted, and does not land.'),
     partitionBy: partitionBy.default([]).describe("The table's partition columns, outermost first."),
     batch: section({
       maxAge: duration.prefault('30s').describe('Commit when the batch is this old.'),

@@ -17,7 +17,10 @@ export function letterView(letter: ShownLetter) {
     ['Key', keyView(letter)],
     ['Failing byte', cause.byte ?? '–'],
   ]
-  const named = headers.map(({ key, value }) => html`<p><code class="wrap">${key}: ${previewBytes(value)}</code></p>`)
+  const named = headers.map(
+    ({ key, value }) =>
+      html`<p><code class="wrap">${key}: ${value === null && letter.isHidden ? '(hidden)' : previewBytes(value)}</code></p>`,
+  )
   const more = headerCount > headers.length && [
     note(`There are ${number(headerCount)} headers. For all of them:`),
     exportOf(letter),
@@ -40,7 +43,8 @@ export function letterView(letter: ShownLetter) {
 
 const exportOf = ({ dataset, id }: ShownLetter) => command(commandLine`dlq export --dataset ${dataset} --id ${id}`)
 
-function keyView({ dataset, key, shownKey: { text, problem } }: ShownLetter) {
+function keyView({ dataset, key, shownKey: { text, problem, isHidden } }: ShownLetter) {
+  if (isHidden) return text
   if (key === null) return '–'
   return html`<a href="${link('letters', { dataset, key: text })}" title="List the letters with this key"><code class="wrap">${text}</code></a>
     ${problem && note(`Not decoded: ${problem}`)}`
@@ -59,6 +63,8 @@ function valueView(letter: ShownLetter) {
   const { valueBytes, hex: rows } = letter
   const failing = letter.cause.byte
   if (valueBytes === null) return html`<h2>Value</h2>${note('The value is null.')}`
+  if (letter.isHidden)
+    return html`<h2>Value</h2>${note('Hidden, as the dataset has field rules. For the bytes:')}${exportOf(letter)}`
   // In halves, which a narrow screen puts on a line each.
   const lines = rows.map(({ at, hex, text }) => {
     const half = (from: number) => {

@@ -6,7 +6,7 @@ import { elsewhereOf, type HoldState, type MemberState, type TableState, type Un
 
 const COMMIT_BUCKETS = [0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120]
 const ROLLBACK_CODES = ['FENCED', 'POLICY_FAILED', 'STORE_FAILED', 'NEEDS_ATTENTION', 'INTERNAL']
-const TALLIES = ['rows', 'files', 'discarded', 'skipped'] as const
+const TALLIES = ['rows', 'files', 'discarded', 'skipped', 'opaque'] as const
 const PARTITION = ['dataset', 'topic', 'partition']
 
 /** A process's metrics. Counters live here, and so outlast a worker; gauges are set anew for each scrape. */
@@ -20,7 +20,8 @@ export class Metrics {
     files: this.counter('sluice_files_total', 'Data files committed.', 'dataset'),
     letters: this.counter('sluice_dead_letters_total', 'Dead letters committed.', 'dataset', 'cause'),
     discarded: this.counter('sluice_discarded_total', 'Failed events that the policy did not save.', 'dataset'),
-    skipped: this.counter('sluice_skipped_total', 'Tombstones that were skipped.', 'dataset'),
+    skipped: this.counter('sluice_skipped_total', 'Events that were skipped, tombstones among them.', 'dataset'),
+    opaque: this.counter('sluice_opaque_dropped_total', 'Opaque values that field rules dropped.', 'dataset'),
     rollbacks: this.counter('sluice_rollbacks_total', 'Batches given up, to be read again.', 'dataset', 'code'),
     deaths: this.counter('sluice_worker_restarts_total', 'Worker threads that died or hung.'),
     cpu: this.counter('process_cpu_seconds_total', 'User and system CPU time of all threads.'),

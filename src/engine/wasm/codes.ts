@@ -31,6 +31,20 @@ export const LACKS_NANOS = -40
 export const IN_VALUE = 0
 export const IN_KEY = 1
 export const IN_HEADERS = 2
+export const IN_RULES = 3
+/** In place of a part: nothing is wrong, but the event is not wanted. */
+export const SKIPPED = 4
+
+/** What rules.ts asks of a row, and what it does to an entry of a map. */
+export const EQUALS = 0
+export const IS_NULL = 1
+export const COUNT_HASHES = 2
+export const COUNT_TEXT = 3
+export const KEEP = 0
+export const HASH = 1
+export const DROP = 2
+/** A hash in hex. */
+export const HASH_BYTES = 64
 
 /** Which events may join a run: none; any with a value; or any whose prefix has a schema id that has begun a run. */
 export const ALONE = 0

@@ -20,6 +20,7 @@ export {
   setRows,
 } from './columns'
 export { addMade } from './conversions'
+export { beginHashing, endHashing } from './hmac'
 export { reportIsoTime } from './iso-time'
 export { allocate, free, heldBytes, make } from './memory'
 export { defineNanos, reportLackingNanos } from './nanos'
@@ -33,10 +34,12 @@ export {
   defineKey,
   forgetWriters,
   openWindow,
+  setChecks,
   setKey,
   setSource,
   setWriter,
 } from './rows'
+export { blankColumn, describeNoted, hashColumn, ruleEntries } from './rules'
 export { addStoredLevels, addStoredStrings, addStoredValues, indexStoredStrings } from './stored'
 
 export function resultsAddress(): usize {

@@ -3,8 +3,9 @@ import * as code from './codes'
 import { Column } from './column'
 import { Columns } from './columns'
 import { decodedBytes, maxHeaders } from './host'
-import { made, report, stage } from './memory'
+import { Bytes, made, report, stage } from './memory'
 import { finer, writeNanos } from './nanos'
+import { checkRow } from './rules'
 import { addRepeated } from './strings'
 import { isUtf8 } from './utf8'
 import { reading, readLong } from './wire'
@@ -59,6 +60,8 @@ class Run {
   keyProgram: usize
   keyStart: usize
   keyEnd: usize
+  /** What field rules ask of each row, or 0. */
+  checks: usize
   /** How many of `WRITERS` are known. */
   writers: usize
 }
@@ -117,6 +120,7 @@ export function setSource(columns: Columns, topic: usize, partition: i32, epoch:
   run.epoch = epoch
   run.headerLengths = headerLengths
   run.keyProgram = 0
+  run.checks = 0
   firstWriter.columns = columns
 }
 
@@ -133,13 +137,22 @@ export function setKey(program: usize, start: usize, length: usize): void {
   run.keyEnd = start + length
 }
 
+/** After `setSource`. */
+export function setChecks(checks: usize): void {
+  run.checks = checks
+}
+
+/** The indexes of the events that the last run has skipped. */
+const skipped = changetype<Bytes>(memory.data(offsetof<Bytes>()))
+
 /** A zero and a schema id. */
 const ID_PREFIX: usize = 5
 
 /**
  * Adds the event `first`, whose body is at `start`, and those after it that are alike, until one fails or a limit is
- * reached. Returns the index after the last row. Reports the bytes and the weight that it took, the size of what has been
+ * reached. Returns the index after the last event. Reports the bytes and the weight that it took, the size of what has been
  * made, the defect or 0, and for a defect its part, its step, its place in the body or -1, and the bytes after that.
+ * Then where the indexes of the skipped events are, and how many.
  */
 export function addRows(
   first: usize,
@@ -151,7 +164,9 @@ export function addRows(
   weightLeft: f64,
 ): usize {
   const columns = firstWriter.columns
-  const firstRow = columns.rows
+  // The added columns are filled for a stretch of rows at once, which a skipped event ends.
+  let firstRow = columns.rows
+  skipped.clear()
   const prefix = likeness === code.KNOWN_ID ? ID_PREFIX : 0
   if (prefix) rememberWriter(load<u32>(start - 4))
   let writer = firstWriter
@@ -166,8 +181,17 @@ export function addRows(
     const event = staged.event(index)
     if (columns.rows >= columns.reservedRows) columns.reserveRows(columns.rows + 1)
     part = inline.always(addRow(columns, writer, event, body, end))
-    if (part >= 0) break
-    columns.rows++
+    if (run.checks && part < 0) part = checkRow(run.checks, columns, event.valueLength)
+    if (part < 0) columns.rows++
+    else if (part !== code.SKIPPED) break
+    else {
+      part = -1
+      columns.rewind()
+      skipped.push<u32>(index)
+      fillSchemaId(columns, writer, writersFirstRow)
+      fillAdded(columns, firstRow, index)
+      firstRow = writersFirstRow = columns.rows
+    }
     const size = f64(max(event.valueLength, 0) + max(event.keyLength, 0))
     bytes += size
     weight += size + writer.rowWeight + f64(decodedBytes - i32(reading.allowance))
@@ -191,7 +215,7 @@ export function addRows(
   // An event of another writer is left to begin a run, in which its failure can be explained.
   if (writer.program !== firstWriter.program) part = -1
   fillSchemaId(columns, writer, writersFirstRow)
-  if (index > first) fillAdded(columns, firstRow, first, index - first)
+  fillAdded(columns, firstRow, index)
   report(0, bytes)
   report(1, weight)
   report(2, made.size)
@@ -201,6 +225,8 @@ export function addRows(
   // A default lies outside the event.
   report(6, reading.position - body <= end - body ? i32(reading.position - body) : -1)
   report(7, (part === code.IN_KEY ? run.keyEnd : end) - reading.position)
+  report(8, skipped.start)
+  report(9, skipped.length >> 2)
   return index
 }
 
@@ -295,8 +321,11 @@ function fillSchemaId(columns: Columns, writer: Writer, row: usize): void {
   fill(columns.schemaId.defs.start + row, columns.rows - row, i8x16.splat(1))
 }
 
-/** Fills the other columns that cannot fail, for the `count` rows of the events from `first` on. */
-function fillAdded(columns: Columns, row: usize, first: usize, count: usize): void {
+/** Fills the other columns that cannot fail, for the rows from `row` on, whose events end before `end`. */
+function fillAdded(columns: Columns, row: usize, end: usize): void {
+  const count = columns.rows - row
+  const first = end - count
+  if (!count) return
   addRepeated(columns.topic, run.topic + 4, load<u32>(run.topic), count)
   fill(columns.topic.defs.start + row, count, i8x16.splat(1))
   repeat(columns.partition, row, count, i32x4.splat(run.partition))

@@ -19,6 +19,7 @@ import { Skipper } from './skip.ts'
 class AvroEventType implements EventType {
   readonly name: string
   readonly recordName: string
+  readonly takesRules = true
   private skipper: Skipper | undefined
 
   constructor(readonly root: AvroType) {

@@ -1,4 +1,5 @@
 import { type CauseKind, messageOf, NonRecoverableEventError } from '../../core/errors.ts'
+import { isDropped } from '../../engine/dropped.ts'
 import { pairColumns } from '../../engine/field-names.ts'
 import { PartCounter } from '../../engine/limits.ts'
 import { BRANCH, meaningOf } from '../../engine/meanings.ts'
@@ -61,6 +62,7 @@ export class Resolver {
 
   value(writer: AvroType, reader: AvroType, node: ColumnNode, path: string): Step {
     const { type, field } = node
+    if (isDropped(type)) return skip(path, writer)
     const isJson = meaningOf(field) === AVRO_JSON && typeof type === 'string'
     const barred =
       isJson || isUnionStruct(type) ? undefined : lookalikes(branchesOf(reader), type, field, namesRecords(type))
@@ -100,6 +102,7 @@ export class Resolver {
 
   private resolved(writer: AvroType, reader: AvroType, node: ColumnNode, path: string): Step {
     const { type } = node
+    if (isDropped(type)) return skip(path, writer)
     if (isLeftOut(node)) return misfit(path, writer, node)
     if (typeof type === 'string') return this.leaf(writer, reader, node, path)
     if (writer.kind === 'record' && isStruct(type))
@@ -158,8 +161,7 @@ export class Resolver {
       const field = fed.get(written)
       if (field) return fill(written.type, field)
       this.parts.add()
-      if (this.ignoreUnknownFields)
-        return { op: 'skip', site: siteOf(pathOf(written), written.type), type: written.type }
+      if (this.ignoreUnknownFields) return skip(pathOf(written), written.type)
       return mismatch(
         pathOf(written),
         written.type,
@@ -246,6 +248,8 @@ function defaultOf(field: RecordField, path: string): Buffer {
 const describeReader = (type: AvroType) => branchesOf(type).map(describeAvro).join(' or ')
 
 const siteOf = (path: string, type: AvroType, detail = ''): Site => ({ path, what: describeAvro(type), detail })
+
+const skip = (path: string, type: AvroType): Step => ({ op: 'skip', site: siteOf(path, type), type })
 
 const mismatch = (path: string, type: AvroType, message: string, kind?: CauseKind): Step => ({
   op: 'mismatch',

@@ -4,6 +4,7 @@ import type { Dataset } from '../../lake/lake.ts'
 import { type DatasetSnapshot, openSnapshot, type RowFile } from '../../lake/snapshot.ts'
 import { LettersMovedError, readLetterTotals } from '../../letters/letter-index.ts'
 import { readLetterPositions } from '../../letters/read.ts'
+import { SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import { droppedRows, epochName } from '../../table/positions.ts'
 import { byTopicId, type Epoch, epochsByPartition } from '../offsets/epochs.ts'
 import { Overlaps } from './doubles.ts'
@@ -40,7 +41,12 @@ export class Census {
       for (const position of positions)
         this.epochs.set(
           epochName(position),
-          new EpochCensus(position, droppedRows(snapshot.home, position), positions.length > 1),
+          new EpochCensus(
+            position,
+            droppedRows(snapshot.home, position),
+            positions.length > 1,
+            SKIPS_VALUES_PROPERTY in snapshot.home.properties,
+          ),
         )
     }
   }

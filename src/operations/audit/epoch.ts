@@ -29,11 +29,13 @@ export class EpochCensus {
   /**
    * @param dropped rows that another engine removed, which a person has accepted
    * @param hasSiblings whether its partition has other epochs
+   * @param skipsValues whether any event may have been skipped, and not only a tombstone
    */
   constructor(
     readonly position: Epoch,
     readonly dropped: number,
     private readonly hasSiblings: boolean,
+    readonly skipsValues = false,
   ) {}
 
   /** How many more rows the tallies promise. Negative if there are too many. */
@@ -128,7 +130,7 @@ export async function compareEpoch(
   range: { from: number; to: number; signal?: AbortSignal },
 ): Promise<Comparison> {
   const { found } = census
-  const skips = skippedOf(census) > 0
+  const skips = tombstonesSkipped(census) > 0
   const [absent, eventless] = [new OffsetList(), new OffsetList()]
   let absentTombstones = 0
   let next = range.from
@@ -162,8 +164,9 @@ export function auditEpoch(
   const rowsShort = census.rowsShort - deleted.size
   const uncounted = restIsDeleted ? Math.max(rowsShort, 0) : 0
   // The topic shows a loss even where an inserted row makes up the count.
+  const unplaced = discarded + dropped + skipped - tombstonesSkipped(census)
   const shortOfTopic = kafka
-    ? kafka.absent.count - discarded - dropped + Math.max(kafka.absentTombstones - skipped, 0)
+    ? kafka.absent.count - unplaced + Math.max(kafka.absentTombstones - tombstonesSkipped(census), 0)
     : 0
   const short = Math.max(Math.max(rowsShort, 0) + Math.max(census.lettersShort, 0), shortOfTopic)
   const surplus = short - rowsShort - census.lettersShort
@@ -174,7 +177,7 @@ export function auditEpoch(
     if (absent.count === count) return { ...absent.named, among: [] }
     if (!kafka) return { count, offsets: [], among: absent.named.offsets }
     const { offsets } = kafka.absent.named
-    const isSure = discarded + dropped === 0 && count === short
+    const isSure = unplaced === 0 && count === short
     return isSure && offsets.length > 0
       ? { count, offsets, among: kafka.absent.count < count ? absent.named.offsets : [] }
       : { count, offsets: [], among: kafka.absent.count >= count ? offsets : absent.named.offsets }
@@ -202,6 +205,9 @@ export function auditEpoch(
 }
 
 const skippedOf = ({ position, totals }: EpochCensus) => position.tallies.skipped + totals.skipped
+
+/** Those that are known to be tombstones, which the topic can tell from other events. */
+const tombstonesSkipped = (census: EpochCensus) => (census.skipsValues ? 0 : skippedOf(census))
 
 const plus = (named: Offsets, { count, offsets, among }: Suspects): Suspects => ({
   count: named.count + count,

@@ -7,6 +7,7 @@ import { schemaChanges } from '../../engine/schema-changes.ts'
 import { describeType, type Field } from '../../engine/types.ts'
 import type { EventType } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
+import { openLayout } from '../../sink/rows/recorded-rules.ts'
 import { checkColumns } from '../../sink/rows/table-rows.ts'
 import { checkSettings } from '../../sink/rows/table-settings.ts'
 import { RECORD_NAME_PROPERTY } from '../../table/marks.ts'
@@ -59,7 +60,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
   try {
     table.assertWritable()
     checkSettings(table, shape)
-    let layout = Layout.open(table.schema, shape)
+    let layout = openLayout(table, shape)
     let recordName = table.properties[RECORD_NAME_PROPERTY]
     for (const { source, type } of values) {
       recordName ??= type.recordName
@@ -73,6 +74,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     const problem = partitioningProblem(shape.partitionBy, tree, layout.hasFields && (shape.key !== 'avro' || !!key))
     if (problem) report.problems.push(problem)
     else if (report.problems.length === 0) report.warnings = values.flatMap((value) => lackedSources(layout, value))
+    report.warnings.push(...unruledKey(shape))
     const stored = new Map(table.schema?.fields.map(({ name, type }) => [name, describeType(type)]))
     report.columns = [
       ...layout.schema.fields.map((field) =>
@@ -86,6 +88,16 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     addProblem(report, error)
   }
   return report
+}
+
+/** Producers often use a personal field as the key, where no rule for that field can see it. */
+function unruledKey({ rules, key }: RowShape): string[] {
+  const column = rules?.added.key
+  if (!rules?.hidesAny || (key !== 'bytes' && key !== 'string')) return []
+  if (rules.root.action === 'drop' || rules.all.some(({ path, action }) => action && path === column)) return []
+  return [
+    `keys land as they are, even if they repeat a field that has a rule: give ${column} a rule too, or decode them`,
+  ]
 }
 
 const lackedSources = (layout: Layout, { source, type }: ExpectedSchema) =>

@@ -39,6 +39,7 @@ export interface IngestCounts {
   rows: number
   letters: number
   discarded: number
+  skipped: number
 }
 
 export interface IngestedFile extends IngestCounts {
@@ -151,7 +152,7 @@ export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: In
       return { ...outcome, unreadable: unreadable.get(file) }
     })
     const all = (count: keyof IngestCounts) => sumOf(outcomes, (outcome) => outcome[count])
-    const counts = { rows: all('rows'), letters: all('letters'), discarded: all('discarded') }
+    const counts = { rows: all('rows'), letters: all('letters'), discarded: all('discarded'), skipped: all('skipped') }
     const read = new Set(files.map(({ path }) => path))
     const empty = paths.filter((path) => !read.has(path))
     return { dataset: sink.name, ...counts, files: outcomes, empty, problems }
@@ -204,7 +205,7 @@ function outcomeOf(file: ContainerFile, stretches: Stretch[], before: Positions,
   const count = (positions: Positions, tally: keyof Tallies) =>
     sumOf(stretches, ({ topicId }) => positions.get(topicId)?.tallies[tally] ?? 0)
   const gain = (tally: keyof Tallies) => count(after, tally) - count(before, tally)
-  const [letters, discarded] = [gain('letters'), gain('discarded')]
+  const [letters, discarded, skipped] = [gain('letters'), gain('discarded'), gain('skipped')]
   const isWhole = (positions: Positions) => stretches.every((stretch) => isComplete(stretch, positions))
   const status = !isWhole(after)
     ? 'incomplete'
@@ -220,9 +221,10 @@ function outcomeOf(file: ContainerFile, stretches: Stretch[], before: Positions,
     bytes: stats.size,
     start,
     status,
-    rows: gain('events') - letters - discarded,
+    rows: gain('events') - letters - discarded - skipped,
     letters,
     discarded,
+    skipped,
   }
 }
 

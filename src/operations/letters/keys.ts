@@ -8,6 +8,7 @@ import { epochKey, type LetterFilter, type LetterOffsets } from '../../letters/f
 import { previewBytes, printedBytes, unquoted } from '../../letters/hex.ts'
 import { slicesOfEvents } from '../../letters/slices.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
+import { HIDDEN, hidesKey } from './hidden.ts'
 import { type DatasetRun, letterRuns, type ResolvedQuery } from './query.ts'
 
 /** A key for people, in a form that the key filter takes. */
@@ -16,6 +17,8 @@ export interface ShownKey {
   text: string
   /** Why an Avro key is not decoded. */
   problem?: string
+  /** By the dataset's field rules. No filter takes its text. */
+  isHidden?: true
 }
 
 /** `problem` says why the key itself is no Avro value. */
@@ -50,6 +53,7 @@ export class KeyReader {
 
   /** Never rejects. */
   async show(run: DatasetRun, letter: StoredLetter): Promise<ShownKey> {
+    if (letter.key !== null && hidesKey(run.dataset)) return { text: HIDDEN, isHidden: true }
     const text = previewBytes(letter.key)
     if (letter.key === null || !hasAvroKeys(run.dataset)) return { text }
     if (this.outage !== undefined) return { text, problem: this.outage }

@@ -154,6 +154,16 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
     return replay(
       'Give the parser plugin a parseFileRecord method, then replay. With --bypass-parser the records would land as they are.',
     )
+  if (kind === 'ruled-field')
+    return replay(
+      `Say in the dataset's fields what is to become of ${path}: "drop", "hash" or "keep". Then replay.`,
+      UNWANTED,
+    )
+  if (kind === 'unfit-rule' || kind === 'missing-ruled-field')
+    return replay(
+      `Correct the rule for ${path}, or end its path in "?" if events may lack that field. Then replay.`,
+      UNWANTED,
+    )
   if (kind === 'apicurio-framing')
     return replay(
       'Set schemaRegistry.flavor to "apicurio", with the URL of the Apicurio Registry that the producer uses, then replay.',

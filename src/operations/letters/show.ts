@@ -10,11 +10,11 @@ import { GivenFraming } from '../../formats/replay-framings.ts'
 import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
 import { type HexRow, hexRows } from '../../letters/hex.ts'
 import { LargeLetter, withBytesOf } from '../../letters/large-letter.ts'
-import type { LetterRun } from '../../letters/read.ts'
 import { slicesOfLetters } from '../../letters/slices.ts'
 import type { Letter } from '../../letters/stored-letter.ts'
 import { parserName, type SinkOptions } from '../../sink/options.ts'
 import { loadWriterSchema } from '../../tasks/replay/replay.ts'
+import { withHiddenFields, withoutHidden } from './hidden.ts'
 import { KeyReader, type ShownKey } from './keys.ts'
 import { listLetters } from './list.ts'
 import { type DatasetRun, LeftOut, type LetterQuery, letterRuns, throwIfAny, UnknownLetterError } from './query.ts'
@@ -32,6 +32,8 @@ export interface ShownLetter extends Letter {
   dataset: string
   /** The letter is over 4 MiB, and `key`, `value` and `headers` may be only beginnings. `exportLetters` has them whole. */
   isAbridged: boolean
+  /** The dataset has field rules, so `value` is null, and so are a ruled key and ruled headers' values. */
+  isHidden?: true
   valueBytes: number | null
   headerCount: number
   /** The value's start, or its bytes around the failing one. */
@@ -73,7 +75,7 @@ async function findLetter(config: Config, id: string, written: LetterQuery): Pro
 async function describeLetter(run: DatasetRun, query: ShowQuery): Promise<ShownLetter> {
   const writerSchema = await loadWriterSchema(query.writerSchema)
   const [stored] = run.letters
-  const letter = stored.parse()
+  const letter = withoutHidden(stored.parse(), run.dataset)
   const { valueBytes } = stored
   async function readBytes() {
     const decoded = await run.dataset
@@ -83,7 +85,7 @@ async function describeLetter(run: DatasetRun, query: ShowQuery): Promise<ShownL
     const [slice] = slicesOfLetters(run, [stored])
     const { bytes, spans, commonHeaders } = slice
     const value = bytes.subarray(spans[VALUE_START], spans[VALUE_START] + Math.max(0, spans[VALUE_LENGTH]))
-    const hex = valueBytes ? hexRows(value, letter.cause.byte) : []
+    const hex = valueBytes && !letter.isHidden ? hexRows(value, letter.cause.byte) : []
     return { decoded, hex, headerCount: commonHeaders?.length ?? headerCountAt(slice, 0) }
   }
   return {
@@ -110,7 +112,7 @@ const PARSER_SECONDS = 10
 const notDecoded = (problem: string): DecodedLetter => ({ fields: [], isCut: false, isWhole: false, problem })
 
 /** Reads the value of the run's first letter, with the schema that a replay would find for it. */
-async function decodeLetter(run: LetterRun, sink: SinkOptions, given?: WriterSchema): Promise<DecodedLetter> {
+async function decodeLetter(run: DatasetRun, sink: SinkOptions, given?: WriterSchema): Promise<DecodedLetter> {
   const { rows, clock } = sink
   const [letter] = run.letters
   if ((letter.valueBytes ?? 0) > LIMITS.eventBytes) return notDecoded('the value is too large')
@@ -124,5 +126,8 @@ async function decodeLetter(run: LetterRun, sink: SinkOptions, given?: WriterSch
   if (!found) return notDecoded(`${parserName(sink)} has not answered for ${PARSER_SECONDS} s`)
   if (found instanceof NonRecoverableEventError) throw found
   if (found === NOTHING) return notDecoded('the value is null')
-  return { schema: { id: found.id, name: found.type.description }, ...found.type.decodeFields(framing.frame) }
+  const decoded = found.type.decodeFields(framing.frame)
+  const isSound = !given && (decoded.isWhole || decoded.isCut) && letter.sharedCause.code !== 'MALFORMED_BODY'
+  const shown = await withHiddenFields(decoded, found, { dataset: run.dataset, shape: rows.shape, isSound })
+  return { schema: { id: found.id, name: found.type.description }, ...shown }
 }

@@ -99,6 +99,8 @@ export interface DatasetStatus extends Completeness, Health {
   isUnread?: true
   /** Those of ingested files included. */
   letters: number
+  /** How many events were skipped, tombstones among them. Absent if none was. */
+  skipped?: number
   /** Set if a letter file is lost that the count needs. `letters` then says nothing. */
   isUncounted?: true
   partitions: PartitionStatus[]
@@ -136,11 +138,12 @@ async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer
   const findings: Finding[] = []
   const note = (error: unknown) => void findings.push(findingOf(error))
   if (table.recovery.checkpointDamage) note(table.recovery.checkpointDamage)
-  const [letters, levels, undelivered] = await Promise.all([
-    liveLetters(dataset, table).catch(note),
+  const [counts, levels, undelivered] = await Promise.all([
+    countsOf(dataset, table).catch(note),
     readLevels(dataset.state),
     dataset.isByRecord && checkRecordTables(dataset).catch(note),
   ])
+  const letters = counts?.letters
   if (undelivered && sinceCommit > stallLimit(dataset.config.batch.maxAge)) findings.push(UNDELIVERED)
 
   const known = kafka.sources
@@ -171,6 +174,7 @@ async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer
     ...overall(partitions.filter((each) => sources.has(partitionKey(each)))),
     lastCommitAt: new Date(now - sinceCommit).toJSON(),
     letters: sumOf(letters?.values() ?? [], (count) => count),
+    ...(counts?.skipped && { skipped: counts.skipped }),
     ...(!letters && { isUncounted: true }),
     hold,
     problem: findings[0]?.problem ?? null,
@@ -219,13 +223,17 @@ function overall(parts: Completeness[]): Completeness {
   }
 }
 
-/** By `partitionKey`. The marks and the letter list count them, so no letter is read. */
-async function liveLetters(dataset: Dataset, table: Table): Promise<Map<string, number>> {
+/** The live letters by `partitionKey`, and all skipped events. The marks and the letter list count them, so no letter is read. */
+async function countsOf(dataset: Dataset, table: Table): Promise<{ letters: Map<string, number>; skipped: number }> {
   const partitions = readEpochs(table)
   const totals = await readLetterTotals(table, await dataset.letters(table)).catch(fencedIfMoved)
-  if (totals === 'fenced') return liveLetters(dataset, table)
-  const countOf = (epoch: Position) => liveCount(epoch, totals.get(epochName(epoch)) ?? noTotals())
-  return new Map(Array.from(partitions, ([key, epochs]) => [key, sumOf(epochs, countOf)]))
+  if (totals === 'fenced') return countsOf(dataset, table)
+  const totalsOf = (epoch: Position) => totals.get(epochName(epoch)) ?? noTotals()
+  const countOf = (epoch: Position) => liveCount(epoch, totalsOf(epoch))
+  return {
+    letters: new Map(Array.from(partitions, ([key, epochs]) => [key, sumOf(epochs, countOf)])),
+    skipped: sumOf([...partitions.values()].flat(), (epoch) => epoch.tallies.skipped + totalsOf(epoch).skipped),
+  }
 }
 
 /** From the best to the worst. */

@@ -8,6 +8,7 @@ import { FencedError } from '../../table/commit.ts'
 import { assertInStep } from '../../table/in-step.ts'
 import type { Change, MarkChange, StoredFile, Table } from '../../table/table.ts'
 import { type OpenRecordTable, type Outbox, Outboxes } from './outbox.ts'
+import { checkRules } from './recorded-rules.ts'
 import type { BatchRows, RowsChange, TableRows } from './table-rows.ts'
 import { checkPrefix, checkSettings, hasSettings, homeSchema, settingsOf } from './table-settings.ts'
 import type { RoutingStop, Tables } from './tables.ts'
@@ -57,6 +58,7 @@ export class RecordTables implements Tables {
   async checkSettings(existing: () => Promise<Table[]>): Promise<void> {
     const { home, shape } = this
     checkPrefix(home, shape)
+    checkRules(home, shape)
     for (const table of hasSettings(home) ? [home] : await existing()) checkSettings(table, shape)
   }
 
@@ -150,17 +152,17 @@ function hasLanded({ branches }: WriterSchema, fields: readonly Field[]): boolea
 }
 
 /** Done before the home table's commit, after which a record table must not be able to refuse the files. */
-async function widen(table: Table, home: Table, { schema, partitionColumns, properties }: RowsChange): Promise<void> {
+async function widen(table: Table, home: Table, change: RowsChange): Promise<void> {
+  const { schema, properties, replaceProperties = {} } = change
   const isReady =
     table.owner === home.id &&
     table.schema &&
     mergeSchemas(table.schema, schema) === table.schema &&
-    Object.keys(properties).every((name) => name in table.properties)
+    Object.keys(properties).every((name) => name in table.properties) &&
+    Object.entries(replaceProperties).every(([name, value]) => table.properties[name] === value)
   if (isReady) return
   const outcome = await table.commit({
-    schema,
-    partitionColumns,
-    properties,
+    ...change,
     home,
     operation: 'ADD COLUMNS',
     marks: [],

@@ -1,22 +1,23 @@
 import { NO_BYTES } from '../../core/bytes.ts'
 import type { Share } from '../../core/capacity/memory.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
-import type { NonRecoverableEventError } from '../../core/errors.ts'
+import { NeedsAttentionError, type NonRecoverableEventError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
-import type { Slice } from '../../core/slice.ts'
+import { type Slice, SPAN, VALUE_LENGTH } from '../../core/slice.ts'
 import { sumOf } from '../../core/sum.ts'
 import { schemaChanges } from '../../engine/schema-changes.ts'
 import { Decoder } from '../../formats/decoder.ts'
-import type { Frame } from '../../formats/format.ts'
+import type { EventType, Frame } from '../../formats/format.ts'
 import { BuiltInFraming, type ValueOptions, valueFraming } from '../../formats/framing.ts'
 import type { RowShape } from '../../formats/layout.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { Pending } from '../../table/commit.ts'
-import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
+import { SCHEMA_ID_PROPERTY, SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import type { OpenRecordTable } from './outbox.ts'
 import { PartitionWarnings } from './partition-warnings.ts'
 import { RecordTables } from './record-tables.ts'
+import { recordRules } from './recorded-rules.ts'
 import { Spill } from './spill.ts'
 import { type BatchRows, PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
 import type { Need, RoutingStop, Tables } from './tables.ts'
@@ -37,11 +38,12 @@ export interface RowSettings extends ValueOptions {
   listRecordTables?(): Promise<Table[]>
 }
 
-/** What became of the events from the first one offered up to `at`: all are rows but the skipped tombstones. */
+/** What became of the events from the first one offered up to `at`: all are rows but the skipped ones. */
 export interface Written {
   at: number
   bytes: number
-  skipped: number
+  /** Their indexes. */
+  skipped: readonly number[]
   /** Why the event at `at` fails. */
   cause?: NonRecoverableEventError
   /** What that event needs. It may take long, and other slices may be written meanwhile. */
@@ -52,7 +54,7 @@ export interface Written {
 export interface PendingRows extends Pending {
   /** The memory that they take until the commit is over. */
   heldBytes: number
-  count(): { rows: number; files: number }
+  count(): { rows: number; files: number; opaque: number }
 }
 
 /** Turns slices into Parquet files. Calls must not overlap; after a rejection, only `discard` may follow. */
@@ -62,6 +64,11 @@ export class RowWriter {
   private readonly mostAtOnce: number
   private readonly frames: Frame[]
   private knownSchemaId: string | undefined
+  private skipsValues = false
+  /** How many opaque values field rules have dropped from the open batch. */
+  private opaque = 0
+  /** By topic, its subject's newest schema, once a rule has found no field. */
+  private readonly newest = new Map<string, EventType | undefined>()
 
   private constructor(
     private readonly home: Table,
@@ -108,7 +115,9 @@ export class RowWriter {
     // Else each dataset would keep a whole reply alive, outside the budget. After a bad event, the rest follows at once.
     if (stop.reason !== 'failed' || at + 1 === to) for (const frame of this.frames) frame.point(NO_BYTES, 0, 0, -1)
     const written: Written = { at, bytes, skipped, cause: undefined, need: undefined }
-    if (oneByOne && at - from > skipped) tables.accepted()
+    if (oneByOne && at - from > skipped.length) tables.accepted()
+    this.opaque += decoder.opaque
+    this.skipsValues ||= skipped.some((index) => slice.spans[index * SPAN + VALUE_LENGTH] >= 0)
     switch (stop.reason) {
       case 'full':
         await stop.destination.flushIfFull()
@@ -117,7 +126,9 @@ export class RowWriter {
         await stop.destination.widen(stop.layout)
         break
       case 'failed':
-        written.cause = stop.cause
+        if (stop.cause.kind === 'unfit-rule' && !this.options.openRecordTable)
+          written.need = await this.seekRuledField(slice.topic, stop.cause)
+        else written.cause = stop.cause
         break
       case 'schema':
         written.need = () =>
@@ -134,6 +145,21 @@ export class RowWriter {
         written.need = stop.need
     }
     return written
+  }
+
+  /**
+   * A rule may be for a field that older events lack, so the table takes the newest schema's fields. If that does not
+   * help, the config is at fault and not the event.
+   */
+  private async seekRuledField(topic: string, cause: NonRecoverableEventError): Promise<Need | undefined> {
+    const { newest, options } = this
+    if (!newest.has(topic)) return async () => void newest.set(topic, await options.resolver.latest(topic))
+    const [rows] = this.tables.all
+    const type = newest.get(topic)
+    newest.set(topic, undefined)
+    const wider = type && !type.isUnion ? rows.layout.widenedFor(type, 'value') : rows.layout
+    if (wider === rows.layout || wider.ruling?.problemOf('value')) throw new NeedsAttentionError(cause.message)
+    await rows.widen(wider)
   }
 
   /** The memory that only the end of the batch, and `release`, give back. */
@@ -163,16 +189,24 @@ export class RowWriter {
     await earlier?.()
     const batch = new Map(all.map((rows) => [rows, rows.endBatch()]))
     const files = Array.from(batch.values(), (each) => each.files)
-    const { knownSchemaId } = this
+    const { knownSchemaId, skipsValues, opaque, options } = this
+    this.opaque = 0
     const logChanges = this.changeLogger(batch)
     return {
       heldBytes: sumOf(files, (each) => each.heldBytes),
-      count: () => ({ rows: sumOf(files, (each) => each.rows), files: sumOf(files, ({ sealed }) => sealed.length) }),
+      count: () => ({
+        rows: sumOf(files, (each) => each.rows),
+        files: sumOf(files, ({ sealed }) => sealed.length),
+        opaque,
+      }),
       async prepare() {
         await Promise.all(files.map(({ stored }) => stored))
         const change = await tables.prepare(batch).finally(logChanges)
-        if (knownSchemaId === undefined || SCHEMA_ID_PROPERTY in home.properties) return change
-        return { ...change, properties: { ...change.properties, [SCHEMA_ID_PROPERTY]: knownSchemaId } }
+        const properties = { ...change.properties }
+        if (knownSchemaId !== undefined && !(SCHEMA_ID_PROPERTY in home.properties))
+          properties[SCHEMA_ID_PROPERTY] = knownSchemaId
+        if (skipsValues) properties[SKIPS_VALUES_PROPERTY] = 'true'
+        return recordRules(home, options.shape, { ...change, properties })
       },
       landed() {
         logChanges()

@@ -8,7 +8,7 @@ import { awaitsRename, partitioningProblem } from '../../engine/partitioning.ts'
 import { structOf } from '../../engine/types.ts'
 import type { Destination } from '../../formats/decoder.ts'
 import type { EventType } from '../../formats/format.ts'
-import { Layout, type RowShape } from '../../formats/layout.ts'
+import type { Layout, RowShape } from '../../formats/layout.ts'
 import { encodeChunk } from '../../parquet/write/chunk.ts'
 import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
 import { prefixProperties } from '../../table/added-prefix.ts'
@@ -16,11 +16,13 @@ import type { Change, Table } from '../../table/table.ts'
 import { CHUNK_OVERHEAD, DataFiles, MAX_UPLOADS, SEALED_OVERHEAD } from './data-files.ts'
 import { PartitionColumns } from './partition-columns.ts'
 import type { PartitionWarnings } from './partition-warnings.ts'
+import { droppedProperties, openLayout } from './recorded-rules.ts'
 import type { Spill } from './spill.ts'
 import { checkSettings, settingsOf } from './table-settings.ts'
 
 /** What a batch's rows ask of their table. */
-export type RowsChange = Pick<Change, 'partitionColumns'> & Required<Pick<Change, 'schema' | 'properties'>>
+export type RowsChange = Pick<Change, 'partitionColumns' | 'replaceProperties'> &
+  Required<Pick<Change, 'schema' | 'properties'>>
 
 /** The rows of a batch that has ended. Their files may still be on their way to the store. */
 export interface BatchRows {
@@ -43,7 +45,7 @@ export const PARTITION_OVERHEAD = 800 + SEALED_OVERHEAD
  * only the snapshot.
  * @param layout the columns once some events have landed; by default, the table's own
  */
-export function checkColumns(table: Table, shape: RowShape, layout = Layout.open(table.schema, shape)): void {
+export function checkColumns(table: Table, shape: RowShape, layout = openLayout(table, shape)): void {
   new PartitionColumns(table, shape.partitionBy).check(layout.buffer.tree)
 }
 
@@ -78,7 +80,7 @@ export class TableRows implements Destination {
   ) {
     table.assertWritable()
     checkSettings(table, shape)
-    this.layout = Layout.open(table.schema, shape)
+    this.layout = openLayout(table, shape)
     this.partitionColumns = new PartitionColumns(table, shape.partitionBy)
     this.partitionColumns.check(this.layout.buffer.tree)
     this.files = new DataFiles(table, memory)
@@ -188,6 +190,7 @@ export class TableRows implements Destination {
       schema: structOf([...layout.schema.fields, ...partitions]),
       partitionColumns: shape.partitionBy.map(({ name }) => name),
       properties: { ...prefix, ...settingsOf(shape), ...partitionColumns.properties, ...this.notes },
+      replaceProperties: droppedProperties(layout),
     }
   }
 

@@ -5,6 +5,7 @@ import type { RowShape } from '../../formats/layout.ts'
 import { addedPrefixOf } from '../../table/added-prefix.ts'
 import { KEY_PROPERTY, PARTITION_BY_PROPERTY, PROPERTY_PREFIX } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
+import { checkRules } from './recorded-rules.ts'
 
 /** The settings that old rows and new rows must share, as the table properties that record them. */
 export function settingsOf({ key, partitionBy }: RowShape): Record<string, string> {
@@ -29,6 +30,7 @@ export function checkPrefix(table: Table, { addedPrefix = DEFAULT_PREFIX }: Pick
 
 export function checkSettings(table: Table, shape: RowShape): void {
   checkPrefix(table, shape)
+  checkRules(table, shape)
   for (const [property, value] of Object.entries(settingsOf(shape))) {
     const recorded = table.properties[property] ?? value
     if (recorded !== value) throw refusal(table, property.replace(PROPERTY_PREFIX, ''), recorded)

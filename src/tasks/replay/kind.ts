@@ -82,7 +82,16 @@ async function digest({ lake, config }: Dataset): Promise<string> {
     ...(await Promise.all(schemas.files.map(avscFilesAt))).flat(),
   ]
   const registries = schemaRegistry?.url.map((url) => new URL(url)).map(({ origin, pathname }) => origin + pathname)
-  const shape = [unknownFields, key, headers, tombstones, partitionBy, Object.keys(schemaOverrides)]
+  const shape = [
+    unknownFields,
+    key,
+    headers,
+    tombstones,
+    partitionBy,
+    Object.keys(schemaOverrides),
+    config.fields,
+    config.skip,
+  ]
   const settings = [shape, registries, schemas.allowedUrls, await Promise.all(files.map(textOf))]
   return createHash('sha256').update(JSON.stringify(settings)).digest('hex')
 }

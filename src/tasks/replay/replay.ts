@@ -33,7 +33,7 @@ export interface ReplayCounts {
   landed: number
   /** Still letters, with one more attempt. */
   failed: number
-  /** Tombstones, in a dataset that skips them. */
+  /** No longer letters, and no rows either: by `skip`, `tombstones`, a parser or the transform. */
   skipped: number
   /** Left as they were, because the transform returned null. */
   untried: number
@@ -214,8 +214,8 @@ class Replayer {
     const rows = await this.open()
     for (let at = 0; at < slice.count; ) {
       const written = await rows.write(slice, at, slice.count, epoch, Infinity)
-      for (; at < written.at; at++)
-        outcomes.push(written.skipped > 0 && slice.spans[at * SPAN + VALUE_LENGTH] < 0 ? 'skipped' : 'replayed')
+      const skipped = new Set(written.skipped)
+      for (; at < written.at; at++) outcomes.push(skipped.has(at) ? 'skipped' : 'replayed')
       const cause = written.need ? await this.meet(written.need) : written.cause
       if (!cause || (this.remedies.trims && trim(slice, at, cause))) continue
       outcomes.push(cause)

@@ -1,0 +1,158 @@
+import { areSame } from './bytes'
+import * as code from './codes'
+import { Column } from './column'
+import { Columns } from './columns'
+import { hashLater } from './hmac'
+import { decodedBytes } from './host'
+import { Bytes, report } from './memory'
+import { reading } from './wire'
+
+// Field rules, for any format. Conditions judge each row once it is read. The rest change a column's newest values
+// before its strings are absorbed, and so before any dictionary, statistic, partition or file sees them.
+
+/** Places count from the start of the list, whose first word is that of the first check. */
+@unmanaged
+class Check {
+  op: i32
+  next: usize
+  column: usize
+  bytes: usize
+  length: usize
+}
+
+/** Returns `IN_RULES` if the row fails, `SKIPPED`, or -1. A tombstone's value has the length -1. */
+export function checkRow(checks: usize, columns: Columns, valueLength: i32): i32 {
+  let hashes: usize = 0
+  let hashesInText: usize = 0
+  for (let at = load<u32>(checks); at; at = changetype<Check>(checks + at).next) {
+    const check = changetype<Check>(checks + at)
+    const column = columns.at(check.column)
+    if (check.op === code.COUNT_HASHES) hashes += column.noted.length >> 3
+    // JSON text is hashed after its row is taken, and each byte of the event may turn out to be a value.
+    else if (check.op === code.COUNT_TEXT) hashesInText |= column.noted.length ? max(valueLength, 0) : 0
+    else if (check.op === code.IS_NULL) {
+      // The length is the level at which the field is present.
+      if (valueLength >= 0 && usize(load<u8>(column.defs.start + columns.rows)) < check.length) return code.SKIPPED
+    } else if (load<u8>(column.defs.start + columns.rows) === column.def) {
+      const start = column.width ? column.values.end - column.width : load<u32>(column.noted.end - 8)
+      const length = column.width ? usize(column.width) : load<u32>(column.noted.end - 4)
+      if (length === check.length && areSame(start, checks + check.bytes, length)) return code.SKIPPED
+    }
+  }
+  if (hashes + hashesInText <= usize(decodedBytes / code.HASH_BYTES)) return -1
+  reading.defect = code.TOO_LARGE
+  return code.IN_RULES
+}
+
+/** "__debezium_unavailable_value", which stands for a value that has not changed. */
+const UNAVAILABLE = memory.data<u8>([
+  95, 95, 100, 101, 98, 101, 122, 105, 117, 109, 95, 117, 110, 97, 118, 97, 105, 108, 97, 98, 108, 101, 95, 118, 97,
+  108, 117, 101,
+])
+
+function hashSpan(span: usize): void {
+  const length = load<u32>(span, 4)
+  if (length === 28 && areSame(load<u32>(span), UNAVAILABLE, length)) return
+  store<u32>(span, hashLater(load<u32>(span), length))
+  store<u32>(span, code.HASH_BYTES, 4)
+}
+
+export function hashColumn(column: Column): void {
+  for (let span = column.noted.start; span < column.noted.end; span += 8) hashSpan(span)
+}
+
+/** Where the values are that have yet to be absorbed, or else all of them. */
+function valuesOf(column: Column): Bytes {
+  return column.width ? column.values : column.noted
+}
+
+function sizeOfValue(column: Column): usize {
+  return column.width ? column.width : 8
+}
+
+/** Makes the values null, in a column that keeps none. Returns how many there were. */
+export function blankColumn(column: Column, rows: usize): usize {
+  const count = valuesOf(column).length / sizeOfValue(column)
+  for (let left = count, level = column.defs.start + column.entries(rows); left; ) {
+    if (load<u8>(--level) !== column.def) continue
+    store<u8>(level, column.def - 1)
+    left--
+  }
+  valuesOf(column).clear()
+  return count
+}
+
+/** Returns how many strings are noted, and reports where their addresses and lengths are. */
+export function describeNoted(column: Column): usize {
+  report(0, column.noted.start)
+  return column.noted.length >> 3
+}
+
+/** `names` is a list of checks, whose `op` is the action. One without bytes is for any name. */
+function actionFor(names: usize, span: usize): i32 {
+  const length = load<u32>(span, 4)
+  let check = changetype<Check>(names + load<u32>(names))
+  while (check.bytes && !(check.length === length && areSame(names + check.bytes, load<u32>(span), length)))
+    check = changetype<Check>(names + check.next)
+  return check.op
+}
+
+function setLevels(column: Column, entry: usize, rep: u8, def: u8): void {
+  store<u8>(column.reps.start + entry, rep)
+  store<u8>(column.defs.start + entry, def)
+}
+
+/**
+ * Drops and hashes a map's new entries, or headers, by their names. The column after `keys` has the values.
+ * @param emptyDef the level of a map without entries
+ */
+export function ruleEntries(keys: Column, names: usize, emptyDef: u8): void {
+  const values = changetype<Column>(changetype<usize>(keys) + code.COLUMN_SIZE)
+  const size = sizeOfValue(values)
+  const end = keys.defs.length
+  let entry = end
+  let value = valuesOf(values).end
+  for (let left = keys.noted.length >> 3; left; ) {
+    left -= usize(load<u8>(keys.defs.start + --entry) === keys.def)
+    if (load<u8>(values.defs.start + entry) === values.def) value -= size
+  }
+
+  let key = keys.noted.start
+  let kept = entry
+  let keptKey = key
+  let keptValue = value
+  // A map's first entry has an outer level. If it is dropped, it stays as an empty map until another takes its place.
+  let isEmptied = false
+  for (; entry < end; entry++) {
+    let rep = load<u8>(keys.reps.start + entry)
+    const keyDef = load<u8>(keys.defs.start + entry)
+    const valueDef = load<u8>(values.defs.start + entry)
+    const isFirst = rep < keys.rep
+    const action = keyDef === keys.def ? actionFor(names, key) : code.KEEP
+    const keySize: usize = keyDef === keys.def ? 8 : 0
+    const valueSize = valueDef === values.def ? size : 0
+    if (action !== code.DROP) {
+      if (isEmptied && !isFirst) rep = load<u8>(keys.reps.start + --kept)
+      isEmptied = false
+      setLevels(keys, kept, rep, keyDef)
+      setLevels(values, kept++, rep, valueDef)
+      if (action === code.HASH && valueSize) hashSpan(value)
+      memory.copy(keptKey, key, keySize)
+      memory.copy(keptValue, value, valueSize)
+      keptKey += keySize
+      keptValue += valueSize
+    } else if (isFirst) {
+      isEmptied = true
+      setLevels(keys, kept, rep, emptyDef)
+      setLevels(values, kept++, rep, emptyDef)
+    }
+    key += keySize
+    value += valueSize
+  }
+  keys.noted.end = keptKey
+  valuesOf(values).end = keptValue
+  keys.defs.end = keys.defs.start + kept
+  keys.reps.end = keys.reps.start + kept
+  values.defs.end = values.defs.start + kept
+  values.reps.end = values.reps.start + kept
+}

@@ -1,0 +1,76 @@
+import type { FieldAction } from '../../engine/column-rules.ts'
+import type { FieldRules, Scope } from './field-rules.ts'
+
+const UNAVAILABLE = '__debezium_unavailable_value'
+
+/**
+ * Applies rules to valid JSON text, and leaves the rest as it is written. A number or a boolean is hashed as its text.
+ * @param byName the action on any key of that name, at any depth, as a recursive field has no one path
+ */
+export function jsonRewriter(rules: FieldRules, scope: Scope, byName: Map<string, FieldAction>) {
+  const quoted = [...byName.keys()].map((name) => JSON.stringify(name).slice(1))
+  const mayChange = (text: string) =>
+    scope.action !== 'keep' || text.includes('\\') || quoted.some((name) => text.includes(name))
+  return (text: string) => (mayChange(text) ? (new Rewriter(text, rules, byName).value(scope) ?? 'null') : text)
+}
+
+class Rewriter {
+  private at = 0
+
+  constructor(
+    private readonly text: string,
+    private readonly rules: FieldRules,
+    private readonly byName: Map<string, FieldAction>,
+  ) {}
+
+  /** Undefined for one that is dropped. */
+  value(scope: Scope, token = this.next()): string | undefined {
+    const { action } = scope
+    if (token === '{' || token === '[') {
+      if (action === 'drop' && scope.wants.length === 0) return void this.pass()
+      return token === '{' ? this.object(scope) : this.array(scope)
+    }
+    if (action !== 'hash' || token === 'null') return action === 'drop' ? undefined : token
+    const clear = token.startsWith('"') ? JSON.parse(token) : token
+    return clear === UNAVAILABLE ? token : `"${this.rules.hash(clear)}"`
+  }
+
+  private object(scope: Scope): string {
+    const members: string[] = []
+    for (let key = this.next(); key !== '}'; key = this.next()) {
+      const name = JSON.parse(key)
+      const value = this.value(scope.enter([name], this.byName.get(name)))
+      if (value !== undefined) members.push(`${key}:${value}`)
+    }
+    return `{${members}}`
+  }
+
+  private array(scope: Scope): string {
+    const items: string[] = []
+    for (let token = this.next(); token !== ']'; token = this.next()) items.push(this.value(scope, token) ?? 'null')
+    return `[${items}]`
+  }
+
+  /** Moves to the end of the object or array that has begun. */
+  private pass(): void {
+    for (let depth = 1; depth > 0; ) {
+      const token = this.next()
+      if (token === '{' || token === '[') depth++
+      else if (token === '}' || token === ']') depth--
+    }
+  }
+
+  /** A bracket, a string or a bare word. Commas and colons say nothing in text that is known to be valid. */
+  private next(): string {
+    const { text } = this
+    TOKEN.lastIndex = this.at
+    const [, token] = TOKEN.exec(text) as RegExpExecArray
+    this.at = TOKEN.lastIndex
+    if (token !== '"') return token
+    const start = this.at - 1
+    while (this.at < text.length && text[this.at] !== '"') this.at += text[this.at] === '\\' ? 2 : 1
+    return text.slice(start, ++this.at)
+  }
+}
+
+const TOKEN = /[\s,:]*(["{}[\]]|[^\s,:"{}[\]]+)/y

@@ -1,0 +1,35 @@
+import type { Config } from '../config/load.ts'
+import { FieldRules } from '../formats/rules/field-rules.ts'
+import { openLake } from '../lake/lake.ts'
+import { rulesProperties, weakenings } from '../sink/rows/recorded-rules.ts'
+import { retryFenced } from '../table/commit.ts'
+import { DATASET_ATTEMPTS_PATH } from '../table/side-paths.ts'
+import type { Applying, Selection } from './scope.ts'
+
+export interface AcceptRulesOptions extends Selection, Applying {}
+
+export interface AcceptRulesReport {
+  applied: boolean
+  /** Those whose rules the config weakens, and how. */
+  datasets: { dataset: string; weakenings: string[] }[]
+}
+
+/** Records the config's field rules in place of stricter ones, and lets their datasets go on. */
+export async function acceptRules(config: Config, options: AcceptRulesOptions = {}): Promise<AcceptRulesReport> {
+  const { dataset: only, apply = false, log } = options
+  const lake = await openLake(config, { log, dryRun: !apply })
+  const report: AcceptRulesReport = { applied: apply, datasets: [] }
+  for (const dataset of await lake.datasets(only)) {
+    const home = await dataset.open()
+    const rules = FieldRules.of(dataset.config)
+    const found = weakenings(home, { rules, addedPrefix: dataset.config.addedPrefix })
+    if (found.length === 0) continue
+    report.datasets.push({ dataset: dataset.name, weakenings: found })
+    if (!apply) continue
+    const replaceProperties = rulesProperties(home, rules)
+    await retryFenced(home, () => home.commit({ operation: 'SET TBLPROPERTIES', replaceProperties, marks: [] }))
+    // A daemon that has parked the dataset sees this, and looks at the table again.
+    await dataset.state.delete(DATASET_ATTEMPTS_PATH)
+  }
+  return report
+}

@@ -1,0 +1,56 @@
+import type { DecodedFields } from '../../formats/format.ts'
+import { Layout, type RowShape } from '../../formats/layout.ts'
+import { isClearPath, withoutKeys } from '../../formats/rules/clear-paths.ts'
+import { FieldRules } from '../../formats/rules/field-rules.ts'
+import type { WriterSchema } from '../../formats/writer-schema.ts'
+import type { Dataset } from '../../lake/lake.ts'
+import type { Letter } from '../../letters/stored-letter.ts'
+import { openLayout } from '../../sink/rows/recorded-rules.ts'
+
+// Letters keep events whole. Only an export gives out what their dataset's field rules hide.
+
+export const HIDDEN = '(hidden)'
+
+/** Undefined if the dataset hides nothing. */
+export function hidingRules({ config }: Dataset): FieldRules | undefined {
+  const rules = FieldRules.of(config)
+  return rules?.hidesAny ? rules : undefined
+}
+
+/** A decoded key may repeat any field of the value. */
+export function hidesKey(dataset: Dataset): boolean {
+  const rules = hidingRules(dataset)
+  if (!rules) return false
+  return !['bytes', 'string'].includes(dataset.config.key) || rules.actionAt(rules.added.key) !== 'keep'
+}
+
+/** Its value is null, and so are a key and the headers' values that would not land as they are. */
+export function withoutHidden(letter: Letter, dataset: Dataset): Letter & { isHidden?: true } {
+  const rules = hidingRules(dataset)
+  if (!rules) return letter
+  const scope = rules.root.enter([rules.added.headers])
+  const headers = letter.headers.map((each) =>
+    scope.enter([each.key]).action === 'keep' ? each : { ...each, value: null },
+  )
+  return { ...letter, key: hidesKey(dataset) ? null : letter.key, value: null, headers, isHidden: true }
+}
+
+/** @param isSound whether the bytes were read as they were written. If not, a text may run on into the next field */
+export async function withHiddenFields(
+  decoded: DecodedFields,
+  writer: WriterSchema,
+  { dataset, shape, isSound }: { dataset: Dataset; shape: RowShape; isSound: boolean },
+): Promise<DecodedFields> {
+  const rules = hidingRules(dataset)
+  if (!rules) return decoded
+  let layout = dataset.isByRecord ? Layout.open(null, shape) : openLayout(await dataset.inspect(), shape)
+  for (let next = layout.compile(writer, 'value'); next instanceof Layout; next = layout.compile(writer, 'value'))
+    layout = next
+  const isKnown = !layout.ruling?.problemOf('value', true)
+  const fields = decoded.fields.map((field) => {
+    const isText = /^("|0x)/.test(field.value)
+    const isClear = isKnown && (isSound || !isText) && isClearPath(layout.buffer.schema, rules, field.path)
+    return isClear ? field : { ...field, path: withoutKeys(field.path), value: HIDDEN }
+  })
+  return { ...decoded, fields }
+}

@@ -1,0 +1,45 @@
+import { expect, it } from 'vitest'
+import { ask, consoleFor } from '../../console/helpers.ts'
+import { map, record } from '../avro/helpers.ts'
+import { ruledLake } from './helpers.ts'
+
+it('hides ruled values from all that shows a letter, but not from an export', async () => {
+  const fields = { email: 'hash', tags: 'drop', _key: 'hash', '_headers.user': 'drop' }
+  const lake = await ruledLake({ fields })
+  const user = (name) => lake.writer(record('User', { n: 'long', city: 'string', [name]: 'string', tags: map('int') }))
+  const value = { n: 41, city: 'Oslo', email: 'secret-1', contact: 'secret-2', tags: { 'secret-3': 1 } }
+  const headers = [
+    { key: 'user', value: Buffer.from('secret-4') },
+    { key: 'trace', value: Buffer.from('t1') },
+  ]
+  const good = user('email')(value)
+  // The city's length now takes in the email.
+  const runsOn = Buffer.from(good).fill(26, 6, 7)
+  lake.send([
+    good,
+    ...[user('contact')(value), runsOn].map((value) => ({ value, key: Buffer.from('secret-5'), headers })),
+  ])
+  await lake.catchUp()
+
+  const shown = await Promise.all(['events/0/1', 'events/0/2'].map((id) => lake.dlqJson(`show ${id}`)))
+  expect(shown.map(({ decoded }) => decoded.fields.slice(0, 4).map(({ path, value }) => `${path} ${value}`))).toEqual([
+    ['n 41', 'city "Oslo"', 'contact (hidden)', 'tags{} (hidden)'],
+    expect.arrayContaining(['n 41', 'city (hidden)']),
+  ])
+  const url = await consoleFor(lake)
+  const pages = ['parts/list', 'letter?id=events/0/1', 'letter?id=events/0/2'].map((page) => ask(url + page))
+  const printed = ['show events/0/1', 'list --json'].map((words) => lake.dlq(words))
+  const texts = [
+    JSON.stringify(shown),
+    ...(await Promise.all(pages)).map(({ body }) => body),
+    ...(await Promise.all(printed)).map(({ out }) => out),
+  ]
+  for (const text of texts) {
+    expect(text).toMatch(/events\/0\/[12]/)
+    // As text, hex and base64.
+    expect(text).not.toMatch(/secret|73 ?65 ?63 ?72|c2VjcmV0|NlY3Jld|zZWNyZX/)
+  }
+  expect(texts[2]).toContain('Oslo')
+  expect(texts[4]).toContain('trace: "t1"')
+  expect((await lake.dlq('export')).out).toContain(runsOn.toString('base64'))
+})
