@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { checkReport, sluice } from '../formats/registry/helpers.ts'
 import { ID, recLake, record } from '../sink/helpers.ts'
 
@@ -92,4 +92,13 @@ describe('sluice check, with tables that exist', () => {
     expect([status, err]).toEqual([1, 'sluice: the check found problems\n'])
     expect(out).toMatch(/PROBLEM: .*\n.*: sluice repair/)
   })
+})
+
+it('notes a TMPDIR to which the rows of a partitioned dataset cannot be spilled', async () => {
+  const lake = await recLake({ dataset: { partitionBy: [{ type: 'date' }] } })
+  const notes = async () => (await checkReport(lake)).datasets[0].notes
+  expect(await notes()).toEqual([])
+  onTestFinished(() => void vi.unstubAllEnvs())
+  vi.stubEnv('TMPDIR', join(lake.folder, 'missing'))
+  expect(await notes()).toEqual([expect.stringMatching(/missing.*set TMPDIR/)])
 })

@@ -12,6 +12,7 @@ import { likelyRenames } from '../../lake/renames.ts'
 import { selectDatasets } from '../../lake/tables.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
+import { spillProblem } from '../../sink/rows/spill.ts'
 import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import { topicsOf } from '../scope.ts'
@@ -146,6 +147,10 @@ async function checkDataset(
     remedies: [],
     notes: existing && topics.length === 0 ? ['no topic matches its pattern yet'] : [],
   }
+
+  // Only rows of several table partitions are ever spilled.
+  const unspillable = config.partitionBy.length > 0 && spillProblem()
+  if (unspillable) report.notes.push(unspillable)
 
   const homes = new Map<string, { dataset: Dataset; topics: string[] }>()
   // A dataset that only files feed has no topic, but still its table.

@@ -15,6 +15,7 @@ interface Piece {
   bytes?: Uint8Array
 }
 
+const REMEDY = 'set TMPDIR to a folder with room'
 const PIECE_OVERHEAD = 100
 /** Linux's number for a file system in memory, where a spill would count against the process's limit. */
 const TMPFS = 0x01021994
@@ -85,11 +86,24 @@ export class Spill {
       work()
     } catch (error) {
       this.hasFailed = true
-      const message =
-        'cannot spill rows to local disk, so this batch makes smaller files; set TMPDIR to a folder with room'
+      const message = `cannot spill rows to local disk, so this batch makes smaller files; ${REMEDY}`
       this.log?.warn({ error: messageOf(error) }, message)
     }
     return !this.hasFailed
+  }
+}
+
+/** Why rows cannot be spilled, if they cannot. It leaves nothing behind. */
+export function spillProblem(): string | undefined {
+  let file: number | undefined
+  try {
+    file = openUnnamed()
+    writeFileSync(file, 'probe')
+    return undefined
+  } catch (error) {
+    return `rows cannot be spilled to local disk (${messageOf(error)}), so many table partitions make smaller files; ${REMEDY}`
+  } finally {
+    if (file !== undefined) closeSync(file)
   }
 }
 
