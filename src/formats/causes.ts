@@ -27,7 +27,11 @@ const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
   [defects.NOT_TEXT]: ['SCHEMA_MISMATCH', ({ what }) => `${what} is not valid UTF-8, which its string column needs`],
   [defects.DOES_NOT_FIT]: [
     'SCHEMA_MISMATCH',
-    ({ what, detail }) => `${what} does not fit its ${detail} column exactly`,
+    // The types may be one and the same, so it is the value that is said not to fit.
+    ({ what, detail }) =>
+      detail.startsWith('decimal')
+        ? `this ${what} value has more digits than its ${detail} column holds`
+        : `${what} does not fit its ${detail} column exactly`,
   ],
   [defects.NOT_A_TIME]: [
     'SCHEMA_MISMATCH',

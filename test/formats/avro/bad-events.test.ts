@@ -40,7 +40,7 @@ describeWithPython('a bad event', () => {
       [order('x', 0, 2, 'k', 0, 'k', 0, 0), 'MALFORMED_BODY tags: map has the same key twice'],
       [order('x', 0, 0, 2 ** 31), 'LIMIT_EXCEEDED gaps: array has too many items'],
       [order('x', 0, 0, LIMITS.emptyItems + 1), 'LIMIT_EXCEEDED gaps: array has too many items'],
-      [order('x', 0, 0, 0, unscaled(10_000n), 5), 'SCHEMA_MISMATCH price: decimal(4,2) does not fit'],
+      [order('x', 0, 0, 0, unscaled(10_000n), 5), 'SCHEMA_MISMATCH price: this decimal(4,2) value has more digits'],
       [order('x', 0, 0, 0, '', 5), 'MALFORMED_BODY price: decimal(4,2) has no digits'],
       [
         order('x', 0, 0, 0, sized(Buffer.alloc(LIMITS.decimalBytes + 1)), 5),

@@ -137,7 +137,7 @@ describeWithPython('a followed dataset', () => {
     expect(causes).toEqual([
       "2 SCHEMA_MISMATCH n: string does not fit the table's long column",
       '3 SCHEMA_MISMATCH real: long does not fit its double column exactly',
-      '4 SCHEMA_MISMATCH price: decimal(9,3) does not fit its decimal(6,2) column exactly',
+      '4 SCHEMA_MISMATCH price: this decimal(9,3) value has more digits than its decimal(6,2) column holds',
     ])
   })
 
