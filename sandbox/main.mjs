@@ -1,5 +1,6 @@
 // npm run kafka: a broker and a registry with a feed of orders, to try Sluice against.
 import { existsSync } from 'node:fs'
+import { Command } from 'commander'
 import { findKafkaTools, KAFKA_VERSION } from '../dist/cli/demo/local-kafka.js'
 import { messageOf } from '../dist/core/errors.js'
 import { FEED, runFeed } from './feed.mjs'
@@ -25,6 +26,12 @@ function explain(error) {
   if (code !== 'EADDRINUSE') return messageOf(error)
   return `Port ${port} is taken. Stop what listens there (another "npm run kafka", perhaps) and try again.`
 }
+
+new Command('npm run kafka --')
+  .description(
+    `Starts Apache Kafka on port ${KAFKA_PORT} and a schema registry on ${REGISTRY_PORT}, and feeds the topic "${FEED.topic}" until Ctrl-C.`,
+  )
+  .parse()
 
 const stopping = new AbortController()
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopping.abort())
