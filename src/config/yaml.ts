@@ -31,7 +31,13 @@ export function parseYaml(text: string): unknown {
   const document = parseDocument(lines, { lineCounter, schema: 'core', merge: true, stringKeys: true })
   // A warning counts too: after an unknown tag, the value would lack its first word.
   const [problem] = [...document.errors, ...document.warnings]
-  if (problem) throw refusal(problem.pos[0], REASONS[problem.code] ?? problem.code.replaceAll('_', ' ').toLowerCase())
+  if (problem) {
+    const [offset] = problem.pos
+    // As text that is copied from a web page has. It looks right, and YAML takes it for a letter.
+    const hasOddSpace = /^ *(?:- +)?(?:\w+:|-)?\u00a0/.test(lines.slice(lines.lastIndexOf('\n', offset) + 1))
+    const reason = REASONS[problem.code] ?? problem.code.replaceAll('_', ' ').toLowerCase()
+    throw refusal(offset, hasOddSpace ? 'this line has a no-break space; type a plain one' : reason)
+  }
   if (!document.contents) throw refusal(0, 'the file is empty')
   visit(document, {
     Alias(_, alias, parents) {

@@ -49,6 +49,7 @@ describe('YAML', () => {
     ['a: 1\n---\nb: 2', 'line 2, column 1: not valid YAML (a second document'],
     ['name: {topic}', 'line 1, column 8: not valid YAML (a key without a value; put text'],
     ['a: &x [*x]', 'line 1, column 8: not valid YAML (an alias inside'],
+    ['a:\u00a01\nb: 2', 'line 1, column 1: not valid YAML (this line has a no-break space'],
     ['<<: 1', 'not valid YAML'],
     ['['.repeat(20_000), 'not valid YAML'],
     [

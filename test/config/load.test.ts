@@ -291,6 +291,9 @@ it.each([' ./lake', './lake ', './lake\n', 's3://bucket/lake '])('refuses the st
   expect(refusal({ store: { url } })).toMatch(/^store\.url: starts or ends with white space/)
   expect(refusal(dataset({ deadLetters: { url } }))).toMatch(/deadLetters\.url: starts or ends with white space/)
   expect(refusal(dataset({ schema: url }))).toMatch(/schema: starts or ends with white space/)
+  expect(refusal({ kafka: { brokers: 'b:1', groupId: url } })).toMatch(
+    /^kafka\.groupId: starts or ends with white space/,
+  )
   expect(refusal({ store: { url: './my lake' } })).toBe('accepted')
 })
 

@@ -15,6 +15,7 @@ import {
   size,
   storeUrl,
   text,
+  unpadded,
   url,
 } from './values.ts'
 
@@ -42,7 +43,7 @@ const kafka = (baseDir: string) =>
       .optional()
       .describe('Whether to use TLS, or the files for it. Default: no TLS.'),
     sasl: sasl(baseDir).optional().describe('How to sign in.'),
-    groupId: text.default('sluice').describe('The consumer group, whose members share the partitions.'),
+    groupId: unpadded.default('sluice').describe('The consumer group, whose members share the partitions.'),
     clientId: text.default('sluice').describe("Names Sluice in the brokers' logs and quotas, as client.id does."),
     rack: text
       .optional()

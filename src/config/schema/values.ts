@@ -122,11 +122,13 @@ const farTime = (text: string) =>
     ? Date.parse(text.replace(' ', 'T').replace(/Z?$/, 'Z')) || undefined
     : undefined
 
-/** A stray space would silently name another file or folder. Text of several lines is no path, and is refused later. */
+/** A stray space would silently name another file, folder or group. Text of several lines is no path, and is refused later. */
 const isUnpadded = (input: string) => input === input.trim() || input.trim().includes('\n')
 const PADDED = 'starts or ends with white space; remove it'
 
-export const path = (baseDir: string) => text.refine(isUnpadded, PADDED).transform((file) => resolve(baseDir, file))
+export const unpadded = text.refine(isUnpadded, PADDED)
+
+export const path = (baseDir: string) => unpadded.transform((file) => resolve(baseDir, file))
 
 export function url(wanted: string, protocols: string[]) {
   return parsed(wanted, (input) => (protocols.includes(new URL(input).protocol) ? input : undefined))
