@@ -8,6 +8,7 @@ import { setTimeout } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { S3 } from '@aws-sdk/client-s3'
 import { endWithThisProcess, LOOPBACK, reservePorts } from '../dist/cli/demo/processes.js'
+import { installFromCondaForge } from './conda-forge.mjs'
 
 /** In 4.16, all of several racing conditional puts could win. */
 const SEAWEEDFS_VERSION = '4.18'
@@ -109,10 +110,9 @@ async function createBucket(endpoint) {
 async function install(program) {
   await mkdir(dirname(program), { recursive: true })
   const work = await mkdtemp(`${program}-partial-`)
-  const channel = ['--override-channels', '--channel', 'conda-forge']
   try {
     const prefix = join(work, 'env')
-    await execute('micromamba', ['create', '-y', '-q', '-p', prefix, ...channel, `seaweedfs=${SEAWEEDFS_VERSION}`])
+    await installFromCondaForge(`seaweedfs=${SEAWEEDFS_VERSION}`, prefix)
     // It is one static program.
     await rename(join(prefix, 'bin', 'weed'), program)
   } finally {

@@ -1,12 +1,12 @@
-import { execFile, spawn } from 'node:child_process'
+import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
-import { promisify } from 'node:util'
 import { beforeAll } from 'vitest'
+import { fetchJars } from '../support/maven.ts'
 import { pythonPath } from '../support/python.ts'
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url))
@@ -19,8 +19,7 @@ const JARS = here('../../.cache/spark-jars')
 export function useSpark() {
   let ask: (statement: string) => Promise<Record<string, unknown>[]>
   beforeAll(async () => {
-    const copy = ['dependency:copy-dependencies', `-DoutputDirectory=${JARS}`]
-    await promisify(execFile)('mvn', ['--batch-mode', '--quiet', '--file', here('pom.xml'), ...copy])
+    await fetchJars(here('pom.xml'), JARS)
     const cwd = await mkdtemp(join(tmpdir(), 'sluice-spark-'))
     const env = { ...process.env, PYTHONPATH: here('../support/python') }
     const session = spawn(await pythonPath(here('requirements.txt')), [here('session.py'), JARS], { cwd, env })
