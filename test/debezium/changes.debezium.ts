@@ -19,6 +19,7 @@ const FORMS = {
   bool: (value: string) => value,
   float4: (value: string) => `${value}::float8`,
   float8: (value: string) => value,
+  date: (day: string) => `${day} - date '1970-01-01'`,
   timestamp: micros,
   timestamptz: micros,
   _timestamptz: (times: string) =>
@@ -103,7 +104,7 @@ it('lands times, their infinities, and numbers of any size', async () => {
   await pipeline.change(`
     ALTER TABLE orders ADD placed timestamptz, ADD due timestamp, ADD visits timestamptz[], ADD rate numeric;
     INSERT INTO orders (id, placed, due, visits, rate) VALUES
-      (20, '2026-03-01 10:00:00.123456+05:45', '2026-03-01 10:00:00.123456', '{2026-03-01 10:00+01, NULL}', 1.50),
+      (20, '2026-03-01 10:00:00.123456+05:45', '2026-03-01 10:00:00.123456', '{2026-03-01 10:00+01, NULL}', 1.5),
       (21, '1969-12-31 23:59:59.999999Z', '1969-12-31 23:59:59.999999', '{}', -0.000000000000000000000000000000000000000001),
       (22, 'infinity', 'infinity', NULL, 123456789012345678901234567890123456789012345678901234567890.5),
       (23, '-infinity', '-infinity', NULL, 0),
@@ -114,6 +115,14 @@ it('lands times, their infinities, and numbers of any size', async () => {
   const filter = `after.placed < timestamptz '1970-01-01 00:00:00Z'`
   const early = await readTable(pipeline.table, { reader: 'duckdb', filter })
   expect(early.map(({ after }) => after.id).sort()).toEqual(['21', '23', '24'])
+})
+
+it('lands dates, and times in milliseconds', async () => {
+  await pipeline.change(`
+    ALTER TABLE orders ADD day date, ADD sent timestamp(3);
+    INSERT INTO orders (id, day, sent) VALUES
+      (30, '2026-03-01', '2026-03-01 10:00:00.123'), (31, '0044-03-15 BC', 'infinity'), (32, NULL, '-infinity')`)
+  await expectMirror()
 })
 
 it('follows int to bigint, also in the key', async () => {

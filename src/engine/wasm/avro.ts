@@ -5,7 +5,7 @@ import { Column } from './column'
 import { addDecimal, addDecimalText, addUuid, readDigits, Wide } from './conversions'
 import { convert } from './host'
 import { lastAreDistinct } from './strings'
-import { addIsoTime, addTimeCount } from './times'
+import { addDebeziumTime, addIsoTime, addTimeCount } from './times'
 import { asciiLength, isUtf8 } from './utf8'
 import { isShort, readInt, reading, readLong } from './wire'
 
@@ -55,6 +55,11 @@ class IntegerStep extends ConvertStep {
   least: i64
   range: u64
   factor: i64
+}
+
+@unmanaged
+class NanoTimeStep extends Step {
+  endsAreInfinite: u32
 }
 
 /** A decimal column's step is followed by the limit of its digits. */
@@ -167,7 +172,9 @@ export function readAvro(program: usize, columns: usize, row: usize, start: usiz
         break
       case code.NANO_TIME:
         next = readLong(p, end)
-        if (next) addTimeCount(column, reading.number, 9)
+        if (!next) break
+        if (changetype<NanoTimeStep>(step).endsAreInfinite) addDebeziumTime(column, reading.number, 9)
+        else addTimeCount(column, reading.number, 9)
         break
       case code.ISO_TIME:
         next = addTimeText(column, p, end)

@@ -40,6 +40,12 @@ export function addTimeCount(column: Column, count: i64, digits: u32): bool {
   return count <= INFINITY / 1000 && count >= -INFINITY / 1000 && addMicros(column, count * 1000, 0)
 }
 
+/** The same from Debezium, whose newer releases write the least and the greatest long for the infinities. */
+export function addDebeziumTime(column: Column, count: i64, digits: u32): bool {
+  const isInfinite = count === i64.MAX_VALUE || count === i64.MIN_VALUE
+  return isInfinite ? addMicros(column, count < 0 ? -INFINITY : INFINITY, 0) : addTimeCount(column, count, digits)
+}
+
 /** ISO text, or Postgres's `infinity` or `-infinity`. An instant needs an offset, which a local time must not have. */
 export function addIsoTime(column: Column, start: usize, length: usize, isLocal: bool): bool {
   if (readIsoTime(start, length)) {

@@ -146,12 +146,12 @@ function numberOperation(
   type: ScalarType,
   converter: () => number,
 ): Operation {
-  const { from, shift, julian } = conversion
+  const { from, shift, julian, endsAreInfinite } = conversion
   if (from === 'float' || from === 'double') {
     if (from === type) return [op.BITS, from === 'float' ? 4 : 8]
     return type === 'double' ? [op.FLOAT_AS_DOUBLE] : [op.CONVERT, converter()]
   }
-  if (shift < 0 && type.startsWith('timestamp') && !julian) return [op.NANO_TIME]
+  if (shift < 0 && type.startsWith('timestamp') && !julian) return [op.NANO_TIME, Number(endsAreInfinite)]
   const bits = integerBitsOf(type)
   if (bits === 0 || shift < 0 || julian) return [op.CONVERT, converter()]
   const factor = 10n ** BigInt(shift)

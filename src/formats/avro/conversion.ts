@@ -14,7 +14,7 @@ export type Conversion =
   | { kind: 'boolean' | 'present' | 'uint32' | 'uuid' | 'variable-decimal' | 'zoned-timestamp' }
   | { kind: 'big-decimal'; size: number }
   /** Multiplied by ten to the power of `shift`. */
-  | { kind: 'number'; from: NumberKind; shift: number; julian?: JulianTime }
+  | { kind: 'number'; from: NumberKind; shift: number; julian?: JulianTime; endsAreInfinite?: boolean }
   /** `isText`: the writer promised UTF-8. */
   | { kind: 'bytes'; size: number; isText: boolean }
   /** A symbol that the dataset does not accept is null. */
@@ -82,7 +82,13 @@ function numberConversion(from: NumberKind, logical: Logical | undefined, node: 
   if (written.family !== stored.family) return null
   const zone = 'julian' in logical ? logical.julian : undefined
   const julian = zone === undefined ? undefined : { name: logical.name, zone }
-  return { kind: 'number', from, shift: stored.digits - written.digits, julian }
+  return {
+    kind: 'number',
+    from,
+    shift: stored.digits - written.digits,
+    julian,
+    endsAreInfinite: 'endsAreInfinite' in logical,
+  }
 }
 
 function acceptedSymbols(writer: EnumType, reader: EnumType): (string | null)[] {

@@ -36,18 +36,15 @@ export const jsonConverter =
 
 export const POSTGRES_INFINITY = 9_223_372_036_825_200_000n
 
-/**
- * What connectors write for Postgres's infinite timestamps, in any unit, and the values that DuckDB reads as its own
- * infinities. It cannot read a column that has the negative one as written.
- */
-const INFINITIES = new Map([
-  [POSTGRES_INFINITY, 2n ** 63n - 1n],
-  [-9_223_372_036_832_400_000n, 1n - 2n ** 63n],
-])
+/** What connectors write for Postgres's infinite timestamps, in any unit. DuckDB cannot read either negative one. */
+const POSTGRES_INFINITIES = [POSTGRES_INFINITY, -9_223_372_036_832_400_000n]
+const LONG_ENDS = [2n ** 63n - 1n, -(2n ** 63n)]
+/** It reads this and its negative as its own infinities. */
+const INFINITY = 2n ** 63n - 1n
 
 /** Any number into any numeric column, if the column holds it exactly. */
 export function numberConverter(
-  { from, shift, julian }: Conversion & { kind: 'number' },
+  { from, shift, julian, endsAreInfinite }: Conversion & { kind: 'number' },
   type: ScalarType,
   path: string,
 ): Converter {
@@ -63,8 +60,10 @@ export function numberConverter(
     const next = (from === 'int' ? readInt : readLong)(bytes, 0, bytes.length)
     if (next < 0) return next
     const value = from === 'int' ? BigInt(result[0]) : lastLong()
-    const infinity = type.startsWith('timestamp') ? INFINITIES.get(value) : undefined
-    return addValue(add, infinity ? exactValue(type, infinity) : scaledValue(type, correct(value), shift), next)
+    const isInfinite = POSTGRES_INFINITIES.includes(value) || (endsAreInfinite && LONG_ENDS.includes(value))
+    if (isInfinite && type.startsWith('timestamp'))
+      return addValue(add, exactValue(type, value < 0 ? -INFINITY : INFINITY), next)
+    return addValue(add, scaledValue(type, correct(value), shift), next)
   }
 }
 

@@ -3,8 +3,11 @@ export type Logical =
   | { name: 'decimal'; precision: number; scale: number }
   /** Debezium's record of a scale and an unscaled value. */
   | { name: 'variable-decimal' }
-  /** `julian`: old days are counted in the Julian calendar, as in this time zone, which is empty if unknown. */
-  | { name: TimeName; julian?: string }
+  /**
+   * `julian`: old days are counted in the Julian calendar, as in this time zone, which is empty if unknown.
+   * `endsAreInfinite`: the least and the greatest long stand for infinities, as they do for Debezium.
+   */
+  | { name: TimeName; julian?: string; endsAreInfinite?: true }
   /** Debezium's instant as ISO text. */
   | { name: 'zoned-timestamp' }
   | { name: 'uuid' | 'duration' | 'big-decimal' }
@@ -38,7 +41,9 @@ export function logicalOf(json: Record<string, unknown>, kind: string, size?: nu
   if (isTimeName(name)) {
     const base = name === 'date' || name === 'time-millis' ? 'int' : 'long'
     const julian = json[JULIAN_ZONE]
-    return kind === base ? { name, ...(typeof julian === 'string' && { julian }) } : undefined
+    if (kind !== base) return undefined
+    const isDebezium = connectName?.startsWith('local-timestamp')
+    return { name, ...(typeof julian === 'string' && { julian }), ...(isDebezium && { endsAreInfinite: true }) }
   }
   if (connectName === 'zoned-timestamp' && kind === 'string') return { name: connectName }
   if (name === 'big-decimal') return kind === 'bytes' ? { name } : undefined

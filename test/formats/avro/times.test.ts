@@ -15,10 +15,14 @@ describeWithPython("Postgres's infinite timestamps", () => {
     const write = rawWriter(lake, record('Row', { millis, micros, nanos, text: ZONED }))
     const written = [
       [-9223372036832400000n, '-infinity'],
+      [-INFINITY - 1n, '-Infinity'],
       [0, '1970-01-01T00:00:00Z'],
       [9223372036825200000n, 'infinity'],
+      [INFINITY, 'Infinity'],
     ].map(([count, text]) => write(count, count, count, text))
-    const times = [-INFINITY, 0, INFINITY].map(String).map((at) => ({ millis: at, micros: at, nanos: at, text: at }))
+    const times = [-INFINITY, -INFINITY, 0, INFINITY, INFINITY]
+      .map(String)
+      .map((at) => ({ millis: at, micros: at, nanos: at, text: at }))
     expect((await land(lake, written, { reader })).fields).toEqual(times)
   })
 })
