@@ -53,8 +53,8 @@ const FORBIDDEN = 'Forbidden (missing required ACLs)'
 /**
  * @typedef {object} LocalRegistry
  * @property {string} url
- * @property {(subject: string, schema: string | object, references?: object[]) => number} register
- *   Returns the schema's id. A string is the schema's JSON text. A subject may start with a context, as `:.eu:a` does.
+ * @property {(subject: string, schema: string | object, references?: object[], schemaType?: string) => number} register
+ *   Returns the schema's id. A string is the schema's text. A subject may start with a context, as `:.eu:a` does.
  * @property {(subject: string) => void} softDelete
  * @property {(id: number) => string} guidOf Of an id in the default context.
  * @property {RegistryBehaviour} behaviour May be changed at any time.
@@ -85,8 +85,10 @@ export async function startRegistry({ port = 0, tls, ...behaviour } = {}) {
   await once(server.listen(port, LOOPBACK), 'listening')
   return {
     url: `${tls ? 'https' : 'http'}://${LOOPBACK}:${server.address().port}`,
-    register: (subject, schema, references) =>
-      state.register(subject, { schema: typeof schema === 'string' ? schema : JSON.stringify(schema), references }).id,
+    register(subject, schema, references, schemaType) {
+      const text = typeof schema === 'string' ? schema : JSON.stringify(schema)
+      return state.register(subject, { schema: text, references, schemaType }).id
+    },
     softDelete: (subject) => state.softDelete(subject),
     guidOf: (id) => state.usesOfId(id)[0].guid,
     behaviour,
