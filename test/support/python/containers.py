@@ -56,6 +56,15 @@ def same(wanted, got):
     return wanted == got or (wanted != wanted and got != got)
 
 
+def cell_of(row, name, wanted):
+    """fastavro leaves a time in nanoseconds as its count."""
+    got = row[name]
+    if not (isinstance(wanted, int) and isinstance(got, datetime.datetime)):
+        return got
+    micros = (got - datetime.datetime(1970, 1, 1, tzinfo=got.tzinfo)) // datetime.timedelta(microseconds=1)
+    return micros * 1000 + (row.get(f"{name}_nanos") or 0)
+
+
 def differences(file, table, topic):
     with open(file, "rb") as source:
         content = source.read()
@@ -69,5 +78,5 @@ def differences(file, table, topic):
         f"{file}, record {row['_offset']}, {name}: {row[name]!r}, not {value!r}"
         for record, row in zip(records, rows)
         for name, value in record.items()
-        if not same(value, row[name])
+        if not same(value, cell_of(row, name, value))
     ]
