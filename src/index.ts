@@ -15,7 +15,15 @@ export {
 } from './core/errors.ts'
 export type { Event, Header } from './core/event.ts'
 export type { Log } from './core/log.ts'
-export type { EntityParser, EntityParserBuilder, ParsedEntity, ParserContext } from './core/parser.ts'
+export type {
+  DecodedEvent,
+  EntityParser,
+  EntityParserBuilder,
+  KnownSchema,
+  ParsedEntity,
+  ParserContext,
+  PluginTools,
+} from './core/parser.ts'
 export type {
   CountedAttempt,
   DeadLetters,

@@ -1,4 +1,4 @@
-import type { CauseCode, CauseKind } from '../core/errors.ts'
+import { type CauseCode, type CauseDetails, type CauseKind, NonRecoverableEventError } from '../core/errors.ts'
 import { LIMITS } from '../engine/limits.ts'
 import type { Explanation } from '../engine/program.ts'
 import * as defects from '../engine/wasm/codes.ts'
@@ -61,3 +61,10 @@ function kindOf(defect: number, code: CauseCode, site: Site): CauseKind | undefi
   if (code !== 'SCHEMA_MISMATCH') return undefined
   return defect === defects.UNKNOWN_SYMBOL ? 'unknown-symbol' : (site.kind ?? 'type-mismatch')
 }
+
+export const leftOver = (left: number, part: string, details: CauseDetails) =>
+  new NonRecoverableEventError(
+    'MALFORMED_BODY',
+    `${left} ${left === 1 ? 'byte is' : 'bytes are'} left over after the ${part}'s last field, so it may have been written with another schema`,
+    { kind: 'bytes-left-over', ...details },
+  )

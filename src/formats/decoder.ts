@@ -6,10 +6,11 @@ import type { Program } from '../engine/program.ts'
 import { addRows, type Body, type Failure, forgetWriters, openWindow, windowWith } from '../engine/row-pass.ts'
 import { ALONE, IN_KEY, IN_RULES, IN_VALUE, LACKS_NANOS, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
 import { BY_BRANCH, type ByBranch, enterBranch } from './branches.ts'
+import { leftOver } from './causes.ts'
 import type { EventPart, Frame } from './format.ts'
 import { Layout } from './layout.ts'
 import { endsInTime } from './windowed-keys.ts'
-import { type Framing, type FramingStop, NOTHING, WriterSchema } from './writer-schema.ts'
+import { type Framing, type FramingStop, NOTHING, SKIPPED, WriterSchema } from './writer-schema.ts'
 
 /** Where a decoder puts rows. */
 export interface Destination {
@@ -97,11 +98,8 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     const { at } = this
     const oversize = tooLarge(slice, at)
     if (oversize) return oversize
-    if (this.options.skipTombstones && slice.spans[at * SPAN + VALUE_LENGTH] < 0) {
-      this.skipped.push(this.at++)
-      return undefined
-    }
     const binding = this.bind(slice, epoch)
+    if (!binding) return void this.skipped.push(this.at++)
     if ('reason' in binding) return binding
     const { destination, layout, writer } = binding
     if (destination.weight >= destination.weightLimit) return { reason: 'full', destination }
@@ -132,9 +130,11 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     return added.failure && { reason: 'failed', cause: this.causeOf(added.failure, binding, slice) }
   }
 
-  private bind(slice: Slice, epoch: number): Binding<D> | S | FramingStop {
-    const { values, keys, route } = this.options
+  /** Undefined for an event that is skipped unread. */
+  private bind(slice: Slice, epoch: number): Binding<D> | S | FramingStop | undefined {
+    const { values, keys, route, skipTombstones } = this.options
     let writer = values.locate(slice, this.at, epoch)
+    if (writer === SKIPPED || (writer === NOTHING && skipTombstones)) return undefined
     const keyWriter = keys ? keys.locate(slice, this.at, epoch) : NOTHING
     if (!(writer instanceof WriterSchema)) return writer
     if (!(keyWriter instanceof WriterSchema)) return keyWriter
@@ -242,11 +242,7 @@ function programCause(
     const { code, kind, message, path } = program.explain(defect, step)
     return new NonRecoverableEventError(code, message, { kind, schemaId: id, path, byte })
   }
-  return new NonRecoverableEventError(
-    'MALFORMED_BODY',
-    `${left} ${left === 1 ? 'byte is' : 'bytes are'} left over after the ${part}'s last field, so it may have been written with another schema`,
-    { kind: 'bytes-left-over', schemaId: id, path: part === 'key' ? '_key' : undefined, byte },
-  )
+  return leftOver(left, part, { schemaId: id, path: part === 'key' ? '_key' : undefined, byte })
 }
 
 function tooLarge({ spans }: Slice, index: number): FramingStop | undefined {

@@ -63,6 +63,8 @@ export interface EventType {
   widen(schema: StructType, target: Widening): StructType
   plan(target: PlanTarget): Plan
 
+  /** The frame's value for a plugin, with nothing lost, in a form that `encode` takes. */
+  decode(frame: Frame): unknown
   /** Encodes a value that a parser plugin gave. */
   encode(value: unknown): Uint8Array
   /** Encodes parsed JSON. What could be lost or misread on the way is refused. */

@@ -11,6 +11,7 @@ import { type EventPart, Frame } from './format.ts'
 import { isContainer, onlyRecord } from './formats.ts'
 import { otherFraming } from './other-framings.ts'
 import { ParserPlugin } from './plugin/parser-plugin.ts'
+import type { PluginSchemas } from './plugin/plugin-call.ts'
 import { PluginFraming } from './plugin/plugin-framing.ts'
 import { keyOf, type SchemaCache } from './schema-cache.ts'
 import { withWindow } from './windowed-keys.ts'
@@ -49,8 +50,13 @@ export function valueFraming({
 }: ValueOptions): Framing {
   if (framing) return framing
   return parser
-    ? new PluginFraming(cache, new ParserPlugin(parser, parserName))
+    ? new PluginFraming(pluginSchemas(cache), new ParserPlugin(parser, parserName))
     : new BuiltInFraming(cache, 'value', writerSchema)
+}
+
+/** @param value finds the values' schemas, if not as the built-in parser does by default */
+export function pluginSchemas(cache: SchemaCache, value: Framing = new BuiltInFraming(cache, 'value')): PluginSchemas {
+  return { cache, value, key: new BuiltInFraming(cache, 'key') }
 }
 
 /** The built-in parser. An ingested file's own schema goes first, then a configured one, then headers, then the prefix. */

@@ -7,7 +7,7 @@ import { Frame } from './format.ts'
 import { BuiltInFraming, type ValueOptions } from './framing.ts'
 import { type Dialect, SchemaCache } from './schema-cache.ts'
 import type { SchemaResolver } from './schema-resolver.ts'
-import { type Framing, type FramingStop, located, NOTHING, WriterSchema } from './writer-schema.ts'
+import { type Framing, type FramingStop, type Known, located, NOTHING, WriterSchema } from './writer-schema.ts'
 
 // The ways in which a person can have letters read otherwise than their dataset read them.
 
@@ -60,6 +60,26 @@ export class GivenFraming implements Framing {
   private fits(start: number): boolean {
     const { bytes, end } = this.frame
     return this.schema.type.spans(bytes, start, end)
+  }
+}
+
+/** Takes the schema of a value from the transform that has made it. The value is then its bare bytes. */
+export class MendedFraming implements Framing {
+  /** Undefined if the transform has left the event at an index to the dataset's own framing. */
+  knownAt = (_index: number): Known | undefined => undefined
+
+  constructor(private readonly inner: Framing) {}
+
+  get frame() {
+    return this.inner.frame
+  }
+
+  locate(slice: Slice, index: number, epoch: number): WriterSchema | FramingStop {
+    const known = this.knownAt(index)
+    if (!known) return this.inner.locate(slice, index, epoch)
+    const start = slice.spans[index * SPAN + VALUE_START]
+    this.frame.point(slice.bytes, start, start + slice.spans[index * SPAN + VALUE_LENGTH], -1)
+    return located(known)
   }
 }
 

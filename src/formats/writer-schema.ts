@@ -31,6 +31,9 @@ export class WriterSchema {
 /** Stands in for the schema of a null value or key. */
 export const NOTHING = new WriterSchema(avro.nullType, '')
 
+/** Stands in for the schema of an event that a plugin skips. */
+export const SKIPPED = new WriterSchema(avro.nullType, '')
+
 /** A schema, or why the events that name it fail. */
 export type Known = WriterSchema | NonRecoverableEventError
 

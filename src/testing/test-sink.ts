@@ -11,6 +11,8 @@ import type { RetryPlan } from '../core/retry.ts'
 import type { SchemaAnswer, SchemaLookup, SchemaRef, SchemaText } from '../core/schema-lookup.ts'
 import { addedNames } from '../engine/added-columns.ts'
 import { avro as avroFormat } from '../formats/formats.ts'
+import { SchemaAwaited } from '../formats/plugin/plugin-call.ts'
+import { FieldRules, type RuleSettings } from '../formats/rules/field-rules.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
 import { withMethods } from '../lake/plugins.ts'
@@ -25,8 +27,11 @@ import { MemoryStore } from '../store/memory.ts'
 import { noTallies, readPositions, type Tallies } from '../table/positions.ts'
 import { SLUICE_FOLDER } from '../table/side-paths.ts'
 import { Table } from '../table/table.ts'
+import { type ReplayReport, replayTable } from '../tasks/replay/replay.ts'
+import type { LetterTransform } from '../tasks/replay/transform.ts'
 
-export interface TestSinkOptions<PolicyOptions, ParserOptions> {
+export interface TestSinkOptions<PolicyOptions, ParserOptions>
+  extends Pick<RuleSettings, 'fields' | 'skip' | 'hashKey'> {
   /** A policy module's default export. Default: `save`. */
   policy?: FailurePolicyBuilder<PolicyOptions>
   policyOptions?: PolicyOptions
@@ -59,7 +64,7 @@ export interface TestRun {
 /** After a throw from `handle` the next run may try at once. Any other failure parks, which ends the run. */
 const RETRY: RetryPlan = { delay: ({ code }) => (CAUSE_CODES.some((cause) => cause === code) ? 0 : null) }
 
-/** The real sink between one partition and a table, both in memory, for testing a policy or a parser. */
+/** The real sink between one partition and a table, both in memory, for testing a policy, a parser or a transform. */
 export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = Record<string, unknown>> {
   private readonly store = new MemoryStore()
   private readonly registry = new TestRegistry()
@@ -90,6 +95,17 @@ export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = R
   /** The same, but the first batch is lost after the policy's `sync`. The next run reads its events again. */
   rollBack(): Promise<TestRun> {
     return this.run(true)
+  }
+
+  /** Replays all letters, each through the transform if there is one. Rejects if that throws. */
+  replay(transform?: LetterTransform): Promise<ReplayReport> {
+    const dataset = {
+      sinkOptions: () => this.sinkOptions(new Recorder(), false),
+      open: () => this.table(),
+      letters: async (table: Table) => letterStore(table).store,
+      isByRecord: false,
+    }
+    return replayTable(dataset, { filter: {}, transform })
   }
 
   /** The committed rows, in offset order. */
@@ -159,7 +175,14 @@ export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = R
       state: store.child(SLUICE_FOLDER),
       open: () => this.table(),
       rows: {
-        shape: { pinned, key: 'bytes', headers: false, addedPrefix, partitionBy: [] },
+        shape: {
+          pinned,
+          key: 'bytes',
+          headers: false,
+          addedPrefix,
+          partitionBy: [],
+          rules: FieldRules.of({ hashKey: 'test', ...this.options }),
+        },
         parser: this.parser && recorder.parser(this.parser),
         resolver: new SchemaResolver({ lookup: registry, cache: new SchemaCache(), notFoundGrace: 0, clock }),
         memory: capacity.memory.rows,
@@ -226,11 +249,11 @@ class Recorder {
 
   parser(parser: EntityParser): EntityParser {
     return {
-      parse: async (event) => {
+      parse: async (event, tools) => {
         try {
-          return await parser.parse(event)
+          return await parser.parse(event, tools)
         } catch (error) {
-          if (!(error instanceof NonRecoverableEventError)) this.errors.push(error)
+          if (!(error instanceof NonRecoverableEventError || error instanceof SchemaAwaited)) this.errors.push(error)
           throw error
         }
       },

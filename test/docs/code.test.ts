@@ -65,10 +65,14 @@ example('policies', 'TestSink', async (code) => {
   expect(await node(['example.mjs'], folder)).toMatchObject({ status: 0, stderr: '' })
 })
 
-example('types', 'parse(event)', async (code) => {
-  const lake = await lakeWith(code, { dataset: { parser: { module: './plugin.mjs', options: { schema: ORDER } } } })
-  await expectToLand(lake, [Buffer.from('{"id":"a"}'), Buffer.from('{')], { rows: 1, letters: 1 })
-  expect(await lake.letters()).toMatchObject([{ cause: { message: 'the value is not JSON' } }])
+example('types', 'parse(event', async (code) => {
+  const lake = await lakeWith(code, { dataset: { parser: { module: './plugin.mjs', options: { testPrefix: 't-' } } } })
+  await expectToLand(
+    lake,
+    ['A', 't-1', ''].map((id) => lake.order({ id })),
+    { rows: 1, letters: 1 },
+  )
+  expect(await lake.letters()).toMatchObject([{ cause: { message: 'the id is empty' } }])
 })
 
 example('security', 'expiresAt', async (code) => {

@@ -2,6 +2,7 @@ import { ConfigError, messageOf } from '../../core/errors.ts'
 import type { StructType } from '../../engine/types.ts'
 import type { AvroFormat, EventType, Frame, Plan, PlanTarget, SchemaFile, Widening } from '../format.ts'
 import { compile } from './compile.ts'
+import { decodeValue } from './decode.ts'
 import { encodeValue } from './encode.ts'
 import { decodeFields, decodeJson } from './fields.ts'
 import { Fitter } from './fit.ts'
@@ -65,6 +66,10 @@ class AvroEventType implements EventType {
       fills: (leaf) => fills(step, leaf),
       compile: (leaves) => compile(step, leaves),
     }
+  }
+
+  decode(frame: Frame): unknown {
+    return decodeValue(this.root, frame)
   }
 
   encode(value: unknown): Buffer {

@@ -183,6 +183,7 @@ function scalar(type: AvroType, value: unknown): Uint8Array | null {
     default: {
       const bytes = typeof value === 'string' && !/[\u0100-\uffff]/.test(value) ? Buffer.from(value, 'latin1') : value
       if (!(bytes instanceof Uint8Array)) return null
+      if ('unsized' in type && type.unsized) return bytes
       return type.kind !== 'fixed' ? sized(bytes) : bytes.length === type.size ? bytes : null
     }
   }

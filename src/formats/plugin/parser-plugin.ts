@@ -1,19 +1,16 @@
 import { setImmediate } from 'node:timers/promises'
 import { messageOf, NonRecoverableEventError, SluiceError } from '../../core/errors.ts'
 import type { Event } from '../../core/event.ts'
-import type { EntityParser, ParsedEntity, SchemaJson } from '../../core/parser.ts'
+import type { EntityParser, ParsedEntity } from '../../core/parser.ts'
 import { eventAt, type Slice, sliceOf } from '../../core/slice.ts'
 import { isFileTopic } from '../../core/source.ts'
 import { readFileHeaders } from '../container.ts'
-import type { SchemaCache } from '../schema-cache.ts'
-import { type Known, WriterSchema } from '../writer-schema.ts'
+import type { FramingStop } from '../writer-schema.ts'
 import { CallQueue, isThenable, outcomeOf } from './call-queue.ts'
+import { type Parsed, PluginCall, type PluginSchemas } from './plugin-call.ts'
 
-/** What a parser has made of an event, in bytes that it can no longer change. */
-export interface Parsed {
-  known: Known
-  body?: Uint8Array
-}
+/** A stop is for something that the parser's `decode` needs first. */
+export type Outcome = Parsed | FramingStop
 
 /** All tables and partitions of a dataset share its parser. */
 const shared = new WeakMap<EntityParser, { queue: CallQueue; watch: ReuseWatch }>()
@@ -22,7 +19,6 @@ const shared = new WeakMap<EntityParser, { queue: CallQueue; watch: ReuseWatch }
 export class ParserPlugin {
   private readonly queue: CallQueue
   private readonly watch: ReuseWatch
-  private readonly texts = new WeakMap<object, { text: string; json: unknown }>()
 
   /** @param name for messages, as in "the parser plugin ./parser.mjs" */
   constructor(
@@ -36,23 +32,34 @@ export class ParserPlugin {
   }
 
   /** Never throws. Rejects only with `SCHEMA_UNAVAILABLE`, and keeps no hold on the slice meanwhile. */
-  parse(slice: Slice, index: number, epoch: number, cache: SchemaCache): Parsed | Promise<Parsed> {
-    const mayOverlap = this.parser.isConcurrent ?? this.watch.isFresh
+  parse(slice: Slice, index: number, epoch: number, schemas: PluginSchemas): Outcome | Promise<Outcome> {
+    const call = new PluginCall(schemas)
     try {
-      if (!mayOverlap && !this.queue.isIdle) return this.inTurn(eventAt(slice, index, epoch), cache).catch(this.refuse)
-      const entity = this.call(eventAt(slice, index, epoch))
-      if (!isThenable(entity)) return this.read(entity, cache)
-      // The parser may have changed the event that it was given.
-      const event = eventAt(slice, index, epoch)
-      return (mayOverlap ? this.overlapping(event, cache, entity) : this.inTurn(event, cache, entity)).catch(
-        this.refuse,
-      )
+      const parsed = this.begin(slice, index, epoch, call)
+      return parsed instanceof Promise ? this.settled(parsed, call) : (call.wait?.stop ?? parsed)
     } catch (error) {
-      return this.refuse(error)
+      return call.wait?.stop ?? this.refuse(error)
     }
   }
 
-  private async overlapping(event: Event, cache: SchemaCache, begun: PromiseLike<ParsedEntity>): Promise<Parsed> {
+  private begin(slice: Slice, index: number, epoch: number, call: PluginCall): Parsed | Promise<Parsed> {
+    const mayOverlap = this.parser.isConcurrent ?? this.watch.isFresh
+    if (!mayOverlap && !this.queue.isIdle) return this.inTurn(eventAt(slice, index, epoch), call)
+    const entity = this.invoke(eventAt(slice, index, epoch), call)
+    if (!isThenable(entity)) return call.read(entity)
+    // The parser may have changed the event that it was given.
+    const event = eventAt(slice, index, epoch)
+    return mayOverlap ? this.overlapping(event, call, entity) : this.inTurn(event, call, entity)
+  }
+
+  private settled(parsing: Promise<Parsed>, call: PluginCall): Promise<Outcome> {
+    return parsing.then(
+      (parsed) => call.wait?.stop ?? parsed,
+      (error) => call.wait?.stop ?? this.refuse(error),
+    )
+  }
+
+  private async overlapping(event: Event, call: PluginCall, begun: PromiseLike<ParsedEntity>): Promise<Parsed> {
     const { parser, watch } = this
     let entity: ParsedEntity
     watch.running++
@@ -61,30 +68,30 @@ export class ParserPlugin {
     } finally {
       watch.running--
     }
-    if (parser.isConcurrent) return this.read(entity, cache)
+    if (parser.isConcurrent) return call.read(entity)
     watch.note(entity)
-    const outcome = outcomeOf(() => this.read(entity, cache))
+    const outcome = outcomeOf(() => call.read(entity))
     // A call that woke with this one may have overwritten its result, and shows that only when it ends.
     if (watch.running > 0) await setImmediate()
-    return watch.isFresh ? outcome() : this.inTurn(event, cache)
+    return watch.isFresh ? outcome() : this.inTurn(event, call)
   }
 
-  private inTurn(event: Event, cache: SchemaCache, begun?: PromiseLike<ParsedEntity>): Promise<Parsed> {
-    const call = () => this.call(eventAt(sliceOf(event.topic, event.partition, [event], 0), 0, event.epoch))
+  private inTurn(event: Event, call: PluginCall, begun?: PromiseLike<ParsedEntity>): Promise<Parsed> {
+    const invoke = () => this.invoke(eventAt(sliceOf(event.topic, event.partition, [event], 0), 0, event.epoch), call)
     const copy = (entity: ParsedEntity) => {
-      const parsed = this.read(entity, cache)
-      this.watch.test(entity, parsed, () => this.read(entity, cache))
+      const parsed = call.read(entity)
+      this.watch.test(entity, parsed, () => call.read(entity))
       return parsed
     }
-    return this.queue.run(call, copy, begun)
+    return this.queue.run(invoke, copy, begun)
   }
 
-  private call(event: Event): ParsedEntity | PromiseLike<ParsedEntity> {
+  private invoke(event: Event, { tools }: PluginCall): ParsedEntity | PromiseLike<ParsedEntity> {
     const { parser } = this
     const schema = isFileTopic(event.topic) && readFileHeaders(event.headers)
-    if (!schema) return parser.parse(event)
+    if (!schema) return parser.parse(event, tools)
     if (schema instanceof NonRecoverableEventError) throw schema
-    if (parser.parseFileRecord) return parser.parseFileRecord(event, new TextDecoder().decode(schema))
+    if (parser.parseFileRecord) return parser.parseFileRecord(event, new TextDecoder().decode(schema), tools)
     const message = 'the record is from an ingested file, and the parser plugin has no parseFileRecord()'
     throw new NonRecoverableEventError('MISSING_SCHEMA', message, { kind: 'parser-takes-no-files' })
   }
@@ -95,43 +102,6 @@ export class ParserPlugin {
       : Promise.reject(
           new SluiceError('SCHEMA_UNAVAILABLE', `${this.name} failed: ${messageOf(error)}`, { cause: error }),
         )
-
-  private read(entity: ParsedEntity, cache: SchemaCache): Parsed {
-    const isObject = typeof entity === 'object' && entity?.schema
-    if (!isObject || ('body' in entity ? !(entity.body instanceof Uint8Array) : !('value' in entity)))
-      throw new TypeError('the parser must return { schema, body } with the body as bytes, or { schema, value }')
-    const known = cache.literal(this.textOf(entity.schema))
-    if (!(known instanceof WriterSchema)) return { known }
-    return { known, body: 'body' in entity ? Buffer.from(entity.body) : known.type.encode(entity.value) }
-  }
-
-  private textOf(schema: SchemaJson): string {
-    // A primitive's bare name is a schema too.
-    if (typeof schema === 'string') return /^[a-z]+$/.test(schema) ? `"${schema}"` : schema
-    const known = this.texts.get(schema)
-    // Only now, as a parser that makes its schema anew for each event would never gain from it.
-    if (known) known.json ??= JSON.parse(known.text)
-    // The object may have been changed since. One that renders itself, as a library's types do, is taken to be fixed.
-    if (known && ('toJSON' in schema || isSameJson(schema, known.json))) return known.text
-    const text = JSON.stringify(schema)
-    this.texts.set(schema, { text, json: undefined })
-    return text
-  }
-}
-
-/** Several times quicker than rendering the value, or than Node's own comparison. */
-function isSameJson(value: unknown, json: unknown): boolean {
-  if (typeof value !== 'object' || typeof json !== 'object' || !value || !json) return value === json
-  if (Array.isArray(json))
-    return Array.isArray(value) && value.length === json.length && json.every((each, at) => isSameJson(value[at], each))
-  let extra = 0
-  for (const name in value) {
-    const member = (value as Record<string, unknown>)[name]
-    if (!isSameJson(member, (json as Record<string, unknown>)[name])) return false
-    if (member !== undefined) extra++
-  }
-  for (const _ in json) extra--
-  return extra === 0
 }
 
 /** How many results must each have outlived the next call. */

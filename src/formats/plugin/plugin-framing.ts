@@ -1,15 +1,15 @@
 import { type Slice, SPAN, tooManyHeaders, VALUE_LENGTH } from '../../core/slice.ts'
 import type { PartitionName } from '../../core/source.ts'
 import { Frame } from '../format.ts'
-import type { SchemaCache } from '../schema-cache.ts'
 import { type Framing, type FramingStop, located, NOTHING, type WriterSchema } from '../writer-schema.ts'
-import type { Parsed, ParserPlugin } from './parser-plugin.ts'
+import type { Outcome, ParserPlugin } from './parser-plugin.ts'
+import type { Parsed, PluginSchemas } from './plugin-call.ts'
 
 /** The event of a partition that was parsed last. */
 interface Latest extends PartitionName {
   epoch: number
   offset: number
-  parsed: Parsed | undefined
+  parsed: Outcome | undefined
 }
 
 /** A larger body that the decoder has seen is let go when another partition has its turn. */
@@ -27,7 +27,7 @@ export class PluginFraming implements Framing {
   private seen: Parsed | undefined
 
   constructor(
-    private readonly cache: SchemaCache,
+    private readonly schemas: PluginSchemas,
     private readonly plugin: ParserPlugin,
   ) {}
 
@@ -41,12 +41,17 @@ export class PluginFraming implements Framing {
       latest.offset = offset
       latest.epoch = epoch
       latest.parsed = undefined
-      const parsed = this.plugin.parse(slice, index, epoch, this.cache)
+      const parsed = this.plugin.parse(slice, index, epoch, this.schemas)
       if (parsed instanceof Promise) return { reason: 'parse', done: keep(parsed, latest) }
       latest.parsed = parsed
     }
-    const { known, body } = latest.parsed
-    this.seen = latest.parsed
+    const { parsed } = latest
+    if ('reason' in parsed) {
+      latest.parsed = undefined
+      return parsed
+    }
+    const { known, body } = parsed
+    this.seen = parsed
     if (body) this.frame.point(body, 0, body.length, -1)
     return located(known)
   }
@@ -63,7 +68,7 @@ export class PluginFraming implements Framing {
 }
 
 /** Apart from `locate`, whose variables would keep the slice alive while the parser hangs. */
-async function keep(parsing: Promise<Parsed>, latest: Latest): Promise<void> {
+async function keep(parsing: Promise<Outcome>, latest: Latest): Promise<void> {
   const { offset, epoch } = latest
   const parsed = await parsing
   if (latest.offset === offset && latest.epoch === epoch) latest.parsed = parsed

@@ -7,7 +7,7 @@ import { LIMITS } from '../../engine/limits.ts'
 import type { DecodedFields } from '../../formats/format.ts'
 import { valueFraming } from '../../formats/framing.ts'
 import { GivenFraming } from '../../formats/replay-framings.ts'
-import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
+import { NOTHING, SKIPPED, type WriterSchema } from '../../formats/writer-schema.ts'
 import { type HexRow, hexRows } from '../../letters/hex.ts'
 import { LargeLetter, withBytesOf } from '../../letters/large-letter.ts'
 import { slicesOfLetters } from '../../letters/slices.ts'
@@ -125,6 +125,7 @@ async function decodeLetter(run: DatasetRun, sink: SinkOptions, given?: WriterSc
   const found = await (parser && !given ? within(PARSER_SECONDS * 1000, locating, () => undefined, clock) : locating)
   if (!found) return notDecoded(`${parserName(sink)} has not answered for ${PARSER_SECONDS} s`)
   if (found instanceof NonRecoverableEventError) throw found
+  if (found === SKIPPED) return notDecoded(`${parserName(sink)} skips the event`)
   if (found === NOTHING) return notDecoded('the value is null')
   const decoded = found.type.decodeFields(framing.frame)
   const isSound = !given && (decoded.isWhole || decoded.isCut) && letter.sharedCause.code !== 'MALFORMED_BODY'

@@ -5,9 +5,10 @@ import type { Log } from '../../core/log.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../../core/slice.ts'
 import { LIMITS } from '../../engine/limits.ts'
 import { parseSchema } from '../../formats/formats.ts'
-import { GivenFraming, JsonFraming } from '../../formats/replay-framings.ts'
+import { pluginSchemas, valueFraming } from '../../formats/framing.ts'
+import { GivenFraming, JsonFraming, MendedFraming } from '../../formats/replay-framings.ts'
 import { schemaOfText } from '../../formats/schema-text.ts'
-import { WriterSchema } from '../../formats/writer-schema.ts'
+import { type Known, WriterSchema } from '../../formats/writer-schema.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import { readSchemaFile } from '../../lake/schema-files.ts'
 import { type CauseGroup, CauseGroups } from '../../letters/cause-groups.ts'
@@ -24,7 +25,7 @@ import { parserName, type SinkOptions } from '../../sink/options.ts'
 import { type RowSettings, RowWriter } from '../../sink/rows/row-writer.ts'
 import type { Need } from '../../sink/rows/tables.ts'
 import type { Table } from '../../table/table.ts'
-import { type Mending, mend } from './transform.ts'
+import { type Mending, type MendOptions, mend } from './transform.ts'
 
 export interface ReplayCounts {
   /** The letters that the filter found. Each is also counted as one of the other four. */
@@ -61,8 +62,11 @@ export const loadWriterSchema = async (file: string | undefined) =>
 
 const emptyReport = (): ReplayReport => ({ matched: 0, landed: 0, failed: 0, skipped: 0, untried: 0, failures: [] })
 
+/** What a replay needs of a dataset. */
+type Replayable = Pick<Dataset, 'sinkOptions' | 'open' | 'letters' | 'isByRecord'>
+
 /** Turns the matching letters that now parse into rows. Each step's rows and letters change in one commit. */
-export async function replayTable(dataset: Dataset, options: TableReplay): Promise<ReplayReport> {
+export async function replayTable(dataset: Replayable, options: TableReplay): Promise<ReplayReport> {
   const sink = await dataset.sinkOptions({ forLetters: true })
   const table = await dataset.open(sink.log)
   const replayer = new Replayer(table, sink, options)
@@ -116,6 +120,8 @@ const SLOT = 'replay'
 class Replayer {
   private rows: RowWriter | undefined
   private readonly options: RowSettings
+  /** Only with a transform. */
+  private readonly mending: (MendOptions & { framing: MendedFraming }) | undefined
   private readonly calls: PluginCalls
   private failures = new CauseGroups()
 
@@ -126,12 +132,20 @@ class Replayer {
     private readonly isPreview = false,
   ) {
     this.options = replayRows(sink.rows, remedies)
+    const { resolver, parser } = this.options
+    this.mending = remedies.transform && {
+      framing: new MendedFraming(valueFraming(this.options)),
+      schemas: pluginSchemas(resolver.cache, valueFraming({ ...replayRows(sink.rows, remedies), parser: undefined })),
+      resolver,
+      hasParser: parser !== undefined && !remedies.bypassParser,
+    }
     this.calls = new PluginCalls(sink.clock, sink.log, remedies.signal)
   }
 
   /** Opening also delivers the rows of a `{record}` dataset whose writer died right after its commit. */
   async open(): Promise<RowWriter> {
-    this.rows ??= await RowWriter.open(this.table, this.options, SLOT)
+    const framing = this.mending?.framing ?? this.options.framing
+    this.rows ??= await RowWriter.open(this.table, { ...this.options, framing }, SLOT)
     return this.rows
   }
 
@@ -183,31 +197,39 @@ class Replayer {
   }
 
   private async offer(run: LetterRun): Promise<{ tried: StoredLetter[]; outcomes: Outcome[] }> {
-    const { tried, slices } = await this.prepare(run)
+    const { tried, slices, known = [] } = await this.prepare(run)
     const { framing } = this.options
     const outcomes: Outcome[] = []
     for (const slice of slices) {
       const first = outcomes.length
       if (framing instanceof GivenFraming) framing.lacksSchema = (index) => tried[first + index].lacksSchema
+      if (this.mending) this.mending.framing.knownAt = (index) => known[first + index]
       await this.write(slice, run.epoch, outcomes)
       this.sink.capacity.turns.charge(run.topic, slice.bytes.length)
     }
     return { tried, outcomes }
   }
 
-  private async prepare(run: LetterRun): Promise<{ tried: StoredLetter[]; slices: Slice[] }> {
+  private async prepare(
+    run: LetterRun,
+  ): Promise<{ tried: StoredLetter[]; slices: Slice[]; known?: (Known | undefined)[] }> {
+    const { mending } = this
     const { transform, module = '' } = this.remedies
-    if (!transform) return { tried: run.letters, slices: slicesOfLetters(run, run.letters) }
+    if (!transform || !mending) return { tried: run.letters, slices: slicesOfLetters(run, run.letters) }
     const name = `the transform ${module}`.trim()
     const tried: StoredLetter[] = []
     const events: Event[] = []
+    const known: (Known | undefined)[] = []
     for (const letter of run.letters) {
-      const event = await this.calls.waitFor(name, () => mend(transform, letter))
-      if (!event) continue
+      const { value: framing } = mending.schemas
+      if (framing instanceof GivenFraming) framing.lacksSchema = () => letter.lacksSchema
+      const mended = await this.calls.waitFor(name, () => mend(transform, letter, mending))
+      if (!mended) continue
       tried.push(letter)
-      events.push(event)
+      events.push(mended.event)
+      known.push(mended.parsed?.known)
     }
-    return { tried, slices: slicesOfEvents(run, events) }
+    return { tried, slices: slicesOfEvents(run, events), known }
   }
 
   private async write(slice: Slice, epoch: number, outcomes: Outcome[]): Promise<void> {

@@ -1,7 +1,12 @@
-import { messageOf, SluiceError } from '../../core/errors.ts'
+import { messageOf, NonRecoverableEventError, SluiceError } from '../../core/errors.ts'
 import { type Event, eventId, type Header } from '../../core/event.ts'
+import type { ParsedEntity, PluginTools } from '../../core/parser.ts'
 import { MAX_HEADERS } from '../../core/slice.ts'
 import { LIMITS } from '../../engine/limits.ts'
+import { type Parsed, PluginCall, type PluginSchemas } from '../../formats/plugin/plugin-call.ts'
+import { keyOf } from '../../formats/schema-cache.ts'
+import type { SchemaResolver } from '../../formats/schema-resolver.ts'
+import { SKIPPED } from '../../formats/writer-schema.ts'
 import type { Letter, StoredLetter } from '../../letters/stored-letter.ts'
 
 /** What a transform leaves out stays as it was. An event's position cannot be changed. */
@@ -16,27 +21,70 @@ export interface MendedEvent {
 export type LetterTransform = (
   event: Event,
   cause: Letter['cause'],
-) => MendedEvent | null | PromiseLike<MendedEvent | null>
+  tools: PluginTools,
+) => Transformed | null | PromiseLike<Transformed | null>
 
-export async function mend(transform: LetterTransform, letter: StoredLetter): Promise<Event | null> {
+/** In place of a value's bytes it may give what a parser does. */
+type Transformed = MendedEvent | (Omit<MendedEvent, 'value'> & ParsedEntity)
+
+export interface Mended {
+  event: Event
+  /** What stands for the event's value, if not its bytes. */
+  parsed?: Parsed
+}
+
+export interface MendOptions {
+  schemas: PluginSchemas
+  resolver: SchemaResolver
+  /** Whether the values must go through a parser plugin. */
+  hasParser: boolean
+}
+
+/** Calls the transform again after each schema that its `decode` has needed. */
+export async function mend(transform: LetterTransform, letter: StoredLetter, options: MendOptions) {
+  const missing = new Map<string | number, NonRecoverableEventError | undefined>()
+  for (;;) {
+    const call = new PluginCall(options.schemas, missing)
+    const mending = mendOnce(transform, letter, call, options.hasParser)
+    await mending.catch(() => {})
+    if (!call.wait) return mending
+    const { stop, slice } = call.wait
+    if (stop.reason === 'parse') await stop.done
+    else missing.set(keyOf(stop.ref), await options.resolver.resolve(stop.ref, slice, 0, undefined))
+  }
+}
+
+async function mendOnce(
+  transform: LetterTransform,
+  letter: StoredLetter,
+  call: PluginCall,
+  hasParser: boolean,
+): Promise<Mended | null> {
   const given = letter.event()
   const { topic, partition, offset, epoch } = given
   let hasReturned = false
   try {
-    const mended = await transform(given, letter.cause)
+    const mended = await transform(given, letter.cause, call.tools)
     hasReturned = true
     if (mended === null) return null
     if (typeof mended !== 'object' || mended instanceof Uint8Array)
       throw new Error('it must return an event, as in { ...event, value }, or null to leave the letter as it is')
-    if ('schema' in mended || 'body' in mended)
+    if ('skip' in mended && mended.skip === true) return { event: given, parsed: { known: SKIPPED } }
+    const hasSchema = 'schema' in mended || 'body' in mended
+    if (hasSchema && hasParser)
       throw new Error("it must return the event's bytes as its value, with no schema: the dataset's parser reads them")
-    const { timestamp = given.timestamp, key = given.key, value = given.value, headers = given.headers } = mended
+    const parsed = hasSchema ? call.read(mended as ParsedEntity) : undefined
+    const { timestamp = given.timestamp, key = given.key, headers = given.headers } = mended
+    const { value = given.value }: MendedEvent = parsed ? { value: parsed.body } : (mended as MendedEvent)
     if (timestamp !== null && !Number.isSafeInteger(timestamp))
       throw new Error('the timestamp must be whole milliseconds or null')
     const parts = { key: partOf(key, 'the key'), value: partOf(value, 'the value'), headers: headers.map(headerOf) }
     const moreHeaders = headers.length >= MAX_HEADERS ? given.moreHeaders : undefined
-    return { topic, partition, offset, epoch, timestamp, ...parts, moreHeaders }
+    return { event: { topic, partition, offset, epoch, timestamp, ...parts, moreHeaders }, parsed }
   } catch (error) {
+    // That a value cannot be decoded, or encoded, is the letter's failure and not the transform's.
+    if (error instanceof NonRecoverableEventError && (hasReturned || call.failures.includes(error)))
+      return { event: given, parsed: { known: error } }
     const id = eventId({ topic, partition, offset, epoch })
     const place = hasReturned ? undefined : thrownAt(error)
     const reason = `${messageOf(error)}${place ? ` (${place})` : ''}`
@@ -72,7 +120,7 @@ function bytesOf(bytes: unknown, what: string): Buffer | null {
   throw new Error(`${what} must be a Buffer or null`)
 }
 
-/** What a replay does to each event first. The last two need its schema, which a transform lacks. */
+/** What a replay does to each event first. The last two are the decoder's own work. */
 export interface Mending {
   transform?: LetterTransform
   /** Where the transform comes from, for saying that it hangs. */

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises'
 import { describe, expect, it } from 'vitest'
 import { MAX_HEADERS, sliceOf } from '../../../src/core/slice.ts'
+import { pluginSchemas } from '../../../src/formats/framing.ts'
 import { ParserPlugin } from '../../../src/formats/plugin/parser-plugin.ts'
 import { PluginFraming } from '../../../src/formats/plugin/plugin-framing.ts'
 import { SchemaCache } from '../../../src/formats/schema-cache.ts'
@@ -49,9 +50,9 @@ describe('a parser that reuses what it returns', () => {
 const sliceWith = (text: string, partition = 0, headers = []) =>
   sliceOf('t', partition, [{ offset: 0n, timestamp: null, key: null, value: Buffer.from(text), headers }], 1)
 
-const cache = new SchemaCache()
+const schemas = pluginSchemas(new SchemaCache())
 const ask = async (plugin: ParserPlugin, text: string) =>
-  Buffer.from((await plugin.parse(sliceWith(text), 0, 0, cache)).body).toString()
+  Buffer.from((await plugin.parse(sliceWith(text), 0, 0, schemas)).body).toString()
 
 /** Answers from one buffer, and with events that start with "w" waits until it is woken. */
 function sleepyParser(options = {}) {
@@ -130,7 +131,7 @@ it('gives the right values if a parser begins to reuse a buffer only when its ca
 
 it('asks once for an event that comes back in another slice', async () => {
   const { plugin, calls } = sleepyParser()
-  const framing = new PluginFraming(new SchemaCache(), plugin)
+  const framing = new PluginFraming(pluginSchemas(new SchemaCache()), plugin)
   await Promise.all([0, 1].map((partition) => framing.locate(sliceWith(`a${partition}`, partition), 0, 0).done))
   expect(framing.locate(sliceWith('a0'), 0, 0)).toMatchObject({ type: { description: 'string' } })
   expect([String(framing.frame.bytes), calls]).toEqual(['a0', ['a0', 'a1']])
@@ -139,7 +140,9 @@ it('asks once for an event that comes back in another slice', async () => {
 it('shows a parser no event with only a part of its headers', () => {
   const { plugin, calls } = sleepyParser()
   const slice = sliceWith('ok', 0, Array(MAX_HEADERS + 1).fill({ key: '', value: null }))
-  expect(new PluginFraming(new SchemaCache(), plugin).locate(slice, 0, 0).cause.kind).toBe('too-many-headers')
+  expect(new PluginFraming(pluginSchemas(new SchemaCache()), plugin).locate(slice, 0, 0).cause.kind).toBe(
+    'too-many-headers',
+  )
   expect(calls).toEqual([])
 })
 
