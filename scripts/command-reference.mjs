@@ -29,7 +29,7 @@ export const COMMANDS = {
   'tasks list': { call: 'listTasks', page: 'maintenance.md#states' },
   'tasks cancel': { call: 'cancelTask', page: 'maintenance.md#cancelling' },
   repair: { call: 'repair', page: 'engines.md' },
-  'accept-rules': { call: 'acceptRules' },
+  'accept-rules': { call: 'acceptRules', page: 'security.md#when-a-rule-may-miss' },
   ddl: { call: 'ddl', page: 'engines.md#registering-a-table' },
   console: { call: 'createConsole', page: 'console.md' },
 }

@@ -11,6 +11,7 @@ import { type Dataset, type Lake, type LakeTable, openLake } from '../../lake/la
 import { likelyRenames } from '../../lake/renames.ts'
 import { selectDatasets } from '../../lake/tables.ts'
 import type { SinkOptions } from '../../sink/options.ts'
+import { checkRules } from '../../sink/rows/recorded-rules.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
 import { spillProblem } from '../../sink/rows/spill.ts'
 import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
@@ -203,7 +204,10 @@ class HomeCheck {
     const { dataset } = this
     this.home = home
     // It has no rows, and so no report of its own.
-    if (dataset.isByRecord) home.assertWritable()
+    if (dataset.isByRecord) {
+      home.assertWritable()
+      checkRules(home, this.rows.shape)
+    }
     home.assertOwnedBy(home)
     const loss = await home.side.loss()
     if (loss) throw loss

@@ -156,7 +156,7 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
     )
   if (kind === 'ruled-field')
     return replay(
-      `Say in the dataset's fields what is to become of ${path}: "drop", "hash" or "keep". Then replay.`,
+      `Say in the dataset's fields what is to become of ${path}: "drop", "hash" or "keep". If a ruled field is gone for good, end its path in "?" instead. Then replay.`,
       UNWANTED,
     )
   if (kind === 'unfit-rule' || kind === 'missing-ruled-field')

@@ -243,6 +243,7 @@ it('lets a table of each record lack a field whose path ends in a question mark'
   ])
   lake.json.datasets[0].fields = {}
   await expect(lake.catchUp()).rejects.toThrow('email from drop to keep')
+  expect(JSON.stringify(await check(lake.config()))).toContain('email from drop to keep')
 })
 
 it('wants a key for hashes, and warns of keys that no rule covers', async () => {
