@@ -12,6 +12,9 @@ export type CauseKind =
   | 'json-text'
   /** A replay could not read JSON text by the schema. */
   | 'unfit-json'
+  | 'invalid-json'
+  /** A JSON value of a kind that its column can never take. */
+  | 'type-conflict'
   | 'unknown-framing'
   /** Apicurio's, while `schemaRegistry.flavor` is another. */
   | 'apicurio-framing'

@@ -1,4 +1,4 @@
-import { aliasesOf, isNanos, sourceOf } from './meanings.ts'
+import { aliasesOf, isSibling, sourceOf } from './meanings.ts'
 import type { Field } from './types.ts'
 
 // Which of a struct's columns each of a record's fields feeds.
@@ -14,7 +14,7 @@ export function pairColumns(names: readonly string[], columns: readonly Field[])
   const waiting = new Set(names)
   const paired = new Map<string, Field>()
   for (const column of columns)
-    if (waiting.has(sourceOf(column)) && !isNanos(column)) paired.set(sourceOf(column), column)
+    if (waiting.has(sourceOf(column)) && !isSibling(column)) paired.set(sourceOf(column), column)
   for (const name of paired.keys()) waiting.delete(name)
   for (const column of columns) {
     if (waiting.size === 0) break
@@ -48,7 +48,7 @@ export function followRenames<Member extends NamedField>(
 ): { column: Field | undefined; aliases: string[] }[] {
   const names = members.map(({ name }) => name)
   const paired = pairColumns(names, columns)
-  const free = new Set(columns.filter((column) => !isNanos(column)))
+  const free = new Set(columns.filter((column) => !isSibling(column)))
   for (const column of paired.values()) free.delete(column)
   const namesOf = (column: Field) => [sourceOf(column), ...aliasesOf(column)]
   const current = new Set(names)

@@ -1,3 +1,4 @@
+import { OTHER_KEYS } from './dropped.ts'
 import type { ColumnNode } from './tree.ts'
 import type { Field, ScalarType } from './types.ts'
 
@@ -18,7 +19,13 @@ export const GUESSED = 'sluice.guessed'
 /** The column beside it whose times it completes, with their nanoseconds below the microsecond. No field feeds it. */
 export const NANOS_OF = 'sluice.nanosOf'
 
+/** Meanings of string columns: a value in Avro's JSON encoding, and a decimal that no decimal column holds. */
+export const AVRO_JSON = 'avro-json'
+export const DECIMAL_TEXT = 'decimal'
+
 export const isNanos = ({ metadata }: Field) => NANOS_OF in metadata
+/** Whether it holds what its siblings have no room for, and so is fed by no field of its own. */
+export const isSibling = (field: Field) => isNanos(field) || field.metadata[MEANING] === OTHER_KEYS
 export const sourceOf = ({ name, metadata }: Field) => String(metadata[BRANCH] ?? metadata[SOURCE_NAME] ?? name)
 export const meaningOf = ({ metadata }: Field) => metadata[MEANING]
 

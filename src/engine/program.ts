@@ -20,7 +20,8 @@ export interface Program {
   readonly converters: Converter[]
   /** The most memory that a row takes beyond its bytes and what is charged to its event. */
   readonly weight: number
-  explain(defect: number, step: number): Explanation
+  /** @param rest the value from the failing byte on, for a type that has `forEvent` */
+  explain(defect: number, step: number, rest: Uint8Array): Explanation
 }
 
 /** Lays out a program's steps and data as 32-bit words. The first two are the place of the first step, and the loop. */

@@ -51,6 +51,9 @@ interface Binding<D> {
   key: Program | undefined
 }
 
+/** Each adds all of an event's new fields, but keeps only one object's conflicts. */
+const MOST_INFERENCES = 32
+
 const END = { reason: 'end' } as const
 
 /**
@@ -93,12 +96,21 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     this.tried = undefined
   }
 
-  /** Takes the next event, and those after it that are alike. */
-  private take(slice: Slice, to: number, epoch: number, byteLimit: number): Stop<D, S> | undefined {
+  /**
+   * Takes the next event, and those after it that are alike.
+   * @param inferred the layouts that have been made from that event so far
+   */
+  private take(
+    slice: Slice,
+    to: number,
+    epoch: number,
+    byteLimit: number,
+    inferred: Layout[] = [],
+  ): Stop<D, S> | undefined {
     const { at } = this
     const oversize = tooLarge(slice, at)
     if (oversize) return oversize
-    const binding = this.bind(slice, epoch)
+    const binding = this.bind(slice, epoch, inferred.at(-1))
     if (!binding) return void this.skipped.push(this.at++)
     if ('reason' in binding) return binding
     const { destination, layout, writer } = binding
@@ -127,11 +139,34 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
         : { reason: 'failed', cause: Object.assign(wider, { schemaId: writer.id }) }
     }
     if (added.hasMadeMuch) this.absorb()
-    return added.failure && { reason: 'failed', cause: this.causeOf(added.failure, binding, slice) }
+    // Such an event is looked at by itself. It may not even be like the run's first.
+    if (!added.failure || (writer.type.forEvent && this.at > at)) return undefined
+    const cause = this.causeOf(added.failure, binding, slice)
+    const wider =
+      cause.code === 'SCHEMA_MISMATCH' && inferred.length < MOST_INFERENCES && this.infer(added.failure, binding)
+    if (wider instanceof Layout) return this.take(slice, to, epoch, byteLimit, [...inferred, wider])
+    return { reason: 'failed', cause: wider || cause }
   }
 
-  /** Undefined for an event that is skipped unread. */
-  private bind(slice: Slice, epoch: number): Binding<D> | S | FramingStop | undefined {
+  /** The layout with the columns that a failed event's own values ask for, if it lacks any; or why there can be none. */
+  private infer({ defect, part, left }: Failure, { layout, writer, keyWriter }: Binding<D>) {
+    const { values, keys } = this.options
+    const [{ type, id }, framing] = part === IN_KEY ? [keyWriter, keys] : [writer, values]
+    const own = framing && type.forEvent?.(framing.frame, defect, left)
+    try {
+      const wider = own && layout.widenedFor(own, part === IN_KEY ? 'key' : 'value')
+      return wider === layout ? undefined : wider
+    } catch (error) {
+      if (!(error instanceof NonRecoverableEventError)) throw error
+      return Object.assign(error, { schemaId: id })
+    }
+  }
+
+  /**
+   * Undefined for an event that is skipped unread.
+   * @param start in place of the destination's layout
+   */
+  private bind(slice: Slice, epoch: number, start?: Layout): Binding<D> | S | FramingStop | undefined {
     const { values, keys, route, skipTombstones } = this.options
     let writer = values.locate(slice, this.at, epoch)
     if (writer === SKIPPED || (writer === NOTHING && skipTombstones)) return undefined
@@ -147,7 +182,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     }
     if ('reason' in destination) return destination as S | FramingStop
 
-    let layout = destination.layout
+    let layout = start ?? destination.layout
     let value = layout.compile(writer, 'value')
     let key = keys && layout.compile(keyWriter, 'key')
     while (value instanceof Layout || key instanceof Layout) {
@@ -202,11 +237,14 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     if (thrown) return Object.assign(thrown, { schemaId: writer.id })
     if (part === IN_VALUE) {
       // The events of a run all have a prefix of one length.
-      const { origin, start } = this.options.values.frame
-      return programCause(failure, value, writer, 'value', origin < 0 || place < 0 ? undefined : start - origin + place)
+      const { frame } = this.options.values
+      const byte = frame.origin < 0 || place < 0 ? undefined : frame.start - frame.origin + place
+      return programCause(failure, value, writer, frame, 'value', byte)
     }
     if (part === IN_RULES) return tooManyHashes(writer)
-    if (part === IN_KEY) return key ? programCause(failure, key, keyWriter, 'key') : keyNotText(slice, this.at)
+    const { keys } = this.options
+    if (part === IN_KEY)
+      return key && keys ? programCause(failure, key, keyWriter, keys.frame, 'key') : keyNotText(slice, this.at)
     return (defect === TOO_MANY_HEADERS && tooManyHeaders(slice, this.at)) || notText("a header's name", '_headers')
   }
 }
@@ -234,12 +272,17 @@ function keyNotText({ bytes, spans }: Slice, index: number) {
 function programCause(
   { defect, step, left }: Failure,
   program: Program,
-  { id }: WriterSchema,
+  { id, type }: WriterSchema,
+  { bytes, end }: Frame,
   part: EventPart,
   byte?: number,
 ) {
   if (defect !== LEFT_OVER) {
-    const { code, kind, message, path } = program.explain(defect, step)
+    const { code, kind, message, path } = program.explain(
+      defect,
+      step,
+      type.forEvent ? bytes.subarray(end - left, end) : NO_BYTES,
+    )
     return new NonRecoverableEventError(code, message, { kind, schemaId: id, path, byte })
   }
   return leftOver(left, part, { schemaId: id, path: part === 'key' ? '_key' : undefined, byte })

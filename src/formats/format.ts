@@ -6,6 +6,7 @@ import type { ColumnNode, Leaf } from '../engine/tree.ts'
 import type { StructType } from '../engine/types.ts'
 import type { Retyping } from '../engine/widening.ts'
 import type { OpenContainer } from './container.ts'
+import type { Declaration } from './declaration.ts'
 
 /** An encoding of events. It turns schema text into an `EventType`, which gives columns and a plan to fill them. */
 export interface EventFormat {
@@ -62,6 +63,13 @@ export interface EventType {
   /** The schema with the columns that this type needs; `schema` itself if it has them all. */
   widen(schema: StructType, target: Widening): StructType
   plan(target: PlanTarget): Plan
+  /**
+   * For a format whose events may hold more than their schema says: a type whose `widen` gives the columns that the
+   * frame's value needs. That has failed with a defect, so many bytes before its end.
+   */
+  forEvent?(frame: Frame, defect: number, left: number): EventType
+  /** For a type that can be pinned: what it asks of events in another format. */
+  declaration?(): Declaration
 
   /** The frame's value for a plugin, with nothing lost, in a form that `encode` takes. */
   decode(frame: Frame): unknown
@@ -86,6 +94,14 @@ export interface Pinned {
   ignoreUnknownFields: boolean
 }
 
+/** What becomes of JSON that no pinned schema governs. */
+export interface JsonOptions {
+  /** Whether a key that the event's own schema lacks is dropped, and gets no column. */
+  ignoresUnknown: boolean
+  /** Whether a value that its column can never take lands with the other keys of its object, and does not fail. */
+  keepsConflicts: boolean
+}
+
 export interface Widening {
   part: EventPart
   /** Whether the type is a pinned one, whose columns need not be ready for writers to change it. */
@@ -94,6 +110,7 @@ export interface Widening {
   retyping: Retyping
   /** The names that no field of a value may take. */
   reserved: readonly string[]
+  json?: JsonOptions
 }
 
 export interface PlanTarget {
@@ -103,6 +120,7 @@ export interface PlanTarget {
   /** Others, which it makes null. */
   unused: ColumnNode[]
   pinned?: Pinned
+  json?: JsonOptions
 }
 
 /** How the bytes of one type become the values of some columns. */

@@ -4,11 +4,12 @@ import type { EntityParser } from '../core/parser.ts'
 import { type SchemaRef, subjectOf } from '../core/schema-lookup.ts'
 import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, VALUE_START, visitHeaders } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
-import { ALONE, ANY_VALUE, KNOWN_ID } from '../engine/wasm/codes.ts'
+import { ALONE, ANY_VALUE, KNOWN_ID, SAME_WRAPPING } from '../engine/wasm/codes.ts'
 import { ApicurioHeaders, hasLongPrefix, LONG_PREFIX } from './apicurio.ts'
 import { readFileHeaders, SCHEMA_HEADER } from './container.ts'
 import { type EventPart, Frame } from './format.ts'
 import { isContainer, onlyRecord } from './formats.ts'
+import { JsonText } from './json-framing.ts'
 import { otherFraming } from './other-framings.ts'
 import { ParserPlugin } from './plugin/parser-plugin.ts'
 import type { PluginSchemas } from './plugin/plugin-call.ts'
@@ -26,6 +27,8 @@ const GUID_PREFIX = 17
 const SINGLE_OBJECT_MAGIC = 0xc301
 const SINGLE_OBJECT_PREFIX = 10
 
+const LIKELY_JSON = /^\s*(\{\s*["}]|\[\s*["{[\]\d])/
+
 const FLUME_URL = Buffer.from('flume.avro.schema.url')
 const FLUME_LITERAL = Buffer.from(SCHEMA_HEADER)
 
@@ -34,6 +37,8 @@ export interface ValueOptions {
   resolver: { cache: SchemaCache }
   /** The schema of bare datums. */
   writerSchema?: WriterSchema
+  /** Whether a value or a key that names no schema is JSON. */
+  takesJson?: boolean
   parser?: EntityParser
   /** For messages, as in "the parser plugin ./parser.mjs". */
   parserName?: string
@@ -46,17 +51,21 @@ export function valueFraming({
   parser,
   parserName,
   writerSchema,
+  takesJson,
   resolver: { cache },
 }: ValueOptions): Framing {
   if (framing) return framing
   return parser
     ? new PluginFraming(pluginSchemas(cache), new ParserPlugin(parser, parserName))
-    : new BuiltInFraming(cache, 'value', writerSchema)
+    : new BuiltInFraming(cache, 'value', writerSchema, takesJson)
 }
 
 /** @param value finds the values' schemas, if not as the built-in parser does by default */
-export function pluginSchemas(cache: SchemaCache, value: Framing = new BuiltInFraming(cache, 'value')): PluginSchemas {
-  return { cache, value, key: new BuiltInFraming(cache, 'key') }
+export function pluginSchemas(
+  cache: SchemaCache,
+  value: Framing = new BuiltInFraming(cache, 'value', undefined, 'if-likely'),
+): PluginSchemas {
+  return { cache, value, key: new BuiltInFraming(cache, 'key', undefined, 'if-likely') }
 }
 
 /** The built-in parser. An ingested file's own schema goes first, then a configured one, then headers, then the prefix. */
@@ -68,6 +77,9 @@ export class BuiltInFraming implements Framing {
   private readonly headerNames: Buffer[]
   private readonly headerSpans = new Int32Array(6)
   private readonly apicurio: ApicurioHeaders | undefined
+  private readonly json: JsonText
+  /** Whether the last event was JSON that names no schema by a prefix or a header. */
+  private isJsonText = false
   private lastId = 0
   private lastSchema: WriterSchema | undefined
   private lastLiteral: { bytes: Buffer; schema: Located } | undefined
@@ -81,7 +93,9 @@ export class BuiltInFraming implements Framing {
     private readonly cache: SchemaCache,
     private readonly part: EventPart,
     private readonly bare?: WriterSchema,
+    private readonly takesJson: boolean | 'if-likely' = false,
   ) {
+    this.json = new JsonText(cache)
     this.spanAt = part === 'value' ? VALUE_START : KEY_START
     this.headerNames = [Buffer.from(`__${part}_schema_id`), ...(part === 'value' ? [FLUME_URL, FLUME_LITERAL] : [])]
     this.apicurio = cache.dialect.flavor === 'apicurio' ? new ApicurioHeaders(part) : undefined
@@ -102,6 +116,7 @@ export class BuiltInFraming implements Framing {
     const at = index * SPAN
     const start = spans[at + this.spanAt]
     const length = spans[at + this.spanAt + 1]
+    this.isJsonText = false
     if (length < 0) return NOTHING
     const { frame } = this
     frame.point(bytes, start, start + length, this.part === 'value' ? start : -1)
@@ -122,6 +137,7 @@ export class BuiltInFraming implements Framing {
   }
 
   likeness({ commonHeaders }: Slice): number {
+    if (this.isJsonText) return this.isFile && !commonHeaders ? ALONE : SAME_WRAPPING
     if (this.frame.start - this.frame.origin === ID_PREFIX) return KNOWN_ID
     return (this.isFile ? commonHeaders && commonHeaders === this.lastFile?.headers : this.bare) ? ANY_VALUE : ALONE
   }
@@ -186,11 +202,11 @@ export class BuiltInFraming implements Framing {
     const magic = bytes[start]
     const isSingleObject = length >= 2 && bytes.readUInt16BE(start) === SINGLE_OBJECT_MAGIC
     if (magic !== ID_MAGIC && magic !== GUID_MAGIC && !isSingleObject) {
-      const looksLikeJson = /^\s*(\{\s*["}]|\[\s*["{[\]\d])/.test(
-        bytes.toString('latin1', start, start + Math.min(length, 32)),
-      )
-      const why = looksLikeJson ? 'is JSON text, not Avro' : 'starts with an unknown magic byte'
-      return unframed(looksLikeJson ? 'json-text' : 'unknown-framing', `${why}, and no header names its schema`)
+      const looksLikeJson = () => LIKELY_JSON.test(bytes.toString('latin1', start, start + Math.min(length, 32)))
+      const isJson = this.takesJson === 'if-likely' ? looksLikeJson() : this.takesJson
+      if (isJson && !otherFraming(slice, index, this.part, this.cache.dialect)) return this.fromJson()
+      if (looksLikeJson()) return unframed('json-text', 'is JSON text, not Avro, and no header names its schema')
+      return unframed('unknown-framing', 'starts with an unknown magic byte, and no header names its schema')
     }
     const prefix = isSingleObject ? SINGLE_OBJECT_PREFIX : magic === GUID_MAGIC ? GUID_PREFIX : ID_PREFIX
     if (length < prefix) return unframed('no-body', `is truncated: it ends inside its ${prefix}-byte schema prefix`)
@@ -201,6 +217,11 @@ export class BuiltInFraming implements Framing {
     return known
       ? located(known)
       : this.failure('unknown-fingerprint', 'has a fingerprint that no file in schemas.files has', fingerprint)
+  }
+
+  private fromJson(): Located {
+    this.isJsonText = true
+    return located(this.json.open(this.frame))
   }
 
   private fromContainer(file: Buffer): Located {

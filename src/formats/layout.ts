@@ -10,7 +10,7 @@ import type { Program } from '../engine/program.ts'
 import { RowBuffer } from '../engine/row-buffer.ts'
 import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
 import { KEEP_TYPES } from '../engine/widening.ts'
-import type { EventPart, EventType, Pinned, Plan } from './format.ts'
+import type { EventPart, EventType, JsonOptions, Pinned, Plan } from './format.ts'
 import type { FieldRules } from './rules/field-rules.ts'
 import { type Remembered, withoutPlaceholders, withPlaceholders, withRemembered } from './rules/placeholders.ts'
 import { Ruling } from './rules/ruling.ts'
@@ -22,6 +22,7 @@ export interface RowShape extends AddedOptions {
   pinned?: Pinned
   partitionBy: readonly PartitionSpec[]
   rules?: FieldRules
+  json?: JsonOptions
 }
 
 /** A program; or the wider layout that the schema needs; or why no event of that schema can land. */
@@ -128,7 +129,7 @@ export class Layout {
     const { added } = this.buffer.tree
     const pinned = part === 'value' ? shape.pinned?.type : undefined
     const widen = (schema: StructType) =>
-      (pinned ?? type).widen(schema, { part, isPinned: !!pinned, retyping: KEEP_TYPES, reserved })
+      (pinned ?? type).widen(schema, { part, isPinned: !!pinned, retyping: KEEP_TYPES, reserved, json: shape.json })
     return part === 'key' ? widenKey(schema, added.key, widen) : widen(schema)
   }
 
@@ -185,7 +186,7 @@ export class Layout {
   plan(type: EventType, part: EventPart): Plan {
     // A key column that nothing fills is made null along with the fields.
     const unused = this.shape.key === 'none' ? this.nodesOf('key') : []
-    return type.plan({ part, nodes: this.nodesOf(part), unused, pinned: this.shape.pinned })
+    return type.plan({ part, nodes: this.nodesOf(part), unused, pinned: this.shape.pinned, json: this.shape.json })
   }
 
   /** The partition columns whose source belongs in that part of an event, but gets no value from the plan. */

@@ -1,4 +1,4 @@
-import { isDropped, JSON_TEXT } from '../engine/dropped.ts'
+import { isDropped, JSON_TEXT, OTHER_KEYS } from '../engine/dropped.ts'
 import { followRenames, freeName, type NamedField, takenNames } from '../engine/field-names.ts'
 import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../engine/limits.ts'
 import { FIELD_NUMBER, GUESSED, MEANING, meaningOf, SOURCE_NAME, sourceOf, withAliases } from '../engine/meanings.ts'
@@ -16,7 +16,6 @@ import {
   structOf,
 } from '../engine/types.ts'
 import { type Retyping, retypedField, SAME_KIND, widerScalar } from '../engine/widening.ts'
-import type { Widening } from './format.ts'
 
 /** What a type asks of a table, whatever its encoding. A recursive type is a cycle of objects. */
 export type Shape = ScalarShape | StructShape | { kind: 'array' | 'map'; items: Shape }
@@ -32,6 +31,8 @@ export interface ScalarShape {
 export interface StructShape {
   kind: 'struct'
   members: Member[]
+  /** Whether it needs a column for the members that get none of their own. */
+  keepsOthers?: boolean
 }
 
 export interface Member extends NamedField {
@@ -46,13 +47,26 @@ export const EMPTY_STRUCT = 'empty-record'
 
 export const scalar = (type: ScalarType, meaning?: string): ScalarShape => ({ kind: 'scalar', type, meaning })
 
+interface Target {
+  part: 'value' | 'key'
+  reserved: readonly string[]
+  retyping: Retyping
+}
+
 /** `EventType.widen` for a type of this shape. A value that is no struct becomes the column `value`. */
-export function widenFor(shape: Shape, schema: StructType, { part, reserved, retyping }: Widening): StructType {
+export function widenFor(shape: Shape, schema: StructType, { part, reserved, retyping }: Target): StructType {
   const fitter = new ShapeFitter(retyping)
   if (part === 'key') return fitter.struct([{ name: '_key', shape }], schema, 0, notKey(schema))
   if (shape.kind !== 'struct') return fitter.struct([{ name: 'value', shape }], schema, 0, reserved)
   fitter.ancestors.add(shape)
-  return fitter.struct(shape.members, schema, 0, reserved)
+  return withOthers(shape, fitter.struct(shape.members, schema, 0, reserved), reserved)
+}
+
+function withOthers({ keepsOthers }: StructShape, struct: StructType, reserved: readonly string[] = []): StructType {
+  const { fields } = struct
+  if (!keepsOthers || fields.some((field) => meaningOf(field) === OTHER_KEYS)) return struct
+  const name = freeName('_rest', takenNames([...reserved, ...fields.map(({ name }) => name)]))
+  return structOf([...fields, field(name, 'string', { [MEANING]: OTHER_KEYS })])
 }
 
 const notKey = ({ fields }: StructType) => fields.map(({ name }) => name).filter((name) => name !== '_key')
@@ -159,12 +173,12 @@ class ShapeFitter {
 
   private nested(shape: StructShape, known: ColumnType | undefined, depth: number): ColumnType {
     if (known && !isStruct(known)) return known
-    if (!known && shape.members.length === 0) return this.leaf(scalar('boolean', EMPTY_STRUCT))
+    if (!known && shape.members.length === 0 && !shape.keepsOthers) return this.leaf(scalar('boolean', EMPTY_STRUCT))
     const isOutermost = !this.ancestors.has(shape)
     this.ancestors.add(shape)
     const struct = this.struct(shape.members, known ?? structOf([]), depth)
     if (isOutermost) this.ancestors.delete(shape)
-    return struct
+    return withOthers(shape, struct)
   }
 
   private leaf({ type, meaning, isGuess }: ScalarShape): ScalarType {

@@ -85,7 +85,8 @@ export async function loadShape(config: Config, dataset: DatasetConfig): Promise
   const { schema, unknownFields, key, headers, addedPrefix, partitionBy } = dataset
   const at = keyOf(config, dataset)
   const rules = FieldRules.of(dataset)
-  if (schema === undefined) return { key, headers, addedPrefix, partitionBy, rules }
+  const json = { ignoresUnknown: unknownFields === 'ignore', keepsConflicts: dataset.typeConflicts === 'keep' }
+  if (schema === undefined) return { key, headers, addedPrefix, partitionBy, rules, json }
   const type = await readSchemaFile(schema, `${at}.schema`)
   const shape = {
     key,
@@ -93,6 +94,7 @@ export async function loadShape(config: Config, dataset: DatasetConfig): Promise
     addedPrefix,
     partitionBy,
     rules,
+    json,
     pinned: { type, ignoreUnknownFields: unknownFields === 'ignore' },
   }
   let layout: Layout
@@ -114,6 +116,7 @@ async function loadParsing(config: DatasetConfig['parser'], context: { dataset: 
     const plugin = withMethods((await buildPlugin(config, parserContext, key)) as EntityParser, ['parse'], key)
     return { parser: plugin, parserName: `the parser plugin ${config.module}` }
   }
+  if (config.type === 'json') return { takesJson: true }
   if (config.writerSchema === undefined) return {}
   const type = await readSchemaFile(config.writerSchema, `${key}.writerSchema`)
   return { writerSchema: new WriterSchema(type) }

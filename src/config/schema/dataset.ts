@@ -62,7 +62,12 @@ function parser(baseDir: string) {
     type: z.literal('avro').describe('The built-in parser.'),
     writerSchema: path(baseDir).optional().describe('The .avsc file with which bare datums were written.'),
   })
-  const forms = z.union([nameOrModule(baseDir, ['avro']), plugin(baseDir), avro])
+  const json = section({ type: z.literal('json').describe('Also reads JSON that names no schema.') })
+  const forms = z.union([
+    nameOrModule(baseDir, ['avro', 'json']),
+    plugin(baseDir),
+    z.discriminatedUnion('type', [avro, json]),
+  ])
   return forms as z.ZodType<
     Exclude<z.output<typeof forms>, { type: 'avro' }> | z.output<typeof avro>,
     z.input<typeof forms>
@@ -238,8 +243,16 @@ export function datasetKeys(baseDir: string) {
     unknownFields: z
       .enum(['fail', 'ignore'])
       .default('fail')
-      .describe("With a pinned schema: whether a writer's field that it lacks fails the event or is dropped."),
-    parser: parser(baseDir).prefault('avro').describe("How an event's schema and body are found: avro, or a plugin."),
+      .describe(
+        "Whether a field that the pinned schema lacks fails the event or is dropped. Without one, ignore drops the keys that an event's JSON Schema lacks.",
+      ),
+    typeConflicts: z
+      .enum(['fail', 'keep'])
+      .default('fail')
+      .describe('Whether a JSON value that its column can never take fails the event, or is kept in _rest.'),
+    parser: parser(baseDir)
+      .prefault('avro')
+      .describe("How an event's schema and body are found: avro, json, or a plugin."),
     schemaOverrides: z
       .record(schemaId, path(baseDir))
       .default({})

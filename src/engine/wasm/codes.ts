@@ -50,6 +50,8 @@ export const HASH_BYTES = 64
 export const ALONE = 0
 export const ANY_VALUE = 1
 export const KNOWN_ID = 2
+/** Or any JSON with the same envelope, or likewise none. */
+export const SAME_WRAPPING = 3
 
 /** The size of a value that carries its own length, and of one that is the rest of the event. */
 export const SIZED = -1

@@ -163,12 +163,25 @@ export class Column {
       values = usize(load<u8>(this.defs.start + rows) === this.def)
       store<u8>(this.defs.start + rows, 0)
     }
-    while (this.rowsBegun > rows) {
+    this.dropValues(values)
+    if (this.rowsBegun > rows) this.takeBack(this.rowsBegun - rows, 0)
+  }
+
+  /** Takes back the last so many items of the array or map whose repetition level is `rep`; or, with 0, rows. */
+  takeBack(items: usize, rep: u8): void {
+    let values: usize = 0
+    for (let left = items; left; ) {
       values += usize(load<u8>(--this.defs.end) === this.def)
-      this.rowsBegun -= usize(!load<u8>(--this.reps.end))
+      const level = load<u8>(--this.reps.end)
+      this.rowsBegun -= usize(!level)
+      left -= usize(level <= rep)
     }
-    if (this.width) this.values.end -= values * this.width
-    else this.noted.end -= values << 3
+    this.dropValues(values)
+  }
+
+  dropValues(count: usize): void {
+    if (this.width) this.values.end -= count * this.width
+    else this.noted.end -= count << 3
   }
 
   /** Keeps the memory. */

@@ -3,6 +3,8 @@ import * as code from './codes'
 import { Column } from './column'
 import { Columns } from './columns'
 import { decodedBytes, maxHeaders } from './host'
+import { readJson } from './json'
+import { isWrappedAlike } from './json-runs'
 import { Bytes, made, report, stage } from './memory'
 import { finer, writeNanos } from './nanos'
 import { checkRow } from './rules'
@@ -199,6 +201,17 @@ export function addRows(
 
     const next = staged.event(index)
     if (likeness === code.ALONE || next.valueLength < i32(prefix)) break
+    if (likeness === code.SAME_WRAPPING) {
+      const value = staged.bytes + next.valueStart
+      const valueEnd = value + next.valueLength
+      const own = staged.bytes + event.valueStart
+      const ownEnd = own + event.valueLength
+      if (!isWrappedAlike(value, valueEnd, own, body, end, ownEnd) || (next.headersStart >= 0 && mayNameSchema(next)))
+        break
+      body = value + (body - own)
+      end = valueEnd - (ownEnd - end)
+      continue
+    }
     body = staged.bytes + next.valueStart + prefix
     end = body + next.valueLength - prefix
     if (!prefix) continue
@@ -257,6 +270,7 @@ function addRow(columns: Columns, writer: Writer, event: Event, body: usize, end
 function read(program: usize, columns: Columns, start: usize, end: usize): usize {
   const loop = load<i32>(program, 4)
   if (loop === code.AVRO_LOOP) return readAvro(program, columns.first, columns.rows, start, end)
+  if (loop === code.JSON_LOOP) return readJson(program, columns.first, columns.rows, start, end)
   return unreachable()
 }
 

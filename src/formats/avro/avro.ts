@@ -1,7 +1,9 @@
 import { ConfigError, messageOf } from '../../core/errors.ts'
 import type { StructType } from '../../engine/types.ts'
+import type { Declaration } from '../declaration.ts'
 import type { AvroFormat, EventType, Frame, Plan, PlanTarget, SchemaFile, Widening } from '../format.ts'
 import { compile } from './compile.ts'
+import { declarationOf } from './declaration.ts'
 import { decodeValue } from './decode.ts'
 import { encodeValue } from './encode.ts'
 import { decodeFields, decodeJson } from './fields.ts'
@@ -70,6 +72,10 @@ class AvroEventType implements EventType {
 
   decode(frame: Frame): unknown {
     return decodeValue(this.root, frame)
+  }
+
+  declaration(): Declaration {
+    return declarationOf(this.root)
   }
 
   encode(value: unknown): Buffer {

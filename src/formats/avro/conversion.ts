@@ -1,7 +1,6 @@
-import { isTimeName, meaningOf, TIME_TYPES, timeOfColumn } from '../../engine/meanings.ts'
+import { AVRO_JSON, DECIMAL_TEXT, isTimeName, meaningOf, TIME_TYPES, timeOfColumn } from '../../engine/meanings.ts'
 import type { ColumnNode } from '../../engine/tree.ts'
 import { decimalOf, type ScalarType } from '../../engine/types.ts'
-import { AVRO_JSON, DECIMAL_TEXT } from './fit.ts'
 import type { JulianTime } from './julian.ts'
 import type { Logical } from './logical.ts'
 import type { AvroType, EnumType } from './schema.ts'

@@ -86,32 +86,40 @@ function timeText({ logical }: AvroType, number: string): string {
   return ` (${family === 'date' ? iso.split('T')[0] : family === 'local' ? iso.slice(0, -1) : iso})`
 }
 
-export function decodeJson(type: AvroType, { bytes, start, end }: Frame): ExactJson | undefined {
+export function decodeJson(
+  type: AvroType,
+  { bytes, start, end }: Frame,
+  encoding: BytesAs = 'hex',
+): ExactJson | undefined {
   beginEvent()
   const { at, text } = new JsonRenderer(bytes, start, end).render(type)
-  return at === end ? plain(type, parse(text) as ExactJson) : undefined
+  return at === end ? plain(type, parse(text) as ExactJson, encoding) : undefined
 }
 
+type BytesAs = 'hex' | 'base64'
 type Fields = Record<string, ExactJson>
 
 /** From Avro's JSON encoding. */
-function plain(type: AvroType, json: ExactJson): ExactJson {
+function plain(type: AvroType, json: ExactJson, encoding: BytesAs): ExactJson {
+  const inner = (type: AvroType, json: ExactJson) => plain(type, json, encoding)
   if (json === null) return null
   switch (type.kind) {
     case 'union': {
       const [[name, value]] = Object.entries(json as Fields)
-      return plain(type.branches.find((branch) => branchName(branch) === name) as AvroType, value)
+      return inner(type.branches.find((branch) => branchName(branch) === name) as AvroType, value)
     }
     case 'record':
-      return Object.fromEntries(type.fields.map(({ name, type }) => [name, plain(type, (json as Fields)[name])]))
+      return Object.fromEntries(type.fields.map(({ name, type }) => [name, inner(type, (json as Fields)[name])]))
     case 'array':
-      return (json as ExactJson[]).map((item) => plain(type.items, item))
+      return (json as ExactJson[]).map((item) => inner(type.items, item))
     case 'map':
-      return Object.fromEntries(Object.entries(json as Fields).map(([name, item]) => [name, plain(type.items, item)]))
+      return Object.fromEntries(Object.entries(json as Fields).map(([name, item]) => [name, inner(type.items, item)]))
     case 'bytes':
     case 'fixed': {
-      const text = bytesText(type, Buffer.from(json as string, 'latin1'), Infinity)
-      return text.startsWith('0x') ? text : new LosslessNumber(text)
+      const bytes = Buffer.from(json as string, 'latin1')
+      const text = bytesText(type, bytes, Infinity)
+      if (!text.startsWith('0x')) return new LosslessNumber(text)
+      return encoding === 'hex' ? text : bytes.toString(encoding)
     }
     default:
       return json

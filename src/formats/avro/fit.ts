@@ -1,6 +1,16 @@
 import { followRenames, freeName, type NamedField, pairColumns, takenNames } from '../../engine/field-names.ts'
 import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../../engine/limits.ts'
-import { BRANCH, isTimeName, MEANING, meaningOf, SOURCE_NAME, TIME_TYPES, withAliases } from '../../engine/meanings.ts'
+import {
+  AVRO_JSON,
+  BRANCH,
+  DECIMAL_TEXT,
+  isTimeName,
+  MEANING,
+  meaningOf,
+  SOURCE_NAME,
+  TIME_TYPES,
+  withAliases,
+} from '../../engine/meanings.ts'
 import { TYPE_NAME } from '../../engine/merge.ts'
 import {
   arrayOf,
@@ -23,8 +33,6 @@ import {
   shortName,
 } from './schema.ts'
 
-export const AVRO_JSON = 'avro-json'
-export const DECIMAL_TEXT = 'decimal'
 const RECORD_NAME = 'record-name'
 
 export const isUnionStruct = (type: ColumnType | undefined) =>

@@ -2,14 +2,14 @@ import { type CauseKind, messageOf, NonRecoverableEventError } from '../../core/
 import { isDropped } from '../../engine/dropped.ts'
 import { pairColumns } from '../../engine/field-names.ts'
 import { PartCounter } from '../../engine/limits.ts'
-import { BRANCH, meaningOf } from '../../engine/meanings.ts'
+import { AVRO_JSON, BRANCH, meaningOf } from '../../engine/meanings.ts'
 import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
 import { describeType, isStruct } from '../../engine/types.ts'
 import { SIZED } from '../../engine/wasm/codes.ts'
 import type { Site } from '../causes.ts'
 import { conversionFor, logicalBetween } from './conversion.ts'
 import { encodeDefault } from './encode.ts'
-import { AVRO_JSON, DURATION, isRecordName, isUnionStruct, lookalikes, namesRecords } from './fit.ts'
+import { DURATION, isRecordName, isUnionStruct, lookalikes, namesRecords } from './fit.ts'
 import { type Step, sequence, weightOf } from './plan.ts'
 import {
   type AvroType,

@@ -41,7 +41,7 @@ export class KeyReader {
       this.resolvers.get(dataset) ?? dataset.sinkOptions({ forLetters: true }).then(({ rows }) => rows.resolver)
     this.resolvers.set(dataset, loading)
     const resolver = await loading
-    const framing = new BuiltInFraming(resolver.cache, 'key')
+    const framing = new BuiltInFraming(resolver.cache, 'key', undefined, dataset.config.parser.type === 'json')
     const { offset, timestamp, headers } = letter
     const key = Buffer.from(letter.key ?? '', 'base64')
     const event = { topic, partition, epoch, offset: BigInt(offset), timestamp, key, value: null, headers }

@@ -223,12 +223,28 @@ function forPinnedSchema({ kind, path }: KnownCause): Advice | undefined {
   }
 }
 
-function forValue({ code, kind, path, schemaId }: KnownCause, { name }: DatasetConfig): Advice {
+function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: DatasetConfig): Advice {
+  if (kind === 'json-text' && parser.type === 'json') return replay('The dataset now reads JSON, so replay.', UNWANTED)
+  if (kind === 'type-mismatch' && parser.type === 'json')
+    return withTransform(`${path ?? 'The value'} does not fit the table. Convert it in a transform.`, 'JSON that fits')
   switch (kind) {
     case 'json-text':
       return builtIn(
         'builtin:json',
-        "A producer sends JSON: mend it. This reads the JSON by the dataset's schema, or else by the topic's newest one.",
+        `If the topic is meant to hold JSON, set the dataset's parser to "json", and replay without a transform. If not, mend the producer: this reads the JSON by the dataset's schema, or else by the topic's newest one.`,
+        UNWANTED,
+      )
+    case 'invalid-json':
+      return {
+        ...withTransform(
+          'The JSON is invalid: mend the producer. If the text can be mended, a transform can land it.',
+          'valid JSON, behind the prefix that the value has, if any',
+        ),
+        otherwise: DAMAGED,
+      }
+    case 'type-conflict':
+      return replay(
+        `Set the dataset's typeConflicts to "keep", then replay: ${path} is then null in these rows, and its value lands as JSON in the column _rest beside it. To land it in its own column, convert it with --transform.`,
         UNWANTED,
       )
     case 'glue-framing':

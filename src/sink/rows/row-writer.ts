@@ -79,7 +79,7 @@ export class RowWriter {
     const { cache } = resolver
     this.mostAtOnce = shape.partitionBy.length > 0 ? Math.ceil(memory.limit / 20 / PARTITION_OVERHEAD) : Infinity
     const values = valueFraming(options)
-    const keys = shape.key === 'avro' ? new BuiltInFraming(cache, 'key') : undefined
+    const keys = shape.key === 'avro' ? new BuiltInFraming(cache, 'key', undefined, options.takesJson) : undefined
     this.frames = keys ? [values.frame, keys.frame] : [values.frame]
     this.decoder = new Decoder<TableRows, RoutingStop>({
       values,

@@ -77,13 +77,15 @@ async function digest({ lake, config }: Dataset): Promise<string> {
   const textOf = (file: string | undefined) => file && readTextFile(file)
   const files = [
     schema,
-    parser.writerSchema,
+    parser.type === 'avro' ? parser.writerSchema : undefined,
     ...Object.values(schemaOverrides),
     ...(await Promise.all(schemas.files.map(avscFilesAt))).flat(),
   ]
   const registries = schemaRegistry?.url.map((url) => new URL(url)).map(({ origin, pathname }) => origin + pathname)
   const shape = [
+    parser.type,
     unknownFields,
+    config.typeConflicts,
     key,
     headers,
     tombstones,
