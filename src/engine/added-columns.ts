@@ -17,6 +17,8 @@ export const addedNames = (prefix = DEFAULT_PREFIX) => ({
   schemaId: `${prefix}schema_id`,
   tombstone: `${prefix}tombstone`,
   headers: `${prefix}headers`,
+  rowIndex: `${prefix}row_index`,
+  rowCount: `${prefix}row_count`,
 })
 
 export type AddedNames = ReturnType<typeof addedNames>
@@ -50,6 +52,12 @@ export function addedFields({ key, headers, addedPrefix }: AddedOptions): Field[
   ]
 }
 
+/** A table gets these with its first event that makes several rows. */
+export const rowNumberFields = ({ rowIndex, rowCount }: AddedNames) => [
+  field(rowIndex, 'integer'),
+  field(rowCount, 'integer'),
+]
+
 /** Tells the engine which columns these are. */
 export function defineAdded(columns: Columns, { fields, added }: RowTree, { key, headers }: AddedOptions): void {
   const { address, engine } = columns
@@ -60,6 +68,7 @@ export function defineAdded(columns: Columns, { fields, added }: RowTree, { key,
   const { topic, partition, offset, epoch, timestamp, schemaId, tombstone } = added
   engine.wasm.defineAdded(address, ...[topic, partition, offset, epoch, timestamp, schemaId, tombstone].map(addressOf))
   engine.wasm.defineHeaders(address, addressOf(added.headers), Number(headers))
+  engine.wasm.defineRowNumbers(address, addressOf(added.rowIndex), addressOf(added.rowCount))
   if (key === 'bytes' || key === 'string')
     engine.wasm.defineKey(address, addressOf(added.key), Number(key === 'string'))
 }

@@ -23,6 +23,7 @@ export interface Exports {
   columnAt(columns: Address, index: number): Address
   defineColumn(column: Address, def: number, rep: number, width: number, isReal: Flag): void
   defineAdded(columns: Address, ...added: Address[]): void
+  defineRowNumbers(columns: Address, index: Address, count: Address): void
   defineKey(columns: Address, key: Address, isText: Flag): void
   defineHeaders(columns: Address, names: Address, keepsHeaders: Flag): void
   defineNanos(column: Address, sibling: Address, keyColumns: number): void
@@ -35,6 +36,7 @@ export interface Exports {
   setWriter(schemaId: Address, program: Address, rowWeight: number): void
   setKey(program: Address, start: Address, length: number): void
   setChecks(checks: Address): void
+  numberNextRow(columns: Address, index: number, count: number): void
   forgetWriters(): void
   addRows(first: number, to: number, at: Address, size: number, likeness: number, bytes: number, weight: number): number
   allowance(): number

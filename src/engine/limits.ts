@@ -9,6 +9,8 @@ export const LIMITS = {
   decodedBytes: 256 << 20,
   /** Array items that take no bytes, such as nulls. */
   emptyItems: 1 << 20,
+  /** In one value that is a container file. */
+  records: 1 << 20,
   /** How deep a recursive value may nest. */
   valueDepth: 1000,
   /** The size of one decimal. */

@@ -58,6 +58,11 @@ export class RowBuffer {
     return opaque ?? 0
   }
 
+  /** Says which of its event's rows the next one is. The schema must have the columns for that. */
+  numberNextRow(index: number, count: number): void {
+    this.columns.engine.wasm.numberNextRow(this.columns.address, index, count)
+  }
+
   /** Once no buffer has strings to absorb: frees those that were made for it. */
   freeMade(): void {
     this.allocated?.engine.wasm.freeMade()

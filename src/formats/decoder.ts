@@ -30,7 +30,7 @@ export type Stop<D, S> =
   | FramingStop
   | S
 
-interface DecoderOptions<D, S> {
+export interface DecoderOptions<D, S> {
   values: Framing
   /** Only for keys that are decoded. */
   keys?: Framing
@@ -81,14 +81,24 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
 
   /** Takes events from `from` up to `to`, or until they have added up to `byteLimit`. */
   run(slice: Slice, from: number, to: number, epoch: number, byteLimit: number): Stop<D, S> {
-    this.at = from
-    this.skipped = []
-    this.opaque = 0
-    this.bytes = 0
+    this.begin(from)
     let stop: Stop<D, S> | undefined
     while (!stop && this.at < to && this.bytes < byteLimit) stop = this.take(slice, to, epoch, byteLimit)
     this.absorb()
     return stop ?? END
+  }
+
+  /** Takes one event, or says why not. After any number of these, `absorb` must follow. */
+  runOne(slice: Slice, at: number, epoch: number): Stop<D, S> | undefined {
+    this.begin(at)
+    return this.take(slice, at + 1, epoch, Infinity)
+  }
+
+  private begin(at: number): void {
+    this.at = at
+    this.skipped = []
+    this.opaque = 0
+    this.bytes = 0
   }
 
   release(): void {
@@ -224,7 +234,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     })
   }
 
-  private absorb(): void {
+  absorb(): void {
     for (const { buffer, partitioner } of this.touched) {
       this.opaque += buffer.absorb()
       partitioner.route()

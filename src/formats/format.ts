@@ -79,6 +79,8 @@ export interface EventType {
   encodeJson(json: unknown): Uint8Array
   /** Whether these bytes are exactly one value. */
   spans(bytes: Uint8Array, start: number, end: number): boolean
+  /** Where each value ends, if the bytes are exactly so many. Only a format with container files has it. */
+  findEnds?(bytes: Uint8Array, count: number): Int32Array | undefined
   /** The frame's values in their order, as far as the first that cannot be read. */
   decodeFields(frame: Frame): DecodedFields
   /** Undefined unless the frame holds exactly one value. */
@@ -130,6 +132,12 @@ export interface Plan {
   /** Whether any event can give this leaf a value. */
   fills(leaf: number): boolean
   compile(leaves: Leaf[]): Program
+}
+
+/** Some records of a container file, one after another. */
+export interface RecordBlock {
+  count: number
+  bytes: Buffer
 }
 
 /** Where an event's encoded value or key is, without its prefix. */

@@ -1,14 +1,15 @@
-import { equalsAt } from '../core/bytes.ts'
+import { equalsAt, NO_BYTES } from '../core/bytes.ts'
 import { type CauseKind, NonRecoverableEventError } from '../core/errors.ts'
 import type { EntityParser } from '../core/parser.ts'
 import { type SchemaRef, subjectOf } from '../core/schema-lookup.ts'
 import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, VALUE_START, visitHeaders } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
+import { sumOf } from '../core/sum.ts'
 import { ALONE, ANY_VALUE, KNOWN_ID, SAME_WRAPPING } from '../engine/wasm/codes.ts'
 import { ApicurioHeaders, hasLongPrefix, LONG_PREFIX } from './apicurio.ts'
 import { readFileHeaders, SCHEMA_HEADER } from './container.ts'
 import { type EventPart, Frame } from './format.ts'
-import { isContainer, onlyRecord } from './formats.ts'
+import { isContainer, unpackContainer } from './formats.ts'
 import { JsonText } from './json-framing.ts'
 import { otherFraming } from './other-framings.ts'
 import { ParserPlugin } from './plugin/parser-plugin.ts'
@@ -225,15 +226,25 @@ export class BuiltInFraming implements Framing {
   }
 
   private fromContainer(file: Buffer): Located {
-    const record = onlyRecord(file)
-    if (record instanceof NonRecoverableEventError) return located(record)
-    if (record instanceof Promise) {
+    const unpacked = unpackContainer(file)
+    if (unpacked instanceof NonRecoverableEventError) return located(unpacked)
+    if (unpacked instanceof Promise) {
       // A caller that only looks ahead does not wait for it.
-      record.catch(() => {})
-      return { reason: 'parse', done: record }
+      unpacked.catch(() => {})
+      return { reason: 'parse', done: unpacked }
     }
-    this.frame.point(record.body, 0, record.body.length, -1)
-    return located(this.cache.literal(record.schema))
+    const { schema, blocks } = unpacked
+    const count = sumOf(blocks, ({ count }) => count)
+    const body = count === 1 ? blocks[0].bytes : NO_BYTES
+    this.frame.point(body, 0, body.length, -1)
+    const writer = this.cache.literal(schema)
+    if (count === 1 || !(writer instanceof WriterSchema)) return located(writer)
+    const message = `the value is an Avro container file of ${count} records, and not one value`
+    return {
+      reason: 'failed',
+      cause: new NonRecoverableEventError('LIMIT_EXCEEDED', message),
+      records: { writer, blocks },
+    }
   }
 
   private fromHeaders(slice: Slice, index: number): Located | undefined {

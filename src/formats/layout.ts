@@ -1,5 +1,5 @@
 import { NeedsAttentionError, NonRecoverableEventError } from '../core/errors.ts'
-import { type AddedOptions, addedFields, isAdded } from '../engine/added-columns.ts'
+import { type AddedOptions, addedFields, isAdded, rowNumberFields } from '../engine/added-columns.ts'
 import { LIMITS, tooManyColumns } from '../engine/limits.ts'
 import { mergeSchemas } from '../engine/merge.ts'
 import { leavesLackingNanos, withNanos } from '../engine/nanos.ts'
@@ -46,6 +46,7 @@ export class Layout {
   /** Wider layouts that wait for a good event. Each is as large as the table, however small its writer's schema. */
   private proposals = byWriter()
   private proposedColumns = 0
+  private copy: Layout | undefined
 
   private constructor(
     schema: StructType,
@@ -150,11 +151,28 @@ export class Layout {
     if (refusal) throw refusal
   }
 
+  /** The same columns with a buffer of their own, for rows that are only tried. */
+  get twin(): Layout {
+    this.copy ??= new Layout(this.buffer.schema, this.shape)
+    return this.copy
+  }
+
+  /** The layout that can number the rows of one event, which may be this one; or why there is none. */
+  withRowNumbers(): Layout | NonRecoverableEventError {
+    const { schema, tree } = this.buffer
+    const wider = rowNumberFields(tree.added).reduce(withAddedField, schema)
+    return wider === schema ? this : this.withSchema(() => wider)
+  }
+
   /** After a row has failed with `LACKS_NANOS`: the layout with the siblings that it needs, or why there is none. */
   widenedForNanos(): Layout | NonRecoverableEventError {
     const { tree, columns } = this.buffer
+    return this.withSchema(() => withNanos(tree, leavesLackingNanos(columns), this.reserved))
+  }
+
+  private withSchema(schema: () => StructType): Layout | NonRecoverableEventError {
     try {
-      return new Layout(withNanos(tree, leavesLackingNanos(columns), this.reserved), this.shape)
+      return new Layout(schema(), this.shape)
     } catch (error) {
       if (error instanceof NonRecoverableEventError) return error
       throw error

@@ -47,7 +47,7 @@ export class GivenFraming implements Framing {
     if (found === NOTHING || isFileTopic(slice.topic)) return found
     const { frame } = this
     const { origin, start } = frame
-    // A container file's record has been taken out of it, or soon will be.
+    // A container file's records have been taken out of it, or soon will be.
     if (origin < 0 || ('reason' in found && found.reason === 'parse')) return found
     // A bare datum may well begin with the bytes of a prefix.
     const isBare =

@@ -1,7 +1,7 @@
 import type { NonRecoverableEventError } from '../core/errors.ts'
 import type { SchemaRef, SchemaText } from '../core/schema-lookup.ts'
 import type { Slice } from '../core/slice.ts'
-import type { EventType, Frame } from './format.ts'
+import type { EventType, Frame, RecordBlock } from './format.ts'
 import { avro } from './formats.ts'
 
 /** The schema with which an event was written. */
@@ -37,9 +37,16 @@ export const SKIPPED = new WriterSchema(avro.nullType, '')
 /** A schema, or why the events that name it fail. */
 export type Known = WriterSchema | NonRecoverableEventError
 
+/** A value that is not one record, but any number of them. */
+export interface Records {
+  writer: WriterSchema
+  blocks: RecordBlock[]
+}
+
 /** Why an event's schema cannot be named yet, or at all. */
 export type FramingStop =
-  | { reason: 'failed'; cause: NonRecoverableEventError }
+  /** With `records`, the event fails only for those who can take no more than one. */
+  | { reason: 'failed'; cause: NonRecoverableEventError; records?: Records }
   | { reason: 'schema'; ref: SchemaRef }
   /** A parser plugin is still at work, or a codec is loading; once `done`, run again from the same event. */
   | { reason: 'parse'; done: Promise<void> }

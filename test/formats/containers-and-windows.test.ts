@@ -13,23 +13,27 @@ describeWithPython('a message that is a container file', () => {
     const script = `import containers, fastavro, io
 def file(codec):
     out = io.BytesIO()
-    fastavro.writer(out, input['schema'], [{'id': 1, 'text': codec, 'tags': []}], codec)
+    fastavro.writer(out, input['schema'], [{'id': 1, 'text': codec, 'tags': []}] * 2, codec, sync_interval=1)
     return out.getvalue().hex()
 print(json.dumps([file(codec) for codec in input['codecs']]))`
     const files = await runPython(script, { schema: SCHEMA, codecs })
     const framed = lake.writer(SCHEMA)({ id: 2, text: 'framed', tags: [] })
     const { rows, causes } = await land(lake, [framed, ...files.map((hex) => Buffer.from(hex, 'hex')), framed])
-    expect(rows.map(({ text }) => text)).toEqual(['framed', ...codecs.slice(0, -1), 'framed'])
+    expect(rows.map(({ text }) => text)).toEqual([
+      'framed',
+      ...codecs.slice(0, -1).flatMap((each) => [each, each]),
+      'framed',
+    ])
     expect(causes).toEqual([expect.stringMatching(/^6 .*xz, which only ingest reads/)])
     await lake.audit()
   })
 
-  it('is one letter unless it is exactly one record, and ingest lands that letter', async () => {
+  it('is one letter if it is damaged, and ingest lands its sound blocks', async () => {
     const lake = withDlq(await createLake())
     const one = notesFile(1, 2)
     const { rows, letters } = await land(lake, [
-      notesFile(10, 13, 1),
-      header(),
+      flipped(notesFile(10, 14, 1), -1),
+      body(header(), block([note(1), note(2)], { count: 3 })),
       body(header(), block([]), block([note(1)]), block([])),
       one.subarray(0, 30),
       one.subarray(0, -1),
@@ -43,8 +47,8 @@ print(json.dumps([file(codec) for codec in input['codecs']]))`
     expect(rows).toMatchObject([{ id: '1' }])
     expect(letters.map(({ cause }) => cause.message)).toEqual(
       [
-        '3 records',
-        'no record',
+        'sync marker',
+        'not the 3 records',
         'inside its header',
         'past the end',
         'sync marker',

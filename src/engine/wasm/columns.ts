@@ -10,7 +10,7 @@ export class Columns {
   rows: usize
   /** How many rows every column has room for. */
   reservedRows: usize
-  // The columns that Sluice adds. The last two may be missing.
+  // The columns that Sluice adds. The last four may be missing.
   topic: Column
   partition: Column
   offset: Column
@@ -20,6 +20,8 @@ export class Columns {
   tombstone: Column
   key: Column | null
   headerNames: Column | null
+  rowIndex: Column
+  rowCount: Column
   checksKey: bool
   keepsHeaders: bool
 

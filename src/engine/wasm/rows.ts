@@ -399,3 +399,17 @@ export function defineHeaders(columns: Columns, names: Column, keepsHeaders: boo
   columns.headerNames = names
   columns.keepsHeaders = keepsHeaders
 }
+
+export function defineRowNumbers(columns: Columns, index: Column, count: Column): void {
+  columns.rowIndex = index
+  columns.rowCount = count
+}
+
+/** Begins the next row with these two values. */
+export function numberNextRow(columns: Columns, index: u32, count: u32): void {
+  if (columns.rows >= columns.reservedRows) columns.reserveRows(columns.rows + 1)
+  columns.rowIndex.add(index)
+  columns.rowIndex.addLevels(columns.rows, 0, 1)
+  columns.rowCount.add(count)
+  columns.rowCount.addLevels(columns.rows, 0, 1)
+}

@@ -24,6 +24,8 @@ class AvroEventType implements EventType {
   readonly recordName: string
   readonly takesRules = true
   private skipper: Skipper | undefined
+  /** It leaves a bad value to the decoder, which can name the field. */
+  private splitter: Skipper | undefined
 
   constructor(readonly root: AvroType) {
     this.name = root.kind === 'record' ? root.name : 'value'
@@ -89,6 +91,18 @@ class AvroEventType implements EventType {
   spans(bytes: Uint8Array, start: number, end: number): boolean {
     this.skipper ??= new Skipper(this.root, true)
     return this.skipper.fills(bytes.subarray(start, end), new Int32Array(1))
+  }
+
+  findEnds(bytes: Uint8Array, count: number): Int32Array | undefined {
+    this.splitter ??= new Skipper(this.root, false)
+    const ends = new Int32Array(count)
+    try {
+      return this.splitter.fills(bytes, ends) ? ends : undefined
+    } catch (error) {
+      // The stack ran out.
+      if (error instanceof RangeError) return undefined
+      throw error
+    }
   }
 
   decodeFields(frame: Frame) {

@@ -195,7 +195,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
     url: dataset.store.url,
     ok: count === 0 && problems.length === 0 && partitions.every(({ ok }) => ok),
     version,
-    rows: sumOf(all, ({ rows }) => rows),
+    rows: sumOf(all, ({ rows, furtherRows }) => rows + furtherRows),
     letters: sumOf(all, ({ letters }) => letters),
     partitions: partitions.sort(byPartition),
     unread: topics && sumOf(unread, ({ pending = 0 }) => pending),

@@ -115,8 +115,11 @@ export class Census {
     for await (const run of overlaps.hasLetters ? readLetterPositions(home, await this.dataset.letters(home)) : []) {
       for (const overlap of overlaps.of(run)) overlap.note(run.offsets, run.timestamps())
     }
-    const noteRows = ({ source, offsets, times }: RowRun) => {
-      for (const overlap of source ? overlaps.of(source) : []) overlap.note(offsets, times)
+    const noteRows = ({ source, offsets, times, numbers }: RowRun) => {
+      // An event counts once, however many rows it has.
+      const ofEvents = (values: Float64Array) =>
+        numbers ? values.filter((_, row) => !(numbers.indexes[row] > 0)) : values
+      for (const overlap of source ? overlaps.of(source) : []) overlap.note(ofEvents(offsets), ofEvents(times))
     }
     const unread = await this.readFiles(overlaps.files, (file) => readRowPositions(file, added, noteRows, true))
     for (const overlap of overlaps.all) overlap.markSurplus()
@@ -135,9 +138,10 @@ export class Census {
     return unread
   }
 
-  private addRows({ source, offsets }: RowRun, file: RowFile): void {
+  private addRows(run: RowRun, file: RowFile): void {
+    const { source, offsets } = run
     const epoch = source && this.epochs.get(epochName(source))
-    if (epoch) epoch.addRows(offsets, file)
+    if (epoch) epoch.addRows(run, file)
     else if (!source) this.unplaced += offsets.length
     else {
       const strangers = this.strangers.get(epochName(source)) ?? { ...source, offsets: new OffsetList() }

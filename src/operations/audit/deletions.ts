@@ -29,6 +29,7 @@ export interface Deletions {
 export async function findDeletions(census: Census): Promise<Deletions> {
   const { home, tables } = census.snapshot
   const deletions: Deletions = { commits: [], offsets: new Map() }
+  const taken: Taken = new Map()
   for (const table of tables) {
     const rowCounts = new Map<string, number | undefined>()
     for await (const commit of table.history({ since: (home.mark(acceptedKey(table)) ?? -1) + 1 })) {
@@ -36,7 +37,7 @@ export async function findDeletions(census: Census): Promise<Deletions> {
       for (const { path, rows } of added) rowCounts.set(path, rows)
       if (removed.length === 0 || !operation || commit.isOwn) continue
       const [before, after] = [removed, added].map((files) => files.map((file) => ({ ...file, store: table.store })))
-      const named = await nameDeleted(before, after, census, deletions.offsets)
+      const named = await nameDeleted(before, after, census, deletions.offsets, taken)
       const countIn = (files: RowFile[]) => sumOf(files, ({ path }) => rowCounts.get(path) ?? Number.NaN)
       const rows = named ?? (countIn(before) - countIn(after) || commit.deletedRows)
       const time = commit.time ? new Date(commit.time).toISOString() : null
@@ -47,15 +48,39 @@ export async function findDeletions(census: Census): Promise<Deletions> {
   return deletions
 }
 
+/** Of one epoch: the absent offsets that some files have rows of. */
+interface Absent {
+  offsets: OffsetSet
+  /** Apart from those, the events of several rows: how many the files have, and how many the event made. */
+  rowSets: Map<number, { rows: number; count: number }>
+}
+
+/** By `epochName` and offset, how many rows of an event of several the commits so far have taken. */
+type Taken = Map<string, number>
+
 /** Notes the absent offsets that were in the one set of files and are not in the other. Undefined if a file is gone. */
-async function nameDeleted(before: RowFile[], after: RowFile[], census: Census, deleted: Map<string, OffsetSet>) {
+async function nameDeleted(
+  before: RowFile[],
+  after: RowFile[],
+  census: Census,
+  deleted: Map<string, OffsetSet>,
+  taken: Taken,
+) {
   const [had, kept] = [await absentOffsetsIn(before, census), await absentOffsetsIn(after, census)]
   if (!had || !kept) return undefined
   let count = 0
-  for (const [name, offsets] of had) {
+  for (const [name, { offsets, rowSets }] of had) {
     const all = deleted.get(name) ?? new OffsetSet()
     deleted.set(name, all)
-    for (const offset of offsets) if (!kept.get(name)?.has(offset) && all.add(offset)) count++
+    for (const offset of offsets) if (!kept.get(name)?.offsets.has(offset) && all.add(offset)) count++
+    for (const [offset, set] of rowSets) {
+      const rows = Math.max(set.rows - (kept.get(name)?.rowSets.get(offset)?.rows ?? 0), 0)
+      const total = (taken.get(`${name}/${offset}`) ?? 0) + rows
+      taken.set(`${name}/${offset}`, total)
+      count += rows
+      // With fewer, the event had lost a row before, and is either missing or already accepted.
+      if (total + (census.epochs.get(name)?.rowSets.foundOf(offset) ?? 0) >= set.count) all.add(offset)
+    }
   }
   return count
 }
@@ -63,16 +88,21 @@ async function nameDeleted(before: RowFile[], after: RowFile[], census: Census, 
 async function absentOffsetsIn(
   files: RowFile[],
   { epochs, snapshot }: Census,
-): Promise<Map<string, OffsetSet> | undefined> {
-  const absent = new Map<string, OffsetSet>()
+): Promise<Map<string, Absent> | undefined> {
+  const absent = new Map<string, Absent>()
   const failures = await mapLimited(files, FILES_AT_ONCE, (file) =>
-    readRowPositions(file, snapshot.added, ({ source, offsets }) => {
+    readRowPositions(file, snapshot.added, ({ source, offsets, numbers }) => {
       const epoch = source && epochs.get(epochName(source))
       if (!epoch) return
-      const { start, next } = epoch.position
-      const set = absent.get(epochName(source)) ?? new OffsetSet()
-      absent.set(epochName(source), set)
-      for (const offset of offsets) if (offset >= start && offset < next && !epoch.found.has(offset)) set.add(offset)
+      const own = absent.get(epochName(source)) ?? { offsets: new OffsetSet(), rowSets: new Map() }
+      absent.set(epochName(source), own)
+      for (let row = 0; row < offsets.length; row++) {
+        const offset = offsets[row]
+        if (!epoch.hasRead(offset) || epoch.found.has(offset)) continue
+        const count = numbers?.counts[row] ?? 1
+        if (count > 1) own.rowSets.set(offset, { rows: (own.rowSets.get(offset)?.rows ?? 0) + 1, count })
+        else own.offsets.add(offset)
+      }
     }),
   )
   return failures.some(Boolean) ? undefined : absent

@@ -137,12 +137,15 @@ export function describeDoubles(epochs: EpochCensus[], added: AddedNames): Doubl
 
 /** A range runs on over offsets that hold nothing, so that a compacted topic needs no more ranges than another. */
 function rowCondition(
-  { position: { topic, partition, epoch }, found, surplus }: EpochCensus,
+  { position: { topic, partition, epoch }, found, surplus, rowSets }: EpochCensus,
   added: AddedNames,
 ): string {
   const ranges = new OffsetList()
   let reached: number | undefined
+  const incomplete = [...rowSets.incomplete.keys()].sort((a, b) => b - a)
   for (const [start, end] of found.runs()) {
+    // What is left of such an event may be its only copy.
+    for (; incomplete[incomplete.length - 1] < start; incomplete.pop()) reached = undefined
     for (let offset = start; offset < end; offset++) {
       const isSurplus = surplus.has(offset)
       if (isSurplus) ranges.add(reached ?? offset, offset + 1)

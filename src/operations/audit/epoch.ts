@@ -6,12 +6,18 @@ import { scanEvents } from '../../sources/scan.ts'
 import type { Epoch } from '../offsets/epochs.ts'
 import { type OffsetSpan, spanOf } from '../scope.ts'
 import { OffsetList, OffsetSet, type Offsets } from './offset-set.ts'
+import type { RowRun } from './row-positions.ts'
+import { RowSets } from './row-sets.ts'
 
 /** The rows and letters that were found of one epoch. */
 export class EpochCensus {
   /** Distinct offsets. One that is both counts as a letter. */
   rows = 0
   letters = 0
+  /** Rows that those offsets leave uncounted: an event's further rows, and all of one that lacks some. */
+  furtherRows = 0
+  /** An event of several rows is found only with all of them. */
+  readonly rowSets = new RowSets()
   totals: LetterTotals = noTotals()
   readonly found = new OffsetSet()
   readonly letterOffsets = new OffsetSet()
@@ -52,8 +58,27 @@ export class EpochCensus {
     return this.surplus.intersection(this.letterOffsets)
   }
 
-  addRows(offsets: ArrayLike<number>, file: RowFile): void {
-    const added = this.add('rows', offsets)
+  addRows({ offsets, numbers }: RowRun, file: RowFile): void {
+    if (!numbers) {
+      this.noteFile(file, this.add('rows', offsets))
+      return
+    }
+    const { indexes, counts } = numbers
+    for (const [row, offset] of offsets.entries()) {
+      const isOneOfSeveral = counts[row] > 1 && !this.found.has(offset) && this.hasRead(offset)
+      const state = isOneOfSeveral ? this.rowSets.add(offset, indexes[row], counts[row]) : 'complete'
+      if (state === 'complete') this.add('rows', [offset])
+      else if (state === 'extra') this.doubled.add(offset)
+      else this.furtherRows++
+      if (this.hasRead(offset)) this.noteFile(file, { first: offset, last: offset })
+    }
+  }
+
+  hasRead(offset: number): boolean {
+    return offset >= this.position.start && offset < this.position.next
+  }
+
+  private noteFile(file: RowFile, added: { first: number; last: number }): void {
     if (!this.hasSiblings) return
     const { first, last } = this.files.get(file) ?? added
     this.files.set(file, { first: Math.min(first, added.first), last: Math.max(last, added.last) })
@@ -61,13 +86,12 @@ export class EpochCensus {
 
   /** Gives the lowest and highest of the offsets that are new. */
   add(kind: 'rows' | 'letters', offsets: ArrayLike<number>): { first: number; last: number } {
-    const { start, next } = this.position
     let added = 0
     let first = Infinity
     let last = -1
     for (let index = 0; index < offsets.length; index++) {
       const offset = offsets[index]
-      if (!(offset >= start && offset < next)) this.stray.add(Number.isNaN(offset) ? -1 : offset)
+      if (!this.hasRead(offset)) this.stray.add(Number.isNaN(offset) ? -1 : offset)
       else if (!this.found.add(offset)) this.doubled.add(offset)
       else {
         added++
@@ -155,7 +179,8 @@ export function auditEpoch(
   restIsDeleted = false,
   kafka?: Comparison,
 ): EpochAudit {
-  const { position, rows, letters, dropped, stray } = census
+  const { position, letters, dropped, stray } = census
+  const rows = census.rows + census.furtherRows
   const { epoch, start, next, tallies } = position
   const discarded = tallies.discarded + census.totals.purged
   const skipped = skippedOf(census)

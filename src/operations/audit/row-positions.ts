@@ -13,6 +13,8 @@ export interface RowRun {
   offsets: Float64Array
   /** Their timestamps in milliseconds, or NaN. Empty unless asked for. */
   times: Float64Array
+  /** In a file that numbers the rows of one event: each row's index, and their count. NaN for an event's only row. */
+  numbers: { indexes: Float64Array; counts: Float64Array } | undefined
 }
 
 /** A value for each row; or, with `ids`, a dictionary. */
@@ -63,6 +65,8 @@ async function read(rowFile: RowFile, added: AddedNames, visit: Visit, withTimes
     const [topics, partitions, epochs] = pages.slice(0, 3).map(runsOf)
     const offsets = numbersOf(pages[3], rows)
     const times = withTimes ? millisOf(await readColumn(added.timestamp), rows) : new Float64Array()
+    const numbering = await Promise.all([added.rowIndex, added.rowCount].map(readColumn))
+    const [indexes, counts] = numbering.map((pages) => pages && numbersOf(pages, rows))
     for (let from = 0; from < rows; ) {
       const current = [topics, partitions, epochs].map((runs) => runs[runs.length - 1])
       const to = Math.min(...current.map(({ end }) => end))
@@ -73,6 +77,7 @@ async function read(rowFile: RowFile, added: AddedNames, visit: Visit, withTimes
         source: isPlaced ? source : undefined,
         offsets: offsets.subarray(from, to),
         times: times.subarray(from, to),
+        numbers: indexes && counts && { indexes: indexes.subarray(from, to), counts: counts.subarray(from, to) },
       })
       for (const runs of [topics, partitions, epochs]) if (runs[runs.length - 1].end === to) runs.pop()
       from = to

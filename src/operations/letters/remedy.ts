@@ -257,9 +257,11 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: 
         preparation: `First write writer.avsc: the schema's version whose UUID is bytes 2 to 17 of the value. Then write glue.mjs: ${CUT_GLUE}`,
       }
     case 'container-file':
+      // An earlier release took no file of several records.
+      if (code === 'LIMIT_EXCEEDED') return replay('Each value is a whole Avro file, whose records a replay lands.')
       return keep(
-        'Each value is a whole Avro file, which no replay can land. Export the letters, decode each value from base64 into a ' +
-          'file, and land those with sluice ingest. Have the producer send one record in each message.',
+        'Each value is a damaged Avro file, which no replay can land. To save its sound blocks, export the letters, decode ' +
+          'each value from base64 into a file, and land those with sluice ingest.',
       )
     case 'unknown-codec':
       return withTransform('Have the producer use another codec. Unpack these files in a transform.', ENCODED)

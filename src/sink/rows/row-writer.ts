@@ -10,7 +10,9 @@ import { Decoder } from '../../formats/decoder.ts'
 import type { EventType, Frame } from '../../formats/format.ts'
 import { BuiltInFraming, type ValueOptions, valueFraming } from '../../formats/framing.ts'
 import type { RowShape } from '../../formats/layout.ts'
+import { RecordDecoder } from '../../formats/record-decoder.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
+import type { WriterSchema } from '../../formats/writer-schema.ts'
 import type { Pending } from '../../table/commit.ts'
 import { SCHEMA_ID_PROPERTY, SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
@@ -60,6 +62,7 @@ export interface PendingRows extends Pending {
 /** Turns slices into Parquet files. Calls must not overlap; after a rejection, only `discard` may follow. */
 export class RowWriter {
   private readonly decoder: Decoder<TableRows, RoutingStop>
+  private readonly recordDecoder: RecordDecoder<TableRows, RoutingStop>
   /** Each event may begin a table partition, which weighs far more than its row. */
   private readonly mostAtOnce: number
   private readonly frames: Frame[]
@@ -81,15 +84,16 @@ export class RowWriter {
     const values = valueFraming(options)
     const keys = shape.key === 'avro' ? new BuiltInFraming(cache, 'key', undefined, options.takesJson) : undefined
     this.frames = keys ? [values.frame, keys.frame] : [values.frame]
-    this.decoder = new Decoder<TableRows, RoutingStop>({
-      values,
+    const decoding = {
       keys,
       skipTombstones,
-      route: (writer, topic) => {
+      route: (writer: WriterSchema, topic: string) => {
         if (writer.fromRegistry) this.knownSchemaId ??= writer.id
         return tables.route(writer, topic)
       },
-    })
+    }
+    this.decoder = new Decoder<TableRows, RoutingStop>({ ...decoding, values })
+    this.recordDecoder = new RecordDecoder<TableRows, RoutingStop>(decoding)
   }
 
   /** @param slot tells this writer from the dataset's others, and is one of a bounded set of names */
@@ -108,15 +112,15 @@ export class RowWriter {
 
   /** Takes events from `from` up to `to`. It may stop early without a reason, and is then called again. */
   async write(slice: Slice, from: number, to: number, epoch: number, byteLimit: number): Promise<Written> {
-    const { decoder, tables } = this
+    const { tables } = this
     const oneByOne = tables.awaitsFirstEvent
-    const stop = decoder.run(slice, from, Math.min(to, from + (oneByOne ? 1 : this.mostAtOnce)), epoch, byteLimit)
-    const { at, bytes, skipped } = decoder
+    const last = Math.min(to, from + (oneByOne ? 1 : this.mostAtOnce))
+    const { stop, at, bytes, skipped, opaque } = this.decode(slice, from, last, epoch, byteLimit)
     // Else each dataset would keep a whole reply alive, outside the budget. After a bad event, the rest follows at once.
     if (stop.reason !== 'failed' || at + 1 === to) for (const frame of this.frames) frame.point(NO_BYTES, 0, 0, -1)
     const written: Written = { at, bytes, skipped, cause: undefined, need: undefined }
     if (oneByOne && at - from > skipped.length) tables.accepted()
-    this.opaque += decoder.opaque
+    this.opaque += opaque
     this.skipsValues ||= skipped.some((index) => slice.spans[index * SPAN + VALUE_LENGTH] >= 0)
     switch (stop.reason) {
       case 'full':
@@ -145,6 +149,21 @@ export class RowWriter {
         written.need = stop.need
     }
     return written
+  }
+
+  /** A run of events ends with the first that holds several records. */
+  private decode(slice: Slice, from: number, to: number, epoch: number, byteLimit: number) {
+    const { decoder, recordDecoder: records } = this
+    const stop = decoder.run(slice, from, to, epoch, byteLimit)
+    const { at, bytes, skipped, opaque } = decoder
+    if (stop.reason !== 'failed' || !stop.records) return { stop, at, bytes, skipped, opaque }
+    return {
+      stop: records.run(slice, at, epoch, stop.records),
+      at: records.at,
+      bytes: bytes + records.bytes,
+      skipped: [...skipped, ...records.skipped],
+      opaque: opaque + records.opaque,
+    }
   }
 
   /**
