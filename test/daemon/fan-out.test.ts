@@ -2,6 +2,7 @@ import { expect, it } from 'vitest'
 import { audit, resume, status, waitThrough } from '../../src/index.ts'
 import { sluice } from '../operations/helpers.ts'
 import { BAD, eventually, recLake, retryThen } from '../sink/helpers.ts'
+import { endpointsAt } from './endpoints.ts'
 
 const into = (name, more = {}) => ({ name, topics: ['events'], batch: { maxAge: '20ms' }, ...more })
 
@@ -17,6 +18,8 @@ it('lands a topic in each dataset by its own policy and start', async () => {
   expect(await Promise.all(tables.map(lake.ids))).toEqual([['a', 'b'], ['a', 'b'], ['b'], ['a', 'b']])
   const { ok, datasets } = await audit(lake.config(), { broker: lake.source, kafka: true })
   expect([ok, datasets.map(({ letters }) => letters)]).toEqual([true, [2, 0, 1, 2]])
+  const checked = (await sluice(lake, 'check --json')).json
+  expect([checked.ok, checked.datasets.length]).toEqual([true, 4])
   const { out } = await sluice(lake, 'dlq list --id events/0/3')
   expect(out.match(/^\S+ +\S+/gm).map((line) => line.split(/ +/)[1])).toEqual(['all', 'late', 'by/events'])
 })
@@ -25,6 +28,7 @@ it('lets the others go on while one is parked, and tells the source of the one b
   const lake = await recLake({
     config: { datasets: [into('all'), into('strict', { failurePolicy: retryThen(1, undefined) })] },
   })
+  lake.json.http = { port: 0 }
   const told = []
   lake.topic[0].landed = (next) => told.push(next)
   lake.send([...lake.good('a'), BAD, ...lake.good('b')])
@@ -38,6 +42,17 @@ it('lets the others go on while one is parked, and tells the source of the one b
     ]),
   )
   await eventually(() => expect(Math.max(...told)).toBe(1))
+  const { get, metrics } = endpointsAt(lake.logged('listening')[0].port)
+  await eventually(async () =>
+    expect(await metrics()).toMatchObject({
+      'sluice_lag_offsets{dataset="all",topic="events",partition="0"}': 0,
+      'sluice_lag_offsets{dataset="strict",topic="events",partition="0"}': 2,
+      'sluice_parked_partitions{dataset="all"}': 0,
+      'sluice_parked_partitions{dataset="strict"}': 1,
+      'sluice_assigned_partitions{worker="1"}': 1,
+    }),
+  )
+  expect(await get('/readyz')).toEqual([503, expect.stringMatching(/^dataset strict is parked: \w+\n$/)])
   const wait = (dataset?) => waitThrough(lake.config(), { ...scope, dataset, through: Date.now() - 1 })
   await expect(wait('all')).resolves.toMatchObject({ datasets: ['all'] })
   await expect(wait()).rejects.toThrow('strict: events/0 is parked')
