@@ -31,6 +31,8 @@ const stepsFor = ({ output, file }) => [
   { name: 'repair' },
   { name: 'dlq replay', args: ['--yes'], status: 3 },
   { name: 'dlq purge', args: ['--yes', '--cause', 'MALFORMED_BODY'] },
+  { name: 'widen' },
+  { name: 'repartition' },
   { name: 'compact', args: ['--yes'] },
   { name: 'vacuum', args: ['--yes', '--retention', '0s', '--log-retention', '0s'] },
   { name: 'tasks list' },

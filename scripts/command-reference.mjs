@@ -25,6 +25,8 @@ export const COMMANDS = {
   'offsets set': { call: 'setOffsets', page: 'offsets.md#setting-offsets' },
   audit: { call: 'audit', page: 'offsets.md#audit', attention: 'it finds a mismatch' },
   compact: { call: 'compact', page: 'maintenance.md#compaction' },
+  widen: { call: 'widen', page: 'maintenance.md#widening' },
+  repartition: { call: 'repartition', page: 'maintenance.md#repartitioning' },
   vacuum: { call: 'vacuum', page: 'maintenance.md#vacuum' },
   'tasks list': { call: 'listTasks', page: 'maintenance.md#states' },
   'tasks cancel': { call: 'cancelTask', page: 'maintenance.md#cancelling' },

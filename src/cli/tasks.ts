@@ -1,10 +1,12 @@
 import type { Command } from 'commander'
 import type { Config } from '../config/load.ts'
+import { commandLine } from '../core/command-line.ts'
 import { explain, NeedsAttentionError, problemOf, type WithProblems } from '../core/errors.ts'
 import { printable } from '../core/printable.ts'
 import type { MaintenanceOptions, MaintenanceResult, TableFailure } from '../operations/tasks.ts'
 import type { CompactReport } from '../tasks/compact/kind.ts'
 import type { TaskStatus } from '../tasks/list.ts'
+import type { RewriteReport } from '../tasks/rewrite/report.ts'
 import type { VacuumReport } from '../tasks/vacuum/vacuum.ts'
 import { interruptible } from './long-work.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, optionOf, YES } from './options.ts'
@@ -31,7 +33,22 @@ export function declareTasks(program: Command): void {
     .option(...JSON_RESULT)
     .action(({ abandoned }, command) => (abandoned ? abandonedCommand : vacuumCommand)(command.optsWithGlobals()))
 
-  const tasks = program.command('tasks').description('see and cancel replays, compactions and vacuums')
+  program
+    .command('widen')
+    .description('rewrite tables with the types that the newest schemas and the dead letters need')
+    .option('--split', 'where longs meet floats or doubles, keep each in a field of its own')
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((_, command) => widenCommand(command.optsWithGlobals()))
+
+  program
+    .command('repartition')
+    .description("rewrite tables under the config's partitionBy")
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((_, command) => repartitionCommand(command.optsWithGlobals()))
+
+  const tasks = program.command('tasks').description('see and cancel replays, rewrites, compactions and vacuums')
   tasks
     .command('list')
     .description('print one line for each task, with its node and attempts')
@@ -63,6 +80,23 @@ async function vacuumCommand(options: Options & { retention?: string; logRetenti
   return run('vacuum', options, operate, describeVacuum)
 }
 
+async function widenCommand(options: Options & { split?: boolean }): Promise<void> {
+  const { widen } = await import('../operations/rewrite.ts')
+  const operate = (config: Config, common: MaintenanceOptions) => widen(config, { ...common, split: options.split })
+  return run('widen', options, operate, (report, applied) => {
+    const lines = describeRewrite(report, applied, 'nothing to widen')
+    const replay = commandLine`dlq replay --dataset ${report.table} --cause SCHEMA_MISMATCH`
+    return applied && report.changes.length > 0 ? [...lines, `To land the dead letters that now fit: ${replay}`] : lines
+  })
+}
+
+async function repartitionCommand(options: Options): Promise<void> {
+  const { repartition } = await import('../operations/rewrite.ts')
+  return run('repartition', options, repartition, (report, applied) =>
+    describeRewrite(report, applied, 'already partitioned as the config says'),
+  )
+}
+
 async function abandonedCommand({ config: file, dataset: table, yes: apply, json }: Options): Promise<void> {
   const { deleteAbandonedState } = await import('../operations/abandoned-state.ts')
   printResult(await deleteAbandonedState(await loadConfig(file), { table, apply }), json, ({ applied, states }) => {
@@ -80,7 +114,7 @@ async function run<Report extends object>(
   verb: string,
   { config: file, dataset, yes: apply, json }: Options,
   operate: (config: Config, options: MaintenanceOptions) => Promise<MaintenanceResult<Report>>,
-  describe: (report: Report, applied: boolean) => string[],
+  describe: (report: Report & { table: string }, applied: boolean) => string[],
 ): Promise<void> {
   const { commandLogger } = await import('./logger.ts')
   const config = await loadConfig(file)
@@ -126,6 +160,13 @@ function describeCompaction(report: CompactReport, applied: boolean): string[] {
     parts.filter(Boolean).join(', and ') || 'nothing to merge',
     ...leftAlone.map(({ path, reason }) => `left ${path} as it is: ${reason}`),
   ]
+}
+
+function describeRewrite(report: RewriteReport, applied: boolean, idle: string): string[] {
+  const { changes, removedFiles, removedBytes, addedFiles } = report
+  if (changes.length === 0) return [idle]
+  const files = `${plural(removedFiles, 'file')} (${describeBytes(removedBytes)})`
+  return [applied ? `rewrote ${files} into ${addedFiles}` : `would rewrite up to ${files}`, ...changes.map(printable)]
 }
 
 function describeVacuum(report: VacuumReport, applied: boolean): string[] {

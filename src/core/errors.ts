@@ -34,6 +34,8 @@ export type CauseKind =
   | 'missing-field'
   | 'unknown-symbol'
   | 'type-mismatch'
+  /** The event would land after `sluice widen`. */
+  | 'narrow-column'
   /** A path of `fields` or `skip` matches no field, or one that its rule cannot take. */
   | 'unfit-rule'
   /** The same, where the columns follow the values, and a later event may bring the field. */
@@ -101,6 +103,7 @@ export type ErrorCode =
   | 'FENCED'
   | 'TASK_FAILED'
   | 'STALLED'
+  | 'WIDENING'
   | 'TOPIC_MISSING'
   | 'TIMED_OUT'
   | 'STOPPED'

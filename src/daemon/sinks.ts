@@ -5,6 +5,7 @@ import type { PartitionName, Source, SourcePartition } from '../core/source.ts'
 import type { Dataset, Lake } from '../lake/lake.ts'
 import { DatasetSink } from '../sink/dataset-sink.ts'
 import type { SinkOptions } from '../sink/options.ts'
+import { TaskWidener } from '../tasks/widen/widener.ts'
 import type { Observer } from './monitor/state.ts'
 import { sharePartition } from './shared-partition.ts'
 
@@ -22,6 +23,7 @@ export class Sinks {
   private readonly byName = new Map<string, Dataset>()
   /** For each of the member's partitions, what each of its datasets reads, in their order. */
   private readonly shared = new WeakMap<SourcePartition, SourcePartition[]>()
+  private readonly wideners: TaskWidener[] = []
   private fail!: (error: unknown) => void
   private isClosing = false
   /** Every member's partitions, asked for once after each assignment, however many sinks want them. */
@@ -60,7 +62,9 @@ export class Sinks {
   /** Closes every sink, and then rejects with the first failure, if there was one. */
   async close(): Promise<void> {
     this.isClosing = true
-    await forEachLimited(this.byTable.values(), Infinity, (sink) => sink.close())
+    await forEachLimited(this.byTable.values(), Infinity, (sink) => sink.close()).finally(() =>
+      Promise.all(this.wideners.map((widener) => widener.stop())),
+    )
   }
 
   /** The sink of a table that some shares have named. It stays idle until it is assigned partitions. */
@@ -69,8 +73,12 @@ export class Sinks {
     if (known) return known
     const { bounds, observer } = this
     const dataset = this.byName.get(name) as Dataset
+    const loaded = this.entries.get(dataset.config)?.(dataset) as SinkOptions
+    const widener = new TaskWidener(dataset)
+    this.wideners.push(widener)
     const options: SinkOptions = {
-      ...(this.entries.get(dataset.config)?.(dataset) as SinkOptions),
+      ...loaded,
+      rows: { ...loaded.rows, widener },
       start: { from: dataset.config.startFrom, partitions: () => this.partitionsOf(name) },
       until: bounds?.until,
       committed: (report) => observer?.committed(name, report),

@@ -5,7 +5,8 @@ import type { Membership, Source } from '../core/source.ts'
 import { Dataset, type Lake, type LakeTable } from '../lake/lake.ts'
 import { assign, serveTasks, TaskBoard, type Ticket } from '../tasks/board.ts'
 import { type OpenJob, TaskClient } from '../tasks/client.ts'
-import { KINDS, openJob, reserveOf } from '../tasks/kinds.ts'
+import { openJob } from '../tasks/kind.ts'
+import { isKind, KINDS, reserveOf } from '../tasks/kinds.ts'
 import { OneAtATime, OVER, Period } from '../tasks/pacing.ts'
 import { recurrencesOf } from '../tasks/recurrence.ts'
 import { AFTER_OUTAGE, CATCH_UP, Timetable } from '../tasks/timetable.ts'
@@ -72,7 +73,7 @@ export class TaskService {
 
   /** A ticket's names come from the store, so only the config turns them into a table. */
   private async open(name: Parameters<OpenJob>[0]) {
-    if (!this.datasets.some((dataset) => dataset.name === name.dataset)) return undefined
+    if (!isKind(name.kind) || !this.datasets.some((dataset) => dataset.name === name.dataset)) return undefined
     const kind = KINDS[name.kind]
     const known = this.tables.get(name.table)
     const tables = known?.dataset.config.name === name.dataset ? [known] : await this.lake.tables(name.dataset)

@@ -14,6 +14,8 @@ export const FIELD_NUMBER = 'sluice.fieldNumber'
 export const BRANCH = 'sluice.branch'
 /** What its plain values stand for, such as a time of day. */
 export const MEANING = 'sluice.logicalType'
+/** The meaning of a boolean column which says that a record without fields is there, as Parquet has no such struct. */
+export const EMPTY_RECORD = 'empty-record'
 /** Its values have all been null, so its type is a guess, which the first writer with another may replace. */
 export const GUESSED = 'sluice.guessed'
 /** The column beside it whose times it completes, with their nanoseconds below the microsecond. No field feeds it. */

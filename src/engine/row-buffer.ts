@@ -110,6 +110,14 @@ export class RowBuffer {
     this.rows = rows
   }
 
+  /** Adds stored rows. `fill` gives each column its part, after the rows that it has. */
+  addStored(rows: number, fill: (column: Column, leaf: number, firstRow: number) => void): void {
+    const { columns } = this
+    for (const leaf of this.tree.leaves.keys()) fill(columns.at(leaf), leaf, this.rows)
+    this.rows += rows
+    columns.engine.wasm.setRows(columns.address, this.rows)
+  }
+
   /** Puts the rows in another order, in which `takeColumn` and `save` then hand them out. Only `clear` may follow those. */
   sort(order: Int32Array): void {
     const { engine, address } = this.columns

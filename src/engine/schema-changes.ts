@@ -1,9 +1,9 @@
 import { aliasesOf } from './meanings.ts'
 import { mergeSchemas } from './merge.ts'
-import { type ColumnType, describeType, type StructType } from './types.ts'
+import type { ColumnType, StructType } from './types.ts'
+import { shortType } from './widening.ts'
 
 const MOST_CHANGES = 50
-const MOST_TYPE_CHARACTERS = 200
 
 /** What a commit of rows with the columns `incoming` changes in a table's schema, in words. A new table has no changes. */
 export function schemaChanges(stored: StructType | null, incoming: StructType): string[] {
@@ -33,9 +33,4 @@ function* changesOf(before: ColumnType, after: ColumnType, path: string): Genera
       yield* changesOf(old.type, field.type, at)
     }
   }
-}
-
-function shortType(type: ColumnType): string {
-  const text = describeType(type)
-  return text.length > MOST_TYPE_CHARACTERS ? `${text.slice(0, MOST_TYPE_CHARACTERS)}…` : text
 }

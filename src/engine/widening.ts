@@ -9,6 +9,7 @@ import {
   MAX_PRECISION,
   type ScalarType,
   type StructType,
+  structOf,
 } from './types.ts'
 
 // A schema gains columns freely, as older files read null for them. To *retype* a column takes a rewrite of the table's
@@ -27,6 +28,7 @@ export const SPLIT_NUMBERS = 4
 export type Retyping = 0 | 1 | 2 | 3 | 4
 
 const INTEGERS: ScalarType[] = ['byte', 'short', 'integer', 'long']
+const ANY_LONG = 'decimal(19,0)'
 const isReal = (type: ScalarType) => type === 'float' || type === 'double'
 export const isNumber = (type: ScalarType) => isReal(type) || INTEGERS.includes(type)
 
@@ -49,6 +51,7 @@ export function widerScalar(known: ScalarType, wanted: ScalarType, retyping: Ret
   if ((known === 'float' && wanted === 'double') || (known === 'integer' && wanted === 'long')) return wanted
   if (retyping < WHEN_NEEDED) return known
   if (known === 'string' && wanted === 'binary') return wanted
+  if (theirs && INTEGERS.includes(known)) return widerScalar(ANY_LONG, wanted, retyping) === wanted ? wanted : known
   if (!isNumber(known) || !isNumber(wanted)) return known
   if (!isReal(known) && !isReal(wanted)) return INTEGERS.indexOf(wanted) > INTEGERS.indexOf(known) ? wanted : known
   return retyping >= SPLIT_NUMBERS && mixesLongAndReal(known, wanted) ? known : 'double'
@@ -112,7 +115,11 @@ export function retype(base: StructType, wider: StructType): { schema: StructTyp
       if (describeType(ours) === describeType(theirs) && meaningOf(field) === meaningOf(other)) return ours
       retypes.push({ path: at, from: shortType(ours, field), to: shortType(theirs, other) })
       isReplaced = true
-      return theirs
+      if (!isUnionStruct(theirs) || typeof ours === 'string') return theirs
+      // The column may have gained fields that the union's first lacks.
+      const [first, ...others] = theirs.fields
+      const [{ type }] = retype(structOf([{ ...first, type: ours }]), structOf([first])).schema.fields
+      return { ...theirs, fields: [{ ...first, type }, ...others] }
     }
     const known = retypes.length
     const type = field === other ? field.type : visit(field.type, other.type, path)
@@ -123,10 +130,11 @@ export function retype(base: StructType, wider: StructType): { schema: StructTyp
   return { schema: struct(base, wider, ''), retypes }
 }
 
+export const describeRetype = ({ path, from, to }: Retype) => `${path} goes from ${from} to ${to}`
+
 const MOST_DESCRIBED = 10
 
 export function describeRetypes(retypes: Retype[]): string {
-  const described = retypes.slice(0, MOST_DESCRIBED).map(({ path, from, to }) => `${path} from ${from} to ${to}`)
   const more = retypes.length - MOST_DESCRIBED
-  return [...described, ...(more > 0 ? [`and ${more} more`] : [])].join(', ')
+  return [...retypes.slice(0, MOST_DESCRIBED).map(describeRetype), ...(more > 0 ? [`and ${more} more`] : [])].join('; ')
 }

@@ -4,7 +4,9 @@ import { KEY_LENGTH, KEY_START, type Slice, SPAN, tooManyHeaders, VALUE_LENGTH }
 import { LIMITS } from '../engine/limits.ts'
 import type { Program } from '../engine/program.ts'
 import { addRows, type Body, type Failure, forgetWriters, openWindow, windowWith } from '../engine/row-pass.ts'
+import type { StructType } from '../engine/types.ts'
 import { ALONE, IN_KEY, IN_RULES, IN_VALUE, LACKS_NANOS, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
+import { type Retyping, SPLIT_NUMBERS, WHEN_NEEDED } from '../engine/widening.ts'
 import { BY_BRANCH, type ByBranch, enterBranch } from './branches.ts'
 import { leftOver } from './causes.ts'
 import type { EventPart, Frame } from './format.ts'
@@ -19,22 +21,30 @@ export interface Destination {
   weight: number
   /** The weight at which the decoder stops, so that the caller can see whether a row group is full. */
   readonly weightLimit: number
+  /** Marks the columns of a schema that have held only nulls so far. */
+  withGuesses?(schema: StructType): StructType
+}
+
+/** The event is good, but needs these columns. Some may have other types than the destination's. */
+export interface WidenStop<D> {
+  reason: 'widen'
+  destination: D
+  layout: Layout
+  writer: WriterSchema
+  /** If it has failed on the types that its schema asks for: why, and how far they had to change. */
+  misfit?: { cause: NonRecoverableEventError; retyping: Retyping }
 }
 
 /** Why a run stopped. But for 'end' and 'full', the event at `Decoder.at` is the reason, and has left no trace. */
-export type Stop<D, S> =
-  | { reason: 'end' }
-  | { reason: 'full'; destination: D }
-  /** The event is good, but needs these columns. */
-  | { reason: 'widen'; destination: D; layout: Layout; writer: WriterSchema }
-  | FramingStop
-  | S
+export type Stop<D, S> = { reason: 'end' } | { reason: 'full'; destination: D } | WidenStop<D> | FramingStop | S
 
 export interface DecoderOptions<D, S> {
   values: Framing
   /** Only for keys that are decoded. */
   keys?: Framing
   skipTombstones: boolean
+  /** The first level of retyping to try for an event that does not fit its columns. */
+  leastRetyping?: Retyping
   /** The destination for events of a schema, or a reason of the caller's own to stop. */
   route(writer: WriterSchema, topic: string): D | S | FramingStop | ByBranch
 }
@@ -51,8 +61,15 @@ interface Binding<D> {
   key: Program | undefined
 }
 
+/** Wider columns on which a failed event is tried again. */
+interface Trial {
+  number: number
+  layout: Layout
+  misfit?: WidenStop<unknown>['misfit']
+}
+
 /** Each adds all of an event's new fields, but keeps only one object's conflicts. */
-const MOST_INFERENCES = 32
+const MOST_TRIALS = 32
 
 const END = { reason: 'end' } as const
 
@@ -106,21 +123,13 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     this.tried = undefined
   }
 
-  /**
-   * Takes the next event, and those after it that are alike.
-   * @param inferred the layouts that have been made from that event so far
-   */
-  private take(
-    slice: Slice,
-    to: number,
-    epoch: number,
-    byteLimit: number,
-    inferred: Layout[] = [],
-  ): Stop<D, S> | undefined {
+  /** Takes the next event, and those after it that are alike. */
+  private take(slice: Slice, to: number, epoch: number, byteLimit: number, trial?: Trial): Stop<D, S> | undefined {
+    const misfit = trial?.misfit
     const { at } = this
     const oversize = tooLarge(slice, at)
     if (oversize) return oversize
-    const binding = this.bind(slice, epoch, inferred.at(-1))
+    const binding = this.bind(slice, epoch, trial?.layout)
     if (!binding) return void this.skipped.push(this.at++)
     if ('reason' in binding) return binding
     const { destination, layout, writer } = binding
@@ -128,15 +137,12 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
 
     // Only a good event may change the table, so it is tried out on the wider columns first.
     const isTrial = layout !== destination.layout
-    if (isTrial && layout !== this.tried) {
-      this.release()
-      this.tried = layout
-    }
+    if (isTrial) this.beginTrial(layout)
     const added = this.addRows(binding, slice, isTrial ? at + 1 : to, epoch, byteLimit)
     // Nor may one that is skipped.
     if (isTrial && !added.failure && this.skipped.at(-1) !== at) {
       this.release()
-      return { reason: 'widen', destination, layout, writer }
+      return { reason: 'widen', destination, layout, writer, misfit }
     }
     this.at = added.next
     this.bytes += added.bytes
@@ -145,31 +151,44 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       const wider = layout.widenedForNanos()
       this.release()
       return wider instanceof Layout
-        ? { reason: 'widen', destination, layout: wider, writer }
+        ? { reason: 'widen', destination, layout: wider, writer, misfit }
         : { reason: 'failed', cause: Object.assign(wider, { schemaId: writer.id }) }
     }
     if (added.hasMadeMuch) this.absorb()
     // Such an event is looked at by itself. It may not even be like the run's first.
     if (!added.failure || (writer.type.forEvent && this.at > at)) return undefined
     const cause = this.causeOf(added.failure, binding, slice)
-    const wider =
-      cause.code === 'SCHEMA_MISMATCH' && inferred.length < MOST_INFERENCES && this.infer(added.failure, binding)
-    if (wider instanceof Layout) return this.take(slice, to, epoch, byteLimit, [...inferred, wider])
-    return { reason: 'failed', cause: wider || cause }
-  }
-
-  /** The layout with the columns that a failed event's own values ask for, if it lacks any; or why there can be none. */
-  private infer({ defect, part, left }: Failure, { layout, writer, keyWriter }: Binding<D>) {
-    const { values, keys } = this.options
-    const [{ type, id }, framing] = part === IN_KEY ? [keyWriter, keys] : [writer, values]
-    const own = framing && type.forEvent?.(framing.frame, defect, left)
+    const mayFit = cause.code === 'SCHEMA_MISMATCH' && (trial?.number ?? 0) < MOST_TRIALS
     try {
-      const wider = own && layout.widenedFor(own, part === IN_KEY ? 'key' : 'value')
-      return wider === layout ? undefined : wider
+      const next = mayFit && this.nextTrial(binding, added.failure, cause, trial)
+      return next ? this.take(slice, to, epoch, byteLimit, next) : { reason: 'failed', cause: misfit?.cause ?? cause }
     } catch (error) {
       if (!(error instanceof NonRecoverableEventError)) throw error
-      return Object.assign(error, { schemaId: id })
+      return { reason: 'failed', cause: Object.assign(error, { schemaId: cause.schemaId }) }
     }
+  }
+
+  private beginTrial(layout: Layout): void {
+    if (layout !== this.tried) this.release()
+    this.tried = layout
+  }
+
+  /** For a failed event: first the columns that its own values ask for, then the least change of types not yet tried. */
+  private nextTrial(binding: Binding<D>, failure: Failure, cause: NonRecoverableEventError, last?: Trial): Trial | undefined {
+    const { destination, layout } = binding
+    const { values, keys, leastRetyping = WHEN_NEEDED } = this.options
+    const [part, writer, framing] = failure.part === IN_KEY ? (['key', binding.keyWriter, keys] as const) : (['value', binding.writer, values] as const)
+    const own = framing && writer.type.forEvent?.(framing.frame, failure.defect, failure.left)
+    const number = (last?.number ?? 0) + 1
+    const inferred = own ? layout.widenedFor(own, part) : layout
+    if (inferred !== layout) return { ...last, number, layout: inferred }
+    if (cause.kind !== 'type-mismatch') return undefined
+    const withGuesses = destination.withGuesses?.bind(destination)
+    for (let retyping = last?.misfit?.retyping ?? leastRetyping; retyping <= SPLIT_NUMBERS; retyping++) {
+      const wider = layout.retypedFor(own ? new WriterSchema(own, writer.id) : writer, part, retyping, withGuesses)
+      if (wider !== layout) return { number, layout: wider, misfit: { cause: last?.misfit?.cause ?? cause, retyping } }
+    }
+    return undefined
   }
 
   /**

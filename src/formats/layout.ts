@@ -1,3 +1,4 @@
+import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError, NonRecoverableEventError } from '../core/errors.ts'
 import { type AddedOptions, addedFields, isAdded, rowNumberFields } from '../engine/added-columns.ts'
 import { LIMITS, tooManyColumns } from '../engine/limits.ts'
@@ -9,7 +10,7 @@ import { findSource, partitionerFor } from '../engine/partitioning.ts'
 import type { Program } from '../engine/program.ts'
 import { RowBuffer } from '../engine/row-buffer.ts'
 import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
-import { KEEP_TYPES } from '../engine/widening.ts'
+import { KEEP_TYPES, ON_REQUEST, type Retyping, retype, SAME_KIND, WHEN_NEEDED } from '../engine/widening.ts'
 import type { EventPart, EventType, JsonOptions, Pinned, Plan } from './format.ts'
 import type { FieldRules } from './rules/field-rules.ts'
 import { type Remembered, withoutPlaceholders, withPlaceholders, withRemembered } from './rules/placeholders.ts'
@@ -31,7 +32,10 @@ type Compiled = Program | Layout | NonRecoverableEventError
 const MOST_PROPOSED_COLUMNS = 2 * LIMITS.columns
 
 /** Held weakly, so that the cache of schemas bounds them. */
-const byWriter = () => ({ value: new WeakMap<WriterSchema, Compiled>(), key: new WeakMap<WriterSchema, Compiled>() })
+const byWriter = <Value = Compiled>() => ({
+  value: new WeakMap<WriterSchema, Value>(),
+  key: new WeakMap<WriterSchema, Value>(),
+})
 
 /** The columns of one version of a table's schema, partition columns aside, and the programs that fill them. */
 export class Layout {
@@ -45,12 +49,16 @@ export class Layout {
   private readonly programs = byWriter()
   /** Wider layouts that wait for a good event. Each is as large as the table, however small its writer's schema. */
   private proposals = byWriter()
+  /** The same for events that have not fitted, by the level of retyping. Each is this layout if nothing is retyped. */
+  private retypings = byWriter<Layout[]>()
   private proposedColumns = 0
   private copy: Layout | undefined
 
   private constructor(
     schema: StructType,
     readonly shape: RowShape,
+    /** How far a writer's schema alone may change the columns' types. */
+    private retyping: Retyping,
   ) {
     const { rules } = shape
     this.buffer = new RowBuffer(rules ? withPlaceholders(schema, rules) : schema, shape)
@@ -61,12 +69,24 @@ export class Layout {
     this.partitioner = partitionerFor(shape.partitionBy, this.buffer)
   }
 
-  /** For a table with this schema, or for a new one. Throws `NeedsAttentionError` if the two cannot go together. */
-  static open(tableSchema: StructType | null, shape: RowShape, dropped: Remembered[] = []): Layout {
+  /**
+   * For a table with this schema, or for a new one. Throws `NeedsAttentionError` if the two cannot go together.
+   * @param takesMisfit lets a pinned schema pass that `sluice widen` would make fit
+   */
+  static open(
+    tableSchema: StructType | null,
+    shape: RowShape,
+    dropped: Remembered[] = [],
+    takesMisfit = false,
+  ): Layout {
     const stored =
       tableSchema?.fields.filter((field) => !shape.partitionBy.some(({ name }) => name === field.name)) ?? []
     const schema = addedFields(shape).reduce(withAddedField, structOf(stored))
-    const layout = new Layout(shape.rules ? withRemembered(schema, dropped) : schema, shape)
+    const layout = new Layout(
+      shape.rules ? withRemembered(schema, dropped) : schema,
+      shape,
+      shape.pinned ? KEEP_TYPES : SAME_KIND,
+    )
     // A key that is not decoded has its column from the start, and no writer.
     const problem = (shape.key === 'bytes' || shape.key === 'string') && layout.ruling?.problemOf('key')
     if (problem) throw new NeedsAttentionError(problem.message)
@@ -74,11 +94,15 @@ export class Layout {
     const { type } = shape.pinned
     const pinned = layout.widenedFor(type, 'value')
     const conflict = pinned.plan(type, 'value').firstMismatch()
-    if (conflict)
-      throw new NeedsAttentionError(
-        `the dataset's schema does not fit the table at ${conflict.path}: ${conflict.detail}`,
-      )
-    return pinned
+    if (!conflict) return pinned
+    const isMendable = !pinned.widenedFor(type, 'value', ON_REQUEST).plan(type, 'value').firstMismatch()
+    if (isMendable && takesMisfit) return pinned
+    throw new NeedsAttentionError(
+      `the dataset's schema does not fit the table at ${conflict.path}: ${conflict.detail}`,
+      {
+        remedy: isMendable ? commandLine`widen` : undefined,
+      },
+    )
   }
 
   /** Whether any column comes from the events' values. */
@@ -92,9 +116,11 @@ export class Layout {
   }
 
   /** The layout that takes every value of the type, or why none does. */
-  fit(type: EventType): Layout | string {
-    const compiled = this.compileAnew(new WriterSchema(type, ''), 'value')
-    if (compiled instanceof Layout) return compiled.fit(type)
+  fit(type: EventType, retyping: Retyping = this.shape.pinned ? KEEP_TYPES : WHEN_NEEDED): Layout | string {
+    const writer = new WriterSchema(type, '')
+    const retyped = this.retypedFor(writer, 'value', retyping)
+    const compiled = retyped === this ? this.compileAnew(writer, 'value') : retyped
+    if (compiled instanceof Layout) return compiled.fit(type, retyping)
     if (compiled instanceof NonRecoverableEventError) return compiled.message
     const mismatch = this.plan(type, 'value').firstMismatch()
     return mismatch ? [mismatch.path, mismatch.detail].filter(Boolean).join(': ') : this
@@ -104,33 +130,78 @@ export class Layout {
     const compiled = this.compileAnew(writer, part)
     if (!(compiled instanceof Layout)) this.programs[part].set(writer, compiled)
     else {
-      if (this.proposedColumns > MOST_PROPOSED_COLUMNS) {
-        this.proposals = byWriter()
-        this.proposedColumns = 0
-      }
+      this.countProposal(compiled)
       this.proposals[part].set(writer, compiled)
-      this.proposedColumns += compiled.buffer.tree.leaves.length
     }
     return compiled
   }
 
+  private countProposal({ buffer }: Layout): void {
+    if (this.proposedColumns > MOST_PROPOSED_COLUMNS) this.forgetProposals()
+    this.proposedColumns += buffer.tree.leaves.length
+  }
+
+  private forgetProposals(): void {
+    this.proposals = byWriter()
+    this.retypings = byWriter()
+    this.proposedColumns = 0
+  }
+
+  /** From now on a writer's schema retypes nothing, here or in a wider layout. Its values land if they fit. */
+  keepTypes(): void {
+    this.retyping = KEEP_TYPES
+    this.copy?.keepTypes()
+    this.forgetProposals()
+  }
+
+  /**
+   * For a writer whose event has not fitted: this layout itself, if going so far retypes no column.
+   * @param withGuesses marks the columns that have held only nulls
+   */
+  retypedFor(
+    writer: WriterSchema,
+    part: EventPart,
+    retyping: Retyping,
+    withGuesses?: (schema: StructType) => StructType,
+  ): Layout {
+    const known = this.retypings[part].get(writer) ?? []
+    if (known[retyping]) return known[retyping]
+    known[retyping] = this
+    try {
+      const wider =
+        writer === NOTHING ? this : this.widenedFor(writer.type, part, retyping, withGuesses?.(this.buffer.schema))
+      if (retype(this.schema, wider.schema).retypes.length > 0) {
+        this.checkRules(wider, writer.type, part)
+        known[retyping] = wider
+      }
+    } catch (error) {
+      if (!(error instanceof NonRecoverableEventError)) throw error
+    }
+    if (known[retyping] !== this) this.countProposal(known[retyping])
+    this.retypings[part].set(writer, known)
+    return known[retyping]
+  }
+
   /** This layout itself, if it has all the columns that the type needs. */
-  widenedFor(type: EventType, part: EventPart): Layout {
-    const { schema } = this.buffer
-    const wider = this.widen(schema, type, part)
+  widenedFor(type: EventType, part: EventPart, retyping = this.retyping, schema = this.buffer.schema): Layout {
+    const wider = this.widen(schema, type, part, retyping)
     if (wider === schema) return this
     // In a new table, the events' own fields come first.
     const known = schema.fields.length
     const fieldsFirst = part === 'value' && !this.hasFields
-    return new Layout(fieldsFirst ? structOf([...wider.fields.slice(known), ...schema.fields]) : wider, this.shape)
+    return new Layout(
+      fieldsFirst ? structOf([...wider.fields.slice(known), ...schema.fields]) : wider,
+      this.shape,
+      this.retyping,
+    )
   }
 
-  private widen(schema: StructType, type: EventType, part: EventPart): StructType {
+  private widen(schema: StructType, type: EventType, part: EventPart, retyping: Retyping = KEEP_TYPES): StructType {
     const { shape, reserved } = this
     const { added } = this.buffer.tree
     const pinned = part === 'value' ? shape.pinned?.type : undefined
     const widen = (schema: StructType) =>
-      (pinned ?? type).widen(schema, { part, isPinned: !!pinned, retyping: KEEP_TYPES, reserved, json: shape.json })
+      (pinned ?? type).widen(schema, { part, isPinned: !!pinned, retyping, reserved, json: shape.json })
     return part === 'key' ? widenKey(schema, added.key, widen) : widen(schema)
   }
 
@@ -153,7 +224,7 @@ export class Layout {
 
   /** The same columns with a buffer of their own, for rows that are only tried. */
   get twin(): Layout {
-    this.copy ??= new Layout(this.buffer.schema, this.shape)
+    this.copy ??= new Layout(this.buffer.schema, this.shape, this.retyping)
     return this.copy
   }
 
@@ -172,7 +243,7 @@ export class Layout {
 
   private withSchema(schema: () => StructType): Layout | NonRecoverableEventError {
     try {
-      return new Layout(schema(), this.shape)
+      return new Layout(schema(), this.shape, this.retyping)
     } catch (error) {
       if (error instanceof NonRecoverableEventError) return error
       throw error

@@ -1,7 +1,16 @@
 import { isDropped, JSON_TEXT, OTHER_KEYS } from '../engine/dropped.ts'
 import { followRenames, freeName, type NamedField, takenNames } from '../engine/field-names.ts'
 import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../engine/limits.ts'
-import { FIELD_NUMBER, GUESSED, MEANING, meaningOf, SOURCE_NAME, sourceOf, withAliases } from '../engine/meanings.ts'
+import {
+  EMPTY_RECORD,
+  FIELD_NUMBER,
+  GUESSED,
+  MEANING,
+  meaningOf,
+  SOURCE_NAME,
+  sourceOf,
+  withAliases,
+} from '../engine/meanings.ts'
 import type { ColumnNode } from '../engine/tree.ts'
 import {
   arrayOf,
@@ -41,9 +50,6 @@ export interface Member extends NamedField {
   number?: number
   doc?: string
 }
-
-/** The meaning of a boolean column which says that a struct without fields is there, as Parquet has no such struct. */
-export const EMPTY_STRUCT = 'empty-record'
 
 export const scalar = (type: ScalarType, meaning?: string): ScalarShape => ({ kind: 'scalar', type, meaning })
 
@@ -173,7 +179,7 @@ class ShapeFitter {
 
   private nested(shape: StructShape, known: ColumnType | undefined, depth: number): ColumnType {
     if (known && !isStruct(known)) return known
-    if (!known && shape.members.length === 0 && !shape.keepsOthers) return this.leaf(scalar('boolean', EMPTY_STRUCT))
+    if (!known && shape.members.length === 0 && !shape.keepsOthers) return this.leaf(scalar('boolean', EMPTY_RECORD))
     const isOutermost = !this.ancestors.has(shape)
     this.ancestors.add(shape)
     const struct = this.struct(shape.members, known ?? structOf([]), depth)

@@ -1,7 +1,7 @@
 import { SluiceError, type WithProblems } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { Store } from '../store/store.ts'
-import { commitAll, type Pending, retryFenced } from '../table/commit.ts'
+import { asFenced, commitAll, type Pending, retryFenced } from '../table/commit.ts'
 import { ledgerKey } from '../table/marks.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 import { type CompiledFilter, compileFilter, type LetterFilter } from './filter.ts'
@@ -67,7 +67,7 @@ export async function reviseLetters<Report extends WithProblems>(
   for (let from: Progress<Report> = { id: options.id, report: revision.emptyReport }; ; ) {
     await table.refresh()
     const { progress, isLast } = await retryFenced(table, async () => {
-      const step = await reviser.step(from).catch(fencedIfMoved)
+      const step = await reviser.step(from).catch(fencedIfMoved).catch(asFenced)
       if (step === 'fenced') await revision.rollBack?.()
       return step
     })

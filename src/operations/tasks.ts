@@ -9,12 +9,12 @@ import { retryFenced } from '../table/commit.ts'
 import type { Table } from '../table/table.ts'
 import { TaskBoard } from '../tasks/board.ts'
 import { type CompactReport, compactKind } from '../tasks/compact/kind.ts'
-import type { Kind } from '../tasks/kind.ts'
-import { isKind, type KindName, openJob, reserveOf } from '../tasks/kinds.ts'
+import { isOurs, type Kind, openJob } from '../tasks/kind.ts'
+import { isKind, type KindName, reserveOf } from '../tasks/kinds.ts'
 import { TaskList, type TaskStatus } from '../tasks/list.ts'
 import { OneAtATime } from '../tasks/pacing.ts'
 import { cancelSubmitted, TaskQueue } from '../tasks/queue.ts'
-import { isOurs, recurrencesOf } from '../tasks/recurrence.ts'
+import { recurrencesOf } from '../tasks/recurrence.ts'
 import { isForCommands, Submitter } from '../tasks/submitter.ts'
 import { cancelRun, type TaskName, taskId } from '../tasks/task.ts'
 import { vacuumKind } from '../tasks/vacuum/kind.ts'
@@ -58,39 +58,51 @@ export interface VacuumOptions extends MaintenanceOptions {
 
 /** Merges small data files and small letter files now. A preview estimates what would be added. */
 export async function compact(config: Config, options: CompactOptions = {}): Promise<MaintenanceResult<CompactReport>> {
-  return maintain(compactKind, config, options, wholeNumbers({ targetSize: options.targetSize }, 1))
+  const given = wholeNumbers({ targetSize: options.targetSize }, 1)
+  return maintain(compactKind, config, options, ({ dataset }) => ({
+    ...compactKind.defaults(dataset.config),
+    ...given,
+  }))
 }
 
 /** Deletes, now, what no reader within retention and no commit in flight needs. */
 export async function vacuum(config: Config, options: VacuumOptions = {}): Promise<MaintenanceResult<VacuumReport>> {
   const { retention, logRetention } = options
-  return maintain(vacuumKind, config, options, wholeNumbers({ retention, logRetention }, 0))
+  const given = wholeNumbers({ retention, logRetention }, 0)
+  return maintain(vacuumKind, config, options, ({ dataset }) => ({ ...vacuumKind.defaults(dataset.config), ...given }))
 }
 
-/** Runs or previews one kind of task on each table, and goes on with the others when one fails. */
-async function maintain<Parameters, Report>(
-  kind: Kind<Parameters, Report> &
-    Required<Pick<Kind<Parameters, Report>, 'defaults' | 'preview'>> & { name: KindName },
+export type Previewable<Parameters, Report> = Kind<Parameters, Report> &
+  Required<Pick<Kind<Parameters, Report>, 'preview'>>
+
+/**
+ * Runs or previews one kind of task on each table, and goes on with the others when one fails.
+ * @param isIdle tells from a preview that a table needs no task
+ */
+export async function maintain<Parameters, Report>(
+  kind: Previewable<Parameters, Report>,
   config: Config,
   options: MaintenanceOptions,
-  given: object,
+  parametersOf: (target: LakeTable) => Parameters | Promise<Parameters>,
+  isIdle?: (preview: Report) => boolean,
 ): Promise<MaintenanceResult<Report>> {
   const { apply = false, signal } = options
   const lake = await openLake(config, { log: options.log, capacity: soleCapacity(), ...reserveOf(kind) })
   const submitter = new Submitter(lake)
   const oneAtATime = new OneAtATime(lake)
-  const parametersOf = ({ dataset }: LakeTable) => ({ ...kind.defaults(dataset.config), ...given })
 
   async function directly(work: typeof kind.preview, target: LakeTable) {
     const job = await openJob(kind, target)
     if (!isForCommands(job)) return undefined
     job.table.assertWritable()
-    return { table: target.name, ...(await work({ ...job, parameters: parametersOf(target), signal })) }
+    return { table: target.name, ...(await work({ ...job, parameters: await parametersOf(target), signal })) }
   }
 
   async function asTask(target: LakeTable, onStep: () => void) {
+    const preview = isIdle && (await directly(kind.preview, target))
+    if (preview && isIdle(preview)) return preview
     const onProgress = (files: number) => options.onProgress?.({ table: target.name, files })
-    const request = { kind: kind.name, parameters: parametersOf(target), signal, onProgress, onStep }
+    const request = { kind: kind as Kind, parameters: await parametersOf(target), signal, onProgress, onStep }
     try {
       const task = await submitter.run<Report>(target, request)
       return task && { table: target.name, task: task.id, node: task.node, ...task.report }

@@ -10,6 +10,8 @@ const LATER_NOTICES = 60_000
 export interface Awaited {
   code: ErrorCode
   name: string
+  /** Whether it is work that is known to take long. */
+  isBusy?: boolean
 }
 
 export const THE_STORE: Awaited = { code: 'STORE_FAILED', name: 'the store' }
@@ -34,10 +36,10 @@ export class HangWatch {
     const noticeIn = (ms: number): (() => void) =>
       clock.after(ms, () => {
         waited += ms
-        const { code, name } = awaited()
+        const { code, name, isBusy } = awaited()
         const seconds = waited / 1000
         log.warn({ code, seconds, waiting: true }, `${subject} waits for ${name}`)
-        void attempts.noteHang({ code, reason: `${name} has not answered for ${seconds} s` })
+        void attempts.noteHang({ code, reason: `${name} has ${isBusy ? 'gone on' : 'not answered'} for ${seconds} s` })
         cancel = noticeIn(LATER_NOTICES)
       })
     let cancel = noticeIn(FIRST_NOTICE)

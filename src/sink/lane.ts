@@ -161,6 +161,7 @@ export class Lane {
 
 function awaitedBy({ waitsFor }: Need, options: SinkOptions): Awaited {
   if (waitsFor === 'store') return THE_STORE
+  if (waitsFor === 'widening') return { code: 'WIDENING', name: 'the widening of its table', isBusy: true }
   return { code: 'SCHEMA_UNAVAILABLE', name: waitsFor === 'parser' ? parserName(options) : 'the schema registry' }
 }
 

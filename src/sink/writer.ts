@@ -154,6 +154,8 @@ export class Writer {
       }
       // Of those who race to create a table, all but one must read their batch again, so it had best be short.
       if ((alone && !taken.need) || (this.hasRivals && taken.at > from)) await this.commit()
+      // The rows so far are widened with the rest of the table.
+      else if (taken.need?.waitsFor === 'widening') await this.commit()
       return taken
     })
   }

@@ -42,6 +42,8 @@ export interface Change {
   schema?: StructType
   /** May differ from the table's only while it has no live files. */
   partitionColumns?: string[]
+  /** Both replace the table's instead. The change sees to it that no file of the old ones stays live. */
+  isRewrite?: boolean
   /** Set if absent; the table must not have another value. */
   properties?: Record<string, string>
   /** Set whatever value the table has. */
@@ -71,7 +73,9 @@ export function planCommit(
   const fenced = conflictOf(base, change)
   if (fenced) return { fenced }
   const schema =
-    base.schema && change.schema ? mergeSchemas(base.schema, change.schema) : (base.schema ?? change.schema)
+    base.schema && change.schema && !change.isRewrite
+      ? mergeSchemas(base.schema, change.schema)
+      : (change.schema ?? base.schema ?? undefined)
   if (schema === null) return { fenced: "the table's schema disagrees" }
   if (!schema) throw new Error('the commit that creates a table needs a schema')
   const stray = partitionColumns.find((name) => !schema.fields.some((field) => field.name === name))
@@ -104,7 +108,8 @@ function conflictOf(base: TableSnapshot, change: Change): string | undefined {
   if (remove.some((path) => !base.files.has(path))) return 'a file to remove is no longer live'
   const property = Object.keys(properties).find((key) => (base.properties[key] ?? properties[key]) !== properties[key])
   if (property) return `the property ${property} has another value`
-  const repartitions = partitionColumns && !isDeepStrictEqual(partitionColumns, base.partitionColumns)
+  const repartitions =
+    !change.isRewrite && partitionColumns && !isDeepStrictEqual(partitionColumns, base.partitionColumns)
   return repartitions && base.files.size > 0 ? 'the table is partitioned by other columns' : undefined
 }
 

@@ -1,4 +1,4 @@
-import { SluiceError } from '../core/errors.ts'
+import { SluiceError, when } from '../core/errors.ts'
 import type { Change, Table } from './table.ts'
 
 /** One part of a commit, such as rows, dead letters or offsets. */
@@ -80,3 +80,6 @@ export class FencedError extends SluiceError {
     super('FENCED', 'another writer has moved the table on')
   }
 }
+
+/** For an attempt of `retryFenced`. */
+export const asFenced = when(FencedError, () => 'fenced' as const)

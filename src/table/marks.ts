@@ -11,6 +11,10 @@ export const LAST_COMMIT_MARK = 'sluice/last-commit'
 export const COUNT_MARK = 'sluice/mark-count'
 /** Files stamped at or below this mark can no longer be committed. */
 export const HORIZON_MARK = 'sluice/horizon'
+/** Rises when a rewrite changes the columns' types or the partitioning. layout-marks.ts says what for. */
+export const LAYOUT_MARK = 'sluice/layout'
+/** Odd while a rewrite asks the table's writers to wait. */
+export const PAUSE_MARK = 'sluice/pause'
 /** Followed by the id of a home table: the version at which that table's dataset became the owner. */
 export const OWNER_MARK = 'sluice/owner/'
 /** Followed by the id of a side state: the version at which it became the table's. The newest counts. */

@@ -27,6 +27,8 @@ export interface TableFormat {
    */
   tryCommit(commit: Commit): Promise<'landed' | 'lost-race'>
   encodeStats(stats: FileStats, partitionColumns: string[]): EncodedStats
+  /** How many nulls a file has in the column at a path, if its statistics tell. */
+  nullCounts(stats: EncodedStats | undefined): (path: string[]) => number | undefined
   /** The commits that are still stored, oldest first. Newest first, they end before the first that is gone. */
   history(range: HistoryRange): AsyncIterable<CommitSummary>
   /** The newest removal of each file that the snapshot remembers, a few at a time. The file may be live again. */

@@ -28,6 +28,9 @@ import {
 export type { Change, MarkChange, StoredFile } from './change.ts'
 export type { DataFile } from './table-format.ts'
 
+/** What a writer of rows goes by. A rewrite or a preview has it differ from the table. */
+export type TableView = Pick<Table, 'store' | 'schema' | 'partitionColumns' | 'properties' | 'files'>
+
 export interface TableOptions {
   clock: Clock
   log: Log
@@ -102,6 +105,10 @@ export class Table {
     return this.snapshot.id ?? this.proposedId
   }
 
+  get clock(): Clock {
+    return this.options.clock
+  }
+
   /** -1 until the table exists. */
   get version(): number {
     return this.snapshot.version
@@ -132,6 +139,12 @@ export class Table {
   /** Whether it has lost something, which a repair may bring back. */
   get isDamaged(): boolean {
     return this.loadFailure instanceof DamagedLogError || this.refusalOf(['lost-marks', 'lost-commit']) !== undefined
+  }
+
+  /** As it is now, but for the overrides. */
+  view(overrides: Partial<TableView>): TableView {
+    const { store, schema, partitionColumns, properties, files } = this
+    return { store, schema, partitionColumns, properties, files, ...overrides }
   }
 
   mark(key: string): number | undefined {

@@ -3,7 +3,6 @@ import { jsonBytes, readJson } from '../store/json.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
 import { BOARD_FOLDER } from '../table/side-paths.ts'
-import { isKind, type KindName } from './kinds.ts'
 
 /** Points to a submitted task. */
 export interface Ticket {
@@ -12,7 +11,7 @@ export interface Ticket {
   table: string
   /** The table that holds its offsets. */
   home: string
-  kind: KindName
+  kind: string
   number: number
   postedAt: string
 }
@@ -47,7 +46,8 @@ export class TaskBoard {
     const tickets: Ticket[] = []
     for (const { path } of (await this.root.list(TICKETS)).sort((a, b) => a.modifiedAt - b.modifiedAt)) {
       const ticket = known[path] ?? (await readJson<Ticket>(this.root, path))
-      if (typeof ticket?.table === 'string' && isKind(ticket.kind) && ticketPath(ticket) === path) tickets.push(ticket)
+      if (typeof ticket?.table === 'string' && /^\w+$/.test(ticket.kind) && ticketPath(ticket) === path)
+        tickets.push(ticket)
     }
     return tickets
   }

@@ -2,6 +2,7 @@ import type { z } from 'zod'
 import type { DatasetConfig } from '../config/load.ts'
 import type { WithProblems } from '../core/errors.ts'
 import type { Dataset, LakeTable } from '../lake/lake.ts'
+import { LAST_COMMIT_MARK } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
 import type { Task } from './task.ts'
 
@@ -46,6 +47,15 @@ export interface Job {
   /** This node's `digest`. */
   settings?: string
 }
+
+/** The same for a command as for a daemon. */
+export async function openJob(kind: Kind, target: LakeTable): Promise<Job> {
+  const settings = await kind.digest?.(target.dataset)
+  return { kind, target, settings, table: await target.open() }
+}
+
+/** A table that Sluice has never committed to is someone else's, even if a dataset's name fits it. */
+export const isOurs = (table: Table) => table.mark(LAST_COMMIT_MARK) !== undefined
 
 /** Where work is done, and with what. */
 export interface Site<Parameters> extends Pick<Job, 'target' | 'table'> {

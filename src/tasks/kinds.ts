@@ -1,11 +1,13 @@
-import type { LakeOptions, LakeTable } from '../lake/lake.ts'
+import type { LakeOptions } from '../lake/lake.ts'
 import { compactKind } from './compact/kind.ts'
-import type { Job, Kind } from './kind.ts'
+import type { Kind } from './kind.ts'
+import { repartitionKind } from './repartition/kind.ts'
 import { replayKind } from './replay/kind.ts'
 import { vacuumKind } from './vacuum/kind.ts'
+import { widenKind } from './widen/kind.ts'
 
 /** In the order in which tasks are listed. */
-const ALL = [replayKind, compactKind, vacuumKind]
+const ALL = [replayKind, widenKind, repartitionKind, compactKind, vacuumKind]
 
 export type KindName = (typeof ALL)[number]['name']
 
@@ -15,9 +17,3 @@ export const KIND_NAMES = ALL.map(({ name }) => name)
 export const isKind = (text: unknown): text is KindName => KIND_NAMES.includes(text as KindName)
 
 export const reserveOf = (kind: Kind): LakeOptions => (kind.makeRoom ? { reserve: 'freeing' } : {})
-
-/** The same for a command as for a daemon. */
-export async function openJob(kind: Kind, target: LakeTable): Promise<Job> {
-  const settings = await kind.digest?.(target.dataset)
-  return { kind, target, settings, table: await target.open() }
-}

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import { every } from '../core/clock.ts'
 import { Mutex } from '../core/concurrency.ts'
 import type { Log } from '../core/log.ts'
@@ -65,3 +66,20 @@ export class Period {
 }
 
 export const OVER = new Period(0, 0)
+
+const UNIT_BYTES = 4 << 20
+
+/** The function is given the size of each piece of work, and takes a turn after each unit of it. Rejects once stopped. */
+export function pacer({ turn, signal }: { turn?(): void | Promise<void>; signal?: AbortSignal }, unit = UNIT_BYTES) {
+  let done = 0
+  return async (bytes: number): Promise<void> => {
+    done += bytes
+    if (done >= Math.min(unit, UNIT_BYTES)) {
+      // Heartbeats and fetches share this thread.
+      await setImmediate()
+      await turn?.()
+      done = 0
+    }
+    signal?.throwIfAborted()
+  }
+}

@@ -1,12 +1,9 @@
 import { crc32 } from '@node-rs/crc32'
 import type { DatasetConfig } from '../config/load.ts'
-import { LAST_COMMIT_MARK, taskKey } from '../table/marks.ts'
+import { taskKey } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
 import { KIND_NAMES, KINDS, type KindName } from './kinds.ts'
 import type { Task } from './task.ts'
-
-/** A table that Sluice has never committed to is someone else's, even if a dataset's name fits it. */
-export const isOurs = (table: Table) => table.mark(LAST_COMMIT_MARK) !== undefined
 
 /**
  * The target times of one table's recurring task. Each follows the last by the interval, however long a run takes.

@@ -7,19 +7,22 @@ import type { Lake, LakeTable } from '../lake/lake.ts'
 import { attemptTask, backoffOf, loadAttempts, TASK_FAILURE } from './attempt.ts'
 import { TaskBoard } from './board.ts'
 import { liveRunner } from './heartbeat.ts'
-import type { Job } from './kind.ts'
-import { KINDS, type KindName, openJob } from './kinds.ts'
+import { isOurs, type Job, type Kind, openJob } from './kind.ts'
 import { Period } from './pacing.ts'
 import { cancelSubmitted, decline, mayRun, type SubmittedTask, TaskQueue } from './queue.ts'
-import { isOurs } from './recurrence.ts'
 import { type Ending, endAsCancelled, isCancelled, taskId, taskPath } from './task.ts'
 
 interface Request {
-  kind: KindName
+  kind: Kind
   /** Plain JSON. */
   parameters: unknown
   /** Cancels the task. */
   signal?: AbortSignal
+  /**
+   * The task serves whoever needs it, and not one command. It starts here at once, and `signal` leaves it to others. If
+   * the newest task is the same, and waits, was cancelled or cannot succeed, that one stands for it.
+   */
+  isShared?: boolean
   onProgress?(done: number): void
   /** Called while the task gets further or is about to start, and not while it stands still. */
   onStep?(): void
@@ -33,8 +36,11 @@ const PATIENCE = 8000
 const MOST_ATTEMPTS = 3
 const LONGEST_BACKOFF = 30_000
 
-const cancelled = (id: string) =>
-  new SluiceError('TASK_FAILED', `the task ${id} was cancelled; what it had committed stays`)
+export class TaskCancelled extends SluiceError {
+  constructor(id: string) {
+    super('TASK_FAILED', `the task ${id} was cancelled; what it had committed stays`)
+  }
+}
 
 function failureOf(id: string, { node, error, remedy, needsAttention, ...ending }: Ending): SluiceError {
   const reason = `the task ${id} failed on ${node}: ${error}`
@@ -42,6 +48,16 @@ function failureOf(id: string, { node, error, remedy, needsAttention, ...ending 
   return needsAttention
     ? new NeedsAttentionError(reason, { code, remedy })
     : new SluiceError(code ?? 'TASK_FAILED', reason, { remedy })
+}
+
+async function twinOf(queue: TaskQueue, parameters: unknown): Promise<number | undefined> {
+  const pending = (await queue.pending()).at(-1)
+  const [ended] = pending === undefined ? await queue.endings() : []
+  const newest = pending ?? ended?.[0]
+  if (newest === undefined || !isDeepStrictEqual((await queue.submissionOf(newest)).parameters, parameters))
+    return undefined
+  const ending = await ended?.[1]()
+  return pending || ending?.outcome === 'cancelled' || ending?.needsAttention ? newest : undefined
 }
 
 /** A table that exists. One that only a name's pattern has found must also be Sluice's. */
@@ -60,22 +76,24 @@ export class Submitter {
   /** Rejects unless the task ends as done. `node` is who ran it. Gives nothing if there is no such table. */
   async run<Report>(target: LakeTable, request: Request) {
     const { board, self } = this
-    const { kind, signal } = request
+    const { signal } = request
+    const kind = request.kind.name
     const { name: table, dataset } = target
-    const job = await openJob(KINDS[kind], target)
+    const job = await openJob(request.kind, target)
     if (!isForCommands(job)) return undefined
     const queue = new TaskQueue(job.table, kind)
     signal?.throwIfAborted()
     job.table.assertWritable()
-    this.expectsDaemon ??= await board.hasServer()
+    this.expectsDaemon ??= !request.isShared && (await board.hasServer())
     const parameters = JSON.parse(JSON.stringify(request.parameters))
     const submission = { submittedBy: self.node, submittedAt: isoNow(self), parameters, settings: job.settings }
     const ticket = { dataset: dataset.config.name, table, home: dataset.name, kind }
     const postedAt = submission.submittedAt
-    const number = await queue.submit(submission, (number) => board.post({ ...ticket, number, postedAt }))
+    const twin = request.isShared ? await twinOf(queue, parameters) : undefined
+    const number = twin ?? (await queue.submit(submission, (number) => board.post({ ...ticket, number, postedAt })))
     const id = taskId(table, { kind, key: number })
     const failure = await this.seeThrough(queue, number, { ...request, parameters }, job).catch(async (error) => {
-      if (!signal?.aborted) throw error
+      if (!signal?.aborted || request.isShared) throw error
       if (!(await cancelSubmitted(queue, number, self))) return undefined
       await board.remove({ table, kind, number })
       throw signal.reason
@@ -84,7 +102,7 @@ export class Submitter {
     const ending = (await (await queue.endings()).get(number)?.()) as Ending<Report> | undefined
     if (ending?.outcome === 'done') return { id, node: ending.node, report: ending.report as Report }
     if (!ending) throw new SluiceError('TASK_FAILED', `the task ${id} has ended, but the file that says how is gone`)
-    if (ending.outcome === 'cancelled') throw cancelled(id)
+    if (ending.outcome === 'cancelled') throw new TaskCancelled(id)
     throw failure ?? failureOf(id, ending)
   }
 
@@ -93,7 +111,8 @@ export class Submitter {
     const { self } = this
     const store = queue.table.state
     const table = job.target.name
-    const { kind, onProgress, onStep, signal = new AbortController().signal } = request
+    const { kind } = queue
+    const { onProgress, onStep, signal = new AbortController().signal } = request
     const here = { signal, onStep, isAwaited: true }
     const startedAt = self.clock.now()
     let failure: unknown
@@ -104,7 +123,7 @@ export class Submitter {
       if (!task || task.key > number) return failure
       const isOwn = task.key === number
       if (!isOwn && (await isCancelled(store, { kind, key: number })))
-        throw cancelled(taskId(table, { kind, key: number }))
+        throw new TaskCancelled(taskId(table, { kind, key: number }))
       const runner = await liveRunner(store, task, self)
       if (runner && isOwn) onProgress?.(runner.progress)
       const isTaken = runner || (this.expectsDaemon && (await this.awaitsRetry(task, table, number)))

@@ -3,8 +3,9 @@ import type { TaskNode } from '../core/node.ts'
 import { attemptTask } from './attempt.ts'
 import { LOOK_AGAIN, type OpenJob } from './client.ts'
 import { liveRunner } from './heartbeat.ts'
+import { isOurs } from './kind.ts'
 import { OneAtATime, Period } from './pacing.ts'
-import { isOurs, type Recurrence } from './recurrence.ts'
+import type { Recurrence } from './recurrence.ts'
 import { taskId } from './task.ts'
 
 /** A recurring task that falls to this member. */

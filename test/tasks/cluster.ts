@@ -10,6 +10,7 @@ import { letterStore } from '../../src/letters/location.ts'
 import { readLetters } from '../../src/letters/read.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { decodeCommit } from '../../src/table/delta/actions.ts'
+import { KINDS } from '../../src/tasks/kinds.ts'
 import { TaskList } from '../../src/tasks/list.ts'
 import { Submitter } from '../../src/tasks/submitter.ts'
 import { FakeClock } from '../support/fake-clock.ts'
@@ -22,7 +23,9 @@ import '../../src/lake/load.ts'
 import '../../src/letters/fold.ts'
 import '../../src/tasks/compact/compact.ts'
 import '../../src/tasks/replay/replay.ts'
+import '../../src/tasks/repartition/repartition.ts'
 import '../../src/tasks/vacuum/vacuum.ts'
+import '../../src/tasks/widen/widen.ts'
 
 export const isWrite = ({ name }) => ['put', 'putIfAbsent', 'finish', 'delete'].includes(name)
 
@@ -86,7 +89,7 @@ export async function createCluster(lake, names = ['a', 'b', 'c']) {
         .then(([target]) =>
           new Submitter(own).run(
             target.with({ store: own.store, node, clock, log: own.log, capacity: soleCapacity() }),
-            { kind, parameters, ...request },
+            { kind: KINDS[kind], parameters, ...request },
           ),
         )
         .then(

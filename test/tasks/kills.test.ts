@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest'
+import { field, structOf } from '../../src/engine/types.ts'
 import { cancelSubmitted, TaskQueue } from '../../src/tasks/queue.ts'
 import { createCluster, isWrite } from './cluster.ts'
 import { compactNow, IDS, smallLake } from './helpers.ts'
@@ -21,6 +22,22 @@ const KINDS = {
       expect(await cluster.ids()).toEqual(GOOD)
       expect((await cluster.table()).files.size).toBe(1)
       expect(await cluster.letters()).toHaveLength(6)
+      expect(report).toMatchObject({ removedFiles: 3, addedFiles: 1 })
+    },
+  },
+  widen: {
+    parameters: { from: structOf([field('id', 'string')]), to: structOf([field('id', 'binary')]) },
+    async check(cluster, report) {
+      expect(await cluster.ids()).toEqual(GOOD)
+      expect((await cluster.table()).schema.fields[0].type).toBe('binary')
+      expect(report).toMatchObject({ removedFiles: 3, addedFiles: 3 })
+    },
+  },
+  repartition: {
+    parameters: { partitionBy: [{ type: 'identity', source: '_partition', name: 'part' }] },
+    async check(cluster, report) {
+      expect(await cluster.ids()).toEqual(GOOD)
+      expect([...(await cluster.table()).files.keys()]).toEqual([expect.stringMatching(/^part=0/)])
       expect(report).toMatchObject({ removedFiles: 3, addedFiles: 1 })
     },
   },

@@ -216,8 +216,12 @@ const vacuum = section({
   logRetention: durationOrZero.prefault('30d').describe('How long log entries stay, if longer than retention.'),
 })
 
+const widen = section({
+  maxBytes: size.prefault('100GiB').describe('A larger table is widened only by sluice widen.'),
+})
+
 /** What the commands go by where the daemon's runs are turned off. */
-export const MAINTENANCE_DEFAULTS = { compact: compact.parse({}), vacuum: vacuum.parse({}) }
+export const MAINTENANCE_DEFAULTS = { compact: compact.parse({}), vacuum: vacuum.parse({}), widen: widen.parse({}) }
 
 const orOff = <Section extends z.ZodType<object, object>>(settings: Section, defaults: z.output<Section>) =>
   z.union([z.boolean().transform((isOn) => isOn && defaults), settings]).prefault(true)
@@ -226,9 +230,14 @@ function maintenance(baseDir: string) {
   const settings = section({
     compact: orOff(compact, MAINTENANCE_DEFAULTS.compact).describe('Merging small files; false turns it off.'),
     vacuum: orOff(vacuum, MAINTENANCE_DEFAULTS.vacuum).describe('Deleting what nothing needs; false turns it off.'),
-    retry: retry(baseDir).optional().describe("Retries for this dataset's tasks: replay, compaction and vacuum."),
+    widen: orOff(widen, MAINTENANCE_DEFAULTS.widen).describe(
+      "Rewriting a table when its writers' types widen; false turns it off.",
+    ),
+    retry: retry(baseDir).optional().describe("Retries for this dataset's tasks."),
   })
-  return orOff(settings, MAINTENANCE_DEFAULTS).describe("The daemon's compaction and vacuum; false turns both off.")
+  return orOff(settings, MAINTENANCE_DEFAULTS).describe(
+    'Compaction, vacuum and widening; false turns the first two off.',
+  )
 }
 
 export function datasetKeys(baseDir: string) {

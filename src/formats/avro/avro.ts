@@ -58,8 +58,8 @@ class AvroEventType implements EventType {
     return this.root.kind === 'bytes' ? new AvroEventType({ ...this.root, unsized: true }) : this
   }
 
-  widen(schema: StructType, { part, isPinned, reserved }: Widening): StructType {
-    const fitter = new Fitter(isPinned)
+  widen(schema: StructType, { part, isPinned, retyping, reserved }: Widening): StructType {
+    const fitter = new Fitter(isPinned, retyping)
     return part === 'key' ? fitter.column('_key', this.root, schema) : fitter.value(this.root, schema, reserved)
   }
 

@@ -4,6 +4,8 @@ import {
   AVRO_JSON,
   BRANCH,
   DECIMAL_TEXT,
+  EMPTY_RECORD,
+  GUESSED,
   isTimeName,
   MEANING,
   meaningOf,
@@ -15,14 +17,28 @@ import { TYPE_NAME } from '../../engine/merge.ts'
 import {
   arrayOf,
   type ColumnType,
+  decimalOf,
   type Field,
   field,
   isStruct,
   MAX_PRECISION,
   mapOf,
+  type ScalarType,
   type StructType,
   structOf,
 } from '../../engine/types.ts'
+import {
+  isNumber,
+  isUnionStruct,
+  KEEP_TYPES,
+  mixesLongAndReal,
+  ON_REQUEST,
+  type Retyping,
+  retypedField,
+  SAME_KIND,
+  SPLIT_NUMBERS,
+  widerScalar,
+} from '../../engine/widening.ts'
 import {
   type AvroType,
   answersTo,
@@ -34,9 +50,6 @@ import {
 } from './schema.ts'
 
 const RECORD_NAME = 'record-name'
-
-export const isUnionStruct = (type: ColumnType | undefined) =>
-  isStruct(type) && BRANCH in (type.fields[0]?.metadata ?? {})
 
 /** The field in which a struct that several records share says which of them a row holds. */
 export const isRecordName = (field: Field) => meaningOf(field) === RECORD_NAME
@@ -52,7 +65,7 @@ const topLevelOf = (type: AvroType): Member[] => (type.kind === 'record' ? type.
 
 export const DURATION = structOf(['months', 'days', 'milliseconds'].map((name) => field(name, 'long')))
 
-/** Widens a table's schema for an Avro type. Columns that exist keep their types; whether a value fits is seen later. */
+/** Widens a table's schema for an Avro type. Whether a value fits a column that keeps its type is seen later. */
 export class Fitter {
   private columns = 0
   private readonly parts = new PartCounter()
@@ -60,9 +73,15 @@ export class Fitter {
   /** What the type that was fitted last has to say in its field's metadata. */
   private meaning: string | undefined
   private typeName: string | undefined
+  private isGuess = false
+  /** Whether that takes the place of what the field has said so far. */
+  private isReplaced = false
 
   /** @param pinned keeps ints as integers, where a followed dataset is ready for its writers to change to long */
-  constructor(private readonly pinned: boolean) {}
+  constructor(
+    private readonly pinned: boolean,
+    private readonly retyping: Retyping = KEEP_TYPES,
+  ) {}
 
   /** Returns `schema` itself if it needs no new column. `reserved` are the names that no Avro field may take. */
   value(type: AvroType, schema: StructType, reserved: readonly string[]): StructType {
@@ -100,24 +119,22 @@ export class Fitter {
       const index = column ? places.get(column) : added.get(member.name)
       const old = index === undefined ? undefined : fields[index]
       const type = this.type(member.type, old?.type, depth + 1, old)
-      const { meaning, typeName } = this
+      const { meaning, typeName, isGuess, isReplaced } = this
       this.meaning = this.typeName = undefined
+      this.isGuess = this.isReplaced = false
       // A union's field is named after its type already.
-      const isNews = typeName !== undefined && !(union && typeName === member.name) && !old?.metadata[TYPE_NAME]
+      const isNews =
+        typeName !== undefined && !(union && typeName === member.name) && (isReplaced || !old?.metadata[TYPE_NAME])
       const named = isNews && { [TYPE_NAME]: typeName }
+      const notes = { ...(meaning && { [MEANING]: meaning }), ...(isGuess && { [GUESSED]: true }), ...named }
       if (old) {
         const fitted = type !== old.type || named ? { ...old, type, metadata: { ...old.metadata, ...named } } : old
-        fields[index as number] = withAliases(fitted, aliases)
+        fields[index as number] = withAliases(isReplaced ? retypedField(old, type, notes) : fitted, aliases)
         continue
       }
       const name = freeName(union ? shortName(member.name) : member.name, taken)
       const source = union ? { [BRANCH]: member.name } : name === member.name ? {} : { [SOURCE_NAME]: member.name }
-      const metadata = {
-        ...source,
-        ...(meaning && { [MEANING]: meaning }),
-        ...named,
-        ...(member.doc && { comment: member.doc }),
-      }
+      const metadata = { ...source, ...notes, ...(member.doc && { comment: member.doc }) }
       added.set(member.name, fields.push(withAliases(field(name, type, metadata), aliases)) - 1)
     }
     return fields.some((field, index) => field !== known.fields[index]) ? structOf(fields) : known
@@ -136,18 +153,87 @@ export class Fitter {
     const all = branchesOf(type)
     this.parts.add(all.length)
     const branches = all.filter(({ kind }) => kind !== 'null')
+    const replaced = known && holder && branches.length > 0 && this.replacement(branches, known, depth, holder)
+    if (replaced) {
+      this.isReplaced = true
+      return replaced
+    }
     if (isUnionStruct(known) || (!known && branches.length > 1 && depth <= MAX_COLUMN_DEPTH)) {
-      const members = branches.map((branch) => ({ name: branchName(branch), type: branch }))
-      return this.struct(members, (known as StructType | undefined) ?? structOf([]), depth, { union: true })
+      return this.union(branches, (known as StructType | undefined) ?? structOf([]), depth)
     }
     if (branches.length > 1)
       return known && holder ? this.narrowed(branches, known, depth, holder) : this.leaf('string', AVRO_JSON)
     const [only] = branches
+    this.isGuess = !only && !known
     if (!only) return known ?? this.leaf('string')
-    const column = this.branch(only, known, depth, holder)
+    const column = this.branch(
+      only,
+      typeof known === 'string' && holder ? this.promoted(known, only, holder) : known,
+      depth,
+      holder,
+    )
     // A type that does not fit the column is not what the column was made for.
     if ('name' in only && (!known || isStruct(known) === (only.kind === 'record'))) this.typeName = only.name
     return column
+  }
+
+  private union(branches: AvroType[], known: StructType, depth: number): ColumnType {
+    return this.struct(
+      branches.map((branch) => ({ name: branchName(branch), type: branch })),
+      known,
+      depth,
+      { union: true },
+    )
+  }
+
+  /** The type that also holds every value of the branch, if the column's values keep their meaning in it. */
+  private promoted(known: ScalarType, branch: AvroType, holder: Field): ScalarType {
+    const { type, meaning } = scalarOf(branch, true) ?? {}
+    // Whole numbers that become decimals have most likely changed their unit.
+    const isPlain = !meaning && !meaningOf(holder) && typeof type === 'string' && !decimalOf(type) === !decimalOf(known)
+    return isPlain ? widerScalar(known, type, this.retyping) : known
+  }
+
+  /** The column that takes the place of one whose type, or its meaning, is to change altogether. */
+  private replacement(branches: AvroType[], known: ColumnType, depth: number, holder: Field): ColumnType | undefined {
+    const { retyping } = this
+    const [only] = branches.length === 1 ? branches : []
+    const scalar = only && scalarOf(only, this.pinned)
+    const meaning = typeof known === 'string' ? meaningOf(holder) : undefined
+    const anew = () => this.type(only ?? { kind: 'union', branches }, undefined, depth)
+    if (known === 'string' && GUESSED in holder.metadata)
+      return retyping >= SAME_KIND || (scalar?.type === 'string' && !scalar.meaning) ? anew() : undefined
+    if (meaning === EMPTY_RECORD && only?.kind === 'record' && only.fields.length > 0 && retyping >= SAME_KIND) {
+      return this.ancestors.has(only) || depth > MAX_COLUMN_DEPTH || scalar ? undefined : anew()
+    }
+    if (retyping < ON_REQUEST || meaning === AVRO_JSON || isUnionStruct(known) || namesRecords(known)) return undefined
+    if (scalar && outgrows(scalar, known, meaning)) return anew()
+    const takes = (branch: AvroType) => this.takes(known, meaning, branch)
+    if (only && takes(only)) return undefined
+
+    // The values that the column has go to the first field, named after the branch that they came from.
+    const barred = lookalikes(branches, known, holder, false)
+    const owners = branches.filter((branch) => takes(branch) && !barred.has(branch))
+    const owner = owners.find((branch) => scalarOf(branch, true)?.type === known) ?? owners[0]
+    const name = owner ? branchName(owner) : formerBranch(known, holder)
+    if (!owner && branches.some((branch) => branchName(branch) === name)) return undefined
+    const notes = Object.entries(holder.metadata).filter(([key]) => key === MEANING || key === GUESSED)
+    const first = field(freeName(shortName(name), new Map()), known, { [BRANCH]: name, ...Object.fromEntries(notes) })
+    return this.union(branches, structOf([first]), depth)
+  }
+
+  /** Whether the column, widened if need be, is of the sort in which the branch's values belong. */
+  private takes(column: ColumnType, meaning: unknown, branch: AvroType): boolean {
+    const scalar = scalarOf(branch, true)
+    if (!scalar)
+      return typeof column === 'string'
+        ? branch.kind === 'record' && meaning === EMPTY_RECORD
+        : column.type === (branch.kind === 'record' ? 'struct' : branch.kind)
+    if (typeof column !== 'string' || typeof scalar.type !== 'string') return isStruct(column) && isStruct(scalar.type)
+    if (this.retyping >= SPLIT_NUMBERS && !meaning && mixesLongAndReal(column, scalar.type)) return false
+    // A column that was made before a logical type had its own keeps taking it.
+    if (column === 'string' && !meaning && branch.kind === 'string') return true
+    return familyOf(column, meaning) === familyOf(scalar.type, scalar.meaning)
   }
 
   /** A union, in a column that was made for one type. */
@@ -164,8 +250,9 @@ export class Fitter {
 
   private branch(type: AvroType, known: ColumnType | undefined, depth: number, holder?: Field): ColumnType {
     if (typeof known === 'string') return this.leaf(known)
-    if (type.logical?.name === 'variable-decimal') return known ?? this.leaf('string', DECIMAL_TEXT)
-    if (type.kind !== 'record' && type.kind !== 'array' && type.kind !== 'map') return known ?? this.scalar(type)
+    const scalar = scalarOf(type, this.pinned)
+    if (scalar || (type.kind !== 'record' && type.kind !== 'array' && type.kind !== 'map'))
+      return known ?? this.leaf(scalar?.type ?? 'string', scalar?.meaning)
     if (depth > MAX_COLUMN_DEPTH || (type.kind === 'record' && this.ancestors.has(type))) {
       return known ?? this.leaf('string', AVRO_JSON)
     }
@@ -186,29 +273,11 @@ export class Fitter {
   private record(type: RecordType, known: ColumnType | undefined, depth: number): ColumnType {
     if (known && !isStruct(known)) return known
     // Parquet has no struct without fields.
-    if (!known && type.fields.length === 0) return this.leaf('boolean', 'empty-record')
+    if (!known && type.fields.length === 0) return this.leaf('boolean', EMPTY_RECORD)
     this.ancestors.add(type)
     const struct = this.struct(type.fields, known ?? structOf([]), depth, {})
     this.ancestors.delete(type)
     return struct
-  }
-
-  private scalar({ kind, logical }: AvroType): ColumnType {
-    if (logical?.name === 'decimal') {
-      const { precision, scale } = logical
-      const fits = precision <= MAX_PRECISION && scale >= 0 && scale <= precision
-      return fits ? this.leaf(`decimal(${precision},${scale})`) : this.leaf('string', DECIMAL_TEXT)
-    }
-    if (logical?.name === 'big-decimal') return this.leaf('string', DECIMAL_TEXT)
-    if (logical?.name === 'duration') return this.leaf(DURATION)
-    if (logical?.name === 'zoned-timestamp') return this.leaf('timestamp')
-    if (logical?.name === 'uuid' || kind === 'enum') return this.leaf('string')
-    if (kind === 'bytes' || kind === 'fixed') return this.leaf('binary')
-    const plain = kind === 'int' ? (this.pinned ? 'integer' : 'long') : (kind as ColumnType)
-    if (!isTimeName(logical?.name)) return this.leaf(plain)
-    const { family } = TIME_TYPES[logical.name]
-    if (family === 'time') return this.leaf(plain, logical.name)
-    return this.leaf(family === 'date' ? 'date' : family === 'instant' ? 'timestamp' : 'timestamp_ntz')
   }
 
   private leaf(type: ColumnType, meaning?: string): ColumnType {
@@ -216,6 +285,66 @@ export class Fitter {
     this.meaning = meaning
     return type
   }
+}
+
+interface Scalar {
+  type: ColumnType
+  meaning?: string
+}
+
+/** The new column for a single value. Undefined for a record, an array or a map. */
+function scalarOf({ kind, logical }: AvroType, keepsInts: boolean): Scalar | undefined {
+  if (logical?.name === 'decimal') {
+    const { precision, scale } = logical
+    if (precision <= MAX_PRECISION && scale >= 0 && scale <= precision)
+      return { type: `decimal(${precision},${scale})` }
+  }
+  if (logical?.name === 'decimal' || logical?.name === 'big-decimal' || logical?.name === 'variable-decimal')
+    return { type: 'string', meaning: DECIMAL_TEXT }
+  if (kind === 'record' || kind === 'array' || kind === 'map') return undefined
+  if (logical?.name === 'duration') return { type: DURATION }
+  if (logical?.name === 'zoned-timestamp') return { type: 'timestamp' }
+  if (logical?.name === 'uuid' || kind === 'enum') return { type: 'string' }
+  if (kind === 'bytes' || kind === 'fixed') return { type: 'binary' }
+  const plain = kind === 'int' ? (keepsInts ? 'integer' : 'long') : (kind as ColumnType)
+  if (!isTimeName(logical?.name)) return { type: plain }
+  const { family } = TIME_TYPES[logical.name]
+  if (family === 'time') return { type: plain, meaning: logical.name }
+  return { type: family === 'date' ? 'date' : family === 'instant' ? 'timestamp' : 'timestamp_ntz' }
+}
+
+/** Columns of one family take each other's values, as far as those fit. */
+function familyOf(type: ScalarType, meaning: unknown): string {
+  if (isTimeName(meaning))
+    return { time: 'time', date: 'date', instant: 'timestamp', local: 'timestamp_ntz' }[TIME_TYPES[meaning].family]
+  if (decimalOf(type) || meaning === DECIMAL_TEXT) return 'decimal'
+  return meaning ? String(meaning) : isNumber(type) ? 'number' : type === 'binary' ? 'string' : type
+}
+
+/** Whether only a column with another meaning holds both: a finer unit, or the text of decimals. */
+function outgrows({ type, meaning }: Scalar, column: ColumnType, meant: unknown): boolean {
+  if (decimalOf(column)) return meaning === DECIMAL_TEXT
+  if (!isTimeName(meaning) || !isTimeName(meant) || type !== 'long') return false
+  return (
+    TIME_TYPES[meaning].family === TIME_TYPES[meant].family && TIME_TYPES[meaning].digits > TIME_TYPES[meant].digits
+  )
+}
+
+const BRANCH_NAMES: Record<string, string> = {
+  byte: 'int',
+  short: 'int',
+  integer: 'int',
+  date: 'int',
+  binary: 'bytes',
+  timestamp: 'long',
+  timestamp_ntz: 'long',
+}
+
+/** The branch that has most likely filled a column, where no branch of today's type fits it. */
+function formerBranch(column: ColumnType, { metadata }: Field): string {
+  if (TYPE_NAME in metadata) return String(metadata[TYPE_NAME])
+  if (typeof column !== 'string') return column.type === 'struct' ? 'record' : column.type
+  return decimalOf(column) ? 'bytes' : (BRANCH_NAMES[column] ?? column)
 }
 
 function pairBranches(members: Member[], columns: Field[]) {

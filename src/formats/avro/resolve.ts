@@ -6,10 +6,11 @@ import { AVRO_JSON, BRANCH, meaningOf } from '../../engine/meanings.ts'
 import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
 import { describeType, isStruct } from '../../engine/types.ts'
 import { SIZED } from '../../engine/wasm/codes.ts'
+import { isUnionStruct } from '../../engine/widening.ts'
 import type { Site } from '../causes.ts'
 import { conversionFor, logicalBetween } from './conversion.ts'
 import { encodeDefault } from './encode.ts'
-import { DURATION, isRecordName, isUnionStruct, lookalikes, namesRecords } from './fit.ts'
+import { DURATION, isRecordName, lookalikes, namesRecords } from './fit.ts'
 import { type Step, sequence, weightOf } from './plan.ts'
 import {
   type AvroType,

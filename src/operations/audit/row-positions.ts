@@ -1,10 +1,12 @@
 import type { DecodedArray } from 'hyparquet'
+import { SluiceError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { AddedNames } from '../../engine/added-columns.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
 import { decimalsOf, decodePages, timestampsOf } from '../../parquet/read/entries.ts'
-import { type ChunkMetadata, columnsOf, footerLength, readFooter, type StoredNode } from '../../parquet/read/footer.ts'
+import { type ChunkMetadata, columnsOf, type StoredNode } from '../../parquet/read/footer.ts'
 import { loadCodecs } from '../../parquet/read/pages.ts'
+import { openStoredFile } from '../../parquet/read/stored-file.ts'
 
 /** Rows that follow each other in a file and share a topic, partition and epoch. Rows of other writers have none. */
 export interface RowRun {
@@ -25,24 +27,15 @@ interface FlatPage {
 
 type Visit = (run: RowRun) => void
 
-const TAIL = 1 << 16
-
-/** The store's failure, which says nothing about the file. */
-class FetchError extends Error {}
-
 /**
  * Reads where each row came from, a row group at a time, whichever engine wrote the file. Resolves to what is wrong
  * with a file that is missing or damaged, and rejects if the store fails.
  */
 export const readRowPositions = (file: RowFile, added: AddedNames, visit: Visit, withTimes = false): Promise<unknown> =>
-  read(file, added, visit, withTimes).catch((error) =>
-    error instanceof FetchError ? Promise.reject(error.cause) : error,
-  )
+  read(file, added, visit, withTimes).catch((error) => (error instanceof SluiceError ? Promise.reject(error) : error))
 
 async function read(rowFile: RowFile, added: AddedNames, visit: Visit, withTimes: boolean): Promise<void> {
-  const { size } = rowFile
-  const { tail, slice } = await open(rowFile)
-  const footer = readFooter(await slice(size - footerLength(tail, size), size), size)
+  const { footer, slice } = await openStoredFile(rowFile.store, rowFile.path, rowFile.size)
   const columns = columnsOf(footer.elements).filter(({ nodes, leaf }) => nodes.length === 1 && leaf.rep === 0)
   for (const { rows, chunks } of footer.groups) {
     if (rows === 0) continue
@@ -112,20 +105,6 @@ function converterOf(leaf: StoredNode): ((value: never) => unknown) | undefined 
   if (leaf.type === 'BYTE_ARRAY') return (text: Uint8Array) => Buffer.from(text).toString()
   const micros = timestampsOf(leaf)?.micros
   return micros?.(1n) === 1n ? undefined : micros
-}
-
-/** Only the footer and the chunks that are asked for are fetched. */
-async function open({ store, path, size }: RowFile) {
-  const fetch = async (start: number, end: number) => {
-    const bytes = await store.getRange(path, start, end).catch((cause) => Promise.reject(new FetchError('', { cause })))
-    if (bytes?.length !== end - start) throw new Error(bytes ? 'it is shorter than the log says' : 'it is missing')
-    return bytes
-  }
-  const tailStart = Math.max(size - TAIL, 0)
-  const tail = await fetch(tailStart, size)
-  const slice = async (start: number, end: number) =>
-    start >= tailStart ? tail.subarray(start - tailStart, end - tailStart) : fetch(start, end)
-  return { tail, slice }
 }
 
 /** The runs of equal values, last first. */

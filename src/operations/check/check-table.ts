@@ -1,3 +1,4 @@
+import { commandLine } from '../../core/command-line.ts'
 import { problemOf } from '../../core/errors.ts'
 import { isAdded } from '../../engine/added-columns.ts'
 import { sourceOf } from '../../engine/meanings.ts'
@@ -5,6 +6,7 @@ import { isProvisional } from '../../engine/merge.ts'
 import { partitionFields, partitioningProblem } from '../../engine/partitioning.ts'
 import { schemaChanges } from '../../engine/schema-changes.ts'
 import { describeType, type Field } from '../../engine/types.ts'
+import { describeRetype, describeRetypes, ON_REQUEST, retype } from '../../engine/widening.ts'
 import type { EventType } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
 import { openLayout } from '../../sink/rows/recorded-rules.ts'
@@ -61,19 +63,31 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     table.assertWritable()
     checkSettings(table, shape)
     let layout = openLayout(table, shape)
+    const remedy = commandLine`widen --dataset ${name}`
     let recordName = table.properties[RECORD_NAME_PROPERTY]
     for (const { source, type } of values) {
       recordName ??= type.recordName
       const fitted = shape.pinned || type.answersTo(recordName) ? layout.fit(type) : otherRecord(type, recordName)
       if (fitted instanceof Layout) layout = fitted
       else report.problems.push(`events written with ${source} would fail: ${fitted}`)
+      const requested = layout.fit(type, ON_REQUEST)
+      const { retypes } = retype(layout.schema, typeof requested === 'string' ? layout.schema : requested.schema)
+      if (retypes.length === 0 || !(shape.pinned || typeof fitted === 'string')) continue
+      if (typeof fitted !== 'string')
+        report.warnings.push(`events written with ${source} may fail until ${describeRetypes(retypes)}: ${remedy}`)
+      else if (!report.remedies.includes(remedy)) report.remedies.push(remedy)
     }
     if (key) layout = layout.widenedFor(key, 'key')
-    report.changes = schemaChanges(table.schema, layout.schema)
+    const widened = table.schema && retype(table.schema, layout.schema)
+    report.changes = [
+      ...(widened?.retypes.map(describeRetype) ?? []),
+      ...schemaChanges(widened?.schema ?? null, layout.schema),
+    ]
     const { tree } = layout.buffer
     const problem = partitioningProblem(shape.partitionBy, tree, layout.hasFields && (shape.key !== 'avro' || !!key))
     if (problem) report.problems.push(problem)
-    else if (report.problems.length === 0) report.warnings = values.flatMap((value) => lackedSources(layout, value))
+    else if (report.problems.length === 0)
+      report.warnings.push(...values.flatMap((value) => lackedSources(layout, value)))
     report.warnings.push(...unruledKey(shape))
     const stored = new Map(table.schema?.fields.map(({ name, type }) => [name, describeType(type)]))
     report.columns = [
@@ -82,7 +96,8 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
       ),
       ...partitionFields(shape.partitionBy, tree).map((field) => columnOf(asStored(table, field), 'partition', stored)),
     ]
-    if (!problem) checkColumns(table, shape, layout)
+    // A widening gives the partition columns their new types too.
+    if (!problem) checkColumns(table, shape, widened?.retypes.length ? undefined : layout)
     if (table.recovery.checkpointDamage) throw table.recovery.checkpointDamage
   } catch (error) {
     addProblem(report, error)

@@ -13,6 +13,7 @@ import type { SinkOptions } from '../../sink/options.ts'
 import { type ContainerFile, scanFiles } from '../../sources/files/container-file.ts'
 import { FilePartition, ReadingRoom, type Stretch } from '../../sources/files/file-partition.ts'
 import type { Position, Tallies } from '../../table/positions.ts'
+import { TaskWidener } from '../../tasks/widen/widener.ts'
 import { claimFiles, filePositions } from './file-claims.ts'
 
 export interface IngestQuery {
@@ -138,9 +139,10 @@ export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: In
     progress = () => ({ phase: 'landing', bytes: sumOf(partitions, ({ bytesRead }) => bytesRead), total })
     const { failurePolicy } = dataset.config
     const attempts = failurePolicy.type === 'retry' ? failurePolicy.attempts : undefined
-    const rows = bypassParser ? { ...sink.rows, parser: undefined } : sink.rows
+    const widener = new TaskWidener(dataset)
+    const rows = { ...sink.rows, widener, ...(bypassParser && { parser: undefined }) }
     const retry = (topic?: string) => bounded(sink.retry(topic), attempts)
-    const problems = await land(partitions, { ...sink, rows, retry }, signal)
+    const problems = await land(partitions, { ...sink, rows, retry }, signal).finally(() => widener.stop())
 
     // A store that has failed the job must not also hide why.
     await table.refresh().catch((error) => problems.length > 0 || Promise.reject(error))

@@ -31,6 +31,7 @@ interface Selection {
 const EFFECTS = {
   replay: 'This only previews. Add --yes to replay.',
   purge: 'This only previews. Add --yes to erase the letters for good.',
+  widen: 'This only previews. Add --yes to widen the table.',
   show: 'This shows the first of the letters, and changes nothing.',
   export: 'This prints the letters with all their bytes, and changes nothing.',
 }
@@ -60,7 +61,9 @@ export function remedyFor(cause: KnownCause, dataset: Dataset, selection: Select
     command:
       verb === 'replay'
         ? replay(options)
-        : commandLine`dlq ${verb} ${[...letters, ...words({ 'writer-schema': options?.writerSchema })]}`,
+        : verb === 'widen'
+          ? commandLine`widen --dataset ${dataset.name}`
+          : commandLine`dlq ${verb} ${[...letters, ...words({ 'writer-schema': options?.writerSchema })]}`,
     effect: EFFECTS[verb],
   }
   if (!otherwise) return remedy
@@ -104,7 +107,7 @@ export interface ReplayOptions {
 interface Advice {
   advice: string
   preparation?: string
-  action: 'replay' | 'show' | 'export' | 'purge'
+  action: 'replay' | 'widen' | 'show' | 'export' | 'purge'
   options?: ReplayOptions
   /** Another replay, or without `options` a purge. */
   otherwise?: { advice: string; options?: ReplayOptions }
@@ -168,6 +171,12 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
     return replay(
       'Set schemaRegistry.flavor to "apicurio", with the URL of the Apicurio Registry that the producer uses, then replay.',
     )
+  if (kind === 'narrow-column')
+    return {
+      advice: `The column ${path} is too narrow for these events. Widen it, then replay.`,
+      action: 'widen',
+      otherwise: { advice: 'Once it is widened, replay.', options: {} },
+    }
   if (path === '_headers')
     return builtIn(
       'builtin:drop-headers',
@@ -212,6 +221,11 @@ function forPinnedSchema({ kind, path }: KnownCause): Advice | undefined {
       return replay(`Give ${path} a default in the dataset's schema, then replay.`)
     case 'unknown-symbol':
       return replay(`Add the symbol, or a default, to the enum ${path} in the dataset's schema, then replay.`)
+    case 'type-mismatch':
+      return replay(
+        `If the dataset's schema can give ${path} a type that takes the writer's, change it and run sluice widen, then replay. The preview tells what is still wrong.`,
+        UNWANTED,
+      )
     case undefined:
       if (path === undefined) return undefined
       return replay(
@@ -291,6 +305,11 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: 
         { advice: 'If they are not, mend the producer.' },
       )
     case 'SCHEMA_MISMATCH':
+      if (path !== undefined && !kind)
+        return replay(
+          `A replay widens the column ${path} where it can. The preview tells what is still wrong.`,
+          UNWANTED,
+        )
       if (path !== undefined)
         return withTransform(
           `The writer's ${path} does not fit its column. Convert it in a transform.`,

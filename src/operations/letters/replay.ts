@@ -10,7 +10,7 @@ import { importDefault } from '../../lake/plugins.ts'
 import { largestFirst } from '../../letters/cause-groups.ts'
 import { noteIn } from '../../letters/letter-index.ts'
 import { readLetterRuns } from '../../letters/read.ts'
-import { canBeStored, storedReplay } from '../../tasks/replay/kind.ts'
+import { canBeStored, replayKind, storedReplay } from '../../tasks/replay/kind.ts'
 import {
   loadWriterSchema,
   previewTable,
@@ -92,7 +92,7 @@ function asTasks(schemaFile: string | undefined) {
       const parameters = storedReplay(filter, schemaFile && (await readTextFile(schemaFile, '--writer-schema')))
       const target = dataset.with({ capacity })
       submitter ??= new Submitter(target.lake)
-      const finished = await submitter.run<ReplayReport>(target, { kind: 'replay', parameters, signal, onProgress })
+      const finished = await submitter.run<ReplayReport>(target, { kind: replayKind, parameters, signal, onProgress })
       return finished?.report ?? nothing
     }
     return nothing

@@ -1,6 +1,7 @@
 import { type ColumnNode, type ColumnTree, isLeftOut } from '../../engine/tree.ts'
 import { decimalOf, describeType, type ScalarType } from '../../engine/types.ts'
 import { physicalOf } from '../write/schema.ts'
+import type { Conversion } from './conversions.ts'
 import { fieldsOf, type StoredElement, type StoredNode } from './footer.ts'
 
 /** Where a file keeps one leaf of the table's schema. */
@@ -14,9 +15,14 @@ export interface LeafSource {
   maxRep: number
   /** Entries that repeat more deeply than this belong to the sibling alone. */
   keptRep: number
+  /** Set if the leaf's type is wider than the file's, or its levels are others: its pages cannot be copied. */
+  isRetyped?: boolean
+  conversion?: Conversion
+  /** The column's type was a guess, so the leaf has no place for a value of it. */
+  mustBeNull?: boolean
 }
 
-const MISSING: LeafSource = { column: -1, defs: Uint8Array.of(0), maxRep: 0, keptRep: 0 }
+export const MISSING: LeafSource = { column: -1, defs: Uint8Array.of(0), maxRep: 0, keptRep: 0 }
 
 /** Throws unless every value in the file has its exact place in the table. */
 export function leafSources(tree: ColumnTree, elements: StoredElement[], partitionColumns: string[]): LeafSource[] {

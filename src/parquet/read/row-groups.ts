@@ -1,9 +1,11 @@
 import { NO_BYTES } from '../../core/bytes.ts'
 import type { Column } from '../../engine/column.ts'
+import { InexactValue } from './conversions.ts'
 import { bitWidth, damagedPage, onlyValue, readHybrid, scratch, truncatedPage } from './encodings.ts'
 import { type ChunkMetadata, type Footer, readFooter } from './footer.ts'
 import type { LeafSource } from './leaf-sources.ts'
 import { hasLimitedCodec, loadCodecs, type PageLevels, PageReader } from './pages.ts'
+import type { OpenedFile } from './stored-file.ts'
 import { ColumnTooLarge, MAX_COLUMN_BYTES, valueReader } from './values.ts'
 
 // Reads row groups into the engine's columns, to be written again: exactly, in bounded memory, or not at all.
@@ -24,18 +26,36 @@ const defScratch = scratch()
 /** A whole file's footer, with each chunk's bytes. */
 export function readRowGroups(file: Buffer): Omit<Footer, 'groups'> & { groups: StoredGroup[] } {
   const footer = readFooter(file)
-  if (hasJulianDates(footer)) throw new Error('Spark wrote its dates in the Julian calendar')
+  assertRewritable(footer)
   const withBytes = (chunk: ChunkMetadata) => Object.assign(chunk, { bytes: file.subarray(chunk.start, chunk.end) })
   return { ...footer, groups: footer.groups.map(({ rows, chunks }) => ({ rows, chunks: chunks.map(withBytes) })) }
 }
 
-/** Spark shifts old dates when it reads such a file, which it would not do for the merged one. */
-function hasJulianDates({ properties }: Footer): boolean {
-  if (properties.size === 0) return false
-  const version = Buffer.from(properties.get('org.apache.spark.version') ?? []).toString()
-  return (
-    /^([012]|3\.0)\./.test(version) || [...properties.keys()].some((key) => key.startsWith('org.apache.spark.legacy'))
+/** One of a file's row groups, fetched in one read. */
+export async function fetchRowGroup(
+  { slice }: OpenedFile,
+  { rows, chunks }: Footer['groups'][number],
+): Promise<StoredGroup> {
+  const from = chunks.reduce((least, { start }) => Math.min(least, start), Infinity)
+  const bytes = await slice(
+    from,
+    chunks.reduce((most, { end }) => Math.max(most, end), from),
   )
+  return {
+    rows,
+    chunks: chunks.map((chunk) => ({ ...chunk, bytes: bytes.subarray(chunk.start - from, chunk.end - from) })),
+  }
+}
+
+/** Spark shifts old dates when it reads a file that it wrote in the Julian calendar, and would not in a new one. */
+export function assertRewritable({ properties }: Footer): void {
+  if (properties.size === 0) return
+  const version = Buffer.from(properties.get('org.apache.spark.version') ?? []).toString()
+  if (
+    /^([012]|3\.0)\./.test(version) ||
+    [...properties.keys()].some((key) => key.startsWith('org.apache.spark.legacy'))
+  )
+    throw new Error('Spark wrote its dates in the Julian calendar')
 }
 
 /** Must have resolved before a group's columns are read. */
@@ -56,7 +76,7 @@ export function readLeaf({ rows, chunks }: StoredGroup, source: LeafSource, colu
   const chunk = chunks[source.column]
   if ((column.leaf.rep > 0 ? column.arrays().entries : 0) + chunk.entries > MAX_ENTRIES) throw new ColumnTooLarge()
   const levels = new Levels(source, column, firstRow)
-  const values = source.element && valueReader(column, source.element)
+  const values = source.element && valueReader(column, source.element, source.conversion)
   for (const page = new PageReader(chunk.bytes, chunk, source.maxRep, levels.maxDef); page.next(); ) {
     if (page.size > MAX_COLUMN_BYTES) throw new ColumnTooLarge()
     if (page.entries > MAX_ENTRIES) throw truncatedPage()
@@ -64,6 +84,7 @@ export function readLeaf({ rows, chunks }: StoredGroup, source: LeafSource, colu
       if (page.entries > 0) values?.dictionary(page.values(), page.entries)
     } else {
       const count = levels.add(page.levels(), page.entries)
+      if (count > 0 && source.mustBeNull) throw new InexactValue(column.leaf)
       if (count > 0) values?.page(page.values(), page.encoding, count)
     }
   }

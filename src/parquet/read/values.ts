@@ -1,6 +1,7 @@
 import type { Encoding } from 'hyparquet'
 import { NO_BYTES } from '../../core/bytes.ts'
 import { type Column, widthOf } from '../../engine/column.ts'
+import { type Conversion, convertWords, decimalTexts } from './conversions.ts'
 import {
   readDeltas,
   readHybrid,
@@ -26,8 +27,9 @@ interface ValueReader {
   page(bytes: Uint8Array, encoding: Encoding, count: number): void
 }
 
-export function valueReader(column: Column, element: StoredElement): ValueReader {
-  return widthOf(column.leaf.type) === 0 ? new ByteValues(column) : new WordValues(column, element)
+export function valueReader(column: Column, element: StoredElement, conversion?: Conversion): ValueReader {
+  const stored = conversion?.from ?? column.leaf.type
+  return widthOf(stored) === 0 ? new ByteValues(column) : new WordValues(column, element, conversion)
 }
 
 const idScratch = scratch()
@@ -44,8 +46,9 @@ class WordValues implements ValueReader {
   constructor(
     private readonly column: Column,
     private readonly element: StoredElement,
+    private readonly conversion: Conversion | undefined,
   ) {
-    this.width = Math.ceil(widthOf(column.leaf.type) / 4)
+    this.width = Math.ceil(widthOf(conversion?.from ?? column.leaf.type) / 4)
   }
 
   dictionary(bytes: Uint8Array, count: number): void {
@@ -65,7 +68,15 @@ class WordValues implements ValueReader {
     else if (encoding === 'DELTA_BINARY_PACKED' && element.type !== 'INT96') readDeltas(bytes, width, words, count)
     else throw unknownEncoding(encoding)
     const values = words.subarray(0, count * width)
-    column.addValues(element.type === 'BOOLEAN' ? new Uint8Array(values) : values, count)
+    if (this.conversion) this.addConverted(values, count, this.conversion)
+    else column.addValues(element.type === 'BOOLEAN' ? new Uint8Array(values) : values, count)
+  }
+
+  private addConverted(words: Int32Array, count: number, conversion: Conversion): void {
+    const { column } = this
+    if (column.leaf.type === 'string')
+      new ByteValues(column).page(decimalTexts(words, count, conversion.from), 'PLAIN', count)
+    else column.addValues(convertWords(words, count, conversion, column.leaf), count)
   }
 }
 

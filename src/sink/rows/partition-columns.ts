@@ -7,7 +7,7 @@ import type { PartitionValues } from '../../engine/partitioner.ts'
 import { partitionFields, partitioningProblem, sourceType } from '../../engine/partitioning.ts'
 import { describeType, type Field } from '../../engine/types.ts'
 import { partitionDigitsProperty } from '../../table/marks.ts'
-import type { Table } from '../../table/table.ts'
+import type { TableView } from '../../table/table.ts'
 
 const HIVE_NULL = '__HIVE_DEFAULT_PARTITION__'
 
@@ -19,7 +19,7 @@ export class PartitionColumns {
   private readonly suitable = new Map<string, Field>()
 
   constructor(
-    private readonly table: Table,
+    private readonly table: TableView,
     private readonly specs: readonly PartitionSpec[],
   ) {}
 

@@ -6,6 +6,7 @@ import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
 import { prefixProperties } from '../../table/added-prefix.ts'
 import { FencedError } from '../../table/commit.ts'
 import { assertInStep } from '../../table/in-step.ts'
+import { awaitUnpaused, sameLayout } from '../../table/layout-marks.ts'
 import type { Change, MarkChange, StoredFile, Table } from '../../table/table.ts'
 import { type OpenRecordTable, type Outbox, Outboxes } from './outbox.ts'
 import { checkRules } from './recorded-rules.ts'
@@ -27,6 +28,8 @@ export class RecordTables implements Tables {
   private readonly outboxes: Outboxes
   /** The id of each table that is known to exist. */
   private readonly ids = new Map<Table, string>()
+  /** The home table's, from before any record's table was opened. */
+  private readonly layoutMark: MarkChange
   private posted: MarkChange | undefined
   /** The fields of the struct in which the dataset has landed unions whole. Unknown until a union comes. */
   private wholeUnions: readonly Field[] | undefined
@@ -39,6 +42,7 @@ export class RecordTables implements Tables {
     private readonly slot: string,
     private readonly shape: RowShape,
   ) {
+    this.layoutMark = sameLayout(home)
     this.outboxes = new Outboxes(home, async (record) => this.byRecord.get(record)?.table ?? openTable(record))
   }
 
@@ -97,7 +101,7 @@ export class RecordTables implements Tables {
       oldestStamp,
       properties: { ...prefixProperties(this.shape.addedPrefix), ...(this.posted && settingsOf(this.shape)) },
       sideFiles,
-      marks,
+      marks: [...marks, this.layoutMark],
     }
   }
 
@@ -130,6 +134,7 @@ export class RecordTables implements Tables {
 
   private async open(record: string): Promise<undefined> {
     const table = await this.openTable(record)
+    await awaitUnpaused(table)
     await this.assertTakesRows(table)
     const rows = this.rowsFor(table)
     if (rows.table.version >= 0) this.ids.set(rows.table, rows.table.id)

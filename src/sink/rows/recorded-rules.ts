@@ -3,7 +3,7 @@ import { NeedsAttentionError } from '../../core/errors.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
 import { FieldRules, isWeaker, type RuleSettings } from '../../formats/rules/field-rules.ts'
 import { DROPPED_FIELDS_PROPERTY, FIELDS_PROPERTY, HASH_KEY_PROPERTY } from '../../table/marks.ts'
-import type { Change, Table } from '../../table/table.ts'
+import type { Change, TableView } from '../../table/table.ts'
 
 // A home table records the field rules of its rows, so that an old or mistaken config cannot land what they hide.
 
@@ -11,21 +11,24 @@ import type { Change, Table } from '../../table/table.ts'
 const fingerprintOf = (rules: FieldRules) => rules.hash('sluice.hashKey').slice(0, 16)
 
 /** The properties that record these rules. Those that the table has and the rules lack are emptied. */
-export function rulesProperties({ properties }: Table, rules: FieldRules | undefined): Record<string, string> {
+export function rulesProperties({ properties }: TableView, rules: FieldRules | undefined): Record<string, string> {
   if (!rules?.hidesAny) return FIELDS_PROPERTY in properties ? { [FIELDS_PROPERTY]: '{}' } : {}
   const fields = JSON.stringify(Object.fromEntries(Object.entries(rules.fields).sort()))
   return { [FIELDS_PROPERTY]: fields, ...(rules.hashesAny && { [HASH_KEY_PROPERTY]: fingerprintOf(rules) }) }
 }
 
-const recordedFields = ({ properties }: Table): RuleSettings['fields'] =>
+const recordedFields = ({ properties }: TableView): RuleSettings['fields'] =>
   JSON.parse(properties[FIELDS_PROPERTY] ?? '{}')
 
 /** The table's own rules, which can hide values but not hash them. */
-export const recordedRules = (table: Table, addedPrefix: string | undefined) =>
+export const recordedRules = (table: TableView, addedPrefix: string | undefined) =>
   FieldRules.of({ fields: recordedFields(table), addedPrefix })
 
 /** In words, each way in which the rules would show more than the table's do, or give other hashes. */
-export function weakenings(table: Table, { rules, addedPrefix }: Pick<RowShape, 'rules' | 'addedPrefix'>): string[] {
+export function weakenings(
+  table: TableView,
+  { rules, addedPrefix }: Pick<RowShape, 'rules' | 'addedPrefix'>,
+): string[] {
   const recorded = recordedRules(table, addedPrefix)
   if (!recorded) return []
   const ours = rules ?? new FieldRules({ addedPrefix })
@@ -45,7 +48,7 @@ export function weakenings(table: Table, { rules, addedPrefix }: Pick<RowShape, 
   ]
 }
 
-export function checkRules(table: Table, shape: RowShape): void {
+export function checkRules(table: TableView, shape: RowShape): void {
   const found = weakenings(table, shape)
   if (found.length === 0) return
   throw new NeedsAttentionError(
@@ -55,7 +58,7 @@ export function checkRules(table: Table, shape: RowShape): void {
 }
 
 /** For a commit to a home table. It is fenced if another writer has made the rules stricter meanwhile. */
-export function recordRules(home: Table, shape: RowShape, change: Change): Change {
+export function recordRules(home: TableView, shape: RowShape, change: Change): Change {
   return {
     ...change,
     replaceProperties: { ...change.replaceProperties, ...rulesProperties(home, shape.rules) },
@@ -64,8 +67,8 @@ export function recordRules(home: Table, shape: RowShape, change: Change): Chang
 }
 
 /** The layout of a table's own columns, and of the fields that it has seen dropped. */
-export const openLayout = ({ schema, properties }: Table, shape: RowShape) =>
-  Layout.open(schema, shape, JSON.parse(properties[DROPPED_FIELDS_PROPERTY] ?? '[]'))
+export const openLayout = ({ schema, properties }: TableView, shape: RowShape, takesMisfit = false) =>
+  Layout.open(schema, shape, JSON.parse(properties[DROPPED_FIELDS_PROPERTY] ?? '[]'), takesMisfit)
 
 export function droppedProperties({ ruling }: Layout): Record<string, string> {
   return ruling?.remembered.length ? { [DROPPED_FIELDS_PROPERTY]: JSON.stringify(ruling.remembered) } : {}

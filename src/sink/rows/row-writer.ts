@@ -1,19 +1,21 @@
 import { NO_BYTES } from '../../core/bytes.ts'
 import type { Share } from '../../core/capacity/memory.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
-import { NeedsAttentionError, type NonRecoverableEventError } from '../../core/errors.ts'
+import { NeedsAttentionError, NonRecoverableEventError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../../core/slice.ts'
 import { sumOf } from '../../core/sum.ts'
+import { mergeSchemas } from '../../engine/merge.ts'
 import { schemaChanges } from '../../engine/schema-changes.ts'
-import { Decoder } from '../../formats/decoder.ts'
+import { describeRetypes, KEEP_TYPES, retype, SAME_KIND } from '../../engine/widening.ts'
+import { Decoder, type WidenStop } from '../../formats/decoder.ts'
 import type { EventType, Frame } from '../../formats/format.ts'
 import { BuiltInFraming, type ValueOptions, valueFraming } from '../../formats/framing.ts'
 import type { RowShape } from '../../formats/layout.ts'
 import { RecordDecoder } from '../../formats/record-decoder.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { WriterSchema } from '../../formats/writer-schema.ts'
-import type { Pending } from '../../table/commit.ts'
+import { FencedError, type Pending } from '../../table/commit.ts'
 import { SCHEMA_ID_PROPERTY, SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import type { OpenRecordTable } from './outbox.ts'
@@ -24,6 +26,7 @@ import { Spill } from './spill.ts'
 import { type BatchRows, PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
 import type { Need, RoutingStop, Tables } from './tables.ts'
 import { SingleTable } from './tables.ts'
+import type { Widener, WideningPreview } from './widener.ts'
 
 /** All that decides what rows an event becomes. Run, ingest and replay share it, and so cannot differ. */
 export interface RowSettings extends ValueOptions {
@@ -34,6 +37,8 @@ export interface RowSettings extends ValueOptions {
   /** Row groups are sized to it, and count against it on their way to the store. */
   memory: Share
   log?: Log
+  /** Without one, columns keep their types. */
+  widener?: Widener | WideningPreview
   /** For a dataset with a table for each record name. */
   openRecordTable?: OpenRecordTable
   /** Those of its tables that exist. */
@@ -87,6 +92,7 @@ export class RowWriter {
     const decoding = {
       keys,
       skipTombstones,
+      leastRetyping: options.widener?.least,
       route: (writer: WriterSchema, topic: string) => {
         if (writer.fromRegistry) this.knownSchemaId ??= writer.id
         return tables.route(writer, topic)
@@ -98,10 +104,13 @@ export class RowWriter {
 
   /** @param slot tells this writer from the dataset's others, and is one of a bounded set of names */
   static async open(home: Table, options: RowSettings, slot: string): Promise<RowWriter> {
-    const { shape, compression, openRecordTable, memory, log } = options
+    const { shape, compression, openRecordTable, memory, log, widener } = options
     const compressor = await loadCompressor(compression)
-    const rowsFor = (table: Table) =>
-      new TableRows(table, shape, compressor, memory, new Spill(log), new PartitionWarnings(table.store.url, log))
+    const rowsFor = (table: Table) => {
+      const schema = widener && 'schemas' in widener ? widener.schemas.get(table.store.url) : undefined
+      const warnings = new PartitionWarnings(table.store.url, log)
+      return new TableRows(table, shape, compressor, memory, new Spill(log), warnings, schema && table.view({ schema }))
+    }
     if (!openRecordTable)
       return new RowWriter(home, new SingleTable(rowsFor(home), options.resolver, !!shape.pinned), options)
     const tables = new RecordTables(home, openRecordTable, rowsFor, slot, shape)
@@ -127,7 +136,7 @@ export class RowWriter {
         await stop.destination.flushIfFull()
         break
       case 'widen':
-        await stop.destination.widen(stop.layout)
+        Object.assign(written, await this.widen(stop))
         break
       case 'failed':
         if (stop.cause.kind === 'unfit-rule' && !this.options.openRecordTable)
@@ -176,9 +185,44 @@ export class RowWriter {
     const [rows] = this.tables.all
     const type = newest.get(topic)
     newest.set(topic, undefined)
-    const wider = type && !type.isUnion ? rows.layout.widenedFor(type, 'value') : rows.layout
+    const wider = type && !type.isUnion ? rows.layout.widenedFor(type, 'value', KEEP_TYPES) : rows.layout
     if (wider === rows.layout || wider.ruling?.problemOf('value')) throw new NeedsAttentionError(cause.message)
     await rows.widen(wider)
+  }
+
+  /** New columns are simply added. For other types the event waits, or fails, or is tried on the old ones. */
+  private async widen(stop: WidenStop<TableRows>): Promise<Pick<Written, 'cause' | 'need'>> {
+    const { destination: rows, layout, writer, misfit } = stop
+    const { widener } = this.options
+    const { table, layout: narrow } = rows
+    const { retypes } = retype(narrow.schema, layout.schema)
+    if (retypes.length === 0) return rows.widen(layout, writer.type).then(() => ({}))
+    const changes = describeRetypes(retypes)
+    const retyping = misfit?.retyping ?? SAME_KIND
+    const refusal =
+      widener && retyping <= widener.reach ? widener.refusal(table, changes) : 'that changes what queries see'
+    if (refusal !== undefined || !widener) {
+      if (!misfit) {
+        narrow.keepTypes()
+        return {}
+      }
+      const { code, message, ...details } = misfit.cause
+      const wayOut = `${message}. It would land if ${changes}, but ${refusal}, so run sluice widen`
+      return { cause: new NonRecoverableEventError(code, wayOut, { ...details, kind: 'narrow-column' }) }
+    }
+    if ('schemas' in widener) {
+      widener.schemas.set(table.store.url, layout.schema)
+      rows.assume(layout)
+      return {}
+    }
+    // The table has been widened since this writer was opened.
+    if (table.schema && !mergeSchemas(table.schema, narrow.schema)) throw new FencedError()
+    const need = async () => {
+      await widener.rewrite(table, changes, narrow.schema, layout.schema)
+      await this.home.refresh()
+      return undefined
+    }
+    return { need: Object.assign(need, { waitsFor: 'widening' as const }) }
   }
 
   /** The memory that only the end of the batch, and `release`, give back. */

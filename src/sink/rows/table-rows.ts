@@ -5,15 +5,17 @@ import { collectGarbage } from '../../core/garbage.ts'
 import type { Column } from '../../engine/column.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import { awaitsRename, partitioningProblem } from '../../engine/partitioning.ts'
-import { structOf } from '../../engine/types.ts'
+import { type StructType, structOf } from '../../engine/types.ts'
+import { KEEP_TYPES, retype } from '../../engine/widening.ts'
 import type { Destination } from '../../formats/decoder.ts'
 import type { EventType } from '../../formats/format.ts'
 import type { Layout, RowShape } from '../../formats/layout.ts'
 import { encodeChunk } from '../../parquet/write/chunk.ts'
 import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
 import { prefixProperties } from '../../table/added-prefix.ts'
-import type { Change, Table } from '../../table/table.ts'
+import type { Change, Table, TableView } from '../../table/table.ts'
 import { CHUNK_OVERHEAD, DataFiles, MAX_UPLOADS, SEALED_OVERHEAD } from './data-files.ts'
+import { guessMarker } from './guesses.ts'
 import { PartitionColumns } from './partition-columns.ts'
 import type { PartitionWarnings } from './partition-warnings.ts'
 import { droppedProperties, openLayout } from './recorded-rules.ts'
@@ -69,6 +71,7 @@ export class TableRows implements Destination {
   private isCrowded = false
   /** About the size of the largest event in the buffer, if that is large; else 0. */
   private largeGain = 0
+  private markGuesses: ((schema: StructType) => StructType) | undefined
 
   constructor(
     readonly table: Table,
@@ -77,11 +80,12 @@ export class TableRows implements Destination {
     private readonly memory: Share,
     private readonly spill: Spill,
     private readonly warnings: PartitionWarnings,
+    view: TableView = table,
   ) {
     table.assertWritable()
-    checkSettings(table, shape)
-    this.layout = openLayout(table, shape)
-    this.partitionColumns = new PartitionColumns(table, shape.partitionBy)
+    checkSettings(view, shape)
+    this.layout = openLayout(view, shape)
+    this.partitionColumns = new PartitionColumns(view, shape.partitionBy)
     this.partitionColumns.check(this.layout.buffer.tree)
     this.files = new DataFiles(table, memory)
     this.weightStep = Math.min(WEIGHT_STEP, memory.limit / 32)
@@ -126,8 +130,23 @@ export class TableRows implements Destination {
     else if (isWholeGroup || isFull) await this.flush(false)
   }
 
+  withGuesses(schema: StructType): StructType {
+    this.markGuesses ??= guessMarker(this.table)
+    return this.markGuesses(schema)
+  }
+
+  /** For a preview: drops the rows, and goes on with columns of other types. */
+  assume(layout: Layout): void {
+    this.release()
+    this.spill.clear()
+    this.files.seal()
+    this.layout = layout
+    this.format = undefined
+  }
+
   /** A Parquet file has one schema, so the open ones are sealed. The buffer's rows stay, or each new field would cost a file. */
-  async widen(needed: Layout): Promise<void> {
+  async widen(asked: Layout, type?: EventType): Promise<void> {
+    const needed = type ? this.withNewestTypes(asked, type) : asked
     const foreseen = this.foreseen(needed)
     // Else the events from before the source was renamed would fall in the null partition.
     const layout = awaitsRename(this.shape.partitionBy, needed.buffer.tree, foreseen.buffer.tree) ? foreseen : needed
@@ -194,9 +213,19 @@ export class TableRows implements Destination {
     }
   }
 
+  /** A new table starts with the types of its subject's newest schema, if they take the first event's. That spares a rewrite. */
+  private withNewestTypes(needed: Layout, type: EventType): Layout {
+    const { layout, expected } = this
+    if (!expected || layout.hasFields || !needed.hasFields) return needed
+    const newest = layout.fit(expected)
+    if (typeof newest === 'string' || retype(needed.schema, newest.schema).retypes.length === 0) return needed
+    const both = newest.fit(type)
+    return typeof both === 'string' ? needed : both
+  }
+
   private foreseen(layout: Layout): Layout {
     const needed = this.expected && this.shape.partitionBy.length > 0 && this.table.partitionColumns.length === 0
-    return needed && this.expected ? layout.widenedFor(this.expected, 'value') : layout
+    return needed && this.expected ? layout.widenedFor(this.expected, 'value', KEEP_TYPES) : layout
   }
 
   private measure(): void {

@@ -1,10 +1,11 @@
+import { commandLine } from '../../core/command-line.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { addedFields, DEFAULT_PREFIX } from '../../engine/added-columns.ts'
 import { structOf } from '../../engine/types.ts'
 import type { RowShape } from '../../formats/layout.ts'
 import { addedPrefixOf } from '../../table/added-prefix.ts'
 import { KEY_PROPERTY, PARTITION_BY_PROPERTY, PROPERTY_PREFIX } from '../../table/marks.ts'
-import type { Table } from '../../table/table.ts'
+import type { TableView } from '../../table/table.ts'
 import { checkRules } from './recorded-rules.ts'
 
 /** The settings that old rows and new rows must share, as the table properties that record them. */
@@ -13,22 +14,27 @@ export function settingsOf({ key, partitionBy }: RowShape): Record<string, strin
   return { ...(key !== 'none' && { [KEY_PROPERTY]: key }), [PARTITION_BY_PROPERTY]: JSON.stringify(specs) }
 }
 
-export const hasSettings = (table: Table) => PARTITION_BY_PROPERTY in table.properties
+export const hasSettings = (table: TableView) => PARTITION_BY_PROPERTY in table.properties
 
 /** The columns of a home table that holds no rows. */
 export const homeSchema = ({ addedPrefix }: Pick<RowShape, 'addedPrefix'>) =>
   structOf(addedFields({ key: 'none', headers: false, addedPrefix }))
 
-const refusal = (table: Table, key: string, was: string) =>
-  new ConfigError(`${key}: the table ${table.store.url} was written with ${was}; keep that, or use a new dataset`)
+function refusal({ store }: TableView, key: string, was: string): ConfigError {
+  const isMendable = key === 'partitionBy'
+  const otherwise = isMendable ? 'rewrite the table' : 'use a new dataset'
+  return new ConfigError(`${key}: the table ${store.url} was written with ${was}; keep that, or ${otherwise}`, {
+    remedy: isMendable ? commandLine`repartition` : undefined,
+  })
+}
 
 /** It holds from a table's first commit on, which has the added columns even if it has no rows. */
-export function checkPrefix(table: Table, { addedPrefix = DEFAULT_PREFIX }: Pick<RowShape, 'addedPrefix'>): void {
+export function checkPrefix(table: TableView, { addedPrefix = DEFAULT_PREFIX }: Pick<RowShape, 'addedPrefix'>): void {
   const recorded = addedPrefixOf(table) ?? addedPrefix
   if (recorded !== addedPrefix) throw refusal(table, 'addedPrefix', `"${recorded}"`)
 }
 
-export function checkSettings(table: Table, shape: RowShape): void {
+export function checkSettings(table: TableView, shape: RowShape): void {
   checkPrefix(table, shape)
   checkRules(table, shape)
   for (const [property, value] of Object.entries(settingsOf(shape))) {

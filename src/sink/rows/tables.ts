@@ -3,15 +3,16 @@ import type { ByBranch } from '../../formats/branches.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { FramingStop } from '../../formats/writer-schema.ts'
 import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
+import { awaitUnpaused, sameLayout } from '../../table/layout-marks.ts'
 import { RECORD_NAME_PROPERTY } from '../../table/marks.ts'
-import type { Change } from '../../table/table.ts'
+import type { Change, MarkChange } from '../../table/table.ts'
 import type { BatchRows, TableRows } from './table-rows.ts'
 
 /** Something to fetch before an event can be judged. It may resolve to the cause with which the event fails. */
 export interface Need {
   (): Promise<NonRecoverableEventError | undefined>
   /** Who must answer, if not the registry. */
-  waitsFor?: 'store' | 'parser'
+  waitsFor?: 'store' | 'parser' | 'widening'
 }
 
 export type RoutingStop = { reason: 'need'; need: Need }
@@ -40,6 +41,7 @@ export class SingleTable implements Tables {
   private candidate = NOTHING
   /** Whether events without a record name are flowing, which need not be taken one by one. */
   private takesUnnamed = false
+  private readonly layoutMark: MarkChange
   private readonly askedTopics = new Set<string>()
 
   constructor(
@@ -48,6 +50,7 @@ export class SingleTable implements Tables {
     private readonly isPinned: boolean,
   ) {
     this.all = [rows]
+    this.layoutMark = sameLayout(rows.table)
     this.recordName = rows.property(RECORD_NAME_PROPERTY)
   }
 
@@ -81,7 +84,8 @@ export class SingleTable implements Tables {
 
   async prepare(batch: Map<TableRows, BatchRows>): Promise<Change> {
     const [{ change, files }] = batch.values()
-    return { ...change, add: files.sealed, marks: [] }
+    await awaitUnpaused(this.rows.table)
+    return { ...change, add: files.sealed, marks: [this.layoutMark] }
   }
 
   async landed(): Promise<void> {}

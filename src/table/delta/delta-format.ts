@@ -23,7 +23,7 @@ import { actionsOf, claimVersion } from './log-writer.ts'
 import { FILE_RETENTION, intervalOf, MARK_RETENTION, unreadableBy, unwritableBy } from './protocol.ts'
 import { DeltaRecovery } from './recovery.ts'
 import type { Snapshot } from './snapshot.ts'
-import { statsJson } from './statistics.ts'
+import { nullCounts, statsJson } from './statistics.ts'
 
 /** How many of Sluice's newest commits are read again before each commit. A checkpoint reads all since the last. */
 const RECENT_COMMITS = 10
@@ -31,6 +31,7 @@ const RECENT_COMMITS = 10
 /** Delta Lake. A commit is a file in the log that only one writer can create, and a mark is a `txn` action. */
 export class DeltaFormat implements TableFormat {
   readonly encodeStats = statsJson
+  readonly nullCounts = nullCounts
   readonly recovery: DeltaRecovery
   private readonly reader: LogReader
   private readonly checkpointer: Checkpointer

@@ -43,6 +43,14 @@ export function rowsOf(stats = '{}'): number | undefined {
   return rows ? Number(rows) : (Object(jsonOf(stats)).numRecords ?? undefined)
 }
 
+export function nullCounts(stats = '{}'): (path: string[]) => number | undefined {
+  const { nullCount } = Object(jsonOf(stats))
+  return (path) => {
+    const count = path.reduce((tree, name) => tree?.[name], nullCount)
+    return typeof count === 'number' ? count : undefined
+  }
+}
+
 function insert(tree: Tree, path: string[], value: string, depth = 0): void {
   const name = path[depth]
   const isLast = depth === path.length - 1

@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises'
 import { Share } from '../../core/capacity/memory.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
 import { messageOf } from '../../core/errors.ts'
@@ -7,8 +6,10 @@ import type { PartitionValues } from '../../engine/partitioner.ts'
 import { DataFiles, type SealedFile } from '../../sink/rows/data-files.ts'
 import type { Store } from '../../store/store.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
+import { awaitUnpaused, sameLayout } from '../../table/layout-marks.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
-import { COLUMN_BYTES, type Input, Merger, UnreadableFiles } from './merger.ts'
+import { COLUMN_BYTES, type Input, Merger, UnreadableFiles } from '../merger.ts'
+import { pacer } from '../pacing.ts'
 import { type PartitionPlan, planCompaction, type SmallFile } from './plan.ts'
 
 export interface CompactOptions {
@@ -41,7 +42,6 @@ export interface CompactResult extends Totals {
 }
 
 const TARGET_BYTES = 128 << 20
-const UNIT_BYTES = 4 << 20
 const MAX_RACES = 5
 const MAX_FILES_PER_STEP = 256
 const FILES_AHEAD = 16
@@ -63,13 +63,14 @@ class Compaction {
   /** The open step: what is merged and not yet committed, and the files that it is stored in. */
   private readonly merged: MergedFile[] = []
   private readonly sealed: SealedFile[] = []
-  private unitBytes = 0
+  private readonly pace: (bytes: number) => Promise<void>
 
   constructor(
     private readonly table: Table,
     private readonly options: CompactOptions,
   ) {
     this.targetBytes = options.targetBytes ?? TARGET_BYTES
+    this.pace = pacer(options, this.targetBytes / 8)
   }
 
   /** Plans from the table as it is now. 'fenced' if another writer has changed one of the small files first. */
@@ -80,12 +81,13 @@ class Compaction {
     table.assertWritable()
     if ([...stepMarks, ...lastMarks].some(({ key, expect }) => table.mark(key) !== expect))
       return this.resultOf('fenced')
+    const layout = sameLayout(table)
     try {
-      if ((await this.mergeAll(stepMarks)) === 'fenced') return 'fenced'
+      if ((await this.mergeAll([...stepMarks, layout])) === 'fenced') return 'fenced'
       if (this.totals.removedFiles === 0) return this.resultOf('nothing')
       const result = this.resultOf('landed')
       await beforeLast?.(result)
-      return (await this.commitStep(lastMarks)) === 'fenced' ? 'fenced' : result
+      return (await this.commitStep([...lastMarks, layout])) === 'fenced' ? 'fenced' : result
     } finally {
       await discard(this.takeStep().merged)
     }
@@ -124,7 +126,7 @@ class Compaction {
     const { schema, partitionColumns } = this.table
     const plan = planCompaction(this.table, this.targetBytes)
     if (!schema || plan.files === 0) return
-    const merger = new Merger(schema, partitionColumns, { compressor, pace: (bytes) => this.pace(bytes) })
+    const merger = new Merger(schema, partitionColumns, { compressor, pace: this.pace })
     let done = 0
     for (const partition of plan.partitions) {
       for (let { files } = partition; files.length > 0; ) {
@@ -173,7 +175,8 @@ class Compaction {
     }
   }
 
-  private commitStep(marks: MarkChange[]) {
+  private async commitStep(marks: MarkChange[]) {
+    await awaitUnpaused(this.table)
     this.options.signal?.throwIfAborted()
     const { totals, sources } = this
     const { merged, sealed: add } = this.takeStep()
@@ -190,17 +193,6 @@ class Compaction {
   /** Whoever takes the step sees to its files. */
   private takeStep() {
     return { merged: this.merged.splice(0), sealed: this.sealed.splice(0) }
-  }
-
-  private async pace(bytes: number): Promise<void> {
-    this.unitBytes += bytes
-    if (this.unitBytes >= Math.min(UNIT_BYTES, this.targetBytes / 8)) {
-      // Heartbeats and fetches share this thread.
-      await setImmediate()
-      await this.options.turn?.()
-      this.unitBytes = 0
-    }
-    this.options.signal?.throwIfAborted()
   }
 }
 

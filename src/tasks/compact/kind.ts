@@ -1,11 +1,20 @@
 import { z } from 'zod'
 import type { DatasetConfig } from '../../config/load.ts'
 import { MAINTENANCE_DEFAULTS } from '../../config/schema/dataset.ts'
-import { ConfigError, NeedsAttentionError, problemOf, StoreError, type WithProblems } from '../../core/errors.ts'
+import { commandLine } from '../../core/command-line.ts'
+import {
+  ConfigError,
+  NeedsAttentionError,
+  problemOf,
+  SluiceError,
+  StoreError,
+  type WithProblems,
+} from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { FoldReport } from '../../letters/fold.ts'
 import type { Store } from '../../store/store.ts'
 import type { Kind, Site } from '../kind.ts'
+import { awaitsRewrite } from '../rewrite/report.ts'
 import type { CompactOptions, CompactResult } from './compact.ts'
 import { planCompaction } from './plan.ts'
 
@@ -42,6 +51,14 @@ export const compactKind = {
     const { compactTable } = await import('./compact.ts')
     const { foldLetters } = await import('../../letters/fold.ts')
     const { table, marks, signal } = run
+    // Whatever it merged would have to be rewritten again.
+    if (await awaitsRewrite(table)) {
+      const report = { removedFiles: 0, removedBytes: 0, addedFiles: 0, addedBytes: 0, leftAlone: [], foldedLetters: 0 }
+      if (run.key instanceof Date) return { report, isIdle: true }
+      throw new SluiceError('TASK_FAILED', 'the table is being rewritten; compact it afterwards', {
+        remedy: commandLine`tasks list`,
+      })
+    }
     const { turns } = await run.target.lake.capacity()
     const turn = () => turns.takeLowest().then(run.onStep)
     const options: CompactOptions = {

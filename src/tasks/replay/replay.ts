@@ -24,7 +24,9 @@ import type { StoredLetter } from '../../letters/stored-letter.ts'
 import { parserName, type SinkOptions } from '../../sink/options.ts'
 import { type RowSettings, RowWriter } from '../../sink/rows/row-writer.ts'
 import type { Need } from '../../sink/rows/tables.ts'
+import type { WideningPreview } from '../../sink/rows/widener.ts'
 import type { Table } from '../../table/table.ts'
+import { TaskWidener } from '../widen/widener.ts'
 import { type Mending, type MendOptions, mend } from './transform.ts'
 
 export interface ReplayCounts {
@@ -69,7 +71,8 @@ type Replayable = Pick<Dataset, 'sinkOptions' | 'open' | 'letters' | 'isByRecord
 export async function replayTable(dataset: Replayable, options: TableReplay): Promise<ReplayReport> {
   const sink = await dataset.sinkOptions({ forLetters: true })
   const table = await dataset.open(sink.log)
-  const replayer = new Replayer(table, sink, options)
+  const widener = new TaskWidener(dataset, options.signal)
+  const replayer = new Replayer(table, { ...sink, rows: { ...sink.rows, widener } }, options)
   const { maxEvents, maxBytes, maxAge } = sink.batch
   if (dataset.isByRecord) await replayer.open()
   const revision: Revision<ReplayReport> = {
@@ -91,13 +94,22 @@ export async function replayTable(dataset: Replayable, options: TableReplay): Pr
   }
 }
 
-/** What `replayTable` would report. */
-export async function previewTable(real: Dataset, options: TableReplay): Promise<ReplayReport> {
+/**
+ * What `replayTable` would report.
+ * @param widening in place of what a replay does with columns that are too narrow
+ */
+export async function previewTable(
+  real: Dataset,
+  options: TableReplay,
+  widening?: WideningPreview,
+): Promise<ReplayReport> {
   const { filter, signal } = options
   const dataset = real.with({ dryRun: true })
   const sink = await dataset.sinkOptions({ forLetters: true })
   const table = await dataset.open(sink.log)
-  const replayer = new Replayer(table, { ...sink, rows: { ...sink.rows, compression: 'none' } }, options, true)
+  const widener = widening ?? new TaskWidener(dataset).preview()
+  const rows = { ...sink.rows, widener, compression: 'none' as const }
+  const replayer = new Replayer(table, { ...sink, rows }, options, true)
   const store = await dataset.letters(table)
   const report = emptyReport()
   try {

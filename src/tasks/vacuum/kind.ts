@@ -22,7 +22,7 @@ export const vacuumKind = {
   },
   every: (config) => settingsOf(config)?.every,
   preview: (site) => vacuum(site, { preview: true }),
-  makeRoom: (site) => vacuum(site, {}),
+  makeRoom: (site) => vacuum(site, { isFull: true }),
   async work(run) {
     const report = await vacuum(run, { onProgress: run.onProgress })
     const { problems, ...counts } = report

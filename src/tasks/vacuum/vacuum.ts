@@ -9,6 +9,7 @@ import { OUTBOX_FOLDER, TASKS_FOLDER } from '../../table/side-paths.ts'
 import type { Table } from '../../table/table.ts'
 import type { Window } from '../../table/table-format.ts'
 import { TaskQueue } from '../queue.ts'
+import { awaitsRewrite } from '../rewrite/report.ts'
 import { parseTaskPath, taskPath } from '../task.ts'
 import { DataFileSweep, FILES_AT_ONCE } from './data-files.ts'
 
@@ -24,6 +25,8 @@ export interface VacuumOptions {
   external?: Store
   /** The tasks' folder that all tables share. What killed writes left there is no table's, so it is not counted. */
   board?: Store
+  /** The store has no room left, so not even a rewrite's files are spared. */
+  isFull?: boolean
   /** Only counts. */
   preview?: boolean
   signal?: AbortSignal
@@ -97,8 +100,12 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
 
   const sweep = new DataFileSweep(table, window, home)
   let orphans: StoredObject[] = []
-  const removeOrphans = async () =>
-    remove('orphans', preview ? orphans.splice(0) : await sweep.fenceOff(orphans.splice(0)))
+  const removeOrphans = async () => {
+    const found = orphans.splice(0)
+    // A rewrite's files are orphans until its one commit, and it would have to make them again.
+    if (found.length > 0 && !options.isFull && (await awaitsRewrite(table))) return
+    await remove('orphans', preview ? found : await sweep.fenceOff(found))
+  }
   for await (const found of sweep.unneeded()) {
     await remove('removedFiles', found.removed)
     orphans = orphans.concat(found.orphans)

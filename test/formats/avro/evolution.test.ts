@@ -103,8 +103,8 @@ describeWithPython('a followed dataset', () => {
     expect(withB).toHaveLength(1)
   })
 
-  it('takes a changed type where the column holds the value exactly', async () => {
-    const lake = await createLake()
+  it('takes a changed type where the column holds the value exactly, if it may not be widened', async () => {
+    const lake = await createLake({ dataset: { maintenance: { widen: false } } })
     const first = {
       n: 'int',
       real: 'double',
@@ -113,6 +113,7 @@ describeWithPython('a followed dataset', () => {
       kind: enumOf('ABC'),
     }
     const v1 = rawWriter(lake, event(first))
+    await land(lake, [v1(1, double(0.5), 1, unscaled(1n), 2)])
     const v2 = rawWriter(
       lake,
       event({
@@ -124,7 +125,6 @@ describeWithPython('a followed dataset', () => {
       }),
     )
     const { fields, causes } = await land(lake, [
-      v1(1, double(0.5), 1, unscaled(1n), 2),
       v2(1, 2n ** 62n, 2 ** 53, 7000, unscaled(1230n), 0),
       v2(2, 'text', 0, 0, unscaled(0n), 0),
       v2(0, 2n ** 53n + 1n, 0, unscaled(0n), 0),
@@ -135,9 +135,9 @@ describeWithPython('a followed dataset', () => {
       { n: String(2n ** 62n), real: 2 ** 53, at: '7', price: '1.23', kind: 'B' },
     ])
     expect(causes).toEqual([
-      "2 SCHEMA_MISMATCH n: string does not fit the table's long column",
-      '3 SCHEMA_MISMATCH real: long does not fit its double column exactly',
-      '4 SCHEMA_MISMATCH price: this decimal(9,3) value has more digits than its decimal(6,2) column holds',
+      expect.stringMatching(/^2 SCHEMA_MISMATCH n: string does not fit the table's long column/),
+      expect.stringMatching(/^3 SCHEMA_MISMATCH real: long does not fit its double column exactly/),
+      expect.stringMatching(/^4 SCHEMA_MISMATCH price: .*decimal\(6,2\).*maintenance.widen is off/),
     ])
   })
 
@@ -152,18 +152,6 @@ describeWithPython('a followed dataset', () => {
       { ...shared, ID_2_2: null, a_b_2: null },
       { ...shared, ID_2_2: 'ID_2', a_b_2: 'a_b' },
     ])
-  })
-
-  it('fills a record that began without fields, and a field that began as null, or explains why not', async () => {
-    const lake = await createLake()
-    const v1 = rawWriter(lake, event({ mark: ['null', record('Mark', {})], note: 'null' }))
-    const v2 = rawWriter(lake, event({ mark: ['null', record('Mark', { a: 'int' })], note: ['null', 'string'] }))
-    const { fields, causes } = await land(lake, [v1(1), v2(0, 1, 'x'), v2(1, 5, 0)])
-    expect(fields).toEqual([
-      { mark: true, note: null },
-      { mark: null, note: 'x' },
-    ])
-    expect(causes).toEqual(["2 SCHEMA_MISMATCH mark: record Mark does not fit the table's empty-record column"])
   })
 })
 

@@ -43,10 +43,9 @@ describeWithPython('a union that gains a branch of the same shape', () => {
     ['bytes beside a string', 'string', 'bytes', ['a'], 'a'],
   ])('keeps a new %s out of the column, wherever it stands', async (_, first, second, parts, value) => {
     const lake = await createLake()
-    const [v1, v2, v3] = [[first], [first, second], [second, first]].map((branches) =>
-      rawWriter(lake, event({ state: ['null', ...branches] })),
-    )
-    await land(lake, [v1(1, ...parts)])
+    const version = (...branches) => rawWriter(lake, event({ state: ['null', ...branches] }))
+    await land(lake, [version(first)(1, ...parts)])
+    const [v2, v3] = [version(first, second), version(second, first)]
     const landed = await land(lake, [v2(1, ...parts), v2(2, ...parts), v3(1, ...parts), v3(2, ...parts)])
     expect(landed.fields).toEqual(Array(3).fill({ state: value }))
     expect(failed(landed)).toEqual(mismatches('state', 2, 3))
@@ -55,9 +54,10 @@ describeWithPython('a union that gains a branch of the same shape', () => {
   it('does so inside arrays and maps, and adds no column for that branch', async () => {
     const lake = await createLake()
     const version = (...branches) => rawWriter(lake, event({ all: map(array(['null', ...branches])) }))
-    const [v1, v2] = [version(opened), version(record('Closed', { account: 'string', why: 'null' }), opened)]
     const one = (branch) => [1, 'k', 1, branch, 'a', 0, 0]
-    const landed = await land(lake, [v1(...one(1)), v2(...one(1)), v2(...one(2))])
+    await land(lake, [version(opened)(...one(1))])
+    const v2 = version(record('Closed', { account: 'string', why: 'null' }), opened)
+    const landed = await land(lake, [v2(...one(1)), v2(...one(2))])
     expect(landed.fields).toEqual(Array(2).fill({ all: [['k', [{ account: 'a' }]]] }))
     expect(failed(landed)).toEqual(mismatches('all{}[]', 1))
   })
@@ -74,8 +74,8 @@ describeWithPython('a union that gains a branch of the same shape', () => {
   it('learns what an older column holds from the next event', async () => {
     const lake = await createLake()
     const v1 = rawWriter(lake, event({ state: ['null', opened] }))
-    const v2 = rawWriter(lake, event({ state: ['null', closed, opened] }))
     await land(lake, [v1(1, 'a')])
+    const v2 = rawWriter(lake, event({ state: ['null', closed, opened] }))
     forgetTypeNames(lake)
     await land(lake, [v1(1, 'b')])
     const landed = await land(lake, [v2(1, 'c'), v2(2, 'd')])
@@ -86,8 +86,8 @@ describeWithPython('a union that gains a branch of the same shape', () => {
   it('names the record in each row of an older column that it meets first', async () => {
     const lake = await createLake()
     const v1 = rawWriter(lake, event({ state: ['null', opened] }))
-    const v2 = rawWriter(lake, event({ state: ['null', closed, opened] }))
     await land(lake, [v1(1, 'a')])
+    const v2 = rawWriter(lake, event({ state: ['null', closed, opened] }))
     forgetTypeNames(lake)
     await land(lake, [v2(1, 'b'), v2(2, 'c'), v1(1, 'd'), v2(0)])
     const { fields, causes } = await land(lake, [v2(1, 'e')], { reader: 'duckdb' })

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest'
 import { openLake } from '../../../src/lake/lake.ts'
+import { replayKind } from '../../../src/tasks/replay/kind.ts'
 import { Submitter } from '../../../src/tasks/submitter.ts'
 import { ID, REC, record } from '../../sink/helpers.ts'
 import { block, header } from '../../sources/files/helpers.ts'
@@ -105,7 +106,7 @@ describe('a replay of a dataset with a parser plugin', () => {
     const lake = await lakeWithLetter()
     const [table] = await (await openLake(lake.config(), { log: lake.log })).tables()
     const parameters = { filter: {}, writerSchema: JSON.stringify(REC) }
-    await expect(new Submitter(table.lake).run(table, { kind: 'replay', parameters })).rejects.toThrow(
+    await expect(new Submitter(table.lake).run(table, { kind: replayKind, parameters })).rejects.toThrow(
       /--bypass-parser/,
     )
     expect(await lake.ids()).toEqual([])

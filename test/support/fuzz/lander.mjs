@@ -66,7 +66,16 @@ async function land({ folder, output }, fail) {
   const json = {
     store: { url: 'unused' },
     bufferMemory: plan.bufferMemory,
-    datasets: [{ name: TOPIC, topics: [TOPIC], ...plan.dataset, ...(plan.pinned && { schema: 'pinned.avsc' }) }],
+    // The cases judge each value by the first type of its column.
+    datasets: [
+      {
+        name: TOPIC,
+        topics: [TOPIC],
+        maintenance: { widen: false },
+        ...plan.dataset,
+        ...(plan.pinned && { schema: 'pinned.avsc' }),
+      },
+    ],
   }
   const config = parseConfig(json, folder)
   const lake = await openLake(config, {

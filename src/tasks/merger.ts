@@ -1,23 +1,26 @@
-import type { Compressor } from '../../core/codecs/compress.ts'
-import { messageOf } from '../../core/errors.ts'
-import { sumOf } from '../../core/sum.ts'
-import { widthOf } from '../../engine/column.ts'
-import { Columns } from '../../engine/columns.ts'
-import { boundOf, widenBounds } from '../../engine/stats.ts'
-import { type ColumnTree, columnTree } from '../../engine/tree.ts'
-import { type ScalarType, type StructType, structOf } from '../../engine/types.ts'
-import { type LeafSource, leafSources } from '../../parquet/read/leaf-sources.ts'
+import type { Compressor } from '../core/codecs/compress.ts'
+import { messageOf } from '../core/errors.ts'
+import { sumOf } from '../core/sum.ts'
+import { widthOf } from '../engine/column.ts'
+import { Columns } from '../engine/columns.ts'
+import { boundOf, widenBounds } from '../engine/stats.ts'
+import { type ColumnTree, columnTree } from '../engine/tree.ts'
+import { type ScalarType, type StructType, structOf } from '../engine/types.ts'
+import { InexactValue } from '../parquet/read/conversions.ts'
+import type { Footer, StoredElement } from '../parquet/read/footer.ts'
+import { type LeafSource, leafSources } from '../parquet/read/leaf-sources.ts'
+import { retypedSources } from '../parquet/read/retyped-sources.ts'
 import {
   prepareToRead,
   readLeaf,
   readRowGroups,
   type StoredChunk,
   type StoredGroup,
-} from '../../parquet/read/row-groups.ts'
-import { ColumnTooLarge } from '../../parquet/read/values.ts'
-import { type Chunk, encodeChunk, type RowGroup } from '../../parquet/write/chunk.ts'
-import { type FileFormat, fileFormat } from '../../parquet/write/file.ts'
-import { WRITER } from '../../parquet/write/footer.ts'
+} from '../parquet/read/row-groups.ts'
+import { ColumnTooLarge } from '../parquet/read/values.ts'
+import { type Chunk, encodeChunk, type RowGroup } from '../parquet/write/chunk.ts'
+import { type FileFormat, fileFormat } from '../parquet/write/file.ts'
+import { WRITER } from '../parquet/write/footer.ts'
 
 /** What a merged column should take once decoded. They are decoded one at a time, so the widest sets the memory. */
 export const COLUMN_BYTES = 32 << 20
@@ -30,7 +33,7 @@ const WORTH_ENCODING = 0.9
 /** Each small file may have a schema of its own. */
 const MOST_KEPT_SOURCES = 20_000
 
-/** A row group of a small file. */
+/** A row group of a stored file. */
 export interface Input extends StoredGroup {
   path: string
   sources: LeafSource[]
@@ -55,33 +58,50 @@ interface MergerOptions {
   compressor: Compressor
   /** Called with the size of each piece of work that is done. */
   pace(bytes: number): Promise<void>
+  /** The columns to write, if they are not the table's: some are retyped, or new. None is a partition column. */
+  wider?: StructType
 }
 
-/** Turns row groups of any of a table's schema versions into row groups of its newest. */
+/** The columns that a table's files hold. */
+export const storedSchema = ({ fields }: StructType, partitionColumns: string[]) =>
+  structOf(fields.filter(({ name }) => !partitionColumns.includes(name)))
+
+/** Turns row groups of any of a table's schema versions into row groups of its newest, or of a wider one. */
 export class Merger {
   readonly format: FileFormat
   private readonly tree: ColumnTree
   private readonly sourcesBySchema = new Map<string, LeafSource[]>()
+  private readonly findSources: (elements: StoredElement[]) => LeafSource[]
 
   constructor(
     schema: StructType,
-    private readonly partitionColumns: string[],
+    partitionColumns: string[],
     private readonly options: MergerOptions,
   ) {
-    const stored = structOf(schema.fields.filter(({ name }) => !partitionColumns.includes(name)))
-    this.tree = columnTree(stored)
-    this.format = fileFormat(stored, this.tree.leaves, options.compressor.name)
+    const { wider, compressor } = options
+    const stored = storedSchema(schema, partitionColumns)
+    const tree = columnTree(stored)
+    this.tree = wider ? columnTree(wider) : tree
+    this.format = fileFormat(wider ?? stored, this.tree.leaves, compressor.name)
+    const widen = wider ? retypedSources(tree, this.tree) : (sources: LeafSource[]) => sources
+    this.findSources = (elements) => widen(leafSources(tree, elements, partitionColumns))
   }
 
   /** Throws if the footer already shows that the file cannot be merged. */
   async inputsOf(path: string, file: Buffer): Promise<Input[]> {
-    const { elements, groups, writer } = readRowGroups(file)
+    const { groups, ...footer } = readRowGroups(file)
+    const origin = this.originOf(path, footer)
+    for (const group of groups) await prepareToRead(group)
+    return groups.filter(({ rows }) => rows > 0).map((group) => ({ ...group, ...origin }))
+  }
+
+  /** What a file's row groups have in common. Throws unless each of its columns has a place. */
+  originOf(path: string, { elements, writer }: Pick<Footer, 'elements' | 'writer'>): Omit<Input, keyof StoredGroup> {
     const key = JSON.stringify(elements)
-    const sources = this.sourcesBySchema.get(key) ?? leafSources(this.tree, elements, this.partitionColumns)
+    const sources = this.sourcesBySchema.get(key) ?? this.findSources(elements)
     if (this.sourcesBySchema.size * sources.length > MOST_KEPT_SOURCES) this.sourcesBySchema.clear()
     this.sourcesBySchema.set(key, sources)
-    for (const group of groups) await prepareToRead(group)
-    return groups.filter(({ rows }) => rows > 0).map((group) => ({ ...group, path, sources, isOwn: writer === WRITER }))
+    return { path, sources, isOwn: writer === WRITER }
   }
 
   /** One row group, unless its columns would take too much memory. Only one column is decoded at a time. */
@@ -108,7 +128,8 @@ export class Merger {
   /** Keeps the pages as they are: those of a lone row group, or of values that no dictionary would help. */
   private async copy(inputs: Input[], leaf: number): Promise<Chunk | undefined> {
     const { codec, leaves } = this.format
-    if (!inputs.every(({ isOwn, sources }) => isOwn && sources[leaf].element)) return undefined
+    if (!inputs.every(({ isOwn, sources }) => isOwn && sources[leaf].element && !sources[leaf].isRetyped))
+      return undefined
     const stored = inputs.map(({ sources, chunks }) => chunks[sources[leaf].column])
     if (stored.some((chunk) => chunk.codec !== codec)) return undefined
     if (stored.length === 1) return copiedChunk(stored[0], leaves[leaf].type)
@@ -137,6 +158,7 @@ export class Merger {
           readLeaf(input, input.sources[leaf], column, rows)
           rows += input.rows
         } catch (error) {
+          if (error instanceof InexactValue) throw error
           if (error instanceof ColumnTooLarge && index > 0) throw new TooManyInputs(index)
           reasons.set(input.path, messageOf(error))
           // What it has left in the column must not be blamed on the next file.

@@ -1,0 +1,36 @@
+import type { PartitionSpec } from '../../engine/partition-parts.ts'
+import { PARTITION_BY_PROPERTY } from '../../table/marks.ts'
+import type { Table } from '../../table/table.ts'
+import type { Site, TaskRun } from '../kind.ts'
+import type { NewLayout } from '../rewrite/files.ts'
+import { partitionByProperty, repartitioned } from '../rewrite/partitioning.ts'
+import { previewOf, type RewriteReport } from '../rewrite/report.ts'
+import { rewriteTable } from '../rewrite/rewrite.ts'
+
+interface Parameters {
+  partitionBy: PartitionSpec[]
+}
+
+export const repartition = (run: TaskRun<Parameters, RewriteReport>) => rewriteTable(run, () => plan(run))
+
+export function previewRepartition(site: Site<Parameters>): RewriteReport {
+  const layout = plan(site)
+  if (layout?.partitionBy) repartitioned(site.table, layout.schema, layout.partitionBy)
+  return previewOf(site.table, layout?.changes ?? [])
+}
+
+function plan({ table, target, parameters: { partitionBy } }: Site<Parameters>): NewLayout | undefined {
+  const { schema, files } = table
+  const recorded = table.properties[PARTITION_BY_PROPERTY]
+  const wanted = partitionByProperty(partitionBy)
+  const columns = partitionBy.map(({ name }) => name).join(', ')
+  // A table that records none takes any, if its rows have those columns.
+  const isFree = columns === table.partitionColumns.join(', ') || (files.size === 0 && !isPartitioned(table))
+  if (!schema || recorded === wanted || (recorded === undefined && isFree)) return undefined
+  const changes = [columns ? `partitioned by ${columns}` : 'not partitioned']
+  const layout = { operation: 'REPARTITION', changes, schema }
+  const holdsNoRows = target.isHome && target.dataset.isByRecord
+  return holdsNoRows ? { ...layout, properties: { [PARTITION_BY_PROPERTY]: wanted } } : { ...layout, partitionBy }
+}
+
+const isPartitioned = ({ partitionColumns }: Table) => partitionColumns.length > 0

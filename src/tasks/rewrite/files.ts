@@ -1,0 +1,198 @@
+import { Share } from '../../core/capacity/memory.ts'
+import type { Compressor } from '../../core/codecs/compress.ts'
+import { commandLine } from '../../core/command-line.ts'
+import { messageOf, NeedsAttentionError, SluiceError } from '../../core/errors.ts'
+import type { Log } from '../../core/log.ts'
+import { sumOf } from '../../core/sum.ts'
+import type { PartitionSpec } from '../../engine/partition-parts.ts'
+import type { StructType } from '../../engine/types.ts'
+import { InexactValue } from '../../parquet/read/conversions.ts'
+import { assertRewritable, fetchRowGroup, prepareToRead, readLeaf } from '../../parquet/read/row-groups.ts'
+import { openStoredFile } from '../../parquet/read/stored-file.ts'
+import { DataFiles } from '../../sink/rows/data-files.ts'
+import { PartitionWarnings } from '../../sink/rows/partition-warnings.ts'
+import { Spill } from '../../sink/rows/spill.ts'
+import { TableRows } from '../../sink/rows/table-rows.ts'
+import { isAbsolute } from '../../store/paths.ts'
+import { FencedError } from '../../table/commit.ts'
+import type { Change, Table } from '../../table/table.ts'
+import type { LiveFile } from '../../table/table-format.ts'
+import { Merger, storedSchema, UnreadableFiles } from '../merger.ts'
+import { repartitioned } from './partitioning.ts'
+
+/** What a table is to become. */
+export interface NewLayout {
+  /** For the table's history. */
+  operation: string
+  changes: string[]
+  /** The table's, with some columns retyped. */
+  schema: StructType
+  /** If rows are to be partitioned anew. */
+  partitionBy?: readonly PartitionSpec[]
+  /** To be replaced, if they are not. */
+  properties?: Record<string, string>
+}
+
+export type Input = LiveFile & { path: string }
+
+/** Some live files, and what takes their place. Without that they can stay. */
+export interface Rewritten {
+  inputs: Input[]
+  output?: DataFiles
+}
+
+interface Tools {
+  compressor: Compressor
+  pace(bytes: number): Promise<void>
+  signal: AbortSignal
+  log: Log
+  /** For remedies. */
+  dataset: string
+}
+
+interface Rewriter {
+  /** The swap's part that is not about files. */
+  change: Pick<Change, 'schema' | 'partitionColumns' | 'replaceProperties'>
+  rewrite(inputs: Input[]): AsyncIterable<Rewritten>
+}
+
+/** What rows may take on their way to the store. It is compaction's, which does not run meanwhile. */
+const MEMORY = 128 << 20
+/** Small files are rewritten side by side, so that the store's latency is not paid for each. */
+const SIDE_BY_SIDE = { bytes: 16 << 20, files: 16 }
+/** These give one file for each new partition. Their rows may wait on local disk. */
+const PARTITIONED_TOGETHER = { bytes: 512 << 20, files: 10_000 }
+
+export function rewriterFor(table: Table, layout: NewLayout, tools: Tools): Rewriter {
+  return layout.partitionBy ? partitioning(table, layout, layout.partitionBy, tools) : retyping(table, layout, tools)
+}
+
+/** Each file gives one. Only the retyped columns are decoded; the pages of the others are copied. */
+function retyping(table: Table, { schema, properties }: NewLayout, tools: Tools): Rewriter {
+  const { partitionColumns } = table
+  const wider = storedSchema(schema, partitionColumns)
+  const merger = new Merger(table.schema as StructType, partitionColumns, { ...tools, wider })
+  const memory = new Share(MEMORY)
+
+  async function retypeFile(input: Input): Promise<Rewritten> {
+    const { origin, groups } = await open(table, merger, input)
+    if (!origin.sources.some(({ isRetyped }) => isRetyped)) return { inputs: [input] }
+    const values = Object.fromEntries(partitionColumns.map((name) => [name, input.partitionValues?.[name] || null]))
+    const output = new DataFiles(table, memory)
+    try {
+      for await (const stored of groups()) {
+        for await (const group of merger.merge([{ ...stored, ...origin }])) {
+          await output.stored
+          await output.add(merger.format, group, values, false)
+        }
+      }
+      output.seal()
+      await output.stored
+      return { inputs: [input], output }
+    } catch (error) {
+      await output.discard()
+      throw error
+    }
+  }
+
+  return {
+    change: { schema, replaceProperties: properties },
+    async *rewrite(inputs) {
+      for (const batch of batchesOf(inputs, SIDE_BY_SIDE)) {
+        const outcomes = await Promise.allSettled(
+          batch.map((input) => retypeFile(input).catch(blame(table, input, tools))),
+        )
+        for (const outcome of outcomes) if (outcome.status === 'fulfilled') yield outcome.value
+        for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
+        await tools.pace(sumOf(batch, ({ size }) => size))
+      }
+    },
+  }
+}
+
+/** Stored rows take the way of events' rows, from the buffer on. */
+function partitioning(table: Table, { schema }: NewLayout, specs: readonly PartitionSpec[], tools: Tools): Rewriter {
+  const { compressor, log, pace } = tools
+  const { view, shape, change } = repartitioned(table, schema, specs)
+  const warnings = new PartitionWarnings(table.store.url, log)
+  const rows = new TableRows(table, shape, compressor, new Share(MEMORY), new Spill(log), warnings, view)
+  const { buffer, partitioner, schema: wider } = rows.layout
+  const merger = new Merger(table.schema as StructType, table.partitionColumns, { ...tools, wider })
+
+  async function take(input: Input): Promise<void> {
+    const { origin, groups } = await open(table, merger, input)
+    for await (const group of groups()) {
+      buffer.addStored(group.rows, (column, leaf, firstRow) => readLeaf(group, origin.sources[leaf], column, firstRow))
+      partitioner.route()
+      await rows.flushIfFull()
+      await pace(sumOf(group.chunks, ({ uncompressedSize }) => uncompressedSize))
+    }
+  }
+
+  return {
+    change,
+    async *rewrite(inputs) {
+      try {
+        for (const batch of batchesOf(inputs, PARTITIONED_TOGETHER)) {
+          for (const input of batch) await take(input).catch(blame(table, input, tools))
+          await rows.seal()
+          const { files: output } = rows.endBatch()
+          // Its taker deletes the files if storing them fails.
+          yield { inputs: batch, output }
+          await output.stored
+        }
+      } finally {
+        await rows.discard()
+      }
+    },
+  }
+}
+
+async function open({ store }: Table, merger: Merger, { path, size }: Input) {
+  if (isAbsolute(path)) throw new Error("it lies outside the table's folder")
+  const file = await openStoredFile(store, path, size)
+  return {
+    origin: merger.originOf(path, file.footer),
+    async *groups() {
+      assertRewritable(file.footer)
+      for (const metadata of file.footer.groups.filter(({ rows }) => rows > 0)) {
+        const group = await fetchRowGroup(file, metadata)
+        await prepareToRead(group)
+        yield group
+      }
+    },
+  }
+}
+
+/** Names the file in what is wrong with it. Trying again does not help then, unless it has left the table meanwhile. */
+const blame =
+  (table: Table, { path }: Input, { signal, dataset }: Tools) =>
+  async (error: unknown): Promise<never> => {
+    if (error instanceof SluiceError || signal.aborted) throw error
+    await table.refresh()
+    if (!table.files.has(path)) throw new FencedError()
+    const file = `${table.store.url}/${path}`
+    if (!(error instanceof InexactValue)) {
+      const reason = error instanceof UnreadableFiles ? error.reasons.get(path) : messageOf(error)
+      throw new NeedsAttentionError(`${file} cannot be rewritten: ${reason}`)
+    }
+    const { leaf, from } = error
+    const column = leaf.path.join('.').replaceAll('.list.element', '[]').replaceAll('.key_value.value', '{}')
+    const value = from ? `a ${from} in ${column} that no ${leaf.type} holds exactly` : `values in ${column}`
+    const remedy = commandLine`widen --dataset ${[dataset, ...(from === 'long' ? ['--split'] : [])]}`
+    throw new NeedsAttentionError(`${file} has ${value}`, { remedy })
+  }
+
+function* batchesOf(inputs: Input[], most: { bytes: number; files: number }): Generator<Input[]> {
+  let batch: Input[] = []
+  let bytes = 0
+  for (const input of inputs) {
+    if (batch.length > 0 && (batch.length >= most.files || bytes + input.size > most.bytes)) {
+      yield batch
+      ;[batch, bytes] = [[], 0]
+    }
+    batch.push(input)
+    bytes += input.size
+  }
+  if (batch.length > 0) yield batch
+}
