@@ -100,7 +100,6 @@ async function widerSchemas(
     schemas.set(table.store.url, layout.schema)
   }
   const preview = {
-    reach: SPLIT_NUMBERS,
     least: split ? SPLIT_NUMBERS : undefined,
     refusal: () => undefined,
     schemas,

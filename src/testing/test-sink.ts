@@ -27,7 +27,7 @@ import { MemoryStore } from '../store/memory.ts'
 import { noTallies, readPositions, type Tallies } from '../table/positions.ts'
 import { SLUICE_FOLDER } from '../table/side-paths.ts'
 import { Table } from '../table/table.ts'
-import { type ReplayReport, replayTable } from '../tasks/replay/replay.ts'
+import { type ReplayReport, replayInto } from '../tasks/replay/replay.ts'
 import type { LetterTransform } from '../tasks/replay/transform.ts'
 
 export interface TestSinkOptions<PolicyOptions, ParserOptions>
@@ -105,7 +105,7 @@ export class TestSink<PolicyOptions = Record<string, unknown>, ParserOptions = R
       letters: async (table: Table) => letterStore(table).store,
       isByRecord: false,
     }
-    return replayTable(dataset, { filter: {}, transform })
+    return replayInto(dataset, { filter: {}, transform })
   }
 
   /** The committed rows, in offset order. */

@@ -198,9 +198,9 @@ export class RowWriter {
     const { retypes } = retype(narrow.schema, layout.schema)
     if (retypes.length === 0) return rows.widen(layout, writer.type).then(() => ({}))
     const changes = describeRetypes(retypes)
-    const retyping = misfit?.retyping ?? SAME_KIND
-    const refusal =
-      widener && retyping <= widener.reach ? widener.refusal(table, changes) : 'that changes what queries see'
+    const refusal = widener
+      ? widener.refusal(table, changes, misfit?.retyping ?? SAME_KIND)
+      : 'this sink keeps its types'
     if (refusal !== undefined || !widener) {
       if (!misfit) {
         narrow.keepTypes()

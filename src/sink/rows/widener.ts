@@ -4,12 +4,10 @@ import type { Table } from '../../table/table.ts'
 
 /** Decides whether a table's columns are retyped for the events that need it. */
 interface WideningRules {
-  /** The furthest that it goes. */
-  readonly reach: Retyping
   /** The first level to try for an event that does not fit, if not the lowest. */
   readonly least?: Retyping
   /** Why it leaves the table as it is, if it does. `changes` says in words what would be retyped. */
-  refusal(table: Table, changes: string): string | undefined
+  refusal(table: Table, changes: string, retyping: Retyping): string | undefined
 }
 
 export interface Widener extends WideningRules {

@@ -24,7 +24,7 @@ import type { StoredLetter } from '../../letters/stored-letter.ts'
 import { parserName, type SinkOptions } from '../../sink/options.ts'
 import { type RowSettings, RowWriter } from '../../sink/rows/row-writer.ts'
 import type { Need } from '../../sink/rows/tables.ts'
-import type { WideningPreview } from '../../sink/rows/widener.ts'
+import type { Widener, WideningPreview } from '../../sink/rows/widener.ts'
 import type { Table } from '../../table/table.ts'
 import { TaskWidener } from '../widen/widener.ts'
 import { type Mending, type MendOptions, mend } from './transform.ts'
@@ -68,10 +68,13 @@ const emptyReport = (): ReplayReport => ({ matched: 0, landed: 0, failed: 0, ski
 type Replayable = Pick<Dataset, 'sinkOptions' | 'open' | 'letters' | 'isByRecord'>
 
 /** Turns the matching letters that now parse into rows. Each step's rows and letters change in one commit. */
-export async function replayTable(dataset: Replayable, options: TableReplay): Promise<ReplayReport> {
+export const replayTable = (dataset: Dataset, options: TableReplay) =>
+  replayInto(dataset, options, new TaskWidener(dataset, options.signal))
+
+/** The same, for a table that no lake has opened. */
+export async function replayInto(dataset: Replayable, options: TableReplay, widener?: Widener): Promise<ReplayReport> {
   const sink = await dataset.sinkOptions({ forLetters: true })
   const table = await dataset.open(sink.log)
-  const widener = new TaskWidener(dataset, options.signal)
   const replayer = new Replayer(table, { ...sink, rows: { ...sink.rows, widener } }, options)
   const { maxEvents, maxBytes, maxAge } = sink.batch
   if (dataset.isByRecord) await replayer.open()

@@ -2,7 +2,7 @@ import { MAINTENANCE_DEFAULTS } from '../../config/schema/dataset.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { mergeSchemas } from '../../engine/merge.ts'
 import type { StructType } from '../../engine/types.ts'
-import { KEEP_TYPES, type Retyping, WHEN_NEEDED } from '../../engine/widening.ts'
+import { type Retyping, WHEN_NEEDED } from '../../engine/widening.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import type { Widener, WideningPreview } from '../../sink/rows/widener.ts'
 import { LAYOUT_MARK } from '../../table/marks.ts'
@@ -13,7 +13,6 @@ import { widenKind } from './kind.ts'
 
 /** Widens a dataset's tables as its events need, each time in a task that any daemon takes up if this process dies. */
 export class TaskWidener implements Widener {
-  readonly reach: Retyping
   private readonly maxBytes: number | undefined
   private readonly stopping = new AbortController()
   /** These three are by the table's URL. */
@@ -26,13 +25,14 @@ export class TaskWidener implements Widener {
     private readonly dataset: Dataset,
     signal?: AbortSignal,
   ) {
-    const { maintenance, schema } = dataset.config
+    const { maintenance } = dataset.config
     this.maxBytes = ((maintenance || MAINTENANCE_DEFAULTS).widen || undefined)?.maxBytes
-    this.reach = schema === undefined ? WHEN_NEEDED : KEEP_TYPES
     signal?.addEventListener('abort', () => this.stopping.abort(signal.reason), { once: true })
   }
 
-  refusal(table: Table, changes: string): string | undefined {
+  refusal(table: Table, changes: string, retyping: Retyping = WHEN_NEEDED): string | undefined {
+    if (this.dataset.config.schema !== undefined) return 'the dataset is pinned'
+    if (retyping > WHEN_NEEDED) return 'that would break queries'
     if (this.maxBytes === undefined) return 'maintenance.widen is off'
     if (this.sizeOf(table) > this.maxBytes) return 'the table is larger than maintenance.widen.maxBytes'
     return this.failuresOf(table).get(changes)
@@ -47,7 +47,7 @@ export class TaskWidener implements Widener {
   }
 
   preview(): WideningPreview {
-    return { reach: this.reach, refusal: (table, changes) => this.refusal(table, changes), schemas: new Map() }
+    return { refusal: this.refusal.bind(this), schemas: new Map() }
   }
 
   /** Leaves the tasks that are under way to others. */
