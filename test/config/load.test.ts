@@ -65,6 +65,7 @@ describe('a valid config', () => {
           maintenance: {
             compact: { every: 3_600_000, targetSize: 128 * 2 ** 20 },
             vacuum: { every: 86_400_000, retention: 7 * 86_400_000, logRetention: 30 * 86_400_000 },
+            widen: { maxBytes: 100 * 2 ** 30 },
           },
         },
       ],
