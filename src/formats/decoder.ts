@@ -174,10 +174,18 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
   }
 
   /** For a failed event: first the columns that its own values ask for, then the least change of types not yet tried. */
-  private nextTrial(binding: Binding<D>, failure: Failure, cause: NonRecoverableEventError, last?: Trial): Trial | undefined {
+  private nextTrial(
+    binding: Binding<D>,
+    failure: Failure,
+    cause: NonRecoverableEventError,
+    last?: Trial,
+  ): Trial | undefined {
     const { destination, layout } = binding
     const { values, keys, leastRetyping = WHEN_NEEDED } = this.options
-    const [part, writer, framing] = failure.part === IN_KEY ? (['key', binding.keyWriter, keys] as const) : (['value', binding.writer, values] as const)
+    const [part, writer, framing] =
+      failure.part === IN_KEY
+        ? (['key', binding.keyWriter, keys] as const)
+        : (['value', binding.writer, values] as const)
     const own = framing && writer.type.forEvent?.(framing.frame, failure.defect, failure.left)
     const number = (last?.number ?? 0) + 1
     const inferred = own ? layout.widenedFor(own, part) : layout

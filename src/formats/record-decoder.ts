@@ -2,7 +2,8 @@ import { NO_BYTES } from '../core/bytes.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../core/slice.ts'
 import { LIMITS } from '../engine/limits.ts'
-import { Decoder, type DecoderOptions, type Destination, type Stop } from './decoder.ts'
+import { KEEP_TYPES } from '../engine/widening.ts'
+import { Decoder, type DecoderOptions, type Destination, type Stop, type WidenStop } from './decoder.ts'
 import { Frame } from './format.ts'
 import type { Layout } from './layout.ts'
 import { type FramingStop, located, NOTHING, type Records } from './writer-schema.ts'
@@ -15,14 +16,16 @@ class StandIn<D extends Destination> implements Destination {
   hasRows = false
   weight = 0
   readonly weightLimit = Infinity
-  /** The stops that have widened its layout, merged. */
-  widening: Stop<StandIn<D>, never> | undefined
+  /** Of the stops that have widened its layout, the one that went furthest. */
+  widening: WidenStop<StandIn<D>> | undefined
 
   constructor(
     readonly real: D,
     public layout: Layout,
   ) {}
 }
+
+const retypingOf = (stop: WidenStop<unknown> | undefined) => stop?.misfit?.retyping ?? KEEP_TYPES
 
 interface Piece {
   bytes: Uint8Array
@@ -106,7 +109,7 @@ export class RecordDecoder<D extends Destination, S extends { reason: string }> 
         if (stop?.reason === 'widen' && 'destination' in stop) {
           this.dropRehearsed()
           stop.destination.layout = stop.layout
-          stop.destination.widening = { ...stop.destination.widening, ...stop }
+          if (retypingOf(stop) >= retypingOf(stop.destination.widening)) stop.destination.widening = stop
           continue
         }
         if (stop) return 'cause' in stop ? inRecord(stop.cause, index, pieces.length) : (stop as Stop<D, S>)

@@ -1,6 +1,6 @@
 import { sumOf } from '../../core/sum.ts'
 import { isDropped, JSON_TEXT } from '../../engine/dropped.ts'
-import { AVRO_JSON, GUESSED, isSibling, meaningOf, sourceOf } from '../../engine/meanings.ts'
+import { AVRO_JSON, EMPTY_RECORD, GUESSED, isSibling, meaningOf, sourceOf } from '../../engine/meanings.ts'
 import type { Program } from '../../engine/program.ts'
 import { type ColumnNode, isLeftOut, type Leaf } from '../../engine/tree.ts'
 import { COLUMN_SIZE, JSON_LOOP } from '../../engine/wasm/codes.ts'
@@ -10,7 +10,6 @@ import type { Declaration, DeclaredMember, DeclaredScalar } from '../declaration
 import type { Plan, PlanTarget } from '../format.ts'
 import { addMembers, type Gap } from '../members.ts'
 import { leavesToMark, ProgramWriter } from '../program-writer.ts'
-import { EMPTY_STRUCT } from '../shape.ts'
 import { explainJson, type JsonSite } from './causes.ts'
 import { columnsByKey, countFields, holdsOtherKeys, isFull } from './keys.ts'
 import { readingOf, type ScalarReading } from './scalars.ts'
@@ -109,7 +108,7 @@ class Compiler {
     this.filled.add(node.from)
     const meaning = meaningOf(field)
     if (meaning === JSON_TEXT || meaning === AVRO_JSON) return this.add(json.VERBATIM, node, place)
-    if (meaning === EMPTY_STRUCT) return this.struct(node, [], [], place)
+    if (meaning === EMPTY_RECORD) return this.struct(node, [], [], place)
     if (GUESSED in field.metadata) return this.add(this.isPinned ? json.SCALAR : json.GUESS, node, place)
     if (type !== 'boolean') return this.scalar(node, place)
     if (declared && !isAnything(declared) && scalarOf(declared)?.type !== type) this.noteMismatch(node, place)
