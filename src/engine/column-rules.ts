@@ -5,12 +5,15 @@ import * as code from './wasm/codes.ts'
 
 export type FieldAction = 'drop' | 'hash' | 'keep'
 
+/** Also says how many opaque values it has dropped from the text. */
+export type Rewrite = (text: string) => { text: string; opaque: number }
+
 /** What becomes of a leaf's values before they are absorbed. */
 export type Treatment = { leaf: number; isRepeated: boolean } & (
   | { kind: 'hash' }
   /** They become null. Opaque ones are counted. */
   | { kind: 'blank'; isOpaque: boolean }
-  | { kind: 'rewrite'; rewrite(text: string): string; mayHash: boolean }
+  | { kind: 'rewrite'; rewrite: Rewrite; mayHash: boolean }
   /** The leaf has a map's keys, or the headers' names, and the next one their values. */
   | { kind: 'entries'; emptyDef: number; actions: Map<string, FieldAction>; otherwise: FieldAction }
 )
@@ -30,15 +33,18 @@ export class ColumnRules {
   private readonly names = new Map<Treatment, Uint8Array>()
   private readonly key: Uint8Array | undefined
 
+  /** @param refused the parts of an event with which no row may land, though they can be read */
   constructor(
     private readonly treatments: Treatment[],
     conditions: Condition[],
+    refused: ('value' | 'key')[],
     hashKey: string | undefined,
   ) {
     const hashing = treatments.filter(hashes)
     this.key = hashing.length > 0 ? paddedKey(hashKey as string) : undefined
     this.weight = hashing.length * code.HASH_BYTES
     const checks: Check[] = [
+      ...refused.map((part) => ({ op: part === 'key' ? code.REFUSE_KEY : code.REFUSE_VALUE })),
       ...conditions.map((each) =>
         'def' in each
           ? { op: code.IS_NULL, leaf: each.leaf, length: each.def }
@@ -67,7 +73,7 @@ export class ColumnRules {
     for (const each of this.treatments) {
       const column = columns.addressOf(each.leaf)
       if (each.kind === 'hash') wasm.hashColumn(column)
-      else if (each.kind === 'rewrite') rewriteNoted(columns, column, each.rewrite)
+      else if (each.kind === 'rewrite') opaque += rewriteNoted(columns, column, each.rewrite)
       else if (each.kind === 'blank') opaque += wasm.blankColumn(column, rows) * Number(each.isOpaque)
       else wasm.ruleEntries(column, columns.place(this.names.get(each) as Uint8Array), each.emptyDef)
     }
@@ -99,17 +105,20 @@ function assemble(checks: Check[]): Uint8Array {
   return out.finish(checks.reduceRight(add, 0))
 }
 
-function rewriteNoted({ engine }: Columns, column: number, rewrite: (text: string) => string): void {
+function rewriteNoted({ engine }: Columns, column: number, rewrite: Rewrite): number {
   const count = engine.wasm.describeNoted(column)
   const [first] = engine.results
+  let opaque = 0
   for (let span = first; span < first + count * 8; span += 8) {
     const start = engine.bytes.readUInt32LE(span)
     const text = engine.bytes.toString('utf8', start, start + engine.bytes.readUInt32LE(span + 4))
     const rewritten = rewrite(text)
-    if (rewritten === text) continue
-    const bytes = Buffer.from(rewritten)
+    opaque += rewritten.opaque
+    if (rewritten.text === text) continue
+    const bytes = Buffer.from(rewritten.text)
     const made = engine.put(engine.wasm.make(bytes.length), bytes)
     engine.bytes.writeUInt32LE(made, span)
     engine.bytes.writeUInt32LE(bytes.length, span + 4)
   }
+  return opaque
 }

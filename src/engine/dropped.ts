@@ -16,3 +16,5 @@ export const JSON_TEXT = 'json'
 export const OTHER_KEYS = 'other-keys'
 /** Of bytes that may hold fields, which no rule can reach. */
 export const OPAQUE = 'opaque'
+/** The name of Protobuf's unknown fields, as a column and in JSON text. */
+export const UNKNOWN_FIELDS = '_unknown'

@@ -5,7 +5,17 @@ import { LIMITS } from '../engine/limits.ts'
 import type { Program } from '../engine/program.ts'
 import { addRows, type Body, type Failure, forgetWriters, openWindow, windowWith } from '../engine/row-pass.ts'
 import type { StructType } from '../engine/types.ts'
-import { ALONE, IN_KEY, IN_RULES, IN_VALUE, LACKS_NANOS, LEFT_OVER, TOO_MANY_HEADERS } from '../engine/wasm/codes.ts'
+import {
+  ALONE,
+  IN_KEY,
+  IN_RULES,
+  IN_VALUE,
+  LACKS_NANOS,
+  LEFT_OVER,
+  MISMATCH,
+  REFUSE_KEY,
+  TOO_MANY_HEADERS,
+} from '../engine/wasm/codes.ts'
 import { type Retyping, SPLIT_NUMBERS, WHEN_NEEDED } from '../engine/widening.ts'
 import { BY_BRANCH, type ByBranch, enterBranch } from './branches.ts'
 import { leftOver } from './causes.ts'
@@ -139,8 +149,9 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     const isTrial = layout !== destination.layout
     if (isTrial) this.beginTrial(layout)
     const added = this.addRows(binding, slice, isTrial ? at + 1 : to, epoch, byteLimit)
-    // Nor may one that is skipped.
-    if (isTrial && !added.failure && this.skipped.at(-1) !== at) {
+    // Nor may one that is skipped, unless each that is like it would have its columns inferred anew.
+    if (isTrial && !added.failure && (this.skipped.at(-1) !== at || writer.type.forEvent)) {
+      if (this.skipped.at(-1) === at) this.skipped.pop()
       this.release()
       return { reason: 'widen', destination, layout, writer, misfit }
     }
@@ -269,7 +280,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     for (let layout = this.touched.pop(); layout; layout = this.touched.pop()) layout.buffer.freeMade()
   }
 
-  private causeOf(failure: Failure, { writer, value, keyWriter, key }: Binding<D>, slice: Slice) {
+  private causeOf(failure: Failure, { layout, writer, value, keyWriter, key }: Binding<D>, slice: Slice) {
     const { defect, part, place, thrown } = failure
     if (thrown) return Object.assign(thrown, { schemaId: writer.id })
     if (part === IN_VALUE) {
@@ -278,7 +289,12 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       const byte = frame.origin < 0 || place < 0 ? undefined : frame.start - frame.origin + place
       return programCause(failure, value, writer, frame, 'value', byte)
     }
-    if (part === IN_RULES) return tooManyHashes(writer)
+    if (part === IN_RULES) {
+      const [{ type, id }, refused] =
+        failure.step === REFUSE_KEY ? ([keyWriter, 'key'] as const) : ([writer, 'value'] as const)
+      const unfit = defect === MISMATCH && layout.ruling?.causeFor(type, refused)
+      return unfit ? Object.assign(unfit, { schemaId: id }) : tooManyHashes(writer)
+    }
     const { keys } = this.options
     if (part === IN_KEY)
       return key && keys ? programCause(failure, key, keyWriter, keys.frame, 'key') : keyNotText(slice, this.at)

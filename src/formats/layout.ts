@@ -92,10 +92,10 @@ export class Layout {
     if (problem) throw new NeedsAttentionError(problem.message)
     if (!shape.pinned) return layout
     const { type } = shape.pinned
-    const pinned = layout.widenedFor(type, 'value')
+    const pinned = layout.widenedAhead(type, 'value')
     const conflict = pinned.plan(type, 'value').firstMismatch()
     if (!conflict) return pinned
-    const isMendable = !pinned.widenedFor(type, 'value', ON_REQUEST).plan(type, 'value').firstMismatch()
+    const isMendable = !pinned.widenedAhead(type, 'value', ON_REQUEST).plan(type, 'value').firstMismatch()
     if (isMendable && takesMisfit) return pinned
     throw new NeedsAttentionError(
       `the dataset's schema does not fit the table at ${conflict.path}: ${conflict.detail}`,
@@ -123,7 +123,8 @@ export class Layout {
     if (compiled instanceof Layout) return compiled.fit(type, retyping)
     if (compiled instanceof NonRecoverableEventError) return compiled.message
     const mismatch = this.plan(type, 'value').firstMismatch()
-    return mismatch ? [mismatch.path, mismatch.detail].filter(Boolean).join(': ') : this
+    if (mismatch) return [mismatch.path, mismatch.detail].filter(Boolean).join(': ')
+    return this.ruling?.causeFor(type, 'value')?.message ?? this
   }
 
   private keep(writer: WriterSchema, part: EventPart): Compiled {
@@ -170,10 +171,7 @@ export class Layout {
     try {
       const wider =
         writer === NOTHING ? this : this.widenedFor(writer.type, part, retyping, withGuesses?.(this.buffer.schema))
-      if (retype(this.schema, wider.schema).retypes.length > 0) {
-        this.checkRules(wider, writer.type, part)
-        known[retyping] = wider
-      }
+      if (retype(this.schema, wider.schema).retypes.length > 0) known[retyping] = wider
     } catch (error) {
       if (!(error instanceof NonRecoverableEventError)) throw error
     }
@@ -182,18 +180,35 @@ export class Layout {
     return known[retyping]
   }
 
-  /** This layout itself, if it has all the columns that the type needs. */
+  /**
+   * This layout itself, if it has all the columns that the type needs. Throws `NonRecoverableEventError` if those are too
+   * many, or might let a value slip past a field rule.
+   */
   widenedFor(type: EventType, part: EventPart, retyping = this.retyping, schema = this.buffer.schema): Layout {
     const wider = this.widen(schema, type, part, retyping)
     if (wider === schema) return this
     // In a new table, the events' own fields come first.
     const known = schema.fields.length
     const fieldsFirst = part === 'value' && !this.hasFields
-    return new Layout(
+    const layout = new Layout(
       fieldsFirst ? structOf([...wider.fields.slice(known), ...schema.fields]) : wider,
       this.shape,
       this.retyping,
     )
+    const widen = (schema: StructType) => this.widen(schema, type, part)
+    const refusal = this.ruling && layout.ruling?.refusalOf(this.ruling, part, layout.buffer.schema, widen)
+    if (refusal) throw refusal
+    return layout
+  }
+
+  /** The same for a schema that no event has shown yet, and whose refusal is therefore for a person to hear. */
+  widenedAhead(...widening: Parameters<Layout['widenedFor']>): Layout {
+    try {
+      return this.widenedFor(...widening)
+    } catch (error) {
+      if (!(error instanceof NonRecoverableEventError)) throw error
+      throw new NeedsAttentionError([error.path, error.message].filter(Boolean).join(': '))
+    }
   }
 
   private widen(schema: StructType, type: EventType, part: EventPart, retyping: Retyping = KEEP_TYPES): StructType {
@@ -203,23 +218,6 @@ export class Layout {
     const widen = (schema: StructType) =>
       (pinned ?? type).widen(schema, { part, isPinned: !!pinned, retyping, reserved, json: shape.json })
     return part === 'key' ? widenKey(schema, added.key, widen) : widen(schema)
-  }
-
-  /** Throws unless the field rules hold for events of the type, in `layout`: this one, or the wider one that they need. */
-  private checkRules(layout: Layout, type: EventType, part: EventPart): void {
-    const { ruling } = this
-    if (!ruling || !layout.ruling) return
-    if (!type.takesRules)
-      throw new NonRecoverableEventError('SCHEMA_MISMATCH', `fields and skip cannot be applied to ${type.description}`)
-    const problem = layout === this && ruling.problemOf(part, type.isInferred)
-    // An inferred type speaks only of its own event, so the config need not be at fault.
-    const kind = type.isInferred ? 'missing-ruled-field' : 'unfit-rule'
-    if (problem)
-      throw new NonRecoverableEventError('SCHEMA_MISMATCH', problem.message, { kind, path: problem.rule.path })
-    const refusal = layout.ruling.refusalOf(ruling, part, layout.buffer.schema, (schema) =>
-      this.widen(schema, type, part),
-    )
-    if (refusal) throw refusal
   }
 
   /** The same columns with a buffer of their own, for rows that are only tried. */
@@ -258,8 +256,15 @@ export class Layout {
   private compileAnew(writer: WriterSchema, part: EventPart): Compiled {
     try {
       const layout = writer === NOTHING ? this : this.widenedFor(writer.type, part)
-      if (writer !== NOTHING) this.checkRules(layout, writer.type, part)
       if (layout !== this) return layout
+      if (this.ruling && writer !== NOTHING && !writer.type.takesRules)
+        throw new NonRecoverableEventError(
+          'SCHEMA_MISMATCH',
+          `fields and skip cannot be applied to ${writer.type.description}`,
+        )
+      // An event that can bring columns of its own is read first, and the engine then refuses it if need be.
+      const unfit = writer !== NOTHING && !writer.type.forEvent && this.ruling?.causeFor(writer.type, part)
+      if (unfit) throw unfit
       const plan = this.plan(writer.type, part)
       const unfed = writer === NOTHING ? [] : this.unfedBy(plan, part)
       // A source that does not fit its column makes letters, which say so themselves.

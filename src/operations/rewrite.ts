@@ -95,7 +95,7 @@ async function widerSchemas(
     let layout = openLayout(table, rows.shape, true)
     const withGuesses = guessMarker(table)
     for (const type of rows.shape.pinned ? types : types.filter(isFor))
-      layout = layout.widenedFor(type, 'value', split ? SPLIT_NUMBERS : ON_REQUEST, withGuesses(layout.buffer.schema))
+      layout = layout.widenedAhead(type, 'value', split ? SPLIT_NUMBERS : ON_REQUEST, withGuesses(layout.buffer.schema))
     tables.push(table)
     schemas.set(table.store.url, layout.schema)
   }

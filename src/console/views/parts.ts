@@ -21,7 +21,8 @@ export const badge = (state: string, tone = state) => html`<span class="badge ${
 export const causeLabel = (code: string) => html`<span class="cause ${code}">${code}</span>`
 
 /** The commands that change nothing without `--yes`. */
-const PREVIEWING = /^sluice (dlq (replay|purge|accept-loss)|offsets set|tasks cancel|compact|vacuum|repair)( |$)/
+const PREVIEWING =
+  /^sluice (dlq (replay|purge|accept-loss)|offsets set|tasks cancel|compact|vacuum|repair|accept-rules)( |$)/
 
 /** A word in quotes is a value, whatever it holds. */
 export const onlyPreviews = (line: string) =>

@@ -183,7 +183,7 @@ export function addRows(
     const event = staged.event(index)
     if (columns.rows >= columns.reservedRows) columns.reserveRows(columns.rows + 1)
     part = inline.always(addRow(columns, writer, event, body, end))
-    if (run.checks && part < 0) part = checkRow(run.checks, columns, event.valueLength)
+    if (run.checks && part < 0) part = checkRow(run.checks, columns, event.valueLength, event.keyLength)
     if (part < 0) columns.rows++
     else if (part !== code.SKIPPED) break
     else {

@@ -20,13 +20,19 @@ class Check {
   length: usize
 }
 
-/** Returns `IN_RULES` if the row fails, `SKIPPED`, or -1. A tombstone's value has the length -1. */
-export function checkRow(checks: usize, columns: Columns, valueLength: i32): i32 {
+/** Returns `IN_RULES` if the row fails, `SKIPPED`, or -1. A null has the length -1. */
+export function checkRow(checks: usize, columns: Columns, valueLength: i32, keyLength: i32): i32 {
   let hashes: usize = 0
   let hashesInText: usize = 0
   for (let at = load<u32>(checks); at; at = changetype<Check>(checks + at).next) {
     const check = changetype<Check>(checks + at)
     const column = columns.at(check.column)
+    if (check.op === code.REFUSE_VALUE || check.op === code.REFUSE_KEY) {
+      if ((check.op === code.REFUSE_KEY ? keyLength : valueLength) < 0) continue
+      reading.defect = code.MISMATCH
+      reading.step = check.op
+      return code.IN_RULES
+    }
     if (check.op === code.COUNT_HASHES) hashes += column.noted.length >> 3
     // JSON text is hashed after its row is taken, and each byte of the event may turn out to be a value.
     else if (check.op === code.COUNT_TEXT) hashesInText |= column.noted.length ? max(valueLength, 0) : 0

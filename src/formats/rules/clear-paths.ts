@@ -8,38 +8,40 @@ import { holdsJson, namesOf, scopeOf } from './placeholders.ts'
 const STEP = /\[("(?:[^"\\]|\\.)*"|[^\]]*)\]|[^.[]+/g
 
 /**
- * Whether a value at this path of a `DecodedField` lands as it is, in a layout's schema. A field that has no column yet
- * may be a ruled one renamed, and JSON text may hold any.
+ * Undefined if the value at a `DecodedField`'s path lands as it is, in a layout's schema. Otherwise as much of the path as
+ * may be shown, since keys can be personal too. A field that has no column yet may be a ruled one renamed, and JSON text
+ * may hold any.
  */
-export function isClearPath(schema: StructType, rules: FieldRules, path: string): boolean {
+export function hiddenPath(schema: StructType, rules: FieldRules, path: string): string | undefined {
   const steps = [...path.matchAll(STEP)]
+  let shown = 0
 
   function member(field: Field, outer: Scope, at: number): boolean {
-    return !holdsJson(field) && meaningOf(field) !== OPAQUE && visit(field.type, scopeOf(field, outer), at)
+    return !holdsJson(field) && meaningOf(field) !== OPAQUE && isClear(field.type, scopeOf(field, outer), at)
   }
 
-  function visit(type: ColumnType, scope: Scope, at: number): boolean {
+  function isClear(type: ColumnType, scope: Scope, at: number): boolean {
     if (isDropped(type)) return false
     if (at === steps.length) return scope.action === 'keep'
     if (typeof type === 'string') return false
     const [name, key] = steps[at]
     if (isStruct(type)) {
       const isUnion: boolean = isUnionStruct(type)
-      const fields = type.fields.filter((field) => isUnion || namesOf(field).includes(name))
-      return (
-        fields[isUnion ? 'some' : 'every']((field) => member(field, scope, isUnion ? at : at + 1)) && fields.length > 0
-      )
+      if (isUnion) return type.fields.some((field) => member(field, scope, at))
+      const fields = type.fields.filter((field) => namesOf(field).includes(name))
+      if (fields.length > 0 || scope.action !== 'drop') shown = Math.max(shown, at + 1)
+      return fields.length > 0 && fields.every((field) => member(field, scope, at + 1))
     }
-    if (key === undefined) return false
-    if (type.type === 'array') return visit(type.elementType, scope, at + 1)
-    if (typeof type.valueType !== 'string') return visit(type.valueType, scope, at + 1)
-    // A long key is shown shortened, and then matches no rule.
-    const whole = key.endsWith('…') ? undefined : key.startsWith('"') ? JSON.parse(key) : key
-    return whole !== undefined && visit(type.valueType, scope.enter([whole]), at + 1)
+    // A long key is shortened, and then matches no rule.
+    if (key === undefined || key.endsWith('…')) return false
+    const inner = type.type === 'array' ? type.elementType : type.valueType
+    const isEntry = type.type === 'map' && typeof inner === 'string'
+    const own = isEntry ? scope.enter([key.startsWith('"') ? JSON.parse(key) : key]) : scope
+    if (type.type === 'array' || own.action !== 'drop') shown = Math.max(shown, at + 1)
+    return isClear(inner, own, at + 1)
   }
 
-  return visit(schema, rules.root, 0)
+  if (isClear(schema, rules.root, 0)) return undefined
+  const last = steps[shown - 1]
+  return (last ? path.slice(0, last.index + last[0].length) : '') + (shown < steps.length ? '…' : '')
 }
-
-/** A map's keys may be personal too. */
-export const withoutKeys = (path: string) => path.replace(STEP, (step, key) => (key?.startsWith('"') ? '{}' : step))

@@ -1,20 +1,27 @@
-import type { FieldAction } from '../../engine/column-rules.ts'
+import type { FieldAction, Rewrite } from '../../engine/column-rules.ts'
+import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
 import type { FieldRules, Scope } from './field-rules.ts'
 
 const UNAVAILABLE = '__debezium_unavailable_value'
+/** In Protobuf's Any, it comes before the bytes in `value`. */
+const ANY_URL = 'type_url'
 
 /**
  * Applies rules to valid JSON text, and leaves the rest as it is written. A number or a boolean is hashed as its text.
  * @param byName the action on any key of that name, at any depth, as a recursive field has no one path
  */
-export function jsonRewriter(rules: FieldRules, scope: Scope, byName: Map<string, FieldAction>) {
-  const quoted = [...byName.keys()].map((name) => JSON.stringify(name).slice(1))
-  const mayChange = (text: string) =>
-    scope.action !== 'keep' || text.includes('\\') || quoted.some((name) => text.includes(name))
-  return (text: string) => (mayChange(text) ? (new Rewriter(text, rules, byName).value(scope) ?? 'null') : text)
+export function jsonRewriter(rules: FieldRules, scope: Scope, byName: Map<string, FieldAction>): Rewrite {
+  const endings = [...byName.keys(), UNKNOWN_FIELDS, ANY_URL].map((name) => JSON.stringify(name).slice(1))
+  return (text) => {
+    if (scope.action === 'keep' && !text.includes('\\') && !endings.some((name) => text.includes(name)))
+      return { text, opaque: 0 }
+    const rewriter = new Rewriter(text, rules, byName)
+    return { text: rewriter.value(scope) ?? 'null', opaque: rewriter.opaque }
+  }
 }
 
 class Rewriter {
+  opaque = 0
   private at = 0
 
   constructor(
@@ -37,9 +44,13 @@ class Rewriter {
 
   private object(scope: Scope): string {
     const members: string[] = []
+    let isAny = false
     for (let key = this.next(); key !== '}'; key = this.next()) {
       const name = JSON.parse(key)
-      const value = this.value(scope.enter([name], this.byName.get(name)))
+      isAny ||= name === ANY_URL
+      const isOpaque = name === UNKNOWN_FIELDS || (isAny && name === 'value')
+      const value = this.value(scope.enter([name], isOpaque ? 'drop' : this.byName.get(name)))
+      if (isOpaque && value === undefined) this.opaque++
       if (value !== undefined) members.push(`${key}:${value}`)
     }
     return `{${members}}`

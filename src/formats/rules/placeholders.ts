@@ -1,5 +1,6 @@
+import { sumOf } from '../../core/sum.ts'
 import { isAdded } from '../../engine/added-columns.ts'
-import { DROPPED, isDropped, JSON_TEXT, OTHER_KEYS } from '../../engine/dropped.ts'
+import { DROPPED, isDropped, JSON_TEXT, OPAQUE, OTHER_KEYS } from '../../engine/dropped.ts'
 import {
   aliasesOf,
   BRANCH,
@@ -65,7 +66,9 @@ export function withPlaceholders(schema: StructType, rules: FieldRules): StructT
       scope.hits.some(({ rule }) => !rule.action) ||
       scope.wants.some(({ isImplied }) => !isImplied || (mayHoldFields && !isDropped(type)))
     if (isDropped(type)) return isWanted ? [] : field
-    if (!isWanted && mayGo && meaningOf(field) !== OTHER_KEYS) return { ...field, type: DROPPED }
+    // The keys without a column have rules of their own, and opaque bytes are to be counted.
+    const isSpecial = meaningOf(field) === OTHER_KEYS || meaningOf(field) === OPAQUE
+    if (!isWanted && mayGo && !isSpecial) return { ...field, type: DROPPED }
     return withType(
       field,
       mapStructs(type, (struct) => members(struct, scope)),
@@ -102,4 +105,12 @@ export function withRemembered(schema: StructType, remembered: Remembered[]): St
       return fields.with(at, withType(known, put(known.type, within, field)))
     })
   return remembered.reduce((soFar, { within, field }) => put(soFar, within, field) as StructType, schema)
+}
+
+/** At any depth. The column of the keys that have none is no field. */
+export function countFields(type: ColumnType): number {
+  if (typeof type === 'string') return 0
+  if (type.type === 'array') return countFields(type.elementType)
+  if (type.type === 'map') return countFields(type.valueType)
+  return sumOf(type.fields ?? [], (each) => (meaningOf(each) === OTHER_KEYS ? 0 : 1 + countFields(each.type)))
 }

@@ -8,10 +8,10 @@ import { exactValue } from '../../engine/numbers.ts'
 import { type ColumnNode, type ColumnTree, isLeftOut } from '../../engine/tree.ts'
 import { describeType, type Field, type ScalarType, type StructType } from '../../engine/types.ts'
 import { isNumber, isUnionStruct } from '../../engine/widening.ts'
-import type { EventPart } from '../format.ts'
+import type { EventPart, EventType } from '../format.ts'
 import { type FieldRules, hides, type Rule, type Scope, strongest } from './field-rules.ts'
 import { jsonRewriter } from './json-text.ts'
-import { holdsJson, isStub, namesOf, type Remembered, scopeOf, withoutFields } from './placeholders.ts'
+import { countFields, holdsJson, isStub, namesOf, type Remembered, scopeOf, withoutFields } from './placeholders.ts'
 
 /** Why the rules cannot be kept with some columns. */
 interface Problem {
@@ -57,21 +57,32 @@ export class Ruling {
         this.member(node, { names: [], part, scope: root, hashedBy: undefined }, tree.fields)
     }
     this.treatJson()
-    this.columnRules = new ColumnRules(this.treatments, this.conditions, rules.hashKey)
+    // Events that bring their own columns must be read before it is known whether those will do.
+    const refused = (['value', 'key'] as const).filter((part) => this.problemOf(part, true))
+    this.columnRules = new ColumnRules(this.treatments, this.conditions, refused, rules.hashKey)
   }
 
   /**
    * Why no event's part may land in these columns.
-   * @param isInferred whether the columns follow the values, so that `skip` cannot ask for any
+   * @param isInferred whether the columns follow the values, so that a value to skip may have yet to come
    */
   problemOf(part: EventPart, isInferred = false): Problem | undefined {
-    const counts = ({ action }: Rule) => action !== undefined || !isInferred
+    const counts = ({ action, equals }: Rule) => action !== undefined || equals === null || !isInferred
     const unfit = this.problems.find((problem) => problem.part === part && counts(problem.rule))
     const rule = this.rules.all.find(
       (rule) => counts(rule) && !rule.isOptional && !this.matched.has(rule) && this.rules.partOf(rule) === part,
     )
     const message = `${rule?.key}: no field has the path ${rule?.path}; correct it, or end it in "?" if events may lack it`
     return unfit ?? (rule && { rule, part, message })
+  }
+
+  /** The same as the cause of an event of this type. An inferred one speaks only of itself, so the config may be right. */
+  causeFor({ isInferred }: EventType, part: EventPart): NonRecoverableEventError | undefined {
+    const problem = this.problemOf(part, isInferred)
+    const kind = isInferred ? 'missing-ruled-field' : 'unfit-rule'
+    return (
+      problem && new NonRecoverableEventError('SCHEMA_MISMATCH', problem.message, { kind, path: problem.rule.path })
+    )
   }
 
   /**
@@ -92,8 +103,8 @@ export class Ruling {
       if (!hides(rule) || rule.isOptional || fields.size === 0) continue
       // Only the format knows which of a writer's fields feeds a column. One that has the field brings the column back.
       const lacking = withoutFields(schema, (field) => fields.has(field))
-      if (widen(lacking) !== lacking) continue
-      return refuse(`the event lacks ${rule.path}, which has a rule, and this new field may be it renamed`, brought)
+      if (countFields(widen(lacking)) > countFields(lacking)) continue
+      return refuse(`this new field may be ${rule.path} renamed, which has a rule and is missing`, brought)
     }
     return undefined
   }
@@ -141,7 +152,8 @@ export class Ruling {
     const at = { leaf, isRepeated: rep > 0 }
     const isOpaque = meaningOf(field) === OPAQUE && this.rules.hidesAny && !(scope.isNamed && scope.action === 'keep')
     if (holdsJson(field)) {
-      this.takeLeads(scope)
+      // Else any mistyped path would match.
+      if (meaningOf(field) !== OTHER_KEYS) this.takeLeads(scope)
       this.jsonLeaves.push({ node, scope })
     } else if (isOpaque) this.treatments.push({ ...at, kind: 'blank', isOpaque })
     else if (scope.action === 'hash' && this.canHash(node, place)) this.treatments.push({ ...at, kind: 'hash' })
@@ -163,7 +175,8 @@ export class Ruling {
   private map(node: ColumnNode, place: Place): void {
     const [keys, values] = node.children
     const { scope } = place
-    const leads = typeof values.type === 'string' ? scope.leads.filter(({ rule }) => rule.action) : []
+    const leads =
+      keys.type === 'string' && typeof values.type === 'string' ? scope.leads.filter(({ rule }) => rule.action) : []
     if (leads.length === 0) {
       this.value(values, place)
       return

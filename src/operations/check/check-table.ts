@@ -77,7 +77,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
         report.warnings.push(`events written with ${source} may fail until ${describeRetypes(retypes)}: ${remedy}`)
       else if (!report.remedies.includes(remedy)) report.remedies.push(remedy)
     }
-    if (key) layout = layout.widenedFor(key, 'key')
+    if (key) layout = layout.widenedAhead(key, 'key')
     const widened = table.schema && retype(table.schema, layout.schema)
     report.changes = [
       ...(widened?.retypes.map(describeRetype) ?? []),

@@ -1,6 +1,6 @@
 import type { DecodedFields } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
-import { isClearPath, withoutKeys } from '../../formats/rules/clear-paths.ts'
+import { hiddenPath } from '../../formats/rules/clear-paths.ts'
 import { FieldRules } from '../../formats/rules/field-rules.ts'
 import type { WriterSchema } from '../../formats/writer-schema.ts'
 import type { Dataset } from '../../lake/lake.ts'
@@ -49,8 +49,9 @@ export async function withHiddenFields(
   const isKnown = !layout.ruling?.problemOf('value', true)
   const fields = decoded.fields.map((field) => {
     const isText = /^("|0x)/.test(field.value)
-    const isClear = isKnown && (isSound || !isText) && isClearPath(layout.buffer.schema, rules, field.path)
-    return isClear ? field : { ...field, path: withoutKeys(field.path), value: HIDDEN }
+    const path = hiddenPath(layout.buffer.schema, rules, field.path)
+    const isClear = isKnown && (isSound || !isText) && path === undefined
+    return isClear ? field : { ...field, path: path ?? field.path, value: HIDDEN }
   })
   return { ...decoded, fields }
 }

@@ -185,7 +185,7 @@ export class RowWriter {
     const [rows] = this.tables.all
     const type = newest.get(topic)
     newest.set(topic, undefined)
-    const wider = type && !type.isUnion ? rows.layout.widenedFor(type, 'value', KEEP_TYPES) : rows.layout
+    const wider = type && !type.isUnion ? rows.layout.widenedAhead(type, 'value', KEEP_TYPES) : rows.layout
     if (wider === rows.layout || wider.ruling?.problemOf('value')) throw new NeedsAttentionError(cause.message)
     await rows.widen(wider)
   }

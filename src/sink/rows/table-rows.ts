@@ -1,6 +1,6 @@
 import type { Share } from '../../core/capacity/memory.ts'
 import type { Compressor } from '../../core/codecs/compress.ts'
-import { NeedsAttentionError } from '../../core/errors.ts'
+import { NeedsAttentionError, NonRecoverableEventError } from '../../core/errors.ts'
 import { collectGarbage } from '../../core/garbage.ts'
 import type { Column } from '../../engine/column.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
@@ -225,7 +225,13 @@ export class TableRows implements Destination {
 
   private foreseen(layout: Layout): Layout {
     const needed = this.expected && this.shape.partitionBy.length > 0 && this.table.partitionColumns.length === 0
-    return needed && this.expected ? layout.widenedFor(this.expected, 'value', KEEP_TYPES) : layout
+    try {
+      return needed && this.expected ? layout.widenedFor(this.expected, 'value', KEEP_TYPES) : layout
+    } catch (error) {
+      // The events of that schema will fail, and say so themselves.
+      if (error instanceof NonRecoverableEventError) return layout
+      throw error
+    }
   }
 
   private measure(): void {

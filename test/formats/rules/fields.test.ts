@@ -193,6 +193,41 @@ describeWithPython('fields', () => {
     ])
   })
 
+  it('takes no column that may be a renamed field from the newest schema', async () => {
+    const lake = await ruledLake({ fields: { email: 'hash' } })
+    const event = lake.writer(user({ email: 'string' }))({ id: 'a', email: 'me' })
+    await land(lake, [event])
+    const renamed = user({ contact: 'string', phone: 'string' })
+    lake.writer(renamed)
+    lake.json.datasets[0].fields.phone = 'drop'
+    lake.send([event])
+    await expect(lake.catchUp()).rejects.toThrow('contact: this new field may be email renamed')
+    expect((await sluice(lake, 'widen --dataset events --yes')).err).toContain('may be email renamed')
+    expect(await columnTypes(lake)).not.toHaveProperty('contact')
+  })
+
+  it('starts a partitioned table, though its newest schema may have renamed a field', async () => {
+    const lake = await ruledLake({ fields: { email: 'hash' }, partitionBy: [{ type: 'date' }] })
+    const events = ['email', 'contact'].map((name) =>
+      lake.writer(user({ [name]: 'string' }))({ id: 'a', [name]: 'me' }),
+    )
+    const { rows, letters } = await land(lake, events)
+    expect([rows, letters]).toMatchObject([[{ email: hashOf('me') }], [{ cause: { kind: 'ruled-field' } }]])
+  })
+
+  it('widens a table under its rules', async () => {
+    const lake = await ruledLake({ fields: { email: 'hash', ssn: 'drop' } })
+    const event = (n, ssn, email = 'string', value = 'me') =>
+      lake.writer(user({ n, ssn, email }))({ id: 'a', n: 1.5, ssn: ssn === 'long' ? 7 : 'seven', email: value })
+    await land(lake, [event('float', 'long')])
+    const { fields, causes } = await land(lake, [
+      event('double', 'string'),
+      event('double', 'long', ['string', 'int'], 7),
+    ])
+    expect(fields).toEqual(Array(2).fill({ id: 'a', n: 1.5, email: hashOf('me') }))
+    expect([causes.length, (await columnTypes(lake)).n]).toEqual([1, 'double'])
+  })
+
   it('rules a pinned schema, and a column that the table had before its rule', async () => {
     const lake = await ruledLake({})
     pin(lake, ORDER)

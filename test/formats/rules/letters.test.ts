@@ -23,7 +23,7 @@ it('hides ruled values from all that shows a letter, but not from an export', as
 
   const shown = await Promise.all(['events/0/1', 'events/0/2'].map((id) => lake.dlqJson(`show ${id}`)))
   expect(shown.map(({ decoded }) => decoded.fields.slice(0, 4).map(({ path, value }) => `${path} ${value}`))).toEqual([
-    ['n 41', 'city "Oslo"', 'contact (hidden)', 'tags{} (hidden)'],
+    ['n 41', 'city "Oslo"', 'contact (hidden)', 'tags… (hidden)'],
     expect.arrayContaining(['n 41', 'city (hidden)']),
   ])
   const url = await consoleFor(lake)
