@@ -14,8 +14,8 @@ const FAILURES = ['STORE_FAILED', 'SOURCE_FAILED'] as const
 export function declareIngest(program: Command): void {
   program
     .command('ingest')
-    .description('land Avro container files, each once however often it is given')
-    .argument('<file...>', 'the .avro files')
+    .description('land Avro container files or JSON Lines, each once however often it is given')
+    .argument('<file...>', 'the .avro or .jsonl files')
     .option('--topic <topic>', "for a dataset named with {topic}: the topic whose table gets the files' records")
     .option('--bypass-parser', "land the records as they are, without the dataset's parser plugin")
     .option('--json', 'print the summary as JSON')

@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
-import type { Command } from 'commander'
+import { type Command, Option } from 'commander'
 import { commandLine } from '../core/command-line.ts'
 import { ConfigError } from '../core/errors.ts'
 import type { GlobalOptions } from './options.ts'
@@ -11,6 +11,7 @@ interface InitOptions extends GlobalOptions {
   store: string
   topics?: string[]
   kafka: boolean
+  parser?: 'avro' | 'json'
   force?: boolean
 }
 
@@ -24,6 +25,7 @@ export function declareInit(program: Command): void {
     .option('--registry <url>', 'the schema registry', 'http://localhost:8081')
     .option('--store <url>', 'where the tables are kept, relative to the config file', './lake')
     .option('--topics <topics...>', 'the topics to land, each in a table of its name, or all in that of --dataset')
+    .addOption(new Option('--parser <parser>', 'json also lands JSON that names no schema').choices(['avro', 'json']))
     .option('--no-kafka', 'a config for ingesting files alone')
     .option('--force', 'replace a config that exists')
     .action((_, command) => init(command.optsWithGlobals()))
@@ -31,13 +33,13 @@ export function declareInit(program: Command): void {
 
 async function init(options: InitOptions): Promise<void> {
   const { isYaml, parseConfig } = await import('../config/load.ts')
-  const { config: file, kafka, force } = options
+  const { config: file, kafka, parser, force } = options
   // Deployments that read one topic cannot share a group.
   const groupId = `sluice-${crypto.randomUUID().slice(0, 8)}`
   const json = {
     ...(kafka && { kafka: { brokers: listOf([options.brokers]), groupId }, schemaRegistry: { url: options.registry } }),
     store: { url: options.store },
-    datasets: datasetsOf(options),
+    datasets: datasetsOf(options).map((dataset) => ({ ...dataset, ...(parser && { parser }) })),
   }
   const folder = dirname(resolve(file))
   parseConfig(json, folder)

@@ -39,16 +39,22 @@ export interface Block {
   data: Buffer
   /** Why it is no block at all. */
   damage?: Damage
+  /** If the file ends with no sign that its one record does: whether that looks whole. A longer file may go on with it. */
+  end?: 'open' | 'cut'
 }
 
 /** A block's records: the nth lies from `bounds[n]` up to `bounds[n + 1]`. Valid until the next block is split. */
 export interface Records {
   bytes: Buffer
   bounds: Int32Array
+  /** Where each ends, if something lies between them. */
+  ends?: Int32Array
 }
 
 // The headers of an ingested file's events. They are stored in its letters, which must make sense without the file.
 export const SCHEMA_HEADER = 'flume.avro.schema.literal'
+/** Its value for the lines of a JSON Lines file. */
+export const JSON_LINES_SCHEMA = '{"type":"object"}'
 const DAMAGE_HEADER = 'sluice.damagedBlock'
 
 export interface Damage {

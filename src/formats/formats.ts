@@ -24,4 +24,5 @@ export { isContainer, unpackContainer } from './avro/container/message.ts'
 export { windowedBody, windowedSchema } from './avro/windowed.ts'
 export { findEnvelope } from './json/envelope.ts'
 export { inferredJson } from './json/json.ts'
+export * as jsonLines from './json/lines.ts'
 export { avro }

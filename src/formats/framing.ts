@@ -7,7 +7,7 @@ import { isFileTopic } from '../core/source.ts'
 import { sumOf } from '../core/sum.ts'
 import { ALONE, ANY_VALUE, KNOWN_ID, SAME_WRAPPING } from '../engine/wasm/codes.ts'
 import { ApicurioHeaders, hasLongPrefix, LONG_PREFIX } from './apicurio.ts'
-import { readFileHeaders, SCHEMA_HEADER } from './container.ts'
+import { JSON_LINES_SCHEMA, readFileHeaders, SCHEMA_HEADER } from './container.ts'
 import { type EventPart, Frame } from './format.ts'
 import { isContainer, unpackContainer } from './formats.ts'
 import { JsonText } from './json-framing.ts'
@@ -32,6 +32,7 @@ const LIKELY_JSON = /^\s*(\{\s*["}]|\[\s*["{[\]\d])/
 
 const FLUME_URL = Buffer.from('flume.avro.schema.url')
 const FLUME_LITERAL = Buffer.from(SCHEMA_HEADER)
+const JSON_LINES = Buffer.from(JSON_LINES_SCHEMA)
 
 /** How a dataset's values name their schema. */
 export interface ValueOptions {
@@ -87,7 +88,8 @@ export class BuiltInFraming implements Framing {
   private topic = ''
   private subject = ''
   private isFile = false
-  private lastFile: { headers: Slice['commonHeaders']; schema: Located } | undefined
+  /** It has no schema if the records are JSON Lines. */
+  private lastFile: { headers: Slice['commonHeaders']; schema: Located | undefined } | undefined
 
   /** @param bare the schema of datums that carry no framing */
   constructor(
@@ -145,12 +147,17 @@ export class BuiltInFraming implements Framing {
 
   private fromFile(slice: Slice, index: number): Located | undefined {
     const headers = slice.commonHeaders
-    if (headers && headers === this.lastFile?.headers) return this.lastFile.schema
+    if (headers && headers === this.lastFile?.headers) return this.lastFile.schema ?? this.fromJson()
     const found = readFileHeaders(headersAt(slice, index))
     if (!found) return undefined
-    const schema = found instanceof NonRecoverableEventError ? located(found) : this.fromLiteral(found)
+    const schema =
+      found instanceof NonRecoverableEventError
+        ? located(found)
+        : found.equals(JSON_LINES)
+          ? undefined
+          : this.fromLiteral(found)
     this.lastFile = { headers, schema }
-    return schema
+    return schema ?? this.fromJson()
   }
 
   private byId(id: number): Located {

@@ -263,7 +263,7 @@ class HomeCheck {
   private async checkSubject(lookup: SchemaLookup, topic: string, subject: string) {
     try {
       const newest = await lookup.latest(subject)
-      if (!newest) return { note: `the registry has no Avro schema under the subject ${subject}`, isAnswered: true }
+      if (!newest) return { note: `the registry has no schema under the subject ${subject}`, isAnswered: true }
       const type = parseSchema(newest)
       return { schema: { source: `the newest schema of ${subject}`, type }, isAnswered: true }
     } catch (error) {

@@ -2,7 +2,7 @@ import { basename } from 'node:path'
 import { forEachLimited } from '../../core/concurrency.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { fileTopic, isFileTopic } from '../../core/source.ts'
-import { type ContainerFile, prefixHashes } from '../../sources/files/container-file.ts'
+import { type ContainerFile, goesOnAfter, prefixHashes } from '../../sources/files/container-file.ts'
 import type { Stretch } from '../../sources/files/file-partition.ts'
 import { jsonBytes, readJson } from '../../store/json.ts'
 import type { Store } from '../../store/store.ts'
@@ -18,6 +18,10 @@ interface Claim {
   soundEnd: number
   /** The number of the claim of the file that it grew from, whose topic keeps the records that they share. */
   base?: number
+  /** Its last record is a whole line but for the line break. */
+  isOpen?: true
+  /** It goes on with such a line of its base, which is thus another record here. */
+  joinsLine?: true
 }
 
 const PARALLEL_CLAIMS = 16
@@ -43,7 +47,7 @@ export async function claimFiles(table: Table, files: ContainerFile[]): Promise<
       // What an earlier state of the file has yet to land is read from this one.
       for (let end = file.end; claim && !stretches.has(claim.sha256); ) {
         const base: Claim | undefined = claims[claim.base ?? -1]
-        const start = base?.soundEnd ?? 0
+        const start: number = (base?.soundEnd ?? 0) - Number(claim.joinsLine ?? false)
         stretches.set(claim.sha256, { file, topic: claim.topic, topicId: claim.sha256, start, end })
         claim = base
         end = start
@@ -63,7 +67,9 @@ async function claimOf(store: Store, file: ContainerFile, claims: Claim[], posit
     const path = fileClaimPath(file.head, claims.length)
     const stored = await readJson<Claim>(store, path)
     const base = stored || position?.start === 0 ? undefined : await baseOf(file, claims)
-    const fresh = { ...own, base }
+    const grown = claims[base ?? -1]
+    const joinsLine = (grown?.isOpen && (await goesOnAfter(file, grown.bytes))) || undefined
+    const fresh = { ...own, base, isOpen: file.isOpen || undefined, joinsLine }
     const claim =
       stored ?? ((await store.putIfAbsent(path, jsonBytes(fresh))) ? fresh : await readJson<Claim>(store, path))
     if (!claim?.topic) throw new NeedsAttentionError(`${store.url}/${path} is damaged; restore it, or delete it`)

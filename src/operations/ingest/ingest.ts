@@ -17,7 +17,7 @@ import { TaskWidener } from '../../tasks/widen/widener.ts'
 import { claimFiles, filePositions } from './file-claims.ts'
 
 export interface IngestQuery {
-  /** Avro container files. */
+  /** Avro container files, or JSON Lines. */
   paths: string[]
   /** Required if the config has several. */
   dataset?: string
@@ -107,7 +107,7 @@ function chooseTopic(dataset: DatasetConfig, asked: string | undefined): string 
   throw new ConfigError(`--topic: "${topic}" is not among the topics of the dataset ${name}`)
 }
 
-/** Lands what the table lacks of each file. Throws a `ConfigError`, before anything lands, if one is not Avro. */
+/** Lands what the table lacks of each file. Throws a `ConfigError`, before anything lands, if one cannot be read. */
 export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: IngestQuery): Promise<IngestResult> {
   const { paths, bypassParser, onProgress, signal = new AbortController().signal } = query
   const { parser } = sink.rows
@@ -120,7 +120,11 @@ export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: In
   let progress = (): IngestProgress => ({ phase: 'scanning', bytes: scanned })
   const ticker = onProgress && setInterval(() => onProgress(progress()), PROGRESS_INTERVAL)
   try {
-    const files = await scanFiles(paths, { signal, onRead: (bytes) => (scanned += bytes) })
+    const files = await scanFiles(paths, {
+      takesJson: sink.rows.takesJson,
+      signal,
+      onRead: (bytes) => (scanned += bytes),
+    })
     const firsts = new Map<string, ContainerFile>()
     for (const file of files) if (!firsts.has(file.sha256)) firsts.set(file.sha256, file)
     const table = await dataset.open(sink.log)

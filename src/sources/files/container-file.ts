@@ -5,7 +5,7 @@ import { getSystemErrorMap } from 'node:util'
 import { forEachLimited } from '../../core/concurrency.ts'
 import { ConfigError, messageOf, SluiceError } from '../../core/errors.ts'
 import type { Block, OpenContainer, Splitter } from '../../formats/container.ts'
-import { avro } from '../../formats/formats.ts'
+import { avro, isContainer, jsonLines } from '../../formats/formats.ts'
 import { FileWindow } from './file-window.ts'
 
 /** A container file that has been read through once. */
@@ -17,17 +17,22 @@ export interface ContainerFile {
   end: number
   /** The offset after its last whole block. A file that ends inside a block has one more, for the rest. */
   soundEnd: number
+  /** Whether its last record is a whole line but for the line break. */
+  isOpen: boolean
   /** A hash of its first block, which appending leaves as it is. The writer's random sync marker is part of that. */
   head: string
   open: OpenContainer
 }
 
 interface ScanOptions {
+  /** Whether a file is taken for JSON Lines by its first character, and not only by its name. */
+  takesJson?: boolean
   signal?: AbortSignal
   /** Is told of each stretch of bytes that has been read. */
   onRead?(bytes: number): void
 }
 
+const JSON_LINES_NAME = /\.(jsonl|ndjson)$/i
 const PARALLEL_SCANS = 4
 const PROBLEMS_SHOWN = 20
 
@@ -51,7 +56,7 @@ export async function scanFiles(paths: string[], options: ScanOptions = {}): Pro
   throw new ConfigError([...lines.slice(0, PROBLEMS_SHOWN), ...more, 'Nothing was ingested.'].join('\n'))
 }
 
-async function scan(path: string, open: OpenContainer, { signal, onRead }: ScanOptions) {
+async function scan(path: string, openAvro: OpenContainer, { takesJson, signal, onRead }: ScanOptions) {
   const stats = await stat(path)
   if (stats.isDirectory()) throw new Error('not an Avro container file: it is a folder; name the files in it')
   if (!stats.isFile()) throw new Error('it is a pipe or a device, which cannot be read twice; save it as a file first')
@@ -60,19 +65,25 @@ async function scan(path: string, open: OpenContainer, { signal, onRead }: ScanO
   const hash = createHash('sha256')
   const window = await FileWindow.open(path, stats, hash)
   try {
+    await window.fill(jsonLines.START_BYTES)
+    const start = window.bytes.subarray(0, jsonLines.START_BYTES)
+    const isJson = JSON_LINES_NAME.test(path) || (takesJson && jsonLines.startsLikeJson(start))
+    const open = isJson && !isContainer(start, 0, start.length) ? jsonLines.openLines : openAvro
     const { blocks, splitter } = await open(window)
     onRead?.(window.position)
     let end = 0
     let soundEnd = 0
+    let isOpen = false
     let head = ''
     for await (const block of blocks) {
       signal?.throwIfAborted()
       end += block.count || (await offsetsOfEmpty(block, splitter))
-      if (!block.damage) soundEnd = end
+      if (!block.damage && block.end !== 'cut') soundEnd = end
+      isOpen = block.end === 'open'
       head ||= createHash('sha256').update(block.raw).digest('hex')
       onRead?.(block.raw.length)
     }
-    return { path, stats, sha256: hash.digest('hex'), end, soundEnd, head, open }
+    return { path, stats, sha256: hash.digest('hex'), end, soundEnd, isOpen, head, open }
   } finally {
     await window.close()
   }
@@ -93,6 +104,17 @@ export async function prefixHashes({ path, stats }: ContainerFile, lengths: numb
       hashes.push(hash.copy().digest('hex'))
     }
     return hashes
+  } finally {
+    await window.close()
+  }
+}
+
+/** Whether the line that is open after so many bytes has more to it. */
+export async function goesOnAfter({ path, stats }: ContainerFile, length: number): Promise<boolean> {
+  const window = await FileWindow.open(path, stats)
+  try {
+    window.position = length
+    return await jsonLines.goesOn(window)
   } finally {
     await window.close()
   }

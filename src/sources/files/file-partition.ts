@@ -143,7 +143,7 @@ class SlicePacker {
   private readonly spans = new Int32Array(SLICE_RECORDS * SPAN).fill(-1)
 
   /** Adds records from `from` up to `to`, or until it is full, and returns how far it came. Record 0 has offset `base`. */
-  add({ bytes, bounds }: Records, from: number, to: number, base: number): number {
+  add({ bytes, bounds, ends }: Records, from: number, to: number, base: number): number {
     const { offsets, spans } = this
     // A record that fills a slice alone is left where it is.
     const staysInBlock = this.count === 0 && bounds[from + 1] - bounds[from] > SLICE_BYTES
@@ -155,7 +155,7 @@ class SlicePacker {
     for (; index < last && bounds[index + 1] <= limit; index++, count++) {
       offsets[count] = base + index
       spans[count * SPAN + VALUE_START] = bounds[index] + shift
-      spans[count * SPAN + VALUE_LENGTH] = bounds[index + 1] - bounds[index]
+      spans[count * SPAN + VALUE_LENGTH] = (ends ? ends[index] : bounds[index + 1]) - bounds[index]
     }
     if (staysInBlock) this.bytes = bytes
     else this.size += bytes.copy(this.bytes, this.size, bounds[from], bounds[index])

@@ -90,7 +90,8 @@ export function parseHeader(bytes: Buffer): { header: ContainerHeader; size: num
 const damaged = (why: string) => new Error(`its Avro header is damaged: ${why}`)
 
 function describe(start: Buffer): string {
-  if (/^\s*[{[]/.test(new TextDecoder().decode(start))) return 'it is JSON text'
+  if (/^\s*[{[]/.test(new TextDecoder().decode(start)))
+    return `it is JSON text; for JSON Lines, name it *.jsonl, or set the dataset's parser to "json"`
   const known = LOOKALIKES.find(([magic]) => start.toString('latin1').startsWith(magic))
   return known ? `it is ${known[1]}` : 'it does not start with "Obj" and the byte 1'
 }
