@@ -1,8 +1,9 @@
-import { writeFile } from 'node:fs/promises'
+import { copyFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { parseConfig } from '../../dist/config/load.js'
+import { loadConfig, parseConfig } from '../../dist/config/load.js'
 import { silentLog as log } from '../../dist/core/log.js'
 import { runMember } from '../../dist/daemon/member.js'
+import { openLake } from '../../dist/lake/lake.js'
 import { MemorySource } from '../../dist/sources/memory.js'
 import { startRegistry } from '../../sandbox/registry.mjs'
 import { interrupted } from '../tools.mjs'
@@ -26,7 +27,9 @@ export async function landCommits(folder, { workload: name, commits, rows, onCom
     const json = {
       schemaRegistry: { url: registry.url },
       store: { url: 'lake' },
-      datasets: [{ name: 'events', topics: ['events'], batch: { maxEvents: rows }, maintenance: false }],
+      datasets: [
+        { name: 'events', topics: ['events'], batch: { maxEvents: rows, maxBytes: '1GiB' }, maintenance: false },
+      ],
     }
     await writeFile(join(folder, 'sluice.json'), JSON.stringify(json))
     const observer = { committed: onCommit, rolledBack() {}, started() {} }
@@ -36,4 +39,19 @@ export async function landCommits(folder, { workload: name, commits, rows, onCom
   } finally {
     await registry.stop()
   }
+}
+
+/** Adds copies of the only file of a table that `landCommits` has made, until the table has so many bytes. */
+export async function repeatFile(path, bytes) {
+  const [dataset] = await (await openLake(await loadConfig(join(path, '../../sluice.json')))).datasets()
+  const table = await dataset.open()
+  const [[first, { size, stats }]] = table.files
+  const add = Array.from({ length: Math.ceil(bytes / size) - 1 }, () => ({
+    ...table.newDataFile({}),
+    size,
+    stats,
+    partitionValues: {},
+  }))
+  for (const copy of add) await copyFile(join(path, first), join(path, copy.path))
+  await table.commit({ add, marks: [] })
 }

@@ -1,57 +1,103 @@
-import { cp, mkdir, mkdtemp, rm } from 'node:fs/promises'
+import { cp, mkdir, mkdtemp, readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { program } from 'commander'
 import { fixed, formatTable, median } from '../report.mjs'
 import { execute, inProject, measure, pythonEnvironment, say, sluice } from '../tools.mjs'
-import { landCommits } from './land.mjs'
+import { landCommits, repeatFile } from './land.mjs'
 import { lengthenLog, marksAt } from './long-log.mjs'
 
-const RUNS = 3
 const readers = pythonEnvironment('test/support/python/requirements.txt')
 
-const { size, workload, rows, parts } = program
+const {
+  size,
+  workload,
+  rows,
+  parts,
+  runs: runCount,
+} = program
   .name('npm run bench:table --')
-  .description('Measures compaction against delta-rs, commits as the log grows, and opening a long log.')
+  .description('Measures compaction and widening against delta-rs, commits as the log grows, and opening a long log.')
   .option('--size <share>', 'of the full counts of files and commits', Number, 1)
   .option('--workload <name>', 'the events in the files to compact', 'flat')
   .option('--rows <count>', 'in each file to compact', Number, 1000)
-  .option('--parts <list>', 'what to measure', (text) => text.split(','), ['compaction', 'log'])
+  .option('--runs <count>', 'of each command', Number, 3)
+  .option('--parts <list>', 'what to measure', (text) => text.split(','), ['compaction', 'widening', 'log'])
   .parse()
   .opts()
 
 const scaled = (count) => Math.ceil(count * size)
 const open = async (path) => JSON.parse(await execute([process.execPath, inProject('bench/table/open.mjs'), path]))
 
-async function compaction(folder) {
+/**
+ * Runs Sluice's command and delta-rs's in turn, each on a copy of the folder `original`. Returns a function that makes a line
+ * of the report from one figure of their runs.
+ * @param check throws if the table is wrong afterwards, and may give more figures
+ */
+async function race(folder, commands, check) {
   await readers.install()
   const [original, copy] = ['original', 'copy'].map((name) => join(folder, name))
-  await mkdir(original)
-  const files = scaled(1000)
-  say(`Landing ${fixed(files)} files of ${fixed(rows)} rows`)
-  await landCommits(original, { workload, commits: files, rows })
-  const [config, table] = [join(copy, 'sluice.json'), join(copy, 'lake/events')]
-  const peers = [
-    { command: sluice('compact', '--yes', '-c', config), runs: [] },
-    { command: [readers.program('python'), inProject('bench/python/optimize.py'), table], runs: [] },
-  ]
-  for (let run = 0; run < RUNS; run++) {
+  const table = join(copy, 'lake/events')
+  const peers = commands({ copy, table }).map((command) => ({ command, runs: [] }))
+  for (let run = 0; run < runCount; run++) {
     for (const { command, runs } of peers) {
       await cp(original, copy, { recursive: true })
       const { userSeconds, systemSeconds, peakBytes } = await measure(command)
       const after = await open(table)
-      if (after.rows !== files * rows || after.files >= files) throw new Error(`${command} left a wrong table`)
-      runs.push({ seconds: userSeconds + systemSeconds, peak: peakBytes / 2 ** 20, megabytes: after.bytes / 1e6 })
+      const more = await check(after, copy)
+      runs.push({
+        seconds: userSeconds + systemSeconds,
+        peak: peakBytes / 2 ** 20,
+        megabytes: after.bytes / 1e6,
+        ...more,
+      })
       await rm(copy, { recursive: true })
     }
   }
-  const line = (label, figure, digits, relation) => {
+  return (label, figure, digits, relation) => {
     const [ours, theirs] = peers.map(({ runs }) => fixed(median(runs.map((run) => run[figure])), digits))
-    return [label, ours, `${relation}delta-rs's ${theirs}`]
+    return [label, ours, relation ? `${relation}delta-rs's ${theirs}` : 'none']
   }
+}
+
+async function compaction(folder) {
+  const files = scaled(1000)
+  say(`Landing ${fixed(files)} files of ${fixed(rows)} rows`)
+  await mkdir(join(folder, 'original'))
+  await landCommits(join(folder, 'original'), { workload, commits: files, rows })
+  const commands = ({ copy, table }) => [
+    sluice('compact', '--yes', '-c', join(copy, 'sluice.json')),
+    [readers.program('python'), inProject('bench/python/optimize.py'), table],
+  ]
+  const line = await race(folder, commands, (after) => {
+    if (after.rows !== files * rows || after.files >= files) throw new Error('compaction left a wrong table')
+  })
   return [
     line(`compacting ${fixed(files)} files: CPU s`, 'seconds', 2, 'at most '),
     line('  peak MiB', 'peak', 0, 'none; '),
     line('  output MB', 'megabytes', 1, 'none; '),
+  ]
+}
+
+async function widening(folder) {
+  say('Landing a file, and copying it')
+  await mkdir(join(folder, 'original'))
+  const path = await landCommits(join(folder, 'original'), { workload: 'flat', commits: 1, rows: scaled(1_200_000) })
+  await repeatFile(path, scaled(2e9))
+  const before = await open(path)
+  const commands = ({ copy, table }) => [
+    [process.execPath, inProject('bench/table/widen.mjs'), copy],
+    [readers.program('python'), inProject('bench/python/rewrite.py'), table, 'duration_ms'],
+  ]
+  const line = await race(folder, commands, async (after, copy) => {
+    // Sluice also lands the event that has asked for it.
+    if (after.types.duration_ms !== 'double' || ![0, 1].includes(after.rows - before.rows))
+      throw new Error('widening left a wrong table')
+    return after.rows > before.rows && { wait: Number(await readFile(join(copy, 'wait.json'), 'utf8')) }
+  })
+  return [
+    line(`widening a column of ${fixed(before.bytes / 1e6)} MB: CPU s`, 'seconds', 2, 'a fifth of '),
+    line('  peak MiB', 'peak', 0, 'under 456; '),
+    line("  another dataset's longest time between commits, ms", 'wait', 0),
   ]
 }
 
@@ -76,7 +122,7 @@ async function log(folder) {
   say(`Lengthening the log to ${fixed(commits * 10)} commits`)
   await lengthenLog(table, commits * 10)
   const runs = []
-  for (let run = 0; run < RUNS; run++) runs.push(await open(table))
+  for (let run = 0; run < runCount; run++) runs.push(await open(table))
   const [{ version, files }] = runs
   return [
     ...lines,
@@ -91,7 +137,7 @@ async function log(folder) {
 
 await mkdir(inProject('.cache/bench'), { recursive: true })
 const lines = []
-for (const part of [compaction, log].filter(({ name }) => parts.includes(name))) {
+for (const part of [compaction, widening, log].filter(({ name }) => parts.includes(name))) {
   const folder = await mkdtemp(inProject('.cache/bench/table-'))
   lines.push(...(await part(folder).finally(() => rm(folder, { recursive: true, force: true }))))
 }

@@ -17,6 +17,7 @@ console.log(
     version: table.version,
     files: table.files.size,
     rows,
+    types: Object.fromEntries(table.schema.fields.map(({ name, type }) => [name, type])),
     bytes: sum(({ size }) => size),
   }),
 )

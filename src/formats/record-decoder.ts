@@ -2,6 +2,7 @@ import { NO_BYTES } from '../core/bytes.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../core/slice.ts'
 import { LIMITS } from '../engine/limits.ts'
+import type { StructType } from '../engine/types.ts'
 import { KEEP_TYPES } from '../engine/widening.ts'
 import { Decoder, type DecoderOptions, type Destination, type Stop, type WidenStop } from './decoder.ts'
 import { Frame } from './format.ts'
@@ -23,6 +24,10 @@ class StandIn<D extends Destination> implements Destination {
     readonly real: D,
     public layout: Layout,
   ) {}
+
+  withGuesses(schema: StructType): StructType {
+    return this.real.withGuesses?.(schema) ?? schema
+  }
 }
 
 const retypingOf = (stop: WidenStop<unknown> | undefined) => stop?.misfit?.retyping ?? KEEP_TYPES

@@ -41,7 +41,10 @@ describeWithKafka('chains of backward-compatible changes', () => {
       expect((await chains.letters()).filter(({ cause }) => cause.kind !== 'narrow-column')).toEqual([])
 
       for (const words of [['widen', '--yes'], ['dlq', 'replay', '--yes'], ['audit']])
-        expect(await sluice(lake, words)).toMatchObject({ status: 0 })
+      {
+ const { status, out, err } = await sluice(lake, words)
+ expect(status, out + err).toBe(0)
+}
       expect(await chains.letters()).toEqual([])
       await chains.expectExact()
     })
