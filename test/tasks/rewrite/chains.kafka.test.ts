@@ -40,11 +40,10 @@ describeWithKafka('chains of backward-compatible changes', () => {
       expect(kills).toBeGreaterThan(1)
       expect((await chains.letters()).filter(({ cause }) => cause.kind !== 'narrow-column')).toEqual([])
 
-      for (const words of [['widen', '--yes'], ['dlq', 'replay', '--yes'], ['audit']])
-      {
- const { status, out, err } = await sluice(lake, words)
- expect(status, out + err).toBe(0)
-}
+      for (const words of [['widen', '--yes'], ['dlq', 'replay', '--yes'], ['audit']]) {
+        const { status, out, err } = await sluice(lake, words)
+        expect(status, out + err).toBe(0)
+      }
       expect(await chains.letters()).toEqual([])
       await chains.expectExact()
     })
