@@ -8,6 +8,8 @@ const COLOURS = { sluice: '#1f6feb', peer: '#8c959f', ink: '#1f2328', faint: '#5
 const NAMES = {
   sluice: 'Sluice',
   rust: 'Rust loop',
+  prost: 'Rust loop, prost',
+  unhashed: 'Sluice, without the rule',
   java: 'Java loop',
   connect: 'Kafka Connect, Iceberg',
   spark: 'Spark, Delta',

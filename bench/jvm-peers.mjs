@@ -37,12 +37,13 @@ export const JVM_PEERS = {
     slow: true,
     needs: ['javac', 'mvn'],
     build: loop.build,
+    cannotRun: ({ format }) => format !== 'AVRO' && 'it reads only Avro',
     command: (job) => [...JAVA, '-cp', loop.classPath, 'JavaLoop', JSON.stringify(job)],
   },
 
   connect: {
     slow: true,
-    flatOnly: true,
+    only: ['flat', 'protobuf-flat', 'json-flat'],
     needs: ['javac', 'mvn'],
     build: connect.build,
     async command(job) {
@@ -60,7 +61,7 @@ export const JVM_PEERS = {
 
   spark: {
     slow: true,
-    flatOnly: true,
+    only: ['flat'],
     needs: ['java', 'mvn'],
     async build() {
       await pyspark.install()

@@ -32,7 +32,13 @@ async function compare(stage, workloads, peers) {
   for (const workload of workloads) {
     const running = workload.fileCodec
       ? raceOnFile(workload, options.runs)
-      : race(stage, workload, peers, options.runs, { slowRounds: options.slowRuns })
+      : race(
+          stage,
+          workload,
+          peers.filter((peer) => peer.isFor(workload)),
+          options.runs,
+          { slowRounds: options.slowRuns },
+        )
     races.push(withFigures(await running))
     const print = options.json ? say : console.log
     print(formatRace(races.at(-1)))
@@ -48,7 +54,7 @@ async function serve(stage, workloads, peers) {
   const quote = (word) => (/^[\w./:=+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)
   for (const workload of workloads) {
     const job = stage.job(workload, await stage.load(workload))
-    for (const peer of peers.filter((peer) => !peer.cannotRun?.(workload))) {
+    for (const peer of peers.filter((peer) => peer.isFor(workload) && !peer.cannotRun(workload))) {
       const command = (await peer.command(job)).map(quote).join(' ')
       console.log(`# ${workload.name}, ${peer.name}\nrm -rf ${quote(job.output)} && ${command}`)
     }
@@ -61,7 +67,8 @@ try {
   const names = options.workloads.flatMap((name) => (name === 'all' ? WORKLOAD_NAMES : name))
   const workloads = names.map((name) => sized(findWorkload(name), options.events))
   // Sluice goes last, so that its output is checked against a peer's, and not the other way round.
-  const peers = await buildPeers([...options.peers.filter((name) => name !== 'sluice'), 'sluice'].map(findPeer))
+  const asked = [...options.peers.filter((name) => name !== 'sluice'), 'sluice'].map(findPeer)
+  const peers = await buildPeers(asked.filter(({ isFor }) => workloads.some(isFor)))
   await installPython()
   const stage = await openStage(options.keep)
   try {

@@ -1,66 +1,54 @@
 import { writeFile } from 'node:fs/promises'
-import { basename, dirname, join } from 'node:path'
+import { basename, dirname } from 'node:path'
 import { checkLetters } from './checks.mjs'
 import { JVM_PEERS } from './jvm-peers.mjs'
-import { execute, inProject, isInstalled, say, sluice } from './tools.mjs'
+import { RUST_PEERS } from './rust-peers.mjs'
+import { inProject, isInstalled, say, sluice } from './tools.mjs'
 
-const RUST_TARGET = inProject('.cache/bench/rust')
+const HASH_KEY = 'the key of the benchmark, which is no secret'
 
 /**
  * A peer's `command` lands the first `events` of a job's `topic` under `output`, a folder that does not exist yet. The
- * job also holds `broker`, `registry`, `group`, `partitions`, `eventBytes` and perhaps `partitionBy`.
- * `cannotRun` gives the reason why a peer sits a workload out. One that cannot be read from disk has its own `check`.
- * `likeSluice` is what to add to a job for the peer to use only the encodings that Sluice uses.
+ * job also holds `broker`, `registry`, `group`, `format`, `partitions`, `eventBytes`, and perhaps `partitionBy` and `hashed`.
+ * `isFor` picks the workloads that concern a peer: by default, those that hash nothing. `cannotRun` gives the reason why
+ * it sits one of them out. One that cannot be read from disk has its own `check`. `checkAs` is what to add to a job for
+ * summarize.py, and `likeSluice` what to add for the peer to use only the encodings that Sluice uses.
  */
 const PEERS = {
-  sluice: {
-    async command({ broker, registry, group, topic, output, partitionBy }) {
-      const config = {
-        kafka: { brokers: [broker], groupId: group },
-        schemaRegistry: { url: registry },
-        store: { url: dirname(output) },
-        datasets: [
-          { name: basename(output), topics: [topic], partitionBy: partitionBy && partitionColumns(partitionBy) },
-        ],
-      }
-      await writeFile(`${output}.json`, JSON.stringify(config, null, 2))
-      return sluice('run', '--until-caught-up', '-c', `${output}.json`)
-    },
-    checkLetters,
+  sluice: { isFor: () => true, command: sluiceCommand, checkLetters },
+
+  unhashed: {
+    isFor: ({ hashed }) => hashed !== undefined,
+    command: (job) => sluiceCommand({ ...job, hashed: undefined }),
+    checkAs: { hashKey: HASH_KEY },
   },
 
-  rust: {
-    needs: ['cargo', 'cc', 'c++', 'make'],
-    build() {
-      const manifest = inProject('bench/peers/rust/Cargo.toml')
-      return execute([
-        'cargo',
-        'build',
-        '--release',
-        '--locked',
-        '--config=build.rustflags=["-Ctarget-cpu=native"]',
-        '--manifest-path',
-        manifest,
-        '--target-dir',
-        RUST_TARGET,
-      ])
-    },
-    cannotRun: ({ badShare, partitionBy }) =>
-      (badShare && 'arrow-avro cannot take back a half-decoded row') ||
-      (partitionBy?.buckets && 'it has no hash buckets'),
-    likeSluice: { noDeltaEncoding: true },
-    // Memory that mimalloc gave back to the system would have to be faulted in again.
-    command: (job) => ['env', 'MIMALLOC_PURGE_DELAY=-1', join(RUST_TARGET, 'release/rust-loop'), JSON.stringify(job)],
-  },
-
+  ...RUST_PEERS,
   ...JVM_PEERS,
 
   plain: {
     slow: true,
-    flatOnly: true,
+    only: ['flat'],
     mostEvents: 400_000,
     command: (job) => [process.execPath, inProject('bench/peers/plain.mjs'), JSON.stringify(job)],
   },
+}
+
+async function sluiceCommand({ broker, registry, group, topic, output, partitionBy, hashed }) {
+  const dataset = {
+    name: basename(output),
+    topics: [topic],
+    partitionBy: partitionBy && partitionColumns(partitionBy),
+    ...(hashed && { fields: { [hashed]: 'hash' }, hashKey: HASH_KEY }),
+  }
+  const config = {
+    kafka: { brokers: [broker], groupId: group },
+    schemaRegistry: { url: registry },
+    store: { url: dirname(output) },
+    datasets: [dataset],
+  }
+  await writeFile(`${output}.json`, JSON.stringify(config, null, 2))
+  return sluice('run', '--until-caught-up', '-c', `${output}.json`)
 }
 
 /** Sluice's `hour` is the hour of the day, so a folder for each hour takes the date as well. */
@@ -72,8 +60,9 @@ export const PEER_NAMES = Object.keys(PEERS)
 
 export function findPeer(name) {
   if (!PEER_NAMES.includes(name)) throw new Error(`No peer "${name}". Give some of: ${PEER_NAMES.join(', ')}`)
-  const flatOnly = (workload) => workload.name !== 'flat' && 'it is set up for the flat workload only'
-  return { name, cannotRun: PEERS[name].flatOnly ? flatOnly : undefined, ...PEERS[name] }
+  const { only } = PEERS[name]
+  const cannotRun = ({ name }) => only && !only.includes(name) && `it is set up for ${only.join(', ')} only`
+  return { name, isFor: ({ hashed }) => !hashed, cannotRun, ...PEERS[name] }
 }
 
 /** Returns the peers whose tools are installed. */

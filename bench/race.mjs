@@ -26,7 +26,7 @@ export async function race(stage, workload, peers, rounds, { slowRounds = rounds
   /** Every run's rows are counted. Their contents are compared in a peer's first run. */
   async function checkTable(peer, job, first, queries) {
     const summary = JSON.parse(
-      await python('summarize.py', [JSON.stringify({ ...job, head, checksums: first, queries })]),
+      await python('summarize.py', [JSON.stringify({ ...job, ...peer.checkAs, head, checksums: first, queries })]),
     )
     checkCounts(summary, job.events - loaded.bad)
     if (first) checkAgreement(references, 'head', peer.name, summary.head)

@@ -28,8 +28,9 @@ Spread is the range of events per CPU second over its median. MB/CPU s counts th
 Size × is the output's size over that of an untimed run of the Rust loop without delta encoding, which Sluice does not
 use. Sluice's target is at most 1.05, and on 1000-way at most 5,000 files.
 Scan and filters are DuckDB's times to read every column: of all rows, of ten minutes, and of one key.
-Sluice × is Sluice's events per CPU second over the peer's. Its targets for rust are 2 on flat, 1 on 1000-way and large,
-and 1.5 on the others; on flat, they are 3 for java and 10 for connect and spark.`
+Sluice × is Sluice's events per CPU second over the peer's. Its targets for rust are 2 on flat, Protobuf and JSON, 1 on
+1000-way and large, and 1.5 on the others; on flat, they are 3 for java and 10 for connect and spark.
+The peer rust decodes with arrow-avro, ptars-core or arrow-json; prost has its messages compiled in.`
 
 export function median(numbers) {
   const sorted = numbers.toSorted((a, b) => a - b)
@@ -89,8 +90,16 @@ export function formatRace({ workload, events, eventBytes, results }) {
     `\n${workload}: ${fixed(events)} events of ${fixed(eventBytes)} bytes\n`,
     ...formatTable(['peer', 'events', ...Object.keys(COLUMNS)], rows),
     ...results.flatMap(noteOn),
+    ...costOfHashing(results),
     '',
   ].join('\n')
+}
+
+function costOfHashing(results) {
+  const [hashed, clear] = ['sluice', 'unhashed'].map((name) => results.find(({ peer }) => peer === name)?.figures)
+  if (!hashed || !clear) return []
+  const micros = 1e6 / hashed.eventsPerCpuSecond - 1e6 / clear.eventsPerCpuSecond
+  return [`Hashing one field costs ${fixed(micros, 2)} CPU µs an event. Target: at most 1: ${verdict(micros <= 1)}`]
 }
 
 function noteOn({ peer, skipped, failure, figures }) {

@@ -8,6 +8,7 @@ import pLimit from 'p-limit'
 import { startLocalKafka } from '../sandbox/kafka-cluster.mjs'
 import { startRegistry } from '../sandbox/registry.mjs'
 import { digest, execute, inProject, say } from './tools.mjs'
+import { FORMATS } from './workloads/formats.mjs'
 import { emptyTally, generate } from './workloads/generate.mjs'
 
 /** Starts a broker and a registry. With `keep`, topics stay in that folder and are loaded only once. */
@@ -24,7 +25,8 @@ export async function openStage(keep) {
   const registry = await startRegistry()
   const [broker] = kafka.brokers
 
-  const register = ({ topic, schemas }) => schemas.map((schema) => registry.register(`${topic}-value`, schema))
+  const register = ({ topic, schemas, format }) =>
+    schemas.map((schema) => registry.register(`${topic}-value`, schema, [], format))
   // The registry lives in memory. The same schemas in the same order get the ids that the kept events carry.
   for (const entry of catalog) register(entry)
 
@@ -50,7 +52,7 @@ export async function openStage(keep) {
       const alike = byEvents[plan.eventsDigest]
       if (alike.some(({ fingerprint }) => fingerprint === plan.fingerprint)) continue
       // It is listed at once, to keep the order of registration, and gets its fingerprint when it is whole.
-      const entry = { topic: `bench-${randomUUID().slice(0, 8)}`, schemas: plan.schemas }
+      const entry = { topic: `bench-${randomUUID().slice(0, 8)}`, schemas: plan.schemas, format: plan.workload.format }
       catalog.push(entry)
       alike.push({ ...plan, entry, schemaIds: register(entry) })
     }
@@ -75,6 +77,8 @@ export async function openStage(keep) {
       registry: registry.url,
       group: `bench-${randomUUID()}`,
       topic: loaded.topic,
+      format: workload.format,
+      hashed: workload.hashed,
       partitions: workload.partitions,
       partitionBy: workload.partitionBy,
       events,
@@ -110,8 +114,8 @@ function sample(workload) {
 }
 
 function planOf(workload) {
-  const { events, partitions, batchEvents, codec, versions } = workload
-  const schemas = versions.map(({ type }) => type)
+  const { events, partitions, batchEvents, codec, versions, format } = workload
+  const schemas = versions.map(({ type }) => FORMATS[format].schemaOf(type))
   const settings = { partitions, batchEvents, codec }
   const firstEvents = digest(sample(workload).chunk)
   const fingerprint = digest(JSON.stringify([events, settings, schemas, firstEvents]))

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+from operator import itemgetter
 from pathlib import Path
 
 import duckdb
@@ -42,7 +43,7 @@ def quoted(name):
 def comparable(value, kind):
     """SQL for a value in a form whose hash does not depend on the writer's choice of width, or its order of keys."""
     if kind.id == "struct":
-        members = ", ".join(comparable(f"{value}.{quoted(name)}", member) for name, member in kind.children)
+        members = ", ".join(comparable(f"{value}.{quoted(name)}", member) for name, member in sorted(kind.children, key=itemgetter(0)))
         return f"if({value} IS NULL, NULL, row({members}))"
     if kind.id == "list":
         return f"list_transform({value}, lambda item: {comparable('item', kind.child)})"
@@ -52,8 +53,17 @@ def comparable(value, kind):
     return value + {"integer": "::BIGINT", "decimal": "::VARCHAR"}.get(kind.id, "")
 
 
+def hmac(text, key):
+    """SQL for the hex HMAC-SHA-256 of a string, under a key of at most 64 bytes."""
+    inner, outer = (bytes(byte ^ pad for byte in key.encode().ljust(64, b"\0")).hex() for pad in (0x36, 0x5C))
+    return f"sha256(unhex('{outer}') || unhex(sha256(unhex('{inner}') || encode({text}))))"
+
+
 def checksums():
     columns = {name: comparable(quoted(name), kind) for name, kind in zip(landed.columns, landed.types)}
+    # The run without the rule says what the hashes must be.
+    if "hashKey" in job:
+        columns[job["hashed"]] = hmac(quoted(job["hashed"]), job["hashKey"])
     sums = ", ".join(f"sum(hash(hash({column}) // 2 + _place // 2))" for column in columns.values())
     source = f"(SELECT *, hash({INDEX}) AS _place FROM landed)"
     groups = database.execute(f"SELECT _offset < {job['head']}, {sums} FROM {source} GROUP BY 1").fetchall()

@@ -1,5 +1,5 @@
 import { crc32 } from '@node-rs/crc32'
-import avro from 'avsc'
+import { FORMATS } from './formats.mjs'
 import { below, pick, rank, seeded } from './values.mjs'
 
 const SEED = 1
@@ -32,9 +32,9 @@ export function tallyBad(tally, index, value) {
  * (little-endian), key, value. Counts `events`, `bad` ones and the values' `bytes` in `tally`.
  */
 export function* generate(workload, schemaIds, tally) {
-  const { events, badShare = 0, wrapUnions = false } = workload
+  const { events, badShare = 0, format } = workload
   const versions = workload.versions.map(({ type, make }, index) => ({
-    type: avro.Type.forSchema(type, { wrapUnions }),
+    write: FORMATS[format].writerOf(type, workload),
     id: schemaIds[index],
     make,
   }))
@@ -45,11 +45,11 @@ export function* generate(workload, schemaIds, tally) {
     let end = 0
     for (; end < CHUNK_BYTES && context.index < events; context.index++) {
       context.time = FIRST_TIME + Math.floor(((context.index + random()) * DAY) / events)
-      const { type, id, make } = pick(random, versions)
+      const { write, id, make } = pick(random, versions)
       const header = end
       const keyLength = chunk.latin1Write(`user-${rank(random, 2_000_000)}`, header + HEADER_BYTES)
       const start = header + HEADER_BYTES + keyLength
-      end = type.encode(make(context), chunk, chunk.writeUInt32BE(id, chunk.writeUInt8(0, start)))
+      end = write(make(context), chunk, chunk.writeUInt32BE(id, chunk.writeUInt8(0, start)))
       if (end < 0) throw new Error(`An event of ${workload.name} is over ${LONGEST_EVENT} bytes`)
       if (random() < badShare) {
         end = pick(random, DAMAGE)(chunk, start, end, random)

@@ -4,11 +4,18 @@ import * as events from './events.mjs'
 import { fromSchema } from './from-schema.mjs'
 
 // A hundred flat events are about one batch of the Java producer's default size.
-const DEFAULTS = { versions: [events.click], events: 4_000_000, partitions: 4, batchEvents: 100, codec: 'none' }
+const DEFAULTS = {
+  format: 'AVRO',
+  versions: [events.click],
+  events: 4_000_000,
+  partitions: 4,
+  batchEvents: 100,
+  codec: 'none',
+}
 
 /**
  * `versions` are the writer schemas, oldest first, which events use at random. `badShare` of events are damaged.
- * With a `fileCodec`, the events are in a container file, and Sluice runs alone.
+ * Sluice hashes the field `hashed`. With a `fileCodec`, the events are in a container file, and Sluice runs alone.
  */
 export const WORKLOADS = {
   flat: { events: 8_000_000 },
@@ -28,6 +35,13 @@ export const WORKLOADS = {
   '200-buckets': { partitionBy: { type: 'hash', source: 'user_id', buckets: 200 }, events: 8_000_000 },
   versions: { versions: events.clickVersions },
   bad: { badShare: 0.01 },
+  hashed: { hashed: 'event_id', events: 8_000_000 },
+  'protobuf-flat': { format: 'PROTOBUF', events: 8_000_000 },
+  'protobuf-nested': { format: 'PROTOBUF', versions: [events.order], events: 1_000_000, batchEvents: 16 },
+  'protobuf-wide': { format: 'PROTOBUF', versions: [events.sparse], events: 1_000_000, batchEvents: 40 },
+  'json-flat': { format: 'JSON', batchEvents: 40 },
+  'json-nested': { format: 'JSON', versions: [events.order], events: 1_000_000, batchEvents: 8 },
+  'json-wide': { format: 'JSON', versions: [events.sparse], events: 1_000_000, batchEvents: 20 },
   file: { fileCodec: 'null', events: 8_000_000 },
   'file-snappy': { fileCodec: 'snappy', events: 8_000_000 },
 }

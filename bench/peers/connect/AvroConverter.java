@@ -1,83 +1,42 @@
-import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
-import java.net.URI;
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Date;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
+import org.apache.avro.Schema;
 import org.apache.avro.io.BinaryDecoder;
 import org.apache.avro.io.DecoderFactory;
 import org.apache.kafka.connect.data.Field;
-import org.apache.kafka.connect.data.Schema;
-import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.SchemaBuilder;
-import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.data.Timestamp;
 import org.apache.kafka.connect.errors.DataException;
-import org.apache.kafka.connect.storage.Converter;
 
-/** Decodes registry-framed Avro straight into Connect's values, for the types that the flat workload has. */
-public final class AvroConverter implements Converter {
+public final class AvroConverter extends RegistryConverter {
   private interface Read {
     Object from(BinaryDecoder in) throws IOException;
   }
 
   private record Column(SchemaBuilder type, Read read) {}
 
-  private record WriterSchema(String id, Schema row, Read[] fields) {}
-
-  private final Map<Integer, WriterSchema> schemas = new HashMap<>();
-  private String registry;
   private BinaryDecoder decoder;
 
   @Override
-  public void configure(Map<String, ?> settings, boolean isKey) {
-    registry = (String) settings.get("registry");
-  }
-
-  @Override
-  public SchemaAndValue toConnectData(String topic, byte[] value) {
-    if (value[0] != 0) throw new DataException("wrong magic byte");
-    WriterSchema schema = schemas.computeIfAbsent(ByteBuffer.wrap(value).getInt(1), this::fetch);
-    decoder = DecoderFactory.get().binaryDecoder(value, 5, value.length - 5, decoder);
-    Struct row = new Struct(schema.row);
-    List<Field> fields = schema.row.fields();
-    try {
-      for (int index = 0; index < schema.fields.length; index++) {
-        row.put(fields.get(index), schema.fields[index].from(decoder));
-      }
+  Fill plan(String schema, SchemaBuilder columns) {
+    List<Read> planned = new ArrayList<>();
+    for (var field : new Schema.Parser().parse(schema).getFields()) {
+      Column column = column(field.schema());
+      columns.field(field.name(), column.type.build());
+      planned.add(column.read);
+    }
+    Read[] reads = planned.toArray(Read[]::new);
+    return (row, value) -> {
+      decoder = DecoderFactory.get().binaryDecoder(value, PREFIX, value.length - PREFIX, decoder);
+      List<Field> fields = row.schema().fields();
+      for (int index = 0; index < reads.length; index++) row.put(fields.get(index), reads[index].from(decoder));
       if (!decoder.isEnd()) throw new DataException("bytes follow the event");
-    } catch (IOException malformed) {
-      throw new DataException(malformed);
-    }
-    return new SchemaAndValue(schema.row, row.put("_schema_id", schema.id));
+    };
   }
 
-  @Override
-  public byte[] fromConnectData(String topic, Schema schema, Object value) {
-    throw new UnsupportedOperationException("this converter is for sinks");
-  }
-
-  private WriterSchema fetch(int id) {
-    try (var reply = URI.create(registry + "/schemas/ids/" + id).toURL().openStream()) {
-      var avro = new org.apache.avro.Schema.Parser().parse(new ObjectMapper().readTree(reply).get("schema").asText());
-      SchemaBuilder row = SchemaBuilder.struct();
-      List<Read> reads = new ArrayList<>();
-      for (var field : avro.getFields()) {
-        Column column = column(field.schema());
-        row.field(field.name(), column.type.build());
-        reads.add(column.read);
-      }
-      row.field("_schema_id", Schema.STRING_SCHEMA);
-      return new WriterSchema(Integer.toString(id), FillPlace.withFields(row).build(), reads.toArray(Read[]::new));
-    } catch (IOException unreachable) {
-      throw new DataException(unreachable);
-    }
-  }
-
-  private static Column column(org.apache.avro.Schema avro) {
+  private static Column column(Schema avro) {
     return switch (avro.getType()) {
       case BOOLEAN -> new Column(SchemaBuilder.bool(), BinaryDecoder::readBoolean);
       case INT -> new Column(SchemaBuilder.int32(), BinaryDecoder::readInt);

@@ -1,5 +1,7 @@
+const CONVERTERS = { AVRO: 'AvroConverter', PROTOBUF: 'ProtobufConverter', JSON: 'JsonSchemaConverter' }
+
 /** The properties of the standalone worker and of its Iceberg sink, which writes the table `bench.events`. */
-export const connectSettings = ({ broker, registry, topic, group, output }) => ({
+export const connectSettings = ({ broker, registry, topic, group, format, output }) => ({
   worker: {
     'bootstrap.servers': broker,
     listeners: 'http://127.0.0.1:0',
@@ -7,7 +9,7 @@ export const connectSettings = ({ broker, registry, topic, group, output }) => (
     // The default scans every class of every jar at start.
     'plugin.discovery': 'service_load',
     'key.converter': 'org.apache.kafka.connect.converters.ByteArrayConverter',
-    'value.converter': 'AvroConverter',
+    'value.converter': CONVERTERS[format],
     'value.converter.registry': registry,
     'consumer.isolation.level': 'read_committed',
     'consumer.max.poll.records': 10_000,

@@ -1,6 +1,8 @@
 //! Kafka to Parquet in one loop. The argument is the job as JSON; see `bench/peers.mjs`.
 
+mod decoders;
 mod output;
+mod prost_columns;
 mod rows;
 
 use std::time::Duration;
@@ -9,7 +11,9 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use serde_json::Value;
 
+use decoders::{ArrowAvro, ArrowJson, Decoder, Ptars};
 use output::{Output, Split};
+use prost_columns::Prost;
 use rows::Rows;
 
 #[global_allocator]
@@ -19,6 +23,16 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> Result<()> {
     let job: Value = serde_json::from_str(&std::env::args().nth(1).ok_or("no job")?)?;
+    match job["decoder"].as_str() {
+        Some("arrow-avro") => land::<ArrowAvro>(&job),
+        Some("arrow-json") => land::<ArrowJson>(&job),
+        Some("ptars-core") => land::<Ptars>(&job),
+        Some("prost") => land::<Prost>(&job),
+        _ => Err("no such decoder".into()),
+    }
+}
+
+fn land<D: Decoder>(job: &Value) -> Result<()> {
     let text = |key: &str| job[key].as_str().expect(key);
     let topic = text("topic");
     let schema_at = |path: String| -> Result<String> {
@@ -47,12 +61,13 @@ fn main() -> Result<()> {
 
     let split = Split::from(&job["partitionBy"]);
     // Decoded columns should stay in the CPU's cache, unless they are to be cut into many small pieces.
-    let (most_bytes, most_rows) = if matches!(split, Split::Identity(_)) { (64e6, 1 << 20) } else { (4e6, 16_384) };
+    let (most_bytes, most_rows) =
+        if matches!(split, Split::Identity(_)) { (64e6, 1 << 20) } else { (D::BATCH_BYTES, 16_384) };
     let batch_rows = ((most_bytes / job["eventBytes"].as_f64().ok_or("no eventBytes")?) as usize).clamp(1, most_rows);
     let mut output = Output::new(text("output"), split, job["noDeltaEncoding"] != true);
     let latest = schema_at(format!("subjects/{topic}-value/versions/latest"))?;
     // A decoder must be flushed to change its schema, so each schema id has its own.
-    let mut by_id: Vec<Rows> = Vec::new();
+    let mut by_id: Vec<Rows<D>> = Vec::new();
 
     let mut remaining = job["events"].as_u64().ok_or("no events")?;
     while remaining > 0 {

@@ -1,18 +1,17 @@
 use std::sync::Arc;
 
-use arrow_array::builder::{BinaryBuilder, Int32Builder, Int64Builder, TimestampMicrosecondBuilder};
-use arrow_array::{ArrayRef, BooleanArray, Int32Array, RecordBatch, StringArray};
-use arrow_avro::reader::{Decoder, DecoderMode, ReaderBuilder};
-use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
+use arrow_array::builder::{ArrayBuilder, BinaryBuilder, Int32Builder, Int64Builder, TimestampMicrosecondBuilder};
+use arrow_array::{Array, ArrayRef, BooleanArray, Int32Array, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema};
 use rdkafka::Message;
 
 use crate::Result;
+use crate::decoders::Decoder;
 
 /// The events of one writer schema, decoded straight into columns, beside their places in Kafka.
-pub struct Rows {
+pub struct Rows<D> {
     pub schema_id: u32,
-    decoder: Decoder,
+    decoder: D,
     topic: StringArray,
     schema_ids: StringArray,
     places: Places,
@@ -36,17 +35,11 @@ impl Places {
     }
 }
 
-impl Rows {
-    pub fn new(topic: &str, schema_id: u32, writer: String, reader: &str, capacity: usize) -> Result<Self> {
-        let mut builder = ReaderBuilder::new().with_batch_size(capacity).with_decoder_mode(DecoderMode::UnframedDatum);
-        if writer != reader {
-            builder = builder.with_reader_schema(AvroSchema::new(reader.to_owned()));
-        }
-        let mut store = SchemaStore::new_with_type(FingerprintAlgorithm::Id);
-        store.set(Fingerprint::Id(schema_id), AvroSchema::new(writer))?;
+impl<D: Decoder> Rows<D> {
+    pub fn new(topic: &str, schema_id: u32, writer: String, latest: &str, capacity: usize) -> Result<Self> {
         Ok(Self {
             schema_id,
-            decoder: builder.with_writer_schema_store(store).build_decoder()?,
+            decoder: D::new(schema_id, writer, latest, capacity)?,
             topic: StringArray::from(vec![topic; capacity]),
             schema_ids: StringArray::from(vec![schema_id.to_string(); capacity]),
             places: Places::with_capacity(capacity),
@@ -54,9 +47,7 @@ impl Rows {
     }
 
     pub fn push(&mut self, message: &impl Message, body: &[u8]) -> Result<()> {
-        if self.decoder.decode(body)? != body.len() {
-            return Err("bytes follow the event".into());
-        }
+        self.decoder.push(body)?;
         self.places.partition.append_value(message.partition());
         self.places.offset.append_value(message.offset());
         self.places.timestamp.append_option(message.timestamp().to_millis().map(|millis| millis * 1000));
@@ -65,11 +56,14 @@ impl Rows {
     }
 
     pub fn is_full(&self) -> bool {
-        self.decoder.batch_is_full()
+        self.places.offset.len() == self.topic.len()
     }
 
     pub fn take(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(events) = self.decoder.flush()? else { return Ok(None) };
+        if self.places.offset.is_empty() {
+            return Ok(None);
+        }
+        let events = self.decoder.flush()?;
         let count = events.num_rows();
         // A finished builder has no capacity left, and would copy its values each time that it grew.
         let mut places = std::mem::replace(&mut self.places, Places::with_capacity(count));
