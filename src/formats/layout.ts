@@ -266,7 +266,8 @@ export class Layout {
       const unfit = writer !== NOTHING && !writer.type.forEvent && this.ruling?.causeFor(writer.type, part)
       if (unfit) throw unfit
       const plan = this.plan(writer.type, part)
-      const unfed = writer === NOTHING ? [] : this.unfedBy(plan, part)
+      const isUnread = writer === NOTHING || (writer.type.isInferred && this.nodesOf(part).length === 0)
+      const unfed = isUnread ? [] : this.unfedBy(plan, part)
       // A source that does not fit its column makes letters, which say so themselves.
       if (unfed.length > 0 && !plan.firstMismatch()) for (const { name } of unfed) this.sourceless.set(name, writer.id)
       return plan.compile(this.buffer.tree.leaves)

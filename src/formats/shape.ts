@@ -2,6 +2,7 @@ import { isDropped, JSON_TEXT, OTHER_KEYS } from '../engine/dropped.ts'
 import { followRenames, freeName, type NamedField, takenNames } from '../engine/field-names.ts'
 import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../engine/limits.ts'
 import {
+  BRANCH,
   EMPTY_RECORD,
   FIELD_NUMBER,
   GUESSED,
@@ -24,7 +25,15 @@ import {
   type StructType,
   structOf,
 } from '../engine/types.ts'
-import { type Retyping, retypedField, SAME_KIND, widerScalar } from '../engine/widening.ts'
+import {
+  isUnionStruct,
+  mixesLongAndReal,
+  type Retyping,
+  retypedField,
+  SAME_KIND,
+  SPLIT_NUMBERS,
+  widerScalar,
+} from '../engine/widening.ts'
 
 /** What a type asks of a table, whatever its encoding. A recursive type is a cycle of objects. */
 export type Shape = ScalarShape | StructShape | { kind: 'array' | 'map'; items: Shape }
@@ -74,6 +83,8 @@ function withOthers({ keepsOthers }: StructShape, struct: StructType, reserved: 
   const name = freeName('_rest', takenNames([...reserved, ...fields.map(({ name }) => name)]))
   return structOf([...fields, field(name, 'string', { [MEANING]: OTHER_KEYS })])
 }
+
+const unionOf = (types: ScalarType[]) => structOf(types.map((type) => field(type, type, { [BRANCH]: type })))
 
 const notKey = ({ fields }: StructType) => fields.map(({ name }) => name).filter((name) => name !== '_key')
 
@@ -158,9 +169,11 @@ class ShapeFitter {
     if (shape.kind === 'scalar') {
       if (!known) return this.leaf(shape)
       const isPlain = typeof known === 'string' && !shape.isGuess && !shape.meaning && !(holder && meaningOf(holder))
-      return isPlain ? widerScalar(known, shape.type, this.retyping) : known
+      if (!isPlain) return known
+      const splits = this.retyping >= SPLIT_NUMBERS && mixesLongAndReal(known, shape.type)
+      return splits ? unionOf([known, shape.type]) : widerScalar(known, shape.type, this.retyping)
     }
-    if (typeof known === 'string') return known
+    if (known && (typeof known === 'string' || isUnionStruct(known))) return known
     if (!known && (depth > MAX_COLUMN_DEPTH || this.ancestors.has(shape))) return this.leaf(scalar('string', JSON_TEXT))
     if (shape.kind === 'struct') return this.nested(shape, known, depth)
     // Arrow nests a map's values two levels down. Arrays of arrays count double too: each doubles DuckDB's time.

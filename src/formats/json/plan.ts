@@ -21,6 +21,8 @@ interface Place {
   pinned?: Declaration
   /** Whether an object lies around it. */
   isInObject: boolean
+  /** Whether it is a union's, which leaves what it cannot hold to the next. */
+  isBranch?: boolean
 }
 
 interface Key {
@@ -119,7 +121,7 @@ class Compiler {
     const [written, pinned] = [scalarOf(place.written), scalarOf(place.pinned)]
     // The pinned schema says what is meant, unless the writer's says how it is written.
     const declared = written?.time || written?.scale !== undefined ? written : (pinned ?? written)
-    const reading = readingOf(node, declared, !this.isPinned)
+    const reading = readingOf(node, declared, !this.isPinned && !place.isBranch)
     if (place.written && !isAnything(place.written) && !takes(reading, written)) this.noteMismatch(node, place)
     const { fromNumber, fromString, scale = 0, most = 0n } = reading
     const symbols = reading.strings === json.AS_TEXT ? this.symbols(pinned) : 0
@@ -157,7 +159,7 @@ class Compiler {
       ({ field }) => !isSibling(field) && (!branches || branches.has(sourceOf(field))) && !isDropped(field.type),
     )
     const options = taken.map((child) =>
-      this.value(child, { ...place, written: undefined, pinned: branches?.get(sourceOf(child.field)) }),
+      this.value(child, { ...place, isBranch: true, written: undefined, pinned: branches?.get(sourceOf(child.field)) }),
     )
     const gaps = [...taken, ...node.children.filter((child) => !taken.includes(child))].map(nullGap)
     return this.choice(node, options, gaps, place)

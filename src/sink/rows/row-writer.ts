@@ -12,6 +12,7 @@ import { Decoder, type WidenStop } from '../../formats/decoder.ts'
 import type { EventType, Frame } from '../../formats/format.ts'
 import { BuiltInFraming, type ValueOptions, valueFraming } from '../../formats/framing.ts'
 import type { RowShape } from '../../formats/layout.ts'
+import { type Framings, lookAhead } from '../../formats/look-ahead.ts'
 import { RecordDecoder } from '../../formats/record-decoder.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { WriterSchema } from '../../formats/writer-schema.ts'
@@ -71,6 +72,7 @@ export class RowWriter {
   /** Each event may begin a table partition, which weighs far more than its row. */
   private readonly mostAtOnce: number
   private readonly frames: Frame[]
+  private readonly framings: Framings
   private knownSchemaId: string | undefined
   private skipsValues = false
   /** How many opaque values field rules have dropped from the open batch. */
@@ -89,6 +91,7 @@ export class RowWriter {
     const values = valueFraming(options)
     const keys = shape.key === 'avro' ? new BuiltInFraming(cache, 'key', undefined, options.takesJson) : undefined
     this.frames = keys ? [values.frame, keys.frame] : [values.frame]
+    this.framings = { values, keys, skipTombstones }
     const decoding = {
       keys,
       skipTombstones,
@@ -125,6 +128,7 @@ export class RowWriter {
     const oneByOne = tables.awaitsFirstEvent
     const last = Math.min(to, from + (oneByOne ? 1 : this.mostAtOnce))
     const { stop, at, bytes, skipped, opaque } = this.decode(slice, from, last, epoch, byteLimit)
+    const foreseen = stop.reason === 'widen' ? lookAhead(stop, this.framings, slice, at, epoch) : undefined
     // Else each dataset would keep a whole reply alive, outside the budget. After a bad event, the rest follows at once.
     if (stop.reason !== 'failed' || at + 1 === to) for (const frame of this.frames) frame.point(NO_BYTES, 0, 0, -1)
     const written: Written = { at, bytes, skipped, cause: undefined, need: undefined }
@@ -136,7 +140,7 @@ export class RowWriter {
         await stop.destination.flushIfFull()
         break
       case 'widen':
-        Object.assign(written, await this.widen(stop))
+        Object.assign(written, await this.widen({ ...stop, layout: foreseen ?? stop.layout }))
         break
       case 'failed':
         if (stop.cause.kind === 'unfit-rule' && !this.options.openRecordTable)

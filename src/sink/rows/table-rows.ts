@@ -150,7 +150,8 @@ export class TableRows implements Destination {
     const foreseen = this.foreseen(needed)
     // Else the events from before the source was renamed would fall in the null partition.
     const layout = awaitsRename(this.shape.partitionBy, needed.buffer.tree, foreseen.buffer.tree) ? foreseen : needed
-    const isFirst = !this.layout.hasFields && layout.hasFields
+    // The first events' own values do not show that a source is never there.
+    const isFirst = !this.layout.hasFields && layout.hasFields && !type?.isInferred
     const problem = partitioningProblem(this.shape.partitionBy, foreseen.buffer.tree, isFirst)
     if (problem) throw new NeedsAttentionError(problem)
     this.partitionColumns.check(layout.buffer.tree)

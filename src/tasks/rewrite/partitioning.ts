@@ -32,7 +32,9 @@ export function repartitioned(table: Table, schema: StructType, partitionBy: rea
   const view = table.view({ schema: stored, partitionColumns: [], properties: {}, files: new Map() })
   const layout = Layout.open(stored, shape)
   const { tree } = layout.buffer
-  const problem = partitioningProblem(partitionBy, tree, layout.hasFields)
+  // A widening keeps the table's own, whose sources may be yet to come.
+  const isNew = table.properties[PARTITION_BY_PROPERTY] !== partitionByProperty(partitionBy)
+  const problem = partitioningProblem(partitionBy, tree, layout.hasFields && isNew)
   if (problem) throw refuse(problem)
   const change = {
     schema: structOf([...layout.schema.fields, ...new PartitionColumns(view, partitionBy).fields(tree, () => tree)]),
