@@ -1,7 +1,7 @@
 import type { Config } from '../config/load.ts'
 import { isFileTopic } from '../core/source.ts'
 import { type StructType, structOf } from '../engine/types.ts'
-import { ON_REQUEST, SPLIT_NUMBERS } from '../engine/widening.ts'
+import { ON_REQUEST, retype, SPLIT_NUMBERS } from '../engine/widening.ts'
 import type { EventType } from '../formats/format.ts'
 import type { Dataset, LakeTable } from '../lake/lake.ts'
 import { guessMarker } from '../sink/rows/guesses.ts'
@@ -76,6 +76,7 @@ async function widerSchemas(
 ): Promise<Map<string, WidenParameters | undefined>> {
   const { rows } = await dataset.sinkOptions({ forLetters: true })
   const home = await dataset.open()
+  if (home.version < 0) return new Map()
   const newest = await newestTypes(home, rows)
   const schemas = new Map<string, StructType>()
   const tables: Table[] = []
@@ -104,12 +105,14 @@ async function widerSchemas(
     refusal: () => undefined,
     schemas,
   } as const
-  if (tables.length > 0) await previewTable(dataset, { filter: { cause: 'SCHEMA_MISMATCH' }, signal }, preview)
+  const { landed } = await previewTable(dataset, { filter: { cause: 'SCHEMA_MISMATCH' }, signal }, preview)
   const parameters = new Map<string, WidenParameters | undefined>()
   for (const table of tables) {
     const wider = schemas.get(table.store.url) as StructType
     if (!split && (await hasLargeLongs(table, wider))) return widerSchemas(dataset, { split: true, signal })
-    parameters.set(table.store.url, widenParameters(table.schema as StructType, wider))
+    const stored = table.schema as StructType
+    // The letters' new columns come now too, or the first letter would make them too narrow for the next.
+    parameters.set(table.store.url, widenParameters(stored, landed > 0 ? wider : retype(stored, wider).schema))
   }
   return parameters
 }

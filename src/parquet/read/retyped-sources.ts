@@ -16,7 +16,7 @@ interface Origin extends Pick<LeafSource, 'keptRep' | 'conversion' | 'mustBeNull
 }
 
 /**
- * Turns a file's sources for the leaves of one schema into those for a schema with the same fields, some of them retyped.
+ * Turns a file's sources for the leaves of one schema into those for a schema in which some are retyped, or new.
  * A type that does not follow from the one before takes no values, as it replaces a guess.
  */
 export function retypedSources(narrow: ColumnTree, wide: ColumnTree): (sources: LeafSource[]) => LeafSource[] {
@@ -29,7 +29,7 @@ export function retypedSources(narrow: ColumnTree, wide: ColumnTree): (sources: 
     const fill = (origin: Partial<Origin>) => {
       const levels = (level: number) => Math.min(def(level), to.def)
       for (let leaf = to.from; leaf < to.to; leaf++)
-        origins[leaf] = { leaf: from.from, hasValues: false, def: levels, keptRep: to.rep, isRetyped: true, ...origin }
+        origins[leaf] = { leaf: from.from, hasValues: false, def: levels, keptRep: to.rep, ...origin }
     }
     if (isUnionStruct(to.type) && !isUnionStruct(from.type)) {
       fill({})
@@ -38,10 +38,10 @@ export function retypedSources(narrow: ColumnTree, wide: ColumnTree): (sources: 
       // What a map's field says is about its values.
       const conversion = isKey ? undefined : conversionBetween(from, to)
       const isRetyped = conversion !== undefined || from.def !== to.def
-      fill(conversion === null ? { mustBeNull: true } : { hasValues: true, conversion, isRetyped })
+      fill(conversion === null ? { mustBeNull: true, isRetyped: true } : { hasValues: true, conversion, isRetyped })
     } else if (typeof from.type === 'string') {
       // A record without fields has only been present or null, which its levels say.
-      fill({ mustBeNull: meaningOf(from.field) !== EMPTY_RECORD || !isStruct(to.type) })
+      fill({ isRetyped: true, mustBeNull: meaningOf(from.field) !== EMPTY_RECORD || !isStruct(to.type) })
     } else if (typeof to.type === 'string' || from.type.type !== to.type.type) {
       throw new Error(`the column ${from.field.name} cannot become ${describeType(to.type)}`)
     } else if (isStruct(to.type)) {
@@ -67,7 +67,7 @@ export function retypedSources(narrow: ColumnTree, wide: ColumnTree): (sources: 
       if (!origins[index]) return MISSING
       const { leaf, hasValues, def, keptRep, conversion, mustBeNull, isRetyped } = origins[index]
       const source = sources[leaf]
-      if (!isRetyped) return source
+      if (hasValues && !isRetyped) return source
       return {
         ...source,
         element: hasValues ? source.element : undefined,

@@ -2,7 +2,7 @@ import { MAINTENANCE_DEFAULTS } from '../../config/schema/dataset.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { mergeSchemas } from '../../engine/merge.ts'
 import type { StructType } from '../../engine/types.ts'
-import { type Retyping, WHEN_NEEDED } from '../../engine/widening.ts'
+import { type Retyping, retype, WHEN_NEEDED } from '../../engine/widening.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import type { Widener, WideningPreview } from '../../sink/rows/widener.ts'
 import { LAYOUT_MARK } from '../../table/marks.ts'
@@ -59,7 +59,7 @@ export class TaskWidener implements Widener {
   private async run(table: Table, changes: string, from: StructType, wider: StructType): Promise<void> {
     const { dataset } = this
     const { widenParameters } = await import('./widen.ts')
-    const parameters = widenParameters(from, wider)
+    const parameters = widenParameters(from, retype(from, wider).schema)
     await table.refresh()
     if (!parameters || this.refusal(table, changes) || !(await this.hasColumns(table, from))) return
     const target = (await dataset.recordTables()).find(({ store }) => store.url === table.store.url) ?? dataset

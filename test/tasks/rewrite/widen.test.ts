@@ -283,6 +283,14 @@ describeWithPython('sluice widen', () => {
     expect((await prices(lake)).at(-1)).toEqual({ long: null, string: 'a' })
   })
 
+  it('gives a column that only letters have the type that all of them need', async () => {
+    const lake = await floatLake({ maintenance: { widen: false } })
+    const version = (note) => rawWriter(lake, event({ price: 'double', note }))
+    await land(lake, [version('long')(double(0.1), 7), version(['long', 'string'])(double(0.1), 1, 'a')])
+    await sluice(lake, ['widen', '--yes'])
+    expect((await sluice(lake, ['dlq', 'replay', '--yes', '--json'])).json).toMatchObject([{ landed: 2 }])
+  })
+
   it('is foretold by check', async () => {
     const lake = await floatLake()
     expect((await sluice(lake, ['check'])).out).toContain('would change: price goes from float to double')
