@@ -82,7 +82,7 @@ export {
 } from './operations/offsets/show-offsets.ts'
 export { type RepairOptions, type RepairReport, repair } from './operations/repair.ts'
 export { type HeldWork, type ResumeOptions, type ResumeReport, resume } from './operations/resume.ts'
-export { repartition, type WidenOptions, widen } from './operations/rewrite.ts'
+export { type RewriteResult, repartition, type WidenOptions, widen } from './operations/rewrite.ts'
 export type { HoldStatus } from './operations/status/standing.ts'
 export type { PartitionStatus } from './operations/status/status.ts'
 export { type DatasetStatus, type StatusOptions, type StatusReport, status } from './operations/status/status.ts'

@@ -85,16 +85,17 @@ async function widenCommand(options: Options & { split?: boolean }): Promise<voi
   const operate = (config: Config, common: MaintenanceOptions) => widen(config, { ...common, split: options.split })
   return run('widen', options, operate, (report, applied) => {
     const lines = describeRewrite(report, applied, 'nothing to widen')
-    const replay = commandLine`dlq replay --dataset ${report.table} --cause SCHEMA_MISMATCH`
+    const replay = commandLine`dlq replay --dataset ${report.dataset} --cause SCHEMA_MISMATCH`
     return applied && report.changes.length > 0 ? [...lines, `To land the dead letters that now fit: ${replay}`] : lines
   })
 }
 
 async function repartitionCommand(options: Options): Promise<void> {
   const { repartition } = await import('../operations/rewrite.ts')
-  return run('repartition', options, repartition, (report, applied) =>
-    describeRewrite(report, applied, 'already partitioned as the config says'),
-  )
+  return run('repartition', options, repartition, (report, applied) => [
+    ...describeRewrite(report, applied, 'already partitioned as the config says'),
+    ...(applied || report.changes.length === 0 ? ['Restart any daemon that still has another partitionBy.'] : []),
+  ])
 }
 
 async function abandonedCommand({ config: file, dataset: table, yes: apply, json }: Options): Promise<void> {
@@ -114,7 +115,7 @@ async function run<Report extends object>(
   verb: string,
   { config: file, dataset, yes: apply, json }: Options,
   operate: (config: Config, options: MaintenanceOptions) => Promise<MaintenanceResult<Report>>,
-  describe: (report: Report & { table: string }, applied: boolean) => string[],
+  describe: (report: Report, applied: boolean) => string[],
 ): Promise<void> {
   const { commandLogger } = await import('./logger.ts')
   const config = await loadConfig(file)

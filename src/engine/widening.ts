@@ -36,6 +36,13 @@ export const isNumber = (type: ScalarType) => isReal(type) || INTEGERS.includes(
 export const mixesLongAndReal = (a: ScalarType, b: ScalarType) =>
   (a === 'long' && isReal(b)) || (b === 'long' && isReal(a))
 
+type Digits = NonNullable<ReturnType<typeof decimalOf>>
+
+export function joinedDecimal(a: Digits, b: Digits): Digits {
+  const scale = Math.max(a.scale, b.scale)
+  return { precision: scale + Math.max(a.precision - a.scale, b.precision - b.scale), scale }
+}
+
 /**
  * The narrowest type that holds both a column's values and a writer's; `known` if it holds both, or none does. Neither
  * may have a meaning.
@@ -44,8 +51,7 @@ export function widerScalar(known: ScalarType, wanted: ScalarType, retyping: Ret
   if (known === wanted || retyping < SAME_KIND) return known
   const [ours, theirs] = [decimalOf(known), decimalOf(wanted)]
   if (ours && theirs) {
-    const scale = Math.max(ours.scale, theirs.scale)
-    const precision = scale + Math.max(ours.precision - ours.scale, theirs.precision - theirs.scale)
+    const { precision, scale } = joinedDecimal(ours, theirs)
     return precision > ours.precision && precision <= MAX_PRECISION ? `decimal(${precision},${scale})` : known
   }
   if ((known === 'float' && wanted === 'double') || (known === 'integer' && wanted === 'long')) return wanted

@@ -19,13 +19,16 @@ import { type WidenParameters, widenParameters } from '../tasks/widen/widen.ts'
 import { resume } from './resume.ts'
 import { type MaintenanceOptions, type MaintenanceResult, maintain, type Previewable } from './tasks.ts'
 
+/** Each table comes with the name of its `dataset`, by which its letters go. */
+export type RewriteResult = MaintenanceResult<RewriteReport & { dataset: string }>
+
 export interface WidenOptions extends MaintenanceOptions {
   /** Where longs meet floats or doubles, makes a union's struct and not a double, which does not hold every long. */
   split?: boolean
 }
 
 /** Rewrites tables with the types that their newest schemas and their dead letters need. */
-export function widen(config: Config, options: WidenOptions = {}): Promise<MaintenanceResult<RewriteReport>> {
+export function widen(config: Config, options: WidenOptions = {}): Promise<RewriteResult> {
   const schemasOf = onceForEach((dataset) => widerSchemas(dataset, options))
   return rewrite(widenKind, config, options, async (target) => {
     const wider = (await schemasOf(target.dataset)).get(target.store.url)
@@ -34,10 +37,7 @@ export function widen(config: Config, options: WidenOptions = {}): Promise<Maint
 }
 
 /** Rewrites tables under their datasets' `partitionBy`. */
-export function repartition(
-  config: Config,
-  options: MaintenanceOptions = {},
-): Promise<MaintenanceResult<RewriteReport>> {
+export function repartition(config: Config, options: MaintenanceOptions = {}): Promise<RewriteResult> {
   // No config suits a dataset whose tables differ, so what one of them would refuse stops them all.
   const checked = onceForEach(async (dataset) => {
     const parameters = repartitionKind.defaults(dataset.config)
@@ -54,9 +54,19 @@ async function rewrite<Parameters>(
   options: MaintenanceOptions,
   parametersOf: (target: LakeTable) => Promise<Parameters>,
 ) {
-  const result = await maintain(kind, config, options, parametersOf, ({ changes }) => changes.length === 0)
+  const { log } = options
+  const homeOf = new Map<string, string>()
+  const planned = (target: LakeTable) => {
+    homeOf.set(target.name, target.dataset.name)
+    return parametersOf(target)
+  }
+  const { applied, tables } = await maintain(kind, config, options, planned, {
+    isIdle: ({ changes }) => changes.length === 0,
+    withRecordTables: true,
+  })
+  const result = { applied, tables: tables.map((each) => ({ ...each, dataset: homeOf.get(each.table) as string })) }
   // What the old layout has parked or held can go on.
-  for (const { table, task } of result.tables) if (task) await resume(config, { dataset: table, log: options.log })
+  for (const { dataset, task } of result.tables) if (task) await resume(config, { dataset, log })
   return result
 }
 

@@ -78,13 +78,14 @@ export type Previewable<Parameters, Report> = Kind<Parameters, Report> &
 /**
  * Runs or previews one kind of task on each table, and goes on with the others when one fails.
  * @param isIdle tells from a preview that a table needs no task
+ * @param withRecordTables has a home table's name stand for its records' tables too
  */
 export async function maintain<Parameters, Report>(
   kind: Previewable<Parameters, Report>,
   config: Config,
   options: MaintenanceOptions,
   parametersOf: (target: LakeTable) => Parameters | Promise<Parameters>,
-  isIdle?: (preview: Report) => boolean,
+  { isIdle, withRecordTables }: { isIdle?(preview: Report): boolean; withRecordTables?: boolean } = {},
 ): Promise<MaintenanceResult<Report>> {
   const { apply = false, signal } = options
   const lake = await openLake(config, { log: options.log, capacity: soleCapacity(), ...reserveOf(kind) })
@@ -123,7 +124,7 @@ export async function maintain<Parameters, Report>(
         (error: unknown) => ({ target, error }),
       )
 
-  const { targets, failures } = await findTables(lake, options.dataset)
+  const { targets, failures } = await findTables(lake, options.dataset, withRecordTables)
   const tables: MaintenanceResult<Report>['tables'] = []
   for (let outcome of await Promise.all(targets.map(attempt))) {
     // A later table may have made the room that this one lacked.
@@ -241,7 +242,7 @@ function tasksOf({ lake, name, dataset }: LakeTable, table: Table, ended: number
 }
 
 /** The tables that `only` leaves, in the config's order, and the datasets whose tables could not be found. */
-async function findTables(lake: Lake, only?: string) {
+async function findTables(lake: Lake, only?: string, withRecordTables = false) {
   const named = lake.config.datasets.filter(({ name }) => name === only)
   const failures: TableFailure[] = []
   const lists = await mapLimited(named.length > 0 ? named : lake.config.datasets, TABLES_AT_ONCE, ({ name }) =>
@@ -251,7 +252,9 @@ async function findTables(lake: Lake, only?: string) {
     }),
   )
   if (only === undefined || named.length > 0) return { targets: lists.flat(), failures }
-  const targets = lists.flat().filter(({ name }) => name === only)
+  const targets = lists
+    .flat()
+    .filter(({ name, dataset }) => name === only || (withRecordTables && dataset.name === only))
   // If there is no such table, this says why.
   return { targets: targets.length > 0 ? targets : await lake.tables(only), failures: [] }
 }

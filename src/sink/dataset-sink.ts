@@ -3,7 +3,7 @@ import { sleep } from '../core/clock.ts'
 import { aborted } from '../core/concurrency.ts'
 import { ConfigError, problemOf, SluiceError } from '../core/errors.ts'
 import type { SourcePartition } from '../core/source.ts'
-import { FencedError } from '../table/commit.ts'
+import { FencedError, RewrittenError } from '../table/commit.ts'
 import { partitionKey, readPositions } from '../table/positions.ts'
 import { ATTEMPTS_FOLDER, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../table/side-paths.ts'
 import type { Table } from '../table/table.ts'
@@ -214,6 +214,7 @@ export class DatasetSink {
       logHold(log.child({ topic, partition }), 'partition', error.cursor.attempts, this.options.name, error)
       if (!this.isClosing || error.wasAlone) return
     }
+    if (error instanceof RewrittenError) return log.info({}, 'reading on with the new types')
     // Whoever moved the partitions may have dealt with what held them.
     if (error instanceof FencedError) this.partitionAttempts.clear()
     if (error instanceof FencedError && (++this.fences < FENCES_BEFORE_BACKOFF || this.isClosing)) {

@@ -76,10 +76,17 @@ export async function retryFenced<Result>(
 
 /** Another writer got there first. Nothing has landed, and the work starts again from what the table now says. */
 export class FencedError extends SluiceError {
-  constructor() {
-    super('FENCED', 'another writer has moved the table on')
+  constructor(reason = 'another writer has moved the table on') {
+    super('FENCED', reason)
   }
 }
 
 /** For an attempt of `retryFenced`. */
 export const asFenced = when(FencedError, () => 'fenced' as const)
+
+/** The table's layout has changed under a writer. */
+export class RewrittenError extends FencedError {
+  constructor() {
+    super('the table has been rewritten')
+  }
+}

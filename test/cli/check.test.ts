@@ -102,3 +102,14 @@ it('notes a TMPDIR to which the rows of a partitioned dataset cannot be spilled'
   vi.stubEnv('TMPDIR', join(lake.folder, 'missing'))
   expect(await notes()).toEqual([expect.stringMatching(/missing.*set TMPDIR/)])
 })
+
+it('shows a top-level union as the one column that it lands in, before and after', async () => {
+  const lake = await recLake()
+  const write = lake.writer([record('Order', ID), record('Refund', ID)])
+  for (const _ of ['before', 'after']) {
+    const { status, datasets } = await checkReport(lake)
+    expect([status, datasets[0].tables[0].columns[0].name]).toEqual([0, 'value'])
+    lake.send([write({ Order: { id: 'a' } })])
+    await lake.catchUp()
+  }
+})

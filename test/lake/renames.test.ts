@@ -40,3 +40,13 @@ it('says nothing of a folder that was renamed too, or of a dataset with other to
   await lake.catchUp()
   expect(lake.warnings()).toEqual([])
 })
+
+it("names the records' tables, also once only the home table has been moved", async () => {
+  const lake = await landed({ name: 'a_{record}' })
+  lake.json.datasets[0].name = 'b_{record}'
+  expect(await lake.notes()).toEqual([expect.stringContaining('and likewise a_Order')])
+  renameSync(lake.path('a__home-table'), lake.path('b__home-table'))
+  expect(await lake.notes()).toEqual([expect.stringContaining('rows of b_{record} are in a_Order')])
+  renameSync(lake.path('a_Order'), lake.path('b_Order'))
+  expect(await lake.notes()).toEqual([])
+})

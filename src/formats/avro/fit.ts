@@ -30,6 +30,7 @@ import {
 import {
   isNumber,
   isUnionStruct,
+  joinedDecimal,
   KEEP_TYPES,
   mixesLongAndReal,
   ON_REQUEST,
@@ -207,7 +208,8 @@ export class Fitter {
       return this.ancestors.has(only) || depth > MAX_COLUMN_DEPTH || scalar ? undefined : anew()
     }
     if (retyping < ON_REQUEST || meaning === AVRO_JSON || isUnionStruct(known) || namesRecords(known)) return undefined
-    if (scalar && outgrows(scalar, known, meaning)) return anew()
+    if (scalar && outgrowsDecimals(scalar, known)) return this.leaf('string', DECIMAL_TEXT)
+    if (scalar && isFinerTime(scalar, meaning)) return anew()
     const takes = (branch: AvroType) => this.takes(known, meaning, branch)
     if (only && takes(only)) return undefined
 
@@ -321,9 +323,13 @@ function familyOf(type: ScalarType, meaning: unknown): string {
   return meaning ? String(meaning) : isNumber(type) ? 'number' : type === 'binary' ? 'string' : type
 }
 
-/** Whether only a column with another meaning holds both: a finer unit, or the text of decimals. */
-function outgrows({ type, meaning }: Scalar, column: ColumnType, meant: unknown): boolean {
-  if (decimalOf(column)) return meaning === DECIMAL_TEXT
+/** Whether no decimal column holds both. */
+function outgrowsDecimals({ type, meaning }: Scalar, column: ColumnType): boolean {
+  const [ours, theirs] = [decimalOf(column), decimalOf(type)]
+  return ours !== null && (theirs ? joinedDecimal(ours, theirs).precision > MAX_PRECISION : meaning === DECIMAL_TEXT)
+}
+
+function isFinerTime({ type, meaning }: Scalar, meant: unknown): boolean {
   if (!isTimeName(meaning) || !isTimeName(meant) || type !== 'long') return false
   return (
     TIME_TYPES[meaning].family === TIME_TYPES[meant].family && TIME_TYPES[meaning].digits > TIME_TYPES[meant].digits

@@ -40,6 +40,8 @@ export interface TableReport extends Findings {
   columns: ColumnReport[]
   /** What those schemas would change in the schema of a table that exists. */
   changes: string[]
+  /** Whether that takes a widening. */
+  isRewritten?: boolean
   /** What would land, but probably not as it is meant to. */
   warnings: string[]
 }
@@ -79,6 +81,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     }
     if (key) layout = layout.widenedAhead(key, 'key')
     const widened = table.schema && retype(table.schema, layout.schema)
+    if (widened?.retypes.length) report.isRewritten = true
     report.changes = [
       ...(widened?.retypes.map(describeRetype) ?? []),
       ...schemaChanges(widened?.schema ?? null, layout.schema),
@@ -97,7 +100,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
       ...partitionFields(shape.partitionBy, tree).map((field) => columnOf(asStored(table, field), 'partition', stored)),
     ]
     // A widening gives the partition columns their new types too.
-    if (!problem) checkColumns(table, shape, widened?.retypes.length ? undefined : layout)
+    if (!problem) checkColumns(table, shape, report.isRewritten ? undefined : layout)
     if (table.recovery.checkpointDamage) throw table.recovery.checkpointDamage
   } catch (error) {
     addProblem(report, error)

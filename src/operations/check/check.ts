@@ -1,5 +1,6 @@
 import type { Config, DatasetConfig } from '../../config/load.ts'
 import { readsTopic } from '../../config/routing.ts'
+import { commandLine } from '../../core/command-line.ts'
 import { within } from '../../core/concurrency.ts'
 import { problemOf } from '../../core/errors.ts'
 import { SchemaForbiddenError, type SchemaLookup, subjectOf } from '../../core/schema-lookup.ts'
@@ -14,8 +15,9 @@ import type { SinkOptions } from '../../sink/options.ts'
 import { checkRules } from '../../sink/rows/recorded-rules.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
 import { spillProblem } from '../../sink/rows/spill.ts'
-import { SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
+import { RECORD_NAME_PROPERTY, SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
+import { TaskWidener } from '../../tasks/widen/widener.ts'
 import { topicsOf } from '../scope.ts'
 import { addProblem, checkTable, type ExpectedSchema, type Findings, type TableReport } from './check-table.ts'
 
@@ -192,6 +194,11 @@ class HomeCheck {
         const report = checkTable(name, table, rows.shape, values, key)
         this.report.tables.push(report)
         this.report.notes.push(...report.warnings)
+        const refusal = report.isRewritten && new TaskWidener(dataset).refusal(table, '')
+        if (refusal)
+          this.report.notes.push(
+            `${refusal}, so events that need wider types go to the failure policy until ${commandLine`widen --dataset ${name}`}`,
+          )
         if (report.changes.length > 0)
           this.report.notes.push(`the schema of the table ${name} would change: ${report.changes.join('; ')}`)
         if (table !== home) table.assertOwnedBy(home)
@@ -232,7 +239,10 @@ class HomeCheck {
     const key = topic && shape.key === 'avro' ? (await this.newest(topic, 'key'))?.type : undefined
     if (!dataset.isByRecord) this.intakeOf(dataset, key)
     if (!value) return
-    for (const type of value.type.members()) {
+    // Without {record}, a union lands whole. A subject may also only list the records, of which the table holds one.
+    const holds = this.home?.properties[RECORD_NAME_PROPERTY] ?? value.type.recordName
+    const isWhole = !dataset.isByRecord && !shape.pinned && value.type.answersTo(holds)
+    for (const type of isWhole ? [value.type] : value.type.members()) {
       const table = dataset.isByRecord ? dataset.recordTable(type.name) : dataset
       this.intakeOf(table, key).values.push({ source: value.source, type })
     }

@@ -223,7 +223,7 @@ function forPinnedSchema({ kind, path }: KnownCause): Advice | undefined {
       return replay(`Add the symbol, or a default, to the enum ${path} in the dataset's schema, then replay.`)
     case 'type-mismatch':
       return replay(
-        `If the dataset's schema can give ${path} a type that takes the writer's, change it and run sluice widen, then replay. The preview tells what is still wrong.`,
+        `If the dataset's schema can give ${path} a type that takes the writer's, change it, run sluice widen --yes and restart the daemons. Then replay. The preview tells what is still wrong.`,
         UNWANTED,
       )
     case undefined:
@@ -312,7 +312,7 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: 
         )
       if (path !== undefined)
         return withTransform(
-          `The writer's ${path} does not fit its column. Convert it in a transform.`,
+          `The writer's ${path} does not fit its column. Convert it in a transform; or, if only its logical type is new, name a schema without that in schemaOverrides.`,
           'the event encoded anew, behind the id of a schema that fits',
         )
       return keep(

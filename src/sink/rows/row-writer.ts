@@ -16,7 +16,7 @@ import { type Framings, lookAhead } from '../../formats/look-ahead.ts'
 import { RecordDecoder } from '../../formats/record-decoder.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { WriterSchema } from '../../formats/writer-schema.ts'
-import { FencedError, type Pending } from '../../table/commit.ts'
+import { type Pending, RewrittenError } from '../../table/commit.ts'
 import { SCHEMA_ID_PROPERTY, SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import type { OpenRecordTable } from './outbox.ts'
@@ -65,6 +65,8 @@ export interface PendingRows extends Pending {
   count(): { rows: number; files: number; opaque: number }
 }
 
+const MOST_WARNINGS = 20
+
 /** Turns slices into Parquet files. Calls must not overlap; after a rejection, only `discard` may follow. */
 export class RowWriter {
   private readonly decoder: Decoder<TableRows, RoutingStop>
@@ -73,6 +75,8 @@ export class RowWriter {
   private readonly mostAtOnce: number
   private readonly frames: Frame[]
   private readonly framings: Framings
+  /** The widenings of which the log has told. */
+  private readonly refused = new Set<string>()
   private knownSchemaId: string | undefined
   private skipsValues = false
   /** How many opaque values field rules have dropped from the open batch. */
@@ -206,6 +210,10 @@ export class RowWriter {
       ? widener.refusal(table, changes, misfit?.retyping ?? SAME_KIND)
       : 'this sink keeps its types'
     if (refusal !== undefined || !widener) {
+      if (widener && !('schemas' in widener) && !this.refused.has(changes) && this.refused.size < MOST_WARNINGS) {
+        this.refused.add(changes)
+        this.options.log?.warn({ table: table.store.url, changes, reason: refusal }, 'the table is not widened unasked')
+      }
       if (!misfit) {
         narrow.keepTypes()
         return {}
@@ -220,7 +228,7 @@ export class RowWriter {
       return {}
     }
     // The table has been widened since this writer was opened.
-    if (table.schema && !mergeSchemas(table.schema, narrow.schema)) throw new FencedError()
+    if (table.schema && !mergeSchemas(table.schema, narrow.schema)) throw new RewrittenError()
     const need = async () => {
       await widener.rewrite(table, changes, narrow.schema, layout.schema)
       await this.home.refresh()

@@ -22,7 +22,9 @@ export const homeSchema = ({ addedPrefix }: Pick<RowShape, 'addedPrefix'>) =>
 
 function refusal({ store }: TableView, key: string, was: string): ConfigError {
   const isMendable = key === 'partitionBy'
-  const otherwise = isMendable ? 'rewrite the table' : 'use a new dataset'
+  const otherwise = isMendable
+    ? 'rewrite the table. If it has just been rewritten, restart with the new config instead'
+    : 'use a new dataset'
   return new ConfigError(`${key}: the table ${store.url} was written with ${was}; keep that, or ${otherwise}`, {
     remedy: isMendable ? commandLine`repartition` : undefined,
   })

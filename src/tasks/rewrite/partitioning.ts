@@ -1,3 +1,4 @@
+import { commandLine } from '../../core/command-line.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import type { PartitionSpec } from '../../engine/partition-parts.ts'
 import { partitioningProblem } from '../../engine/partitioning.ts'
@@ -35,7 +36,12 @@ export function repartitioned(table: Table, schema: StructType, partitionBy: rea
   // A widening keeps the table's own, whose sources may be yet to come.
   const isNew = table.properties[PARTITION_BY_PROPERTY] !== partitionByProperty(partitionBy)
   const problem = partitioningProblem(partitionBy, tree, layout.hasFields && isNew)
-  if (problem) throw refuse(problem)
+  if (problem && schema === table.schema) throw refuse(problem)
+  if (problem)
+    throw new NeedsAttentionError(
+      `${store.url} cannot be widened, as afterwards ${problem}. Take that out of partitionBy, and repartition first`,
+      { remedy: commandLine`repartition` },
+    )
   const change = {
     schema: structOf([...layout.schema.fields, ...new PartitionColumns(view, partitionBy).fields(tree, () => tree)]),
     partitionColumns: partitionBy.map(({ name }) => name),

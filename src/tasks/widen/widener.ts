@@ -21,13 +21,13 @@ export class TaskWidener implements Widener {
   /** Why widenings have failed since the layout last changed, by their changes. */
   private readonly failures = new Map<string, { layout: number | undefined; reasons: Map<string, string> }>()
 
+  /** @param signal in place of `stop` */
   constructor(
     private readonly dataset: Dataset,
-    signal?: AbortSignal,
+    private readonly signal?: AbortSignal,
   ) {
     const { maintenance } = dataset.config
     this.maxBytes = ((maintenance || MAINTENANCE_DEFAULTS).widen || undefined)?.maxBytes
-    signal?.addEventListener('abort', () => this.stopping.abort(signal.reason), { once: true })
   }
 
   refusal(table: Table, changes: string, retyping: Retyping = WHEN_NEEDED): string | undefined {
@@ -66,7 +66,12 @@ export class TaskWidener implements Widener {
     const failures = this.failuresOf(table)
     dataset.lake.log.info({ table: table.store.url }, `events wait while the table is widened: ${changes}`)
     try {
-      const request = { kind: widenKind, parameters, signal: this.stopping.signal, isShared: true } as const
+      const request = {
+        kind: widenKind,
+        parameters,
+        signal: this.signal ?? this.stopping.signal,
+        isShared: true,
+      } as const
       await new Submitter(dataset.lake).run(target, request)
     } catch (error) {
       if (!(error instanceof NeedsAttentionError || error instanceof TaskCancelled)) throw error

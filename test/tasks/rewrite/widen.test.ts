@@ -158,7 +158,7 @@ for name, kind, price in [('a', 'float', 0.5), ('b', 'double', 19.99)]:
 
 describeWithPython('sluice widen', () => {
   /** Runs the commands that the letters' remedy gives. */
-  async function followRemedy(lake) {
+  async function followRemedy(lake, home?) {
     const [
       {
         groups: [{ remedy }],
@@ -174,7 +174,7 @@ describeWithPython('sluice widen', () => {
       expect([status, err]).toEqual([0, expect.any(String)])
       outputs.push(out)
     }
-    expect(await lake.letters()).toEqual([])
+    expect(await lake.letters(home)).toEqual([])
     return outputs
   }
 
@@ -220,6 +220,14 @@ describeWithPython('sluice widen', () => {
       ],
     ],
     ['a finer unit', millis, [1], logical('long', 'time-micros'), [1], ['1000', '1']],
+    [
+      'decimals that no one holds',
+      decimal(38, 2),
+      [unscaled(150n)],
+      decimal(38, 9),
+      [unscaled(1n)],
+      ['1.50', '0.000000001'],
+    ],
     [
       'a decimal beyond 38 digits',
       decimal(4, 2),
@@ -289,6 +297,37 @@ describeWithPython('sluice widen', () => {
     await land(lake, [version('long')(double(0.1), 7), version(['long', 'string'])(double(0.1), 1, 'a')])
     await sluice(lake, ['widen', '--yes'])
     expect((await sluice(lake, ['dlq', 'replay', '--yes', '--json'])).json).toMatchObject([{ landed: 2 }])
+  })
+
+  it("widens a record's table by the commands that are printed", async () => {
+    const lake = await createLake({ dataset: { name: '{record}' } })
+    for (const [price, ...parts] of [
+      ['long', 1],
+      [['long', 'string'], 1, 'a'],
+    ]) {
+      lake.send([rawWriter(lake, event({ price }))(...parts)])
+      await lake.catchUp()
+    }
+    expect((await followRemedy(lake, '_home-table'))[0]).toContain('dlq replay --dataset _home-table')
+    expect(await lake.rows({ table: 'Event' })).toHaveLength(2)
+  })
+
+  it("names the way out where a partition's source would become a struct", async () => {
+    const lake = await floatLake({ partitionBy: [{ type: 'identity', source: 'price' }] })
+    rawWriter(lake, event({ price: ['float', 'string'] }))
+    expect(await sluice(lake, ['widen'])).toMatchObject({
+      status: 3,
+      err: expect.stringMatching(/Take that out of partitionBy.*sluice repartition/s),
+    })
+  })
+
+  it('is named by check and the log where the table is too large', async () => {
+    const lake = await floatLake({ maintenance: { widen: { maxBytes: '1KiB' } } })
+    expect((await sluice(lake, ['check'])).out).toMatch(
+      /larger than maintenance.widen.maxBytes.*sluice widen --dataset events/,
+    )
+    await land(lake, Array(3).fill(lake.v2(double(19.99))))
+    expect(lake.logs.filter(({ msg }) => msg === 'the table is not widened unasked')).toHaveLength(1)
   })
 
   it('is foretold by check', async () => {
