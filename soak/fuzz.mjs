@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto'
 import { resolve } from 'node:path'
-import { Command } from 'commander'
+import { Command, Option } from 'commander'
 import { count, interrupted, pythonEnvironment, say } from '../bench/tools.mjs'
 import { Fuzzer } from '../test/support/fuzz/fuzzer.mjs'
 
@@ -8,14 +8,15 @@ const MOST_FINDINGS = 20
 const REPORT_EVERY = 30_000
 
 const options = new Command('npm run fuzz --')
-  .description('Lands mutated events of random schemas, and compares each outcome with fastavro. See CONTRIBUTING.md.')
+  .description("Lands mutated events of random schemas, and compares each outcome with Python's. See CONTRIBUTING.md.")
+  .addOption(new Option('--format <name>', 'of the events').choices(['avro', 'protobuf']).default('avro'))
   .option('--minutes <count>', 'how long to begin new cases', count, 1)
   .option('--seed <number>', 'of the first case, and one more for each next; by default a random one', count)
   .option('--cases <count>', 'stop after so many', count)
   .option('--against <folder>', 'another built checkout, whose rows and causes must be the same')
   .parse()
   .opts()
-const { minutes, seed: first = randomInt(1, 2 ** 30), cases = Infinity, against } = options
+const { format, minutes, seed: first = randomInt(1, 2 ** 30), cases = Infinity, against } = options
 
 const python = pythonEnvironment('test/support/python/requirements.txt')
 await python.install()
@@ -33,13 +34,13 @@ say(`seeds from ${first}`)
 const reports = setInterval(report, REPORT_EVERY)
 while (totals.cases < cases && totals.findings < MOST_FINDINGS && Date.now() - started < minutes * 60_000) {
   const seed = first + totals.cases
-  const { problems, counts } = await fuzzer.run('any', seed)
+  const { problems, counts } = await fuzzer.run(format === 'avro' ? 'any' : format, seed)
   // Ctrl-C ends Python too, which is no finding.
   if (interrupted.aborted) break
   for (const [name, more] of Object.entries({ ...counts, cases: 1 })) totals[name] += more
   if (problems.length === 0) continue
   totals.findings++
-  console.log(`${problems.join('\n')}\nTo repeat it: npm run fuzz -- --seed ${seed} --cases 1\n`)
+  console.log(`${problems.join('\n')}\nTo repeat it: npm run fuzz -- --format ${format} --seed ${seed} --cases 1\n`)
 }
 clearInterval(reports)
 await fuzzer.stop()

@@ -23,6 +23,7 @@ const LAYERS = [
 const SECRETS = [
   { folder: 'table/delta/', chosenBy: ['table/formats.ts'], words: /_delta_log|'delta\.[a-z]|\bschemaString\b/ },
   { folder: 'formats/avro/', chosenBy: ['formats/formats.ts'], words: /\bAvro(Type|Record|Union)\b/ },
+  { folder: 'formats/protobuf/', chosenBy: ['formats/formats.ts'], words: /'protobufjs'/ },
   { folder: 'sources/kafka/', words: /'kafkajs(\/[^']*)?'/ },
 ]
 

@@ -18,7 +18,7 @@ import { interruptible } from './long-work.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, wholeNumber, YES } from './options.ts'
 import { alignColumns, plural, printLines, printResult, report, withProgress } from './output.ts'
 
-const WRITER_SCHEMA = ['--writer-schema <file>', 'read the values with this .avsc, whatever schema they name'] as const
+const WRITER_SCHEMA = ['--writer-schema <file>', 'read the values with this schema, whatever schema they name'] as const
 const IDS = ['[id...]', 'only these letters, as with --id'] as const
 
 export function declareDlq(program: Command): void {
@@ -52,7 +52,7 @@ export function declareDlq(program: Command): void {
       '--transform <module>',
       "mend each event first, with this module's default export; or builtin:trim, builtin:json, builtin:drop-key or builtin:drop-headers",
     )
-    .option('--bypass-parser', "read the values as Avro, without the dataset's parser plugin")
+    .option('--bypass-parser', "read the values by their schemas, without the dataset's parser plugin")
     .option(...YES)
     .option(...JSON_RESULT)
     .action((ids, _, command) => withQuery(withIds(ids, command), dlqReplay))
@@ -93,7 +93,7 @@ function withLetterFilters(command: Command): Command {
     )
     .option('--since <time>', 'only events at or after this time, as in 2027-01-02 09:00, 09:00 (both UTC) or 2h ago')
     .option('--until <time>', 'only events before this time')
-    .option('--key <text>', 'only with this key: as it is, or as dlq show prints it; an Avro key by its value')
+    .option('--key <text>', 'only with this key: as it is, or as dlq show prints it; a decoded key by its value')
     .option('--contains <text>', 'only with this text in the key, the value or a header')
 }
 

@@ -1,5 +1,5 @@
 import { mkdir, writeFile } from 'node:fs/promises'
-import { dirname, resolve } from 'node:path'
+import { dirname, relative, resolve } from 'node:path'
 import { type Command, Option } from 'commander'
 import { commandLine } from '../core/command-line.ts'
 import { ConfigError } from '../core/errors.ts'
@@ -12,6 +12,8 @@ interface InitOptions extends GlobalOptions {
   topics?: string[]
   kafka: boolean
   parser?: 'avro' | 'json'
+  proto?: string
+  message?: string
   force?: boolean
 }
 
@@ -26,6 +28,10 @@ export function declareInit(program: Command): void {
     .option('--store <url>', 'where the tables are kept, relative to the config file', './lake')
     .option('--topics <topics...>', 'the topics to land, each in a table of its name, or all in that of --dataset')
     .addOption(new Option('--parser <parser>', 'json also lands JSON that names no schema').choices(['avro', 'json']))
+    .addOption(
+      new Option('--proto <file>', 'the .proto file of Protobuf events that name no schema').conflicts('parser'),
+    )
+    .option('--message <name>', 'their message, if that file has several')
     .option('--no-kafka', 'a config for ingesting files alone')
     .option('--force', 'replace a config that exists')
     .action((_, command) => init(command.optsWithGlobals()))
@@ -33,7 +39,10 @@ export function declareInit(program: Command): void {
 
 async function init(options: InitOptions): Promise<void> {
   const { isYaml, parseConfig } = await import('../config/load.ts')
-  const { config: file, kafka, parser, force } = options
+  const { config: file, kafka, proto, message, force } = options
+  const folder = dirname(resolve(file))
+  const protobuf = { type: 'protobuf', file: proto && relative(folder, proto), message }
+  const parser = (proto ?? message) ? protobuf : options.parser
   // Deployments that read one topic cannot share a group.
   const groupId = `sluice-${crypto.randomUUID().slice(0, 8)}`
   const json = {
@@ -41,7 +50,6 @@ async function init(options: InitOptions): Promise<void> {
     store: { url: options.store },
     datasets: datasetsOf(options).map((dataset) => ({ ...dataset, ...(parser && { parser }) })),
   }
-  const folder = dirname(resolve(file))
   parseConfig(json, folder)
   await mkdir(folder, { recursive: true })
   const text = isYaml(file) ? (await import('yaml')).stringify(json) : `${JSON.stringify(json, null, 2)}\n`

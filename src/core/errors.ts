@@ -5,10 +5,12 @@ export type CauseCode = (typeof CAUSE_CODES)[number]
 export type CauseKind =
   | 'unknown-schema-id'
   | 'unknown-fingerprint'
-  /** The schema was found, and is Protobuf or JSON Schema. */
+  /** The schema was found, and is of a format that the release which saw it did not read. */
   | 'other-format'
-  /** The schema is no valid Avro, or may not be fetched. */
+  /** The schema is not valid, or may not be fetched. */
   | 'unusable-schema'
+  /** The event does not say which of a Protobuf schema's messages it is. */
+  | 'unknown-message'
   | 'json-text'
   /** A replay could not read JSON text by the schema. */
   | 'unfit-json'
@@ -77,6 +79,12 @@ export class NonRecoverableEventError implements Error {
     this.schemaId = details.schemaId
     this.path = details.path
     this.byte = details.byte
+  }
+
+  /** The same, for a `byte` that counts from a place in the event's value; or from none in it. */
+  movedBy(place: number | undefined): NonRecoverableEventError {
+    const byte = place === undefined || this.byte === undefined ? undefined : place + this.byte
+    return new NonRecoverableEventError(this.code, this.message, { ...this, byte })
   }
 
   get [NON_RECOVERABLE]() {

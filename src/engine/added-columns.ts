@@ -2,7 +2,7 @@ import type { Columns } from './columns.ts'
 import type { ColumnTree } from './tree.ts'
 import { arrayOf, type Field, field, structOf } from './types.ts'
 
-export type KeyFormat = 'bytes' | 'string' | 'avro' | 'none'
+export type KeyFormat = 'bytes' | 'string' | 'decoded' | 'none'
 
 export const DEFAULT_PREFIX = '_'
 

@@ -1,6 +1,6 @@
 import { viewOf } from '../core/bytes.ts'
 import { widthOf } from './column.ts'
-import type { ScalarType } from './types.ts'
+import { decimalOf, type ScalarType } from './types.ts'
 
 // Numbers as a column's bytes, which last until the next call; or undefined if the column does not hold them exactly.
 
@@ -40,4 +40,19 @@ export function integerValue(width: number, integer: bigint): Uint8Array {
     view.setBigInt64(8, integer)
   }
   return bytes
+}
+
+/** For a decimal column: converts the digits of decimals that have this scale. */
+export function decimalValue(type: ScalarType, scale: number): (digits: bigint) => Uint8Array | undefined {
+  const column = decimalOf(type) ?? { precision: 0, scale: 0 }
+  // No decimal column tells apart shifts that are this far out.
+  const shift = Math.max(-200_000, Math.min(40, column.scale - scale))
+  const factor = 10n ** BigInt(Math.abs(shift))
+  const limit = 10n ** BigInt(column.precision)
+  const width = widthOf(type)
+  return (digits) => {
+    const unscaled = shift < 0 ? digits / factor : digits * factor
+    const fits = (shift >= 0 || unscaled * factor === digits) && unscaled < limit && unscaled > -limit
+    return fits ? integerValue(width, unscaled) : undefined
+  }
 }

@@ -2,6 +2,7 @@ import { type CauseCode, type CauseDetails, type CauseKind, NonRecoverableEventE
 import { LIMITS } from '../engine/limits.ts'
 import type { Explanation } from '../engine/program.ts'
 import * as defects from '../engine/wasm/codes.ts'
+import { BAD_TAG, WRONG_WIRE_TYPE } from '../engine/wasm/protobuf-codes.ts'
 
 /** A place in a schema, in the words of a failure's message. */
 export interface Site {
@@ -10,12 +11,14 @@ export interface Site {
   what: string
   /** The column's type or, for a mismatch, the whole message. */
   detail: string
+  /** What ends the value, if not the event. */
+  within?: string
   /** Of a mismatch, if it is not one of types. */
   kind?: CauseKind
 }
 
 const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
-  [defects.TRUNCATED]: ['MALFORMED_BODY', ({ what }) => `${what} runs past the end of the event`],
+  [defects.TRUNCATED]: ['MALFORMED_BODY', ({ what, within = 'the event' }) => `${what} runs past the end of ${within}`],
   [defects.BAD_INTEGER]: ['MALFORMED_BODY', ({ what }) => `${what} holds an integer that is too long for its type`],
   [defects.BAD_LENGTH]: ['MALFORMED_BODY', ({ what }) => `${what} has a negative length`],
   [defects.BAD_BOOLEAN]: ['MALFORMED_BODY', () => 'boolean is neither 0 nor 1'],
@@ -47,12 +50,18 @@ const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
     ({ what }) =>
       `${what} has too many items: the event would take more than ${LIMITS.decodedBytes >> 20} MiB once decoded`,
   ],
+  [BAD_TAG]: ['MALFORMED_BODY', ({ what }) => `${what} has an invalid tag`],
+  [WRONG_WIRE_TYPE]: [
+    'MALFORMED_BODY',
+    ({ what }) => `${what} has the wrong wire type, so it may have been written with another schema`,
+  ],
   [defects.TOO_DEEP]: ['LIMIT_EXCEEDED', ({ what }) => `${what} nests more than ${LIMITS.valueDepth} levels deep`],
   [defects.HUGE_DECIMAL]: ['LIMIT_EXCEEDED', ({ what }) => `${what} is larger than ${LIMITS.decimalBytes >> 10} KiB`],
 }
 
 export function explain(defect: number, site: Site): Explanation {
-  const [code, message] = EXPLANATIONS[defect]
+  const [usual, message] = EXPLANATIONS[defect]
+  const code = site.kind === 'invalid-encoding' ? 'MALFORMED_BODY' : usual
   return { code, kind: kindOf(defect, code, site), message: message(site), path: site.path || undefined }
 }
 

@@ -282,13 +282,11 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
 
   private causeOf(failure: Failure, { layout, writer, value, keyWriter, key }: Binding<D>, slice: Slice) {
     const { defect, part, place, thrown } = failure
-    if (thrown) return Object.assign(thrown, { schemaId: writer.id })
-    if (part === IN_VALUE) {
-      // The events of a run all have a prefix of one length.
-      const { frame } = this.options.values
-      const byte = frame.origin < 0 || place < 0 ? undefined : frame.start - frame.origin + place
-      return programCause(failure, value, writer, frame, 'value', byte)
-    }
+    // The events of a run all have a prefix of one length.
+    const { frame } = this.options.values
+    const byte = part !== IN_VALUE || frame.origin < 0 || place < 0 ? undefined : frame.start - frame.origin + place
+    if (thrown) return Object.assign(thrown.movedBy(byte), { schemaId: (part === IN_KEY ? keyWriter : writer).id })
+    if (part === IN_VALUE) return programCause(failure, value, writer, frame, 'value', byte)
     if (part === IN_RULES) {
       const [{ type, id }, refused] =
         failure.step === REFUSE_KEY ? ([keyWriter, 'key'] as const) : ([writer, 'value'] as const)

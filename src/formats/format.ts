@@ -59,6 +59,8 @@ export interface EventType {
   fingerprint(): string
   /** The type as a registry's serializer writes it after the schema id. */
   framed(): EventType
+  /** Only where a schema holds several types: the one that is named, or why there is none. */
+  message?(naming: MessageNaming): EventType | string
 
   /** The schema with the columns that this type needs; `schema` itself if it has them all. */
   widen(schema: StructType, target: Widening): StructType
@@ -85,6 +87,16 @@ export interface EventType {
   decodeFields(frame: Frame): DecodedFields
   /** Undefined unless the frame holds exactly one value. */
   decodeJson(frame: Frame): ExactJson | undefined
+}
+
+/** What says which of a Protobuf file's messages is meant. With nothing, it is the first. */
+export interface MessageNaming {
+  /** The bytes after a schema id. Its start is moved past the message indexes. */
+  indexes?: Frame
+  /** It goes before the indexes. */
+  name?: string
+  /** Whether a name, or nothing, may stand in place of the indexes, as Apicurio's serializers write. */
+  mayBeNamed?: boolean
 }
 
 /** A value's fields become top-level columns. A key becomes the one column `_key`. */

@@ -5,12 +5,13 @@ import { type SchemaRef, subjectOf } from '../core/schema-lookup.ts'
 import { HEADERS_START, headersAt, KEY_START, type Slice, SPAN, VALUE_START, visitHeaders } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
 import { sumOf } from '../core/sum.ts'
-import { ALONE, ANY_VALUE, KNOWN_ID, SAME_WRAPPING } from '../engine/wasm/codes.ts'
+import { ALONE, ANY_VALUE, KNOWN_ID, NO_ID, SAME_WRAPPING } from '../engine/wasm/codes.ts'
 import { ApicurioHeaders, hasLongPrefix, LONG_PREFIX } from './apicurio.ts'
 import { JSON_LINES_SCHEMA, readFileHeaders, SCHEMA_HEADER } from './container.ts'
 import { type EventPart, Frame } from './format.ts'
 import { isContainer, unpackContainer } from './formats.ts'
 import { JsonText } from './json-framing.ts'
+import { enterMessage, messageInHeader } from './messages.ts'
 import { otherFraming } from './other-framings.ts'
 import { ParserPlugin } from './plugin/parser-plugin.ts'
 import type { PluginSchemas } from './plugin/plugin-call.ts'
@@ -25,6 +26,8 @@ const ID_MAGIC = 0
 const ID_PREFIX = 5
 const GUID_MAGIC = 1
 const GUID_PREFIX = 17
+/** The engine compares so many bytes of message indexes. */
+const MOST_INDEX_BYTES = 4
 const SINGLE_OBJECT_MAGIC = 0xc301
 const SINGLE_OBJECT_PREFIX = 10
 
@@ -85,6 +88,12 @@ export class BuiltInFraming implements Framing {
   private lastId = 0
   private lastSchema: WriterSchema | undefined
   private lastLiteral: { bytes: Buffer; schema: Located } | undefined
+  /** Where the last event's message indexes would be, if an id has named its schema. */
+  private indexes: Frame | undefined
+  private readonly headerRest = new Frame()
+  /** The length of its prefix, if that tells all about its schema to the engine. */
+  private prefix = 0
+  private isBare = false
   private topic = ''
   private subject = ''
   private isFile = false
@@ -95,7 +104,7 @@ export class BuiltInFraming implements Framing {
   constructor(
     private readonly cache: SchemaCache,
     private readonly part: EventPart,
-    private readonly bare?: WriterSchema,
+    private readonly bare = part === 'key' ? cache.bareKey : undefined,
     private readonly takesJson: boolean | 'if-likely' = false,
   ) {
     this.json = new JsonText(cache)
@@ -109,9 +118,22 @@ export class BuiltInFraming implements Framing {
   }
 
   locate(slice: Slice, index: number): Located {
-    const found = this.find(slice, index)
-    const isKey = this.part === 'key' && found instanceof WriterSchema && found !== NOTHING
-    return isKey ? located(withWindow(found, this.frame)) : found
+    let found = this.find(slice, index)
+    if (this.indexes && found instanceof WriterSchema && found.type.message) found = this.enter(found, slice, index)
+    if (this.part === 'value' || !(found instanceof WriterSchema) || found === NOTHING) return found
+    return located(withWindow(found, this.frame))
+  }
+
+  private enter(writer: WriterSchema, slice: Slice, index: number): Located {
+    const { frame, part, indexes, apicurio } = this
+    const { start, origin } = frame
+    const name = (part === 'value' && this.cache.dialect.message) || (apicurio && messageInHeader(slice, index, part))
+    const naming = { indexes, name, mayBeNamed: apicurio !== undefined || indexes !== frame }
+    const known = enterMessage(writer, naming, part, origin < 0 ? undefined : start - origin)
+    const length = frame.start - start
+    this.prefix =
+      this.prefix && length > 0 && length <= MOST_INDEX_BYTES && !(apicurio && name) ? ID_PREFIX + length : 0
+    return located(known)
   }
 
   private find(slice: Slice, index: number): Located {
@@ -120,6 +142,9 @@ export class BuiltInFraming implements Framing {
     const start = spans[at + this.spanAt]
     const length = spans[at + this.spanAt + 1]
     this.isJsonText = false
+    this.indexes = undefined
+    this.prefix = 0
+    this.isBare = false
     if (length < 0) return NOTHING
     const { frame } = this
     frame.point(bytes, start, start + length, this.part === 'value' ? start : -1)
@@ -131,17 +156,22 @@ export class BuiltInFraming implements Framing {
     }
     const fromFile = this.isFile && this.fromFile(slice, index)
     if (fromFile) return fromFile
-    if (this.bare) return this.bare
+    if (this.bare && !this.cache.dialect.idsGoFirst) return this.bare
     const fromHeaders = spans[at + HEADERS_START] >= 0 && this.fromHeaders(slice, index)
     if (fromHeaders) return fromHeaders
+    this.isBare = this.bare !== undefined && (length === 0 || bytes[start] > GUID_MAGIC)
+    if (this.isBare) return this.bare as WriterSchema
     if (length < ID_PREFIX || bytes[start] !== ID_MAGIC) return this.fromOtherPrefix(slice, index, start, length)
     frame.start = start + ID_PREFIX
+    this.indexes = frame
+    this.prefix = ID_PREFIX
     return this.apicurio ? this.fromApicurioPrefix(bytes, start, length) : this.byId(bytes.readInt32BE(start + 1))
   }
 
   likeness({ commonHeaders }: Slice): number {
     if (this.isJsonText) return this.isFile && !commonHeaders ? ALONE : SAME_WRAPPING
-    if (this.frame.start - this.frame.origin === ID_PREFIX) return KNOWN_ID
+    if (this.frame.start - this.frame.origin === this.prefix && this.prefix > 0) return KNOWN_ID
+    if (this.cache.dialect.idsGoFirst && !this.isFile) return this.isBare ? NO_ID : ALONE
     return (this.isFile ? commonHeaders && commonHeaders === this.lastFile?.headers : this.bare) ? ANY_VALUE : ALONE
   }
 
@@ -185,6 +215,7 @@ export class BuiltInFraming implements Framing {
   private fromApicurioPrefix(bytes: Buffer, start: number, length: number): Located {
     const isLong = hasLongPrefix(bytes, start, length)
     if (isLong) this.frame.start = start + LONG_PREFIX
+    if (isLong) this.prefix = 0
     const id = bytes.readInt32BE(this.frame.start - 4)
     const kind = this.cache.dialect.prefixId ?? (isLong ? 'globalId' : undefined)
     return kind ? this.byRef({ kind, digits: `${id}`, subject: this.subject }) : this.byId(id)
@@ -194,6 +225,7 @@ export class BuiltInFraming implements Framing {
     const header = this.apicurio?.find(slice, index)
     if (!header) return undefined
     if (header.isJson) return this.failure('json-text', "is JSON text, as Apicurio's header of its encoding says")
+    this.indexes = this.frame
     if (header.id) return this.byRef({ ...header.id, subject: this.subject })
     return this.failure('unknown-framing', `names its schema by the header ${header.name}, and not by an id of 8 bytes`)
   }
@@ -219,6 +251,7 @@ export class BuiltInFraming implements Framing {
     const prefix = isSingleObject ? SINGLE_OBJECT_PREFIX : magic === GUID_MAGIC ? GUID_PREFIX : ID_PREFIX
     if (length < prefix) return unframed('no-body', `is truncated: it ends inside its ${prefix}-byte schema prefix`)
     this.frame.start = start + prefix
+    this.indexes = isSingleObject ? undefined : this.frame
     if (!isSingleObject) return this.byGuid(bytes, start)
     const fingerprint = bytes.toString('hex', start + 2, start + prefix)
     const known = this.cache.get(fingerprint)
@@ -275,8 +308,14 @@ export class BuiltInFraming implements Framing {
   }
 
   private fromIdHeader(bytes: Buffer, start: number, length: number): Located {
-    if (length === ID_PREFIX && bytes[start] === ID_MAGIC) return this.byId(bytes.readInt32BE(start + 1))
-    if (length === GUID_PREFIX && bytes[start] === GUID_MAGIC) return this.byGuid(bytes, start)
+    const size = bytes[start] === ID_MAGIC ? ID_PREFIX : bytes[start] === GUID_MAGIC ? GUID_PREFIX : Infinity
+    if (length >= size) {
+      this.indexes = this.headerRest
+      this.indexes.point(bytes, start + size, start + length, -1)
+      const found = size === ID_PREFIX ? this.byId(bytes.readInt32BE(start + 1)) : this.byGuid(bytes, start)
+      // Only message indexes may follow.
+      if (length === size || !(found instanceof WriterSchema) || found.type.message) return found
+    }
     return this.failure('unknown-framing', `has a header ${this.headerNames[0]} that is neither a schema id nor a GUID`)
   }
 

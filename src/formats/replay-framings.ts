@@ -5,6 +5,7 @@ import { type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
 import { Frame } from './format.ts'
 import { BuiltInFraming, type ValueOptions } from './framing.ts'
+import { enterMessage } from './messages.ts'
 import { type Dialect, SchemaCache } from './schema-cache.ts'
 import type { SchemaResolver } from './schema-resolver.ts'
 import { type Framing, type FramingStop, type Known, located, NOTHING, WriterSchema } from './writer-schema.ts'
@@ -29,11 +30,13 @@ export class GivenFraming implements Framing {
   /** Whether the event at an index has never named a schema that exists, so that its prefix may be none. */
   lacksSchema = (_index: number) => false
   private readonly inner: BuiltInFraming
+  private readonly message: string | undefined
 
   constructor(
     private readonly schema: WriterSchema,
     { writerSchema: isBare, resolver }: ValueOptions,
   ) {
+    this.message = resolver.cache.dialect.message ?? (isBare?.type.message && isBare.type.name)
     this.inner = new BuiltInFraming(new OneSchema(schema, resolver.cache.dialect), 'value', isBare ? schema : undefined)
   }
 
@@ -53,8 +56,9 @@ export class GivenFraming implements Framing {
     const isBare =
       !(found instanceof WriterSchema) ||
       (start > origin && this.fits(origin) && !this.fits(start) && this.lacksSchema(index))
+    if (!isBare && found !== this.schema) return found
     if (isBare) frame.start = origin
-    return this.schema
+    return located(enterMessage(this.schema, { name: this.message }, 'value'))
   }
 
   private fits(start: number): boolean {
@@ -115,7 +119,7 @@ export class JsonFraming implements Framing {
   private async fetch(topic: string): Promise<void> {
     const type = await this.resolver.latest(topic)
     if (!type)
-      throw new ConfigError(`--transform: ${topic} has no Avro schema to read JSON by; name one with --writer-schema`)
+      throw new ConfigError(`--transform: ${topic} has no schema to read JSON by; name one with --writer-schema`)
     this.newest.set(topic, new WriterSchema(type))
   }
 }

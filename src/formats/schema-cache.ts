@@ -11,10 +11,16 @@ import { type Known, WriterSchema } from './writer-schema.ts'
 export interface Dialect {
   flavor: 'confluent' | 'apicurio'
   prefixId?: ApicurioIdKind
+  /** The Protobuf message that all values are, whatever their indexes say. */
+  message?: string
+  /** Whether an event's id goes before the schema that the config gives for bare events, as none of those looks like one. */
+  idsGoFirst?: boolean
 }
 
 interface CacheOptions {
   dialect?: Dialect
+  /** The schema of keys that carry no framing. */
+  bareKey?: WriterSchema
   /** By registry id or GUID. They win over the registry. */
   overrides?: ReadonlyMap<string, EventType>
   /** For single-object encoding, by fingerprint. */
@@ -48,6 +54,7 @@ export class SchemaCache {
   /** Whether the registry has resolved any id, which shows that it is the one these events were written against. */
   registryAnswered = false
   readonly dialect: Dialect
+  readonly bareKey: WriterSchema | undefined
   private readonly local = new Map<Key, WriterSchema>()
   private readonly bySubject = new Map<string | undefined, Map<Key, Entry>>()
   /** So that topics whose id means the same schema share its decoders. */
@@ -60,8 +67,9 @@ export class SchemaCache {
     entry.known = undefined
   })
 
-  constructor({ overrides, fingerprints, dialect = { flavor: 'confluent' } }: CacheOptions = {}) {
+  constructor({ overrides, fingerprints, bareKey, dialect = { flavor: 'confluent' } }: CacheOptions = {}) {
     this.dialect = dialect
+    this.bareKey = bareKey
     for (const [id, type] of overrides ?? [])
       this.local.set(/^\d+$/.test(id) ? Number(id) : id, new WriterSchema(type.framed(), id))
     for (const [fingerprint, type] of fingerprints ?? [])

@@ -12,6 +12,7 @@ import type { Slice } from '../core/slice.ts'
 import type { EventType } from './format.ts'
 import { parseSchema } from './formats.ts'
 import { BuiltInFraming } from './framing.ts'
+import { messageCalled } from './messages.ts'
 import { otherFraming } from './other-framings.ts'
 import { idOf, keyOf, refTo, type SchemaCache } from './schema-cache.ts'
 import { type Framing, type Known, WriterSchema } from './writer-schema.ts'
@@ -23,6 +24,8 @@ interface ResolverOptions {
   notFoundGrace: number
   /** Whether the table takes only one topic, so that an id which it has met is one of that topic's. */
   hasOneTopic?: boolean
+  /** Whether the config says how to read events without ids, so that the registry need not know the topic. */
+  expectsNoIds?: boolean
   clock: Clock
 }
 
@@ -141,14 +144,17 @@ export class SchemaResolver {
     }
   }
 
-  /** The newest schema of a topic's values, if the registry has one that can be read and used. */
-  async latest(topic: string): Promise<EventType | undefined> {
+  /**
+   * The newest schema of a topic's values, if the registry has one that can be read and used.
+   * @param name the type that is wanted, where the schema holds several
+   */
+  async latest(topic: string, name?: string): Promise<EventType | undefined> {
     const subject = subjectOf(topic, 'value')
     try {
       const schema = await this.options.lookup.latest(subject)
       if (!schema) return undefined
       this.knownSubjects.add(subject)
-      return parseSchema(schema)
+      return messageCalled(parseSchema(schema), this.cache.dialect.message ?? name)
     } catch (error) {
       return error instanceof NonRecoverableEventError ? undefined : ignoreForbidden(error)
     }
@@ -231,7 +237,7 @@ export class SchemaResolver {
 
   private async isRightRegistry(topic: string, { slice, index, knownId }: Witnesses): Promise<boolean> {
     if (!this.isTrusted) await this.latest(topic)
-    if (this.isTrusted) return true
+    if (this.isTrusted || this.options.expectsNoIds) return true
     const subject = subjectOf(topic, 'value')
     // Without a subject, since it may be another topic's id, which must not pass for one of this topic's.
     const known = refsTo(knownId, this.options.hasOneTopic ? subject : undefined)

@@ -36,7 +36,7 @@ import {
 } from '../engine/widening.ts'
 
 /** What a type asks of a table, whatever its encoding. A recursive type is a cycle of objects. */
-export type Shape = ScalarShape | StructShape | { kind: 'array' | 'map'; items: Shape }
+export type Shape = ScalarShape | StructShape | CollectionShape
 
 export interface ScalarShape {
   kind: 'scalar'
@@ -44,6 +44,13 @@ export interface ScalarShape {
   meaning?: string
   /** Whether only nulls have been seen, so that any column will do. */
   isGuess?: boolean
+}
+
+export interface CollectionShape {
+  kind: 'array' | 'map'
+  items: Shape
+  /** A map's keys, if they are not strings. */
+  keys?: ScalarType
 }
 
 export interface StructShape {
@@ -178,7 +185,10 @@ class ShapeFitter {
     if (shape.kind === 'struct') return this.nested(shape, known, depth)
     // Arrow nests a map's values two levels down. Arrays of arrays count double too: each doubles DuckDB's time.
     const inner = depth + (shape.kind === 'map' || shape.items.kind === 'array' ? 2 : 1)
-    if (!known) return (shape.kind === 'array' ? arrayOf : mapOf)(this.type(shape.items, undefined, inner))
+    if (!known) {
+      const items = this.type(shape.items, undefined, inner)
+      return shape.kind === 'array' ? arrayOf(items) : { ...mapOf(items), keyType: shape.keys ?? 'string' }
+    }
     if (known.type === 'array' && shape.kind === 'array') {
       const elementType = this.type(shape.items, known.elementType, inner, holder)
       return elementType === known.elementType ? known : { ...known, elementType }

@@ -7,6 +7,7 @@ import { avro } from './formats.ts'
 /** The schema with which an event was written. */
 export class WriterSchema {
   readonly recordName: string
+  private messages: Map<EventType, WriterSchema> | undefined
   private listed: WriterSchema[] | undefined
 
   /** @param id what lands in `_schema_id`: a registry's id or GUID, or else the schema's fingerprint */
@@ -18,6 +19,14 @@ export class WriterSchema {
     readonly source?: SchemaText,
   ) {
     this.recordName = type.recordName
+  }
+
+  /** One of its messages, under the same id. */
+  holding(type: EventType): WriterSchema {
+    this.messages ??= new Map()
+    const writer = this.messages.get(type) ?? new WriterSchema(type, this.id, this.fromRegistry)
+    this.messages.set(type, writer)
+    return writer
   }
 
   /** If it is a union of records, each of them under the same id. Otherwise none. */

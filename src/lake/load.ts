@@ -6,6 +6,7 @@ import type { EntityParser } from '../core/parser.ts'
 import type { SchemaLookup } from '../core/schema-lookup.ts'
 import { partitioningProblem } from '../engine/partitioning.ts'
 import type { EventType } from '../formats/format.ts'
+import type { ValueOptions } from '../formats/framing.ts'
 import { Layout, type RowShape } from '../formats/layout.ts'
 import { createSchemaLookup } from '../formats/registry/lookup.ts'
 import { FieldRules } from '../formats/rules/field-rules.ts'
@@ -14,7 +15,7 @@ import { SchemaResolver } from '../formats/schema-resolver.ts'
 import { WriterSchema } from '../formats/writer-schema.ts'
 import { buildPlugin, withMethods } from './plugins.ts'
 import { loadPolicy, loadRetries } from './policies.ts'
-import { readSchemaFile, readSchemaFiles } from './schema-files.ts'
+import { readAnySchemaFile, readMessage, readSchemaFile, readSchemaFiles } from './schema-files.ts'
 import { loadRegistryAccess } from './security.ts'
 
 /** Where all datasets of a process find their schemas. */
@@ -43,11 +44,18 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
   const context = { dataset: dataset.name, log: log.child({ dataset: dataset.name }) }
   const shape = await loadShape(config, dataset)
   const policy = await loadPolicy(dataset.failurePolicy, `${key}.failurePolicy`)
-  const parsing = await loadParsing(dataset.parser, context, `${key}.parser`)
+  const { bareKey, message, ...parsing } = await loadParsing(dataset.parser, context, `${key}.parser`)
+  const hasProtoFile = dataset.parser.type === 'protobuf' && dataset.parser.file !== undefined
+  const dialect = {
+    flavor: 'confluent',
+    ...config.schemaRegistry,
+    message,
+    idsGoFirst: hasProtoFile && !!config.schemaRegistry,
+  } as const
 
   const overrides = new Map<string, EventType>()
   for (const [id, file] of Object.entries(dataset.schemaOverrides)) {
-    overrides.set(id, await readSchemaFile(file, `${key}.schemaOverrides.${id}`))
+    overrides.set(id, await readAnySchemaFile(file, `${key}.schemaOverrides.${id}`))
   }
   const pinned = shape.pinned ? [[shape.pinned.type.fingerprint(), shape.pinned.type] as const] : []
   const fingerprints = new Map([...pinned, ...schemas.fingerprints])
@@ -66,7 +74,8 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
       resolver: new SchemaResolver({
         ...resolving,
         lookup: schemas.lookup,
-        cache: new SchemaCache({ overrides, fingerprints, dialect: config.schemaRegistry }),
+        cache: new SchemaCache({ overrides, fingerprints, bareKey, dialect }),
+        expectsNoIds: hasProtoFile || dataset.parser.type === 'json',
         hasOneTopic,
       }),
     }),
@@ -103,20 +112,37 @@ export async function loadShape(config: Config, dataset: DatasetConfig): Promise
   } catch (error) {
     throw new ConfigError(`${at}.schema: ${schema}: ${messageOf(error)}`)
   }
-  // An Avro key's fields are known only once a key has been seen.
+  // A decoded key's fields are known only once a key has been seen.
   const problem =
-    layout.ruling?.problemOf('value')?.message ?? partitioningProblem(partitionBy, layout.buffer.tree, key !== 'avro')
+    layout.ruling?.problemOf('value')?.message ??
+    partitioningProblem(partitionBy, layout.buffer.tree, key !== 'decoded')
   if (problem) throw new ConfigError(`${at}.${problem}`)
   return shape
 }
 
-async function loadParsing(config: DatasetConfig['parser'], context: { dataset: string; log: Log }, key: string) {
+type Parsing = Omit<ValueOptions, 'resolver'> & { bareKey?: WriterSchema; message?: string }
+
+async function loadParsing(
+  config: DatasetConfig['parser'],
+  context: { dataset: string; log: Log },
+  key: string,
+): Promise<Parsing> {
   if (config.type === 'plugin') {
     const parserContext = { ...context, NonRecoverableEventError }
     const plugin = withMethods((await buildPlugin(config, parserContext, key)) as EntityParser, ['parse'], key)
     return { parser: plugin, parserName: `the parser plugin ${config.module}` }
   }
   if (config.type === 'json') return { takesJson: true }
+  if (config.type === 'protobuf') {
+    const { file, message, keyMessage } = config
+    if (file === undefined) return { message }
+    const read = async (name: string | undefined, at: string) =>
+      new WriterSchema(await readMessage(file, name, key, at))
+    return {
+      writerSchema: await read(message, 'message'),
+      bareKey: keyMessage ? await read(keyMessage, 'keyMessage') : undefined,
+    }
+  }
   if (config.writerSchema === undefined) return {}
   const type = await readSchemaFile(config.writerSchema, `${key}.writerSchema`)
   return { writerSchema: new WriterSchema(type) }

@@ -1,15 +1,59 @@
 import { readdir, stat } from 'node:fs/promises'
-import { join } from 'node:path'
+import { basename, dirname, join, resolve } from 'node:path'
 import { readTextFile } from '../config/text-file.ts'
 import { ConfigError, messageOf } from '../core/errors.ts'
+import type { FormatName, SchemaText } from '../core/schema-lookup.ts'
 import type { EventType } from '../formats/format.ts'
-import { avro } from '../formats/formats.ts'
+import { avro, importsOf, parseSchema } from '../formats/formats.ts'
+import { formatOfText } from '../formats/schema-text.ts'
 
-/** `key` is the config key or option that names the file. */
+/** An Avro schema. `key` is the config key or option that names the file. */
 export async function readSchemaFile(file: string, key: string): Promise<EventType> {
   const text = await readTextFile(file, key)
+  return blaming(file, key, () => avro.parse(text))
+}
+
+/** A schema of any format. */
+export async function readAnySchemaFile(file: string, key: string): Promise<EventType> {
+  const schema = await readSchemaText(file, key)
+  return blaming(file, key, () => parseSchema(schema))
+}
+
+/** A message of a .proto file. Two keys of the section `key` name them: `file`, and `nameKey`. */
+export async function readMessage(file: string, name: string | undefined, key: string, nameKey: string) {
+  const schema = await readSchemaText(file, `${key}.file`, 'protobuf')
+  const first = blaming(file, `${key}.file`, () => parseSchema(schema))
+  if (name === undefined && first.isUnion)
+    throw new ConfigError(`${key}.${nameKey}: ${file} has several messages, such as ${first.name}; name one`)
+  const type = first.message?.({ name }) ?? first
+  if (typeof type === 'string') throw new ConfigError(`${key}.${nameKey}: ${file}: ${type}`)
+  return type
+}
+
+/** With the files that it imports. One that is not found matters only if a message needs its types. */
+export async function readSchemaText(file: string, key: string, given?: FormatName): Promise<SchemaText> {
+  const text = await readTextFile(file, key)
+  const format = given ?? (/\.proto$/i.test(file) ? 'protobuf' : formatOfText(text))
+  const texts = new Map([[resolve(file), text]])
+  for (const [path, text] of format === 'protobuf' ? texts : []) {
+    for (const name of blaming(path, key, () => importsOf(text))) {
+      const found = (await findUpwards(dirname(resolve(file)), name)) ?? (await findUpwards(dirname(path), name))
+      if (found && !texts.has(found)) texts.set(found, await readTextFile(found, key))
+    }
+  }
+  return { format, text, references: [...texts].slice(1).map(([path, text]) => ({ name: basename(path), text })) }
+}
+
+/** An import's path starts at the root of a tree of .proto files, which may be any folder above. */
+async function findUpwards(folder: string, name: string): Promise<string | undefined> {
+  const path = join(folder, name)
+  if ((await stat(path).catch(() => null))?.isFile()) return path
+  return dirname(folder) === folder ? undefined : findUpwards(dirname(folder), name)
+}
+
+function blaming<T>(file: string, key: string, parse: () => T): T {
   try {
-    return avro.parse(text)
+    return parse()
   } catch (error) {
     throw new ConfigError(`${key}: ${file}: ${messageOf(error)}`)
   }

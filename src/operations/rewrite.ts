@@ -133,7 +133,9 @@ async function newestTypes(home: Table, { writerSchema, parser, resolver, shape 
   if (writerSchema) return [writerSchema.type]
   const topics = new Set(Array.from(readPositions(home).values(), ({ topic }) => topic))
   const types = await Promise.all(
-    [...topics].filter((topic) => !isFileTopic(topic)).map((topic) => resolver.latest(topic)),
+    [...topics]
+      .filter((topic) => !isFileTopic(topic))
+      .map((topic) => resolver.latest(topic, home.properties[RECORD_NAME_PROPERTY])),
   )
   return types.filter((type) => type !== undefined)
 }

@@ -63,10 +63,26 @@ function parser(baseDir: string) {
     writerSchema: path(baseDir).optional().describe('The .avsc file with which bare datums were written.'),
   })
   const json = section({ type: z.literal('json').describe('Also reads JSON that names no schema.') })
+  const protobuf = section({
+    type: z.literal('protobuf').describe('Also reads Protobuf that names no schema.'),
+    file: path(baseDir)
+      .optional()
+      .describe(
+        'The .proto file for events without a schema id. Imports are looked for in its folder and those above.',
+      ),
+    message: text
+      .optional()
+      .describe(
+        "The values' message, unless the file has only one. Without a file: that of all values, whatever their message indexes say.",
+      ),
+    keyMessage: text.optional().describe('The message of that file with which keys are decoded.'),
+  })
+    .refine(({ file, message }) => file ?? message, 'needs a file, or a message')
+    .refine(({ file, keyMessage }) => file || !keyMessage, 'needs a file for its keyMessage')
   const forms = z.union([
     nameOrModule(baseDir, ['avro', 'json']),
     plugin(baseDir),
-    z.discriminatedUnion('type', [avro, json]),
+    z.discriminatedUnion('type', [avro, json, protobuf]),
   ])
   return forms as z.ZodType<
     Exclude<z.output<typeof forms>, { type: 'avro' }> | z.output<typeof avro>,
@@ -261,12 +277,16 @@ export function datasetKeys(baseDir: string) {
       .describe('Whether a JSON value that its column can never take fails the event, or is kept in _rest.'),
     parser: parser(baseDir)
       .prefault('avro')
-      .describe("How an event's schema and body are found: avro, json, or a plugin."),
+      .describe("How an event's schema and body are found: avro, json, protobuf, or a plugin."),
     schemaOverrides: z
       .record(schemaId, path(baseDir))
       .default({})
-      .describe('Schema id to .avsc file, for ids that are lost or wrong.'),
-    key: z.enum(['bytes', 'string', 'avro', 'none']).default('bytes').describe("How an event's key lands in _key."),
+      .describe('Schema id to schema file, for ids that are lost or wrong.'),
+    key: z
+      .enum(['bytes', 'string', 'decoded', 'avro', 'none'])
+      .transform((key) => (key === 'avro' ? 'decoded' : key))
+      .prefault('bytes')
+      .describe("How an event's key lands in _key. decoded, or avro: by its schema, as a value does."),
     headers: z.boolean().default(false).describe("Whether an event's headers land in _headers."),
     addedPrefix: z
       .string()

@@ -54,6 +54,8 @@ export const ANY_VALUE = 1
 export const KNOWN_ID = 2
 /** Or any JSON with the same envelope, or likewise none. */
 export const SAME_WRAPPING = 3
+/** Any with a value that has neither a prefix nor a header that may name a schema. */
+export const NO_ID = 4
 
 /** The size of a value that carries its own length, and of one that is the rest of the event. */
 export const SIZED = -1

@@ -152,13 +152,13 @@ function takeTwoDigits(): u32 {
   return digit() > 9 ? NO_NUMBER : tens * 10 + takeDigit()
 }
 
-function daysIn(year: i32, month: u32): u32 {
+export function daysIn(year: i32, month: u32): u32 {
   if (month !== 2) return 30 + ((month + (month >> 3)) & 1)
   return year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0) ? 29 : 28
 }
 
 /** Years are counted from March, which puts the leap day last, and from so far back that none is negative. */
-function daysSince1970(year: i32, month: u32, day: u32): i32 {
+export function daysSince1970(year: i32, month: u32, day: u32): i32 {
   const years = u32(year + 1_000_000) - u32(month <= 2)
   const dayOfYear = (153 * ((month + 9) % 12) + 2) / 5 + day - 1
   return i32(years * 365 + years / 4 - years / 100 + years / 400 + dayOfYear) - 365_961_968

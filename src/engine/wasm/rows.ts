@@ -7,6 +7,7 @@ import { readJson } from './json'
 import { isWrappedAlike } from './json-runs'
 import { Bytes, made, report, stage } from './memory'
 import { finer, writeNanos } from './nanos'
+import { mayNeedMerging, mergeFields, readProtobuf } from './protobuf'
 import { checkRow } from './rules'
 import { addRepeated } from './strings'
 import { isUtf8 } from './utf8'
@@ -66,6 +67,8 @@ class Run {
   checks: usize
   /** How many of `WRITERS` are known. */
   writers: usize
+  /** The message indexes that follow the id in all their events. */
+  indexes: u64
 }
 
 const run = changetype<Run>(memory.data(offsetof<Run>()))
@@ -108,7 +111,9 @@ function findWriter(id: u32): usize {
   return ctz(i8x16.bitmask(i8x16.narrow_i16x8_s(first, second)))
 }
 
-function rememberWriter(id: u32): void {
+function rememberWriter(id: u32, indexes: u64): void {
+  if (indexes !== run.indexes) forgetWriters()
+  run.indexes = indexes
   if (run.writers === MOST_WRITERS && findWriter(id) >= MOST_WRITERS) forgetWriters()
   const index = min(findWriter(id), run.writers)
   store<u32>(WRITER_IDS + (index << 2), id)
@@ -169,8 +174,11 @@ export function addRows(
   // The added columns are filled for a stretch of rows at once, which a skipped event ends.
   let firstRow = columns.rows
   skipped.clear()
-  const prefix = likeness === code.KNOWN_ID ? ID_PREFIX : 0
-  if (prefix) rememberWriter(load<u32>(start - 4))
+  // In Protobuf it ends with up to four bytes of message indexes, which are the same throughout a run.
+  const prefix = likeness === code.KNOWN_ID ? start - staged.bytes - staged.event(first).valueStart : 0
+  const indexMask = prefix ? u32((u64(1) << ((prefix - ID_PREFIX) << 3)) - 1) : 0
+  const indexes = prefix ? load<u32>(start - prefix + ID_PREFIX) & indexMask : 0
+  if (prefix) rememberWriter(load<u32>(start - prefix + 1), (u64(indexMask) << 32) | indexes)
   let writer = firstWriter
   let writersFirstRow = firstRow
   let body = start
@@ -183,6 +191,7 @@ export function addRows(
     const event = staged.event(index)
     if (columns.rows >= columns.reservedRows) columns.reserveRows(columns.rows + 1)
     part = inline.always(addRow(columns, writer, event, body, end))
+    if (part >= 0 && mayNeedMerging(reading.defect)) part = addMergedRow(columns, writer, event, body, end, part)
     if (run.checks && part < 0) part = checkRow(run.checks, columns, event.valueLength, event.keyLength)
     if (part < 0) columns.rows++
     else if (part !== code.SKIPPED) break
@@ -214,9 +223,16 @@ export function addRows(
     }
     body = staged.bytes + next.valueStart + prefix
     end = body + next.valueLength - prefix
+    if (
+      likeness === code.NO_ID &&
+      ((body < end && load<u8>(body) <= 1) || (next.headersStart >= 0 && mayNameSchema(next)))
+    )
+      break
     if (!prefix) continue
-    const found = inline.always(findWriter(load<u32>(body - 4)))
-    if (found >= run.writers || load<u8>(body - ID_PREFIX) || (next.headersStart >= 0 && mayNameSchema(next))) break
+    const magic = body - prefix
+    const found = inline.always(findWriter(load<u32>(magic, 1)))
+    const differs = u32(load<u8>(magic)) | ((load<u32>(magic, ID_PREFIX) & indexMask) ^ indexes)
+    if (found >= run.writers || differs || (next.headersStart >= 0 && mayNameSchema(next))) break
     const nextWriter = changetype<Writer>(WRITERS + (found << 4))
     if (nextWriter.columns !== columns) break
     if (nextWriter.program === writer.program) continue
@@ -266,12 +282,40 @@ function addRow(columns: Columns, writer: Writer, event: Event, body: usize, end
   return finer.length && !writeNanos(row) ? code.IN_VALUE : -1
 }
 
+function isProtobuf(program: usize): bool {
+  return program !== 0 && load<i32>(program, 4) === code.PROTOBUF_LOOP
+}
+
+/** Tries a row that has failed in `part` again, with each of Protobuf's fields once. Returns the part that fails, or -1. */
+function addMergedRow(columns: Columns, writer: Writer, event: Event, body: usize, end: usize, part: i32): i32 {
+  if (!isProtobuf(part === code.IN_KEY ? run.keyProgram : writer.program)) return part
+  const step = reading.step
+  const position = reading.position
+  columns.rewind()
+  let start = body
+  let limit = end
+  if (isProtobuf(writer.program)) {
+    start = mergeFields(writer.program, body, end)
+    if (!start) return code.IN_VALUE
+    limit = start + usize(reading.number)
+  }
+  if (isProtobuf(run.keyProgram)) {
+    const key = mergeFields(run.keyProgram, run.keyStart, run.keyEnd)
+    if (!key) return code.IN_KEY
+    setKey(run.keyProgram, key, usize(reading.number))
+  }
+  const failed = addRow(columns, writer, event, start, limit)
+  // The merged bytes have no place in the event.
+  if (failed === part && reading.step === step) reading.position = position
+  return failed
+}
+
 /** Each loop returns the position after the value, or 0. */
 function read(program: usize, columns: Columns, start: usize, end: usize): usize {
   const loop = load<i32>(program, 4)
   if (loop === code.AVRO_LOOP) return readAvro(program, columns.first, columns.rows, start, end)
   if (loop === code.JSON_LOOP) return readJson(program, columns.first, columns.rows, start, end)
-  return unreachable()
+  return readProtobuf(program, columns.first, columns.rows, start, end)
 }
 
 function readWhole(program: usize, columns: Columns, start: usize, end: usize): bool {

@@ -36,28 +36,33 @@ const EACH_BYTE: u64 = u64.MAX_VALUE / 0xff
 const EACH_PAIR: u64 = u64.MAX_VALUE / 0xffff
 const EACH_HALF: u64 = u64.MAX_VALUE / 0xffffffff
 
-/** Reads the zigzag varint that Avro and Kafka share. Up to eight bytes take no branch on their count. */
+/** Reads the zigzag varint that Avro and Kafka share. */
 export function readLong(p: usize, end: usize): usize {
+  return inline.always(readVarint<i64>(p, end))
+}
+
+/** With zigzag if the type is signed. Up to eight bytes take no branch on their count. */
+export function readVarint<T>(p: usize, end: usize): usize {
   const word = load<u64>(p)
   const lastBytes = ~word & (EACH_BYTE * 0x80)
   const next = p + usize(ctz(lastBytes) >> 3) + 1
-  if (u32(!lastBytes) | u32(next > end)) return readLongest(p, end)
+  if (u32(!lastBytes) | u32(next > end)) return readLongest<T>(p, end)
   let bits = word & (lastBytes ^ (lastBytes - 1))
   bits = (bits & (EACH_PAIR * 0x7f)) | ((bits >> 1) & (EACH_PAIR * 0x3f80))
   bits = (bits & (EACH_HALF * 0x3fff)) | ((bits >> 2) & (EACH_HALF * 0xfffc000))
   bits = u64(u32(bits)) | ((bits >> 32) << 28)
-  reading.number = i64(bits >> 1) ^ -i64(bits & 1)
+  reading.number = isSigned<T>() ? i64(bits >> 1) ^ -i64(bits & 1) : bits
   return next
 }
 
-function readLongest(start: usize, end: usize): usize {
+function readLongest<T>(start: usize, end: usize): usize {
   let bits: u64 = 0
   for (let p = start, shift: u64 = 0; p < end; shift += 7) {
     const byte = u64(load<u8>(p++))
     if (shift === 63 && byte > 1) return reading.fail(BAD_INTEGER)
     bits |= (byte & 0x7f) << shift
     if (byte >= 0x80) continue
-    reading.number = i64(bits >> 1) ^ -i64(bits & 1)
+    reading.number = isSigned<T>() ? i64(bits >> 1) ^ -i64(bits & 1) : bits
     return p
   }
   return reading.fail(TRUNCATED)

@@ -1,6 +1,5 @@
-import { widthOf } from '../../engine/column.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
-import { exactValue, integerValue, scaledValue } from '../../engine/numbers.ts'
+import { decimalValue, exactValue, scaledValue } from '../../engine/numbers.ts'
 import type { Converter } from '../../engine/program.ts'
 import { decimalOf, decimalText, type ScalarType } from '../../engine/types.ts'
 import { BAD_DECIMAL, DOES_NOT_FIT, HUGE_DECIMAL, SIZED, TOO_LARGE, TRUNCATED } from '../../engine/wasm/codes.ts'
@@ -78,19 +77,9 @@ function readDigits(bytes: Buffer, at: number, size: number, use: (unscaled: big
 }
 
 export function decimalConverter({ size, scale }: Conversion & { kind: 'decimal' }, type: ScalarType): Converter {
-  const column = decimalOf(type)
-  if (!column) return (bytes, add) => readDecimalText(bytes, 0, size, scale, add)
-  // No decimal column tells apart shifts that are this far out.
-  const shift = Math.max(-200_000, Math.min(40, column.scale - scale))
-  const factor = 10n ** BigInt(Math.abs(shift))
-  const limit = 10n ** BigInt(column.precision)
-  const width = widthOf(type)
-  return (bytes, add) =>
-    readDigits(bytes, 0, size, (written, next) => {
-      const unscaled = shift < 0 ? written / factor : written * factor
-      const fits = (shift >= 0 || unscaled * factor === written) && unscaled < limit && unscaled > -limit
-      return addValue(add, fits ? integerValue(width, unscaled) : undefined, next)
-    })
+  if (!decimalOf(type)) return (bytes, add) => readDecimalText(bytes, 0, size, scale, add)
+  const fit = decimalValue(type, scale)
+  return (bytes, add) => readDigits(bytes, 0, size, (written, next) => addValue(add, fit(written), next))
 }
 
 export const variableDecimalConverter: Converter = (bytes, add) => {

@@ -87,7 +87,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
       ...schemaChanges(widened?.schema ?? null, layout.schema),
     ]
     const { tree } = layout.buffer
-    const problem = partitioningProblem(shape.partitionBy, tree, layout.hasFields && (shape.key !== 'avro' || !!key))
+    const problem = partitioningProblem(shape.partitionBy, tree, layout.hasFields && (shape.key !== 'decoded' || !!key))
     if (problem) report.problems.push(problem)
     else if (report.problems.length === 0)
       report.warnings.push(...values.flatMap((value) => lackedSources(layout, value)))

@@ -7,6 +7,7 @@ import { SchemaForbiddenError, type SchemaLookup, subjectOf } from '../../core/s
 import type { SourcePartition } from '../../core/source.ts'
 import type { EventType } from '../../formats/format.ts'
 import { parseSchema } from '../../formats/formats.ts'
+import { messageCalled } from '../../formats/messages.ts'
 import { kafkaSource } from '../../lake/kafka.ts'
 import { type Dataset, type Lake, type LakeTable, openLake } from '../../lake/lake.ts'
 import { likelyRenames } from '../../lake/renames.ts'
@@ -234,9 +235,13 @@ class HomeCheck {
   private async foresee(topic: string): Promise<void> {
     const { dataset } = this
     const { writerSchema, parser, shape } = this.rows
-    const bare = writerSchema && { source: 'parser.writerSchema', type: writerSchema.type }
+    const bare = writerSchema && {
+      source: dataset.config.parser.type === 'protobuf' ? 'parser.file' : 'parser.writerSchema',
+      type: writerSchema.type,
+    }
     const value = bare ?? (topic && !parser ? await this.newest(topic, 'value') : undefined)
-    const key = topic && shape.key === 'avro' ? (await this.newest(topic, 'key'))?.type : undefined
+    const bareKey = this.rows.resolver.cache.bareKey?.type
+    const key = topic && shape.key === 'decoded' ? (bareKey ?? (await this.newest(topic, 'key'))?.type) : undefined
     if (!dataset.isByRecord) this.intakeOf(dataset, key)
     if (!value) return
     // Without {record}, a union lands whole. A subject may also only list the records, of which the table holds one.
@@ -274,7 +279,8 @@ class HomeCheck {
     try {
       const newest = await lookup.latest(subject)
       if (!newest) return { note: `the registry has no schema under the subject ${subject}`, isAnswered: true }
-      const type = parseSchema(newest)
+      const name = this.rows.resolver.cache.dialect.message ?? this.home?.properties[RECORD_NAME_PROPERTY]
+      const type = messageCalled(parseSchema(newest), subject === subjectOf(topic, 'value') ? name : undefined)
       return { schema: { source: `the newest schema of ${subject}`, type }, isAnswered: true }
     } catch (error) {
       if (!(error instanceof SchemaForbiddenError)) throw error

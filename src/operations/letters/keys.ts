@@ -15,18 +15,18 @@ import { type DatasetRun, letterRuns, type ResolvedQuery } from './query.ts'
 export interface ShownKey {
   /** JSON if it is decoded. Otherwise text in quotes, or hex. */
   text: string
-  /** Why an Avro key is not decoded. */
+  /** Why a key is not decoded. */
   problem?: string
   /** By the dataset's field rules. No filter takes its text. */
   isHidden?: true
 }
 
-/** `problem` says why the key itself is no Avro value. */
+/** `problem` says why the key itself cannot be decoded. */
 type DecodedKey = { value: ExactJson } | { problem: string }
 
 const MOST_CHARACTERS = 1000
 
-const hasAvroKeys = ({ config }: Dataset) => config.key === 'avro'
+const decodesKeys = ({ config }: Dataset) => config.key === 'decoded'
 
 /** Reads letters' keys as their datasets do. */
 export class KeyReader {
@@ -55,7 +55,7 @@ export class KeyReader {
   async show(run: DatasetRun, letter: StoredLetter): Promise<ShownKey> {
     if (letter.key !== null && hidesKey(run.dataset)) return { text: HIDDEN, isHidden: true }
     const text = previewBytes(letter.key)
-    if (letter.key === null || !hasAvroKeys(run.dataset)) return { text }
+    if (letter.key === null || !decodesKeys(run.dataset)) return { text }
     if (this.outage !== undefined) return { text, problem: this.outage }
     try {
       const key = await this.decode(run, letter)
@@ -77,7 +77,7 @@ export async function resolveKey(query: ResolvedQuery): Promise<LetterFilter> {
   const { key: written } = filter
   if (typeof written !== 'string' || filter.withKey) return filter
   const wanted = keyTest(written)
-  if (wanted.isPlain && !query.datasets.some(hasAvroKeys)) return filter
+  if (wanted.isPlain && !query.datasets.some(decodesKeys)) return filter
 
   const reader = new KeyReader()
   const found = { exact: new Map() as LetterOffsets, loose: new Map() as LetterOffsets }
@@ -100,7 +100,7 @@ export async function resolveKey(query: ResolvedQuery): Promise<LetterFilter> {
       const { key } = letter
       if (key === null) continue
       const match =
-        wanted.matchBytes(key) ?? (hasAvroKeys(run.dataset) && !outage ? await matchDecoded(run, letter) : undefined)
+        wanted.matchBytes(key) ?? (decodesKeys(run.dataset) && !outage ? await matchDecoded(run, letter) : undefined)
       if (!match) continue
       const name = epochKey(run, run.epoch)
       const offsets = found[match].get(name) ?? []
@@ -113,7 +113,7 @@ export async function resolveKey(query: ResolvedQuery): Promise<LetterFilter> {
   // A key that is found by its bytes needs no schema.
   const isByBytes = wanted.isHex && withKey.size > 0
   if (outage && !isByBytes) {
-    const reason = `the letters' Avro keys cannot be decoded, so it is not known which match: ${messageOf(outage.error)}`
+    const reason = `the letters' keys cannot be decoded, so it is not known which match: ${messageOf(outage.error)}`
     throw new SluiceError('SCHEMA_UNAVAILABLE', reason, { cause: outage.error })
   }
   if (undecoded > 0 && !isByBytes)

@@ -127,7 +127,8 @@ const builtIn = (transform: BuiltInTransform, advice: string, otherwise: Advice[
 const withSchema = (advice: string, otherwise: Advice['otherwise']): Advice => ({
   ...replay(advice, otherwise),
   options: WRITER_SCHEMA,
-  preparation: 'First write writer.avsc: the Avro schema, in JSON, with which the producer encoded these events.',
+  preparation:
+    'First write writer.avsc: the Avro schema, in JSON, with which the producer encoded these events. For Protobuf, name its .proto file instead.',
 })
 const withTransform = (advice: string, value: string): Advice => ({
   ...replay(advice, UNWANTED),
@@ -135,7 +136,7 @@ const withTransform = (advice: string, value: string): Advice => ({
   preparation: `First write mend.mjs: export default (event) => ({ ...event, value }), where value is a Buffer with ${value}.`,
 })
 
-const ENCODED = "the event as a producer of this topic's Avro would frame and encode it"
+const ENCODED = 'the event as a producer of this topic would frame and encode it'
 
 const CUT_GLUE =
   "import { inflateSync } from 'node:zlib'; " +
@@ -183,7 +184,7 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
       'The headers cannot be kept. This lands the events without them; export the letters first to keep a copy.',
       UNWANTED,
     )
-  if (code === 'MISSING_SCHEMA' && schemaId !== undefined && kind !== 'other-format') {
+  if (code === 'MISSING_SCHEMA' && schemaId !== undefined && kind !== 'other-format' && kind !== 'unknown-message') {
     if (!hasPlugin || path === '_key') return forNamedSchema(cause, schemaId)
   }
   const isOfKey = path !== undefined && /^_key\b/.test(path)
@@ -210,7 +211,10 @@ function forNamedSchema({ kind }: KnownCause, id: string): Advice {
   const restore = `the schema ${id} in the registry, or name its file in schemaOverrides, then replay.`
   return kind === 'unknown-schema-id'
     ? replay(`Restore ${restore}`, { advice: 'If there never was such a schema, the events are garbage.' })
-    : replay(`If the events are Avro, put ${restore} The preview tells what the registry holds now.`, UNWANTED)
+    : replay(
+        `Events of Protobuf or JSON land by a replay alone. For others, put ${restore} The preview tells which it is.`,
+        UNWANTED,
+      )
 }
 
 function forPinnedSchema({ kind, path }: KnownCause): Advice | undefined {
@@ -282,9 +286,14 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: 
     case 'unfit-json':
       return withTransform('The JSON does not fit the schema as it stands. Convert it in a transform.', ENCODED)
     case 'other-format':
-      return withTransform(
-        'The events are not Avro, and Sluice reads no other format. Convert them in a transform. For new ones, give the dataset a parser plugin.',
-        ENCODED,
+      return replay(
+        'If the events are Protobuf or JSON, replay: an earlier release read only Avro. Convert any other format with --transform.',
+        UNWANTED,
+      )
+    case 'unknown-message':
+      return replay(
+        `Name the events' message in the dataset's parser, as in { "type": "protobuf", "message": "shop.Order" }, then replay. All its events are then read as that message.`,
+        DAMAGED,
       )
     case 'no-body':
       return { advice: 'The events hold no data, so nothing can land. Mend the producer.', action: 'purge' }
@@ -301,7 +310,7 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: 
   switch (code) {
     case 'MISSING_SCHEMA':
       return withSchema(
-        'The events name no schema that Sluice can load. If they are Avro, replay them with their schema.',
+        'The events name no schema that Sluice can load. If they are Avro or Protobuf, replay them with their schema.',
         { advice: 'If they are not, mend the producer.' },
       )
     case 'SCHEMA_MISMATCH':

@@ -7,6 +7,7 @@ import { ConfigError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import { importDefault } from '../../lake/plugins.ts'
+import { readSchemaText } from '../../lake/schema-files.ts'
 import { largestFirst } from '../../letters/cause-groups.ts'
 import { noteIn } from '../../letters/letter-index.ts'
 import { readLetterRuns } from '../../letters/read.ts'
@@ -89,7 +90,10 @@ function asTasks(schemaFile: string | undefined) {
     const table = await dataset.open()
     const runs = readLetterRuns(table, await dataset.letters(table), filter, { signal, onUnreadable: noteIn(nothing) })
     for await (const _ of runs) {
-      const parameters = storedReplay(filter, schemaFile && (await readTextFile(schemaFile, '--writer-schema')))
+      const parameters = storedReplay(
+        filter,
+        schemaFile ? await readSchemaText(schemaFile, '--writer-schema') : undefined,
+      )
       const target = dataset.with({ capacity })
       submitter ??= new Submitter(target.lake)
       const finished = await submitter.run<ReplayReport>(target, { kind: replayKind, parameters, signal, onProgress })

@@ -22,7 +22,7 @@ import { type Remedy, remedyFor } from './remedy.ts'
 import { resolveQuery } from './resolve-query.ts'
 
 export interface ShowQuery extends LetterQuery {
-  /** An `.avsc` file to decode the value with, in place of the schema that it names. */
+  /** A schema's file to decode the value with, in place of the schema that it names. */
   writerSchema?: string
 }
 

@@ -17,7 +17,7 @@ import { RecordDecoder } from '../../formats/record-decoder.ts'
 import type { SchemaResolver } from '../../formats/schema-resolver.ts'
 import type { WriterSchema } from '../../formats/writer-schema.ts'
 import { type Pending, RewrittenError } from '../../table/commit.ts'
-import { SCHEMA_ID_PROPERTY, SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
+import { RECORD_NAME_PROPERTY, SCHEMA_ID_PROPERTY, SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import type { OpenRecordTable } from './outbox.ts'
 import { PartitionWarnings } from './partition-warnings.ts'
@@ -93,7 +93,7 @@ export class RowWriter {
     const { cache } = resolver
     this.mostAtOnce = shape.partitionBy.length > 0 ? Math.ceil(memory.limit / 20 / PARTITION_OVERHEAD) : Infinity
     const values = valueFraming(options)
-    const keys = shape.key === 'avro' ? new BuiltInFraming(cache, 'key', undefined, options.takesJson) : undefined
+    const keys = shape.key === 'decoded' ? new BuiltInFraming(cache, 'key', undefined, options.takesJson) : undefined
     this.frames = keys ? [values.frame, keys.frame] : [values.frame]
     this.framings = { values, keys, skipTombstones }
     const decoding = {
@@ -189,8 +189,9 @@ export class RowWriter {
    */
   private async seekRuledField(topic: string, cause: NonRecoverableEventError): Promise<Need | undefined> {
     const { newest, options } = this
-    if (!newest.has(topic)) return async () => void newest.set(topic, await options.resolver.latest(topic))
     const [rows] = this.tables.all
+    const name = rows.notes[RECORD_NAME_PROPERTY] ?? rows.table.properties[RECORD_NAME_PROPERTY]
+    if (!newest.has(topic)) return async () => void newest.set(topic, await options.resolver.latest(topic, name))
     const type = newest.get(topic)
     newest.set(topic, undefined)
     const wider = type && !type.isUnion ? rows.layout.widenedAhead(type, 'value', KEEP_TYPES) : rows.layout

@@ -95,7 +95,7 @@ export class SingleTable implements Tables {
   }
 
   private async ask(topic: string): Promise<undefined> {
-    const type = await this.resolver.latest(topic)
+    const type = await this.resolver.latest(topic, this.candidate.type.name)
     this.askedTopics.add(topic)
     // A subject that is a union only lists the records that the topic may carry.
     if (!type || type.isUnion || !this.awaitsFirstEvent) return

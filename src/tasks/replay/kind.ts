@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto'
 import { z } from 'zod'
 import { readTextFile } from '../../config/text-file.ts'
+import type { SchemaText } from '../../core/schema-lookup.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import type { LetterFilter } from '../../letters/filter.ts'
 import type { Kind } from '../kind.ts'
@@ -23,6 +24,8 @@ const parameters = z.strictObject({
     .partial(),
   /** The schema's text. */
   writerSchema: z.string().optional(),
+  /** The files that a .proto file imports. */
+  references: z.array(z.object({ name: z.string(), text: z.string() })).optional(),
 })
 
 /**
@@ -34,11 +37,15 @@ export function canBeStored(replay: { filter: LetterFilter; transform?: unknown;
   return !replay.bypassParser && (replay.transform ?? key ?? contains ?? messagePart) === undefined
 }
 
-export function storedReplay(filter: LetterFilter, writerSchema: string | undefined): z.input<typeof parameters> {
+export function storedReplay(filter: LetterFilter, schema: SchemaText | undefined): z.input<typeof parameters> {
   const { id, topic, partition, cause, schemaId, field, message } = filter
   // JSON has no infinity. One that excludes every letter never gets as far as a task.
   const [since, until] = [filter.since, filter.until].map((time) => (Number.isFinite(time) ? time : undefined))
-  return { filter: { id, topic, partition, cause, schemaId, field, message, since, until }, writerSchema }
+  return {
+    filter: { id, topic, partition, cause, schemaId, field, message, since, until },
+    writerSchema: schema?.text,
+    references: schema?.references.length ? schema.references : undefined,
+  }
 }
 
 /** Turns the letters that now parse into rows. */
@@ -55,7 +62,7 @@ export const replayKind = {
     const report = await replayTable(target.dataset.with({}), {
       id: `task ${key}`,
       filter: parameters.filter,
-      writerSchema: parseWriterSchema(parameters.writerSchema),
+      writerSchema: parseWriterSchema(parameters.writerSchema, parameters.references),
       signal,
       onProgress,
       async marks({ isLast, report }) {
@@ -73,7 +80,7 @@ async function digest({ lake, config }: Dataset): Promise<string> {
   const { schema, parser, schemaOverrides, unknownFields, key, headers, tombstones, partitionBy } = config
   // A daemon keeps the module that it started with, whatever the file holds now.
   if (parser.type === 'plugin') return randomUUID()
-  const { avscFilesAt } = await import('../../lake/schema-files.ts')
+  const { avscFilesAt, readSchemaText } = await import('../../lake/schema-files.ts')
   const textOf = (file: string | undefined) => file && readTextFile(file)
   const files = [
     schema,
@@ -94,6 +101,8 @@ async function digest({ lake, config }: Dataset): Promise<string> {
     config.fields,
     config.skip,
   ]
-  const settings = [shape, registries, schemas.allowedUrls, await Promise.all(files.map(textOf))]
+  const settings: unknown[] = [shape, registries, schemas.allowedUrls, await Promise.all(files.map(textOf))]
+  if (parser.type === 'protobuf')
+    settings.push({ ...parser, file: parser.file && (await readSchemaText(parser.file, 'parser.file')) })
   return createHash('sha256').update(JSON.stringify(settings)).digest('hex')
 }

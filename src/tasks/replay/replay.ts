@@ -2,6 +2,7 @@ import { type Clock, every } from '../../core/clock.ts'
 import { ConfigError, type NonRecoverableEventError, type WithProblems } from '../../core/errors.ts'
 import { type Event, eventId } from '../../core/event.ts'
 import type { Log } from '../../core/log.ts'
+import type { SchemaReference } from '../../core/schema-lookup.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../../core/slice.ts'
 import { LIMITS } from '../../engine/limits.ts'
 import { parseSchema } from '../../formats/formats.ts'
@@ -10,7 +11,7 @@ import { GivenFraming, JsonFraming, MendedFraming } from '../../formats/replay-f
 import { schemaOfText } from '../../formats/schema-text.ts'
 import { type Known, WriterSchema } from '../../formats/writer-schema.ts'
 import type { Dataset } from '../../lake/lake.ts'
-import { readSchemaFile } from '../../lake/schema-files.ts'
+import { readAnySchemaFile } from '../../lake/schema-files.ts'
 import { type CauseGroup, CauseGroups } from '../../letters/cause-groups.ts'
 import { causeJson } from '../../letters/encoder.ts'
 import type { LetterFilter } from '../../letters/filter.ts'
@@ -56,11 +57,11 @@ export interface TableReplay extends Mending, Pick<StepOptions<ReplayReport>, 's
   onProgress?(letters: number): void
 }
 
-export const parseWriterSchema = (text: string | undefined) =>
-  text === undefined ? undefined : new WriterSchema(parseSchema(schemaOfText(text)))
+export const parseWriterSchema = (text: string | undefined, references: SchemaReference[] = []) =>
+  text === undefined ? undefined : new WriterSchema(parseSchema({ ...schemaOfText(text), references }))
 
 export const loadWriterSchema = async (file: string | undefined) =>
-  file === undefined ? undefined : new WriterSchema(await readSchemaFile(file, '--writer-schema'))
+  file === undefined ? undefined : new WriterSchema(await readAnySchemaFile(file, '--writer-schema'))
 
 const emptyReport = (): ReplayReport => ({ matched: 0, landed: 0, failed: 0, skipped: 0, untried: 0, failures: [] })
 

@@ -53,7 +53,7 @@ describeWithKafka('the real command', () => {
         '2 the registry has no schema with the id -5',
         '3 the registry has no schema with the id 0',
         expect.stringMatching(/^4 the registry has no schema/),
-        '5 the schema is PROTOBUF, not Avro',
+        "5 the event's type is message A, but the dataset holds Order records",
         expect.stringMatching(/^6 .*unknown magic byte/),
       ])
       expect(await sluice(lake, 'audit --kafka')).toMatchObject({ status: 0 })
@@ -119,7 +119,7 @@ describeWithKafka('the real command', () => {
         expect(causes).toEqual([
           '5 MISSING_SCHEMA -: the registry has no schema with the id globalId:999999',
           expect.stringMatching(/^6 .*no schema with the id contentId:-/),
-          expect.stringMatching(/^7 .*not Avro/),
+          expect.stringMatching(/^7 .*message A, but the dataset holds Order/),
           expect.stringMatching(/^8 .*no schema/),
           expect.stringMatching(/^9 .*no schema/),
         ])

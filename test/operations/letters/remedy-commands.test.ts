@@ -83,15 +83,6 @@ const LANDING: Record<string, Case> = {
 /** Without their kind, these are told only what is true of their code. */
 const LANDING_BY_KIND: Record<string, Case> = {
   'JSON text': { event: () => Buffer.from('{"id":"a","msg":"hi"}') },
-  'a Protobuf event': {
-    async event(lake) {
-      const body = JSON.stringify({ schemaType: 'PROTOBUF', schema: 'syntax = "proto3"; message A { string id = 1; }' })
-      const answer = await fetch(`${lake.registry.url}/subjects/other/versions`, { method: 'POST', body })
-      return framed((await answer.json()).id, Buffer.from('\0\n\x01a'))
-    },
-    says: /^The events are not Avro/,
-    prepare: mendFile,
-  },
 }
 
 /** Stores causes as releases did that knew no kinds. */
@@ -128,12 +119,6 @@ describe.each([
     expect(await paste(lake, `${command} --yes`)).toMatchObject({ status: 0, out: expect.stringContaining('1 landed') })
     expect([await lake.ids(), await lake.letters()]).toEqual([expect.arrayContaining(['a']), []])
   })
-})
-
-it('does not tell a Protobuf event without a kind that its schema is lost', async () => {
-  const { lake, remedy } = await lakeWith(LANDING_BY_KIND['a Protobuf event'], false)
-  expect(remedy.advice).toMatch(/^If the events are Avro/)
-  expect((await paste(lake, remedy.command)).out).toContain('The events are not Avro')
 })
 
 it.each([

@@ -24,10 +24,10 @@ function strictLog(fail) {
 }
 
 function lookupOf(schemas) {
+  const schemaOf = (id) => (typeof schemas[id] === 'string' ? { text: schemas[id], references: [] } : schemas[id])
   return {
-    find: async ({ id }) =>
-      id in schemas ? { kind: 'found', text: schemas[id], references: [] } : { kind: 'unknown' },
-    latest: async () => ({ text: schemas[1], references: [] }),
+    find: async ({ id }) => (id in schemas ? { kind: 'found', ...schemaOf(id) } : { kind: 'unknown' }),
+    latest: async () => schemaOf(1),
   }
 }
 

@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 from base64 import b64decode
+from importlib import import_module
 from pathlib import Path
 
 import fuzz_cases
@@ -17,7 +18,8 @@ MOST_PROBLEMS = 3
 
 def make(folder, kind, seed, options):
     """Leaves what is to be landed in case.json."""
-    case = getattr(fuzz_cases, f"{kind}_case")(seed, **options)
+    cases = import_module(f"{kind}_cases") if kind in ("protobuf", "json") else fuzz_cases
+    case = getattr(cases, f"{kind}_case")(seed, **options)
     events = [
         [encoded(e.key), encoded(e.value), [[encoded(name), encoded(value)] for name, value in e.headers], e.timestamp]
         for e in case.events
@@ -26,7 +28,7 @@ def make(folder, kind, seed, options):
     plan = case.settings | {
         "dataset": case.dataset,
         "pinned": None if case.pinned is None else json.dumps(case.pinned),
-        "schemas": {writer.id: writer.text for writer in [*case.writers, case.key_writer] if writer},
+        "schemas": {each.id: getattr(each, "registered", each.text) for each in [*case.writers, case.key_writer] if each},
         "events": events,
         "order": case.order,
         "files": [case.container(part, Path(folder, f"{at}.avro")) for at, part in enumerate(case.parts)],
@@ -66,7 +68,7 @@ def difference(got, wanted):
 
 
 def wrong_outcome(case, event, offset, got):
-    wanted = event.wanted
+    wanted = event.wanted(got) if callable(event.wanted) else event.wanted
     if isinstance(wanted, set) and isinstance(got, Letter):
         # A file's record may be a damaged block, whose letter has the block's bytes.
         if case.parts:
