@@ -43,12 +43,8 @@ export function withNanos(
   reserved: readonly string[],
 ): StructType {
   function struct(nodes: ColumnNode[], reserved: readonly string[]): StructType {
-    const taken = takenNames([...reserved, ...nodes.map(({ field }) => field.name)])
-    const siblings = nodes.flatMap(({ field: { name }, type, to }): Field[] => {
-      const nanos = leaves.has(to - 1) && nanosTypeOf(type)
-      return nanos ? [field(freeName(`${name}_nanos`, taken), nanos, { [NANOS_OF]: name })] : []
-    })
-    return structOf([...nodes.map((node) => ({ ...node.field, type: typeOf(node) })), ...siblings])
+    const fields = nodes.map((node) => ({ ...node.field, type: typeOf(node) }))
+    return withSiblings(fields, (_, at) => leaves.has(nodes[at].to - 1), reserved)
   }
 
   function typeOf({ type, children }: ColumnNode): ColumnType {
@@ -59,4 +55,43 @@ export function withNanos(
   }
 
   return struct(fields, reserved)
+}
+
+/**
+ * Gives the new times in maps' structs their siblings at once, since delta-rs cannot read a map whose values have gained a
+ * field. Returns `wider` itself if there are none.
+ */
+export function withNanosInMaps(schema: StructType, wider: StructType): StructType {
+  function visit(known: ColumnType | undefined, type: ColumnType, isInMap: boolean): ColumnType {
+    if (known === type || typeof type === 'string') return type
+    const old = typeof known === 'object' ? known : undefined
+    if (type.type === 'array') {
+      const elementType = visit(old?.type === 'array' ? old.elementType : undefined, type.elementType, isInMap)
+      return elementType === type.elementType ? type : { ...type, elementType }
+    }
+    if (type.type === 'map') {
+      const valueType = visit(old?.type === 'map' ? old.valueType : undefined, type.valueType, true)
+      return valueType === type.valueType ? type : { ...type, valueType }
+    }
+    if (!isStruct(type)) return type
+    const olds = new Map(isStruct(old) ? old.fields.map(({ name, type }) => [name, type]) : [])
+    const fields = type.fields.map((field) => {
+      const fitted = visit(olds.get(field.name), field.type, isInMap)
+      return fitted === field.type ? field : { ...field, type: fitted }
+    })
+    const completed = new Set(fields.map(({ metadata }) => metadata[NANOS_OF]))
+    const struct = withSiblings(fields, ({ name }) => isInMap && !olds.has(name) && !completed.has(name), [])
+    return struct.fields.some((field, at) => field !== type.fields[at]) ? struct : type
+  }
+  return visit(schema, wider, false) as StructType
+}
+
+/** The fields, and then a sibling for each that holds times and `needsOne`. */
+function withSiblings(fields: Field[], needsOne: (field: Field, at: number) => boolean, reserved: readonly string[]) {
+  const taken = takenNames([...reserved, ...fields.map(({ name }) => name)])
+  const siblings = fields.filter(needsOne).flatMap(({ name, type }) => {
+    const nanos = nanosTypeOf(type)
+    return nanos ? [field(freeName(`${name}_nanos`, taken), nanos, { [NANOS_OF]: name })] : []
+  })
+  return structOf([...fields, ...siblings])
 }

@@ -12,6 +12,7 @@ import {
   sourceOf,
   withAliases,
 } from '../engine/meanings.ts'
+import { withNanosInMaps } from '../engine/nanos.ts'
 import type { ColumnNode } from '../engine/tree.ts'
 import {
   arrayOf,
@@ -76,7 +77,10 @@ interface Target {
 }
 
 /** `EventType.widen` for a type of this shape. A value that is no struct becomes the column `value`. */
-export function widenFor(shape: Shape, schema: StructType, { part, reserved, retyping }: Target): StructType {
+export const widenFor = (shape: Shape, schema: StructType, target: Target): StructType =>
+  withNanosInMaps(schema, fit(shape, schema, target))
+
+function fit(shape: Shape, schema: StructType, { part, reserved, retyping }: Target): StructType {
   const fitter = new ShapeFitter(retyping)
   if (part === 'key') return fitter.struct([{ name: '_key', shape }], schema, 0, notKey(schema))
   if (shape.kind !== 'struct') return fitter.struct([{ name: 'value', shape }], schema, 0, reserved)

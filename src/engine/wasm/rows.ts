@@ -193,6 +193,8 @@ export function addRows(
     part = inline.always(addRow(columns, writer, event, body, end))
     if (part >= 0 && mayNeedMerging(reading.defect)) part = addMergedRow(columns, writer, event, body, end, part)
     if (run.checks && part < 0) part = checkRow(run.checks, columns, event.valueLength, event.keyLength)
+    // Last, since only an event that lands may add a column.
+    if (finer.length && part < 0 && !writeNanos(columns.rows)) part = code.IN_VALUE
     if (part < 0) columns.rows++
     else if (part !== code.SKIPPED) break
     else {
@@ -277,9 +279,7 @@ function addRow(columns: Columns, writer: Writer, event: Event, body: usize, end
     store<u8>(key.defs.start + row, 1)
   }
   const names = columns.headerNames
-  if (names && !addHeaders(names, event, columns.keepsHeaders)) return code.IN_HEADERS
-  // Last, since only a good event may add a column.
-  return finer.length && !writeNanos(row) ? code.IN_VALUE : -1
+  return names && !addHeaders(names, event, columns.keepsHeaders) ? code.IN_HEADERS : -1
 }
 
 function isProtobuf(program: usize): bool {

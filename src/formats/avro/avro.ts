@@ -1,4 +1,5 @@
 import { ConfigError, messageOf } from '../../core/errors.ts'
+import { withNanosInMaps } from '../../engine/nanos.ts'
 import type { StructType } from '../../engine/types.ts'
 import type { Declaration } from '../declaration.ts'
 import type { AvroFormat, EventType, Frame, Plan, PlanTarget, SchemaFile, Widening } from '../format.ts'
@@ -60,7 +61,8 @@ class AvroEventType implements EventType {
 
   widen(schema: StructType, { part, isPinned, retyping, reserved }: Widening): StructType {
     const fitter = new Fitter(isPinned, retyping)
-    return part === 'key' ? fitter.column('_key', this.root, schema) : fitter.value(this.root, schema, reserved)
+    const wider = part === 'key' ? fitter.column('_key', this.root, schema) : fitter.value(this.root, schema, reserved)
+    return fitter.hasNanos ? withNanosInMaps(schema, wider) : wider
   }
 
   plan(target: PlanTarget): Plan {

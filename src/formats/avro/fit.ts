@@ -66,8 +66,12 @@ const topLevelOf = (type: AvroType): Member[] => (type.kind === 'record' ? type.
 
 export const DURATION = structOf(['months', 'days', 'milliseconds'].map((name) => field(name, 'long')))
 
+const FINE_TIMES: unknown[] = ['timestamp-nanos', 'local-timestamp-nanos', 'zoned-timestamp']
+
 /** Widens a table's schema for an Avro type. Whether a value fits a column that keeps its type is seen later. */
 export class Fitter {
+  /** Whether it has met a time that may be finer than microseconds. */
+  hasNanos = false
   private columns = 0
   private readonly parts = new PartCounter()
   private readonly ancestors = new Set<RecordType>()
@@ -252,6 +256,7 @@ export class Fitter {
 
   private branch(type: AvroType, known: ColumnType | undefined, depth: number, holder?: Field): ColumnType {
     if (typeof known === 'string') return this.leaf(known)
+    this.hasNanos ||= FINE_TIMES.includes(type.logical?.name)
     const scalar = scalarOf(type, this.pinned)
     if (scalar || (type.kind !== 'record' && type.kind !== 'array' && type.kind !== 'map'))
       return known ?? this.leaf(scalar?.type ?? 'string', scalar?.meaning)

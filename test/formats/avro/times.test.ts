@@ -2,7 +2,21 @@ import { expect, it } from 'vitest'
 import { between, pick, seeded } from '../../../bench/workloads/values.mjs'
 import { createLake } from '../../support/lake.ts'
 import { describeWithPython, runPython } from '../../support/python.ts'
-import { array, columnTypes, debezium, land, logical, map, pin, raw, rawWriter, record } from './helpers.ts'
+import { sluice } from '../../tasks/helpers.ts'
+import {
+  array,
+  columnTypes,
+  debezium,
+  double,
+  float,
+  land,
+  logical,
+  map,
+  pin,
+  raw,
+  rawWriter,
+  record,
+} from './helpers.ts'
 
 const ZONED = debezium('string', 'ZonedTimestamp')
 const NANOS = logical('long', 'timestamp-nanos')
@@ -135,6 +149,38 @@ describeWithPython('nanoseconds', () => {
     expect(rows).toMatchObject([...pair, ...pair])
   })
 
+  it('get no sibling from a field that is dropped, or from an event that is skipped', async () => {
+    const lake = await createLake({
+      dataset: { fields: { at: 'drop', born: 'drop' }, skip: [{ field: 'n', equals: 1 }] },
+    })
+    const write = rawWriter(lake, record('Row', { at: NANOS, born: ZONED, seen: NANOS, n: 'long' }))
+    const text = '2026-03-01T10:00:00.123456789Z'
+    const { fields } = await land(lake, [write(1, text, 1000, 0), write(1, text, 1, 1)])
+    expect(fields).toEqual([{ seen: '1', n: '0' }])
+  })
+
+  it('stay beside their times when a column of the table is widened', async () => {
+    const lake = await createLake()
+    const writer = (price) => rawWriter(lake, record('Row', { at: NANOS, price }))
+    await land(lake, [writer('float')(1001, float(0.5))])
+    const { fields } = await land(lake, [writer('double')(2002, double(0.1))])
+    expect(fields).toEqual([
+      { at: '1', at_nanos: 1, price: 0.5 },
+      { at: '2', at_nanos: 2, price: 0.1 },
+    ])
+  })
+
+  it.each([{}, { fields: { '*': 'drop', m: 'keep' } }])(
+    "have their sibling from the start in a map's records, which keeps it readable (%j)",
+    async (dataset) => {
+      const lake = await createLake({ dataset })
+      const write = rawWriter(lake, record('Row', { m: map(record('Value', { at: NANOS })) }))
+      await land(lake, [write(1, 'k', 1000, 0)])
+      const { fields } = await land(lake, [write(1, 'k', 1001, 0)])
+      expect(fields).toEqual([null, 1].map((nanos) => ({ m: [['k', { at: '1', at_nanos: nanos }]] })))
+    },
+  )
+
   it("never share a column with a field of their sibling's name", async () => {
     const lake = await createLake()
     const first = { a: NANOS, a_nanos: 'long', b: NANOS }
@@ -159,5 +205,7 @@ deltalake.DeltaTable.create(input, pa.schema([pa.field('text', pa.string()), cou
     const text = '2026-03-01T10:00:00.123456789+01:00'
     const { fields } = await land(lake, [rawWriter(lake, record('Row', { text: ZONED, count: NANOS }))(text, 1001)])
     expect(fields).toEqual([{ text, count: '1001' }])
+    expect((await sluice(lake, ['widen', '--dataset', 'events', '--yes'])).status).toBe(0)
+    expect(await columnTypes(lake)).toMatchObject({ text: 'string', count: 'long' })
   })
 })
