@@ -150,7 +150,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     if (isTrial) this.beginTrial(layout)
     const added = this.addRows(binding, slice, isTrial ? at + 1 : to, epoch, byteLimit)
     // Nor may one that is skipped, unless each that is like it would have its columns inferred anew.
-    if (isTrial && !added.failure && (this.skipped.at(-1) !== at || writer.type.forEvent)) {
+    if (isTrial && !added.failure && (this.skipped.at(-1) !== at || (trial && writer.type.forEvent))) {
       if (this.skipped.at(-1) === at) this.skipped.pop()
       this.release()
       return { reason: 'widen', destination, layout, writer, misfit }

@@ -49,8 +49,6 @@ export interface EventType {
   readonly isUnion: boolean
   /** Whether it is made from an event's own values, and so says nothing of the fields that other events have. */
   readonly isInferred?: boolean
-  /** Whether its plans have been shown to keep field rules. Without it, a dataset with rules refuses its events. */
-  readonly takesRules?: boolean
   /** Whether its events belong in a table of such records, by its name or a former one. */
   answersTo(recordName: string): boolean
   /** What a subject with this schema says that its topic carries: the records that it lists, or else itself. */

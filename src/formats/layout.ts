@@ -257,14 +257,9 @@ export class Layout {
     try {
       const layout = writer === NOTHING ? this : this.widenedFor(writer.type, part)
       if (layout !== this) return layout
-      if (this.ruling && writer !== NOTHING && !writer.type.takesRules)
-        throw new NonRecoverableEventError(
-          'SCHEMA_MISMATCH',
-          `fields and skip cannot be applied to ${writer.type.description}`,
-        )
-      // An event that can bring columns of its own is read first, and the engine then refuses it if need be.
-      const unfit = writer !== NOTHING && !writer.type.forEvent && this.ruling?.causeFor(writer.type, part)
-      if (unfit) throw unfit
+      const unfit = writer !== NOTHING && this.ruling?.causeFor(writer.type, part)
+      // An event that can bring columns of its own is read first, where the engine would refuse it if need be.
+      if (unfit && !(writer.type.forEvent && this.ruling?.refused.includes(part))) throw unfit
       const plan = this.plan(writer.type, part)
       const isUnread = writer === NOTHING || (writer.type.isInferred && this.nodesOf(part).length === 0)
       const unfed = isUnread ? [] : this.unfedBy(plan, part)

@@ -10,11 +10,12 @@ import type { FailurePolicy, FailurePolicyBuilder } from '../core/policy.ts'
 import type { RetryPlan } from '../core/retry.ts'
 import type { SchemaAnswer, SchemaLookup, SchemaRef, SchemaText } from '../core/schema-lookup.ts'
 import { addedNames } from '../engine/added-columns.ts'
-import { avro as avroFormat } from '../formats/formats.ts'
+import { avro as avroFormat, parseSchema } from '../formats/formats.ts'
 import { SchemaAwaited } from '../formats/plugin/plugin-call.ts'
 import { FieldRules, type RuleSettings } from '../formats/rules/field-rules.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
+import { schemaOfText } from '../formats/schema-text.ts'
 import { withMethods } from '../lake/plugins.ts'
 import { letterStore } from '../letters/location.ts'
 import { readLetters } from '../letters/read.ts'
@@ -207,11 +208,13 @@ class TestRegistry implements SchemaLookup {
   private readonly schemas: SchemaText[] = []
 
   writer(schema: SchemaJson): (value: unknown) => Buffer {
-    const text = schemaText(schema)
-    const type = avro.Type.forSchema(JSON.parse(text))
-    const prefix = Buffer.alloc(5)
-    prefix.writeInt32BE(this.schemas.push({ text, references: [] }), 1)
-    return (value) => Buffer.concat([prefix, type.toBuffer(value)])
+    const registered = schemaOfText(schemaText(schema))
+    const { format, text } = registered
+    const type = format === 'avro' ? avro.Type.forSchema(JSON.parse(text)) : parseSchema(registered)
+    // A further zero names a Protobuf file's first message.
+    const prefix = Buffer.alloc(format === 'protobuf' ? 6 : 5)
+    prefix.writeInt32BE(this.schemas.push(registered), 1)
+    return (value) => Buffer.concat([prefix, type instanceof avro.Type ? type.toBuffer(value) : type.encode(value)])
   }
 
   async find(ref: SchemaRef): Promise<SchemaAnswer> {

@@ -23,7 +23,6 @@ import { Skipper } from './skip.ts'
 class AvroEventType implements EventType {
   readonly name: string
   readonly recordName: string
-  readonly takesRules = true
   private skipper: Skipper | undefined
   /** It leaves a bad value to the decoder, which can name the field. */
   private splitter: Skipper | undefined

@@ -19,7 +19,6 @@ import { plainNumber, plainValue } from './plugin-values.ts'
 class JsonEventType implements EventType {
   readonly recordName: string
   readonly isUnion = false
-  readonly takesRules = true
   readonly isInferred: boolean
 
   /** @param declared undefined if all is inferred */

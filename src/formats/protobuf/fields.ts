@@ -1,11 +1,12 @@
 import { parse } from 'lossless-json'
 import { NonRecoverableEventError } from '../../core/errors.ts'
+import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
 import { beginEvent } from '../../engine/limits.ts'
 import { FieldList, MOST_CHARACTERS, shortened } from '../field-list.ts'
 import type { DecodedFields, ExactJson, Frame } from '../format.ts'
 import { type JsonStyle, jsonText, timeText } from './json-text.ts'
 import { Reader } from './reader.ts'
-import { entryOf, type MessageType, type ProtoType, UNKNOWN_FIELDS } from './schema.ts'
+import { entryOf, type MessageType, type ProtoType } from './schema.ts'
 import { Tree, type Value } from './tree.ts'
 
 const hex = (bytes: Uint8Array) => `0x${Buffer.from(bytes).toString('hex')}`

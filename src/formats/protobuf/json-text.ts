@@ -1,6 +1,7 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
+import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
-import { entryOf, INTEGERS, isInteger, type ProtoField, type ProtoType, UNKNOWN_FIELDS } from './schema.ts'
+import { entryOf, INTEGERS, isInteger, type ProtoField, type ProtoType } from './schema.ts'
 import { byKey, type Placed, type Tree, type Value } from './tree.ts'
 
 /** How the values that JSON lacks are written. */
@@ -26,7 +27,9 @@ export function jsonText(tree: Tree, style = STANDARD): string {
     const { type, fields, unknown } = tree
     const special = unknown.length === 0 && wellKnown(tree)
     if (special) return special
-    const listed = style.hasZeros ? type.fields : [...fields.keys()].sort((a, b) => a.number - b.number)
+    // Field rules know an Any by its URL.
+    const listed =
+      style.hasZeros || type.wellKnown === 'any' ? type.fields : [...fields.keys()].sort((a, b) => a.number - b.number)
     const members = listed.map((field) => `${quoted(field.name)}:${member(tree, field)}`)
     if (unknown.length > 0) members.push(`"${UNKNOWN_FIELDS}":${single({ kind: 'bytes' }, tree.unknownBytes)}`)
     return `{${members.join(',')}}`

@@ -1,4 +1,5 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
+import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
 import { LIMITS } from '../../engine/limits.ts'
 import { readFrame } from './fields.ts'
 import {
@@ -9,7 +10,6 @@ import {
   type ProtoField,
   type ProtoType,
   pathTo,
-  UNKNOWN_FIELDS,
 } from './schema.ts'
 import { byKey, Tree, type Value } from './tree.ts'
 

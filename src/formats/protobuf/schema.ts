@@ -90,9 +90,6 @@ export function pathTo(path: string, holder: MessageType, field: ProtoField): st
   return `${path}${path && '.'}${field.name}${field.presence === 'repeated' && !entryOf(field) ? '[]' : ''}`
 }
 
-/** The name under which a message keeps the fields that its schema lacks. */
-export const UNKNOWN_FIELDS = '_unknown'
-
 export const invalidSchema = (reason: string) =>
   new NonRecoverableEventError('MISSING_SCHEMA', `the schema is not valid Protobuf: ${reason}`, {
     kind: 'unusable-schema',

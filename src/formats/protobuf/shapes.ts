@@ -1,8 +1,8 @@
-import { JSON_TEXT, OPAQUE } from '../../engine/dropped.ts'
+import { JSON_TEXT, OPAQUE, UNKNOWN_FIELDS } from '../../engine/dropped.ts'
 import { DECIMAL_TEXT } from '../../engine/meanings.ts'
 import { MAX_PRECISION, type ScalarType } from '../../engine/types.ts'
 import { type Member, type Shape, type StructShape, scalar } from '../shape.ts'
-import { entryOf, type MessageType, type ProtoField, type ProtoType, UNKNOWN_FIELDS } from './schema.ts'
+import { entryOf, type MessageType, type ProtoField, type ProtoType } from './schema.ts'
 
 /** No field has the number 0. */
 export const UNKNOWN_MEMBER: Member = { name: UNKNOWN_FIELDS, number: 0, shape: scalar('binary', OPAQUE) }

@@ -32,6 +32,8 @@ interface Place {
 /** What a dataset's rules mean for the columns of one schema, which has its placeholders. No format has a part in this. */
 export class Ruling {
   readonly columnRules: ColumnRules
+  /** The parts for which the engine refuses each row, once it has been read. */
+  readonly refused: EventPart[]
   /** The placeholders that a rule names. */
   readonly remembered: Remembered[] = []
   /** The paths of the columns that land in the clear, though no rule names them. */
@@ -57,9 +59,8 @@ export class Ruling {
         this.member(node, { names: [], part, scope: root, hashedBy: undefined }, tree.fields)
     }
     this.treatJson()
-    // Events that bring their own columns must be read before it is known whether those will do.
-    const refused = (['value', 'key'] as const).filter((part) => this.problemOf(part, true))
-    this.columnRules = new ColumnRules(this.treatments, this.conditions, refused, rules.hashKey)
+    this.refused = (['value', 'key'] as const).filter((part) => this.problemOf(part, true))
+    this.columnRules = new ColumnRules(this.treatments, this.conditions, this.refused, rules.hashKey)
   }
 
   /**
@@ -218,8 +219,6 @@ export class Ruling {
         byName.set(name, strongest([rule.action as FieldAction, byName.get(name) ?? 'keep']))
     }
     for (const { node, scope } of this.jsonLeaves) {
-      const isExempt = scope.isNamed && scope.leads.length === 0 && meaningOf(node.field) !== OTHER_KEYS
-      if (isExempt && scope.action === 'keep') continue
       const rewrite = jsonRewriter(rules, scope, byName)
       const { hashesAny: mayHash } = rules
       this.treatments.push({ leaf: node.from, isRepeated: node.rep > 0, kind: 'rewrite', rewrite, mayHash })

@@ -6,6 +6,8 @@ import { block, header } from '../../sources/files/helpers.ts'
 import { framed } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { array, map, record } from '../avro/helpers.ts'
+import { bytesOf, object, schemaWriter } from '../json/helpers.ts'
+import { message, proto3, protoWriter } from '../protobuf/helpers.ts'
 import { hashOf, KEY, ruledLake, search } from './helpers.ts'
 
 const DATASET = {
@@ -34,6 +36,25 @@ const AVRO = record('Person', {
 })
 const avroBody = (value) => avro.Type.forSchema(AVRO).toBuffer(value)
 
+const string = { type: 'string' }
+const JSON_SCHEMA = object({
+  id: string,
+  email: string,
+  card: object({ brand: string, number: string }),
+  tags: { type: 'object', additionalProperties: string },
+  friends: { type: 'array', items: { $ref: '#' } },
+})
+
+const PROTO = proto3(`message Person {
+  message Card { string brand = 1; string number = 2; }
+  string id = 1; string email = 2; Card card = 3; map<string, string> tags = 4; repeated Person friends = 5;
+}`)
+const protoBody = ({ id, email, card, tags, friends }) =>
+  message({
+    ...{ 1: id, 2: email, 3: { 1: card.brand, 2: card.number }, 4: { 1: 'ssn', 2: tags.ssn } },
+    ...{ 5: friends.map(protoBody), 99: 'secret-unknown' },
+  })
+
 /** How each format writes a person: with a registry's id, bare for its schema file, and as a file to ingest. */
 const FORMATS = {
   avro: {
@@ -43,6 +64,19 @@ const FORMATS = {
     schemaFile: ['person.avsc', AVRO],
     file: (value) => ['people.avro', Buffer.concat([header({ schema: AVRO }), block([avroBody(value)])])],
     padding: Buffer.from('\r\n'),
+  },
+  json: {
+    register: (lake) => schemaWriter(lake, JSON_SCHEMA).id,
+    framed: (id, value) => framed(id, bytesOf(value)),
+    bare: bytesOf,
+    schemaFile: ['person.json', JSON_SCHEMA],
+    file: (value) => ['people.jsonl', `${JSON.stringify(value)}\n`],
+  },
+  protobuf: {
+    register: (lake) => protoWriter(lake, PROTO).id,
+    framed: (id, value) => framed(id, Buffer.concat([Buffer.of(0), protoBody(value)])),
+    bare: protoBody,
+    schemaFile: ['person.proto', PROTO],
   },
 }
 
@@ -91,9 +125,9 @@ describeWithPython('no stored file but the letters holds a ruled value', () => {
     if (format.padding) {
       await send('padded', Buffer.concat([good('padded'), format.padding]))
       await replay({ transform: 'builtin:trim' })
-      await send('text', Buffer.from(JSON.stringify(person('text'))))
-      await replay({ transform: 'builtin:json' })
     }
+    await send('text', Buffer.from(JSON.stringify(person('text'))))
+    await replay({ transform: 'builtin:json' })
     await send('wrapped', Buffer.concat([Buffer.from('!'), good('wrapped')]))
     await replay({ transform: (event, _, { decode }) => decode({ ...event, value: event.value.subarray(1) }) })
     dataset.parser = lake.file('plugin.mjs', PLUGIN)
