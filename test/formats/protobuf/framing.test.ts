@@ -6,13 +6,21 @@ import { createLake, framed } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { land, raw, record } from '../avro/helpers.ts'
 import { checkReport } from '../registry/helpers.ts'
-import { message, proto3, protoWriter } from './helpers.ts'
+import { message, proto3, protoWriter, serializedByConfluent, unlikePython } from './helpers.ts'
 
 const SEVERAL = proto3(
   'message A { string a = 1; } enum Skipped { S = 0; } message B { string b = 1; message C { string c = 1; } }',
 )
 
 describeWithPython('Protobuf from the registry', () => {
+  it("reads Confluent's serializer, with descriptors in the registry, and ids and indexes in headers", async () => {
+    const lake = await createLake({ dataset: { key: 'decoded' } })
+    lake.registry.behaviour.guids = true
+    lake.send(await serializedByConfluent(lake.registry.url, 'events', 'header'))
+    await lake.catchUp()
+    expect(await unlikePython(lake)).toEqual([])
+  })
+
   it('gives each message its table under {record}, by its indexes', async () => {
     const lake = await createLake({ dataset: { name: 'events/{record}' } })
     const { indexed } = protoWriter(lake, SEVERAL)

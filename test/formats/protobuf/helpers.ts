@@ -1,4 +1,5 @@
 import { framed } from '../../support/lake.ts'
+import { runPython } from '../../support/python.ts'
 
 export function varint(value: number | bigint): Buffer {
   const bytes = []
@@ -30,3 +31,20 @@ export function protoWriter(lake, text, { subject = 'events-value', references =
   const indexed = (indexes, ...parts) => framed(id, Buffer.concat([Buffer.from(indexes), ...parts.map(bytesOf)]))
   return Object.assign((...parts) => indexed([0], ...parts), { id, indexed })
 }
+
+const COUNT = 200
+
+/** Messages from Confluent's serializer for Python, which registers their schemas. */
+export async function serializedByConfluent(url, topic, place = 'prefix') {
+  const script = 'from protobuf_confluent import *\nprint(json.dumps(list(serialized(*input))))'
+  const bytes = (hex) => Buffer.from(hex, 'hex')
+  return (await runPython(script, [url, topic, COUNT, place])).map(([key, value, headers]) => ({
+    key: bytes(key),
+    value: bytes(value),
+    headers: headers.map(([key, value]) => ({ key, value: bytes(value) })),
+  }))
+}
+
+/** The rows that are not what Python's protobuf reads from those messages. */
+export const unlikePython = (lake) =>
+  runPython('from protobuf_confluent import *\nprint(json.dumps(list(differences(*input))))', [lake.path(), COUNT])

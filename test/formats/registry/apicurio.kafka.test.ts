@@ -1,10 +1,11 @@
 import { afterAll, beforeAll, expect, it } from 'vitest'
 import { kafkaLake } from '../../sink/kafka-lake.ts'
 import { apicurioTools, startApicurio } from '../../support/apicurio.ts'
-import { describeWithKafka } from '../../support/kafka.ts'
+import { describeWithKafka, produce } from '../../support/kafka.ts'
 import { createLake, framed } from '../../support/lake.ts'
 import { describeNeeding } from '../../support/needing.ts'
 import { apicurioHeader, body, land, longFramed, record } from '../avro/helpers.ts'
+import { serializedByConfluent, unlikePython } from '../protobuf/helpers.ts'
 import { checkReport, LOOKS_LIKE_GUID, reference, sluice, status } from './helpers.ts'
 
 describeWithKafka('the real command', () => {
@@ -57,6 +58,21 @@ describeWithKafka('the real command', () => {
         expect.stringMatching(/^6 .*unknown magic byte/),
       ])
       expect(await sluice(lake, 'audit --kafka')).toMatchObject({ status: 0 })
+    })
+
+    it("lands the events of Confluent's Protobuf serializer as Python reads them", async () => {
+      const lake = await apicurioLake()
+      lake.json.datasets[0].key = 'decoded'
+      const messages = await serializedByConfluent(apicurio.url, lake.name)
+      await produce(
+        lake.name,
+        messages.map(({ key, value }) => ({ key, value })),
+      )
+      const daemon = lake.run('--until-caught-up')
+      expect(await daemon.status, daemon.log).toBe(0)
+      expect(await lake.letters()).toEqual([])
+      expect(await unlikePython(lake)).toEqual([])
+      expect(await checkReport(lake)).toMatchObject({ status: 0 })
     })
 
     /** Through Apicurio's own API, as its serializers do. */
