@@ -43,6 +43,7 @@ const KINDS: Record<string, string> = {
   array: 'a list',
   boolean: 'true or false',
   int: 'a whole number',
+  null: 'null',
   number: 'a number',
   object: 'an object',
   record: 'an object',

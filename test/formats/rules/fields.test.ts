@@ -284,6 +284,7 @@ it('lets a table of each record lack a field whose path ends in a question mark'
 it('wants a key for hashes, and warns of keys that no rule covers', async () => {
   const config = (dataset) => parseConfig({ store: { url: 'lake' }, datasets: [{ name: 'a', ...dataset }] }, '.')
   expect(() => config({ fields: { a: 'hash' } })).toThrow('datasets[0].hashKey: is required')
+  expect(() => config({ skip: [{ field: 'a', equals: [] }] })).toThrow(/equals: must be .* or null$/)
   const lake = await ruledLake({ fields: { 'customer.email': 'hash' } })
   lake.writer(ORDER)
   expect(await check(lake.config())).toMatchObject({
