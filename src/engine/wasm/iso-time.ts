@@ -45,6 +45,8 @@ export function readIsoTime(start: usize, length: usize): bool {
   end = start + length
   isoTime.nanos = isoTime.offset = 0
   isoTime.hasOffset = isoTime.isFiner = false
+  if (length >= USUAL_LENGTH && readUsualStart(start))
+    return readFraction() && readOffset() && readZoneName() && at === end
   if (!readDate()) return false
   isoTime.hasTime = at < end
   if (!isoTime.hasTime) return true
@@ -58,6 +60,32 @@ export function reportIsoTime(start: usize, length: usize): bool {
   report(1, u32(isoTime.hasOffset))
   report(2, isoTime.offset)
   return isTime
+}
+
+/** That of `2026-03-05T10:00:00`. */
+const USUAL_LENGTH: usize = 19
+
+/** Reads a valid date and time of that form at once. */
+function readUsualStart(start: usize): bool {
+  const least = i8x16(48, 48, 48, 48, 45, 48, 48, 45, 48, 48, 84, 48, 48, 58, 48, 48)
+  const range = i8x16(9, 9, 9, 9, 0, 9, 9, 0, 9, 9, 0, 9, 9, 0, 5, 9)
+  const digits = i8x16.sub(v128.load(start), least)
+  const tens = u32(load<u8>(start, 17)) - 48
+  const ones = u32(load<u8>(start, 18)) - 48
+  if (v128.any_true(i8x16.sub_sat_u(digits, range)) || load<u8>(start, 16) !== COLON || tens > 5 || ones > 9)
+    return false
+  const paired = i8x16.shuffle(digits, digits, 0, 1, 2, 3, 5, 6, 8, 9, 11, 12, 14, 15, 4, 4, 4, 4)
+  const parts = i16x8.shr_u(i16x8.mul(paired, i16x8.splat(10 * 0x100 + 1)), 8)
+  const year = i32(i16x8.extract_lane_u(parts, 0)) * 100 + i16x8.extract_lane_u(parts, 1)
+  const month = u32(i16x8.extract_lane_u(parts, 2))
+  const day = u32(i16x8.extract_lane_u(parts, 3))
+  const hour = u32(i16x8.extract_lane_u(parts, 4))
+  if (month - 1 >= 12 || day - 1 >= daysIn(year, month) || hour > 23) return false
+  const seconds = hour * 3600 + u32(i16x8.extract_lane_u(parts, 5)) * 60 + tens * 10 + ones
+  isoTime.seconds = i64(daysSince1970(year, month, day)) * 86_400 + seconds
+  isoTime.hasTime = true
+  at = start + USUAL_LENGTH
+  return true
 }
 
 function readDate(): bool {
@@ -81,11 +109,21 @@ function readTime(): bool {
   const second = hasSeconds ? takeTwoDigits() : 0
   if (hour > 23 || minute > 59 || second > 59) return false
   isoTime.seconds += hour * 3600 + minute * 60 + second
-  if (!hasSeconds || !(take(POINT) || take(COMMA))) return true
-  if (digit() > 9) return false
+  return !hasSeconds || readFraction()
+}
+
+/** What the last of so many places stands for. */
+const NANOS_PER_DIGIT = memory.data<u32>([0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1])
+
+function readFraction(): bool {
+  if (!(take(POINT) || take(COMMA))) return true
+  const last = min(end, at + 9)
+  let p = at
   let nanos: u32 = 0
-  for (let place = 0; place < 9; place++) nanos = nanos * 10 + (digit() < 10 ? takeDigit() : 0)
-  isoTime.nanos = nanos
+  for (; p < last && u32(load<u8>(p)) - 48 < 10; p++) nanos = nanos * 10 + load<u8>(p) - 48
+  if (p === at) return false
+  isoTime.nanos = nanos * load<u32>(NANOS_PER_DIGIT + ((p - at) << 2))
+  at = p
   while (digit() < 10) if (takeDigit()) isoTime.isFiner = true
   return true
 }

@@ -59,13 +59,40 @@ function readDigits(start: usize, end: usize): usize {
   }
 }
 
-/** For a `start` before the end. */
+/** For a `start` before the end. Most numbers have no exponent and under 16 characters, and take no branch on their length. */
 export function readNumber(start: usize, end: usize): usize {
   const isNegative = load<u8>(start) === MINUS
   const first = start + usize(isNegative)
+  written.isNegative = isNegative
+  const block = i8x16.sub(v128.load(first), i8x16.splat(i8(ZERO)))
+  const others = i8x16.bitmask(i8x16.add_sat_u(block, i8x16.splat(0x76))) | (3 << 16)
+  const whole = ctz(others)
+  const point = i32(load<u8>(first + whole) === POINT)
+  const length = ctz(others & (others - point))
+  const places = length - whole - point
+  const next = first + length
+  const isOdd = i32(whole === 0) | (i32(load<u8>(first) === ZERO) & i32(whole > 1)) | i32(places < point)
+  if (isOdd | (length >> 4) | i32(next > end) | i32((load<u8>(next) | 0x20) === LETTER_E))
+    return readAnyNumber(first, end)
+  // The digits move to the block's end, over the point.
+  const from = i8x16.add(
+    i8x16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15),
+    i8x16.splat(i8(whole + places - 16)),
+  )
+  const digits = i8x16.swizzle(block, i8x16.sub(from, i8x16.gt_s(from, i8x16.splat(i8(whole - 1)))))
+  const pairs = i16x8.shr_u(i16x8.mul(digits, i16x8.splat(10 * 0x100 + 1)), 8)
+  const fours = i32x4.dot_i16x8_s(pairs, i32x4.splat(0x10000 + 100))
+  const eights = i32x4.dot_i16x8_s(i16x8.narrow_i32x4_s(fours, fours), i32x4.splat(0x10000 + 10_000))
+  written.digits = u64(i32x4.extract_lane(eights, 0)) * 100_000_000 + u64(i32x4.extract_lane(eights, 1))
+  written.exponent = -places
+  written.isInteger = !point
+  written.isShort = true
+  return next
+}
+
+function readAnyNumber(first: usize, end: usize): usize {
   written.digits = 0
   written.exponent = 0
-  written.isNegative = isNegative
   let p = inline.always(readDigits(first, end))
   let count = p - first
   if (!count) return unexpected(BAD_NUMBER, p, end)
@@ -123,8 +150,8 @@ export function writtenDouble(): f64 {
   if (!written.isShort || places > MOST_PLACES) return Number.NaN
   const ten = load<f64>(REAL_TENS + (places << 3))
   // Where both operands are exact, so is the rounding of the result.
-  let value = exponent < 0 ? f64(digits) / ten : f64(digits) * ten
-  if (digits > HIDDEN_BIT << 1) value = exponent < 0 ? corrected(value, digits, places) : Number.NaN
+  let value = exponent > 0 ? f64(i64(digits)) * ten : f64(i64(digits)) / ten
+  if (digits > HIDDEN_BIT << 1) value = exponent < 0 ? corrected(f64(digits) / ten, digits, places) : Number.NaN
   return written.isNegative ? -value : value
 }
 

@@ -3,7 +3,7 @@ import { Column } from './column'
 import { valueDepth } from './host'
 import { NO_COLON, NO_COMMA, NO_KEY, NO_VALUE } from './json-codes'
 import { MINUS, readNumber } from './json-numbers'
-import { failAt, peek, QUOTE, readString, skipSpace, text, unexpected } from './json-text'
+import { failAt, peek, plainEnd, QUOTE, readString, skipSpace, text, unexpected } from './json-text'
 import { lastAreDistinct } from './strings'
 
 // JSON's punctuation, and the check of values that fill no columns of their own.
@@ -21,29 +21,32 @@ export const TRUE: u32 = 0x65757274
 const ALSE: u32 = 0x65736c61
 
 export function isWord(word: u32, p: usize, end: usize): bool {
-  return load<u32>(p) === word && end - p >= 4
+  return (u32(load<u32>(p) === word) & u32(end - p >= 4)) !== 0
 }
 
 export function isFalse(p: usize, end: usize): bool {
-  return peek(p, end) === 0x66 && isWord(ALSE, p + 1, end)
+  return (u32(load<u8>(p) === 0x66) & u32(load<u32>(p, 1) === ALSE) & u32(end - p >= 5)) !== 0
 }
 
 export function startsNumber(byte: u32): bool {
-  return byte - 0x30 < 10 || byte === MINUS
+  return (u32(byte - 0x30 < 10) | u32(byte === MINUS)) !== 0
 }
 
 /** From what follows an item of an array or an object, which is not its end, to the next item. */
 export function passComma(p: usize, end: usize): usize {
-  return peek(p, end) === COMMA ? skipSpace(p + 1, end) : unexpected(NO_COMMA, p, end)
+  return peek(p, end) === COMMA ? inline.always(skipSpace(p + 1, end)) : unexpected(NO_COMMA, p, end)
 }
 
 /** Leaves the key as the text, and returns where its value starts. */
 export function readKey(start: usize, end: usize): usize {
   if (peek(start, end) !== QUOTE) return unexpected(NO_KEY, start, end)
-  const after = readString(start, end, true)
+  const quote = inline.always(plainEnd(start + 1, end))
+  text.start = start + 1
+  text.length = quote - text.start
+  const after = peek(quote, end) === QUOTE ? quote + 1 : readString(start, end, true)
   if (!after) return 0
-  const colon = skipSpace(after, end)
-  return peek(colon, end) === COLON ? skipSpace(colon + 1, end) : unexpected(NO_COLON, colon, end)
+  const colon = inline.always(skipSpace(after, end))
+  return peek(colon, end) === COLON ? inline.always(skipSpace(colon + 1, end)) : unexpected(NO_COLON, colon, end)
 }
 
 /** Notes, for each object that is being read, the keys that no column takes. */

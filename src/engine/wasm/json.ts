@@ -174,19 +174,26 @@ function addLevels(from: usize, to: usize, rep: u8, def: u8): void {
   for (let at = from; at < to; at += code.COLUMN_SIZE) changetype<Column>(columns + at).addLevels(row, rep, def)
 }
 
-/** `readValue`, with the most common values first. */
+/** `readValue`, with the common scalars first. It is inlined. */
 function readItem(node: Node, p: usize, end: usize, rep: u8): usize {
   const column = columnOf(node)
   const first = peek(p, end)
   if (first === QUOTE) {
     const start = p + 1
     const quote = inline.always(plainEnd(start, end))
-    if (node.strings === json.AS_TEXT && peek(quote, end) === QUOTE) {
-      column.note(start, quote - start)
-      column.addLevels(row, rep, column.def)
-      return quote + 1
+    if (peek(quote, end) === QUOTE) {
+      const isText = node.strings === json.AS_TEXT
+      if (isText) column.note(start, quote - start)
+      if (isText || (node.strings === json.AS_INSTANT && addIsoTime(column, start, quote - start, false))) {
+        column.addLevels(row, rep, column.def)
+        return quote + 1
+      }
     }
-  } else if (node.numbers && startsNumber(first)) return addNumber(changetype<Scalar>(node), p, end, rep)
+  } else if (node.numbers) {
+    const scalar = changetype<Scalar>(node)
+    if (startsNumber(first)) return inline.always(addNumber(scalar, p, end, rep))
+  } else if (node.op === json.BOOLEAN && inline.always(startsBoolean(p, end)))
+    return inline.always(addBoolean(column, p, rep))
   return readValue(node, p, end, rep)
 }
 
@@ -200,13 +207,6 @@ function readValue(node: Node, start: usize, end: usize, rep: u8): usize {
   const p = inline.always(skipSpace(start, end))
   const first = peek(p, end)
   const op = node.op
-  if (isWord(NULL, p, end) && node.nullDef !== json.NULL_BY_OPTION) {
-    if (node.nullDef === json.NEVER_NULL) return blame(node, failAt(json.OTHER_KIND, p))
-    addLevels(node.nullsFrom, node.nullsTo, rep, u8(node.nullDef))
-    return p + 4
-  }
-  const column = columnOf(node)
-  let next: usize = 0
   if (op === json.OBJECT && first === OPEN_OBJECT) {
     const after = readObject(changetype<Struct>(node), p, end, rep)
     if (!after) isHalfRead = true
@@ -215,11 +215,15 @@ function readValue(node: Node, start: usize, end: usize, rep: u8): usize {
   if ((op === json.ARRAY && first === OPEN_ARRAY) || (op === json.MAP && first === OPEN_OBJECT))
     return blame(node, readItems(changetype<Collection>(node), p, end, rep))
   if (node.numbers && startsNumber(first)) return addNumber(changetype<Scalar>(node), p, end, rep)
-  if (op === json.BOOLEAN && isWord(TRUE, p, end) | isFalse(p, end)) {
-    const isTrue = isWord(TRUE, p, end)
-    column.add(u64(isTrue))
-    next = p + 5 - usize(isTrue)
-  } else if (node.strings && first === QUOTE) next = addString(changetype<Scalar>(node), p, end)
+  if (isWord(NULL, p, end) && node.nullDef !== json.NULL_BY_OPTION) {
+    if (node.nullDef === json.NEVER_NULL) return blame(node, failAt(json.OTHER_KIND, p))
+    addLevels(node.nullsFrom, node.nullsTo, rep, u8(node.nullDef))
+    return p + 4
+  }
+  const column = columnOf(node)
+  let next: usize = 0
+  if (op === json.BOOLEAN && startsBoolean(p, end)) return addBoolean(column, p, rep)
+  if (node.strings && first === QUOTE) next = addString(changetype<Scalar>(node), p, end)
   else if (op === json.CHOICE) return blame(node, choose(changetype<Choice>(node), p, end, rep))
   else if (op === json.PRESENT && first === OPEN_OBJECT) {
     next = readObject(changetype<Struct>(node), p, end, rep)
@@ -232,6 +236,17 @@ function readValue(node: Node, start: usize, end: usize, rep: u8): usize {
   }
   if (next) column.addLevels(row, rep, column.def)
   return blame(node, next)
+}
+
+function startsBoolean(p: usize, end: usize): bool {
+  return isWord(TRUE, p, end) | isFalse(p, end)
+}
+
+function addBoolean(column: Column, p: usize, rep: u8): usize {
+  const isTrue = load<u32>(p) === TRUE
+  column.add(u64(isTrue))
+  column.addLevels(row, rep, column.def)
+  return p + 5 - usize(isTrue)
 }
 
 function addNumber(node: Scalar, p: usize, end: usize, rep: u8): usize {
