@@ -9,7 +9,7 @@ const REPORT_EVERY = 30_000
 
 const options = new Command('npm run fuzz --')
   .description("Lands mutated events of random schemas, and compares each outcome with Python's. See CONTRIBUTING.md.")
-  .addOption(new Option('--format <name>', 'of the events').choices(['avro', 'protobuf']).default('avro'))
+  .addOption(new Option('--format <name>', 'of the events').choices(['avro', 'protobuf', 'json']).default('avro'))
   .option('--minutes <count>', 'how long to begin new cases', count, 1)
   .option('--seed <number>', 'of the first case, and one more for each next; by default a random one', count)
   .option('--cases <count>', 'stop after so many', count)

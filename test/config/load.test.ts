@@ -51,6 +51,7 @@ describe('a valid config', () => {
           exclude: [],
           startFrom: 'earliest',
           unknownFields: 'fail',
+          typeConflicts: 'fail',
           parser: { type: 'avro' },
           schemaOverrides: {},
           key: 'bytes',

@@ -242,7 +242,9 @@ function forPinnedSchema({ kind, path }: KnownCause): Advice | undefined {
 }
 
 function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: DatasetConfig): Advice {
-  if (kind === 'json-text' && parser.type === 'json') return replay('The dataset now reads JSON, so replay.', UNWANTED)
+  const isUnread = kind === 'json-text' || (code === 'MISSING_SCHEMA' && (!kind || kind === 'unknown-framing'))
+  if (isUnread && parser.type === 'json')
+    return replay('The dataset now reads JSON. If these events are JSON, replay.', UNWANTED)
   if (kind === 'type-mismatch' && parser.type === 'json')
     return withTransform(`${path ?? 'The value'} does not fit the table. Convert it in a transform.`, 'JSON that fits')
   switch (kind) {

@@ -109,7 +109,7 @@ describeWithPython('JSON without a schema', () => {
   })
 
   it('decodes keys', async () => {
-    const lake = await jsonLake({ key: 'avro' })
+    const lake = await jsonLake({ key: 'decoded' })
     const keys = ['{"id":1}', null, '{"shop":"a","id":2}', '{"id":', '"text"']
     const events = keys.map((key) => ({ key: key && Buffer.from(key), value: Buffer.from('{}') }))
     const { rows, causes } = await landMessages(lake, events)

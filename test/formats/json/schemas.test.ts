@@ -1,8 +1,10 @@
 import { expect, it } from 'vitest'
+import { parseSchema } from '../../../src/formats/formats.ts'
+import { checkTable } from '../../../src/operations/check/check-table.ts'
 import { createLake } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { array, decimal, enumOf, logical, map, pin, record, withDefault } from '../avro/helpers.ts'
-import { jsonLake, land, object, schemaWriter, typesOf } from './helpers.ts'
+import { expectAsPythonReads, jsonLake, land, object, schemaWriter, serializedByConfluent, typesOf } from './helpers.ts'
 
 const [string, integer] = [{ type: 'string' }, { type: 'integer' }]
 
@@ -55,6 +57,32 @@ describeWithPython('JSON with a JSON Schema', () => {
     expect(fields).toEqual([
       { id: '1', note: null },
       { id: null, note: 'n' },
+    ])
+  })
+
+  it("reads Confluent's serializer, with ids in headers", async () => {
+    const lake = await createLake({ dataset: { key: 'decoded' } })
+    lake.registry.behaviour.guids = true
+    const messages = await serializedByConfluent(lake.registry.url, 'events', 'header')
+    lake.send(messages)
+    await lake.catchUp()
+    await expectAsPythonReads(lake, messages)
+  })
+
+  it('lets check foresee its columns, and a version that does not fit them', async () => {
+    const lake = await createLake()
+    await land(lake, [schemaWriter(lake, object({ id: integer }))({ id: 1 })])
+    const report = async (schema) => {
+      const type = parseSchema({ format: 'json', text: JSON.stringify(schema), references: [] })
+      const { rows } = await lake.at().sinkOptions()
+      return checkTable('events', await lake.table(), rows.shape, [{ source: 'v2', type }])
+    }
+    expect(await report(object({ id: integer, note: string }))).toMatchObject({
+      changes: ['new column note (string)'],
+      problems: [],
+    })
+    expect((await report(object({ id: string }))).problems).toEqual([
+      "events written with v2 would fail: id: string does not fit the table's long column",
     ])
   })
 

@@ -5,6 +5,7 @@ import { describeWithKafka, produce } from '../../support/kafka.ts'
 import { createLake, framed } from '../../support/lake.ts'
 import { describeNeeding } from '../../support/needing.ts'
 import { apicurioHeader, body, land, longFramed, record } from '../avro/helpers.ts'
+import * as json from '../json/helpers.ts'
 import { serializedByConfluent, unlikePython } from '../protobuf/helpers.ts'
 import { checkReport, LOOKS_LIKE_GUID, reference, sluice, status } from './helpers.ts'
 
@@ -72,6 +73,21 @@ describeWithKafka('the real command', () => {
       expect(await daemon.status, daemon.log).toBe(0)
       expect(await lake.letters()).toEqual([])
       expect(await unlikePython(lake)).toEqual([])
+      expect(await checkReport(lake)).toMatchObject({ status: 0 })
+    })
+
+    it("lands the events of Confluent's JSON serializer as Python reads them", async () => {
+      const lake = await apicurioLake()
+      lake.json.datasets[0].key = 'decoded'
+      const messages = await json.serializedByConfluent(apicurio.url, lake.name)
+      await produce(
+        lake.name,
+        messages.map(({ key, value }) => ({ key, value })),
+      )
+      const daemon = lake.run('--until-caught-up')
+      expect(await daemon.status, daemon.log).toBe(0)
+      expect(await lake.letters()).toEqual([])
+      await json.expectAsPythonReads(lake, messages)
       expect(await checkReport(lake)).toMatchObject({ status: 0 })
     })
 

@@ -103,6 +103,7 @@ def describe(case, event, place, problem):
 def check(case, path, other_path):
     outcomes, problems, landing = outcomes_in(path)
     others, _, other_landing = outcomes_in(other_path) if other_path else (outcomes, [], landing)
+    case.columns = (landing["schema"] or {}).get("fields", [])
     counts = {"rows": 0, "letters": len(landing["letters"]), "files": len(landing["files"])}
     counts["rows"] = len(outcomes) - counts["letters"]
     # Whether a late field comes before the partition columns depends on where the first batch ends.

@@ -84,6 +84,8 @@ class Case:
         self.pinned = self.key_writer = None
         self.sources, self.events, self.order, self.parts = {}, [], [], []
         self.writers, self.fields = [], []
+        # Those that the table has in the end, once it has landed.
+        self.columns = []
         self.rate, self.text = 0, random_text
         self.settings = {"bufferMemory": "256MiB", "sliceSize": 500}
 
