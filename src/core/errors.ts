@@ -33,6 +33,8 @@ export type CauseKind =
   | 'unreadable-block'
   | 'other-record'
   | 'unknown-field'
+  /** A Protobuf field that the event's own schema lacks. */
+  | 'unknown-number'
   | 'missing-field'
   | 'unknown-symbol'
   | 'type-mismatch'

@@ -9,7 +9,7 @@ import { invalidSchema } from './schema.ts'
 const library = (): typeof Library => createRequire(import.meta.url)('protobufjs')
 
 const STRINGS_AND_COMMENTS = /"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g
-const MARKS = /\b(enum|oneof)\s+\w+\s*\{|\bgroup\s+\w+\s*=|[{};]/g
+const MARKS = /\b(enum|oneof|extend)\s+[\w.]+\s*\{|\bgroup\s+\w+\s*=|[{};]/g
 
 /** protobufjs only parses. Its look-up of names is laxer than protoc's, and its decoders are made at run time. */
 export function parseText(text: string): DeclaredFile {
@@ -34,17 +34,24 @@ function refuseBeyondLibrary(text: string): void {
   if (text.length > LIMITS.schemaBytes)
     throw new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema is larger than ${LIMITS.schemaBytes >> 20} MiB`)
   const parts = new PartCounter()
-  const blocks = [{ isEnum: false, isOneof: false, statements: 0 }]
-  for (const [mark] of text.replace(STRINGS_AND_COMMENTS, ' ').matchAll(MARKS)) {
+  const blocks = [{ kind: '', fields: 0 }]
+  const extensions = { kind: 'extend', fields: 0 }
+  let work = 0
+  for (const [mark, kind = ''] of text.replace(STRINGS_AND_COMMENTS, ' ').matchAll(MARKS)) {
     const block = blocks[blocks.length - 1]
-    if (mark.startsWith('group')) {
-      if (block.isOneof) throw invalidSchema('it has a group in a oneof, which Sluice cannot read from .proto text')
-    } else if (mark === '}') blocks.length = Math.max(1, blocks.length - 1)
-    else if (mark !== ';')
-      blocks.push({ isEnum: mark.startsWith('enum'), isOneof: mark.startsWith('oneof'), statements: 0 })
-    parts.add(block.isEnum ? 1 / 20 : mark === ';' ? 1 : 1 / 2)
-    if (mark === ';' && !block.isEnum && ++block.statements > LIMITS.columns)
-      throw new NonRecoverableEventError('LIMIT_EXCEEDED', `a message has more than ${LIMITS.columns} fields`)
+    if (mark === ';') work += block.kind === 'enum' ? 0 : block.fields++
+    else if (mark === '}') blocks.length = Math.max(1, blocks.length - 1)
+    else if (kind === 'oneof') blocks.push({ kind, fields: block.fields })
+    else if (mark.endsWith('{')) blocks.push(kind === 'extend' ? extensions : { kind, fields: 0 })
+    else if (block.kind === 'oneof')
+      throw invalidSchema('it has a group in a oneof, which Sluice cannot read from .proto text')
+    if (mark === '}' && block.kind === 'oneof') blocks[blocks.length - 1].fields = block.fields
+    parts.add(block.kind === 'enum' ? 1 / 20 : mark === ';' ? 1 : 1 / 2)
+    if (work > LIMITS.columns ** 2 / 2)
+      throw new NonRecoverableEventError(
+        'LIMIT_EXCEEDED',
+        `a message has over ${LIMITS.columns} fields, or several have thousands`,
+      )
   }
 }
 

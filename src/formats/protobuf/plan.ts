@@ -1,4 +1,3 @@
-import type { CauseKind } from '../../core/errors.ts'
 import { isDropped, JSON_TEXT, OPAQUE } from '../../engine/dropped.ts'
 import { pairColumns } from '../../engine/field-names.ts'
 import { PartCounter } from '../../engine/limits.ts'
@@ -79,27 +78,19 @@ class Planner {
     const open = pinnedTypes ? nodes.filter(({ field }) => pinnedTypes.has(field)) : nodes
     const members = this.shapes.struct(type).members.filter((member) => member !== UNKNOWN_MEMBER)
     const paired = nodesFor([...members, UNKNOWN_MEMBER], open)
-    const lacking = (site: (detail: string) => Site, why: string, kind: CauseKind): Action => {
-      if (this.ignoresUnknown) return SKIP
-      const advice = `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`
-      return { kind: 'fail', site: pinned ? { ...site(advice), kind: 'unknown-field' } : { ...site(why), kind } }
-    }
+    const lacking = (site: Site): Action => (this.ignoresUnknown ? SKIP : { kind: 'fail', site })
     const fields = type.fields.map((field, index): FieldPlan => {
       const [node, place] = [paired[index], pathTo(path, type, field)]
       if (node) return this.field(field, node, place, pinnedTypes?.get(node.field))
-      const action = lacking(
-        (why) => siteOf(place, field, why),
-        'the table has no column for this field',
-        'type-mismatch',
-      )
-      return { field, path: place, node, action }
+      const why = `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`
+      const site: Site = pinned
+        ? { ...siteOf(place, field, why), kind: 'unknown-field' }
+        : siteOf(place, field, 'the table has no column for this field')
+      return { field, path: place, node, action: lacking(site) }
     })
     const kept = paired[members.length]
-    let unknown = lacking(
-      (why) => unknownSite(path, type, why),
-      `the event has a field that ${type.name} lacks, and the table has no column for such fields`,
-      'unknown-field',
-    )
+    const why = `the event has a field that ${type.name} lacks, and the table has no column for such fields`
+    let unknown = lacking({ ...unknownSite(path, type, why), kind: 'unknown-number' })
     if (isDropped(kept?.type)) unknown = SKIP
     else if (kept?.type === 'binary') unknown = { kind: 'value', node: kept, op: op.KEEP }
     const fed = new Set([...fields.map(({ node }) => node), 'node' in unknown && unknown.node])

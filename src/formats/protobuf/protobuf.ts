@@ -15,7 +15,7 @@ import { parseText } from './parse-text.ts'
 import { fromPlain, toPlain } from './plain.ts'
 import { fills, firstMismatch, planRow } from './plan.ts'
 import { describeProto, invalidSchema, type MessageType, shortName } from './schema.ts'
-import { Shapes } from './shapes.ts'
+import { messagesInMaps, Shapes } from './shapes.ts'
 import { encodeTree } from './writer.ts'
 
 /**
@@ -35,7 +35,7 @@ class ProtobufType implements EventType {
     private readonly root: MessageType,
     private readonly file: ProtoFile,
     readonly isUnion = false,
-    private readonly withUnknown?: Set<MessageType>,
+    private readonly withUnknown: Iterable<MessageType> = [],
   ) {
     this.name = root.name
     this.recordName = shortName(root.name)
@@ -79,7 +79,8 @@ class ProtobufType implements EventType {
   }
 
   widen(schema: StructType, target: Widening): StructType {
-    return widenFor(new Shapes(this.withUnknown).struct(this.root), schema, target)
+    const withUnknown = new Set([...messagesInMaps(this.root), ...this.withUnknown])
+    return widenFor(new Shapes(withUnknown).struct(this.root), schema, target)
   }
 
   plan(target: PlanTarget): Plan {

@@ -21,6 +21,16 @@ const COLUMN_TYPES: Partial<Record<ProtoType['kind'], ScalarType>> = {
 /** An int32 is a long as Avro's int is, since its writers may change to int64. */
 const columnTypeOf = ({ kind }: ProtoType) => COLUMN_TYPES[kind] ?? 'long'
 
+/** The messages that lie in a map's values. delta-rs cannot read a map whose values have gained a field. */
+export function messagesInMaps(root: MessageType): Set<MessageType> {
+  const reach = (found: Set<MessageType>) => {
+    for (const { fields } of found) for (const { type } of fields) if (type.kind === 'message') found.add(type)
+    return found
+  }
+  const entries = [...reach(new Set([root]))].filter(({ isEntry }) => isEntry)
+  return reach(new Set(entries))
+}
+
 /** The shapes of messages. Each is made when it is first asked for, as a chain of them may be very long. */
 export class Shapes {
   private readonly structs = new Map<MessageType, StructShape>()

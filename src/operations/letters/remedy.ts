@@ -219,6 +219,10 @@ function forNamedSchema({ kind }: KnownCause, id: string): Advice {
 
 function forPinnedSchema({ kind, path }: KnownCause): Advice | undefined {
   switch (kind) {
+    case 'unknown-number':
+      return replay(
+        `The events have fields that their own schema lacks. To drop them, set the dataset's unknownFields to "ignore", then replay. To land them, add them to the dataset's schema, and replay with the producer's newer .proto file as --writer-schema.`,
+      )
     case 'unknown-field':
       return replay(`Add ${path} to the dataset's schema, or set its unknownFields to "ignore", then replay.`)
     case 'missing-field':

@@ -148,7 +148,12 @@ it.each([
   ['the number 0', 'message A { int32 a = 0; }', 'no valid number'],
   ['a cut', 'message A { int32 a', 'line 1'],
   ['a group in a oneof', 'message A { oneof o { group G = 1 {} } }', 'a group in a oneof'],
-  ['too many fields', `message A { ${fields(90_000)} }`, 'more than 10000 fields'],
+  ['too many fields', `message A { ${fields(90_000)} }`, 'over 10000 fields'],
+  [
+    'several vast messages',
+    ['A', 'B'].map((name) => `message ${name} { ${fields(9000)} }`).join(''),
+    'several have thousands',
+  ],
   ['absurd nesting', 'message A { '.repeat(50_000), 'depth'],
 ])('refuses a schema with %s', (_, text, reason) => {
   expect(() => protobuf.parse(proto3(text))).toThrow(reason)

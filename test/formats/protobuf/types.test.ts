@@ -135,6 +135,17 @@ describeWithPython('Protobuf', () => {
     ])
   })
 
+  it("keeps them in a map's values too, in a table that delta-rs still reads", async () => {
+    const lake = await createLake()
+    const write = protoWriter(lake, proto3('message E { map<string, P> ps = 1; message P { int32 n = 1; } }'))
+    await land(lake, [write({ 1: { 1: 'a', 2: { 1: 1 } } })])
+    const { fields } = await land(lake, [write({ 1: { 1: 'b', 2: { 7: 7 } } })])
+    expect(fields).toEqual([
+      { ps: [['a', { n: '1', _unknown: null }]] },
+      { ps: [['b', { n: '0', _unknown: base64({ 7: 7 }) }]] },
+    ])
+  })
+
   it("fills a pinned schema's columns by name", async () => {
     const lake = await createLake()
     pin(lake, record('E', { id: 'string', n: 'int', gone: ['null', 'long'] }))
@@ -144,7 +155,7 @@ describeWithPython('Protobuf', () => {
     expect(fields).toEqual([{ id: 'a', n: 5, gone: null }])
     expect(letters.map(({ cause }) => [cause.kind, cause.path])).toEqual([
       ['unknown-field', 'secret'],
-      ['unknown-field', undefined],
+      ['unknown-number', undefined],
       ['type-mismatch', 'n'],
     ])
     lake.json.datasets[0].unknownFields = 'ignore'
