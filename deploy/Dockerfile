@@ -6,7 +6,8 @@ RUN npm ci --ignore-scripts
 COPY tsconfig.json asconfig.json ./
 COPY scripts scripts
 COPY src src
-RUN npm run build && npm prune --omit=dev --ignore-scripts
+# Without these two keys, the optional SDKs of Azure and Google stay in the image.
+RUN npm run build && npm pkg delete devDependencies peerDependenciesMeta && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-bookworm-slim
 COPY --from=build /app/package.json /app/package.json

@@ -8,8 +8,8 @@ import { LOOPBACK } from '../dist/cli/demo/processes.js'
 /**
  * @typedef {object} ProxyFault
  * @property {number} [delay] Milliseconds to hold the request back.
- * @property {{ status: number; code?: string; message?: string }} [refuse]
- *   An answer in place of passing the request on: an S3 error, or a bare status.
+ * @property {{ status: number; code?: string; message?: string; body?: string; headers?: object }} [refuse]
+ *   An answer in place of passing the request on: an error in XML if it has a code, or else as given.
  * @property {string} [answer] The XML of a good answer, in place of passing the request on.
  * @property {(text: string) => string} [rewrite] Changes the text of the target's answer.
  * @property {'lost' | 'cut' | 'late' | 'stalled'} [reply]
@@ -31,7 +31,7 @@ import { LOOPBACK } from '../dist/cli/demo/processes.js'
  * @property {() => Promise<void>} stop
  */
 
-/** An HTTP proxy on loopback in front of an S3 endpoint. It keeps the Host header, which is signed. */
+/** An HTTP proxy on loopback in front of an object store. It keeps the Host header, which is signed. */
 export async function startFaultyProxy(target, plan = () => undefined) {
   const agent = new Agent({ keepAlive: true })
   const open = new Set()
@@ -39,11 +39,15 @@ export async function startFaultyProxy(target, plan = () => undefined) {
   async function serve(incoming, outgoing) {
     const { delay, refuse, answer: xml, rewrite, reply } = proxy.plan(incoming) ?? {}
     const [body] = await Promise.all([incoming.toArray(), delay && reply !== 'late' && setTimeout(delay)])
-    const respond = (status, content) =>
-      void outgoing.writeHead(status, { 'content-type': 'application/xml' }).end(content)
+    const respond = (status, content, headers) =>
+      void outgoing.writeHead(status, { 'content-type': 'application/xml', ...headers }).end(content)
     if (refuse) {
-      const { status, code, message = 'injected' } = refuse
-      return respond(status, code && `<Error><Code>${code}</Code><Message>${message}</Message></Error>`)
+      const { status, code, message = 'injected', headers } = refuse
+      return respond(
+        status,
+        code ? `<Error><Code>${code}</Code><Message>${message}</Message></Error>` : refuse.body,
+        headers,
+      )
     }
     if (xml) return respond(200, xml)
     if (reply === 'late') {

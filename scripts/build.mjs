@@ -45,6 +45,8 @@ const { output } = await build({
   },
   output: { dir: 'dist', chunkFileNames: 'bundle/[name].js' },
   platform: 'node',
+  // The optional packages stay in an import(), whose failure says what to install.
+  external: Object.keys(manifestOf('.').peerDependencies),
   plugins: [outside],
   checks: { ineffectiveDynamicImport: false },
 })

@@ -20,6 +20,13 @@ export interface Listing {
   byFolder?: boolean
 }
 
+/** The listing's `after`, if it is a plain name directly under the prefix. Stores that order by folder disagree on any other. */
+export const plainAfter = ({ prefix, after = '' }: Listing) =>
+  after.startsWith(prefix) && /^\w{2,}$/.test(after.slice(prefix.length)) ? after : undefined
+
+/** For a driver to throw within a request, which is then repeated: the object that refused a put has been deleted since. */
+export const vanished = () => new Error('the object exists for a put, but not for a read')
+
 /**
  * The requests of one cloud's object store, on one bucket. Each method repeats a request that fails in passing, so a
  * request may take effect more than once, and rejects as a `Store` does.

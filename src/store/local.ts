@@ -247,7 +247,7 @@ async function linkIfAbsent(from: string, to: string): Promise<boolean> {
 const unfitForCommits = (folder: string, defect: string) =>
   new ConfigError(
     `the file system of ${folder} ${defect}, so two writers could overwrite each other's commits: ` +
-      'use a local disk or NFS, and for a bucket its s3:// URL in place of a mount',
+      'use a local disk or NFS, and for a bucket its s3://, abfss:// or gs:// URL in place of a mount',
   )
 
 async function entriesOf(folder: string) {

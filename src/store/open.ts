@@ -1,18 +1,21 @@
 import { fileURLToPath } from 'node:url'
 import { ConfigError, messageOf } from '../core/errors.ts'
-import { BucketStore } from './bucket.ts'
+import type { StoreAccess } from './access.ts'
+import { type BucketDriver, BucketStore } from './bucket.ts'
 import { LocalStore } from './local.ts'
-import { prefixOf, S3_URL } from './paths.ts'
-import type { S3Access } from './s3/client.ts'
 import type { Store } from './store.ts'
+import { type BucketPlace, bucketUrl, type Cloud, parseBucketUrl, STORE_URLS } from './urls.ts'
 
-/** The store at a path, a `file:` URL or an `s3://` URL. `access` is the config's `store`. Opening sends no request. */
-export async function openStore(url: string, access: S3Access): Promise<Store> {
-  const [, bucket, folder] = S3_URL.exec(url) ?? []
-  if (bucket) {
-    const { S3Driver } = await import('./s3/driver.ts')
-    return new BucketStore(S3Driver.open(bucket, access), prefixOf(folder))
-  }
+const DRIVERS: Record<Cloud, (place: BucketPlace, access: StoreAccess) => Promise<BucketDriver>> = {
+  s3: async (place, access) => new (await import('./s3/driver.ts')).S3Driver(place.bucket, access),
+  azure: async (place, access) => (await import('./azure/driver.ts')).AzureDriver.open(place, access),
+  gcs: async (place, access) => (await import('./gcs/driver.ts')).GcsDriver.open(place.bucket, access),
+}
+
+/** The store at a path, a `file:` URL or a bucket's URL. Opening sends no request. */
+export async function openStore(url: string, access: StoreAccess): Promise<Store> {
+  const place = parseBucketUrl(url)
+  if (place) return new BucketStore(await driverOf(place, access), place.folder)
   if (/^file:/i.test(url)) {
     try {
       return LocalStore.open(fileURLToPath(url))
@@ -22,7 +25,19 @@ export async function openStore(url: string, access: S3Access): Promise<Store> {
   }
   // Only the scheme is quoted, as the rest may hold a password.
   const scheme = /^[a-z][a-z\d+.-]*:\/\//i.exec(url)
-  if (scheme)
-    throw new ConfigError(`${scheme[0]} stores are not supported: give a path, a file: URL or s3://bucket/prefix`)
+  if (scheme) throw new ConfigError(`this ${scheme[0]} URL names no store: give ${STORE_URLS}`)
   return LocalStore.open(url)
+}
+
+const opened = new WeakMap<StoreAccess, Map<string, Promise<BucketDriver>>>()
+
+/** One for each bucket and config, so that a process which opens stores again and again keeps its sockets and credentials. */
+function driverOf(place: BucketPlace, access: StoreAccess): Promise<BucketDriver> {
+  const url = bucketUrl({ ...place, folder: '' })
+  const drivers = opened.get(access) ?? new Map<string, Promise<BucketDriver>>()
+  const { cloud } = parseBucketUrl(access.url ?? '') ?? place
+  const own = cloud === place.cloud ? access : { ...access, endpoint: undefined }
+  const driver = drivers.get(url) ?? DRIVERS[place.cloud](place, own)
+  opened.set(access, drivers.set(url, driver))
+  return driver
 }

@@ -1,9 +1,6 @@
 import { createHash } from 'node:crypto'
 import { StoreError } from '../core/errors.ts'
 
-/** Captures the bucket and the folder in it. */
-export const S3_URL = /^s3:\/\/([\w.-]+)(?:\/|$)(.*)/s
-
 /** Returns the path if it names something below a store's root. Paths also come from logs that others wrote. */
 export function checkPath(path: string): string {
   if (/(^|\/)\.{0,2}(\/|$)|[\\\0]/.test(path))

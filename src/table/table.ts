@@ -208,7 +208,8 @@ export class Table {
     const folders = Object.entries(partitionValues).map(
       ([name, value]) => `${escapeSegment(name)}=${escapeSegment(value || '__HIVE_DEFAULT_PARTITION__')}/`,
     )
-    return { path: `${folders.join('')}part-${stamp}-${randomUUID()}.parquet`, stamp }
+    // Azure would drop the dot that a value ends in.
+    return { path: `${folders.join('').replaceAll('./', '%2E/')}part-${stamp}-${randomUUID()}.parquet`, stamp }
   }
 
   /**

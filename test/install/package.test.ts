@@ -1,4 +1,5 @@
-import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { spawnSync } from 'node:child_process'
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { dirname, join, posix, resolve } from 'node:path'
 import { expect, it } from 'vitest'
@@ -65,7 +66,9 @@ it('depends on exactly the packages that it imports', async () => {
       matches(file, /(?:\bfrom |\bimport\(|\brequire\(|require\(\)\)\()['"]((?:@[\w-]+\/)?\w[\w:.-]*)[\w./-]*['"]/g),
     )
     .filter((name) => !isBuiltin(name))
-  expect([...new Set(used)].sort()).toEqual(Object.keys(manifest.dependencies).sort())
+  expect([...new Set(used)].sort()).toEqual(
+    Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }).sort(),
+  )
 })
 
 it('has a current lockfile that names no host and nothing that runs at install', () => {
@@ -76,7 +79,8 @@ it('has a current lockfile that names no host and nothing that runs at install',
   expect(named(({ hasInstallScript, dev }) => hasInstallScript && !dev)).toEqual([])
 })
 
-it('has types against which plugins compile, given only its dependencies', async () => {
+/** A folder in which the package is installed, with only its dependencies. */
+async function installed(): Promise<string> {
   const folder = folderWith()
   for (const file of await packed()) cpSync(file, join(folder, 'node_modules', manifest.name, file))
   for (const name of Object.keys(manifest.dependencies)) {
@@ -84,5 +88,24 @@ it('has types against which plugins compile, given only its dependencies', async
     mkdirSync(dirname(link), { recursive: true })
     symlinkSync(resolve('node_modules', name), link)
   }
-  expect(await compilePlugins(folder)).toBe('')
+  return folder
+}
+
+it('has types against which plugins compile, given only its dependencies', async () => {
+  expect(await compilePlugins(await installed())).toBe('')
+})
+
+it("says how to install a cloud's SDK, once a store needs it", async () => {
+  const cwd = await installed()
+  const env = { GOOGLE_APPLICATION_CREDENTIALS: join(cwd, 'key.json') }
+  for (const [url, command] of [
+    ['abfss://lake@acme.dfs.core.windows.net', 'npm install @azure/storage-blob@12 @azure/identity@4'],
+    ['gs://lake', 'npm install google-auth-library@10'],
+  ]) {
+    const config = { store: { url, endpoint: 'http://127.0.0.1:1' }, datasets: [{ name: 'a' }] }
+    writeFileSync(join(cwd, 'sluice.json'), JSON.stringify(config))
+    const main = join('node_modules', manifest.name, manifest.bin.sluice)
+    const { status, stderr } = spawnSync(process.execPath, [main, 'check'], { cwd, env, encoding: 'utf8' })
+    expect([status, stderr]).toEqual([2, expect.stringContaining(command)])
+  }
 })

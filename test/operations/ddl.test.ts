@@ -1,5 +1,5 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: Spark's and the config's syntax for variables
-import { expect, it } from 'vitest'
+import { expect, it, onTestFinished, vi } from 'vitest'
 import { ddl, parseConfig } from '../../src/index.ts'
 import { sluice } from '../docs/project.ts'
 import { folderWith } from '../support/folder-with.ts'
@@ -59,6 +59,20 @@ it.each([
   ],
 ])('quotes names and places for %s', async (engine, expected) => {
   expect(await sqlOf(configOf("s3://bucket/it's $${x}", 'shop/Orders-v1'), engine)).toContain(expected)
+})
+
+it.each([
+  ['spark', 'az://lake/a', "LOCATION 'abfss://lake@acme.dfs.core.windows.net/a/orders'"],
+  ['trino', 'https://acme.blob.core.windows.net/lake', "'abfss://lake@acme.dfs.core.windows.net/orders'"],
+  ['duckdb', 'gcs://lake/a', "delta_scan('gs://lake/a/orders')"],
+  ['athena', 'gs://lake', '-- Athena reads only S3'],
+])('gives %s the whole URL of %s', async (engine, url, expected) => {
+  vi.stubEnv(
+    'AZURE_STORAGE_CONNECTION_STRING',
+    'AccountName=acme;BlobEndpoint=http://127.0.0.1:1;SharedAccessSignature=sig=a',
+  )
+  onTestFinished(() => void vi.unstubAllEnvs())
+  expect(await sqlOf(configOf(url, 'orders'), engine)).toContain(expected)
 })
 
 it('keeps a backslash from ending a string, and says when an engine cannot reach the disk', async () => {

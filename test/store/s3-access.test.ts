@@ -110,3 +110,19 @@ it('says what to set when the region is of no use', async () => {
     message: expect.stringContaining('set store.region'),
   })
 })
+
+it("takes a catalog's keys in place of the usual ones, and new ones once those are refused", async () => {
+  const keys = ['EXPIRED', 'RENEWED']
+  const credentials = async ({ isRefused }) => {
+    if (isRefused) keys.shift()
+    return { accessKeyId: keys[0], secretAccessKey: 'dummy', sessionToken: `session of ${keys[0]}` }
+  }
+  const store = await storeAnswering(
+    (request) =>
+      keyOf(request) === 'RENEWED'
+        ? { answer: request.headers['x-amz-security-token'] }
+        : { refuse: { status: 400, code: 'ExpiredToken' } },
+    { credentials },
+  )
+  expect(String(await store.get('a'))).toBe('session of RENEWED')
+})

@@ -27,7 +27,7 @@ it('opens paths and file: URLs, and names a scheme that it lacks', async () => {
   const folder = join(tempFolder(), 'my lake')
   expect((await openStore(folder)).url).toBe(folder)
   expect((await openStore(pathToFileURL(folder).href)).url).toBe(folder)
-  await expect(openStore('ftp://user:secret@localhost/x')).rejects.toThrow(/^ftp:\/\/ stores are not supported/)
+  await expect(openStore('ftp://user:secret@localhost/x')).rejects.toThrow(/^this ftp:\/\/ URL names no store/)
 })
 
 it('turns any text into a distinct, short folder name', () => {

@@ -152,12 +152,14 @@ export function configSchema(baseDir: string) {
       .describe('Writer schemas from outside a registry.'),
     store: section({
       url: storeUrl(baseDir).describe('A path or URL. Each dataset is a folder in it.'),
-      endpoint: endpoint.optional().describe('For s3:// URLs, here and in deadLetters.url: a store other than AWS.'),
-      region: text.optional().describe("The bucket's region. Default: from the environment."),
+      endpoint: endpoint
+        .optional()
+        .describe("A server other than the vendor's own. It also holds for a deadLetters.url of the same scheme."),
+      region: text.optional().describe("On S3: the bucket's region. Default: from the environment."),
       forcePathStyle: z
         .boolean()
         .optional()
-        .describe("Puts the bucket's name in the path, not in the host. Default: true with an endpoint."),
+        .describe("On S3: puts the bucket's name in the path, not in the host. Default: true with an endpoint."),
     }).describe('Where the tables are kept.'),
     workers: count.max(256).default(1).describe('Threads, each a whole member of the group. They share bufferMemory.'),
     bufferMemory,

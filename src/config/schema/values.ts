@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url'
 import { z } from 'zod'
 import { ConfigError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
-import { prefixOf, S3_URL } from '../../store/paths.ts'
+import { bucketUrl, parseBucketUrl, STORE_URLS } from '../../store/urls.ts'
 import { nearest, suggest } from '../problems.ts'
 
 export function isObject(value: unknown): value is Record<string, unknown> {
@@ -134,12 +134,12 @@ export function url(wanted: string, protocols: string[]) {
   return parsed(wanted, (input) => (protocols.includes(new URL(input).protocol) ? input : undefined))
 }
 
-/** Gives an absolute path or an `s3://` URL. */
+/** Gives an absolute path or a bucket's URL. */
 export function storeUrl(baseDir: string) {
-  const location = parsed('a path, a file: URL or s3://bucket/prefix', (input) => {
+  const location = parsed(`${STORE_URLS}, with no password or token in it`, (input) => {
     if (input.startsWith('file:')) return fileURLToPath(input)
-    const [, bucket, folder] = S3_URL.exec(input) ?? []
-    if (bucket) return `s3://${bucket}/${prefixOf(folder)}`.slice(0, -1)
+    const place = parseBucketUrl(input)
+    if (place) return bucketUrl(place)
     return input === '' || input.includes('://') ? undefined : resolve(baseDir, input)
   })
   const homeHint = `starts with ~, which only a shell expands; write \${HOME} in its place`

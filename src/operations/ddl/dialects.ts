@@ -47,6 +47,7 @@ export const DIALECTS = {
     name: metastoreName,
     statement: (name, place) => [
       ...copyFirst(place, 'Athena'),
+      ...(isLocal(place) || place.store.startsWith('s3:') ? [] : ['-- Athena reads only S3: copy the table there.']),
       `CREATE EXTERNAL TABLE ${backticked(name)}`,
       `LOCATION ${escapedLiteral(`${urlOf(place)}/`)}`,
       "TBLPROPERTIES ('table_type' = 'DELTA');",

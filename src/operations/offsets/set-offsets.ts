@@ -44,7 +44,7 @@ export interface SetOffsetsOptions extends Scope, PartitionFilter, Applying {
   fromGroup?: string
   /** Behind the last offsets that this app of kafka-delta-ingest wrote. */
   fromDeltaApp?: string
-  /** The table that the app wrote to, if not the dataset's own: an absolute path or an `s3://` URL. */
+  /** The table that the app wrote to, if not the dataset's own: an absolute path or a bucket's URL. */
   deltaTable?: string
   /** Only partitions whose offsets have expired or whose topic was recreated; for an offset, also logs cut short. */
   ifLost?: boolean

@@ -2,29 +2,20 @@ import { createHash } from 'node:crypto'
 import { stat } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
-import { setTimeout } from 'node:timers/promises'
 import { S3, type S3ClientConfig } from '@aws-sdk/client-s3'
-import { messageOf, StoreError } from '../../core/errors.ts'
-import { exponentialBackoff } from '../../core/retry.ts'
-import { explain, isPassing, mayLackChecksum, statusOf } from './errors.ts'
+import { silenceAwsNotice } from '../../core/aws-notice.ts'
+import { messageOf } from '../../core/errors.ts'
+import { SILENCE_LIMIT, type StoreAccess } from '../access.ts'
+import { BucketClient, type Failure } from '../bucket-client.ts'
+import { failureOf, mayLackChecksum } from './errors.ts'
 
-/** How `s3://` URLs are reached. Credentials come from the SDK's usual places. */
-export interface S3Access {
-  endpoint?: string
-  region?: string
-  forcePathStyle?: boolean
-  /** Milliseconds of silence after which a request is given up. */
-  timeout?: number
-}
-
-const backoff = exponentialBackoff({ initial: 50, attempts: 6, jitter: 0.5 })
 const LOOK_INTERVAL = 1000
 
 /** The names of directory buckets, and of their access points. */
 const DIRECTORY_BUCKET = /--xa?-s3$/
 
-/** One bucket's connections and credentials, and the repeating of its requests. */
-export class S3Client {
+/** One bucket's connections and credentials. Those come from the SDK's usual places, unless `access` has its own. */
+export class S3Client extends BucketClient<S3> {
   private readonly settings: S3ClientConfig & { ignoreCache: boolean }
   private readonly credentialFiles = new CredentialFiles()
   private current: { client: S3; version: string } | undefined
@@ -33,10 +24,11 @@ export class S3Client {
 
   constructor(
     readonly name: string,
-    { endpoint, region, forcePathStyle, timeout = 20_000 }: S3Access,
+    private readonly access: StoreAccess,
   ) {
-    // Its notice about future releases would break the log's JSON lines.
-    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true'
+    super(`s3://${name}`, `the S3 bucket ${name}`)
+    const { endpoint, region, forcePathStyle, timeout = SILENCE_LIMIT } = access
+    silenceAwsNotice()
     const agent = { maxSockets: Infinity }
     this.isDirectoryBucket = DIRECTORY_BUCKET.test(name)
     this.settings = {
@@ -57,23 +49,8 @@ export class S3Client {
     }
   }
 
-  /** Makes a request until it succeeds or is refused, a few times at most. It must be safe to repeat. */
-  async request<T>(verb: string, key: string, send: (s3: S3, at: { Bucket: string; Key: string }) => Promise<T>) {
-    const action = `${verb} s3://${this.name}/${key}`
-    for (let tries = 1; ; tries++) {
-      const client = await this.client()
-      await client.config.region().catch((error) => {
-        throw new StoreError(`cannot ${action}: ${messageOf(error)}; set store.region or AWS_REGION`)
-      })
-      try {
-        return await send(client, { Bucket: this.name, Key: key })
-      } catch (error) {
-        const mayPass = isPassing(error) || client !== (await this.client({ isUrgent: true }))
-        const pause = mayPass ? backoff.delay(tries) : null
-        if (pause === null) throw explain(error, action, this.name, statusOf(error) ? await secretsOf(client) : [])
-        await setTimeout(pause)
-      }
-    }
+  request<T>(verb: string, key: string, send: (s3: S3, at: { Bucket: string; Key: string }) => Promise<T>) {
+    return this.repeat(verb, key, (s3) => send(s3, { Bucket: this.name, Key: key }))
   }
 
   /** A bucket with Object Lock takes no body without a checksum. Others are spared its CPU time. */
@@ -89,15 +66,29 @@ export class S3Client {
     return reply
   }
 
-  /** A new one, on the same connections, whenever the credential files have changed. */
-  private async client(look?: { isUrgent: boolean }): Promise<S3> {
-    const version = await this.credentialFiles.version(look)
+  /** A new one, on the same connections, whenever the credentials or their files have changed. */
+  protected async session(refusal?: Failure): Promise<S3> {
+    const given = await this.access.credentials?.({ isRefused: !!refusal })
+    const { accessKeyId = '', secretAccessKey = '', sessionToken } = given ?? {}
+    const credentials = given && { accessKeyId, secretAccessKey, sessionToken }
+    const version = given ? JSON.stringify(credentials) : await this.credentialFiles.version({ isUrgent: !!refusal })
     if (this.current?.version !== version) {
       const { requestHandler } = this.current?.client.config ?? this.settings
-      this.current = { client: new S3({ ...this.settings, requestHandler }), version }
+      this.current = { client: new S3({ ...this.settings, requestHandler, credentials }), version }
       if (this.isDirectoryBucket) dropDoubleSlash(this.current.client, this.name)
     }
-    return this.current.client
+    const { client } = this.current
+    await client.config.region().catch((error) => {
+      throw new Error(`${messageOf(error)}; set store.region or AWS_REGION`)
+    })
+    return client
+  }
+
+  protected failureOf = failureOf
+
+  protected async secretsOf(client: S3) {
+    const credentials = await client.config.credentials().catch(() => undefined)
+    return [credentials?.sessionToken, credentials?.secretAccessKey, credentials?.accessKeyId]
   }
 }
 
@@ -110,13 +101,6 @@ function dropDoubleSlash(client: S3, bucket: string): void {
       return next(args)
     },
     { step: 'build' },
-  )
-}
-
-async function secretsOf(client: S3): Promise<string[]> {
-  const credentials = await client.config.credentials().catch(() => undefined)
-  return [credentials?.sessionToken, credentials?.secretAccessKey, credentials?.accessKeyId].flatMap(
-    (each) => each || [],
   )
 }
 

@@ -1,32 +1,33 @@
 import type { CompletedPart } from '@aws-sdk/client-s3'
 import { StoreError } from '../../core/errors.ts'
-import { type BucketDriver, type Listing, type ListingPage, NoConditionalPuts } from '../bucket.ts'
+import type { StoreAccess } from '../access.ts'
+import {
+  type BucketDriver,
+  type Listing,
+  type ListingPage,
+  NoConditionalPuts,
+  plainAfter,
+  vanished,
+} from '../bucket.ts'
+import { ifStatus } from '../bucket-client.ts'
 import type { Parts } from '../multipart.ts'
-import { type S3Access, S3Client } from './client.ts'
+import { S3Client } from './client.ts'
 import { isUnsupported, nullIf, statusOf } from './errors.ts'
 
 /** The metadata by which a conditional put knows its own object. */
 const PUT_ID = 'sluice-put'
 
-const opened = new WeakMap<S3Access, Map<string, S3Driver>>()
-
 /** A bucket on S3, or on a store that has its API and its conditional puts. */
 export class S3Driver implements BucketDriver {
   readonly url: string
   readonly condition = 'If-None-Match'
+  private readonly client: S3Client
   private takesStartAfter: boolean
 
-  private constructor(private readonly client: S3Client) {
-    this.url = `s3://${client.name}`
-    this.takesStartAfter = !client.isDirectoryBucket
-  }
-
-  /** One for each config, so that a process which opens stores again and again keeps its sockets and credentials. */
-  static open(bucket: string, access: S3Access): S3Driver {
-    const drivers = opened.get(access) ?? new Map<string, S3Driver>()
-    const driver = drivers.get(bucket) ?? new S3Driver(new S3Client(bucket, access))
-    opened.set(access, drivers.set(bucket, driver))
-    return driver
+  constructor(bucket: string, access: StoreAccess) {
+    this.client = new S3Client(bucket, access)
+    this.url = this.client.url
+    this.takesStartAfter = !this.client.isDirectoryBucket
   }
 
   get(key: string, range?: { first: number; last: number }): Promise<Buffer | null> {
@@ -36,7 +37,7 @@ export class S3Driver implements BucketDriver {
       const bytes = await reply?.Body?.transformToByteArray()
       return bytes ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) : null
     })
-    return read.catch((error) => (statusOf(error) === 416 ? Buffer.alloc(0) : Promise.reject(error)))
+    return read.catch(ifStatus(416, () => Buffer.alloc(0)))
   }
 
   async put(key: string, bytes: Uint8Array): Promise<void> {
@@ -56,18 +57,19 @@ export class S3Driver implements BucketDriver {
       } catch (error) {
         if (statusOf(error) !== 412) throw error
         const found = await s3.headObject(at).catch(nullIf('NotFound'))
-        if (!found) throw new Error('the object exists for a put, but not for a read')
+        if (!found) throw vanished()
         return found.Metadata?.[PUT_ID]
       }
     })
-    return put.catch((error) => Promise.reject(statusOf(error) === 501 ? new NoConditionalPuts(error.reason) : error))
+    return put.catch(ifStatus(501, ({ reason }) => Promise.reject(new NoConditionalPuts(reason))))
   }
 
   async delete(key: string): Promise<void> {
     await this.client.request('delete', key, (s3, at) => s3.deleteObject(at).catch(nullIf('NoSuchKey')))
   }
 
-  async list({ prefix, after = '', byFolder }: Listing, ContinuationToken?: string): Promise<ListingPage> {
+  async list(listing: Listing, ContinuationToken?: string): Promise<ListingPage> {
+    const { prefix, byFolder } = listing
     const listFrom = (StartAfter?: string) =>
       this.client.request('list', prefix, (s3, { Bucket }) =>
         s3.listObjectsV2({
@@ -80,8 +82,7 @@ export class S3Driver implements BucketDriver {
       )
     // SeaweedFS orders by folder, and skips `a/1` after both `a` and `a-b`. Just short of a plain name, it agrees with S3,
     // so the listing starts one character earlier.
-    const isPlain = after.startsWith(prefix) && /^\w{2,}$/.test(after.slice(prefix.length))
-    const start = isPlain && this.takesStartAfter ? after.slice(0, -1) : undefined
+    const start = this.takesStartAfter ? plainAfter(listing)?.slice(0, -1) : undefined
     const page = await listFrom(start).catch(async (error) => {
       if (!start || ContinuationToken || !isUnsupported(error)) throw error
       const first = await listFrom()

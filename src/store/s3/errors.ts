@@ -1,4 +1,4 @@
-import { ConfigError, messageOf, StoreError } from '../../core/errors.ts'
+import { type Failure, firstLineOf, isPassingStatus, RequestError, RIGHTS_ADVICE } from '../bucket-client.ts'
 
 /** What the SDK throws. Its name is S3's error code, where the reply had one. */
 interface SdkError extends Error {
@@ -6,17 +6,6 @@ interface SdkError extends Error {
   /** Set only if a whole reply was read. */
   $fault?: string
   $metadata?: { httpStatusCode?: number; clockSkewCorrected?: boolean }
-}
-
-/** The SDK's error is not kept as the cause: S3's replies echo the signed request, with its session token. */
-class S3Error extends StoreError {
-  constructor(
-    reason: string,
-    readonly status: number | undefined,
-    readonly s3Code: string,
-  ) {
-    super(reason)
-  }
 }
 
 const CHECK_CREDENTIALS =
@@ -32,7 +21,7 @@ const ADVICE: Record<string, string> = {
   CredentialsProviderError:
     'found no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the machine a role',
   // Only S3 knows whether a role, a bucket policy, an endpoint's policy or a KMS key is in the way.
-  AccessDenied: 'access is denied: docs/s3.md lists the rights that Sluice needs',
+  AccessDenied: RIGHTS_ADVICE,
   AuthorizationHeaderMalformed: CHECK_REGION,
   PermanentRedirect: CHECK_REGION,
 }
@@ -40,14 +29,12 @@ const ADVICE: Record<string, string> = {
 /** Their status blames the request. The SDK signs the next try by S3's clock. */
 const PASSING = ['RequestTimeout', 'RequestTimeTooSkewed', 'KMS.ThrottlingException']
 
-/** The HTTP status of a failure, be it the SDK's own or one that has been explained. */
-export const statusOf = (error: unknown) =>
-  error instanceof S3Error ? error.status : (error as SdkError).$metadata?.httpStatusCode
+export const statusOf = (error: unknown) => (error as SdkError).$metadata?.httpStatusCode
 
 /** Whether S3 has answered that it does not take the request as it is. */
 export const isUnsupported = (error: unknown) =>
-  error instanceof S3Error &&
-  (error.status === 501 || ['InvalidRequest', 'InvalidArgument', 'NotImplemented'].includes(error.s3Code))
+  error instanceof RequestError &&
+  (error.status === 501 || ['InvalidRequest', 'InvalidArgument', 'NotImplemented'].includes(error.cloudCode ?? ''))
 
 /** S3 has no code of its own for the checksum that Object Lock demands. Some other stores have. */
 export const mayLackChecksum = (error: unknown) =>
@@ -56,30 +43,26 @@ export const mayLackChecksum = (error: unknown) =>
 /** Turns the failure with this code into null. A status alone does not tell a missing key from a missing bucket. */
 export const nullIf = (code: string) => (error: SdkError) => (error.name === code ? null : Promise.reject(error))
 
-export function isPassing(thrown: unknown): boolean {
-  const error = thrown as SdkError
+function isPassing(error: SdkError): boolean {
   if (PASSING.includes(error.name) || error.$metadata?.clockSkewCorrected) return true
   if (ADVICE[error.name]) return false
   if (!error.$fault) return true
   // A failure with a good status came in the reply's body. 409 is a write that met another.
   const status = statusOf(error) ?? 0
-  return status < 300 || [408, 409, 429].includes(status) || (status >= 500 && status !== 501)
+  return status < 300 || status === 409 || isPassingStatus(status)
 }
 
-/** `action` reads as in `write s3://bucket/key`. The `secrets` are taken out of what S3 says. */
-export function explain(thrown: unknown, action: string, bucket: string, secrets: string[]): Error {
+export function failureOf(thrown: unknown): Failure {
   const error = thrown as SdkError
-  if (error.name === 'NoSuchBucket')
-    return new ConfigError(`the S3 bucket ${bucket} does not exist: create it, or correct the URL`)
   const status = statusOf(error)
   const advice = ADVICE[error.name]
-  const facts = [status ? `HTTP ${status}` : error.code, error.name === 'Error' ? '' : error.name].filter(Boolean)
-  // A failed search for credentials may quote the output of a `credential_process`.
-  const said = advice && !status ? '' : messageOf(error).split('\n')[0] || 'no answer'
-  const reason = [
-    secrets.reduce((text, secret) => text.replaceAll(secret, '[hidden]'), said) +
-      (said && facts.length > 0 ? ` (${facts.join(', ')})` : ''),
+  return {
+    status,
+    code: error.name === 'Error' ? error.code : error.name,
+    // A failed search for credentials may quote the output of a `credential_process`.
+    said: advice && !status ? '' : firstLineOf(error),
     advice,
-  ]
-  return new S3Error(`cannot ${action}: ${reason.filter(Boolean).join('; ')}`, status, error.name)
+    isPassing: isPassing(error),
+    isBucketMissing: error.name === 'NoSuchBucket',
+  }
 }

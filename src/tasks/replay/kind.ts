@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto'
 import { z } from 'zod'
-import { readTextFile } from '../../config/text-file.ts'
 import type { SchemaText } from '../../core/schema-lookup.ts'
+import { readTextFile } from '../../core/text-file.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import type { LetterFilter } from '../../letters/filter.ts'
 import type { Kind } from '../kind.ts'

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
-import { ConfigError, messageOf } from '../core/errors.ts'
+import { ConfigError, messageOf } from './errors.ts'
 
 const REASONS: Record<string, string> = {
   ENOENT: 'there is no such file',
