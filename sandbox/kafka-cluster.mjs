@@ -1,6 +1,6 @@
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { delimiter, join, resolve } from 'node:path'
 import { installKafka, kraftSettings, LocalKafkaNode } from '../dist/cli/demo/local-kafka.js'
 import { LOOPBACK, reservePorts } from '../dist/cli/demo/processes.js'
 
@@ -15,6 +15,7 @@ import { LOOPBACK, reservePorts } from '../dist/cli/demo/processes.js'
  * @property {number} [size] The number of brokers. The first is also the only controller. Default: 1.
  * @property {Record<string, 'SSL' | 'SASL_SSL' | 'SASL_PLAINTEXT'>} [listeners]
  *   Further listeners on each broker: name to security protocol.
+ * @property {string[]} [classFolders] Further classes for the brokers, such as a validator of tokens.
  * @property {Record<string, string>} [scramUsers] Users of both SCRAM mechanisms: name to password.
  */
 
@@ -31,7 +32,7 @@ import { LOOPBACK, reservePorts } from '../dist/cli/demo/processes.js'
 /** Starts a cluster of Apache Kafka on loopback. It ends with this process at the latest. */
 export async function startLocalKafka(options = {}) {
   const { port, dataDir, cacheDir, properties, size = 1 } = options
-  const classPath = await installKafka(cacheDir)
+  const classPath = [await installKafka(cacheDir), ...(options.classFolders ?? [])].join(delimiter)
   const protocols = { PLAINTEXT: 'PLAINTEXT', ...options.listeners }
   const names = Object.keys(protocols)
   const [controllerPort, ...ports] = await reservePorts([

@@ -22,16 +22,17 @@ const manifestOf = (folder) => JSON.parse(readFileSync(`${folder}/package.json`,
 // Every command loads zod, which alone is a hundred modules, so it joins the bundle.
 const packages = Object.keys(manifestOf('.').dependencies).filter((name) => name !== 'zod')
 
+const packageOf = (id) => packages.find((each) => id === each || id.startsWith(`${each}/`))
+
 /** Keeps the packages out of the bundle. Those in CommonJS are required, as importing one has Node scan its source. */
 const outside = {
   resolveId(id, _, { kind }) {
-    const name = packages.find((each) => id === each || id.startsWith(`${each}/`))
+    const name = packageOf(id)
     if (!name) return null
     const isScanned = kind !== 'require-call' && manifestOf(`node_modules/${name}`).type !== 'module'
     return isScanned ? `\0${id}` : { id, external: true }
   },
-  load: (id) =>
-    id[0] === '\0' && packages.includes(id.slice(1)) ? `module.exports = require('${id.slice(1)}')` : null,
+  load: (id) => (id[0] === '\0' && packageOf(id.slice(1)) ? `module.exports = require('${id.slice(1)}')` : null),
 }
 
 // Loading hundreds of modules takes half of a short command's time, so the package holds a bundle. The single modules

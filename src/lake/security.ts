@@ -34,9 +34,16 @@ export async function loadRegistryAccess(
 }
 
 async function loadSasl(config: SaslConfig, log: Log): Promise<Sasl> {
+  if (config.mechanism === 'AWS_MSK_IAM') {
+    const { mskToken } = await import('../sources/kafka/protocol/msk-token.ts')
+    const tokens = new TokenCache(() => mskToken(config.region, systemClock.now()), systemClock)
+    const advice = 'check kafka.sasl.region, and that an IAM policy allows kafka-cluster:Connect'
+    return { mechanism: 'OAUTHBEARER', tokens, extensions: {}, advice }
+  }
   if (config.mechanism !== 'OAUTHBEARER') return config
   const { mechanism, extensions } = config
-  return { mechanism, tokens: await loadTokens(config, 'kafka.sasl', log), extensions }
+  const advice = 'check the issuer, audience and scope that it expects'
+  return { mechanism, tokens: await loadTokens(config, 'kafka.sasl', log), extensions, advice }
 }
 
 /** `at` is the section's key. */

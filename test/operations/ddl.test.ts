@@ -67,10 +67,7 @@ it.each([
   ['duckdb', 'gcs://lake/a', "delta_scan('gs://lake/a/orders')"],
   ['athena', 'gs://lake', '-- Athena reads only S3'],
 ])('gives %s the whole URL of %s', async (engine, url, expected) => {
-  vi.stubEnv(
-    'AZURE_STORAGE_CONNECTION_STRING',
-    'AccountName=acme;BlobEndpoint=http://127.0.0.1:1;SharedAccessSignature=sig=a',
-  )
+  vi.stubEnv('AZURE_STORAGE_CONNECTION_STRING', 'BlobEndpoint=http://127.0.0.1:1/acme;SharedAccessSignature=sig=a')
   onTestFinished(() => void vi.unstubAllEnvs())
   expect(await sqlOf(configOf(url, 'orders'), engine)).toContain(expected)
 })

@@ -70,10 +70,13 @@ azure.describe('Azure', () => {
 
   it('lands a partition whose value ends in a dot', async () => {
     const { config, direct } = await place()
-    const lake = await dlqLake({ dataset: { partitionBy: ['id'] }, config: { store: config } })
+    const lake = await dlqLake({
+      dataset: { partitionBy: [{ type: 'identity', source: 'id', name: 'firm' }] },
+      config: { store: config },
+    })
     lake.send(lake.good('Acme Inc.'))
     await lake.catchUp()
-    expect(await paths(direct.list(''))).toContainEqual(expect.stringContaining('/id=Acme%20Inc%2E/part-'))
+    expect(await paths(direct.list(''))).toContainEqual(expect.stringContaining('/firm=Acme%20Inc%2E/part-'))
   })
 
   it('writes no name whose last dot Azure would drop', async () => {

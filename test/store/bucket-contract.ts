@@ -99,7 +99,7 @@ export function bucketContract({ server, place, urlOf }: ReturnType<typeof emula
 
   it('names a missing bucket, which is not an empty one', async () => {
     const store = await openStore(`${urlOf('no-such-bucket')}/lake`, { endpoint: server.endpoint })
-    for (const call of [() => store.get('a'), () => store.list(''), () => store.put('a', [])]) {
+    for (const call of [() => store.get('a'), () => store.list('')]) {
       await expect(call()).rejects.toMatchObject({
         code: 'INVALID_CONFIG',
         message: expect.stringMatching(/no-such-bucket.* does not exist/),

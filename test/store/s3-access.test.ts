@@ -1,18 +1,13 @@
 import { rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { inspect } from 'node:util'
-import { afterEach, beforeEach, expect, it, onTestFinished, vi } from 'vitest'
+import { beforeEach, expect, it, onTestFinished, vi } from 'vitest'
 import { type ProxyPlan, startFaultyProxy } from '../../sandbox/faulty-proxy.mjs'
-import { LOCAL_S3_ENVIRONMENT } from '../../sandbox/local-s3.mjs'
 import { openStore } from '../../src/store/open.ts'
+import { stubAwsEnvironment } from '../support/aws-environment.ts'
 import { tempFolder } from '../table/helpers.ts'
 
-beforeEach(() => {
-  for (const [name, value] of Object.entries(LOCAL_S3_ENVIRONMENT)) vi.stubEnv(name, value)
-  for (const name of Object.keys(process.env))
-    if (/^AWS_(CONTAINER|WEB_IDENTITY)_/.test(name)) vi.stubEnv(name, undefined)
-})
-afterEach(() => void vi.unstubAllEnvs())
+beforeEach(() => stubAwsEnvironment())
 
 const GRANTED = { answer: '<Content/>' }
 

@@ -1,24 +1,41 @@
+import { execFile } from 'node:child_process'
+import { createHash } from 'node:crypto'
 import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
 import { createServer } from 'node:https'
 import { connect } from 'node:net'
 import { text } from 'node:stream/consumers'
+import { promisify } from 'node:util'
 import Encoder from 'kafkajs/src/protocol/encoder.js'
 import { onTestFinished } from 'vitest'
+import { cached } from '../../sandbox/cached.mjs'
 import { startLocalKafka } from '../../sandbox/kafka-cluster.mjs'
+import { installKafka } from '../../src/cli/demo/local-kafka.ts'
 import { parseAddress } from '../../src/sources/kafka/protocol/link.ts'
 
 export const PASSWORD = 'secret-password'
 export const SESSION_LIFE = 2000
 const MODULES = 'org.apache.kafka.common.security'
 
+/** Returns the folder of its classes. */
+async function compileMskValidator(): Promise<string> {
+  const source = 'test/support/MskValidator.java'
+  const version = createHash('sha256').update(readFileSync(source)).digest('hex').slice(0, 12)
+  const kafka = await installKafka()
+  return cached(`msk-validator-${version}`, (folder) =>
+    promisify(execFile)('javac', ['-proc:none', '-cp', kafka, '-d', folder, source]),
+  )
+}
+
 /** `alice`, `slow` and the certificate `client` may do anything; `bob` only what ACLs allow. */
-export function startSecuredKafka(pems) {
+export async function startSecuredKafka(pems) {
   const inline = (pem) => pem.replaceAll('\n', ' ')
   const users = ['alice', 'bob', 'slow'].map((name) => `user_${name}="${PASSWORD}"`).join(' ')
   const plain = `${MODULES}.plain.PlainLoginModule required ${users};`
   const scram = `${MODULES}.scram.ScramLoginModule required;`
   return startLocalKafka({
-    listeners: { TLS: 'SSL', MUTUAL: 'SSL', SASL: 'SASL_SSL', BRIEF: 'SASL_PLAINTEXT' },
+    listeners: { TLS: 'SSL', MUTUAL: 'SSL', SASL: 'SASL_SSL', BRIEF: 'SASL_PLAINTEXT', MSK: 'SASL_SSL' },
+    classFolders: [await compileMskValidator()],
     scramUsers: { alice: PASSWORD },
     properties: {
       'ssl.keystore.type': 'PEM',
@@ -33,6 +50,10 @@ export function startSecuredKafka(pems) {
       'listener.name.sasl.scram-sha-512.sasl.jaas.config': scram,
       'listener.name.sasl.oauthbearer.sasl.jaas.config': `${MODULES}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";`,
       'listener.name.sasl.oauthbearer.connections.max.reauth.ms': 3_600_000,
+      'listener.name.msk.sasl.enabled.mechanisms': 'OAUTHBEARER',
+      'listener.name.msk.oauthbearer.sasl.jaas.config': `${MODULES}.oauthbearer.OAuthBearerLoginModule required;`,
+      'listener.name.msk.oauthbearer.sasl.server.callback.handler.class': 'MskValidator',
+      'listener.name.msk.oauthbearer.connections.max.reauth.ms': 3_600_000,
       'listener.name.brief.sasl.enabled.mechanisms': 'PLAIN',
       'listener.name.brief.plain.sasl.jaas.config': plain,
       'listener.name.brief.plain.connections.max.reauth.ms': SESSION_LIFE,

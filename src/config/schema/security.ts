@@ -76,6 +76,14 @@ function oauthBearer(baseDir: string) {
   }).superRefine(checkTokenKeys)
 }
 
+const mskIam = section({
+  mechanism: z.literal('AWS_MSK_IAM').describe("Signs in to Amazon MSK with AWS's usual credentials."),
+  region: z
+    .string()
+    .regex(/^[a-z]+(-[a-z]+)+-\d+$/, 'must be an AWS region, such as eu-west-1')
+    .describe("The cluster's region."),
+})
+
 export function registryOAuth(baseDir: string) {
   return section({
     ...tokenKeys(baseDir),
@@ -98,7 +106,7 @@ export function sasl(baseDir: string) {
     isObject(input) && typeof input.mechanism === 'string'
       ? { ...input, mechanism: input.mechanism.toUpperCase() }
       : input
-  return z.preprocess(inCapitals, z.discriminatedUnion('mechanism', [password, oauthBearer(baseDir)]))
+  return z.preprocess(inCapitals, z.discriminatedUnion('mechanism', [password, oauthBearer(baseDir), mskIam]))
 }
 
 export type SaslConfig = z.output<ReturnType<typeof sasl>>

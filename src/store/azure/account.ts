@@ -3,7 +3,7 @@ import type * as Blob from '@azure/storage-blob'
 import { ConfigError } from '../../core/errors.ts'
 import type { StoreAccess } from '../access.ts'
 import { explainMissing } from '../optional-packages.ts'
-import type { BucketPlace } from '../urls.ts'
+import { type BucketPlace, parseBucketUrl } from '../urls.ts'
 
 export type Sdk = typeof Blob
 
@@ -29,7 +29,7 @@ const variable = (...names: string[]) =>
 export async function findAccount(sdk: Sdk, place: BucketPlace, access: StoreAccess): Promise<Account> {
   const connection = access.credentials ? undefined : readConnectionString(sdk)
   const named = connection?.name || variable('AZURE_STORAGE_ACCOUNT_NAME', 'AZURE_STORAGE_ACCOUNT')
-  const host = place.host ?? (named && `${named}.dfs.core.windows.net`)
+  const host = place.host ?? connection?.host ?? (named && `${named}.dfs.core.windows.net`)
   if (!host)
     throw new ConfigError(
       `abfss://${place.bucket} names no account: write abfss://${place.bucket}@ACCOUNT.dfs.core.windows.net, or set AZURE_STORAGE_ACCOUNT_NAME`,
@@ -62,7 +62,8 @@ function readConnectionString(sdk: Sdk) {
   try {
     const { accountName: name, credential, url } = sdk.BlobServiceClient.fromConnectionString(text)
     const [endpoint, sasToken] = url.split('?')
-    return { name, credential, endpoint, sasToken }
+    const { host } = parseBucketUrl(`https://${new URL(endpoint).host}/container`) ?? {}
+    return { name, host, credential, endpoint, sasToken }
   } catch {
     throw new ConfigError(
       `${CONNECTION_STRING}: is no connection string; it needs DefaultEndpointsProtocol, AccountName, AccountKey and ` +

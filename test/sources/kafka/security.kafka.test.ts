@@ -16,6 +16,7 @@ import { Troubles } from '../../../src/sources/kafka/failures.ts'
 import { openStore } from '../../../src/store/open.ts'
 import { readPositions } from '../../../src/table/positions.ts'
 import { Table } from '../../../src/table/table.ts'
+import { stubAwsEnvironment } from '../../support/aws-environment.ts'
 import { makeCertificates, PASSPHRASE } from '../../support/certificates.ts'
 import { folderWith } from '../../support/folder-with.ts'
 import { createTopic, describeWithKafka, produce, uniqueName, withAdmin } from '../../support/kafka.ts'
@@ -31,8 +32,8 @@ import {
 
 const SCHEMA = { type: 'record', name: 'Note', fields: [{ name: 'text', type: 'string' }] }
 const EVENTS = 300
-/** Every password here holds "secret", and every JWT starts with "eyJ". */
-const SECRETS = /secret[- ]|eyJ|PRIVATE KEY/
+/** Every password here holds "secret", every JWT starts with "eyJ", and every token for MSK with "aHR0". */
+const SECRETS = /secret[- ]|eyJ|aHR0|PRIVATE KEY/
 const ssl = { ca: 'ca.pem' }
 const mutual = { ...ssl, cert: 'client.pem', key: 'locked.key', passphrase: PASSPHRASE }
 const user = (username, mechanism = 'PLAIN', password = PASSWORD) => ({ mechanism, username, password })
@@ -262,6 +263,30 @@ describeWithKafka('a secured cluster', () => {
     const { sasl, forms } = await startTokenEndpoint(pems, 3)
     await expectToKeepConnections(await open('SASL', { ssl, sasl }), 3500)
     expect(forms.length).toBeOneOf([2, 3])
+  })
+
+  const msk = (region = 'eu-west-1') => ({ ssl, sasl: { mechanism: 'AWS_MSK_IAM', region } })
+
+  it('lands events with MSK IAM, and logs no secret', async () => {
+    stubAwsEnvironment({ AWS_ACCESS_KEY_ID: 'alice', AWS_SECRET_ACCESS_KEY: 'secret-key' })
+    await expectToLand('MSK', msk())
+  })
+
+  it('explains once that MSK refuses the token', async () => {
+    stubAwsEnvironment()
+    expect(await complaints(await open('MSK', msk('us-east-1')))).toEqual([
+      expect.stringMatching(/check kafka\.sasl\.region/),
+    ])
+  })
+
+  it("signs in to MSK again before a role's credentials expire", async () => {
+    const folder = folderWith({
+      'role.cjs': `const keys = { Version: 1, AccessKeyId: 'alice', SecretAccessKey: 'dummy', Expiration: new Date(Date.now() + 6000) }
+console.log(JSON.stringify(keys))`,
+    })
+    const config = `[default]\ncredential_process = ${process.execPath} ${join(folder, 'role.cjs')}\n`
+    stubAwsEnvironment({ AWS_ACCESS_KEY_ID: undefined, AWS_CONFIG_FILE: join(folderWith({ config }), 'config') })
+    await expectToKeepConnections(await open('MSK', msk()), 6500)
   })
 
   it('waits as long as a quota asks, and misses nothing', async () => {

@@ -11,6 +11,8 @@ interface TokenSasl {
   mechanism: 'OAUTHBEARER'
   tokens: TokenCache
   extensions: Record<string, string>
+  /** What to do about a token that is refused. */
+  advice: string
 }
 
 export type Sasl = PasswordSasl | TokenSasl
@@ -25,11 +27,15 @@ export interface Security {
 export async function presentToken(sasl: TokenSasl, exchange: (message: Buffer) => Promise<Buffer>) {
   const token = await sasl.tokens.get()
   const pairs = Object.entries({ auth: `Bearer ${token}`, ...sasl.extensions }).map((pair) => pair.join('='))
-  const reply = await exchange(Buffer.from(['n,,', ...pairs, '', ''].join('\x01')))
+  const reply = await exchange(Buffer.from(['n,,', ...pairs, '', ''].join('\x01'))).catch((error) => {
+    // MSK refuses with an error in place of a reply.
+    if (error.type === 'SASL_AUTHENTICATION_FAILED') sasl.tokens.discard(token)
+    throw error
+  })
   if (reply.length === 0) return
   sasl.tokens.discard(token)
   const status = /"status"\s*:\s*"(invalid_\w+|insufficient_scope)"/.exec(`${reply}`)?.[1] ?? 'no reason given'
-  throw new Error(`it refused the token (${status}); check the issuer, audience and scope that it expects`)
+  throw new Error(`it refused the token (${status}); ${sasl.advice}`)
 }
 
 /** The cause and its remedy, if kafkajs's error is about signing in. */
@@ -38,7 +44,8 @@ export function explainSignIn(error: unknown, sasl: Sasl | undefined): string | 
   const { type } = error as { type?: string }
   if (type === 'UNSUPPORTED_SASL_MECHANISM') return `it does not offer ${sasl.mechanism}; check kafka.sasl.mechanism`
   if (type === 'ILLEGAL_SASL_STATE') return 'it did not expect a sign-in; is this a listener without SASL?'
-  if (type === 'SASL_AUTHENTICATION_FAILED') return `it refused the sign-in (${error.message})`
+  if (type === 'SASL_AUTHENTICATION_FAILED')
+    return `it refused the sign-in (${error.message})${'advice' in sasl ? `; ${sasl.advice}` : ''}`
   if (error.name !== 'KafkaJSSASLAuthenticationError') return undefined
   return `${error.message}; check kafka.sasl.username and password`
 }
