@@ -12,7 +12,8 @@ const STRINGS_AND_COMMENTS = /"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\/\/.*|\
 const MARKS = /\b(enum|oneof|extend)\s+[\w.]+\s*\{|\bgroup\s+\w+\s*=|[{};]/g
 
 /** protobufjs only parses. Its look-up of names is laxer than protoc's, and its decoders are made at run time. */
-export function parseText(text: string): DeclaredFile {
+export function parseText(source: string): DeclaredFile {
+  const text = source.replace(/\r\n?/g, '\n')
   refuseBeyondLibrary(text)
   const { parse, Root, Namespace } = library()
   try {

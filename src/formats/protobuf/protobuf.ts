@@ -138,6 +138,11 @@ class ProtoFile {
   }
 
   choose({ indexes, name, mayBeNamed }: MessageNaming): EventType | string {
+    // Most events have this, and keys and headers ask for each event anew.
+    if (name === undefined && indexes && indexes.start < indexes.end && indexes.bytes[indexes.start] === 0) {
+      indexes.start++
+      return this.typeOf(this.names[0])
+    }
     const written = mayBeNamed && indexes ? readNameBefore(indexes, (name) => this.called(name).length > 0) : undefined
     // No tag is below 8, and no index list that is not deeply nested starts above.
     const isListed =
@@ -168,9 +173,8 @@ class ProtoFile {
   }
 
   private typeOf(name: string): EventType | string {
-    const type = this.types.get(name) ?? this.link(name)
-    this.types.set(name, type)
-    return type
+    if (!this.types.has(name)) this.types.set(name, this.link(name))
+    return this.types.get(name) as EventType | string
   }
 
   private link(name: string): EventType | string {

@@ -138,6 +138,12 @@ describeWithPython('the remedy', () => {
   })
 })
 
+it.each(['\r\n', '\r'])('reads a file whose lines end in %j as any other', (end) => {
+  const lines = ['// Orders.', 'syntax = "proto3";', 'message Order {', '// Its id.', 'string id = 1;', '}']
+  const [clean, other] = ['\n', end].map((each) => protobuf.parse(lines.join(each)))
+  expect(other.fingerprint()).toBe(clean.fingerprint())
+})
+
 const fields = (count) => Array.from({ length: count }, (_, at) => `int32 f${at} = ${at + 1};`).join(' ')
 
 it.each([

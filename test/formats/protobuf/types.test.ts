@@ -3,6 +3,7 @@ import { describeType } from '../../../src/engine/types.ts'
 import { createLake } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { columnTypes, land, pin, record } from '../avro/helpers.ts'
+import { sluice } from '../registry/helpers.ts'
 import { message, proto3, protoWriter, tag } from './helpers.ts'
 
 const base64 = (fields) => message(fields).toString('base64')
@@ -144,6 +145,19 @@ describeWithPython('Protobuf', () => {
       { ps: [['a', { n: '1', _unknown: null }]] },
       { ps: [['b', { n: '0', _unknown: base64({ 7: 7 }) }]] },
     ])
+  })
+
+  it('compacts maps whose keys are not strings', async () => {
+    const lake = await createLake({ dataset: { batch: { maxEvents: 1 } } })
+    const write = protoWriter(lake, proto3('message E { map<uint64, bool> a = 1; map<bool, string> b = 2; }'))
+    const { fields } = await land(lake, [
+      write({ 1: { 1: 2n ** 63n }, 2: { 1: 1 } }),
+      write({ 1: [{ 1: 1 }, { 2: 1 }] }),
+    ])
+    expect(fields[0]).toEqual({ a: [[`${2n ** 63n}`, false]], b: [[true, '']] })
+    expect(await sluice(lake, 'compact --yes')).toMatchObject({ status: 0 })
+    expect((await lake.table()).files.size).toBe(1)
+    expect(await lake.rows()).toMatchObject(fields)
   })
 
   it("fills a pinned schema's columns by name", async () => {
