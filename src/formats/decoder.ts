@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { NO_BYTES } from '../core/bytes.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import { KEY_LENGTH, KEY_START, type Slice, SPAN, tooManyHeaders, VALUE_LENGTH } from '../core/slice.ts'
@@ -200,7 +201,11 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     const own = framing && writer.type.forEvent?.(framing.frame, failure.defect, failure.left)
     const number = (last?.number ?? 0) + 1
     const inferred = own ? layout.widenedFor(own, part) : layout
-    if (inferred !== layout) return { ...last, number, layout: inferred }
+    if (inferred !== layout) {
+      const { tried } = this
+      const isTried = tried && tried !== layout && isDeepStrictEqual(tried.buffer.schema, inferred.buffer.schema)
+      return { ...last, number, layout: isTried ? tried : inferred }
+    }
     if (cause.kind !== 'type-mismatch') return undefined
     const withGuesses = destination.withGuesses?.bind(destination)
     for (let retyping = last?.misfit?.retyping ?? leastRetyping; retyping <= SPLIT_NUMBERS; retyping++) {

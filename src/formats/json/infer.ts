@@ -18,6 +18,7 @@ export interface Sample {
 
 /** The schema with the columns that an event needs. What lies beyond a defect is not seen. */
 export function inferColumns(sample: Sample, declared: Declaration | undefined, schema: StructType, target: Widening) {
+  if (sample.conflict >= 0 && !target.json?.keepsConflicts) return schema
   const isKey = target.part === 'key'
   const columns = schema.fields.filter(({ name }) => (isKey ? name === '_key' : !target.reserved.includes(name)))
   const inference = new Inference(sample, target, countFields(columns))
@@ -75,7 +76,7 @@ class Inference {
     private fields: number,
   ) {
     this.reader = new JsonReader(bytes, 0, bytes.length)
-    this.conflict = target.json?.keepsConflicts ? conflict : -1
+    this.conflict = conflict
   }
 
   value(slot: Slot, place: Place, depth: number): void {

@@ -127,7 +127,10 @@ class Compiler {
     const symbols = reading.strings === json.AS_TEXT ? this.symbols(pinned) : 0
     const converters = [fromNumber, fromString].map((converter) => (converter ? this.out.addConverter(converter) : 0))
     const strings = symbols ? json.AS_SYMBOL : reading.strings
-    return this.add(json.SCALAR, node, place, [...converters, scale, most, symbols], { ...reading, strings })
+    return this.add(json.SCALAR, node, place, [...converters, scale, most, symbols], {
+      strings,
+      numbers: reading.numbers,
+    })
   }
 
   private symbols({ symbols, otherSymbol }: Partial<DeclaredScalar> = {}): number {
@@ -192,9 +195,9 @@ class Compiler {
       const path = place.path ? `${place.path}.${name}` : name
       const inner = { path, written: writtenShapes.get(name), pinned: pinned && member?.shape, isInObject: true }
       const { gap, value } = this.absence(child, pinned && member, path)
-      const key = { name, index: gaps.push(gap) - 1, node: this.value(child, inner) }
-      keys.set(name, { ...key, value })
-      aliases.push(...((pinned && member?.aliases) || []).map((name) => ({ ...key, name })))
+      const key = { name, index: gaps.push(gap) - 1, node: this.value(child, inner), value }
+      keys.set(name, key)
+      if (pinned) for (const name of member?.aliases ?? []) aliases.push({ ...key, name, value: undefined })
       unfilled.delete(child)
     }
     for (const alias of aliases) if (!keys.has(alias.name)) keys.set(alias.name, alias)
@@ -225,12 +228,17 @@ class Compiler {
   private keys(all: Key[]): number {
     const { out } = this
     const withValues = all.filter(({ value }) => value !== undefined)
-    const span = (text = '') => [out.addBytes(Buffer.from(text)), Buffer.byteLength(text)]
-    const words = [...withValues, ...all.filter(({ value }) => value === undefined)].flatMap(
-      ({ name, index = 0, node = 0, value }) => [...LINK, ...span(name), index, node, ...span(value)],
-    )
+    const keys = [...withValues, ...all.filter(({ value }) => value === undefined)]
+    let text = out.addBytes(Buffer.from(keys.map(({ name, value = '' }) => name + value).join('')))
+    const first = out.add([])
+    for (const { name, index = 0, node = 0, value = '' } of keys) {
+      const [nameLength, valueLength] = [Buffer.byteLength(name), Buffer.byteLength(value)]
+      out.add(LINK)
+      out.add([text, nameLength, index, node, text + nameLength, valueLength])
+      text += nameLength + valueLength
+    }
     const slots = 4 << (32 - Math.clz32(all.length))
-    return out.add([out.add(words), all.length, withValues.length, out.add(Array(slots).fill(0)), slots - 1, 0])
+    return out.add([first, all.length, withValues.length, out.add(Array(slots).fill(0)), slots - 1, 0])
   }
 
   /** For a key that has no column yet. */
