@@ -63,7 +63,10 @@ it('depends on exactly the packages that it imports', async () => {
   const used = (await packed())
     .filter(isCompiled)
     .flatMap((file) =>
-      matches(file, /(?:\bfrom |\bimport\(|\brequire\(|require\(\)\)\()['"]((?:@[\w-]+\/)?\w[\w:.-]*)[\w./-]*['"]/g),
+      matches(
+        file,
+        /(?:\bfrom |\bimport\(|\brequire\(|require\(\)\)\(|import\.meta\.url\)\()['"]((?:@[\w-]+\/)?\w[\w:.-]*)[\w./-]*['"]/g,
+      ),
     )
     .filter((name) => !isBuiltin(name))
   expect([...new Set(used)].sort()).toEqual(

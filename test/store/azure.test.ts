@@ -1,16 +1,14 @@
-import { once } from 'node:events'
 import { chmodSync } from 'node:fs'
-import { createServer } from 'node:https'
 import { join } from 'node:path'
 import { inspect } from 'node:util'
 import { ContainerSASPermissions } from '@azure/storage-blob'
-import { afterEach, expect, it, onTestFinished, vi } from 'vitest'
+import { afterEach, expect, it, vi } from 'vitest'
 import { AZURITE_ACCOUNT } from '../../sandbox/local-azure.mjs'
 import { openStore } from '../../src/store/open.ts'
 import { dlqLake } from '../operations/letters/helpers.ts'
 import { azure } from '../support/azure.ts'
-import { makeCertificates } from '../support/certificates.ts'
 import { folderWith } from '../support/folder-with.ts'
+import { startAuthorizationEcho } from './authorization-echo.ts'
 import { bucketContract, expectUpkeep } from './bucket-contract.ts'
 import { bytes, paths } from './contract.ts'
 
@@ -141,16 +139,11 @@ azure.describe('Azure', () => {
 
   /** The chain is cut down to the Azure CLI, which is a script here, so that it asks no server. */
   async function storeOfIdentity(script) {
-    const pems = makeCertificates()
-    const echo = createServer({ cert: pems['server.pem'], key: pems['server.key'] }, ({ headers }, response) =>
-      response.setHeader('etag', '1').end(headers.authorization),
-    )
-    await once(echo.listen(0, '127.0.0.1'), 'listening')
-    onTestFinished(() => echo.close().closeAllConnections())
+    const endpoint = await startAuthorizationEcho()
     const bin = folderWith({ az: `#!/bin/sh\n${script}\n` })
     chmodSync(join(bin, 'az'), 0o755)
-    setVariables({ AZURE_TOKEN_CREDENTIALS: 'AzureCliCredential', PATH: bin, NODE_TLS_REJECT_UNAUTHORIZED: '0' })
-    return openStore(urlOf('sluice'), { endpoint: `https://127.0.0.1:${echo.address().port}` })
+    setVariables({ AZURE_TOKEN_CREDENTIALS: 'AzureCliCredential', PATH: bin })
+    return openStore(urlOf('sluice'), { endpoint })
   }
 
   it('signs in through the default identity chain', async () => {

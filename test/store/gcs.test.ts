@@ -6,12 +6,12 @@ import { join } from 'node:path'
 import { inspect } from 'node:util'
 import { gaxios } from 'google-auth-library'
 import { afterEach, expect, it, onTestFinished, vi } from 'vitest'
-import { findSigner } from '../../src/store/gcs/credentials.ts'
 import { PART_BYTES } from '../../src/store/multipart.ts'
 import { openStore } from '../../src/store/open.ts'
 import { inTurn } from '../support/clouds.ts'
 import { folderWith } from '../support/folder-with.ts'
 import { gcs } from '../support/gcs.ts'
+import { startAuthorizationEcho } from './authorization-echo.ts'
 import { bucketContract, expectUpkeep } from './bucket-contract.ts'
 import { bytes } from './contract.ts'
 
@@ -144,8 +144,8 @@ gcs.describe('GCS', () => {
     const variables = { GCE_METADATA_HOST: host, GCE_METADATA_IP: host, HOME: home, CLOUDSDK_CONFIG: home }
     for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value)
     vi.stubEnv('METADATA_SERVER_DETECTION', 'assume-present')
-    const sign = await findSigner(`https://${host}`, {})
-    expect(await sign()).toEqual({ authorization: 'Bearer machine' })
+    const store = await openStore('gs://bucket', { endpoint: await startAuthorizationEcho() })
+    expect(String(await store.get('a'))).toBe('Bearer machine')
   })
 
   it("takes a catalog's token and a new one once that is refused, and shows neither", async () => {
