@@ -51,6 +51,10 @@ async function init(options: InitOptions): Promise<void> {
     datasets: datasetsOf(options).map((dataset) => ({ ...dataset, ...(parser && { parser }) })),
   }
   parseConfig(json, folder)
+  if (proto) {
+    const { readMessage } = await import('../lake/schema-files.ts')
+    await readMessage(proto, message, { file: '--proto', name: '--message' })
+  }
   await mkdir(folder, { recursive: true })
   const text = isYaml(file) ? (await import('yaml')).stringify(json) : `${JSON.stringify(json, null, 2)}\n`
   await writeFile(file, text, { flag: force ? 'w' : 'wx' }).catch((error) => {

@@ -29,6 +29,7 @@ export type CauseKind =
   | 'bytes-left-over'
   /** The bytes break the rules of their schema. */
   | 'invalid-encoding'
+  | 'invalid-protobuf'
   /** A whole block of an ingested file. */
   | 'unreadable-block'
   | 'other-record'

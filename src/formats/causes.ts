@@ -2,7 +2,7 @@ import { type CauseCode, type CauseDetails, type CauseKind, NonRecoverableEventE
 import { LIMITS } from '../engine/limits.ts'
 import type { Explanation } from '../engine/program.ts'
 import * as defects from '../engine/wasm/codes.ts'
-import { BAD_TAG, WRONG_WIRE_TYPE } from '../engine/wasm/protobuf-codes.ts'
+import { BAD_TAG, HAS_UNKNOWN, LACKS_REQUIRED, WRONG_WIRE_TYPE } from '../engine/wasm/protobuf-codes.ts'
 
 /** A place in a schema, in the words of a failure's message. */
 export interface Site {
@@ -13,6 +13,8 @@ export interface Site {
   detail: string
   /** What ends the value, if not the event. */
   within?: string
+  /** The kind of a malformed value, if its format has its own. A mismatch of that kind is malformed too. */
+  malformed?: CauseKind
   /** Of a mismatch, if it is not one of types. */
   kind?: CauseKind
 }
@@ -55,18 +57,26 @@ const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
     'MALFORMED_BODY',
     ({ what }) => `${what} has the wrong wire type, so it may have been written with another schema`,
   ],
+  [LACKS_REQUIRED]: [
+    'MALFORMED_BODY',
+    ({ what }) => `${what}, or a message in it, lacks a field that its schema requires`,
+  ],
+  [HAS_UNKNOWN]: [
+    'SCHEMA_MISMATCH',
+    ({ what }) => `${what} has a field that its type lacks, and its column has no place for that`,
+  ],
   [defects.TOO_DEEP]: ['LIMIT_EXCEEDED', ({ what }) => `${what} nests more than ${LIMITS.valueDepth} levels deep`],
   [defects.HUGE_DECIMAL]: ['LIMIT_EXCEEDED', ({ what }) => `${what} is larger than ${LIMITS.decimalBytes >> 10} KiB`],
 }
 
 export function explain(defect: number, site: Site): Explanation {
   const [usual, message] = EXPLANATIONS[defect]
-  const code = site.kind === 'invalid-encoding' ? 'MALFORMED_BODY' : usual
+  const code = site.kind && site.kind === site.malformed ? 'MALFORMED_BODY' : usual
   return { code, kind: kindOf(defect, code, site), message: message(site), path: site.path || undefined }
 }
 
 function kindOf(defect: number, code: CauseCode, site: Site): CauseKind | undefined {
-  if (code === 'MALFORMED_BODY') return 'invalid-encoding'
+  if (code === 'MALFORMED_BODY') return site.malformed ?? 'invalid-encoding'
   if (code !== 'SCHEMA_MISMATCH') return undefined
   return defect === defects.UNKNOWN_SYMBOL ? 'unknown-symbol' : (site.kind ?? 'type-mismatch')
 }

@@ -59,6 +59,8 @@ export interface EventType {
   framed(): EventType
   /** Only where a schema holds several types: the one that is named, or why there is none. */
   message?(naming: MessageNaming): EventType | string
+  /** Only where schemas import others: this type in a new text, which may use its imports. Undefined for another format's text. */
+  revised?(text: string): EventType | undefined
 
   /** The schema with the columns that this type needs; `schema` itself if it has them all. */
   widen(schema: StructType, target: Widening): StructType

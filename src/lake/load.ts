@@ -137,7 +137,7 @@ async function loadParsing(
     const { file, message, keyMessage } = config
     if (file === undefined) return { message }
     const read = async (name: string | undefined, at: string) =>
-      new WriterSchema(await readMessage(file, name, key, at))
+      new WriterSchema(await readMessage(file, name, { file: `${key}.file`, name: `${key}.${at}` }))
     return {
       writerSchema: await read(message, 'message'),
       bareKey: keyMessage ? await read(keyMessage, 'keyMessage') : undefined,

@@ -19,14 +19,14 @@ export async function readAnySchemaFile(file: string, key: string): Promise<Even
   return blaming(file, key, () => parseSchema(schema))
 }
 
-/** A message of a .proto file. Two keys of the section `key` name them: `file`, and `nameKey`. */
-export async function readMessage(file: string, name: string | undefined, key: string, nameKey: string) {
-  const schema = await readSchemaText(file, `${key}.file`, 'protobuf')
-  const first = blaming(file, `${key}.file`, () => parseSchema(schema))
+/** A message of a .proto file. `keys` are the config keys or options that give the two. */
+export async function readMessage(file: string, name: string | undefined, keys: { file: string; name: string }) {
+  const schema = await readSchemaText(file, keys.file, 'protobuf')
+  const first = blaming(file, keys.file, () => parseSchema(schema))
   if (name === undefined && first.isUnion)
-    throw new ConfigError(`${key}.${nameKey}: ${file} has several messages, such as ${first.name}; name one`)
+    throw new ConfigError(`${keys.name}: ${file} has several messages, such as ${first.name}; name one`)
   const type = first.message?.({ name }) ?? first
-  if (typeof type === 'string') throw new ConfigError(`${key}.${nameKey}: ${file}: ${type}`)
+  if (typeof type === 'string') throw new ConfigError(`${keys.name}: ${file}: ${type}`)
   return type
 }
 

@@ -5,6 +5,9 @@ export const BAD_TAG = -20
 export const WRONG_WIRE_TYPE = -21
 /** No fault: a value replaces or joins an earlier one, so the event has to be merged first. */
 export const UNMERGED = -22
+/** Of a message that lands as one value. */
+export const HAS_UNKNOWN = -23
+export const LACKS_REQUIRED = -24
 
 /** Wire types. */
 export const VARINT = 0

@@ -52,3 +52,22 @@ function skipGroup(closing: u32, start: usize, end: usize, depth: i32): usize {
   }
   return 0
 }
+
+/** Whether whole fields end `at` a place after which there are only line breaks or zeros that make no field. */
+export function isPadding(start: usize, at: usize, end: usize): bool {
+  if (at <= start || at >= end) return false
+  for (let p = at; p < end; p++) if (load<u8>(p) !== 0 && load<u8>(p) !== 0x0a && load<u8>(p) !== 0x0d) return false
+  const defect = reading.defect
+  const isPadded = holdsFields(start, at) && !holdsFields(at, end)
+  reading.defect = defect
+  return isPadded
+}
+
+function holdsFields(start: usize, end: usize): bool {
+  let p = start
+  while (p && p < end) {
+    p = readTag(p, end)
+    if (p) p = skipValue(u32(reading.number), p, end, 0)
+  }
+  return p === end
+}

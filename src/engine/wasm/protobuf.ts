@@ -6,7 +6,7 @@ import { fillGaps, Members } from './members'
 import { make } from './memory'
 import * as op from './protobuf-codes'
 import { addConfluentDecimal, addDate, addTimestamp } from './protobuf-known'
-import { groupEnd, isTag, readSized, readTag, skipValue } from './protobuf-wire'
+import { groupEnd, isPadding, isTag, readSized, readTag, skipValue } from './protobuf-wire'
 import { lastAreDistinct } from './strings'
 import { asciiLength, isUtf8 } from './utf8'
 import { reading, readLong, readVarint } from './wire'
@@ -73,12 +73,13 @@ let program: usize = 0
 let columns: usize = 0
 let row: usize = 0
 
-/** Reads one message into a row. Returns `end`, or 0. */
+/** Reads one message into a row. Returns `end`, or where padding starts, or 0. */
 export function readProtobuf(base: usize, first: usize, index: usize, start: usize, end: usize): usize {
   program = base
   columns = first
   row = index
-  return readMessage(changetype<Message>(base + load<u32>(base)), start, end, 0, 0)
+  const reached = readMessage(changetype<Message>(base + load<u32>(base)), start, end, 0, 0)
+  return reached || !isPadding(start, reading.position, end) ? reached : reading.position
 }
 
 /** Returns the position after it, or 0. `closing` is the tag that ends a group, or 0. */
@@ -366,7 +367,8 @@ function keysAreDistinct(message: Message, members: Members): bool {
 
 /** Whether an event that has failed so may be good once its later values have replaced or joined the earlier ones. */
 export function mayNeedMerging(defect: i32): bool {
-  return defect === op.UNMERGED || defect === code.DOES_NOT_FIT || defect === code.MISMATCH
+  const isOfWhole = defect === op.HAS_UNKNOWN || defect === op.LACKS_REQUIRED || defect === code.DOES_NOT_FIT
+  return isOfWhole || defect === op.UNMERGED || defect === code.MISMATCH
 }
 
 /** It takes the place and the length of what the merger makes. */

@@ -2,7 +2,7 @@ import { NonRecoverableEventError } from '../../core/errors.ts'
 import type { Event } from '../../core/event.ts'
 import type { DecodedEvent, KnownSchema, ParsedEntity, PluginTools, SchemaJson } from '../../core/parser.ts'
 import { type Slice, sliceOf } from '../../core/slice.ts'
-import type { EventPart } from '../format.ts'
+import type { EventPart, EventType } from '../format.ts'
 import { keyOf, type SchemaCache } from '../schema-cache.ts'
 import { type Framing, type FramingStop, type Known, NOTHING, SKIPPED, WriterSchema } from '../writer-schema.ts'
 import { textOf } from './schema-json.ts'
@@ -21,6 +21,7 @@ export interface Parsed {
 // A plugin holds only a schema's name, so that it can neither change the schema nor come to rely on its insides.
 const handles = new WeakMap<WriterSchema, KnownSchema>()
 const writers = new WeakMap<object, WriterSchema>()
+const revisions = new WeakMap<EventType, WriterSchema>()
 
 function handleOf(writer: WriterSchema): KnownSchema {
   let handle = handles.get(writer)
@@ -46,6 +47,7 @@ export class PluginCall {
   /** The causes that `decode` has thrown. */
   readonly failures: NonRecoverableEventError[] = []
   readonly tools: PluginTools = { decode: (event, part = 'value') => this.decode(event, part) }
+  private decoded: WriterSchema | undefined
 
   /** @param missing why the schemas that were waited for will not come, by `keyOf` their references */
   constructor(
@@ -60,9 +62,16 @@ export class PluginCall {
     const { schema, body } = given
     if (!schema || ('body' in given ? !(body instanceof Uint8Array) : !('value' in given)))
       throw new TypeError('it must return { schema, body } with the body as bytes, { schema, value } or { skip: true }')
-    const known = writers.get(schema as object) ?? this.schemas.cache.literal(textOf(schema))
+    const known = writers.get(schema as object) ?? this.revised(schema) ?? this.schemas.cache.literal(textOf(schema))
     if (!(known instanceof WriterSchema)) return { known }
     return { known, body: body ? Buffer.from(body as Uint8Array) : known.type.encode(given.value) }
+  }
+
+  /** Text has no folder or registry of its own, so its imports are those of the value that was decoded. */
+  private revised(schema: SchemaJson): WriterSchema | undefined {
+    const type = typeof schema === 'string' ? this.decoded?.type.revised?.(schema) : undefined
+    if (type && !revisions.has(type)) revisions.set(type, new WriterSchema(type))
+    return type && revisions.get(type)
   }
 
   private decode(event: Event, part: EventPart): DecodedEvent | null {
@@ -70,6 +79,7 @@ export class PluginCall {
     const slice = sliceOf(event.topic, event.partition, [event], 0)
     const found = framing.locate(slice, 0, event.epoch)
     if (found === NOTHING) return null
+    if (found instanceof WriterSchema && part !== 'key') this.decoded = found
     try {
       if (found instanceof WriterSchema) return { schema: handleOf(found), value: found.type.decode(framing.frame) }
       if (found.reason === 'failed') throw found.cause

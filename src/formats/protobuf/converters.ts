@@ -1,28 +1,27 @@
 import { isUtf8 } from 'node:buffer'
-import { NonRecoverableEventError } from '../../core/errors.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
 import { decimalValue, exactValue } from '../../engine/numbers.ts'
 import type { Converter } from '../../engine/program.ts'
 import { decimalOf, decimalText, MAX_PRECISION, type ScalarType } from '../../engine/types.ts'
 import { DOES_NOT_FIT, HUGE_DECIMAL, NOT_TEXT, TOO_LARGE } from '../../engine/wasm/codes.ts'
+import { HAS_UNKNOWN, LACKS_REQUIRED } from '../../engine/wasm/protobuf-codes.ts'
 import { jsonText } from './json-text.ts'
-import { checkRequired, Reader, ValueDefect } from './reader.ts'
+import { Reader, ValueDefect } from './reader.ts'
 import type { EnumType, MessageType, ProtoField } from './schema.ts'
-import { noPlaceForUnknown } from './sites.ts'
-import { Tree, type Value } from './tree.ts'
+import { hasRequired, Tree, type Value } from './tree.ts'
 import { encodeTree } from './writer.ts'
 
 // The conversions that the engine leaves to TypeScript: those that are rare, or that need bigints.
 
 /** Gives text, a column's bytes, or a defect. */
-export type Conversion = (value: Value, path: string) => string | Uint8Array | number
+export type Conversion = (value: Value) => string | Uint8Array | number
 
 export const converter =
   (field: ProtoField, path: string, convert: Conversion): Converter =>
   (bytes, add) => {
     const reader = new Reader(bytes, path)
     try {
-      const made = convert(reader.value(field, bytes.length), path)
+      const made = convert(reader.value(field, bytes.length))
       if (typeof made === 'number') return made
       if (!charge(made.length)) return TOO_LARGE
       add(made)
@@ -56,28 +55,16 @@ export function asNumber(type: ScalarType): Conversion {
   return (value) => exact(value as bigint) ?? DOES_NOT_FIT
 }
 
-export const asJson: Conversion = (value, path) => {
-  checkRequired(value as Tree, path)
-  return jsonText(value as Tree)
-}
-
-function refuseUnknown({ unknown, type }: Tree, path: string): void {
-  if (unknown.length === 0) return
-  const details = { kind: 'type-mismatch', path, byte: unknown[0].at } as const
-  throw new NonRecoverableEventError('SCHEMA_MISMATCH', noPlaceForUnknown(type), details)
-}
+export const asJson: Conversion = (value) => (hasRequired(value as Tree) ? jsonText(value as Tree) : LACKS_REQUIRED)
 
 /** The engine takes every time and date that is good, once it is merged. */
-export const asMisfit: Conversion = (value, path) => {
-  refuseUnknown(value as Tree, path)
-  return DOES_NOT_FIT
-}
+export const asMisfit: Conversion = (value) => ((value as Tree).unknown.length > 0 ? HAS_UNKNOWN : DOES_NOT_FIT)
 
 export const asDecimal =
   (type: ScalarType): Conversion =>
-  (value, path) => {
+  (value) => {
     const tree = value as Tree
-    refuseUnknown(tree, path)
+    if (tree.unknown.length > 0) return HAS_UNKNOWN
     const digits = Buffer.from(tree.get(1) as Uint8Array)
     if (digits.length > LIMITS.decimalBytes) return HUGE_DECIMAL
     const unscaled = BigInt.asIntN(8 * digits.length, BigInt(`0x0${digits.toString('hex')}`))

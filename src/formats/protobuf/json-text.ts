@@ -2,7 +2,7 @@ import { NonRecoverableEventError } from '../../core/errors.ts'
 import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
 import { entryOf, INTEGERS, isInteger, type ProtoField, type ProtoType } from './schema.ts'
-import { byKey, type Placed, type Tree, type Value } from './tree.ts'
+import { byKey, type Placed, type Tree, type Value, zeroOf } from './tree.ts'
 
 /** How the values that JSON lacks are written. */
 export interface JsonStyle {
@@ -13,6 +13,9 @@ export interface JsonStyle {
 }
 
 const STANDARD: JsonStyle = { bytes: (bytes) => bytes.toString('base64'), quotesLongs: true, hasZeros: false }
+
+/** Unlike `join`, this copies nothing, which each level of a deep value would do again. */
+const listOf = (texts: string[]) => texts.reduce((list, text) => (list ? `${list},${text}` : text), '')
 
 /** By default in Protobuf's JSON mapping, with the fields' own names. */
 export function jsonText(tree: Tree, style = STANDARD): string {
@@ -29,10 +32,12 @@ export function jsonText(tree: Tree, style = STANDARD): string {
     if (special) return special
     // Field rules know an Any by its URL.
     const listed =
-      style.hasZeros || type.wellKnown === 'any' ? type.fields : [...fields.keys()].sort((a, b) => a.number - b.number)
+      style.hasZeros || type.wellKnown === 'any'
+        ? type.fields
+        : [...fields.keys()].filter((field) => !isImplied(tree, field)).sort((a, b) => a.number - b.number)
     const members = listed.map((field) => `${quoted(field.name)}:${member(tree, field)}`)
     if (unknown.length > 0) members.push(`"${UNKNOWN_FIELDS}":${single({ kind: 'bytes' }, tree.unknownBytes)}`)
-    return `{${members.join(',')}}`
+    return `{${listOf(members)}}`
   }
 
   function wellKnown(tree: Tree): string | undefined {
@@ -51,9 +56,9 @@ export function jsonText(tree: Tree, style = STANDARD): string {
       const items = [...byKey(placed)].map(
         ([key, item]) => `${quoted(String(key))}:${single(entry.fields[1].type, item.get(2))}`,
       )
-      return `{${items.join(',')}}`
+      return `{${listOf(items)}}`
     }
-    if (field.presence === 'repeated') return `[${placed.map(({ value }) => single(field.type, value)).join(',')}]`
+    if (field.presence === 'repeated') return `[${listOf(placed.map(({ value }) => single(field.type, value)))}]`
     return placed.length > 0 || field.presence === 'implicit' ? single(field.type, tree.get(field.number)) : 'null'
   }
 
@@ -78,6 +83,12 @@ export function jsonText(tree: Tree, style = STANDARD): string {
   }
 
   return message(tree)
+}
+
+/** Whether the value is the zero that leaving the field out would give. */
+function isImplied(tree: Tree, { presence, number, type }: ProtoField): boolean {
+  const value = presence === 'implicit' ? tree.get(number) : undefined
+  return value instanceof Uint8Array ? value.length === 0 : value !== undefined && Object.is(value, zeroOf(type))
 }
 
 const [FIRST_SECOND, LAST_SECOND] = [-62_135_596_800n, 253_402_300_799n]

@@ -1,6 +1,6 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
 import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
-import { LIMITS } from '../../engine/limits.ts'
+import { charge, LIMITS } from '../../engine/limits.ts'
 import { readFrame } from './fields.ts'
 import {
   describeProto,
@@ -15,8 +15,14 @@ import { byKey, Tree, type Value } from './tree.ts'
 
 // Messages as the JavaScript values that plugins see, and as parsed JSON.
 
+/** A message of no bytes still has all its members. */
+const MEMBER_WEIGHT = 16
+
+const tooLarge = () => new NonRecoverableEventError('LIMIT_EXCEEDED', 'the value is too large or nests too deep')
+
 /** With nothing lost: a timestamp has its seconds and nanos, and a `Struct` the fields that Google gives it. */
 export function toPlain(tree: Tree): Record<string, unknown> {
+  if (!charge(MEMBER_WEIGHT * tree.type.fields.length)) throw tooLarge()
   const members = tree.type.fields.map((field): [string, unknown] => {
     const placed = tree.fields.get(field) ?? []
     const entry = entryOf(field)
@@ -110,8 +116,7 @@ class Builder {
   }
 
   private value(type: ProtoType, value: unknown, path: string, depth: number): Value {
-    if (depth >= LIMITS.valueDepth || ++this.steps > MOST_STEPS)
-      throw new NonRecoverableEventError('LIMIT_EXCEEDED', 'the value is too large or nests too deep')
+    if (depth >= LIMITS.valueDepth || ++this.steps > MOST_STEPS) throw tooLarge()
     if (type.kind === 'message') return this.message(type, this.spelledOut(type, value), path, depth)
     const scalar = this.scalar(type, value)
     if (scalar === undefined) throw unfit(`the value is not a valid ${describeProto(type)}`, path)

@@ -4,6 +4,7 @@ import type { SchemaReference } from '../../core/schema-lookup.ts'
 import type { StructType } from '../../engine/types.ts'
 import { MISMATCH } from '../../engine/wasm/codes.ts'
 import type { EventFormat, EventType, Frame, MessageNaming, Plan, PlanTarget, Widening } from '../format.ts'
+import { formatOfText } from '../schema-text.ts'
 import { widenFor } from '../shape.ts'
 import { compile } from './compile.ts'
 import type { DeclaredFile, Scope } from './declarations.ts'
@@ -18,6 +19,8 @@ import { describeProto, invalidSchema, type MessageType, shortName } from './sch
 import { messagesInMaps, Shapes } from './shapes.ts'
 import { encodeTree } from './writer.ts'
 
+const MOST_REVISIONS = 16
+
 /**
  * A message's way into columns: parse-text.ts or descriptor.ts gives a file's declarations, link.ts makes a `MessageType`,
  * shapes.ts asks for its columns, plan.ts pairs the two, and compile.ts makes a program for the engine.
@@ -26,6 +29,7 @@ class ProtobufType implements EventType {
   readonly name: string
   readonly recordName: string
   readonly description: string
+  private readonly revisions = new Map<string, EventType | undefined>()
 
   /**
    * @param isUnion whether it only stands for a file that has others too
@@ -69,6 +73,15 @@ class ProtobufType implements EventType {
 
   message(naming: MessageNaming): EventType | string {
     return this.file.choose(naming)
+  }
+
+  revised(text: string): EventType | undefined {
+    const { revisions, name } = this
+    if (!revisions.has(text)) {
+      if (revisions.size === MOST_REVISIONS) revisions.clear()
+      revisions.set(text, formatOfText(text) === 'protobuf' ? this.file.revised(text, name) : undefined)
+    }
+    return revisions.get(text)
   }
 
   /** A message gets its column for unknown fields when an event first has some there. */
@@ -128,13 +141,20 @@ class ProtoFile {
 
   constructor(
     private readonly declared: DeclaredFile,
-    imported: DeclaredFile[],
+    private readonly imported: DeclaredFile[],
   ) {
     this.linker = new Linker([declared, ...imported])
     this.names = messageNames(declared, declared.package)
     const root = this.linker.message(this.names[0])
     if (!root) throw invalidSchema('it declares no message')
     this.first = new ProtobufType(root, this, declared.messages.length > 1)
+  }
+
+  /** The message of that name in a new text, or else its first. */
+  revised(text: string, name: string): EventType {
+    const file = new ProtoFile(declarationsOf(text), this.imported)
+    const type = file.choose({ name })
+    return typeof type === 'string' ? file.first : type
   }
 
   choose({ indexes, name, mayBeNamed }: MessageNaming): EventType | string {

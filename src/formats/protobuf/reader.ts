@@ -1,15 +1,7 @@
 import { isUtf8 } from 'node:buffer'
 import { NonRecoverableEventError } from '../../core/errors.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
-import {
-  BAD_BOOLEAN,
-  BAD_INTEGER,
-  BAD_UTF8,
-  MISMATCH,
-  TOO_DEEP,
-  TOO_LARGE,
-  TRUNCATED,
-} from '../../engine/wasm/codes.ts'
+import { BAD_BOOLEAN, BAD_INTEGER, BAD_UTF8, TOO_DEEP, TOO_LARGE, TRUNCATED } from '../../engine/wasm/codes.ts'
 import {
   BAD_TAG,
   END_GROUP,
@@ -22,7 +14,7 @@ import {
 } from '../../engine/wasm/protobuf-codes.ts'
 import { explain } from '../causes.ts'
 import { INTEGERS, type IntegerKind, type MessageType, type ProtoField, pathTo, wireTypeOf } from './schema.ts'
-import { missingSite, siteOf, unknownSite } from './sites.ts'
+import { siteOf, unknownSite } from './sites.ts'
 import { Tree, type Value } from './tree.ts'
 
 /** Roughly what a value and a message take as objects. */
@@ -108,9 +100,7 @@ export class Reader {
       while (this.at < last) this.field(tree, field, own, this.at, last)
       return
     }
-    if (field.oneof !== undefined)
-      for (const other of tree.fields.keys())
-        if (other !== field && other.oneof === field.oneof) tree.fields.delete(other)
+    if (field.oneof !== undefined) tree.choose(field)
     const isKnown = field.presence !== 'repeated' && tree.fields.has(field)
     if (!isKnown) this.charge(field.type.kind === 'message' ? TREE_WEIGHT : VALUE_WEIGHT)
     if (field.type.kind !== 'message') tree.add(field, this.value(field, end), at)
@@ -192,26 +182,4 @@ export class Reader {
     const { code, message, ...details } = explain(defect, site)
     throw new NonRecoverableEventError(code, message, { ...details, byte: last.at })
   }
-}
-
-/** Throws unless each message in the tree has its required fields. */
-export function checkRequired(tree: Tree, path: string, depth = 0): void {
-  const { type } = tree
-  const pathOf = (field: ProtoField) => (depth < MOST_NAMED_LEVELS ? pathTo(path, type, field) : path)
-  const missing = requiredOf(type).find((field) => !tree.fields.has(field))
-  if (missing) {
-    const { code, message, ...details } = explain(MISMATCH, missingSite(pathOf(missing), missing))
-    throw new NonRecoverableEventError(code, message, details)
-  }
-  for (const [field, values] of tree.fields)
-    if (field.type.kind === 'message')
-      for (const { value } of values) checkRequired(value as Tree, pathOf(field), depth + 1)
-}
-
-const required = new WeakMap<MessageType, ProtoField[]>()
-
-function requiredOf(type: MessageType): ProtoField[] {
-  const fields = required.get(type) ?? type.fields.filter(({ presence }) => presence === 'required')
-  required.set(type, fields)
-  return fields
 }

@@ -1,12 +1,15 @@
 import type { Site } from '../causes.ts'
 import { describeProto, entryOf, type MessageType, type ProtoField } from './schema.ts'
 
+const malformed = 'invalid-protobuf'
+
 const within = (isNested: boolean) => (isNested ? 'its message' : undefined)
 
 export const siteOf = (path: string, field: ProtoField, detail = ''): Site => ({
   path,
   what: entryOf(field) ? 'map' : describeProto(field.type),
   detail,
+  malformed,
   within: within(/[.[{]/.test(path)),
 })
 
@@ -15,6 +18,7 @@ export const unknownSite = (path: string, type: MessageType, detail = ''): Site 
   path,
   what: `a field of ${type.name}`,
   detail,
+  malformed,
   within: within(path !== ''),
 })
 
@@ -23,5 +27,5 @@ export const noPlaceForUnknown = ({ name, isEntry }: MessageType) =>
 
 export const missingSite = (path: string, field: ProtoField): Site => ({
   ...siteOf(path, field, 'the event lacks this field, which its schema requires'),
-  kind: 'invalid-encoding',
+  kind: malformed,
 })

@@ -1,6 +1,6 @@
 import { END_GROUP, I32, VARINT } from '../../engine/wasm/protobuf-codes.ts'
-import { entryOf, INTEGERS, type ProtoField, wireTypeOf } from './schema.ts'
-import { byKey, type Tree, type Value } from './tree.ts'
+import { INTEGERS, type ProtoField, wireTypeOf } from './schema.ts'
+import { type Tree, type Value, valuesOf } from './tree.ts'
 
 /** With each field that is not repeated once, and each key of a map once. */
 export function encodeTree(tree: Tree): Buffer {
@@ -17,8 +17,7 @@ class Writer {
   message(tree: Tree): void {
     for (const { bytes } of tree.unknown.toReversed()) this.put(bytes)
     for (const [field, placed] of [...tree.fields].reverse()) {
-      const values = entryOf(field) ? [...byKey(placed).values()] : placed.map(({ value }) => value)
-      for (const value of values.reverse()) {
+      for (const value of valuesOf(field, placed).reverse()) {
         this.value(field, value)
         this.varint(field.number * 8 + wireTypeOf(field))
       }

@@ -2,12 +2,15 @@ import type { Config, DatasetConfig } from '../../config/load.ts'
 import { readsTopic } from '../../config/routing.ts'
 import { commandLine } from '../../core/command-line.ts'
 import { within } from '../../core/concurrency.ts'
-import { problemOf } from '../../core/errors.ts'
-import { SchemaForbiddenError, type SchemaLookup, subjectOf } from '../../core/schema-lookup.ts'
+import { problemOf, when } from '../../core/errors.ts'
+import { SchemaForbiddenError, type SchemaLookup, SchemaUnavailableError, subjectOf } from '../../core/schema-lookup.ts'
+import type { Slice } from '../../core/slice.ts'
 import type { SourcePartition } from '../../core/source.ts'
-import type { EventType } from '../../formats/format.ts'
+import type { EventPart, EventType } from '../../formats/format.ts'
 import { parseSchema } from '../../formats/formats.ts'
+import { BuiltInFraming } from '../../formats/framing.ts'
 import { messageCalled } from '../../formats/messages.ts'
+import { WriterSchema } from '../../formats/writer-schema.ts'
 import { kafkaSource } from '../../lake/kafka.ts'
 import { type Dataset, type Lake, type LakeTable, openLake } from '../../lake/lake.ts'
 import { likelyRenames } from '../../lake/renames.ts'
@@ -279,9 +282,14 @@ class HomeCheck {
     try {
       const newest = await lookup.latest(subject)
       if (!newest) return { note: `the registry has no schema under the subject ${subject}`, isAnswered: true }
-      const name = this.rows.resolver.cache.dialect.message ?? this.home?.properties[RECORD_NAME_PROPERTY]
-      const type = messageCalled(parseSchema(newest), subject === subjectOf(topic, 'value') ? name : undefined)
-      return { schema: { source: `the newest schema of ${subject}`, type }, isAnswered: true }
+      const first = parseSchema(newest)
+      const name = first.message && (await this.messageOf(topic, subject === subjectOf(topic, 'key') ? 'key' : 'value'))
+      const type = messageCalled(first, name)
+      const note =
+        type.isUnion && type.message
+          ? `${subject} has several messages, and no event says which one the topic holds; this assumes ${type.name}`
+          : undefined
+      return { schema: { source: `the newest schema of ${subject}`, type }, note, isAnswered: true }
     } catch (error) {
       if (!(error instanceof SchemaForbiddenError)) throw error
       // Producers may name subjects after records, and then only the events show which rights are needed.
@@ -299,20 +307,42 @@ class HomeCheck {
     const { resolver } = this.rows
     const knownId = this.home?.properties[SCHEMA_ID_PROPERTY]
     let reads = await resolver.readsIdsOf(subject, { slice: undefined, index: -1, knownId })
+    if (reads) return reads
+    for await (const slice of this.newestEvents(topic)) {
+      reads = (await resolver.readsIdsOf(subject, { slice, index: -1, knownId: undefined })) ?? reads
+      if (reads) break
+    }
+    return reads
+  }
+
+  /** The name of the Protobuf message that the config, the table or else a recent event says the topic holds. */
+  private async messageOf(topic: string, part: EventPart): Promise<string | undefined> {
+    const { resolver } = this.rows
+    const known = resolver.cache.dialect.message ?? this.home?.properties[RECORD_NAME_PROPERTY]
+    if (part === 'value' && known !== undefined) return known
+    for await (const slice of this.newestEvents(topic)) {
+      const locating = slice.count > 0 ? resolver.locate(new BuiltInFraming(resolver.cache, part), slice, 0) : undefined
+      const writer = await locating?.catch(when(SchemaUnavailableError, () => undefined))
+      if (writer instanceof WriterSchema && writer.type.message) return writer.type.name
+    }
+    return undefined
+  }
+
+  /** Of a few partitions. */
+  private async *newestEvents(topic: string): AsyncGenerator<Slice> {
     let sampled = 0
     for (const partition of this.services.partitions?.filter((each) => each.topic === topic) ?? []) {
-      if (reads || sampled === SAMPLED_PARTITIONS) break
+      if (sampled === SAMPLED_PARTITIONS) break
       const { start, end } = await partition.range()
       if (start >= end) continue
       sampled++
       const reader = partition.read(Math.max(start, end - SAMPLED_EVENTS))
       try {
-        const slice = (await reader.next()) ?? undefined
-        reads = (await resolver.readsIdsOf(subject, { slice, index: -1, knownId: undefined })) ?? reads
+        const slice = await reader.next()
+        if (slice) yield slice
       } finally {
         reader.close()
       }
     }
-    return reads
   }
 }

@@ -136,6 +136,13 @@ const withTransform = (advice: string, value: string): Advice => ({
   preparation: `First write mend.mjs: export default (event) => ({ ...event, value }), where value is a Buffer with ${value}.`,
 })
 
+const withValueTransform = (advice: string): Advice => ({
+  ...withTransform(advice, ''),
+  preparation:
+    'First write mend.mjs: export default (event, cause, { decode }) => ({ schema, value: convert(decode(event).value) }), ' +
+    'where schema is the text of a schema that fits the table, and convert gives a value of it.',
+})
+
 const ENCODED = 'the event as a producer of this topic would frame and encode it'
 
 const CUT_GLUE =
@@ -258,6 +265,18 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: 
         `If the topic is meant to hold JSON, set the dataset's parser to "json", and replay without a transform. If not, mend the producer: this reads the JSON by the dataset's schema, or else by the topic's newest one.`,
         UNWANTED,
       )
+    case 'invalid-protobuf':
+      return {
+        ...replay('If the producer wrote another schema than it named, replay with that one.', DAMAGED),
+        options: { writerSchema: 'writer.proto' },
+        preparation:
+          'First write writer.proto: the file with which the producer encoded these events, with its imports beside it.',
+      }
+    case 'unusable-schema':
+      return withSchema(
+        'If a transform gave this schema, mend it there. If it came with the events, replay with a sound one.',
+        UNWANTED,
+      )
     case 'invalid-json':
       return {
         ...withTransform(
@@ -326,9 +345,8 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: 
           UNWANTED,
         )
       if (path !== undefined)
-        return withTransform(
+        return withValueTransform(
           `The writer's ${path} does not fit its column. Convert it in a transform; or, if only its logical type is new, name a schema without that in schemaOverrides.`,
-          'the event encoded anew, behind the id of a schema that fits',
         )
       return keep(
         `The table holds another kind of record, so no replay can land these in it.${name.includes('{record}') ? '' : ' A dataset with {record} in its name gives each kind a table.'}`,

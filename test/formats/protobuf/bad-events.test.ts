@@ -39,13 +39,13 @@ describeWithPython('a bad Protobuf event', () => {
       ],
       [{ 2: 2 ** 40 }, 'MALFORMED_BODY n 9: int32 holds an integer that is too long'],
       [{ 2: 'text' }, 'MALFORMED_BODY n 9: int32 has the wrong wire type'],
-      [raw(0, 0), 'MALFORMED_BODY - 9: a field of shop.Order has an invalid tag'],
+      [raw(0, 1), 'MALFORMED_BODY - 9: a field of shop.Order has an invalid tag'],
       [tag(9, 4), 'MALFORMED_BODY - 9: a field of shop.Order has an invalid tag'],
       [{ 5: { 1: 'k', 2: 2 } }, 'MALFORMED_BODY tags{} 14: boolean is neither 0 nor 1'],
       [{ 4: { 4: { 1: raw(0xff) } } }, 'MALFORMED_BODY inner.inner.id 13: string is not valid UTF-8'],
       [{ 1: 'again', 3: { 1: raw(0xff) } }, 'MALFORMED_BODY items[].sku 18: string is not valid UTF-8'],
       [{ 6: { 2: 1e9 } }, 'SCHEMA_MISMATCH at 9: message google.protobuf.Timestamp does not fit its timestamp column'],
-      [{ 6: { 3: 1 } }, 'SCHEMA_MISMATCH at 11: google.protobuf.Timestamp has a field that its type lacks'],
+      [{ 6: { 3: 1 } }, 'SCHEMA_MISMATCH at 9: message google.protobuf.Timestamp has a field that its type lacks'],
       [{ 7: { 1: 2023, 2: 2, 3: 29 } }, 'SCHEMA_MISMATCH day 9: message google.type.Date does not fit'],
       [nested(100_000), /^LIMIT_EXCEEDED (inner\.)+inner \d+: .* nests more than 1000 levels/],
       [times(1 << 20, tag(9, 3)), 'LIMIT_EXCEEDED - 9: a field of shop.Order nests more than 1000 levels'],
@@ -62,6 +62,28 @@ describeWithPython('a bad Protobuf event', () => {
     expect(lines).toEqual(
       cases.map(([, line]) => (typeof line === 'string' ? expect.stringContaining(line) : expect.stringMatching(line))),
     )
+  })
+
+  it('takes time by its size, however it nests or repeats', async () => {
+    const lake = await createLake()
+    const many = Array.from({ length: 1500 }, (_, at) => `int32 f${at} = ${at + 4};`).join(' ')
+    const write = protoWriter(
+      lake,
+      proto3(`message Top { E e = 1; } message E { string s = 1; oneof o { E inner = 2; bool b = 3; } ${many} }`),
+    )
+    const text = Buffer.alloc(16 << 20, 'x')
+    const deep = [message({ 1: text })]
+    for (let size = deep[0].length, level = 0; level < 900; level++) {
+      deep.unshift(Buffer.concat([message({ 1: 's' }), tag(2, 2), varint(size)]))
+      size += deep[0].length
+    }
+    const all = message(Object.fromEntries(Array.from({ length: 1500 }, (_, at) => [at + 4, 1])))
+    const repeating = Buffer.concat([all, times(1 << 20, message({ 3: 1 }))])
+    const started = process.cpuUsage().user
+    lake.send([write({ 1: Buffer.concat(deep) }), write({ 1: repeating })])
+    await lake.catchUp()
+    expect(process.cpuUsage().user - started).toBeLessThan(5e6)
+    expect(await lake.rows({ columns: ['_offset'] })).toHaveLength(2)
   })
 
   it('is shown as far as it can be read', async () => {
@@ -125,6 +147,41 @@ describeWithPython('the remedy', () => {
     lake.json.datasets[0].parser = { type: 'protobuf', message: 'A' }
     expect((await paste(lake, `${command} --yes`)).out).toContain('1 landed')
     expect(await lake.ids()).toEqual(['a'])
+  })
+
+  it.each(['\n', '\r\n', '\0\0'])('cuts off the padding %j', async (padding) => {
+    const lake = await dlqLake()
+    lake.send([protoWriter(lake, ORDER)({ 1: 'a', 2: 1 }, Buffer.from(padding))])
+    expect((await paste(lake, `${(await remedyOf(lake)).command} --yes`)).out).toContain('1 landed')
+    expect(await lake.ids()).toEqual(['a'])
+  })
+
+  it('asks for a .proto file for bytes of another schema', async () => {
+    const lake = await dlqLake()
+    lake.send([protoWriter(lake, ORDER)({ 1: 'a', 2: 'text' })])
+    const { command } = await remedyOf(lake)
+    lake.file('writer.proto', proto3('message Order { string id = 1; string n = 2; }'))
+    expect((await paste(lake, `${command} --yes`)).out).toContain('1 landed')
+  })
+
+  it("converts a value in a transform, whose text uses the event's imports", async () => {
+    const lake = await dlqLake()
+    lake.registry.register('part', proto3('message Part { int32 n = 1; }'), [], 'PROTOBUF')
+    const references = [{ name: 'part.proto', subject: 'part', version: 1 }]
+    const text = (type) => proto3(`import "part.proto"; message K {} message E { ${type} n = 1; Part part = 2; }`)
+    const send = (type, n) =>
+      lake.send([protoWriter(lake, text(type), { references }).indexed([2, 2], { 1: n, 2: { 1: 3 } })])
+    send('int32', 1)
+    await lake.catchUp()
+    send('string', '2')
+    const { command, preparation } = await remedyOf(lake)
+    const code = /export default .*\}\)(?=, where)/.exec(preparation)[0]
+    lake.file(
+      'mend.mjs',
+      `const schema = ${JSON.stringify(text('int32'))}, convert = (value) => ({ ...value, n: Number(value.n) })\n${code}`,
+    )
+    expect((await paste(lake, `${command} --yes`)).out).toContain('1 landed')
+    expect((await lake.rows())[1]).toMatchObject({ n: '2', part: { n: '3' } })
   })
 
   it('takes a .proto file with its imports as --writer-schema', async () => {

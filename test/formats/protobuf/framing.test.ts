@@ -171,6 +171,8 @@ describeWithPython('Protobuf from files', () => {
 
   it('is set up by init, and check shows the columns', async () => {
     const lake = await lakeWithFiles({})
+    const unnamed = await paste(lake, 'sluice init --no-kafka --force --proto protos/shop/order.proto')
+    expect(unnamed).toMatchObject({ status: 2, err: expect.stringContaining('--message: ') })
     await paste(lake, 'sluice init --no-kafka --force --proto protos/shop/order.proto --message Order')
     lake.json = JSON.parse(readFileSync(join(lake.folder, 'sluice.json'), 'utf8'))
     const { status, datasets } = await checkReport(lake)

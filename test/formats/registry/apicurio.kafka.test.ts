@@ -65,10 +65,13 @@ describeWithKafka('the real command', () => {
       const lake = await apicurioLake()
       lake.json.datasets[0].key = 'decoded'
       const messages = await serializedByConfluent(apicurio.url, lake.name)
+      expect((await checkReport(lake)).datasets[0].notes.join()).toContain('this assumes shop.Key')
       await produce(
         lake.name,
         messages.map(({ key, value }) => ({ key, value })),
       )
+      const [{ notes, tables }] = (await checkReport(lake)).datasets
+      expect([notes, tables[0].columns[1].name]).toEqual([[], 'lines'])
       const daemon = lake.run('--until-caught-up')
       expect(await daemon.status, daemon.log).toBe(0)
       expect(await lake.letters()).toEqual([])

@@ -111,7 +111,8 @@ def message_json(message):
     if not unknown and kind.full_name == TIMESTAMP and 0 <= message.nanos < 10**9:
         if -62_135_596_800 <= message.seconds <= 253_402_300_799:
             return message.ToJsonString()
-    return {field.name: member(field) for field, _ in message.ListFields()} | ({"_unknown": text_of(unknown)} if unknown else {})
+    fields = kind.fields if kind.full_name == "google.protobuf.Any" else [field for field, _ in message.ListFields()]
+    return {field.name: member(field) for field in fields} | ({"_unknown": text_of(unknown)} if unknown else {})
 
 
 def decimal_cell(field, message):
@@ -178,7 +179,14 @@ def struct_of(message, ancestors=()):
     return row
 
 
-def row_of(message):
-    if not message.IsInitialized():
+def check_required(message):
+    """`IsInitialized` passes over a map's values."""
+    if any(field.is_required and not message.HasField(field.name) for field in message.DESCRIPTOR.fields):
         raise Refused("a required field that is missing")
+    for field, _ in message.ListFields():
+        members(message, field, lambda each, value: each.message_type and check_required(value))
+
+
+def row_of(message):
+    check_required(message)
     return struct_of(message)

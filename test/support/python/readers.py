@@ -36,7 +36,7 @@ def lossless_rows(table):
 
 def with_nanos(times, nanos):
     """A cell of times and that of its sibling as one, in which 1,002 nanoseconds are "1+2"."""
-    if not nanos or isinstance(nanos, str):
+    if not nanos or isinstance(nanos, (str, bool)):
         return times
     if isinstance(times, list):
         return [with_nanos(*pair) for pair in zip(times, nanos, strict=True)]
