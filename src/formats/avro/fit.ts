@@ -20,6 +20,7 @@ import {
   decimalOf,
   type Field,
   field,
+  isStorable,
   isStruct,
   MAX_PRECISION,
   mapOf,
@@ -212,6 +213,7 @@ export class Fitter {
       return this.ancestors.has(only) || depth > MAX_COLUMN_DEPTH || scalar ? undefined : anew()
     }
     if (retyping < ON_REQUEST || meaning === AVRO_JSON || isUnionStruct(known) || namesRecords(known)) return undefined
+    if (!isStorable(known)) return undefined
     if (scalar && outgrowsDecimals(scalar, known)) return this.leaf('string', DECIMAL_TEXT)
     if (scalar && isFinerTime(scalar, meaning)) return anew()
     const takes = (branch: AvroType) => this.takes(known, meaning, branch)
