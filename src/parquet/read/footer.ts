@@ -57,6 +57,8 @@ export interface ChunkMetadata {
 }
 
 export interface Footer {
+  /** Whether it ends where its length says. */
+  isWhole: boolean
   rows: number
   elements: StoredElement[]
   groups: { rows: number; chunks: ChunkMetadata[] }[]
@@ -79,8 +81,10 @@ export function footerLength(tail: Buffer, fileSize = tail.length): number {
 
 /** Takes the whole file, or its last bytes and its size. */
 export function readFooter(tail: Buffer, fileSize = tail.length): Footer {
-  const footer = deserializeTCompactProtocol({ view: viewOf(tail), offset: tail.length - footerLength(tail, fileSize) })
+  const reader = { view: viewOf(tail), offset: tail.length - footerLength(tail, fileSize) }
+  const footer = deserializeTCompactProtocol(reader)
   return {
+    isWhole: reader.offset === tail.length - TRAILER,
     rows: Number(footer.field_3),
     elements: footer.field_2.map(elementOf),
     groups: footer.field_4.map((group: Thrift) => ({

@@ -80,6 +80,8 @@ function checkedFooter(file: Buffer): Footer {
   // Another engine that rewrites the file may keep the key.
   const isSigned = footer.writer === CHECKPOINT_WRITER && footer.properties.has(CHECKSUM_KEY)
   if (isSigned && !hasRightChecksum(file)) throw new Error('its checksum is wrong')
+  // Damage may have hidden the key itself.
+  if (!footer.isWhole) throw new Error('its footer is damaged')
   return footer
 }
 

@@ -28,7 +28,8 @@ describe('a damaged checkpoint', () => {
     const table = await longTable()
     const { store } = table
     const [whole, expected] = [await store.get(checkpointPath(20)), await stateOf(table)]
-    for (let at = 0; at < whole.length; at += 53) {
+    // The last bytes say that there is a checksum, so each of them is tried.
+    for (let at = 0; at < whole.length; at += at < whole.length - 250 ? 53 : 1) {
       const flipped = Buffer.from(whole)
       flipped[at] ^= 1
       for (const bytes of [flipped, whole.subarray(0, at)]) {
