@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest'
 import { MAX_HEADERS } from '../../../src/core/slice.ts'
 import { LIMITS, MAX_COLUMN_DEPTH } from '../../../src/engine/limits.ts'
-import { CompiledPlan } from '../../../src/formats/avro/compile.ts'
 import { Layout } from '../../../src/formats/layout.ts'
 import { SchemaCache } from '../../../src/formats/schema-cache.ts'
 import { WriterSchema } from '../../../src/formats/writer-schema.ts'
@@ -26,7 +25,7 @@ function outcome(...schemas) {
       result = layout.compile(writer, 'value')
     }
   }
-  return result instanceof CompiledPlan ? 'compiled' : `${result.code}: ${result.message}`
+  return result instanceof Error ? `${result.code}: ${result.message}` : result.code instanceof Uint8Array && 'compiled'
 }
 
 describe('a hostile schema', () => {

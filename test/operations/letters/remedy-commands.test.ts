@@ -61,10 +61,6 @@ const LANDING: Record<string, Case> = {
     event: (lake) => pin(lake, withEnum('X')) && lake.writer(withEnum('X', 'Y'))({ id: 'a', e: 'Y' }),
     prepare: (lake) => pin(lake, withEnum('X', 'Y')),
   },
-  'a type that does not fit its column': {
-    event: (lake) => lake.writer(record('rec', { name: 'id', type: 'boolean' }), 'other')({ id: true }),
-    prepare: mendFile,
-  },
   'a key that is not text': {
     dataset: { key: 'string' },
     event: (lake) => ({ key: Buffer.of(0xff), value: lake.good('a')[0] }),
@@ -82,6 +78,14 @@ const LANDING: Record<string, Case> = {
 
 /** Without their kind, these are told only what is true of their code. */
 const LANDING_BY_KIND: Record<string, Case> = {
+  'a type that no column takes beside the first': {
+    async event(lake) {
+      const write = (type) => lake.writer(record('rec', ID, { name: 'n', type }), 'other')
+      lake.send([write('long')({ id: 'first', n: 1 })])
+      return write({ type: 'long', logicalType: 'timestamp-millis' })({ id: 'a', n: 1 })
+    },
+    prepare: mendFile,
+  },
   'JSON text': { event: () => Buffer.from('{"id":"a","msg":"hi"}') },
 }
 
