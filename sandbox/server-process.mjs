@@ -16,7 +16,11 @@ export async function startServer({ name, command: [program, ...args], files = {
   const dir = await mkdtemp(join(parentDir, `sluice-${name}-`))
   for (const [file, text] of Object.entries(files)) await writeFile(join(dir, file), text)
   const log = await open(join(dir, 'server.log'), 'w')
-  const server = spawn(program, args, { cwd: dir, env: { HOME: dir, TMPDIR: dir }, stdio: ['ignore', log.fd, log.fd] })
+  const server = spawn(program, args, {
+    cwd: dir,
+    env: { PATH: process.env.PATH, HOME: dir, TMPDIR: dir },
+    stdio: ['ignore', log.fd, log.fd],
+  })
   await once(server, 'spawn').finally(() => log.close())
   endWithThisProcess(server)
   const exit = once(server, 'exit')
@@ -29,7 +33,7 @@ export async function startServer({ name, command: [program, ...args], files = {
   for (const deadline = Date.now() + START_TIMEOUT; ; await setTimeout(100)) {
     try {
       await prepare()
-      return { pid: server.pid, stop }
+      return { pid: server.pid, dir, stop }
     } catch (cause) {
       if (server.exitCode === null && Date.now() < deadline) continue
       const output = await readFile(join(dir, 'server.log'), 'utf8')

@@ -39,17 +39,21 @@ export async function findKafkaTools(cacheDir?: string): Promise<KafkaTools> {
 }
 
 /** Returns Kafka's class path, fetching the jars on first use. */
-export async function installKafka(cacheDir?: string, version = KAFKA_VERSION): Promise<string> {
-  const jars = jarsDir(cacheDir, version)
-  if (!existsSync(jars)) await download(jars, version)
+export function installKafka(cacheDir?: string, version = KAFKA_VERSION): Promise<string> {
+  return installJars(jarsDir(cacheDir, version), pomOf(version), `Kafka ${version}`)
+}
+
+/** The same for what the text of any pom.xml names, in the folder `jars`. */
+export async function installJars(jars: string, pom: string, named: string): Promise<string> {
+  if (!existsSync(jars)) await download(jars, pom, named)
   return join(jars, '*')
 }
 
-async function download(jars: string, version: string): Promise<void> {
+async function download(jars: string, pom: string, named: string): Promise<void> {
   await mkdir(resolve(jars, '..'), { recursive: true })
   const work = await mkdtemp(`${jars}-partial-`)
   try {
-    await writeFile(join(work, 'pom.xml'), pomOf(version))
+    await writeFile(join(work, 'pom.xml'), pom)
     // Maven's own repository is not safe for two processes at once, so each download has its own.
     const options = ['-DoutputDirectory=jars', `-Dmaven.repo.local=${join(work, 'repository')}`]
     await execute('mvn', ['--batch-mode', '--quiet', 'dependency:copy-dependencies', ...options], { cwd: work })
@@ -57,7 +61,7 @@ async function download(jars: string, version: string): Promise<void> {
   } catch (error) {
     if (existsSync(jars)) return // Another process got there first.
     const { stdout, message } = error as Error & { stdout?: string }
-    throw new SluiceError('SOURCE_FAILED', `Maven could not fetch Kafka ${version}: ${stdout || message}`)
+    throw new SluiceError('SOURCE_FAILED', `Maven could not fetch ${named}: ${stdout || message}`)
   } finally {
     await rm(work, { recursive: true, force: true })
   }
