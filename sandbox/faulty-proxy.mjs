@@ -12,6 +12,7 @@ import { LOOPBACK } from '../dist/cli/demo/processes.js'
  *   An answer in place of passing the request on: an error in XML if it has a code, or else as given.
  * @property {string} [answer] The XML of a good answer, in place of passing the request on.
  * @property {(text: string) => string} [rewrite] Changes the text of the target's answer.
+ * @property {boolean} [repeat] The request is passed on twice, and gets the second answer.
  * @property {'lost' | 'cut' | 'late' | 'stalled'} [reply]
  *   The request takes effect, but the connection is dropped before the reply (`lost`), in its body (`cut`), or even
  *   before the request is passed on (`late`); or the body stops coming (`stalled`).
@@ -37,7 +38,7 @@ export async function startFaultyProxy(target, plan = () => undefined) {
   const open = new Set()
 
   async function serve(incoming, outgoing) {
-    const { delay, refuse, answer: xml, rewrite, reply } = proxy.plan(incoming) ?? {}
+    const { delay, refuse, answer: xml, rewrite, repeat, reply } = proxy.plan(incoming) ?? {}
     const [body] = await Promise.all([incoming.toArray(), delay && reply !== 'late' && setTimeout(delay)])
     const respond = (status, content, headers) =>
       void outgoing.writeHead(status, { 'content-type': 'application/xml', ...headers }).end(content)
@@ -54,11 +55,15 @@ export async function startFaultyProxy(target, plan = () => undefined) {
       outgoing.destroy()
       await setTimeout(delay)
     }
-    const onward = request(target, { agent, method: incoming.method, path: incoming.url, headers: incoming.headers })
-    // The target may answer and hang up before it has read the body.
-    onward.on('error', () => {})
-    for (const chunk of body) onward.write(chunk)
-    const [answer] = await once(onward.end(), 'response')
+    const passOn = async () => {
+      const onward = request(target, { agent, method: incoming.method, path: incoming.url, headers: incoming.headers })
+      // The target may answer and hang up before it has read the body.
+      onward.on('error', () => {})
+      for (const chunk of body) onward.write(chunk)
+      return (await once(onward.end(), 'response'))[0]
+    }
+    if (repeat) await text(await passOn())
+    const answer = await passOn()
     if (rewrite) return respond(answer.statusCode, rewrite(await text(answer)))
     outgoing.writeHead(answer.statusCode, answer.headers)
     if (!reply) return pipeline(answer, outgoing)

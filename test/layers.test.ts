@@ -22,6 +22,7 @@ const LAYERS = [
 /** What only one folder may know, and the files that choose it. */
 const SECRETS = [
   { folder: 'table/delta/', chosenBy: ['table/formats.ts'], words: /_delta_log|'delta\.[a-z]|\bschemaString\b/ },
+  { folder: 'table/iceberg/', chosenBy: ['table/formats.ts'], words: /'(manifest-list|table-uuid|snapshot-id)'/ },
   { folder: 'formats/avro/', chosenBy: ['formats/formats.ts'], words: /\bAvro(Type|Record|Union)\b/ },
   { folder: 'formats/protobuf/', chosenBy: ['formats/formats.ts'], words: /'protobufjs'/ },
   { folder: 'sources/kafka/', words: /'kafkajs(\/[^']*)?'/ },

@@ -2,6 +2,7 @@ import java.io.File;
 import java.net.InetSocketAddress;
 import java.util.Map;
 import org.apache.iceberg.Files;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.inmemory.InMemoryFileIO;
 import org.apache.iceberg.io.*;
 import org.apache.iceberg.jdbc.JdbcCatalog;
@@ -13,7 +14,13 @@ import org.eclipse.jetty.server.Server;
 public class Catalog {
   public static void main(String[] arguments) throws Exception {
     var folder = System.getProperty("user.dir");
-    var backend = new JdbcCatalog(properties -> new MetadataFiles(), null, true);
+    var backend = new JdbcCatalog(properties -> new MetadataFiles(), null, true) {
+      /** A namespace may have a location of its own, as in Hive and Glue. */
+      protected String defaultWarehouseLocation(TableIdentifier table) {
+        var own = namespaceExists(table.namespace()) ? loadNamespaceMetadata(table.namespace()).get("location") : null;
+        return own == null ? super.defaultWarehouseLocation(table) : own + "/" + table.name();
+      }
+    };
     backend.initialize("sandbox", Map.of(
         "uri", "jdbc:sqlite:" + folder + "/catalog.db?synchronous=OFF",
         "clients", "1",

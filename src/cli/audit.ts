@@ -75,6 +75,9 @@ function describeDataset(audit: DatasetAudit): string[] {
 
 const describeRemedy = (remedy: string) => `  remedy: ${remedy}`
 
+/** A table in a catalog goes by its name there, and any other by its place. */
+const inSql = (table: string) => (/[/\\]/.test(table) ? `delta.\`${table}\`` : table)
+
 function describeDoubles({ dataset, doubles: { rows, letters } }: DatasetAudit): string[] {
   if (rows.length === 0 && letters === 0) return []
   const options = [
@@ -83,7 +86,7 @@ function describeDoubles({ dataset, doubles: { rows, letters } }: DatasetAudit):
   ]
   return [
     'To keep one copy of each doubled event, its newest row or else its newest letter:',
-    ...rows.map(({ table, where }) => `  with another engine: DELETE FROM delta.\`${table}\` WHERE ${where}`),
+    ...rows.map(({ table, where }) => `  with another engine: DELETE FROM ${inSql(table)} WHERE ${where}`),
     `  ${rows.length > 0 ? 'then' : 'run'}: ${commandLine`audit --dataset ${dataset} ${options} --yes`}`,
   ]
 }

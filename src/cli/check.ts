@@ -51,7 +51,7 @@ function describeTable({ name, exists, schemas, columns, ...findings }: TableRep
   const width = Math.max(...columns.map(({ name }) => name.length))
   const describeColumn = ({ name, type, kind, renamedFrom, isNew }: ColumnReport) => {
     const remarks = [
-      kind === 'partition' && 'partition',
+      kind.endsWith('partition') && kind,
       renamedFrom && `field ${renamedFrom}`,
       exists && isNew && 'new',
     ]

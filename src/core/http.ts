@@ -9,6 +9,7 @@ export interface Reply {
   status: number
   location: string | undefined
   contentType: string | undefined
+  etag?: string
   /** Null if it was longer than allowed. */
   body: Buffer | null
 }
@@ -38,6 +39,11 @@ export class HttpClient {
     return this.#send(url, { method: 'POST', headers }, maxBytes, body)
   }
 
+  /** The same holds. */
+  send(method: string, url: URL, headers: http.OutgoingHttpHeaders, body: string | undefined, maxBytes: number) {
+    return this.#send(url, { method, headers }, maxBytes, body)
+  }
+
   async #send(url: URL, options: http.RequestOptions, maxBytes: number, payload?: string): Promise<Reply> {
     const tls = await this.peer?.tls?.()
     return new Promise((resolve, reject) => {
@@ -45,9 +51,9 @@ export class HttpClient {
       let answered = false
       const request = client.request(url, { agent, ...tls, ...options }, (response) => {
         answered = true
-        const { location, 'content-type': contentType } = response.headers
+        const { location, etag, 'content-type': contentType } = response.headers
         const status = response.statusCode ?? 0
-        readAtMost(response, maxBytes).then((body) => resolve({ status, location, contentType, body }), reject)
+        readAtMost(response, maxBytes).then((body) => resolve({ status, location, contentType, etag, body }), reject)
       })
       // The time runs from when the request has a connection, so that a long queue is not taken for an outage.
       request.once('socket', () => {

@@ -1,4 +1,6 @@
+import { daysOf, partsOfDate } from './hidden-partitions.ts'
 import type { PartitionSpec } from './partition-parts.ts'
+import type { Bound } from './stats.ts'
 import { type ColumnType, decimalOf, type ScalarType } from './types.ts'
 
 /** What Sluice derives for a partition, so that a column which another writer made can be held against it. */
@@ -55,6 +57,15 @@ function copyForm(source: ScalarType): PartitionForm {
   const scale = decimalOf(source)?.scale
   if (scale !== undefined) return { what, types, matches: like(scale ? RegExp(`^-?\\d+\\.\\d{${scale}}$`) : /^-?\d+$/) }
   return { what: 'times in ISO form with microseconds', types, matches: like(/^[\d-]{10}T[\d:]{8}\.\d{6}Z?$/) }
+}
+
+/** A partition value as a column holds it, for the types that Sluice gives partition columns. */
+export function storedValue(type: ScalarType, text: string | null): Bound | null {
+  if (text === null) return null
+  if (type === 'string') return Buffer.from(text)
+  if (type === 'boolean') return text === 'true'
+  if (type === 'date') return daysOf(...partsOfDate(text))
+  return type === 'long' ? BigInt(text) : Number(text)
 }
 
 /** How many digits these whole numbers are padded to, if they tell. */

@@ -1,6 +1,7 @@
 import { viewOf } from '../core/bytes.ts'
 import { DAY, LAST_DATE } from '../core/clock.ts'
 import { type ColumnArrays, widthOf } from './column.ts'
+import { calendarOf } from './hidden-partitions.ts'
 import { decimalOf, decimalText, type ScalarType } from './types.ts'
 
 type TimePart = 'year' | 'month' | 'day' | 'hour' | 'minute' | 'date'
@@ -46,8 +47,17 @@ function integerAt({ memory, values }: ColumnArrays, width: number, index: numbe
   return width === 4 ? memory.getInt32(at, true) : memory.getInt32(at + 4, true) * 2 ** 32 + memory.getUint32(at, true)
 }
 
-/** @param digits the column's unit as decimal places of a second, or 'days' */
-export function timePart(type: ScalarType, digits: number | 'days', part: TimePart, timeZone: string): Part {
+/**
+ * @param digits the column's unit as decimal places of a second, or 'days'
+ * @param takesAnyYear for a hidden partition, where readers would not look for a far time among the nulls
+ */
+export function timePart(
+  type: ScalarType,
+  digits: number | 'days',
+  part: TimePart,
+  timeZone: string,
+  takesAnyYear = false,
+): Part {
   const local = wallClock(timeZone)
   const width = widthOf(type)
   const isReal = type === 'double'
@@ -67,7 +77,7 @@ export function timePart(type: ScalarType, digits: number | 'days', part: TimePa
     return BigInt(millis) * BigInt(perMilli) > exact ? millis - 1 : millis
   }
   return {
-    ...calendarPart(part, (column, index) => local(millisAt(column, index))),
+    ...calendarPart(part, (column, index) => local(millisAt(column, index)), takesAnyYear),
     doubtAt(column, index) {
       const millis = millisAt(column, index)
       if (digits === 'days' || (Math.abs(millis) >= NEAR_1970 && Math.abs(millis) < FAR_OFF)) return undefined
@@ -96,12 +106,17 @@ export function textTimePart(part: TimePart, timeZone: string): Part {
   }
 }
 
-function calendarPart(part: TimePart, wallMillisAt: (column: ColumnArrays, index: number) => number): Part {
+function calendarPart(
+  part: TimePart,
+  wallMillisAt: (column: ColumnArrays, index: number) => number,
+  takesAnyYear = false,
+): Part {
   const { unit, of } = TIME_PARTS[part]
   const keyAt = (column: ColumnArrays, index: number) => Math.floor(wallMillisAt(column, index) / unit)
   return {
     keyAt,
     textAt(column, index) {
+      if (takesAnyYear && part !== 'minute') return String(calendarOf(keyAt(column, index) * unit)[part])
       const date = calendarDate(keyAt(column, index) * unit)
       return date && String(of(date))
     },

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { addedNames, isAdded, type RowTree } from './added-columns.ts'
 import { isDropped } from './dropped.ts'
+import { HIDDEN, type Hidden, hiddenNote } from './hidden-partitions.ts'
 import { aliasesOf, meaningOf, sourceOf, TIME_TYPES, timeOfColumn } from './meanings.ts'
 import {
   hashPart,
@@ -80,26 +81,60 @@ export function partitioningProblem(specs: readonly PartitionSpec[], tree: RowTr
 export const sourceType = ({ source }: PartitionSpec, tree: RowTree) =>
   findSource(tree, source)?.type as ScalarType | undefined
 
-/** The columns that a new table would get. */
-export function partitionFields(specs: readonly PartitionSpec[], tree: RowTree): Field[] {
-  return specs.map((spec) => {
-    if (spec.type !== 'identity') return field(spec.name, spec.type === 'date' ? 'date' : 'integer')
-    return field(spec.name, identityType(sourceType(spec, tree) ?? 'string'))
-  })
+export interface Partitioning {
+  partitionBy: readonly PartitionSpec[]
+  /** Whether the table's format derives partitions by itself. */
+  hidesPartitions?: boolean
 }
 
-export function partitionerFor(specs: readonly PartitionSpec[], buffer: RowBuffer): Partitioner {
-  const columns = specs.map((spec) => {
+const CALENDAR_TYPES: unknown[] = ['date', 'timestamp', 'timestamp_ntz']
+/** Those whose bytes are hashed as in Iceberg's buckets. */
+const BUCKET_TYPES: unknown[] = ['integer', 'long', 'string', 'binary', ...CALENDAR_TYPES]
+
+/** Set if one of Iceberg's transforms parts the rows just as this does, together with the coarser parts of its time. */
+export function hiddenAs(spec: PartitionSpec, partitioning: Partitioning, tree: RowTree): Hidden | undefined {
+  const node = partitioning.hidesPartitions && findSource(tree, spec.source)
+  if (!node || isLeftOut(node) || spec.type === 'identity' || spec.type === 'minute') return undefined
+  const source = tree.leaves[node.from].path
+  if (spec.type === 'hash')
+    return BUCKET_TYPES.includes(node.type) ? { source, part: `bucket[${spec.buckets}]` } : undefined
+  const isInUtc = (each: PartitionSpec) => 'timeZone' in each && (each.timeZone === 'UTC' || node.type !== 'timestamp')
+  if (!CALENDAR_TYPES.includes(node.type) || !isInUtc(spec)) return undefined
+  const has = (type: string) =>
+    partitioning.partitionBy.some(
+      (each) => each.type === type && isInUtc(each) && findSource(tree, each.source) === node,
+    )
+  const hasAll = (...types: string[]) => has('date') || types.every(has)
+  const isWhole = {
+    year: true,
+    date: true,
+    month: hasAll('year'),
+    day: hasAll('year', 'month'),
+    hour: hasAll('year', 'month', 'day') && node.type !== 'date',
+  }
+  return isWhole[spec.type] ? { source, part: spec.type } : undefined
+}
+
+/** The column that a new table would get. */
+export function partitionField(spec: PartitionSpec, partitioning: Partitioning, tree: RowTree): Field {
+  if (spec.type === 'identity') return field(spec.name, identityType(sourceType(spec, tree) ?? 'string'))
+  const hidden = hiddenAs(spec, partitioning, tree)
+  return field(spec.name, spec.type === 'date' ? 'date' : 'integer', hidden && { [HIDDEN]: hiddenNote(hidden) })
+}
+
+export function partitionerFor(partitioning: Partitioning, buffer: RowBuffer): Partitioner {
+  const columns = partitioning.partitionBy.map((spec) => {
     const node = findSource(buffer.tree, spec.source)
+    const isHidden = !!hiddenAs(spec, partitioning, buffer.tree)
     return {
       name: spec.name,
-      source: node && !misuse(spec, node) ? { leaf: node.from, part: partOf(spec, node) } : undefined,
+      source: node && !misuse(spec, node) ? { leaf: node.from, part: partOf(spec, node, isHidden) } : undefined,
     }
   })
   return new Partitioner(buffer, columns)
 }
 
-function partOf(spec: PartitionSpec, node: ColumnNode): Part {
+function partOf(spec: PartitionSpec, node: ColumnNode, isHidden: boolean): Part {
   const type = node.type as ScalarType
   if (spec.type === 'identity') return identityPart(type)
   if (spec.type === 'hash') return hashPart(type, spec.buckets)
@@ -107,5 +142,11 @@ function partOf(spec: PartitionSpec, node: ColumnNode): Part {
   const time = timeOfColumn(node)
   if (!time) return timePart(type, UNIT_DIGITS[spec.unit ?? 'ms'], spec.type, spec.timeZone)
   const { family, digits } = TIME_TYPES[time]
-  return timePart(type, family === 'date' ? 'days' : digits, spec.type, family === 'instant' ? spec.timeZone : 'UTC')
+  return timePart(
+    type,
+    family === 'date' ? 'days' : digits,
+    spec.type,
+    family === 'instant' ? spec.timeZone : 'UTC',
+    isHidden,
+  )
 }

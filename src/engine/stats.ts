@@ -48,3 +48,20 @@ export function boundOf(bytes: Uint8Array, type: ScalarType): Bound {
   if (bytes.length === 8) return view.getBigInt64(0, true)
   return type.startsWith('decimal') ? BigInt(view.getInt32(0, true)) : view.getInt32(0, true)
 }
+
+const STRING_CHARACTERS = 32
+
+export type Side = 'min' | 'max'
+
+/** A bound that is short enough for a table's metadata, if there is one. */
+export function stringBound(bytes: Uint8Array, side: Side): string | undefined {
+  const text = Buffer.from(bytes).toString()
+  if (text.length <= STRING_CHARACTERS) return text
+  const characters = [...text]
+  const kept = characters.slice(0, STRING_CHARACTERS)
+  if (side === 'min' || kept.length === characters.length) return kept.join('')
+  // A prefix is no upper bound until one of its characters is raised. Raising these two gives no character.
+  const last = kept.findLastIndex((character) => character !== '\u{10FFFF}' && character !== '\uD7FF')
+  if (last < 0) return undefined
+  return kept.slice(0, last).join('') + String.fromCodePoint((kept[last].codePointAt(0) as number) + 1)
+}

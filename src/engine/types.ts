@@ -23,6 +23,8 @@ export interface Field {
   type: ColumnType
   nullable: boolean
   metadata: Record<string, unknown>
+  /** Only in a table whose files name their columns by number, as are the ids of arrays and maps. */
+  id?: number
 }
 
 export interface StructType {
@@ -34,6 +36,7 @@ interface ArrayType {
   type: 'array'
   elementType: ColumnType
   containsNull: boolean
+  elementId?: number
 }
 
 interface MapType {
@@ -41,6 +44,8 @@ interface MapType {
   keyType: ColumnType
   valueType: ColumnType
   valueContainsNull: boolean
+  keyId?: number
+  valueId?: number
 }
 
 export type ColumnType = ScalarType | StructType | ArrayType | MapType
@@ -80,6 +85,16 @@ export function isStorable(type: ColumnType): boolean {
   if (type.type === 'array') return isStorable(type.elementType)
   if (type.type === 'map') return isStorable(type.keyType) && isStorable(type.valueType)
   return type.type === 'struct' && type.fields.some((field) => isStorable(field.type))
+}
+
+/** Without the fields that files leave out. */
+export function storablePart(type: ColumnType): ColumnType {
+  if (typeof type === 'string') return type
+  if (type.type === 'array') return { ...type, elementType: storablePart(type.elementType) }
+  if (type.type === 'map') return { ...type, valueType: storablePart(type.valueType) }
+  return structOf(
+    type.fields.flatMap((each) => (isStorable(each.type) ? { ...each, type: storablePart(each.type) } : [])),
+  )
 }
 
 export function describeType(type: ColumnType): string {

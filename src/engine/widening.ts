@@ -63,6 +63,13 @@ export function widerScalar(known: ScalarType, wanted: ScalarType, retyping: Ret
   return retyping >= SPLIT_NUMBERS && mixesLongAndReal(known, wanted) ? known : 'double'
 }
 
+/** Whether the values keep their meaning and order, so that Iceberg's readers take files of the one type for the other. */
+export function isPromotion(from: string, to: string): boolean {
+  const [narrow, wide] = [from, to].map((type) => decimalOf(type as ScalarType))
+  if (narrow && wide) return narrow.scale === wide.scale && narrow.precision < wide.precision
+  return (from === 'integer' && to === 'long') || (from === 'float' && to === 'double')
+}
+
 /** A column that becomes one keeps its values in the first field. */
 export const isUnionStruct = (type: ColumnType | undefined): type is StructType =>
   isStruct(type) && BRANCH in (type.fields[0]?.metadata ?? {})

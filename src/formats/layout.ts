@@ -6,7 +6,7 @@ import { mergeSchemas } from '../engine/merge.ts'
 import { leavesLackingNanos, withNanos } from '../engine/nanos.ts'
 import type { PartitionSpec } from '../engine/partition-parts.ts'
 import type { Partitioner } from '../engine/partitioner.ts'
-import { findSource, partitionerFor } from '../engine/partitioning.ts'
+import { findSource, type Partitioning, partitionerFor } from '../engine/partitioning.ts'
 import type { Program } from '../engine/program.ts'
 import { RowBuffer } from '../engine/row-buffer.ts'
 import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
@@ -18,10 +18,11 @@ import { Ruling } from './rules/ruling.ts'
 import { NOTHING, WriterSchema } from './writer-schema.ts'
 
 /** How a dataset's events become rows. */
-export interface RowShape extends AddedOptions {
+export interface RowShape extends AddedOptions, Partitioning {
   /** Without one, the columns follow the writers. */
   pinned?: Pinned
-  partitionBy: readonly PartitionSpec[]
+  /** What the table's readers call columns of their own. */
+  reservedNames?: readonly string[]
   rules?: FieldRules
   json?: JsonOptions
 }
@@ -66,7 +67,7 @@ export class Layout {
     if (this.buffer.tree.leaves.length > LIMITS.columns) throw tooManyColumns()
     this.ruling = rules && new Ruling(rules, this.buffer.tree)
     this.buffer.rules = this.ruling?.columnRules
-    this.partitioner = partitionerFor(shape.partitionBy, this.buffer)
+    this.partitioner = partitionerFor(shape, this.buffer)
   }
 
   /**
@@ -250,7 +251,8 @@ export class Layout {
 
   /** The names that no field of a value may take. */
   private get reserved(): string[] {
-    return [...Object.values(this.buffer.tree.added), ...this.shape.partitionBy.map(({ name }) => name)]
+    const { partitionBy, reservedNames = [] } = this.shape
+    return [...Object.values(this.buffer.tree.added), ...partitionBy.map(({ name }) => name), ...reservedNames]
   }
 
   private compileAnew(writer: WriterSchema, part: EventPart): Compiled {

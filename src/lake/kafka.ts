@@ -35,7 +35,7 @@ function deploymentOf(lake: Lake, datasets: DatasetConfig[]): Deployment {
     datasets.flatMap((config) => (readsTopic(config, topic) ? lake.dataset(config, topic) : []))
   return {
     storeId: () => storeId(store),
-    tablesOf: (topic) => datasetsOf(topic).map(({ name }) => name),
+    tablesOf: (topic) => datasetsOf(topic).map(({ folder }) => folder),
     async hasRead(topic) {
       const tables = await Promise.all(datasetsOf(topic).map((dataset) => dataset.inspect()))
       // A damaged table cannot tell. It parks, and so takes no events.

@@ -12,7 +12,9 @@ import { openStore } from '../store/open.ts'
 import { dryStore, type ReserveUse, type Store, withReserve } from '../store/store.ts'
 import { SideState } from '../table/side-state.ts'
 import { Table } from '../table/table.ts'
+import type { Catalog } from '../table/table-format.ts'
 import type { Schemas } from './load.ts'
+import { isCataloged, Places } from './places.ts'
 import { listTables } from './tables.ts'
 
 export interface LakeOptions {
@@ -26,6 +28,7 @@ export interface LakeOptions {
   threads?: number
   /** These stand in for the config's, and the process's own. */
   store?: Store
+  catalog?: Catalog
   capacity?: Capacity
   lookup?: SchemaLookup
   clock?: Clock
@@ -40,14 +43,20 @@ export interface LoadOptions {
 /** Plugins, decoders and the registry's client are imported only by the work that needs them. */
 const loader = () => import('./load.ts')
 
-/** Opening sends no request, and loads no plugin. */
+/** Opening sends no request, and loads no plugin but that of the catalog's tokens. */
 export async function openLake(config: Config, options: LakeOptions = {}): Promise<Lake> {
-  return new Lake(config, { ...options, store: options.store ?? (await openStore(config.store.url, config.store)) })
+  const store = options.store ?? (await openStore(config.store.url, config.store))
+  const catalog =
+    options.catalog ??
+    (config.catalog &&
+      (await (await import('./catalog.ts')).loadCatalog(config.catalog, config.store, options.log ?? silentLog)))
+  return new Lake(config, { ...options, store, catalog })
 }
 
 /** A config, opened. It is the one place that opens stores, tables and plugins. */
 export class Lake {
   readonly store: Store
+  readonly places: Places
   readonly log: Log
   readonly clock: Clock
   /** Names this thread in attempts and tasks. */
@@ -62,6 +71,7 @@ export class Lake {
   ) {
     this.dryRun = options.dryRun ?? false
     this.store = this.restricted(options.store)
+    this.places = new Places(config, this.store, options.catalog, (store) => this.restricted(store))
     this.log = options.log ?? silentLog
     this.clock = options.clock ?? systemClock
     this.node = options.node ?? thisNode
@@ -81,7 +91,7 @@ export class Lake {
    * @param topics those that exist, to add the tables that a pattern has yet to create
    */
   async tables(only?: string, topics?: string[]): Promise<LakeTable[]> {
-    const found = await listTables(this.config, this.store, only, topics)
+    const found = await listTables(this.config, this.places, only, topics)
     const datasets = new Map<string, Dataset>()
     return found.map(({ name, home, dataset: config }) => {
       const dataset = datasets.get(home) ?? new Dataset(this, home, config)
@@ -107,8 +117,8 @@ export class Lake {
   }
 
   /** The table in a folder of the store, to see whose it is. It comes without its side state. */
-  inspect(name: string): Promise<Table> {
-    return Table.inspect(this.store.child(name), this)
+  async inspect(folder: string): Promise<Table> {
+    return Table.inspect(this.places.storeAt(folder), this)
   }
 
   /** Another program's table, to look at. */
@@ -143,7 +153,7 @@ export class Lake {
     const letterStore = await this.externalStore(config)
     const notFoundGrace = forLetters ? 0 : (this.config.schemaRegistry?.notFoundGrace ?? 0)
     return (dataset) => {
-      const { name, store, state } = dataset
+      const { name, state } = dataset
       const log = this.log.child({ dataset: name })
       const records = dataset.isByRecord && {
         openRecordTable: (record: string) => dataset.recordTable(record).open(log),
@@ -151,6 +161,7 @@ export class Lake {
       }
       const rows = { ...rowSettings({ notFoundGrace, clock }), memory: capacity.memory.rows, ...records }
       const open = () => dataset.open(log)
+      const store = { probe: () => dataset.probe() }
       return { ...settings, name, open, store, state, letterStore, rows, capacity, node, clock, log }
     }
   }
@@ -168,7 +179,7 @@ export class LakeTable {
   /** These are made on first use, so that a folder whose name no store takes fails only the work on it. */
   private readonly opened: { store?: Store; side?: SideState } = {}
 
-  /** @param name its folder in the store */
+  /** @param name as the config spells it; without a dataset, its folder */
   constructor(
     readonly lake: Lake,
     readonly name: string,
@@ -177,15 +188,23 @@ export class LakeTable {
     this.dataset = dataset ?? (this as LakeTable as Dataset)
   }
 
+  /** What places.ts says. */
+  get folder(): string {
+    const { config } = this.dataset
+    return config ? this.lake.places.folderOf(config, this.name) : this.name
+  }
+
   /** Rooted at the table. */
   get store(): Store {
-    this.opened.store ??= this.lake.store.child(this.name)
+    this.opened.store ??= this.lake.places.storeAt(this.folder)
     return this.opened.store
   }
 
   get side(): SideState {
     const { store, log, dryRun } = this.lake
-    this.opened.side ??= new SideState(store, this.name, { inspect: (other) => this.lake.inspect(other), log, dryRun })
+    const { folder } = this
+    const inspect = (other: string) => this.lake.inspect(other)
+    this.opened.side ??= new SideState(store, folder, { inspect, log, dryRun, isCataloged: isCataloged(folder) })
     return this.opened.side
   }
 
@@ -197,6 +216,11 @@ export class LakeTable {
   /** A home table holds offsets and letters. Only a `{record}` dataset has others, which hold rows alone. */
   get isHome(): boolean {
     return this.name === this.dataset.name
+  }
+
+  /** Rejects unless what decides its commits, and what holds its side state, can be relied on. */
+  async probe(): Promise<void> {
+    await Promise.all([this.store.probe(), isCataloged(this.folder) && this.lake.store.probe()])
   }
 
   /** Rejects if Sluice cannot read the table. */
@@ -221,7 +245,8 @@ export class LakeTable {
   }
 
   private options(log = this.lake.log) {
-    return { clock: this.lake.clock, log, side: this.side, properties: this.dataset.config?.tableProperties }
+    const { clock, dryRun } = this.lake
+    return { clock, log, dryRun, side: this.side, properties: this.dataset.config?.tableProperties }
   }
 
   /** The same table in `lake.with(options)`. */

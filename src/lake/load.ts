@@ -13,6 +13,7 @@ import { FieldRules } from '../formats/rules/field-rules.ts'
 import { SchemaCache } from '../formats/schema-cache.ts'
 import { SchemaResolver } from '../formats/schema-resolver.ts'
 import { WriterSchema } from '../formats/writer-schema.ts'
+import { TRAITS } from '../table/formats.ts'
 import { buildPlugin, withMethods } from './plugins.ts'
 import { loadPolicy, loadRetries } from './policies.ts'
 import { readAnySchemaFile, readMessage, readSchemaFile, readSchemaFiles } from './schema-files.ts'
@@ -95,17 +96,11 @@ export async function loadShape(config: Config, dataset: DatasetConfig): Promise
   const at = keyOf(config, dataset)
   const rules = FieldRules.of(dataset)
   const json = { ignoresUnknown: unknownFields === 'ignore', keepsConflicts: dataset.typeConflicts === 'keep' }
-  if (schema === undefined) return { key, headers, addedPrefix, partitionBy, rules, json }
+  const { hidesPartitions, reservedNames } = TRAITS[dataset.format]
+  const following = { key, headers, addedPrefix, partitionBy, hidesPartitions, reservedNames, rules, json }
+  if (schema === undefined) return following
   const type = await readSchemaFile(schema, `${at}.schema`)
-  const shape = {
-    key,
-    headers,
-    addedPrefix,
-    partitionBy,
-    rules,
-    json,
-    pinned: { type, ignoreUnknownFields: unknownFields === 'ignore' },
-  }
+  const shape = { ...following, pinned: { type, ignoreUnknownFields: unknownFields === 'ignore' } }
   let layout: Layout
   try {
     layout = Layout.open(null, shape)

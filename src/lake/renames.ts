@@ -1,9 +1,9 @@
 import type { DatasetConfig } from '../config/load.ts'
 import { knownTableNames, readsTopic } from '../config/routing.ts'
-import { holdsTable } from '../table/formats.ts'
 import { readPositions } from '../table/positions.ts'
 import { listStates } from '../table/side-place.ts'
 import type { Lake } from './lake.ts'
+import { isCataloged } from './places.ts'
 
 interface Note {
   dataset: string
@@ -36,8 +36,8 @@ export async function likelyRenames(lake: Lake, entries: DatasetConfig[]): Promi
     }
   }
   for (const entry of others.length > 0 ? byRecord : []) {
-    for (const { name } of await lake.datasets(entry.name)) {
-      const left = recordTablesOf((await lake.inspect(name)).id).join(', ')
+    for (const { folder } of await lake.datasets(entry.name)) {
+      const left = recordTablesOf((await lake.inspect(folder)).id).join(', ')
       const note = `rows of ${entry.name} are in ${left}, outside its name. If it was renamed, stop Sluice and rename those folders too, or each record gets a second table`
       if (left) notes.push({ dataset: entry.name, note })
     }
@@ -48,10 +48,12 @@ export async function likelyRenames(lake: Lake, entries: DatasetConfig[]): Promi
 /** Sluice's tables that the config lacks. Side states name them, which spares a walk through a bucket that holds much else. */
 async function otherTables(lake: Lake) {
   const names = new Set((await listStates(lake.store)).flatMap(({ owner }) => owner?.name ?? []))
-  if (names.size > 0) for (const { name } of await lake.tables()) names.delete(name)
+  if (names.size > 0) for (const { folder } of await lake.tables()) names.delete(folder)
   const tables = []
-  for (const name of [...names].sort()) {
-    const table = await lake.inspect(name)
+  for (const folder of [...names].sort()) {
+    if (isCataloged(folder) && !lake.places.catalog) continue
+    const table = await lake.inspect(folder)
+    const name = isCataloged(folder) ? table.store.url : folder
     const read = [...new Set(Array.from(readPositions(table).values(), ({ topic }) => topic))]
     tables.push({ name, id: table.id, owner: table.owner, read })
   }
@@ -61,6 +63,6 @@ async function otherTables(lake: Lake) {
 async function hasTable(lake: Lake, entry: DatasetConfig): Promise<boolean> {
   const known = knownTableNames(entry)
   const names = known.length > 0 ? known : (await lake.datasets(entry.name)).map(({ name }) => name)
-  for (const name of names) if (holdsTable(await lake.store.listFolders(name))) return true
+  for (const name of names) if (await lake.places.hasTable(lake.places.folderOf(entry, name))) return true
   return false
 }

@@ -47,7 +47,7 @@ async function loadSasl(config: SaslConfig, log: Log): Promise<Sasl> {
 }
 
 /** `at` is the section's key. */
-async function loadTokens(config: TokenConfig, at: string, log: Log): Promise<TokenCache> {
+export async function loadTokens(config: TokenConfig, at: string, log: Log): Promise<TokenCache> {
   const { provider, tokenUrl = '', clientId = '', clientSecret = '', scope, audience, ssl } = config
   if (!provider) {
     const tls = ssl && (await loadTls(ssl, `${at}.ssl`))
@@ -63,7 +63,7 @@ async function loadTokens(config: TokenConfig, at: string, log: Log): Promise<To
 const FRESH_FOR = 1000
 
 /** `at` is the section's key. */
-async function loadTls(config: TlsConfig, at: string): Promise<Tls> {
+export async function loadTls(config: TlsConfig, at: string): Promise<Tls> {
   let latest = Promise.resolve(await readTls(config, at))
   let readAt = performance.now()
   return () => {

@@ -1,24 +1,18 @@
-import { posix } from 'node:path'
 import type { Config, DatasetConfig } from '../config/load.ts'
 import { suggest } from '../config/problems.ts'
 import { homeTableName, knownTableNames, readsTopic, topicOfTable } from '../config/routing.ts'
 import { systemClock } from '../core/clock.ts'
 import { mapLimited } from '../core/concurrency.ts'
-import { ConfigError, StoreError, when } from '../core/errors.ts'
+import { ConfigError } from '../core/errors.ts'
 import { silentLog } from '../core/log.ts'
-import type { Store } from '../store/store.ts'
-import { holdsTable } from '../table/formats.ts'
-import { SLUICE_FOLDER } from '../table/side-paths.ts'
 import { Table } from '../table/table.ts'
+import { outOfReach, type Places } from './places.ts'
 
-const LISTINGS_AT_ONCE = 16
 /** Each holds its list of files while it is read. */
 const TABLES_AT_ONCE = 4
-/** Only root can list the second, which is at the top of most mounted disks. */
-const NEVER_TABLES = [SLUICE_FOLDER, 'lost+found']
 
 interface FoundTable {
-  /** Its folder in the store. The table need not exist yet. */
+  /** As the config spells it. The table need not exist yet. */
   name: string
   dataset: DatasetConfig
   /** A home table holds offsets and letters. Only a `{record}` dataset has others, which hold rows alone. */
@@ -33,15 +27,15 @@ interface FoundTable {
  */
 export async function listTables(
   config: Config,
-  store: Store,
+  places: Places,
   only?: string,
   topics: string[] = [],
 ): Promise<FoundTable[]> {
   const named = config.datasets.filter(({ name }) => name === only)
   const tables: FoundTable[] = []
-  const inspect = inspector(store)
+  const inspectAt = inspector(places)
   for (const dataset of named.length > 0 ? named : config.datasets)
-    for (const table of await tablesOf(config, dataset, { store, topics, inspect })) tables.push(table)
+    for (const table of await tablesOf(config, dataset, { places, topics, inspectAt })) tables.push(table)
   if (only === undefined || named.length > 0) return tables
   const chosen = tables.filter(({ name }) => name === only)
   if (chosen.length === 0) throw unknownDataset(only, [...config.datasets, ...tables])
@@ -55,14 +49,16 @@ interface Identity {
 }
 
 /** Reads each table's log once at most. */
-function inspector(store: Store): (name: string) => Promise<Identity> {
+function inspector(places: Places): (folder: string) => Promise<Identity> {
   const known = new Map<string, Identity>()
-  return async (name) => {
-    if (!known.has(name)) {
-      const table = await Table.inspect(store.child(name), { clock: systemClock, log: silentLog }).catch(outOfReach)
-      known.set(name, table && table.version >= 0 ? { id: table.id, owner: table.owner } : {})
+  return async (folder) => {
+    if (!known.has(folder)) {
+      const table = await Table.inspect(places.storeAt(folder), { clock: systemClock, log: silentLog }).catch(
+        outOfReach,
+      )
+      known.set(folder, table && table.version >= 0 ? { id: table.id, owner: table.owner } : {})
     }
-    return known.get(name) as Identity
+    return known.get(folder) as Identity
   }
 }
 
@@ -70,10 +66,11 @@ function inspector(store: Store): (name: string) => Promise<Identity> {
 async function tablesOf(
   { datasets }: Config,
   dataset: DatasetConfig,
-  { store, topics, inspect }: { store: Store; topics: string[]; inspect: ReturnType<typeof inspector> },
+  { places, topics, inspectAt }: { places: Places; topics: string[]; inspectAt: ReturnType<typeof inspector> },
 ): Promise<FoundTable[]> {
+  const inspect = (name: string) => inspectAt(places.folderOf(dataset, name))
   const needsListing = isByRecord(dataset) || (dataset.topicPattern && dataset.name.includes('{topic}'))
-  const stored = needsListing ? await storedTables(store, dataset.name) : []
+  const stored = needsListing ? await places.stored(dataset) : []
   const storedHomes = await mapLimited(stored, TABLES_AT_ONCE, async (name) => {
     if (!isHomeOf(dataset, name)) return []
     const { id, owner = id } = datasets.some((any) => fitsRecordTable(any, name))
@@ -110,32 +107,6 @@ function unknownDataset(name: string | undefined, known: { name: string }[]): Co
   const names = [...new Set(known.map((each) => each.name))]
   return new ConfigError(`--dataset: the config has no dataset "${name}"; ${suggest(name, names)}`)
 }
-
-/** The name of every table in the store, whether the config has it or not. It does not look inside tables. */
-export async function* everyTable(store: Store, path = ''): AsyncIterable<string> {
-  const folders = await store.listFolders(path)
-  if (path && holdsTable(folders)) return yield path
-  for (const folder of folders) if (!NEVER_TABLES.includes(folder)) yield* everyTable(store, posix.join(path, folder))
-}
-
-/** Walks down the name a folder at a time, so that no table's files are listed. */
-async function storedTables(store: Store, datasetName: string): Promise<string[]> {
-  let paths = ['']
-  for (const segment of datasetName.split('/')) {
-    const below = async (path: string) => {
-      const names = segment.includes('{') ? await store.listFolders(path) : [segment]
-      return names.filter((name) => name.startsWith(segment.split('{')[0])).map((name) => posix.join(path, name))
-    }
-    paths = (await mapLimited(paths, LISTINGS_AT_ONCE, below)).flat().filter((path) => path !== SLUICE_FOLDER)
-  }
-  const folders = await mapLimited(paths, LISTINGS_AT_ONCE, (path) => store.listFolders(path).catch(outOfReach))
-  // A table that has yet to be created may already have failed attempts.
-  const isTable = (names?: string[]) => !names || holdsTable(names) || names.includes(SLUICE_FOLDER)
-  return paths.filter((_, index) => isTable(folders[index]))
-}
-
-/** Such a table is listed by its name, so that only the work on it fails. */
-const outOfReach = when(StoreError, () => undefined)
 
 function isHomeOf(dataset: DatasetConfig, table: string): boolean {
   return knownTableNames(dataset).includes(table) || topicOfTable(dataset, table) !== undefined

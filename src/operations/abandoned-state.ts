@@ -2,7 +2,6 @@ import type { Config } from '../config/load.ts'
 import type { Log } from '../core/log.ts'
 import { sumOf } from '../core/sum.ts'
 import { LakeTable, openLake } from '../lake/lake.ts'
-import { everyTable } from '../lake/tables.ts'
 import { deleteState, filesOf, listStates, mayUse, ownerOf, stateAt } from '../table/side-place.ts'
 import type { Applying } from './scope.ts'
 
@@ -29,16 +28,21 @@ export async function deleteAbandonedState(config: Config, options: AbandonedOpt
   // A table that was moved or copied owns a state only from its next write on.
   const used = new Set<string | undefined>()
   // The config's tables may lie behind links, which a listing does not follow.
-  const names = new Set((await lake.tables()).map(({ name }) => name))
-  for await (const name of everyTable(lake.store)) names.add(name)
+  const names = new Set((await lake.tables()).map(({ folder }) => folder))
+  for await (const name of lake.places.all()) names.add(name)
   for (const name of names) {
     const table = new LakeTable(lake, name)
     await table.inspect()
     used.add(await table.side.locate())
   }
+  const { table } = options
+  const only: unknown[] | undefined =
+    table === undefined
+      ? undefined
+      : [table, ...(config.catalog ? [lake.places.folderOf({ format: 'iceberg' }, table)] : [])]
   const result: AbandonedResult = { applied: apply, states: [] }
   for (const { id, owner } of states) {
-    if (used.has(id) || (options.table ?? owner?.name) !== owner?.name) continue
+    if (used.has(id) || (only && !only.includes(owner?.name))) continue
     if (owner && (await mayUse(lake.store, owner.name, id, (name) => lake.inspect(name)))) continue
     const state = stateAt(lake.store, id)
     const files = await filesOf(state)

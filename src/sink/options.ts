@@ -38,8 +38,8 @@ export interface CommitReport {
 export interface SinkOptions {
   /** The dataset's name, as policies and logs know it. */
   name: string
-  /** Rooted at the table. */
-  store: Store
+  /** Where the table is kept. */
+  store: Pick<Store, 'probe'>
   open(): Promise<Table>
   /** The side state, which is there before the table is. */
   state: Store

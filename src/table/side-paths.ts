@@ -11,6 +11,8 @@ export const STORE_ID_PATH = `${SLUICE_FOLDER}/store-id`
 export const BOARD_FOLDER = `${SLUICE_FOLDER}/tasks`
 /** Has a folder for each table's state, named by the state's id. */
 export const STATES_FOLDER = `${SLUICE_FOLDER}/tables`
+/** Below it, each table of a catalog has a folder that stands in for its own: `<namespace>/<name>`. */
+export const CATALOGED_FOLDER = `${SLUICE_FOLDER}/catalog`
 
 export const joiningPath = (token: string) => `${SLUICE_FOLDER}/joining/${escapeSegment(token)}`
 

@@ -52,6 +52,8 @@ export interface SideOptions {
   log: Log
   /** For a preview, whose store forgets what is written: the state stays where it is. */
   dryRun?: boolean
+  /** The table is in a catalog, so the folder, with its hint, outlives a table that is dropped. */
+  isCataloged?: boolean
 }
 
 /**
@@ -177,7 +179,7 @@ export class SideState {
   /** Where the state is. This only reads. */
   async locate(): Promise<Place> {
     // The hint spares a second reading of the log to those who ask before they open the table.
-    const hint = this.table ? undefined : await this.readId(HINT_PATH)
+    const hint = this.table || this.options?.isCataloged ? undefined : await this.readId(HINT_PATH)
     if (hint) return hint
     const table = await this.knownTable()
     const id = stateIdOf(table)

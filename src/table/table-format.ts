@@ -9,9 +9,10 @@ import type { Marks } from './marks.ts'
 
 /**
  * How one table is stored. `Table` decides whether a change may land and what it holds; a format reads and writes.
- * Calls of `load`, `tryCommit` and `checkpoint` do not overlap. test/table/contract.ts holds what `Table` relies on.
+ * Calls of `load`, `identify`, `tryCommit` and `checkpoint` do not overlap. test/table/contract.ts holds what `Table` relies on.
  */
 export interface TableFormat {
+  readonly name: TableFormatName
   /** As of the last `load` or `tryCommit`. It may be changed in place, as a table may have millions of files. */
   readonly snapshot: TableSnapshot
   /**
@@ -26,6 +27,12 @@ export interface TableFormat {
    * out which. If it cannot, it rejects, and the commit may land yet.
    */
   tryCommit(commit: Commit): Promise<'landed' | 'lost-race'>
+  /** What the paths of a partition's new files start with. */
+  folderOf(partitionValues: PartitionValues): string
+  /** Gives each column of a file the id that it has, or will have, in the table. Readers of the table see no change. */
+  identify?(columns: StructType): Promise<StructType>
+  /** Whether the snapshot still knows those columns by those ids. */
+  takes?(columns: StructType): boolean
   encodeStats(stats: FileStats, partitionColumns: string[]): EncodedStats
   /** How many nulls a file has in the column at a path, if its statistics tell. */
   nullCounts(stats: EncodedStats | undefined): (path: string[]) => number | undefined
@@ -35,6 +42,8 @@ export interface TableFormat {
   removedFiles(): AsyncIterable<Removal[]>
   /** The removals in the stored commits after the cutoff, which the snapshot may have forgotten. */
   removedSince(window: Window): AsyncIterable<Removal[]>
+  /** The paths of the files that history needs although it ends at the cutoff, such as those of tagged versions. */
+  heldFiles?(window: Window): AsyncIterable<string[]>
   /** How many milliseconds the table's own settings keep a removed file, or 0. */
   readonly fileRetention: number
   /** Deletes the history that no version after the cutoff needs, unless the table's own settings keep it longer. */
@@ -44,7 +53,32 @@ export interface TableFormat {
   readonly recovery: Recovery
 }
 
+export type TableFormatName = 'delta' | 'iceberg'
+
+/** A service that knows tables by name, and decides where their files are. A name is a namespace's levels, and one more. */
+export interface Catalog {
+  /** For messages. Holds no secret. */
+  readonly url: string
+  /** It asks the catalog nothing until it is used. The table need not exist. */
+  storeOf(name: string[]): CatalogedStore
+  /** These two give the last part of each name, and nothing for a namespace that does not exist. */
+  tablesIn(namespace: string[]): Promise<string[]>
+  namespacesIn(namespace: string[]): Promise<string[]>
+  /**
+   * Rejects as a store's probe does. Resolves to what it could not find out, if anything.
+   * @param leavesNothing not even the namespace, which it may have to create
+   */
+  probe(namespace: string[], options?: { leavesNothing?: boolean }): Promise<string | undefined>
+}
+
+/** A table's files, wherever its catalog has put them. Its `url` is the table's name. */
+export interface CatalogedStore extends Store {
+  openFormat(options: FormatOptions): TableFormat
+}
+
 export interface FormatOptions {
+  /** The store forgets what is written, and so must a catalog. */
+  dryRun?: boolean
   clock: Clock
   log: Log
   /** The table's side state, where a format may keep files of its own. */
@@ -70,7 +104,10 @@ export type EncodedStats = string
 export interface LiveFile {
   size: number
   partitionValues: PartitionValues
+  /** Orders the files by when they were added. */
   modificationTime: number
+  /** Its rows may belong to several of the table's partitions, as it is from before another engine changed those. */
+  isPartitionedOtherwise?: boolean
   /** Another engine may not have counted them. */
   rows?: number
   stats?: EncodedStats
@@ -84,6 +121,8 @@ export interface DataFile {
   /** As text that keeps the whole value; the schema has each column's type. */
   partitionValues: PartitionValues
   stats: FileStats | EncodedStats | undefined
+  /** As `identify` gave them. The commit is fenced if they no longer hold. */
+  columns?: StructType
 }
 
 /** A change whose preconditions hold for the snapshot. */
@@ -166,6 +205,8 @@ export interface Window {
 }
 
 export interface Expiry extends Window {
+  /** Files that were removed up to this time are gone. It is not before `cutoff`. */
+  fileCutoff: number
   /** Is given the expired files in an order in which it is safe to stop. It deletes each, or for a preview counts it. */
   remove(file: StoredObject): Promise<void>
   /** Nothing else is written or deleted. */

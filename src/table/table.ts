@@ -6,16 +6,16 @@ import type { Log } from '../core/log.ts'
 import type { PartitionValues } from '../engine/partitioner.ts'
 import type { FileStats } from '../engine/stats.ts'
 import type { StructType } from '../engine/types.ts'
-import { escapeSegment } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
 import { assertOwner, type Change, planCommit, type StoredFile, writerOf } from './change.ts'
-import { formatFor } from './formats.ts'
+import { formatFor, type TableTraits, TRAITS } from './formats.ts'
 import { FORMAT_VERSION_PROPERTY, HORIZON_MARK } from './marks.ts'
 import { RightOfWay } from './right-of-way.ts'
 import { SideState } from './side-state.ts'
 import {
   type CommitSummary,
   DamagedLogError,
+  type DataFile,
   type EncodedStats,
   type LiveFile,
   REPAIR,
@@ -38,6 +38,7 @@ export interface TableOptions {
   side?: SideState
   /** The user's, which every commit sets. */
   properties?: Record<string, string>
+  dryRun?: boolean
 }
 
 /** What a change may say to pass some of a table's refusals. */
@@ -71,7 +72,7 @@ export class Table {
     readonly store: Store,
     private readonly options: TableOptions,
   ) {
-    const { clock, log, side = new SideState(store, '') } = options
+    const { clock, log, dryRun, side = new SideState(store, '') } = options
     this.side = side
     this.state = side.store
     const state = () => {
@@ -79,7 +80,7 @@ export class Table {
       side.follow(this)
       return side.store
     }
-    this.driver = formatFor(store, { clock, log, state })
+    this.driver = formatFor(store, { clock, log, dryRun, state })
     this.rightOfWay = new RightOfWay(this, options)
   }
 
@@ -103,6 +104,10 @@ export class Table {
 
   get id(): string {
     return this.snapshot.id ?? this.proposedId
+  }
+
+  get traits(): TableTraits {
+    return TRAITS[this.driver.name]
   }
 
   get clock(): Clock {
@@ -205,11 +210,22 @@ export class Table {
 
   newDataFile(partitionValues: PartitionValues): { path: string; stamp: number } {
     const stamp = this.stamp()
-    const folders = Object.entries(partitionValues).map(
-      ([name, value]) => `${escapeSegment(name)}=${escapeSegment(value || '__HIVE_DEFAULT_PARTITION__')}/`,
-    )
-    // Azure would drop the dot that a value ends in.
-    return { path: `${folders.join('').replaceAll('./', '%2E/')}part-${stamp}-${randomUUID()}.parquet`, stamp }
+    return { path: `${this.driver.folderOf(partitionValues)}part-${stamp}-${randomUUID()}.parquet`, stamp }
+  }
+
+  /** The columns of new files, with the ids that they must have. It comes before the first of those files is named. */
+  identify(columns: StructType): Promise<StructType> {
+    return this.mutex.run(() => {
+      this.assertWritable()
+      return this.driver.identify?.(columns) ?? columns
+    })
+  }
+
+  /** False if another engine has since given one of the files' columns another id, under which they would read as null. */
+  takes(files: DataFile[]): boolean {
+    const { driver } = this
+    if (!driver.takes) return true
+    return [...new Set(files.map(({ columns }) => columns))].every((columns) => !columns || driver.takes?.(columns))
   }
 
   /**
@@ -223,7 +239,7 @@ export class Table {
   }
 
   /** What may be asked of the format directly. Loads and commits go through this class, which keeps them apart. */
-  get format(): Omit<TableFormat, 'load' | 'tryCommit' | 'checkpoint'> {
+  get format(): Omit<TableFormat, 'load' | 'identify' | 'tryCommit' | 'checkpoint'> {
     return this.driver
   }
 
@@ -290,6 +306,7 @@ export class Table {
     // Side files are kept under the table's id.
     if (id !== this.id) return { fenced: 'another process created the table' }
     if (change.home && change.home.version < 0 && this.owner) return { fenced: 'the home table may exist by now' }
+    if (!this.takes(change.add ?? [])) return { fenced: "a file's columns have other ids by now" }
     const writer = writerOf(change, id)
     if (writer) this.assertOwnedBy({ id: writer })
     const replaceProperties = { ...this.options.properties, ...change.replaceProperties }

@@ -82,7 +82,8 @@ export class Merger {
     const stored = storedSchema(schema, partitionColumns)
     const tree = columnTree(stored)
     this.tree = wider ? columnTree(wider) : tree
-    this.format = fileFormat(wider ?? stored, this.tree.leaves, compressor.name)
+    const partitionFields = () => schema.fields.filter(({ name }) => partitionColumns.includes(name))
+    this.format = fileFormat(wider ?? stored, this.tree.leaves, compressor, partitionFields)
     const widen = wider ? retypedSources(tree, this.tree) : (sources: LeafSource[]) => sources
     this.findSources = (elements) => widen(leafSources(tree, elements, partitionColumns))
   }

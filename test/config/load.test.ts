@@ -54,6 +54,7 @@ describe('a valid config', () => {
           typeConflicts: 'fail',
           parser: { type: 'avro' },
           schemaOverrides: {},
+          format: 'delta',
           key: 'bytes',
           headers: false,
           addedPrefix: '_',

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
 import { parseConfig } from '../../src/config/load.ts'
+import { Places } from '../../src/lake/places.ts'
 import { listTables, selectDatasets } from '../../src/lake/tables.ts'
 import { openStore } from '../../src/store/open.ts'
 import { folderWith } from '../support/folder-with.ts'
@@ -20,7 +21,9 @@ const STORED = ['orders', 'raw/log.web', 'raw/log.debug', 'raw/other', '_home-ta
 
 async function tables(only) {
   const store = await openStore(folderWith(Object.fromEntries(STORED.map((name) => [`${name}/_delta_log/0.json`, '']))))
-  return (await listTables(config, store, only)).map(({ name, isHome }) => (isHome ? name : `${name} (rows)`))
+  return (await listTables(config, new Places(config, store), only)).map(({ name, isHome }) =>
+    isHome ? name : `${name} (rows)`,
+  )
 }
 
 it('lists named tables, and the stored ones that routing made', async () => {

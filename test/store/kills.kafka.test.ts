@@ -1,6 +1,4 @@
-import { spawn } from 'node:child_process'
-import { once } from 'node:events'
-import { expect, it, onTestFinished } from 'vitest'
+import { expect, it } from 'vitest'
 import { AZURITE_ACCOUNT } from '../../sandbox/local-azure.mjs'
 import { LOCAL_S3_ENVIRONMENT } from '../../sandbox/local-s3.mjs'
 import { letterStore } from '../../src/letters/location.ts'
@@ -10,9 +8,10 @@ import { body } from '../formats/avro/helpers.ts'
 import { BAD, REC } from '../sink/helpers.ts'
 import { kafkaLake } from '../sink/kafka-lake.ts'
 import { azure } from '../support/azure.ts'
-import { badWeather, SLOW_DOWN, writes } from '../support/clouds.ts'
+import { writes } from '../support/clouds.ts'
 import { gcs } from '../support/gcs.ts'
-import { describeWithKafka, uniqueName } from '../support/kafka.ts'
+import { describeWithKafka } from '../support/kafka.ts'
+import { runWithKills } from '../support/kills.ts'
 import { framed } from '../support/lake.ts'
 import { describeWithPython, runPython } from '../support/python.ts'
 import { s3 } from '../support/s3.ts'
@@ -32,44 +31,6 @@ const isDataFile = writes(/\/part-/)
 const isLetterFile = writes(/\/letters\//)
 /** One that follows a data file: others only create the table, or end a killed run's task. */
 const isCommit = (request, earlier) => writes(/\/\d{20}\.json/)(request) && earlier.some(isDataFile)
-
-/** A killed process's last request is dropped, or takes effect when its successor may be at work already. */
-const LAST_WORDS = [SLOW_DOWN, { reply: 'late', delay: 700 }]
-
-/**
- * Runs the command in bad weather again and again, killing it as it sends each kind of write: first so that the write
- * is dropped, then so that it lands late. Then lets it finish, and returns its exit status.
- */
-async function runWithKills(lake, proxy, words, fatalWrites) {
-  const weather = badWeather()
-  async function run(isFatal = () => false, fault = undefined) {
-    // A new group need not wait for the dead member's session to end.
-    lake.json.kafka.groupId = uniqueName()
-    const args = ['dist/cli/main.js', '-c', lake.file('sluice.json', lake.json), ...words.split(' ')]
-    const child = spawn(process.execPath, args, { stdio: ['ignore', 'ignore', 'pipe'] })
-    onTestFinished(() => void child.kill('SIGKILL'))
-    const requests = []
-    proxy.plan = (request) => {
-      requests.push(request)
-      if (!isFatal(request, requests)) return weather(request)
-      request.once('end', () => child.kill('SIGKILL'))
-      return fault
-    }
-    const [[status, signal], log] = await Promise.all([once(child, 'close'), child.stderr.toArray()])
-    return { ending: signal ?? status, log: log.join('') }
-  }
-  for (const isFatal of fatalWrites) {
-    for (const fault of LAST_WORDS) {
-      const { ending, log } = await run(isFatal, fault)
-      expect(ending, log).toBe('SIGKILL')
-    }
-  }
-  const result = await run()
-  await proxy.settle()
-  expect(weather.injected).toBeGreaterThan(5)
-  proxy.plan = () => undefined
-  return result
-}
 
 describeWithKafka('with Kafka', () => {
   describeWithPython('read by delta-rs', () => {

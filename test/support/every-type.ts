@@ -30,10 +30,10 @@ const EVERY_TYPE = Object.fromEntries([
   }),
 ])
 
-/** A lake whose table has a column of every type, and odd partition values; and its rows, as delta-rs reads them. */
-export async function landEveryType(dataset = {}) {
+/** A lake whose table has a column of every type, and odd partition values; and its rows, as its usual reader has them. */
+export async function landEveryType(dataset = {}, create = createLake) {
   const partitionBy = [{ type: 'identity', source: 'odd' }, { type: 'date' }]
-  const lake = await createLake({ dataset: { partitionBy, headers: true, ...dataset } })
+  const lake = await create({ dataset: { partitionBy, headers: true, ...dataset } })
   const bodies = await runPython(
     `from random import Random
 from avro_random import *

@@ -5,6 +5,9 @@ export class FakeClock {
   private time = Date.UTC(2026, 0, 1)
   private readonly timers = new Set<{ due: number; callback(): void }>()
 
+  /** Requests to a real server. Each turn waits for those under way. */
+  readonly awaited = new Set<Promise<unknown>>()
+
   now = () => this.time
 
   after = (ms: number, callback: () => void) => {
@@ -18,6 +21,9 @@ export class FakeClock {
     this.time += ms
     const due = [...this.timers].filter(({ due }) => due <= this.time).sort((a, b) => a.due - b.due)
     for (const timer of due) if (this.timers.delete(timer)) timer.callback()
-    for (let turn = 0; turn < turns; turn++) await setImmediate()
+    for (let turn = 0; turn < turns; turn++) {
+      if (this.awaited.size > 0) await Promise.allSettled(this.awaited)
+      await setImmediate()
+    }
   }
 }

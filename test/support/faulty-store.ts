@@ -119,7 +119,8 @@ export class FaultyStore implements Store {
     return Object.assign(new FaultyStore(inner), { shared: this.shared, prefix })
   }
 
-  private async perform<T>(name: Operation['name'], path: string, run: () => Promise<T>): Promise<T> {
+  /** Any request can pass for one of the store's. */
+  async perform<T>(name: Operation['name'], path: string, run: () => Promise<T>): Promise<T> {
     const index = this.shared.count++
     await this.performLate(index)
     const fault = await this.shared.plan({ name, path: this.prefix + path, index })

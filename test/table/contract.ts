@@ -1,10 +1,11 @@
 import { expect, it } from 'vitest'
 import { DAY, systemClock } from '../../src/core/clock.ts'
+import { StoreError } from '../../src/core/errors.ts'
 import { silentLog } from '../../src/core/log.ts'
 import { field, structOf } from '../../src/engine/types.ts'
 import { MemoryStore } from '../../src/store/memory.ts'
 import { planCommit } from '../../src/table/change.ts'
-import { FaultyStore, InjectedFault, scriptedFaults } from '../support/faulty-store.ts'
+import { FaultyStore, scriptedFaults } from '../support/faulty-store.ts'
 
 const ID = '7f1d0c52-3a5e-4c0b-9d53-0b6f3c1e8a24'
 const TIME = 1_700_000_000_000
@@ -50,7 +51,8 @@ const versionsOf = async (format, range) => (await all(format.history(range))).m
 
 /**
  * What `Table` relies on in every format.
- * @param newFormat makes the format of the table in a store, without asking the store anything
+ * @param newFormat makes the format of the table in a store, without asking the store anything. The request that
+ *   decides a commit must pass a `FaultyStore` as a `putIfAbsent`
  */
 export function tableFormatContract(newFormat) {
   /** A new table, and a way to look at it as another process. */
@@ -79,7 +81,7 @@ export function tableFormatContract(newFormat) {
       paths.push(path)
       if (!preview) await store.delete(path)
     }
-    await format.expire({ now: Date.now(), cutoff, preview, remove })
+    await format.expire({ now: Date.now(), cutoff, fileCutoff: cutoff, preview, remove })
     return paths
   }
 
@@ -112,7 +114,7 @@ export function tableFormatContract(newFormat) {
       properties: { a: '1' },
     })
     for (const { path, partitionValues } of add)
-      expect(view.files.get(path)).toMatchObject({ size: 10, rows: 3, partitionValues, modificationTime: TIME })
+      expect(view.files.get(path)).toMatchObject({ size: 10, rows: 3, partitionValues })
     for (const { key, next } of marks) expect(view.marks.get(key)).toEqual({ value: next, movedAt: TIME })
     await reader.load()
     expect([viewOf(reader), viewOf(await open())]).toEqual([view, view])
@@ -129,13 +131,16 @@ export function tableFormatContract(newFormat) {
       schema: structOf([field('x', 'long')]),
     })
     const { version, properties, files, marks, schema } = viewOf(await open())
-    expect([version, properties, [...files.keys()], marks.get('n').value]).toEqual([
-      3,
-      { a: '1', b: '2' },
-      ['1.parquet'],
-      3,
-    ])
+    expect([version, [...files.keys()], marks.get('n').value]).toEqual([3, ['1.parquet'], 3])
+    expect(properties).toMatchObject({ a: '1', b: '2' })
     expect(schema.fields.map(({ name }) => name)).toEqual(['id', 'day', 'x'])
+  })
+
+  it('orders its files by when they were added', async () => {
+    const { format } = await tableOf(1)
+    await commit(format, { add: [file('later')] }, TIME + 1)
+    const [first, later] = ['0.parquet', 'later'].map((path) => format.snapshot.files.get(path).modificationTime)
+    expect(later).toBeGreaterThan(first)
   })
 
   it('takes statistics typed, as it encoded them, or as a live file has them, alike', async () => {
@@ -146,7 +151,9 @@ export function tableFormatContract(newFormat) {
       add: [file('a', { stats: encoded }), file('b', { stats: live.stats }), file('c', { stats: undefined })],
     })
     const { files } = viewOf(format)
-    expect([files.get('a'), files.get('b')]).toEqual([files.get('0.parquet'), files.get('0.parquet')])
+    const [first, ...copies] = ['0.parquet', 'a', 'b'].map((path) => ({ ...files.get(path), modificationTime: 0 }))
+    expect(copies).toEqual([first, first])
+    expect(format.nullCounts(first.stats)(['id'])).toBe(0)
     expect(files.get('c').rows).toBeUndefined()
   })
 
@@ -181,7 +188,7 @@ export function tableFormatContract(newFormat) {
           isMet = faulty.operations - before > at
           await faulty.settle()
           const { version, files } = viewOf(await open())
-          expect([version, [...files.keys()]]).toEqual([1, ['0.parquet', hasRival ? 'theirs' : 'ours']])
+          expect([version, [...files.keys()].sort()]).toEqual([1, ['0.parquet', hasRival ? 'theirs' : 'ours']])
         }
       }
     },
@@ -191,19 +198,27 @@ export function tableFormatContract(newFormat) {
     ['fail', 0],
     ['lose', 1],
     ['late', 1],
-  ])('rejects rather than guess while every request meets a fault (%s)', async (fault, version) => {
-    const { store, open } = await tableOf(1)
-    const faulty = new FaultyStore(store, undefined, () => Infinity)
-    const format = await open(faulty)
-    faulty.plan = () => fault
-    const error = await commit(format, { add: [file('ours')] }).catch((error) => error)
-    expect(error.cause ?? error).toBeInstanceOf(InjectedFault)
-    await faulty.settle()
-    faulty.plan = () => undefined
-    await format.load('recent')
-    expect(viewOf(format)).toEqual(viewOf(await open()))
-    expect([format.snapshot.version, format.snapshot.files.has('ours')]).toEqual([version, version === 1])
-  })
+  ])(
+    'rejects rather than guess while the deciding request and all after it meet a fault (%s)',
+    async (fault, version) => {
+      const { store, open } = await tableOf(1)
+      const faulty = new FaultyStore(store, undefined, () => Infinity)
+      const format = await open(faulty)
+      let hasBegun = false
+      faulty.plan = ({ name }) => {
+        hasBegun ||= name === 'putIfAbsent'
+        return hasBegun ? fault : undefined
+      }
+      const error = await commit(format, { add: [file('ours')] }).catch((error) => error)
+      expect(error).toBeInstanceOf(StoreError)
+      expect(error.message).toContain('injected fault')
+      await faulty.settle()
+      faulty.plan = () => undefined
+      await format.load('recent')
+      expect(viewOf(format)).toEqual(viewOf(await open()))
+      expect([format.snapshot.version, format.snapshot.files.has('ours')]).toEqual([version, version === 1])
+    },
+  )
 
   it('tells what each commit did', async () => {
     const { format } = await tableOf(2)

@@ -1,5 +1,6 @@
 import { renameSync } from 'node:fs'
 import { expect, it } from 'vitest'
+import { Places } from '../../src/lake/places.ts'
 import { listTables } from '../../src/lake/tables.ts'
 import { audit } from '../../src/operations/audit/audit.ts'
 import { compact, vacuum } from '../../src/operations/tasks.ts'
@@ -8,6 +9,9 @@ import { dlqLake } from '../operations/letters/helpers.ts'
 import { eventually, ID, record } from '../sink/helpers.ts'
 import { FaultyStore } from '../support/faulty-store.ts'
 import { isWrite } from '../tasks/cluster.ts'
+
+const tablesIn = (lake, store = new LocalStore(lake.path(''))) =>
+  listTables(lake.config(), new Places(lake.config(), store))
 
 /** The first dataset reads "events", and the second "other". */
 async function twoDatasets(first, second) {
@@ -19,9 +23,7 @@ async function twoDatasets(first, second) {
 }
 
 const homesOf = async (lake) =>
-  (await listTables(lake.config(), new LocalStore(lake.path('')))).flatMap(({ name, home, isHome }) =>
-    isHome ? [] : `${name} of ${home}`,
-  )
+  (await tablesIn(lake)).flatMap(({ name, home, isHome }) => (isHome ? [] : `${name} of ${home}`))
 
 it('lists, audits and compacts each table under the one dataset that wrote it, whatever its name', async () => {
   const lake = await twoDatasets('ev_{record}', '{record}')
@@ -65,7 +67,7 @@ it("does not take a record's table for that of a topic", async () => {
   lake.send(lake.good('a'))
   await lake.catchUp()
   lake.json.datasets.push({ name: 't_{topic}', topicPattern: 'ev_r.*' })
-  const tables = await listTables(lake.config(), new LocalStore(lake.path('')))
+  const tables = await tablesIn(lake)
   expect(tables.map(({ name, isHome }) => [name, isHome])).toEqual([
     ['t_ev__home-table', true],
     ['t_ev_rec', false],
@@ -90,11 +92,7 @@ it('lists a table that is out of reach, and the others', async () => {
   const store = new FaultyStore(new LocalStore(lake.path('')), ({ path }) =>
     path.startsWith('rec') ? 'fail' : undefined,
   )
-  expect((await listTables(lake.config(), store)).map(({ name }) => name)).toEqual([
-    '_home-table',
-    'null-values',
-    'rec',
-  ])
+  expect((await tablesIn(lake, store)).map(({ name }) => name)).toEqual(['_home-table', 'null-values', 'rec'])
 })
 
 it('goes on in tables whose folder and dataset were renamed', async () => {

@@ -1,11 +1,13 @@
 import { z } from 'zod'
+import { catalog } from './catalog.ts'
 import { datasetKeys, needsHashKey, withAddedNames } from './dataset.ts'
 import { retry } from './retry.ts'
-import { isPlainHttp, registryOAuth, sasl, tlsFiles } from './security.ts'
+import { bearerToken, isPlainHttp, registryOAuth, sasl, tlsFiles } from './security.ts'
 import {
   count,
   duration,
   durationOrZero,
+  endpoint,
   nameOrModule,
   oneOrMany,
   parsed,
@@ -26,11 +28,6 @@ const brokerList = parsed('host:port, such as "localhost:9092"', (input) => {
     return port >= 1 && port <= 65_535
   }
   return brokers.every(isAddress) ? brokers : undefined
-})
-
-const endpoint = parsed('an http:// or https:// URL without a user or password', (input) => {
-  const { protocol, username, password } = new URL(input)
-  return ['http:', 'https:'].includes(protocol) && !username && !password ? input : undefined
 })
 
 const kafka = (baseDir: string) =>
@@ -67,12 +64,7 @@ const schemaRegistry = (baseDir: string) =>
       .describe('For apicurio: what the id in a prefix is. Default: a contentId in 4 bytes, a globalId in 8.'),
     username: text.optional().describe('For basic authentication.'),
     password: z.string().optional().describe('For basic authentication.'),
-    token: z
-      .string()
-      .trim()
-      .regex(/^[!-~]+$/, 'must be one word of printable ASCII')
-      .optional()
-      .describe('A bearer token, in place of username and password.'),
+    token: bearerToken.optional().describe('A bearer token, in place of username and password.'),
     oauth: registryOAuth(baseDir).optional().describe('Bearer tokens that are renewed, in place of token.'),
     ssl: tlsFiles(baseDir).optional().describe('For https:// URLs: a private CA, or a client certificate.'),
     notFoundGrace: durationOrZero
@@ -151,7 +143,7 @@ export function configSchema(baseDir: string) {
       .prefault({})
       .describe('Writer schemas from outside a registry.'),
     store: section({
-      url: storeUrl(baseDir).describe('A path or URL. Each dataset is a folder in it.'),
+      url: storeUrl(baseDir).describe('A path or URL. Each Delta table is a folder in it.'),
       endpoint: endpoint
         .optional()
         .describe("A server other than the vendor's own. It also holds for a deadLetters.url of the same scheme."),
@@ -160,7 +152,8 @@ export function configSchema(baseDir: string) {
         .boolean()
         .optional()
         .describe("On S3: puts the bucket's name in the path, not in the host. Default: true with an endpoint."),
-    }).describe('Where the tables are kept.'),
+    }).describe("Where Delta tables are kept, and every table's side state."),
+    catalog: catalog(baseDir).optional().describe('The Iceberg REST catalog of the datasets whose format is iceberg.'),
     workers: count.max(256).default(1).describe('Threads, each a whole member of the group. They share bufferMemory.'),
     bufferMemory,
     fairness: fairness(baseDir),
@@ -193,6 +186,9 @@ export function configSchema(baseDir: string) {
       .array(section(dataset).superRefine(needsHashKey).transform(withAddedNames))
       .min(1)
       .describe('The tables to fill.'),
+  }).superRefine(({ catalog, datasets }, context) => {
+    if (!catalog && datasets.some(({ format }) => format === 'iceberg'))
+      context.addIssue({ code: 'custom', path: ['catalog'], message: 'is required where a format is "iceberg"' })
   })
 }
 

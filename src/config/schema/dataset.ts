@@ -1,6 +1,7 @@
 import { z } from 'zod'
-import { addedNames, DEFAULT_PREFIX } from '../../engine/added-columns.ts'
-import { propertyProblem } from '../../table/formats.ts'
+import { addedNames } from '../../engine/added-columns.ts'
+import { propertyProblem, TRAITS } from '../../table/formats.ts'
+import type { TableFormatName } from '../../table/table-format.ts'
 import { attempts, retry } from './retry.ts'
 import {
   count,
@@ -46,7 +47,9 @@ export function routingKeys(baseDir: string) {
     }),
   ])
   return {
-    name: name.describe("The table's folder in the store. With {topic} or {record}: a table per topic or record name."),
+    name: name.describe(
+      "The table's folder in the store, or its name in the catalog. With {topic} or {record}: a table per topic or record name.",
+    ),
     topics: z.array(topic).default([]).describe('The topics to read.'),
     topicPattern: wholeNameRegex
       .optional()
@@ -259,6 +262,7 @@ function maintenance(baseDir: string) {
 export function datasetKeys(baseDir: string) {
   return {
     ...routingKeys(baseDir),
+    format: z.enum(['delta', 'iceberg']).default('delta').describe("The table's format. iceberg needs a catalog."),
     startFrom: startFrom
       .prefault('earliest')
       .describe('"earliest", "latest" or an ISO time. Used only where the table has no offset yet.'),
@@ -291,8 +295,10 @@ export function datasetKeys(baseDir: string) {
     addedPrefix: z
       .string()
       .regex(/^[A-Za-z_]\w{0,63}$/, 'must be 1 to 64 letters, digits and "_", and not start with a digit')
-      .default(DEFAULT_PREFIX)
-      .describe("What the added columns' names start with. A table keeps the one that it was made with."),
+      .optional()
+      .describe(
+        'What the added columns\' names start with. A table keeps the one that it was made with. Default: "_" in Delta, "_kafka_" in Iceberg.',
+      ),
     tombstones: z.enum(['row', 'skip']).default('row').describe('Whether an event with no value becomes a row.'),
     fields: fields
       .optional()
@@ -327,11 +333,17 @@ export function datasetKeys(baseDir: string) {
 }
 
 /** Applies what depends on the added columns' names. */
-export function withAddedNames<Dataset extends { addedPrefix: string; partitionBy: z.output<typeof partitionBy> }>(
-  dataset: Dataset,
-  context: z.RefinementCtx,
-) {
-  const added = addedNames(dataset.addedPrefix)
+export function withAddedNames<
+  Dataset extends { format: TableFormatName; addedPrefix?: string; partitionBy: z.output<typeof partitionBy> },
+>(dataset: Dataset, context: z.RefinementCtx) {
+  const traits = TRAITS[dataset.format]
+  const { addedPrefix = traits.addedPrefix } = dataset
+  const added = addedNames(addedPrefix)
+  const reserved = Object.values(added).find((name) => traits.reservedNames.includes(name.toLowerCase()))
+  if (reserved) {
+    const message = `would add a column ${reserved}, and readers of ${dataset.format} have one of their own`
+    context.addIssue({ code: 'custom', path: ['addedPrefix'], message })
+  }
   const partitions = dataset.partitionBy.map((spec, index) => {
     if (Object.values(added).some((name) => name.toLowerCase() === spec.name.toLowerCase())) {
       const message = `"${spec.name}" is already the name of an added column; give this partition column another`
@@ -339,5 +351,5 @@ export function withAddedNames<Dataset extends { addedPrefix: string; partitionB
     }
     return { ...spec, source: spec.source ?? added.timestamp }
   })
-  return { ...(dataset as Omit<Dataset, 'partitionBy'>), partitionBy: partitions }
+  return { ...(dataset as Omit<Dataset, 'addedPrefix' | 'partitionBy'>), addedPrefix, partitionBy: partitions }
 }

@@ -84,6 +84,13 @@ const mskIam = section({
     .describe("The cluster's region."),
 })
 
+export const bearerToken = z
+  .string()
+  .trim()
+  .regex(/^[!-~]+$/, 'must be one word of printable ASCII')
+
+export const oauth = (baseDir: string) => section(tokenKeys(baseDir)).superRefine(checkTokenKeys)
+
 export function registryOAuth(baseDir: string) {
   return section({
     ...tokenKeys(baseDir),

@@ -130,6 +130,11 @@ export const unpadded = text.refine(isUnpadded, PADDED)
 
 export const path = (baseDir: string) => unpadded.transform((file) => resolve(baseDir, file))
 
+export const endpoint = parsed('an http:// or https:// URL without a user or password', (input) => {
+  const { protocol, username, password } = new URL(input)
+  return ['http:', 'https:'].includes(protocol) && !username && !password ? input : undefined
+})
+
 export function url(wanted: string, protocols: string[]) {
   return parsed(wanted, (input) => (protocols.includes(new URL(input).protocol) ? input : undefined))
 }

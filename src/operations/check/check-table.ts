@@ -1,9 +1,10 @@
 import { commandLine } from '../../core/command-line.ts'
 import { problemOf } from '../../core/errors.ts'
 import { isAdded } from '../../engine/added-columns.ts'
+import { isHidden } from '../../engine/hidden-partitions.ts'
 import { sourceOf } from '../../engine/meanings.ts'
 import { isProvisional } from '../../engine/merge.ts'
-import { partitionFields, partitioningProblem } from '../../engine/partitioning.ts'
+import { partitionField, partitioningProblem } from '../../engine/partitioning.ts'
 import { schemaChanges } from '../../engine/schema-changes.ts'
 import { describeType, type Field } from '../../engine/types.ts'
 import { describeRetype, describeRetypes, ON_REQUEST, retype } from '../../engine/widening.ts'
@@ -18,7 +19,7 @@ import type { Table } from '../../table/table.ts'
 export interface ColumnReport {
   name: string
   type: string
-  kind: 'field' | 'added' | 'partition'
+  kind: 'field' | 'added' | 'partition' | 'hidden partition'
   /** The field's name, where the column cannot have it. */
   renamedFrom?: string
   /** Whether the table lacks it, or some field inside it. */
@@ -97,7 +98,9 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
       ...layout.schema.fields.map((field) =>
         columnOf(field, isAdded(tree.added, field.name) ? 'added' : 'field', stored),
       ),
-      ...partitionFields(shape.partitionBy, tree).map((field) => columnOf(asStored(table, field), 'partition', stored)),
+      ...shape.partitionBy
+        .map((spec) => asStored(table, partitionField(spec, shape, tree)))
+        .map((field) => columnOf(field, isHidden(field) ? 'hidden partition' : 'partition', stored)),
     ]
     // A widening gives the partition columns their new types too.
     if (!problem) checkColumns(table, shape, report.isRewritten ? undefined : layout)

@@ -31,7 +31,7 @@ export interface CheckOptions {
 }
 
 export interface ServiceReport {
-  name: 'kafka' | 'registry' | 'store'
+  name: 'kafka' | 'registry' | 'store' | 'catalog'
   address: string
   problem?: string
   /** A command to paste. */
@@ -44,7 +44,7 @@ export interface CheckReport {
   datasets: DatasetReport[]
 }
 
-/** Reaches broker, registry and store, and works out each table's columns. It leaves nothing behind, and joins no group. */
+/** Reaches broker, registry, store and catalog, and works out each table's columns. It leaves nothing behind, and joins no group. */
 export async function check(config: Config, { dataset: only }: CheckOptions = {}): Promise<CheckReport> {
   const { kafka, schemaRegistry } = config
   // It has no log, as the report says all that one would.
@@ -54,11 +54,14 @@ export async function check(config: Config, { dataset: only }: CheckOptions = {}
   for (const dataset of selected) sinks.push(await lake.load(dataset))
   const lookup = schemaRegistry && (await lake.schemas()).lookup
   const source = kafka && (await kafkaSource(lake, selected))
+  const catalog = selected.some(isInCatalog) ? lake.places.catalog : undefined
+  const namespace = config.catalog?.namespace.split('.') ?? []
   try {
-    const [listed, asked, probed] = await Promise.allSettled([
+    const [listed, asked, probed, raced] = await Promise.allSettled([
       inTime(source?.partitions()),
       inTime(lookup?.probe?.()),
       inTime(lake.store.probe()),
+      inTime(catalog?.probe(namespace, { leavesNothing: true }), CATALOG_TIMEOUT),
     ])
     const isOpen = asked.status === 'fulfilled'
     // A registry that guards each subject may refuse the probe, and still give the datasets what they need.
@@ -70,7 +73,12 @@ export async function check(config: Config, { dataset: only }: CheckOptions = {}
       registry: lookup && isReached ? { lookup, isOpen } : undefined,
     }
     const datasets: DatasetReport[] = []
-    for (const [at, dataset] of selected.entries()) datasets.push(await checkDataset(lake, dataset, sinks[at], reached))
+    for (const [at, dataset] of selected.entries()) {
+      const hasStore = reached.hasStore && !(isInCatalog(dataset) && raced.status === 'rejected')
+      const report = await checkDataset(lake, dataset, sinks[at], { ...reached, hasStore })
+      if (isInCatalog(dataset) && raced.status === 'fulfilled' && raced.value) report.notes.push(raced.value)
+      datasets.push(report)
+    }
     // What keeps it from looking is reported with the store or the table, or is no fault of this config.
     const renames = reached.hasStore ? await inTime(likelyRenames(lake, selected)).catch(() => []) : []
     for (const { dataset, note } of renames) datasets.find(({ name }) => name === dataset)?.notes.push(note)
@@ -81,6 +89,7 @@ export async function check(config: Config, { dataset: only }: CheckOptions = {}
       ...(kafka ? [serviceReport('kafka', kafka.brokers.join(', '), listed)] : []),
       ...(origins ? [serviceReport('registry', origins, reached.registry?.isOpen ? undefined : asked)] : []),
       serviceReport('store', lake.store.url, probed),
+      ...(catalog ? [serviceReport('catalog', catalog.url, raced)] : []),
     ]
     const isSound = datasets.flatMap((each) => [each, ...each.tables]).every(({ problems }) => problems.length === 0)
     return { ok: isSound && services.every(({ problem }) => !problem), services, datasets }
@@ -88,6 +97,8 @@ export async function check(config: Config, { dataset: only }: CheckOptions = {}
     await source?.stop()
   }
 }
+
+const isInCatalog = ({ format }: DatasetConfig) => format === 'iceberg'
 
 function serviceReport(
   name: ServiceReport['name'],
@@ -119,14 +130,16 @@ interface Services {
 }
 
 const TIMEOUT = 5000
+/** Its probe creates a table, commits to it and drops it. */
+const CATALOG_TIMEOUT = 30_000
 const SAMPLED_PARTITIONS = 3
 const SAMPLED_EVENTS = 100
 
 class SilenceError extends Error {}
 
 /** Rejects if a service takes too long. */
-const inTime = <T>(work: T | Promise<T>) =>
-  within(TIMEOUT, work, () => Promise.reject(new SilenceError(`no answer within ${TIMEOUT / 1000} s`)))
+const inTime = <T>(work: T | Promise<T>, ms = TIMEOUT) =>
+  within(ms, work, () => Promise.reject(new SilenceError(`no answer within ${ms / 1000} s`)))
 
 /** What is expected to land in one table. */
 interface Intake {

@@ -1,10 +1,11 @@
-import type { Config } from '../../config/load.ts'
+import { type Config, requireSection } from '../../config/load.ts'
 import { suggest } from '../../config/problems.ts'
 import { ConfigError } from '../../core/errors.ts'
 import { printable } from '../../core/printable.ts'
-import { openLake } from '../../lake/lake.ts'
+import { type Lake, openLake } from '../../lake/lake.ts'
+import { identifierOf, isCataloged } from '../../lake/places.ts'
 import type { Selection } from '../scope.ts'
-import { DIALECTS, type Engine } from './dialects.ts'
+import { DIALECTS, type Engine, type Entry } from './dialects.ts'
 
 export interface DdlOptions extends Selection {
   engine: Engine
@@ -29,7 +30,7 @@ export async function ddl(config: Config, { engine, dataset, log }: DdlOptions):
     throw new ConfigError(`${dataset ?? 'the config'} has no table with rows yet; let events land first`)
 
   const folders = new Map<string, string>()
-  const statements = tables.map(({ name: folder }) => {
+  const statements = tables.map(({ name: folder, folder: place }) => {
     const name = dialect.name(folder)
     const rival = folders.get(name.toLowerCase())
     if (rival)
@@ -37,7 +38,18 @@ export async function ddl(config: Config, { engine, dataset, log }: DdlOptions):
         `the tables ${rival} and ${folder} would both be named ${name}; print each with --dataset, and change one name`,
       )
     folders.set(name.toLowerCase(), folder)
-    return { table: folder, name, sql: dialect.statement(name, { store, folder }).join('\n') }
+    const lines = isCataloged(place)
+      ? dialect.attachment(name, entryOf(lake, identifierOf(place)))
+      : dialect.statement(name, { store, folder })
+    return { table: folder, name, sql: lines.join('\n') }
   })
   return { statements }
+}
+
+function entryOf({ config, places }: Lake, identifier: string[]): Entry {
+  const { warehouse, token, oauth, sigv4 } = requireSection(config, 'catalog')
+  if (warehouse && printable(warehouse) !== warehouse)
+    throw new ConfigError('catalog.warehouse: holds a control character, which a statement cannot')
+  const [namespace, table] = [identifier.slice(0, -1), identifier.at(-1) as string]
+  return { url: places.catalog?.url as string, warehouse, namespace, table, needsSignIn: !!(token ?? oauth ?? sigv4) }
 }

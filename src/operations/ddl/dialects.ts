@@ -8,10 +8,21 @@ export interface Place {
   folder: string
 }
 
+/** Where a table is in an Iceberg REST catalog. */
+export interface Entry {
+  url: string
+  warehouse: string | undefined
+  namespace: string[]
+  table: string
+  needsSignIn: boolean
+}
+
 interface Dialect {
   /** The name under which the engine is to know the table in this folder. */
   name(folder: string): string
   statement(name: string, place: Place): string[]
+  /** A catalog's table is registered already, so this shows the engine the catalog. */
+  attachment(name: string, entry: Entry): string[]
 }
 
 const doubling = (quote: string) => (text: string) => quote + text.replaceAll(quote, quote + quote) + quote
@@ -31,6 +42,12 @@ const uriOf = (place: Place) => (isLocal(place) ? `file://${urlOf(place)}` : url
 const copyFirst = (place: Place, engine: string) =>
   isLocal(place) ? [`-- ${engine} reads no local disk: copy the table to a bucket, and name that place here.`] : []
 
+const signIn = ({ needsSignIn }: Entry) =>
+  needsSignIn ? ["-- Add the engine's own settings for signing in to the catalog."] : []
+
+/** Trino and DuckDB take a namespace's levels as one name. */
+const inSchema = ({ namespace, table }: Entry) => `sluice.${identifier(namespace.join('.'))}.${identifier(table)}`
+
 /** None lists the columns, so each engine follows the table's log as the schema grows. */
 export const DIALECTS = {
   trino: {
@@ -40,6 +57,15 @@ export const DIALECTS = {
       '  schema_name => CURRENT_SCHEMA,',
       `  table_name => ${literal(name)},`,
       `  table_location => ${literal(uriOf(place))}`,
+      ');',
+    ],
+    attachment: (_, entry) => [
+      ...signIn(entry),
+      `-- The table is ${inSchema(entry)}.`,
+      'CREATE CATALOG IF NOT EXISTS sluice USING iceberg WITH (',
+      ...(entry.warehouse ? [`  "iceberg.rest-catalog.warehouse" = ${literal(entry.warehouse)},`] : []),
+      `  "iceberg.rest-catalog.uri" = ${literal(entry.url)},`,
+      `  "iceberg.catalog.type" = 'rest'`,
       ');',
     ],
   },
@@ -52,6 +78,10 @@ export const DIALECTS = {
       `LOCATION ${escapedLiteral(`${urlOf(place)}/`)}`,
       "TBLPROPERTIES ('table_type' = 'DELTA');",
     ],
+    attachment: (_, { namespace, table }) => [
+      "-- Athena reads Iceberg tables only through Glue's catalog, where they need no statement.",
+      `DESCRIBE ${backticked(namespace.join('.'))}.${backticked(table)};`,
+    ],
   },
   spark: {
     name: metastoreName,
@@ -60,6 +90,14 @@ export const DIALECTS = {
       const location = escapedLiteral(uriOf(place).replace(/^s3:/, 's3a:')).replaceAll('${', '\\u0024{')
       return [`CREATE TABLE ${backticked(name)} USING DELTA LOCATION ${location};`]
     },
+    attachment: (_, entry) => [
+      ...signIn(entry),
+      `-- The table is sluice.${[...entry.namespace, entry.table].map(backticked).join('.')}.`,
+      'SET spark.sql.catalog.sluice = org.apache.iceberg.spark.SparkCatalog;',
+      'SET spark.sql.catalog.sluice.type = rest;',
+      `SET spark.sql.catalog.sluice.uri = ${backticked(entry.url)};`,
+      ...(entry.warehouse ? [`SET spark.sql.catalog.sluice.warehouse = ${backticked(entry.warehouse)};`] : []),
+    ],
   },
   snowflake: {
     // Snowflake reads a bare name as capitals, so this one needs no quotes in queries.
@@ -72,6 +110,14 @@ export const DIALECTS = {
       "  CATALOG = 'sluice_delta'",
       `  BASE_LOCATION = ${escapedLiteral(`${place.folder}/`)};`,
     ],
+    attachment: (name, { url, namespace, table }) => [
+      `-- Needs a catalog integration with CATALOG_SOURCE = ICEBERG_REST at ${url}.`,
+      `CREATE ICEBERG TABLE ${identifier(name)}`,
+      "  CATALOG = 'sluice_iceberg'",
+      `  CATALOG_NAMESPACE = ${escapedLiteral(namespace.join('.'))}`,
+      `  CATALOG_TABLE_NAME = ${escapedLiteral(table)}`,
+      '  AUTO_REFRESH = TRUE;',
+    ],
   },
   duckdb: {
     name: (folder) => folder,
@@ -80,6 +126,14 @@ export const DIALECTS = {
       // DuckDB takes a bare path's "%" for the start of an escape.
       const location = isLocal(place) && url.includes('%') ? pathToFileURL(url).href : url
       return [`CREATE VIEW ${identifier(name)} AS SELECT * FROM delta_scan(${literal(location)});`]
+    },
+    attachment(name, entry) {
+      const options = `TYPE iceberg, ENDPOINT ${literal(entry.url)}${entry.needsSignIn ? '' : ", AUTHORIZATION_TYPE 'none'"}`
+      return [
+        ...signIn(entry),
+        `ATTACH IF NOT EXISTS ${literal(entry.warehouse ?? '')} AS sluice (${options});`,
+        `CREATE VIEW ${identifier(name)} AS SELECT * FROM ${inSchema(entry)};`,
+      ]
     },
   },
 } satisfies Record<string, Dialect>

@@ -14,6 +14,7 @@ export type Thrift = ReturnType<typeof deserializeTCompactProtocol>
 
 export interface StoredElement {
   name: string
+  id?: number
   repetition: FieldRepetitionType
   children: number
   type?: ParquetType
@@ -123,6 +124,7 @@ export function columnsOf(elements: StoredElement[]): StoredColumn[] {
 function elementOf(element: Thrift): StoredElement {
   return {
     name: decoder.decode(element.field_4),
+    id: element.field_9,
     repetition: FieldRepetitionTypes[element.field_3],
     children: element.field_5 ?? 0,
     type: ParquetTypes[element.field_1],

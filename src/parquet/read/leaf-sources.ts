@@ -1,5 +1,6 @@
 import { type ColumnNode, type ColumnTree, isLeftOut } from '../../engine/tree.ts'
 import { decimalOf, describeType, type ScalarType } from '../../engine/types.ts'
+import { isPromotion } from '../../engine/widening.ts'
 import { physicalOf } from '../write/schema.ts'
 import type { Conversion } from './conversions.ts'
 import { fieldsOf, type StoredElement, type StoredNode } from './footer.ts'
@@ -29,8 +30,19 @@ export function leafSources(tree: ColumnTree, elements: StoredElement[], partiti
   const sources: LeafSource[] = tree.leaves.map(() => MISSING)
   // Most columns have the same levels, and a typed array takes more memory than all the rest of a source.
   const sharedLevels = new Map<string, Uint8Array>()
+  const hasIds = tree.fields[0]?.field.id !== undefined
 
-  function matchFields(fields: ColumnNode[], stored: StoredNode[], defs: number[]): void {
+  /** A column whose id the table lacks has been dropped, or is a partition's. */
+  function matchIds(fields: ColumnNode[], stored: StoredNode[], defs: number[]): void {
+    const byId = new Map(fields.map((node) => [node.field.id, node]))
+    for (const child of stored) {
+      if (child.id === undefined) throw new Error(`its column ${child.name} has no field id`)
+      const node = byId.get(child.id)
+      if (node) match(node, child, defs)
+    }
+  }
+
+  function matchNames(fields: ColumnNode[], stored: StoredNode[], defs: number[]): void {
     const byName = new Map(fields.map((node) => [node.field.name, node]))
     for (const child of stored) {
       const node = byName.get(child.name)
@@ -39,6 +51,8 @@ export function leafSources(tree: ColumnTree, elements: StoredElement[], partiti
       match(node, child, defs)
     }
   }
+
+  const matchFields = hasIds ? matchIds : matchNames
 
   function match(node: ColumnNode, stored: StoredNode, outer: number[]): void {
     const { type, children } = node
@@ -56,8 +70,10 @@ export function leafSources(tree: ColumnTree, elements: StoredElement[], partiti
     sharedLevels.set(key, levels)
     const source = { column, defs: levels, maxRep: rep, keptRep: node.rep }
     if (typeof type === 'string') {
-      if (!holds(stored, type)) throw differs()
-      sources[node.from] = { ...source, element: stored }
+      const from = holds(stored, type) ? type : hasIds && promotedFrom(stored, type)
+      if (!from) throw differs()
+      const promotion = from !== type && { isRetyped: true, conversion: { from, shift: 0 } }
+      sources[node.from] = { ...source, element: stored, ...promotion }
     } else if (type.type === 'struct') {
       if (stored.type || stored.converted) throw differs()
       sources.fill(source, node.from, node.to)
@@ -72,9 +88,15 @@ export function leafSources(tree: ColumnTree, elements: StoredElement[], partiti
     }
   }
 
-  const columns = fieldsOf(elements).filter(({ name }) => !partitionColumns.includes(name))
+  const columns = fieldsOf(elements).filter(({ name }) => hasIds || !partitionColumns.includes(name))
   matchFields(tree.fields, columns, [0])
   return sources
+}
+
+/** The narrower type that the column had when the file was written. */
+function promotedFrom(stored: StoredElement, type: ScalarType): ScalarType | undefined {
+  const narrower: ScalarType[] = ['integer', 'float', `decimal(${stored.precision ?? 0},${stored.scale ?? 0})`]
+  return narrower.find((from) => isPromotion(from, type) && holds(stored, from))
 }
 
 function holds({ type, length = 0, converted, scale = 0, precision = 0, logical }: StoredElement, wanted: ScalarType) {

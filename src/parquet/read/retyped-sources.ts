@@ -68,12 +68,14 @@ export function retypedSources(narrow: ColumnTree, wide: ColumnTree): (sources: 
       const { leaf, hasValues, def, keptRep, conversion, mustBeNull, isRetyped } = origins[index]
       const source = sources[leaf]
       if (hasValues && !isRetyped) return source
+      // The file may be narrower still than the narrow schema.
+      const chained = source.conversion ? { ...source.conversion, shift: conversion?.shift ?? 0 } : conversion
       return {
         ...source,
         element: hasValues ? source.element : undefined,
         defs: source.defs.map(def),
         keptRep: Math.min(keptRep, source.keptRep),
-        ...(source.element && { isRetyped, conversion, mustBeNull }),
+        ...(source.element && { isRetyped, conversion: chained, mustBeNull }),
       }
     })
 }

@@ -38,21 +38,27 @@ const headerWriter = new ThriftWriter()
 export function encodeChunk(column: Column, rows: number, compressor: Compressor): Chunk {
   const { entries, nullCount, bounds, dictionary } = column.encode(rows)
   const chunk: Chunk = { parts: [], size: 0, uncompressedSize: 0, dictionarySize: 0, entries, nullCount, bounds }
-  const encoding = dictionary ? PLAIN_DICTIONARY : PLAIN
-  if (dictionary) {
-    const { body } = dictionary
-    const details = [dictionary.entries, encoding]
-    addPage(chunk, DICTIONARY_PAGE, body.length, compressDictionary(body, compressor), DICTIONARY_HEADER, details)
-    chunk.dictionarySize = chunk.size
-  }
+  if (dictionary) addDictionaryPage(chunk, dictionary.body, dictionary.entries, compressor)
   for (let written = 0; written < entries; ) {
     const page = column.nextPage()
     const size = page.body.length
     const compressed = compressPage(column, page, dictionary ? 'ids' : 'plain', compressor)
-    addPage(chunk, DATA_PAGE, size, compressed, DATA_HEADER, [page.entries, encoding, RLE, RLE])
+    addDataPage(chunk, size, compressed, page.entries)
     written += page.entries
   }
   return chunk
+}
+
+export function addDictionaryPage(chunk: Chunk, body: Uint8Array, entries: number, compressor: Compressor): void {
+  const details = [entries, PLAIN_DICTIONARY]
+  addPage(chunk, DICTIONARY_PAGE, body.length, compressDictionary(body, compressor), DICTIONARY_HEADER, details)
+  chunk.dictionarySize = chunk.size
+}
+
+/** @param size before compression */
+export function addDataPage(chunk: Chunk, size: number, compressed: Uint8Array, entries: number): void {
+  const encoding = chunk.dictionarySize > 0 ? PLAIN_DICTIONARY : PLAIN
+  addPage(chunk, DATA_PAGE, size, compressed, DATA_HEADER, [entries, encoding, RLE, RLE])
 }
 
 function addPage(

@@ -1,8 +1,8 @@
 import type { CompressionCodec } from 'hyparquet'
-import type { Compression } from '../../core/codecs/compress.ts'
+import type { Compression, Compressor } from '../../core/codecs/compress.ts'
 import { type Bounds, type FileStats, widenBounds } from '../../engine/stats.ts'
 import type { Leaf } from '../../engine/tree.ts'
-import type { StructType } from '../../engine/types.ts'
+import type { Field, StructType } from '../../engine/types.ts'
 import type { RowGroup } from './chunk.ts'
 import { Footers } from './footer.ts'
 import { parquetSchema } from './schema.ts'
@@ -17,14 +17,30 @@ const CODECS: Record<Compression, CompressionCodec> = {
 
 /** What all files of one schema have in common. */
 export interface FileFormat {
+  schema: StructType
+  /** The table's partition columns, which `schema` lacks. */
+  partitionFields(): Field[]
   leaves: Leaf[]
+  compressor: Compressor
   codec: CompressionCodec
   footers: Footers
 }
 
-export function fileFormat(schema: StructType, leaves: Leaf[], compression: Compression): FileFormat {
-  const codec = CODECS[compression]
-  return { leaves, codec, footers: new Footers(parquetSchema(schema), leaves, codec) }
+export function fileFormat(
+  schema: StructType,
+  leaves: Leaf[],
+  compressor: Compressor,
+  partitionFields = (): Field[] => [],
+): FileFormat {
+  const codec = CODECS[compressor.name]
+  return {
+    schema,
+    partitionFields,
+    leaves,
+    compressor,
+    codec,
+    footers: new Footers(parquetSchema(schema), leaves, codec),
+  }
 }
 
 /** Lays row groups out as a Parquet file. The caller takes the bytes as they come and stores them. */

@@ -138,5 +138,6 @@ const thriftOf = (element: SchemaElement) => ({
   field_6: element.converted_type && ConvertedTypes.indexOf(element.converted_type),
   field_7: element.scale,
   field_8: element.precision,
+  field_9: element.field_id,
   field_10: logicalType(element.logical_type),
 })

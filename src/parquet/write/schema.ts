@@ -51,11 +51,16 @@ export function parquetSchema({ fields }: StructType): SchemaElement[] {
 
 function group(self: SchemaElement, fields: Field[]): SchemaElement[] {
   const stored = fields.filter(({ type }) => isStorable(type))
-  return [{ ...self, num_children: stored.length }, ...stored.flatMap(({ name, type }) => elements(name, type))]
+  return [{ ...self, num_children: stored.length }, ...stored.flatMap(({ name, id, type }) => elements(name, id, type))]
 }
 
-function elements(name: string, type: ColumnType, repetition: 'OPTIONAL' | 'REQUIRED' = 'OPTIONAL'): SchemaElement[] {
-  const self = { name, repetition_type: repetition }
+function elements(
+  name: string,
+  id: number | undefined,
+  type: ColumnType,
+  repetition: 'OPTIONAL' | 'REQUIRED' = 'OPTIONAL',
+): SchemaElement[] {
+  const self = { name, field_id: id, repetition_type: repetition }
   if (typeof type === 'string') return [{ ...self, ...physicalOf(type) }]
   switch (type.type) {
     case 'struct':
@@ -64,14 +69,14 @@ function elements(name: string, type: ColumnType, repetition: 'OPTIONAL' | 'REQU
       return [
         { ...self, num_children: 1, converted_type: 'LIST', logical_type: { type: 'LIST' } },
         { name: 'list', repetition_type: 'REPEATED', num_children: 1 },
-        ...elements('element', type.elementType),
+        ...elements('element', type.elementId, type.elementType),
       ]
     case 'map':
       return [
         { ...self, num_children: 1, converted_type: 'MAP', logical_type: { type: 'MAP' } },
         { name: 'key_value', repetition_type: 'REPEATED', num_children: 2 },
-        ...elements('key', type.keyType, 'REQUIRED'),
-        ...elements('value', type.valueType),
+        ...elements('key', type.keyId, type.keyType, 'REQUIRED'),
+        ...elements('value', type.valueId, type.valueType),
       ]
   }
 }

@@ -6,11 +6,13 @@ import { type FileFormat, ParquetFile } from '../../parquet/write/file.ts'
 import type { Upload } from '../../store/store.ts'
 import type { DataFile, Table } from '../../table/table.ts'
 import type { EncodedStats } from '../../table/table-format.ts'
+import { type IdentifiedFormat, identified } from './identified-format.ts'
 
 export type SealedFile = DataFile & { stats: EncodedStats }
 
 interface OpenFile {
   parquet: ParquetFile
+  withIds: IdentifiedFormat | undefined
   partitionValues: PartitionValues
   path: string
   stamp: number
@@ -60,9 +62,11 @@ export class DataFiles {
   }
 
   /** @param isLast whether the partition's file gets no more rows */
-  async add(format: FileFormat, group: RowGroup, partitionValues: PartitionValues, isLast: boolean): Promise<void> {
+  async add(format: FileFormat, rows: RowGroup, partitionValues: PartitionValues, isLast: boolean): Promise<void> {
     const key = JSON.stringify(partitionValues)
-    const file = this.open.get(key) ?? this.begin(key, format, partitionValues)
+    const withIds = this.table.traits.identifiesColumns ? await identified(this.table, format) : undefined
+    const file = this.open.get(key) ?? this.begin(key, format, withIds, partitionValues)
+    const group = withIds?.complete(rows, partitionValues) ?? rows
     const before = file.parquet.pendingBytes
     file.parquet.add(group)
     this.rows += group.rows
@@ -92,9 +96,15 @@ export class DataFiles {
     await forEachLimited(this.paths, MAX_UPLOADS, (path) => this.table.store.delete(path)).catch(() => {})
   }
 
-  private begin(key: string, format: FileFormat, partitionValues: PartitionValues): OpenFile {
+  private begin(
+    key: string,
+    format: FileFormat,
+    withIds: IdentifiedFormat | undefined,
+    partitionValues: PartitionValues,
+  ): OpenFile {
     const name = this.table.newDataFile(partitionValues)
-    const file = { parquet: new ParquetFile(format), partitionValues, ...name, isStreamed: false, heldBytes: 0 }
+    const parquet = new ParquetFile(withIds ?? format)
+    const file = { parquet, withIds, partitionValues, ...name, isStreamed: false, heldBytes: 0 }
     this.open.set(key, file)
     this.hold(file, file.parquet.pendingBytes)
     this.count++
@@ -121,11 +131,11 @@ export class DataFiles {
     this.endedBytes = 0
     this.send(endedBytes, () =>
       forEachLimited(ended, MAX_UPLOADS, async (file) => {
-        const { path, stamp, partitionValues, parquet } = file
+        const { path, stamp, partitionValues, parquet, withIds } = file
         const stats = this.table.encodeStats(parquet.finish(), Object.keys(partitionValues))
         await (await this.write(file, parquet.take())).finish()
         this.uploads.delete(path)
-        this.sealed.push({ path, stamp, partitionValues, stats, size: parquet.size })
+        this.sealed.push({ path, stamp, partitionValues, stats, size: parquet.size, columns: withIds?.schema })
       }),
     )
   }

@@ -1,11 +1,13 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import type { RowTree } from '../../engine/added-columns.ts'
+import { HIDDEN, isHidden } from '../../engine/hidden-partitions.ts'
 import { confirmed, isProvisional, PROVISIONAL } from '../../engine/merge.ts'
 import { digitsOf, padded, partitionForm } from '../../engine/partition-forms.ts'
 import type { PartitionSpec } from '../../engine/partition-parts.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
-import { partitionFields, partitioningProblem, sourceType } from '../../engine/partitioning.ts'
-import { describeType, type Field } from '../../engine/types.ts'
+import { type Partitioning, partitionField, partitioningProblem, sourceType } from '../../engine/partitioning.ts'
+import { columnTree } from '../../engine/tree.ts'
+import { describeType, type Field, type StructType } from '../../engine/types.ts'
 import { partitionDigitsProperty } from '../../table/marks.ts'
 import type { TableView } from '../../table/table.ts'
 
@@ -20,8 +22,12 @@ export class PartitionColumns {
 
   constructor(
     private readonly table: TableView,
-    private readonly specs: readonly PartitionSpec[],
+    private readonly partitioning: Partitioning,
   ) {}
+
+  private get specs(): readonly PartitionSpec[] {
+    return this.partitioning.partitionBy
+  }
 
   /** Throws `NeedsAttentionError` unless the table can take the partition values of rows with these columns. */
   check(tree: RowTree): void {
@@ -61,7 +67,7 @@ export class PartitionColumns {
       const stored = this.suitable.get(spec.name)
       if (stored) return confirmed(stored)
       const isGuess = spec.type === 'identity' && !sourceType(spec, tree)
-      const [derived] = partitionFields([spec], isGuess ? foreseen() : tree)
+      const derived = partitionField(spec, this.partitioning, isGuess ? foreseen() : tree)
       return isGuess ? { ...derived, metadata: { [PROVISIONAL]: true } } : derived
     })
   }
@@ -76,6 +82,13 @@ export class PartitionColumns {
   private adopt(column: Field, spec: PartitionSpec, tree: RowTree): string | undefined {
     const { name, type } = column
     if (name !== spec.name) return `that is named ${spec.name}`
+    if (isHidden(column)) {
+      const stored = { ...columnTree(this.table.schema as StructType), added: tree.added }
+      if (partitionField(spec, this.partitioning, stored).metadata[HIDDEN] !== column.metadata[HIDDEN])
+        return `it no longer follows ${spec.source}, as after another engine has renamed that column`
+      this.suitable.set(name, column)
+      return undefined
+    }
     const form = partitionForm(spec, sourceType(spec, tree))
     if (!form) return undefined
     const isText = type === 'string'
@@ -83,7 +96,8 @@ export class PartitionColumns {
       return `its type is ${describeType(type)}, which does not hold ${form.what}`
     // A column of numbers may count in another way, as one of months such as 202603 does.
     const mayDiffer = isText || (form.digits !== undefined && spec.type !== 'identity')
-    const values = form.matches && mayDiffer ? this.valuesOf(name) : []
+    // Where partitions can be hidden, only Sluice makes columns for them.
+    const values = form.matches && mayDiffer && !this.partitioning.hidesPartitions ? this.valuesOf(name) : []
     if (values.some((value) => !form.matches?.(value))) return `it has other values than ${form.what}`
     if (isText && form.digits !== undefined) {
       this.properties[partitionDigitsProperty(name)] =

@@ -88,7 +88,8 @@ export class RecordTables implements Tables {
       await this.assertTakesRows(rows.table)
       await widen(rows.table, this.home, ended.change)
       this.ids.set(rows.table, rows.table.id)
-      const add = ended.files.sealed
+      if (!rows.table.takes(ended.files.sealed)) throw new FencedError()
+      const add = ended.files.sealed.map(({ columns, ...file }) => file)
       outbox.push({ record, add })
       for (const { path, size } of add) sideFiles.push({ store: rows.table.store, path, size })
       oldestStamp = add.reduce((oldest, { stamp }) => Math.min(oldest, stamp), oldestStamp)

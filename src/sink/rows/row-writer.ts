@@ -208,7 +208,7 @@ export class RowWriter {
     if (retypes.length === 0) return rows.widen(layout, writer.type).then(() => ({}))
     const changes = describeRetypes(retypes)
     const refusal = widener
-      ? widener.refusal(table, changes, misfit?.retyping ?? SAME_KIND)
+      ? widener.refusal(table, changes, misfit?.retyping ?? SAME_KIND, layout.schema)
       : 'this sink keeps its types'
     if (refusal !== undefined || !widener) {
       if (widener && !('schemas' in widener) && !this.refused.has(changes) && this.refused.size < MOST_WARNINGS) {

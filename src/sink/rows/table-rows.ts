@@ -5,7 +5,7 @@ import { collectGarbage } from '../../core/garbage.ts'
 import type { Column } from '../../engine/column.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import { awaitsRename, partitioningProblem } from '../../engine/partitioning.ts'
-import { type StructType, structOf } from '../../engine/types.ts'
+import { type Field, type StructType, structOf } from '../../engine/types.ts'
 import { KEEP_TYPES, retype } from '../../engine/widening.ts'
 import type { Destination } from '../../formats/decoder.ts'
 import type { EventType } from '../../formats/format.ts'
@@ -48,7 +48,7 @@ export const PARTITION_OVERHEAD = 800 + SEALED_OVERHEAD
  * @param layout the columns once some events have landed; by default, the table's own
  */
 export function checkColumns(table: Table, shape: RowShape, layout = openLayout(table, shape)): void {
-  new PartitionColumns(table, shape.partitionBy).check(layout.buffer.tree)
+  new PartitionColumns(table, shape).check(layout.buffer.tree)
 }
 
 /** The rows on their way into one table: those in the buffer, and those already in files. */
@@ -85,7 +85,7 @@ export class TableRows implements Destination {
     table.assertWritable()
     checkSettings(view, shape)
     this.layout = openLayout(view, shape)
-    this.partitionColumns = new PartitionColumns(view, shape.partitionBy)
+    this.partitionColumns = new PartitionColumns(view, shape)
     this.partitionColumns.check(this.layout.buffer.tree)
     this.files = new DataFiles(table, memory)
     this.weightStep = Math.min(WEIGHT_STEP, memory.limit / 32)
@@ -205,13 +205,17 @@ export class TableRows implements Destination {
     const prefix = prefixProperties(shape.addedPrefix)
     // Partition columns take their types from the rows, so a commit of letters alone leaves them out.
     if (this.files.isEmpty) return { schema: layout.schema, properties: prefix }
-    const partitions = partitionColumns.fields(layout.buffer.tree, () => this.foreseen(layout).buffer.tree)
     return {
-      schema: structOf([...layout.schema.fields, ...partitions]),
+      schema: structOf([...layout.schema.fields, ...this.partitionFields()]),
       partitionColumns: shape.partitionBy.map(({ name }) => name),
       properties: { ...prefix, ...settingsOf(shape), ...partitionColumns.properties, ...this.notes },
       replaceProperties: droppedProperties(layout),
     }
+  }
+
+  private partitionFields(): Field[] {
+    const { layout } = this
+    return this.partitionColumns.fields(layout.buffer.tree, () => this.foreseen(layout).buffer.tree)
   }
 
   /** A new table starts with the types of its subject's newest schema, if they take the first event's. That spares a rewrite. */
@@ -301,7 +305,7 @@ export class TableRows implements Destination {
   private addGroup(values: PartitionValues, rows: number, columnOf: (leaf: number) => Column, isLast: boolean) {
     const { compressor } = this
     const { schema, tree } = this.layout.buffer
-    this.format ??= fileFormat(schema, tree.leaves, compressor.name)
+    this.format ??= fileFormat(schema, tree.leaves, compressor, () => this.partitionFields())
     const chunks = tree.leaves.map((_, leaf) => encodeChunk(columnOf(leaf), rows, compressor))
     return this.files.add(this.format, { rows, chunks }, this.partitionColumns.spell(values), isLast)
   }

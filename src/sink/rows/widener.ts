@@ -7,7 +7,7 @@ interface WideningRules {
   /** The first level to try for an event that does not fit, if not the lowest. */
   readonly least?: Retyping
   /** Why it leaves the table as it is, if it does. `changes` says in words what would be retyped. */
-  refusal(table: Table, changes: string, retyping: Retyping): string | undefined
+  refusal(table: Table, changes: string, retyping: Retyping, wider: StructType): string | undefined
 }
 
 export interface Widener extends WideningRules {

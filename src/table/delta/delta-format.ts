@@ -1,5 +1,7 @@
 import { commandLine } from '../../core/command-line.ts'
 import { messageOf, NeedsAttentionError } from '../../core/errors.ts'
+import type { PartitionValues } from '../../engine/partitioner.ts'
+import { escapeSegment } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import {
@@ -30,6 +32,7 @@ const RECENT_COMMITS = 10
 
 /** Delta Lake. A commit is a file in the log that only one writer can create, and a mark is a `txn` action. */
 export class DeltaFormat implements TableFormat {
+  readonly name = 'delta'
   readonly encodeStats = statsJson
   readonly nullCounts = nullCounts
   readonly recovery: DeltaRecovery
@@ -83,6 +86,14 @@ export class DeltaFormat implements TableFormat {
     if (commit.operation === REPAIR) snapshot.needsCheckpoint = true
     await Promise.all([this.keepCopy(copy), this.checkpointer.writeIfDue()])
     return 'landed'
+  }
+
+  folderOf(partitionValues: PartitionValues): string {
+    const folders = Object.entries(partitionValues).map(
+      ([name, value]) => `${escapeSegment(name)}=${escapeSegment(value || '__HIVE_DEFAULT_PARTITION__')}/`,
+    )
+    // Azure would drop the dot that a value ends in.
+    return folders.join('').replaceAll('./', '%2E/')
   }
 
   history(range: HistoryRange) {

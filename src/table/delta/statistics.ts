@@ -1,14 +1,12 @@
 import { DAY } from '../../core/clock.ts'
 import { jsonOf } from '../../core/json.ts'
-import type { ColumnStats, FileStats } from '../../engine/stats.ts'
+import { type ColumnStats, type FileStats, type Side, stringBound } from '../../engine/stats.ts'
 import { decimalOf, decimalText } from '../../engine/types.ts'
 
 const INDEXED_COLUMNS = 32
-const STRING_CHARACTERS = 32
 const FIRST_MILLISECOND = Date.parse('0001-01-01T00:00:00.000Z')
 const LAST_MILLISECOND = Date.parse('9999-12-31T23:59:59.999Z')
 
-type Side = 'min' | 'max'
 type Tree = Map<string, Tree | string>
 
 /** The `stats` of an add action. Readers skip files by them, so a bound may be loose but never too tight. */
@@ -90,18 +88,6 @@ function boundJson(column: KnownStats, side: Side): string | undefined {
       return scale ? decimalText(bound as bigint, scale) : String(bound)
     }
   }
-}
-
-function stringBound(bytes: Uint8Array, side: Side): string | undefined {
-  const text = Buffer.from(bytes).toString()
-  if (text.length <= STRING_CHARACTERS) return text
-  const characters = [...text]
-  const kept = characters.slice(0, STRING_CHARACTERS)
-  if (side === 'min' || kept.length === characters.length) return kept.join('')
-  // A prefix is no upper bound until one of its characters is raised. Raising these two gives no character.
-  const last = kept.findLastIndex((character) => character !== '\u{10FFFF}' && character !== '\uD7FF')
-  if (last < 0) return undefined
-  return kept.slice(0, last).join('') + String.fromCodePoint((kept[last].codePointAt(0) as number) + 1)
 }
 
 /** Statistics hold milliseconds, and not every reader allows for a maximum that was rounded down. */

@@ -20,6 +20,7 @@ export function planCompaction(table: Table, targetBytes: number) {
   const small = [...table.files]
     // A shallow clone names other tables' files by their absolute addresses.
     .filter(([path, { size }]) => size < targetBytes / 2 && !isAbsolute(path))
+    .filter(([, file]) => !file.isPartitionedOtherwise)
     .sort(([, a], [, b]) => a.modificationTime - b.modificationTime)
   const byValues = new Map<string, PartitionPlan>()
   for (const [path, { size, partitionValues }] of small) {

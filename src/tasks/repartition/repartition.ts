@@ -15,7 +15,8 @@ export const repartition = (run: TaskRun<Parameters, RewriteReport>) => rewriteT
 
 export function previewRepartition(site: Site<Parameters>): RewriteReport {
   const layout = plan(site)
-  if (layout?.partitionBy) repartitioned(site.table, layout.schema, layout.partitionBy)
+  if (layout?.partitionBy)
+    repartitioned(site.table, layout.schema, layout.partitionBy, site.target.dataset.config.addedPrefix)
   return previewOf(site.table, layout?.changes ?? [])
 }
 
@@ -24,9 +25,9 @@ function plan({ table, target, parameters: { partitionBy } }: Site<Parameters>):
   const recorded = table.properties[PARTITION_BY_PROPERTY]
   const wanted = partitionByProperty(partitionBy)
   const columns = partitionBy.map(({ name }) => name).join(', ')
-  // A table that records none takes any, if its rows have those columns.
+  // A table that records none takes any, if its rows have those columns. Another engine may have given it others.
   const isFree = columns === table.partitionColumns.join(', ') || (files.size === 0 && !isPartitioned(table))
-  if (!schema || recorded === wanted || (recorded === undefined && isFree)) return undefined
+  if (!schema || ((recorded ?? wanted) === wanted && isFree)) return undefined
   const changes = [columns ? `partitioned by ${columns}` : 'not partitioned']
   const layout = { operation: 'REPARTITION', changes, schema }
   const holdsNoRows = target.isHome && target.dataset.isByRecord

@@ -29,6 +29,8 @@ export interface NewLayout {
   schema: StructType
   /** If rows are to be partitioned anew. */
   partitionBy?: readonly PartitionSpec[]
+  /** Whether the table's readers take its files as they are. */
+  keepsFiles?: boolean
   /** To be replaced, if they are not. */
   properties?: Record<string, string>
 }
@@ -48,6 +50,7 @@ interface Tools {
   log: Log
   /** For remedies. */
   dataset: string
+  addedPrefix: string
 }
 
 interface Rewriter {
@@ -64,7 +67,17 @@ const SIDE_BY_SIDE = { bytes: 16 << 20, files: 16 }
 const PARTITIONED_TOGETHER = { bytes: 512 << 20, files: 10_000 }
 
 export function rewriterFor(table: Table, layout: NewLayout, tools: Tools): Rewriter {
+  if (layout.keepsFiles) return promoting(layout)
   return layout.partitionBy ? partitioning(table, layout, layout.partitionBy, tools) : retyping(table, layout, tools)
+}
+
+function promoting({ schema }: NewLayout): Rewriter {
+  return {
+    change: { schema },
+    async *rewrite(inputs) {
+      yield* inputs.map((input) => ({ inputs: [input] }))
+    },
+  }
 }
 
 /** Each file gives one. Only the retyped columns are decoded; the pages of the others are copied. */
@@ -113,7 +126,7 @@ function retyping(table: Table, { schema, properties }: NewLayout, tools: Tools)
 /** Stored rows take the way of events' rows, from the buffer on. */
 function partitioning(table: Table, { schema }: NewLayout, specs: readonly PartitionSpec[], tools: Tools): Rewriter {
   const { compressor, log, pace } = tools
-  const { view, shape, change } = repartitioned(table, schema, specs)
+  const { view, shape, change } = repartitioned(table, schema, specs, tools.addedPrefix)
   const warnings = new PartitionWarnings(table.store.url, log)
   const rows = new TableRows(table, shape, compressor, new Share(MEMORY), new Spill(log), warnings, view)
   const { buffer, partitioner, schema: wider } = rows.layout

@@ -1,5 +1,6 @@
 import { commandLine } from '../../core/command-line.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
+import { isHidden } from '../../engine/hidden-partitions.ts'
 import type { PartitionSpec } from '../../engine/partition-parts.ts'
 import { partitioningProblem } from '../../engine/partitioning.ts'
 import { type StructType, structOf } from '../../engine/types.ts'
@@ -17,11 +18,18 @@ export const partitionByProperty = (partitionBy: readonly PartitionSpec[]) =>
 /**
  * The table as it would be without its rows and partition columns, and what it becomes once those rows have been written
  * to it under `partitionBy`. Throws if that would lose a value.
+ * @param configuredPrefix for a table that has no added columns yet
  */
-export function repartitioned(table: Table, schema: StructType, partitionBy: readonly PartitionSpec[]) {
+export function repartitioned(
+  table: Table,
+  schema: StructType,
+  partitionBy: readonly PartitionSpec[],
+  configuredPrefix: string,
+) {
   const { partitionColumns, store } = table
   const refuse = (why: string) => new NeedsAttentionError(`${store.url} cannot be partitioned anew: ${why}`)
-  if (partitionColumns.length > 0 && (!hasSettings(table) || table.mark(INHERITED_ROWS_MARK)))
+  const hasOwnValues = schema.fields.some((field) => partitionColumns.includes(field.name) && !isHidden(field))
+  if (hasOwnValues && (!hasSettings(table) || table.mark(INHERITED_ROWS_MARK)))
     throw refuse(`it has rows of another writer, whose ${partitionColumns.join(', ')} Sluice could not derive again`)
   const stored = storedSchema(schema, partitionColumns)
   for (const [index, { name }] of partitionBy.entries()) {
@@ -29,7 +37,14 @@ export function repartitioned(table: Table, schema: StructType, partitionBy: rea
       throw refuse(`it has a column ${name}, so give partitionBy[${index}] another name`)
   }
 
-  const shape: RowShape = { key: 'none', headers: false, addedPrefix: addedPrefixOf(table), partitionBy }
+  const { hidesPartitions } = table.traits
+  const shape: RowShape = {
+    key: 'none',
+    headers: false,
+    addedPrefix: addedPrefixOf(table) ?? configuredPrefix,
+    partitionBy,
+    hidesPartitions,
+  }
   const view = table.view({ schema: stored, partitionColumns: [], properties: {}, files: new Map() })
   const layout = Layout.open(stored, shape)
   const { tree } = layout.buffer
@@ -43,7 +58,7 @@ export function repartitioned(table: Table, schema: StructType, partitionBy: rea
       { remedy: commandLine`repartition` },
     )
   const change = {
-    schema: structOf([...layout.schema.fields, ...new PartitionColumns(view, partitionBy).fields(tree, () => tree)]),
+    schema: structOf([...layout.schema.fields, ...new PartitionColumns(view, shape).fields(tree, () => tree)]),
     partitionColumns: partitionBy.map(({ name }) => name),
     replaceProperties: { [PARTITION_BY_PROPERTY]: partitionByProperty(partitionBy) },
   }

@@ -62,11 +62,11 @@ class Rewrite {
     else if (this.rounds > (needsPause ? 1 : FREE_ROUNDS)) await pause.begin()
 
     const tools = await this.tools()
+    await this.dropOutdated()
     const { schema } = table
     const layout = this.plan()
     if (!layout) return noRewrite()
     const rewriter = rewriterFor(table, layout, tools)
-    await this.dropOutdated()
     for await (const rewritten of rewriter.rewrite(unhandled(table, this.ready))) {
       this.ready.push(rewritten)
       this.doneFiles += rewritten.inputs.length
@@ -110,8 +110,16 @@ class Rewrite {
       if (!this.pause.isHeld) await turns.takeLowest()
       onStep()
     }
-    const compressor = await loadCompressor(target.dataset.config.compression)
-    return { compressor, pace: pacer({ turn, signal }), signal, log: target.lake.log, dataset: target.name }
+    const { compression, addedPrefix } = target.dataset.config
+    const compressor = await loadCompressor(compression)
+    return {
+      compressor,
+      pace: pacer({ turn, signal }),
+      signal,
+      log: target.lake.log,
+      dataset: target.name,
+      addedPrefix,
+    }
   }
 
   /** What was made of a file that another writer has since removed is made again, as is what vacuum may have deleted. */
@@ -121,6 +129,7 @@ class Rewrite {
     const isCurrent = ({ inputs, output }: Rewritten) =>
       this.layoutMark === table.mark(LAYOUT_MARK) &&
       inputs.every(({ path }) => table.files.has(path)) &&
+      table.takes(output?.sealed ?? []) &&
       !output?.sealed.some(({ stamp }) => stamp <= horizon)
     const outdated = ready.filter((each) => !isCurrent(each))
     this.ready = ready.filter(isCurrent)

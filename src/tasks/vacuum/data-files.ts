@@ -34,6 +34,11 @@ export class DataFileSweep {
     private readonly home?: Table,
   ) {}
 
+  /** Other engines write beside it, below the same top folder. */
+  private get ownFolder(): string {
+    return this.table.format.folderOf({})
+  }
+
   /** A commit may still add one of the `orphans`, until `fenceOff` has had them. */
   async *unneeded(): AsyncGenerator<Unneeded> {
     for await (const batch of this.candidates()) {
@@ -62,7 +67,7 @@ export class DataFileSweep {
         if (removedAt > window.cutoff && removedAt <= window.now) recent.add(path)
     }
     let batch: StoredObject[] = []
-    for await (const page of table.store.listPages('')) {
+    for await (const page of table.store.listPages(this.ownFolder.split('/')[0])) {
       for (const file of page)
         if (!HIDDEN.test(file.path) && !table.files.has(file.path) && !recent.has(file.path)) batch.push(file)
       if (batch.length < FILES_AT_ONCE) continue
@@ -83,6 +88,7 @@ export class DataFileSweep {
     const verdicts = new Verdicts(files)
     for (const { add } of unapplied) for (const { path } of add) verdicts.keep(path)
     for (const path of table.files.keys()) verdicts.keep(path)
+    for await (const paths of table.format.heldFiles?.(window) ?? []) for (const path of paths) verdicts.keep(path)
     for await (const removals of table.format.removedFiles()) {
       // Only its commit tells the time of a removal that is dated in the future.
       for (const { path, removedAt } of removals)
@@ -109,7 +115,9 @@ export class DataFileSweep {
   /** What was in the folder before the table is not the table's to delete. */
   private isWrittenForTable({ path, modifiedAt }: StoredObject): boolean {
     const { createdAt } = this.table.format.snapshot
-    return DATA_FILE.test(path) && (stampOf(path) !== undefined || modifiedAt > (createdAt ?? Infinity))
+    const { ownFolder } = this
+    if (!path.startsWith(ownFolder) || !DATA_FILE.test(path.slice(ownFolder.length))) return false
+    return stampOf(path) !== undefined || modifiedAt > (createdAt ?? Infinity)
   }
 
   private isOld({ path, modifiedAt }: StoredObject): boolean {

@@ -112,7 +112,13 @@ export async function vacuumTable(table: Table, options: VacuumOptions): Promise
     if (orphans.length >= FILES_AT_ONCE) await removeOrphans()
   }
   const cutoff = Math.min(window.cutoff, now - options.logRetention)
-  await table.format.expire({ now, cutoff, preview, remove: (file) => remove('logEntries', [file]) })
+  await table.format.expire({
+    now,
+    cutoff,
+    fileCutoff: window.cutoff,
+    preview,
+    remove: (file) => remove('logEntries', [file]),
+  })
 
   await removeOrphans()
   try {

@@ -1,20 +1,11 @@
-import { jsonOf } from '../../core/json.ts'
-import { addedNames } from '../../engine/added-columns.ts'
 import { mergeSchemas } from '../../engine/merge.ts'
-import { sourceType } from '../../engine/partitioning.ts'
-import { schemaChanges } from '../../engine/schema-changes.ts'
-import { columnTree } from '../../engine/tree.ts'
-import { describeType, type StructType, structOf } from '../../engine/types.ts'
-import { describeRetype, retype } from '../../engine/widening.ts'
-import { addedPrefixOf } from '../../table/added-prefix.ts'
-import { PARTITION_BY_PROPERTY } from '../../table/marks.ts'
-import type { Table } from '../../table/table.ts'
+import { type StructType, structOf } from '../../engine/types.ts'
 import type { Site, TaskRun } from '../kind.ts'
-import { partitionSpecs } from '../repartition/kind.ts'
 import type { NewLayout } from '../rewrite/files.ts'
 import { repartitioned } from '../rewrite/partitioning.ts'
-import { previewOf, type RewriteReport } from '../rewrite/report.ts'
+import { noRewrite, previewOf, type RewriteReport } from '../rewrite/report.ts'
 import { rewriteTable } from '../rewrite/rewrite.ts'
+import { widened, widenedLayout } from './layout.ts'
 
 /** The top-level columns that change, before and after. */
 export interface WidenParameters {
@@ -26,7 +17,9 @@ export const widen = (run: TaskRun<WidenParameters, RewriteReport>) => rewriteTa
 
 export function previewWiden(site: Site<WidenParameters>): RewriteReport {
   const layout = plan(site)
-  if (layout?.partitionBy) repartitioned(site.table, layout.schema, layout.partitionBy)
+  if (layout?.partitionBy)
+    repartitioned(site.table, layout.schema, layout.partitionBy, site.target.dataset.config.addedPrefix)
+  if (layout?.keepsFiles) return { ...noRewrite(), changes: layout.changes }
   return previewOf(site.table, layout?.changes ?? [])
 }
 
@@ -37,28 +30,8 @@ export function widenParameters(from: StructType, wider: StructType): WidenParam
   return to === from ? undefined : { from: changed(from), to: changed(to) }
 }
 
-/** New columns that disagree with the table's are left to the writers. */
-function widened(stored: StructType, wider: StructType) {
-  const { schema, retypes } = retype(stored, wider)
-  return {
-    schema: mergeSchemas(schema, wider) ?? schema,
-    changes: [...retypes.map(describeRetype), ...schemaChanges(schema, wider)],
-  }
-}
-
 function plan({ table, parameters: { from, to } }: Site<WidenParameters>): NewLayout | undefined {
   // Another widening has come first. Whoever still needs this one asks again, from the types that the table has now.
   if (!table.schema || !mergeSchemas(table.schema, from)) return undefined
-  const { schema, changes } = widened(table.schema, to)
-  if (changes.length === 0) return undefined
-  const partitionBy = specsOf(table)
-  const typesOf = (schema: StructType) => {
-    const tree = { ...columnTree(schema), added: addedNames(addedPrefixOf(table)) }
-    return partitionBy.map((spec) => describeType(sourceType(spec, tree) ?? 'string')).join()
-  }
-  // A partition's value follows from its source's type too.
-  const movesRows = typesOf(table.schema) !== typesOf(schema)
-  return { operation: 'WIDEN', changes, schema, ...(movesRows && { partitionBy }) }
+  return widenedLayout(table, to)
 }
-
-const specsOf = ({ properties }: Table) => partitionSpecs.parse(jsonOf(properties[PARTITION_BY_PROPERTY] ?? '[]'))

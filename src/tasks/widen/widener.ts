@@ -10,6 +10,7 @@ import type { Table } from '../../table/table.ts'
 import { bytesOf } from '../rewrite/report.ts'
 import { Submitter, TaskCancelled } from '../submitter.ts'
 import { widenKind } from './kind.ts'
+import { widenedLayout } from './layout.ts'
 
 /** Widens a dataset's tables as its events need, each time in a task that any daemon takes up if this process dies. */
 export class TaskWidener implements Widener {
@@ -30,11 +31,12 @@ export class TaskWidener implements Widener {
     this.maxBytes = ((maintenance || MAINTENANCE_DEFAULTS).widen || undefined)?.maxBytes
   }
 
-  refusal(table: Table, changes: string, retyping: Retyping = WHEN_NEEDED): string | undefined {
+  refusal(table: Table, changes: string, retyping: Retyping = WHEN_NEEDED, wider?: StructType): string | undefined {
     if (this.dataset.config.schema !== undefined) return 'the dataset is pinned'
     if (retyping > WHEN_NEEDED) return 'that would break queries'
     if (this.maxBytes === undefined) return 'maintenance.widen is off'
-    if (this.sizeOf(table) > this.maxBytes) return 'the table is larger than maintenance.widen.maxBytes'
+    if (this.sizeOf(table) > this.maxBytes && !(wider && widenedLayout(table, wider)?.keepsFiles))
+      return 'the table is larger than maintenance.widen.maxBytes'
     return this.failuresOf(table).get(changes)
   }
 
@@ -61,7 +63,7 @@ export class TaskWidener implements Widener {
     const { widenParameters } = await import('./widen.ts')
     const parameters = widenParameters(from, retype(from, wider).schema)
     await table.refresh()
-    if (!parameters || this.refusal(table, changes) || !(await this.hasColumns(table, from))) return
+    if (!parameters || this.refusal(table, changes, WHEN_NEEDED, wider) || !(await this.hasColumns(table, from))) return
     const target = (await dataset.recordTables()).find(({ store }) => store.url === table.store.url) ?? dataset
     const failures = this.failuresOf(table)
     dataset.lake.log.info({ table: table.store.url }, `events wait while the table is widened: ${changes}`)

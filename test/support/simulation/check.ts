@@ -1,5 +1,6 @@
 import { parquetReadObjects } from 'hyparquet'
 import { homeTableName } from '../../../src/config/routing.ts'
+import { addedNames } from '../../../src/engine/added-columns.ts'
 import { Dataset, Lake } from '../../../src/lake/lake.ts'
 import { letterStore } from '../../../src/letters/location.ts'
 import { readLetters } from '../../../src/letters/read.ts'
@@ -7,7 +8,12 @@ import { readPositions } from '../../../src/table/positions.ts'
 import { log, type World } from './world.ts'
 
 export function tableAt(world: World, name = homeTableName(world.config.datasets[0].name, 'events')) {
-  const lake = new Lake(world.config, { store: world.disk, clock: world.clock, log })
+  const lake = new Lake(world.config, {
+    store: world.disk,
+    catalog: world.catalogThrough(world.disk),
+    clock: world.clock,
+    log,
+  })
   return new Dataset(lake, name, world.config.datasets[0])
 }
 
@@ -27,9 +33,10 @@ export async function check(world: World): Promise<string[]> {
     for (const path of table.files.keys()) {
       const bytes = await table.store.get(path)
       if (!bytes) problems.push(`the live file ${path} is missing`)
-      const columns = ['id', '_partition', '_offset']
+      const { partition, offset } = addedNames(world.config.datasets[0].addedPrefix)
+      const columns = ['id', partition, offset]
       const rows = bytes ? await parquetReadObjects({ file: new Uint8Array(bytes).buffer, columns }) : []
-      for (const row of rows) note(`${row._partition}/${row._offset}`, row.id, name)
+      for (const row of rows) note(`${row[partition]}/${row[offset]}`, row.id, name)
     }
   }
   const home = await openTable(world)

@@ -3,10 +3,12 @@ import { setImmediate } from 'node:timers/promises'
 import avro from 'avsc'
 import { pino } from 'pino'
 import { parseConfig } from '../../../src/config/load.ts'
+import { HttpClient } from '../../../src/core/http.ts'
 import { Lake } from '../../../src/lake/lake.ts'
 import { DatasetSink } from '../../../src/sink/dataset-sink.ts'
 import { MemorySource } from '../../../src/sources/memory.ts'
 import { MemoryStore } from '../../../src/store/memory.ts'
+import { RestCatalog } from '../../../src/table/iceberg/catalog.ts'
 import { FakeClock } from '../fake-clock.ts'
 import { type Fault, FaultyStore } from '../faulty-store.ts'
 import { framed } from '../lake.ts'
@@ -19,6 +21,8 @@ const UNKNOWN_ID = 99
 
 export const log = pino({ level: 'silent' })
 
+const http = new HttpClient(30_000)
+
 const configs = new Map()
 
 /** There are few, and parsing one takes a tenth of a schedule's time. */
@@ -29,6 +33,8 @@ function configOf(json) {
 }
 
 export interface WorldOptions {
+  /** For Iceberg tables: a real catalog's address, and a namespace that is new. Its requests meet the store's faults. */
+  catalog?: { url: string; namespace: string }
   /** Gives the store's operation of this number this fault, in place of random ones. */
   faultAt?: { index: number; fault: Fault }
 }
@@ -66,6 +72,7 @@ export class World {
     for (const partition of this.partitions) partition.sliceSize = 1 + this.below(8)
     const dataset = {
       name: this.isRouted ? '{record}' : 'Order',
+      format: options.catalog ? 'iceberg' : 'delta',
       topics: ['events'],
       tombstones: 'skip',
       compression: 'none',
@@ -73,7 +80,24 @@ export class World {
       failurePolicy: this.pick(['save', 'save', JSON.parse('{ "type": "retry", "attempts": 3, "then": "save" }')]),
     }
     const retry = { backoff: { type: 'periodic', interval: '500ms', attempts: this.pick([undefined, undefined, 4]) } }
-    this.config = configOf({ store: { url: tmpdir() }, retry, datasets: [dataset] })
+    this.config = configOf({ store: { url: tmpdir() }, catalog: options.catalog, retry, datasets: [dataset] })
+  }
+
+  /** As one process has it: the tables' files are in `store`, and each request goes through `perform`. */
+  catalogThrough(store, perform = (_name, run) => run()) {
+    if (!this.options.catalog) return undefined
+    const { awaited } = this.clock
+    const send = (method, ...rest) => {
+      const run = () => {
+        const reply = http.send(method, ...rest).finally(() => awaited.delete(reply))
+        awaited.add(reply)
+        return reply
+      }
+      return perform(method === 'GET' ? 'get' : 'putIfAbsent', run)
+    }
+    const clock = { now: this.clock.now, after: (_, callback) => setImmediate().then(callback) && (() => {}) }
+    const openStore = (location) => store.child(`warehouse${location}`)
+    return new RestCatalog({ ...this.config.catalog, maxSnapshots: 10, http: { send }, clock, openStore })
   }
 
   /** Mulberry32. */
@@ -159,7 +183,10 @@ export class Member {
   static async start(world: World): Promise<Member> {
     const member = new Member(world)
     const store = new FaultyStore(world.store, () => member.frozen)
-    const lake = new Lake(world.config, { store, log, lookup: world.lookup, clock: world.clock })
+    const catalog = world.catalogThrough(store, (name, run) =>
+      store.perform(name, 'catalog', () => world.store.perform(name, 'catalog', run)),
+    )
+    const lake = new Lake(world.config, { store, catalog, log, lookup: world.lookup, clock: world.clock })
     const options = await lake.dataset(world.config.datasets[0], 'events').sinkOptions()
     const policy = async (context) => member.unreliable(await options.policy(context))
     member.sink = new DatasetSink({ ...options, policy })

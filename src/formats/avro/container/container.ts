@@ -1,3 +1,4 @@
+import { BLOCK_CODECS, type BlockCodec } from '../../../core/codecs/avro-blocks.ts'
 import { OutputLimitError } from '../../../core/codecs/output-limit.ts'
 import { messageOf } from '../../../core/errors.ts'
 import type { Header } from '../../../core/event.ts'
@@ -16,7 +17,6 @@ import { parseSchema } from '../parse-schema.ts'
 import { takesNoBytes } from '../schema.ts'
 import { Skipper } from '../skip.ts'
 import { MAX_BLOCK_BYTES, readBlocks } from './blocks.ts'
-import { BLOCK_CODECS, type BlockCodec } from './codecs.ts'
 import { readHeader } from './header.ts'
 
 /** Opens Avro object container files. Those of one schema and codec share a splitter. */

@@ -1,9 +1,9 @@
+import { BLOCK_CODECS, type BlockCodec } from '../../../core/codecs/avro-blocks.ts'
 import { OutputLimitError } from '../../../core/codecs/output-limit.ts'
 import { type CauseCode, type CauseKind, messageOf, NonRecoverableEventError } from '../../../core/errors.ts'
 import { LIMITS } from '../../../engine/limits.ts'
 import type { RecordBlock } from '../../format.ts'
 import { readFrame } from './blocks.ts'
-import { BLOCK_CODECS, type BlockCodec } from './codecs.ts'
 import { MAGIC, parseHeader, SYNC_SIZE } from './header.ts'
 
 // A Kafka message that is a whole container file.

@@ -1,6 +1,6 @@
 import { inflateRawSync } from 'node:zlib'
-import { limited, loadDecompressor } from '../../../core/codecs/decompress.ts'
-import { OutputLimitError } from '../../../core/codecs/output-limit.ts'
+import { limited, loadDecompressor } from './decompress.ts'
+import { OutputLimitError } from './output-limit.ts'
 
 /** Throws on damaged data, and an `OutputLimitError` rather than produce more than `limit` bytes. */
 export type BlockCodec = (data: Buffer, limit: number) => Buffer | Promise<Buffer>

@@ -1,0 +1,220 @@
+import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
+import { messageOf, SluiceError, StoreError } from '../../core/errors.ts'
+import type { StructType } from '../../engine/types.ts'
+import type { Store } from '../../store/store.ts'
+import type {
+  Commit,
+  Expiry,
+  FormatOptions,
+  HistoryRange,
+  Recovery,
+  Refusal,
+  TableFormat,
+  Window,
+} from '../table-format.ts'
+import type { CatalogTable, Rejection } from './catalog-table.ts'
+import { CleanUp } from './clean-up.ts'
+import { ownRetention } from './expiry.ts'
+import { FieldIds } from './field-ids.ts'
+import { readHistory, readRemovals } from './history.ts'
+import { type Manifest, ManifestReader, READS_AT_ONCE } from './manifests.ts'
+import { currentSnapshot, lastSequence, sequenceOf, type TableMetadata } from './metadata.ts'
+import { encodeStats, nullCounts } from './metrics.ts'
+import { dataFolder } from './own-files.ts'
+import { CREATED_AT } from './properties.ts'
+import { refusalOf, unknownIn } from './refusals.ts'
+import { toIceberg } from './schema.ts'
+import { Definition, Snapshot } from './snapshot.ts'
+import { type Offer, offerOf, withoutHidden } from './update.ts'
+
+/** Else the catalog keeps a copy of the whole metadata for every commit, for ever. */
+const NEW_TABLE = { 'write.metadata.delete-after-commit.enabled': 'true', 'write.metadata.previous-versions-max': '10' }
+const MOST_RESERVATIONS = 20
+
+/** Apache Iceberg, version 2. The catalog decides which commit lands, and a mark is a table property. */
+export class IcebergFormat implements TableFormat {
+  readonly name = 'iceberg'
+  readonly snapshot = new Snapshot()
+  readonly encodeStats = encodeStats
+  readonly nullCounts = nullCounts
+  /** The catalog holds the only copy of the marks, so Sluice has nothing to put back. */
+  readonly recovery: Recovery = {
+    checkpointDamage: undefined,
+    restoreCommits: async () => [],
+    rebuild: async () => {
+      const loss = this.refusal('lost-marks')
+      if (loss) throw loss
+      return this.snapshot
+    },
+  }
+  private readonly reader: ManifestReader
+  private readonly cleanUp: CleanUp
+  /** The location of the list whose manifests the snapshot has. */
+  private list: string | undefined
+
+  constructor(
+    private readonly table: CatalogTable,
+    private readonly options: FormatOptions & { maxSnapshots: number },
+  ) {
+    this.reader = new ManifestReader(table)
+    this.cleanUp = new CleanUp(table, this.reader)
+  }
+
+  async load(): Promise<void> {
+    await this.take(await this.table.load())
+  }
+
+  refusal(kind: Refusal) {
+    return refusalOf(kind, this.snapshot, this.table.name)
+  }
+
+  async identify(columns: StructType): Promise<StructType> {
+    const { snapshot, table } = this
+    if (this.options.dryRun) return this.ids.assign(columns).schema
+    for (let tries = 0; tries < MOST_RESERVATIONS; tries++) {
+      if (!snapshot.metadata) await this.create(columns)
+      const refusal = this.refusal('unreadable') ?? this.refusal('unwritable')
+      if (refusal) throw refusal
+      const assigned = this.ids.assign(columns)
+      if (assigned.fresh.length === 0) return assigned.schema
+      const outcome = await table.commit(this.ids.reserving(assigned))
+      if ('error' in outcome && !outcome.isConflict) throw outcome.error
+      await this.take('error' in outcome ? await table.load() : outcome)
+    }
+    throw new SluiceError('FENCED', `other writers kept adding columns to ${table.name}`)
+  }
+
+  takes(columns: StructType): boolean {
+    return this.options.dryRun || this.ids.holds(columns)
+  }
+
+  async tryCommit(commit: Commit): Promise<'landed' | 'lost-race'> {
+    const { snapshot, table, options } = this
+    if (options.dryRun) return 'landed'
+    if (!snapshot.metadata) {
+      await this.create(withoutHidden(commit.schema))
+      if (snapshot.version >= 0) return 'lost-race'
+    }
+    const base = snapshot.metadata as TableMetadata
+    const offer = await offerOf(commit, snapshot, this.reader, options.maxSnapshots)
+    const store = table.store as Store
+    // A name is used once, so a write can be repeated.
+    await forEachLimited(offer.files, READS_AT_ONCE, ([path, bytes]) =>
+      store.put(path, [bytes]).catch(() => store.put(path, [bytes])),
+    )
+    const outcome = await table
+      .commit(offer.update)
+      .catch((error): Rejection => ({ isRepeat: true, isConflict: false, error }))
+    if ('error' in outcome) return this.settle(offer, base, outcome)
+    await this.take(outcome, offer)
+    return 'landed'
+  }
+
+  folderOf(): string {
+    const { metadata } = this.snapshot
+    return metadata ? dataFolder(metadata) : 'data/'
+  }
+
+  async *history(range: HistoryRange) {
+    const metadata = await this.table.load()
+    if (metadata) yield* readHistory(this.reader, metadata, range)
+  }
+
+  async *removedFiles() {
+    const { metadata } = this.snapshot
+    if (metadata) yield* readRemovals(this.reader, metadata)
+  }
+
+  removedSince(window: Window) {
+    return this.cleanUp.removedSince(window)
+  }
+
+  heldFiles(window: Window) {
+    return this.cleanUp.heldFiles(window)
+  }
+
+  get fileRetention(): number {
+    const { metadata } = this.snapshot
+    return metadata ? ownRetention(metadata) : 0
+  }
+
+  expire(expiry: Expiry): Promise<void> {
+    return this.cleanUp.expire({ ...expiry, preview: expiry.preview || this.options.dryRun })
+  }
+
+  /** Manifests are merged in the commits themselves. */
+  async checkpoint() {
+    return { written: undefined }
+  }
+
+  private get ids(): FieldIds {
+    return this.snapshot.definition?.ids ?? new FieldIds()
+  }
+
+  /** A draft, without marks. The catalog chooses its ids. */
+  private async create(columns: StructType): Promise<void> {
+    const schema = toIceberg(new FieldIds().assign(columns).schema)
+    await this.take(
+      await this.table.create(schema, { ...NEW_TABLE, [CREATED_AT]: `${Math.floor(this.options.clock.now())}` }),
+    )
+  }
+
+  /**
+   * Finds out what became of a commit that the catalog did not confirm. A commit that has landed is turned down when it
+   * comes again, and its snapshot may have expired since. So only a rival's snapshot of the same number proves it lost.
+   */
+  private async settle(offer: Offer, base: TableMetadata, { isRepeat, isConflict, error }: Rejection) {
+    const unknown = (cause: unknown) =>
+      new StoreError(`could not learn whether a commit to ${this.table.name} landed: ${messageOf(cause)}`, { cause })
+    const now = await this.table.load().catch((cause) => Promise.reject(unknown(cause)))
+    const isSameTable = now?.['table-uuid'] === base['table-uuid']
+    const sequence = sequenceOf(offer.snapshot)
+    const holder = isSameTable ? now.snapshots?.find((snapshot) => sequenceOf(snapshot) === sequence) : undefined
+    if (holder?.['snapshot-id'] === offer.snapshot['snapshot-id']) {
+      await this.take(now, offer)
+      return 'landed'
+    }
+    if (holder) {
+      await forEachLimited(offer.files.keys(), READS_AT_ONCE, async (path) => this.table.store?.delete(path)).catch(
+        () => {},
+      )
+      return 'lost-race'
+    }
+    if (isRepeat || (isSameTable && lastSequence(now) >= sequence)) throw unknown(error)
+    // Another engine has changed the table without a snapshot, or has dropped it.
+    if (isConflict || !isSameTable || Definition.keyOf(now) !== Definition.keyOf(base)) return 'lost-race'
+    throw error
+  }
+
+  /** Reads only the manifests that are new to it. The snapshot changes once all have been read. */
+  private async take(metadata: TableMetadata | undefined, offer?: Offer): Promise<void> {
+    const { snapshot, reader } = this
+    if (metadata === snapshot.metadata) return
+    const list = metadata && !unknownIn(metadata) ? currentSnapshot(metadata)?.['manifest-list'] : undefined
+    let manifests: Manifest[] | string = []
+    if (list === offer?.snapshot['manifest-list'] && offer) manifests = offer.manifests
+    else if (list) manifests = list === this.list ? [...snapshot.manifests.values()] : await this.manifestsIn(list)
+    if (typeof manifests === 'string') {
+      // Its snapshot may have been replaced, and have expired, since the catalog answered.
+      const newer = await this.table.load()
+      if (newer && currentSnapshot(newer)?.['manifest-list'] === list) throw reader.damage(manifests, 'it is missing')
+      return this.take(newer)
+    }
+    snapshot.update(metadata, manifests)
+    this.list = list
+  }
+
+  /** Or the location of a file that is missing. */
+  private async manifestsIn(location: string): Promise<Manifest[] | string> {
+    const { snapshot, reader } = this
+    const list = await reader.list(location)
+    if (!list) return location
+    const found = await mapLimited(
+      list.manifests,
+      READS_AT_ONCE,
+      async (listed) =>
+        snapshot.manifests.get(listed.manifest_path) ?? (await reader.manifest(listed)) ?? listed.manifest_path,
+    )
+    return found.find((each) => typeof each === 'string') ?? (found as Manifest[])
+  }
+}

@@ -1,0 +1,44 @@
+import { jsonOf } from '../../core/json.ts'
+import { addedNames } from '../../engine/added-columns.ts'
+import { isHidden } from '../../engine/hidden-partitions.ts'
+import { mergeSchemas } from '../../engine/merge.ts'
+import { sourceType } from '../../engine/partitioning.ts'
+import { schemaChanges } from '../../engine/schema-changes.ts'
+import { columnTree } from '../../engine/tree.ts'
+import { describeType, type StructType } from '../../engine/types.ts'
+import { describeRetype, isPromotion, retype } from '../../engine/widening.ts'
+import { addedPrefixOf } from '../../table/added-prefix.ts'
+import { PARTITION_BY_PROPERTY } from '../../table/marks.ts'
+import type { Table } from '../../table/table.ts'
+import { partitionSpecs } from '../repartition/kind.ts'
+import type { NewLayout } from '../rewrite/files.ts'
+
+/** New columns that disagree with the table's are left to the writers. */
+export function widened(stored: StructType, wider: StructType) {
+  const { schema, retypes } = retype(stored, wider)
+  return {
+    schema: mergeSchemas(schema, wider) ?? schema,
+    retypes,
+    changes: [...retypes.map(describeRetype), ...schemaChanges(schema, wider)],
+  }
+}
+
+/** The table with the columns of `wider`. Undefined if it has those. */
+export function widenedLayout(table: Table, wider: StructType): NewLayout | undefined {
+  const narrow = table.schema
+  const { schema, retypes, changes } = widened(narrow ?? wider, wider)
+  if (!narrow || changes.length === 0) return undefined
+  const isPromoted = table.traits.promotesTypes && retypes.every(({ from, to }) => isPromotion(from, to))
+  const partitionBy = partitionSpecs.parse(jsonOf(table.properties[PARTITION_BY_PROPERTY] ?? '[]'))
+  // A partition's value follows from its source's type too, except that a promotion keeps a hidden one's.
+  const kept = isPromoted ? narrow.fields.filter(isHidden).map(({ name }) => name) : []
+  const typesOf = (schema: StructType) => {
+    const tree = { ...columnTree(schema), added: addedNames(addedPrefixOf(table)) }
+    const specs = partitionBy.filter(({ name }) => !kept.includes(name))
+    return specs.map((spec) => describeType(sourceType(spec, tree) ?? 'string')).join()
+  }
+  const layout = { operation: 'WIDEN', changes, schema }
+  if (typesOf(narrow) !== typesOf(schema)) return { ...layout, partitionBy }
+  if (isPromoted) return { ...layout, keepsFiles: true }
+  return [...table.files.values()].some((file) => file.isPartitionedOtherwise) ? { ...layout, partitionBy } : layout
+}
