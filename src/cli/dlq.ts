@@ -137,7 +137,7 @@ function withCount<T>(verb: string, work: (onProgress?: (letters: number) => voi
 function nothingFound(config: Config, { filter = {}, problems }: CommandQuery): string {
   const isFiltered = Object.values(filter).some((value) => value !== undefined)
   if (problems.length > 0)
-    return `Not all of ${config.store.url} can be read. The rest has no ${isFiltered ? 'such ' : ''}dead letters.`
+    return `Part of ${config.store.url} is left out, as the error says. The rest has no ${isFiltered ? 'such ' : ''}dead letters.`
   return `No dead letters ${isFiltered ? 'match' : 'found'} in ${config.store.url}`
 }
 

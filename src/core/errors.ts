@@ -47,6 +47,8 @@ export type CauseKind =
   | 'missing-ruled-field'
   /** The event's schema changes a field that has a rule, or may have renamed it. */
   | 'ruled-field'
+  /** Its schema gives a ruled name to a field whose column has no rule. */
+  | 'ruled-name'
   | 'too-many-headers'
   /** A record of an ingested file, in a dataset whose parser plugin takes none. */
   | 'parser-takes-no-files'

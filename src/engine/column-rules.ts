@@ -61,7 +61,11 @@ export class ColumnRules {
     for (const each of treatments) {
       if (each.kind !== 'entries') continue
       const named = Array.from(each.actions, ([name, action]) => ({ op: ACTIONS[action], bytes: Buffer.from(name) }))
-      this.names.set(each, assemble([...named, { op: ACTIONS[each.otherwise] }]))
+      const alike = (['drop', 'hash'] as const).flatMap((hiding) => {
+        const names = new Set([...each.actions].flatMap(([name, action]) => (action === hiding ? spellings(name) : [])))
+        return Array.from(names, (name) => ({ op: ACTIONS[hiding], leaf: code.ANY_CASE, bytes: Buffer.from(name) }))
+      })
+      this.names.set(each, assemble([...named, ...alike, { op: ACTIONS[each.otherwise] }]))
     }
   }
 
@@ -81,6 +85,10 @@ export class ColumnRules {
     return opaque
   }
 }
+
+/** The engine lowers only ASCII, so other letters are given in both cases. */
+const spellings = (name: string) =>
+  [name, name.toLowerCase(), name.toUpperCase()].map((each) => each.replace(/[A-Z]/g, (letter) => letter.toLowerCase()))
 
 const hashes = (each: Treatment) =>
   each.kind === 'hash' || (each.kind === 'entries' && [each.otherwise, ...each.actions.values()].includes('hash'))

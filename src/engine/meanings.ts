@@ -8,6 +8,8 @@ import type { Field, ScalarType } from './types.ts'
 export const SOURCE_NAME = 'sluice.avroName'
 /** Other fields that feed it, as a JSON list in a string, in the order in which they were met. */
 export const ALIASES = 'sluice.aliases'
+/** The paths of the ruled fields that the table had before it, as such a list. It may be one of them renamed. */
+export const BESIDE = 'sluice.beside'
 /** The number of the Protobuf field that feeds it, under whatever name. */
 export const FIELD_NUMBER = 'sluice.fieldNumber'
 /** The branch of a union that feeds it. */
@@ -31,17 +33,22 @@ export const isSibling = (field: Field) => isNanos(field) || field.metadata[MEAN
 export const sourceOf = ({ name, metadata }: Field) => String(metadata[BRANCH] ?? metadata[SOURCE_NAME] ?? name)
 export const meaningOf = ({ metadata }: Field) => metadata[MEANING]
 
-export const aliasesOf = ({ metadata }: Field): string[] =>
-  ALIASES in metadata ? JSON.parse(String(metadata[ALIASES])) : []
+const listOf = ({ metadata }: Field, key: string): string[] =>
+  key in metadata ? JSON.parse(String(metadata[key])) : []
 
 /** The field itself, if it has them all. */
-export function withAliases(field: Field, names: readonly string[]): Field {
+function withListed(field: Field, key: string, names: readonly string[]): Field {
   if (names.length === 0) return field
-  const known = aliasesOf(field)
+  const known = listOf(field, key)
   const all = [...new Set([...known, ...names])]
   if (all.length === known.length) return field
-  return { ...field, metadata: { ...field.metadata, [ALIASES]: JSON.stringify(all) } }
+  return { ...field, metadata: { ...field.metadata, [key]: JSON.stringify(all) } }
 }
+
+export const aliasesOf = (field: Field) => listOf(field, ALIASES)
+export const withAliases = (field: Field, names: readonly string[]) => withListed(field, ALIASES, names)
+export const besideOf = (field: Field) => listOf(field, BESIDE)
+export const withBeside = (field: Field, paths: readonly string[]) => withListed(field, BESIDE, paths)
 
 /** Values of one family convert into each other; `digits` is the unit, as decimal places of a second. */
 export const TIME_TYPES = {

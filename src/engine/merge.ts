@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { ALIASES, aliasesOf, GUESSED, withAliases } from './meanings.ts'
+import { ALIASES, aliasesOf, BESIDE, besideOf, GUESSED, withAliases, withBeside } from './meanings.ts'
 import type { ColumnType, Field, StructType } from './types.ts'
 
 /** A key of a field's metadata: it is a partition column whose values are all null, and whose type is a guess. */
@@ -24,12 +24,14 @@ export function mergeSchemas(base: StructType, other: StructType): StructType | 
   const fields = [...base.fields]
   for (const theirs of other.fields) {
     const index = byName.get(theirs.name.toLowerCase())
-    const merged = index === undefined ? theirs : mergeFields(withAliases(fields[index], aliasesOf(theirs)), theirs)
+    const merged = index === undefined ? theirs : mergeFields(withListsOf(fields[index], theirs), theirs)
     if (!merged) return null
     fields[index ?? fields.length] = merged
   }
   return fields.some((field, index) => field !== base.fields[index]) ? { ...base, fields } : base
 }
+
+const withListsOf = (ours: Field, theirs: Field) => withBeside(withAliases(ours, aliasesOf(theirs)), besideOf(theirs))
 
 function mergeFields(ours: Field, theirs: Field): Field | null {
   if (ours.name !== theirs.name) return null
@@ -49,7 +51,7 @@ function mergeFields(ours: Field, theirs: Field): Field | null {
 /** Sluice's notes on a field say which of an event's fields feeds it, and in which unit. Other engines' notes do not matter. */
 function sameMeaning({ metadata: a }: Field, { metadata: b }: Field): boolean {
   const matters = (key: string) =>
-    key === TYPE_NAME ? key in a && key in b : key !== ALIASES && key !== GUESSED && key.startsWith('sluice.')
+    key === TYPE_NAME ? key in a && key in b : ![ALIASES, BESIDE, GUESSED].includes(key) && key.startsWith('sluice.')
   return Object.keys({ ...a, ...b }).every((key) => !matters(key) || a[key] === b[key])
 }
 

@@ -3,7 +3,7 @@ import { NO_BYTES } from '../core/bytes.ts'
 import type { SchemaReference } from '../core/schema-lookup.ts'
 import type { Program } from '../engine/program.ts'
 import type { ColumnNode, Leaf } from '../engine/tree.ts'
-import type { StructType } from '../engine/types.ts'
+import type { Field, StructType } from '../engine/types.ts'
 import type { Retyping } from '../engine/widening.ts'
 import type { OpenContainer } from './container.ts'
 import type { Declaration } from './declaration.ts'
@@ -135,6 +135,23 @@ export interface PlanTarget {
   unused: ColumnNode[]
   pinned?: Pinned
   json?: JsonOptions
+  /** For a format whose events may have other fields than their schema says. */
+  watches?: RenameWatch[]
+  /** Is told all that the writer calls the field which feeds a column. */
+  onFeed?(column: Field, names: readonly string[]): void
+}
+
+/** Fails an event that has a value for one of the suspects, and lacks the ruled field. */
+export interface RenameWatch {
+  /** Any of these will do, even as a null. */
+  ruled: Set<Field>
+  /** So will a null or an empty array for one of these, which hold it. */
+  holders: Set<Field>
+  /** With their paths. */
+  suspects: Map<Field, string>
+  message: string
+  /** Whether the writer's schema has the ruled field. The others that it has are then no suspects. */
+  isDeclared: boolean
 }
 
 /** How the bytes of one type become the values of some columns. */

@@ -11,9 +11,10 @@ import type { Program } from '../engine/program.ts'
 import { RowBuffer } from '../engine/row-buffer.ts'
 import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
 import { KEEP_TYPES, ON_REQUEST, type Retyping, retype, SAME_KIND, WHEN_NEEDED } from '../engine/widening.ts'
-import type { EventPart, EventType, JsonOptions, Pinned, Plan } from './format.ts'
+import type { EventPart, EventType, JsonOptions, Pinned, Plan, PlanTarget } from './format.ts'
 import type { FieldRules } from './rules/field-rules.ts'
 import { type Remembered, withoutPlaceholders, withPlaceholders, withRemembered } from './rules/placeholders.ts'
+import { admitColumns, watchesFor } from './rules/renames.ts'
 import { Ruling } from './rules/ruling.ts'
 import { NOTHING, WriterSchema } from './writer-schema.ts'
 
@@ -196,10 +197,10 @@ export class Layout {
       this.shape,
       this.retyping,
     )
+    if (!this.ruling || !layout.ruling) return layout
     const widen = (schema: StructType) => this.widen(schema, type, part)
-    const refusal = this.ruling && layout.ruling?.refusalOf(this.ruling, part, layout.buffer.schema, widen)
-    if (refusal) throw refusal
-    return layout
+    const admitted = admitColumns(this.ruling, layout.ruling, part, layout.buffer.schema, widen)
+    return admitted === layout.buffer.schema ? layout : new Layout(admitted, this.shape, this.retyping)
   }
 
   /** The same for a schema that no event has shown yet, and whose refusal is therefore for a person to hear. */
@@ -262,7 +263,7 @@ export class Layout {
       const unfit = writer !== NOTHING && this.ruling?.causeFor(writer.type, part)
       // An event that can bring columns of its own is read first, where the engine would refuse it if need be.
       if (unfit && !(writer.type.forEvent && this.ruling?.refused.includes(part))) throw unfit
-      const plan = this.plan(writer.type, part)
+      const plan = writer === NOTHING ? this.plan(writer.type, part) : this.ruledPlan(writer.type, part)
       const isUnread = writer === NOTHING || (writer.type.isInferred && this.nodesOf(part).length === 0)
       const unfed = isUnread ? [] : this.unfedBy(plan, part)
       // A source that does not fit its column makes letters, which say so themselves.
@@ -275,10 +276,35 @@ export class Layout {
     }
   }
 
-  plan(type: EventType, part: EventPart): Plan {
+  /** Throws `NonRecoverableEventError` if the type may have a ruled field under another column's name. */
+  private ruledPlan(type: EventType, part: EventPart): Plan {
+    const { ruling, shape, buffer } = this
+    if (!ruling?.rules.hidesAny) return this.plan(type, part)
+    const widen = (schema: StructType) => this.widen(schema, type, part)
+    // Each field of a pinned schema is one that a person has asked for.
+    const watches = part === 'value' && shape.pinned ? [] : watchesFor(ruling, part, buffer.schema, widen)
+    const called = new Map<Field, readonly string[]>()
+    const onFeed = (column: Field, names: readonly string[]) =>
+      called.set(column, [...(called.get(column) ?? []), ...names])
+    const plan = this.plan(type, part, { watches, onFeed })
+    // A plan may be made only once it is asked something.
+    plan.firstMismatch()
+    const refusal = ruling.misnamed(called)
+    if (refusal) throw refusal
+    return plan
+  }
+
+  plan(type: EventType, part: EventPart, forRules?: Pick<PlanTarget, 'watches' | 'onFeed'>): Plan {
     // A key column that nothing fills is made null along with the fields.
     const unused = this.shape.key === 'none' ? this.nodesOf('key') : []
-    return type.plan({ part, nodes: this.nodesOf(part), unused, pinned: this.shape.pinned, json: this.shape.json })
+    return type.plan({
+      part,
+      nodes: this.nodesOf(part),
+      unused,
+      pinned: this.shape.pinned,
+      json: this.shape.json,
+      ...forRules,
+    })
   }
 
   /** The partition columns whose source belongs in that part of an event, but gets no value from the plan. */

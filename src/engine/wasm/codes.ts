@@ -47,6 +47,8 @@ export const HASH = 1
 export const DROP = 2
 /** A hash in hex. */
 export const HASH_BYTES = 64
+/** In place of its column, marks a name that is given in lower case and matches any. */
+export const ANY_CASE = 1
 
 /** Which events may join a run: none; any with a value; or any whose prefix has a schema id that has begun a run. */
 export const ALONE = 0

@@ -30,6 +30,14 @@ export const VERBATIM = 7
 export const PASS_OVER = 8
 /** Only null, for a column whose type is a guess. */
 export const GUESS = 9
+/** These two stand around another node: the root, and a member that a watch for renamed fields is to hear of. */
+export const WATCH = 10
+export const NOTICE = 11
+
+/** What a member is to a watch. */
+export const RULED = 0
+export const HOLDER = 1
+export const SUSPECT = 2
 
 /** What a scalar does with a string, and with a number. */
 export const REFUSED = 0

@@ -23,6 +23,7 @@ import {
   TRUE,
 } from './json-skip'
 import { afterMark, failAt, peek, plainEnd, QUOTE, readString, skipSpace, text } from './json-text'
+import { loneSuspect, notice } from './json-watch'
 import { fillGaps, Members } from './members'
 import { Bytes, make } from './memory'
 import { lastAreDistinct } from './strings'
@@ -131,6 +132,14 @@ class Struct extends Node {
   keepsConflicts: u32
 }
 
+/** Has a list of states, or of notices. */
+@unmanaged
+class Watcher extends Node {
+  inner: usize
+  count: usize
+  first: usize
+}
+
 let program: usize = 0
 let columns: usize = 0
 let row: usize = 0
@@ -212,6 +221,7 @@ function readValue(node: Node, start: usize, end: usize, rep: u8): usize {
     if (!after) isHalfRead = true
     return blame(node, after)
   }
+  if (op >= json.WATCH) return readWatched(changetype<Watcher>(node), p, end, rep)
   if ((op === json.ARRAY && first === OPEN_ARRAY) || (op === json.MAP && first === OPEN_OBJECT))
     return blame(node, readItems(changetype<Collection>(node), p, end, rep))
   if (node.numbers && startsNumber(first)) return addNumber(changetype<Scalar>(node), p, end, rep)
@@ -236,6 +246,20 @@ function readValue(node: Node, start: usize, end: usize, rep: u8): usize {
   }
   if (next) column.addLevels(row, rep, column.def)
   return blame(node, next)
+}
+
+function readWatched(node: Watcher, p: usize, end: usize, rep: u8): usize {
+  if (node.op === json.NOTICE) {
+    notice(program, node.first, node.count, p, end)
+    return readItem(nodeAt(node.inner), p, end, rep)
+  }
+  memory.fill(program + node.first, 0, node.count << 2)
+  const next = readValue(nodeAt(node.inner), p, end, rep)
+  const step = next ? loneSuspect(program + node.first, node.count) : 0
+  if (!step) return next
+  failAt(code.MISMATCH, next)
+  reading.step = step
+  return 0
 }
 
 function startsBoolean(p: usize, end: usize): bool {

@@ -94,11 +94,20 @@ export function describeNoted(column: Column): usize {
   return column.noted.length >> 3
 }
 
+function isNamed(check: Check, wanted: usize, name: usize): bool {
+  if (check.column !== code.ANY_CASE) return areSame(wanted, name, check.length)
+  for (let at: usize = 0; at < check.length; at++) {
+    const byte = u32(load<u8>(name + at))
+    if ((byte - 0x41 < 26 ? byte | 0x20 : byte) !== u32(load<u8>(wanted + at))) return false
+  }
+  return true
+}
+
 /** `names` is a list of checks, whose `op` is the action. One without bytes is for any name. */
 function actionFor(names: usize, span: usize): i32 {
   const length = load<u32>(span, 4)
   let check = changetype<Check>(names + load<u32>(names))
-  while (check.bytes && !(check.length === length && areSame(names + check.bytes, load<u32>(span), length)))
+  while (check.bytes && !(check.length === length && isNamed(check, names + check.bytes, load<u32>(span))))
     check = changetype<Check>(names + check.next)
   return check.op
 }

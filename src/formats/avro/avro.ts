@@ -114,12 +114,12 @@ class AvroEventType implements EventType {
     return decodeJson(this.root, frame)
   }
 
-  private step({ part, nodes, pinned }: PlanTarget): Step {
+  private step({ part, nodes, pinned, onFeed }: PlanTarget): Step {
     const { root } = this
     if (this === avro.nullType) return sequence(absent(nodes))
-    if (part === 'key') return new Resolver(false).value(root, root, nodes[0], '_key')
+    if (part === 'key') return new Resolver(false, onFeed).value(root, root, nodes[0], '_key')
     const reader = pinned ? (pinned.type as AvroEventType).root : root
-    return new Resolver(pinned?.ignoreUnknownFields ?? false).row(root, reader, nodes)
+    return new Resolver(pinned?.ignoreUnknownFields ?? false, onFeed).row(root, reader, nodes)
   }
 }
 

@@ -8,6 +8,7 @@ import { describeType, isStruct } from '../../engine/types.ts'
 import { SIZED } from '../../engine/wasm/codes.ts'
 import { isUnionStruct } from '../../engine/widening.ts'
 import type { Site } from '../causes.ts'
+import type { PlanTarget } from '../format.ts'
 import { conversionFor, logicalBetween } from './conversion.ts'
 import { encodeDefault } from './encode.ts'
 import { DURATION, isRecordName, lookalikes, namesRecords } from './fit.ts'
@@ -39,7 +40,10 @@ const PROMOTIONS: Record<string, string[] | undefined> = {
 export class Resolver {
   private readonly parts = new PartCounter()
 
-  constructor(private readonly ignoreUnknownFields: boolean) {}
+  constructor(
+    private readonly ignoreUnknownFields: boolean,
+    private readonly onFeed?: PlanTarget['onFeed'],
+  ) {}
 
   /** Fills the given top-level columns. */
   row(writer: AvroType, reader: AvroType, nodes: ColumnNode[]): Step {
@@ -160,6 +164,8 @@ export class Resolver {
     const fed = pairFields(writer, reader)
     const steps = writer.fields.map((written): Step => {
       const field = fed.get(written)
+      const node = field && columns.get(field.name)
+      if (node) this.onFeed?.(node.field, [written.name, ...written.aliases])
       if (field) return fill(written.type, field)
       this.parts.add()
       if (this.ignoreUnknownFields) return skip(pathOf(written), written.type)

@@ -13,6 +13,7 @@ import { leavesToMark, ProgramWriter } from '../program-writer.ts'
 import { explainJson, type JsonSite } from './causes.ts'
 import { columnsByKey, countFields, holdsOtherKeys, isFull } from './keys.ts'
 import { readingOf, type ScalarReading } from './scalars.ts'
+import { Watches } from './watch.ts'
 
 /** A place in an event. Its column says what it takes; the schemas say how that is written, and what is required. */
 interface Place {
@@ -59,6 +60,7 @@ class Compiler {
   private readonly leaves: Leaf[] = []
   private readonly fields: number
   private readonly isPinned: boolean
+  private readonly watches: Watches | undefined
   private defaultBytes = 0
 
   constructor(
@@ -70,7 +72,10 @@ class Compiler {
     this.isPinned = pinned !== undefined
     this.fields = countFields(nodes.map(({ field }) => field))
     for (const node of [...nodes, ...unused]) this.findLeaves(node)
-    const root = this.root({ path: part === 'key' ? '_key' : '', written, pinned, isInObject: false })
+    this.watches = target.watches?.length ? new Watches(this.out, target.watches) : undefined
+    const place = { path: part === 'key' ? '_key' : '', written, pinned, isInObject: false }
+    const inner = this.root(place)
+    const root = this.watches ? this.add(json.WATCH, undefined, place, [inner, ...this.watches.state]) : inner
     const weight = sumOf(nodes, ({ from, to }) => (to - from) * LEAF_WEIGHT) + this.defaultBytes
     const plain = this.out.program(JSON_LOOP, root, weight)
     const explain: Program['explain'] = (defect, step, rest) => {
@@ -195,8 +200,9 @@ class Compiler {
       const path = place.path ? `${place.path}.${name}` : name
       const inner = { path, written: writtenShapes.get(name), pinned: pinned && member?.shape, isInObject: true }
       const { gap, value } = this.absence(child, pinned && member, path)
-      const key = { name, index: gaps.push(gap) - 1, node: this.value(child, inner), value }
+      const key = { name, index: gaps.push(gap) - 1, node: this.member(child, inner), value }
       keys.set(name, key)
+      this.target.onFeed?.(column, [name, ...(member?.aliases ?? [])])
       if (pinned) for (const name of member?.aliases ?? []) aliases.push({ ...key, name, value: undefined })
       unfilled.delete(child)
     }
@@ -211,6 +217,12 @@ class Compiler {
       Number(!!others && !!options?.keepsConflicts),
     ]
     return this.add(typeof node?.type === 'string' ? json.PRESENT : json.OBJECT, node, place, words)
+  }
+
+  private member(node: ColumnNode, place: Place): number {
+    const inner = this.value(node, place)
+    const notices = this.watches?.noticesOf(node.field, place.written !== undefined)
+    return notices ? this.add(json.NOTICE, node, place, [inner, ...notices]) : inner
   }
 
   /** What an object that lacks a key gives. Only a pinned schema has defaults, and requires anything. */

@@ -52,8 +52,8 @@ export interface MessagePlan {
 
 const SKIP = { kind: 'skip' } as const
 
-export function planRow(type: MessageType, { part, nodes, unused, pinned }: PlanTarget): MessagePlan {
-  const planner = new Planner(part === 'value' && pinned?.ignoreUnknownFields === true)
+export function planRow(type: MessageType, { part, nodes, unused, pinned, onFeed }: PlanTarget): MessagePlan {
+  const planner = new Planner(part === 'value' && pinned?.ignoreUnknownFields === true, onFeed)
   if (part === 'key') {
     const [key] = nodes
     if (isDropped(key.type)) return planner.nothing(type, '_key')
@@ -70,7 +70,10 @@ class Planner {
   private readonly shapes = new Shapes()
   private readonly parts = new PartCounter()
 
-  constructor(private readonly ignoresUnknown: boolean) {}
+  constructor(
+    private readonly ignoresUnknown: boolean,
+    private readonly onFeed: PlanTarget['onFeed'],
+  ) {}
 
   struct(type: MessageType, nodes: ColumnNode[], path: string, pinned: ColumnType | undefined): MessagePlan {
     this.parts.add(type.fields.length)
@@ -81,6 +84,7 @@ class Planner {
     const lacking = (site: Site): Action => (this.ignoresUnknown ? SKIP : { kind: 'fail', site })
     const fields = type.fields.map((field, index): FieldPlan => {
       const [node, place] = [paired[index], pathTo(path, type, field)]
+      if (node) this.onFeed?.(node.field, [field.name])
       if (node) return this.field(field, node, place, pinnedTypes?.get(node.field))
       const why = `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`
       const site: Site = pinned

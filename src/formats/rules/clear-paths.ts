@@ -2,6 +2,7 @@ import { isDropped, OPAQUE } from '../../engine/dropped.ts'
 import { meaningOf } from '../../engine/meanings.ts'
 import { type ColumnType, type Field, isStruct, type StructType } from '../../engine/types.ts'
 import { isUnionStruct } from '../../engine/widening.ts'
+import type { DecodedField } from '../format.ts'
 import type { FieldRules, Scope } from './field-rules.ts'
 import { holdsJson, namesOf, scopeOf } from './placeholders.ts'
 
@@ -11,18 +12,26 @@ const STEP = /\[("(?:[^"\\]|\\.)*"|[^\]]*)\]|[^.[]+/g
  * Undefined if the value at a `DecodedField`'s path lands as it is, in a layout's schema. Otherwise as much of the path as
  * may be shown, since keys can be personal too. A field that has no column yet may be a ruled one renamed, and JSON text
  * may hold any.
+ * @param suspects the columns that may be ruled fields renamed
  */
-export function hiddenPath(schema: StructType, rules: FieldRules, path: string): string | undefined {
+export function hiddenPath(
+  schema: StructType,
+  rules: FieldRules,
+  suspects: Set<Field>,
+  { path, value }: DecodedField,
+): string | undefined {
+  const isEmpty = ['null', '{}', '[]'].includes(value)
   const steps = [...path.matchAll(STEP)]
   let shown = 0
 
   function member(field: Field, outer: Scope, at: number): boolean {
-    return !holdsJson(field) && meaningOf(field) !== OPAQUE && isClear(field.type, scopeOf(field, outer), at)
+    const mayHide = holdsJson(field) || meaningOf(field) === OPAQUE || suspects.has(field)
+    return !mayHide && isClear(field.type, scopeOf(field, outer), at)
   }
 
   function isClear(type: ColumnType, scope: Scope, at: number): boolean {
     if (isDropped(type)) return false
-    if (at === steps.length) return scope.action === 'keep'
+    if (at === steps.length) return scope.action === 'keep' && (isEmpty || !scope.hidesInside(typeof type !== 'string'))
     if (typeof type === 'string') return false
     const [name, key] = steps[at]
     if (isStruct(type)) {

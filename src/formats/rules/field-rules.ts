@@ -40,6 +40,10 @@ export const isWeaker = (action: FieldAction, than: FieldAction) => STRENGTH[act
 export const strongest = (actions: FieldAction[]) => actions.reduce((a, b) => (isWeaker(a, b) ? b : a), 'keep')
 export const hides = ({ action }: Rule) => action === 'drop' || action === 'hash'
 
+/** What hides a field also hides those whose names differ from its own only in case. */
+const isCalled = (name: string, written: string, rule: Rule) =>
+  name === written || (hides(rule) && name.toLowerCase() === written.toLowerCase())
+
 /** The rules that bear on one place in an event. A field takes the action of the nearest rule at or above it. */
 export class Scope {
   constructor(
@@ -57,6 +61,14 @@ export class Scope {
     return this.hits.some(({ rule }) => rule.action)
   }
 
+  /**
+   * Whether a rule hides something further in. Text that stands here may hold that, where no rule can reach it.
+   * @param isStructured whether fields are known to belong here. If not, `before` or a key is only what it seems
+   */
+  hidesInside(isStructured: boolean): boolean {
+    return this.leads.some(({ rule, isImplied }) => hides(rule) && (isStructured || !isImplied))
+  }
+
   /** The paths to what is to land, or to be read, further in. */
   get wants(): Lead[] {
     return this.leads.filter(({ rule }) => rule.action !== 'drop')
@@ -67,18 +79,22 @@ export class Scope {
    * @param least its least action, unless a rule names it
    */
   enter(names: readonly string[], least: FieldAction = 'keep'): Scope {
-    const hits = this.leads.filter(({ rest }) => names.includes(rest))
+    const alike = this.leads.filter(({ rest, rule }) => names.some((name) => isCalled(name, rest, rule)))
+    const exact = alike.filter(({ rest }) => names.includes(rest))
+    const hits = exact.some(({ rule, isImplied }) => rule.action && !isImplied) ? exact : alike
     const actionsOf = (leads: Lead[]) => leads.flatMap(({ rule }) => rule.action ?? [])
     const [stated, all] = [actionsOf(hits.filter(({ isImplied }) => !isImplied)), actionsOf(hits)]
     const floor = stated.length > 0 ? strongest(stated) : this.floor
     const action = stated.length > 0 ? floor : strongest(all.length > 0 ? all : [this.action, least])
     const leads = this.leads
       .filter(({ isImplied, rule }) => !isImplied || !isWeaker(rule.action as FieldAction, floor))
-      .flatMap((lead) =>
-        names.flatMap((name) =>
-          lead.rest.startsWith(`${name}.`) ? { ...lead, rest: lead.rest.slice(name.length + 1) } : [],
-        ),
-      )
+      .flatMap((lead) => {
+        const { rest, rule } = lead
+        const passed = names.filter(
+          (name) => rest[name.length] === '.' && isCalled(name, rest.slice(0, name.length), rule),
+        )
+        return Array.from(new Set(passed.map(({ length }) => length)), (at) => ({ ...lead, rest: rest.slice(at + 1) }))
+      })
     return new Scope(action, hits, leads, floor)
   }
 }
@@ -158,6 +174,14 @@ export class FieldRules {
     const inRow = rule.path.replace(IMAGE, '')
     return ['before', 'after', this.added.key].map((top) => `${top}.${inRow}`).filter((path) => path !== rule.path)
   }
+}
+
+/** Producers often use a personal field as the key, where no rule for that field can see it. */
+export function unruledKeyWarning(rules: FieldRules | undefined, key: string): string | undefined {
+  if (!rules?.hidesAny || (key !== 'bytes' && key !== 'string')) return undefined
+  const scope = rules.root.enter([rules.added.key])
+  if (scope.isNamed || scope.action !== 'keep' || scope.hidesInside(false)) return undefined
+  return `keys land as they are, even if they repeat a field that has a rule: give ${rules.added.key} a rule too, or decode them`
 }
 
 /** A path passes through arrays and maps, so the brackets with which causes write it change nothing. */

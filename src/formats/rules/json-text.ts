@@ -1,21 +1,29 @@
 import type { FieldAction, Rewrite } from '../../engine/column-rules.ts'
 import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
-import type { FieldRules, Scope } from './field-rules.ts'
+import { type FieldRules, Scope } from './field-rules.ts'
 
 const UNAVAILABLE = '__debezium_unavailable_value'
 /** In Protobuf's Any, it comes before the bytes in `value`. */
 const ANY_URL = 'type_url'
+const DROP_ALL = new Scope('drop', [], [], 'drop')
 
 /**
  * Applies rules to valid JSON text, and leaves the rest as it is written. A number or a boolean is hashed as its text.
- * @param byName the action on any key of that name, at any depth, as a recursive field has no one path
+ * @param byName the action on any key of that name, at any depth, as a recursive field has no one path. The names are in lower case
+ * @param unreachable the outermost object's keys whose values are dropped whole
  */
-export function jsonRewriter(rules: FieldRules, scope: Scope, byName: Map<string, FieldAction>): Rewrite {
+export function jsonRewriter(
+  rules: FieldRules,
+  scope: Scope,
+  byName: Map<string, FieldAction>,
+  unreachable: Set<string>,
+): Rewrite {
   const endings = [...byName.keys(), UNKNOWN_FIELDS, ANY_URL].map((name) => JSON.stringify(name).slice(1))
+  const isPlain = scope.action === 'keep' && !scope.hidesInside(false) && unreachable.size === 0
   return (text) => {
-    if (scope.action === 'keep' && !text.includes('\\') && !endings.some((name) => text.includes(name)))
-      return { text, opaque: 0 }
-    const rewriter = new Rewriter(text, rules, byName)
+    const lowered = isPlain && !text.includes('\\') && text.toLowerCase()
+    if (lowered && !endings.some((name) => lowered.includes(name))) return { text, opaque: 0 }
+    const rewriter = new Rewriter(text, rules, byName, unreachable)
     return { text: rewriter.value(scope) ?? 'null', opaque: rewriter.opaque }
   }
 }
@@ -23,11 +31,14 @@ export function jsonRewriter(rules: FieldRules, scope: Scope, byName: Map<string
 class Rewriter {
   opaque = 0
   private at = 0
+  /** How many objects are open. */
+  private depth = 0
 
   constructor(
     private readonly text: string,
     private readonly rules: FieldRules,
     private readonly byName: Map<string, FieldAction>,
+    private readonly unreachable: Set<string>,
   ) {}
 
   /** Undefined for one that is dropped. */
@@ -37,6 +48,7 @@ class Rewriter {
       if (action === 'drop' && scope.wants.length === 0) return void this.pass()
       return token === '{' ? this.object(scope) : this.array(scope)
     }
+    if (action === 'keep' && token !== 'null' && scope.hidesInside(false)) return void this.opaque++
     if (action !== 'hash' || token === 'null') return action === 'drop' ? undefined : token
     const clear = token.startsWith('"') ? JSON.parse(token) : token
     return clear === UNAVAILABLE ? token : `"${this.rules.hash(clear)}"`
@@ -45,14 +57,21 @@ class Rewriter {
   private object(scope: Scope): string {
     const members: string[] = []
     let isAny = false
+    this.depth++
     for (let key = this.next(); key !== '}'; key = this.next()) {
       const name = JSON.parse(key)
       isAny ||= name === ANY_URL
       const isOpaque = name === UNKNOWN_FIELDS || (isAny && name === 'value')
-      const value = this.value(scope.enter([name], isOpaque ? 'drop' : this.byName.get(name)))
+      if (this.depth === 1 && this.unreachable.has(name)) {
+        this.value(DROP_ALL)
+        this.opaque++
+        continue
+      }
+      const value = this.value(scope.enter([name], isOpaque ? 'drop' : this.byName.get(name.toLowerCase())))
       if (isOpaque && value === undefined) this.opaque++
       if (value !== undefined) members.push(`${key}:${value}`)
     }
+    this.depth--
     return `{${members}}`
   }
 

@@ -25,8 +25,10 @@ export const holdsJson = (field: Field) => [JSON_TEXT, OTHER_KEYS, 'avro-json'].
 export const namesOf = (field: Field) => [...new Set([field.name, sourceOf(field), ...aliasesOf(field)])]
 
 /** No path names a union's branch, or the column of the keys that have none. */
-export const scopeOf = (field: Field, parent: Scope) =>
-  BRANCH in field.metadata || meaningOf(field) === OTHER_KEYS ? parent : parent.enter(namesOf(field))
+export const scopeOf = (field: Field, parent: Scope, otherNames: readonly string[] = []) =>
+  BRANCH in field.metadata || meaningOf(field) === OTHER_KEYS
+    ? parent
+    : parent.enter([...new Set([...namesOf(field), ...otherNames])])
 
 /** The type with each of its outermost structs changed; the type itself if none is. */
 function mapStructs(type: ColumnType, change: (struct: StructType) => Field[]): ColumnType {
@@ -45,12 +47,18 @@ function mapStructs(type: ColumnType, change: (struct: StructType) => Field[]): 
 
 const withType = (field: Field, type: ColumnType) => (type === field.type ? field : { ...field, type })
 
-/** Without the fields that `isGone` picks, at any depth. */
-export function withoutFields(schema: StructType, isGone: (field: Field) => boolean): StructType {
-  const prune = ({ fields }: StructType): Field[] =>
-    fields.flatMap((field) => (isGone(field) ? [] : withType(field, mapStructs(field.type, prune))))
-  return mapStructs(schema, prune) as StructType
+/** With each field changed or left out, at any depth. */
+export function mapFields(schema: StructType, change: (field: Field) => Field | undefined): StructType {
+  const visit = ({ fields }: StructType): Field[] =>
+    fields.flatMap((each) => {
+      const field = change(each)
+      return field ? withType(field, mapStructs(field.type, visit)) : []
+    })
+  return mapStructs(schema, visit) as StructType
 }
+
+export const withoutFields = (schema: StructType, isGone: (field: Field) => boolean) =>
+  mapFields(schema, (field) => (isGone(field) ? undefined : field))
 
 export const withoutPlaceholders = (schema: StructType) => withoutFields(schema, ({ type }) => isDropped(type))
 

@@ -3,15 +3,15 @@ import { isAdded } from '../../engine/added-columns.ts'
 import { widthOf } from '../../engine/column.ts'
 import { ColumnRules, type Condition, type FieldAction, type Treatment } from '../../engine/column-rules.ts'
 import { isDropped, OPAQUE, OTHER_KEYS } from '../../engine/dropped.ts'
-import { BRANCH, GUESSED, isNanos, meaningOf, NANOS_OF } from '../../engine/meanings.ts'
+import { BRANCH, GUESSED, isNanos, isSibling, meaningOf, NANOS_OF, sourceOf } from '../../engine/meanings.ts'
 import { exactValue } from '../../engine/numbers.ts'
 import { type ColumnNode, type ColumnTree, isLeftOut } from '../../engine/tree.ts'
-import { describeType, type Field, type ScalarType, type StructType } from '../../engine/types.ts'
+import { describeType, type Field, type ScalarType } from '../../engine/types.ts'
 import { isNumber, isUnionStruct } from '../../engine/widening.ts'
 import type { EventPart, EventType } from '../format.ts'
 import { type FieldRules, hides, type Rule, type Scope, strongest } from './field-rules.ts'
 import { jsonRewriter } from './json-text.ts'
-import { countFields, holdsJson, isStub, namesOf, type Remembered, scopeOf, withoutFields } from './placeholders.ts'
+import { holdsJson, isStub, namesOf, type Remembered, scopeOf } from './placeholders.ts'
 
 /** Why the rules cannot be kept with some columns. */
 interface Problem {
@@ -20,10 +20,20 @@ interface Problem {
   message: string
 }
 
-interface Place {
-  /** The names of the columns down to here. */
-  names: string[]
+export interface Located {
+  /** The columns down to here, but for a union's branches. */
+  nodes: ColumnNode[]
   part: EventPart
+}
+
+/** As a rule would have it. */
+export const eventPath = ({ nodes }: Located) => nodes.map(({ field }) => sourceOf(field)).join('.')
+
+type Called = Map<Field, readonly string[]>
+
+interface Place extends Located {
+  /** The names of all the columns down to here. */
+  names: string[]
   scope: Scope
   /** The nearest rule that hashes. */
   hashedBy: Rule | undefined
@@ -36,19 +46,24 @@ export class Ruling {
   readonly refused: EventPart[]
   /** The placeholders that a rule names. */
   readonly remembered: Remembered[] = []
-  /** The paths of the columns that land in the clear, though no rule names them. */
-  private readonly unnamed = new Set<string>()
+  /** By their names, the columns of fields that land in the clear, though no rule names them. */
+  readonly unnamed = new Map<string, Located>()
   /** The columns at which each rule's paths end. */
-  private readonly columns = new Map<Rule, { field: Field; part: EventPart }[]>()
+  readonly columns = new Map<Rule, Located[]>()
+  readonly problems: Problem[] = []
+  /** The leaves that land as they are. */
+  private readonly clear = new Map<number, Located>()
   private readonly matched = new Set<Rule>()
-  private readonly problems: Problem[] = []
   private readonly treatments: Treatment[] = []
   private readonly conditions: Condition[] = []
   private readonly jsonLeaves: { node: ColumnNode; scope: Scope }[] = []
+  /** By column of other keys, the siblings that a rule leads into. A value that does not fit one has no shape that the rule knows. */
+  private readonly unreachable = new Map<ColumnNode, string[]>()
 
   constructor(
     readonly rules: FieldRules,
-    tree: ColumnTree,
+    private readonly tree: ColumnTree,
+    private readonly called?: Called,
   ) {
     const { added, root } = rules
     for (const node of tree.fields) {
@@ -56,7 +71,7 @@ export class Ruling {
       const part = name === added.key ? 'key' : 'value'
       if (name === added.headers) this.headers(node, root.enter([name]))
       else if (part === 'key' || !isAdded(added, name))
-        this.member(node, { names: [], part, scope: root, hashedBy: undefined }, tree.fields)
+        this.member(node, { names: [], nodes: [], part, scope: root, hashedBy: undefined }, tree.fields)
     }
     this.treatJson()
     this.refused = (['value', 'key'] as const).filter((part) => this.problemOf(part, true))
@@ -87,27 +102,19 @@ export class Ruling {
   }
 
   /**
-   * Why a writer must not widen the table from `narrower` to this: it brings what a rule cannot take, or it may have
-   * renamed a ruled field.
-   * @param schema the one that this ruling is of
-   * @param widen gives a schema the writer's fields
+   * Why a writer must not land: by what it calls its fields, a rule hides one whose column is clear.
+   * @param called by column, the names of the field that feeds it
    */
-  refusalOf(narrower: Ruling, part: EventPart, schema: StructType, widen: (schema: StructType) => StructType) {
-    const refuse = (message: string, path: string) =>
-      new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'ruled-field', path })
-    const unfit = this.problems.find(({ rule }) => rule.action && narrower.columns.has(rule))
-    if (unfit && narrower.problems.length === 0) return refuse(unfit.message, unfit.rule.path)
-    const brought = [...this.unnamed].find((path) => !narrower.unnamed.has(path))
-    if (brought === undefined) return undefined
-    for (const [rule, columns] of this.columns) {
-      const fields = new Set(columns.flatMap((each) => (each.part === part ? each.field : [])))
-      if (!hides(rule) || rule.isOptional || fields.size === 0) continue
-      // Only the format knows which of a writer's fields feeds a column. One that has the field brings the column back.
-      const lacking = withoutFields(schema, (field) => fields.has(field))
-      if (countFields(widen(lacking)) > countFields(lacking)) continue
-      return refuse(`this new field may be ${rule.path} renamed, which has a rule and is missing`, brought)
-    }
-    return undefined
+  misnamed(called: Called): NonRecoverableEventError | undefined {
+    const isNews = ([field, names]: [Field, readonly string[]]) => names.some((name) => !namesOf(field).includes(name))
+    if (![...called].some(isNews)) return undefined
+    const { clear } = new Ruling(this.rules, this.tree, called)
+    const found = [...this.clear].find(([leaf]) => !clear.has(leaf))
+    const message = "the event's schema calls this column's field by a name that has a rule"
+    return (
+      found &&
+      new NonRecoverableEventError('SCHEMA_MISMATCH', message, { kind: 'ruled-name', path: eventPath(found[1]) })
+    )
   }
 
   private member(node: ColumnNode, outer: Place, siblings: ColumnNode[]): void {
@@ -122,13 +129,21 @@ export class Ruling {
       })
       return
     }
-    const scope = scopeOf(field, outer.scope)
+    if (meaningOf(field) === OTHER_KEYS) {
+      const entered = siblings.filter((each) => each !== node && scopeOf(each.field, outer.scope).hidesInside(true))
+      this.unreachable.set(
+        node,
+        entered.flatMap((each) => namesOf(each.field)),
+      )
+    }
+    const scope = scopeOf(field, outer.scope, this.called?.get(field))
     const hits = scope === outer.scope ? [] : scope.hits.map(({ rule }) => rule)
     const hashedBy = hits.find(({ action }) => action === 'hash') ?? outer.hashedBy
-    const place = { ...outer, names: [...outer.names, field.name], scope, hashedBy }
+    const nodes = BRANCH in field.metadata ? outer.nodes : [...outer.nodes, node]
+    const place = { ...outer, names: [...outer.names, field.name], nodes, scope, hashedBy }
     for (const rule of hits) {
       this.matched.add(rule)
-      this.columns.set(rule, [...(this.columns.get(rule) ?? []), { field, part: place.part }])
+      this.columns.set(rule, [...(this.columns.get(rule) ?? []), place])
       if (!rule.action) this.condition(rule, node, place)
     }
     if (!isDropped(node.type)) this.value(node, place)
@@ -151,7 +166,8 @@ export class Ruling {
     const { field, from: leaf, rep } = node
     const { scope } = place
     const at = { leaf, isRepeated: rep > 0 }
-    const isOpaque = meaningOf(field) === OPAQUE && this.rules.hidesAny && !(scope.isNamed && scope.action === 'keep')
+    const hasFields = meaningOf(field) === OPAQUE && this.rules.hidesAny && !(scope.isNamed && scope.action === 'keep')
+    const isOpaque = hasFields || (!holdsJson(field) && scope.action === 'keep' && scope.hidesInside(false))
     if (holdsJson(field)) {
       // Else any mistyped path would match.
       if (meaningOf(field) !== OTHER_KEYS) this.takeLeads(scope)
@@ -159,9 +175,12 @@ export class Ruling {
     } else if (isOpaque) this.treatments.push({ ...at, kind: 'blank', isOpaque })
     else if (scope.action === 'hash' && this.canHash(node, place)) this.treatments.push({ ...at, kind: 'hash' })
     else if (scope.action !== 'keep') this.treatments.push({ ...at, kind: 'blank', isOpaque })
-    const isClear = scope.action === 'keep' && !isOpaque && !scope.isNamed
+    // Sluice's own columns are no field's new name.
+    if (scope.action !== 'keep' || isOpaque || isSibling(field)) return
+    this.clear.set(leaf, place)
     // A branch or a type is new when a column is retyped, but its field is not.
-    if (isClear) this.unnamed.add(place.names.slice(0, BRANCH in field.metadata ? -1 : undefined).join('.'))
+    if (!scope.isNamed)
+      this.unnamed.set(place.names.slice(0, BRANCH in field.metadata ? -1 : undefined).join('.'), place)
   }
 
   private canHash({ type, field }: ColumnNode, { names, part, hashedBy }: Place): boolean {
@@ -215,11 +234,17 @@ export class Ruling {
     const byName = new Map<string, FieldAction>()
     for (const rule of rules.all.filter((rule) => hides(rule) && rules.partOf(rule) !== 'headers')) {
       const columns = this.columns.get(rule) ?? []
-      for (const name of [rule.path.split('.').at(-1) as string, ...columns.flatMap(({ field }) => namesOf(field))])
-        byName.set(name, strongest([rule.action as FieldAction, byName.get(name) ?? 'keep']))
+      for (const name of [
+        rule.path.split('.').at(-1) as string,
+        ...columns.flatMap(({ nodes }) => namesOf(nodes[nodes.length - 1].field)),
+      ])
+        byName.set(
+          name.toLowerCase(),
+          strongest([rule.action as FieldAction, byName.get(name.toLowerCase()) ?? 'keep']),
+        )
     }
     for (const { node, scope } of this.jsonLeaves) {
-      const rewrite = jsonRewriter(rules, scope, byName)
+      const rewrite = jsonRewriter(rules, scope, byName, new Set(this.unreachable.get(node)))
       const { hashesAny: mayHash } = rules
       this.treatments.push({ leaf: node.from, isRepeated: node.rep > 0, kind: 'rewrite', rewrite, mayHash })
     }

@@ -10,6 +10,7 @@ import { describeType, type Field } from '../../engine/types.ts'
 import { describeRetype, describeRetypes, ON_REQUEST, retype } from '../../engine/widening.ts'
 import type { EventType } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
+import { unruledKeyWarning } from '../../formats/rules/field-rules.ts'
 import { openLayout } from '../../sink/rows/recorded-rules.ts'
 import { checkColumns } from '../../sink/rows/table-rows.ts'
 import { checkSettings } from '../../sink/rows/table-settings.ts'
@@ -92,7 +93,8 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     if (problem) report.problems.push(problem)
     else if (report.problems.length === 0)
       report.warnings.push(...values.flatMap((value) => lackedSources(layout, value)))
-    report.warnings.push(...unruledKey(shape))
+    const keyWarning = unruledKeyWarning(shape.rules, shape.key)
+    if (keyWarning) report.warnings.push(keyWarning)
     const stored = new Map(table.schema?.fields.map(({ name, type }) => [name, describeType(type)]))
     report.columns = [
       ...layout.schema.fields.map((field) =>
@@ -109,16 +111,6 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
     addProblem(report, error)
   }
   return report
-}
-
-/** Producers often use a personal field as the key, where no rule for that field can see it. */
-function unruledKey({ rules, key }: RowShape): string[] {
-  const column = rules?.added.key
-  if (!rules?.hidesAny || (key !== 'bytes' && key !== 'string')) return []
-  if (rules.root.action === 'drop' || rules.all.some(({ path, action }) => action && path === column)) return []
-  return [
-    `keys land as they are, even if they repeat a field that has a rule: give ${column} a rule too, or decode them`,
-  ]
 }
 
 const lackedSources = (layout: Layout, { source, type }: ExpectedSchema) =>

@@ -1,7 +1,10 @@
+import { NonRecoverableEventError } from '../../core/errors.ts'
 import type { DecodedFields } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
 import { hiddenPath } from '../../formats/rules/clear-paths.ts'
 import { FieldRules } from '../../formats/rules/field-rules.ts'
+import { suspectsOf } from '../../formats/rules/renames.ts'
+import type { Ruling } from '../../formats/rules/ruling.ts'
 import type { WriterSchema } from '../../formats/writer-schema.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import type { Letter } from '../../letters/stored-letter.ts'
@@ -21,7 +24,8 @@ export function hidingRules({ config }: Dataset): FieldRules | undefined {
 export function hidesKey(dataset: Dataset): boolean {
   const rules = hidingRules(dataset)
   if (!rules) return false
-  return !['bytes', 'string'].includes(dataset.config.key) || rules.actionAt(rules.added.key) !== 'keep'
+  const scope = rules.root.enter([rules.added.key])
+  return !['bytes', 'string'].includes(dataset.config.key) || scope.action !== 'keep' || scope.hidesInside(false)
 }
 
 /** Its value is null, and so are a key and the headers' values that would not land as they are. */
@@ -44,12 +48,15 @@ export async function withHiddenFields(
   const rules = hidingRules(dataset)
   if (!rules) return decoded
   let layout = dataset.isByRecord ? Layout.open(null, shape) : openLayout(await dataset.inspect(), shape)
-  for (let next = layout.compile(writer, 'value'); next instanceof Layout; next = layout.compile(writer, 'value'))
-    layout = next
-  const isKnown = !layout.ruling?.problemOf('value', true)
+  let compiled = layout.compile(writer, 'value')
+  for (; compiled instanceof Layout; compiled = layout.compile(writer, 'value')) layout = compiled
+  const ruling = layout.ruling as Ruling
+  const isMisnamed = compiled instanceof NonRecoverableEventError && compiled.kind === 'ruled-name'
+  const isKnown = !isMisnamed && !ruling.problemOf('value', true)
+  const suspects = new Set(suspectsOf(ruling, 'value').flatMap((watch) => [...watch.suspects.keys()]))
   const fields = decoded.fields.map((field) => {
     const isText = /^("|0x)/.test(field.value)
-    const path = hiddenPath(layout.buffer.schema, rules, field.path)
+    const path = hiddenPath(layout.buffer.schema, rules, suspects, field)
     const isClear = isKnown && (isSound || !isText) && path === undefined
     return isClear ? field : { ...field, path: path ?? field.path, value: HIDDEN }
   })

@@ -142,6 +142,7 @@ const withValueTransform = (advice: string): Advice => ({
     'First write mend.mjs: export default (event, cause, { decode }) => ({ schema, value: convert(decode(event).value) }), ' +
     'where schema is the text of a schema that fits the table, and convert gives a value of it.',
 })
+const ruleFor = (path = '<field>') => JSON.stringify(`${path}?`)
 
 const ENCODED = 'the event as a producer of this topic would frame and encode it'
 
@@ -167,9 +168,11 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
     )
   if (kind === 'ruled-field')
     return replay(
-      `Say in the dataset's fields what is to become of ${path}: "drop", "hash" or "keep". If a ruled field is gone for good, end its path in "?" instead. Then replay.`,
+      `Add ${ruleFor(path)} to the dataset's fields, with "drop", "hash" or "keep", in place of any rule for that path. Then replay. The question mark lets events lack it. If a ruled field is gone for good, end its path in one too.`,
       UNWANTED,
     )
+  if (kind === 'ruled-name')
+    return replay(`Add ${ruleFor(path)} to the dataset's fields, with "drop" or "hash", then replay.`, UNWANTED)
   if (kind === 'unfit-rule' || kind === 'missing-ruled-field')
     return replay(
       `Correct the rule for ${path}, or end its path in "?" if events may lack that field. Then replay.`,

@@ -183,6 +183,45 @@ describeWithPython('fields', () => {
     expect((await lake.rows())[1].contact).toBe(hashOf('me'))
   })
 
+  it('takes no schema that keeps a later field, or calls one by a ruled name, and lacks the ruled one', async () => {
+    const lake = await ruledLake({ fields: { email: 'hash' } })
+    const event = (fields) => lake.writer(user(fields))({ id: 'a', email: 'me', city: 'Oslo', contact: 'me' })
+    const [city, email, contact] = ['city', 'email', 'contact'].map((name) => ({ [name]: 'string' }))
+    await land(lake, [event({ city: 'string', ...email }), event({ ...email, ...contact })])
+    const renamed = { city: { field: { type: 'string', aliases: ['email'] } } }
+    const { rows, letters } = await land(lake, [event(contact), event(city), event(renamed)])
+    expect([rows.length, ...letters.map(({ cause }) => `${cause.kind} ${cause.path}`)]).toEqual([
+      3,
+      'ruled-field contact',
+      'ruled-name city',
+    ])
+  })
+
+  it("lets no pinned schema's alias lead a ruled field into a clear column", async () => {
+    const lake = await ruledLake({ fields: { email: 'hash' } })
+    const email = { field: { type: 'string', default: '' } }
+    pin(lake, user({ legacy: { field: { type: 'string', aliases: ['email'] } }, email }))
+    const { letters } = await land(lake, [lake.writer(user({ email: 'string' }))({ id: 'a', email: 'me' })])
+    expect(letters).toMatchObject([{ cause: { kind: 'ruled-name', path: 'legacy' } }])
+  })
+
+  it("hides a header and a map's entry whose names differ from a rule's only in case", async () => {
+    const lake = await ruledLake({ headers: true, fields: { '_headers.token': 'drop', 'tags.Émail': 'hash' } })
+    const value = lake.writer(user({ tags: { type: 'map', values: 'string' } }))({
+      id: 'a',
+      tags: { éMAIL: 'me', b: 'c' },
+    })
+    const headers = ['Token', 'tokens'].map((key) => ({ key, value: Buffer.from('x') }))
+    const [row] = (await land(lake, [{ value, headers }])).rows
+    expect([row.tags, row._headers.map(({ key }) => key)]).toEqual([
+      [
+        ['éMAIL', hashOf('me')],
+        ['b', 'c'],
+      ],
+      ['tokens'],
+    ])
+  })
+
   it('takes a rule for a field that only the newest schema has', async () => {
     const lake = await ruledLake({ fields: { email: 'hash' } })
     const [old, newest] = [user({}), user({ email: 'string' })].map((schema) => lake.writer(schema))
@@ -291,6 +330,8 @@ it('wants a key for hashes, and warns of keys that no rule covers', async () => 
     ok: true,
     datasets: [{ notes: [expect.stringContaining('keys land as they are')] }],
   })
+  await lake.catchUp()
+  expect(lake.logs.filter(({ msg }) => msg.startsWith('keys land as they are'))).toHaveLength(1)
 })
 
 it('refuses weaker rules or another key until a person accepts them', async () => {

@@ -26,3 +26,6 @@ print(json.dumps({"found": found, "read": read}))`,
     { folder: lake.path(''), texts },
   )
 }
+
+/** The key of `fields` that a remedy asks for. */
+export const ruleIn = ({ advice }) => JSON.parse(/^Add ("[^"]*")/.exec(advice)[1])

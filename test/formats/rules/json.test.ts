@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest'
-import { TestSink } from '../../../src/index.ts'
+import { check, TestSink } from '../../../src/index.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { pin, record } from '../avro/helpers.ts'
 import { land, object, schemaWriter, typesOf } from '../json/helpers.ts'
-import { hashOf, KEY, ruledLake, search } from './helpers.ts'
+import { hashOf, KEY, ruledLake, ruleIn, search } from './helpers.ts'
 
 const jsonLake = (dataset) => ruledLake({ parser: 'json', compression: 'none', ...dataset })
 const kinds = (letters) => letters.map(({ offset, cause }) => `${offset} ${cause.kind} ${cause.path}`)
@@ -43,6 +43,86 @@ describeWithPython('field rules on JSON', () => {
     expect(await typesOf(lake)).toEqual({ id: 'long', email: 'string', city: 'string' })
   })
 
+  it.each([
+    ['hash', 'contact', true],
+    ['drop', 'contact', false],
+    ['hash', 'emailAddress', true],
+  ])('under %s, lands %s only beside the ruled key, until it has a rule', async (action, name, isOneBatch) => {
+    const lake = await jsonLake({ fields: { email: action } })
+    const events = [
+      // A name like the ruled one is suspect from the first event on.
+      { id: 0, city: 'Oslo', email: 'a', ...(name !== 'contact' && { [name]: 'x' }) },
+      { id: 1, [name]: 'secret-1' },
+      { id: 2, email: null, [name]: null, isNew: true },
+      { id: 3, [name]: 'secret-2' },
+      { id: 4, city: 'Rome', [name]: null, isNew: false },
+      { id: 5, [name]: 'y', email: 'b' },
+    ]
+    if (!isOneBatch) await land(lake, events.splice(0, 3))
+    const { fields, letters } = await land(lake, events)
+    expect(fields.map(({ id }) => id)).toEqual(['0', '2', '4', '5'])
+    expect(kinds(letters)).toEqual([1, 3].map((offset) => `${offset} ruled-field ${name}`))
+    const shown = await lake.dlqJson('show')
+    expect(JSON.stringify(shown)).not.toContain('secret-')
+    expect(await lake.dlqJson('replay')).toMatchObject({ landed: 0 })
+    lake.json.datasets[0].fields[ruleIn(shown.remedy)] = 'hash'
+    expect(await lake.dlqJson('replay --yes')).toMatchObject({ landed: 2 })
+    expect((await search(lake, ['secret-'])).found).toEqual([])
+  })
+
+  it('follows a ruled key out of its object, which may be null or empty', async () => {
+    const lake = await jsonLake({ fields: { 'users.phone': 'drop' } })
+    const { letters } = await land(lake, [
+      { users: [{ n: 1, phone: '1' }] },
+      { users: [{ n: 2, phone: '2' }], 'main tel': 'x' },
+      { users: [], 'main tel': 'x' },
+      { users: null, 'main tel': 'x' },
+      { users: [{ n: 3 }], 'main tel': 'secret-' },
+      { users: [{ n: 4 }] },
+    ])
+    expect(kinds(letters)).toEqual(['4 ruled-field main tel'])
+  })
+
+  it('names the key in a remedy that works, and trusts a JSON Schema that has both keys', async () => {
+    const lake = await jsonLake({ fields: { email: 'hash' } })
+    const [old, wider] = [{}, { city: string }].map((more) => schemaWriter(lake, object({ email: string, ...more })))
+    const { letters } = await land(lake, [old({ email: 'a' }), wider({ city: 'Oslo' }), old({ 'e mail': 'secret-' })])
+    expect(kinds(letters)).toEqual(['2 ruled-field e mail'])
+    lake.json.datasets[0].fields[ruleIn((await lake.dlqJson('show')).remedy)] = 'hash'
+    expect((await check(lake.config())).ok).toBe(true)
+    expect(await lake.dlqJson('replay --yes')).toMatchObject({ landed: 1 })
+    expect((await lake.rows())[2].e_mail).toBe(hashOf('secret-'))
+  })
+
+  it('hides names that differ only in case, unless they have a rule of their own', async () => {
+    const lake = await jsonLake({ fields: { email: 'hash', EMAIL: 'keep', 'user.ssn': 'drop' } })
+    const { fields } = await land(lake, [
+      { email: 'a', Email: 'b', EMAIL: 'c', User: { SSN: 'secret-', n: 'd' }, any: [1, { eMail: 'e' }] },
+    ])
+    const any = ['1', `{"eMail":"${hashOf('e')}"}`]
+    expect(fields).toEqual([{ email: hashOf('a'), Email_2: hashOf('b'), EMAIL_3: 'c', User: { n: 'd' }, any }])
+  })
+
+  it('hides and drops text that stands where a rule leads further in', async () => {
+    const lake = await jsonLake({ fields: { 'user.phone': 'drop', 'card.pin?': 'drop' } })
+    const text = '{"phone":"secret-"}'
+    const { letters } = await land(lake, [{ user: { n: 1, phone: '1' }, card: text }, { user: text }])
+    expect(kinds(letters)).toEqual(['1 type-conflict user'])
+    expect((await lake.dlqJson('show')).decoded.fields).toMatchObject([{ path: 'user', value: '(hidden)' }])
+    lake.json.datasets[0].typeConflicts = 'keep'
+    expect(await lake.dlqJson('replay --yes')).toMatchObject({ landed: 1 })
+    expect(await lake.rows()).toMatchObject([{ card: null }, { user: null, _rest: '{}' }])
+    expect((await search(lake, ['secret-'])).found).toEqual([])
+  })
+
+  it('keeps no conflict that a rule leads into, as in a map of objects', async () => {
+    const lake = await jsonLake({ fields: { 'people.ssn': 'drop' }, typeConflicts: 'keep' })
+    const people = { type: 'object', additionalProperties: object({ n: string, ssn: string }) }
+    const write = schemaWriter(lake, object({ id: string, people }))
+    const { fields } = await land(lake, [write({ id: [1], people: { ann: 'secret-' } })])
+    expect(fields).toEqual([{ id: null, people: null, _rest: '{"id":[1]}' }])
+  })
+
   it('lands nothing in the columns that it has, under a mistyped rule', async () => {
     const lake = await jsonLake({})
     await land(lake, [{ email: 'a' }])
@@ -57,7 +137,7 @@ describeWithPython('field rules on JSON', () => {
     const any = [1, { ssn: { n: 'secret-' }, phone: ['secret-1', 555, null], deep: { ssn: 'secret-', n: 1.5 } }]
     const landed = await land(lake, [{ email: 'secret-a', any }, { email: { work: 'secret-b' } }])
     expect(landed.fields[0].any.map(JSON.parse)).toEqual([
-      1,
+      null,
       { phone: [hashOf('secret-1'), hashOf('555'), null], deep: { n: 1.5 } },
     ])
     expect(JSON.parse(landed.fields[1]._rest)).toEqual({ email: { work: hashOf('secret-b') } })

@@ -3,7 +3,7 @@ import { TestSink } from '../../../src/index.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { columnTypes, land } from '../avro/helpers.ts'
 import { message, proto3, protoWriter } from '../protobuf/helpers.ts'
-import { hashOf, KEY, ruledLake, search } from './helpers.ts'
+import { hashOf, KEY, ruledLake, ruleIn, search } from './helpers.ts'
 
 const user = (fields, more = '') => proto3(`${more} message User { string id = 1; ${fields} }`)
 const opaqueCount = ({ logs }) => logs.reduce((sum, { msg, opaque }) => sum + (msg === 'committed' ? opaque : 0), 0)
@@ -19,6 +19,20 @@ describeWithPython('field rules on Protobuf', () => {
     const ruled = action === 'hash' ? { email: hashOf('me') } : {}
     expect(fields).toEqual(['email', 'contact'].map((id) => ({ id, ...ruled })))
     expect(letters).toMatchObject([{ cause: { kind: 'ruled-field', path: 'mail' } }])
+  })
+
+  it('lands no field that its writer calls by a ruled name in a clear column', async () => {
+    const lake = await ruledLake({ fields: { email: 'hash' } })
+    const { letters } = await land(lake, [
+      protoWriter(lake, user('string legacy = 2; string email = 4;'))({ 4: 'a' }),
+      protoWriter(lake, user('string email = 2;'))({ 2: 'secret-' }),
+    ])
+    expect(letters).toMatchObject([{ offset: '1', cause: { kind: 'ruled-name', path: 'legacy' } }])
+    const shown = await lake.dlqJson('show')
+    expect(JSON.stringify(shown)).not.toContain('secret-')
+    lake.json.datasets[0].fields[ruleIn(shown.remedy)] = 'hash'
+    expect(await lake.dlqJson('replay --yes')).toMatchObject({ landed: 1 })
+    expect((await lake.rows())[1].legacy).toBe(hashOf('secret-'))
   })
 
   it('hashes the last of repeated values, in merged messages, oneofs, wrappers and maps', async () => {
