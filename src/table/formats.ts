@@ -21,8 +21,6 @@ export interface TableTraits {
   identifiesColumns: boolean
   /** It derives some partitions by itself: engine/hidden-partitions.ts. */
   hidesPartitions: boolean
-  /** Readers take a file whose types are narrower than the table's, as far as `isPromotion` goes. */
-  promotesTypes: boolean
 }
 
 export const TRAITS: Record<TableFormatName, TableTraits> = {
@@ -31,14 +29,12 @@ export const TRAITS: Record<TableFormatName, TableTraits> = {
     reservedNames: [],
     identifiesColumns: false,
     hidesPartitions: false,
-    promotesTypes: false,
   },
   iceberg: {
     addedPrefix: '_kafka_',
     reservedNames: ['_file', '_pos', '_deleted', '_spec_id', '_partition', '_row_id', '_last_updated_sequence_number'],
     identifiesColumns: true,
     hidesPartitions: true,
-    promotesTypes: true,
   },
 }
 

@@ -44,6 +44,8 @@ export interface TableFormat {
   removedSince(window: Window): AsyncIterable<Removal[]>
   /** The paths of the files that history needs although it ends at the cutoff, such as those of tagged versions. */
   heldFiles?(window: Window): AsyncIterable<string[]>
+  /** Whether readers take a file whose types are narrower than the table's, as far as `isPromotion` goes. */
+  readonly promotesTypes: boolean
   /** How many milliseconds the table's own settings keep a removed file, or 0. */
   readonly fileRetention: number
   /** Deletes the history that no version after the cutoff needs, unless the table's own settings keep it longer. */

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { recLake } from '../sink/helpers.ts'
+import { recLake, record } from '../sink/helpers.ts'
 import { ageLog, expectRefusal, liveBeside, logFiles } from '../table/beside.ts'
 import { deltaAt, useSpark } from './spark.ts'
 
@@ -32,7 +32,6 @@ it('Sluice keeps its offsets and letters through all maintenance, with checkpoin
 it.each([
   ['deletionVectors', set('enableDeletionVectors', true)],
   ['delta.columnMapping.mode', set('columnMapping.mode', 'name')],
-  ['typeWidening', set('enableTypeWidening', true)],
   ['inCommitTimestamp', set('enableInCommitTimestamps', true)],
   ['v2Checkpoint', set('checkpointPolicy', 'v2')],
   ['clustering', 'cluster by (id)'],
@@ -47,4 +46,20 @@ it("Sluice's rows are in the change data feed", async () => {
   await lake.catchUp()
   const changes = await spark(`select id, _change_type from table_changes_by_path('${lake.path()}', 1)`)
   expect(changes).toEqual([{ id: 'b', _change_type: 'insert' }])
+})
+
+it('reads a column that Sluice has promoted under typeWidening, and drops the feature', async () => {
+  const lake = await recLake()
+  const write = (items) => lake.writer(record('rec', { name: 'prices', type: { type: 'array', items } }))
+  lake.send([write('float')({ prices: [0.5] })])
+  await lake.catchUp()
+  await alter(lake, set('enableTypeWidening', true))
+  lake.send([write('double')({ prices: [19.99] })])
+  await lake.catchUp()
+  expect(await spark(`select prices from delta.\`${lake.path()}\` order by _offset`)).toEqual([
+    { prices: [0.5] },
+    { prices: [19.99] },
+  ])
+  await alter(lake, 'drop feature typeWidening')
+  expect((await lake.rows({ reader: 'duckdb' })).map(({ prices }) => prices)).toEqual([[0.5], [19.99]])
 })

@@ -70,7 +70,7 @@ export function leafSources(tree: ColumnTree, elements: StoredElement[], partiti
     sharedLevels.set(key, levels)
     const source = { column, defs: levels, maxRep: rep, keptRep: node.rep }
     if (typeof type === 'string') {
-      const from = holds(stored, type) ? type : hasIds && promotedFrom(stored, type)
+      const from = holds(stored, type) ? type : promotedFrom(stored, type)
       if (!from) throw differs()
       const promotion = from !== type && { isRetyped: true, conversion: { from, shift: 0 } }
       sources[node.from] = { ...source, element: stored, ...promotion }

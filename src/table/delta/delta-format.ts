@@ -26,6 +26,7 @@ import { FILE_RETENTION, intervalOf, MARK_RETENTION, unreadableBy, unwritableBy 
 import { DeltaRecovery } from './recovery.ts'
 import type { Snapshot } from './snapshot.ts'
 import { nullCounts, statsJson } from './statistics.ts'
+import { promotesTypes } from './type-changes.ts'
 
 /** How many of Sluice's newest commits are read again before each commit. A checkpoint reads all since the last. */
 const RECENT_COMMITS = 10
@@ -106,6 +107,10 @@ export class DeltaFormat implements TableFormat {
 
   removedSince(window: Window) {
     return removalsSince(this.store, window)
+  }
+
+  get promotesTypes(): boolean {
+    return promotesTypes(this.snapshot)
   }
 
   get fileRetention(): number {

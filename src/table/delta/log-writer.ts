@@ -10,6 +10,7 @@ import { type CommitPrint, commitPath, isUnchanged, LOG_FOLDER, readHint } from 
 import { protocolFor } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
 import { statsJson } from './statistics.ts'
+import { promotesTypes, withTypeChanges } from './type-changes.ts'
 
 const TRIES = 4
 /** delta-rs's VACUUM takes any folder whose name begins with that of a partition column for a partition's. */
@@ -17,7 +18,7 @@ const HIDDEN_FOLDERS = [...FORMAT_1_FOLDERS, LOG_FOLDER].sort()
 
 /** The actions that make the commit on top of this snapshot. */
 export function actionsOf(commit: Commit, base: Snapshot): Action[] {
-  const { time, operation, schema, partitionColumns, add, remove, dataChange } = commit
+  const { time, operation, partitionColumns, add, remove, dataChange } = commit
   if (dataChange && remove.length > 0 && base.properties['delta.appendOnly'] === 'true')
     throw new NeedsAttentionError('rows cannot be removed from a table that sets delta.appendOnly')
   for (const name of partitionColumns) {
@@ -26,6 +27,8 @@ export function actionsOf(commit: Commit, base: Snapshot): Action[] {
       throw new ConfigError(`a partition column named ${name} would let delta-rs's VACUUM delete ${exposed}/`)
   }
 
+  const isChanged = commit.schema !== base.schema && promotesTypes(base)
+  const schema = isChanged && base.schema ? withTypeChanges(base.schema, commit.schema) : commit.schema
   const actions: Action[] = []
   const protocol = protocolFor(schema, base.protocol)
   if (protocol !== base.protocol) actions.push({ protocol })

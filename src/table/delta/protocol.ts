@@ -13,7 +13,7 @@ const LEGACY_FEATURES = [
   ['identityColumns'],
 ]
 /** Features under which a file's rows are the table's rows, unless a property that is checked below says otherwise. */
-const READABLE_FEATURES = new Set(['columnMapping', 'timestampNtz', 'vacuumProtocolCheck'])
+const READABLE_FEATURES = new Set(['columnMapping', 'timestampNtz', 'typeWidening', 'vacuumProtocolCheck'])
 /** Features that whole-file appends satisfy, or that bind a writer only through a property or column that is checked. */
 const WRITABLE_FEATURES = new Set([...LEGACY_FEATURES.flat(), ...READABLE_FEATURES, 'checkpointProtection'])
 const COLUMN_RULES = /^delta\.(invariants|generationExpression|identity\.)/

@@ -34,6 +34,7 @@ const MOST_RESERVATIONS = 20
 /** Apache Iceberg, version 2. The catalog decides which commit lands, and a mark is a table property. */
 export class IcebergFormat implements TableFormat {
   readonly name = 'iceberg'
+  readonly promotesTypes = true
   readonly snapshot = new Snapshot()
   readonly encodeStats = encodeStats
   readonly nullCounts = nullCounts

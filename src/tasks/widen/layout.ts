@@ -28,7 +28,7 @@ export function widenedLayout(table: Table, wider: StructType): NewLayout | unde
   const narrow = table.schema
   const { schema, retypes, changes } = widened(narrow ?? wider, wider)
   if (!narrow || changes.length === 0) return undefined
-  const isPromoted = table.traits.promotesTypes && retypes.every(({ from, to }) => isPromotion(from, to))
+  const isPromoted = table.format.promotesTypes && retypes.every(({ from, to }) => isPromotion(from, to))
   const partitionBy = partitionSpecs.parse(jsonOf(table.properties[PARTITION_BY_PROPERTY] ?? '[]'))
   // A partition's value follows from its source's type too, except that a promotion keeps a hidden one's.
   const kept = isPromoted ? narrow.fields.filter(isHidden).map(({ name }) => name) : []

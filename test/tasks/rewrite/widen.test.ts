@@ -19,6 +19,7 @@ import {
 import { createLake } from '../../support/lake.ts'
 import { describeWithOlder } from '../../support/older.ts'
 import { describeWithPython, runPython } from '../../support/python.ts'
+import { alter } from '../../table/helpers.ts'
 import { sluice } from '../helpers.ts'
 
 const event = (fields) => record('Event', fields)
@@ -146,6 +147,23 @@ for name, kind, price in [('a', 'float', 0.5), ('b', 'double', 19.99)]:
     await land(lake, [rawWriter(lake, event({ id: 'long', price: 'double' }))(3, double(19.99))])
     expect(await prices(lake)).toEqual([null, 1.5, 19.99])
     expect((await lake.table()).files.has(without)).toBe(true)
+  })
+
+  it('changes only metadata where typeWidening is on, and still compacts the older files', async () => {
+    const lake = await floatLake({ maintenance: { widen: { maxBytes: '1KiB' } } })
+    const features = ['typeWidening']
+    const protocol = { minReaderVersion: 3, minWriterVersion: 7, readerFeatures: features, writerFeatures: features }
+    await alter(await lake.table(), { protocol, properties: { 'delta.enableTypeWidening': 'true' } })
+    const [first] = (await lake.table()).files.keys()
+    const expected = [0.5, 1.5, 19.99].map((price) => ({ price }))
+    expect((await land(lake, [lake.v2(double(19.99))], { reader: 'duckdb' })).fields).toEqual(expected)
+    const { files, schema } = await lake.table()
+    expect([files.has(first), schema.fields[0].metadata]).toEqual([
+      true,
+      { 'delta.typeChanges': [{ fromType: 'float', toType: 'double' }] },
+    ])
+    expect((await sluice(lake, ['compact', '--yes'])).out).toContain('merged 2 files')
+    expect((await land(lake, [], { reader: 'duckdb' })).fields).toEqual(expected)
   })
 
   it("partitions the rows anew if a partition's source is widened", async () => {
