@@ -8,6 +8,7 @@ import type { Ruling } from '../../formats/rules/ruling.ts'
 import type { WriterSchema } from '../../formats/writer-schema.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import type { Letter } from '../../letters/stored-letter.ts'
+import { recordOf } from '../../sink/rows/record-tables.ts'
 import { openLayout } from '../../sink/rows/recorded-rules.ts'
 
 // Letters keep events whole. Only an export gives out what their dataset's field rules hide.
@@ -47,7 +48,8 @@ export async function withHiddenFields(
 ): Promise<DecodedFields> {
   const rules = hidingRules(dataset)
   if (!rules) return decoded
-  let layout = dataset.isByRecord ? Layout.open(null, shape) : openLayout(await dataset.inspect(), shape)
+  const table = dataset.isByRecord ? dataset.recordTable(recordOf(writer)) : dataset
+  let layout = openLayout(await table.inspect(), shape)
   let compiled = layout.compile(writer, 'value')
   for (; compiled instanceof Layout; compiled = layout.compile(writer, 'value')) layout = compiled
   const ruling = layout.ruling as Ruling

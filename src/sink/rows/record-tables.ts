@@ -19,7 +19,7 @@ const TOMBSTONES = 'null-values'
 
 const UNNAMED = 'unnamed-records'
 
-const recordOf = (writer: WriterSchema) => (writer === NOTHING ? TOMBSTONES : writer.type.name || UNNAMED)
+export const recordOf = (writer: WriterSchema) => (writer === NOTHING ? TOMBSTONES : writer.type.name || UNNAMED)
 
 /** A table for each record name, behind one home table, which holds no rows but is the only commit point. */
 export class RecordTables implements Tables {

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest'
 import { ask, consoleFor } from '../../console/helpers.ts'
 import { map, record } from '../avro/helpers.ts'
+import { proto3, protoWriter } from '../protobuf/helpers.ts'
 import { ruledLake } from './helpers.ts'
 
 it('hides ruled values from all that shows a letter, but not from an export', async () => {
@@ -42,4 +43,18 @@ it('hides ruled values from all that shows a letter, but not from an export', as
   expect(texts[2]).toContain('Oslo')
   expect(texts[4]).toContain('trace: "t1"')
   expect((await lake.dlq('export')).out).toContain(runsOn.toString('base64'))
+})
+
+it("follows a renamed field by its record's own table", async () => {
+  const lake = await ruledLake({ name: 'by/{record}', fields: { 'email?': 'hash' } })
+  const write = (fields) => protoWriter(lake, proto3(`message User { ${fields} }`))
+  lake.send([
+    write('int32 n = 1; string email = 2;')({ 1: 1, 2: 'a' }),
+    write('string n = 1; string contact = 2;')({ 1: 'x', 2: 'secret-' }),
+  ])
+  await lake.catchUp()
+  expect((await lake.dlqJson('show')).decoded.fields).toMatchObject([
+    { path: 'n', value: '"x"' },
+    { path: 'contact', value: '(hidden)' },
+  ])
 })
