@@ -25,7 +25,7 @@ export function declareDlq(program: Command): void {
   const dlq = program.command('dlq').description('inspect, replay and purge dead letters')
   const declare = (name: string, description: string) => withLetterFilters(dlq.command(name).description(description))
 
-  declare('summary', 'count the letters by cause, schema and field, each kind with its likely remedy')
+  declare('summary', 'count the letters by cause, schema and field, each group with its likely remedy')
     .option('--json', 'print the summary as JSON')
     .action((_, command) => withQuery(command.optsWithGlobals(), dlqSummary))
 
@@ -147,7 +147,7 @@ async function dlqSummary(config: Config, query: CommandQuery, options: DlqOptio
   printResult(summary, options.json, ({ total, groups }) =>
     total === 0
       ? [nothingFound(config, query)]
-      : [`${plural(total, 'dead letter')} of ${plural(groups.length, 'kind')}`, ...describeGroups(groups)],
+      : [`${plural(total, 'dead letter')} in ${plural(groups.length, 'group')}`, ...describeGroups(groups)],
   )
 }
 

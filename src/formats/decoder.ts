@@ -56,6 +56,8 @@ export interface DecoderOptions<D, S> {
   skipTombstones: boolean
   /** The first level of retyping to try for an event that does not fit its columns. */
   leastRetyping?: Retyping
+  /** Whether to try it also for a JSON value of another kind than its column. */
+  retypesConflicts?: boolean
   /** The destination for events of a schema, or a reason of the caller's own to stop. */
   route(writer: WriterSchema, topic: string): D | S | FramingStop | ByBranch
 }
@@ -193,7 +195,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     last?: Trial,
   ): Trial | undefined {
     const { destination, layout } = binding
-    const { values, keys, leastRetyping = WHEN_NEEDED } = this.options
+    const { values, keys, leastRetyping = WHEN_NEEDED, retypesConflicts } = this.options
     const [part, writer, framing] =
       failure.part === IN_KEY
         ? (['key', binding.keyWriter, keys] as const)
@@ -206,7 +208,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       const isTried = tried && tried !== layout && isDeepStrictEqual(tried.buffer.schema, inferred.buffer.schema)
       return { ...last, number, layout: isTried ? tried : inferred }
     }
-    if (cause.kind !== 'type-mismatch') return undefined
+    if (cause.kind !== 'type-mismatch' && !(retypesConflicts && cause.kind === 'type-conflict')) return undefined
     const withGuesses = destination.withGuesses?.bind(destination)
     for (let retyping = last?.misfit?.retyping ?? leastRetyping; retyping <= SPLIT_NUMBERS; retyping++) {
       const wider = layout.retypedFor(own ? new WriterSchema(own, writer.id) : writer, part, retyping, withGuesses)

@@ -70,6 +70,8 @@ export interface EventType {
    * frame's value needs. That has failed with a defect, so many bytes before its end.
    */
   forEvent?(frame: Frame, defect: number, left: number): EventType
+  /** With `forEvent`: a type that gives the columns which `stored` lacks the kind that most of these events have there. */
+  forMajority?(events: Uint8Array[], stored: StructType): EventType
   /** For a type that can be pinned: what it asks of events in another format. */
   declaration?(): Declaration
 

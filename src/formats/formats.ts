@@ -18,7 +18,7 @@ export function parseSchema({ format = 'avro', text, references }: SchemaText): 
 export { branchIndex } from './avro/branch-index.ts'
 export { isContainer, unpackContainer } from './avro/container/message.ts'
 export { windowedBody, windowedSchema } from './avro/windowed.ts'
-export { findEnvelope } from './json/envelope.ts'
+export { findEnvelope, isFollowed } from './json/envelope.ts'
 export { inferredJson } from './json/json.ts'
 export * as jsonLines from './json/lines.ts'
 export { importsOf } from './protobuf/protobuf.ts'

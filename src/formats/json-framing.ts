@@ -1,6 +1,6 @@
 import { equalsAt } from '../core/bytes.ts'
 import type { Frame } from './format.ts'
-import { findEnvelope, inferredJson } from './formats.ts'
+import { findEnvelope, inferredJson, isFollowed } from './formats.ts'
 import type { SchemaCache } from './schema-cache.ts'
 import { type Known, WriterSchema } from './writer-schema.ts'
 
@@ -20,7 +20,9 @@ export class JsonText {
     const bytes = frame.bytes as Buffer
     const { last } = this
     const length = last?.head.length ?? 0
-    if (last && end - start > length && bytes[end - 1] === CLOSE_OBJECT && equalsAt(bytes, start, length, last.head)) {
+    const isAlike =
+      last && end - start > length && bytes[end - 1] === CLOSE_OBJECT && equalsAt(bytes, start, length, last.head)
+    if (isAlike && !isFollowed(bytes, start + length, end)) {
       frame.point(bytes, start + length, end - 1, frame.origin)
       return last.known
     }

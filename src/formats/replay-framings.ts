@@ -1,10 +1,12 @@
 import { isUtf8 } from 'node:buffer'
-import { ConfigError, NonRecoverableEventError } from '../core/errors.ts'
+import { NonRecoverableEventError } from '../core/errors.ts'
 import { jsonOf } from '../core/json.ts'
 import { type Slice, SPAN, VALUE_LENGTH, VALUE_START } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
+import { ALONE } from '../engine/wasm/codes.ts'
 import { Frame } from './format.ts'
 import { BuiltInFraming, type ValueOptions } from './framing.ts'
+import { JsonText } from './json-framing.ts'
 import { enterMessage } from './messages.ts'
 import { type Dialect, SchemaCache } from './schema-cache.ts'
 import type { SchemaResolver } from './schema-resolver.ts'
@@ -87,22 +89,31 @@ export class MendedFraming implements Framing {
   }
 }
 
-/** Reads values that are JSON text as values of a schema. */
+/** Reads values that are JSON text as values of a schema; or, in a topic that has none, as the JSON parser does. */
 export class JsonFraming implements Framing {
   readonly frame = new Frame()
-  private readonly newest = new Map<string, WriterSchema>()
+  private readonly newest = new Map<string, WriterSchema | undefined>()
+  private readonly text: JsonText
 
   /** @param schema in place of each topic's newest */
   constructor(
     private readonly resolver: SchemaResolver,
     private readonly schema: WriterSchema | undefined,
-  ) {}
+  ) {
+    this.text = new JsonText(resolver.cache)
+  }
+
+  likeness = () => ALONE
 
   locate({ topic, bytes, spans }: Slice, index: number): WriterSchema | FramingStop {
     const [start, length] = [spans[index * SPAN + VALUE_START], spans[index * SPAN + VALUE_LENGTH]]
     if (length < 0) return NOTHING
     const schema = this.schema ?? this.newest.get(topic)
-    if (!schema) return { reason: 'parse', done: this.fetch(topic) }
+    if (!schema && !this.newest.has(topic)) return { reason: 'parse', done: this.fetch(topic) }
+    // JSON's own types read the text as it is, with every digit.
+    this.frame.point(bytes, start, start + length, start)
+    if (!schema) return located(this.text.open(this.frame))
+    if (schema.type.forEvent) return schema
     const text = bytes.subarray(start, start + length)
     const json = isUtf8(text) ? jsonOf(text) : undefined
     if (json === undefined) return unfit('the value is not JSON')
@@ -118,9 +129,7 @@ export class JsonFraming implements Framing {
 
   private async fetch(topic: string): Promise<void> {
     const type = await this.resolver.latest(topic)
-    if (!type)
-      throw new ConfigError(`--transform: ${topic} has no schema to read JSON by; name one with --writer-schema`)
-    this.newest.set(topic, new WriterSchema(type))
+    this.newest.set(topic, type && new WriterSchema(type))
   }
 }
 

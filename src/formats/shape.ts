@@ -59,6 +59,8 @@ export interface StructShape {
   members: Member[]
   /** Whether it needs a column for the members that get none of their own. */
   keepsOthers?: boolean
+  /** Whether the members are kinds of value for one column, beside those that it has. */
+  isUnion?: boolean
 }
 
 export interface Member extends NamedField {
@@ -95,7 +97,24 @@ function withOthers({ keepsOthers }: StructShape, struct: StructType, reserved: 
   return structOf([...fields, field(name, 'string', { [MEANING]: OTHER_KEYS })])
 }
 
-const unionOf = (types: ScalarType[]) => structOf(types.map((type) => field(type, type, { [BRANCH]: type })))
+/** As Avro names a union's branches. */
+export const branchName = (sort: string) => (sort === 'struct' ? 'record' : sort.replace(/\(.*/, ''))
+
+function branchOf(type: ColumnType): Field {
+  const name = branchName(typeof type === 'string' ? type : type.type)
+  return field(name, type, { [BRANCH]: name })
+}
+
+/** The fields that a column has as a union's struct. */
+export const branchesOf = (type: ColumnType) => (isUnionStruct(type) ? type.fields : [branchOf(type)])
+
+/** Protobuf, whose columns are numbered, cannot fill a union's struct. */
+export const mayBecomeUnion = (column: Field | undefined) =>
+  !!column &&
+  !isDropped(column.type) &&
+  !meaningOf(column) &&
+  !(GUESSED in column.metadata) &&
+  numberOf(column) === undefined
 
 const notKey = ({ fields }: StructType) => fields.map(({ name }) => name).filter((name) => name !== '_key')
 
@@ -105,7 +124,7 @@ export function nodesFor(members: readonly Member[], nodes: readonly ColumnNode[
   return pair(members, [...byColumn.keys()], () => false).map(({ column }) => column && byColumn.get(column))
 }
 
-const numberOf = ({ metadata }: Field) => metadata[FIELD_NUMBER]
+export const numberOf = ({ metadata }: Field) => metadata[FIELD_NUMBER] as number | undefined
 
 /** By number; and by name where the member or the column has none. */
 function pair(members: readonly Member[], columns: Field[], suits: (member: Member, column: Field) => boolean) {
@@ -181,9 +200,10 @@ class ShapeFitter {
       if (!known) return this.leaf(shape)
       const isPlain = typeof known === 'string' && !shape.isGuess && !shape.meaning && !(holder && meaningOf(holder))
       if (!isPlain) return known
-      const splits = this.retyping >= SPLIT_NUMBERS && mixesLongAndReal(known, shape.type)
-      return splits ? unionOf([known, shape.type]) : widerScalar(known, shape.type, this.retyping)
+      const splits = this.retyping >= SPLIT_NUMBERS && mixesLongAndReal(known, shape.type) && mayBecomeUnion(holder)
+      return splits ? structOf([known, shape.type].map(branchOf)) : widerScalar(known, shape.type, this.retyping)
     }
+    if (known && shape.kind === 'struct' && shape.isUnion) return this.union(shape, known, depth)
     if (known && (typeof known === 'string' || isUnionStruct(known))) return known
     if (!known && (depth > MAX_COLUMN_DEPTH || this.ancestors.has(shape))) return this.leaf(scalar('string', JSON_TEXT))
     if (shape.kind === 'struct') return this.nested(shape, known, depth)
@@ -202,6 +222,14 @@ class ShapeFitter {
       return valueType === known.valueType ? known : { ...known, valueType }
     }
     return known
+  }
+
+  private union({ members }: StructShape, known: ColumnType, depth: number): ColumnType {
+    const before = isUnionStruct(known) ? known : structOf(branchesOf(known))
+    const { fields } = this.struct(members, before, depth)
+    if (fields === before.fields) return known
+    const marked = (each: Field) => ({ ...each, metadata: { [BRANCH]: sourceOf(each), ...each.metadata } })
+    return structOf(fields.map((each, at) => (at < before.fields.length ? each : marked(each))))
   }
 
   private nested(shape: StructShape, known: ColumnType | undefined, depth: number): ColumnType {

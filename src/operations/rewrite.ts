@@ -1,7 +1,7 @@
 import type { Config } from '../config/load.ts'
 import { isFileTopic } from '../core/source.ts'
 import { type StructType, structOf } from '../engine/types.ts'
-import { ON_REQUEST, retype, SPLIT_NUMBERS } from '../engine/widening.ts'
+import { ON_REQUEST, retype, SPLIT_NUMBERS, WHEN_NEEDED } from '../engine/widening.ts'
 import type { EventType } from '../formats/format.ts'
 import type { Dataset, LakeTable } from '../lake/lake.ts'
 import { guessMarker } from '../sink/rows/guesses.ts'
@@ -111,7 +111,7 @@ async function widerSchemas(
     schemas.set(table.store.url, layout.schema)
   }
   const preview = {
-    least: split ? SPLIT_NUMBERS : undefined,
+    least: split ? SPLIT_NUMBERS : WHEN_NEEDED,
     refusal: () => undefined,
     schemas,
   } as const

@@ -16,7 +16,7 @@ const MOST_KINDS = 12
 export function kindsView(groups: SummaryGroup[]) {
   const unshown = groups.length - MOST_KINDS
   return html`${groups.slice(0, MOST_KINDS).map(kindView)}
-    ${unshown > 0 && [note(`Smaller kinds that are not shown: ${number(unshown)}.`), command(commandLine`dlq summary --json`)]}`
+    ${unshown > 0 && [note(`Smaller groups that are not shown: ${number(unshown)}.`), command(commandLine`dlq summary --json`)]}`
 }
 
 function kindView(group: SummaryGroup) {

@@ -48,7 +48,8 @@ export function explainJson(defect: number, site: JsonSite, rest: Uint8Array): E
       : `${found} does not fit ${site.target}${defect === defects.DOES_NOT_FIT ? ' exactly' : ''}`
   if (defect === json.NEEDS_WIDER || !site.isKeepable)
     return { code: 'SCHEMA_MISMATCH', kind: 'type-mismatch', message, path }
-  const wayOut = 'set typeConflicts to "keep", and such values land in the column _rest'
+  const wayOut =
+    'run sluice widen for a field for each kind, or set typeConflicts to "keep" to land such values in the column _rest'
   return { code: 'SCHEMA_MISMATCH', kind: 'type-conflict', message: `${message}; ${wayOut}`, path }
 }
 

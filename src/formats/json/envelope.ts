@@ -17,7 +17,7 @@ export interface Envelope {
 const CLOSE_OBJECT = 0x7d
 
 /**
- * Undefined unless the object has these two keys first, and a schema that is Connect's or null. The payload is not
+ * Undefined unless the object has just these two keys, and a schema that is Connect's or null. The payload is not
  * checked, and after a schema it is all the rest, so that a damaged one fails in the right field.
  */
 export function findEnvelope(bytes: Uint8Array, start: number, end: number): Envelope | undefined {
@@ -29,7 +29,7 @@ export function findEnvelope(bytes: Uint8Array, start: number, end: number): Env
     if (reader.kind() !== 'object') reader.stop()
     reader.members((key) => {
       if (key === 'payload' && schema && !payload) {
-        isRest = true
+        isRest = !isFollowed(bytes, reader.at, end)
         payload = { start: reader.at, end: beforeBrace(bytes, reader.at, end) }
         reader.stop()
       }
@@ -44,6 +44,12 @@ export function findEnvelope(bytes: Uint8Array, start: number, end: number): Env
   })
   if (!payload || schema === undefined || payload.end < 0) return undefined
   return isRest || (isWhole && reader.isAtEnd) ? { ...payload, schema: schema ?? undefined, isLast: isRest } : undefined
+}
+
+/** Whether another member comes after the value at `start`. */
+export function isFollowed(bytes: Uint8Array, start: number, end: number): boolean {
+  const reader = new JsonReader(bytes, start, end)
+  return reader.attempt(() => reader.skip()) && reader.isAtComma
 }
 
 /** Where the closing brace is, or -1. */

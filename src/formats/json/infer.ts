@@ -2,11 +2,22 @@ import { isDropped, JSON_TEXT } from '../../engine/dropped.ts'
 import { LIMITS, MAX_COLUMN_DEPTH } from '../../engine/limits.ts'
 import { GUESSED, meaningOf, sourceOf } from '../../engine/meanings.ts'
 import { type ColumnType, decimalOf, type Field, isStruct, type StructType } from '../../engine/types.ts'
-import { isNumber, isUnionStruct, WHEN_NEEDED, widerScalar } from '../../engine/widening.ts'
+import { isNumber, isUnionStruct, ON_REQUEST, WHEN_NEEDED, widerScalar } from '../../engine/widening.ts'
 import type { Declaration, DeclaredStruct } from '../declaration.ts'
 import type { Widening } from '../format.ts'
-import { type Member, type ScalarShape, type Shape, type StructShape, scalar, widenFor } from '../shape.ts'
-import { columnsByKey, countFields, isFull } from './keys.ts'
+import {
+  branchesOf,
+  branchName,
+  type Member,
+  mayBecomeUnion,
+  numberOf,
+  type ScalarShape,
+  type Shape,
+  type StructShape,
+  scalar,
+  widenFor,
+} from '../shape.ts'
+import { columnsByKey, countFields, hasUnion, isFull, kindOfColumn, otherKeys } from './keys.ts'
 import { inferredValue, numberValue, typeOfNumber, widerFor } from './numbers.ts'
 import { JsonReader } from './reader.ts'
 
@@ -18,7 +29,8 @@ export interface Sample {
 
 /** The schema with the columns that an event needs. What lies beyond a defect is not seen. */
 export function inferColumns(sample: Sample, declared: Declaration | undefined, schema: StructType, target: Widening) {
-  if (sample.conflict >= 0 && !target.json?.keepsConflicts) return schema
+  const isMendable = () => target.json?.keepsConflicts || target.retyping >= ON_REQUEST || hasUnion(schema)
+  if (sample.conflict >= 0 && !isMendable()) return schema
   const isKey = target.part === 'key'
   const columns = schema.fields.filter(({ name }) => (isKey ? name === '_key' : !target.reserved.includes(name)))
   const inference = new Inference(sample, target, countFields(columns))
@@ -55,8 +67,10 @@ const placeOf = (field: Field | undefined, declared: Declaration | undefined, ty
 /** Holds the shape of the values that have been seen in one place. */
 type Slot = { shape: Shape }
 
+type SeenMember = { member: Member; place: Place }
+
 interface SeenStruct extends StructShape {
-  byKey: Map<string, { member: Member; place: Place }>
+  byKey: Map<string, SeenMember>
 }
 
 interface SeenItems {
@@ -68,7 +82,9 @@ interface SeenItems {
 /** Adds to shapes as it reads. They say what the event needs beyond the columns, which the shared fitter then makes. */
 class Inference {
   readonly reader: JsonReader
-  private conflict: number
+  /** Where a value starts that is to be kept with the other keys, or to get a union's field; or -1. */
+  private conflict = -1
+  private newBranch = -1
 
   constructor(
     { bytes, conflict }: Sample,
@@ -76,20 +92,21 @@ class Inference {
     private fields: number,
   ) {
     this.reader = new JsonReader(bytes, 0, bytes.length)
-    this.conflict = conflict
+    if (target.json?.keepsConflicts) this.conflict = conflict
+    else this.newBranch = conflict
   }
 
   value(slot: Slot, place: Place, depth: number): void {
     const { reader } = this
     const { type } = place
-    const isUnion = Boolean(isUnionStruct(type))
     const kind = reader.kind()
     if (kind === 'null' || slot.shape === MIXED) reader.skip()
     else if (type === undefined) this.fresh(slot, depth)
+    else if (this.isUnion(slot, place)) this.branch(slot, branchesOf(type), place.declared, depth)
     else if (typeof type === 'string') {
       if (kind === 'number') this.number(slot, place)
       else reader.skip()
-    } else if (kind === 'object' && isStruct(type) && !isUnion) this.object(slot, type.fields, place.declared, depth)
+    } else if (kind === 'object' && isStruct(type)) this.object(slot, type.fields, place.declared, depth)
     else if (kind === 'object' && type.type === 'map') this.items(slot, 'map', itemOf(place, type.valueType), depth)
     else if (kind === 'array' && type.type === 'array') this.items(slot, kind, itemOf(place, type.elementType), depth)
     else reader.skip()
@@ -121,6 +138,32 @@ class Inference {
         this.conflict = -1
       }
     })
+  }
+
+  private isUnion({ shape }: Slot, { type, field }: Place): boolean {
+    if (isUnionShape(shape) || isUnionStruct(type)) return true
+    return this.reader.at === this.newBranch && this.target.retyping >= ON_REQUEST && mayBecomeUnion(field)
+  }
+
+  private branch(slot: Slot, columns: Field[], declared: Declaration | undefined, depth: number): void {
+    const { reader } = this
+    if (!isUnionShape(slot.shape)) slot.shape = { kind: 'struct', isUnion: true, members: [] }
+    const { members } = slot.shape as StructShape
+    const kind = reader.kind()
+    const isNew = reader.at === this.newBranch
+    if (isNew) this.newBranch = -1
+    const alike = columns.filter(({ type }) => typeof type === 'object' && kindOfColumn(type) === kind)
+    // Of several records, nothing says which one should grow.
+    if (alike.length === 1) {
+      const name = sourceOf(alike[0])
+      if (!members.some((each) => each.name === name)) members.push({ name, shape: UNSEEN })
+      this.value(members.find((each) => each.name === name) as Member, placeOf(alike[0], declared), depth + 1)
+    } else if (isNew && alike.length === 0) {
+      const seen: Slot = { shape: UNSEEN }
+      this.fresh(seen, depth + 1)
+      const name = branchName(seen.shape.kind === 'scalar' ? seen.shape.type : seen.shape.kind)
+      if (!columns.some((column) => sourceOf(column) === name)) members.push({ name, shape: seen.shape })
+    } else reader.skip()
   }
 
   private items(slot: Slot, kind: SeenItems['kind'], place: Place, depth: number): void {
@@ -156,6 +199,8 @@ class Inference {
   }
 }
 
+const isUnionShape = (shape: Shape) => shape.kind === 'struct' && !!shape.isUnion
+
 const itemOf = ({ field, declared }: Place, type: ColumnType) =>
   placeOf(field, declared && 'items' in declared ? declared.items : undefined, type)
 
@@ -175,11 +220,13 @@ function seenStruct(columns: readonly Field[], declared: DeclaredStruct | undefi
   const shapes = new Map(declared?.members.map(({ name, shape }) => [name, shape]))
   const members: Member[] = []
   const byKey: SeenStruct['byKey'] = new Map()
-  for (const [key, column] of columnsByKey(columns, declared?.members)) {
-    const member = { name: sourceOf(column), shape: UNSEEN }
+  const keyed = columnsByKey(columns, declared?.members)
+  for (const [key, column] of keyed) {
+    const member = { name: sourceOf(column), number: numberOf(column), shape: UNSEEN }
     members.push(member)
     byKey.set(key, { member, place: placeOf(column, shapes.get(key)) })
   }
+  for (const [name, key] of otherKeys(keyed)) byKey.set(name, byKey.get(key) as SeenMember)
   let keepsOthers = false
   return {
     kind: 'struct',

@@ -9,6 +9,7 @@ import { isConflict } from './causes.ts'
 import { decodeFields, decodeJson, readExactly } from './fields.ts'
 import { inferColumns, type Sample } from './infer.ts'
 import { parseJsonSchema } from './json-schema.ts'
+import { byMajority } from './majority.ts'
 import { planJson } from './plan.ts'
 import { plainNumber, plainValue } from './plugin-values.ts'
 
@@ -62,6 +63,11 @@ class JsonEventType implements EventType {
   forEvent({ bytes, start, end }: Frame, defect: number, left: number): EventType {
     const sample = { bytes: bytes.subarray(start, end), conflict: isConflict(defect) ? end - start - left : -1 }
     return new JsonEventType(this.name, this.declared, this.id, sample)
+  }
+
+  forMajority(events: Uint8Array[], stored: StructType): EventType {
+    const widen: EventType['widen'] = (schema, target) => byMajority(events, this.declared, stored, schema, target)
+    return Object.assign(new JsonEventType(this.name, this.declared, this.id), { widen })
   }
 
   plan(target: PlanTarget): Plan {

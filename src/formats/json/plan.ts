@@ -11,7 +11,7 @@ import type { Plan, PlanTarget } from '../format.ts'
 import { addMembers, type Gap } from '../members.ts'
 import { leavesToMark, ProgramWriter } from '../program-writer.ts'
 import { explainJson, type JsonSite } from './causes.ts'
-import { columnsByKey, countFields, holdsOtherKeys, isFull } from './keys.ts'
+import { columnsByKey, countFields, holdsOtherKeys, isFull, otherKeys } from './keys.ts'
 import { readingOf, type ScalarReading } from './scalars.ts'
 import { Watches } from './watch.ts'
 
@@ -166,9 +166,12 @@ class Compiler {
     const taken = node.children.filter(
       ({ field }) => !isSibling(field) && (!branches || branches.has(sourceOf(field))) && !isDropped(field.type),
     )
-    const options = taken.map((child) =>
-      this.value(child, { ...place, isBranch: true, written: undefined, pinned: branches?.get(sourceOf(child.field)) }),
-    )
+    const sort = scalarOf(place.written)?.type ?? place.written?.kind
+    const options = taken.map((child) => {
+      const written =
+        sort === (typeof child.type === 'string' ? child.type : child.type.type) ? place.written : undefined
+      return this.value(child, { ...place, isBranch: true, written, pinned: branches?.get(sourceOf(child.field)) })
+    })
     const gaps = [...taken, ...node.children.filter((child) => !taken.includes(child))].map(nullGap)
     return this.choice(node, options, gaps, place)
   }
@@ -206,6 +209,8 @@ class Compiler {
       if (pinned) for (const name of member?.aliases ?? []) aliases.push({ ...key, name, value: undefined })
       unfilled.delete(child)
     }
+    if (!pinned && !ignores)
+      for (const [name, key] of otherKeys(byKey)) aliases.push({ ...(keys.get(key) as Key), name })
     for (const alias of aliases) if (!keys.has(alias.name)) keys.set(alias.name, alias)
     const keeps = others && isFull(byKey.size, !node, this.fields)
     const words = [

@@ -62,6 +62,10 @@ export class JsonReader {
     return this.peek() === undefined
   }
 
+  get isAtComma(): boolean {
+    return this.peek() === COMMA
+  }
+
   /** Moves to the next value. */
   kind(): JsonKind {
     return KINDS.get(this.peek()) ?? this.stop()

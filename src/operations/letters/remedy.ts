@@ -265,7 +265,7 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: 
     case 'json-text':
       return builtIn(
         'builtin:json',
-        `If the topic is meant to hold JSON, set the dataset's parser to "json", and replay without a transform. If not, mend the producer: this reads the JSON by the dataset's schema, or else by the topic's newest one.`,
+        `If the topic is meant to hold JSON, set the dataset's parser to "json", so that new events land. If not, mend the producer. This reads the letters by the dataset's schema, or else by the topic's newest one; with neither, it infers their columns.`,
         UNWANTED,
       )
     case 'invalid-protobuf':
@@ -289,10 +289,11 @@ function forValue({ code, kind, path, schemaId }: KnownCause, { name, parser }: 
         otherwise: DAMAGED,
       }
     case 'type-conflict':
-      return replay(
-        `Set the dataset's typeConflicts to "keep", then replay: ${path} is then null in these rows, and its value lands as JSON in the column _rest beside it. To land it in its own column, convert it with --transform.`,
-        UNWANTED,
-      )
+      return {
+        advice: `${path} has values of another kind than its column. Widening makes it a struct with a field for each kind, which queries must follow. If these are only strays, or the preview has nothing to widen, set the dataset's typeConflicts to "keep" instead: ${path} is then null in their rows, and the value lands as JSON in the column _rest beside it.`,
+        action: 'widen',
+        otherwise: { advice: 'After either, replay.', options: {} },
+      }
     case 'glue-framing':
       return {
         ...replay(

@@ -100,6 +100,7 @@ export class RowWriter {
       keys,
       skipTombstones,
       leastRetyping: options.widener?.least,
+      retypesConflicts: options.widener?.least !== undefined,
       route: (writer: WriterSchema, topic: string) => {
         if (writer.fromRegistry) this.knownSchemaId ??= writer.id
         return tables.route(writer, topic)

@@ -4,7 +4,7 @@ import type { Table } from '../../table/table.ts'
 
 /** Decides whether a table's columns are retyped for the events that need it. */
 interface WideningRules {
-  /** The first level to try for an event that does not fit, if not the lowest. */
+  /** The first level to try for an event that does not fit. Only `sluice widen` has one, and mends JSON's conflicts too. */
   readonly least?: Retyping
   /** Why it leaves the table as it is, if it does. `changes` says in words what would be retyped. */
   refusal(table: Table, changes: string, retyping: Retyping, wider: StructType): string | undefined

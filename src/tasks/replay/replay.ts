@@ -313,7 +313,7 @@ function replayRows(rows: RowSettings, { writerSchema, readsJson, bypassParser }
   if (writerSchema && !readsJson) return { ...rows, framing: new GivenFraming(writerSchema, rows) }
   const { pinned } = rows.shape
   const schema = writerSchema ?? rows.writerSchema ?? (pinned && new WriterSchema(pinned.type))
-  return { ...rows, framing: new JsonFraming(rows.resolver, schema) }
+  return { ...rows, takesJson: true, framing: new JsonFraming(rows.resolver, schema) }
 }
 
 const FIRST_NOTICE_SECONDS = 10

@@ -51,7 +51,7 @@ describeWithPython('JSON without a schema', () => {
       ['{"d":1e-999}', 'd', 5, 'exactly'],
       ['{"d":9007199254740993}', 'd', 5, "an integer (long) does not fit the table's double column exactly"],
       [`{"huge":${'1'.repeat(50)}}`, 'huge', 8, 'an integer of over 38 digits'],
-      ['{"n":"1"}', 'n', 5, `a string does not fit the table's long column; set typeConflicts to "keep"`],
+      ['{"n":"1"}', 'n', 5, `a string does not fit the table's long column; run sluice widen`],
       [`{"deep":${'['.repeat(100_000)}`, expect.stringMatching(/^deep\[]/), expect.any(Number), 'levels deep'],
       [`{"${'k'.repeat(1001)}":1}`, undefined, 1, 'more than 1000 characters'],
     ]
@@ -116,7 +116,7 @@ describeWithPython('JSON without a schema', () => {
     expect(rows.map(({ _key }) => _key)).toEqual([{ id: '1', shop: null }, null, { id: '2', shop: 'a' }])
     expect(causes).toEqual([
       '3 MALFORMED_BODY _key.id: the JSON is invalid: it is cut short',
-      "4 SCHEMA_MISMATCH _key: a string does not fit the table's struct column",
+      expect.stringMatching(/^4 SCHEMA_MISMATCH _key: a string does not fit the table's struct column.* sluice widen$/),
     ])
   })
 })
