@@ -72,6 +72,8 @@ export interface EventType {
   forEvent?(frame: Frame, defect: number, left: number): EventType
   /** With `forEvent`: a type that gives the columns which `stored` lacks the kind that most of these events have there. */
   forMajority?(events: Uint8Array[], stored: StructType): EventType
+  /** Whether its encoding is JSON text. */
+  readonly isJson?: boolean
   /** For a type that can be pinned: what it asks of events in another format. */
   declaration?(): Declaration
 

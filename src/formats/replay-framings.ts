@@ -113,7 +113,7 @@ export class JsonFraming implements Framing {
     // JSON's own types read the text as it is, with every digit.
     this.frame.point(bytes, start, start + length, start)
     if (!schema) return located(this.text.open(this.frame))
-    if (schema.type.forEvent) return schema
+    if (schema.type.isJson) return schema
     const text = bytes.subarray(start, start + length)
     const json = isUtf8(text) ? jsonOf(text) : undefined
     if (json === undefined) return unfit('the value is not JSON')

@@ -20,6 +20,7 @@ import { plainNumber, plainValue } from './plugin-values.ts'
 class JsonEventType implements EventType {
   readonly recordName: string
   readonly isUnion = false
+  readonly isJson = true
   readonly isInferred: boolean
 
   /** @param declared undefined if all is inferred */
