@@ -23,11 +23,8 @@ export function widened(stored: StructType, wider: StructType) {
   }
 }
 
-/** The table with the columns of `wider`. Undefined if it has those. */
-export function widenedLayout(table: Table, wider: StructType): NewLayout | undefined {
-  const narrow = table.schema
-  const { schema, retypes, changes } = widened(narrow ?? wider, wider)
-  if (!narrow || changes.length === 0) return undefined
+/** What those columns would do to the table's rows. */
+function effectOf(table: Table, narrow: StructType, { schema, retypes }: ReturnType<typeof widened>) {
   const isPromoted = table.format.promotesTypes && retypes.every(({ from, to }) => isPromotion(from, to))
   const partitionBy = partitionSpecs.parse(jsonOf(table.properties[PARTITION_BY_PROPERTY] ?? '[]'))
   // A partition's value follows from its source's type too, except that a promotion keeps a hidden one's.
@@ -37,8 +34,22 @@ export function widenedLayout(table: Table, wider: StructType): NewLayout | unde
     const specs = partitionBy.filter(({ name }) => !kept.includes(name))
     return specs.map((spec) => describeType(sourceType(spec, tree) ?? 'string')).join()
   }
-  const layout = { operation: 'WIDEN', changes, schema }
-  if (typesOf(narrow) !== typesOf(schema)) return { ...layout, partitionBy }
-  if (isPromoted) return { ...layout, keepsFiles: true }
-  return [...table.files.values()].some((file) => file.isPartitionedOtherwise) ? { ...layout, partitionBy } : layout
+  const movesRows = typesOf(narrow) !== typesOf(schema)
+  return { partitionBy, movesRows, keepsFiles: isPromoted && !movesRows }
+}
+
+/** Whether the table can get the columns of `wider` without a file being rewritten. */
+export function keepsFiles(table: Table, wider: StructType): boolean {
+  const { schema, format } = table
+  return format.promotesTypes && !!schema && effectOf(table, schema, widened(schema, wider)).keepsFiles
+}
+
+/** The table with the columns of `wider`. Undefined if it has those. */
+export function widenedLayout(table: Table, wider: StructType): NewLayout | undefined {
+  const change = table.schema && widened(table.schema, wider)
+  if (!change || change.changes.length === 0) return undefined
+  const { partitionBy, movesRows, keepsFiles } = effectOf(table, table.schema, change)
+  const layout = { operation: 'WIDEN', changes: change.changes, schema: change.schema, keepsFiles }
+  const hasStrays = !keepsFiles && [...table.files.values()].some((file) => file.isPartitionedOtherwise)
+  return movesRows || hasStrays ? { ...layout, partitionBy } : layout
 }

@@ -10,7 +10,7 @@ import type { Table } from '../../table/table.ts'
 import { bytesOf } from '../rewrite/report.ts'
 import { Submitter, TaskCancelled } from '../submitter.ts'
 import { widenKind } from './kind.ts'
-import { widenedLayout } from './layout.ts'
+import { keepsFiles } from './layout.ts'
 
 /** Widens a dataset's tables as its events need, each time in a task that any daemon takes up if this process dies. */
 export class TaskWidener implements Widener {
@@ -35,7 +35,7 @@ export class TaskWidener implements Widener {
     if (this.dataset.config.schema !== undefined) return 'the dataset is pinned'
     if (retyping > WHEN_NEEDED) return 'that would break queries'
     if (this.maxBytes === undefined) return 'maintenance.widen is off'
-    if (this.sizeOf(table) > this.maxBytes && !(wider && widenedLayout(table, wider)?.keepsFiles))
+    if (this.sizeOf(table) > this.maxBytes && !(wider && keepsFiles(table, wider)))
       return 'the table is larger than maintenance.widen.maxBytes'
     return this.failuresOf(table).get(changes)
   }
