@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { bearerToken, isPlainHttp, oauth, tlsFiles } from './security.ts'
-import { count, endpoint, section, text, unpadded } from './values.ts'
+import { count, endpoint, section, storeUrl, text, unpadded } from './values.ts'
 
 const LEVEL = String.raw`[\p{L}\p{M}\p{N}_-]+`
 
@@ -22,6 +22,9 @@ export const catalog = (baseDir: string) =>
     warehouse: unpadded
       .optional()
       .describe('For a catalog that serves several: the name, id or ARN of the one to use.'),
+    location: storeUrl(baseDir)
+      .optional()
+      .describe('A path or URL below which new tables go, by their whole names. Default: where the catalog says.'),
     token: bearerToken.optional().describe('A bearer token.'),
     oauth: oauth(baseDir).optional().describe('Bearer tokens that are renewed, in place of token.'),
     sigv4: sigv4.optional().describe("Signs requests with AWS's usual credentials, in place of token."),

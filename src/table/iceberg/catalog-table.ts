@@ -57,7 +57,14 @@ export class CatalogTable {
   /** Creates the table, and its namespace if need be. Gives the table that is there afterwards, whoever made it. */
   async create(schema: Struct, properties: Record<string, string>): Promise<TableMetadata> {
     const name = this.identifier.at(-1)
-    const body = { name, schema: { ...schema, 'schema-id': 0 }, properties: { 'format-version': '2', ...properties } }
+    const root = this.access.location?.replace(/^\//, 'file:///')
+    const location = root && [root, ...this.identifier].join('/')
+    const body = {
+      name,
+      location,
+      schema: { ...schema, 'schema-id': 0 },
+      properties: { 'format-version': '2', ...properties },
+    }
     const path = `namespaces/${await this.client.escape(this.namespace)}/tables`
     const request = {
       method: 'POST',

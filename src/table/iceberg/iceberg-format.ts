@@ -52,6 +52,8 @@ export class IcebergFormat implements TableFormat {
   private readonly cleanUp: CleanUp
   /** The location of the list whose manifests the snapshot has. */
   private list: string | undefined
+  /** Whether it has seen another engine give the table a new location. */
+  private hasMoved = false
 
   constructor(
     private readonly table: CatalogTable,
@@ -99,6 +101,9 @@ export class IcebergFormat implements TableFormat {
     const base = snapshot.metadata as TableMetadata
     const offer = await offerOf(commit, snapshot, this.reader, options.maxSnapshots)
     const store = table.store as Store
+    for (const { path } of this.hasMoved ? commit.add : [])
+      if (!(await store.getRange(path, 0, 1)))
+        throw new StoreError(`${table.name} has been given a new location, where ${path} is not`)
     // A name is used once, so a write can be repeated.
     await forEachLimited(offer.files, READS_AT_ONCE, ([path, bytes]) =>
       store.put(path, [bytes]).catch(() => store.put(path, [bytes])),
@@ -191,10 +196,15 @@ export class IcebergFormat implements TableFormat {
   private async take(metadata: TableMetadata | undefined, offer?: Offer): Promise<void> {
     const { snapshot, reader } = this
     if (metadata === snapshot.metadata) return
+    const isMoved = !!metadata && !!snapshot.metadata && metadata.location !== snapshot.metadata.location
+    this.hasMoved ||= isMoved
+    // Their paths start at the location.
+    const known = isMoved ? new Map<string, Manifest>() : snapshot.manifests
     const list = metadata && !unknownIn(metadata) ? currentSnapshot(metadata)?.['manifest-list'] : undefined
     let manifests: Manifest[] | string = []
     if (list === offer?.snapshot['manifest-list'] && offer) manifests = offer.manifests
-    else if (list) manifests = list === this.list ? [...snapshot.manifests.values()] : await this.manifestsIn(list)
+    else if (list)
+      manifests = list === this.list && !isMoved ? [...known.values()] : await this.manifestsIn(list, known)
     if (typeof manifests === 'string') {
       // Its snapshot may have been replaced, and have expired, since the catalog answered.
       const newer = await this.table.load()
@@ -206,15 +216,14 @@ export class IcebergFormat implements TableFormat {
   }
 
   /** Or the location of a file that is missing. */
-  private async manifestsIn(location: string): Promise<Manifest[] | string> {
-    const { snapshot, reader } = this
+  private async manifestsIn(location: string, known: Map<string, Manifest>): Promise<Manifest[] | string> {
+    const { reader } = this
     const list = await reader.list(location)
     if (!list) return location
     const found = await mapLimited(
       list.manifests,
       READS_AT_ONCE,
-      async (listed) =>
-        snapshot.manifests.get(listed.manifest_path) ?? (await reader.manifest(listed)) ?? listed.manifest_path,
+      async (listed) => known.get(listed.manifest_path) ?? (await reader.manifest(listed)) ?? listed.manifest_path,
     )
     return found.find((each) => typeof each === 'string') ?? (found as Manifest[])
   }

@@ -185,7 +185,8 @@ export class RestClient {
         status,
       )
     }
-    const isMissing = status === 404 && /NoSuch|NotFound/i.test(String(json.error?.type))
+    // These two are about a table's metadata file and about the whole catalog, so the table may well exist.
+    const isMissing = status === 404 && !!json.error?.type && !/^NotFoundException$|Warehouse/i.test(json.error.type)
     return { status, body: json === parsed ? json : undefined, etag, isMissing, isRepeat, error }
   }
 

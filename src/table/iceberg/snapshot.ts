@@ -51,6 +51,7 @@ export class Definition {
     ]
     return [
       ...ids,
+      metadata.location,
       isDraft({ ...metadata, properties }),
       ...[COLUMN_NOTES, PARTITION_COLUMNS, RESERVED_IDS].map((key) => properties[key]),
     ].join()

@@ -7,6 +7,8 @@ import type { Store } from '../../store/store.ts'
 export interface WarehouseAccess {
   /** How buckets are reached, unless the catalog says. */
   store: StoreAccess
+  /** Below which new tables go, unless the catalog is to choose. */
+  location?: string
   /** Whether to ask the catalog for each table's credentials. */
   vendedCredentials: boolean
   clock: Clock

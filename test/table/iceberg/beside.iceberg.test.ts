@@ -131,6 +131,18 @@ made.update_spec().add_identity("note").commit()`)
     expect(await lake.python(AGREED)).toMatchObject(['0', '1', '2', '3'].map((id) => ({ id, note: `note ${id}` })))
   })
 
+  it('goes on at a new location, and commits no file that it wrote at the old one', async () => {
+    const lake = await lakeOf(1)
+    const table = await lake.table()
+    await table.side.claim()
+    const file = { ...table.newDataFile({}), size: 1, partitionValues: {}, stats: undefined }
+    await table.store.put(file.path, [Buffer.of(0)])
+    await alter(lake, [{ action: 'set-location', location: `file://${lake.location('moved')}` }])
+    await expect(table.commit({ add: [file], marks: [] })).rejects.toThrow('has been given a new location')
+    await lake.land()
+    expect(await lake.ids()).toEqual([0, 1])
+  })
+
   it('begins afresh once the table is dropped', async () => {
     const lake = await lakeOf(2)
     await fetch(`${lake.json.catalog.url}/v1/namespaces/${lake.namespace}/tables/events`, { method: 'DELETE' })

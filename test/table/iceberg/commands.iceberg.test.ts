@@ -69,6 +69,12 @@ describeWithCatalog('on Iceberg', () => {
     expect((await lake.rows({ table: 'events/Order' })).map(({ n }) => n)).toEqual(['1', '3', `${2 ** 40}`])
   })
 
+  it('a new table goes below catalog.location, if that is set', async () => {
+    const lake = await lakeOf(1, { catalog: { location: 'my tables' } })
+    expect((await lake.metadata()).location).toBe(`file://${lake.folder}/my tables/${lake.namespace}/events`)
+    expect(await lake.ids()).toEqual([0])
+  })
+
   it("ddl prints what DuckDB needs to query the catalog's table", async () => {
     const lake = await lakeOf(1)
     const { statements } = await sluice.ddl(lake.config(), { engine: 'duckdb' })
