@@ -16,13 +16,11 @@ os.dup2(2, 1)
 settings = {
     "spark.jars": ",".join(glob(sys.argv[1] + "/*.jar")),
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.shuffle.partitions": 1,
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": 1,
-    "spark.databricks.delta.snapshotPartitions": 1,
     "spark.ui.enabled": False,
+    **json.loads(sys.argv[2]),
 }
 spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
 for line in sys.stdin:

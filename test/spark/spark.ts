@@ -10,19 +10,38 @@ import { fetchJars } from '../support/maven.ts'
 import { pythonPath } from '../support/python.ts'
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url))
-const JARS = here('../../.cache/spark-jars')
+
+/** Each format has its own Spark, whose pom.xml and requirements.txt are in `folder`. */
+const FORMATS = {
+  delta: {
+    folder: '.',
+    jars: here('../../.cache/spark-jars'),
+    settings: {
+      'spark.sql.extensions': 'io.delta.sql.DeltaSparkSessionExtension',
+      'spark.sql.catalog.spark_catalog': 'org.apache.spark.sql.delta.catalog.DeltaCatalog',
+      'spark.databricks.delta.snapshotPartitions': 1,
+    },
+  },
+  iceberg: {
+    folder: 'iceberg',
+    jars: here('../../.cache/spark-iceberg-jars'),
+    settings: { 'spark.sql.extensions': 'org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions' },
+  },
+}
 
 /**
  * Keeps one Spark session for a test file. Returns a function that runs a statement and gives its rows in the form of
  * `readTable`. Needs Java and Maven.
  */
-export function useSpark() {
+export function useSpark(format: keyof typeof FORMATS = 'delta') {
+  const { folder, jars, settings } = FORMATS[format]
   let ask: (statement: string) => Promise<Record<string, unknown>[]>
   beforeAll(async () => {
-    await fetchJars(here('pom.xml'), JARS)
+    await fetchJars(here(`${folder}/pom.xml`), jars)
     const cwd = await mkdtemp(join(tmpdir(), 'sluice-spark-'))
     const env = { ...process.env, PYTHONPATH: here('../support/python') }
-    const session = spawn(await pythonPath(here('requirements.txt')), [here('session.py'), JARS], { cwd, env })
+    const python = await pythonPath(here(`${folder}/requirements.txt`))
+    const session = spawn(python, [here('session.py'), jars, JSON.stringify(settings)], { cwd, env })
     const ended = once(session, 'exit')
     let log = ''
     session.stderr.on('data', (text) => {
