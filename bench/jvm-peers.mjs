@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { rename, writeFile } from 'node:fs/promises'
 import { delimiter, join } from 'node:path'
+import { namespaceAt } from './catalog.mjs'
 import { connectSettings } from './peers/connect/settings.mjs'
 import { digest, execute, inProject, pythonEnvironment } from './tools.mjs'
 
@@ -32,6 +33,18 @@ const connect = mavenProject('bench/peers/connect')
 const sparkProjects = ['test/spark', 'bench/peers/spark'].map(mavenProject)
 const pyspark = pythonEnvironment('test/spark/requirements.txt')
 
+async function connectCommand(job) {
+  const files = []
+  for (const [name, settings] of Object.entries(connectSettings(job))) {
+    files.push(`${job.output}.${name}.properties`)
+    const lines = Object.entries(settings).map((entry) => entry.join('='))
+    await writeFile(files.at(-1), lines.join('\n'))
+  }
+  const quiet = '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn'
+  const table = join(job.output, job.catalog ? 'events' : 'bench/events')
+  return [...JAVA, quiet, '-cp', connect.classPath, 'ConnectRun', ...files, table, `${job.events}`]
+}
+
 export const JVM_PEERS = {
   java: {
     slow: true,
@@ -46,17 +59,15 @@ export const JVM_PEERS = {
     only: ['flat', 'protobuf-flat', 'json-flat'],
     needs: ['javac', 'mvn'],
     build: connect.build,
-    async command(job) {
-      const files = []
-      for (const [name, settings] of Object.entries(connectSettings(job))) {
-        files.push(`${job.output}.${name}.properties`)
-        const lines = Object.entries(settings).map((entry) => entry.join('='))
-        await writeFile(files.at(-1), lines.join('\n'))
-      }
-      const quiet = '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn'
-      const table = join(job.output, 'bench/events')
-      return [...JAVA, quiet, '-cp', connect.classPath, 'ConnectRun', ...files, table, `${job.events}`]
-    },
+    command: connectCommand,
+  },
+
+  'connect-rest': {
+    slow: true,
+    only: ['flat'],
+    needs: ['javac', 'mvn'],
+    build: connect.build,
+    command: async (job) => connectCommand({ ...job, catalog: await namespaceAt(job.output, job.group) }),
   },
 
   spark: {

@@ -1,5 +1,6 @@
 import { writeFile } from 'node:fs/promises'
 import { basename, dirname } from 'node:path'
+import { namespaceAt } from './catalog.mjs'
 import { checkLetters } from './checks.mjs'
 import { JVM_PEERS } from './jvm-peers.mjs'
 import { RUST_PEERS } from './rust-peers.mjs'
@@ -23,6 +24,12 @@ const PEERS = {
     checkAs: { hashKey: HASH_KEY },
   },
 
+  iceberg: {
+    only: ['flat'],
+    needs: ['java', 'mvn'],
+    command: async (job) => sluiceCommand({ ...job, catalog: await namespaceAt(job.output, job.group) }),
+  },
+
   ...RUST_PEERS,
   ...JVM_PEERS,
 
@@ -34,17 +41,19 @@ const PEERS = {
   },
 }
 
-async function sluiceCommand({ broker, registry, group, topic, output, partitionBy, hashed }) {
+async function sluiceCommand({ broker, registry, group, topic, output, partitionBy, hashed, catalog }) {
   const dataset = {
     name: basename(output),
     topics: [topic],
+    format: catalog && 'iceberg',
     partitionBy: partitionBy && partitionColumns(partitionBy),
     ...(hashed && { fields: { [hashed]: 'hash' }, hashKey: HASH_KEY }),
   }
   const config = {
     kafka: { brokers: [broker], groupId: group },
     schemaRegistry: { url: registry },
-    store: { url: dirname(output) },
+    store: { url: catalog ? output : dirname(output) },
+    catalog,
     datasets: [dataset],
   }
   await writeFile(`${output}.json`, JSON.stringify(config, null, 2))

@@ -30,7 +30,8 @@ use. Sluice's target is at most 1.05, and on 1000-way at most 5,000 files.
 Scan and filters are DuckDB's times to read every column: of all rows, of ten minutes, and of one key.
 Sluice × is Sluice's events per CPU second over the peer's. Its targets for rust are 2 on flat, Protobuf and JSON, 1 on
 1000-way and large, and 1.5 on the others; on flat, they are 3 for java and 10 for connect and spark.
-The peer rust decodes with arrow-avro, ptars-core or arrow-json; prost has its messages compiled in.`
+The peer rust decodes with arrow-avro, ptars-core or arrow-json; prost has its messages compiled in.
+The peer iceberg is Sluice on a REST catalog, and connect-rest is Connect on the same one.`
 
 export function median(numbers) {
   const sorted = numbers.toSorted((a, b) => a - b)
@@ -91,6 +92,7 @@ export function formatRace({ workload, events, eventBytes, results }) {
     ...formatTable(['peer', 'events', ...Object.keys(COLUMNS)], rows),
     ...results.flatMap(noteOn),
     ...costOfHashing(results),
+    ...costOfIceberg(results),
     '',
   ].join('\n')
 }
@@ -100,6 +102,24 @@ function costOfHashing(results) {
   if (!hashed || !clear) return []
   const micros = 1e6 / hashed.eventsPerCpuSecond - 1e6 / clear.eventsPerCpuSecond
   return [`Hashing one field costs ${fixed(micros, 2)} CPU µs an event. Target: at most 1: ${verdict(micros <= 1)}`]
+}
+
+function costOfIceberg(results) {
+  const [iceberg, delta, connect] = ['iceberg', 'sluice', 'connect-rest'].map(
+    (name) => results.find(({ peer }) => peer === name)?.figures?.eventsPerCpuSecond,
+  )
+  if (!iceberg) return []
+  const [toDelta, toConnect] = [delta / iceberg, iceberg / connect]
+  return [
+    ...(delta
+      ? [`Iceberg costs ${fixed(toDelta, 3)} times Delta's CPU. Target: at most 1.05: ${verdict(toDelta <= 1.05)}`]
+      : []),
+    ...(connect
+      ? [
+          `On the same catalog Connect costs ${fixed(toConnect, 1)} times that. Target: at least 15: ${verdict(toConnect >= 15)}`,
+        ]
+      : []),
+  ]
 }
 
 function noteOn({ peer, skipped, failure, figures }) {

@@ -7,6 +7,7 @@ import { finished } from 'node:stream/promises'
 import pLimit from 'p-limit'
 import { startLocalKafka } from '../sandbox/kafka-cluster.mjs'
 import { startRegistry } from '../sandbox/registry.mjs'
+import { stopCatalog } from './catalog.mjs'
 import { digest, execute, inProject, say } from './tools.mjs'
 import { FORMATS } from './workloads/formats.mjs'
 import { emptyTally, generate } from './workloads/generate.mjs'
@@ -86,7 +87,7 @@ export async function openStage(keep) {
       output: join(scratch, workload.name.replace(/\W/g, '_')),
     }),
     async close() {
-      await Promise.all([registry.stop(), keep ? kafka.stop() : kafka.kill()])
+      await Promise.all([registry.stop(), stopCatalog(), keep ? kafka.stop() : kafka.kill()])
       await rm(scratch, { recursive: true, force: true })
     },
   }

@@ -34,6 +34,8 @@ else:
 database = duckdb.connect(config={"autoinstall_known_extensions": False})
 database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 landed = database.read_parquet(files, union_by_name=True, hive_partitioning=False)
+# Sluice's added columns have a longer prefix in Iceberg.
+landed = landed.select(*(duckdb.ColumnExpression(name).alias(name.removeprefix("_kafka")) for name in landed.columns))
 
 
 def quoted(name):

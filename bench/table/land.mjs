@@ -11,7 +11,7 @@ import { emptyTally, eventsOf, generate } from '../workloads/generate.mjs'
 import { findWorkload } from '../workloads/index.mjs'
 
 /** Has the daemon land the table `<folder>/lake/events` in that many commits. Leaves its config in the folder. */
-export async function landCommits(folder, { workload: name, commits, rows, onCommit = () => {} }) {
+export async function landCommits(folder, { workload: name, commits, rows, catalog, onCommit = () => {} }) {
   const workload = { ...findWorkload(name), events: commits * rows }
   const registry = await startRegistry()
   try {
@@ -27,6 +27,8 @@ export async function landCommits(folder, { workload: name, commits, rows, onCom
     const json = {
       schemaRegistry: { url: registry.url },
       store: { url: 'lake' },
+      catalog,
+      defaults: { format: catalog && 'iceberg' },
       datasets: [
         { name: 'events', topics: ['events'], batch: { maxEvents: rows, maxBytes: '1GiB' }, maintenance: false },
       ],

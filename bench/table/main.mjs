@@ -1,6 +1,8 @@
+import { readdirSync, statSync } from 'node:fs'
 import { cp, mkdir, mkdtemp, readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { program } from 'commander'
+import { namespaceAt, stopCatalog } from '../catalog.mjs'
 import { fixed, formatTable, median } from '../report.mjs'
 import { execute, inProject, measure, pythonEnvironment, say, sluice } from '../tools.mjs'
 import { landCommits, repeatFile } from './land.mjs'
@@ -16,12 +18,14 @@ const {
   runs: runCount,
 } = program
   .name('npm run bench:table --')
-  .description('Measures compaction and widening against delta-rs, commits as the log grows, and opening a long log.')
+  .description(
+    'Measures compaction and widening against delta-rs, commits as the log or an Iceberg table grows, and opening a long log.',
+  )
   .option('--size <share>', 'of the full counts of files and commits', Number, 1)
   .option('--workload <name>', 'the events in the files to compact', 'flat')
   .option('--rows <count>', 'in each file to compact', Number, 1000)
   .option('--runs <count>', 'of each command', Number, 3)
-  .option('--parts <list>', 'what to measure', (text) => text.split(','), ['compaction', 'widening', 'log'])
+  .option('--parts <list>', 'what to measure', (text) => text.split(','), ['compaction', 'widening', 'log', 'iceberg'])
   .parse()
   .opts()
 
@@ -101,15 +105,19 @@ async function widening(folder) {
   ]
 }
 
-async function log(folder) {
-  const [commits, first] = [scaled(10_000), scaled(100)]
+/**
+ * Lands many small commits. `lines` compare the times of the last with those after the commit `first`.
+ * @param note is called after each commit, with its number
+ */
+async function manyCommits(folder, { commits, first, catalog, note }) {
   say(`Landing ${fixed(commits)} commits`)
   const times = []
   function onCommit() {
+    note?.(times.length + 1)
     const { user, system } = process.cpuUsage()
     times.push({ wall: performance.now(), cpu: (user + system) / 1000 })
   }
-  const table = await landCommits(folder, { workload: 'flat', commits, rows: 4, onCommit })
+  const table = await landCommits(folder, { workload: 'flat', commits, rows: 4, catalog, onCommit })
   // Wide enough to hold several checkpoints at either end.
   const window = scaled(500)
   const mean = (clock, from) => fixed((times[from + window][clock] - times[from][clock]) / window, 2)
@@ -117,8 +125,34 @@ async function log(folder) {
   const lines = [
     flat('ms per commit', mean('wall', commits - 1 - window), mean('wall', first)),
     flat('CPU ms per commit', mean('cpu', commits - 1 - window), mean('cpu', first)),
-    flat('marks', marksAt(table, commits - 1), marksAt(table, first)),
   ]
+  return { table, lines, flat }
+}
+
+async function iceberg(folder) {
+  const [commits, first] = [scaled(10_000), scaled(1000)]
+  const catalog = { ...(await namespaceAt(folder, 'bench')), maxSnapshots: Math.max(10, first) }
+  const sizes = []
+  function note(number) {
+    if (number !== first && number !== commits) return
+    const metadata = join(folder, 'events/metadata')
+    const names = readdirSync(metadata, { recursive: true }).sort()
+    const newest = [
+      names.findLast((name) => name.endsWith('.json')),
+      names.find((name) => name.includes(`/${number}-`) && name.endsWith('list.avro')),
+    ]
+    sizes.push(newest.map((name) => fixed(statSync(join(metadata, name)).size / 1000, 1)))
+  }
+  const { lines, flat } = await manyCommits(folder, { commits, first, catalog, note }).finally(stopCatalog)
+  const [early, late] = sizes
+  const all = [...lines, flat('kB of metadata', late[0], early[0]), flat('kB of manifest list', late[1], early[1])]
+  return all.map(([label, ...figures]) => [`Iceberg: ${label}`, ...figures])
+}
+
+async function log(folder) {
+  const [commits, first] = [scaled(10_000), scaled(100)]
+  const { table, lines, flat } = await manyCommits(folder, { commits, first })
+  lines.push(flat('marks', marksAt(table, commits - 1), marksAt(table, first)))
   say(`Lengthening the log to ${fixed(commits * 10)} commits`)
   await lengthenLog(table, commits * 10)
   const runs = []
@@ -137,7 +171,7 @@ async function log(folder) {
 
 await mkdir(inProject('.cache/bench'), { recursive: true })
 const lines = []
-for (const part of [compaction, widening, log].filter(({ name }) => parts.includes(name))) {
+for (const part of [compaction, widening, log, iceberg].filter(({ name }) => parts.includes(name))) {
   const folder = await mkdtemp(inProject('.cache/bench/table-'))
   lines.push(...(await part(folder).finally(() => rm(folder, { recursive: true, force: true }))))
 }

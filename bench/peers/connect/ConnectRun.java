@@ -1,6 +1,9 @@
+import java.io.File;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Arrays;
+import java.util.Comparator;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.hadoop.HadoopTables;
@@ -15,21 +18,27 @@ public final class ConnectRun {
 
   public static void main(String[] arguments) throws Exception {
     new Thread(() -> ConnectStandalone.main(new String[] {arguments[0], arguments[1]})).start();
-    Path table = Path.of(arguments[2]);
-    Path versionHint = table.resolve("metadata/version-hint.text");
+    File metadata = Path.of(arguments[2], "metadata").toFile();
     var tables = new HadoopTables(new Configuration());
-    long seen = 0;
+    File seen = null;
     for (Instant changed = Instant.now(); Instant.now().isBefore(changed.plus(LONGEST_STALL)); Thread.sleep(100)) {
-      long modified = versionHint.toFile().lastModified();
-      if (modified == 0 || modified == seen) continue;
-      seen = modified;
+      File newest = newestIn(metadata);
+      if (newest == null || newest.equals(seen)) continue;
+      seen = newest;
       changed = Instant.now();
-      Snapshot snapshot = tables.load(table.toString()).currentSnapshot();
+      Snapshot snapshot = tables.load(newest.toString()).currentSnapshot();
       long rows = snapshot == null ? 0 : Long.parseLong(snapshot.summary().get("total-records"));
       // Halting spares it the cost of an orderly shutdown.
       if (rows >= Long.parseLong(arguments[3])) Runtime.getRuntime().halt(0);
     }
     System.err.println("The table got no commit for " + LONGEST_STALL.toMinutes() + " minutes");
     Runtime.getRuntime().halt(1);
+  }
+
+  /** Under any catalog. A file that is younger may still be being written. */
+  private static File newestIn(File folder) {
+    long settled = System.currentTimeMillis() - 100;
+    File[] files = folder.listFiles(file -> file.getName().matches("v?\\d+(-[\\w-]{36})?\\.metadata\\.json") && file.lastModified() < settled);
+    return files == null ? null : Arrays.stream(files).max(Comparator.comparingLong(File::lastModified)).orElse(null);
   }
 }

@@ -1,7 +1,7 @@
 const CONVERTERS = { AVRO: 'AvroConverter', PROTOBUF: 'ProtobufConverter', JSON: 'JsonSchemaConverter' }
 
-/** The properties of the standalone worker and of its Iceberg sink, which writes the table `bench.events`. */
-export const connectSettings = ({ broker, registry, topic, group, format, output }) => ({
+/** The properties of the standalone worker and of its Iceberg sink, which writes the table `events` to a REST `catalog` or under `output`. */
+export const connectSettings = ({ broker, registry, topic, group, format, output, catalog }) => ({
   worker: {
     'bootstrap.servers': broker,
     listeners: 'http://127.0.0.1:0',
@@ -24,11 +24,12 @@ export const connectSettings = ({ broker, registry, topic, group, format, output
     topics: topic,
     transforms: 'place',
     'transforms.place.type': 'FillPlace',
-    'iceberg.catalog.type': 'hadoop',
-    'iceberg.catalog.warehouse': output,
+    ...(catalog
+      ? { 'iceberg.catalog.type': 'rest', 'iceberg.catalog.uri': catalog.url }
+      : { 'iceberg.catalog.type': 'hadoop', 'iceberg.catalog.warehouse': output }),
     // No checksum files beside the data, as with the other peers.
     'iceberg.hadoop.fs.file.impl': 'org.apache.hadoop.fs.RawLocalFileSystem',
-    'iceberg.tables': 'bench.events',
+    'iceberg.tables': `${catalog?.namespace ?? 'bench'}.events`,
     'iceberg.tables.auto-create-enabled': true,
     'iceberg.tables.auto-create-props.write.parquet.compression-codec': 'snappy',
     'iceberg.control.topic': `${group}-control`,
