@@ -7,6 +7,8 @@ import { argsOf, COMMAND_LINES, parse, RUNNABLE_LINES } from './command-lines.ts
 import { BLOCKS, SPANS, textOf } from './pages.ts'
 import { manualProject, sluice } from './project.ts'
 
+const PROTO = { 'shop/order.proto': 'syntax = "proto3"; message Order { string id = 1; }' }
+
 it('has a current reference; "npm run command-reference" writes it', () => {
   const page = textOf('docs/commands.md')
   expect(page).toBe(commandReference(page, createProgram()))
@@ -44,7 +46,7 @@ it.each([...new Set(RUNNABLE_LINES.map(({ page }) => page))])(
     const [task] = (await entry.listTasks(project.config())).map(({ id }) => id)
     for (const { line } of RUNNABLE_LINES.filter((each) => each.page === page)) {
       const args = argsOf(line).map((word, at, words) => (words[at - 1] === 'cancel' ? task : word))
-      const { status, stderr } = await sluice(args, args[0] === 'init' ? folderWith() : project.copy())
+      const { status, stderr } = await sluice(args, args[0] === 'init' ? folderWith(PROTO) : project.copy())
       expect.soft(status, `${line}\n${stderr}`).toBe(0)
     }
   },
