@@ -16,15 +16,21 @@ function part(number: usize): i64 {
   return load<i64>(PARTS + (number << 3))
 }
 
-/** All fields are varints, but the first may have bytes, whose length is then its value. */
+/**
+ * All fields are varints, but the first may have bytes, whose length is then its value. None may come twice, as only
+ * the last would be checked.
+ */
 function readParts(start: usize, end: usize, count: u32, hasBytes: bool): bool {
   v128.store(PARTS, i64x2.splat(0))
   v128.store(PARTS, i64x2.splat(0), 16)
+  let seen: u32 = 0
   for (let p = start; p < end; ) {
     const tag = u32(load<u8>(p++))
     const number = tag >> 3
     const isBytes = hasBytes && number === 1
     if (number - 1 >= count || i32(tag & 7) !== (isBytes ? LEN : VARINT)) return false
+    if (seen & (1 << number)) return false
+    seen |= 1 << number
     p = isBytes ? readSized(p, end) : inline.always(readVarint<u64>(p, end))
     if (!p) return false
     store<i64>(PARTS + (number << 3), reading.number)

@@ -45,6 +45,7 @@ describeWithPython('a bad Protobuf event', () => {
       [{ 4: { 4: { 1: raw(0xff) } } }, 'MALFORMED_BODY inner.inner.id 13: string is not valid UTF-8'],
       [{ 1: 'again', 3: { 1: raw(0xff) } }, 'MALFORMED_BODY items[].sku 18: string is not valid UTF-8'],
       [{ 6: { 2: 1e9 } }, 'SCHEMA_MISMATCH at 9: message google.protobuf.Timestamp does not fit its timestamp column'],
+      [{ 6: Buffer.concat([message({ 2: 2 ** 40 }), message({ 2: 1 })]) }, /^MALFORMED_BODY at.* is too long/],
       [{ 6: { 3: 1 } }, 'SCHEMA_MISMATCH at 9: message google.protobuf.Timestamp has a field that its type lacks'],
       [{ 7: { 1: 2023, 2: 2, 3: 29 } }, 'SCHEMA_MISMATCH day 9: message google.type.Date does not fit'],
       [nested(100_000), /^LIMIT_EXCEEDED (inner\.)+inner \d+: .* nests more than 1000 levels/],
