@@ -246,7 +246,8 @@ export class LakeTable {
 
   private options(log = this.lake.log) {
     const { clock, dryRun } = this.lake
-    return { clock, log, dryRun, side: this.side, properties: this.dataset.config?.tableProperties }
+    const { name: datasetName, config } = this.dataset
+    return { clock, log, dryRun, datasetName, side: this.side, properties: config?.tableProperties }
   }
 
   /** The same table in `lake.with(options)`. */

@@ -1,11 +1,10 @@
-import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import type { Store } from '../store/store.ts'
 import type { Change } from './change.ts'
 import { retryFenced } from './commit.ts'
 import { COUNT_MARK, isOwnMark, isOwnProperty, LAST_COMMIT_MARK } from './marks.ts'
 import { Table, type TableOptions } from './table.ts'
-import { REPAIR, type TableSnapshot } from './table-format.ts'
+import { acceptMissingCommand, REPAIR, type TableSnapshot } from './table-format.ts'
 
 /** What was put back, or would be. */
 export interface Repair {
@@ -29,7 +28,7 @@ export async function repairTable(
   const table = await Table.inspect(store, options)
   if (!table.isDamaged) return repairCheckpoint(table, options)
   const commits = await table.recovery.restoreCommits(options)
-  if (!commits) throw beyondRepair(table)
+  if (!commits) throw beyondRepair(table, options)
   // What the table says once they are back cannot be read before.
   if (options.preview && commits.length > 0) return { commits, marks: 0, files: 0 }
 
@@ -39,11 +38,11 @@ export async function repairTable(
   if (!mended.isDamaged) return { marks: 0, files: 0, ...(await repairCheckpoint(mended, options)), commits }
   mended.assertWritable({ operation: REPAIR, acceptRestore: true })
   const whole = await mended.recovery.rebuild()
-  if (!whole) throw beyondRepair(mended)
+  if (!whole) throw beyondRepair(mended, options)
   const change = differenceOf(whole, mended)
   if (!options.preview && (await mended.commit(change)) === 'fenced') {
     if (mended.version > whole.version) return repairTable(store, options)
-    throw beyondRepair(mended)
+    throw beyondRepair(mended, options)
   }
   return { commits, marks: change.marks.length - 1, files: change.add.length }
 }
@@ -89,13 +88,13 @@ function differenceOf(whole: TableSnapshot, table: Table) {
 
 const refusalOf = (table: Table) => table.writeRefusal()?.message
 
-function beyondRepair(table: Table): NeedsAttentionError {
+function beyondRepair(table: Table, { datasetName }: TableOptions): NeedsAttentionError {
   const reason = `${refusalOf(table)}. What is lost is neither in the log nor in Sluice's copies of its newest commits`
   return table.writeRefusal({ acceptRestore: true })
     ? new NeedsAttentionError(
         `${reason}: put the earlier log files back from a backup and repair again, or copy the rows into a new table and let a new dataset take that over`,
       )
     : new NeedsAttentionError(`${reason}: put the commit back from a backup, or give its rows up`, {
-        remedy: commandLine`audit --accept-missing --yes`,
+        remedy: acceptMissingCommand(datasetName),
       })
 }

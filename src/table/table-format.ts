@@ -1,4 +1,5 @@
 import type { Clock } from '../core/clock.ts'
+import { commandLine } from '../core/command-line.ts'
 import { messageOf, NeedsAttentionError, type SluiceErrorOptions } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { PartitionValues } from '../engine/partitioner.ts'
@@ -81,6 +82,8 @@ export interface CatalogedStore extends Store {
 export interface FormatOptions {
   /** The store forgets what is written, and so must a catalog. */
   dryRun?: boolean
+  /** For the commands that messages suggest. */
+  datasetName?: string
   clock: Clock
   log: Log
   /** The table's side state, where a format may keep files of its own. */
@@ -224,3 +227,7 @@ export interface Recovery {
   /** The snapshot as it would be if nothing had been lost, if that can be known. */
   rebuild(): Promise<TableSnapshot | undefined>
 }
+
+/** It always names the dataset, as it would otherwise give up the missing rows of every other too. */
+export const acceptMissingCommand = (dataset?: string) =>
+  dataset && commandLine`audit --dataset ${dataset} --accept-missing --yes`

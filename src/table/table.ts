@@ -39,6 +39,8 @@ export interface TableOptions {
   /** The user's, which every commit sets. */
   properties?: Record<string, string>
   dryRun?: boolean
+  /** For the commands that messages suggest. */
+  datasetName?: string
 }
 
 /** What a change may say to pass some of a table's refusals. */
@@ -72,7 +74,7 @@ export class Table {
     readonly store: Store,
     private readonly options: TableOptions,
   ) {
-    const { clock, log, dryRun, side = new SideState(store, '') } = options
+    const { clock, log, dryRun, datasetName, side = new SideState(store, '') } = options
     this.side = side
     this.state = side.store
     const state = () => {
@@ -80,7 +82,7 @@ export class Table {
       side.follow(this)
       return side.store
     }
-    this.driver = formatFor(store, { clock, log, dryRun, state })
+    this.driver = formatFor(store, { clock, log, dryRun, datasetName, state })
     this.rightOfWay = new RightOfWay(this, options)
   }
 

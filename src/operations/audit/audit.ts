@@ -11,6 +11,7 @@ import { retryFenced } from '../../table/commit.ts'
 import { assertSound } from '../../table/in-step.ts'
 import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
+import { DATASET_ATTEMPTS_PATH } from '../../table/side-paths.ts'
 import { byTopicId, type Epoch, type Jumps, jumpsOf, lowestCut } from '../offsets/epochs.ts'
 import { type Applying, PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
@@ -107,11 +108,13 @@ async function mendAndAudit(
   const take = () => Census.take(dataset, onProgress)
   if (apply && (options.acceptDeletions || options.acceptMissing)) {
     const home = await dataset.open()
-    await retryFenced(home, async () => {
+    const accepted = await retryFenced(home, async () => {
       const outcome = await acceptDeletions(await take(), options.acceptMissing)
       if (outcome === 'fenced') await home.refresh()
       return outcome
     })
+    // A daemon that has parked the dataset sees this, and looks at the table again.
+    if (accepted) await dataset.state.delete(DATASET_ATTEMPTS_PATH)
   }
   if (apply && options.purgeDoubledLetters) await purgeDoubledLetters(await take(), signal)
   return auditCensus(await take(), sources, signal)
@@ -240,8 +243,8 @@ async function auditUnread(standing: Standing, source: SourcePartition): Promise
   }
 }
 
-/** Counts the rows that the audit finds deleted as gone for good, and the missing ones if asked. */
-async function acceptDeletions(census: Census, withMissing = false): Promise<'fenced' | undefined> {
+/** Counts the rows that the audit finds deleted as gone for good, and the missing ones if asked. False if there are none. */
+async function acceptDeletions(census: Census, withMissing = false): Promise<'fenced' | boolean> {
   const audit = await auditCensus(census)
   const { home, tables } = census.snapshot
   // The rows of a file that cannot be read just now are not known to be gone.
@@ -257,11 +260,12 @@ async function acceptDeletions(census: Census, withMissing = false): Promise<'fe
     if (isRestored(table) || audit.deletions.some((deletion) => deletion.table === table.store.url))
       marks.push({ key: acceptedKey(table), expect: home.mark(acceptedKey(table)), next: table.version })
   }
-  if (marks.length === 0) return
+  if (marks.length === 0) return false
   if ((await home.commit({ marks, acceptRestore: true, operation: 'ACCEPT DELETIONS' })) === 'fenced') return 'fenced'
   // This lets restored record tables take rows again. If it is interrupted, the same command does the rest.
   for (const table of tables.filter((table) => table !== home && isRestored(table)))
     await table.commit({ marks: [], acceptRestore: true, operation: 'ACCEPT RESTORE' })
+  return true
 }
 
 /** Their events stay in the table, so their bytes are left for the next vacuum. */

@@ -68,7 +68,7 @@ export class IcebergFormat implements TableFormat {
   }
 
   refusal(kind: Refusal) {
-    return refusalOf(kind, this.snapshot, this.table.name)
+    return refusalOf(kind, this.snapshot, this.table.name, this.options.datasetName)
   }
 
   async identify(columns: StructType): Promise<StructType> {

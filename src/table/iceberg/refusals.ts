@@ -1,7 +1,6 @@
-import { commandLine } from '../../core/command-line.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { COUNT_MARK, LAST_COMMIT_MARK } from '../marks.ts'
-import type { Refusal } from '../table-format.ts'
+import { acceptMissingCommand, type Refusal } from '../table-format.ts'
 import type { Manifest } from './manifests.ts'
 import { ancestry, currentSnapshot, sequenceOf, type TableMetadata } from './metadata.ts'
 import { OPERATION } from './own-files.ts'
@@ -67,7 +66,12 @@ function hasLostMarks({ marks }: Snapshot, metadata: TableMetadata): boolean {
 }
 
 /** @param name the table's */
-export function refusalOf(kind: Refusal, snapshot: Snapshot, name: string): NeedsAttentionError | undefined {
+export function refusalOf(
+  kind: Refusal,
+  snapshot: Snapshot,
+  name: string,
+  dataset?: string,
+): NeedsAttentionError | undefined {
   const { metadata } = snapshot
   if (!metadata) return undefined
   const having = (verb: string, cause: string | undefined) =>
@@ -83,7 +87,7 @@ export function refusalOf(kind: Refusal, snapshot: Snapshot, name: string): Need
     return new NeedsAttentionError(
       `another engine has rolled back or replaced ${name}, which drops rows but keeps the offsets that count them as ` +
         `landed: make the snapshot ${metadata.properties?.[LAST_SNAPSHOT].split(' ')[0]} the current one to bring them back, or give them up`,
-      { remedy: commandLine`audit --accept-missing --yes` },
+      { remedy: acceptMissingCommand(dataset) },
     )
   return undefined
 }

@@ -92,10 +92,13 @@ table.load().maintenance.expire_snapshots().by_ids([each.snapshot_id for each in
     await resume(lake.config())
     await lake.catchUp()
     await rollBack(lake, snapshots[1])
-    expect(await auditOf(lake)).toMatchObject({ ok: false })
+    await expectParked(lake, 'rolled back')
+    const { ok, dataset, remedies } = await auditOf(lake)
+    expect(ok).toBe(false)
+    expect(remedies).toEqual([`sluice audit --dataset ${dataset} --accept-missing --yes`])
     expect(await auditOf(lake, { acceptMissing: true, apply: true })).toMatchObject({ ok: true })
     await lake.land()
-    expect(await lake.ids()).toEqual([0, 1, 4])
+    expect(await lake.ids()).toEqual([0, 1, 4, 5])
   })
 
   it('parks when its marks are taken away', async () => {
