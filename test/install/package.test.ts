@@ -51,6 +51,7 @@ it('holds besides them only their types, the files that they read, and examples'
     'dist/engine.wasm',
     'examples/breaker.mjs',
     'examples/forward-to-kafka.mjs',
+    'examples/iceberg.json',
     'examples/trim-line-break.mjs',
     'package.json',
     'schemas/config.schema.json',
