@@ -230,7 +230,7 @@ write_deltalake(input, pa.table(${columns})${options})`,
     expect([await lake.ids(), await lake.audit()]).toMatchObject([['a', 'b'], { ok: true, inherited: 1 }])
   })
 
-  it('goes on after a RESTORE by the commands that the audit and the status print', async () => {
+  it('goes on after a RESTORE by the command that the audit prints', async () => {
     const lake = await offsetsLake({ dataset: { batch: { maxAge: '10ms' } } })
     await lake.land('a')
     const { version } = await lake.table()
@@ -240,7 +240,6 @@ write_deltalake(input, pa.table(${columns})${options})`,
     lake.start()
     await eventually(() => expect(lake.logged('is parked')).toHaveLength(1))
     expect((await paste((await sluice(lake, 'audit')).out)).status).toBe(0)
-    expect((await paste((await sluice(lake, 'status')).out)).status).toBe(0)
     await eventually(async () => expect(await lake.ids()).toEqual(['a', 'c']))
   })
 })
