@@ -29,7 +29,7 @@ export type Retyping = 0 | 1 | 2 | 3 | 4
 
 const INTEGERS: ScalarType[] = ['byte', 'short', 'integer', 'long']
 const ANY_LONG = 'decimal(19,0)'
-const isReal = (type: ScalarType) => type === 'float' || type === 'double'
+export const isReal = (type: ScalarType) => type === 'float' || type === 'double'
 export const isNumber = (type: ScalarType) => isReal(type) || INTEGERS.includes(type)
 
 /** Whether a number of the one type may have no exact value in a column that takes the other. */

@@ -34,3 +34,6 @@ export interface DeclaredMember extends Member {
 
 /** The scalar for one of Kafka Connect's, by Avro's name for its type. Its name and parameters may give it a meaning. */
 export type ConnectScalar = (type: string, name: unknown, parameters: unknown) => DeclaredScalar
+
+/** Those of an array or a map. */
+export const itemsOf = (declared?: Declaration) => (declared && 'items' in declared ? declared.items : undefined)

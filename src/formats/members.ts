@@ -14,6 +14,8 @@ export type Gap =
   /** For a member that has no column. */
   | { fill: 'nothing' }
 
+export const NO_GAP: Gap = { fill: 'nothing' }
+
 const GAP_WORDS = 5
 
 /**

@@ -10,6 +10,7 @@ import { letterStore } from '../letters/location.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import { openStore } from '../store/open.ts'
 import { dryStore, type ReserveUse, type Store, withReserve } from '../store/store.ts'
+import { DATASET_ATTEMPTS_PATH } from '../table/side-paths.ts'
 import { SideState } from '../table/side-state.ts'
 import { Table } from '../table/table.ts'
 import type { Catalog } from '../table/table-format.ts'
@@ -303,6 +304,11 @@ export class Dataset extends LakeTable {
   async recordTables(): Promise<LakeTable[]> {
     const tables = this.isByRecord ? await this.lake.tables(this.config.name) : []
     return tables.filter(({ isHome, dataset }) => !isHome && dataset.name === this.name)
+  }
+
+  /** A daemon that has parked the dataset sees this, and looks at the table again. */
+  unpark(): Promise<void> {
+    return this.state.delete(DATASET_ATTEMPTS_PATH)
   }
 
   externalStore(): Promise<Store | undefined> {

@@ -3,7 +3,6 @@ import { FieldRules } from '../formats/rules/field-rules.ts'
 import { openLake } from '../lake/lake.ts'
 import { rulesProperties, weakenings } from '../sink/rows/recorded-rules.ts'
 import { retryFenced } from '../table/commit.ts'
-import { DATASET_ATTEMPTS_PATH } from '../table/side-paths.ts'
 import type { Applying, Selection } from './scope.ts'
 
 export interface AcceptRulesOptions extends Selection, Applying {}
@@ -28,8 +27,7 @@ export async function acceptRules(config: Config, options: AcceptRulesOptions = 
     if (!apply) continue
     const replaceProperties = rulesProperties(home, rules)
     await retryFenced(home, () => home.commit({ operation: 'SET TBLPROPERTIES', replaceProperties, marks: [] }))
-    // A daemon that has parked the dataset sees this, and looks at the table again.
-    await dataset.state.delete(DATASET_ATTEMPTS_PATH)
+    await dataset.unpark()
   }
   return report
 }

@@ -2,7 +2,6 @@ import type { Config } from '../config/load.ts'
 import { NeedsAttentionError, type Problem, problemOf } from '../core/errors.ts'
 import { openLake } from '../lake/lake.ts'
 import type { Repair } from '../table/repair.ts'
-import { DATASET_ATTEMPTS_PATH } from '../table/side-paths.ts'
 import type { Applying, Selection } from './scope.ts'
 
 export interface RepairOptions extends Selection, Applying {}
@@ -31,8 +30,7 @@ export async function repair(config: Config, options: RepairOptions = {}): Promi
       try {
         const done = await each.repair()
         if (done) report.tables.push({ table, ...done })
-        // A daemon that has parked the dataset sees this, and looks at the table again.
-        if (done && apply) await each.dataset.state.delete(DATASET_ATTEMPTS_PATH)
+        if (done && apply) await each.dataset.unpark()
       } catch (error) {
         if (!(error instanceof NeedsAttentionError)) throw error
         report.failed.push({ table, ...problemOf(error) })

@@ -1,5 +1,5 @@
 import { LosslessNumber } from 'lossless-json'
-import type { Declaration } from '../declaration.ts'
+import { type Declaration, itemsOf } from '../declaration.ts'
 import { FieldList, shortened } from '../field-list.ts'
 import type { DecodedFields, ExactJson, Frame } from '../format.ts'
 import { JsonReader } from './reader.ts'
@@ -11,7 +11,7 @@ export function decodeFields({ bytes, start, end, origin }: Frame, root: Declara
   function visit(path: string, declared: Declaration | undefined): void {
     const kind = reader.kind()
     const from = reader.at
-    const items = declared && 'items' in declared ? declared.items : undefined
+    const items = itemsOf(declared)
     let count = 0
     if (kind === 'array') reader.items(() => visit(`${path}[${count++}]`, items))
     else if (kind === 'object')

@@ -3,7 +3,7 @@ import { LIMITS, MAX_COLUMN_DEPTH } from '../../engine/limits.ts'
 import { GUESSED, meaningOf, sourceOf } from '../../engine/meanings.ts'
 import { type ColumnType, decimalOf, type Field, isStruct, type StructType } from '../../engine/types.ts'
 import { isNumber, isUnionStruct, ON_REQUEST, WHEN_NEEDED, widerScalar } from '../../engine/widening.ts'
-import type { Declaration, DeclaredStruct } from '../declaration.ts'
+import { type Declaration, type DeclaredStruct, itemsOf } from '../declaration.ts'
 import type { Widening } from '../format.ts'
 import {
   branchesOf,
@@ -201,8 +201,7 @@ class Inference {
 
 const isUnionShape = (shape: Shape) => shape.kind === 'struct' && !!shape.isUnion
 
-const itemOf = ({ field, declared }: Place, type: ColumnType) =>
-  placeOf(field, declared && 'items' in declared ? declared.items : undefined, type)
+const itemOf = ({ field, declared }: Place, type: ColumnType) => placeOf(field, itemsOf(declared), type)
 
 function seenItems(kind: SeenItems['kind']): SeenItems {
   const slot = { shape: UNSEEN }

@@ -6,9 +6,9 @@ import { type ColumnNode, isLeftOut, type Leaf } from '../../engine/tree.ts'
 import { COLUMN_SIZE, JSON_LOOP } from '../../engine/wasm/codes.ts'
 import * as json from '../../engine/wasm/json-codes.ts'
 import { isUnionStruct, shortType } from '../../engine/widening.ts'
-import type { Declaration, DeclaredMember, DeclaredScalar } from '../declaration.ts'
+import { type Declaration, type DeclaredMember, type DeclaredScalar, itemsOf } from '../declaration.ts'
 import type { Plan, PlanTarget } from '../format.ts'
-import { addMembers, type Gap } from '../members.ts'
+import { addMembers, type Gap, NO_GAP } from '../members.ts'
 import { leavesToMark, ProgramWriter } from '../program-writer.ts'
 import { explainJson, type JsonSite } from './causes.ts'
 import { columnsByKey, countFields, holdsOtherKeys, isFull, otherKeys } from './keys.ts'
@@ -148,7 +148,6 @@ class Compiler {
   private collection(node: ColumnNode, place: Place): number {
     const [first, second] = node.children
     if (second && first.type !== 'string') return this.refusal(node, place)
-    const itemsOf = (declared?: Declaration) => (declared && 'items' in declared ? declared.items : undefined)
     const before = this.defaultBytes
     const item = this.value(second ?? first, {
       ...place,
@@ -300,7 +299,6 @@ class Compiler {
   }
 }
 
-const NO_GAP: Gap = { fill: 'nothing' }
 const nullGap = (node: ColumnNode): Gap => ({ fill: 'null', node })
 const scalarOf = (declared?: Declaration) => (declared?.kind === 'scalar' ? declared : undefined)
 const isAnything = (declared: Declaration) => scalarOf(declared)?.meaning === JSON_TEXT

@@ -6,7 +6,7 @@ import { COLUMN_SIZE, PROTOBUF_LOOP } from '../../engine/wasm/codes.ts'
 import * as op from '../../engine/wasm/protobuf-codes.ts'
 import { shortType } from '../../engine/widening.ts'
 import type { Site } from '../causes.ts'
-import { addMembers, type Gap, weightOfGaps } from '../members.ts'
+import { addMembers, type Gap, NO_GAP, weightOfGaps } from '../members.ts'
 import { ProgramWriter } from '../program-writer.ts'
 import { converter, merger } from './converters.ts'
 import type { Action, FieldPlan, MessagePlan } from './plan.ts'
@@ -113,8 +113,6 @@ class Compiler {
     return placed
   }
 }
-
-const NO_GAP = { fill: 'nothing' } as const
 
 function gapOf({ field, path, node, action }: FieldPlan, isInEntry: boolean): Gap {
   const { presence, type } = field

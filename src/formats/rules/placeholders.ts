@@ -2,6 +2,7 @@ import { sumOf } from '../../core/sum.ts'
 import { isAdded } from '../../engine/added-columns.ts'
 import { DROPPED, isDropped, JSON_TEXT, OPAQUE, OTHER_KEYS } from '../../engine/dropped.ts'
 import {
+  AVRO_JSON,
   aliasesOf,
   BRANCH,
   GUESSED,
@@ -20,7 +21,7 @@ import type { FieldRules, Scope } from './field-rules.ts'
 const STUB = field('_dropped', 'boolean', { [MEANING]: 'stub' })
 export const isStub = (field: Field) => meaningOf(field) === meaningOf(STUB)
 
-export const holdsJson = (field: Field) => [JSON_TEXT, OTHER_KEYS, 'avro-json'].includes(meaningOf(field) as string)
+export const holdsJson = (field: Field) => [JSON_TEXT, OTHER_KEYS, AVRO_JSON].includes(meaningOf(field) as string)
 
 export const namesOf = (field: Field) => [...new Set([field.name, sourceOf(field), ...aliasesOf(field)])]
 

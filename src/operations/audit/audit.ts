@@ -11,7 +11,6 @@ import { retryFenced } from '../../table/commit.ts'
 import { assertSound } from '../../table/in-step.ts'
 import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
-import { DATASET_ATTEMPTS_PATH } from '../../table/side-paths.ts'
 import { byTopicId, type Epoch, type Jumps, jumpsOf, lowestCut } from '../offsets/epochs.ts'
 import { type Applying, PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
@@ -113,8 +112,7 @@ async function mendAndAudit(
       if (outcome === 'fenced') await home.refresh()
       return outcome
     })
-    // A daemon that has parked the dataset sees this, and looks at the table again.
-    if (accepted) await dataset.state.delete(DATASET_ATTEMPTS_PATH)
+    if (accepted) await dataset.unpark()
   }
   if (apply && options.purgeDoubledLetters) await purgeDoubledLetters(await take(), signal)
   return auditCensus(await take(), sources, signal)

@@ -1,5 +1,6 @@
 import { type Bound, type ColumnStats, type FileStats, type Side, stringBound } from '../../engine/stats.ts'
 import { decimalOf, type ScalarType } from '../../engine/types.ts'
+import { isReal } from '../../engine/widening.ts'
 import type { EncodedStats } from '../table-format.ts'
 import type { ByColumn, Metrics } from './manifest-schemas.ts'
 import type { Column } from './schema.ts'
@@ -41,8 +42,6 @@ export function boundBytes(type: ScalarType, bound: Bound): Buffer {
   else bytes.writeBigInt64LE(BigInt(bound))
   return bytes
 }
-
-const isReal = (type: ScalarType) => type === 'float' || type === 'double'
 
 function boundOf(column: ColumnStats, side: Side): Buffer | undefined {
   const { type, [side]: bound } = column
