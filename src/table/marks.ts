@@ -24,6 +24,12 @@ export const STATE_MARK = 'sluice/state/'
 export const SOURCE_MARK = 'sluice/source/'
 /** Followed by an `epochName`: where the log was cut before that epoch began. */
 export const CUT_MARK = 'sluice/cut/'
+/** Followed by an `epochName` and an outcome: what adjustments.ts adds to that epoch's tally. It may be negative. */
+export const ADJUSTED_MARK = 'sluice/adjusted/'
+/** Followed by a `partitionKey`: the time before which the partition's events have expired. */
+export const FLOOR_MARK = 'sluice/floor/'
+/** Rises with each commit of a reload. */
+export const RELOAD_MARK = 'sluice/reload'
 /** How many rows the table had when Sluice took it over from another writer. */
 export const INHERITED_ROWS_MARK = 'sluice/inherited-rows'
 /** Is set once every partition of such a table has been given its start. */

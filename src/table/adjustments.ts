@@ -1,0 +1,65 @@
+import type { PartitionName } from '../core/source.ts'
+import { sumOf } from '../core/sum.ts'
+import { ADJUSTED_MARK, FLOOR_MARK } from './marks.ts'
+import { epochName, partitionKey } from './positions.ts'
+import type { MarkChange, Table } from './table.ts'
+
+// Ingest's tallies say what became of each epoch's events when they were read, and only ingest moves them. Whoever later
+// gives an event another outcome says so in the same commit, in marks of its own, so that it fences no writer.
+//
+// Like the tallies, adjustments count events, and an event that has no other outcome is a row. So removing a row is one
+// more `erased`, `expired` or `replaced`, however many rows the event made. A letter leaves through the letter list: as
+// `purged`, or as `replayed`, which makes it a row that an adjustment can then take.
+
+/** The operations of the commits by which Sluice takes rows out of a dataset. A rewind's are `RELOAD` too. */
+export const RELOAD = 'RELOAD'
+export const ERASE = 'ERASE'
+export const EXPIRE = 'EXPIRE'
+
+/** `replaced`: a later epoch has landed the event again. A reload moves events among the first four and the rows. */
+export const OUTCOMES = ['letters', 'discarded', 'skipped', 'dropped', 'erased', 'expired', 'replaced'] as const
+
+export type Outcome = (typeof OUTCOMES)[number]
+
+export type EpochName = PartitionName & { epoch: number }
+
+const adjustedKey = (epoch: EpochName, outcome: Outcome) => `${ADJUSTED_MARK}${epochName(epoch)}/${outcome}`
+
+/** Those of one commit. */
+export class Adjustments {
+  private readonly counts = new Map<string, number>()
+
+  /** @param events may be negative */
+  add(epoch: EpochName, outcome: Outcome, events = 1): void {
+    const key = adjustedKey(epoch, outcome)
+    this.counts.set(key, (this.counts.get(key) ?? 0) + events)
+  }
+
+  /** For the table that the rows leave, which may be a record's. They expect what that table now shows. */
+  marks(table: Table): MarkChange[] {
+    return [...this.counts].flatMap(([key, events]) => {
+      const expect = table.mark(key)
+      return events === 0 ? [] : { key, expect, next: (expect ?? 0) + events }
+    })
+  }
+}
+
+/** All that has been committed for an epoch, in any of the dataset's tables. */
+export function adjustedIn(tables: Table[], epoch: EpochName): Record<Outcome, number> {
+  const total = (outcome: Outcome) => sumOf(tables, (table) => table.mark(adjustedKey(epoch, outcome)) ?? 0)
+  return Object.fromEntries(OUTCOMES.map((outcome) => [outcome, total(outcome)])) as Record<Outcome, number>
+}
+
+const floorKey = (partition: PartitionName) => FLOOR_MARK + partitionKey(partition)
+
+/**
+ * The table may lack the partition's rows whose timestamp is before this time, in milliseconds, because they have
+ * expired. Undefined if none has.
+ */
+export const expiryFloor = (table: Table, partition: PartitionName) => table.mark(floorKey(partition))
+
+/** Expects the floor that the table shows, and raises it to `time` if that is later. */
+export function floorMark(table: Table, partition: PartitionName, time = -Infinity): MarkChange {
+  const expect = expiryFloor(table, partition)
+  return { key: floorKey(partition), expect, next: time > (expect ?? -Infinity) ? time : undefined }
+}
