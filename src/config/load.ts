@@ -8,6 +8,7 @@ import { type Config, configSchema, type DatasetConfig } from './schema/config.t
 import { isObject } from './schema/values.ts'
 import { type Environment, fillVariables, withScalars } from './variables.ts'
 
+export type { CurrentConfig } from './schema/current.ts'
 export type { Config, DatasetConfig }
 
 /** Groups of independent settings, which a dataset overrides one by one. Any other key it replaces whole. */

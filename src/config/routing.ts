@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { escapeSegment } from '../store/paths.ts'
 import type { Problem } from './problems.ts'
 import type { DatasetConfig } from './schema/config.ts'
-import { routingKeys } from './schema/dataset.ts'
+import { routingKeys, tableName } from './schema/dataset.ts'
 import { isObject } from './schema/values.ts'
 
 type Routing = Pick<DatasetConfig, 'name' | 'topics' | 'topicPattern' | 'exclude'>
@@ -22,11 +22,23 @@ export function recordTableName(datasetName: string, topic: string, record: stri
   return datasetName.replaceAll('{topic}', () => topic).replaceAll('{record}', () => escapeSegment(record))
 }
 
+/** The current table of the dataset that has this home table, if it keeps one. */
+export function currentTableName(dataset: DatasetConfig, home: string): string | undefined {
+  return dataset.current && homeTableName(dataset.current.name, topicOfTable(dataset, home) ?? '')
+}
+
+/** Whether a dataset would give this name to a current table. */
+export function isCurrentName(dataset: DatasetConfig, table: string): boolean {
+  const name = dataset.current?.name
+  if (name === undefined) return false
+  return name.includes('{topic}') ? topicOfTable({ ...dataset, name }, table) !== undefined : name === table
+}
+
 /** Works on the raw datasets, so that these problems are reported together with those of other keys. */
 export function routingProblems(rawDatasets: unknown[], hasKafka: boolean): Problem[] {
   const schema = z.object(routingKeys('.'))
   const problems: Problem[] = []
-  const earlier: [number, Routing][] = []
+  const earlier: [string, Routing][] = []
   rawDatasets.forEach((raw, index) => {
     const dataset = schema.safeParse(raw).data
     if (!dataset || !isObject(raw)) return
@@ -39,13 +51,16 @@ export function routingProblems(rawDatasets: unknown[], hasKafka: boolean): Prob
     topics.forEach(({ name }, at) => {
       if (topics.findIndex((topic) => topic.name === name) < at) refuse(`"${name}" is listed twice`, 'topics', at)
     })
-    for (const [otherIndex, other] of earlier) {
-      const rival = `datasets[${otherIndex}]`
-      if (sharesFolder(dataset, other) || sharesFolder(other, dataset)) {
-        refuse(`"${dataset.name}" would share a folder with ${rival} ("${other.name}")`, 'name')
+    const claim = (tables: Routing, ...path: string[]) => {
+      for (const [rival, other] of earlier) {
+        if (sharesFolder(tables, other) || sharesFolder(other, tables))
+          refuse(`"${tables.name}" would share a folder with ${rival} ("${other.name}")`, ...path, 'name')
       }
+      earlier.push([[`datasets[${index}]`, ...path].join('.'), tables])
     }
-    earlier.push([index, dataset])
+    claim(dataset)
+    const current = isObject(raw.current) && tableName.safeParse(raw.current.name).data
+    if (current) claim({ ...dataset, name: current }, 'current')
   })
   return problems
 }

@@ -1,5 +1,5 @@
-import type { Config, DatasetConfig } from '../config/load.ts'
-import { homeTableName, readsTopic, recordTableName, topicOfTable } from '../config/routing.ts'
+import type { Config, CurrentConfig, DatasetConfig } from '../config/load.ts'
+import { currentTableName, homeTableName, readsTopic, recordTableName, topicOfTable } from '../config/routing.ts'
 import type { Capacity } from '../core/capacity/capacity.ts'
 import { type Clock, systemClock } from '../core/clock.ts'
 import { type Log, silentLog } from '../core/log.ts'
@@ -97,7 +97,7 @@ export class Lake {
     return found.map(({ name, home, dataset: config }) => {
       const dataset = datasets.get(home) ?? new Dataset(this, home, config)
       datasets.set(home, dataset)
-      return name === home ? dataset : new LakeTable(this, name, dataset)
+      return name === home ? dataset : (dataset.current ?? new LakeTable(this, name, dataset))
     })
   }
 
@@ -214,9 +214,14 @@ export class LakeTable {
     return this.side.store
   }
 
-  /** A home table holds offsets and letters. Only a `{record}` dataset has others, which hold rows alone. */
+  /** A home table holds offsets and letters. The others, a record's or the current table, hold rows alone. */
   get isHome(): boolean {
     return this.name === this.dataset.name
+  }
+
+  /** Whether it has the newest row of each of its dataset's keys. */
+  isCurrent(): this is CurrentTable {
+    return this instanceof CurrentTable
   }
 
   /** Rejects unless what decides its commits, and what holds its side state, can be relied on. */
@@ -248,13 +253,25 @@ export class LakeTable {
   private options(log = this.lake.log) {
     const { clock, dryRun } = this.lake
     const { name: datasetName, config } = this.dataset
-    return { clock, log, dryRun, datasetName, side: this.side, properties: config?.tableProperties }
+    const properties = (this.isCurrent() ? config.current : config)?.tableProperties
+    return { clock, log, dryRun, datasetName, side: this.side, properties }
   }
 
   /** The same table in `lake.with(options)`. */
   with(options: LakeOptions): LakeTable {
     const dataset = this.dataset.with(options)
-    return new LakeTable(dataset.lake, this.name, dataset)
+    return dataset.current ?? new LakeTable(dataset.lake, this.name, dataset)
+  }
+}
+
+/** The table that has the newest row of each key. Merges keep it from its dataset's home table, which is its *log*. */
+export class CurrentTable extends LakeTable {
+  constructor(
+    dataset: Dataset,
+    name: string,
+    readonly config: CurrentConfig,
+  ) {
+    super(dataset.lake, name, dataset)
   }
 }
 
@@ -263,12 +280,15 @@ export class LakeTable {
  * its home table's name. An entry of the config has one or, with `{topic}` in its name, one for each topic.
  */
 export class Dataset extends LakeTable {
+  readonly current: CurrentTable | undefined
+
   constructor(
     lake: Lake,
     name: string,
     readonly config: DatasetConfig,
   ) {
     super(lake, name)
+    this.current = config.current && new CurrentTable(this, currentTableName(config, name) as string, config.current)
   }
 
   override with(options: LakeOptions): Dataset {

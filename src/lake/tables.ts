@@ -1,6 +1,13 @@
 import type { Config, DatasetConfig } from '../config/load.ts'
 import { suggest } from '../config/problems.ts'
-import { homeTableName, knownTableNames, readsTopic, topicOfTable } from '../config/routing.ts'
+import {
+  currentTableName,
+  homeTableName,
+  isCurrentName,
+  knownTableNames,
+  readsTopic,
+  topicOfTable,
+} from '../config/routing.ts'
 import { systemClock } from '../core/clock.ts'
 import { mapLimited } from '../core/concurrency.ts'
 import { ConfigError } from '../core/errors.ts'
@@ -15,7 +22,7 @@ interface FoundTable {
   /** As the config spells it. The table need not exist yet. */
   name: string
   dataset: DatasetConfig
-  /** A home table holds offsets and letters. Only a `{record}` dataset has others, which hold rows alone. */
+  /** A home table holds offsets and letters. The others, a record's or the current table, hold rows alone. */
   isHome: boolean
   /** The name of its home table. */
   home: string
@@ -73,6 +80,11 @@ async function tablesOf(
   const stored = needsListing ? await places.stored(dataset) : []
   const storedHomes = await mapLimited(stored, TABLES_AT_ONCE, async (name) => {
     if (!isHomeOf(dataset, name)) return []
+    // A pattern may take a current table's name for a topic's. Only a table with offsets of its own is that.
+    if (datasets.some((any) => isCurrentName(any, name))) {
+      const { id, owner } = await inspect(name)
+      return id && owner === id ? [name] : []
+    }
     const { id, owner = id } = datasets.some((any) => fitsRecordTable(any, name))
       ? await inspect(name)
       : ({} as Identity)
@@ -93,7 +105,11 @@ async function tablesOf(
     }
     return []
   })
-  return [...Array.from(homes, (name) => ({ name, dataset, isHome: true, home: name })), ...records.flat()]
+  const withCurrent = (home: string) => {
+    const current = currentTableName(dataset, home)
+    return [home, ...(current ? [current] : [])].map((name) => ({ name, dataset, isHome: name === home, home }))
+  }
+  return [...[...homes].flatMap(withCurrent), ...records.flat()]
 }
 
 /** The datasets that `--dataset` leaves. */
@@ -131,7 +147,7 @@ function isRecordTableName(dataset: DatasetConfig, home: string, table: string):
 
 /** A table that nobody owns yet goes to the dataset whose name spells out most of its own. */
 function isBestFit(datasets: DatasetConfig[], dataset: DatasetConfig, table: string): boolean {
-  if (datasets.some((any) => isHomeOf(any, table))) return false
+  if (datasets.some((any) => isHomeOf(any, table) || isCurrentName(any, table))) return false
   const spelled = ({ name }: DatasetConfig) => name.replaceAll(/\{\w+\}/g, '').length
   return datasets.every((any) => !fitsRecordTable(any, table) || spelled(any) <= spelled(dataset))
 }

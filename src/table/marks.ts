@@ -51,6 +51,9 @@ const APPLIED_MARK = /^sluice\/applied\/([^/]+)\//
 /** In a home table: the newest outbox, of those that the slot has replaced, that a record's table was seen to hold. */
 export const deliveredKey = (table: { id: string }, slot: string) => `sluice/delivered/${table.id}/${slot}`
 
+/** In a current table, followed by the id of its log: the newest version of the log that it holds. */
+export const MERGED_MARK = 'sluice/merged/'
+
 /** Only a home table has these. */
 export const isHomeMark = (key: string) => key.startsWith(SOURCE_MARK) || key.startsWith(OUTBOX_MARK)
 

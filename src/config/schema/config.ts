@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { catalog } from './catalog.ts'
+import { withCurrent } from './current.ts'
 import { datasetKeys, needsHashKey, withAddedNames } from './dataset.ts'
 import { retry } from './retry.ts'
 import { bearerToken, isPlainHttp, registryOAuth, sasl, tlsFiles } from './security.ts'
@@ -183,7 +184,7 @@ export function configSchema(baseDir: string) {
       .optional()
       .describe('Any dataset key, for every dataset that does not set it.'),
     datasets: z
-      .array(section(dataset).superRefine(needsHashKey).transform(withAddedNames))
+      .array(section(dataset).superRefine(needsHashKey).transform(withAddedNames).transform(withCurrent))
       .min(1)
       .describe('The tables to fill.'),
   }).superRefine(({ catalog, datasets }, context) => {

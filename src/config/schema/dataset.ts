@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { addedNames } from '../../engine/added-columns.ts'
 import { propertyProblem, TRAITS } from '../../table/formats.ts'
 import type { TableFormatName } from '../../table/table-format.ts'
+import type { CurrentConfig } from './current.ts'
 import { attempts, retry } from './retry.ts'
 import {
   count,
@@ -23,7 +24,7 @@ import {
 
 const FOLDER = /^(?![._])(?:[\p{L}\p{M}\p{N}_.-]|\{topic\}|\{record\})+$/u
 
-const name = text.refine(
+export const tableName = text.refine(
   (value) => value === '' || value.split('/').every((folder) => FOLDER.test(folder)),
   'must be a folder inside the store: letters, digits, "_", "-", ".", {topic} and {record}, with "/" between folders, none of which starts with "." or "_"',
 )
@@ -47,7 +48,7 @@ export function routingKeys(baseDir: string) {
     }),
   ])
   return {
-    name: name.describe(
+    name: tableName.describe(
       "The table's folder in the store, or its name in the catalog. With {topic} or {record}: a table per topic or record name.",
     ),
     topics: z.array(topic).default([]).describe('The topics to read.'),
@@ -222,6 +223,30 @@ const tableProperties = z
     }
   })
 
+const fieldPaths = oneOrMany(text).refine((paths) => paths.length > 0, 'must name a field')
+
+const current = section({
+  name: tableName.describe(
+    "Its folder in the store, or its name in the catalog. It holds {topic} if the dataset's does.",
+  ),
+  changes: z
+    .enum(['upsert', 'debezium'])
+    .describe("upsert: a value is the row, and a tombstone deletes it. debezium: a value is Debezium's envelope."),
+  keyFields: fieldPaths.optional().describe("The row's fields that make its key. Default: the event's key."),
+  orderBy: fieldPaths
+    .optional()
+    .describe("The event's fields whose highest values win. Default: Debezium's position, or else Kafka's order."),
+  deletes: z
+    .enum(['vectors', 'rewrite'])
+    .default('vectors')
+    .describe('Whether old rows are marked as deleted, or their files rewritten for readers that cannot take that.'),
+  keyless: z
+    .enum(['refuse', 'skip'])
+    .default('refuse')
+    .describe("Whether rows without a key, in the dataset's history, stop the merge or are left out."),
+  tableProperties: tableProperties.optional().describe("Property name to value. It does not get the dataset's."),
+}) satisfies z.ZodType<CurrentConfig>
+
 const compact = section({
   every: duration.prefault('1h').describe('The time between runs.'),
   targetSize: size.prefault('128MiB').describe('Files below half this size are merged into files of about this size.'),
@@ -289,8 +314,10 @@ export function datasetKeys(baseDir: string) {
     key: z
       .enum(['bytes', 'string', 'decoded', 'avro', 'none'])
       .transform((key) => (key === 'avro' ? 'decoded' : key))
-      .prefault('bytes')
-      .describe("How an event's key lands in _key. decoded, or avro: by its schema, as a value does."),
+      .optional()
+      .describe(
+        'How an event\'s key lands in _key. decoded, or avro: by its schema, as a value does. Default: "bytes"; "decoded" where current has debezium or keyFields.',
+      ),
     headers: z.boolean().default(false).describe("Whether an event's headers land in _headers."),
     addedPrefix: z
       .string()
@@ -306,6 +333,7 @@ export function datasetKeys(baseDir: string) {
     hashKey: text.optional().describe('The secret under which fields are hashed, with HMAC-SHA-256.'),
     skip: z.array(skipCondition).optional().describe('An event that meets any of these is counted, and does not land.'),
     partitionBy: partitionBy.default([]).describe("The table's partition columns, outermost first."),
+    current: current.optional().describe('A second table, with the newest row of each key.'),
     batch: section({
       maxAge: duration.prefault('30s').describe('Commit when the batch is this old.'),
       maxBytes: size.prefault('256MiB').describe('Commit when the batch is this large.'),

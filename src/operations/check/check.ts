@@ -181,7 +181,9 @@ async function checkDataset(
   const lists = services.hasStore && config.name.includes('{record}')
   const stored = (lists && (await lake.tables(config.name).catch((error) => addProblem(report, error)))) || []
   for (const { dataset, topics } of homes.values()) {
-    const recordTables = stored.filter((table) => !table.isHome && table.dataset.name === dataset.name)
+    const recordTables = stored.filter(
+      (table) => !table.isHome && !table.isCurrent() && table.dataset.name === dataset.name,
+    )
     await new HomeCheck(dataset, sinkFor(dataset).rows, services, report).run(topics, recordTables)
   }
   return report

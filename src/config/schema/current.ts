@@ -1,0 +1,81 @@
+import type { z } from 'zod'
+import type { KeyFormat } from '../../engine/added-columns.ts'
+import { FieldRules, type RuleSettings } from '../../formats/rules/field-rules.ts'
+
+/** A dataset's second table, which has the newest row of each key. */
+export interface CurrentConfig {
+  /** May hold `{topic}`. */
+  name: string
+  changes: 'upsert' | 'debezium'
+  /** Paths in the row, which under `debezium` is `after`. Without them, the key is the event's. */
+  keyFields?: string[]
+  /** Paths in the event, which under `debezium` is the envelope. The first counts most. */
+  orderBy?: string[]
+  deletes: 'vectors' | 'rewrite'
+  keyless: 'refuse' | 'skip'
+  tableProperties?: Record<string, string>
+}
+
+interface Keyed extends RuleSettings {
+  name: string
+  key: KeyFormat
+  tombstones: 'row' | 'skip'
+  current?: CurrentConfig
+}
+
+/** Either of these says where a change is in its database's log. */
+const SOURCE_POSITIONS = [['source.lsn'], ['source.file', 'source.pos', 'source.row']]
+
+/** Gives `key` its default, and refuses the settings under which a current table would be wrong. */
+export function withCurrent<Dataset extends Omit<Keyed, 'key'> & { key?: KeyFormat }>(
+  { key, ...rest }: Dataset,
+  context: z.RefinementCtx,
+) {
+  const { current } = rest
+  // Fields can be found only in a decoded key.
+  const dataset = { ...rest, key: key ?? (current?.changes === 'debezium' || current?.keyFields ? 'decoded' : 'bytes') }
+  for (const [at, message] of current ? problemsOf(dataset, current) : [])
+    context.addIssue({ code: 'custom', path: at.split('.'), message })
+  return dataset
+}
+
+function* problemsOf(dataset: Keyed, current: CurrentConfig): Iterable<[key: string, message: string]> {
+  const { name, key, tombstones } = dataset
+  const { changes, keyFields } = current
+  if (name.includes('{record}'))
+    yield ['current', 'cannot be used with {record}, which spreads a key over several tables']
+  if (current.name.includes('{record}')) yield ['current.name', 'cannot hold {record}']
+  if (name.includes('{topic}') !== current.name.includes('{topic}'))
+    yield ['current.name', "must hold {topic} if, and only if, the dataset's name does"]
+  if (changes === 'upsert' && tombstones === 'skip')
+    yield ['tombstones', 'must be "row" where current.changes is "upsert", or no key would ever be deleted']
+  if (changes === 'upsert' && keyFields && key !== 'decoded')
+    yield ['key', 'must be "decoded" with current.keyFields, as a tombstone has those fields only in its key']
+  if (!keyFields && key === 'none') yield ['key', 'cannot be "none", as the current table goes by it']
+  if (changes === 'debezium' && !keyFields && key === 'bytes')
+    yield ['key', 'cannot be "bytes", which change with the schema\'s id: use "decoded", or set current.keyFields']
+  const rules = FieldRules.of(dataset)
+  if (!rules) return
+  for (const path of keyPaths(current, rules))
+    if (rules.actionAt(path) === 'drop') yield ['fields', `drops ${path}, which the current table needs for its key`]
+  for (const path of orderPaths(current, rules))
+    if (rules.actionAt(path) !== 'keep')
+      yield ['fields', `must keep ${path}, by which the current table applies changes`]
+}
+
+function keyPaths({ changes, keyFields }: CurrentConfig, rules: FieldRules): string[] {
+  const { key } = rules.added
+  if (!keyFields) return [key, ...rules.all.map(({ path }) => path).filter((path) => path.startsWith(`${key}.`))]
+  const starts = changes === 'debezium' ? ['after.', 'before.'] : ['', `${key}.`]
+  return keyFields.flatMap((field) => starts.map((start) => start + field))
+}
+
+function orderPaths({ changes, orderBy }: CurrentConfig, rules: FieldRules): string[] {
+  if (changes === 'upsert') return orderBy ?? []
+  const isKept = (path: string) => rules.actionAt(path) === 'keep'
+  // Where all else is dropped, the fields that are named tell which database it is.
+  const position = isKept('source')
+    ? SOURCE_POSITIONS.flat()
+    : (SOURCE_POSITIONS.find((paths) => paths.some(isKept)) ?? ['source'])
+  return ['op', ...(orderBy ?? position)]
+}
