@@ -51,7 +51,7 @@ example('capacity', 'next:', async (code) => {
   await expectToLand(lake, [lake.order({ id: 'a' })], { rows: 1 })
 })
 
-example('policies', 'options.drop', async (code) => {
+example('dead-letters', 'options.drop', async (code) => {
   const sink = new TestSink({ policy: await load(code), policyOptions: { drop: ['MISSING_SCHEMA'] } })
   sink.send(Buffer.from('not Avro'), sink.writer(ORDER)({ id: 'cut' }).subarray(0, -1))
   await sink.commit()
@@ -59,7 +59,7 @@ example('policies', 'options.drop', async (code) => {
   expect(Number((await sink.position()).discarded)).toBe(1)
 })
 
-example('policies', 'TestSink', async (code) => {
+example('dead-letters', 'TestSink', async (code) => {
   const folder = installIn(folderWith({ 'example.mjs': code }))
   copyFileSync('examples/breaker.mjs', join(folder, 'breaker.mjs'))
   expect(await node(['example.mjs'], folder)).toMatchObject({ status: 0, stderr: '' })

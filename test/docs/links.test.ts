@@ -26,7 +26,7 @@ it.each(PAGES)('has only links that resolve in %s', (page) => {
   expect(linksOf(page).filter((link) => !resolves(page, link))).toEqual([])
 })
 
-it.each(['nowhere.md', 'limits.md#nowhere', '#nowhere'])('would notice a link to %s', (link) => {
+it.each(['nowhere.md', 'capacity.md#nowhere', '#nowhere'])('would notice a link to %s', (link) => {
   expect(resolves('docs/types.md', link)).toBe(false)
 })
 
