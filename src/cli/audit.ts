@@ -104,7 +104,7 @@ function describePartition(audit: PartitionAudit): string[] {
 }
 
 function describeEpoch(name: string, epoch: EpochAudit): string[] {
-  const { start, next, rows, letters, discarded, skipped, dropped, holes, compared } = epoch
+  const { start, next, rows, letters, discarded, skipped, dropped, erased, expired, replaced, holes, compared } = epoch
   if (start === next && epoch.ok) return [`${name}: at offset ${start}, nothing read`]
   const parts = [
     plural(rows, 'row'),
@@ -112,6 +112,9 @@ function describeEpoch(name: string, epoch: EpochAudit): string[] {
     discarded && `${discarded} discarded`,
     skipped && `${skipped} skipped`,
     dropped && `${dropped} deleted and accepted`,
+    erased && `${erased} erased`,
+    expired && `${expired} expired`,
+    replaced && `${replaced} replaced in a later epoch`,
     holes && `${holes} without an event`,
   ]
   const findings = [

@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
 import type { PartitionName } from '../core/source.ts'
 import type { Place } from '../operations/offsets/destinations.ts'
-import type { Jumps } from '../operations/offsets/epochs.ts'
+import type { Jumps } from '../operations/offsets/jumps.ts'
 import type {
   DatasetMoves,
   OffsetMove,

@@ -193,7 +193,7 @@ export async function readLetterTotals(table: Table, letters: Store): Promise<Ma
   )
 }
 
-/** How many of an epoch's letters have not left it. */
+/** How many of an epoch's letters have not left it. The epoch comes from `withReloads`. */
 export const liveCount = ({ tallies }: Position, { replayed, purged, skipped }: LetterTotals) =>
   tallies.letters - replayed - purged - skipped
 

@@ -1,7 +1,7 @@
 import type { PartitionName } from '../core/source.ts'
 import { sumOf } from '../core/sum.ts'
 import { ADJUSTED_MARK, FLOOR_MARK } from './marks.ts'
-import { epochName, partitionKey } from './positions.ts'
+import { epochName, type Position, partitionKey } from './positions.ts'
 import type { MarkChange, Table } from './table.ts'
 
 // Ingest's tallies say what became of each epoch's events when they were read, and only ingest moves them. Whoever later
@@ -48,6 +48,14 @@ export class Adjustments {
 export function adjustedIn(tables: Table[], epoch: EpochName): Record<Outcome, number> {
   const total = (outcome: Outcome) => sumOf(tables, (table) => table.mark(adjustedKey(epoch, outcome)) ?? 0)
   return Object.fromEntries(OUTCOMES.map((outcome) => [outcome, total(outcome)])) as Record<Outcome, number>
+}
+
+/** The epoch with its tallies as they are after reloads. It serves for counting, and never for moving a position. */
+export function withReloads<Epoch extends Position>(home: Table, epoch: Epoch): Epoch {
+  const tallies = { ...epoch.tallies }
+  for (const tally of ['letters', 'discarded', 'skipped'] as const)
+    tallies[tally] += home.mark(adjustedKey(epoch, tally)) ?? 0
+  return { ...epoch, tallies }
 }
 
 const floorKey = (partition: PartitionName) => FLOOR_MARK + partitionKey(partition)

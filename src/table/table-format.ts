@@ -37,6 +37,8 @@ export interface TableFormat {
   encodeStats(stats: FileStats, partitionColumns: string[]): EncodedStats
   /** How many nulls a file has in the column at a path, if its statistics tell. */
   nullCounts(stats: EncodedStats | undefined): (path: string[]) => number | undefined
+  /** Between which values a file's top-level columns of whole numbers or times lie, if its statistics tell. */
+  ranges(stats: EncodedStats | undefined): (column: string, type: RangedType) => NumberRange | undefined
   /** The commits that are still stored, oldest first. Newest first, they end before the first that is gone. */
   history(range: HistoryRange): AsyncIterable<CommitSummary>
   /** The newest removal of each file that the snapshot remembers, a few at a time. The file may be live again. */
@@ -47,6 +49,8 @@ export interface TableFormat {
   heldFiles?(window: Window): AsyncIterable<string[]>
   /** Whether readers take a file whose types are narrower than the table's, as far as `isPromotion` goes. */
   readonly promotesTypes: boolean
+  /** Whether the table's own settings forbid a commit that removes rows. */
+  readonly isAppendOnly: boolean
   /** How many milliseconds the table's own settings keep a removed file, or 0. */
   readonly fileRetention: number
   /** Deletes the history that no version after the cutoff needs, unless the table's own settings keep it longer. */
@@ -105,6 +109,14 @@ export interface TableSnapshot {
 
 /** Statistics as a format stores them, which only that format reads. They take far less memory, and fit into JSON. */
 export type EncodedStats = string
+
+export type RangedType = 'integer' | 'long' | 'timestamp'
+
+/** Both ends are included, and may be loose. Times are in milliseconds. */
+export interface NumberRange {
+  min: number
+  max: number
+}
 
 export interface LiveFile {
   size: number

@@ -8,10 +8,11 @@ import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
 import { isRestored } from '../../lake/snapshot.ts'
 import { dropLetters } from '../../letters/purge.ts'
 import { retryFenced } from '../../table/commit.ts'
+import { byTopicId, type Epoch, lowestCut } from '../../table/epochs.ts'
 import { assertSound } from '../../table/in-step.ts'
 import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
-import { byTopicId, type Epoch, type Jumps, jumpsOf, lowestCut } from '../offsets/epochs.ts'
+import { type Jumps, jumpsOf } from '../offsets/jumps.ts'
 import { type Applying, PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { Census } from './census.ts'
@@ -21,10 +22,10 @@ import { auditEpoch, compareEpoch, type EpochAudit, type EpochCensus } from './e
 import type { Offsets } from './offset-set.ts'
 
 // The audit compares two accounts of one commit. The marks say how many events each epoch read, and how many of them
-// became letters, or were discarded or skipped; the rest must be rows. The census (census.ts) reads the position of every
-// row and letter from the files themselves. Where the two differ (epoch.ts), the table's history may show that another
-// engine deleted rows (deletions.ts). Epochs that share offsets may hold an event twice (doubles.ts). With Kafka, the topic
-// is a third account, which tells a lost event from an offset that never held one.
+// became letters, or were discarded, skipped or later removed (table/adjustments.ts); the rest must be rows. The census
+// (census.ts) reads the position of every row and letter from the files themselves. Where the two differ (epoch.ts), the
+// table's history may show that another engine deleted rows (deletions.ts). Epochs that share offsets may hold an event
+// twice (doubles.ts). With Kafka, the topic is a third account, which tells a lost event from an offset that never held one.
 
 const LETTERS_AT_ONCE = 10_000
 
@@ -157,11 +158,12 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
       const source = sources.get(key)
       const log = source && (await standing?.logOf(source))
       const epochs: EpochAudit[] = []
-      for (const position of positions) {
+      for (const [index, position] of positions.entries()) {
         const epoch = census.of(position)
         const span = source && log && comparable(position, positions, source, log)
         const kafka = span && (await compareEpoch(epoch, deletedOf(epoch), source, { ...span, signal }))
-        epochs.push(auditEpoch(epoch, deletedOf(epoch), restIsDeleted, kafka))
+        const later = positions.slice(index + 1).map((each) => census.of(each))
+        epochs.push(auditEpoch(epoch, later, deletedOf(epoch), restIsDeleted, kafka))
       }
       const lost = source && (log?.loss || standing?.isTruncated(source)) ? standing?.holdAt(source, log) : undefined
       return {

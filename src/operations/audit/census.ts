@@ -4,9 +4,10 @@ import type { Dataset } from '../../lake/lake.ts'
 import { type DatasetSnapshot, openSnapshot, type RowFile } from '../../lake/snapshot.ts'
 import { LettersMovedError, readLetterTotals } from '../../letters/letter-index.ts'
 import { readLetterPositions } from '../../letters/read.ts'
+import { adjustedIn, expiryFloor, withReloads } from '../../table/adjustments.ts'
+import { byTopicId, type Epoch, epochsByPartition } from '../../table/epochs.ts'
 import { SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import { droppedRows, epochName } from '../../table/positions.ts'
-import { byTopicId, type Epoch, epochsByPartition } from '../offsets/epochs.ts'
 import { Overlaps } from './doubles.ts'
 import { EpochCensus } from './epoch.ts'
 import { OffsetList } from './offset-set.ts'
@@ -37,17 +38,19 @@ export class Census {
     readonly snapshot: DatasetSnapshot,
   ) {
     this.partitions = epochsByPartition(snapshot.home)
+    const { home, tables } = snapshot
     for (const positions of this.partitions.values()) {
-      for (const position of positions)
-        this.epochs.set(
-          epochName(position),
-          new EpochCensus(
-            position,
-            droppedRows(snapshot.home, position),
-            positions.length > 1,
-            SKIPS_VALUES_PROPERTY in snapshot.home.properties,
-          ),
-        )
+      const floor = Math.max(...tables.map((table) => expiryFloor(table, positions[0]) ?? -Infinity))
+      for (const position of positions) {
+        const { dropped, erased, expired, replaced } = adjustedIn(tables, position)
+        const removed = { dropped: droppedRows(home, position) + dropped, erased, expired, replaced }
+        const circumstances = {
+          floor,
+          hasSiblings: positions.length > 1,
+          skipsValues: SKIPS_VALUES_PROPERTY in home.properties,
+        }
+        this.epochs.set(epochName(position), new EpochCensus(withReloads(home, position), removed, circumstances))
+      }
     }
   }
 

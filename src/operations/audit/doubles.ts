@@ -1,7 +1,7 @@
 import type { AddedNames } from '../../engine/added-columns.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
+import { lowestCut } from '../../table/epochs.ts'
 import { epochName } from '../../table/positions.ts'
-import { lowestCut } from '../offsets/epochs.ts'
 import type { EpochCensus } from './epoch.ts'
 import { OffsetList, type OffsetSet } from './offset-set.ts'
 

@@ -1,13 +1,33 @@
 import type { SourcePartition } from '../../core/source.ts'
+import { sumOf } from '../../core/sum.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
 import { type LetterTotals, noTotals } from '../../letters/ledger.ts'
 import { liveCount } from '../../letters/letter-index.ts'
 import { scanEvents } from '../../sources/scan.ts'
-import type { Epoch } from '../offsets/epochs.ts'
+import type { Epoch } from '../../table/epochs.ts'
 import { type OffsetSpan, spanOf } from '../scope.ts'
 import { OffsetList, OffsetSet, type Offsets } from './offset-set.ts'
 import type { RowRun } from './row-positions.ts'
 import { RowSets } from './row-sets.ts'
+
+/** The events that are rightly no longer rows of an epoch. */
+interface Removed {
+  /** Another engine removed their rows, which a person has accepted. */
+  dropped: number
+  erased: number
+  expired: number
+  /** A later epoch has landed them again. */
+  replaced: number
+}
+
+interface Circumstances {
+  /** The time before which the partition's events may have expired. */
+  floor: number
+  /** Whether its partition has other epochs. */
+  hasSiblings: boolean
+  /** Whether any event may have been skipped, and not only a tombstone. */
+  skipsValues: boolean
+}
 
 /** The rows and letters that were found of one epoch. */
 export class EpochCensus {
@@ -32,22 +52,17 @@ export class EpochCensus {
   /** The lowest and highest offset in each file of its rows. Kept only if it has siblings. */
   readonly files = new Map<RowFile, { first: number; last: number }>()
 
-  /**
-   * @param dropped rows that another engine removed, which a person has accepted
-   * @param hasSiblings whether its partition has other epochs
-   * @param skipsValues whether any event may have been skipped, and not only a tombstone
-   */
   constructor(
     readonly position: Epoch,
-    readonly dropped: number,
-    private readonly hasSiblings: boolean,
-    readonly skipsValues = false,
+    readonly removed: Removed,
+    readonly circumstances: Circumstances,
   ) {}
 
   /** How many more rows the tallies promise. Negative if there are too many. */
   get rowsShort(): number {
     const { events, letters, discarded, skipped } = this.position.tallies
-    return events - letters - discarded - skipped + this.totals.replayed - this.dropped - this.rows
+    const removed = sumOf(Object.values(this.removed), Number)
+    return events - letters - discarded - skipped + this.totals.replayed - removed - this.rows
   }
 
   get lettersShort(): number {
@@ -79,7 +94,7 @@ export class EpochCensus {
   }
 
   private noteFile(file: RowFile, added: { first: number; last: number }): void {
-    if (!this.hasSiblings) return
+    if (!this.circumstances.hasSiblings) return
     const { first, last } = this.files.get(file) ?? added
     this.files.set(file, { first: Math.min(first, added.first), last: Math.max(last, added.last) })
   }
@@ -111,7 +126,7 @@ export interface Suspects extends Offsets {
   among: OffsetSpan[]
 }
 
-export interface EpochAudit {
+export interface EpochAudit extends Removed {
   epoch: number
   /** It has read from `start` up to `next`. */
   start: string
@@ -122,8 +137,6 @@ export interface EpochAudit {
   /** By the policy or by a purge. */
   discarded: number
   skipped: number
-  /** Rows that another engine removed, which a person has accepted. */
-  dropped: number
   /** Offsets that held no event when they were read: compacted away, transaction markers, or aborted. */
   holes: number
   /** Held twice in this epoch, or also in another, whose copy is the one to keep. */
@@ -140,7 +153,7 @@ export interface EpochAudit {
 /** What the topic holds of an epoch's offsets, beside what the table does. */
 interface Comparison {
   span: OffsetSpan | undefined
-  /** Events that are neither a row nor a letter, nor known to be deleted. */
+  /** Events that are neither a row nor a letter, nor known to be deleted, nor old enough to have expired. */
   absent: OffsetList
   absentTombstones: number
   /** Rows and letters without an event. Compaction leaves such. */
@@ -161,10 +174,10 @@ export async function compareEpoch(
   const passTo = (end: number) => {
     for (; next < end; next++) if (found.has(next)) eventless.add(next)
   }
-  await scanEvents(source, range, (offset, _, isTombstone) => {
+  await scanEvents(source, range, (offset, timestamp, isTombstone) => {
     passTo(offset)
     next++
-    if (found.has(offset) || deleted?.has(offset)) return
+    if (found.has(offset) || deleted?.has(offset) || timestamp < census.circumstances.floor) return
     if (skips && isTombstone) absentTombstones++
     else absent.add(offset)
   })
@@ -172,14 +185,18 @@ export async function compareEpoch(
   return { span: spanOf(range.from, range.to), absent, absentTombstones, eventless }
 }
 
-/** @param restIsDeleted whether deletions that can only be counted explain all further rows that are absent */
+/**
+ * @param later the partition's epochs after this one
+ * @param restIsDeleted whether deletions that can only be counted explain all further rows that are absent
+ */
 export function auditEpoch(
   census: EpochCensus,
+  later: EpochCensus[],
   deleted = new OffsetSet(),
   restIsDeleted = false,
   kafka?: Comparison,
 ): EpochAudit {
-  const { position, letters, dropped, stray } = census
+  const { position, letters, removed, stray } = census
   const rows = census.rows + census.furtherRows
   const { epoch, start, next, tallies } = position
   const discarded = tallies.discarded + census.totals.purged
@@ -189,7 +206,8 @@ export function auditEpoch(
   const rowsShort = census.rowsShort - deleted.size
   const uncounted = restIsDeleted ? Math.max(rowsShort, 0) : 0
   // The topic shows a loss even where an inserted row makes up the count.
-  const unplaced = discarded + dropped + skipped - tombstonesSkipped(census)
+  // Replaced events lie past the offsets that are compared.
+  const unplaced = discarded + removed.dropped + removed.erased + skipped - tombstonesSkipped(census)
   const shortOfTopic = kafka
     ? kafka.absent.count - unplaced + Math.max(kafka.absentTombstones - tombstonesSkipped(census), 0)
     : 0
@@ -198,7 +216,7 @@ export function auditEpoch(
 
   const suspects = (count: number): Suspects => {
     if (count === 0) return { count, offsets: [], among: [] }
-    const absent = absentOffsets(census, deleted)
+    const absent = absentOffsets(census, deleted, removed.replaced > 0 ? later : [])
     if (absent.count === count) return { ...absent.named, among: [] }
     if (!kafka) return { count, offsets: [], among: absent.named.offsets }
     const { offsets } = kafka.absent.named
@@ -223,7 +241,7 @@ export function auditEpoch(
     start: String(start),
     next: String(next),
     ok: Object.values(findings).every(({ count }) => count === 0),
-    ...{ rows, letters, discarded, skipped, dropped, holes },
+    ...{ rows, letters, discarded, skipped, ...removed, holes },
     ...findings,
     compared: kafka?.span,
   }
@@ -232,7 +250,7 @@ export function auditEpoch(
 const skippedOf = ({ position, totals }: EpochCensus) => position.tallies.skipped + totals.skipped
 
 /** Those that are known to be tombstones, which the topic can tell from other events. */
-const tombstonesSkipped = (census: EpochCensus) => (census.skipsValues ? 0 : skippedOf(census))
+const tombstonesSkipped = (census: EpochCensus) => (census.circumstances.skipsValues ? 0 : skippedOf(census))
 
 const plus = (named: Offsets, { count, offsets, among }: Suspects): Suspects => ({
   count: named.count + count,
@@ -240,11 +258,12 @@ const plus = (named: Offsets, { count, offsets, among }: Suspects): Suspects => 
   among,
 })
 
-function absentOffsets({ found, position }: EpochCensus, deleted: OffsetSet): OffsetList {
+function absentOffsets({ found, position }: EpochCensus, deleted: OffsetSet, later: EpochCensus[]): OffsetList {
   const gaps = found.gaps(position.start, position.next)
-  if (deleted.size === 0) return OffsetList.of(gaps)
+  if (deleted.size === 0 && later.length === 0) return OffsetList.of(gaps)
+  const explained = [deleted, ...later.map((epoch) => epoch.found)]
   const absent = new OffsetList()
   for (const [start, end] of gaps)
-    for (let offset = start; offset < end; offset++) if (!deleted.has(offset)) absent.add(offset)
+    for (let offset = start; offset < end; offset++) if (!explained.some((set) => set.has(offset))) absent.add(offset)
   return absent
 }

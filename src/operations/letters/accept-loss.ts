@@ -6,6 +6,7 @@ import { type Ledger, noTotals, type StoredLetterFile } from '../../letters/ledg
 import { fencedIfMoved, LetterIndex, liveCount, noteIn, type OnUnreadable } from '../../letters/letter-index.ts'
 import { Rewrite } from '../../letters/rewrite.ts'
 import type { Store } from '../../store/store.ts'
+import { withReloads } from '../../table/adjustments.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
 import { epochName, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
@@ -104,7 +105,7 @@ async function tryAccepting(
       // Without the list, the rows beyond the events that landed at once are the replayed ones.
       if (index.listError) own.replayed = rows ? Math.max(0, rows.totals.replayed - rows.rowsShort) : 0
       const left = sumOf([...kept.keys()], ({ epoch, count }) => (epoch === position.epoch ? count : 0))
-      const lost = Math.max(0, liveCount(position, own) - left)
+      const lost = Math.max(0, liveCount(withReloads(table, position), own) - left)
       own.purged += lost
       letters += lost
     }

@@ -7,6 +7,7 @@ import { type Dataset, openLake } from '../../lake/lake.ts'
 import { checkPrefix, checkSettings, homeSchema } from '../../sink/rows/table-settings.ts'
 import { prefixProperties } from '../../table/added-prefix.ts'
 import { retryFenced } from '../../table/commit.ts'
+import { byTopicId, cutMark, type Epoch, epochsByPartition, surviving } from '../../table/epochs.ts'
 import { INHERITED_ROWS_MARK, TAKEN_OVER_MARK } from '../../table/marks.ts'
 import {
   awaitsTakeover,
@@ -32,7 +33,6 @@ import {
 } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { type Destination, fromDeltaApp, fromGroup, type OffsetsRead, type Place, toPlace } from './destinations.ts'
-import { byTopicId, cutMark, type Epoch, epochsByPartition, surviving } from './epochs.ts'
 
 const TRIES = 50
 

@@ -2,10 +2,11 @@ import type { Config } from '../../config/load.ts'
 import { NeedsAttentionError, type Problem, problemOf } from '../../core/errors.ts'
 import { byPartition, type PartitionName } from '../../core/source.ts'
 import { type Dataset, openLake } from '../../lake/lake.ts'
+import { epochsByPartition } from '../../table/epochs.ts'
 import type { Tallies } from '../../table/positions.ts'
 import { checkLetterTopic } from '../letters/resolve-query.ts'
 import { isChosen, type PartitionFilter, type Selection } from '../scope.ts'
-import { epochsByPartition, type Jumps, jumpsOf } from './epochs.ts'
+import { type Jumps, jumpsOf } from './jumps.ts'
 
 /** One unbroken run of reading: the offsets from `start` up to `next`, and what ingest made of their events. */
 export interface EpochOffsets extends Tallies {

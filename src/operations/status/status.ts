@@ -12,6 +12,7 @@ import { fencedIfMoved, liveCount, readLetterTotals } from '../../letters/letter
 import { readLevels } from '../../sink/levels.ts'
 import { ageOf, type Backlog, lagOf, stallLimit, stallOf } from '../../sink/stall.ts'
 import { scanEvents } from '../../sources/scan.ts'
+import { withReloads } from '../../table/adjustments.ts'
 import { assertSound } from '../../table/in-step.ts'
 import { epochName, movedAt, type Position, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
@@ -229,10 +230,13 @@ async function countsOf(dataset: Dataset, table: Table): Promise<{ letters: Map<
   const totals = await readLetterTotals(table, await dataset.letters(table)).catch(fencedIfMoved)
   if (totals === 'fenced') return countsOf(dataset, table)
   const totalsOf = (epoch: Position) => totals.get(epochName(epoch)) ?? noTotals()
-  const countOf = (epoch: Position) => liveCount(epoch, totalsOf(epoch))
+  const countOf = (epoch: Position) => liveCount(withReloads(table, epoch), totalsOf(epoch))
   return {
     letters: new Map(Array.from(partitions, ([key, epochs]) => [key, sumOf(epochs, countOf)])),
-    skipped: sumOf([...partitions.values()].flat(), (epoch) => epoch.tallies.skipped + totalsOf(epoch).skipped),
+    skipped: sumOf(
+      [...partitions.values()].flat(),
+      (epoch) => withReloads(table, epoch).tallies.skipped + totalsOf(epoch).skipped,
+    ),
   }
 }
 

@@ -21,11 +21,11 @@ import { expireLog } from './expire.ts'
 import { readHistory, readRemovals, removalsSince } from './history.ts'
 import { commitPath } from './log-files.ts'
 import { LogReader } from './log-reader.ts'
-import { actionsOf, claimVersion } from './log-writer.ts'
+import { actionsOf, claimVersion, isAppendOnly } from './log-writer.ts'
 import { FILE_RETENTION, intervalOf, MARK_RETENTION, unreadableBy, unwritableBy } from './protocol.ts'
 import { DeltaRecovery } from './recovery.ts'
 import type { Snapshot } from './snapshot.ts'
-import { nullCounts, statsJson } from './statistics.ts'
+import { nullCounts, ranges, statsJson } from './statistics.ts'
 import { promotesTypes } from './type-changes.ts'
 
 /** How many of Sluice's newest commits are read again before each commit. A checkpoint reads all since the last. */
@@ -36,6 +36,7 @@ export class DeltaFormat implements TableFormat {
   readonly name = 'delta'
   readonly encodeStats = statsJson
   readonly nullCounts = nullCounts
+  readonly ranges = ranges
   readonly recovery: DeltaRecovery
   private readonly reader: LogReader
   private readonly checkpointer: Checkpointer
@@ -111,6 +112,10 @@ export class DeltaFormat implements TableFormat {
 
   get promotesTypes(): boolean {
     return promotesTypes(this.snapshot)
+  }
+
+  get isAppendOnly(): boolean {
+    return isAppendOnly(this.snapshot)
   }
 
   get fileRetention(): number {

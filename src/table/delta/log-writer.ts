@@ -16,10 +16,12 @@ const TRIES = 4
 /** delta-rs's VACUUM takes any folder whose name begins with that of a partition column for a partition's. */
 const HIDDEN_FOLDERS = [...FORMAT_1_FOLDERS, LOG_FOLDER].sort()
 
+export const isAppendOnly = ({ properties }: Snapshot) => properties['delta.appendOnly'] === 'true'
+
 /** The actions that make the commit on top of this snapshot. */
 export function actionsOf(commit: Commit, base: Snapshot): Action[] {
   const { time, operation, partitionColumns, add, remove, dataChange } = commit
-  if (dataChange && remove.length > 0 && base.properties['delta.appendOnly'] === 'true')
+  if (dataChange && remove.length > 0 && isAppendOnly(base))
     throw new NeedsAttentionError('rows cannot be removed from a table that sets delta.appendOnly')
   for (const name of partitionColumns) {
     const exposed = HIDDEN_FOLDERS.find((folder) => folder.startsWith(name))

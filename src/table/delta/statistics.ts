@@ -2,6 +2,7 @@ import { DAY } from '../../core/clock.ts'
 import { jsonOf } from '../../core/json.ts'
 import { type ColumnStats, type FileStats, type Side, stringBound } from '../../engine/stats.ts'
 import { decimalOf, decimalText } from '../../engine/types.ts'
+import type { NumberRange, RangedType } from '../table-format.ts'
 
 const INDEXED_COLUMNS = 32
 const FIRST_MILLISECOND = Date.parse('0001-01-01T00:00:00.000Z')
@@ -46,6 +47,17 @@ export function nullCounts(stats = '{}'): (path: string[]) => number | undefined
   return (path) => {
     const count = path.reduce((tree, name) => tree?.[name], nullCount)
     return typeof count === 'number' ? count : undefined
+  }
+}
+
+export function ranges(stats = '{}'): (column: string, type: RangedType) => NumberRange | undefined {
+  const { minValues, maxValues } = Object(jsonOf(stats))
+  return (column, type) => {
+    const numberOf = (bound: unknown) =>
+      type === 'timestamp' ? Date.parse(String(bound)) : Number(bound ?? Number.NaN)
+    const [min, max] = [numberOf(minValues?.[column]), numberOf(maxValues?.[column])]
+    // Other engines round a time's maximum down.
+    return min <= max ? { min, max: type === 'timestamp' ? max + 1 : max } : undefined
   }
 }
 

@@ -19,7 +19,7 @@ import { FieldIds } from './field-ids.ts'
 import { readHistory, readRemovals } from './history.ts'
 import { type Manifest, ManifestReader, READS_AT_ONCE } from './manifests.ts'
 import { currentSnapshot, lastSequence, sequenceOf, type TableMetadata } from './metadata.ts'
-import { encodeStats, nullCounts } from './metrics.ts'
+import { encodeStats, nullCounts, ranges } from './metrics.ts'
 import { dataFolder } from './own-files.ts'
 import { CREATED_AT } from './properties.ts'
 import { refusalOf, unknownIn } from './refusals.ts'
@@ -38,6 +38,8 @@ export class IcebergFormat implements TableFormat {
   readonly snapshot = new Snapshot()
   readonly encodeStats = encodeStats
   readonly nullCounts = nullCounts
+  readonly ranges = ranges
+  readonly isAppendOnly = false
   /** The catalog holds the only copy of the marks, so Sluice has nothing to put back. */
   readonly recovery: Recovery = {
     checkpointDamage: undefined,

@@ -1,7 +1,7 @@
 import { type Bound, type ColumnStats, type FileStats, type Side, stringBound } from '../../engine/stats.ts'
 import { decimalOf, type ScalarType } from '../../engine/types.ts'
 import { isReal } from '../../engine/widening.ts'
-import type { EncodedStats } from '../table-format.ts'
+import type { EncodedStats, NumberRange, RangedType } from '../table-format.ts'
 import type { ByColumn, Metrics } from './manifest-schemas.ts'
 import type { Column } from './schema.ts'
 
@@ -78,6 +78,20 @@ const decode = (stats: EncodedStats | undefined): FileMetrics => (stats ? JSON.p
 export function nullCounts(stats: EncodedStats | undefined): (path: string[]) => number | undefined {
   const counts = new Map(decode(stats)[1].map(([path, nulls]) => [JSON.stringify(path), nulls]))
   return (path) => counts.get(JSON.stringify(path)) ?? undefined
+}
+
+export function ranges(stats: EncodedStats | undefined): (column: string, type: RangedType) => NumberRange | undefined {
+  const [, columns] = decode(stats)
+  return (column, type) => {
+    const [, , , lower, upper] = columns.find(([path]) => path.length === 1 && path[0] === column) ?? []
+    if (!lower || !upper) return undefined
+    const [min, max] = [lower, upper].map((text) => {
+      const bytes = Buffer.from(text, 'base64')
+      const value = bytes.length === 4 ? bytes.readInt32LE() : Number(bytes.readBigInt64LE())
+      return type === 'timestamp' ? value / 1000 : value
+    })
+    return { min, max }
+  }
 }
 
 /** Gives the metrics of a manifest's entry, as far as the table's properties want them. */

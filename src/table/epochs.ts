@@ -1,8 +1,7 @@
-import { isSameTopic, NO_TOPIC_ID } from '../../core/source.ts'
-import { CUT_MARK } from '../../table/marks.ts'
-import { epochName, type Position, readEpochs } from '../../table/positions.ts'
-import type { MarkChange, Table } from '../../table/table.ts'
-import { type OffsetSpan, spanOf } from '../scope.ts'
+import { isSameTopic, NO_TOPIC_ID } from '../core/source.ts'
+import { CUT_MARK } from './marks.ts'
+import { epochName, type Position, readEpochs } from './positions.ts'
+import type { MarkChange, Table } from './table.ts'
 
 // `offsets set` never moves a position back or forth. It ends the partition's epoch and starts the next, so the marks
 // keep every run of offsets that was ever read. Gaps and overlaps are worked out from those runs. Offsets are comparable
@@ -50,45 +49,3 @@ export const surviving = (epochs: Epoch[]) =>
     const cut = lowestCut(epochs.slice(index + 1))
     return { start: Math.min(start, cut), next: Math.min(next, cut) }
   })
-
-/** What `offsets set` has left in a partition's history. */
-export interface Jumps {
-  /** The offsets that it passed over, and that no epoch has read since. */
-  gaps: OffsetSpan[]
-  /** Read in more than one epoch: after a rewind, or a log that was cut short. */
-  overlaps: OffsetSpan[]
-}
-
-/** Takes one partition's epochs. */
-export const jumpsOf = (epochs: Epoch[]): Jumps => ({ gaps: gapsOf(epochs), overlaps: overlapsOf(epochs) })
-
-function gapsOf(epochs: Epoch[]): OffsetSpan[] {
-  return byTopicId(epochs).flatMap((own, index) => {
-    const read = surviving(own)
-    // What lies before the table's first start was never asked for, but all of a recreated topic was.
-    let reached = index === 0 ? read[0].start : 0
-    const { next: end } = own[own.length - 1]
-    return read
-      .sort((a, b) => a.start - b.start)
-      .flatMap(({ start, next }) => {
-        const gap = spanOf(reached, Math.min(start, end))
-        reached = Math.max(reached, next)
-        return gap ?? []
-      })
-  })
-}
-
-function overlapsOf(epochs: Epoch[]): OffsetSpan[] {
-  return byTopicId(epochs).flatMap((own) => {
-    let [reached, named] = [0, 0]
-    return own
-      .sort((a, b) => a.start - b.start)
-      .flatMap(({ start, next }) => {
-        const end = Math.min(next, reached)
-        const overlap = spanOf(Math.max(start, named), end)
-        if (overlap) named = end
-        reached = Math.max(reached, next)
-        return overlap ?? []
-      })
-  })
-}
