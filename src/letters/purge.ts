@@ -1,9 +1,12 @@
 import { type WithProblems, when } from '../core/errors.ts'
 import { type Store, StoreFullError } from '../store/store.ts'
+import { Erasures } from '../table/erased.ts'
 import type { Table } from '../table/table.ts'
 import type { LetterFilter } from './filter.ts'
 import { letterStore } from './location.ts'
+import type { LetterRun } from './read.ts'
 import { type Revision, reviseLetters, type StepOptions } from './revise.ts'
+import type { StoredLetter } from './stored-letter.ts'
 import { sweepLetters } from './sweep.ts'
 
 interface DropReport extends WithProblems {
@@ -24,7 +27,34 @@ const dropping = (filter: LetterFilter): Revision<DropReport> => ({
 export const dropLetters = (table: Table, store: Store, filter: LetterFilter, options?: StepOptions<DropReport>) =>
   reviseLetters(table, store, dropping(filter), options)
 
+/** Which of a run's letters are to go. */
+export type LetterChoice = (run: LetterRun) => Promise<StoredLetter[]>
+
+/** The commit that drops a letter also remembers its position, so that its event never lands again. */
+function erasing(table: Table, filter: LetterFilter, choose?: LetterChoice): Revision<DropReport> {
+  let erasures = new Erasures(table)
+  const takeErasures = () => {
+    const taken = erasures
+    erasures = new Erasures(table)
+    return taken
+  }
+  return {
+    ...dropping(filter),
+    skipsUnreadable: true,
+    async judge(run, report) {
+      const chosen = new Set((await choose?.(run)) ?? run.letters)
+      for (const { offset } of chosen) erasures.add(run, offset)
+      report.letters += chosen.size
+      return chosen.size > 0 ? run.letters.map((letter) => (chosen.has(letter) ? 'purged' : undefined)) : undefined
+    },
+    endRows: async () => Object.assign(takeErasures(), { during: <Outcome>(commit: Promise<Outcome>) => commit }),
+    rollBack: async () => void takeErasures(),
+  }
+}
+
 interface EraseOptions {
+  /** Narrows the filter. */
+  choose?: LetterChoice
   /** The dataset's `deadLetters.url`, if it has one. */
   external?: Store
   signal?: AbortSignal
@@ -32,7 +62,8 @@ interface EraseOptions {
 }
 
 /** Drops the matching letters of every file that can be read, and sweeps. */
-export async function eraseLetters(table: Table, filter: LetterFilter, { external, signal, onProgress }: EraseOptions) {
+export async function eraseLetters(table: Table, filter: LetterFilter, options: EraseOptions) {
+  const { choose, external, signal, onProgress } = options
   const { store } = letterStore(table, external)
   let [letters, files] = [0, 0]
   async function sweep() {
@@ -42,7 +73,7 @@ export async function eraseLetters(table: Table, filter: LetterFilter, { externa
   }
   function drop(isCramped: boolean) {
     const before = letters
-    const revision = { ...dropping(filter), skipsUnreadable: true, step: isCramped ? { bytes: 1 } : undefined }
+    const revision = { ...erasing(table, filter, choose), step: isCramped ? { bytes: 1 } : undefined }
     return reviseLetters(table, store, revision, {
       signal,
       onProgress: (report) => onProgress?.(before + report.letters),

@@ -37,6 +37,9 @@ export const TAKEN_OVER_MARK = 'sluice/taken-over'
 /** In a home table: the version of a table up to which other engines' deletions have been accepted. */
 export const acceptedKey = (table: { id: string }) => `sluice/accepted/${table.id}`
 
+/** In a home table: the number of the record of erased positions. */
+export const ERASED_MARK = 'sluice/erased'
+
 /** Followed by a topic and a partition: the number of the partition's newest letter file. */
 export const LEDGER_MARK = 'sluice/ledger/'
 export const ledgerKey = ({ topic, partition }: PartitionName) => `${LEDGER_MARK}${topic}/${partition}`

@@ -3,11 +3,20 @@ import { forEachLimited, Mutex } from '../core/concurrency.ts'
 import { SluiceError } from '../core/errors.ts'
 import type { Store } from '../store/store.ts'
 import type { Change } from './change.ts'
-import { FORMAT_VERSION_PROPERTY, LEDGER_MARK, LETTER_LIST_MARK, OUTBOX_MARK, STATE_MARK, TASK_MARK } from './marks.ts'
+import {
+  ERASED_MARK,
+  FORMAT_VERSION_PROPERTY,
+  LEDGER_MARK,
+  LETTER_LIST_MARK,
+  OUTBOX_MARK,
+  STATE_MARK,
+  TASK_MARK,
+} from './marks.ts'
 import {
   ATTEMPTS_FOLDER,
   COMMIT_COPIES_FOLDER,
   DRAFTS_FOLDER,
+  ERASED_FOLDER,
   FILE_CLAIMS_FOLDER,
   FORMAT_1_FOLDERS,
   HINT_PATH,
@@ -49,9 +58,9 @@ import {
 /** The operation of the commits that are made here. */
 export const MIGRATE = 'MIGRATE SIDE STATE'
 
-const NAMING_MARKS = [LEDGER_MARK, LETTER_LIST_MARK, OUTBOX_MARK, TASK_MARK]
+const NAMING_MARKS = [LEDGER_MARK, LETTER_LIST_MARK, OUTBOX_MARK, TASK_MARK, ERASED_MARK]
 /** Their files can change and keep their name and size, so each round copies all of them. */
-const CHANGING_FOLDERS = [OUTBOX_FOLDER, TASKS_FOLDER, COMMIT_COPIES_FOLDER, PROPOSED_IDS_FOLDER]
+const CHANGING_FOLDERS = [OUTBOX_FOLDER, TASKS_FOLDER, COMMIT_COPIES_FOLDER, PROPOSED_IDS_FOLDER, ERASED_FOLDER]
 /** An older Sluice that has come first this often is stopped before the next round. */
 const ROUNDS_BESIDE_OLDER = 3
 const MOST_ROUNDS = 20

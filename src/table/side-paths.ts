@@ -28,6 +28,7 @@ export const LEVELS_FOLDER = 'levels'
 export const WAITING_FOLDER = 'waiting'
 export const COMMIT_COPIES_FOLDER = 'commits'
 export const OWNERS_FOLDER = 'owners'
+export const ERASED_FOLDER = 'erased'
 
 export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
 
@@ -37,6 +38,8 @@ export const partitionAttemptsPath = ({ topic, partition }: PartitionName) =>
 export const outboxPath = (slot: string, number: number) => `${OUTBOX_FOLDER}/${escapeSegment(slot)}/${number}.json`
 
 export const fileClaimPath = (head: string, number: number) => `${FILE_CLAIMS_FOLDER}/${head}.${number}.json`
+
+export const erasedPath = (number: number) => `${ERASED_FOLDER}/${number}.json`
 
 export const levelsPath = (slot: string) => `${LEVELS_FOLDER}/${escapeSegment(slot)}.json`
 
