@@ -5,6 +5,7 @@ import type { Store } from '../store/store.ts'
 import { addedPrefixOf } from '../table/added-prefix.ts'
 import { assertInStep } from '../table/in-step.ts'
 import type { Table } from '../table/table.ts'
+import type { CommittedFile } from '../table/table-format.ts'
 import type { Dataset, LakeTable } from './lake.ts'
 
 const TRIES = 200
@@ -15,6 +16,8 @@ export interface RowFile {
   path: string
   size: number
   partitionValues: Record<string, string | null>
+  /** Only a file of which some rows are deleted by position has this. */
+  deleted?(): Promise<Uint32Array>
 }
 
 /** A dataset as of one commit to its home table. */
@@ -72,4 +75,9 @@ export async function openSnapshot(dataset: Dataset): Promise<DatasetSnapshot> {
 /** Whether another engine's rollback has taken rows from the table, which nobody has accepted yet. */
 export const isRestored = (table: Table) => !!table.writeRefusal() && !table.writeRefusal({ acceptRestore: true })
 
-const filesOf = ({ store, files }: Table): RowFile[] => Array.from(files, ([path, file]) => ({ ...file, store, path }))
+export function rowFileOf(table: Table, file: CommittedFile): RowFile {
+  const deleted = file.deletes ? () => table.deletedIn(file.path, file) : undefined
+  return { ...file, store: table.store, deleted }
+}
+
+const filesOf = (table: Table) => Array.from(table.files, ([path, file]) => rowFileOf(table, { ...file, path }))

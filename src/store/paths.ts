@@ -16,6 +16,19 @@ export function prefixOf(folder: string): string {
 /** Whether a table's log names a file by a whole address, not from the table's folder. */
 export const isAbsolute = (path: string) => /^(\/|[a-z][a-z\d+.-]*:\/)/i.test(path)
 
+/** One spelling for each place. It takes addresses that are not escaped. */
+export const canonical = (location: string) =>
+  location
+    .replace(/^file:\/+/, '/')
+    .replace(/^s3[an]:/, 's3:')
+    .replace(/\/+$/, '')
+
+/** A file's path in a folder; or, if it lies elsewhere, its whole address. */
+export function pathWithin(folder: string, address: string): string {
+  const [file, root] = [canonical(address), `${canonical(folder)}/`]
+  return file.startsWith(root) ? file.slice(root.length) : file
+}
+
 export const byPath = (a: { path: string }, b: { path: string }) => (a.path < b.path ? -1 : 1)
 
 // Two of these and a `=` fit the 255 bytes that file systems allow a name.

@@ -12,7 +12,7 @@ import {
   LAST_COMMIT_MARK,
   OWNER_MARK,
 } from './marks.ts'
-import type { Commit, DataFile, TableSnapshot } from './table-format.ts'
+import type { Commit, DataFile, LiveFile, StoredDeletes, TableSnapshot } from './table-format.ts'
 
 export interface MarkChange {
   key: string
@@ -27,13 +27,29 @@ export interface StoredFile {
   size: number
 }
 
+/** A live file as the writer read it. It must still be live, and have the same deletes. */
+export interface ReadFile {
+  path: string
+  was: Pick<LiveFile, 'deletes'>
+}
+
+export interface RowDeletion {
+  path: string
+  /** As in `ReadFile`. A file that the same change adds has none. */
+  was?: ReadFile['was']
+  /** All of the file's deleted rows after the commit, ascending. The table keeps the array, so it must not be changed. */
+  positions: Uint32Array
+}
+
 /** What a commit is to do, and what it expects. If any of that no longer holds, it is fenced: nothing of it lands. */
 export interface Change {
   /** The table's id when the work began. If a rival has created the table since, the change is fenced. */
   tableId?: string
   add?: DataFile[]
-  /** Paths of files that must still be live. */
-  remove?: string[]
+  /** A path alone stands for a file that was read without deletes. */
+  remove?: (string | ReadFile)[]
+  /** A file that is left without rows is removed instead. */
+  deleteRows?: RowDeletion[]
   /** False if the rows stay the same, as in compaction. */
   dataChange?: boolean
   /** For the table's history. */
@@ -61,12 +77,19 @@ export interface Change {
   holds?(): boolean
 }
 
-/** The commit that makes the change on top of this snapshot, or why it is fenced. */
+export const readFileOf = (file: string | ReadFile): ReadFile =>
+  typeof file === 'string' ? { path: file, was: {} } : file
+
+/**
+ * The commit that makes the change on top of this snapshot, or why it is fenced.
+ * @param thin the change's `deleteRows`, stored
+ */
 export function planCommit(
   base: TableSnapshot,
   change: Change,
   tableId: string,
   time: number,
+  thin: StoredDeletes[] = [],
 ): Commit | { fenced: string } {
   const { add = [], remove = [], dataChange = true, operation = 'WRITE' } = change
   const partitionColumns = change.partitionColumns ?? base.partitionColumns
@@ -92,25 +115,37 @@ export function planCommit(
     properties: { ...base.properties, ...change.properties, ...change.replaceProperties },
     marks: marksToWrite(base, change, tableId),
     add,
-    remove,
+    remove: remove.map((file) => readFileOf(file).path),
+    thin,
     dataChange,
     acceptsLoss: change.acceptRestore,
   }
 }
 
 function conflictOf(base: TableSnapshot, change: Change): string | undefined {
-  const { marks, add = [], remove = [], properties = {}, partitionColumns, oldestStamp = Infinity } = change
+  const { marks, add = [], properties = {}, partitionColumns, oldestStamp = Infinity } = change
   const moved = marks.find(({ key, expect }) => base.marks.get(key) !== expect)
   if (moved) return `the mark ${moved.key} is ${base.marks.get(moved.key)}, not ${moved.expect}`
   if (change.holds && !change.holds()) return 'its own precondition no longer holds'
   const horizon = base.marks.get(HORIZON_MARK) ?? -Infinity
   if (oldestStamp <= horizon || add.some(({ stamp }) => stamp <= horizon)) return 'a file is older than the horizon'
-  if (remove.some((path) => !base.files.has(path))) return 'a file to remove is no longer live'
+  const changed = changedFileOf(base, change)
+  if (changed) return changed
   const property = Object.keys(properties).find((key) => (base.properties[key] ?? properties[key]) !== properties[key])
   if (property) return `the property ${property} has another value`
   const repartitions =
     !change.isRewrite && partitionColumns && !isDeepStrictEqual(partitionColumns, base.partitionColumns)
   return repartitions && base.files.size > 0 ? 'the table is partitioned by other columns' : undefined
+}
+
+/** Why one of the files that the change was made from is not as it was, if so. */
+export function changedFileOf({ files }: TableSnapshot, { add = [], remove = [], deleteRows = [] }: Change) {
+  const added = new Set(deleteRows.length > 0 ? add.map(({ path }) => path) : [])
+  const read = [...remove.map(readFileOf), ...deleteRows.filter(({ path }) => !added.has(path))]
+  if (read.some(({ path }) => !files.has(path))) return 'a file to change is no longer live'
+  return read.some(({ path, was }) => files.get(path)?.deletes !== was?.deletes)
+    ? 'a file to change has other deleted rows by now'
+    : undefined
 }
 
 /** The change's own, and those that every commit keeps up. */

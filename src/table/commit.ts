@@ -42,6 +42,7 @@ function combine(first: Change, second: Change): Change {
     marks: both(first.marks, second.marks),
     add: both(first.add, second.add),
     remove: both(first.remove, second.remove),
+    deleteRows: both(first.deleteRows, second.deleteRows),
     sideFiles: both(first.sideFiles, second.sideFiles),
     properties: { ...first.properties, ...second.properties },
     oldestStamp: Math.min(first.oldestStamp ?? Infinity, second.oldestStamp ?? Infinity),

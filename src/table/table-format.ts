@@ -34,6 +34,14 @@ export interface TableFormat {
   identify?(columns: StructType): Promise<StructType>
   /** Whether the snapshot still knows those columns by those ids. */
   takes?(columns: StructType): boolean
+  /** Stores the deleted rows of some data files, for a commit to name. The results are in the same order. */
+  writeDeletes(thinnings: Thinning[], stamp: number): Promise<StoredDeletes[]>
+  /** A data file's deleted positions. A `SluiceError` is the store's; any other means that they are missing or damaged. */
+  readDeletes(path: string, deletes: EncodedDeletes): Promise<Uint32Array>
+  /** The files that hold the live files' deletes. */
+  deleteFiles(): Iterable<string>
+  /** Undefined unless the path is that of a file of deletes that is named unlike a data file. */
+  parseDeletesPath?(path: string): { stamp: number | undefined } | undefined
   encodeStats(stats: FileStats, partitionColumns: string[]): EncodedStats
   /** How many nulls a file has in the column at a path, if its statistics tell. */
   nullCounts(stats: EncodedStats | undefined): (path: string[]) => number | undefined
@@ -41,7 +49,7 @@ export interface TableFormat {
   ranges(stats: EncodedStats | undefined): (column: string, type: RangedType) => NumberRange | undefined
   /** The commits that are still stored, oldest first. Newest first, they end before the first that is gone. */
   history(range: HistoryRange): AsyncIterable<CommitSummary>
-  /** The newest removal of each file that the snapshot remembers, a few at a time. The file may be live again. */
+  /** The newest removal of each data or delete file that the snapshot remembers, a few at a time. The file may be live again. */
   removedFiles(): AsyncIterable<Removal[]>
   /** The removals in the stored commits after the cutoff, which the snapshot may have forgotten. */
   removedSince(window: Window): AsyncIterable<Removal[]>
@@ -118,6 +126,9 @@ export interface NumberRange {
   max: number
 }
 
+/** Where a data file's deleted positions are stored, which only its format reads. The same text means the same positions. */
+export type EncodedDeletes = string
+
 export interface LiveFile {
   size: number
   partitionValues: PartitionValues
@@ -125,9 +136,25 @@ export interface LiveFile {
   modificationTime: number
   /** Its rows may belong to several of the table's partitions, as it is from before another engine changed those. */
   isPartitionedOtherwise?: boolean
-  /** Another engine may not have counted them. */
+  /** With the deleted ones. Another engine may not have counted them. */
   rows?: number
+  /** Both are set if some of its rows are deleted by position. */
+  deletedRows?: number
+  deletes?: EncodedDeletes
   stats?: EncodedStats
+}
+
+/** A data file, and all of its deleted positions: at least one, and fewer than its rows. */
+export interface Thinning {
+  path: string
+  rows: number
+  positions: Uint32Array
+}
+
+export interface StoredDeletes extends Pick<Thinning, 'path' | 'rows'> {
+  deletes: EncodedDeletes
+  /** The path of the file that holds them. */
+  file: string
 }
 
 /** A file that a commit is to add. */
@@ -156,6 +183,8 @@ export interface Commit {
   add: DataFile[]
   /** Paths of live files. */
   remove: string[]
+  /** For files that stay live or are added. They replace the deletes that such a file had. */
+  thin: StoredDeletes[]
   /** False if the rows stay the same. */
   dataChange: boolean
   /** Ends a refusal of the kind `lost-commit`. */
@@ -199,16 +228,21 @@ export interface CommitSummary {
   operation: string | undefined
   /** Whether Sluice made it. */
   isOwn: boolean
+  /** It replaced files and left the rows as they were, as compaction does. */
+  isRearranged: boolean
   /** Those that it moved. */
   marks: Map<string, number>
   added: CommittedFile[]
   /** Without the files that it only rearranged. */
   removed: CommittedFile[]
+  /** The files that stayed while their deletes changed. They are neither among the added nor the removed. */
+  thinned: (CommittedFile & { deletesBefore: EncodedDeletes | undefined })[]
   /** As its engine counted them, or 0. */
   deletedRows: number
 }
 
-export type CommittedFile = Pick<LiveFile, 'size' | 'partitionValues' | 'rows'> & { path: string }
+/** A removed file has the deletes from before the commit, and any other those after it. */
+export type CommittedFile = Pick<LiveFile, 'size' | 'partitionValues' | 'rows' | 'deletes'> & { path: string }
 
 export interface Removal {
   path: string

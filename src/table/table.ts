@@ -12,6 +12,7 @@ import { formatFor, type TableTraits, TRAITS } from './formats.ts'
 import { FORMAT_VERSION_PROPERTY, HORIZON_MARK } from './marks.ts'
 import { RightOfWay } from './right-of-way.ts'
 import { SideState } from './side-state.ts'
+import { TableDeletes } from './table-deletes.ts'
 import {
   type CommitSummary,
   DamagedLogError,
@@ -21,11 +22,12 @@ import {
   REPAIR,
   type Recovery,
   type Refusal,
+  type StoredDeletes,
   type TableFormat,
   type TableSnapshot,
 } from './table-format.ts'
 
-export type { Change, MarkChange, StoredFile } from './change.ts'
+export type { Change, MarkChange, ReadFile, RowDeletion, StoredFile } from './change.ts'
 export type { DataFile } from './table-format.ts'
 
 /** What a writer of rows goes by. A rewrite or a preview has it differ from the table. */
@@ -64,6 +66,7 @@ export class Table {
   readonly state: Store
   private readonly driver: TableFormat
   private readonly rightOfWay: RightOfWay
+  private readonly deletes: TableDeletes
   private readonly mutex = new Mutex()
   private isInspected = false
   /** Why the last refresh of an inspected table could not read it. */
@@ -83,6 +86,7 @@ export class Table {
       return side.store
     }
     this.driver = formatFor(store, { clock, log, dryRun, datasetName, state })
+    this.deletes = new TableDeletes(store, this.driver)
     this.rightOfWay = new RightOfWay(this, options)
   }
 
@@ -152,6 +156,17 @@ export class Table {
   view(overrides: Partial<TableView>): TableView {
     const { store, schema, partitionColumns, properties, files } = this
     return { store, schema, partitionColumns, properties, files, ...overrides }
+  }
+
+  /**
+   * A file's deleted positions, ascending, whoever deleted them. The array is shared, and must not be changed.
+   * @param file as it was read earlier, or as the history has it. By default it is the live one, as of this call.
+   */
+  deletedIn(
+    path: string,
+    file: Pick<LiveFile, 'deletes' | 'rows'> | undefined = this.files.get(path),
+  ): Promise<Uint32Array> {
+    return this.deletes.read(path, file ?? {})
   }
 
   mark(key: string): number | undefined {
@@ -237,11 +252,14 @@ export class Table {
   async commit(change: Change): Promise<'landed' | 'fenced'> {
     const { tableId = this.id } = change
     const admitted = await this.side.admit(this, change)
-    return this.rightOfWay.during(() => this.mutex.run(() => this.race(admitted, tableId)))
+    const land = (change: Change, thin: StoredDeletes[]) =>
+      this.rightOfWay.during(() => this.mutex.run(() => this.race(change, tableId, thin)))
+    if (change.deleteRows?.length) this.assertWritable(change)
+    return this.deletes.commit(admitted, this.stamp(), land)
   }
 
   /** What may be asked of the format directly. Loads and commits go through this class, which keeps them apart. */
-  get format(): Omit<TableFormat, 'load' | 'identify' | 'tryCommit' | 'checkpoint'> {
+  get format(): Omit<TableFormat, 'load' | 'identify' | 'writeDeletes' | 'readDeletes' | 'tryCommit' | 'checkpoint'> {
     return this.driver
   }
 
@@ -281,7 +299,7 @@ export class Table {
   }
 
   /** Tries for one version after another. A lost race does not fence a change; only what the winner did can. */
-  private async race(change: Change, tableId: string): Promise<'landed' | 'fenced'> {
+  private async race(change: Change, tableId: string, thin: StoredDeletes[]): Promise<'landed' | 'fenced'> {
     const { driver, rightOfWay } = this
     await rightOfWay.giveWay()
     const loaded = driver.load('recent')
@@ -290,7 +308,7 @@ export class Table {
     for (;;) {
       this.side.follow(this)
       this.assertWritable(change)
-      const commit = this.plan(change, tableId, lost)
+      const commit = this.plan(change, tableId, thin, lost)
       if ('fenced' in commit) {
         this.options.log.debug({ table: this.store.url, reason: commit.fenced }, 'commit fenced')
         return 'fenced'
@@ -304,7 +322,12 @@ export class Table {
     }
   }
 
-  private plan(change: Change, id: string, lost: string | undefined): ReturnType<typeof planCommit> {
+  private plan(
+    change: Change,
+    id: string,
+    thin: StoredDeletes[],
+    lost: string | undefined,
+  ): ReturnType<typeof planCommit> {
     // Side files are kept under the table's id.
     if (id !== this.id) return { fenced: 'another process created the table' }
     if (change.home && change.home.version < 0 && this.owner) return { fenced: 'the home table may exist by now' }
@@ -312,7 +335,13 @@ export class Table {
     const writer = writerOf(change, id)
     if (writer) this.assertOwnedBy({ id: writer })
     const replaceProperties = { ...this.options.properties, ...change.replaceProperties }
-    const plan = planCommit(this.snapshot, { ...change, replaceProperties }, id, Math.floor(this.options.clock.now()))
+    const plan = planCommit(
+      this.snapshot,
+      { ...change, replaceProperties },
+      id,
+      Math.floor(this.options.clock.now()),
+      thin,
+    )
     if ('fenced' in plan || !lost) return plan
     this.options.log.warn({ table: this.store.url, file: lost }, 'a file is gone before its commit, which is given up')
     return { fenced: `${lost} is gone` }

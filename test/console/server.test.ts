@@ -105,7 +105,7 @@ describe('one dataset’s trouble', () => {
     [
       'a feature that Sluice cannot read',
       async (lake) => {
-        const features = ['deletionVectors']
+        const features = ['variantType']
         const protocol = {
           minReaderVersion: 3,
           minWriterVersion: 7,

@@ -8,7 +8,7 @@ const withFeature = (name) => ({
 })
 
 it.each([
-  ['deletionVectors', withFeature('deletionVectors')],
+  ['variantType', withFeature('variantType')],
   ['sluice.formatVersion 3', { properties: { 'sluice.formatVersion': '3' } }],
   ['delta.columnMapping.mode', { properties: { 'delta.columnMapping.mode': 'name' } }],
   ['somethingNew', withFeature('somethingNew')],

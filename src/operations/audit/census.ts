@@ -8,10 +8,10 @@ import { adjustedIn, expiryFloor, withReloads } from '../../table/adjustments.ts
 import { byTopicId, type Epoch, epochsByPartition } from '../../table/epochs.ts'
 import { SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import { droppedRows, epochName } from '../../table/positions.ts'
+import { type RowRun, readRowPositions } from '../../tasks/rows/row-positions.ts'
 import { Overlaps } from './doubles.ts'
 import { EpochCensus } from './epoch.ts'
 import { OffsetList } from './offset-set.ts'
-import { type RowRun, readRowPositions } from './row-positions.ts'
 
 export const FILES_AT_ONCE = 8
 const TRIES = 20

@@ -5,9 +5,9 @@ import { type LetterTotals, noTotals } from '../../letters/ledger.ts'
 import { liveCount } from '../../letters/letter-index.ts'
 import { scanEvents } from '../../sources/scan.ts'
 import type { Epoch } from '../../table/epochs.ts'
+import type { RowRun } from '../../tasks/rows/row-positions.ts'
 import { type OffsetSpan, spanOf } from '../scope.ts'
 import { OffsetList, OffsetSet, type Offsets } from './offset-set.ts'
-import type { RowRun } from './row-positions.ts'
 import { RowSets } from './row-sets.ts'
 
 /** The events that are rightly no longer rows of an epoch. */

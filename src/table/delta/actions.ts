@@ -23,12 +23,22 @@ export interface Metadata {
   createdTime?: number
 }
 
-/** Its `stats` are JSON text. `rows` is not in the log: a snapshot takes it from them. */
+/** vector-places.ts says what these mean. */
+export interface DeletionVector {
+  storageType: string
+  pathOrInlineDv: string
+  offset?: number | null
+  sizeInBytes: number
+  cardinality: number
+}
+
+/** Its `stats` are JSON text. `rows`, `deletedRows` and `deletes` are not in the log: a snapshot derives them. */
 export interface AddFile extends LiveFile {
   /** A URI, as the log holds it. */
   path: string
   dataChange: boolean
   tags?: Record<string, string | null>
+  deletionVector?: DeletionVector
 }
 
 export interface RemoveFile {
@@ -38,6 +48,7 @@ export interface RemoveFile {
   extendedFileMetadata?: boolean
   partitionValues?: Record<string, string | null>
   size?: number
+  deletionVector?: DeletionVector
 }
 
 interface Txn {
@@ -146,8 +157,12 @@ export function checkAction(action: Action): void {
   }
   for (const file of [add, remove]) {
     if (file && (typeof file.path !== 'string' || !fromLogPath(file.path))) throw lacks('path')
+    if (file?.deletionVector && !isWhole(file.deletionVector)) throw lacks("deletion vector's place or size")
   }
 }
+
+const isWhole = ({ storageType, pathOrInlineDv, sizeInBytes, cardinality }: DeletionVector) =>
+  ['i', 'u', 'p'].includes(storageType) && typeof pathOrInlineDv === 'string' && sizeInBytes >= 0 && cardinality >= 0
 
 /** A commit as a snapshot takes it. */
 export interface LoggedCommit {

@@ -9,6 +9,14 @@ export interface Layout {
 /** The `created_by` of Sluice's checkpoints. */
 export const CHECKPOINT_WRITER = 'hyparquet'
 
+const DELETION_VECTOR: Layout = {
+  storageType: 'string',
+  pathOrInlineDv: 'string',
+  offset: 'int',
+  sizeInBytes: 'int',
+  cardinality: 'long',
+}
+
 /** The actions and fields that checkpoints keep. Whatever else other engines put in theirs is not read. */
 export const CHECKPOINT_LAYOUT: Record<string, Layout> = {
   protocol: { minReaderVersion: 'int', minWriterVersion: 'int', readerFeatures: 'strings', writerFeatures: 'strings' },
@@ -31,6 +39,7 @@ export const CHECKPOINT_LAYOUT: Record<string, Layout> = {
     dataChange: 'boolean',
     stats: 'string',
     tags: 'map',
+    deletionVector: DELETION_VECTOR,
   },
   remove: {
     path: 'string',
@@ -39,6 +48,7 @@ export const CHECKPOINT_LAYOUT: Record<string, Layout> = {
     extendedFileMetadata: 'boolean',
     partitionValues: 'map',
     size: 'long',
+    deletionVector: DELETION_VECTOR,
   },
 }
 

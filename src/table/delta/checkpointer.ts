@@ -2,11 +2,12 @@ import { DAY } from '../../core/clock.ts'
 import { messageOf, StoreError } from '../../core/errors.ts'
 import type { Store } from '../../store/store.ts'
 import type { FormatOptions } from '../table-format.ts'
-import { type Action, fromLogPath } from './actions.ts'
+import { type Action, fromLogPath, type RemoveFile } from './actions.ts'
 import { readRemoveActions } from './history.ts'
 import type { LogReader } from './log-reader.ts'
 import { FILE_RETENTION, intervalOf } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
+import { deletesOf } from './vector-places.ts'
 
 const MIN_INTERVAL = 10
 /** Checkpoints grow apart as the table grows, so that a commit's share of their cost stays at this many actions. */
@@ -63,15 +64,20 @@ export class Checkpointer {
     snapshot.needsCheckpoint = false
     reader.replay.noteCheckpoint(version)
 
+    /** Of a live file, only an earlier vector can be. */
+    function isGone({ path, deletionVector }: RemoveFile): boolean {
+      const live = files.get(fromLogPath(path))
+      if (!live) return true
+      return !!deletionVector && deletesOf(deletionVector) !== (live.deletionVector && deletesOf(live.deletionVector))
+    }
+
     let kept = 0
     async function* actions(): AsyncGenerator<Action[]> {
       yield [{ protocol: protocol ?? undefined }, { metaData: metadata ?? undefined }]
       yield txns
       yield Array.from(files.values(), (add) => ({ add }))
       for await (const removals of counted > 0 ? readRemoveActions(store, version) : []) {
-        const recent = removals.filter(
-          (each) => (each.deletionTimestamp ?? 0) >= cutoff && !files.has(fromLogPath(each.path)),
-        )
+        const recent = removals.filter((each) => (each.deletionTimestamp ?? 0) >= cutoff && isGone(each))
         kept += recent.length
         yield recent.map((remove) => ({ remove }))
       }

@@ -6,12 +6,14 @@ import type { Store } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import {
   type Commit,
+  type EncodedDeletes,
   type Expiry,
   type FormatOptions,
   type HistoryRange,
   REPAIR,
   type Refusal,
   type TableFormat,
+  type Thinning,
   type Window,
 } from '../table-format.ts'
 import { encodeCommit } from './actions.ts'
@@ -27,6 +29,7 @@ import { DeltaRecovery } from './recovery.ts'
 import type { Snapshot } from './snapshot.ts'
 import { nullCounts, ranges, statsJson } from './statistics.ts'
 import { promotesTypes } from './type-changes.ts'
+import { parseVectorPath, vectorFileOf, vectorOf } from './vector-places.ts'
 
 /** How many of Sluice's newest commits are read again before each commit. A checkpoint reads all since the last. */
 const RECENT_COMMITS = 10
@@ -37,6 +40,7 @@ export class DeltaFormat implements TableFormat {
   readonly encodeStats = statsJson
   readonly nullCounts = nullCounts
   readonly ranges = ranges
+  readonly parseDeletesPath = parseVectorPath
   readonly recovery: DeltaRecovery
   private readonly reader: LogReader
   private readonly checkpointer: Checkpointer
@@ -96,6 +100,18 @@ export class DeltaFormat implements TableFormat {
     )
     // Azure would drop the dot that a value ends in.
     return folders.join('').replaceAll('./', '%2E/')
+  }
+
+  async writeDeletes(thinnings: Thinning[], stamp: number) {
+    return (await import('./vector-files.ts')).writeVectors(this.store, thinnings, stamp)
+  }
+
+  async readDeletes(_path: string, deletes: EncodedDeletes) {
+    return (await import('./vector-files.ts')).readVector(this.store, vectorOf(deletes))
+  }
+
+  deleteFiles(): string[] {
+    return [...this.snapshot.files.values()].flatMap((file) => vectorFileOf(this.store.url, file.deletionVector) ?? [])
   }
 
   history(range: HistoryRange) {

@@ -24,6 +24,7 @@ import {
   versionsFrom,
 } from './log-files.ts'
 import { rowsOf } from './statistics.ts'
+import { deletesOf, vectorFileOf } from './vector-places.ts'
 
 const COMMITS_AT_ONCE = 64
 /** Where delta-rs and Spark count them. */
@@ -52,20 +53,39 @@ export async function* readHistory(
 
 function summaryOf(commit: LoggedCommit): CommitSummary {
   const { version, info, actions } = commit
+  const added = actions.flatMap(({ add }) => (add ? fileOf(add) : []))
+  const removals = actions.flatMap(({ remove }) => remove ?? [])
+  const before = new Map(removals.map(fileOf).map((file) => [file.path, file]))
+  const after = new Map(added.map((file) => [file.path, file]))
+  const isThinned = ({ path }: CommittedFile) =>
+    before.has(path) && after.has(path) && before.get(path)?.deletes !== after.get(path)?.deletes
   return {
     version,
     time: info?.timestamp,
     operation: info?.operation,
     isOwn: isOwnCommit(commit),
+    isRearranged: removals.length > 0 && !actions.some(({ add, remove }) => (add ?? remove)?.dataChange),
     marks: new Map(actions.flatMap(({ txn }) => (txn ? [[txn.appId, Number(txn.version)]] : []))),
-    added: actions.flatMap(({ add }) => (add ? fileOf(add) : [])),
-    removed: actions.flatMap(({ remove }) => (remove?.dataChange ? fileOf(remove) : [])),
+    added: added.filter((file) => !isThinned(file)),
+    removed: removals
+      .filter(({ dataChange }) => dataChange)
+      .map(fileOf)
+      .filter((file) => !isThinned(file)),
+    thinned: added.filter(isThinned).map((file) => ({ ...file, deletesBefore: before.get(file.path)?.deletes })),
     deletedRows: sumOf(DELETED_ROWS, (key) => Number(info?.operationMetrics?.[key] ?? 0)),
   }
 }
 
-function fileOf({ path, size = 0, partitionValues = {}, stats }: RemoveFile & { stats?: string }): CommittedFile {
-  return { path: fromLogPath(path), size, partitionValues, rows: rowsOf(stats) }
+function fileOf(action: RemoveFile & { stats?: string }): CommittedFile {
+  const { path, size = 0, partitionValues = {}, stats, deletionVector } = action
+  const file = { path: fromLogPath(path), size, partitionValues, rows: rowsOf(stats) }
+  return deletionVector?.cardinality ? { ...file, deletes: deletesOf(deletionVector) } : file
+}
+
+/** The data file, and the file of the vector that it had. */
+function pathsOf({ url }: Store, { path, deletionVector }: RemoveFile): string[] {
+  const vectorFile = vectorFileOf(url, deletionVector)
+  return vectorFile ? [fromLogPath(path), vectorFile] : [fromLogPath(path)]
 }
 
 /**
@@ -81,30 +101,43 @@ export async function* removalsSince(store: Store, { now, cutoff }: Window): Asy
   for await (const [version, bytes] of readCommits(store, [...sizes.keys()], sizes)) {
     const { modifiedAt } = entries[next++]
     for await (const removals of bytes ? removalsIn(store, version, bytes) : [])
-      yield removals.map(({ path, deletionTimestamp: time = Infinity }) => ({
-        path: fromLogPath(path),
-        removedAt: time <= now ? time : modifiedAt,
-      }))
+      yield removals.flatMap((removal) => {
+        const { deletionTimestamp: time = Infinity } = removal
+        return pathsOf(store, removal).map((path) => ({ path, removedAt: time <= now ? time : modifiedAt }))
+      })
   }
 }
 
 export async function* readRemovals(store: Store, version: number): AsyncGenerator<Removal[]> {
   for await (const removals of readRemoveActions(store, version))
-    yield removals.map(({ path, deletionTimestamp = 0 }) => ({ path: fromLogPath(path), removedAt: deletionTimestamp }))
+    yield removals.flatMap((removal) =>
+      pathsOf(store, removal).map((path) => ({ path, removedAt: removal.deletionTimestamp ?? 0 })),
+    )
 }
 
 /**
  * The newest removal of each file that the log remembers at a version, a few at a time. The file may have been added
  * again since. They are read from the store each time, as there may be millions.
+ *
+ * A data file is removed once for each vector that it has had. Of those removals, a vacuum needs only the newest of each
+ * data file and of each vector file, which is about one in a commit.
  */
 export async function* readRemoveActions(store: Store, version: number): AsyncGenerator<RemoveFile[]> {
   const seen = new PathSet()
-  for await (const removals of removalsBackwards(store, version))
-    yield removals.filter(({ path }) => seen.add(fromLogPath(path)))
+  function isNeeded(removal: RemoveFile, isInOrder: boolean): boolean {
+    const paths = pathsOf(store, removal)
+    if (paths.every((path) => seen.has(path))) return false
+    // A checkpoint's removals of one file come in any order, so none of them stands for another.
+    if (!seen.add(`${paths.join('\0')}\0${removal.deletionVector?.pathOrInlineDv}`)) return false
+    if (isInOrder) for (const path of paths) seen.add(path)
+    return true
+  }
+  for await (const { removals, isInOrder } of removalsBackwards(store, version))
+    yield removals.filter((removal) => isNeeded(removal, isInOrder))
 }
 
 /** Goes back through the commits as far as a checkpoint that can be read. */
-async function* removalsBackwards(store: Store, version: number): AsyncGenerator<RemoveFile[]> {
+async function* removalsBackwards(store: Store, version: number) {
   const { openCheckpoint } = await import('./checkpoint-reader.ts')
   let listing = await listRecentLog(store)
   const tried = new Set<string>()
@@ -115,12 +148,13 @@ async function* removalsBackwards(store: Store, version: number): AsyncGenerator
     const versions = versionsFrom((checkpoint?.version ?? -1) + 1, last).reverse()
     for await (const [each, bytes] of readCommits(store, versions, listing.commits)) {
       if (!bytes) throw new MissingLogFile(store.url, commitPath(each))
-      yield* removalsIn(store, each, bytes)
+      for await (const removals of removalsIn(store, each, bytes)) yield { removals, isInOrder: true }
     }
     if (!checkpoint) return
     try {
       for (const path of checkpoint.paths)
-        for await (const actions of (await openCheckpoint(store, path)).read(['remove'])) yield removalsAmong(actions)
+        for await (const actions of (await openCheckpoint(store, path)).read(['remove']))
+          yield { removals: removalsAmong(actions), isInOrder: false }
       return
     } catch (error) {
       if (!(error instanceof NeedsAttentionError)) throw error

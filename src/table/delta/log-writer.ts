@@ -5,12 +5,13 @@ import { type Store, StoreFullError } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import { FORMAT_1_FOLDERS } from '../side-paths.ts'
 import type { Commit } from '../table-format.ts'
-import { type Action, type CommitInfo, ENGINE, type Metadata, toLogPath } from './actions.ts'
+import { type Action, type AddFile, type CommitInfo, ENGINE, fromLogPath, type Metadata, toLogPath } from './actions.ts'
 import { type CommitPrint, commitPath, isUnchanged, LOG_FOLDER, readHint } from './log-files.ts'
 import { protocolFor } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
-import { statsJson } from './statistics.ts'
+import { loosened, statsJson } from './statistics.ts'
 import { promotesTypes, withTypeChanges } from './type-changes.ts'
+import { vectorOf } from './vector-places.ts'
 
 const TRIES = 4
 /** delta-rs's VACUUM takes any folder whose name begins with that of a partition column for a partition's. */
@@ -20,7 +21,11 @@ export const isAppendOnly = ({ properties }: Snapshot) => properties['delta.appe
 
 /** The actions that make the commit on top of this snapshot. */
 export function actionsOf(commit: Commit, base: Snapshot): Action[] {
-  const { time, operation, partitionColumns, add, remove, dataChange } = commit
+  const { time, operation, partitionColumns, add, thin, dataChange } = commit
+  const thinned = new Map(thin.map((each) => [each.path, each]))
+  // A file gets another vector by being removed and added again.
+  const readded = thin.flatMap(({ path }) => base.files.get(path) ?? [])
+  const remove = commit.remove.flatMap((path) => base.files.get(path) ?? []).concat(readded)
   if (dataChange && remove.length > 0 && isAppendOnly(base))
     throw new NeedsAttentionError('rows cannot be removed from a table that sets delta.appendOnly')
   for (const name of partitionColumns) {
@@ -32,24 +37,41 @@ export function actionsOf(commit: Commit, base: Snapshot): Action[] {
   const isChanged = commit.schema !== base.schema && promotesTypes(base)
   const schema = isChanged && base.schema ? withTypeChanges(base.schema, commit.schema) : commit.schema
   const actions: Action[] = []
-  const protocol = protocolFor(schema, base.protocol)
+  const protocol = protocolFor(schema, base.protocol, thin.length > 0)
   if (protocol !== base.protocol) actions.push({ protocol })
   const metaData: Metadata = {
     ...(base.metadata ?? { id: commit.tableId, format: { provider: 'parquet', options: {} }, createdTime: time }),
     schemaString: base.metadata && schema === base.schema ? base.metadata.schemaString : JSON.stringify(schema),
     partitionColumns,
-    configuration: commit.properties,
+    configuration:
+      thin.length > 0 ? { ...commit.properties, 'delta.enableDeletionVectors': 'true' } : commit.properties,
   }
   if (!isDeepStrictEqual(metaData, { configuration: {}, ...base.metadata })) actions.push({ metaData })
   for (const [appId, version] of commit.marks)
     if (appId !== LAST_COMMIT_MARK) actions.push({ txn: { appId, version, lastUpdated: time } })
-  for (const { path, partitionValues, size } of remove.flatMap((path) => base.files.get(path) ?? []))
+  for (const { path, partitionValues, size, deletionVector } of remove)
     actions.push({
-      remove: { path, deletionTimestamp: time, dataChange, extendedFileMetadata: true, partitionValues, size },
+      remove: {
+        path,
+        deletionTimestamp: time,
+        dataChange,
+        extendedFileMetadata: true,
+        partitionValues,
+        size,
+        deletionVector: deletionVector ?? undefined,
+      },
     })
+  function pushAdd(add: AddFile): void {
+    const { deletes, rows = 0 } = thinned.get(fromLogPath(add.path)) ?? {}
+    actions.push({
+      add: deletes ? { ...add, stats: loosened(add.stats, rows), deletionVector: vectorOf(deletes) } : add,
+    })
+  }
+  for (const { path, partitionValues, size, modificationTime, stats, tags } of readded)
+    pushAdd({ path, partitionValues, size, modificationTime, dataChange, stats, tags })
   for (const { path, partitionValues, size, stats = '{}' } of add) {
     const file = { path: toLogPath(path), partitionValues, size, modificationTime: time, dataChange }
-    actions.push({ add: { ...file, stats: typeof stats === 'string' ? stats : statsJson(stats, partitionColumns) } })
+    pushAdd({ ...file, stats: typeof stats === 'string' ? stats : statsJson(stats, partitionColumns) })
   }
   // This mark ends the commit, so a checkpoint that was built on a truncated commit lacks it too.
   actions.push({ txn: { appId: LAST_COMMIT_MARK, version: base.version + 1, lastUpdated: time } })

@@ -12,8 +12,14 @@ const LEGACY_FEATURES = [
   ['columnMapping'],
   ['identityColumns'],
 ]
-/** Features under which a file's rows are the table's rows, unless a property that is checked below says otherwise. */
-const READABLE_FEATURES = new Set(['columnMapping', 'timestampNtz', 'typeWidening', 'vacuumProtocolCheck'])
+/** Features under which Sluice finds the table's rows in its files, unless a property that is checked below says otherwise. */
+const READABLE_FEATURES = new Set([
+  'columnMapping',
+  'deletionVectors',
+  'timestampNtz',
+  'typeWidening',
+  'vacuumProtocolCheck',
+])
 /** Features that whole-file appends satisfy, or that bind a writer only through a property or column that is checked. */
 const WRITABLE_FEATURES = new Set([...LEGACY_FEATURES.flat(), ...READABLE_FEATURES, 'checkpointProtection'])
 const COLUMN_RULES = /^delta\.(invariants|generationExpression|identity\.)/
@@ -60,18 +66,23 @@ function featuresBeyond(known: Set<string>, named: string[] | undefined): string
   return features.length > 0 ? `the table feature${features.length > 1 ? 's' : ''} ${features.join(', ')}` : undefined
 }
 
-/** The lowest protocol that allows the schema and all that `current` does; `current` itself if that is enough. */
-export function protocolFor(schema: StructType, current: Protocol | null): Protocol {
+/** The lowest protocol that allows the schema, vectors if need be, and all that `current` does; `current` if that is enough. */
+export function protocolFor(schema: StructType, current: Protocol | null, hasVectors = false): Protocol {
   const protocol = current ?? { minReaderVersion: 1, minWriterVersion: 2 }
   const needsNtz = [...columnsOf(schema)].some(({ type }) => type === 'timestamp_ntz')
-  if (!needsNtz || protocol.writerFeatures?.includes('timestampNtz')) return protocol
+  const withNtz = needsNtz ? withFeature(protocol, 'timestampNtz') : protocol
+  return hasVectors ? withFeature(withNtz, 'deletionVectors') : withNtz
+}
+
+function withFeature(protocol: Protocol, feature: string): Protocol {
+  if (protocol.writerFeatures?.includes(feature)) return protocol
   const readerFeatures = protocol.readerFeatures ?? (protocol.minReaderVersion === 2 ? ['columnMapping'] : [])
   const writerFeatures = protocol.writerFeatures ?? LEGACY_FEATURES.slice(0, protocol.minWriterVersion + 1).flat()
   return {
     minReaderVersion: 3,
     minWriterVersion: 7,
-    readerFeatures: [...readerFeatures, 'timestampNtz'],
-    writerFeatures: [...writerFeatures, 'timestampNtz'],
+    readerFeatures: [...readerFeatures, feature],
+    writerFeatures: [...writerFeatures, feature],
   }
 }
 

@@ -14,6 +14,7 @@ import {
 } from './actions.ts'
 import { MARK_RETENTION } from './protocol.ts'
 import { rowsOf } from './statistics.ts'
+import { deletesOf } from './vector-places.ts'
 
 /** The table at one version: what replaying its log gives. Removed files are only counted, as there may be millions. */
 export class Snapshot implements TableSnapshot {
@@ -79,7 +80,9 @@ export class Snapshot implements TableSnapshot {
     const isShort = !this.hasLostMarks && this.losses.broken.size === 0 && lacksRows(commit, this.marks)
     this.apply(commit.actions)
     this.version = commit.version
-    this.removals += commit.removals
+    // Checkpoints remember one removal for each vector file, however many vectors it had.
+    const thinned = sumOf(commit.actions, ({ remove }) => Number(!!remove && this.isLive(remove.path)))
+    this.removals += commit.removals - Math.max(thinned - 1, 0)
     this.actionsSinceCheckpoint += commit.size
     this.losses.follow(commit, isOwnCommit(commit) ? commit.version : this.marks.get(LAST_COMMIT_MARK))
     if (isShort) this.losses.broken.set(commit.version, 'truncated')
@@ -97,6 +100,10 @@ export class Snapshot implements TableSnapshot {
       }
       if (add) {
         add.rows = rowsOf(add.stats)
+        if (add.deletionVector?.cardinality) {
+          add.deletedRows = add.deletionVector.cardinality
+          add.deletes = deletesOf(add.deletionVector)
+        }
         this.files.set(fromLogPath(add.path), add)
       }
     }

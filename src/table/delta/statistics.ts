@@ -1,3 +1,4 @@
+import { parse as parseExactly, stringify } from 'lossless-json'
 import { DAY } from '../../core/clock.ts'
 import { jsonOf } from '../../core/json.ts'
 import { type ColumnStats, type FileStats, type Side, stringBound } from '../../engine/stats.ts'
@@ -7,6 +8,8 @@ import type { NumberRange, RangedType } from '../table-format.ts'
 const INDEXED_COLUMNS = 32
 const FIRST_MILLISECOND = Date.parse('0001-01-01T00:00:00.000Z')
 const LAST_MILLISECOND = Date.parse('9999-12-31T23:59:59.999Z')
+
+const LOOSE = ',"tightBounds":false}'
 
 type Tree = Map<string, Tree | string>
 
@@ -40,6 +43,13 @@ export function encodeStats(rows: number, columns: KnownStats[]): string {
 export function rowsOf(stats = '{}'): number | undefined {
   const [, rows] = /^\{"numRecords":(\d+)[,}]/.exec(stats) ?? []
   return rows ? Number(rows) : (Object(jsonOf(stats)).numRecords ?? undefined)
+}
+
+/** For a file with a deletion vector: its bounds may be those of deleted rows, and it must count its rows. */
+export function loosened(stats: string | undefined, rows: number): string {
+  if (stats === undefined || rowsOf(stats) === undefined) return `{"numRecords":${rows},"tightBounds":false}`
+  if (stats.endsWith(LOOSE)) return stats
+  return stringify({ ...(parseExactly(stats) as object), tightBounds: false }) as string
 }
 
 export function nullCounts(stats = '{}'): (path: string[]) => number | undefined {

@@ -1,10 +1,10 @@
 import { posix } from 'node:path'
 import { NeedsAttentionError } from '../../core/errors.ts'
-import { isAbsolute } from '../../store/paths.ts'
+import { isAbsolute, pathWithin } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
 import type { Struct, TableMetadata, TableUpdate } from './metadata.ts'
 import type { Answer, Request, RestClient } from './rest-client.ts'
-import { canonical, type TableConfig, Warehouse, type WarehouseAccess } from './warehouse.ts'
+import { type TableConfig, Warehouse, type WarehouseAccess } from './warehouse.ts'
 
 type TableReply = TableConfig & { metadata?: TableMetadata }
 
@@ -106,8 +106,7 @@ export class CatalogTable {
 
   /** A file's path in `store`; or, if it lies elsewhere, its whole address. */
   pathOf(location: string): string {
-    const [file, root] = [canonical(location), `${canonical(this.place?.location ?? '')}/`]
-    return file.startsWith(root) ? file.slice(root.length) : file
+    return pathWithin(this.place?.location ?? '', location)
   }
 
   /** Also reads what another engine has put outside the table's location. */

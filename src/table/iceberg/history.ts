@@ -44,9 +44,11 @@ export async function* readHistory(
       time: timeOf(snapshot),
       operation: own ?? operation?.toUpperCase(),
       isOwn: own !== undefined,
+      isRearranged,
       marks: new Map(jsonOf(changes.header[MOVED_MARKS] ?? '[]') as [string, number][]),
       added: changes.added.map(fileOf),
       removed: isRearranged ? [] : changes.removed.map(fileOf),
+      thinned: [],
       deletedRows: isRearranged ? 0 : Math.max(Number(deleted) - Number(added), 0),
     }
   }

@@ -1,5 +1,5 @@
 import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
-import { messageOf, SluiceError, StoreError } from '../../core/errors.ts'
+import { messageOf, NeedsAttentionError, SluiceError, StoreError } from '../../core/errors.ts'
 import type { StructType } from '../../engine/types.ts'
 import type { Store } from '../../store/store.ts'
 import type {
@@ -121,6 +121,16 @@ export class IcebergFormat implements TableFormat {
   folderOf(): string {
     const { metadata } = this.snapshot
     return metadata ? dataFolder(metadata) : 'data/'
+  }
+
+  async writeDeletes(): Promise<never> {
+    throw new NeedsAttentionError(`Sluice cannot yet delete rows of ${this.table.name} by position`)
+  }
+
+  readonly readDeletes = this.writeDeletes
+
+  deleteFiles(): string[] {
+    return []
   }
 
   async *history(range: HistoryRange) {

@@ -2,6 +2,7 @@ import type { Clock } from '../../core/clock.ts'
 import type { StoreAccess, StoreCredentials } from '../../store/access.ts'
 import { LocalStore } from '../../store/local.ts'
 import { openStore } from '../../store/open.ts'
+import { canonical } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
 
 export interface WarehouseAccess {
@@ -33,13 +34,6 @@ const ASSUMED_LIFE = 15 * 60_000
 const RENEW_AT = 0.75
 /** However many requests the store refuses, the catalog is asked no more often. */
 const LEAST_INTERVAL = 1000
-
-/** One spelling for each place. Iceberg's locations are not escaped, as URLs would be. */
-export const canonical = (location: string) =>
-  location
-    .replace(/^file:\/+/, '/')
-    .replace(/^s3[an]:/, 's3:')
-    .replace(/\/+$/, '')
 
 /** Reaches one table's files, with the credentials that its catalog gives or else with Sluice's own. */
 export class Warehouse {

@@ -25,7 +25,7 @@ const DATA_FILE = /^(?:[^/=]+=[^/]*\/)*part-[^/]+\.parquet$/
 /** The log, Sluice's side files, and what engines keep from readers. A partition's folder may start with `_` too. */
 const HIDDEN = /^[_.][^/=]*\/|(?:^|\/)[_.][^/]*$/
 
-/** Finds the data files that no version within retention holds. */
+/** Finds the data files, and the files of their deletes, that no version within retention holds. */
 export class DataFileSweep {
   /** @param home the table whose outboxes feed this one, if there is one */
   constructor(
@@ -51,7 +51,7 @@ export class DataFileSweep {
   /** Raises the horizon over these files (see table/horizon.ts), and returns those that did not land just before. */
   async fenceOff(orphans: StoredObject[]): Promise<StoredObject[]> {
     const { table, home } = this
-    const newest = orphans.reduce((latest, { path }) => Math.max(latest, stampOf(path) ?? -Infinity), -Infinity)
+    const newest = orphans.reduce((latest, { path }) => Math.max(latest, this.stampOf(path) ?? -Infinity), -Infinity)
     if (newest === -Infinity) return orphans
     for (const each of home ? [home, table] : [table]) await raiseHorizon(each, newest)
     const { removed, unknown } = await this.sortOut(orphans)
@@ -61,15 +61,16 @@ export class DataFileSweep {
   /** The files in the table's folder that are not plainly needed. They come in batches, as there may be millions. */
   private async *candidates(): AsyncGenerator<StoredObject[]> {
     const { table, window } = this
-    const recent = new PathSet()
+    const needed = new PathSet()
+    for (const path of table.format.deleteFiles()) needed.add(path)
     for await (const removals of table.format.removedFiles()) {
       for (const { path, removedAt } of removals)
-        if (removedAt > window.cutoff && removedAt <= window.now) recent.add(path)
+        if (removedAt > window.cutoff && removedAt <= window.now) needed.add(path)
     }
     let batch: StoredObject[] = []
     for await (const page of table.store.listPages(this.ownFolder.split('/')[0])) {
       for (const file of page)
-        if (!HIDDEN.test(file.path) && !table.files.has(file.path) && !recent.has(file.path)) batch.push(file)
+        if (!HIDDEN.test(file.path) && !table.files.has(file.path) && !needed.has(file.path)) batch.push(file)
       if (batch.length < FILES_AT_ONCE) continue
       yield batch
       batch = []
@@ -88,6 +89,7 @@ export class DataFileSweep {
     const verdicts = new Verdicts(files)
     for (const { add } of unapplied) for (const { path } of add) verdicts.keep(path)
     for (const path of table.files.keys()) verdicts.keep(path)
+    for (const path of table.format.deleteFiles()) verdicts.keep(path)
     for await (const paths of table.format.heldFiles?.(window) ?? []) for (const path of paths) verdicts.keep(path)
     for await (const removals of table.format.removedFiles()) {
       // Only its commit tells the time of a removal that is dated in the future.
@@ -116,13 +118,18 @@ export class DataFileSweep {
   private isWrittenForTable({ path, modifiedAt }: StoredObject): boolean {
     const { createdAt } = this.table.format.snapshot
     const { ownFolder } = this
-    if (!path.startsWith(ownFolder) || !DATA_FILE.test(path.slice(ownFolder.length))) return false
-    return stampOf(path) !== undefined || modifiedAt > (createdAt ?? Infinity)
+    const isDataFile = path.startsWith(ownFolder) && DATA_FILE.test(path.slice(ownFolder.length))
+    if (!isDataFile && !this.table.format.parseDeletesPath?.(path)) return false
+    return this.stampOf(path) !== undefined || modifiedAt > (createdAt ?? Infinity)
+  }
+
+  private stampOf(path: string): number | undefined {
+    return stampOf(path) ?? this.table.format.parseDeletesPath?.(path)?.stamp
   }
 
   private isOld({ path, modifiedAt }: StoredObject): boolean {
     const { now, cutoff } = this.window
-    const stamp = stampOf(path)
+    const stamp = this.stampOf(path)
     return stamp === undefined
       ? modifiedAt <= Math.min(cutoff, now - FOREIGN_GRACE)
       : writtenAt(stamp, modifiedAt, now) <= cutoff

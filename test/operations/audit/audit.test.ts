@@ -221,13 +221,13 @@ it('is not clean over one whose events have expired unread, until that is accept
 })
 
 const appendCommit = (lake, action) => writeFileSync(join(lake.path(), commitPath(2)), `${JSON.stringify(action)}\n`)
-const DELETION_VECTORS = { readerFeatures: ['deletionVectors'], writerFeatures: ['deletionVectors'] }
+const VARIANTS = { readerFeatures: ['variantType'], writerFeatures: ['variantType'] }
 
 it.each([
   [
-    'deletion vectors',
-    /deletion ?vectors/i,
-    (lake) => appendCommit(lake, { protocol: { minReaderVersion: 3, minWriterVersion: 7, ...DELETION_VECTORS } }),
+    'variants',
+    /variantType/,
+    (lake) => appendCommit(lake, { protocol: { minReaderVersion: 3, minWriterVersion: 7, ...VARIANTS } }),
   ],
   [
     'a later format',

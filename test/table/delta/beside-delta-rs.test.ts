@@ -19,15 +19,12 @@ describeWithPython('beside delta-rs', () => {
   })
 
   it.each([
-    ['deletionVectors', 'add_feature(TableFeatures.DeletionVectors, allow_protocol_versions_increase=True)'],
     ['delta.constraints.positive', "add_constraint({'positive': '_offset >= 0'})"],
     [
       'delta.setTransactionRetentionDuration',
       "set_table_properties({'delta.setTransactionRetentionDuration': 'interval 1 day'})",
     ],
-  ])('Sluice refuses %s', (name, call) =>
-    expectRefusal((lake) => deltaRs(lake, `from deltalake import TableFeatures\ntable.alter.${call}`), name),
-  )
+  ])('Sluice refuses %s', (name, call) => expectRefusal((lake) => deltaRs(lake, `table.alter.${call}`), name))
 
   it("the manual's DuckDB and Polars queries run", async () => {
     const { example, expected } = await manualLake()

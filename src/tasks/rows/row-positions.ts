@@ -7,10 +7,14 @@ import { decimalsOf, decodePages, timestampsOf } from '../../parquet/read/entrie
 import { type ChunkMetadata, columnsOf, type StoredNode } from '../../parquet/read/footer.ts'
 import { loadCodecs } from '../../parquet/read/pages.ts'
 import { openStoredFile } from '../../parquet/read/stored-file.ts'
+import { countBelow, NO_ROWS } from '../../table/deleted-rows.ts'
+import { UnreadableDeletes } from '../../table/table-deletes.ts'
 
 /** Rows that follow each other in a file and share a topic, partition and epoch. Rows of other writers have none. */
 export interface RowRun {
   source: { topic: string; partition: number; epoch: number } | undefined
+  /** The position of its first row in the file. */
+  first: number
   /** NaN for a row without one. */
   offsets: Float64Array
   /** Their timestamps in milliseconds, or NaN. Empty unless asked for. */
@@ -28,16 +32,22 @@ interface FlatPage {
 type Visit = (run: RowRun) => void
 
 /**
- * Reads where each row came from, a row group at a time, whichever engine wrote the file. Resolves to what is wrong
+ * Reads where each row came from, but for deleted ones, whichever engine wrote the file. Resolves to what is wrong
  * with a file that is missing or damaged, and rejects if the store fails.
  */
 export const readRowPositions = (file: RowFile, added: AddedNames, visit: Visit, withTimes = false): Promise<unknown> =>
-  read(file, added, visit, withTimes).catch((error) => (error instanceof SluiceError ? Promise.reject(error) : error))
+  read(file, added, visit, withTimes).catch((error) =>
+    error instanceof SluiceError && !(error instanceof UnreadableDeletes) ? Promise.reject(error) : error,
+  )
 
 async function read(rowFile: RowFile, added: AddedNames, visit: Visit, withTimes: boolean): Promise<void> {
   const { footer, slice } = await openStoredFile(rowFile.store, rowFile.path, rowFile.size)
   const columns = columnsOf(footer.elements).filter(({ nodes, leaf }) => nodes.length === 1 && leaf.rep === 0)
+  const deleted = (await rowFile.deleted?.()) ?? NO_ROWS
+  let nextRow = 0
   for (const { rows, chunks } of footer.groups) {
+    const firstRow = nextRow
+    nextRow += rows
     if (rows === 0) continue
     await loadCodecs(chunks)
     /** Undefined if the file lacks the column. */
@@ -66,15 +76,28 @@ async function read(rowFile: RowFile, added: AddedNames, visit: Visit, withTimes
       const [topic, partition, epoch] = current.map(({ value }) => value)
       const source = { topic: String(topic), partition: Number(partition), epoch: Number(epoch) }
       const isPlaced = current.every(({ value }) => value !== null && value !== undefined)
-      visit({
-        source: isPlaced ? source : undefined,
-        offsets: offsets.subarray(from, to),
-        times: times.subarray(from, to),
-        numbers: indexes && counts && { indexes: indexes.subarray(from, to), counts: counts.subarray(from, to) },
-      })
+      for (const [start, end] of keptRanges(deleted, firstRow + from, firstRow + to)) {
+        const ofRun = (values: Float64Array) => values.subarray(start - firstRow, end - firstRow)
+        visit({
+          source: isPlaced ? source : undefined,
+          first: start,
+          offsets: ofRun(offsets),
+          times: ofRun(times),
+          numbers: indexes && counts && { indexes: ofRun(indexes), counts: ofRun(counts) },
+        })
+      }
       for (const runs of [topics, partitions, epochs]) if (runs[runs.length - 1].end === to) runs.pop()
       from = to
     }
+  }
+}
+
+/** The stretches between the deleted positions, each up to but not including its end. */
+function* keptRanges(deleted: Uint32Array, from: number, to: number): Generator<[number, number]> {
+  for (let start = from, next = countBelow(deleted, from); start < to; next++) {
+    const end = Math.min(deleted[next] ?? to, to)
+    if (end > start) yield [start, end]
+    start = end + 1
   }
 }
 

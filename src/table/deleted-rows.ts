@@ -1,0 +1,84 @@
+import { BoundedPool } from '../core/bounded-pool.ts'
+import type { EncodedDeletes } from './table-format.ts'
+
+// A row is deleted by its position in its data file, counted from 0. Sets of positions are ascending arrays, which are
+// shared and so never changed.
+
+export const NO_ROWS: Uint32Array = new Uint32Array()
+
+/** Throws unless the positions ascend, and lie in a file of so many rows. */
+export function checkPositions(positions: Uint32Array, rows = Infinity): void {
+  for (let at = 1; at < positions.length; at++)
+    if (positions[at] <= positions[at - 1]) throw new RangeError('the deleted positions do not ascend')
+  if ((positions.at(-1) ?? -1) >= rows) throw new RangeError(`a deleted position is past the file's ${rows} rows`)
+}
+
+/** How many of the positions are below this one. */
+export function countBelow(positions: Uint32Array, position: number): number {
+  let [low, high] = [0, positions.length]
+  while (low < high) {
+    const middle = (low + high) >>> 1
+    if (positions[middle] < position) low = middle + 1
+    else high = middle
+  }
+  return low
+}
+
+/** The rows of a row group that are not deleted, counted from its first. Undefined if that is all of them. */
+export function keptRows(deleted: Uint32Array, firstRow: number, rows: number): Uint32Array | undefined {
+  const within = deleted.subarray(countBelow(deleted, firstRow), countBelow(deleted, firstRow + rows))
+  if (within.length === 0) return undefined
+  const kept = new Uint32Array(rows - within.length)
+  for (let row = 0, next = 0; row < rows; row++) {
+    if (next < within.length && within[next] === firstRow + row) next++
+    else kept[row - next] = row
+  }
+  return kept
+}
+
+/** The positions that are in any of the lists, which need not be in order. */
+export function unionOf(lists: Uint32Array[]): Uint32Array {
+  const all = new Uint32Array(lists.reduce((length, list) => length + list.length, 0))
+  let length = 0
+  for (const list of lists) {
+    all.set(list, length)
+    length += list.length
+  }
+  if (all.every((position, at) => at === 0 || position > all[at - 1])) return all
+  return all.sort().filter((position, at) => at === 0 || position !== all[at - 1])
+}
+
+interface Known {
+  deletes: EncodedDeletes
+  positions: Uint32Array
+}
+
+interface Slot {
+  known?: Known
+  bytes: number
+  free(): void
+}
+
+/** Enough for a table of 50 million rows, of which compaction leaves at most a quarter deleted. */
+const CACHED_BYTES = 64 << 20
+const SLOT_BYTES = 256
+const pool = new BoundedPool<Slot>(CACHED_BYTES, (slot) => slot.free())
+
+/** The deletes that were last read or written for each of a table's files. All tables share one limit. */
+export class DeletesCache {
+  private readonly slots = new Map<string, Slot>()
+
+  get(path: string, deletes: EncodedDeletes): Uint32Array | undefined {
+    const { known } = this.slots.get(path) ?? {}
+    return known?.deletes === deletes ? known.positions : undefined
+  }
+
+  set(path: string, known: Known | undefined): void {
+    if (!known && !this.slots.has(path)) return
+    const slot = this.slots.get(path) ?? { bytes: 0, free: () => this.slots.delete(path) }
+    const bytes = SLOT_BYTES + (known?.positions.buffer.byteLength ?? 0)
+    const growth = bytes - slot.bytes
+    this.slots.set(path, Object.assign(slot, { known, bytes }))
+    pool.add(slot, growth)
+  }
+}
