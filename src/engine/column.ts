@@ -19,8 +19,10 @@ export interface ColumnArrays {
   engine: Engine
   memory: DataView
   defs: number
+  reps: number
   values: number
   list: number
+  listBytes: number
   starts: number
   usesDictionary: boolean
   /** The size of the values in Parquet's plain encoding. */
@@ -55,8 +57,9 @@ export class Column {
   arrays(): ColumnArrays {
     const { engine } = this
     const usesDictionary = engine.wasm.describeColumn(this.address) !== 0
-    const [defs, values, list, starts, plainBytes, entries] = engine.results
-    return { engine, memory: viewOf(engine.bytes), defs, values, list, starts, usesDictionary, plainBytes, entries }
+    const [defs, values, list, starts, plainBytes, entries, reps, listBytes] = engine.results
+    const memory = viewOf(engine.bytes)
+    return { engine, memory, defs, reps, values, list, listBytes, starts, usesDictionary, plainBytes, entries }
   }
 
   /** Nothing can be added afterwards. `nextPage` follows, until it has given all entries. */
@@ -102,13 +105,20 @@ export class Column {
   }
 
   /** Adds plain strings, or those of them that `picks` gives, unless they would take more than `room`. */
-  addStrings(list: Uint8Array, entries: number, picks: Int32Array | undefined, room: number) {
+  addStrings(list: Uint8Array, entries: number, picks: Int32Array | undefined, room: number, isDictionary: boolean) {
     const { engine, leaf } = this
     const start = engine.put(engine.stage(list.length + (picks?.byteLength ?? 0)), list)
     const picked = picks ? engine.put(start + list.length, picks) : 0
     const defect = engine.wasm.indexStoredStrings(start, list.length, entries, Number(leaf.type === 'string'))
     if (defect) return defect === TRUNCATED ? 'truncated' : 'not-text'
-    return engine.wasm.addStoredStrings(this.address, start, picked, picks?.length ?? entries, room)
+    return engine.wasm.addStoredStrings(
+      this.address,
+      start,
+      picked,
+      picks?.length ?? entries,
+      room,
+      Number(isDictionary),
+    )
       ? 'added'
       : 'too-large'
   }

@@ -56,7 +56,14 @@ export interface Exports {
   addStoredLevels(column: Address, firstRow: number, rows: number, reps: Address, entries: number): void
   addStoredValues(column: Address, count: number): Address
   indexStoredStrings(list: Address, length: number, entries: number, isText: Flag): number
-  addStoredStrings(column: Address, list: Address, picks: Address, count: number, room: number): Flag
+  addStoredStrings(
+    column: Address,
+    list: Address,
+    picks: Address,
+    count: number,
+    room: number,
+    isDictionary: Flag,
+  ): Flag
 
   sortRows(columns: Address, order: Address): void
   takePart(source: Address, rows: number): Address

@@ -7,13 +7,14 @@ import { boundOf, widenBounds } from '../engine/stats.ts'
 import { type ColumnTree, columnTree } from '../engine/tree.ts'
 import { type ScalarType, type StructType, structOf } from '../engine/types.ts'
 import { InexactValue } from '../parquet/read/conversions.ts'
-import type { Footer, StoredElement } from '../parquet/read/footer.ts'
-import { type LeafSource, leafSources } from '../parquet/read/leaf-sources.ts'
+import type { Footer } from '../parquet/read/footer.ts'
+import { type LeafSource, SourceFinder } from '../parquet/read/leaf-sources.ts'
 import { retypedSources } from '../parquet/read/retyped-sources.ts'
 import {
   prepareToRead,
   readLeaf,
   readRowGroups,
+  rowsToRead,
   type StoredChunk,
   type StoredGroup,
 } from '../parquet/read/row-groups.ts'
@@ -30,8 +31,6 @@ const KEPT_PAGE_BYTES = 4 << 10
 /** This share of the inputs shows whether encoding a column anew would shrink it, to this share of its size. */
 const SAMPLE = 1 / 8
 const WORTH_ENCODING = 0.9
-/** Each small file may have a schema of its own. */
-const MOST_KEPT_SOURCES = 20_000
 
 /** A row group of a stored file. */
 export interface Input extends StoredGroup {
@@ -70,8 +69,7 @@ export const storedSchema = ({ fields }: StructType, partitionColumns: string[])
 export class Merger {
   readonly format: FileFormat
   private readonly tree: ColumnTree
-  private readonly sourcesBySchema = new Map<string, LeafSource[]>()
-  private readonly findSources: (elements: StoredElement[]) => LeafSource[]
+  private readonly finder: SourceFinder
 
   constructor(
     schema: StructType,
@@ -84,8 +82,7 @@ export class Merger {
     this.tree = wider ? columnTree(wider) : tree
     const partitionFields = () => schema.fields.filter(({ name }) => partitionColumns.includes(name))
     this.format = fileFormat(wider ?? stored, this.tree.leaves, compressor, partitionFields)
-    const widen = wider ? retypedSources(tree, this.tree) : (sources: LeafSource[]) => sources
-    this.findSources = (elements) => widen(leafSources(tree, elements, partitionColumns))
+    this.finder = new SourceFinder(tree, partitionColumns, wider && retypedSources(tree, this.tree))
   }
 
   /** Throws if the footer already shows that the file cannot be merged. */
@@ -98,16 +95,12 @@ export class Merger {
 
   /** What a file's row groups have in common. Throws unless each of its columns has a place. */
   originOf(path: string, { elements, writer }: Pick<Footer, 'elements' | 'writer'>): Omit<Input, keyof StoredGroup> {
-    const key = JSON.stringify(elements)
-    const sources = this.sourcesBySchema.get(key) ?? this.findSources(elements)
-    if (this.sourcesBySchema.size * sources.length > MOST_KEPT_SOURCES) this.sourcesBySchema.clear()
-    this.sourcesBySchema.set(key, sources)
-    return { path, sources, isOwn: writer === WRITER }
+    return { path, sources: this.finder.sourcesOf(elements), isOwn: writer === WRITER }
   }
 
   /** One row group, unless its columns would take too much memory. Only one column is decoded at a time. */
   async *merge(inputs: Input[]): AsyncIterable<RowGroup> {
-    const rows = sumOf(inputs, (input) => input.rows)
+    const rows = sumOf(inputs, rowsToRead)
     const chunks: Chunk[] = []
     try {
       for (const leaf of this.format.leaves.keys()) {
@@ -129,8 +122,9 @@ export class Merger {
   /** Keeps the pages as they are: those of a lone row group, or of values that no dictionary would help. */
   private async copy(inputs: Input[], leaf: number): Promise<Chunk | undefined> {
     const { codec, leaves } = this.format
-    if (!inputs.every(({ isOwn, sources }) => isOwn && sources[leaf].element && !sources[leaf].isRetyped))
-      return undefined
+    const isWhole = ({ isOwn, sources, kept }: Input) =>
+      isOwn && !kept && sources[leaf].element && !sources[leaf].isRetyped
+    if (!inputs.every(isWhole)) return undefined
     const stored = inputs.map(({ sources, chunks }) => chunks[sources[leaf].column])
     if (stored.some((chunk) => chunk.codec !== codec)) return undefined
     if (stored.length === 1) return copiedChunk(stored[0], leaves[leaf].type)
@@ -157,7 +151,7 @@ export class Merger {
           throw new TooManyInputs(index)
         try {
           readLeaf(input, input.sources[leaf], column, rows)
-          rows += input.rows
+          rows += rowsToRead(input)
         } catch (error) {
           if (error instanceof InexactValue) throw error
           if (error instanceof ColumnTooLarge && index > 0) throw new TooManyInputs(index)

@@ -66,8 +66,8 @@ export function setAllowance(bytes: i32): void {
 }
 
 /**
- * Reports where a column's `defs`, `values`, `list` and `starts` are, its plain size, and its entries if it is repeated.
- * Returns whether it has ids.
+ * Reports where a column's `defs`, `values`, `list` and `starts` are, its plain size, its entries if it is repeated,
+ * where its `reps` are, and the size of its list. Returns whether it has ids.
  */
 export function describeColumn(column: Column): bool {
   report(0, column.defs.start)
@@ -76,5 +76,7 @@ export function describeColumn(column: Column): bool {
   report(3, column.starts.start)
   report(4, column.plainBytes)
   report(5, column.entries(0))
+  report(6, column.reps.start)
+  report(7, column.list.length)
   return column.usesDictionary
 }

@@ -32,15 +32,25 @@ export function indexStoredStrings(list: usize, length: usize, entries: usize, i
 /**
  * Adds `count` strings of the list that was indexed last: those that 32-bit ids pick, which must be in range; or its first,
  * if `picks` is 0. Returns false, and adds none, if their plain size is over `room`.
+ * @param isDictionary if not, the picks ascend
  */
-export function addStoredStrings(column: Column, list: usize, picks: usize, count: usize, room: f64): bool {
+export function addStoredStrings(
+  column: Column,
+  list: usize,
+  picks: usize,
+  count: usize,
+  room: f64,
+  isDictionary: bool,
+): bool {
   let size: u64 = 0
   for (let index: usize = 0; index < count; index++) {
     const entry = picks ? load<u32>(picks + (index << 2)) : index
-    size += 4 + load<u32>(list + load<u32>(starts.start + (entry << 2)))
+    const start = load<u32>(starts.start + (entry << 2))
+    size += 4 + load<u32>(list + start)
+    if (!isDictionary) store<u32>(starts.start + (index << 2), start)
   }
   if (f64(size) > room) return false
-  if (picks) addPicked<u32>(column, list, starts.start, starts.length >> 2, picks, count, false)
+  if (isDictionary) addPicked<u32>(column, list, starts.start, starts.length >> 2, picks, count, false)
   else addListed(column, list, starts.start, count)
   return true
 }

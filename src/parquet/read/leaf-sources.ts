@@ -25,8 +25,31 @@ export interface LeafSource {
 
 export const MISSING: LeafSource = { column: -1, defs: Uint8Array.of(0), maxRep: 0, keptRep: 0 }
 
-/** Throws unless every value in the file has its exact place in the table. */
-export function leafSources(tree: ColumnTree, elements: StoredElement[], partitionColumns: string[]): LeafSource[] {
+/** Each small file may have a schema of its own. */
+const MOST_KEPT_SOURCES = 20_000
+
+/** Remembers the sources of the schemas that it has met, as most files share a few. */
+export class SourceFinder {
+  private readonly bySchema = new Map<string, LeafSource[]>()
+
+  constructor(
+    private readonly tree: ColumnTree,
+    private readonly partitionColumns: string[],
+    private readonly convert = (sources: LeafSource[]) => sources,
+  ) {}
+
+  /** Throws unless every value in the file has its exact place in the table. */
+  sourcesOf(elements: StoredElement[]): LeafSource[] {
+    const { bySchema } = this
+    const key = JSON.stringify(elements)
+    const sources = bySchema.get(key) ?? this.convert(leafSources(this.tree, elements, this.partitionColumns))
+    if (bySchema.size * sources.length > MOST_KEPT_SOURCES) bySchema.clear()
+    bySchema.set(key, sources)
+    return sources
+  }
+}
+
+function leafSources(tree: ColumnTree, elements: StoredElement[], partitionColumns: string[]): LeafSource[] {
   const sources: LeafSource[] = tree.leaves.map(() => MISSING)
   // Most columns have the same levels, and a typed array takes more memory than all the rest of a source.
   const sharedLevels = new Map<string, Uint8Array>()

@@ -24,7 +24,8 @@ export class ColumnTooLarge extends Error {
 /** Adds the values of one column chunk's pages to a column. */
 interface ValueReader {
   dictionary(bytes: Uint8Array, count: number): void
-  page(bytes: Uint8Array, encoding: Encoding, count: number): void
+  /** @param picks which of its values to take, in ascending order, if not all */
+  page(bytes: Uint8Array, encoding: Encoding, count: number, picks?: Int32Array): void
 }
 
 export function valueReader(column: Column, element: StoredElement, conversion?: Conversion): ValueReader {
@@ -57,7 +58,7 @@ class WordValues implements ValueReader {
     readPlainWords(bytes, this.element, this.width, this.known, count)
   }
 
-  page(bytes: Uint8Array, encoding: Encoding, count: number): void {
+  page(bytes: Uint8Array, encoding: Encoding, count: number, picks?: Int32Array): void {
     const { column, element, known, width } = this
     if (column.arrays().plainBytes + count * width * 4 > MAX_COLUMN_BYTES) throw new ColumnTooLarge()
     const words = wordScratch(count * width)
@@ -67,9 +68,11 @@ class WordValues implements ValueReader {
     else if (encoding === 'RLE' && element.type === 'BOOLEAN') readHybrid(bytes, 4, bytes.length, 1, words, count)
     else if (encoding === 'DELTA_BINARY_PACKED' && element.type !== 'INT96') readDeltas(bytes, width, words, count)
     else throw unknownEncoding(encoding)
-    const values = words.subarray(0, count * width)
-    if (this.conversion) this.addConverted(values, count, this.conversion)
-    else column.addValues(element.type === 'BOOLEAN' ? new Uint8Array(values) : values, count)
+    const taken = picks?.length ?? count
+    if (picks) pickWords(words, width, picks, words, taken)
+    const values = words.subarray(0, taken * width)
+    if (this.conversion) this.addConverted(values, taken, this.conversion)
+    else column.addValues(element.type === 'BOOLEAN' ? new Uint8Array(values) : values, taken)
   }
 
   private addConverted(words: Int32Array, count: number, conversion: Conversion): void {
@@ -97,13 +100,15 @@ class ByteValues implements ValueReader {
     this.entries = count
   }
 
-  page(bytes: Uint8Array, encoding: Encoding, count: number): void {
+  page(bytes: Uint8Array, encoding: Encoding, count: number, picks?: Int32Array): void {
     const { column, known, entries } = this
     if (encoding !== 'PLAIN' && !usesDictionary(encoding)) throw unknownEncoding(encoding)
     const room = MAX_COLUMN_BYTES - column.arrays().plainBytes
-    const outcome = usesDictionary(encoding)
-      ? column.addStrings(known, entries, readIds(bytes, entries, idScratch(count), count).subarray(0, count), room)
-      : column.addStrings(bytes, count, undefined, room)
+    const ids = usesDictionary(encoding) ? readIds(bytes, entries, idScratch(count), count) : undefined
+    if (ids && picks) pickWords(ids, 1, picks, ids, picks.length)
+    const outcome = ids
+      ? column.addStrings(known, entries, ids.subarray(0, picks?.length ?? count), room, true)
+      : column.addStrings(bytes, count, picks, room, false)
     if (outcome === 'truncated') throw truncatedPage()
     if (outcome === 'too-large') throw new ColumnTooLarge()
     if (outcome === 'not-text') throw new Error('a string is not UTF-8')

@@ -7,7 +7,7 @@ import { sumOf } from '../../core/sum.ts'
 import type { PartitionSpec } from '../../engine/partition-parts.ts'
 import type { StructType } from '../../engine/types.ts'
 import { InexactValue } from '../../parquet/read/conversions.ts'
-import { assertRewritable, fetchRowGroup, prepareToRead, readLeaf } from '../../parquet/read/row-groups.ts'
+import { assertRewritable, fetchRowGroup, prepareToRead, readLeaf, rowsToRead } from '../../parquet/read/row-groups.ts'
 import { openStoredFile } from '../../parquet/read/stored-file.ts'
 import { DataFiles } from '../../sink/rows/data-files.ts'
 import { PartitionWarnings } from '../../sink/rows/partition-warnings.ts'
@@ -135,7 +135,9 @@ function partitioning(table: Table, { schema }: NewLayout, specs: readonly Parti
   async function take(input: Input): Promise<void> {
     const { origin, groups } = await open(table, merger, input)
     for await (const group of groups()) {
-      buffer.addStored(group.rows, (column, leaf, firstRow) => readLeaf(group, origin.sources[leaf], column, firstRow))
+      buffer.addStored(rowsToRead(group), (column, leaf, firstRow) =>
+        readLeaf(group, origin.sources[leaf], column, firstRow),
+      )
       partitioner.route()
       await rows.flushIfFull()
       await pace(sumOf(group.chunks, ({ uncompressedSize }) => uncompressedSize))

@@ -4,7 +4,7 @@ import { boundOf } from '../../engine/stats.ts'
 import { columnTree } from '../../engine/tree.ts'
 import type { StructType } from '../../engine/types.ts'
 import { retype } from '../../engine/widening.ts'
-import { leafSources } from '../../parquet/read/leaf-sources.ts'
+import { SourceFinder } from '../../parquet/read/leaf-sources.ts'
 import { retypedSources } from '../../parquet/read/retyped-sources.ts'
 import { openStoredFile } from '../../parquet/read/stored-file.ts'
 import type { Table } from '../../table/table.ts'
@@ -19,7 +19,7 @@ export async function hasLargeLongs(table: Table, wider: StructType): Promise<bo
   const { schema, retypes } = retype(stored, wider)
   if (!retypes.some(({ from }) => from.includes('long'))) return false
   const [narrow, wide] = [columnTree(stored), columnTree(schema)]
-  const widened = retypedSources(narrow, wide)
+  const finder = new SourceFinder(narrow, table.partitionColumns, retypedSources(narrow, wide))
   const isLarge = (bound?: Uint8Array) =>
     bound && [1n, -1n].some((sign) => sign * (boundOf(bound, 'long') as bigint) > EXACT_AS_DOUBLE)
   let isFound = false
@@ -27,7 +27,7 @@ export async function hasLargeLongs(table: Table, wider: StructType): Promise<bo
   await forEachLimited(table.files, FOOTERS_AT_ONCE, async ([path, { size }]) => {
     if (isFound) return
     const { footer } = await openStoredFile(table.store, path, size)
-    const sources = widened(leafSources(narrow, footer.elements, table.partitionColumns))
+    const sources = finder.sourcesOf(footer.elements)
     const longs = sources.filter(
       ({ conversion }, leaf) => conversion?.from === 'long' && wide.leaves[leaf].type === 'double',
     )
