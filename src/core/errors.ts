@@ -49,6 +49,12 @@ export type CauseKind =
   | 'ruled-field'
   /** Its schema gives a ruled name to a field whose column has no rule. */
   | 'ruled-name'
+  /** A current table could apply the event only by a guess. */
+  | 'no-key'
+  | 'no-order'
+  | 'no-row'
+  | 'no-envelope'
+  | 'unknown-op'
   | 'too-many-headers'
   /** A record of an ingested file, in a dataset whose parser plugin takes none. */
   | 'parser-takes-no-files'

@@ -35,7 +35,7 @@ export interface Exports {
   setSource(columns: Address, topic: Address, partition: number, epoch: number, headerLengths: number): void
   setWriter(schemaId: Address, program: Address, rowWeight: number): void
   setKey(program: Address, start: Address, length: number): void
-  setChecks(checks: Address): void
+  setChecks(checks: Address, demands: Address): void
   numberNextRow(columns: Address, index: number, count: number): void
   forgetWriters(): void
   addRows(first: number, to: number, at: Address, size: number, likeness: number, bytes: number, weight: number): number

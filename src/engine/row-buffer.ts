@@ -2,6 +2,7 @@ import { type AddedOptions, addedNames, defineAdded, type RowTree } from './adde
 import { Column } from './column.ts'
 import type { ColumnRules } from './column-rules.ts'
 import { Columns } from './columns.ts'
+import type { Demands } from './demands.ts'
 import type { Engine } from './engine.ts'
 import { defineNanos } from './nanos.ts'
 import { type ColumnNode, columnTree, isLeftOut } from './tree.ts'
@@ -25,6 +26,7 @@ export class RowBuffer {
   rows = 0
   /** They must be set before the first row. */
   rules: ColumnRules | undefined
+  demands: Demands | undefined
   private allocated: Columns | undefined
 
   constructor(

@@ -86,7 +86,7 @@ export interface Run {
 
 export interface Failure {
   defect: number
-  /** `IN_VALUE`, `IN_KEY`, `IN_HEADERS` or `IN_RULES`. */
+  /** `IN_VALUE`, `IN_KEY`, `IN_HEADERS`, `IN_RULES` or `IN_DEMANDS`. */
   part: number
   step: number
   /** Where in the value's body it is, or -1; and how many bytes of its part follow. */
@@ -113,7 +113,7 @@ function placeProgram(columns: Columns, program: Program): number {
 /** Adds rows up to `next`. With a `failure`, that event has failed and left no trace. */
 export function addRows(buffer: RowBuffer, run: Run) {
   const { window, first, value, key, schemaId } = run
-  const { columns, rules } = buffer
+  const { columns, rules, demands } = buffer
   const { engine } = columns
   const { wasm } = engine
   const addressOf = ({ bytes, start, end }: Body) =>
@@ -123,7 +123,7 @@ export function addRows(buffer: RowBuffer, run: Run) {
   const rowWeight = value.program.weight + (key ? key.program.weight : 0) + (rules?.weight ?? 0)
   wasm.setSource(columns.address, columns.place(topic), partition, run.epoch, run.headerLengths)
   wasm.setWriter(schemaId === undefined ? 0 : columns.place(schemaId), placeProgram(columns, value.program), rowWeight)
-  if (rules?.checks) wasm.setChecks(columns.place(rules.checks))
+  wasm.setChecks(rules?.checks ? columns.place(rules.checks) : 0, demands ? columns.place(demands.code) : 0)
   if (key) wasm.setKey(placeProgram(columns, key.program), addressOf(key), key.end - key.start)
   const to = Math.min(run.to, window.last)
   const [start, length] = [addressOf(value), value.end - value.start]

@@ -2,12 +2,14 @@ import { isDeepStrictEqual } from 'node:util'
 import { NO_BYTES } from '../core/bytes.ts'
 import { NonRecoverableEventError } from '../core/errors.ts'
 import { KEY_LENGTH, KEY_START, type Slice, SPAN, tooManyHeaders, VALUE_LENGTH } from '../core/slice.ts'
+import type { Demands } from '../engine/demands.ts'
 import { LIMITS } from '../engine/limits.ts'
 import type { Program } from '../engine/program.ts'
 import { addRows, type Body, type Failure, forgetWriters, openWindow, windowWith } from '../engine/row-pass.ts'
 import type { StructType } from '../engine/types.ts'
 import {
   ALONE,
+  IN_DEMANDS,
   IN_KEY,
   IN_RULES,
   IN_VALUE,
@@ -171,6 +173,7 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     if (added.hasMadeMuch) this.absorb()
     // Such an event is looked at by itself. It may not even be like the run's first.
     if (!added.failure || (writer.type.forEvent && this.at > at)) return undefined
+    if (added.failure.part === IN_DEMANDS) return { reason: 'failed', cause: unmetDemand(added.failure, binding) }
     const cause = this.causeOf(added.failure, binding, slice)
     const mayFit = cause.code === 'SCHEMA_MISMATCH' && (trial?.number ?? 0) < MOST_TRIALS
     try {
@@ -310,6 +313,14 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
 // A null has no bytes, and leaves the frame where the last event had it.
 const bodyOf = (program: Program, { bytes, start, end }: Frame, writer: WriterSchema): Body =>
   writer === NOTHING ? { program, bytes: NO_BYTES, start: 0, end: 0 } : { program, bytes, start, end }
+
+function unmetDemand({ step }: Failure, { layout, writer }: Binding<unknown>) {
+  const { code, message, ...details } = (layout.buffer.demands as Demands).explain(step)
+  return new NonRecoverableEventError(code, message, {
+    ...details,
+    schemaId: writer === NOTHING ? undefined : writer.id,
+  })
+}
 
 const tooManyHashes = ({ id }: WriterSchema) =>
   new NonRecoverableEventError(

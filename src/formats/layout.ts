@@ -11,6 +11,7 @@ import type { Program } from '../engine/program.ts'
 import { RowBuffer } from '../engine/row-buffer.ts'
 import { describeType, type Field, type StructType, structOf } from '../engine/types.ts'
 import { KEEP_TYPES, ON_REQUEST, type Retyping, retype, SAME_KIND, WHEN_NEEDED } from '../engine/widening.ts'
+import { type ChangeShape, demandsOf } from './changes/demands.ts'
 import type { EventPart, EventType, JsonOptions, Pinned, Plan, PlanTarget } from './format.ts'
 import type { FieldRules } from './rules/field-rules.ts'
 import { type Remembered, withoutPlaceholders, withPlaceholders, withRemembered } from './rules/placeholders.ts'
@@ -26,6 +27,8 @@ export interface RowShape extends AddedOptions, Partitioning {
   reservedNames?: readonly string[]
   rules?: FieldRules
   json?: JsonOptions
+  /** For a dataset that keeps a current table. */
+  current?: ChangeShape
 }
 
 /** A program; or the wider layout that the schema needs; or why no event of that schema can land. */
@@ -68,6 +71,7 @@ export class Layout {
     if (this.buffer.tree.leaves.length > LIMITS.columns) throw tooManyColumns()
     this.ruling = rules && new Ruling(rules, this.buffer.tree)
     this.buffer.rules = this.ruling?.columnRules
+    this.buffer.demands = shape.current && demandsOf(shape.current, this.buffer.tree)
     this.partitioner = partitionerFor(shape, this.buffer)
   }
 

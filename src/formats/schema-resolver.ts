@@ -26,6 +26,7 @@ interface ResolverOptions {
   hasOneTopic?: boolean
   /** Whether the config says how to read events without ids, so that the registry need not know the topic. */
   expectsNoIds?: boolean
+  hasRegistry?: boolean
   clock: Clock
 }
 
@@ -158,6 +159,15 @@ export class SchemaResolver {
     } catch (error) {
       return error instanceof NonRecoverableEventError ? undefined : ignoreForbidden(error)
     }
+  }
+
+  /** Puts the schema in the cache if there is a registry that has it, for bytes that may well name none. */
+  async seek(ref: SchemaRef): Promise<void> {
+    if (this.options.hasRegistry) await this.findsAny([ref])
+  }
+
+  async hasKeySubject(topic: string): Promise<boolean> {
+    return !!(await this.options.lookup.latest(subjectOf(topic, 'key')).catch(ignoreForbidden))
   }
 
   /**

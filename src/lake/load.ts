@@ -78,6 +78,7 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
         cache: new SchemaCache({ overrides, fingerprints, bareKey, dialect }),
         expectsNoIds: hasProtoFile || dataset.parser.type === 'json',
         hasOneTopic,
+        hasRegistry: !!config.schemaRegistry,
       }),
     }),
     policy,
@@ -92,12 +93,12 @@ function moduleOf(setting: DatasetConfig['parser' | 'failurePolicy'] | undefined
 }
 
 export async function loadShape(config: Config, dataset: DatasetConfig): Promise<RowShape> {
-  const { schema, unknownFields, key, headers, addedPrefix, partitionBy } = dataset
+  const { schema, unknownFields, key, headers, addedPrefix, partitionBy, current } = dataset
   const at = keyOf(config, dataset)
   const rules = FieldRules.of(dataset)
   const json = { ignoresUnknown: unknownFields === 'ignore', keepsConflicts: dataset.typeConflicts === 'keep' }
   const { hidesPartitions, reservedNames } = TRAITS[dataset.format]
-  const following = { key, headers, addedPrefix, partitionBy, hidesPartitions, reservedNames, rules, json }
+  const following = { key, headers, addedPrefix, partitionBy, hidesPartitions, reservedNames, rules, json, current }
   if (schema === undefined) return following
   const type = await readSchemaFile(schema, `${at}.schema`)
   const shape = { ...following, pinned: { type, ignoreUnknownFields: unknownFields === 'ignore' } }

@@ -21,6 +21,7 @@ export const HUGE_DECIMAL = -16
 export const THROWN = -17
 export const LEFT_OVER = -18
 export const TOO_MANY_HEADERS = -19
+export const UNMET_DEMAND = -42
 
 /** Text for a timestamp column is no time that the column holds. */
 export const NOT_A_TIME = -41
@@ -32,16 +33,18 @@ export const IN_VALUE = 0
 export const IN_KEY = 1
 export const IN_HEADERS = 2
 export const IN_RULES = 3
+export const IN_DEMANDS = 5
 /** In place of a part: nothing is wrong, but the event is not wanted. */
 export const SKIPPED = 4
 
-/** What rules.ts asks of a row, and what it does to an entry of a map. */
+/** What rules.ts and demands.ts ask of a row, and what the first does to an entry of a map. */
 export const EQUALS = 0
 export const IS_NULL = 1
 export const COUNT_HASHES = 2
 export const COUNT_TEXT = 3
 export const REFUSE_VALUE = 4
 export const REFUSE_KEY = 5
+export const IS_TOMBSTONE = 6
 export const KEEP = 0
 export const HASH = 1
 export const DROP = 2

@@ -2,6 +2,7 @@ import { readAvro } from './avro'
 import * as code from './codes'
 import { Column } from './column'
 import { Columns } from './columns'
+import { meetsDemands } from './demands'
 import { decodedBytes, maxHeaders } from './host'
 import { readJson } from './json'
 import { isWrappedAlike } from './json-runs'
@@ -65,6 +66,8 @@ class Run {
   keyEnd: usize
   /** What field rules ask of each row, or 0. */
   checks: usize
+  /** What a current table demands of it, or 0. */
+  demands: usize
   /** How many of `WRITERS` are known. */
   writers: usize
   /** The message indexes that follow the id in all their events. */
@@ -127,7 +130,6 @@ export function setSource(columns: Columns, topic: usize, partition: i32, epoch:
   run.epoch = epoch
   run.headerLengths = headerLengths
   run.keyProgram = 0
-  run.checks = 0
   firstWriter.columns = columns
 }
 
@@ -144,9 +146,9 @@ export function setKey(program: usize, start: usize, length: usize): void {
   run.keyEnd = start + length
 }
 
-/** After `setSource`. */
-export function setChecks(checks: usize): void {
+export function setChecks(checks: usize, demands: usize): void {
   run.checks = checks
+  run.demands = demands
 }
 
 /** The indexes of the events that the last run has skipped. */
@@ -193,6 +195,7 @@ export function addRows(
     part = inline.always(addRow(columns, writer, event, body, end))
     if (part >= 0 && mayNeedMerging(reading.defect)) part = addMergedRow(columns, writer, event, body, end, part)
     if (run.checks && part < 0) part = checkRow(run.checks, columns, event.valueLength, event.keyLength)
+    if (run.demands && part < 0 && !meetsDemands(run.demands, columns, !writer.schemaId)) part = code.IN_DEMANDS
     // Last, since only an event that lands may add a column.
     if (finer.length && part < 0 && !writeNanos(columns.rows)) part = code.IN_VALUE
     if (part < 0) columns.rows++

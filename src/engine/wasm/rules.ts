@@ -39,15 +39,20 @@ export function checkRow(checks: usize, columns: Columns, valueLength: i32, keyL
     else if (check.op === code.IS_NULL) {
       // The length is the level at which the field is present.
       if (valueLength >= 0 && usize(load<u8>(column.defs.start + columns.rows)) < check.length) return code.SKIPPED
-    } else if (load<u8>(column.defs.start + columns.rows) === column.def) {
-      const start = column.width ? column.values.end - column.width : load<u32>(column.noted.end - 8)
-      const length = column.width ? usize(column.width) : load<u32>(column.noted.end - 4)
-      if (length === check.length && areSame(start, checks + check.bytes, length)) return code.SKIPPED
-    }
+    } else if (lastEquals(column, columns.rows, checks + check.bytes, check.length)) return code.SKIPPED
   }
   if (hashes + hashesInText <= usize(decodedBytes / code.HASH_BYTES)) return -1
   reading.defect = code.TOO_LARGE
   return code.IN_RULES
+}
+
+/** Whether the row that has just been read has these bytes, in a column outside arrays and maps. */
+export function lastEquals(column: Column, row: usize, bytes: usize, length: usize): bool {
+  if (load<u8>(column.defs.start + row) !== column.def) return false
+  const start = column.width ? column.values.end - column.width : load<u32>(column.noted.end - 8)
+  return (
+    length === (column.width ? usize(column.width) : load<u32>(column.noted.end - 4)) && areSame(start, bytes, length)
+  )
 }
 
 /** "__debezium_unavailable_value", which stands for a value that has not changed. */

@@ -142,6 +142,11 @@ const withValueTransform = (advice: string): Advice => ({
     'First write mend.mjs: export default (event, cause, { decode }) => ({ schema, value: convert(decode(event).value) }), ' +
     'where schema is the text of a schema that fits the table, and convert gives a value of it.',
 })
+const withKeyTransform = (advice: string): Advice => ({
+  ...withTransform(`${advice} Mend the producer, and give these events their keys in a transform.`, ''),
+  preparation:
+    'First write mend.mjs: export default (event) => ({ ...event, key }), where key is a Buffer, encoded as the other keys of the topic are.',
+})
 const ruleFor = (path = '<field>') => JSON.stringify(`${path}?`)
 
 const ENCODED = 'the event as a producer of this topic would frame and encode it'
@@ -188,6 +193,8 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
       action: 'widen',
       otherwise: { advice: 'Once it is widened, replay.', options: {} },
     }
+  const forCurrent = forChange(cause)
+  if (forCurrent) return forCurrent
   if (path === '_headers')
     return builtIn(
       'builtin:drop-headers',
@@ -202,6 +209,8 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
     const pinned = dataset.schema !== undefined && forPinnedSchema(cause)
     if (pinned) return pinned
   }
+  if (isOfKey && dataset.current && !dataset.current.keyFields)
+    return withKeyTransform('The keys cannot be read as the dataset wants them, and its current table needs them.')
   if (isOfKey)
     return builtIn(
       'builtin:drop-key',
@@ -211,6 +220,34 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
   // Any other way would pass the plugin by, with whatever it hides or checks.
   if (hasPlugin) return replay('Mend the parser plugin so that it gives rows for these events, then replay.', UNWANTED)
   return forValue(cause, dataset)
+}
+
+/** For an event that a current table could apply only by a guess. */
+function forChange({ kind, path = '' }: KnownCause): Advice | undefined {
+  switch (kind) {
+    case 'no-key':
+      if (/^_key\b/.test(path)) return withKeyTransform('The current table cannot tell which row these events change.')
+      return withValueTransform(
+        `The rows lack ${path}. If current.keyFields is wrong, correct it and replay. If not, mend the producer, and fill the field in a transform.`,
+      )
+    case 'no-order':
+      return withValueTransform(
+        `Without ${path}, the current table cannot tell whether these events are their keys' newest. Fill it in a transform; or name a field that every event has in current.orderBy, and replay.`,
+      )
+    case 'no-envelope':
+      return replay(
+        `If the topic holds plain rows, as after Debezium's ExtractNewRecordState, set current.changes to "upsert", then replay.`,
+        { advice: "If it holds Debezium's heartbeats, transactions or schema changes, take it out of the dataset." },
+      )
+    case 'unknown-op':
+      return withValueTransform('No database change has this op. Mend the producer, and correct these in a transform.')
+    case 'no-row':
+      return withValueTransform(
+        'These changes do not carry their rows, as records in after. Mend the connector or its transforms, and have it take a new snapshot; or fill after in a transform.',
+      )
+    default:
+      return undefined
+  }
 }
 
 function forNamedSchema({ kind }: KnownCause, id: string): Advice {

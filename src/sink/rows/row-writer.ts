@@ -8,6 +8,7 @@ import { sumOf } from '../../core/sum.ts'
 import { mergeSchemas } from '../../engine/merge.ts'
 import { schemaChanges } from '../../engine/schema-changes.ts'
 import { describeRetypes, KEEP_TYPES, retype, SAME_KIND } from '../../engine/widening.ts'
+import { FramedKeys, goesByKeyBytes } from '../../formats/changes/framed-keys.ts'
 import { Decoder, type WidenStop } from '../../formats/decoder.ts'
 import type { EventType, Frame } from '../../formats/format.ts'
 import { BuiltInFraming, type ValueOptions, valueFraming } from '../../formats/framing.ts'
@@ -75,6 +76,7 @@ export class RowWriter {
   private readonly mostAtOnce: number
   private readonly frames: Frame[]
   private readonly framings: Framings
+  private readonly framedKeys: FramedKeys | undefined
   /** The widenings of which the log has told. */
   private readonly refused = new Set<string>()
   private knownSchemaId: string | undefined
@@ -96,6 +98,7 @@ export class RowWriter {
     const keys = shape.key === 'decoded' ? new BuiltInFraming(cache, 'key', undefined, options.takesJson) : undefined
     this.frames = keys ? [values.frame, keys.frame] : [values.frame]
     this.framings = { values, keys, skipTombstones }
+    this.framedKeys = goesByKeyBytes(shape) ? new FramedKeys(resolver) : undefined
     const decoding = {
       keys,
       skipTombstones,
@@ -130,6 +133,8 @@ export class RowWriter {
   /** Takes events from `from` up to `to`. It may stop early without a reason, and is then called again. */
   async write(slice: Slice, from: number, to: number, epoch: number, byteLimit: number): Promise<Written> {
     const { tables } = this
+    const need = this.framedKeys?.doubt(slice, from)
+    if (need) return { at: from, bytes: 0, skipped: [], need }
     const oneByOne = tables.awaitsFirstEvent
     const last = Math.min(to, from + (oneByOne ? 1 : this.mostAtOnce))
     const { stop, at, bytes, skipped, opaque } = this.decode(slice, from, last, epoch, byteLimit)
