@@ -175,7 +175,7 @@ function describeVacuum(report: VacuumReport, applied: boolean): string[] {
     [report.removedFiles, 'removed file'],
     [report.orphans, 'orphan'],
     [report.letterFiles, 'letter file'],
-    [report.logEntries, 'log file'],
+    [report.logEntries, 'metadata file'],
     [report.otherFiles, 'other file'],
   ]
   const parts = counts.filter(([count]) => count > 0).map(([count, noun]) => plural(count, noun))

@@ -3,7 +3,8 @@ import { type AddedNames, addedNames } from '../engine/added-columns.ts'
 import { isAheadOfHome, readOutboxes } from '../sink/rows/outbox.ts'
 import type { Store } from '../store/store.ts'
 import { addedPrefixOf } from '../table/added-prefix.ts'
-import { assertInStep } from '../table/in-step.ts'
+import { type FedTable, goneError, goneTables } from '../table/fed-tables.ts'
+import { assertInStep, assertSound } from '../table/in-step.ts'
 import type { Table } from '../table/table.ts'
 import type { CommittedFile } from '../table/table-format.ts'
 import type { Dataset, LakeTable } from './lake.ts'
@@ -31,12 +32,15 @@ export interface DatasetSnapshot {
   files: RowFile[]
   /** Those of them that are still in an outbox, and so not yet in their tables. */
   undelivered: RowFile[]
+  /** The records' tables that have been given rows, and are no longer there. */
+  gone: FedTable[]
 }
 
 export async function openSnapshot(dataset: Dataset): Promise<DatasetSnapshot> {
   const home = await dataset.open()
   const added = () => addedNames(addedPrefixOf(home) ?? dataset.config.addedPrefix)
-  if (!dataset.isByRecord) return { home, tables: [home], added: added(), files: filesOf(home), undelivered: [] }
+  if (!dataset.isByRecord)
+    return { home, tables: [home], added: added(), files: filesOf(home), undelivered: [], gone: [] }
 
   const known = new Map<string, Table>()
   const open = async (table: LakeTable) => {
@@ -64,12 +68,21 @@ export async function openSnapshot(dataset: Dataset): Promise<DatasetSnapshot> {
       }
     }
     const tables = [home, ...known.values()]
-    return { home, tables, added: added(), files: [...tables.flatMap(filesOf), ...undelivered], undelivered }
+    const files = [...tables.flatMap(filesOf), ...undelivered]
+    return { home, tables, added: added(), files, undelivered, gone: goneTables(home, tables) }
   }
   throw new SluiceError(
     'STORE_FAILED',
     `${dataset.name}: its tables did not agree with its home table in ${TRIES} looks`,
   )
+}
+
+/** The files that the records' tables are still owed. Throws if one of those tables is gone, or takes no rows. */
+export async function checkRecordTables(dataset: Dataset): Promise<RowFile[]> {
+  const { home, tables, undelivered, gone } = await openSnapshot(dataset)
+  for (const table of tables.slice(1)) await assertSound(table, home)
+  if (gone.length > 0) throw goneError(gone[0], dataset.name)
+  return undelivered
 }
 
 /** Whether another engine's rollback has taken rows from the table, which nobody has accepted yet. */

@@ -2,10 +2,19 @@ import type { Config } from '../config/load.ts'
 import { systemClock as clock, sleep } from '../core/clock.ts'
 import { commandLine } from '../core/command-line.ts'
 import { aborted, mapLimited } from '../core/concurrency.ts'
-import { ConfigError, type ErrorCode, messageOf, NeedsAttentionError, problemOf, SluiceError } from '../core/errors.ts'
+import {
+  ConfigError,
+  type ErrorCode,
+  messageOf,
+  NeedsAttentionError,
+  problemOf,
+  SluiceError,
+  StoreError,
+  when,
+} from '../core/errors.ts'
 import { isSameTopic, type PartitionName, type SourcePartition } from '../core/source.ts'
 import { type Dataset, type Lake, openLake } from '../lake/lake.ts'
-import { openSnapshot } from '../lake/snapshot.ts'
+import { checkRecordTables } from '../lake/snapshot.ts'
 import { readLetterRuns } from '../letters/read.ts'
 import { POSITION_LOST } from '../sink/holds.ts'
 import { endOfTime, scanEvents } from '../sources/scan.ts'
@@ -85,8 +94,8 @@ async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: {
     if (missing.length > 0) throw new NeedsAttentionError(`Kafka lacks topics of the config: ${missing.join(', ')}`)
     return chooseDatasets(lake, options, broker)
   }
-  // A mistake fails now. An outage that comes later is waited out.
-  await choose()
+  // A mistake fails now. An outage of Kafka that comes later is waited out, and any of the store or the catalog.
+  await choose().catch(when(StoreError, () => {}))
   state.awaits = 'that time to come'
   while (clock.now() <= through) await pause(through + 1 - clock.now())
 
@@ -209,11 +218,7 @@ class Arrival {
   async delivered(): Promise<void> {
     const { dataset, signal } = this
     if (!dataset.isByRecord) return
-    async function undelivered() {
-      const { tables, undelivered } = await openSnapshot(dataset)
-      for (const table of tables) table.assertWritable()
-      return new Set(undelivered.map(({ path }) => path))
-    }
+    const undelivered = async () => new Set((await checkRecordTables(dataset)).map(({ path }) => path))
     for (let awaited = [...(await undelivered())]; awaited.length > 0; ) {
       await sleep(dataset.lake.clock, WAIT_POLL, signal)
       signal?.throwIfAborted()

@@ -51,8 +51,12 @@ export const OUTBOX_MARK = 'sluice/outbox/'
 /** In a record's table: the slot's newest outbox that it holds. */
 export const appliedKey = (home: { id: string }, slot: string) => `sluice/applied/${home.id}/${slot}`
 const APPLIED_MARK = /^sluice\/applied\/([^/]+)\//
+export const DELIVERED_MARK = 'sluice/delivered/'
 /** In a home table: the newest outbox, of those that the slot has replaced, that a record's table was seen to hold. */
-export const deliveredKey = (table: { id: string }, slot: string) => `sluice/delivered/${table.id}/${slot}`
+export const deliveredKey = (table: { id: string }, slot: string) => `${DELIVERED_MARK}${table.id}/${slot}`
+export const FED_MARK = 'sluice/fed/'
+/** In a home table: whether this record's table must be there, as it has been given rows. See fed-tables.ts. */
+export const fedKey = (table: { id: string; record: string }) => `${FED_MARK}${table.id}/${table.record}`
 
 /** In a current table, followed by the id of its log: the newest version of the log that it holds. */
 export const MERGED_MARK = 'sluice/merged/'

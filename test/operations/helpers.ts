@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process'
 import { tmpdir } from 'node:os'
 import { resolve } from 'node:path'
+import { audit, status, waitThrough } from '../../src/index.ts'
 import { runPython } from '../support/python.ts'
 
 const MAIN = resolve('dist/cli/main.js')
@@ -33,6 +34,22 @@ export async function mendAsShown(out: string) {
   )
   return paste(out.slice(out.indexOf('To keep one copy')))
 }
+
+/** What each of the commands that report health says of a lake whose events have been read. */
+export async function healthOf(lake) {
+  const [config, broker] = [lake.config(), lake.source]
+  const waited = waitThrough(config, { broker, through: Date.now(), timeout: 20_000 })
+  return {
+    wait: await waited.then(
+      () => 'ok',
+      ({ name }) => name,
+    ),
+    status: (await status(config, { broker })).ok,
+    audit: (await audit(config)).ok,
+  }
+}
+export const HEALTHY = { wait: 'ok', status: true, audit: true }
+export const UNHEALTHY = { wait: 'NeedsAttentionError', status: false, audit: false }
 
 export const span = (first, last = first) => ({ first: `${first}`, last: `${last}` })
 

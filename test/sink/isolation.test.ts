@@ -1,9 +1,10 @@
-import { rmSync } from 'node:fs'
+import { renameSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { NeedsAttentionError, StoreError } from '../../src/core/errors.ts'
-import { audit, resume, status, waitThrough } from '../../src/index.ts'
+import { audit, resume, status } from '../../src/index.ts'
 import { LocalStore } from '../../src/store/local.ts'
-import { sluice } from '../operations/helpers.ts'
+import { HEALTHY, healthOf, sluice, UNHEALTHY } from '../operations/helpers.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { BAD, eventually, ID, recLake, record, watchedPolicy } from './helpers.ts'
 
@@ -56,9 +57,34 @@ describe('a table for each record', () => {
     rmSync(lake.path('Refund'), { recursive: true })
     if (when !== 'runs') lake.start()
     lake.send([order('c'), refund('d')])
-    await waitThrough(lake.config(), { broker: lake.source, through: Date.now(), timeout: 20_000 })
-    expect([await lake.ids('Order'), await lake.ids('Refund')]).toEqual([['a', 'c'], ['d']])
-    expect((await audit(lake.config())).ok).toBe(false)
+    await eventually(async () => expect((await statusOf(lake)).lag).toBe(0))
+    await eventually(async () => expect(await lake.ids('Refund')).toEqual(['d']))
+    expect(await lake.ids('Order')).toEqual(['a', 'c'])
+    expect(await healthOf(lake)).toEqual(UNHEALTHY)
+  })
+
+  it("is not healthy while a record's table is away, unless its rows have been given up", async () => {
+    const { lake, order, refund } = await routed()
+    lake.send([order('a'), refund('b')])
+    await lake.catchUp()
+    const [place, away] = [lake.path('Refund'), join(lake.folder, 'away')]
+    renameSync(place, away)
+    expect(await healthOf(lake)).toEqual(UNHEALTHY)
+    expect((await statusOf(lake)).problem).toMatchObject({
+      reason: expect.stringContaining('of the record Refund has been dropped or replaced'),
+      remedy: expect.stringContaining('--accept-missing --yes'),
+    })
+    renameSync(away, place)
+    expect(await healthOf(lake)).toEqual(HEALTHY)
+
+    for (const id of ['c', 'd']) {
+      rmSync(place, { recursive: true })
+      lake.send([refund(id)])
+      await lake.catchUp()
+      expect(await healthOf(lake)).toEqual(UNHEALTHY)
+      await audit(lake.config(), { acceptMissing: true, apply: true })
+      expect(await healthOf(lake)).toEqual(HEALTHY)
+    }
   })
 })
 

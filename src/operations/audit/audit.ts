@@ -9,6 +9,7 @@ import { isRestored } from '../../lake/snapshot.ts'
 import { dropLetters } from '../../letters/purge.ts'
 import { retryFenced } from '../../table/commit.ts'
 import { byTopicId, type Epoch, lowestCut } from '../../table/epochs.ts'
+import { giveUpMark, goneError } from '../../table/fed-tables.ts'
 import { assertSound } from '../../table/in-step.ts'
 import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
@@ -142,7 +143,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
   const restIsDeleted = rest <= sumOf(deletions.commits, ({ isNamed, rows }) => (isNamed ? 0 : rows))
 
   // The marks of a table that Sluice must leave alone may agree with its rows, and both be wrong.
-  const refusals: NeedsAttentionError[] = []
+  const refusals = census.snapshot.gone.map((table) => goneError(table, dataset.name))
   for (const table of tables)
     await assertSound(table, home).catch(when(NeedsAttentionError, (why) => refusals.push(why)))
 
@@ -260,6 +261,7 @@ async function acceptDeletions(census: Census, withMissing = false): Promise<'fe
     if (isRestored(table) || audit.deletions.some((deletion) => deletion.table === table.store.url))
       marks.push({ key: acceptedKey(table), expect: home.mark(acceptedKey(table)), next: table.version })
   }
+  if (acceptsMissing) marks.push(...census.snapshot.gone.map((table) => giveUpMark(home, table)))
   if (marks.length === 0) return false
   if ((await home.commit({ marks, acceptRestore: true, operation: 'ACCEPT DELETIONS' })) === 'fenced') return 'fenced'
   // This lets restored record tables take rows again. If it is interrupted, the same command does the rest.

@@ -6,14 +6,13 @@ import { ConfigError, NeedsAttentionError, type Problem, problemOf } from '../..
 import { byPartition, isFileTopic, type PartitionName, type SourcePartition } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
 import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
-import { openSnapshot } from '../../lake/snapshot.ts'
+import { checkRecordTables } from '../../lake/snapshot.ts'
 import { noTotals } from '../../letters/ledger.ts'
 import { fencedIfMoved, liveCount, readLetterTotals } from '../../letters/letter-index.ts'
 import { readLevels } from '../../sink/levels.ts'
 import { ageOf, type Backlog, lagOf, stallLimit, stallOf } from '../../sink/stall.ts'
 import { scanEvents } from '../../sources/scan.ts'
 import { withReloads } from '../../table/adjustments.ts'
-import { assertSound } from '../../table/in-step.ts'
 import { epochName, movedAt, type Position, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import {
@@ -142,10 +141,10 @@ async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer
   const [counts, levels, undelivered] = await Promise.all([
     countsOf(dataset, table).catch(note),
     readLevels(dataset.state),
-    dataset.isByRecord && checkRecordTables(dataset).catch(note),
+    dataset.isByRecord ? checkRecordTables(dataset).catch(note) : [],
   ])
   const letters = counts?.letters
-  if (undelivered && sinceCommit > stallLimit(dataset.config.batch.maxAge)) findings.push(UNDELIVERED)
+  if (undelivered?.length && sinceCommit > stallLimit(dataset.config.batch.maxAge)) findings.push(UNDELIVERED)
 
   const known = kafka.sources
   const sources = new Map(known?.map((source) => [partitionKey(source), source]))
@@ -192,13 +191,6 @@ const findingOf = (error: unknown): Finding => ({
 const UNDELIVERED: Finding = {
   state: 'stalled',
   problem: { code: 'STALLED', reason: "committed rows have not reached their records' tables: start a daemon" },
-}
-
-/** Throws if a record's table takes no rows. Says whether one is still owed some. */
-async function checkRecordTables(dataset: Dataset): Promise<boolean> {
-  const { home, tables, undelivered } = await openSnapshot(dataset)
-  for (const table of tables.slice(1)) await assertSound(table, home)
-  return undelivered.length > 0
 }
 
 function missingProblem(

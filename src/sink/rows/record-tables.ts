@@ -5,6 +5,7 @@ import type { RowShape } from '../../formats/layout.ts'
 import { NOTHING, type WriterSchema } from '../../formats/writer-schema.ts'
 import { prefixProperties } from '../../table/added-prefix.ts'
 import { FencedError } from '../../table/commit.ts'
+import { fedMark } from '../../table/fed-tables.ts'
 import { assertInStep } from '../../table/in-step.ts'
 import { awaitUnpaused, sameLayout } from '../../table/layout-marks.ts'
 import type { Change, MarkChange, StoredFile, Table } from '../../table/table.ts'
@@ -80,6 +81,7 @@ export class RecordTables implements Tables {
   async prepare(batch: Map<TableRows, BatchRows>): Promise<Change> {
     const outbox: Outbox = []
     const sideFiles: StoredFile[] = []
+    const fed: MarkChange[] = []
     let oldestStamp = Infinity
     for (const [record, rows] of [...this.byRecord]) {
       const ended = batch.get(rows)
@@ -91,6 +93,7 @@ export class RecordTables implements Tables {
       if (!rows.table.takes(ended.files.sealed)) throw new FencedError()
       const add = ended.files.sealed.map(({ columns, ...file }) => file)
       outbox.push({ record, add })
+      fed.push(fedMark(this.home, { id: rows.table.id, record }))
       for (const { path, size } of add) sideFiles.push({ store: rows.table.store, path, size })
       oldestStamp = add.reduce((oldest, { stamp }) => Math.min(oldest, stamp), oldestStamp)
     }
@@ -102,7 +105,7 @@ export class RecordTables implements Tables {
       oldestStamp,
       properties: { ...prefixProperties(this.shape.addedPrefix), ...(this.posted && settingsOf(this.shape)) },
       sideFiles,
-      marks: [...marks, this.layoutMark],
+      marks: [...marks, ...fed, this.layoutMark],
     }
   }
 

@@ -208,6 +208,8 @@ export class IcebergFormat implements TableFormat {
   private async take(metadata: TableMetadata | undefined, offer?: Offer): Promise<void> {
     const { snapshot, reader } = this
     if (metadata === snapshot.metadata) return
+    if (snapshot.metadata && metadata?.['table-uuid'] !== snapshot.metadata['table-uuid'])
+      this.options.log.warn({ table: this.table.name }, 'another engine has dropped the table, and its rows with it')
     const isMoved = !!metadata && !!snapshot.metadata && metadata.location !== snapshot.metadata.location
     this.hasMoved ||= isMoved
     // Their paths start at the location.

@@ -4,9 +4,11 @@ import { createServer } from 'node:http'
 import { expect, it, onTestFinished } from 'vitest'
 import * as sluice from '../../../src/index.ts'
 import { record } from '../../formats/avro/helpers.ts'
+import { HEALTHY, healthOf, UNHEALTHY } from '../../operations/helpers.ts'
 import { BAD } from '../../sink/helpers.ts'
 import { createIcebergLake, describeWithCatalog } from '../../support/catalog.ts'
 import { framed } from '../../support/lake.ts'
+import { startGateway } from './gateway.ts'
 import { auditOf, lakeOf } from './helpers.ts'
 
 describeWithCatalog('on Iceberg', () => {
@@ -80,6 +82,30 @@ describeWithCatalog('on Iceberg', () => {
     const { statements } = await sluice.ddl(lake.config(), { engine: 'duckdb' })
     const script = 'print(json.dumps(connect_duckdb().execute(input["sql"] + "select note from events").fetchall()))'
     expect(await lake.python(script, statements[0])).toEqual([['note 0']])
+  })
+
+  it("a record's dropped table is logged, and nothing reports health until its rows are given up", async () => {
+    const lake = await lakeOf(1, { dataset: { name: '{record}', batch: { maxAge: '20ms' } } })
+    const isThere = () => sluice.waitThrough(lake.config(), { broker: lake.source, through: Date.now() })
+    const write = lake.writer(record('Refund', { id: 'int' }), 'Refund')
+    lake.start()
+    lake.send([write({ id: 1 })])
+    await isThere()
+    await fetch(`${lake.json.catalog.url}/v1/namespaces/${lake.namespace}/tables/Refund`, { method: 'DELETE' })
+    expect(await healthOf(lake)).toEqual(UNHEALTHY)
+    lake.send([write({ id: 2 })])
+    await expect(isThere()).rejects.toThrow('of the record Refund has been dropped or replaced')
+    expect(lake.logs.map(({ msg }) => msg)).toContain('another engine has dropped the table, and its rows with it')
+    await sluice.audit(lake.config(), { acceptMissing: true, apply: true })
+    expect(await healthOf(lake)).toEqual(HEALTHY)
+  })
+
+  it('wait outlasts a catalog that is down as it begins', async () => {
+    const lake = await lakeOf(1, { dataset: { name: '{record}' } })
+    lake.json.catalog.url = (await startGateway(() => (isWaiting() ? undefined : [503, {}]))).url
+    const isWaiting = () => lake.logs.some(({ msg }) => msg === 'cannot tell how far the tables are')
+    const options = { broker: lake.source, through: Date.now(), log: lake.log }
+    expect(await sluice.waitThrough(lake.config(), options)).toMatchObject({ partitions: 1 })
   })
 
   it('side state follows a renamed table, and is abandoned only by a dropped one', async () => {
