@@ -1,11 +1,8 @@
-import { loadCompressor } from '../../core/codecs/compress.ts'
 import { Columns } from '../../engine/columns.ts'
-import { isHidden } from '../../engine/hidden-partitions.ts'
-import { storedValue } from '../../engine/partition-forms.ts'
 import { type ColumnTree, columnTree } from '../../engine/tree.ts'
-import { type Field, type ScalarType, type StructType, structOf } from '../../engine/types.ts'
+import { type StructType, structOf } from '../../engine/types.ts'
 import type { ChunkMetadata } from '../../parquet/read/footer.ts'
-import { type LeafSource, SourceFinder } from '../../parquet/read/leaf-sources.ts'
+import { SourceFinder } from '../../parquet/read/leaf-sources.ts'
 import {
   assertRewritable,
   prepareToRead,
@@ -14,17 +11,12 @@ import {
   type StoredChunk,
 } from '../../parquet/read/row-groups.ts'
 import { type OpenedFile, openStoredFile } from '../../parquet/read/stored-file.ts'
-import { constantChunk } from '../../parquet/write/constant-chunk.ts'
 import { WRITER } from '../../parquet/write/footer.ts'
-import { physicalOf } from '../../parquet/write/schema.ts'
 import { isAbsolute } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
 import type { Table } from '../../table/table.ts'
-import type { CommittedFile } from '../../table/table-format.ts'
 import { type Input, storedSchema } from '../merger.ts'
 import { LeafValues } from './leaf-values.ts'
-
-export type RowsFile = Pick<CommittedFile, 'path' | 'size' | 'partitionValues'>
 
 /** Chunks that lie closer than this are fetched in one read. */
 const SMALL_GAP = 256 << 10
@@ -34,57 +26,33 @@ const SMALL_GAP = 256 << 10
  * are read too. A `SluiceError` is the store's; any other error means that the file is missing or damaged.
  */
 export class StoredRows {
-  /** The columns that files hold, and then those that only partition values give. */
+  /** Without the partition columns, which only repeat what others hold. */
   readonly schema: StructType
   readonly tree: ColumnTree
   private readonly store: Store
-  private readonly constants: Field[]
   private readonly finder: SourceFinder
 
-  constructor({ store, schema, partitionColumns, traits }: Table) {
-    const all = structOf(schema?.fields.filter((field) => !isHidden(field)) ?? [])
-    const absent = traits.identifiesColumns ? [] : partitionColumns
-    const stored = storedSchema(all, absent)
+  constructor({ store, schema, partitionColumns }: Pick<Table, 'store' | 'schema' | 'partitionColumns'>) {
     this.store = store
-    this.constants = all.fields.filter(({ name }) => absent.includes(name))
-    this.schema = structOf([...stored.fields, ...this.constants])
+    this.schema = storedSchema(schema ?? structOf([]), partitionColumns)
     this.tree = columnTree(this.schema)
-    this.finder = new SourceFinder(columnTree(stored), absent)
+    this.finder = new SourceFinder(this.tree, partitionColumns)
   }
 
   /** Those that have rows. Only the footer is fetched. */
-  async groupsOf({ path, size, partitionValues }: RowsFile): Promise<FileGroup[]> {
+  async groupsOf({ path, size }: { path: string; size: number }): Promise<FileGroup[]> {
     if (isAbsolute(path)) throw new Error("it lies outside the table's folder")
     const file = await openStoredFile(this.store, path, size)
     const { elements, groups, writer } = file.footer
     assertRewritable(file.footer)
-    const compressor = await loadCompressor('none')
-    const stored = this.finder.sourcesOf(elements)
-    const sources = [...stored, ...this.constants.map((field, at) => constantSource(field, groups[0], at))]
+    const origin = { path, sources: this.finder.sourcesOf(elements), isOwn: writer === WRITER }
     let end = 0
     return groups.flatMap(({ rows, chunks }) => {
       end += rows
-      if (rows === 0) return []
-      const constants = this.constants.map(({ name, type }): StoredChunk => {
-        const value = storedValue(type as ScalarType, partitionValues[name] || null)
-        const chunk = constantChunk(type as ScalarType, value, rows, compressor)
-        return { ...chunk, start: 0, end: 0, codec: 'UNCOMPRESSED', encodings: [], bytes: Buffer.concat(chunk.parts) }
-      })
-      const origin = { path, sources, isOwn: writer === WRITER }
-      return new FileGroup(this.tree, file.slice, origin, end - rows, rows, [...chunks, ...constants])
+      return rows === 0 ? [] : new FileGroup(this.tree, file.slice, origin, end - rows, rows, chunks)
     })
   }
 }
-
-/** Its chunk follows the file's own. */
-const constantSource = ({ name, type }: Field, group: { chunks: unknown[] } | undefined, at: number): LeafSource => ({
-  column: (group?.chunks.length ?? 0) + at,
-  element: { name, repetition: 'OPTIONAL', children: 0, type: physicalOf(type as ScalarType).type },
-  defs: Uint8Array.of(0, 1),
-  maxRep: 0,
-  keptRep: 0,
-  isRetyped: true,
-})
 
 /** A row group of a stored file. Leaves are numbered as in the tree of the `StoredRows` that opened it. */
 export class FileGroup {
@@ -95,7 +63,7 @@ export class FileGroup {
     /** The position in the file of its first row. */
     readonly firstRow: number,
     readonly rows: number,
-    readonly chunks: (ChunkMetadata | StoredChunk)[],
+    readonly chunks: ChunkMetadata[],
   ) {}
 
   /**
@@ -106,7 +74,7 @@ export class FileGroup {
     const { origin, rows } = this
     const chunks = [...this.chunks] as StoredChunk[]
     const wanted = [...new Set(Array.from(leaves, (leaf) => origin.sources[leaf].column))]
-      .filter((column) => column >= 0 && !chunks[column].bytes)
+      .filter((column) => column >= 0)
       .sort((a, b) => chunks[a].start - chunks[b].start)
     const runs: number[][] = []
     for (const [at, column] of wanted.entries()) {
