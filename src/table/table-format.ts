@@ -152,9 +152,11 @@ export interface Thinning {
 }
 
 export interface StoredDeletes extends Pick<Thinning, 'path' | 'rows'> {
+  deletedRows: number
   deletes: EncodedDeletes
-  /** The path of the file that holds them. */
+  /** The path of the file that holds them, and how much of it they take. */
   file: string
+  size: number
 }
 
 /** A file that a commit is to add. */

@@ -1,5 +1,5 @@
 import type { DecodedArray, Encoding, ParquetType } from 'hyparquet'
-import { deltaBinaryUnpack, deltaByteArray, deltaLengthByteArray } from 'hyparquet/src/delta.js'
+import { deltaByteArray, deltaLengthByteArray } from 'hyparquet/src/delta.js'
 import { byteStreamSplit } from 'hyparquet/src/encoding.js'
 import { readPlain } from 'hyparquet/src/plain.js'
 import { viewOf } from '../../core/bytes.ts'
@@ -8,6 +8,7 @@ import {
   damagedPage,
   JULIAN_DAY_OF_1970,
   onlyValue,
+  readDeltas,
   readHybrid,
   readIds,
   truncatedPage,
@@ -75,7 +76,7 @@ function decodeValues(bytes: Buffer, encoding: Encoding, leaf: StoredElement, co
     return Array.from(bits, Boolean)
   } else if (encoding === 'DELTA_BINARY_PACKED') {
     const integers = type === 'INT32' ? new Int32Array(count) : new BigInt64Array(count)
-    deltaBinaryUnpack(reader, count, integers)
+    readDeltas(bytes, integers.BYTES_PER_ELEMENT / 4, new Int32Array(integers.buffer), count)
     return integers
   } else if (encoding === 'DELTA_BYTE_ARRAY' || encoding === 'DELTA_LENGTH_BYTE_ARRAY') {
     const strings = new Array<Uint8Array>(count)

@@ -56,8 +56,14 @@ export function addDictionaryPage(chunk: Chunk, body: Uint8Array, entries: numbe
 }
 
 /** @param size before compression */
-export function addDataPage(chunk: Chunk, size: number, compressed: Uint8Array, entries: number): void {
-  const encoding = chunk.dictionarySize > 0 ? PLAIN_DICTIONARY : PLAIN
+export function addDataPage(
+  chunk: Chunk,
+  size: number,
+  compressed: Uint8Array,
+  entries: number,
+  named?: Encoding,
+): void {
+  const encoding = named ? Encodings.indexOf(named) : chunk.dictionarySize > 0 ? PLAIN_DICTIONARY : PLAIN
   addPage(chunk, DATA_PAGE, size, compressed, DATA_HEADER, [entries, encoding, RLE, RLE])
 }
 

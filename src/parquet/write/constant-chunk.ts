@@ -6,13 +6,19 @@ import type { ScalarType } from '../../engine/types.ts'
 import { addDataPage, addDictionaryPage, type Chunk } from './chunk.ts'
 
 /** A top-level column that has one value in every row, as a partition's has. Its type is one of `identityType`'s. */
-export function constantChunk(type: ScalarType, value: Bound | null, rows: number, compressor: Compressor): Chunk {
+export function constantChunk(
+  type: ScalarType,
+  value: Bound | null,
+  rows: number,
+  compressor: Compressor,
+  { isRequired = false } = {},
+): Chunk {
   const isNull = value === null
   const bound = value instanceof Uint8Array ? value.subarray(0, BOUND_BYTES) : value
   const bounds = bound === null ? undefined : { min: bound, max: bound }
   const sizes = { size: 0, uncompressedSize: 0, dictionarySize: 0 }
   const chunk: Chunk = { parts: [], ...sizes, entries: rows, nullCount: isNull ? rows : 0, bounds }
-  const page: Buffer[] = [sized(run(rows, Number(!isNull)))]
+  const page: Buffer[] = isRequired ? [] : [sized(run(rows, Number(!isNull)))]
   // Readers take no dictionary of booleans.
   if (typeof value === 'boolean') page.push(Buffer.alloc(Math.ceil(rows / 8), value ? 0xff : 0))
   else if (!isNull) {

@@ -29,7 +29,7 @@ export async function writeVectors(store: Store, thinnings: Thinning[], stamp: n
     const deletes = deletesOf({ ...name, offset, sizeInBytes: vector.length, cardinality: positions.length })
     chunks.push(wordOf(vector.length), vector, wordOf(crc32(vector)))
     offset += vector.length + 2 * WORD
-    return { path, rows, deletes, file }
+    return { path, rows, deletedRows: positions.length, deletes, file, size: vector.length }
   })
   await store.put(file, chunks)
   return stored

@@ -1,15 +1,17 @@
 import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
-import { messageOf, NeedsAttentionError, SluiceError, StoreError } from '../../core/errors.ts'
+import { messageOf, SluiceError, StoreError } from '../../core/errors.ts'
 import type { StructType } from '../../engine/types.ts'
 import type { Store } from '../../store/store.ts'
 import type {
   Commit,
+  EncodedDeletes,
   Expiry,
   FormatOptions,
   HistoryRange,
   Recovery,
   Refusal,
   TableFormat,
+  Thinning,
   Window,
 } from '../table-format.ts'
 import type { CatalogTable, Rejection } from './catalog-table.ts'
@@ -17,15 +19,16 @@ import { CleanUp } from './clean-up.ts'
 import { ownRetention } from './expiry.ts'
 import { FieldIds } from './field-ids.ts'
 import { readHistory, readRemovals } from './history.ts'
-import { type Manifest, ManifestReader, READS_AT_ONCE } from './manifests.ts'
+import { holdsData, type Manifest, ManifestReader, READS_AT_ONCE } from './manifests.ts'
 import { currentSnapshot, lastSequence, sequenceOf, type TableMetadata } from './metadata.ts'
 import { encodeStats, nullCounts, ranges } from './metrics.ts'
-import { dataFolder } from './own-files.ts'
+import { dataFolder, newDeletesPath, parseDeletesPath } from './own-files.ts'
+import { PositionDeletes } from './position-deletes.ts'
 import { CREATED_AT } from './properties.ts'
 import { refusalOf, unknownIn } from './refusals.ts'
 import { toIceberg } from './schema.ts'
 import { Definition, Snapshot } from './snapshot.ts'
-import { type Offer, offerOf, withoutHidden } from './update.ts'
+import { dataLocationOf, type Offer, offerOf, withoutHidden } from './update.ts'
 
 /** Else the catalog keeps a copy of the whole metadata for every commit, for ever. */
 const NEW_TABLE = { 'write.metadata.delete-after-commit.enabled': 'true', 'write.metadata.previous-versions-max': '10' }
@@ -52,6 +55,7 @@ export class IcebergFormat implements TableFormat {
   }
   private readonly reader: ManifestReader
   private readonly cleanUp: CleanUp
+  private readonly deletes: PositionDeletes
   /** The location of the list whose manifests the snapshot has. */
   private list: string | undefined
   /** Whether it has seen another engine give the table a new location. */
@@ -62,6 +66,7 @@ export class IcebergFormat implements TableFormat {
     private readonly options: FormatOptions & { maxSnapshots: number },
   ) {
     this.reader = new ManifestReader(table)
+    this.deletes = new PositionDeletes(table, this.reader)
     this.cleanUp = new CleanUp(table, this.reader)
   }
 
@@ -123,19 +128,36 @@ export class IcebergFormat implements TableFormat {
     return metadata ? dataFolder(metadata) : 'data/'
   }
 
-  async writeDeletes(): Promise<never> {
-    throw new NeedsAttentionError(`Sluice cannot yet delete rows of ${this.table.name} by position`)
+  async writeDeletes(thinnings: Thinning[], stamp: number) {
+    const { snapshot } = this
+    // A file is named only after `identify`, which creates the table.
+    const metadata = snapshot.metadata as TableMetadata
+    const placed = thinnings.map((each) => ({
+      ...each,
+      location: dataLocationOf(snapshot, each.path),
+      file: newDeletesPath(metadata, stamp),
+    }))
+    return this.deletes.write(placed, this.options.dryRun)
   }
 
-  readonly readDeletes = this.writeDeletes
+  readDeletes(path: string, deletes: EncodedDeletes) {
+    return this.deletes.read(path, deletes)
+  }
 
   deleteFiles(): string[] {
-    return []
+    return [...this.snapshot.manifests.values()].flatMap((each) =>
+      holdsData(each) ? [] : each.live.map(({ path }) => path),
+    )
+  }
+
+  parseDeletesPath(path: string) {
+    const { metadata } = this.snapshot
+    return metadata && parseDeletesPath(metadata, path)
   }
 
   async *history(range: HistoryRange) {
     const metadata = await this.table.load()
-    if (metadata) yield* readHistory(this.reader, metadata, range)
+    if (metadata) yield* readHistory(this.reader, new PositionDeletes(this.table, this.reader), metadata, range)
   }
 
   async *removedFiles() {
@@ -225,7 +247,7 @@ export class IcebergFormat implements TableFormat {
       if (newer && currentSnapshot(newer)?.['manifest-list'] === list) throw reader.damage(manifests, 'it is missing')
       return this.take(newer)
     }
-    snapshot.update(metadata, manifests)
+    snapshot.update(metadata, manifests, await this.deletes.resolve(manifests, snapshot.deletes))
     this.list = list
   }
 

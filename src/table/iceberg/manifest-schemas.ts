@@ -28,7 +28,16 @@ export interface Metrics {
   upper_bounds?: ByColumn<Buffer>
 }
 
+/** What a file holds. */
+export const [DATA, POSITION_DELETES, EQUALITY_DELETES] = [0, 1, 2]
+/** The columns of a position-delete file. */
+export const [PATH_ID, POSITION_ID] = [2147483546, 2147483545]
+
 export interface DataFileRecord extends Metrics {
+  /** Version 1 has only data. */
+  content?: number
+  /** The one data file that a delete file is for, if its writer has said. */
+  referenced_data_file?: string | null
   file_path: string
   file_format: string
   partition: Record<string, unknown>
@@ -46,7 +55,7 @@ export interface EntryRecord {
   data_file: DataFileRecord
 }
 
-export const entrySchema = (partition: RecordSchema) =>
+export const entrySchema = (partition: RecordSchema, holdsDeletes = false) =>
   record('manifest_entry', [
     required(0, 'status', 'int'),
     optional(1, 'snapshot_id', 'long'),
@@ -72,6 +81,7 @@ export const entrySchema = (partition: RecordSchema) =>
         optional(132, 'split_offsets', list(133, 'long')),
         optional(135, 'equality_ids', list(136, 'int')),
         optional(140, 'sort_order_id', 'int'),
+        ...(holdsDeletes ? [optional(143, 'referenced_data_file', 'string')] : []),
       ]),
     ),
   ])

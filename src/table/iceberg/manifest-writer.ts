@@ -2,6 +2,7 @@ import { sumOf } from '../../core/sum.ts'
 import { decodeAvroFile, encodeAvroFile } from './avro-files.ts'
 import {
   ADDED,
+  DATA,
   type DataFileRecord,
   DELETED,
   type EntryRecord,
@@ -10,7 +11,7 @@ import {
   LIST_SCHEMA,
   type PartitionSummary,
 } from './manifest-schemas.ts'
-import type { Entry, Manifest, ManifestKind, ManifestReader } from './manifests.ts'
+import { type Entry, holdsData, type Manifest, type ManifestKind, type ManifestReader } from './manifests.ts'
 import type { SnapshotId, TableMetadata } from './metadata.ts'
 import { manifestPath, REMOVALS, TIME } from './own-files.ts'
 import type { Partitioning } from './partitioning.ts'
@@ -24,6 +25,12 @@ const FULL = 4096
 
 /** A file for a manifest, with its partition as the values of the spec's fields. */
 export type NewFile = Omit<DataFileRecord, 'partition'> & { partition: unknown[] }
+
+/** A delete file. It is listed under the spec of its data file: that of this manifest, or else the table's. */
+export interface NewDeletes {
+  file: NewFile
+  beside?: ManifestKind
+}
 
 type NewEntry = Omit<EntryRecord, 'data_file'> & { data_file: NewFile }
 
@@ -49,15 +56,15 @@ export class ManifestWriter {
   ) {}
 
   /** The snapshot's manifests. Those that nothing is removed from or merged with are not touched. */
-  async change(before: Manifest[], add: NewFile[], remove: Set<string>): Promise<Manifest[]> {
-    const made: Manifest[] = []
-    for (let from = 0; from < add.length; from += FULL) {
-      const files = add.slice(from, from + FULL)
-      made.push(
-        await this.write(
-          files.map((data_file) => ({ status: ADDED, snapshot_id: BigInt(this.snapshot.id), data_file })),
-        ),
-      )
+  async change(before: Manifest[], add: NewFile[], remove: Set<string>, deletes: NewDeletes[]): Promise<Manifest[]> {
+    const { spec, isForeign } = this.partitioning
+    const made = await this.adding(add)
+    const specOf = ({ beside }: NewDeletes) => beside?.specId ?? spec['spec-id']
+    for (const specId of new Set(deletes.map(specOf))) {
+      const group = deletes.filter((each) => specOf(each) === specId)
+      const files = group.map(({ file }) => file)
+      const isOwnSpec = specId === spec['spec-id'] && !isForeign
+      made.push(...(await (isOwnSpec ? this.adding(files) : this.adding(files, group[0].beside, null))))
     }
     const kept = new Set<Manifest>()
     for (const manifest of before) {
@@ -65,7 +72,8 @@ export class ManifestWriter {
         made.push(await this.without(manifest, remove))
       else if (manifest.live.length > 0) kept.add(manifest)
     }
-    for (const group of this.dueForMerging([...kept])) {
+    const byContent = [[...kept].filter(holdsData), [...kept].filter((manifest) => !holdsData(manifest))]
+    for (const group of byContent.flatMap((manifests) => this.dueForMerging(manifests))) {
       made.push(await this.write(group.flatMap(({ live }) => live.map((entry) => this.carried(entry, EXISTING)))))
       for (const manifest of group) kept.delete(manifest)
     }
@@ -84,6 +92,14 @@ export class ManifestWriter {
         header,
       ),
     )
+  }
+
+  private async adding(files: NewFile[], kind?: ManifestKind, partitions?: null): Promise<Manifest[]> {
+    const entries = files.map((data_file) => ({ status: ADDED, snapshot_id: BigInt(this.snapshot.id), data_file }))
+    const made: Manifest[] = []
+    for (let from = 0; from < entries.length; from += FULL)
+      made.push(await this.write(entries.slice(from, from + FULL), kind, partitions))
+    return made
   }
 
   private dueForMerging(manifests: Manifest[]): Manifest[][] {
@@ -129,14 +145,17 @@ export class ManifestWriter {
     const named = (tuple: unknown[]) => Object.fromEntries(partition.fields.map(({ name }, at) => [name, tuple[at]]))
     const records = entries.map(({ data_file: file, ...entry }) => ({
       ...entry,
-      data_file: { ...file, content: 0, partition: named(file.partition) },
+      data_file: { ...file, content: file.content ?? DATA, partition: named(file.partition) },
     }))
-    const header = { ...metadata, 'partition-spec-id': `${specId}`, 'format-version': '2', content: 'data' }
-    const bytes = encodeAvroFile(entrySchema(partition), records, header)
+    const holdsDeletes = records.some(({ data_file }) => data_file.content !== DATA)
+    const content = holdsDeletes ? 'deletes' : 'data'
+    const header = { ...metadata, 'partition-spec-id': `${specId}`, 'format-version': '2', content }
+    const bytes = encodeAvroFile(entrySchema(partition, holdsDeletes), records, header)
     const listed = {
       manifest_path: this.keep(`m${this.files.size}${suffix}`, bytes),
       manifest_length: bytes.length,
       partition_spec_id: specId,
+      content: Number(holdsDeletes),
       sequence_number: BigInt(this.snapshot.sequence),
       added_snapshot_id: BigInt(this.snapshot.id),
       partitions,

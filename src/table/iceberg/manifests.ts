@@ -1,4 +1,5 @@
 import type avro from 'avsc'
+import { mapLimited } from '../../core/concurrency.ts'
 import { messageOf } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { DamagedLogError } from '../table-format.ts'
@@ -6,37 +7,46 @@ import { type AvroFile, bySchema, decodeAvroFile, type RecordSchema, typeOf, typ
 import type { CatalogTable } from './catalog-table.ts'
 import {
   ADDED,
+  DATA,
   type DataFileRecord,
   DELETED,
   type EntryRecord,
   EXISTING,
   type ListedManifest,
+  PATH_ID,
+  POSITION_DELETES,
 } from './manifest-schemas.ts'
 
 export const READS_AT_ONCE = 16
 
 /** A file in a manifest. Its metrics stay encoded until they are needed. */
 export class Entry {
+  /** As `CatalogTable.pathOf` gives it. */
+  readonly path: string
   readonly status: number
   readonly snapshotId: bigint
   readonly sequence: bigint
   readonly fileSequence: bigint
+  readonly content: number
   readonly format: string
   readonly size: number
   /** Negative if nobody has counted them. */
   readonly rows: number
   /** In the order of its spec's fields. */
   readonly partition: unknown[]
+  /** The path of the one data file that a delete file is for, if the manifest tells. */
+  readonly target: string | undefined
 
   constructor(
-    /** As `CatalogTable.pathOf` gives it. */
-    readonly path: string,
+    table: Pick<CatalogTable, 'pathOf'>,
     { status, snapshot_id, sequence_number, file_sequence_number, data_file: file }: EntryRecord,
     listed: ListedManifest,
     private readonly type: avro.Type,
     private readonly bytes: Buffer,
   ) {
+    this.path = table.pathOf(file.file_path)
     this.status = status
+    this.content = file.content ?? DATA
     this.snapshotId = snapshot_id ?? listed.added_snapshot_id
     this.sequence = sequence_number ?? listed.sequence_number ?? 0n
     this.fileSequence = file_sequence_number ?? this.sequence
@@ -44,11 +54,22 @@ export class Entry {
     this.size = Number(file.file_size_in_bytes)
     this.rows = Number(file.record_count)
     this.partition = Object.values(file.partition)
+    const target = this.content === POSITION_DELETES ? targetOf(this.dataFile()) : undefined
+    this.target = target && table.pathOf(target)
+  }
+
+  get isParquet(): boolean {
+    return this.format.toUpperCase() === 'PARQUET'
   }
 
   dataFile(): DataFileRecord {
     return (this.type.fromBuffer(this.bytes) as EntryRecord).data_file
   }
+}
+
+function targetOf({ referenced_data_file, lower_bounds, upper_bounds }: DataFileRecord): string | undefined {
+  const [lower, upper] = [lower_bounds, upper_bounds].map((bounds) => bounds?.find(({ key }) => key === PATH_ID)?.value)
+  return referenced_data_file ?? (lower && upper?.equals(lower) ? lower.toString() : undefined)
 }
 
 /** What a manifest's entries have in common. */
@@ -68,9 +89,20 @@ export interface Manifest extends ManifestKind {
   bytes: number
 }
 
+/** An entry, and where it is. */
+export interface Listed {
+  entry: Entry
+  manifest: Manifest
+}
+
+export const entriesOf = (manifests: Manifest[], which: 'live' | 'deleted'): Listed[] =>
+  manifests.flatMap((manifest) => manifest[which].map((entry) => ({ entry, manifest })))
+
+export const holdsData = ({ listed }: Manifest) => !listed.content
+
 export const rowsOf = (entries: Entry[]) => sumOf(entries, ({ rows }) => Math.max(rows, 0))
 
-const ALWAYS_READ = ['file_path', 'file_format', 'partition', 'record_count', 'file_size_in_bytes']
+const ALWAYS_READ = ['content', 'file_path', 'file_format', 'partition', 'record_count', 'file_size_in_bytes']
 
 const readerOf = bySchema((schema) => {
   const file = schema.fields.find(({ name }) => name === 'data_file')?.type as RecordSchema
@@ -101,11 +133,17 @@ export class ManifestReader {
     return this.read(listed.manifest_path, (file) => this.parse(listed, file))
   }
 
+  /** Undefined if one of them is gone. */
+  async manifests(listed: ListedManifest[]): Promise<Manifest[] | undefined> {
+    const found = await mapLimited(listed, READS_AT_ONCE, (each) => this.manifest(each))
+    return found.every((each) => each !== undefined) ? found : undefined
+  }
+
   parse(listed: ListedManifest, file: AvroFile): Manifest {
     const { whole, type, resolver, partition } = readerOf(file.schema)
     const entries = Array.from(
       file.records<EntryRecord>(type, resolver),
-      ([record, bytes]) => new Entry(this.table.pathOf(record.data_file.file_path), record, listed, whole, bytes),
+      ([record, bytes]) => new Entry(this.table, record, listed, whole, bytes),
     )
     const [existing, added, deleted] = [EXISTING, ADDED, DELETED].map((status) =>
       entries.filter((entry) => entry.status === status),

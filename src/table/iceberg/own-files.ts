@@ -1,9 +1,18 @@
+import { randomUUID } from 'node:crypto'
 import type { SnapshotId, TableMetadata } from './metadata.ts'
 
 // What Sluice's files are called, and what it notes in them. They are in folders named by the table's uuid, as a table
 // that is renamed keeps its location, which a new one of the old name may get too.
 
 export const dataFolder = (metadata: TableMetadata) => `data/${metadata['table-uuid']}/`
+export const newDeletesPath = (metadata: TableMetadata, stamp: number) =>
+  `${dataFolder(metadata)}deletes-${stamp}-${randomUUID()}.parquet`
+
+export function parseDeletesPath(metadata: TableMetadata, path: string): { stamp: number } | undefined {
+  const [, folder, stamp] = /^(.*\/)deletes-(\d+)-[\da-f-]{36}\.parquet$/.exec(path) ?? []
+  return folder === dataFolder(metadata) ? { stamp: Number(stamp) } : undefined
+}
+
 export const METADATA_FOLDER = 'metadata'
 export const manifestFolder = (metadata: TableMetadata) => `${METADATA_FOLDER}/${metadata['table-uuid']}`
 

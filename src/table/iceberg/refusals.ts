@@ -1,7 +1,8 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { COUNT_MARK, LAST_COMMIT_MARK } from '../marks.ts'
 import { acceptMissingCommand, type Refusal } from '../table-format.ts'
-import type { Manifest } from './manifests.ts'
+import { POSITION_DELETES } from './manifest-schemas.ts'
+import { holdsData, type Manifest } from './manifests.ts'
 import { ancestry, currentSnapshot, sequenceOf, type TableMetadata } from './metadata.ts'
 import { OPERATION } from './own-files.ts'
 import { LAST_SNAPSHOT } from './properties.ts'
@@ -18,19 +19,19 @@ const foreignFormats = new WeakMap<Manifest, string | undefined>()
 /** Each manifest is looked through once. */
 function foreignFormatIn(manifest: Manifest): string | undefined {
   if (!foreignFormats.has(manifest))
-    foreignFormats.set(manifest, manifest.live.find(({ format }) => format.toUpperCase() !== 'PARQUET')?.format)
+    foreignFormats.set(manifest, manifest.live.find(({ isParquet }) => !isParquet)?.format)
   return foreignFormats.get(manifest)
 }
 
 function unreadableIn({ manifests }: Snapshot): string | undefined {
   for (const manifest of manifests.values()) {
-    if (manifest.listed.content && manifest.live.length > 0)
+    if (!holdsData(manifest) && manifest.live.some(({ content }) => content !== POSITION_DELETES))
       return (
-        "delete files. Apply them, as Spark's rewrite_data_files does with delete-file-threshold 1 and " +
-        'remove-dangling-deletes, and set write.delete.mode, write.update.mode and write.merge.mode to copy-on-write'
+        "equality deletes. Apply them, as Spark's rewrite_data_files does with delete-file-threshold 1 and " +
+        'remove-dangling-deletes, and stop the engine that writes them'
       )
     const format = foreignFormatIn(manifest)
-    if (format) return `data files in ${format}. Rewrite them as Parquet`
+    if (format) return `${holdsData(manifest) ? 'data' : 'delete'} files in ${format}. Rewrite them as Parquet`
   }
   return undefined
 }

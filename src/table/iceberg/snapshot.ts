@@ -5,10 +5,11 @@ import { type StructType, structOf } from '../../engine/types.ts'
 import { Marks } from '../marks.ts'
 import type { LiveFile, TableSnapshot } from '../table-format.ts'
 import { FieldIds, isDraft } from './field-ids.ts'
-import type { Entry, Manifest } from './manifests.ts'
+import { type Entry, holdsData, type Listed, type Manifest } from './manifests.ts'
 import { currentSchema, defaultSpec, lastSequence, type TableMetadata } from './metadata.ts'
 import { statsOf } from './metrics.ts'
 import { type PartitionColumn, Partitioning } from './partitioning.ts'
+import type { FileDeletes } from './position-deletes.ts'
 import {
   COLUMN_NOTES,
   CREATED_AT,
@@ -71,22 +72,30 @@ class ListedFile implements LiveFile {
   readonly modificationTime: number
   readonly partitionValues: PartitionValues
   readonly isPartitionedOtherwise: boolean
-  readonly #entry: Entry
+  declare readonly deletes?: string
+  declare readonly deletedRows?: number
+  readonly #listed: Listed
   readonly #definition: Definition
 
-  constructor(entry: Entry, manifest: Manifest, definition: Definition) {
+  constructor(listed: Listed, definition: Definition, deletes?: FileDeletes) {
+    const { entry, manifest } = listed
     const values = definition.partitionValuesOf(entry, manifest)
     this.size = entry.size
     this.rows = entry.rows < 0 ? undefined : entry.rows
     this.modificationTime = Number(entry.fileSequence)
     this.partitionValues = values ?? {}
     this.isPartitionedOtherwise = !values
-    this.#entry = entry
+    if (deletes) Object.assign(this, { deletes: deletes.deletes, deletedRows: deletes.deletedRows })
+    this.#listed = listed
     this.#definition = definition
   }
 
+  get listed(): Listed {
+    return this.#listed
+  }
+
   get stats() {
-    return statsOf(this.#entry.dataFile(), this.#definition.columns)
+    return statsOf(this.#listed.entry.dataFile(), this.#definition.columns)
   }
 }
 
@@ -99,19 +108,22 @@ export class Snapshot implements TableSnapshot {
   partitionColumns: string[] = []
   properties: Record<string, string> = {}
   marks = new Marks()
-  readonly files = new Map<string, LiveFile>()
+  readonly files = new Map<string, ListedFile>()
   metadata: TableMetadata | undefined
   definition: Definition | undefined
   /** Those of the current snapshot, by location. */
   manifests = new Map<string, Manifest>()
+  /** By the path of their data file. */
+  deletes = new Map<string, FileDeletes>()
   private definitionKey: string | undefined
 
+  /** With those that are deleted by position. */
   get rows(): number {
-    return sumOf(this.manifests.values(), ({ rows }) => rows)
+    return sumOf([...this.manifests.values()].filter(holdsData), ({ rows }) => rows)
   }
 
   /** Only the manifests that have come or gone are looked at. */
-  update(metadata: TableMetadata | undefined, manifests: Manifest[]): void {
+  update(metadata: TableMetadata | undefined, manifests: Manifest[], deletes: Map<string, FileDeletes>): void {
     const key = metadata && Definition.keyOf(metadata)
     if (key !== this.definitionKey) {
       this.definition = metadata && new Definition(metadata)
@@ -121,6 +133,7 @@ export class Snapshot implements TableSnapshot {
     }
     this.metadata = metadata
     this.takeManifests(manifests)
+    this.takeDeletes(deletes)
     this.takeProperties(metadata?.properties ?? {})
     const made = metadata && !isDraft(metadata) ? metadata : undefined
     this.version = made ? versionAt(made, lastSequence(made)) : -1
@@ -133,14 +146,23 @@ export class Snapshot implements TableSnapshot {
   private takeManifests(manifests: Manifest[]): void {
     const { files, manifests: before } = this
     this.manifests = new Map(manifests.map((manifest) => [manifest.listed.manifest_path, manifest]))
-    const holdsData = ({ listed }: Manifest) => !listed.content
     for (const [location, manifest] of before)
       if (!this.manifests.has(location) && holdsData(manifest)) for (const { path } of manifest.live) files.delete(path)
     for (const [location, manifest] of this.manifests) {
       if (before.has(location) || !holdsData(manifest)) continue
       for (const entry of manifest.live)
-        files.set(entry.path, new ListedFile(entry, manifest, this.definition as Definition))
+        files.set(entry.path, new ListedFile({ entry, manifest }, this.definition as Definition))
     }
+  }
+
+  /** A file whose deletes have changed is a new object, as writers keep the one that they read. */
+  private takeDeletes(deletes: Map<string, FileDeletes>): void {
+    for (const path of [...this.deletes.keys(), ...deletes.keys()]) {
+      const [file, now] = [this.files.get(path), deletes.get(path)]
+      if (file && file.deletes !== now?.deletes)
+        this.files.set(path, new ListedFile(file.listed, this.definition as Definition, now))
+    }
+    this.deletes = deletes
   }
 
   private takeProperties(all: Record<string, string>): void {

@@ -4,11 +4,12 @@ import { NeedsAttentionError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { isHidden } from '../../engine/hidden-partitions.ts'
 import { type Field, type StructType, structOf } from '../../engine/types.ts'
-import type { Commit } from '../table-format.ts'
+import type { Commit, StoredDeletes } from '../table-format.ts'
 import { beyondCount, removing } from './expiry.ts'
 import { addSchema, nextSchemaId } from './field-ids.ts'
-import { locationOf, ManifestWriter } from './manifest-writer.ts'
-import { type Manifest, type ManifestReader, rowsOf } from './manifests.ts'
+import { DATA, PATH_ID, POSITION_DELETES } from './manifest-schemas.ts'
+import { locationOf, ManifestWriter, type NewDeletes, type NewFile } from './manifest-writer.ts'
+import { holdsData, type Manifest, type ManifestReader, rowsOf } from './manifests.ts'
 import {
   currentSnapshot,
   lastSequence,
@@ -83,18 +84,34 @@ export async function offerOf(
     partition: partitioning.tupleOf(partitionValues),
     ...metricsOf(stats),
   }))
-  const manifests = await writer.change([...base.manifests.values()], add, new Set(commit.remove))
+  const added = new Map(commit.add.map(({ path }, at) => [path, add[at]]))
+  const deletes = commit.thin.map((each): NewDeletes => {
+    const { entry, manifest } = base.files.get(each.path)?.listed ?? {}
+    const { partition } = entry ?? (added.get(each.path) as NewFile)
+    return { file: deleteFileOf(each, base, partition), beside: manifest }
+  })
+  const remove = new Set([...commit.remove, ...unneededDeletes(commit, base)])
+  const manifests = await writer.change([...base.manifests.values()], add, remove, deletes)
+  const [data, deleting] = [manifests.filter(holdsData), manifests.filter((manifest) => !holdsData(manifest))]
+  const removed = writer.removed.filter(({ content }) => content === DATA)
+  const removedDeletes = writer.removed.filter(({ content }) => content !== DATA)
 
   const parent = currentSnapshot(metadata)?.['snapshot-id']
-  const rows = sumOf(manifests, (manifest) => manifest.rows)
+  const rows = sumOf(data, (manifest) => manifest.rows)
   // A catalog refuses a snapshot that is older than the table's last change.
   const timestamp = Math.max(time, metadata['last-updated-ms'])
   const counts = {
     'added-data-files': add.length,
     'added-records': sumOf(add, ({ record_count }) => Math.max(Number(record_count), 0)),
-    'added-files-size': sumOf(commit.add, ({ size }) => size),
-    'deleted-data-files': writer.removed.length,
-    'deleted-records': rowsOf(writer.removed),
+    'added-files-size': sumOf([...commit.add, ...commit.thin], ({ size }) => size),
+    'deleted-data-files': removed.length,
+    'deleted-records': rowsOf(removed),
+    'added-delete-files': deletes.length,
+    'added-position-delete-files': deletes.length,
+    'added-position-deletes': sumOf(commit.thin, ({ deletedRows }) => deletedRows),
+    'removed-delete-files': removedDeletes.length,
+    'removed-position-delete-files': removedDeletes.length,
+    'removed-position-deletes': rowsOf(removedDeletes),
     'removed-files-size': sumOf(writer.removed, ({ size }) => size),
     [TIME]: timestamp === time ? 0 : time,
   }
@@ -113,10 +130,10 @@ export async function offerOf(
       [OPERATION]: commit.operation,
       ...Object.fromEntries(Object.entries(counts).flatMap(([key, count]) => (count ? [[key, `${count}`]] : []))),
       'total-records': `${rows}`,
-      'total-data-files': `${sumOf(manifests, ({ live }) => live.length)}`,
+      'total-data-files': `${sumOf(data, ({ live }) => live.length)}`,
       'total-files-size': `${sumOf(manifests, ({ bytes }) => bytes)}`,
-      'total-delete-files': '0',
-      'total-position-deletes': '0',
+      'total-delete-files': `${sumOf(deleting, ({ live }) => live.length)}`,
+      'total-position-deletes': `${sumOf(deleting, (manifest) => manifest.rows)}`,
       'total-equality-deletes': '0',
     },
   }
@@ -152,8 +169,41 @@ export async function offerOf(
   return { update, snapshot, manifests, files: writer.files }
 }
 
-function operationOf({ add, remove, dataChange }: Commit): string {
-  if (remove.length === 0) return 'append'
+/** As its manifest spells it, or will. Readers compare a delete file's locations with that letter by letter. */
+export const dataLocationOf = ({ files, metadata }: Snapshot, path: string) =>
+  files.get(path)?.listed.entry.dataFile().file_path ?? locationOf(metadata as TableMetadata, path)
+
+/** Its whole bounds tell readers that it is for one data file only. */
+function deleteFileOf({ path, file, size, deletedRows }: StoredDeletes, base: Snapshot, partition: unknown[]): NewFile {
+  const location = dataLocationOf(base, path)
+  const bounds = [{ key: PATH_ID, value: Buffer.from(location) }]
+  return {
+    content: POSITION_DELETES,
+    file_path: locationOf(base.metadata as TableMetadata, file),
+    file_format: 'PARQUET',
+    file_size_in_bytes: size,
+    partition,
+    record_count: deletedRows,
+    lower_bounds: bounds,
+    upper_bounds: bounds,
+    referenced_data_file: location,
+  }
+}
+
+/** The delete files that no data file needs once the commit has removed some, and given others new ones. */
+function unneededDeletes({ remove, thin }: Commit, { deletes, manifests }: Snapshot): string[] {
+  const done = new Set([...remove, ...thin.map(({ path }) => path)])
+  // An append removes nothing.
+  if (done.size === 0) return []
+  const needed = new Set(
+    [...deletes].flatMap(([path, { files }]) => (done.has(path) ? [] : files.map((file) => file.path))),
+  )
+  const all = [...manifests.values()].flatMap((manifest) => (holdsData(manifest) ? [] : manifest.live))
+  return all.map(({ path }) => path).filter((path) => !needed.has(path))
+}
+
+function operationOf({ add, remove, thin, dataChange }: Commit): string {
+  if (remove.length + thin.length === 0) return 'append'
   return !dataChange ? 'replace' : add.length > 0 ? 'overwrite' : 'delete'
 }
 
