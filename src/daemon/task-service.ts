@@ -5,7 +5,7 @@ import type { Membership, Source } from '../core/source.ts'
 import { Dataset, type Lake, type LakeTable } from '../lake/lake.ts'
 import { assign, serveTasks, TaskBoard, type Ticket } from '../tasks/board.ts'
 import { type OpenJob, TaskClient } from '../tasks/client.ts'
-import { openJob } from '../tasks/kind.ts'
+import { appliesTo, openJob } from '../tasks/kind.ts'
 import { isKind, KINDS, reserveOf } from '../tasks/kinds.ts'
 import { OneAtATime, OVER, Period } from '../tasks/pacing.ts'
 import { recurrencesOf } from '../tasks/recurrence.ts'
@@ -77,7 +77,7 @@ export class TaskService {
     const kind = KINDS[name.kind]
     const known = this.tables.get(name.table)
     const tables = known?.dataset.config.name === name.dataset ? [known] : await this.lake.tables(name.dataset)
-    const target = tables.find((table) => table.name === name.table && (table.isHome || !kind.isHomeOnly))
+    const target = tables.find((table) => table.name === name.table && appliesTo(kind, table))
     return target && openJob(kind, target.with(reserveOf(kind)))
   }
 

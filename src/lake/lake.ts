@@ -10,7 +10,8 @@ import { letterStore } from '../letters/location.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import { openStore } from '../store/open.ts'
 import { dryStore, type ReserveUse, type Store, withReserve } from '../store/store.ts'
-import { DATASET_ATTEMPTS_PATH } from '../table/side-paths.ts'
+import { appliedVersion } from '../table/applied.ts'
+import { DATASET_ATTEMPTS_PATH, MERGE_ATTEMPTS_PATH } from '../table/side-paths.ts'
 import { SideState } from '../table/side-state.ts'
 import { Table } from '../table/table.ts'
 import type { Catalog } from '../table/table-format.ts'
@@ -252,9 +253,11 @@ export class LakeTable {
 
   private options(log = this.lake.log) {
     const { clock, dryRun } = this.lake
-    const { name: datasetName, config } = this.dataset
+    const { name: datasetName, config, current } = this.dataset
     const properties = (this.isCurrent() ? config.current : config)?.tableProperties
-    return { clock, log, dryRun, datasetName, side: this.side, properties }
+    const follower = this.isHome ? current : undefined
+    const heldFrom = follower && (() => follower.firstUnmerged())
+    return { clock, log, dryRun, datasetName, side: this.side, properties, heldFrom }
   }
 
   /** The same table in `lake.with(options)`. */
@@ -272,6 +275,12 @@ export class CurrentTable extends LakeTable {
     readonly config: CurrentConfig,
   ) {
     super(dataset.lake, name, dataset)
+  }
+
+  /** The log's version at which the next merge begins. A table that cannot be read may need them all. */
+  async firstUnmerged(): Promise<number> {
+    const table = await this.inspect()
+    return table.owner === undefined ? 0 : appliedVersion(table, { id: table.owner }) + 1
   }
 }
 
@@ -327,8 +336,9 @@ export class Dataset extends LakeTable {
   }
 
   /** A daemon that has parked the dataset sees this, and looks at the table again. */
-  unpark(): Promise<void> {
-    return this.state.delete(DATASET_ATTEMPTS_PATH)
+  async unpark(): Promise<void> {
+    await this.state.delete(DATASET_ATTEMPTS_PATH)
+    if (this.current) await this.state.delete(MERGE_ATTEMPTS_PATH)
   }
 
   externalStore(): Promise<Store | undefined> {

@@ -44,7 +44,7 @@ export async function listTables(
   for (const dataset of named.length > 0 ? named : config.datasets)
     for (const table of await tablesOf(config, dataset, { places, topics, inspectAt })) tables.push(table)
   if (only === undefined || named.length > 0) return tables
-  const chosen = tables.filter(({ name }) => name === only)
+  const chosen = tables.filter(({ name, home, dataset }) => name === only || (home === only && dataset.current))
   if (chosen.length === 0) throw unknownDataset(only, [...config.datasets, ...tables])
   return chosen
 }

@@ -9,7 +9,7 @@ import { retryFenced } from '../table/commit.ts'
 import type { Table } from '../table/table.ts'
 import { TaskBoard } from '../tasks/board.ts'
 import { type CompactReport, compactKind } from '../tasks/compact/kind.ts'
-import { isOurs, type Kind, openJob } from '../tasks/kind.ts'
+import { appliesTo, isOurs, type Kind, openJob } from '../tasks/kind.ts'
 import { isKind, type KindName, reserveOf } from '../tasks/kinds.ts'
 import { TaskList, type TaskStatus } from '../tasks/list.ts'
 import { OneAtATime } from '../tasks/pacing.ts'
@@ -124,7 +124,10 @@ export async function maintain<Parameters, Report>(
         (error: unknown) => ({ target, error }),
       )
 
-  const { targets, failures } = await findTables(lake, options.dataset, withRecordTables)
+  const { targets: found, failures } = await findTables(lake, options.dataset, withRecordTables)
+  const targets = found.filter((target) => appliesTo(kind, target))
+  if (targets.length === 0 && found.length > 0)
+    throw new ConfigError(`--dataset: ${found[0].name} is a current table, which follows ${found[0].dataset.name}`)
   const tables: MaintenanceResult<Report>['tables'] = []
   for (let outcome of await Promise.all(targets.map(attempt))) {
     // A later table may have made the room that this one lacked.
@@ -254,7 +257,7 @@ async function findTables(lake: Lake, only?: string, withRecordTables = false) {
   if (only === undefined || named.length > 0) return { targets: lists.flat(), failures }
   const targets = lists
     .flat()
-    .filter(({ name, dataset }) => name === only || (withRecordTables && dataset.name === only))
+    .filter((table) => table.name === only || (table.dataset.name === only && (withRecordTables || table.isCurrent())))
   // If there is no such table, this says why.
   return { targets: targets.length > 0 ? targets : await lake.tables(only), failures: [] }
 }

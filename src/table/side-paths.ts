@@ -31,6 +31,8 @@ export const OWNERS_FOLDER = 'owners'
 export const ERASED_FOLDER = 'erased'
 
 export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
+/** In the log's state, as the current table may not exist. */
+export const MERGE_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/merge.json`
 
 export const partitionAttemptsPath = ({ topic, partition }: PartitionName) =>
   `${ATTEMPTS_FOLDER}/topics/${escapeSegment(topic)}/${partition}.json`

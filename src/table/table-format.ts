@@ -98,6 +98,8 @@ export interface FormatOptions {
   datasetName?: string
   clock: Clock
   log: Log
+  /** The oldest version that a follower of the table has yet to read. No clean-up takes it, or one after it. */
+  heldFrom?(): Promise<number>
   /** The table's side state, where a format may keep files of its own. */
   state(): Store
 }

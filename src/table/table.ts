@@ -18,6 +18,7 @@ import {
   DamagedLogError,
   type DataFile,
   type EncodedStats,
+  type FormatOptions,
   type LiveFile,
   REPAIR,
   type Recovery,
@@ -33,7 +34,7 @@ export type { DataFile } from './table-format.ts'
 /** What a writer of rows goes by. A rewrite or a preview has it differ from the table. */
 export type TableView = Pick<Table, 'store' | 'schema' | 'partitionColumns' | 'properties' | 'files'>
 
-export interface TableOptions {
+export interface TableOptions extends Pick<FormatOptions, 'heldFrom'> {
   clock: Clock
   log: Log
   /** Without it, the table knows no store around its folder, and its state stays in that folder. */
@@ -77,7 +78,7 @@ export class Table {
     readonly store: Store,
     private readonly options: TableOptions,
   ) {
-    const { clock, log, dryRun, datasetName, side = new SideState(store, '') } = options
+    const { clock, log, dryRun, datasetName, heldFrom, side = new SideState(store, '') } = options
     this.side = side
     this.state = side.store
     const state = () => {
@@ -85,7 +86,7 @@ export class Table {
       side.follow(this)
       return side.store
     }
-    this.driver = formatFor(store, { clock, log, dryRun, datasetName, state })
+    this.driver = formatFor(store, { clock, log, dryRun, datasetName, heldFrom, state })
     this.deletes = new TableDeletes(store, this.driver)
     this.rightOfWay = new RightOfWay(this, options)
   }
@@ -269,6 +270,12 @@ export class Table {
 
   history({ since = 0, until = this.version, newestFirst = false } = {}): AsyncIterable<CommitSummary> {
     return this.driver.history({ since, until, newestFirst })
+  }
+
+  /** The commits that a follower of the table has yet to read. */
+  async *heldHistory(): AsyncIterable<CommitSummary> {
+    const { heldFrom } = this.options
+    if (heldFrom) yield* this.history({ since: await heldFrom() })
   }
 
   get recovery(): Recovery {

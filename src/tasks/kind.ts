@@ -23,6 +23,8 @@ export interface Kind<Parameters = unknown, Report = unknown> {
   every?(config: DatasetConfig): number | undefined
   /** It has no business with a record's table. */
   isHomeOnly?: boolean
+  /** It has no business with a current table, whose layout the merge decides. */
+  sparesCurrent?: boolean
   /** A digest of the settings on which the result depends. A node whose own differs leaves the task to its submitter. */
   digest?(dataset: Dataset): Promise<string>
   /** What `work` would report. It writes nothing. */
@@ -53,6 +55,9 @@ export async function openJob(kind: Kind, target: LakeTable): Promise<Job> {
   const settings = await kind.digest?.(target.dataset)
   return { kind, target, settings, table: await target.open() }
 }
+
+export const appliesTo = (kind: Pick<Kind, 'isHomeOnly' | 'sparesCurrent'>, target: LakeTable) =>
+  (target.isHome || !kind.isHomeOnly) && !(target.isCurrent() && kind.sparesCurrent)
 
 /** A table that Sluice has never committed to is someone else's, even if a dataset's name fits it. */
 export const isOurs = (table: Table) => table.mark(LAST_COMMIT_MARK) !== undefined

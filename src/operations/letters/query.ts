@@ -34,7 +34,7 @@ export async function letterTables(lake: Lake, only?: string): Promise<Dataset[]
   const homes = tables.filter(({ isHome }) => isHome).map(({ dataset }) => dataset)
   if (homes.length > 0 || tables.length === 0) return homes
   throw new ConfigError(
-    `--dataset: ${only} holds only rows; the letters of all records are in ${tables[0].dataset.name}`,
+    `--dataset: ${only} holds only rows; the letters are in ${tables[0].dataset.name}`,
   )
 }
 

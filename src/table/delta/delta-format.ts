@@ -138,8 +138,9 @@ export class DeltaFormat implements TableFormat {
     return intervalOf(this.snapshot.properties[FILE_RETENTION]) ?? 0
   }
 
-  expire(expiry: Expiry): Promise<void> {
-    return expireLog(this.store, this.options.state(), this.snapshot, expiry)
+  async expire(expiry: Expiry): Promise<void> {
+    const { state, heldFrom } = this.options
+    return expireLog(this.store, state(), this.snapshot, { ...expiry, heldFrom: (await heldFrom?.()) ?? Infinity })
   }
 
   async checkpoint() {

@@ -8,11 +8,12 @@ import { intervalOf, LOG_RETENTION, protectedVersion } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
 
 /** Cleans up the log. One file goes at a time, oldest first, as readers and writers rely on a log that has no holes. */
-export async function expireLog(store: Store, state: Store, snapshot: Snapshot, expiry: Expiry): Promise<void> {
+export async function expireLog(store: Store, state: Store, snapshot: Snapshot, expiry: Expiry & { heldFrom: number }): Promise<void> {
   const { properties } = snapshot
   if (properties['delta.enableExpiredLogCleanup']?.toLowerCase() === 'false') return
   const cutoff = Math.min(expiry.cutoff, expiry.now - (intervalOf(properties[LOG_RETENTION]) ?? 0))
-  const expired = await expiredEntries(store, snapshot, await listDatedLog(store, expiry.now), cutoff)
+  const entries = (await listDatedLog(store, expiry.now)).filter(({ path }) => versionOf(path) <= expiry.heldFrom)
+  const expired = await expiredEntries(store, snapshot, entries, cutoff)
   for (const entry of expired) await expiry.remove(entry)
   if (expiry.preview || expired.length === 0) return
   // A commit's statistics hold values of events, which must not outlast it in its copy.

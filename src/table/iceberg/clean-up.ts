@@ -20,13 +20,15 @@ export class CleanUp {
   constructor(
     private readonly table: CatalogTable,
     private readonly reader: ManifestReader,
+    private readonly heldFrom?: () => Promise<number>,
   ) {}
 
   /** The files of every snapshot that outlasts the cutoff. */
   async *heldFiles({ cutoff, now }: Window): AsyncGenerator<string[]> {
+    const heldFrom = await this.heldFrom?.()
     const metadata = await this.table.load()
     const manifests = metadata
-      ? [...(await this.manifestsOf(this.without(metadata, beforeCutoff(metadata, cutoff, now)))).values()]
+      ? [...(await this.manifestsOf(this.without(metadata, beforeCutoff(metadata, cutoff, now, heldFrom)))).values()]
       : []
     for (let from = 0; from < manifests.length; from += READS_AT_ONCE) {
       const some = await mapLimited(manifests.slice(from, from + READS_AT_ONCE), READS_AT_ONCE, (each) =>
@@ -61,7 +63,8 @@ export class CleanUp {
 
   /** Removes the snapshots whose files may be gone, and then Sluice's manifests and lists that no snapshot names. */
   async expire({ fileCutoff, now, preview, remove }: Expiry): Promise<void> {
-    const expired = (metadata: TableMetadata) => beforeCutoff(metadata, fileCutoff, now)
+    const heldFrom = await this.heldFrom?.()
+    const expired = (metadata: TableMetadata) => beforeCutoff(metadata, fileCutoff, now, heldFrom)
     const metadata = await (preview ? this.table.load() : this.removeSnapshots(expired))
     if (!metadata) return
     const kept = this.without(metadata, preview ? expired(metadata) : [])

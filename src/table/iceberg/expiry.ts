@@ -1,8 +1,9 @@
-import { ancestry, type SnapshotEntry, type TableMetadata } from './metadata.ts'
+import { ancestry, type SnapshotEntry, sequenceOf, type TableMetadata } from './metadata.ts'
 import { GC_ENABLED, LAST_SNAPSHOT, MAX_SNAPSHOT_AGE, MIN_SNAPSHOTS } from './properties.ts'
+import { versionAt } from './snapshot.ts'
 
 // Which snapshots may go. Every commit sends and gets the whole list, so each commit keeps that to a number, and vacuum
-// to an age. What a tag, another branch or the table's own settings hold, stays.
+// to an age. What a tag, another branch, a follower or the table's own settings hold, stays.
 
 /** So that a table with a long past is brought down in steps. */
 const MOST_IN_A_COMMIT = 100
@@ -15,6 +16,7 @@ export const ownRetention = ({ refs, properties }: TableMetadata) =>
 function expendable(
   metadata: TableMetadata,
   now: number,
+  heldFrom: number,
 ): { snapshot: SnapshotEntry; until: number; isAncestor: boolean }[] {
   const { refs = {}, properties = {}, snapshots = [] } = metadata
   if (properties[GC_ENABLED]?.toLowerCase() === 'false') return []
@@ -22,7 +24,7 @@ function expendable(
   // A rollback shows only in the snapshots since Sluice's last.
   const sinceOwn = main.findIndex((each) => each['snapshot-id'] === properties[LAST_SNAPSHOT]?.split(' ')[0]) + 1
   const least = Math.max(1, sinceOwn, Number(refs.main?.['min-snapshots-to-keep'] ?? properties[MIN_SNAPSHOTS]) || 0)
-  const held = new Set(main.slice(0, least))
+  const held = new Set(main.filter((each, at) => at < least || versionAt(metadata, sequenceOf(each)) >= heldFrom))
   for (const [name, { type, 'snapshot-id': id }] of Object.entries(refs))
     if (name !== 'main')
       for (const each of ancestry(metadata, id).slice(0, type === 'tag' ? 1 : undefined)) held.add(each)
@@ -40,17 +42,17 @@ function expendable(
 }
 
 /** One that is no ancestor may be another writer's, and wait to be published. */
-export function beyondCount(metadata: TableMetadata, most: number, now: number): SnapshotEntry[] {
+export function beyondCount(metadata: TableMetadata, most: number, now: number, heldFrom = Infinity): SnapshotEntry[] {
   const excess = Math.min((metadata.snapshots?.length ?? 0) - most, MOST_IN_A_COMMIT)
   if (excess <= 0) return []
-  return expendable(metadata, now)
+  return expendable(metadata, now, heldFrom)
     .flatMap(({ snapshot, isAncestor }) => (isAncestor ? snapshot : []))
     .slice(0, excess)
 }
 
 /** Those that no reader as of a time after the cutoff needs. */
-export const beforeCutoff = (metadata: TableMetadata, cutoff: number, now: number) =>
-  expendable(metadata, now).flatMap(({ snapshot, until }) => (until <= cutoff ? snapshot : []))
+export const beforeCutoff = (metadata: TableMetadata, cutoff: number, now: number, heldFrom = Infinity) =>
+  expendable(metadata, now, heldFrom).flatMap(({ snapshot, until }) => (until <= cutoff ? snapshot : []))
 
 /** Older catalogs take only one in an update. */
 export const removing = (snapshots: SnapshotEntry[]) =>

@@ -60,6 +60,7 @@ export class IcebergFormat implements TableFormat {
   private list: string | undefined
   /** Whether it has seen another engine give the table a new location. */
   private hasMoved = false
+  private knownHeldFrom = 0
 
   constructor(
     private readonly table: CatalogTable,
@@ -67,7 +68,7 @@ export class IcebergFormat implements TableFormat {
   ) {
     this.reader = new ManifestReader(table)
     this.deletes = new PositionDeletes(table, this.reader)
-    this.cleanUp = new CleanUp(table, this.reader)
+    this.cleanUp = new CleanUp(table, this.reader, options.heldFrom)
   }
 
   async load(): Promise<void> {
@@ -106,7 +107,7 @@ export class IcebergFormat implements TableFormat {
       if (snapshot.version >= 0) return 'lost-race'
     }
     const base = snapshot.metadata as TableMetadata
-    const offer = await offerOf(commit, snapshot, this.reader, options.maxSnapshots)
+    const offer = await offerOf(commit, snapshot, this.reader, options.maxSnapshots, await this.heldFrom())
     const store = table.store as Store
     for (const { path } of this.hasMoved ? commit.add : [])
       if (!(await store.getRange(path, 0, 1)))
@@ -185,6 +186,16 @@ export class IcebergFormat implements TableFormat {
   /** Manifests are merged in the commits themselves. */
   async checkpoint() {
     return { written: undefined }
+  }
+
+  /** A follower only moves on, so it is asked only when the next commit would expire what it last needed. */
+  private async heldFrom(): Promise<number | undefined> {
+    const { heldFrom, maxSnapshots } = this.options
+    if (!heldFrom) return undefined
+    // Its trouble must not stop the commit.
+    if (this.snapshot.version + 1 - maxSnapshots >= this.knownHeldFrom)
+      this.knownHeldFrom = await heldFrom().catch(() => this.knownHeldFrom)
+    return this.knownHeldFrom
   }
 
   private get ids(): FieldIds {

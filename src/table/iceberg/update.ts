@@ -56,6 +56,7 @@ export async function offerOf(
   base: Snapshot,
   reader: ManifestReader,
   maxSnapshots: number,
+  heldFrom?: number,
 ): Promise<Offer> {
   const metadata = base.metadata as TableMetadata
   const { schema, schemaId, partitioning, ...defining } = redefine(commit, base, metadata)
@@ -162,7 +163,7 @@ export async function offerOf(
       { action: 'set-snapshot-ref', 'ref-name': 'main', ...metadata.refs?.main, type: 'branch', 'snapshot-id': id },
       { action: 'set-properties', updates: Object.fromEntries(changed) },
       ...removing(
-        beyondCount({ ...metadata, properties: { ...metadata.properties, ...properties } }, maxSnapshots - 1, time),
+        beyondCount({ ...metadata, properties: { ...metadata.properties, ...properties } }, maxSnapshots - 1, time, heldFrom),
       ),
     ],
   }

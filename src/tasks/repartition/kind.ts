@@ -26,6 +26,7 @@ export const repartitionKind = {
   name: 'repartition' as const,
   command: ['repartition'],
   parameters,
+  sparesCurrent: true,
   defaults: ({ partitionBy }) => ({ partitionBy }),
   preview: async (site) => (await import('./repartition.ts')).previewRepartition(site),
   work: async (run) => ({ report: await (await import('./repartition.ts')).repartition(run) }),

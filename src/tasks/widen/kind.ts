@@ -31,6 +31,7 @@ export const widenKind = {
   name: 'widen' as const,
   command: ['widen'],
   parameters,
+  sparesCurrent: true,
   preview: async (site) => (await import('./widen.ts')).previewWiden(site),
   work: async (run) => ({ report: await (await import('./widen.ts')).widen(run) }),
 } satisfies Kind<z.output<typeof parameters>, RewriteReport>
