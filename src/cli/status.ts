@@ -1,6 +1,8 @@
 import type { Command } from 'commander'
+import { roughly } from '../core/clock.ts'
 import { NeedsAttentionError, type Problem, remedyLead, SluiceError } from '../core/errors.ts'
 import type { PartitionFilter } from '../operations/scope.ts'
+import type { CurrentStatus } from '../operations/status/current-status.ts'
 import type { HoldStatus } from '../operations/status/standing.ts'
 import type { Completeness, DatasetStatus, PartitionStatus } from '../operations/status/status.ts'
 import { type GlobalOptions, JSON_REPORT, loadConfig, optionOf, withPartitionFilter } from './options.ts'
@@ -77,9 +79,21 @@ function describeDataset(status: DatasetStatus, isUnchecked: boolean): string[] 
       ? []
       : status.missingTopics.map((topic) => `the topic ${topic} does not exist`)),
     ...describePartitionProblems(partitions),
+    ...(status.current ? describeCurrent(status.current) : []),
   ]
   const facts = summary.filter((fact) => typeof fact === 'string')
   return [`${dataset}: ${facts.join(', ')}`, ...details.map((line) => `  ${line}`)]
+}
+
+function describeCurrent({ table, state, lagSeconds, lastCommitAt, hold, problem }: CurrentStatus): string[] {
+  const lag = lagSeconds === null ? 'behind' : lagSeconds > 0 ? `${roughly(lagSeconds * 1000)} behind` : 'up to date'
+  const summary = [
+    state === 'parked' ? 'PARKED' : state,
+    lag,
+    lastCommitAt ? `last merge ${lastCommitAt}` : 'no merge yet',
+  ]
+  const details = [...describeHold('the merge', hold), ...(problem ? describeProblem('', problem) : [])]
+  return [`current table ${table}: ${summary.join(', ')}`, ...details.map((line) => `  ${line}`)]
 }
 
 /** Partitions with the same problem share its lines. */

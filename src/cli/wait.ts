@@ -8,7 +8,7 @@ type Options = GlobalOptions & PartitionFilter & { through: string; timeout?: st
 
 export function declareWait(program: Command): void {
   withPartitionFilter(program.command('wait'))
-    .description('return when every event up to a time has landed')
+    .description('return when every event up to a time has landed, in a current table too')
     .requiredOption('--through <time>', 'an ISO time, how long ago, as in 2h, or now')
     .option('--strict', 'exit with 3 while one of those events is a dead letter, or a topic is missing')
     .option('--timeout <duration>', 'fail after this long, as in 10m')
@@ -28,8 +28,11 @@ async function waitCommand({ config: file, json, ...options }: Options): Promise
     const onProgress: WaitOptions['onProgress'] = (pending) => show?.(`waiting for ${describePending(pending)}`)
     return waitThrough(config, { ...options, through, timeout, log, onProgress })
   })
-  printResult(report, json, ({ through, datasets, partitions, missingTopics }) => [
+  printResult(report, json, ({ through, datasets, partitions, missingTopics, current = [] }) => [
     ...missingTopics.map((topic) => `the topic ${topic} does not exist, and was not waited for`),
     `${datasets.join(', ')}: complete through ${through}, in ${plural(partitions, 'partition')}`,
+    ...current.flatMap(({ table, stale }) =>
+      stale ? [`${table}: merged, but ${stale.reason}`, `  try: ${stale.remedy}`] : `${table}: merged`,
+    ),
   ])
 }

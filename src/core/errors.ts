@@ -122,6 +122,7 @@ export type ErrorCode =
   | 'FENCED'
   | 'TASK_FAILED'
   | 'STALLED'
+  | 'STALE_KEYS'
   | 'WIDENING'
   | 'TOPIC_MISSING'
   | 'TIMED_OUT'

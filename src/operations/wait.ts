@@ -7,18 +7,22 @@ import {
   type ErrorCode,
   messageOf,
   NeedsAttentionError,
+  type Problem,
   problemOf,
   SluiceError,
   StoreError,
   when,
 } from '../core/errors.ts'
 import { isSameTopic, type PartitionName, type SourcePartition } from '../core/source.ts'
-import { type Dataset, type Lake, openLake } from '../lake/lake.ts'
+import { CurrentPair } from '../lake/current-pair.ts'
+import { type CurrentTable, type Dataset, type Lake, openLake } from '../lake/lake.ts'
 import { checkRecordTables } from '../lake/snapshot.ts'
 import { readLetterRuns } from '../letters/read.ts'
+import { readAttempts } from '../sink/attempts.ts'
 import { POSITION_LOST } from '../sink/holds.ts'
 import { endOfTime, scanEvents } from '../sources/scan.ts'
 import { partitionKey } from '../table/positions.ts'
+import { MERGE_ATTEMPTS_PATH } from '../table/side-paths.ts'
 import type { Table } from '../table/table.ts'
 import {
   type Broker,
@@ -30,6 +34,7 @@ import {
   topicsOf,
   withBroker,
 } from './scope.ts'
+import { mergeHold, staleProblem } from './status/current-status.ts'
 import { type HoldStatus, type LogStanding, parkedFor, Standing } from './status/standing.ts'
 
 const NAMED = 5
@@ -53,11 +58,13 @@ export interface WaitReport {
   partitions: number
   /** Topics of the config that Kafka does not have, and that were therefore not waited for. */
   missingTopics: string[]
+  /** The current tables that were waited for. `stale` is set if some of those events are letters. */
+  current?: { table: string; stale?: Problem }[]
 }
 
 /**
- * Resolves when every event up to a time has landed, whichever process lands it. Rejects with `NeedsAttentionError`
- * if a partition that it waits for is parked.
+ * Resolves when every event up to a time has landed and is merged, whichever process does that. Rejects with
+ * `NeedsAttentionError` if a partition or a merge that it waits for is parked.
  */
 export async function waitThrough(config: Config, options: WaitOptions): Promise<WaitReport> {
   const { timeout } = options
@@ -131,8 +138,19 @@ async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: {
   for (const arrival of arrivals) await throughOutages(() => arrival.delivered())
 
   const filter = { topic: options.topic, partition: options.partition }
-  for (const arrival of options.strict ? arrivals : []) await throughOutages(() => arrival.assertNoLetters(filter))
+  const current: WaitReport['current'] = []
+  for (const arrival of arrivals) {
+    const { name, current: target } = arrival.dataset
+    // Letters are counted first, so that the rows of one that is replayed meanwhile are waited for.
+    const letters = options.strict || target ? await throughOutages(() => arrival.countLetters(filter)) : 0
+    if (options.strict && letters > 0) throw lettersError(name, letters)
+    if (!target) continue
+    state.awaits = `the merge into ${target.name}`
+    await throughOutages(() => arrival.merged(target))
+    current.push({ table: target.name, ...(letters > 0 && { stale: staleProblem(name, letters) }) })
+  }
   return {
+    ...(current.length > 0 && { current }),
     datasets: chosen.map(({ dataset }) => dataset.name),
     partitions: new Set(awaited.flat().map(partitionKey)).size,
     missingTopics: await throughOutages(() => missingTopics(lake.config, options, broker)),
@@ -183,7 +201,7 @@ class Arrival {
   private table: Table | undefined
 
   constructor(
-    private readonly dataset: Dataset,
+    readonly dataset: Dataset,
     private readonly sources: SourcePartition[],
     private readonly time: number,
     private readonly signal?: AbortSignal,
@@ -227,8 +245,21 @@ class Arrival {
     }
   }
 
-  /** Throws `NeedsAttentionError` if an event from before the time is a dead letter. One without a time may be. */
-  async assertNoLetters(filter: PartitionFilter): Promise<void> {
+  /** Until the current table has the rows that the log has now. Throws `NeedsAttentionError` if its merges are parked. */
+  async merged(target: CurrentTable): Promise<void> {
+    const { dataset, signal } = this
+    const pair = await CurrentPair.open(target, this.table)
+    for (const goal = pair.log.version; pair.refusal || (await pair.unmergedSince(goal)) !== undefined; ) {
+      const hold = mergeHold(pair, await readAttempts(dataset.state, MERGE_ATTEMPTS_PATH))
+      if (hold?.retryAt === null) throw parked(`the merge into ${target.name}`, hold)
+      await sleep(dataset.lake.clock, WAIT_POLL, signal)
+      signal?.throwIfAborted()
+      await pair.refresh()
+    }
+  }
+
+  /** The events from before the time that are dead letters. One without a time may be from then. */
+  async countLetters(filter: PartitionFilter): Promise<number> {
     const { dataset, time, signal } = this
     const table = await dataset.open()
     const awaited = new Set(this.sources.map(partitionKey))
@@ -236,11 +267,7 @@ class Arrival {
     for await (const run of readLetterRuns(table, await dataset.letters(table), filter, { signal })) {
       if (awaited.has(partitionKey(run))) count += run.letters.filter(({ timestamp }) => (timestamp ?? 0) < time).length
     }
-    if (count === 0) return
-    const letters = count === 1 ? 'is a dead letter' : 'are dead letters'
-    throw new NeedsAttentionError(`${dataset.name}: ${count} of the events up to that time ${letters}`, {
-      remedy: commandLine`dlq replay --dataset ${dataset.name}`,
-    })
+    return count
   }
 
   /** Undefined once the partition is there. */
@@ -275,6 +302,13 @@ class Arrival {
     })
     return found
   }
+}
+
+function lettersError(dataset: string, count: number): NeedsAttentionError {
+  const letters = count === 1 ? 'is a dead letter' : 'are dead letters'
+  return new NeedsAttentionError(`${dataset}: ${count} of the events up to that time ${letters}`, {
+    remedy: commandLine`dlq replay --dataset ${dataset}`,
+  })
 }
 
 const parked = (what: string, { code, reason, remedy }: HoldStatus) =>

@@ -33,9 +33,7 @@ export async function letterTables(lake: Lake, only?: string): Promise<Dataset[]
   const tables = await lake.tables(only)
   const homes = tables.filter(({ isHome }) => isHome).map(({ dataset }) => dataset)
   if (homes.length > 0 || tables.length === 0) return homes
-  throw new ConfigError(
-    `--dataset: ${only} holds only rows; the letters are in ${tables[0].dataset.name}`,
-  )
+  throw new ConfigError(`--dataset: ${only} holds only rows; the letters are in ${tables[0].dataset.name}`)
 }
 
 export function reportUnreadable({ onUnreadable, signal }: LetterQuery, { name }: Dataset, error: unknown) {

@@ -5,6 +5,7 @@ import { mapLimited } from '../../core/concurrency.ts'
 import { ConfigError, NeedsAttentionError, type Problem, problemOf } from '../../core/errors.ts'
 import { byPartition, isFileTopic, type PartitionName, type SourcePartition } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
+import { CurrentPair } from '../../lake/current-pair.ts'
 import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
 import { checkRecordTables } from '../../lake/snapshot.ts'
 import { noTotals } from '../../letters/ledger.ts'
@@ -14,6 +15,7 @@ import { ageOf, type Backlog, lagOf, stallLimit, stallOf } from '../../sink/stal
 import { scanEvents } from '../../sources/scan.ts'
 import { withReloads } from '../../table/adjustments.ts'
 import { epochName, movedAt, type Position, partitionKey, readEpochs } from '../../table/positions.ts'
+import { MERGE_ATTEMPTS_PATH } from '../../table/side-paths.ts'
 import type { Table } from '../../table/table.ts'
 import {
   checkTopic,
@@ -24,7 +26,11 @@ import {
   topicsOf,
   withBroker,
 } from '../scope.ts'
-import { type HoldStatus, type LogStanding, parkedFor, Standing } from './standing.ts'
+import { type CurrentStatus, currentStatus } from './current-status.ts'
+import { type LogStanding, parkedFor, Standing } from './standing.ts'
+import { type Health, type State, stateOf, worst } from './state.ts'
+
+export type { Health, State }
 
 const DATASETS_AT_ONCE = 8
 
@@ -77,11 +83,12 @@ async function report(lake: Lake, options: StatusOptions, kafka: KafkaAnswer): P
   const isRead = ({ topic }: SourcePartition) => chosen.some((dataset) => dataset.reads(topic))
   if (partition !== undefined && sources?.every((source) => !isChosen(options, source) || !isRead(source)))
     throw new ConfigError(`--partition: no partition ${partition} is read`)
-  const isLagging = ({ lagSeconds, partitions, missingTopics, state }: DatasetStatus) =>
-    maxLag !== undefined &&
-    (lagSeconds === null
-      ? state !== 'ok' || partitions.some(({ lag }) => lag)
-      : lagSeconds * 1000 > maxLag || missingTopics.length > 0)
+  function isLagging({ lagSeconds, partitions, missingTopics, state, current }: DatasetStatus, at: number) {
+    if (maxLag === undefined) return false
+    if (chosen[at].current && (current?.lagSeconds ?? Infinity) * 1000 > maxLag) return true
+    if (lagSeconds === null) return (state !== 'ok' && state !== 'stale') || partitions.some(({ lag }) => lag)
+    return lagSeconds * 1000 > maxLag || missingTopics.length > 0
+  }
   const lagging = datasets.filter(isLagging).map(({ dataset }) => dataset)
   return {
     ok: !kafka.problem && lagging.length === 0 && datasets.every(({ state }) => state === 'ok'),
@@ -90,7 +97,7 @@ async function report(lake: Lake, options: StatusOptions, kafka: KafkaAnswer): P
   }
 }
 
-/** Its state is the worst of its own and its partitions'. Its hold is one that holds all of them. */
+/** Its state is the worst of its own, its partitions' and its current table's. Its hold is one that holds all of them. */
 export interface DatasetStatus extends Completeness, Health {
   dataset: string
   /** -1 until the table exists. */
@@ -106,6 +113,8 @@ export interface DatasetStatus extends Completeness, Health {
   partitions: PartitionStatus[]
   /** Topics of the config that Kafka does not have. */
   missingTopics: string[]
+  /** Absent without `current`, or if that table could not be looked at. */
+  current?: CurrentStatus
 }
 
 /** Something that is wrong with a dataset as a whole, and the state that it puts it in. */
@@ -166,20 +175,29 @@ async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer
   findings.push(...waits.flatMap((problem) => (problem ? { state: 'waiting' as const, problem } : [])))
   for (const { state, problem } of partitions) if (problem) findings.push({ state, problem })
   const { hold } = standing
-  const state = worst([stateOf(hold, null), ...[...findings, ...partitions].map(({ state }) => state)])
+  const { version } = table
+  const letterCount = sumOf(letters?.values() ?? [], (count) => count)
+  const current =
+    dataset.current &&
+    (await CurrentPair.open(dataset.current, table)
+      .then((pair) => currentStatus(pair, standing.attempts.get(MERGE_ATTEMPTS_PATH), letterCount))
+      .catch(note))
+  const parts = [...findings, ...partitions, ...(current ? [current] : [])]
+  const state = worst([stateOf(hold, null), ...parts.map(({ state }) => state)])
   return {
     dataset: dataset.name,
     state,
-    version: table.version,
+    version,
     ...overall(partitions.filter((each) => sources.has(partitionKey(each)))),
     lastCommitAt: new Date(now - sinceCommit).toJSON(),
-    letters: sumOf(letters?.values() ?? [], (count) => count),
+    letters: letterCount,
     ...(counts?.skipped && { skipped: counts.skipped }),
     ...(!letters && { isUncounted: true }),
     hold,
     problem: findings[0]?.problem ?? null,
     partitions,
     missingTopics,
+    ...(current && { current }),
   }
 }
 
@@ -232,10 +250,6 @@ async function countsOf(dataset: Dataset, table: Table): Promise<{ letters: Map<
   }
 }
 
-/** From the best to the worst. */
-const STATES = ['ok', 'waiting', 'stalled', 'parked'] as const
-export type State = (typeof STATES)[number]
-
 /** What takes Kafka to know is null without it. */
 export interface Completeness {
   /** How many offsets have yet to be read. */
@@ -246,16 +260,6 @@ export interface Completeness {
   completeThrough: string | null
   /** True if a long backlog or an open transaction may hold older events than those that were looked at. */
   isEstimate: boolean
-}
-
-export interface Health {
-  state: State
-  /** An ISO time: when a commit last moved its offsets. */
-  lastCommitAt: string | null
-  /** The failure that it waits after, or is parked for. */
-  hold: HoldStatus | null
-  /** What else keeps it from being `ok`. */
-  problem: Problem | null
 }
 
 export interface PartitionStatus extends PartitionName, Completeness, Health {
@@ -326,11 +330,6 @@ async function partitionStatus(
     return { ...unasked(problem), error: problem.reason }
   }
 }
-
-const stateOf = (hold: HoldStatus | null, problem: Problem | null): State =>
-  hold?.retryAt === null ? 'parked' : (hold ?? problem) ? 'waiting' : 'ok'
-
-const worst = (states: State[]): State => STATES.findLast((state) => states.includes(state)) ?? 'ok'
 
 function stallProblem(
   behind: 'events' | 'transaction',

@@ -8,7 +8,12 @@ import { intervalOf, LOG_RETENTION, protectedVersion } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
 
 /** Cleans up the log. One file goes at a time, oldest first, as readers and writers rely on a log that has no holes. */
-export async function expireLog(store: Store, state: Store, snapshot: Snapshot, expiry: Expiry & { heldFrom: number }): Promise<void> {
+export async function expireLog(
+  store: Store,
+  state: Store,
+  snapshot: Snapshot,
+  expiry: Expiry & { heldFrom: number },
+): Promise<void> {
   const { properties } = snapshot
   if (properties['delta.enableExpiredLogCleanup']?.toLowerCase() === 'false') return
   const cutoff = Math.min(expiry.cutoff, expiry.now - (intervalOf(properties[LOG_RETENTION]) ?? 0))

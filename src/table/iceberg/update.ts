@@ -163,7 +163,12 @@ export async function offerOf(
       { action: 'set-snapshot-ref', 'ref-name': 'main', ...metadata.refs?.main, type: 'branch', 'snapshot-id': id },
       { action: 'set-properties', updates: Object.fromEntries(changed) },
       ...removing(
-        beyondCount({ ...metadata, properties: { ...metadata.properties, ...properties } }, maxSnapshots - 1, time, heldFrom),
+        beyondCount(
+          { ...metadata, properties: { ...metadata.properties, ...properties } },
+          maxSnapshots - 1,
+          time,
+          heldFrom,
+        ),
       ),
     ],
   }

@@ -1,0 +1,88 @@
+import { NeedsAttentionError } from '../core/errors.ts'
+import { addedNames } from '../engine/added-columns.ts'
+import type { Remembered } from '../formats/rules/placeholders.ts'
+import { ageOf, lagOf, stallOf } from '../sink/stall.ts'
+import { EXPIRE } from '../table/adjustments.ts'
+import { appliedAt, appliedVersion, followRefusal } from '../table/applied.ts'
+import { DROPPED_FIELDS_PROPERTY } from '../table/marks.ts'
+import type { Table } from '../table/table.ts'
+import type { CommitSummary } from '../table/table-format.ts'
+import type { CurrentTable } from './lake.ts'
+
+/** A current table beside its log, as of one look. */
+export class CurrentPair {
+  private constructor(
+    readonly target: CurrentTable,
+    readonly current: Table,
+    readonly log: Table,
+  ) {}
+
+  /** @param log saves loading it a second time, and is refreshed */
+  static async open(target: CurrentTable, log?: Table): Promise<CurrentPair> {
+    const current = await target.inspect()
+    await log?.refresh()
+    return new CurrentPair(target, current, log ?? (await target.dataset.inspect()))
+  }
+
+  /** In this order, so that a merge in between cannot put the current table ahead. */
+  async refresh(): Promise<void> {
+    await this.current.refresh()
+    await this.log.refresh()
+  }
+
+  get applied(): number {
+    return appliedVersion(this.current, this.log)
+  }
+
+  get appliedAt(): number | undefined {
+    return appliedAt(this.current, this.log)
+  }
+
+  /** Why no merge may run, if that shows without reading rows. A log that has lost rows would pass the loss on. */
+  get refusal(): NeedsAttentionError | undefined {
+    const { current, log } = this
+    return current.writeRefusal() ?? log.writeRefusal() ?? followRefusal(current, log) ?? this.keyRefusal
+  }
+
+  /**
+   * The time of the oldest commit whose rows the current table lacks: NaN if that is not known, and undefined if it
+   * lacks none. Compaction and other upkeep of the log leave nothing to merge.
+   */
+  async unmergedSince(until = this.log.version): Promise<number | undefined> {
+    const { applied, log } = this
+    if (applied >= until || (applied < 0 && log.files.size === 0)) return undefined
+    let next = applied + 1
+    for await (const commit of log.history({ since: next, until })) {
+      if (commit.version !== next++) return Number.NaN
+      if (changesCurrent(commit)) return commit.time ?? Number.NaN
+    }
+    return next > until ? undefined : Number.NaN
+  }
+
+  /** How long rows have waited since then, and whether that is too long without a merge. */
+  lagSince(oldest: number | undefined): { waited: number; sinceMerge: number | undefined; isStalled: boolean } {
+    const { appliedAt, target } = this
+    const now = target.lake.clock.now()
+    return {
+      waited: lagOf({ oldest }, appliedAt, now),
+      sinceMerge: ageOf(appliedAt, now),
+      isStalled: !!stallOf({ oldest }, appliedAt, now, target.dataset.config.batch.maxAge),
+    }
+  }
+
+  /** A rule for a field of the row also drops it from a decoded key, which only the events show. */
+  private get keyRefusal(): NeedsAttentionError | undefined {
+    const { config, dataset } = this.target
+    const { key } = addedNames(dataset.config.addedPrefix)
+    const dropped: Remembered[] = JSON.parse(this.log.properties[DROPPED_FIELDS_PROPERTY] ?? '[]')
+    const part = !config.keyFields && dropped.find(({ within }) => within[0] === key)
+    if (!part) return undefined
+    const path = [...part.within, part.field.name].join('.')
+    return new NeedsAttentionError(
+      `fields: a rule has dropped ${path}, so different keys may look alike: set current.keyFields, or hash that field in a new dataset`,
+    )
+  }
+}
+
+const changesCurrent = ({ operation, isRearranged, added, removed, thinned }: CommitSummary) =>
+  !isRearranged && operation !== EXPIRE && added.length + removed.length + thinned.length > 0

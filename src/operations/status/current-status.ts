@@ -1,0 +1,83 @@
+import { roughly } from '../../core/clock.ts'
+import { commandLine } from '../../core/command-line.ts'
+import type { Problem } from '../../core/errors.ts'
+import type { CurrentPair } from '../../lake/current-pair.ts'
+import type { AttemptRecord } from '../../sink/attempts.ts'
+import { type HoldStatus, holdOf, parkedFor } from './standing.ts'
+import { type Health, stateOf, worst } from './state.ts'
+
+/** Of a current table. Its last commit is that of its last merge. */
+export interface CurrentStatus extends Health {
+  table: string
+  /** -1 until the table exists. */
+  version: number
+  /** The version of the log that it holds, or -1. */
+  applied: number
+  /** The age of the log's oldest commit whose rows it lacks; 0 if there is none, and null if that is not known. */
+  lagSeconds: number | null
+  /** The dataset's letters. Each is a change that the table lacks, so its key is stale unless a later one has landed. */
+  staleLetters: number
+}
+
+/** What holds the merges, whether or not a daemon has met it yet. */
+export function mergeHold(
+  { target, refusal }: CurrentPair,
+  stored: AttemptRecord | null | undefined,
+): HoldStatus | null {
+  const { name } = target.dataset
+  const hold = holdOf(name, stored ?? undefined)
+  return refusal ? { ...parkedFor(name, refusal), attempts: hold?.attempts ?? [] } : hold
+}
+
+export async function currentStatus(
+  pair: CurrentPair,
+  attempts: AttemptRecord | undefined,
+  staleLetters: number,
+): Promise<CurrentStatus> {
+  const { target, current, applied, appliedAt } = pair
+  const dataset = target.dataset.name
+  const since = await pair.unmergedSince()
+  const { waited, sinceMerge, isStalled } = pair.lagSince(since)
+  const held = mergeHold(pair, attempts)
+  // Another process may have done what this attempt could not.
+  const hold = held?.retryAt && since === undefined ? null : held
+  const damage = current.recovery.checkpointDamage
+  const problems = [
+    damage && { code: damage.code, reason: damage.reason, remedy: damage.remedy },
+    isStalled && !hold && stallProblem(dataset, sinceMerge),
+    staleLetters > 0 && staleProblem(dataset, staleLetters),
+  ]
+  return {
+    table: target.name,
+    state: worst([
+      damage ? 'parked' : stateOf(hold, null),
+      isStalled ? 'stalled' : 'ok',
+      staleLetters > 0 ? 'stale' : 'ok',
+    ]),
+    version: current.version,
+    applied,
+    lagSeconds: waited === Infinity ? null : waited / 1000,
+    lastCommitAt: sinceMerge === undefined ? null : new Date(appliedAt as number).toISOString(),
+    staleLetters,
+    hold,
+    problem: problems.find((problem) => !!problem) ?? null,
+  }
+}
+
+function stallProblem(dataset: string, sinceMerge: number | undefined): Problem {
+  const merge = sinceMerge === undefined ? 'none has been merged yet' : `the last merge was ${roughly(sinceMerge)} ago`
+  return {
+    code: 'STALLED',
+    reason: `rows of ${dataset} wait for its current table, and ${merge}: is a daemon running? If so, its log says what it waits for`,
+    remedy: commandLine`merge --dataset ${dataset} --yes`,
+  }
+}
+
+export function staleProblem(dataset: string, letters: number): Problem {
+  const changes = letters === 1 ? '1 change is a dead letter' : `${letters} changes are dead letters`
+  return {
+    code: 'STALE_KEYS',
+    reason: `${changes}, so the current table is stale for each such key that has not changed again`,
+    remedy: commandLine`dlq summary --dataset ${dataset}`,
+  }
+}
