@@ -14,6 +14,7 @@ interface InitOptions extends GlobalOptions {
   parser?: 'avro' | 'json'
   proto?: string
   message?: string
+  offline?: boolean
   force?: boolean
 }
 
@@ -33,6 +34,7 @@ export function declareInit(program: Command): void {
     )
     .option('--message <name>', 'their message, if that file has several')
     .option('--no-kafka', 'a config for ingesting files alone')
+    .option('--offline', 'do not ask the brokers and the registry what the topics hold')
     .option('--force', 'replace a config that exists')
     .action((_, command) => init(command.optsWithGlobals()))
 }
@@ -50,11 +52,17 @@ async function init(options: InitOptions): Promise<void> {
     store: { url: options.store },
     datasets: datasetsOf(options).map((dataset) => ({ ...dataset, ...(parser && { parser }) })),
   }
-  parseConfig(json, folder)
+  const config = parseConfig(json, folder)
   if (proto) {
     const { readMessage } = await import('../lake/schema-files.ts')
     await readMessage(proto, message, { file: '--proto', name: '--message' })
   }
+  const asks = kafka && options.topics && !options.offline
+  const debezium = asks ? await import('../operations/check/debezium-topics.ts') : undefined
+  const found = (await debezium?.findDebeziumTopics(config)) ?? []
+  // A table's keys cannot be decoded later, so that is settled now.
+  for (const [at, each] of found.entries())
+    if (each) Object.assign(json.datasets[at], debezium?.settingsFor(each, config.datasets[at]))
   await mkdir(folder, { recursive: true })
   const text = isYaml(file) ? (await import('yaml')).stringify(json) : `${JSON.stringify(json, null, 2)}\n`
   await writeFile(file, text, { flag: force ? 'w' : 'wx' }).catch((error) => {
@@ -62,6 +70,10 @@ async function init(options: InitOptions): Promise<void> {
   })
   console.log(`Wrote ${file}.`)
   if (kafka && !options.topics) console.log(`Put your own topic in place of "${json.datasets[0].topics}".`)
+  for (const [at, dataset] of parseConfig(json, folder).datasets.entries()) {
+    const topic = found[at]
+    if (topic) console.log(debezium?.suggestCurrent(topic, dataset, false))
+  }
   console.log(`Next: ${commandLine`check`}, then ${kafka ? commandLine`run` : commandLine`ingest FILE`}`)
 }
 

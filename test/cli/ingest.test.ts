@@ -85,6 +85,7 @@ describe('sluice init', () => {
       'http://r:1',
       '--store',
       'here',
+      '--offline',
     )
     expect(await sluice(folder, 'init')).toMatchObject(failure(2, '--force'))
     expect(written()).toMatchObject({

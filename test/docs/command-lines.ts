@@ -63,6 +63,7 @@ export const COMMAND_LINES = shown
 /** These need Kafka, never end, or take long, and have tests of their own. */
 const isLeftOut = (command) =>
   ['run', 'wait', 'set', 'demo', 'console'].includes(command.name()) ||
+  (command.name() === 'init' && command.opts().topics !== undefined) ||
   (command.name() === 'audit' && command.opts().kafka === true)
 
 /** Each line once, on the first page that shows it. */

@@ -48,8 +48,18 @@ export interface TableReport extends Findings {
   warnings: string[]
 }
 
-/** The columns that a table would have once events of these schemas had landed. It writes nothing. */
-export function checkTable(name: string, table: Table, shape: RowShape, values: ExpectedSchema[], key?: EventType) {
+/**
+ * The columns that a table would have once events of these schemas had landed. It writes nothing.
+ * @param onLayout gets those columns, if they can be told
+ */
+export function checkTable(
+  name: string,
+  table: Table,
+  shape: RowShape,
+  values: ExpectedSchema[],
+  key?: EventType,
+  onLayout?: (layout: Layout) => void,
+) {
   const schemas = [...(shape.pinned ? ['the pinned schema'] : []), ...values.map(({ source }) => source)]
   // A log that cannot be read gives no version, but a refusal.
   const exists = table.version >= 0 || table.writeRefusal() !== undefined
@@ -82,6 +92,7 @@ export function checkTable(name: string, table: Table, shape: RowShape, values: 
       else if (!report.remedies.includes(remedy)) report.remedies.push(remedy)
     }
     if (key) layout = layout.widenedAhead(key, 'key')
+    onLayout?.(layout)
     const widened = table.schema && retype(table.schema, layout.schema)
     if (widened?.retypes.length) report.isRewritten = true
     report.changes = [

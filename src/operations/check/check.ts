@@ -1,14 +1,13 @@
 import type { Config, DatasetConfig } from '../../config/load.ts'
 import { readsTopic } from '../../config/routing.ts'
 import { commandLine } from '../../core/command-line.ts'
-import { within } from '../../core/concurrency.ts'
 import { problemOf, when } from '../../core/errors.ts'
 import { SchemaForbiddenError, type SchemaLookup, SchemaUnavailableError, subjectOf } from '../../core/schema-lookup.ts'
-import type { Slice } from '../../core/slice.ts'
 import type { SourcePartition } from '../../core/source.ts'
 import type { EventPart, EventType } from '../../formats/format.ts'
 import { parseSchema } from '../../formats/formats.ts'
 import { BuiltInFraming } from '../../formats/framing.ts'
+import type { Layout } from '../../formats/layout.ts'
 import { messageCalled } from '../../formats/messages.ts'
 import { WriterSchema } from '../../formats/writer-schema.ts'
 import { kafkaSource } from '../../lake/kafka.ts'
@@ -23,7 +22,10 @@ import { RECORD_NAME_PROPERTY, SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import { TaskWidener } from '../../tasks/widen/widener.ts'
 import { topicsOf } from '../scope.ts'
+import { CurrentCheck } from './check-current.ts'
 import { addProblem, checkTable, type ExpectedSchema, type Findings, type TableReport } from './check-table.ts'
+import { recogniseDebezium, suggestCurrent } from './debezium-topics.ts'
+import { inTime, newestEvents, SilenceError } from './samples.ts'
 
 export interface CheckOptions {
   /** Only this dataset. */
@@ -129,17 +131,8 @@ interface Services {
   }
 }
 
-const TIMEOUT = 5000
 /** Its probe creates a table, commits to it and drops it. */
 const CATALOG_TIMEOUT = 30_000
-const SAMPLED_PARTITIONS = 3
-const SAMPLED_EVENTS = 100
-
-class SilenceError extends Error {}
-
-/** Rejects if a service takes too long. */
-const inTime = <T>(work: T | Promise<T>, ms = TIMEOUT) =>
-  within(ms, work, () => Promise.reject(new SilenceError(`no answer within ${ms / 1000} s`)))
 
 /** What is expected to land in one table. */
 interface Intake {
@@ -208,9 +201,12 @@ class HomeCheck {
     for (const table of recordTables) this.intakeOf(table)
     const { home } = this
     if (!home) return
+    let foreseen: Layout | undefined
     for (const [name, { table, values, key }] of this.intakes) {
       const check = (table: Table) => {
-        const report = checkTable(name, table, rows.shape, values, key)
+        const report = checkTable(name, table, rows.shape, values, key, (layout) => {
+          foreseen = layout
+        })
         this.report.tables.push(report)
         this.report.notes.push(...report.warnings)
         const refusal = report.isRewritten && new TaskWidener(dataset).refusal(table, '')
@@ -224,6 +220,18 @@ class HomeCheck {
       }
       await (dataset.isByRecord ? this.withTable(table, check) : check(home))
     }
+    const { current } = dataset
+    if (current && foreseen)
+      await new CurrentCheck(current, rows, this.services.partitions, this.report).run(topics.filter(Boolean), foreseen)
+  }
+
+  /** Once for an entry of the config, whose other topics are likely to be of the same kind. */
+  private async suggestCurrent(topic: string, value: EventType | undefined): Promise<void> {
+    const { dataset, rows, report } = this
+    if (dataset.current || dataset.isByRecord || rows.parser || topic !== report.topics[0]) return
+    // What keeps it from looking is reported with the service.
+    const found = await inTime(recogniseDebezium(rows, this.services.partitions, topic, value)).catch(() => {})
+    if (found) report.notes.push(suggestCurrent(found, dataset.config, (this.home?.version ?? -1) >= 0))
   }
 
   private async checkHome(home: Table): Promise<void> {
@@ -261,6 +269,7 @@ class HomeCheck {
     const bareKey = this.rows.resolver.cache.bareKey?.type
     const key = topic && shape.key === 'decoded' ? (bareKey ?? (await this.newest(topic, 'key'))?.type) : undefined
     if (!dataset.isByRecord) this.intakeOf(dataset, key)
+    await this.suggestCurrent(topic, value?.type)
     if (!value) return
     // Without {record}, a union lands whole. A subject may also only list the records, of which the table holds one.
     const holds = this.home?.properties[RECORD_NAME_PROPERTY] ?? value.type.recordName
@@ -323,7 +332,7 @@ class HomeCheck {
     const knownId = this.home?.properties[SCHEMA_ID_PROPERTY]
     let reads = await resolver.readsIdsOf(subject, { slice: undefined, index: -1, knownId })
     if (reads) return reads
-    for await (const slice of this.newestEvents(topic)) {
+    for await (const slice of newestEvents(this.services.partitions, topic)) {
       reads = (await resolver.readsIdsOf(subject, { slice, index: -1, knownId: undefined })) ?? reads
       if (reads) break
     }
@@ -335,29 +344,11 @@ class HomeCheck {
     const { resolver } = this.rows
     const known = resolver.cache.dialect.message ?? this.home?.properties[RECORD_NAME_PROPERTY]
     if (part === 'value' && known !== undefined) return known
-    for await (const slice of this.newestEvents(topic)) {
+    for await (const slice of newestEvents(this.services.partitions, topic)) {
       const locating = slice.count > 0 ? resolver.locate(new BuiltInFraming(resolver.cache, part), slice, 0) : undefined
       const writer = await locating?.catch(when(SchemaUnavailableError, () => undefined))
       if (writer instanceof WriterSchema && writer.type.message) return writer.type.name
     }
     return undefined
-  }
-
-  /** Of a few partitions. */
-  private async *newestEvents(topic: string): AsyncGenerator<Slice> {
-    let sampled = 0
-    for (const partition of this.services.partitions?.filter((each) => each.topic === topic) ?? []) {
-      if (sampled === SAMPLED_PARTITIONS) break
-      const { start, end } = await partition.range()
-      if (start >= end) continue
-      sampled++
-      const reader = partition.read(Math.max(start, end - SAMPLED_EVENTS))
-      try {
-        const slice = await reader.next()
-        if (slice) yield slice
-      } finally {
-        reader.close()
-      }
-    }
   }
 }

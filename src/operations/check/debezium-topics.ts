@@ -1,0 +1,89 @@
+import type { Config, DatasetConfig } from '../../config/load.ts'
+import { mapLimited } from '../../core/concurrency.ts'
+import type { SourcePartition } from '../../core/source.ts'
+import type { RowTree } from '../../engine/added-columns.ts'
+import { isSibling, sourceOf } from '../../engine/meanings.ts'
+import { findSource } from '../../engine/partitioning.ts'
+import { isStruct } from '../../engine/types.ts'
+import type { EventType } from '../../formats/format.ts'
+import { Layout } from '../../formats/layout.ts'
+import { kafkaSource } from '../../lake/kafka.ts'
+import { openLake } from '../../lake/lake.ts'
+import type { RowSettings } from '../../sink/rows/row-writer.ts'
+import { MemoryStore } from '../../store/memory.ts'
+import { inTime, newestEvents, rehearse } from './samples.ts'
+
+export interface DebeziumTopic {
+  topic: string
+  /** Whether its events are JSON that names no schema of the registry. */
+  hasJsonText: boolean
+  /** How its keys can land. Undefined if its events have none. */
+  key: 'decoded' | 'string' | undefined
+  /** The fields of its decoded keys, if an event has shown them. */
+  keyFields: string[]
+}
+
+const TOPICS_AT_ONCE = 8
+
+export function isEnvelope(tree: RowTree): boolean {
+  const [op, source, before, after] = ['op', 'source', 'before', 'after'].map((name) => findSource(tree, name))
+  return op?.type === 'string' && isStruct(source?.type) && !!(before ?? after)
+}
+
+const emptyLayout = (key: 'none' | 'decoded') => Layout.open(null, { key, headers: false, partitionBy: [] })
+
+/**
+ * Undefined unless a topic's values are Debezium's envelopes.
+ * @param value the schema that they are expected to have. Without one, the newest events tell
+ */
+export async function recogniseDebezium(
+  rows: RowSettings,
+  partitions: SourcePartition[] | undefined,
+  topic: string,
+  value: EventType | undefined,
+): Promise<DebeziumTopic | undefined> {
+  const sample = (key: 'none' | 'decoded') =>
+    rehearse({ ...rows, takesJson: true }, emptyLayout(key), newestEvents(partitions, topic))
+  const values = value ? emptyLayout('none').fit(value) : (await sample('none')).layout
+  if (typeof values === 'string' || !isEnvelope(values.buffer.tree)) return undefined
+  const { layout, landed, causes, hasJsonText } = await sample('decoded')
+  const key = findSource(layout.buffer.tree, '_key')
+  const keyFields = isStruct(key?.type) ? key.type.fields.filter((each) => !isSibling(each)).map(sourceOf) : []
+  const otherKeys = causes.length > 0 ? 'string' : landed > 0 ? undefined : 'decoded'
+  return { topic, hasJsonText, key: key ? 'decoded' : otherKeys, keyFields }
+}
+
+/** By dataset, its first topic if Debezium feeds that. A service that does not answer leaves topics out. */
+export async function findDebeziumTopics(config: Config): Promise<(DebeziumTopic | undefined)[]> {
+  const lake = await openLake(config, { store: new MemoryStore() })
+  const source = await kafkaSource(lake, config.datasets)
+  const orNothing = <T>(work: Promise<T>) => inTime(work).catch(() => undefined)
+  const listing = orNothing(source.partitions())
+  return mapLimited(config.datasets, TOPICS_AT_ONCE, async (dataset) => {
+    const [{ name: topic }] = dataset.topics
+    const { rows } = (await lake.load(dataset))(lake.dataset(dataset, topic))
+    const value = rows.writerSchema?.type ?? (await orNothing(rows.resolver.latest(topic)))
+    return orNothing(recogniseDebezium(rows, await listing, topic, value))
+  }).finally(() => source.stop())
+}
+
+/** The settings that a dataset still needs to read the topic, so that a current table can be added at any time. */
+export function settingsFor({ hasJsonText, key }: DebeziumTopic, dataset: Pick<DatasetConfig, 'parser' | 'key'>) {
+  return {
+    ...(hasJsonText && dataset.parser.type === 'avro' && { parser: 'json' }),
+    ...(key && key !== dataset.key && { key }),
+  }
+}
+
+/** @param hasRows whether the dataset's table exists, whose keys stay as they are */
+export function suggestCurrent(found: DebeziumTopic, dataset: DatasetConfig, hasRows: boolean): string {
+  const keepsKey = hasRows && dataset.key !== found.key
+  const keyFields = found.keyFields.length > 0 ? found.keyFields : ['<field>']
+  const current = {
+    name: `${dataset.name}_current`,
+    changes: 'debezium',
+    ...((keepsKey || !found.key) && { keyFields }),
+  }
+  const settings = JSON.stringify({ ...settingsFor(found, dataset), ...(keepsKey && { key: dataset.key }), current })
+  return `${found.topic} holds Debezium's changes. For a table with the newest row of each key, add this to the dataset: ${settings.slice(1, -1)}`
+}
