@@ -4,6 +4,7 @@ import { delimiter, join } from 'node:path'
 import { promisify } from 'node:util'
 import { type Browser, chromium, type Page } from 'playwright-core'
 import { afterAll, beforeAll, describe, onTestFinished } from 'vitest'
+import { isQuick } from './needing.ts'
 
 /** Chromium would otherwise call its maker's hosts. */
 const OFFLINE = [
@@ -41,7 +42,7 @@ export function describeWithBrowser(name: string, body: (newPage: (options?) => 
     describe.skip(name, () => body(undefined))
     return
   }
-  describe(name, () => {
+  describe.skipIf(isQuick)(name, () => {
     let browser: Browser
     beforeAll(async () => {
       if (!findChromium()) await installChromium()

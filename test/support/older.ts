@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process'
 import { mkdirSync, rmSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { afterAll, beforeAll, describe } from 'vitest'
+import { isQuick } from './needing.ts'
 
 /** The last release that wrote format 1. */
 const COMMIT = '60ab559'
@@ -12,7 +13,7 @@ export function describeWithOlder(name: string, body: (load: (path: string) => P
   const folder = resolve(`.cache/sluice-${COMMIT}-${process.pid}`)
   const hasHistory = spawnSync('git', ['cat-file', '-e', `${COMMIT}^{commit}`]).status === 0
   if (!hasHistory) process.stderr.write(`SKIPPED: "${name}" needs the commit ${COMMIT} in git's history\n`)
-  describe.skipIf(!hasHistory)(name, () => {
+  describe.skipIf(!hasHistory || isQuick)(name, () => {
     beforeAll(() => {
       mkdirSync(folder, { recursive: true })
       const input = execFileSync('git', ['archive', COMMIT, 'src', 'tsconfig.json', 'package.json'], {
