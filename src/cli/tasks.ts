@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import type { Config } from '../config/load.ts'
+import { describeBytes } from '../core/bytes.ts'
 import { commandLine } from '../core/command-line.ts'
 import { explain, NeedsAttentionError, problemOf, type WithProblems } from '../core/errors.ts'
 import { printable } from '../core/printable.ts'
@@ -181,11 +182,6 @@ function describeVacuum(report: VacuumReport, applied: boolean): string[] {
   const parts = counts.filter(([count]) => count > 0).map(([count, noun]) => plural(count, noun))
   if (parts.length === 0) return ['nothing to delete']
   return [`${applied ? 'deleted' : 'would delete'} ${parts.join(', ')} (${describeBytes(report.bytes)})`]
-}
-
-function describeBytes(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4)
-  return `${(bytes / 1024 ** power).toFixed(power && 1)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`
 }
 
 async function tasksList({ config: file, dataset, all, json }: Options & { all?: boolean }): Promise<void> {

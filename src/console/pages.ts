@@ -11,28 +11,16 @@ import { resolveQuery } from '../operations/letters/resolve-query.ts'
 import { showLetter } from '../operations/letters/show.ts'
 import { summarizeLetters } from '../operations/letters/summary.ts'
 import type { Scope } from '../operations/scope.ts'
+import { datasetPages } from './dataset-pages.ts'
 import { checkParameters, type Form, filterOf, formOf } from './form.ts'
-import { type Html, html, link } from './html.ts'
+import { html, link } from './html.ts'
+import type { Page, Visit } from './page.ts'
 import { sharedReadings } from './readings.ts'
 import { healthView } from './views/health.ts'
 import { letterView } from './views/letter.ts'
 import { filterForm, letterList } from './views/list.ts'
 import { ageOf, failure, later, note } from './views/parts.ts'
 import { chart, kindsView } from './views/summary.ts'
-
-export interface Visit {
-  parameters: URLSearchParams
-  seesLetters: boolean
-  /** Aborts when the browser has gone. */
-  signal: AbortSignal
-}
-
-export interface Page {
-  /** Absent from a part, which a page fetches once it is shown. */
-  title?: string
-  holdsLetters: boolean
-  render(visit: Visit): Promise<Html>
-}
 
 export const NO_LETTERS =
   'Dead letters hold users’ data, so on this address they are shown only when http.token is set.'
@@ -117,6 +105,7 @@ export function createPages(config: Config, scope: Scope): Map<string, Page> {
     ['/', { title: 'Overview', holdsLetters: false, render: overview }],
     ['/letters', { title: 'Letters', holdsLetters: true, render: letters }],
     ['/letter', { title: 'Letter', holdsLetters: true, render: scan(letter) }],
+    ...datasetPages(config, scope),
     ['/parts/health', { holdsLetters: false, render: async () => healthView(await health()) }],
     ['/parts/summary', { holdsLetters: true, render: scan(summaryPart) }],
     ['/parts/list', { holdsLetters: true, render: scan(listPart) }],

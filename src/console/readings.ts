@@ -45,3 +45,18 @@ export function sharedReadings<Value>(read: (signal: AbortSignal) => Promise<Val
     return known ? within(PATIENCE, current.reading, () => known) : current.reading
   }
 }
+
+const MOST_KEYS = 32
+
+/** Shared readings for each key, which is plain data. Only those of the keys last asked for are kept. */
+export function readingsByKey<Key, Value>(read: (key: Key, signal: AbortSignal) => Promise<Value>) {
+  const kept = new Map<string, () => Promise<Reading<Value>>>()
+  return (key: Key) => {
+    const text = JSON.stringify(key)
+    const readings = kept.get(text) ?? sharedReadings((signal) => read(key, signal))
+    kept.delete(text)
+    kept.set(text, readings)
+    if (kept.size > MOST_KEYS) kept.delete(kept.keys().next().value as string)
+    return readings()
+  }
+}

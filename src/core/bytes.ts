@@ -9,3 +9,8 @@ export function equalsAt(bytes: Buffer, start: number, length: number, wanted: B
   for (let at = 0; at < length; at++) if (bytes[start + at] !== wanted[at]) return false
   return true
 }
+
+export function describeBytes(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4)
+  return `${(bytes / 1024 ** power).toFixed(power && 1)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`
+}

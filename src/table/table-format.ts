@@ -49,6 +49,8 @@ export interface TableFormat {
   ranges(stats: EncodedStats | undefined): (column: string, type: RangedType) => NumberRange | undefined
   /** The commits that are still stored, oldest first. Newest first, they end before the first that is gone. */
   history(range: HistoryRange): AsyncIterable<CommitSummary>
+  /** The snapshot's schema and those before it, newest first, as far as the history is stored. It reads little of that. */
+  schemas(): AsyncIterable<DatedSchema>
   /** The newest removal of each data or delete file that the snapshot remembers, a few at a time. The file may be live again. */
   removedFiles(): AsyncIterable<Removal[]>
   /** The removals in the stored commits after the cutoff, which the snapshot may have forgotten. */
@@ -246,7 +248,15 @@ export interface CommitSummary {
 }
 
 /** A removed file has the deletes from before the commit, and any other those after it. */
-export type CommittedFile = Pick<LiveFile, 'size' | 'partitionValues' | 'rows' | 'deletes'> & { path: string }
+export type CommittedFile = Pick<LiveFile, 'size' | 'partitionValues' | 'rows' | 'deletes' | 'stats'> & { path: string }
+
+/** A schema, and the first version that is known to have it. It lacks the partition columns that a format hides. */
+export interface DatedSchema {
+  version: number
+  /** That of the commit, if it is stored. */
+  time: number | undefined
+  schema: StructType
+}
 
 export interface Removal {
   path: string

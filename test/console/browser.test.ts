@@ -7,6 +7,7 @@ import { dlqLake, withDlq } from '../operations/letters/helpers.ts'
 import { BAD, eventually, retryThen } from '../sink/helpers.ts'
 import { describeWithBrowser } from '../support/browser.ts'
 import { createLake } from '../support/lake.ts'
+import { busyLake } from './busy-lake.ts'
 import { consoleFor, startConsole } from './helpers.ts'
 
 const MINUTE = 60_000
@@ -85,6 +86,37 @@ const inTime = (page, check) =>
   })
 
 describeWithBrowser('the console in a browser', (newPage) => {
+  it('leads from the overview to a dataset, its current table and a query, on any screen', async () => {
+    const lake = await busyLake()
+    const url = await consoleFor(lake, { broker: lake.source })
+    const page = await newPage()
+    const faults = watch(page, url)
+    await page.goto(url)
+    await page.getByRole('link', { name: 'orders', exact: true }).click()
+    await page.waitForURL(/dataset\?name=orders/)
+    await settle(page, 'dataset')
+    expect(await page.locator('#columns').innerText()).toMatch(/Version 20 .*added\s+customer.tier\s+string/s)
+    expect(await page.locator('#files').innerText()).toMatch(/Partitions\s+3.*state=PAID/s)
+    expect(await page.locator('.chart .bar:has(.lag)').count()).toBeGreaterThan(10)
+    await page.getByRole('link', { name: 'Spark' }).click()
+    await page.waitForURL(/engine=spark/)
+    expect(await page.locator('#query code').textContent()).toMatch(
+      /^CREATE TABLE `orders` .*;\nSELECT \* FROM `orders`/,
+    )
+    await page.locator('#current a').click()
+    await page.getByText('The current table of').waitFor()
+    await settle(page, 'dataset-current')
+
+    for (const [name, options] of Object.entries({ dark: {}, phone: PHONE })) {
+      const other = await newPage({ ...options, colorScheme: name === 'dark' ? 'dark' : 'light' })
+      await other.goto(`${url}dataset?name=orders`)
+      await other.locator('#latest summary').click()
+      await settle(other, `dataset-${name}`)
+      if (name === 'phone') expect(await offScreen(other)).toEqual([])
+    }
+    expect(faults).toEqual([])
+  })
+
   it('leads from the overview to the failing byte of one letter', async () => {
     const lake = await shop()
     const url = await consoleFor(lake, { broker: lake.source })

@@ -31,6 +31,8 @@ print(json.dumps(connection.execute(input[1]).fetchall()))`
     lake.send([lake.writer(record('Order'))({ id: 7 })])
     await lake.catchUp()
     expect(await run(lake, 'select id from "shop/órders-v1.2"', '--dataset', 'shop/órders-v1.2')).toEqual([[7]])
+    const [{ query }] = (await ddl(lake.config(), { engine: 'duckdb' })).statements
+    expect(query).toBe('SELECT * FROM "shop/órders-v1.2" LIMIT 10;')
   })
 
   it("registers each record's table, and not the home table", async () => {

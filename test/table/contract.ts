@@ -237,6 +237,26 @@ export function tableFormatContract(newFormat) {
     expect(deleted.marks.get('n')).toBe(4)
   })
 
+  it('tells its schemas, newest first, and the statistics of what a commit added', async () => {
+    const format = await newTable().open()
+    expect(await all(format.schemas())).toEqual([])
+    const columns = [...schema.fields]
+    for (let version = 0; version < 25; version++) {
+      if ([3, 4, 20].includes(version)) columns.push(field(`c${version}`, 'long'))
+      const add = [file(`f${version}`, { stats: { ...stats, columns: [{ ...stats.columns[0], max: 5n }] } })]
+      await commit(format, { schema: structOf([...columns]), add }, TIME + version)
+    }
+    const schemas = await all(format.schemas())
+    expect(schemas.map(({ version, time, schema }) => [version, time - TIME, schema.fields.at(-1).name])).toEqual([
+      [20, 20, 'c20'],
+      [4, 4, 'c4'],
+      [3, 3, 'c3'],
+      [0, 0, 'day'],
+    ])
+    const [{ added }] = await all(format.history({ since: 7, until: 7 }))
+    expect(format.ranges(added[0].stats)('id', 'long')).toEqual({ min: 1, max: 5 })
+  })
+
   it('reads a part of its history in either order, without a load', async () => {
     const { store, state } = await tableOf(5)
     const format = newFormat(store, { clock: systemClock, log: silentLog, state: () => state })

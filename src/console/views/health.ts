@@ -7,12 +7,12 @@ import { KINDS } from '../../tasks/kinds.ts'
 import type { TaskStatus } from '../../tasks/list.ts'
 import { type Content, html, link } from '../html.ts'
 import type { Reading } from '../readings.ts'
-import { ageOf, badge, command, note, number, problem, table, time, whileFresh } from './parts.ts'
+import { ageOf, badge, command, note, number, problem, table, tableLink, time, whileFresh } from './parts.ts'
 
 const MOST_TROUBLES = 20
 const HEADINGS = ['Dataset', 'State', 'Partitions#', 'Events/s#', 'Lag#', 'Last commit', 'Complete through', 'Letters#']
 
-export function healthView(reading: Reading<Health>) {
+export function healthView(reading: Reading<Health>, heading = 'Datasets') {
   const { datasets, rates, tasks, taskErrors, kafkaError, asksKafka } = reading.value
   const rows = datasets.map((status, index) => {
     const { dataset, state, partitions, lastCommitAt, completeThrough, isEstimate, letters } = status
@@ -20,7 +20,7 @@ export function healthView(reading: Reading<Health>) {
     const isUncounted = state !== 'ok' && status.version < 0 && partitions.length === 0
     const noLetters = isUncounted || status.isUncounted ? '–' : '0'
     return [
-      html`<strong>${dataset}</strong>`,
+      html`<strong>${status.version < 0 ? dataset : tableLink(dataset)}</strong>`,
       state === 'ok' ? whileFresh(badge(state, asksKafka ? state : 'unsure'), 'unknown') : badge(state),
       isUncounted ? '–' : number(partitions.length),
       whileFresh(rate(rates[index]), '–'),
@@ -33,7 +33,7 @@ export function healthView(reading: Reading<Health>) {
   const troubles = [...datasets.flatMap((each) => troublesOf(each, !!kafkaError)), ...tasks.flatMap(taskTrouble)]
   const unshown = troubles.length - MOST_TROUBLES
   return html`<section>
-      <div class="heading"><h2>Datasets</h2>${ageOf(reading)}</div>
+      <div class="heading"><h2>${heading}</h2>${ageOf(reading)}</div>
       ${kafkaError && problem(`Kafka does not answer, so nothing is known to land: ${kafkaError}`)}
       ${table(HEADINGS, rows, { kind: 'cards datasets', keys: datasets.map(({ dataset }) => dataset) })}
       ${!asksKafka && note('The config has no kafka section, so a dataset that falls behind goes unnoticed here.')}

@@ -4,7 +4,7 @@ import { FilterError } from '../../letters/filter.ts'
 import type { SharedCause } from '../../letters/stored-letter.ts'
 import type { Remedy } from '../../operations/letters/remedy.ts'
 import { labelOf } from '../form.ts'
-import { type Content, html } from '../html.ts'
+import { type Content, html, link } from '../html.ts'
 
 export const number = (value: number) => value.toLocaleString('en-US')
 
@@ -17,6 +17,8 @@ export const note = (text: Content) => html`<p class="note">${text}</p>`
 export const problem = (text: string) => html`<p class="problem" role="alert">${text}</p>`
 
 export const badge = (state: string, tone = state) => html`<span class="badge ${tone}">${state}</span>`
+
+export const tableLink = (name: string) => html`<a href="${link('dataset', { name })}">${name}</a>`
 
 export const causeLabel = (code: string) => html`<span class="cause ${code}">${code}</span>`
 
@@ -38,8 +40,14 @@ const unbroken = (line: string) =>
 
 const PREVIEW = 'This only previews. Add --yes to do it.'
 
+/** A line break is markup's own, as `html` would escape one in a value. */
+const copyable = (key: string, lines: Content[]) =>
+  html`<div class="command" data-key="${key}"><code>${lines.map((line, at) => [at > 0 && html`&#10;`, line])}</code><button type="button" data-copy>Copy</button></div>`
+
+export const statement = (sql: string) => copyable(sql, sql.split('\n'))
+
 export const command = (line: string, effect = onlyPreviews(line) ? PREVIEW : '') =>
-  html`<div class="command" data-key="${line}"><code>${unbroken(line)}</code><button type="button" data-copy>Copy</button></div>
+  html`${copyable(line, [unbroken(line)])}
     ${effect && note(unbroken(effect))}`
 
 export const remedyView = ({ advice, preparation, command: line, effect, otherwise }: Remedy) =>
@@ -105,3 +113,20 @@ export function layout(title: string, store: string, body: Content) {
 </body>
 </html>`
 }
+
+/** Links to the same page in other forms, by their values. */
+export const choices = (
+  name: string,
+  labels: Record<string, string>,
+  chosen: string,
+  href: (value: string) => string,
+) =>
+  html`<nav class="choices" aria-label="${name}">${Object.entries(labels).map(
+    ([value, label]) => html`<a href="${href(value)}" aria-current="${String(value === chosen)}">${label}</a>`,
+  )}</nav>`
+
+/** Headline values by their labels. One that is false is left out. */
+export const figures = (values: Record<string, Content>) =>
+  html`<dl class="figures">${Object.entries(values).map(
+    ([label, value]) => value !== false && html`<div><dt>${label}</dt><dd>${value}</dd></div>`,
+  )}</dl>`

@@ -12,8 +12,8 @@ export interface DdlOptions extends Selection {
 }
 
 export interface DdlReport {
-  /** `table` is the folder in the store, and `name` what the statement calls it. */
-  statements: { table: string; name: string; sql: string }[]
+  /** `table` is the folder in the store, `name` what the statement calls it, and `query` a first one to run after it. */
+  statements: { table: string; name: string; sql: string; query: string }[]
 }
 
 /** The statements that register the tables with an engine. It reads the store only to list tables that the config cannot name. */
@@ -38,10 +38,10 @@ export async function ddl(config: Config, { engine, dataset, log }: DdlOptions):
         `the tables ${rival} and ${folder} would both be named ${name}; print each with --dataset, and change one name`,
       )
     folders.set(name.toLowerCase(), folder)
-    const lines = isCataloged(place)
-      ? dialect.attachment(name, entryOf(lake, identifierOf(place)))
-      : dialect.statement(name, { store, folder })
-    return { table: folder, name, sql: lines.join('\n') }
+    const entry = isCataloged(place) ? entryOf(lake, identifierOf(place)) : undefined
+    const lines = entry ? dialect.attachment(name, entry) : dialect.statement(name, { store, folder })
+    const query = `SELECT * FROM ${dialect.reference(name, entry)} LIMIT 10;`
+    return { table: folder, name, sql: lines.join('\n'), query }
   })
   return { statements }
 }

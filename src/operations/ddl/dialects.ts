@@ -23,6 +23,8 @@ interface Dialect {
   statement(name: string, place: Place): string[]
   /** A catalog's table is registered already, so this shows the engine the catalog. */
   attachment(name: string, entry: Entry): string[]
+  /** What a query then calls the table. */
+  reference(name: string, entry: Entry | undefined): string
 }
 
 const doubling = (quote: string) => (text: string) => quote + text.replaceAll(quote, quote + quote) + quote
@@ -46,12 +48,15 @@ const signIn = ({ needsSignIn }: Entry) =>
   needsSignIn ? ["-- Add the engine's own settings for signing in to the catalog."] : []
 
 /** Trino and DuckDB take a namespace's levels as one name. */
-const inSchema = ({ namespace, table }: Entry) => `sluice.${identifier(namespace.join('.'))}.${identifier(table)}`
+const qualified = ({ namespace, table }: Entry) => `${identifier(namespace.join('.'))}.${identifier(table)}`
+const inSchema = (entry: Entry) => `sluice.${qualified(entry)}`
+const inSparkCatalog = ({ namespace, table }: Entry) => `sluice.${[...namespace, table].map(backticked).join('.')}`
 
 /** None lists the columns, so each engine follows the table's log as the schema grows. */
 export const DIALECTS = {
   trino: {
     name: metastoreName,
+    reference: (name, entry) => (entry ? inSchema(entry) : identifier(name)),
     statement: (name, place) => [
       'CALL system.register_table(',
       '  schema_name => CURRENT_SCHEMA,',
@@ -71,6 +76,7 @@ export const DIALECTS = {
   },
   athena: {
     name: metastoreName,
+    reference: (name, entry) => (entry ? qualified(entry) : identifier(name)),
     statement: (name, place) => [
       ...copyFirst(place, 'Athena'),
       ...(isLocal(place) || place.store.startsWith('s3:') ? [] : ['-- Athena reads only S3: copy the table there.']),
@@ -85,6 +91,7 @@ export const DIALECTS = {
   },
   spark: {
     name: metastoreName,
+    reference: (name, entry) => (entry ? inSparkCatalog(entry) : backticked(name)),
     statement(name, place) {
       // Hadoop's client for S3 is s3a. Spark fills variables even inside a string, before it reads the escapes.
       const location = escapedLiteral(uriOf(place).replace(/^s3:/, 's3a:')).replaceAll('${', '\\u0024{')
@@ -92,7 +99,7 @@ export const DIALECTS = {
     },
     attachment: (_, entry) => [
       ...signIn(entry),
-      `-- The table is sluice.${[...entry.namespace, entry.table].map(backticked).join('.')}.`,
+      `-- The table is ${inSparkCatalog(entry)}.`,
       'SET spark.sql.catalog.sluice = org.apache.iceberg.spark.SparkCatalog;',
       'SET spark.sql.catalog.sluice.type = rest;',
       `SET spark.sql.catalog.sluice.uri = ${backticked(entry.url)};`,
@@ -102,6 +109,7 @@ export const DIALECTS = {
   snowflake: {
     // Snowflake reads a bare name as capitals, so this one needs no quotes in queries.
     name: (folder) => metastoreName(folder).toUpperCase(),
+    reference: identifier,
     statement: (name, place) => [
       ...copyFirst(place, 'Snowflake'),
       '-- Needs an external volume at store.url, and a catalog integration with TABLE_FORMAT = DELTA.',
@@ -121,6 +129,7 @@ export const DIALECTS = {
   },
   duckdb: {
     name: (folder) => folder,
+    reference: identifier,
     statement(name, place) {
       const url = urlOf(place)
       // DuckDB takes a bare path's "%" for the start of an escape.

@@ -26,6 +26,7 @@ import { LogReader } from './log-reader.ts'
 import { actionsOf, claimVersion, isAppendOnly } from './log-writer.ts'
 import { FILE_RETENTION, intervalOf, MARK_RETENTION, unreadableBy, unwritableBy } from './protocol.ts'
 import { DeltaRecovery } from './recovery.ts'
+import { readSchemas } from './schema-history.ts'
 import type { Snapshot } from './snapshot.ts'
 import { nullCounts, ranges, statsJson } from './statistics.ts'
 import { promotesTypes } from './type-changes.ts'
@@ -116,6 +117,10 @@ export class DeltaFormat implements TableFormat {
 
   history(range: HistoryRange) {
     return readHistory(this.store, range)
+  }
+
+  schemas() {
+    return readSchemas(this.store, this.snapshot)
   }
 
   removedFiles() {

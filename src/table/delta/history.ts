@@ -78,7 +78,7 @@ function summaryOf(commit: LoggedCommit): CommitSummary {
 
 function fileOf(action: RemoveFile & { stats?: string }): CommittedFile {
   const { path, size = 0, partitionValues = {}, stats, deletionVector } = action
-  const file = { path: fromLogPath(path), size, partitionValues, rows: rowsOf(stats) }
+  const file = { path: fromLogPath(path), size, partitionValues, rows: rowsOf(stats), stats }
   return deletionVector?.cardinality ? { ...file, deletes: deletesOf(deletionVector) } : file
 }
 

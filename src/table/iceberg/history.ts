@@ -4,11 +4,12 @@ import type { CommitSummary, HistoryRange, Removal } from '../table-format.ts'
 import { ADDED } from './manifest-schemas.ts'
 import { entriesOf, holdsData, type Listed, type ManifestReader, READS_AT_ONCE } from './manifests.ts'
 import { ancestry, type SnapshotEntry, sequenceOf, type TableMetadata } from './metadata.ts'
+import { statsOf } from './metrics.ts'
 import { MOVED_MARKS, OPERATION, TIME } from './own-files.ts'
 import { encodeDeletes, type PositionDeletes } from './position-deletes.ts'
 import { Definition, versionAt } from './snapshot.ts'
 
-const timeOf = ({ summary, 'timestamp-ms': timestamp }: SnapshotEntry) => Number(summary?.[TIME] ?? timestamp)
+export const timeOf = ({ summary, 'timestamp-ms': timestamp }: SnapshotEntry) => Number(summary?.[TIME] ?? timestamp)
 
 /** The commits of the main branch. */
 export async function* readHistory(
@@ -27,6 +28,9 @@ export async function* readHistory(
     size: entry.size,
     rows: entry.rows < 0 ? undefined : entry.rows,
     partitionValues: definition.partitionValuesOf(entry, manifest) ?? {},
+    get stats() {
+      return statsOf(entry.dataFile(), definition.columns)
+    },
   })
   for await (const { snapshot, changes } of changesIn(
     reader,

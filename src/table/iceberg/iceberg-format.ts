@@ -27,6 +27,7 @@ import { PositionDeletes } from './position-deletes.ts'
 import { CREATED_AT } from './properties.ts'
 import { refusalOf, unknownIn } from './refusals.ts'
 import { toIceberg } from './schema.ts'
+import { schemasOf } from './schema-history.ts'
 import { Definition, Snapshot } from './snapshot.ts'
 import { dataLocationOf, type Offer, offerOf, withoutHidden } from './update.ts'
 
@@ -159,6 +160,11 @@ export class IcebergFormat implements TableFormat {
   async *history(range: HistoryRange) {
     const metadata = await this.table.load()
     if (metadata) yield* readHistory(this.reader, new PositionDeletes(this.table, this.reader), metadata, range)
+  }
+
+  async *schemas() {
+    const { metadata, version } = this.snapshot
+    if (metadata && version >= 0) yield* schemasOf(metadata, version)
   }
 
   async *removedFiles() {
