@@ -22,6 +22,18 @@ it('shows partitions as text, and only to those who may see letters', async () =
   expect(text).not.toContain('ada')
 })
 
+it('shows a current table’s own state, and what to do for stale keys', async () => {
+  const lake = await createLake({ dataset: { current: { name: 'now', changes: 'upsert' } } })
+  const value = lake.writer(record('Event', { who: 'string' }))({ who: 'ada' })
+  lake.send([value, value.subarray(0, -1)].map((value) => ({ key: Buffer.from('a'), value })))
+  await lake.catchUp()
+  const text = await textOf(`${await consoleFor(lake)}parts/health`)
+  expect(text).toMatch(
+    /events stale .*Current table .* now stale .*Needs attention stale now 1 change is a dead letter/,
+  )
+  expect(text).toMatch(/sluice dlq summary --dataset events/)
+})
+
 it('leads from a home table to the tables of its records, which can be queried', async () => {
   const url = await consoleFor(await lakeOf({ name: 'all/{record}' }))
   const home = (await ask(`${url}dataset?name=all/_home-table`)).body

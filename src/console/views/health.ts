@@ -1,6 +1,7 @@
 import { roughly } from '../../core/clock.ts'
 import { commandLine } from '../../core/command-line.ts'
 import type { Health } from '../../operations/health.ts'
+import type { CurrentStatus } from '../../operations/status/current-status.ts'
 import type { HoldStatus } from '../../operations/status/standing.ts'
 import type { DatasetStatus } from '../../operations/status/status.ts'
 import { KINDS } from '../../tasks/kinds.ts'
@@ -36,6 +37,7 @@ export function healthView(reading: Reading<Health>, heading = 'Datasets') {
       <div class="heading"><h2>${heading}</h2>${ageOf(reading)}</div>
       ${kafkaError && problem(`Kafka does not answer, so nothing is known to land: ${kafkaError}`)}
       ${table(HEADINGS, rows, { kind: 'cards datasets', keys: datasets.map(({ dataset }) => dataset) })}
+      ${currentTables(datasets.flatMap(({ current }) => current ?? []))}
       ${!asksKafka && note('The config has no kafka section, so a dataset that falls behind goes unnoticed here.')}
       ${tasks.length + taskErrors.length > 0 && tasksView(tasks, taskErrors)}
     </section>
@@ -47,6 +49,18 @@ export function healthView(reading: Reading<Health>, heading = 'Datasets') {
         ${unshown > 0 && html`<article>${note(`And ${number(unshown)} more. To see them all:`)}${command(commandLine`status`)}</article>`}
       </section>`
     }`
+}
+
+function currentTables(all: CurrentStatus[]) {
+  const rows = all.map(({ table, state, lagSeconds, lastCommitAt, staleLetters }) => [
+    html`<strong>${tableLink(table)}</strong>`,
+    state === 'ok' ? whileFresh(badge(state), 'unknown') : badge(state),
+    whileFresh(lagSeconds === null ? '–' : roughly(1000 * lagSeconds), '–'),
+    time(lastCommitAt),
+    number(staleLetters),
+  ])
+  const headings = ['Current table', 'State', 'Behind its log#', 'Last merge', 'Changes in letters#']
+  return all.length > 0 && table(headings, rows, { kind: 'cards datasets', keys: all.map(({ table }) => table) })
 }
 
 const rate = (perSecond: number | null) =>
@@ -78,9 +92,9 @@ function trouble({ state, name, detail, why, remedy }: Trouble) {
 
 /** @param isKafkaDown which is told once, above all datasets */
 function troublesOf(status: DatasetStatus, isKafkaDown: boolean): Content[] {
-  const { dataset, hold, problem, partitions, lastCommitAt } = status
+  const { dataset, hold, problem, partitions, lastCommitAt, current } = status
   // The dataset's state may be that of a hold, which has its own card.
-  const isHeld = [status, ...partitions].some((each) => each.hold?.retryAt === null)
+  const isHeld = [status, ...partitions].some((each) => each.hold?.retryAt === null) || current?.state === 'parked'
   const state = problem?.code === 'STALLED' ? 'stalled' : status.state === 'parked' && !isHeld ? 'parked' : 'waiting'
   const since = lastCommitAt ? ['Last commit at ', time(lastCommitAt), '.'] : 'Nothing has been committed.'
   return [
@@ -99,7 +113,15 @@ function troublesOf(status: DatasetStatus, isKafkaDown: boolean): Content[] {
           }),
         ]
       : []),
+    ...(current ? currentTroubles(current) : []),
   ]
+}
+
+function currentTroubles({ table: name, state, hold, problem }: CurrentStatus): Content[] {
+  const cards = hold ? [held(name, hold)] : []
+  if (!problem) return cards
+  const { code, reason: why, remedy } = problem
+  return [...cards, trouble({ state: code === 'STALE_KEYS' ? 'stale' : state, name, why, detail: `${code}.`, remedy })]
 }
 
 function held(name: string, { code, reason, retryAt, attempts, remedy }: HoldStatus, offset: string | null = null) {

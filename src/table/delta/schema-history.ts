@@ -5,7 +5,7 @@ import { parseCommit } from './actions.ts'
 import { type Checkpoint, type LogListing, listLog, readCommits, versionsFrom } from './log-files.ts'
 import type { Snapshot } from './snapshot.ts'
 
-/** A version, and the text of its schema. Version -1 has none. */
+/** A version, and the text of its schema if that is known. */
 interface Point {
   version: number
   text?: string
@@ -20,8 +20,8 @@ export async function* readSchemas(store: Store, { version, metadata }: Snapshot
   if (!metadata) return
   const newest = { version, text: metadata.schemaString }
   const listing = await listLog(store, 0)
-  const checkpoints = listing.checkpoints.filter((each) => each.version < version).reverse()
-  let oldest: Point | undefined = listing.commits.has(0) ? { version: -1 } : undefined
+  const checkpoints = listing.checkpoints.filter((each) => each.version > 0 && each.version < version).reverse()
+  let oldest = (await changesInCommits(store, listing, { version: -1 }, { version: 0 })).at(0)
   while (!oldest) oldest = checkpoints.length > 0 ? await pointAt(store, checkpoints.shift() as Checkpoint) : newest
 
   async function* changes(from: Point, to: Point, between: Checkpoint[]): AsyncGenerator<Point> {
@@ -35,7 +35,7 @@ export async function* readSchemas(store: Store, { version, metadata }: Snapshot
   }
   const dated = ({ version, time, text }: Point) => ({ version, time, schema: JSON.parse(text as string) })
   for await (const point of changes(oldest, newest, checkpoints)) yield dated(point)
-  if (oldest.text) yield dated(oldest)
+  yield dated(oldest)
 }
 
 /** Undefined if the checkpoint is damaged, or has expired meanwhile. */
