@@ -2,21 +2,22 @@ import { expect, it } from 'vitest'
 import { readTable, runPython } from '../support/python.ts'
 import { usePipeline } from './pipeline.ts'
 
-const pipeline = usePipeline(`
+const pipeline = usePipeline(
+  `
   CREATE TABLE orders (id int PRIMARY KEY, quantity int, weight real, price numeric(10, 2), note text, spare text);
   ALTER TABLE orders REPLICA IDENTITY FULL;
   INSERT INTO orders VALUES
     (1, 2147483647, 0.1, 99999999.99, 'größe 😀', 'a'),
     (2, -2147483648, 3.4e38, -0.01, '', 'b'),
-    (3, NULL, NULL, NULL, NULL, NULL)`)
+    (3, NULL, NULL, NULL, NULL, NULL)`,
+  [{ name: 'orders', converter: 'avro', key: 'avro' }],
+)
 
 const micros = (time: string) =>
   `CASE ${time} WHEN 'infinity' THEN '${2n ** 63n - 1n}' WHEN '-infinity' THEN '${1n - 2n ** 63n}'
    ELSE (extract(epoch FROM ${time}) * 1000000)::bigint::text END`
 
-/** By Postgres's type, SQL for a value in the form of `readTable`. Any other is text. */
 const FORMS = {
-  bool: (value: string) => value,
   float4: (value: string) => `${value}::float8`,
   float8: (value: string) => value,
   date: (day: string) => `${day} - date '1970-01-01'`,
@@ -26,20 +27,8 @@ const FORMS = {
     `CASE WHEN ${times} IS NOT NULL THEN array(SELECT ${micros('item')} FROM unnest(${times}) item) END`,
 }
 
-async function inPostgres() {
-  const columns = await pipeline.query(
-    "SELECT column_name, udt_name FROM information_schema.columns WHERE table_name = 'orders'",
-  )
-  const cells = columns.map((line) => {
-    const [name, type] = line.split('|')
-    return `'${name}', ${FORMS[type]?.(name) ?? `${name}::text`}`
-  })
-  const rows = await pipeline.query(`SELECT json_build_object(${cells}) FROM orders ORDER BY id`)
-  return rows.map((row) => JSON.parse(row))
-}
-
 const landed = async () =>
-  (await readTable(pipeline.table, { reader: 'delta-rs' })).sort((a, b) => a._offset - b._offset)
+  (await readTable(pipeline.tableAt('orders'), { reader: 'delta-rs' })).sort((a, b) => a._offset - b._offset)
 
 /** Debezium gives a renamed column no alias, so the rows from before have it under its old name. */
 const formerNames = new Map()
@@ -47,7 +36,7 @@ const formerNames = new Map()
 /** Nothing is a letter, and the last change of each key is the row that Postgres holds. */
 async function expectMirror() {
   expect(await pipeline.settle()).toEqual([])
-  const wanted = await inPostgres()
+  const wanted = await pipeline.orders(FORMS)
   const latest = new Map((await landed()).map(({ _key, after }) => [_key.id, after]))
   const cell = (row, name) => [name, row[name] ?? row[formerNames.get(name)] ?? null]
   const rows = [...latest.values()].filter(Boolean).sort((a, b) => a.id - b.id)
@@ -60,14 +49,14 @@ async function expectTypes(types: Record<string, string>) {
 fields = json.loads(DeltaTable(input).schema().to_json())['fields']
 images = [field['type']['fields'] for field in fields if field['name'] in ('before', 'after')]
 print(json.dumps([{field['name']: field['type'] for field in image} for image in images]))`,
-    pipeline.table,
+    pipeline.tableAt('orders'),
   )
   expect(images).toMatchObject([types, types])
 }
 
 it('lands the snapshot, and then inserts, updates and deletes', async () => {
   await expectMirror()
-  await pipeline.change(`
+  await pipeline.sql(`
     INSERT INTO orders VALUES (4, 4, 19.99, 19.99, 'four', 'd'), (5, 5, 1e-45, 0, 'five', 'e');
     UPDATE orders SET quantity = 3 WHERE id = 3;
     DELETE FROM orders WHERE id = 4`)
@@ -77,7 +66,7 @@ it('lands the snapshot, and then inserts, updates and deletes', async () => {
 })
 
 it('follows a new column', async () => {
-  await pipeline.change(`
+  await pipeline.sql(`
     ALTER TABLE orders ADD COLUMN paid boolean;
     INSERT INTO orders (id, paid) VALUES (6, true);
     UPDATE orders SET paid = false WHERE id = 3`)
@@ -85,14 +74,14 @@ it('follows a new column', async () => {
 })
 
 it('follows a dropped column, and keeps its values', async () => {
-  await pipeline.change(`ALTER TABLE orders DROP COLUMN spare; INSERT INTO orders (id, note) VALUES (7, 'seven')`)
+  await pipeline.sql(`ALTER TABLE orders DROP COLUMN spare; INSERT INTO orders (id, note) VALUES (7, 'seven')`)
   await expectMirror()
   const rows = await landed()
   expect([rows[0].after.spare, rows.at(-1).after.spare]).toEqual(['a', null])
 })
 
 it('follows a renamed column', async () => {
-  await pipeline.change(`
+  await pipeline.sql(`
     ALTER TABLE orders RENAME COLUMN note TO remark;
     INSERT INTO orders (id, remark) VALUES (8, 'eight');
     UPDATE orders SET remark = 'changed' WHERE id = 7`)
@@ -101,7 +90,7 @@ it('follows a renamed column', async () => {
 })
 
 it('lands times, their infinities, and numbers of any size', async () => {
-  await pipeline.change(`
+  await pipeline.sql(`
     ALTER TABLE orders ADD placed timestamptz, ADD due timestamp, ADD visits timestamptz[], ADD rate numeric;
     INSERT INTO orders (id, placed, due, visits, rate) VALUES
       (20, '2026-03-01 10:00:00.123456+05:45', '2026-03-01 10:00:00.123456', '{2026-03-01 10:00+01, NULL}', 1.5),
@@ -113,12 +102,12 @@ it('lands times, their infinities, and numbers of any size', async () => {
   await expectMirror()
   await expectTypes({ placed: 'timestamp', due: 'timestamp_ntz', rate: 'string' })
   const filter = `after.placed < timestamptz '1970-01-01 00:00:00Z'`
-  const early = await readTable(pipeline.table, { reader: 'duckdb', filter })
+  const early = await readTable(pipeline.tableAt('orders'), { reader: 'duckdb', filter })
   expect(early.map(({ after }) => after.id).sort()).toEqual(['21', '23', '24'])
 })
 
 it('lands dates, and times in milliseconds', async () => {
-  await pipeline.change(`
+  await pipeline.sql(`
     ALTER TABLE orders ADD day date, ADD sent timestamp(3);
     INSERT INTO orders (id, day, sent) VALUES
       (30, '2026-03-01', '2026-03-01 10:00:00.123'), (31, '0044-03-15 BC', 'infinity'), (32, NULL, '-infinity')`)
@@ -126,7 +115,7 @@ it('lands dates, and times in milliseconds', async () => {
 })
 
 it('follows int to bigint, also in the key', async () => {
-  await pipeline.change(`
+  await pipeline.sql(`
     ALTER TABLE orders ALTER id TYPE bigint, ALTER quantity TYPE bigint;
     INSERT INTO orders (id, quantity) VALUES (9, 9223372036854775807), (4294967296, -9007199254740993)`)
   await expectMirror()
@@ -134,7 +123,7 @@ it('follows int to bigint, also in the key', async () => {
 })
 
 it('follows real to double precision', async () => {
-  await pipeline.change(`
+  await pipeline.sql(`
     ALTER TABLE orders ALTER weight TYPE double precision;
     INSERT INTO orders (id, weight) VALUES (10, 19.99), (11, 1.7e308);
     UPDATE orders SET weight = 0.1 WHERE id = 3`)
@@ -143,7 +132,7 @@ it('follows real to double precision', async () => {
 })
 
 it('follows a wider numeric', async () => {
-  await pipeline.change(`
+  await pipeline.sql(`
     ALTER TABLE orders ALTER price TYPE numeric(24, 4);
     INSERT INTO orders (id, price) VALUES (12, 99999999999999999999.9999), (13, -0.0001);
     UPDATE orders SET price = 1.2345 WHERE id = 5`)

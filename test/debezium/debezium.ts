@@ -6,29 +6,48 @@ import { fetchJars } from '../support/maven.ts'
 import { startServer } from './server.ts'
 
 const JARS = resolve('.cache/debezium-jars')
+const JSON_CONVERTER = 'org.apache.kafka.connect.json.JsonConverter'
 
-/** Starts Kafka Connect with Debezium, which sends the table `t` to the topic `shop.public.t`, as Avro. */
-export async function startDebezium(folder: string, { broker, registryUrl, postgresPort }) {
+/** Each gives a converter's settings, by what follows `key.converter` or `value.converter`. */
+const CONVERTERS = {
+  avro: (registryUrl: string) => ({
+    '': 'io.apicurio.registry.utils.converter.AvroConverter',
+    '.apicurio.registry.url': new URL('/apis/registry/v2', registryUrl).href,
+    '.apicurio.registry.auto-register': true,
+    '.apicurio.registry.as-confluent': true,
+    '.apicurio.registry.use-id': 'contentId',
+    '.apicurio.registry.headers.enabled': false,
+  }),
+  json: () => ({ '': JSON_CONVERTER, '.schemas.enable': true }),
+  schemaless: () => ({ '': JSON_CONVERTER, '.schemas.enable': false }),
+}
+
+export type Converter = keyof typeof CONVERTERS
+
+export const topicOf = (converter: Converter) => `${converter}.public.orders`
+
+/**
+ * Prepares Kafka Connect with one Debezium connector for each converter, whose name its slot has too. Gives the function
+ * that starts it, or starts it again where it had stopped.
+ */
+export async function prepareDebezium(folder: string, converters: Converter[], { broker, registryUrl, postgresPort }) {
   await fetchJars(resolve('test/debezium/pom.xml'), JARS)
-  const converter = (part: string) => ({
-    [`${part}.converter`]: 'io.apicurio.registry.utils.converter.AvroConverter',
-    [`${part}.converter.apicurio.registry.url`]: new URL('/apis/registry/v2', registryUrl).href,
-    [`${part}.converter.apicurio.registry.auto-register`]: true,
-    [`${part}.converter.apicurio.registry.as-confluent`]: true,
-    [`${part}.converter.apicurio.registry.use-id`]: 'contentId',
-    [`${part}.converter.apicurio.registry.headers.enabled`]: false,
-  })
+  const converting = (converter: Converter) => {
+    const settings = Object.entries(CONVERTERS[converter](registryUrl))
+    const named = (part: string) => settings.map(([suffix, value]) => [`${part}.converter${suffix}`, value])
+    return Object.fromEntries([...named('key'), ...named('value')])
+  }
   const worker = {
     'bootstrap.servers': broker,
     listeners: `http://${LOOPBACK}:0`,
     'offset.storage.file.filename': join(folder, 'offsets'),
+    'offset.flush.interval.ms': 1000,
     'plugin.discovery': 'service_load',
     'producer.enable.metrics.push': false,
-    ...converter('key'),
-    ...converter('value'),
+    ...converting('json'),
   }
-  const connector = {
-    name: 'shop',
+  const connector = (converter: Converter) => ({
+    name: converter,
     'connector.class': 'io.debezium.connector.postgresql.PostgresConnector',
     'database.hostname': LOOPBACK,
     'database.port': postgresPort,
@@ -36,19 +55,20 @@ export async function startDebezium(folder: string, { broker, registryUrl, postg
     'database.password': 'dummy',
     'database.dbname': 'postgres',
     'plugin.name': 'pgoutput',
-    'topic.prefix': 'shop',
+    'slot.name': converter,
+    'topic.prefix': converter,
+    // By default it leaves truncates out.
+    'skipped.operations': 'none',
     'schema.name.adjustment.mode': 'avro',
-  }
-  const files = Object.entries({ worker, connector }).map(async ([name, settings]) => {
-    const file = join(folder, `${name}.properties`)
+    ...converting(converter),
+  })
+  const files = [worker, ...converters.map(connector)].map(async (settings, index) => {
+    const file = join(folder, `connect-${index}.properties`)
     const lines = Object.entries(settings).map((entry) => entry.join('='))
     await writeFile(file, lines.join('\n'))
     return file
   })
   const java = ['java', ...QUICK_JVM, '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn', '-cp', join(JARS, '*')]
-  return startServer('Debezium', [
-    ...java,
-    'org.apache.kafka.connect.cli.ConnectStandalone',
-    ...(await Promise.all(files)),
-  ])
+  const command = [...java, 'org.apache.kafka.connect.cli.ConnectStandalone', ...(await Promise.all(files))]
+  return () => startServer('Debezium', command)
 }

@@ -14,10 +14,14 @@ export function startServer(name: string, [program, ...args]: string[], options:
   return {
     /** Waits for something that it brings about, and fails with its output if that does not come. */
     async until(isDone: () => Promise<unknown>) {
-      const isOver = async () => child.exitCode !== null || (await isDone().catch(() => false))
+      let failure = ''
+      function note(error: Error & { stdout?: string }) {
+        failure = `${error.message}${error.stdout ?? ''}`
+      }
+      const isOver = async () => child.exitCode !== null || (await isDone().catch(note))
       const isInTime = await vi.waitUntil(isOver, { timeout: 120_000, interval: 200 }).catch(() => false)
       if (isInTime && child.exitCode === null) return
-      throw new Error(`${name} ${isInTime ? 'has ended' : 'is stuck'}:\n${output.slice(-6000)}`)
+      throw new Error(`${name} ${isInTime ? 'has ended' : 'is stuck'}:\n${output.slice(-6000)}\n${failure}`)
     },
     async stop(signal: NodeJS.Signals = 'SIGKILL') {
       child.kill(signal)

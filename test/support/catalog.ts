@@ -13,12 +13,12 @@ import { createLake } from './lake.ts'
 import { describeNeeding } from './needing.ts'
 import { hasPython, pythonPath, runPython } from './python.ts'
 
-const READERS = fileURLToPath(new URL('python/iceberg-requirements.txt', import.meta.url))
+export const ICEBERG_READERS = fileURLToPath(new URL('python/iceberg-requirements.txt', import.meta.url))
 
 /** A `describe` for tests of the shared catalog. Without its tools they are skipped loudly, or fail when CI=true. */
 export function describeWithCatalog(name: string, body: () => void): void {
   describeNeeding({ isThere: hasCatalogTools && hasPython, named: 'Java 17, Maven and Python 3.10' }, name, () => {
-    beforeAll(async () => void (await pythonPath(READERS)))
+    beforeAll(async () => void (await pythonPath(ICEBERG_READERS)))
     body()
   })
 }
@@ -47,7 +47,11 @@ export async function createIcebergLake({ dataset = {}, catalog = {}, server = i
   /** Runs source that has what iceberg.py defines, and `table` as one of its places. */
   const python = (script, input = {}, name = 'events') => {
     const place = { url: server.url, identifier: [namespace, ...name.split('/')] }
-    return runPython(`from iceberg import *\ntable = Place(**input["place"])\n${script}`, { ...input, place }, READERS)
+    return runPython(
+      `from iceberg import *\ntable = Place(**input["place"])\n${script}`,
+      { ...input, place },
+      ICEBERG_READERS,
+    )
   }
   return Object.assign(lake, {
     namespace,
