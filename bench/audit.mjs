@@ -1,6 +1,6 @@
 import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { InvalidArgumentError, program } from 'commander'
+import { program } from 'commander'
 import { OrderGenerator } from '../dist/cli/demo/orders.js'
 import { loadConfig } from '../dist/config/load.js'
 import { silentLog } from '../dist/core/log.js'
@@ -8,17 +8,12 @@ import { sliceOf } from '../dist/core/slice.js'
 import { runDaemon } from '../dist/daemon/daemon.js'
 import { startRegistry } from '../sandbox/registry.mjs'
 import { fixed, formatTable, median } from './report.mjs'
-import { execute, inProject, installPython, interrupted, measure, say, sluice } from './tools.mjs'
+import { count, execute, inProject, installPython, interrupted, measure, say, sluice } from './tools.mjs'
 
 const TARGET = { rows: 10_000_000, seconds: 5 }
 const PARTITIONS = 8
 /** The last event of each slice is bad. */
 const SLICE_ROWS = 2000
-
-function count(text) {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.')
-  return Number(text)
-}
 
 const options = program
   .name('npm run bench:audit --')

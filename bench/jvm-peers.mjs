@@ -6,10 +6,10 @@ import { connectSettings } from './peers/connect/settings.mjs'
 import { digest, execute, inProject, pythonEnvironment } from './tools.mjs'
 
 /** The serial collector costs the least CPU, and the less often it runs the better. */
-const JAVA = ['java', '-XX:+UseSerialGC', '-Xmn256m']
+export const JAVA = ['java', '-XX:+UseSerialGC', '-Xmn256m']
 
 /** The jars that a folder's pom.xml names, and the classes of its Java files. */
-function mavenProject(folder) {
+export function mavenProject(folder) {
   const source = inProject(folder)
   const home = inProject('.cache/bench', `maven-${digest(readFileSync(join(source, 'pom.xml')))}`)
   const [jars, classes] = [join(home, 'jars'), join(home, 'classes')]

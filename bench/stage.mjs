@@ -12,7 +12,14 @@ import { digest, execute, inProject, say } from './tools.mjs'
 import { FORMATS } from './workloads/formats.mjs'
 import { emptyTally, generate } from './workloads/generate.mjs'
 
-/** Starts a broker and a registry. With `keep`, topics stay in that folder and are loaded only once. */
+/** The events' timestamps are fixed, and must not age out. */
+const startBroker = (dataDir) =>
+  startLocalKafka({ dataDir, cacheDir: inProject('.cache'), properties: { 'log.retention.ms': -1 } })
+
+/**
+ * Starts a broker and a registry. With `keep`, topics stay in that folder and are loaded only once. Short runs may share
+ * a broker, whose address is then in SLUICE_BENCH_BROKER.
+ */
 export async function openStage(keep) {
   // Not the system's temporary folder, which may be in memory, where fsync is free.
   await mkdir(inProject('.cache/bench'), { recursive: true })
@@ -20,11 +27,10 @@ export async function openStage(keep) {
   const home = keep ? resolve(keep) : scratch
   const catalogFile = join(home, 'topics.json')
   const catalog = existsSync(catalogFile) ? JSON.parse(await readFile(catalogFile, 'utf8')) : []
-  // The events' timestamps are fixed, and must not age out.
-  const properties = { 'log.retention.ms': -1 }
-  const kafka = await startLocalKafka({ dataDir: join(home, 'kafka'), cacheDir: inProject('.cache'), properties })
+  const shared = process.env.SLUICE_BENCH_BROKER
+  const kafka = shared ? undefined : await startBroker(join(home, 'kafka'))
   const registry = await startRegistry()
-  const [broker] = kafka.brokers
+  const broker = shared ?? kafka.brokers[0]
 
   const register = ({ topic, schemas, format }) =>
     schemas.map((schema) => registry.register(`${topic}-value`, schema, [], format))
@@ -65,11 +71,10 @@ export async function openStage(keep) {
     registry,
     scratch,
     loadAll,
-    brokerPid: kafka.nodes[0].pid,
     async load(workload) {
       await loadAll([workload])
       const loaded = kept(planOf(workload))
-      await readThrough(join(home, 'kafka'), loaded.topic)
+      if (kafka) await readThrough(join(home, 'kafka'), loaded.topic)
       return loaded
     },
     /** What a peer needs to land the first `events` of a loaded topic. */
@@ -87,7 +92,7 @@ export async function openStage(keep) {
       output: join(scratch, workload.name.replace(/\W/g, '_')),
     }),
     async close() {
-      await Promise.all([registry.stop(), stopCatalog(), keep ? kafka.stop() : kafka.kill()])
+      await Promise.all([registry.stop(), stopCatalog(), keep ? kafka?.stop() : kafka?.kill()])
       await rm(scratch, { recursive: true, force: true })
     },
   }

@@ -2,7 +2,7 @@ import { spawn, spawnSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { fileURLToPath } from 'node:url'
@@ -20,6 +20,12 @@ export const isInstalled = (command) => !spawnSync(command, ['--version']).error
 export function count(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.')
   return Number(text)
+}
+
+/** Gives the parser of an option that lists some of these names. */
+export const someOf = (names) => (text) => {
+  if (text.split(',').every((name) => names.includes(name))) return text.split(',')
+  throw new InvalidArgumentError(`It must list some of: ${names.join(', ')}.`)
 }
 
 /** Aborts on Ctrl-C or SIGTERM, which ends the running command, so that the broker and its data are cleared away. */
@@ -47,8 +53,8 @@ export function pythonEnvironment(requirements) {
 const readers = pythonEnvironment('test/support/python/requirements.txt')
 
 export const installPython = readers.install
-export const python = (script, args) =>
-  execute([readers.program('python'), resolve(ROOT, 'bench/python', script), ...args])
+export const pythonCommand = (script, args) => [readers.program('python'), inProject('bench/python', script), ...args]
+export const python = (script, args) => execute(pythonCommand(script, args))
 /** What a command cost. It must end with `status`. */
 export const measure = async (command, status = 0) => JSON.parse(await python('measure.py', [`${status}`, ...command]))
 export const sluice = (...args) => [process.execPath, inProject('dist/cli/main.js'), ...args]

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import { once } from 'node:events'
-import { readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { setTimeout } from 'node:timers/promises'
@@ -11,17 +11,21 @@ const TICKS_PER_SECOND = 100
 /** For the next commit. */
 const PATIENCE = 120_000
 
-/** Runs `work` beside a `sluice run` that has a new lake. Its memory and CPU time are read from Linux's /proc. */
-export async function withDaemon({ broker, registry, scratch }, config, work) {
-  const lake = join(scratch, randomUUID())
+/**
+ * Runs `work` beside a `sluice run` that has a new lake, which is removed afterwards unless `launch` names its folder.
+ * Its memory and CPU time are read from Linux's /proc.
+ */
+export async function withDaemon({ broker, registry, scratch }, config, work, launch = {}) {
+  const { lake = join(scratch, randomUUID()), nodeOptions = [] } = launch
   const places = {
     kafka: { brokers: [broker], groupId: randomUUID() },
     schemaRegistry: { url: registry.url },
     store: { url: lake },
   }
+  mkdirSync(lake, { recursive: true })
   writeFileSync(`${lake}.json`, JSON.stringify({ ...places, ...config }))
   const [command, ...args] = sluice('run', '-c', `${lake}.json`)
-  const child = spawn(command, args, { stdio: ['ignore', 'inherit', 'pipe'] })
+  const child = spawn(command, [...nodeOptions, ...args], { stdio: ['ignore', 'inherit', 'pipe'] })
   const closed = once(child, 'close')
   const proc = (name) => readFileSync(`/proc/${child.pid}/${name}`, 'utf8')
   const statusBytes = (field) => 1024 * Number(new RegExp(`${field}:\\s*(\\d+)`).exec(proc('status'))[1])
@@ -62,6 +66,6 @@ export async function withDaemon({ broker, registry, scratch }, config, work) {
   } finally {
     child.kill()
     await closed
-    rmSync(lake, { recursive: true, force: true })
+    if (!launch.lake) rmSync(lake, { recursive: true, force: true })
   }
 }

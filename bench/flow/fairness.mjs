@@ -14,16 +14,16 @@ import { say } from '../tools.mjs'
 import { withDaemon } from './daemon.mjs'
 import { createTopics, fillTopics, packBatches, sampleEvents } from './topics.mjs'
 
-const MAX_AGE = 1000
 const QUIET_INTERVAL = 50
 const LOOK_INTERVAL = 5
 const LONE_EVENTS = 8
 
-const { megabytes, partitions } = program
+const { megabytes, partitions, maxAge } = program
   .name('npm run bench:fairness --')
   .description("Times a quiet topic's events from produce to visible: alone, and beside a backlog.")
   .option('--megabytes <count>', "the backlog's size", Number, 2000)
   .option('--partitions <count>', "the backlog's partitions", Number, 100)
+  .option('--max-age <ms>', "the quiet topic's maxAge; the backlog's is five times as long", Number, 1000)
   .parse()
   .opts()
 
@@ -31,7 +31,7 @@ const { megabytes, partitions } = program
 async function timeEvents(stage, topic, { datasets = [], ...config }, drive) {
   await createTopics(stage, [topic], 1)
   const [event] = sampleEvents(stage, [topic], 'flat', 1)
-  const quiet = { name: topic, topics: [topic], batch: { maxAge: `${MAX_AGE}ms` } }
+  const quiet = { name: topic, topics: [topic], batch: { maxAge: `${maxAge}ms` } }
   const socket = connectBroker(stage.broker)
   return withDaemon(stage, { ...config, datasets: [...datasets, quiet] }, async (daemon) => {
     const table = await Table.open(new LocalStore(join(daemon.lake, topic)), { clock: systemClock, log: console })
@@ -60,7 +60,7 @@ async function timeEvents(stage, topic, { datasets = [], ...config }, drive) {
 
 async function oneAtATime({ daemon, send, delays }) {
   for (let sent = 1; sent <= LONE_EVENTS; sent++) {
-    await setTimeout(300)
+    await setTimeout(0.3 * maxAge)
     await send()
     await daemon.until(() => delays.length === sent)
   }
@@ -82,17 +82,19 @@ const stage = await openStage()
 try {
   say(`Loading ${fixed(megabytes)} MB into ${partitions} partitions`)
   await createTopics(stage, ['backlog'], partitions)
-  const batches = packBatches(sampleEvents(stage, ['backlog'], 'flat', 300_000), { batchEvents: 100 })
+  const batches = packBatches(sampleEvents(stage, ['backlog'], 'flat', Math.min(300_000, megabytes * 5000)), {
+    batchEvents: 100,
+  })
   const events = await fillTopics(stage, ['backlog'], partitions, batches, megabytes * 1e6)
-  const datasets = [{ name: 'backlog', topics: ['backlog'], batch: { maxAge: '5s' } }]
+  const datasets = [{ name: 'backlog', topics: ['backlog'], batch: { maxAge: `${5 * maxAge}ms` } }]
   const beside = (levels) =>
     timeEvents(stage, `quiet-${levels}`, { datasets, fairness: { levels } }, whileLanding(events))
   const rows = [
-    rowOf('one event, then silence', await timeEvents(stage, 'lone', {}, oneAtATime), MAX_AGE + 100),
-    rowOf('beside the backlog, 4 levels', await beside(4), MAX_AGE + 1000),
+    rowOf('one event, then silence', await timeEvents(stage, 'lone', {}, oneAtATime), maxAge + 100),
+    rowOf('beside the backlog, 4 levels', await beside(4), maxAge + 1000),
     rowOf('beside the backlog, 1 level', await beside(1)),
   ]
-  console.log(`Milliseconds from produce to visible, with a maxAge of ${fixed(MAX_AGE)}.`)
+  console.log(`Milliseconds from produce to visible, with a maxAge of ${fixed(maxAge)}.`)
   console.log(`The backlog is ${fixed(megabytes)} MB in ${partitions} partitions.\n`)
   console.log(formatTable(['quiet topic', 'events', 'median', 'p99', 'most', 'target for p99'], rows).join('\n'))
 } finally {

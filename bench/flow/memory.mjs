@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises'
 import { program } from 'commander'
 import { fixed, formatTable, verdict } from '../report.mjs'
 import { openStage } from '../stage.mjs'
-import { say } from '../tools.mjs'
+import { say, someOf } from '../tools.mjs'
 import { withDaemon } from './daemon.mjs'
 import { createTopics, fillTopics, packBatches, sampleEvents } from './topics.mjs'
 
@@ -14,7 +14,8 @@ const SETTLING = 12_000
 /** An idle daemon is to give back this share of what a burst took, within so many seconds of the last commit. */
 const GIVE_BACK = { share: 0.8, seconds: 60 }
 
-const flat = (stage, topics) => packBatches(sampleEvents(stage, topics, 'flat', 300_000), { batchEvents: 100 })
+const flat = (stage, topics) =>
+  packBatches(sampleEvents(stage, topics, 'flat', 1200 * options.mebibytes), { batchEvents: 100 })
 
 /**
  * `budgets` is the size of the backlog as a multiple of `bufferMemory`. The peak is to keep a `margin` under the bound.
@@ -44,7 +45,7 @@ const options = program
   .name('npm run bench:memory --')
   .description('Lands backlogs that would not fit in memory, and a burst, and reports resident memory. Needs Linux.')
   .option('--mebibytes <count>', 'bufferMemory, to which the backlogs are sized', Number, 256)
-  .option('--cases <list>', `some of ${Object.keys(CASES)}`, (text) => text.split(','), Object.keys(CASES))
+  .option('--cases <list>', `some of ${Object.keys(CASES)}`, someOf(Object.keys(CASES)), Object.keys(CASES))
   .option('--idle-seconds <count>', 'how long to watch the idle datasets', Number, 65)
   .parse()
   .opts()
@@ -113,8 +114,6 @@ async function measure(stage, name, settings) {
   })
 }
 
-const unknown = options.cases.find((name) => !Object.hasOwn(CASES, name))
-if (unknown) program.error(`There is no case "${unknown}".`)
 const stage = await openStage()
 try {
   const results = []
