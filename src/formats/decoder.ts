@@ -16,6 +16,7 @@ import {
   LACKS_NANOS,
   LEFT_OVER,
   MISMATCH,
+  NO_ID,
   REFUSE_KEY,
   TOO_MANY_HEADERS,
 } from '../engine/wasm/codes.ts'
@@ -274,12 +275,22 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
       schemaId: writer === NOTHING ? undefined : writer.id,
       value: bodyOf(value, values.frame, writer),
       key: keys && key && bodyOf(key, keys.frame, keyWriter),
-      likeness: keys || writer === NOTHING || binding.isBranch ? ALONE : (values.likeness?.(slice) ?? ALONE),
-      headerLengths: values.headerLengths ?? 0,
+      likeness: this.likeness(binding, slice),
+      headerLengths: (values.headerLengths ?? 0) | (keys?.headerLengths ?? 0),
       bytesLeft: byteLimit - this.bytes,
       weightLeft: destination.weightLimit - destination.weight,
       skipped: this.skipped,
     })
+  }
+
+  /** How the engine can tell the events that may join the run. */
+  private likeness({ writer, keyWriter, isBranch }: Binding<D>, slice: Slice): number {
+    const { values, keys } = this.options
+    if (writer === NOTHING || isBranch) return ALONE
+    // It compares only the bytes around a key's body, which must be the slice's own.
+    const isKeyPlain = keyWriter !== NOTHING && keys?.frame.bytes === slice.bytes
+    if (keys && (!isKeyPlain || [ALONE, NO_ID].includes(keys.likeness?.(slice) ?? ALONE))) return ALONE
+    return values.likeness?.(slice) ?? ALONE
   }
 
   absorb(): void {

@@ -93,6 +93,8 @@ export class BuiltInFraming implements Framing {
   private readonly headerRest = new Frame()
   /** The length of its prefix, if that tells all about its schema to the engine. */
   private prefix = 0
+  /** Where it starts, with its prefix. */
+  private start = 0
   private isBare = false
   private topic = ''
   private subject = ''
@@ -147,6 +149,7 @@ export class BuiltInFraming implements Framing {
     this.isBare = false
     if (length < 0) return NOTHING
     const { frame } = this
+    this.start = start
     frame.point(bytes, start, start + length, this.part === 'value' ? start : -1)
     if (slice.topic !== this.topic) {
       this.topic = slice.topic
@@ -170,7 +173,7 @@ export class BuiltInFraming implements Framing {
 
   likeness({ commonHeaders }: Slice): number {
     if (this.isJsonText) return this.isFile && !commonHeaders ? ALONE : SAME_WRAPPING
-    if (this.frame.start - this.frame.origin === this.prefix && this.prefix > 0) return KNOWN_ID
+    if (this.frame.start - this.start === this.prefix && this.prefix > 0) return KNOWN_ID
     if (this.cache.dialect.idsGoFirst && !this.isFile) return this.isBare ? NO_ID : ALONE
     return (this.isFile ? commonHeaders && commonHeaders === this.lastFile?.headers : this.bare) ? ANY_VALUE : ALONE
   }

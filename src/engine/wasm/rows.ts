@@ -139,7 +139,7 @@ export function setWriter(schemaId: usize, program: usize, rowWeight: f32): void
   firstWriter.rowWeight = rowWeight
 }
 
-/** After `setSource`, for a run of one event. */
+/** After `setSource`, for the first event. Others join its run if their keys have the same bytes around their bodies. */
 export function setKey(program: usize, start: usize, length: usize): void {
   run.keyProgram = program
   run.keyStart = start
@@ -181,6 +181,8 @@ export function addRows(
   const indexMask = prefix ? u32((u64(1) << ((prefix - ID_PREFIX) << 3)) - 1) : 0
   const indexes = prefix ? load<u32>(start - prefix + ID_PREFIX) & indexMask : 0
   if (prefix) rememberWriter(load<u32>(start - prefix + 1), (u64(indexMask) << 32) | indexes)
+  const keyBody = run.keyStart
+  const keyBodyEnd = run.keyEnd
   let writer = firstWriter
   let writersFirstRow = firstRow
   let body = start
@@ -215,6 +217,7 @@ export function addRows(
 
     const next = staged.event(index)
     if (likeness === code.ALONE || next.valueLength < i32(prefix)) break
+    if (run.keyProgram && !takeKey(next, staged.event(first), keyBody, keyBodyEnd)) break
     if (likeness === code.SAME_WRAPPING) {
       const value = staged.bytes + next.valueStart
       const valueEnd = value + next.valueLength
@@ -246,8 +249,9 @@ export function addRows(
     writer = nextWriter
   }
   if (part >= 0) columns.rewind()
-  // An event of another writer is left to begin a run, in which its failure can be explained.
-  if (writer.program !== firstWriter.program) part = -1
+  // An event of another writer is left to begin a run, in which its failure can be explained. So is one whose key
+  // has only been presumed to be like the first.
+  if (writer.program !== firstWriter.program || (run.keyProgram && index !== first)) part = -1
   fillSchemaId(columns, writer, writersFirstRow)
   fillAdded(columns, firstRow, index)
   report(0, bytes)
@@ -262,6 +266,18 @@ export function addRows(
   report(8, skipped.start)
   report(9, skipped.length >> 2)
   return index
+}
+
+/** Moves on to an event's key, if that is wrapped as the first event's is around its `body`. */
+function takeKey(event: Event, first: Event, body: usize, bodyEnd: usize): bool {
+  if (event.keyLength < 0 || (event.headersStart >= 0 && mayNameSchema(event))) return false
+  const key = staged.bytes + event.keyStart
+  const keyEnd = key + event.keyLength
+  const firstKey = staged.bytes + first.keyStart
+  const firstEnd = firstKey + first.keyLength
+  run.keyStart = key + (body - firstKey)
+  run.keyEnd = keyEnd - (firstEnd - bodyEnd)
+  return isWrappedAlike(key, keyEnd, firstKey, body, bodyEnd, firstEnd)
 }
 
 /** Returns the part that fails, or -1. */

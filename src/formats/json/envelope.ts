@@ -14,13 +14,20 @@ export interface Envelope {
   isLast: boolean
 }
 
+const OPEN_OBJECT = 0x7b
 const CLOSE_OBJECT = 0x7d
+const QUOTE = 0x22
+/** Of "schema" and "payload", which may also begin with an escape. */
+const FIRST_LETTERS = [...Buffer.from('sp\\')]
 
 /**
  * Undefined unless the object has just these two keys, and a schema that is Connect's or null. The payload is not
  * checked, and after a schema it is all the rest, so that a damaged one fails in the right field.
  */
 export function findEnvelope(bytes: Uint8Array, start: number, end: number): Envelope | undefined {
+  // Most first keys tell by their first letter, at far less cost than a reader that stops.
+  if (bytes[start] === OPEN_OBJECT && bytes[start + 1] === QUOTE && !FIRST_LETTERS.includes(bytes[start + 2]))
+    return undefined
   const reader = new JsonReader(bytes, start, end)
   let schema: string | null | undefined
   let payload: { start: number; end: number } | undefined
