@@ -41,6 +41,18 @@ export class Columns {
     return new Column(this.engine, this.addressOf(leaf), this.leaves[leaf])
   }
 
+  /** Puts the rows in another order, in which `take` then hands them out. Only `clear` may follow that. */
+  sort(order: Int32Array): void {
+    const { engine, address } = this
+    engine.window = undefined
+    engine.withRoom(order.byteLength, (room) => engine.wasm.sortRows(address, engine.put(room, order)))
+  }
+
+  /** The next rows of a leaf. The column lasts until the next call. */
+  take(leaf: number, rows: number): Column {
+    return new Column(this.engine, this.engine.wasm.takePart(this.addressOf(leaf), rows), this.leaves[leaf])
+  }
+
   /** The address of a copy of a program, or of a name after its length, which lasts until `clear`. */
   place(constant: string | Uint8Array): number {
     let address = this.constants.get(constant)

@@ -1,5 +1,5 @@
 import { type AddedOptions, addedNames, defineAdded, type RowTree } from './added-columns.ts'
-import { Column } from './column.ts'
+import type { Column } from './column.ts'
 import type { ColumnRules } from './column-rules.ts'
 import { Columns } from './columns.ts'
 import type { Demands } from './demands.ts'
@@ -122,19 +122,12 @@ export class RowBuffer {
 
   /** Puts the rows in another order, in which `takeColumn` and `save` then hand them out. Only `clear` may follow those. */
   sort(order: Int32Array): void {
-    const { engine, address } = this.columns
-    engine.window = undefined
-    engine.withRoom(order.byteLength, (room) => engine.wasm.sortRows(address, engine.put(room, order)))
+    this.columns.sort(order)
   }
 
   /** The next rows of a leaf. The column lasts until the next call. */
   takeColumn(leaf: number, rows: number): Column {
-    const columns = this.filled
-    return new Column(
-      columns.engine,
-      columns.engine.wasm.takePart(columns.addressOf(leaf), rows),
-      this.tree.leaves[leaf],
-    )
+    return this.filled.take(leaf, rows)
   }
 
   /** The next rows of all leaves, as bytes that last until the engine is next called. */

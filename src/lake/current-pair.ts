@@ -2,11 +2,9 @@ import { NeedsAttentionError } from '../core/errors.ts'
 import { addedNames } from '../engine/added-columns.ts'
 import type { Remembered } from '../formats/rules/placeholders.ts'
 import { ageOf, lagOf, stallOf } from '../sink/stall.ts'
-import { EXPIRE } from '../table/adjustments.ts'
-import { appliedAt, appliedVersion, followRefusal } from '../table/applied.ts'
+import { appliedAt, appliedVersion, changesCurrent, followRefusal } from '../table/applied.ts'
 import { DROPPED_FIELDS_PROPERTY } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
-import type { CommitSummary } from '../table/table-format.ts'
 import type { CurrentTable } from './lake.ts'
 
 /** A current table beside its log, as of one look. */
@@ -83,6 +81,3 @@ export class CurrentPair {
     )
   }
 }
-
-const changesCurrent = ({ operation, isRearranged, added, removed, thinned }: CommitSummary) =>
-  !isRearranged && operation !== EXPIRE && added.length + removed.length + thinned.length > 0

@@ -1,10 +1,16 @@
 import { NeedsAttentionError } from '../core/errors.ts'
-import { MERGED_MARK } from './marks.ts'
+import { EXPIRE } from './adjustments.ts'
+import { CURRENT_PROPERTY, MERGE_CHECKED_MARK, MERGE_STEP_MARK, MERGED_MARK } from './marks.ts'
 import type { Change, Table } from './table.ts'
+import type { CommitSummary } from './table-format.ts'
 
 // A current table holds what follows from its log up to one version, which a mark names together with the log's id. Each
 // commit of a merge expects that mark, so of two merges from the same version only one lands. The log's dataset owns the
 // table, which keeps every other dataset from writing there.
+//
+// A commit of the log that is too large for one step of a merge is applied in several, and the mark moves with the last.
+// Each step also expects the step mark, so that the steps of two merges never alternate. One that was cut short begins
+// that commit again.
 
 type Log = Pick<Table, 'id' | 'version'>
 
@@ -42,4 +48,37 @@ export function followRefusal(current: Table, log: Table): NeedsAttentionError |
   if (isCurrentTable(current)) return refusal(`was kept from another table than today's ${log.store.url}`)
   if (current.owner !== undefined || current.files.size > 0) return refusal("is no current table, and has others' rows")
   return undefined
+}
+
+export const isMidMerge = (current: Table) => (current.mark(MERGE_STEP_MARK) ?? 0) % 2 === 1
+
+/** Expiry takes no row from a current table. */
+export const changesCurrent = ({ operation, isRearranged, added, removed, thinned }: CommitSummary) =>
+  !isRearranged && operation !== EXPIRE && added.length + removed.length + thinned.length > 0
+
+/** When another engine changed the current table's rows, if it has since the last merge. The next one undoes that. */
+export async function alteredAt(current: Table): Promise<number | undefined> {
+  const checked = current.mark(MERGE_CHECKED_MARK)
+  if (checked === undefined) return undefined
+  for await (const commit of current.history({ since: checked + 1 }))
+    if (!commit.isOwn && changesCurrent(commit)) return commit.time ?? Number.NaN
+}
+
+interface Settings {
+  changes: string
+  keyFields?: string[]
+  orderBy?: string[]
+}
+
+export const currentSettings = ({ changes, keyFields, orderBy }: Settings) => ({
+  [CURRENT_PROPERTY]: JSON.stringify({ changes, keyFields, orderBy }),
+})
+
+/** Why the table cannot go on under these settings, if so. */
+export function settingsRefusal(current: Table, settings: Settings): NeedsAttentionError | undefined {
+  const recorded = current.properties[CURRENT_PROPERTY]
+  if (recorded === undefined || recorded === currentSettings(settings)[CURRENT_PROPERTY]) return undefined
+  return new NeedsAttentionError(
+    `current: ${current.store.url} was built with ${recorded}: keep that, or give current.name another value, and it is built anew`,
+  )
 }

@@ -29,10 +29,15 @@ export const nextLayout = (table: Table): MarkChange => ({
 
 export const isPaused = (table: Table) => (table.mark(PAUSE_MARK) ?? 0) % 2 === 1
 
+/** The next value of a mark whose parity says something. */
+export function nextOfParity(value: number | undefined, isOdd: boolean): number {
+  const next = (value ?? 0) + 1
+  return next % 2 === Number(isOdd) ? next : next + 1
+}
+
 /** The move from a value of the mark that begins or renews a pause, or ends one. */
 export function pauseMove(expect: number | undefined, pauses: boolean): MarkChange & { next: number } {
-  const next = (expect ?? 0) + 1
-  return { key: PAUSE_MARK, expect, next: next % 2 === Number(pauses) ? next : next + 1 }
+  return { key: PAUSE_MARK, expect, next: nextOfParity(expect, pauses) }
 }
 
 /** Fenced if the pause has been renewed or ended since the mark had that value. */

@@ -60,6 +60,10 @@ export const fedKey = (table: { id: string; record: string }) => `${FED_MARK}${t
 
 /** In a current table, followed by the id of its log: the newest version of the log that it holds. */
 export const MERGED_MARK = 'sluice/merged/'
+/** Rises with each commit of a merge. It is odd while a part of one of the log's commits is applied. */
+export const MERGE_STEP_MARK = 'sluice/merge-step'
+/** The current table's own version up to which a merge has undone other engines' changes. */
+export const MERGE_CHECKED_MARK = 'sluice/merge-checked'
 
 /** Only a home table has these. */
 export const isHomeMark = (key: string) => key.startsWith(SOURCE_MARK) || key.startsWith(OUTBOX_MARK)
@@ -94,6 +98,8 @@ export const DROPPED_FIELDS_PROPERTY = 'sluice.droppedFields'
 export const SKIPS_VALUES_PROPERTY = 'sluice.skipsValues'
 /** The digits to which a partition column's values are padded. The values that showed it may be deleted one day. */
 export const partitionDigitsProperty = (column: string) => `sluice.partitionDigits.${column}`
+/** What a current table's rows follow from, as JSON. */
+export const CURRENT_PROPERTY = 'sluice.current'
 /** The record that a followed dataset holds. */
 export const RECORD_NAME_PROPERTY = 'sluice.recordName'
 /** A registry id that the table has met: a registry that knows it is the one its events were written against. */

@@ -119,6 +119,24 @@ export class Merger {
     yield { rows, chunks }
   }
 
+  /**
+   * One row group whose columns each come from rows of their own. Undefined if one would take too much memory.
+   * @param sourceOf gives a leaf's rows, and lists them in the order in which they are wanted
+   */
+  async gather(rows: number, sourceOf: (leaf: number) => { inputs: AsyncIterable<Input>; order: Int32Array }) {
+    const chunks: Chunk[] = []
+    try {
+      for (const leaf of this.format.leaves.keys()) {
+        const { inputs, order } = sourceOf(leaf)
+        chunks.push(await this.encode(inputs, leaf, order))
+      }
+    } catch (error) {
+      if (error instanceof TooManyInputs) return undefined
+      throw error
+    }
+    return { rows, chunks }
+  }
+
   /** Keeps the pages as they are: those of a lone row group, or of values that no dictionary would help. */
   private async copy(inputs: Input[], leaf: number): Promise<Chunk | undefined> {
     const { codec, leaves } = this.format
@@ -138,13 +156,15 @@ export class Merger {
     return joinedChunk(stored.map((chunk) => copiedChunk(chunk, leaves[leaf].type)))
   }
 
-  private async encode(inputs: Input[], leaf: number): Promise<Chunk> {
+  private async encode(inputs: Input[] | AsyncIterable<Input>, leaf: number, order?: Int32Array): Promise<Chunk> {
     const columns = new Columns([this.tree.leaves[leaf]])
     try {
       const column = columns.at(0)
       const reasons = new Map<string, string>()
       let rows = 0
-      for (const [index, input] of inputs.entries()) {
+      let index = -1
+      for await (const input of inputs) {
+        index++
         // No footer tells how large a dictionary's values become when they are written out.
         const { usesDictionary, plainBytes } = column.arrays()
         if (widthOf(column.leaf.type) === 0 && !usesDictionary && plainBytes > COLUMN_BYTES)
@@ -154,7 +174,7 @@ export class Merger {
           rows += rowsToRead(input)
         } catch (error) {
           if (error instanceof InexactValue) throw error
-          if (error instanceof ColumnTooLarge && index > 0) throw new TooManyInputs(index)
+          if (error instanceof ColumnTooLarge && (index > 0 || (order?.length ?? 0) > 1)) throw new TooManyInputs(index)
           reasons.set(input.path, messageOf(error))
           // What it has left in the column must not be blamed on the next file.
           columns.clear()
@@ -163,7 +183,10 @@ export class Merger {
       }
       if (reasons.size > 0) throw new UnreadableFiles(reasons)
       await this.options.pace(column.arrays().plainBytes)
-      return encodeChunk(column, rows, this.options.compressor)
+      if (!order) return encodeChunk(column, rows, this.options.compressor)
+      columns.engine.wasm.setRows(columns.address, rows)
+      columns.sort(order)
+      return encodeChunk(columns.take(0, rows), rows, this.options.compressor)
     } finally {
       columns.free()
     }

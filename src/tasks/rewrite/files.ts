@@ -43,7 +43,7 @@ export interface Rewritten {
   output?: DataFiles
 }
 
-interface Tools {
+export interface RewriteTools {
   compressor: Compressor
   pace(bytes: number): Promise<void>
   signal: AbortSignal
@@ -66,7 +66,7 @@ const SIDE_BY_SIDE = { bytes: 16 << 20, files: 16 }
 /** These give one file for each new partition. Their rows may wait on local disk. */
 const PARTITIONED_TOGETHER = { bytes: 512 << 20, files: 10_000 }
 
-export function rewriterFor(table: Table, layout: NewLayout, tools: Tools): Rewriter {
+export function rewriterFor(table: Table, layout: NewLayout, tools: RewriteTools): Rewriter {
   if (layout.keepsFiles) return promoting(layout)
   return layout.partitionBy ? partitioning(table, layout, layout.partitionBy, tools) : retyping(table, layout, tools)
 }
@@ -81,7 +81,7 @@ function promoting({ schema }: NewLayout): Rewriter {
 }
 
 /** Each file gives one. Only the retyped columns are decoded; the pages of the others are copied. */
-function retyping(table: Table, { schema, properties }: NewLayout, tools: Tools): Rewriter {
+function retyping(table: Table, { schema, properties }: NewLayout, tools: RewriteTools): Rewriter {
   const { partitionColumns } = table
   const wider = storedSchema(schema, partitionColumns)
   const merger = new Merger(table.schema as StructType, partitionColumns, { ...tools, wider })
@@ -124,7 +124,12 @@ function retyping(table: Table, { schema, properties }: NewLayout, tools: Tools)
 }
 
 /** Stored rows take the way of events' rows, from the buffer on. */
-function partitioning(table: Table, { schema }: NewLayout, specs: readonly PartitionSpec[], tools: Tools): Rewriter {
+function partitioning(
+  table: Table,
+  { schema }: NewLayout,
+  specs: readonly PartitionSpec[],
+  tools: RewriteTools,
+): Rewriter {
   const { compressor, log, pace } = tools
   const { view, shape, change } = repartitioned(table, schema, specs, tools.addedPrefix)
   const warnings = new PartitionWarnings(table.store.url, log)
@@ -181,7 +186,7 @@ async function open({ store }: Table, merger: Merger, { path, size }: Input) {
 
 /** Names the file in what is wrong with it. Trying again does not help then, unless it has left the table meanwhile. */
 const blame =
-  (table: Table, { path }: Input, { signal, dataset }: Tools) =>
+  (table: Table, { path }: Input, { signal, dataset }: RewriteTools) =>
   async (error: unknown): Promise<never> => {
     if (error instanceof SluiceError || signal.aborted) throw error
     await table.refresh()

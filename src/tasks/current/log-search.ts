@@ -1,0 +1,66 @@
+import type { ChangeTable, Group } from './change-table.ts'
+import { type Changes, FAULTY, IGNORED, TRUNCATE } from './changes.ts'
+import type { Events } from './events.ts'
+import { type KeySet, NO_KEY, placesOf, rowsAt } from './keys.ts'
+import type { ColumnSet } from './unavailable.ts'
+
+/** Some rows of a row group, read, of which any can be taken in hand. */
+export class ReadRows {
+  constructor(
+    private readonly events: Events,
+    private readonly group: number,
+    private readonly rows: Uint32Array | undefined,
+    readonly changes: Changes,
+    readonly unavailable: Map<number, ColumnSet> | undefined,
+  ) {}
+
+  /** Returns the number of a new event. */
+  take(at: number): number {
+    return this.events.add(this.changes, at, this.group, this.rows ? this.rows[at] : at, this.unavailable?.get(at))
+  }
+}
+
+/** Brings stored rows in hand, and remembers their row groups. */
+export class EventReader {
+  /** By the numbers that `Events` holds. */
+  readonly groups: Group[] = []
+
+  constructor(readonly events: Events) {}
+
+  groupOf(event: number): Group {
+    return this.groups[this.events.groups[event]]
+  }
+
+  async read(group: Group, rows: Uint32Array | undefined): Promise<ReadRows> {
+    const changes = await group.of.changes(group, rows)
+    const unavailable = await group.of.unavailable(group, rows)
+    return new ReadRows(this.events, this.groups.push(group) - 1, rows, changes, unavailable)
+  }
+
+  /**
+   * Visits the rows of these groups that change one of the keys.
+   * @param onTruncate is given each truncate, as an event
+   */
+  search(
+    log: ChangeTable,
+    groups: Group[],
+    keys: KeySet,
+    visit: (key: number, rows: ReadRows, at: number) => void,
+    onTruncate?: (event: number) => void,
+  ): Promise<void> {
+    const mayTruncate = onTruncate && log.columns.envelope
+    return log.each(groups, async (group, kept) => {
+      const read = await log.keys(group, kept)
+      const numbers = keys.find(read)
+      const places = placesOf(numbers, (key, at) => key !== NO_KEY || (!!mayTruncate && read.lengths[at] === 0))
+      if (places.length === 0) return
+      const rows = await this.read(group, rowsAt(places, kept))
+      const { kinds } = rows.changes
+      for (let at = 0; at < places.length; at++) {
+        if (kinds[at] & (IGNORED | FAULTY)) continue
+        if (kinds[at] & TRUNCATE) onTruncate?.(rows.take(at))
+        else if (numbers[places[at]] !== NO_KEY) visit(numbers[places[at]], rows, at)
+      }
+    })
+  }
+}

@@ -1,0 +1,245 @@
+import type { CurrentConfig } from '../../config/load.ts'
+import { sleep } from '../../core/clock.ts'
+import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
+import { forEachLimited } from '../../core/concurrency.ts'
+import { NeedsAttentionError, SluiceError } from '../../core/errors.ts'
+import type { Log } from '../../core/log.ts'
+import { sumOf } from '../../core/sum.ts'
+import { addedNames, DEFAULT_PREFIX } from '../../engine/added-columns.ts'
+import { MAX_UPLOADS } from '../../sink/rows/data-files.ts'
+import { addedPrefixOf, prefixProperties } from '../../table/added-prefix.ts'
+import {
+  alteredAt,
+  appliedVersion,
+  applying,
+  currentSettings,
+  isMidMerge,
+  settingsRefusal,
+} from '../../table/applied.ts'
+import { asFenced, FencedError, retryFenced } from '../../table/commit.ts'
+import { nextOfParity, sameLayout } from '../../table/layout-marks.ts'
+import { LAYOUT_MARK, MERGE_CHECKED_MARK, MERGE_STEP_MARK } from '../../table/marks.ts'
+import type { Change, DataFile, RowDeletion, Table } from '../../table/table.ts'
+import { pacer } from '../pacing.ts'
+import type { RewriteTools } from '../rewrite/files.ts'
+import { copyWithout } from '../rows/copy-rows.ts'
+import { ChangeTable, type Reading, UnreadableRows } from './change-table.ts'
+import { followColumns } from './columns.ts'
+import { NewRows, Projection } from './new-rows.ts'
+import { Partitions } from './partitions.ts'
+import { ReadGroups } from './reach.ts'
+import { type Context, resolve } from './resolution.ts'
+import { currentShape } from './shape.ts'
+import { type Step, stepsOf, workSince } from './steps.ts'
+
+export interface MergeOptions {
+  config: CurrentConfig & { compression: Compression }
+  /** Both are refreshed as need be, and the current table must have been read first. */
+  log: Table
+  current: Table
+  logger: Log
+  /** For remedies. */
+  dataset: string
+  signal?: AbortSignal
+  /** Awaited between units of work. */
+  turn?(): void | Promise<void>
+  /** What one step may hold. */
+  memory?: number
+  /** Is asked after each commit that ends with a version of the log. */
+  isEnough?(): boolean
+}
+
+export interface MergeResult {
+  commits: number
+  /** How many rows of the log it has taken up. */
+  changes: number
+}
+
+const STEP_MEMORY = 128 << 20
+/** A merge that has lost to another leaves that one to finish, unless it stands still for so long. */
+const PATIENCE = 60_000
+const POLL = 100
+
+/** Brings a current table up to its log's version. Any process may do so at any time: table/applied.ts has the protocol. */
+export async function mergeCurrent(options: MergeOptions): Promise<MergeResult> {
+  const merge = new Merge(options, await toolsOf(options))
+  await retryFenced(options.current, () => merge.attempt().catch(asFenced))
+  return merge.result
+}
+
+async function toolsOf({ config, log, logger, dataset, turn, signal = new AbortController().signal }: MergeOptions) {
+  const compressor = await loadCompressor(config.compression)
+  const addedPrefix = addedPrefixOf(log) ?? DEFAULT_PREFIX
+  return { compressor, pace: pacer({ turn, signal }), signal, log: logger, dataset, addedPrefix }
+}
+
+class Merge {
+  readonly result: MergeResult = { commits: 0, changes: 0 }
+  private readonly current: Table
+  private attempts = 0
+  private needsRescan = false
+  /** The step mark as this merge last saw or left it. */
+  private count: number | undefined
+  /** The version of the current table up to which other engines' commits have been looked for. */
+  private checked = -1
+
+  constructor(
+    private readonly options: MergeOptions,
+    private readonly tools: RewriteTools,
+  ) {
+    this.current = options.current
+  }
+
+  /** Plans from the tables as they are now. */
+  async attempt(): Promise<'done'> {
+    const { current, options } = this
+    if (this.attempts++ > 0) await this.awaitRival()
+    const reading = this.reading()
+    const log = new ChangeTable(options.log, 'log', reading)
+    try {
+      await this.run(log, reading)
+      return 'done'
+    } catch (error) {
+      if (!(error instanceof UnreadableRows)) throw error
+      const { table, path } = error
+      await table.refresh()
+      if (table.files.has(path)) throw new NeedsAttentionError(error.message)
+      // History has let go of it; otherwise it has only just been replaced.
+      if (table !== current && !log.files.has(path)) this.needsRescan = true
+      throw new FencedError()
+    }
+  }
+
+  private reading(): Reading {
+    const { config, log } = this.options
+    return { config, added: addedNames(this.tools.addedPrefix), partitions: new Partitions(log), pace: this.tools.pace }
+  }
+
+  private async run(log: ChangeTable, reading: Reading): Promise<void> {
+    const { current, options } = this
+    const { config, memory = STEP_MEMORY } = options
+    const applied = appliedVersion(current, log.table)
+    const wasCutShort = isMidMerge(current)
+    this.count = current.mark(MERGE_STEP_MARK)
+    this.checked = current.version
+    const refusal = settingsRefusal(current, config)
+    if (refusal) throw refusal
+    if (!current.schema && log.files.size === 0) return
+    if ((await alteredAt(current)) !== undefined) {
+      options.logger.warn({ table: current.store.url }, 'another engine has changed rows, so they are worked out anew')
+      this.needsRescan = true
+    }
+    if (applied >= log.version && !this.needsRescan) return
+
+    const shape = currentShape(config, log.tree)
+    const own = this.ownPart(log, undefined, wasCutShort)
+    const followed = await followColumns(current, shape.schema, own, this.tools)
+    if (followed === 'fenced') throw new FencedError()
+    if (followed === 'landed') this.landed(own)
+
+    const rows = new ChangeTable(current, 'current', reading)
+    const { work, isRescan } = await workSince(log, rows, this.needsRescan ? -1 : applied)
+    const mayBeAhead = wasCutShort || (isRescan && rows.files.size > 0)
+    const context = { ...reading, log, groups: await log.groupsOf(), read: new ReadGroups(), mayBeAhead }
+    const projection = new Projection(shape, log)
+    for await (const step of stepsOf(log, work, memory)) {
+      await this.apply(step, context, projection)
+      if (step.version !== undefined && options.isEnough?.()) return
+    }
+  }
+
+  private async apply(step: Step, context: Context, projection: Projection): Promise<void> {
+    const { current, options, tools } = this
+    const look = () => new ChangeTable(current, 'current', context)
+    const layout = sameLayout(current)
+    const resolution = await resolve(context, look(), step)
+    const files = await new NewRows(current, projection, resolution, tools).write()
+    for (let isFirst = true; ; isFirst = false) {
+      const own = this.ownPart(context.log, step.version)
+      let removal: Pick<Change, 'remove' | 'deleteRows'> & { add: DataFile[] }
+      try {
+        if (!isFirst) await resolution.oldRows.locate(look())
+        removal = await this.removal(await resolution.oldRows.deletions((key) => resolution.keepsRow(key)))
+        tools.signal.throwIfAborted()
+      } catch (error) {
+        await files.discard()
+        throw error
+      }
+      const { version } = current
+      const add = [...files.sealed, ...removal.add]
+      const outcome = await current.commit({
+        ...own,
+        ...removal,
+        operation: 'MERGE',
+        add,
+        marks: [...own.marks, layout],
+      })
+      if (outcome === 'landed') {
+        this.landed(own)
+        break
+      }
+      await this.delete(removal.add)
+      // After a compaction, the rows that go have only moved.
+      const hasMoved = current.version > version || isFirst
+      if (hasMoved && current.mark(MERGE_STEP_MARK) === this.count && current.mark(LAYOUT_MARK) === layout.expect)
+        continue
+      await files.discard()
+      throw new FencedError()
+    }
+    this.result.changes += sumOf(step.added, ({ rows }) => rows)
+    if (resolution.incomplete > 0)
+      options.logger.warn(
+        { table: current.store.url, rows: resolution.incomplete },
+        "rows keep Debezium's placeholder for a large value, as no event in the log has that value yet",
+      )
+  }
+
+  private async removal(deletions: RowDeletion[]) {
+    const { current, options, tools } = this
+    if (options.config.deletes === 'vectors') return { add: [], deleteRows: deletions }
+    const add: DataFile[] = []
+    for (const { path, positions } of deletions) {
+      const copy = await copyWithout(current, path, positions, { ...options.config, pace: tools.pace }).catch(
+        async (error) => {
+          await this.delete(add)
+          throw error instanceof SluiceError || tools.signal.aborted ? error : new UnreadableRows(current, path, error)
+        },
+      )
+      add.push(...copy)
+    }
+    return { add, remove: deletions.map(({ path, was = {} }) => ({ path, was })) }
+  }
+
+  private delete(files: DataFile[]): Promise<void> {
+    return forEachLimited(files, MAX_UPLOADS, ({ path }) => this.current.store.delete(path)).catch(() => {})
+  }
+
+  /** What each of this merge's commits holds. */
+  private ownPart(log: ChangeTable, version: number | undefined, isMidway = version === undefined): Change {
+    const { current, options, tools } = this
+    const { home, marks } = applying(current, log.table, version)
+    marks.push({ key: MERGE_STEP_MARK, expect: this.count, next: nextOfParity(this.count, isMidway) })
+    if (version !== undefined)
+      marks.push({ key: MERGE_CHECKED_MARK, expect: current.mark(MERGE_CHECKED_MARK), next: this.checked })
+    const properties = { ...prefixProperties(tools.addedPrefix), ...currentSettings(options.config) }
+    return { home, marks, properties }
+  }
+
+  private landed({ marks }: Change): void {
+    this.count = marks.find(({ key }) => key === MERGE_STEP_MARK)?.next
+    this.result.commits++
+  }
+
+  /** Two merges that each began anew whenever the other had landed a step might never end. */
+  private async awaitRival(): Promise<void> {
+    const { current, options, tools } = this
+    await current.refresh()
+    const isRivals = () => isMidMerge(current) && current.mark(MERGE_STEP_MARK) !== this.count
+    for (let seen: number | undefined, waited = 0; isRivals() && waited < PATIENCE; waited += POLL) {
+      if (current.mark(MERGE_STEP_MARK) !== seen) [seen, waited] = [current.mark(MERGE_STEP_MARK), 0]
+      await sleep(current.clock, POLL, tools.signal)
+      await current.refresh()
+    }
+    await options.log.refresh()
+  }
+}
