@@ -4,7 +4,7 @@ import { ConfigError } from '../core/errors.ts'
 import { type Dataset, type LakeTable, openLake } from '../lake/lake.ts'
 import { ddl } from '../operations/ddl/ddl.ts'
 import type { Engine } from '../operations/ddl/dialects.ts'
-import { DEFAULT_COMMITS, describeTable } from '../operations/describe/describe.ts'
+import { DEFAULT_COMMITS, describeTable, type TableDescription } from '../operations/describe/describe.ts'
 import { readHealth } from '../operations/health.ts'
 import type { Scope } from '../operations/scope.ts'
 import { html, link } from './html.ts'
@@ -20,9 +20,11 @@ const COMMIT_COUNTS = [DEFAULT_COMMITS, 1000].map(String)
 /** The page of one of a dataset's tables, and its parts, by path. */
 export function datasetPages(config: Config, scope: Scope): [string, Page][] {
   const { dataset: only, log } = scope
-  const states = readingsByKey((dataset: string, signal) => readHealth(config, { ...scope, dataset }, signal))
-  const descriptions = readingsByKey(([name, commits]: [string, number]) =>
-    describeTable(config, name, { commits, log }),
+  const states = readingsByKey((dataset: string) => (signal) => readHealth(config, { ...scope, dataset }, signal))
+  const descriptions = readingsByKey<[name: string, commits: number], TableDescription>(
+    ([name, commits]) =>
+      (_, earlier) =>
+        describeTable(config, name, { commits, earlier, log }),
   )
 
   async function choiceOf({ parameters }: Visit) {

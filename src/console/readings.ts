@@ -17,14 +17,17 @@ const PATIENCE = 2000
 /** A reading that takes this long has probably hung, and another may begin. */
 const LONGEST = 120_000
 
+/** @param earlier the value of the last reading */
+type Read<Value> = (signal: AbortSignal, earlier: Value | undefined) => Promise<Value>
+
 /** However many pages are open, there is one reading at a time. */
-export function sharedReadings<Value>(read: (signal: AbortSignal) => Promise<Value>): () => Promise<Reading<Value>> {
+export function sharedReadings<Value>(read: Read<Value>): () => Promise<Reading<Value>> {
   let last: Reading<Value> | undefined
   let current: { reading: Promise<Reading<Value>>; until: number } | undefined
 
   function begin() {
     const [takenAt, start] = [Date.now(), performance.now()]
-    const reading = read(AbortSignal.timeout(LONGEST)).then((value) => {
+    const reading = read(AbortSignal.timeout(LONGEST), last?.value).then((value) => {
       const took = performance.now() - start
       const rest = Math.min(Math.max(REST_FACTOR * took, LEAST_REST), MOST_REST)
       begun.until = performance.now() + rest
@@ -49,11 +52,11 @@ export function sharedReadings<Value>(read: (signal: AbortSignal) => Promise<Val
 const MOST_KEYS = 32
 
 /** Shared readings for each key, which is plain data. Only those of the keys last asked for are kept. */
-export function readingsByKey<Key, Value>(read: (key: Key, signal: AbortSignal) => Promise<Value>) {
+export function readingsByKey<Key, Value>(readOf: (key: Key) => Read<Value>) {
   const kept = new Map<string, () => Promise<Reading<Value>>>()
   return (key: Key) => {
     const text = JSON.stringify(key)
-    const readings = kept.get(text) ?? sharedReadings((signal) => read(key, signal))
+    const readings = kept.get(text) ?? sharedReadings(readOf(key))
     kept.delete(text)
     kept.set(text, readings)
     if (kept.size > MOST_KEYS) kept.delete(kept.keys().next().value as string)

@@ -23,6 +23,20 @@ it('describes a table that has yet to be created, and refuses what names no one 
   await expect(describeTable(config, 'raw_events', { commits: 0 })).rejects.toThrow('commits: must be')
 })
 
+it('searches for changes again only once the columns differ from an earlier description’s', async () => {
+  const lake = await createLake({ dataset: { parser: 'json' } })
+  async function describeAfter(event, earlier?) {
+    lake.send([Buffer.from(JSON.stringify(event))])
+    await lake.catchUp()
+    return describeTable(lake.config(), 'events', { earlier })
+  }
+  const first = await describeAfter({ a: 1 })
+  const second = await describeAfter({ a: 2 }, first)
+  expect(second.columnChanges).toBe(first.columnChanges)
+  expect(second.files.rows).toBe(2)
+  expect((await describeAfter({ b: 1 }, second)).columnChanges).toMatchObject([{ columns: [{ path: 'b' }] }])
+})
+
 it('tells added, retyped and dropped columns, and of a struct only the struct', async () => {
   const struct = (types) => structOf(Object.entries(types).map(([name, type]) => field(name, type)))
   const before = struct({ n: 'integer', gone: struct({ a: 'long' }), by: mapOf(arrayOf(struct({ x: 'float' }))) })

@@ -9,7 +9,7 @@ const LEAST_SLOTS = 30
 const MOST_LABELS = 6
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000]
 
-export interface Bar {
+interface Bar {
   start: number
   /** From the bottom up. `kind` is the class that colours it. */
   pieces: { kind: string; value: number }[]

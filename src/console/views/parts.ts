@@ -24,7 +24,7 @@ export const causeLabel = (code: string) => html`<span class="cause ${code}">${c
 
 /** The commands that change nothing without `--yes`. */
 const PREVIEWING =
-  /^sluice (dlq (replay|purge|accept-loss)|offsets set|tasks cancel|compact|vacuum|widen|repartition|repair|accept-rules)( |$)/
+  /^sluice (dlq (replay|purge|accept-loss)|offsets set|tasks cancel|compact|vacuum|expire|merge|widen|repartition|reload|erase|repair|accept-rules)( |$)/
 
 /** A word in quotes is a value, whatever it holds. */
 export const onlyPreviews = (line: string) =>

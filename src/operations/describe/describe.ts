@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto'
 import type { Config } from '../../config/load.ts'
 import { ConfigError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
@@ -10,6 +11,8 @@ import { describeFiles, type FilesDescription } from './files.ts'
 export interface DescribeOptions {
   /** How many of the latest commits to read. Default: 120. */
   commits?: number
+  /** Spares the search for the columns' changes, if there has been none since. */
+  earlier?: TableDescription
   /** Default: none. */
   log?: Log
 }
@@ -19,6 +22,8 @@ export interface TableDescription extends ColumnHistory {
   format: TableFormatName
   /** -1 until the table exists. */
   version: number
+  /** The same for as long as the table and its columns are. */
+  fingerprint: string
   /** Oldest first. */
   commits: CommitDescription[]
   files: FilesDescription
@@ -30,7 +35,7 @@ export const DEFAULT_COMMITS = 120
 export async function describeTable(
   config: Config,
   name: string,
-  { commits: count = DEFAULT_COMMITS, log }: DescribeOptions = {},
+  { commits: count = DEFAULT_COMMITS, earlier, log }: DescribeOptions = {},
 ): Promise<TableDescription> {
   if (!Number.isSafeInteger(count) || count < 1) throw new ConfigError('commits: must be a whole number above 0')
   const tables = await (await openLake(config, { log })).tables(name)
@@ -40,7 +45,11 @@ export async function describeTable(
     throw new ConfigError(`${name} is no single table; ${names ? `name one of ${names}` : 'it has none yet'}`)
   }
   const table = await found.open()
-  const [columns, commits] = await Promise.all([columnHistory(table.format.schemas()), latestCommits(table, count)])
-  const { format, version } = table
-  return { table: name, format: format.name, version, ...columns, commits, files: describeFiles(table) }
+  const { format, version, id, schema } = table
+  const fingerprint = hash('sha1', JSON.stringify([id, schema]))
+  const [history, commits] = await Promise.all([
+    earlier?.fingerprint === fingerprint ? earlier : columnHistory(format.schemas()),
+    latestCommits(table, count),
+  ])
+  return { ...history, table: name, format: format.name, version, fingerprint, commits, files: describeFiles(table) }
 }
