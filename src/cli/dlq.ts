@@ -193,7 +193,7 @@ async function dlqList(
   const { hidingRules, withoutHidden } = await import('../operations/letters/hidden.ts')
   async function* lines() {
     let count = 0
-    for await (const { letters, dataset, topic } of storedLetters(config, query)) {
+    for await (const { letters, dataset, topic } of storedLetters(config, query, { isWhole })) {
       // One event may be a letter in each of its topic's datasets, under one id.
       const isShared = config.datasets.filter((each) => readsTopic(each, topic)).length > 1
       const hides = !isWhole && hidingRules(dataset)

@@ -69,6 +69,15 @@ export const mapOf = (valueType: ColumnType): MapType => ({
 export const isStruct = (type: ColumnType | undefined): type is StructType =>
   typeof type === 'object' && type.type === 'struct'
 
+/** The type of an array's items, or of a map's values. */
+export const innerType = (type: ArrayType | MapType) => (type.type === 'array' ? type.elementType : type.valueType)
+
+/** The same object if that is its inner type already. */
+export function withInnerType(type: ArrayType | MapType, inner: ColumnType): ColumnType {
+  if (inner === innerType(type)) return type
+  return type.type === 'array' ? { ...type, elementType: inner } : { ...type, valueType: inner }
+}
+
 export function decimalOf(type: ColumnType): { precision: number; scale: number } | null {
   const match = typeof type === 'string' ? /^decimal\((\d+),\s*(\d+)\)$/.exec(type) : null
   return match && { precision: Number(match[1]), scale: Number(match[2]) }

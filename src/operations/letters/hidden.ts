@@ -7,6 +7,7 @@ import { suspectsOf } from '../../formats/rules/renames.ts'
 import type { Ruling } from '../../formats/rules/ruling.ts'
 import type { WriterSchema } from '../../formats/writer-schema.ts'
 import type { Dataset } from '../../lake/lake.ts'
+import { FilterError, type LetterFilter } from '../../letters/filter.ts'
 import type { Letter } from '../../letters/stored-letter.ts'
 import { recordOf } from '../../sink/rows/record-tables.ts'
 import { openLayout } from '../../sink/rows/recorded-rules.ts'
@@ -15,9 +16,13 @@ import { openLayout } from '../../sink/rows/recorded-rules.ts'
 
 export const HIDDEN = '(hidden)'
 
+/** Each letter of a list asks for them. */
+const parsedRules = new WeakMap<Dataset['config'], FieldRules | undefined>()
+
 /** Undefined if the dataset hides nothing. */
 export function hidingRules({ config }: Dataset): FieldRules | undefined {
-  const rules = FieldRules.of(config)
+  if (!parsedRules.has(config)) parsedRules.set(config, FieldRules.of(config))
+  const rules = parsedRules.get(config)
   return rules?.hidesAny ? rules : undefined
 }
 
@@ -27,6 +32,23 @@ export function hidesKey(dataset: Dataset): boolean {
   if (!rules) return false
   const scope = rules.root.enter([rules.added.key])
   return !['bytes', 'string'].includes(dataset.config.key) || scope.action !== 'keep' || scope.hidesInside(false)
+}
+
+/** Whether a search finds a letter would tell what is hidden, a character at a time. */
+export function refuseHiddenSearch({ topic, key, contains }: LetterFilter, datasets: Dataset[]): void {
+  const searched = datasets.filter(
+    (dataset) => topic === undefined || dataset.reads(topic) || !datasets.some((any) => any.reads(topic)),
+  )
+  function refuse(option: string, what: string, hides: (dataset: Dataset) => unknown) {
+    const hiding = searched.find(hides)
+    if (!hiding) return
+    throw new FilterError(option, (name) => {
+      const other = searched.every(hides) ? '' : `give ${name('dataset')} another, or `
+      return `the field rules of ${hiding.name} hide its letters' ${what}; ${other}search with sluice dlq export`
+    })
+  }
+  if (contains !== undefined) refuse('contains', 'contents', hidingRules)
+  if (key !== undefined) refuse('key', 'keys', hidesKey)
 }
 
 /** Its value is null, and so are a key and the headers' values that would not land as they are. */

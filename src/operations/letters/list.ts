@@ -37,16 +37,20 @@ export interface LetterPage {
   next?: string
 }
 
-/** The letters as they are stored, a file at a time. */
-export async function* storedLetters(config: Config, written: LetterQuery): AsyncIterable<DatasetRun> {
-  const query = await resolveQuery(config, written)
+/** The letters as they are stored, a file at a time. `isWhole` says that the caller hides nothing of them. */
+export async function* storedLetters(
+  config: Config,
+  written: LetterQuery,
+  { isWhole = false },
+): AsyncIterable<DatasetRun> {
+  const query = await resolveQuery(config, written, { searchesHidden: isWhole })
   await checkFilter(query)
   yield* letterRuns(query)
 }
 
 /** Whole letters, by table, topic, partition, epoch and offset. */
 export async function* exportLetters(config: Config, written: LetterQuery = {}): AsyncIterable<Letter> {
-  for await (const { letters } of storedLetters(config, written))
+  for await (const { letters } of storedLetters(config, written, { isWhole: true }))
     for (const letter of letters) yield await letter.whole()
 }
 

@@ -56,7 +56,7 @@ export interface ReplayResult extends ReplayCounts {
  */
 export async function replayLetters(config: Config, written: ReplayQuery = {}): Promise<ReplayResult> {
   const leftOut = new LeftOut(written)
-  const query = await resolveQuery(config, { ...written, onUnreadable: leftOut.onUnreadable })
+  const query = await resolveQuery(config, { ...written, onUnreadable: leftOut.onUnreadable }, { searchesHidden: true })
   const { apply = false, datasets, signal, onProgress } = query
   await leftOut.checkFilter(query)
   const options = { filter: query.filter, signal, ...(await loadRemedies(query)) }

@@ -3,11 +3,12 @@ import { nearest, suggest } from '../../config/problems.ts'
 import { readsTopic } from '../../config/routing.ts'
 import { readTime, WRITTEN_TIME } from '../../config/schema/values.ts'
 import { CAUSE_CODES, ConfigError } from '../../core/errors.ts'
-import type { ColumnType } from '../../engine/types.ts'
+import { type ColumnType, innerType } from '../../engine/types.ts'
 import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
 import { FilterError, type LetterFilter, NONE, wordingOf } from '../../letters/filter.ts'
 import { printedBytes, unquoted } from '../../letters/hex.ts'
 import { readPositions } from '../../table/positions.ts'
+import { refuseHiddenSearch } from './hidden.ts'
 import { resolveKey } from './keys.ts'
 import {
   cachedRuns,
@@ -26,11 +27,12 @@ const MOST_FIELDS = 1000
  * loosely: without stray spaces, as a page prints it, or as a part of a message.
  *
  * @param erases refuses a loose message or text, as a purge that is run twice would then erase other letters
+ * @param searchesHidden for those who get whole letters or change them, from whom field rules hide nothing
  */
 export async function resolveQuery<Query extends LetterQuery>(
   config: Config,
   written: Query,
-  { erases = false } = {},
+  { erases = false, searchesHidden = erases }: { erases?: boolean; searchesHidden?: boolean } = {},
 ): Promise<ResolvedQuery<Query>> {
   const filter = letterFilterOf(written.filter ?? {})
   checkNames(written.filter ?? {}, Object.keys(filter))
@@ -39,6 +41,7 @@ export async function resolveQuery<Query extends LetterQuery>(
   const dataset = written.dataset?.trim()
   await checkLetterTopic(lake, topic, { ...written, dataset })
   const query = { ...written, dataset, filter, datasets: await letterTables(lake, dataset) }
+  if (!searchesHidden) refuseHiddenSearch(filter, query.datasets)
   // Other conditions are left out, so that narrowing a search does not change what its texts mean.
   const having = (only: LetterFilter) => ({ ...query, filter: { id, topic, partition, ...only } })
   const first = async (only: LetterFilter) => {
@@ -135,8 +138,7 @@ async function checkField(query: ResolvedQuery, field: string): Promise<void> {
 
 function pathsIn(type: ColumnType, path: string): string[] {
   if (typeof type === 'string') return [path]
-  if (type.type !== 'struct')
-    return [path, ...pathsIn(type.type === 'array' ? type.elementType : type.valueType, `${path}[]`)]
+  if (type.type !== 'struct') return [path, ...pathsIn(innerType(type), `${path}[]`)]
   const inner = type.fields.flatMap(({ name, type }) => pathsIn(type, path ? `${path}.${name}` : name))
   return path ? [path, ...inner] : inner
 }

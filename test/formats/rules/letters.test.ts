@@ -45,6 +45,32 @@ it('hides ruled values from all that shows a letter, but not from an export', as
   expect((await lake.dlq('export')).out).toContain(runsOn.toString('base64'))
 })
 
+it('lets only an export, a replay and a purge search what is hidden', async () => {
+  const lake = await ruledLake({ key: 'string', fields: { email: 'hash' } })
+  const good = lake.writer(record('User', { email: 'string', n: 'long' }))({ email: 'secret', n: 1 })
+  lake.send([good, { key: Buffer.from('k1'), value: good.subarray(0, -1) }])
+  await lake.catchUp()
+  const refusal = "the field rules of events hide its letters' contents; search with sluice dlq export"
+  for (const command of ['summary', 'list', 'show', 'show events/0/1'])
+    expect(await lake.dlq(`${command} --contains secr`)).toMatchObject({
+      status: 2,
+      err: expect.stringContaining(refusal),
+    })
+  const url = await consoleFor(lake)
+  for (const page of ['parts/list?contains=secr', 'parts/list?contains=none', 'letter?id=events/0/1&contains=secr'])
+    expect(await ask(url + page)).toMatchObject({
+      status: 400,
+      body: expect.stringContaining('Contains: the field rules'),
+    })
+  expect((await lake.dlq('export --contains secr')).out).toContain('events/0/1')
+  for (const command of ['replay', 'purge'])
+    expect((await lake.dlq(`${command} --contains secr`)).out).toMatch(/1 letter/)
+
+  expect((await lake.dlq('list --key k1')).out).toContain('events/0/1')
+  lake.json.datasets[0].fields._key = 'hash'
+  expect((await lake.dlq('list --key k1')).err).toContain("hide its letters' keys")
+})
+
 it("follows a renamed field by its record's own table", async () => {
   const lake = await ruledLake({ name: 'by/{record}', fields: { 'email?': 'hash' } })
   const write = (fields) => protoWriter(lake, proto3(`message User { ${fields} }`))
