@@ -1,11 +1,11 @@
 import { dirname, resolve } from 'node:path'
 import { ConfigError } from '../core/errors.ts'
+import { isObject } from '../core/json.ts'
 import { readTextFile } from '../core/text-file.ts'
 import { parseJson } from './json.ts'
 import { configError, keyName, type Problem, plainWords, problemsOf } from './problems.ts'
 import { routingProblems } from './routing.ts'
 import { type Config, configSchema, type DatasetConfig } from './schema/config.ts'
-import { isObject } from './schema/values.ts'
 import { type Environment, fillVariables, withScalars } from './variables.ts'
 
 export type { CurrentConfig } from './schema/current.ts'

@@ -1,9 +1,9 @@
 import { z } from 'zod'
+import { isObject } from '../core/json.ts'
 import { escapeSegment } from '../store/paths.ts'
 import type { Problem } from './problems.ts'
 import type { DatasetConfig } from './schema/config.ts'
 import { routingKeys, tableName } from './schema/dataset.ts'
-import { isObject } from './schema/values.ts'
 
 type Routing = Pick<DatasetConfig, 'name' | 'topics' | 'topicPattern' | 'exclude'>
 

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path'
 import type { z } from 'zod'
 import { messageOf } from '../core/errors.ts'
+import { isObject } from '../core/json.ts'
 import { readTextFileSync } from '../core/text-file.ts'
 import { type KeyPath, keyName, type Problem } from './problems.ts'
-import { isObject } from './schema/values.ts'
 
 export type Environment = Readonly<Record<string, string | undefined>>
 

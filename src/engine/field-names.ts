@@ -1,4 +1,4 @@
-import { aliasesOf, isSibling, sourceOf } from './meanings.ts'
+import { aliasesOf, isSibling, sourceOf, sourcesOf } from './meanings.ts'
 import type { Field } from './types.ts'
 
 // Which of a struct's columns each of a record's fields feeds.
@@ -50,13 +50,14 @@ export function followRenames<Member extends NamedField>(
   const paired = pairColumns(names, columns)
   const free = new Set(columns.filter((column) => !isSibling(column)))
   for (const column of paired.values()) free.delete(column)
-  const namesOf = (column: Field) => [sourceOf(column), ...aliasesOf(column)]
   const current = new Set(names)
   // A former name that the record has given to another field says nothing about this one.
   const formerNames = ({ aliases = [] }: Member) => aliases.filter((name) => !current.has(name)).slice(0, MOST_ALIASES)
 
   function claim(spell: (name: string) => string, wanted: (member: Member) => string[], accepts: typeof suits): void {
-    const byName = new Map([...free].flatMap((column) => namesOf(column).map((name) => [spell(name), column] as const)))
+    const byName = new Map(
+      [...free].flatMap((column) => sourcesOf(column).map((name) => [spell(name), column] as const)),
+    )
     for (const member of members) {
       if (paired.has(member.name)) continue
       const found = wanted(member).flatMap((name) => byName.get(spell(name)) ?? [])
@@ -70,11 +71,11 @@ export function followRenames<Member extends NamedField>(
   claim(String, formerNames, () => true)
   claim(sqlName, ({ name }) => [name], suits)
 
-  const known = new Set(columns.flatMap(namesOf))
+  const known = new Set(columns.flatMap(sourcesOf))
   return members.map((member) => {
     const column = paired.get(member.name)
     const aliases = formerNames(member).filter((name) => !known.has(name))
-    return { column, aliases: column && !namesOf(column).includes(member.name) ? [...aliases, member.name] : aliases }
+    return { column, aliases: column && !sourcesOf(column).includes(member.name) ? [...aliases, member.name] : aliases }
   })
 }
 

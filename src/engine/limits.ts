@@ -39,6 +39,11 @@ export class PartCounter {
   }
 }
 
+export function checkSchemaSize(text: string): void {
+  if (text.length > LIMITS.schemaBytes)
+    throw new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema is larger than ${LIMITS.schemaBytes >> 20} MiB`)
+}
+
 export const tooManyColumns = () =>
   new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema needs more than ${LIMITS.columns} columns`)
 

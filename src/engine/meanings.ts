@@ -1,6 +1,7 @@
+import { sumOf } from '../core/sum.ts'
 import { OTHER_KEYS } from './dropped.ts'
 import type { ColumnNode } from './tree.ts'
-import type { Field, ScalarType } from './types.ts'
+import { type ColumnType, type Field, innerType, type ScalarType } from './types.ts'
 
 // What a column's metadata says beyond its type. The keys are stored in tables, and keep their names for every format.
 
@@ -78,4 +79,15 @@ const COLUMN_TIMES: Partial<Record<ScalarType, TimeName>> = {
 export function timeOfColumn({ type, field }: ColumnNode): TimeName | undefined {
   const meaning = meaningOf(field)
   return COLUMN_TIMES[type as ScalarType] ?? (isTimeName(meaning) ? meaning : undefined)
+}
+
+/** The names of all fields that feed it. */
+export const sourcesOf = (column: Field) => [sourceOf(column), ...aliasesOf(column)]
+
+/** The columns that fields feed, at any depth. */
+export function countFields(type: ColumnType): number {
+  if (typeof type === 'string') return 0
+  if (type.type === 'array' || type.type === 'map') return countFields(innerType(type))
+  // A kind of type that only another engine knows has no fields.
+  return sumOf(type.fields ?? [], (field) => (isSibling(field) ? 0 : 1 + countFields(field.type)))
 }

@@ -17,7 +17,7 @@ const NAMES = ['contentId', 'globalId', 'contentHash', 'artifactId', 'encoding']
 const ENCODING = NAMES.indexOf('encoding')
 const JSON_ENCODING = Buffer.from('JSON')
 
-export interface NamingHeader {
+interface NamingHeader {
   name: string
   /** Absent unless the header holds an id. */
   id?: { kind: ApicurioIdKind; digits: string }

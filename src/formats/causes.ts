@@ -19,6 +19,8 @@ export interface Site {
   kind?: CauseKind
 }
 
+export const NOT_IN_PINNED_SCHEMA = `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`
+
 const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
   [defects.TRUNCATED]: ['MALFORMED_BODY', ({ what, within = 'the event' }) => `${what} runs past the end of ${within}`],
   [defects.BAD_INTEGER]: ['MALFORMED_BODY', ({ what }) => `${what} holds an integer that is too long for its type`],

@@ -20,11 +20,13 @@ import {
   describeType,
   type Field,
   field,
+  innerType,
   isStruct,
   mapOf,
   type ScalarType,
   type StructType,
   structOf,
+  withInnerType,
 } from '../engine/types.ts'
 import {
   isUnionStruct,
@@ -47,7 +49,7 @@ export interface ScalarShape {
   isGuess?: boolean
 }
 
-export interface CollectionShape {
+interface CollectionShape {
   kind: 'array' | 'map'
   items: Shape
   /** A map's keys, if they are not strings. */
@@ -213,15 +215,8 @@ class ShapeFitter {
       const items = this.type(shape.items, undefined, inner)
       return shape.kind === 'array' ? arrayOf(items) : { ...mapOf(items), keyType: shape.keys ?? 'string' }
     }
-    if (known.type === 'array' && shape.kind === 'array') {
-      const elementType = this.type(shape.items, known.elementType, inner, holder)
-      return elementType === known.elementType ? known : { ...known, elementType }
-    }
-    if (known.type === 'map' && shape.kind === 'map') {
-      const valueType = this.type(shape.items, known.valueType, inner, holder)
-      return valueType === known.valueType ? known : { ...known, valueType }
-    }
-    return known
+    if (known.type !== shape.kind) return known
+    return withInnerType(known, this.type(shape.items, innerType(known), inner, holder))
   }
 
   private union({ members }: StructShape, known: ColumnType, depth: number): ColumnType {

@@ -1,5 +1,6 @@
 import { z } from 'zod'
-import { isObject, path, plugin, section, text, url } from './values.ts'
+import { isObject } from '../../core/json.ts'
+import { path, plugin, section, text, url } from './values.ts'
 
 export function tlsFiles(baseDir: string) {
   // A message about a missing file would quote a key that was pasted in place of its path.

@@ -6,10 +6,6 @@ import { sumOf } from '../../core/sum.ts'
 import { bucketUrl, parseBucketUrl, STORE_URLS } from '../../store/urls.ts'
 import { nearest, suggest } from '../problems.ts'
 
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-}
-
 /** An object that refuses unknown keys, with one line of message for each. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape) {
   const known = Object.keys(shape)

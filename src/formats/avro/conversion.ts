@@ -6,7 +6,7 @@ import type { Logical } from './logical.ts'
 import type { AvroType, EnumType } from './schema.ts'
 import { sizeOf } from './wire.ts'
 
-export type NumberKind = 'int' | 'long' | 'float' | 'double'
+type NumberKind = 'int' | 'long' | 'float' | 'double'
 
 /** How one Avro value becomes one column value. */
 export type Conversion =

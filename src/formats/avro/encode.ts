@@ -1,5 +1,6 @@
 import { DAY } from '../../core/clock.ts'
 import { NonRecoverableEventError } from '../../core/errors.ts'
+import { isObject } from '../../core/json.ts'
 import { varint } from '../../core/slice.ts'
 import { LIMITS } from '../../engine/limits.ts'
 import { isTimeName, TIME_TYPES } from '../../engine/meanings.ts'
@@ -141,9 +142,7 @@ function wouldLose(branch: AvroType, value: unknown): boolean {
 }
 
 const isPlain = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' &&
-  value !== null &&
-  !Array.isArray(value) &&
+  isObject(value) &&
   !(value instanceof Uint8Array || value instanceof Date || value instanceof Set || value instanceof Promise)
 
 const sized = (bytes: Uint8Array) => Buffer.concat([varint(bytes.length), bytes])

@@ -20,6 +20,7 @@ import {
   decimalOf,
   type Field,
   field,
+  innerType,
   isStorable,
   isStruct,
   MAX_PRECISION,
@@ -27,6 +28,7 @@ import {
   type ScalarType,
   type StructType,
   structOf,
+  withInnerType,
 } from '../../engine/types.ts'
 import {
   isNumber,
@@ -41,15 +43,8 @@ import {
   SPLIT_NUMBERS,
   widerScalar,
 } from '../../engine/widening.ts'
-import {
-  type AvroType,
-  answersTo,
-  branchesOf,
-  branchName,
-  type CollectionType,
-  type RecordType,
-  shortName,
-} from './schema.ts'
+import { shortName } from '../names.ts'
+import { type AvroType, answersTo, branchesOf, branchName, type CollectionType, type RecordType } from './schema.ts'
 
 const RECORD_NAME = 'record-name'
 
@@ -268,15 +263,8 @@ export class Fitter {
     if (type.kind === 'record') return this.record(type, known, depth)
     const inner = depth + levelsOf(type)
     if (!known) return (type.kind === 'array' ? arrayOf : mapOf)(this.type(type.items, undefined, inner))
-    if (known.type === 'array' && type.kind === 'array') {
-      const elementType = this.type(type.items, known.elementType, inner, holder)
-      return elementType === known.elementType ? known : { ...known, elementType }
-    }
-    if (known.type === 'map' && type.kind === 'map') {
-      const valueType = this.type(type.items, known.valueType, inner, holder)
-      return valueType === known.valueType ? known : { ...known, valueType }
-    }
-    return known
+    if (known.type === 'struct' || known.type !== type.kind) return known
+    return withInnerType(known, this.type(type.items, innerType(known), inner, holder))
   }
 
   private record(type: RecordType, known: ColumnType | undefined, depth: number): ColumnType {

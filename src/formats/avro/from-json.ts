@@ -1,4 +1,5 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
+import { isObject } from '../../core/json.ts'
 import { LIMITS } from '../../engine/limits.ts'
 import { encodeValue } from './encode.ts'
 import { type AvroType, branchName, describeAvro } from './schema.ts'
@@ -6,9 +7,6 @@ import { type AvroType, branchName, describeAvro } from './schema.ts'
 export const encodeJson = (type: AvroType, json: unknown) => encodeValue(type, avroValue(type, json, '', 0))
 
 const unfit = (message: string, path: string) => new NonRecoverableEventError('SCHEMA_MISMATCH', message, { path })
-
-const isObject = (json: unknown): json is Record<string, unknown> =>
-  typeof json === 'object' && json !== null && !Array.isArray(json)
 
 const ISO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,3})?(Z|[+-]\d\d:\d\d)$/
 

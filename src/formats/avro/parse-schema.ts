@@ -1,6 +1,7 @@
 import { type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser'
 import { NonRecoverableEventError } from '../../core/errors.ts'
-import { LIMITS } from '../../engine/limits.ts'
+import { checkSchemaSize, LIMITS } from '../../engine/limits.ts'
+import { namespaceOf } from '../names.ts'
 import { logicalOf } from './logical.ts'
 import type { AvroType, Named, PrimitiveKind, RecordType } from './schema.ts'
 
@@ -26,9 +27,7 @@ const tooDeep = () =>
 
 /** Comments are allowed, as Java's parser allows them, and a default may be any 64-bit integer. */
 function parseJson(text: string): unknown {
-  if (text.length > LIMITS.schemaBytes) {
-    throw new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema is larger than ${LIMITS.schemaBytes >> 20} MiB`)
-  }
+  checkSchemaSize(text)
   const toValue = ({ type, value, offset, length, children = [] }: Node): unknown => {
     if (type === 'array') return children.map(toValue)
     if (type === 'object') {
@@ -132,7 +131,7 @@ export class SchemaSet {
   private record(object: JsonObject, outer: string, depth: number): RecordType {
     const record = this.define<RecordType>({ kind: 'record', ...nameOf(object, outer), fields: [] })
     if (!Array.isArray(object.fields)) throw invalid(`the record ${record.name} needs a list of fields`)
-    const namespace = record.name.slice(0, Math.max(0, record.name.lastIndexOf('.')))
+    const namespace = namespaceOf(record.name)
     const deepestOutside = this.deepest
     this.deepest = depth
     const names = new Set<string>()

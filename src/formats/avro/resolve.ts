@@ -7,7 +7,7 @@ import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
 import { describeType, isStruct } from '../../engine/types.ts'
 import { SIZED } from '../../engine/wasm/codes.ts'
 import { isUnionStruct } from '../../engine/widening.ts'
-import type { Site } from '../causes.ts'
+import { NOT_IN_PINNED_SCHEMA, type Site } from '../causes.ts'
 import type { PlanTarget } from '../format.ts'
 import { conversionFor, logicalBetween } from './conversion.ts'
 import { encodeDefault } from './encode.ts'
@@ -169,12 +169,7 @@ export class Resolver {
       if (field) return fill(written.type, field)
       this.parts.add()
       if (this.ignoreUnknownFields) return skip(pathOf(written), written.type)
-      return mismatch(
-        pathOf(written),
-        written.type,
-        `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`,
-        'unknown-field',
-      )
+      return mismatch(pathOf(written), written.type, NOT_IN_PINNED_SCHEMA, 'unknown-field')
     })
     const paired = new Set(fed.values())
     for (const field of reader.fields.filter((field) => !paired.has(field))) {

@@ -1,3 +1,4 @@
+import { shortName } from '../names.ts'
 import type { Logical } from './logical.ts'
 
 export type PrimitiveKind = 'null' | 'boolean' | 'int' | 'long' | 'float' | 'double' | 'string' | 'bytes'
@@ -55,8 +56,6 @@ export interface UnionType extends Annotated {
 
 /** A parsed schema. A recursive record is a cycle of objects. */
 export type AvroType = PrimitiveType | FixedType | EnumType | RecordType | CollectionType | UnionType
-
-export const shortName = (name: string) => name.slice(name.lastIndexOf('.') + 1)
 
 export const branchesOf = (type: AvroType) => (type.kind === 'union' ? type.branches : [type])
 

@@ -2,6 +2,7 @@ import { LIMITS } from '../../engine/limits.ts'
 import type { Explanation } from '../../engine/program.ts'
 import * as defects from '../../engine/wasm/codes.ts'
 import * as json from '../../engine/wasm/json-codes.ts'
+import { NOT_IN_PINNED_SCHEMA } from '../causes.ts'
 import { typeOfNumber } from './numbers.ts'
 import { JsonReader, kindAt } from './reader.ts'
 
@@ -71,6 +72,5 @@ function unknownKey({ path, isPinned }: JsonSite, rest: Uint8Array): Explanation
   }
   const place = { code: 'SCHEMA_MISMATCH', path: path ? `${path}.${key}` : key } as const
   if (!isPinned) return { ...place, kind: 'type-mismatch', message: 'the table has no column for this field' }
-  const message = `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`
-  return { ...place, kind: 'unknown-field', message }
+  return { ...place, kind: 'unknown-field', message: NOT_IN_PINNED_SCHEMA }
 }

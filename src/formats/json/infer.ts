@@ -1,7 +1,7 @@
 import { isDropped, JSON_TEXT } from '../../engine/dropped.ts'
 import { LIMITS, MAX_COLUMN_DEPTH } from '../../engine/limits.ts'
-import { GUESSED, meaningOf, sourceOf } from '../../engine/meanings.ts'
-import { type ColumnType, decimalOf, type Field, isStruct, type StructType } from '../../engine/types.ts'
+import { countFields, GUESSED, meaningOf, sourceOf } from '../../engine/meanings.ts'
+import { type ColumnType, decimalOf, type Field, isStruct, type StructType, structOf } from '../../engine/types.ts'
 import { isNumber, isUnionStruct, ON_REQUEST, WHEN_NEEDED, widerScalar } from '../../engine/widening.ts'
 import { type Declaration, type DeclaredStruct, itemsOf } from '../declaration.ts'
 import type { Widening } from '../format.ts'
@@ -17,7 +17,7 @@ import {
   scalar,
   widenFor,
 } from '../shape.ts'
-import { columnsByKey, countFields, hasUnion, isFull, kindOfColumn, otherKeys } from './keys.ts'
+import { columnsByKey, hasUnion, isFull, kindOfColumn, otherKeys } from './keys.ts'
 import { inferredValue, numberValue, typeOfNumber, widerFor } from './numbers.ts'
 import { JsonReader } from './reader.ts'
 
@@ -33,7 +33,7 @@ export function inferColumns(sample: Sample, declared: Declaration | undefined, 
   if (sample.conflict >= 0 && !isMendable()) return schema
   const isKey = target.part === 'key'
   const columns = schema.fields.filter(({ name }) => (isKey ? name === '_key' : !target.reserved.includes(name)))
-  const inference = new Inference(sample, target, countFields(columns))
+  const inference = new Inference(sample, target, countFields(structOf([...columns])))
   const root: Member = { name: '', shape: UNSEEN }
   const { reader } = inference
   reader.attempt(() => {

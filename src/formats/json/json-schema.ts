@@ -3,7 +3,7 @@ import { NonRecoverableEventError } from '../../core/errors.ts'
 import { jsonOf } from '../../core/json.ts'
 import type { SchemaReference } from '../../core/schema-lookup.ts'
 import { JSON_TEXT } from '../../engine/dropped.ts'
-import { LIMITS, PartCounter } from '../../engine/limits.ts'
+import { checkSchemaSize, LIMITS, PartCounter } from '../../engine/limits.ts'
 import type { ConnectScalar, Declaration, DeclaredScalar, DeclaredStruct } from '../declaration.ts'
 import { scalar } from '../shape.ts'
 
@@ -47,8 +47,7 @@ class Documents {
   private readonly bases = new Map<Schema, string>()
 
   add(text: string, name: string): Schema {
-    if (text.length > LIMITS.schemaBytes)
-      throw new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema is larger than ${LIMITS.schemaBytes >> 20} MiB`)
+    checkSchemaSize(text)
     const json = jsonOf(text)
     if (!isSchema(json) && typeof json !== 'boolean') throw unusable(`${name || 'it'} is not a JSON object`)
     const root = isSchema(json) ? json : {}

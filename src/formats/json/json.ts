@@ -4,6 +4,7 @@ import { NonRecoverableEventError } from '../../core/errors.ts'
 import type { StructType } from '../../engine/types.ts'
 import type { ConnectScalar, Declaration } from '../declaration.ts'
 import type { EventFormat, EventType, Frame, Plan, PlanTarget, Widening } from '../format.ts'
+import { shortName } from '../names.ts'
 import { widenFor } from '../shape.ts'
 import { isConflict } from './causes.ts'
 import { decodeFields, decodeJson, readExactly } from './fields.ts'
@@ -30,7 +31,7 @@ class JsonEventType implements EventType {
     private readonly id: string,
     private readonly sample?: Sample,
   ) {
-    this.recordName = name.slice(name.lastIndexOf('.') + 1)
+    this.recordName = shortName(name)
     this.isInferred = !declared || !!sample
   }
 

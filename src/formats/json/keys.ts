@@ -1,6 +1,6 @@
 import { OTHER_KEYS } from '../../engine/dropped.ts'
 import { pairColumns } from '../../engine/field-names.ts'
-import { aliasesOf, isSibling, meaningOf, sourceOf } from '../../engine/meanings.ts'
+import { isSibling, meaningOf, sourceOf, sourcesOf } from '../../engine/meanings.ts'
 import { type ColumnType, decimalOf, type Field } from '../../engine/types.ts'
 import { isNumber, isUnionStruct } from '../../engine/widening.ts'
 import type { DeclaredMember } from '../declaration.ts'
@@ -16,16 +16,6 @@ export const isFull = (fields: number, isTopLevel: boolean, all: number) =>
   fields >= INFERRED_FIELDS[isTopLevel ? 'topLevel' : 'nested'] || all >= INFERRED_FIELDS.all
 
 export const holdsOtherKeys = (field: Field) => meaningOf(field) === OTHER_KEYS
-
-export function countFields(fields: readonly Field[]): number {
-  return fields.reduce((count, field) => count + (isSibling(field) ? 0 : 1 + fieldsIn(field.type)), 0)
-}
-
-function fieldsIn(type: ColumnType): number {
-  if (typeof type === 'string') return 0
-  if (type.type === 'array') return fieldsIn(type.elementType)
-  return type.type === 'map' ? fieldsIn(type.valueType) : type.type === 'struct' ? countFields(type.fields) : 0
-}
 
 export function hasUnion(type: ColumnType): boolean {
   if (typeof type === 'string') return false
@@ -51,18 +41,16 @@ export function columnsByKey(columns: readonly Field[], members: readonly Declar
   // A name that Protobuf has given to another field means the newer column, and the older goes by a later name.
   const owners = new Map([...rest.map((column) => [sourceOf(column), column] as const), ...byKey])
   for (const column of rest) {
-    const key = namesOf(column).find((name) => (owners.get(name) ?? column) === column && !byKey.has(name))
+    const key = sourcesOf(column).find((name) => (owners.get(name) ?? column) === column && !byKey.has(name))
     if (key !== undefined) byKey.set(key, column)
   }
   return byKey
 }
 
-const namesOf = (column: Field) => [sourceOf(column), ...aliasesOf(column)]
-
 /** The other names that renamed fields have had, each with the key that its column has in `byKey`. */
 export const otherKeys = (byKey: Map<string, Field>): Map<string, string> =>
   new Map(
     [...byKey].flatMap(([key, column]) =>
-      namesOf(column).flatMap((name) => (byKey.has(name) ? [] : [[name, key] as const])),
+      sourcesOf(column).flatMap((name) => (byKey.has(name) ? [] : [[name, key] as const])),
     ),
   )

@@ -1,8 +1,9 @@
 import { sumOf } from '../../core/sum.ts'
 import { isDropped, JSON_TEXT } from '../../engine/dropped.ts'
-import { AVRO_JSON, EMPTY_RECORD, GUESSED, isSibling, meaningOf, sourceOf } from '../../engine/meanings.ts'
+import { AVRO_JSON, countFields, EMPTY_RECORD, GUESSED, isSibling, meaningOf, sourceOf } from '../../engine/meanings.ts'
 import type { Program } from '../../engine/program.ts'
 import { type ColumnNode, isLeftOut, type Leaf } from '../../engine/tree.ts'
+import { structOf } from '../../engine/types.ts'
 import { COLUMN_SIZE, JSON_LOOP } from '../../engine/wasm/codes.ts'
 import * as json from '../../engine/wasm/json-codes.ts'
 import { isUnionStruct, shortType } from '../../engine/widening.ts'
@@ -11,7 +12,7 @@ import type { Plan, PlanTarget } from '../format.ts'
 import { addMembers, type Gap, NO_GAP } from '../members.ts'
 import { leavesToMark, ProgramWriter } from '../program-writer.ts'
 import { explainJson, type JsonSite } from './causes.ts'
-import { columnsByKey, countFields, holdsOtherKeys, isFull, otherKeys } from './keys.ts'
+import { columnsByKey, holdsOtherKeys, isFull, otherKeys } from './keys.ts'
 import { readingOf, type ScalarReading } from './scalars.ts'
 import { Watches } from './watch.ts'
 
@@ -70,7 +71,7 @@ class Compiler {
     const { nodes, unused, part } = target
     const pinned = part === 'value' ? target.pinned?.type.declaration?.() : undefined
     this.isPinned = pinned !== undefined
-    this.fields = countFields(nodes.map(({ field }) => field))
+    this.fields = countFields(structOf(nodes.map(({ field }) => field)))
     for (const node of [...nodes, ...unused]) this.findLeaves(node)
     this.watches = target.watches?.length ? new Watches(this.out, target.watches) : undefined
     const place = { path: part === 'key' ? '_key' : '', written, pinned, isInObject: false }

@@ -1,5 +1,6 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
 import { LIMITS } from '../../engine/limits.ts'
+import { namespaceOf } from '../names.ts'
 import { BUILT_IN_FILES, WELL_KNOWN } from './built-in.ts'
 import type { DeclaredField, DeclaredFile, DeclaredMessage, Scope } from './declarations.ts'
 import { parseText } from './parse-text.ts'
@@ -50,7 +51,7 @@ export class Linker {
       }
     }
     for (const [index, file] of [...files, ...builtIn].entries()) {
-      for (let name = checked(file.package); name; name = parentOf(name)) this.scopes.add(name)
+      for (let name = checked(file.package); name; name = namespaceOf(name)) this.scopes.add(name)
       declare(file, file.package, index >= files.length)
     }
     for (const [extension, scope] of extensions)
@@ -131,12 +132,10 @@ export class Linker {
     const [first] = name.split('.')
     const known = first === name ? this.types : this.scopes
     let scope = from
-    while (scope && !known.has(qualified(scope, first))) scope = parentOf(scope)
+    while (scope && !known.has(qualified(scope, first))) scope = namespaceOf(scope)
     return this.types.get(qualified(scope, name))
   }
 }
-
-const parentOf = (name: string) => name.slice(0, Math.max(0, name.lastIndexOf('.')))
 
 function checked(name: string): string {
   if (name.length <= LIMITS.nameLength) return name

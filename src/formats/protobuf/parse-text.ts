@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import type * as Library from 'protobufjs'
 import { messageOf, NonRecoverableEventError } from '../../core/errors.ts'
-import { LIMITS, PartCounter } from '../../engine/limits.ts'
+import { checkSchemaSize, LIMITS, PartCounter } from '../../engine/limits.ts'
 import { byFeatures, type DeclaredField, type DeclaredFile, type Features, type Scope } from './declarations.ts'
 import { invalidSchema } from './schema.ts'
 
@@ -32,8 +32,7 @@ export function parseText(source: string): DeclaredFile {
 
 /** The library's time grows with the square of a message's fields, and it trips over a group in a oneof. */
 function refuseBeyondLibrary(text: string): void {
-  if (text.length > LIMITS.schemaBytes)
-    throw new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema is larger than ${LIMITS.schemaBytes >> 20} MiB`)
+  checkSchemaSize(text)
   const parts = new PartCounter()
   const blocks = [{ kind: '', fields: 0 }]
   const extensions = { kind: 'extend', fields: 0 }

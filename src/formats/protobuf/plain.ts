@@ -1,4 +1,5 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
+import { isObject } from '../../core/json.ts'
 import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
 import { readFrame } from './fields.ts'
@@ -53,8 +54,7 @@ const BASE64 = /^[\w+/-]*={0,2}$/
 /** Bounds the work on a value whose parts are shared. */
 const MOST_STEPS = 1 << 22
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof Uint8Array)
+const isPlain = (value: unknown): value is Record<string, unknown> => isObject(value) && !(value instanceof Uint8Array)
 
 const camelCase = (name: string) => name.replace(/_+(.?)/g, (_, letter) => letter.toUpperCase())
 
@@ -71,7 +71,7 @@ class Builder {
   constructor(private readonly isJson: boolean) {}
 
   message(type: MessageType, value: unknown, path: string, depth: number): Tree {
-    if (!isObject(value) || value instanceof Map || value instanceof Date || value instanceof Promise)
+    if (!isPlain(value) || value instanceof Map || value instanceof Date || value instanceof Promise)
       throw unfit(`the value is not a valid ${describeProto(type)}`, path)
     const tree = new Tree(type)
     const oneofs = new Set<string | undefined>()
@@ -101,7 +101,7 @@ class Builder {
   private field(tree: Tree, field: ProtoField, value: unknown, path: string, depth: number): void {
     const entry = entryOf(field)
     if (entry) {
-      if (!isObject(value)) throw unfit('the value is not a valid map', path)
+      if (!isPlain(value)) throw unfit('the value is not a valid map', path)
       const [key, item] = entry.fields
       for (const [name, member] of value instanceof Map ? value : Object.entries(value)) {
         const pair = new Tree(entry)
@@ -125,12 +125,12 @@ class Builder {
 
   /** A well-known message's short form, as its fields. */
   private spelledOut({ wellKnown, fields }: MessageType, value: unknown): unknown {
-    if (wellKnown === 'wrapper') return isObject(value) ? value : { value }
+    if (wellKnown === 'wrapper') return isPlain(value) ? value : { value }
     if (wellKnown === 'timestamp') return timeParts(value instanceof Date ? value.toJSON() : value) ?? value
     if (wellKnown !== 'struct' || !this.isJson) return value
     if (fields.length === 1) return { [fields[0].name]: value }
     if (value === null) return { null_value: 0 }
-    const kind = Array.isArray(value) ? 'list' : isObject(value) ? 'struct' : typeof value
+    const kind = Array.isArray(value) ? 'list' : isPlain(value) ? 'struct' : typeof value
     return { [`${kind === 'boolean' ? 'bool' : kind}_value`]: value }
   }
 

@@ -4,10 +4,10 @@ import { PartCounter } from '../../engine/limits.ts'
 import { DECIMAL_TEXT, meaningOf, sourceOf } from '../../engine/meanings.ts'
 import { integerBitsOf } from '../../engine/numbers.ts'
 import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
-import { type ColumnType, decimalOf, isStruct, type ScalarType, structOf } from '../../engine/types.ts'
+import { type ColumnType, decimalOf, innerType, isStruct, type ScalarType, structOf } from '../../engine/types.ts'
 import * as op from '../../engine/wasm/protobuf-codes.ts'
 import { isNumber, KEEP_TYPES, shortType } from '../../engine/widening.ts'
-import type { Site } from '../causes.ts'
+import { NOT_IN_PINNED_SCHEMA, type Site } from '../causes.ts'
 import type { PlanTarget } from '../format.ts'
 import { nodesFor } from '../shape.ts'
 import * as convert from './converters.ts'
@@ -86,9 +86,8 @@ class Planner {
       const [node, place] = [paired[index], pathTo(path, type, field)]
       if (node) this.onFeed?.(node.field, [field.name])
       if (node) return this.field(field, node, place, pinnedTypes?.get(node.field))
-      const why = `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`
       const site: Site = pinned
-        ? { ...siteOf(place, field, why), kind: 'unknown-field' }
+        ? { ...siteOf(place, field, NOT_IN_PINNED_SCHEMA), kind: 'unknown-field' }
         : siteOf(place, field, 'the table has no column for this field')
       return { field, path: place, node, action: lacking(site) }
     })
@@ -164,7 +163,7 @@ function pinnedTypesOf(nodes: ColumnNode[], pinned: ColumnType) {
 
 function itemsOf(type: ColumnType | undefined): ColumnType | undefined {
   if (typeof type !== 'object' || type.type === 'struct') return type
-  return type.type === 'array' ? type.elementType : type.valueType
+  return innerType(type)
 }
 
 function misfit(field: ProtoField, node: ColumnNode, path: string, isList = false): Action {

@@ -25,7 +25,7 @@ export const INTEGERS = {
 const OTHER_WIRE_TYPES = { bool: VARINT, float: I32, double: I64, string: LEN, bytes: LEN }
 
 export type IntegerKind = keyof typeof INTEGERS
-export type ScalarKind = IntegerKind | keyof typeof OTHER_WIRE_TYPES
+type ScalarKind = IntegerKind | keyof typeof OTHER_WIRE_TYPES
 
 export const isInteger = (kind: string): kind is IntegerKind => Object.hasOwn(INTEGERS, kind)
 export const isScalarKind = (kind: string): kind is ScalarKind =>
@@ -78,8 +78,6 @@ export function wireTypeOf({ type: { kind }, isGroup }: ProtoField): number {
   if (kind === 'enum') return VARINT
   return isInteger(kind) ? INTEGERS[kind].wireType : OTHER_WIRE_TYPES[kind]
 }
-
-export const shortName = (name: string) => name.slice(name.lastIndexOf('.') + 1)
 
 export const describeProto = (type: ProtoType) => ('name' in type ? `${type.kind} ${type.name}` : type.kind)
 

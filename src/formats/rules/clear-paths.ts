@@ -1,6 +1,6 @@
 import { isDropped, OPAQUE } from '../../engine/dropped.ts'
 import { meaningOf } from '../../engine/meanings.ts'
-import { type ColumnType, type Field, isStruct, type StructType } from '../../engine/types.ts'
+import { type ColumnType, type Field, innerType, isStruct, type StructType } from '../../engine/types.ts'
 import { isUnionStruct } from '../../engine/widening.ts'
 import type { DecodedField } from '../format.ts'
 import type { FieldRules, Scope } from './field-rules.ts'
@@ -43,7 +43,7 @@ export function hiddenPath(
     }
     // A long key is shortened, and then matches no rule.
     if (key === undefined || key.endsWith('…')) return false
-    const inner = type.type === 'array' ? type.elementType : type.valueType
+    const inner = innerType(type)
     const isEntry = type.type === 'map' && typeof inner === 'string'
     const own = isEntry ? scope.enter([key.startsWith('"') ? JSON.parse(key) : key]) : scope
     if (type.type === 'array' || own.action !== 'drop') shown = Math.max(shown, at + 1)

@@ -1,4 +1,3 @@
-import { sumOf } from '../../core/sum.ts'
 import { isAdded } from '../../engine/added-columns.ts'
 import { DROPPED, isDropped, JSON_TEXT, OPAQUE, OTHER_KEYS } from '../../engine/dropped.ts'
 import {
@@ -9,10 +8,18 @@ import {
   isNanos,
   MEANING,
   meaningOf,
-  sourceOf,
+  sourcesOf,
   withAliases,
 } from '../../engine/meanings.ts'
-import { type ColumnType, type Field, field, isStorable, type StructType } from '../../engine/types.ts'
+import {
+  type ColumnType,
+  type Field,
+  field,
+  innerType,
+  isStorable,
+  type StructType,
+  withInnerType,
+} from '../../engine/types.ts'
 import type { FieldRules, Scope } from './field-rules.ts'
 
 // A layout's schema has a placeholder for each dropped field, and the table's has none.
@@ -23,7 +30,7 @@ export const isStub = (field: Field) => meaningOf(field) === meaningOf(STUB)
 
 export const holdsJson = (field: Field) => [JSON_TEXT, OTHER_KEYS, AVRO_JSON].includes(meaningOf(field) as string)
 
-export const namesOf = (field: Field) => [...new Set([field.name, sourceOf(field), ...aliasesOf(field)])]
+export const namesOf = (field: Field) => [...new Set([field.name, ...sourcesOf(field)])]
 
 /** No path names a union's branch, or the column of the keys that have none. */
 export const scopeOf = (field: Field, parent: Scope, otherNames: readonly string[] = []) =>
@@ -40,10 +47,7 @@ function mapStructs(type: ColumnType, change: (struct: StructType) => Field[]): 
     return isSame ? type : { ...type, fields }
   }
   if (type.type !== 'array' && type.type !== 'map') return type
-  const known = type.type === 'array' ? type.elementType : type.valueType
-  const inner = mapStructs(known, change)
-  if (inner === known) return type
-  return type.type === 'array' ? { ...type, elementType: inner } : { ...type, valueType: inner }
+  return withInnerType(type, mapStructs(innerType(type), change))
 }
 
 const withType = (field: Field, type: ColumnType) => (type === field.type ? field : { ...field, type })
@@ -114,12 +118,4 @@ export function withRemembered(schema: StructType, remembered: Remembered[]): St
       return fields.with(at, withType(known, put(known.type, within, field)))
     })
   return remembered.reduce((soFar, { within, field }) => put(soFar, within, field) as StructType, schema)
-}
-
-/** At any depth. The column of the keys that have none is no field. */
-export function countFields(type: ColumnType): number {
-  if (typeof type === 'string') return 0
-  if (type.type === 'array') return countFields(type.elementType)
-  if (type.type === 'map') return countFields(type.valueType)
-  return sumOf(type.fields ?? [], (each) => (meaningOf(each) === OTHER_KEYS ? 0 : 1 + countFields(each.type)))
 }

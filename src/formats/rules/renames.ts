@@ -1,10 +1,10 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
-import { besideOf, sourceOf, withBeside } from '../../engine/meanings.ts'
+import { besideOf, countFields, sourceOf, withBeside } from '../../engine/meanings.ts'
 import type { ColumnNode } from '../../engine/tree.ts'
 import type { Field, StructType } from '../../engine/types.ts'
 import type { EventPart, RenameWatch } from '../format.ts'
 import { hides } from './field-rules.ts'
-import { countFields, mapFields, withoutFields } from './placeholders.ts'
+import { mapFields, withoutFields } from './placeholders.ts'
 import { eventPath, type Located, type Ruling } from './ruling.ts'
 
 // A ruled field may come back under a name that has no rule, often after a time in which events have both. So a field that

@@ -1,4 +1,4 @@
-import { type ColumnType, describeType, type Field, type StructType } from '../../engine/types.ts'
+import { type ColumnType, describeType, type Field, innerType, type StructType } from '../../engine/types.ts'
 import { shortType } from '../../engine/widening.ts'
 import type { DatedSchema } from '../../table/table-format.ts'
 
@@ -64,9 +64,8 @@ function outline(type: ColumnType, holder?: Field): { type: string; inner?: Stru
   if (typeof type === 'string') return { type: shortType(type, holder) }
   if (type.type === 'struct') return { type: 'struct', inner: type }
   if (type.type !== 'array' && type.type !== 'map') return { type: describeType(type) }
-  const isArray = type.type === 'array'
-  const { type: held, inner, suffix = '' } = outline(isArray ? type.elementType : type.valueType)
-  return isArray
+  const { type: held, inner, suffix = '' } = outline(innerType(type))
+  return type.type === 'array'
     ? { type: `array<${held}>`, inner, suffix: `[]${suffix}` }
     : { type: `map<${describeType(type.keyType)}, ${held}>`, inner, suffix: `{}${suffix}` }
 }

@@ -3,8 +3,9 @@ import { PARTITION_BY_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import type { Site, TaskRun } from '../kind.ts'
 import type { NewLayout } from '../rewrite/files.ts'
-import { partitionByProperty, repartitioned } from '../rewrite/partitioning.ts'
-import { previewOf, type RewriteReport } from '../rewrite/report.ts'
+import { partitionByProperty } from '../rewrite/partitioning.ts'
+import { previewRewrite } from '../rewrite/preview.ts'
+import type { RewriteReport } from '../rewrite/report.ts'
 import { rewriteTable } from '../rewrite/rewrite.ts'
 
 interface Parameters {
@@ -13,12 +14,7 @@ interface Parameters {
 
 export const repartition = (run: TaskRun<Parameters, RewriteReport>) => rewriteTable(run, () => plan(run))
 
-export function previewRepartition(site: Site<Parameters>): RewriteReport {
-  const layout = plan(site)
-  if (layout?.partitionBy)
-    repartitioned(site.table, layout.schema, layout.partitionBy, site.target.dataset.config.addedPrefix)
-  return previewOf(site.table, layout?.changes ?? [])
-}
+export const previewRepartition = (site: Site<Parameters>) => previewRewrite(site, plan(site))
 
 function plan({ table, target, parameters: { partitionBy } }: Site<Parameters>): NewLayout | undefined {
   const { schema, files } = table

@@ -15,11 +15,6 @@ export const noRewrite = (): RewriteReport => ({ changes: [], removedFiles: 0, r
 
 export const bytesOf = ({ files }: Pick<Table, 'files'>) => sumOf(files.values(), ({ size }) => size)
 
-export const previewOf = (table: Table, changes: string[]): RewriteReport =>
-  changes.length === 0
-    ? noRewrite()
-    : { ...noRewrite(), changes, removedFiles: table.files.size, removedBytes: bytesOf(table) }
-
 /** Whether a task that rewrites the table is under way, or waits. Refreshes the table. */
 export async function awaitsRewrite(table: Table): Promise<boolean> {
   for (const kind of ['widen', 'repartition']) if ((await new TaskQueue(table, kind).pending()).length > 0) return true

@@ -2,8 +2,8 @@ import { mergeSchemas } from '../../engine/merge.ts'
 import { type StructType, structOf } from '../../engine/types.ts'
 import type { Site, TaskRun } from '../kind.ts'
 import type { NewLayout } from '../rewrite/files.ts'
-import { repartitioned } from '../rewrite/partitioning.ts'
-import { noRewrite, previewOf, type RewriteReport } from '../rewrite/report.ts'
+import { previewRewrite } from '../rewrite/preview.ts'
+import type { RewriteReport } from '../rewrite/report.ts'
 import { rewriteTable } from '../rewrite/rewrite.ts'
 import { widened, widenedLayout } from './layout.ts'
 
@@ -15,13 +15,7 @@ export interface WidenParameters {
 
 export const widen = (run: TaskRun<WidenParameters, RewriteReport>) => rewriteTable(run, () => plan(run))
 
-export function previewWiden(site: Site<WidenParameters>): RewriteReport {
-  const layout = plan(site)
-  if (layout?.partitionBy)
-    repartitioned(site.table, layout.schema, layout.partitionBy, site.target.dataset.config.addedPrefix)
-  if (layout?.keepsFiles) return { ...noRewrite(), changes: layout.changes }
-  return previewOf(site.table, layout?.changes ?? [])
-}
+export const previewWiden = (site: Site<WidenParameters>) => previewRewrite(site, plan(site))
 
 /** `wider` has all columns of `from`, and may have new ones. Undefined if it is no different. */
 export function widenParameters(from: StructType, wider: StructType): WidenParameters | undefined {
