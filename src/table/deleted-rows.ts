@@ -36,6 +36,16 @@ export function keptRows(deleted: Uint32Array, firstRow: number, rows: number): 
   return kept
 }
 
+/** Gives each of a file's row groups its `kept` rows, and leaves out those that have none. */
+export function withoutDeleted<Group extends { rows: number }>(groups: Group[], deleted: Uint32Array) {
+  let end = 0
+  return groups.flatMap((group) => {
+    end += group.rows
+    const kept = keptRows(deleted, end - group.rows, group.rows)
+    return (kept?.length ?? group.rows) > 0 ? { group, kept } : []
+  })
+}
+
 /** The positions that are in any of the lists, which need not be in order. */
 export function unionOf(lists: Uint32Array[]): Uint32Array {
   const all = new Uint32Array(lists.reduce((length, list) => length + list.length, 0))

@@ -1,6 +1,6 @@
 import { NeedsAttentionError } from '../core/errors.ts'
 import type { Store } from '../store/store.ts'
-import type { Change } from './change.ts'
+import type { Change, RowDeletion } from './change.ts'
 import { retryFenced } from './commit.ts'
 import { COUNT_MARK, isOwnMark, isOwnProperty, LAST_COMMIT_MARK } from './marks.ts'
 import { Table, type TableOptions } from './table.ts'
@@ -39,7 +39,7 @@ export async function repairTable(
   mended.assertWritable({ operation: REPAIR, acceptRestore: true })
   const whole = await mended.recovery.rebuild()
   if (!whole) throw beyondRepair(mended, options)
-  const change = differenceOf(whole, mended)
+  const change = await differenceOf(whole, mended)
   if (!options.preview && (await mended.commit(change)) === 'fenced') {
     if (mended.version > whole.version) return repairTable(store, options)
     throw beyondRepair(mended, options)
@@ -64,7 +64,7 @@ async function repairCheckpoint(table: Table, { preview }: { preview?: boolean }
   return { commits: [], marks: 0, files: 0, checkpoint: true }
 }
 
-function differenceOf(whole: TableSnapshot, table: Table) {
+async function differenceOf(whole: TableSnapshot, table: Table) {
   const lost = [...whole.marks.all.keys()]
     .filter((key) => isOwnMark(key) && key !== LAST_COMMIT_MARK && key !== COUNT_MARK)
     .map((key) => ({ key, expect: table.mark(key), next: whole.marks.get(key) }))
@@ -73,6 +73,12 @@ function differenceOf(whole: TableSnapshot, table: Table) {
   const add = [...whole.files]
     .filter(([path]) => !table.files.has(path))
     .map(([path, { size, partitionValues, stats }]) => ({ path, size, partitionValues, stats, stamp: Infinity }))
+  const remove = [...table.files].flatMap(([path, was]) => (whole.files.has(path) ? [] : { path, was }))
+  const deleteRows: RowDeletion[] = []
+  for (const [path, file] of whole.files) {
+    const was = table.files.get(path)
+    if (file.deletes !== was?.deletes) deleteRows.push({ path, was, positions: await table.deletedIn(path, file) })
+  }
   const properties = Object.entries(whole.properties).filter(
     ([key]) => isOwnProperty(key) && !(key in table.properties),
   )
@@ -82,6 +88,8 @@ function differenceOf(whole: TableSnapshot, table: Table) {
     schema: whole.schema ?? undefined,
     properties: Object.fromEntries(properties),
     add,
+    remove,
+    deleteRows,
     marks: [...lost, { key: LAST_COMMIT_MARK, expect: table.mark(LAST_COMMIT_MARK) }],
   } satisfies Change
 }

@@ -3,12 +3,15 @@ import { messageOf, NeedsAttentionError, SluiceError } from '../core/errors.ts'
 import type { Store } from '../store/store.ts'
 import { type Change, changedFileOf, readFileOf } from './change.ts'
 import { checkPositions, DeletesCache, NO_ROWS } from './deleted-rows.ts'
-import type { LiveFile, StoredDeletes, TableFormat, Thinning } from './table-format.ts'
+import type { DataFile, LiveFile, StoredDeletes, TableFormat, Thinning } from './table-format.ts'
 
 const FILES_AT_ONCE = 16
 
 /** The files that hold a data file's deletes are missing or damaged, so its rows cannot be told. */
-export class UnreadableDeletes extends NeedsAttentionError {}
+class UnreadableDeletes extends NeedsAttentionError {}
+
+/** Whether an error in reading a data file's rows says nothing about that file. */
+export const isStoreFailure = (error: unknown) => error instanceof SluiceError && !(error instanceof UnreadableDeletes)
 
 type Outcome = 'landed' | 'fenced'
 
@@ -65,13 +68,10 @@ export class TableDeletes {
     if (changedFileOf(snapshot, change)) return { change: { ...change, holds: () => false }, thinnings: [] }
 
     const added = new Map(add.map((file) => [file.path, file]))
-    const sized = deleteRows.map(({ path, was, positions }) => {
+    const files = deleteRows.map(({ path }) => added.get(path) ?? (snapshot.files.get(path) as LiveFile))
+    const all = await mapLimited(deleteRows.entries(), FILES_AT_ONCE, async ([at, { path, was, positions }]) => {
       if (positions.length === 0 && was?.deletes) throw new RangeError('deleted rows cannot be brought back')
-      const { size, stats, rows } = { rows: undefined, ...(added.get(path) ?? (snapshot.files.get(path) as LiveFile)) }
-      return { path, positions, size, rows: typeof stats === 'object' ? stats.rows : rows }
-    })
-    const all = await mapLimited(sized, FILES_AT_ONCE, async ({ path, positions, size, rows: known }) => {
-      const rows = known ?? (await this.countRows(path, size))
+      const rows = await this.rowsOf(path, files[at])
       checkPositions(positions, rows)
       return { path, positions, rows }
     })
@@ -89,8 +89,12 @@ export class TableDeletes {
     }
   }
 
-  private async countRows(path: string, size: number): Promise<number> {
+  /** Another engine may not have counted them. */
+  private async rowsOf(path: string, file: DataFile | LiveFile): Promise<number> {
+    const count = ({ stats }: typeof file) => (typeof stats === 'object' ? stats.rows : this.format.rowsIn(stats))
+    const known = 'rows' in file ? file.rows : count(file)
+    if (known !== undefined) return known
     const { openStoredFile } = await import('../parquet/read/stored-file.ts')
-    return (await openStoredFile(this.store, path, size)).footer.rows
+    return (await openStoredFile(this.store, path, file.size)).footer.rows
   }
 }

@@ -38,11 +38,13 @@ export interface TableFormat {
   writeDeletes(thinnings: Thinning[], stamp: number): Promise<StoredDeletes[]>
   /** A data file's deleted positions. A `SluiceError` is the store's; any other means that they are missing or damaged. */
   readDeletes(path: string, deletes: EncodedDeletes): Promise<Uint32Array>
-  /** The files that hold the live files' deletes. */
-  deleteFiles(): Iterable<string>
+  /** The files that hold these deletes, or else all that the snapshot names. */
+  deleteFiles(deletes?: EncodedDeletes[]): string[]
   /** Undefined unless the path is that of a file of deletes that is named unlike a data file. */
   parseDeletesPath?(path: string): { stamp: number | undefined } | undefined
   encodeStats(stats: FileStats, partitionColumns: string[]): EncodedStats
+  /** How many rows a file has, if its statistics tell. */
+  rowsIn(stats: EncodedStats | undefined): number | undefined
   /** How many nulls a file has in the column at a path, if its statistics tell. */
   nullCounts(stats: EncodedStats | undefined): (path: string[]) => number | undefined
   /** Between which values a file's top-level columns of whole numbers or times lie, if its statistics tell. */

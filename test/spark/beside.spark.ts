@@ -1,6 +1,9 @@
 import { expect, it } from 'vitest'
 import { recLake, record } from '../sink/helpers.ts'
+import { createLake } from '../support/lake.ts'
 import { ageLog, expectRefusal, liveBeside, logFiles } from '../table/beside.ts'
+import { withDeletes } from '../table/deletes.ts'
+import { deleteInTurns } from './deletes.ts'
 import { deltaAt, useSpark } from './spark.ts'
 
 const spark = useSpark()
@@ -30,12 +33,26 @@ it('Sluice keeps its offsets and letters through all maintenance, with checkpoin
 })
 
 it.each([
-  ['deletionVectors', set('enableDeletionVectors', true)],
   ['delta.columnMapping.mode', set('columnMapping.mode', 'name')],
   ['inCommitTimestamp', set('enableInCommitTimestamps', true)],
   ['v2Checkpoint', set('checkpointPolicy', 'v2')],
   ['clustering', 'cluster by (id)'],
 ])('Sluice refuses %s', (name, change) => expectRefusal((lake) => alter(lake, change), name))
+
+it("Spark and Sluice read and add to each other's deletion vectors", async () => {
+  await spark('set spark.databricks.delta.retentionDurationCheck.enabled = false')
+  const lake = withDeletes(await createLake({ dataset: { maintenance: false } }))
+  const table = deltaAt(lake.path())
+  await deleteInTurns(lake, {
+    run: (statement) => spark(statement.replace('$table', table)),
+    async maintain() {
+      // It writes a checkpoint of its own, from Sluice's.
+      await alter(lake, set('checkpointInterval', 1))
+      await spark(`vacuum ${table} retain 0 hours`)
+    },
+    applyDeletes: () => spark(`reorg table ${table} apply (purge)`),
+  })
+})
 
 it("Sluice's rows are in the change data feed", async () => {
   const lake = await recLake()

@@ -6,7 +6,9 @@ import { ddl, repartition, resume } from '../../src/index.ts'
 import { double, float, rawWriter, record, sized } from '../formats/avro/helpers.ts'
 import { createIcebergLake } from '../support/catalog.ts'
 import { landEveryType, ODD_VALUES } from '../support/every-type.ts'
+import { withDeletes } from '../table/deletes.ts'
 import { auditOf, compactNow, filesIn, lakeOf, vacuumNow } from '../table/iceberg/helpers.ts'
+import { deleteInTurns } from './deletes.ts'
 import { useSpark } from './spark.ts'
 
 const server = {}
@@ -106,18 +108,29 @@ it("Sluice goes on beside Spark's upkeep, deletes and added columns", async () =
   expect(await idsIn(table)).toEqual([0, 1, 2, 4, 5, 6, 7, 8, 9, 10, 11])
 })
 
-it('Sluice parks at delete files until they are applied, and at a replaced table', async () => {
-  const lake = await lakeOf(2, { server, dataset: { batch: {} } })
+it.each(['file', 'partition'])(
+  "Spark and Sluice read and add to each other's position deletes, by %s",
+  async (unit) => {
+    const lake = withDeletes(await createIcebergLake({ server, dataset: { maintenance: false } }))
+    await lake.land(1)
+    const table = await attach(lake)
+    const settings = `'write.delete.mode' = 'merge-on-read', 'write.delete.granularity' = '${unit}'`
+    await spark(`alter table ${table} set tblproperties (${settings})`)
+    const call = (name, option) => spark(`call sluice.system.${name}(table => '${table}', options => map(${option}))`)
+    await deleteInTurns(lake, {
+      async run(statement) {
+        await spark(`refresh table ${table}`)
+        return spark(statement.replace('$table', table))
+      },
+      maintain: () => call('rewrite_position_delete_files', "'rewrite-all', 'true'"),
+      applyDeletes: () => call('rewrite_data_files', "'delete-file-threshold', '1'"),
+    })
+  },
+)
+
+it('Sluice parks at a replaced table', async () => {
+  const lake = await lakeOf(3, { server })
   const table = await attach(lake)
-  await spark(`alter table ${table} set tblproperties ('write.delete.mode' = 'merge-on-read')`)
-  await spark(`delete from ${table} where id = 0`)
-  await expect(lake.land()).rejects.toThrow('it has delete files')
-  await spark(
-    `call sluice.system.rewrite_data_files(table => '${table}', options => map('delete-file-threshold', '1', 'remove-dangling-deletes', 'true'))`,
-  )
-  await resume(lake.config())
-  await lake.catchUp()
-  expect(await idsIn(table)).toEqual([1, 2])
   await spark(`create or replace table ${table} using iceberg as select * from ${table} where id = 2`)
   await expect(lake.land()).rejects.toThrow('rolled back or replaced')
 })

@@ -1,6 +1,6 @@
 import { mapLimited } from '../../core/concurrency.ts'
 import { sumOf } from '../../core/sum.ts'
-import type { RowFile } from '../../lake/snapshot.ts'
+import { type RowFile, rowFileOf } from '../../lake/snapshot.ts'
 import { acceptedKey } from '../../table/marks.ts'
 import { epochName } from '../../table/positions.ts'
 import { readRowPositions } from '../../tasks/rows/row-positions.ts'
@@ -33,12 +33,16 @@ export async function findDeletions(census: Census): Promise<Deletions> {
   for (const table of tables) {
     const rowCounts = new Map<string, number | undefined>()
     for await (const commit of table.history({ since: (home.mark(acceptedKey(table)) ?? -1) + 1 })) {
-      const { version, operation, added, removed } = commit
+      const { version, operation, added, removed, thinned } = commit
       for (const { path, rows } of added) rowCounts.set(path, rows)
-      if (removed.length === 0 || !operation || commit.isOwn) continue
-      const [before, after] = [removed, added].map((files) => files.map((file) => ({ ...file, store: table.store })))
+      if (removed.length + thinned.length === 0 || !operation || commit.isOwn) continue
+      const unthinned = thinned.map((file) => ({ ...file, deletes: file.deletesBefore }))
+      const [before, after] = [removed.concat(unthinned), added.concat(thinned)].map((files) =>
+        files.map((file) => rowFileOf(table, file)),
+      )
       const named = await nameDeleted(before, after, census, deletions.offsets, taken)
-      const countIn = (files: RowFile[]) => sumOf(files, ({ path }) => rowCounts.get(path) ?? Number.NaN)
+      const countIn = (files: RowFile[]) =>
+        sumOf(files, ({ path, deleted }) => (deleted ? undefined : rowCounts.get(path)) ?? Number.NaN)
       const rows = named ?? (countIn(before) - countIn(after) || commit.deletedRows)
       const time = commit.time ? new Date(commit.time).toISOString() : null
       if (rows > 0)

@@ -7,7 +7,7 @@ import { readRemoveActions } from './history.ts'
 import type { LogReader } from './log-reader.ts'
 import { FILE_RETENTION, intervalOf } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
-import { deletesOf } from './vector-places.ts'
+import { isSameFile } from './vector-places.ts'
 
 const MIN_INTERVAL = 10
 /** Checkpoints grow apart as the table grows, so that a commit's share of their cost stays at this many actions. */
@@ -65,10 +65,9 @@ export class Checkpointer {
     reader.replay.noteCheckpoint(version)
 
     /** Of a live file, only an earlier vector can be. */
-    function isGone({ path, deletionVector }: RemoveFile): boolean {
-      const live = files.get(fromLogPath(path))
-      if (!live) return true
-      return !!deletionVector && deletesOf(deletionVector) !== (live.deletionVector && deletesOf(live.deletionVector))
+    function isGone(removal: RemoveFile): boolean {
+      const live = files.get(fromLogPath(removal.path))
+      return !live || (!!removal.deletionVector && !isSameFile(removal, live))
     }
 
     let kept = 0

@@ -28,7 +28,7 @@ import { FILE_RETENTION, intervalOf, MARK_RETENTION, unreadableBy, unwritableBy 
 import { DeltaRecovery } from './recovery.ts'
 import { readSchemas } from './schema-history.ts'
 import type { Snapshot } from './snapshot.ts'
-import { nullCounts, ranges, statsJson } from './statistics.ts'
+import { nullCounts, ranges, rowsOf, statsJson } from './statistics.ts'
 import { promotesTypes } from './type-changes.ts'
 import { parseVectorPath, vectorFileOf, vectorOf } from './vector-places.ts'
 
@@ -39,6 +39,7 @@ const RECENT_COMMITS = 10
 export class DeltaFormat implements TableFormat {
   readonly name = 'delta'
   readonly encodeStats = statsJson
+  readonly rowsIn = rowsOf
   readonly nullCounts = nullCounts
   readonly ranges = ranges
   readonly parseDeletesPath = parseVectorPath
@@ -111,8 +112,9 @@ export class DeltaFormat implements TableFormat {
     return (await import('./vector-files.ts')).readVector(this.store, vectorOf(deletes))
   }
 
-  deleteFiles(): string[] {
-    return [...this.snapshot.files.values()].flatMap((file) => vectorFileOf(this.store.url, file.deletionVector) ?? [])
+  deleteFiles(deletes?: EncodedDeletes[]): string[] {
+    const vectors = deletes?.map(vectorOf) ?? Array.from(this.snapshot.files.values(), (file) => file.deletionVector)
+    return vectors.flatMap((vector) => vectorFileOf(this.store.url, vector) ?? [])
   }
 
   history(range: HistoryRange) {

@@ -114,6 +114,9 @@ async function dropCheckpointsFrom(store: Store, version: number): Promise<boole
 function redo(snapshot: Snapshot, commit: LoggedCommit, copy: CommitCopy | undefined): void {
   if (!copy || isOwnCommit(commit) || copy.previous !== snapshot.marks.get(LAST_COMMIT_MARK)) return
   // A compaction is left undone: the other engine may have rewritten the same files.
-  snapshot.apply(decodeCommit(copy.bytes).filter(({ add, remove }) => (add ?? remove)?.dataChange !== false))
+  const actions = decodeCommit(copy.bytes).filter(({ add, remove }) => (add ?? remove)?.dataChange !== false)
+  // If it has changed a file that this commit replaces, its rows would be there twice.
+  if (actions.every(({ remove }) => !remove || snapshot.holds(remove))) snapshot.apply(actions)
+  else snapshot.losses.broken.set(commit.version, 'overwritten')
   snapshot.losses.foreign.clear()
 }

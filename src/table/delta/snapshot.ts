@@ -11,10 +11,11 @@ import {
   type LoggedCommit,
   type Metadata,
   type Protocol,
+  type RemoveFile,
 } from './actions.ts'
 import { MARK_RETENTION } from './protocol.ts'
 import { rowsOf } from './statistics.ts'
-import { deletesOf } from './vector-places.ts'
+import { deletesOf, isSameFile } from './vector-places.ts'
 
 /** The table at one version: what replaying its log gives. Removed files are only counted, as there may be millions. */
 export class Snapshot implements TableSnapshot {
@@ -60,6 +61,11 @@ export class Snapshot implements TableSnapshot {
   }
 
   readonly isLive = (uri: string) => this.files.has(fromLogPath(uri))
+
+  /** Whether the file is live, and with this vector. */
+  holds(file: RemoveFile): boolean {
+    return isSameFile(file, this.files.get(fromLogPath(file.path)))
+  }
 
   /** Call once a checkpoint's actions are applied. Later commits could hide what it lacks. */
   startAt(version: number, removals: number): void {

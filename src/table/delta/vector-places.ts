@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { pathWithin } from '../../store/paths.ts'
 import type { EncodedDeletes } from '../table-format.ts'
-import { type DeletionVector, fromLogPath } from './actions.ts'
+import { type AddFile, type DeletionVector, fromLogPath, type RemoveFile } from './actions.ts'
 
 // Where a deletion vector is stored: in the log itself (`i`), in a file named by a uuid (`u`), or at an address (`p`).
 
@@ -57,6 +57,14 @@ export function vectorFileOf(tableUrl: string, vector?: Pick<DeletionVector, 'st
 export function deletesOf(vector: DeletionVector): EncodedDeletes {
   const { storageType, pathOrInlineDv, offset, sizeInBytes, cardinality } = vector
   return JSON.stringify({ storageType, pathOrInlineDv, offset: offset ?? undefined, sizeInBytes, cardinality })
+}
+
+/** To the log, a data file with another vector is another file. */
+export function isSameFile(removed: RemoveFile, live: AddFile | undefined): boolean {
+  const [one, other] = [removed, live].map((file) =>
+    file?.deletionVector ? deletesOf(file.deletionVector) : undefined,
+  )
+  return live !== undefined && one === other
 }
 
 export const vectorOf = (deletes: EncodedDeletes): DeletionVector => JSON.parse(deletes)

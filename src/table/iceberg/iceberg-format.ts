@@ -19,11 +19,11 @@ import { CleanUp } from './clean-up.ts'
 import { ownRetention } from './expiry.ts'
 import { FieldIds } from './field-ids.ts'
 import { readHistory, readRemovals } from './history.ts'
-import { holdsData, type Manifest, ManifestReader, READS_AT_ONCE } from './manifests.ts'
+import { type Manifest, ManifestReader, READS_AT_ONCE } from './manifests.ts'
 import { currentSnapshot, lastSequence, sequenceOf, type TableMetadata } from './metadata.ts'
-import { encodeStats, nullCounts, ranges } from './metrics.ts'
+import { encodeStats, nullCounts, ranges, rowsIn } from './metrics.ts'
 import { dataFolder, newDeletesPath, parseDeletesPath } from './own-files.ts'
-import { PositionDeletes } from './position-deletes.ts'
+import { filesIn, PositionDeletes } from './position-deletes.ts'
 import { CREATED_AT } from './properties.ts'
 import { refusalOf, unknownIn } from './refusals.ts'
 import { toIceberg } from './schema.ts'
@@ -41,6 +41,7 @@ export class IcebergFormat implements TableFormat {
   readonly promotesTypes = true
   readonly snapshot = new Snapshot()
   readonly encodeStats = encodeStats
+  readonly rowsIn = rowsIn
   readonly nullCounts = nullCounts
   readonly ranges = ranges
   readonly isAppendOnly = false
@@ -146,10 +147,8 @@ export class IcebergFormat implements TableFormat {
     return this.deletes.read(path, deletes)
   }
 
-  deleteFiles(): string[] {
-    return [...this.snapshot.manifests.values()].flatMap((each) =>
-      holdsData(each) ? [] : each.live.map(({ path }) => path),
-    )
+  deleteFiles(deletes?: EncodedDeletes[]): string[] {
+    return deletes?.flatMap(filesIn) ?? this.snapshot.deleteFiles
   }
 
   parseDeletesPath(path: string) {

@@ -75,6 +75,11 @@ export function encodeStats({ rows, columns }: FileStats): EncodedStats {
 
 const decode = (stats: EncodedStats | undefined): FileMetrics => (stats ? JSON.parse(stats) : [-1, []])
 
+export function rowsIn(stats: EncodedStats | undefined): number | undefined {
+  const [rows] = decode(stats)
+  return rows < 0 ? undefined : rows
+}
+
 export function nullCounts(stats: EncodedStats | undefined): (path: string[]) => number | undefined {
   const counts = new Map(decode(stats)[1].map(([path, nulls]) => [JSON.stringify(path), nulls]))
   return (path) => counts.get(JSON.stringify(path)) ?? undefined

@@ -32,6 +32,8 @@ export interface FileDeletes {
 export const encodeDeletes = (files: { path: string }[]): EncodedDeletes =>
   JSON.stringify(files.map(({ path }) => path).sort())
 
+export const filesIn = (deletes: EncodedDeletes): string[] => JSON.parse(deletes)
+
 type Contents = Map<string, Uint32Array[]>
 
 /** Files that serve several data files stay decoded, as each of those would otherwise fetch them again. */
@@ -62,7 +64,7 @@ export class PositionDeletes {
   }
 
   async read(path: string, deletes: EncodedDeletes): Promise<Uint32Array> {
-    const contents = await mapLimited(JSON.parse(deletes) as string[], READS_AT_ONCE, (file) => this.contentsOf(file))
+    const contents = await mapLimited(filesIn(deletes), READS_AT_ONCE, (file) => this.contentsOf(file))
     return unionOf(contents.flatMap((each) => each.get(path) ?? []))
   }
 

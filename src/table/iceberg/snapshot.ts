@@ -122,6 +122,11 @@ export class Snapshot implements TableSnapshot {
     return sumOf([...this.manifests.values()].filter(holdsData), ({ rows }) => rows)
   }
 
+  /** Some may apply to no live file. */
+  get deleteFiles(): string[] {
+    return [...this.manifests.values()].flatMap((each) => (holdsData(each) ? [] : each.live.map(({ path }) => path)))
+  }
+
   /** Only the manifests that have come or gone are looked at. */
   update(metadata: TableMetadata | undefined, manifests: Manifest[], deletes: Map<string, FileDeletes>): void {
     const key = metadata && Definition.keyOf(metadata)

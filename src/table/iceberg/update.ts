@@ -197,15 +197,14 @@ function deleteFileOf({ path, file, size, deletedRows }: StoredDeletes, base: Sn
 }
 
 /** The delete files that no data file needs once the commit has removed some, and given others new ones. */
-function unneededDeletes({ remove, thin }: Commit, { deletes, manifests }: Snapshot): string[] {
+function unneededDeletes({ remove, thin }: Commit, base: Snapshot): string[] {
   const done = new Set([...remove, ...thin.map(({ path }) => path)])
   // An append removes nothing.
   if (done.size === 0) return []
   const needed = new Set(
-    [...deletes].flatMap(([path, { files }]) => (done.has(path) ? [] : files.map((file) => file.path))),
+    [...base.deletes].flatMap(([path, { files }]) => (done.has(path) ? [] : files.map((file) => file.path))),
   )
-  const all = [...manifests.values()].flatMap((manifest) => (holdsData(manifest) ? [] : manifest.live))
-  return all.map(({ path }) => path).filter((path) => !needed.has(path))
+  return base.deleteFiles.filter((path) => !needed.has(path))
 }
 
 function operationOf({ add, remove, thin, dataChange }: Commit): string {

@@ -41,10 +41,10 @@ export const compactKind = {
   async preview(site): Promise<CompactReport> {
     const { previewFold } = await import('../../letters/fold.ts')
     const { targetSize } = site.parameters
-    const { partitions, files, bytes } = planCompaction(site.table, targetSize)
-    const addedFiles = sumOf(partitions, ({ bytes }) => Math.ceil(bytes / targetSize))
+    const { partitions, files, bytes, keptBytes } = planCompaction(site.table, targetSize)
+    const addedFiles = sumOf(partitions, ({ keptBytes }) => Math.ceil(keptBytes / targetSize))
     const folded = await foldingOf(site, (letters) => previewFold(site.table, letters))
-    return { removedFiles: files, removedBytes: bytes, addedFiles, addedBytes: bytes, leftAlone: [], ...folded }
+    return { removedFiles: files, removedBytes: bytes, addedFiles, addedBytes: keptBytes, leftAlone: [], ...folded }
   },
 
   async work(run) {

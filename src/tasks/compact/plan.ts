@@ -2,39 +2,61 @@ import { sumOf } from '../../core/sum.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import { isAbsolute } from '../../store/paths.ts'
 import type { Table } from '../../table/table.ts'
+import type { LiveFile } from '../../table/table-format.ts'
 
-export interface SmallFile {
+/** Readers scan a file's deleted rows too, and then drop them. So a file is copied once this share of its rows is deleted. */
+const SPARSE = 0.2
+
+export interface Candidate {
   path: string
   size: number
+  /** About what its rows take without the deleted ones. */
+  keptSize: number
+  /** Whether it is worth copying even alone. */
+  isSparse: boolean
+}
+
+export const isWorthMerging = (files: Pick<Candidate, 'isSparse'>[]) =>
+  files.length > 1 || files.some(({ isSparse }) => isSparse)
+
+function candidateOf(path: string, { size, rows, deletedRows = 0 }: LiveFile): Candidate {
+  const share = rows ? deletedRows / rows : 0
+  return { path, size, keptSize: Math.round(size * (1 - share)), isSparse: share >= SPARSE }
 }
 
 export interface PartitionPlan {
   partitionValues: PartitionValues
   /** Oldest first, so that neighbours in time stay neighbours and bounds stay tight. */
-  files: SmallFile[]
-  bytes: number
+  files: Candidate[]
+  keptBytes: number
 }
 
-/** The partitions that have more than one file below half the target size. Reads nothing but the snapshot. */
-export function planCompaction(table: Table, targetBytes: number) {
-  const small = [...table.files]
+/**
+ * The partitions that have a sparse file, or more than one below half the target size. Reads nothing but the snapshot.
+ * @param among the paths to choose from, if not all
+ */
+export function planCompaction(table: Table, targetBytes: number, among?: ReadonlySet<string>) {
+  const chosen = [...table.files]
+    .filter(([path, file]) => file.size < targetBytes / 2 || candidateOf(path, file).isSparse)
     // A shallow clone names other tables' files by their absolute addresses.
-    .filter(([path, { size }]) => size < targetBytes / 2 && !isAbsolute(path))
+    .filter(([path]) => !isAbsolute(path) && (among?.has(path) ?? true))
     .filter(([, file]) => !file.isPartitionedOtherwise)
     .sort(([, a], [, b]) => a.modificationTime - b.modificationTime)
   const byValues = new Map<string, PartitionPlan>()
-  for (const [path, { size, partitionValues }] of small) {
-    const values = table.partitionColumns.map((name) => [name, partitionValues?.[name] || null] as const)
+  for (const [path, file] of chosen) {
+    const values = table.partitionColumns.map((name) => [name, file.partitionValues?.[name] || null] as const)
     const key = JSON.stringify(values)
-    const partition = byValues.get(key) ?? { partitionValues: Object.fromEntries(values), files: [], bytes: 0 }
-    partition.files.push({ path, size })
-    partition.bytes += size
+    const partition = byValues.get(key) ?? { partitionValues: Object.fromEntries(values), files: [], keptBytes: 0 }
+    const candidate = candidateOf(path, file)
+    partition.files.push(candidate)
+    partition.keptBytes += candidate.keptSize
     byValues.set(key, partition)
   }
-  const partitions = [...byValues.values()].filter(({ files }) => files.length > 1)
+  const partitions = [...byValues.values()].filter(({ files }) => isWorthMerging(files))
   return {
     partitions,
     files: sumOf(partitions, ({ files }) => files.length),
-    bytes: sumOf(partitions, ({ bytes }) => bytes),
+    bytes: sumOf(partitions, ({ files }) => sumOf(files, ({ size }) => size)),
+    keptBytes: sumOf(partitions, ({ keptBytes }) => keptBytes),
   }
 }

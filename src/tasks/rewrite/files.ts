@@ -15,6 +15,7 @@ import { Spill } from '../../sink/rows/spill.ts'
 import { TableRows } from '../../sink/rows/table-rows.ts'
 import { isAbsolute } from '../../store/paths.ts'
 import { FencedError } from '../../table/commit.ts'
+import { withoutDeleted } from '../../table/deleted-rows.ts'
 import type { Change, Table } from '../../table/table.ts'
 import type { LiveFile } from '../../table/table-format.ts'
 import { Merger, storedSchema, UnreadableFiles } from '../merger.ts'
@@ -168,17 +169,19 @@ function partitioning(
   }
 }
 
-async function open({ store }: Table, merger: Merger, { path, size }: Input) {
+/** Its groups leave out the rows that were deleted when the input was read. */
+async function open(table: Table, merger: Merger, input: Input) {
+  const { path, size } = input
   if (isAbsolute(path)) throw new Error("it lies outside the table's folder")
-  const file = await openStoredFile(store, path, size)
+  const file = await openStoredFile(table.store, path, size)
   return {
     origin: merger.originOf(path, file.footer),
     async *groups() {
       assertRewritable(file.footer)
-      for (const metadata of file.footer.groups.filter(({ rows }) => rows > 0)) {
+      for (const { group: metadata, kept } of withoutDeleted(file.footer.groups, await table.deletedIn(path, input))) {
         const group = await fetchRowGroup(file, metadata)
         await prepareToRead(group)
-        yield group
+        yield { ...group, kept }
       }
     },
   }

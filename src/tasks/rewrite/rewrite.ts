@@ -88,7 +88,7 @@ class Rewrite {
     const swap = { ...rewriter.change, operation, isRewrite: true, dataChange: false, add, marks, holds }
     // A commit that rejects may land yet, so its files must stay.
     this.ready = []
-    if ((await table.commit({ ...swap, remove: removed.map(({ path }) => path) })) === 'fenced') {
+    if ((await table.commit({ ...swap, remove: removed.map((was) => ({ path: was.path, was })) })) === 'fenced') {
       this.ready = ready
       return 'fenced'
     }
@@ -122,13 +122,15 @@ class Rewrite {
     }
   }
 
-  /** What was made of a file that another writer has since removed is made again, as is what vacuum may have deleted. */
+  /** What was made of a file that another writer has since removed or deleted rows of is made again, as is what vacuum may have deleted. */
   private async dropOutdated(): Promise<void> {
     const { table, ready } = this
     const horizon = table.mark(HORIZON_MARK) ?? -Infinity
     const isCurrent = ({ inputs, output }: Rewritten) =>
       this.layoutMark === table.mark(LAYOUT_MARK) &&
-      inputs.every(({ path }) => table.files.has(path)) &&
+      inputs.every(
+        ({ path, deletes }) => table.files.has(path) && (!output || table.files.get(path)?.deletes === deletes),
+      ) &&
       table.takes(output?.sealed ?? []) &&
       !output?.sealed.some(({ stamp }) => stamp <= horizon)
     const outdated = ready.filter((each) => !isCurrent(each))

@@ -1,7 +1,7 @@
 import { Share } from '../../core/capacity/memory.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
 import { DataFiles, type SealedFile } from '../../sink/rows/data-files.ts'
-import { keptRows, unionOf } from '../../table/deleted-rows.ts'
+import { unionOf, withoutDeleted } from '../../table/deleted-rows.ts'
 import type { Table } from '../../table/table.ts'
 import type { LiveFile } from '../../table/table-format.ts'
 import { Merger } from '../merger.ts'
@@ -35,9 +35,7 @@ export async function copyWithout(
   const gone = unionOf([dropped, await table.deletedIn(path, file)])
   const output = new DataFiles(table, new Share(MEMORY))
   try {
-    for (const group of await stored.groupsOf({ path, size: file.size })) {
-      const kept = keptRows(gone, group.firstRow, group.rows)
-      if (kept?.length === 0) continue
+    for (const { group, kept } of withoutDeleted(await stored.groupsOf({ path, size: file.size }), gone)) {
       for await (const copy of merger.merge([await group.fetch(stored.tree.leaves.keys(), kept)])) {
         await output.stored
         await output.add(merger.format, copy, values, false)

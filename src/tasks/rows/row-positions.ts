@@ -1,5 +1,4 @@
 import type { DecodedArray } from 'hyparquet'
-import { SluiceError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { AddedNames } from '../../engine/added-columns.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
@@ -8,7 +7,7 @@ import { type ChunkMetadata, columnsOf, type StoredNode } from '../../parquet/re
 import { loadCodecs } from '../../parquet/read/pages.ts'
 import { openStoredFile } from '../../parquet/read/stored-file.ts'
 import { countBelow, NO_ROWS } from '../../table/deleted-rows.ts'
-import { UnreadableDeletes } from '../../table/table-deletes.ts'
+import { isStoreFailure } from '../../table/table-deletes.ts'
 
 /** Rows that follow each other in a file and share a topic, partition and epoch. Rows of other writers have none. */
 export interface RowRun {
@@ -36,9 +35,7 @@ type Visit = (run: RowRun) => void
  * with a file that is missing or damaged, and rejects if the store fails.
  */
 export const readRowPositions = (file: RowFile, added: AddedNames, visit: Visit, withTimes = false): Promise<unknown> =>
-  read(file, added, visit, withTimes).catch((error) =>
-    error instanceof SluiceError && !(error instanceof UnreadableDeletes) ? Promise.reject(error) : error,
-  )
+  read(file, added, visit, withTimes).catch((error) => (isStoreFailure(error) ? Promise.reject(error) : error))
 
 async function read(rowFile: RowFile, added: AddedNames, visit: Visit, withTimes: boolean): Promise<void> {
   const { footer, slice } = await openStoredFile(rowFile.store, rowFile.path, rowFile.size)

@@ -90,8 +90,14 @@ export class DataFileSweep {
     for (const { add } of unapplied) for (const { path } of add) verdicts.keep(path)
     for (const path of table.files.keys()) verdicts.keep(path)
     for (const path of table.format.deleteFiles()) verdicts.keep(path)
-    for await (const { added, removed, thinned } of table.heldHistory())
-      for (const { path } of [...added, ...removed, ...thinned]) verdicts.keep(path)
+    for await (const { added, removed, thinned } of table.heldHistory()) {
+      const files = [...added, ...removed, ...thinned]
+      const deletes = [
+        ...files.flatMap((file) => file.deletes ?? []),
+        ...thinned.flatMap((file) => file.deletesBefore ?? []),
+      ]
+      for (const path of [...files.map((file) => file.path), ...table.format.deleteFiles(deletes)]) verdicts.keep(path)
+    }
     for await (const paths of table.format.heldFiles?.(window) ?? []) for (const path of paths) verdicts.keep(path)
     for await (const removals of table.format.removedFiles()) {
       // Only its commit tells the time of a removal that is dated in the future.

@@ -35,7 +35,7 @@ export const filesIn = (lake, pattern) =>
 /** Commits as another engine would. */
 export async function alter(lake, updates, name = 'events') {
   const url = `${lake.json.catalog.url}/v1/namespaces/${lake.namespace}/tables/${name}`
-  const body = JSON.stringify({ requirements: [], updates }).replace(/("snapshot-id":)"(\d+)"/g, '$1$2')
+  const body = JSON.stringify({ requirements: [], updates }).replace(/(snapshot-id":)"(\d+)"/g, '$1$2')
   const reply = await fetch(url, { method: 'POST', body, headers: { 'content-type': 'application/json' } })
   if (!reply.ok) throw new Error(await reply.text())
 }
