@@ -126,10 +126,10 @@ export async function* readRemoveActions(store: Store, version: number): AsyncGe
   const seen = new PathSet()
   function isNeeded(removal: RemoveFile, isInOrder: boolean): boolean {
     const paths = pathsOf(store, removal)
-    if (paths.every((path) => seen.has(path))) return false
-    // A checkpoint's removals of one file come in any order, so none of them stands for another.
-    if (!seen.add(`${paths.join('\0')}\0${removal.deletionVector?.pathOrInlineDv}`)) return false
-    if (isInOrder) for (const path of paths) seen.add(path)
+    // A checkpoint's removals come in any order, so one of them stands only for those of the same time.
+    const dated = (path: string) => `${path}\0${removal.deletionTimestamp}`
+    if (paths.every((path) => seen.has(path) || seen.has(dated(path)))) return false
+    for (const path of paths) seen.add(isInOrder ? path : dated(path))
     return true
   }
   for await (const { removals, isInOrder } of removalsBackwards(store, version))

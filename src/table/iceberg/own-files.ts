@@ -8,8 +8,10 @@ export const dataFolder = (metadata: TableMetadata) => `data/${metadata['table-u
 export const newDeletesPath = (metadata: TableMetadata, stamp: number) =>
   `${dataFolder(metadata)}deletes-${stamp}-${randomUUID()}.parquet`
 
+export const OWN_DELETES = /^(.*\/)deletes-(\d+)-[\da-f-]{36}\.parquet$/
+
 export function parseDeletesPath(metadata: TableMetadata, path: string): { stamp: number } | undefined {
-  const [, folder, stamp] = /^(.*\/)deletes-(\d+)-[\da-f-]{36}\.parquet$/.exec(path) ?? []
+  const [, folder, stamp] = OWN_DELETES.exec(path) ?? []
   return folder === dataFolder(metadata) ? { stamp: Number(stamp) } : undefined
 }
 

@@ -17,6 +17,7 @@ import {
   type ManifestReader,
   READS_AT_ONCE,
 } from './manifests.ts'
+import { OWN_DELETES } from './own-files.ts'
 
 // A position-delete file applies to the data files that it names, unless they have a higher sequence number. Sluice
 // writes one for each data file, with all of that file's deletes, and its manifest entry says so. Other engines may write
@@ -96,7 +97,7 @@ export class PositionDeletes {
         applying.set(path, [...(applying.get(path) ?? []), entry])
       }
     }
-    return applying
+    return new Map(Array.from(applying, ([path, files]) => [path, withoutSuperseded(files)]))
   }
 
   private async count(path: string, files: Entry[]): Promise<number> {
@@ -150,6 +151,12 @@ export class PositionDeletes {
   private keyOf(file: string): string {
     return `${this.table.store?.url}/${file}`
   }
+}
+
+/** Sluice's file has all of the deletes that came before it. */
+function withoutSuperseded(files: Entry[]): Entry[] {
+  const own = files.find(({ path }) => OWN_DELETES.test(path))
+  return own ? files.filter(({ sequence }) => sequence >= own.sequence) : files
 }
 
 const inOnePartition = (one: Listed, other: Listed) =>

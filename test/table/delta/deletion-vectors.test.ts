@@ -1,8 +1,5 @@
 import { expect, it } from 'vitest'
-import { systemClock } from '../../../src/core/clock.ts'
-import { silentLog } from '../../../src/core/log.ts'
-import { audit, vacuum } from '../../../src/index.ts'
-import { repairTable } from '../../../src/table/repair.ts'
+import { audit, repair, vacuum } from '../../../src/index.ts'
 import { createLake } from '../../support/lake.ts'
 import { describeWithPython, runPython } from '../../support/python.ts'
 import { compact } from '../../tasks/compact/helpers.ts'
@@ -98,15 +95,15 @@ describeWithPython('deletion vectors', () => {
     const lake = await newLake()
     const table = await lake.land(3, 3, 1)
     const [first, second, last] = pathsOf(table)
-    const repair = () => repairTable(table.store, { clock: systemClock, log: silentLog })
     await deleteRows(table, { [first]: [1], [last]: [0] })
     await putCommit(table.store, table.version, [])
-    await repair()
+    await repair(lake.config(), { apply: true })
     expect(await lake.ids()).toEqual([0, 2, 3, 4, 5])
 
     const mended = await lake.table()
     await deleteRows(mended, { [second]: [1] })
     await putCommit(table.store, mended.version, [{ remove: { path: second, dataChange: true } }])
-    await expect(repair()).rejects.toThrow('put the commit back from a backup')
+    const { failed } = await repair(lake.config(), { apply: true })
+    expect(failed).toMatchObject([{ reason: expect.stringContaining('put the commit back from a backup') }])
   })
 })
