@@ -1,11 +1,11 @@
 import type { CurrentConfig } from '../../config/load.ts'
 import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
-import { messageOf, SluiceError } from '../../core/errors.ts'
+import { messageOf } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { AddedNames, RowTree } from '../../engine/added-columns.ts'
 import { keptRows } from '../../table/deleted-rows.ts'
 import type { Table } from '../../table/table.ts'
-import { UnreadableDeletes } from '../../table/table-deletes.ts'
+import { isStoreFailure } from '../../table/table-deletes.ts'
 import type { CommittedFile } from '../../table/table-format.ts'
 import { type FileGroup, StoredRows } from '../rows/stored-rows.ts'
 import { type Changes, readChanges } from './changes.ts'
@@ -151,8 +151,7 @@ export class ChangeTable {
 
   private blaming<Result>({ path }: CommittedFile, work: () => Promise<Result>): Promise<Result> {
     return work().catch((error) => {
-      const isStores = error instanceof SluiceError && !(error instanceof UnreadableDeletes)
-      throw isStores ? error : new UnreadableRows(this.table, path, error)
+      throw isStoreFailure(error) ? error : new UnreadableRows(this.table, path, error)
     })
   }
 }
