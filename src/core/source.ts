@@ -99,7 +99,8 @@ export interface Source {
 }
 
 export type PositionLoss =
-  | { kind: 'expired' | 'truncated'; expected: number; range: OffsetRange }
+  /** `isExact` if leader epochs show that a truncated log has not grown since its cut. */
+  | { kind: 'expired' | 'truncated'; expected: number; range: OffsetRange; isExact?: boolean }
   | { kind: 'recreated'; expected: number }
   /** The log was cut at `at`, and may have grown since. */
   | { kind: 'diverged'; expected: number; at: number }

@@ -76,6 +76,9 @@ export interface AttemptContext {
 /** The series of the failures that no event is to blame for. */
 export const OUTAGE = 'outage'
 
+/** Longer than the time between two notices of a hang. */
+export const ABANDONED_AFTER = 90_000
+
 const QUIET_RESET = 3_600_000
 const KEPT_ATTEMPTS = 100
 const KEPT_SERIES = 100
@@ -91,6 +94,8 @@ export class AttemptLog {
   private lastBlindListing = 0
   /** Whether the hold was found in the store, and has not been tried here. */
   private isInherited = false
+  /** What another process had stored at the last `clearAbandoned`. */
+  private foreign: string | undefined
   private readonly mutex = new Mutex()
 
   constructor(
@@ -111,25 +116,20 @@ export class AttemptLog {
   }
 
   get state(): WorkState {
-    const { hold } = this
-    if (!hold) return { kind: 'running' }
-    if (hold.retryAt === null) return { kind: this.isInherited ? 'running' : 'parked' }
-    const now = this.context.clock.now()
-    const wait = Date.parse(hold.retryAt) - now
-    // A failure that is dated ahead was timed by a wrong clock, and so was its retry.
-    const failedAt = Date.parse(this.record.faults[hold.fault]?.lastSeenAt ?? '')
-    return wait > 0 && !isAhead(failedAt, now) ? { kind: 'backoff', wait } : { kind: 'running' }
+    const state = stateOf(this.record, this.context.clock.now())
+    return state.kind === 'parked' && this.isInherited ? { kind: 'running' } : state
   }
 
   /** Waits until the work may be tried again: its time has come, it was resumed, or the signal has aborted. */
   async waitOut(signal: AbortSignal): Promise<void> {
-    for (let { state } = this; state.kind !== 'running' && !signal.aborted; { state } = this) {
+    for (let polls = 1, { state } = this; state.kind !== 'running' && !signal.aborted; polls++, { state } = this) {
       await sleep(
         this.context.clock,
         state.kind === 'backoff' ? Math.min(state.wait, RESUME_POLL) : RESUME_POLL,
         signal,
       )
       if (!signal.aborted) await this.reconcile()
+      if (!signal.aborted && polls % (ABANDONED_AFTER / RESUME_POLL) === 0) await this.restoreParking().catch(() => {})
     }
   }
 
@@ -231,6 +231,25 @@ export class AttemptLog {
     })
   }
 
+  /**
+   * For work that goes on. A process that has died, or lost the work, may have left a wait in the file, which `status`
+   * would show for ever. One that lives writes the file again within `ABANDONED_AFTER`, the time between two calls.
+   */
+  async clearAbandoned(): Promise<void> {
+    const { store, clock } = this.context
+    const record = (await this.isGone()) ? null : await readAttempts(store, this.path)
+    const isOverdue = record && (record.hold ?? record.hang) && stateOf(record, clock.now()).kind === 'running'
+    const before = this.foreign
+    this.foreign = isOverdue && !this.hold && !this.hang ? JSON.stringify(record) : undefined
+    if (before && before === this.foreign) await this.save()
+  }
+
+  /** Another process may have written over it, and `status` would not tell that a person must act. */
+  private async restoreParking(): Promise<void> {
+    const record = this.state.kind === 'parked' && (await readAttempts(this.context.store, this.path))
+    if (record && record.hold?.retryAt !== null) await this.save()
+  }
+
   private async isGone(): Promise<boolean> {
     const { store, listing } = this.context
     if (!listing) return !(await store.get(this.path))
@@ -265,6 +284,15 @@ export class AttemptLog {
       }
     })
   }
+}
+
+function stateOf({ hold, faults }: AttemptRecord, now: number): WorkState {
+  if (!hold) return { kind: 'running' }
+  if (hold.retryAt === null) return { kind: 'parked' }
+  const wait = Date.parse(hold.retryAt) - now
+  // A failure that is dated ahead was timed by a wrong clock, and so was its retry.
+  const failedAt = Date.parse(faults[hold.fault]?.lastSeenAt ?? '')
+  return wait > 0 && !isAhead(failedAt, now) ? { kind: 'backoff', wait } : { kind: 'running' }
 }
 
 export async function readAttempts(store: Store, path: string): Promise<AttemptRecord | null> {

@@ -7,7 +7,7 @@ import { FencedError, RewrittenError } from '../table/commit.ts'
 import { partitionKey, readPositions } from '../table/positions.ts'
 import { ATTEMPTS_FOLDER, DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../table/side-paths.ts'
 import type { Table } from '../table/table.ts'
-import { type AttemptContext, AttemptLog, type Hold, OUTAGE, SharedListing } from './attempts.ts'
+import { ABANDONED_AFTER, type AttemptContext, AttemptLog, type Hold, OUTAGE, SharedListing } from './attempts.ts'
 import { Cursor } from './cursor.ts'
 import { logHold } from './holds.ts'
 import { Lane } from './lane.ts'
@@ -195,6 +195,7 @@ export class DatasetSink {
   private async watch(writer: Writer, signal: AbortSignal): Promise<void> {
     const { clock, capacity } = this.options
     const interval = () => Math.max(WATCH_INTERVAL, capacity.memory.rows.holderCount * WATCH_SPACING)
+    let unswept = 0
     for (let wait = FIRST_WATCH; ; wait = wait * 3 < WATCH_INTERVAL ? wait * 3 : interval()) {
       await sleep(clock, wait, signal)
       if (signal.aborted) return
@@ -204,6 +205,10 @@ export class DatasetSink {
       if (writer.isIdle) await this.attempts.release()
       // Counts that outlast their hold are reset by `resume` too. Held work already checks for that while it waits.
       for (const [, attempts] of this.allAttempts) if (!attempts.hold && !signal.aborted) await attempts.reconcile()
+      unswept += wait
+      if (unswept < ABANDONED_AFTER) continue
+      unswept = 0
+      for (const [, attempts] of this.allAttempts) if (!signal.aborted) await attempts.clearAbandoned().catch(() => {})
     }
   }
 

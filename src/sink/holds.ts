@@ -58,7 +58,7 @@ export async function findLoss(
   const at = leaderEpoch === undefined ? undefined : await source.divergence?.(expected, leaderEpoch)
   if (at !== undefined && at < log.end) return { kind: 'diverged', expected, at }
   if (expected < log.start) return { kind: 'expired', expected, range: log }
-  return expected > log.end ? { kind: 'truncated', expected, range: log } : undefined
+  return expected > log.end ? { kind: 'truncated', expected, range: log, isExact: at === log.end } : undefined
 }
 
 /** Where reading goes on once the loss is accepted. */

@@ -155,6 +155,9 @@ export class Lane {
     }
     // Nothing is lost of a partition that was to start at its earliest offset, whichever that is by now.
     if (error instanceof PositionLostError && error.loss.kind === 'expired' && cursor.isUnread) return
+    // A remedy goes by the position that was lost. Were that rolled back, the remedy would repeat or skip events.
+    const isInBatch = error instanceof PositionLostError && cursor.next !== cursor.committed?.next
+    if (isInBatch && !(await this.writer.commitNow())) return
     await this.gate.shut(error, startedAt)
   }
 }

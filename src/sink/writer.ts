@@ -166,6 +166,12 @@ export class Writer {
     return !this.steps.hasEnded
   }
 
+  /** Commits what is open. Resolves to false if that fails, which ends the writer. */
+  async commitNow(): Promise<boolean> {
+    await this.steps.run(() => this.commit())
+    return !this.steps.hasEnded
+  }
+
   /** Ends the writer if someone else has moved one of its partitions, which otherwise only a commit would show. */
   checkPositions(): Promise<void> {
     // A thousand partitions may be resumed at once.

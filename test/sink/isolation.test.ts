@@ -1,9 +1,10 @@
 import { renameSync, rmSync } from 'node:fs'
-import { join } from 'node:path'
+import { join, relative } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { NeedsAttentionError, StoreError } from '../../src/core/errors.ts'
 import { audit, resume, status } from '../../src/index.ts'
 import { LocalStore } from '../../src/store/local.ts'
+import { DATASET_ATTEMPTS_PATH } from '../../src/table/side-paths.ts'
 import { HEALTHY, healthOf, sluice, UNHEALTHY } from '../operations/helpers.ts'
 import { FakeClock } from '../support/fake-clock.ts'
 import { BAD, eventually, ID, recLake, record, watchedPolicy } from './helpers.ts'
@@ -86,6 +87,36 @@ describe('a table for each record', () => {
       expect(await healthOf(lake)).toEqual(HEALTHY)
     }
   })
+})
+
+it.each([
+  ['wait', { hold: { fault: 'outage', code: 'STORE_FAILED', error: 'down', retryAt: '2020-01-01T00:00:00Z' } }, 'ok'],
+  ['hang', { hang: { code: 'STORE_FAILED', reason: 'the store has not answered' } }, 'ok'],
+  ['parking', { hold: { fault: 'outage', code: 'STORE_FAILED', error: 'down', retryAt: null } }, 'parked'],
+])(
+  'minutes after a member that is gone has left a %s behind, the dataset is as it should be',
+  async (_, left, state) => {
+    const lake = await recLake({ dataset: { batch: { maxEvents: 1 } } })
+    const clock = new FakeClock()
+    lake.send(lake.good('a'))
+    const sink = await lake.sink({ change: () => ({ clock }) })
+    await eventually(() => expect(lake.logged('committed')).toHaveLength(1))
+    await lake.at().state.put(DATASET_ATTEMPTS_PATH, [Buffer.from(JSON.stringify({ ...left, faults: {} }))])
+    expect((await statusOf(lake)).state).not.toBe('ok')
+    const looks = vi.spyOn(sink.allAttempts[0][1], 'clearAbandoned')
+    await eventually(() => clock.advance(15_000).then(() => expect(looks.mock.calls.length).toBeGreaterThan(2)))
+    expect((await statusOf(lake)).state).toBe(state)
+  },
+)
+
+it('says again that it is parked, when another member has written over that', async () => {
+  const lake = await recLake({ dataset: { failurePolicy: { type: 'retry', attempts: 1 } } })
+  const clock = new FakeClock()
+  lake.send([BAD])
+  await lake.sink({ change: () => ({ clock }) })
+  await eventually(() => expect(lake.logged('is parked')).toHaveLength(1))
+  lake.file(relative(lake.folder, lake.attemptsFile()), { topic: 'events', partition: 0, faults: {} })
+  await eventually(() => clock.advance(1000).then(() => expect(lake.attempts().hold.retryAt).toBeNull()))
 })
 
 describe('a plugin that hangs', () => {

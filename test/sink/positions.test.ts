@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from 'vitest'
 import { NeedsAttentionError, SluiceError } from '../../src/core/errors.ts'
 import { NO_TOPIC_ID } from '../../src/core/source.ts'
-import { status } from '../../src/index.ts'
+import { setOffsets, status } from '../../src/index.ts'
 import { letterStore } from '../../src/letters/location.ts'
 import { readLetters } from '../../src/letters/read.ts'
 import { MemoryPartition } from '../../src/sources/memory.ts'
@@ -162,6 +162,31 @@ describe('a lost position', () => {
     range.mockRestore()
     await expect(lake.catchUp()).rejects.toThrow(/ends at 60.*--to 60/)
     expect(await lake.ids()).toHaveLength(100)
+  })
+
+  it('commits the open batch before it parks at a cut, so that the remedy fits the table', async () => {
+    const lake = await landed(10)
+    const read = vi.spyOn(lake.topic[0], 'read')
+    await lake.sink()
+    await eventually(() => expect(read).toHaveBeenCalled())
+    const reader = vi.spyOn(read.mock.results[0].value, 'next')
+    lake.send(lake.good('010', '011', '012'))
+    await eventually(() => expect(reader).toHaveBeenCalled())
+    lake.topic[0].keep(0, 11)
+    await eventually(() => expect(lake.logged('is parked')).toHaveLength(1))
+    expect((await lake.position()).next).toBe(13)
+  })
+
+  it("replaces a cut's remedy when the log is cut again, and lets the old one skip nothing", async () => {
+    const lake = await landed(10)
+    const [config, broker] = [lake.config(), lake.source]
+    lake.topic[0].keep(0, 8)
+    await expect(lake.catchUp()).rejects.toThrow('--to 8')
+    lake.topic[0].keep(0, 5)
+    expect((await status(config, { broker })).datasets[0].partitions[0].hold.remedy).toContain('--to 5')
+    lake.send(lake.good(...numbered(7, 100)))
+    const { datasets } = await setOffsets(config, { broker, to: { offset: 8 }, ifLost: true, apply: true })
+    expect(datasets[0].moves).toEqual([])
   })
 
   it.each([3, 5, 7])('parks a log that lost 5 events and gained %i while nothing ran', async (gained) => {

@@ -210,8 +210,8 @@ async function findGoals(standing: Standing, request: MoveRequest, appliesStartF
     if (own.length === 0) return { source, log, offset, note: 'recreated' }
     if (!isCut) return offset === position.next ? undefined : { source, log, offset, read }
 
-    // The command that accepted an earlier cut must not accept this one.
-    if (ifLost && wasSetBefore && loss?.kind === 'diverged' && loss.at !== offset) return undefined
+    // The command for an earlier cut must not accept this one, whether or not it has been run.
+    if (ifLost && loss?.kind === 'diverged' && (wasSetBefore ? loss.at !== offset : loss.at < offset)) return undefined
     // A log without leader epochs does not tell where it was cut, but the parked partition's command does.
     const cutAt =
       loss?.kind === 'diverged' ? loss.at : ifLost ? offset : loss?.kind === 'truncated' ? log.written : undefined

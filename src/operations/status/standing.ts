@@ -66,9 +66,17 @@ export class Standing {
   /** The same for one partition. */
   holdAt(partition: PartitionName, log?: LogStanding): HoldStatus | null {
     const { name } = this.dataset
-    const stored = holdOf(name, this.attempts.get(partitionAttemptsPath(partition)))
-    // Only a daemon that saw the log when it was short knows where it was cut.
-    if (!log?.loss || (log.loss.loss.kind === 'truncated' && this.isTruncated(partition))) return stored
+    const record = this.attempts.get(partitionAttemptsPath(partition))
+    // A daemon may write about a cut that has been accepted since, or wait at an event that the log has lost.
+    const isOver =
+      record?.hold?.fault === TRUNCATED
+        ? !this.isTruncated(partition)
+        : Number(record?.hold?.cut?.offset) >= (log?.written ?? Infinity) && record?.hold?.retryAt !== null
+    const stored = isOver ? null : holdOf(name, record)
+    if (!log?.loss) return stored
+    // Without leader epochs, only a daemon that saw the log when it was short knows where it was cut.
+    const { loss } = log.loss
+    if (loss.kind === 'truncated' && !loss.isExact && this.isTruncated(partition)) return stored
     return { ...parkedFor(name, log.loss), attempts: stored?.code === POSITION_LOST ? stored.attempts : [] }
   }
 
