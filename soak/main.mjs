@@ -38,13 +38,15 @@ async function simulation() {
   const stop = new AbortController()
   interrupted.addEventListener('abort', () => stop.abort())
   if (!schedules) setTimeout(() => stop.abort(), minutes * 60_000 * (only ? 1 : stores.length))
-  const { played, problems } = await runSimulation({
+  const { counts, problems } = await runSimulation({
     schedules: schedules ?? Infinity,
     firstSeed: seed,
     players: only ? availableParallelism() : 1,
     signal: stop.signal,
   })
-  console.log(`\nPlayed ${fixed(played)} schedules, with seeds from ${seed} on. Problems: ${problems.length}.`)
+  console.log(
+    `\nPlayed ${fixed(counts.schedules)} schedules, with seeds from ${seed} on. Problems: ${problems.length}.`,
+  )
   return problems
 }
 

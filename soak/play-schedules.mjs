@@ -1,15 +1,16 @@
-// Sends its parent the problems of each schedule.
+// Sends its parent the problems and the counts of each schedule.
 import { pathToFileURL } from 'node:url'
 import { promisify } from 'node:util'
+import { isOnIceberg } from './seeds.mjs'
 
 const PATIENCE = 120_000
 
-const [bundle, first, count] = process.argv.slice(2)
+const [bundle, first, count, url] = process.argv.slice(2)
 const { simulate } = await import(pathToFileURL(bundle))
 const send = promisify(process.send.bind(process))
 const watchdog = setTimeout(() => process.exit(1), PATIENCE)
-for (let played = 0; played < Number(count); played++) {
-  await send(await simulate({ schedules: 1, firstSeed: Number(first) + played }))
+for (let seed = Number(first); seed < Number(first) + Number(count); seed++) {
+  await send(await simulate(seed, { catalog: isOnIceberg(seed) ? { url, namespace: `seed_${seed}` } : undefined }))
   watchdog.refresh()
 }
 process.exit()

@@ -45,8 +45,12 @@ export interface LoadOptions {
 /** Plugins, decoders and the registry's client are imported only by the work that needs them. */
 const loader = () => import('./load.ts')
 
+/** Options for every lake of a config. With them a simulation runs whole daemons and commands on its own store and clock. */
+export const standIns = new WeakMap<Config, LakeOptions>()
+
 /** Opening sends no request, and loads no plugin but that of the catalog's tokens. */
-export async function openLake(config: Config, options: LakeOptions = {}): Promise<Lake> {
+export async function openLake(config: Config, given: LakeOptions = {}): Promise<Lake> {
+  const options = { ...standIns.get(config), ...given }
   const store = options.store ?? (await openStore(config.store.url, config.store))
   const catalog =
     options.catalog ??

@@ -1,5 +1,5 @@
 import type { Config } from '../config/load.ts'
-import { systemClock as clock, sleep } from '../core/clock.ts'
+import { sleep, systemClock } from '../core/clock.ts'
 import { commandLine } from '../core/command-line.ts'
 import { aborted, mapLimited } from '../core/concurrency.ts'
 import {
@@ -77,7 +77,7 @@ export async function waitThrough(config: Config, options: WaitOptions): Promise
     ending.abort(
       new SluiceError('TIMED_OUT', `not complete through ${through} in time; still waiting for ${state.awaits}`),
     )
-  const cancel = timeout === undefined ? undefined : clock.after(timeout, giveUp)
+  const cancel = timeout === undefined ? undefined : systemClock.after(timeout, giveUp)
   try {
     const lake = await openLake(config, { log: options.log })
     return await withBroker(lake, options, (broker) =>
@@ -95,6 +95,7 @@ export async function waitThrough(config: Config, options: WaitOptions): Promise
 /** @param state is kept up to date with what it is waiting for */
 async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: { awaits: string }) {
   const { through, signal } = options
+  const { clock } = lake
   const pause = (ms: number) => sleep(clock, ms, signal).then(() => signal?.throwIfAborted())
   async function choose() {
     const missing = options.strict ? await missingTopics(lake.config, options, broker) : []

@@ -6,9 +6,18 @@ export class FakeClock {
   private readonly timers = new Set<{ due: number; callback(): void }>()
 
   /** Requests to a real server. Each turn waits for those under way. */
-  readonly awaited = new Set<Promise<unknown>>()
+  private readonly awaited = new Set<Promise<unknown>>()
 
   now = () => this.time
+
+  /** Gives a time that no call has given before. */
+  tick = () => ++this.time
+
+  awaiting<Result>(request: Promise<Result>): Promise<Result> {
+    const awaited = request.finally(() => this.awaited.delete(awaited))
+    this.awaited.add(awaited)
+    return awaited
+  }
 
   after = (ms: number, callback: () => void) => {
     const timer = { due: this.time + ms, callback }

@@ -1,62 +1,72 @@
-import { parquetReadObjects } from 'hyparquet'
-import { homeTableName } from '../../../src/config/routing.ts'
-import { addedNames } from '../../../src/engine/added-columns.ts'
-import { Dataset, Lake } from '../../../src/lake/lake.ts'
-import { letterStore } from '../../../src/letters/location.ts'
-import { readLetters } from '../../../src/letters/read.ts'
-import { readPositions } from '../../../src/table/positions.ts'
-import { log, type World } from './world.ts'
+import { isDeepStrictEqual } from 'node:util'
+import { readEpochs } from '../../../src/table/positions.ts'
+import { openTable, readDataset, readRows, type Stored } from './reader.ts'
+import type { Produced } from './topic.ts'
+import type { World } from './world.ts'
 
-export function tableAt(world: World, name = homeTableName(world.config.datasets[0].name, 'events')) {
-  const lake = new Lake(world.config, {
-    store: world.disk,
-    catalog: world.catalogThrough(world.disk),
-    clock: world.clock,
-    log,
-  })
-  return new Dataset(lake, name, world.config.datasets[0])
+const nameOf = ({ partition, offset }: Produced | Stored) => `${partition}/${offset}`
+
+const isStorable = ({ fate }: Produced) => fate !== 'discarded' && fate !== 'skipped'
+
+function holds(stored: Stored, event: Produced): boolean {
+  const isSame = nameOf(stored) === nameOf(event) && stored.key === event.key
+  return isSame && (stored.value ? stored.value.equals(event.value) : isDeepStrictEqual(stored.fields, event.fields))
 }
 
-export const openTable = (world: World, name?: string) => tableAt(world, name).open()
+/**
+ * How the rows and letters differ from what was produced.
+ * @param due the events that must have landed
+ */
+export function* differences(world: World, stored: Stored[], due: Produced[], isReplayed = false) {
+  const { events } = world.topic
+  for (const each of stored)
+    if (!events.some(({ timestamp }) => timestamp === each.timestamp)) yield `${nameOf(each)} was never produced`
+  for (const event of events) {
+    const name = nameOf(event)
+    const copies = stored.filter(({ timestamp }) => timestamp === event.timestamp)
+    const [copy] = copies
+    const mayBeAbsent = !isStorable(event) || event.isCut || event.mayBeGone || !due.includes(event)
+    const places = event.isEarly && !isReplayed ? [event.fate, 'letter'] : [event.fate]
+    if (copies.length > 1) yield `${name} is doubled: ${copies.map(({ place }) => place)}`
+    else if (!copy) yield* mayBeAbsent ? [] : [`${name} is lost`]
+    else if (event.isErased) yield `${name} was erased, and is a ${copy.place}`
+    else if (!places.includes(copy.place)) yield `${name} is a ${copy.place}, not ${event.fate}`
+    else if (!holds(copy, event)) yield `${name} holds ${JSON.stringify(copy)}`
+  }
+}
 
-/** How the stored rows, letters and tallies differ from what was produced. */
+/**
+ * How the current table differs from the newest row of each key in the log.
+ * @param due the events that it must have applied. It may have applied later ones
+ */
+export async function currentDifferences(world: World, stored: Stored[], due: Produced[]): Promise<string[]> {
+  const rows = await readRows(world, 'Order', await openTable(world, 'Current'))
+  const log = stored.filter(({ place }) => place === 'Order').sort((a, b) => a.timestamp - b.timestamp)
+  const isDue = (row: Stored) => due.some(({ timestamp }) => timestamp === row.timestamp)
+  return [...new Set([...log, ...rows].map(({ key }) => key))].flatMap((key) => {
+    const versions = log.filter((row) => row.key === key)
+    const states = [[], ...versions.map((row) => (row.fields.id ? [row] : []))].slice(versions.findLastIndex(isDue) + 1)
+    const found = rows.filter((row) => row.key === key)
+    if (states.some((state) => isDeepStrictEqual(found, state))) return []
+    return `the current table has [${found.map(nameOf)}] for ${key}, not [${states.at(-1).map(nameOf)}]`
+  })
+}
+
+/** All that went wrong in a schedule that has been played. */
 export async function check(world: World): Promise<string[]> {
-  const problems = [...world.problems]
-  const found = new Map<string, string[]>([...world.expected.keys()].map((id) => [id, []]))
-  const note = (id, content, place) => {
-    if (content !== id) problems.push(`${id} holds the content of ${content}`)
-    found.set(id, [...(found.get(id) ?? []), place])
-  }
+  const { events } = world.topic
+  const stored = await readDataset(world)
+  const delivered = stored.filter(({ isUndelivered }) => !isUndelivered)
+  const problems = [...world.problems, ...differences(world, delivered, events, true)]
+  if (world.has('current')) problems.push(...(await currentDifferences(world, stored, events)))
 
-  for (const name of ['Order', 'Refund']) {
-    const table = await openTable(world, name)
-    for (const path of table.files.keys()) {
-      const bytes = await table.store.get(path)
-      if (!bytes) problems.push(`the live file ${path} is missing`)
-      const { partition, offset } = addedNames(world.config.datasets[0].addedPrefix)
-      const columns = ['id', partition, offset]
-      const rows = bytes ? await parquetReadObjects({ file: new Uint8Array(bytes).buffer, columns }) : []
-      for (const row of rows) note(`${row[partition]}/${row[offset]}`, row.id, name)
-    }
-  }
-  const home = await openTable(world)
-  for await (const { partition, offset, key } of readLetters(home, letterStore(home).store))
-    note(`${partition}/${offset}`, Buffer.from(key, 'base64').toString(), 'letter')
-
-  for (const [id, places] of found) {
-    const fate = world.expected.get(id)
-    const wanted = fate === 'discarded' || fate === 'skipped' ? '' : fate
-    if (places.length > 1) problems.push(`${id} is doubled: ${places}`)
-    else if (`${places}` !== wanted)
-      problems.push(places.length ? `${id} is a ${places}, not ${fate}` : `${id} is lost`)
-  }
-
-  const fates = [...world.expected.values()]
-  const positions = [...readPositions(home).values()]
+  const positions = [...readEpochs(await openTable(world)).values()].flat()
   for (const [tally, fate] of [['events'], ['letters', 'letter'], ['discarded', 'discarded'], ['skipped', 'skipped']]) {
     const counted = positions.reduce((sum, { tallies }) => sum + tallies[tally], 0)
-    const wanted = fates.filter((each) => !fate || each === fate).length
-    if (counted !== wanted) problems.push(`the table counts ${counted} ${tally}, not ${wanted}`)
+    const certain = events.filter((each) => (!fate || each.fate === fate) && !each.isCut)
+    const possible = events.filter((each) => !fate || each.fate === fate || (fate === 'letter' && each.isEarly))
+    if (counted < certain.length || counted > possible.length)
+      problems.push(`the table counts ${counted} ${tally}, not ${certain.length}`)
   }
   return problems
 }

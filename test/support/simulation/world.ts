@@ -1,31 +1,35 @@
 import { tmpdir } from 'node:os'
 import { setImmediate } from 'node:timers/promises'
-import avro from 'avsc'
 import { pino } from 'pino'
 import { parseConfig } from '../../../src/config/load.ts'
+import { type ErrorCode, SluiceError } from '../../../src/core/errors.ts'
 import { HttpClient } from '../../../src/core/http.ts'
-import { Lake } from '../../../src/lake/lake.ts'
-import { DatasetSink } from '../../../src/sink/dataset-sink.ts'
-import { MemorySource } from '../../../src/sources/memory.ts'
 import { MemoryStore } from '../../../src/store/memory.ts'
 import { RestCatalog } from '../../../src/table/iceberg/catalog.ts'
 import { FakeClock } from '../fake-clock.ts'
 import { type Fault, FaultyStore } from '../faulty-store.ts'
-import { framed } from '../lake.ts'
+import { Topic } from './topic.ts'
+import { WRITERS } from './writers.ts'
 
-const record = (name, ...more) => ({ type: 'record', name, fields: [{ name: 'id', type: 'string' }, ...more] })
-/** By id, less one. */
-const SCHEMAS = [record('Order'), record('Order', { name: 'qty', type: 'int' }), record('Refund')]
-const TYPES = SCHEMAS.map((schema) => avro.Type.forSchema(schema))
-const UNKNOWN_ID = 99
+/** Each is in one schedule of three. A fault shows sooner where few others get in its way. */
+const FEATURES = [
+  'widening',
+  'upkeep',
+  'letter commands',
+  'unclean elections',
+  'hung plugins',
+  'clock jumps',
+  'dropped tables',
+] as const
+export type Feature = (typeof FEATURES)[number] | 'current'
 
-export const log = pino({ level: 'silent' })
+const LOG_LEVEL = process.env.SLUICE_SIMULATION_LOG ?? 'silent'
 
 const http = new HttpClient(30_000)
 
 const configs = new Map()
 
-/** There are few, and parsing one takes a tenth of a schedule's time. */
+/** Parsing one takes a tenth of a short schedule's time. */
 function configOf(json) {
   const key = JSON.stringify(json)
   if (!configs.has(key)) configs.set(key, parseConfig(json, tmpdir()))
@@ -37,28 +41,40 @@ export interface WorldOptions {
   catalog?: { url: string; namespace: string }
   /** Gives the store's operation of this number this fault, in place of random ones. */
   faultAt?: { index: number; fault: Fault }
+  /** In place of random ones. */
+  features?: Feature[]
 }
 
-/** The topic, the store and the registry that the members of one schedule share, and how unreliable they are. */
+/** What the processes of one schedule share, and how unreliable it is. */
 export class World {
   readonly clock = new FakeClock()
+  readonly log = pino(
+    { level: LOG_LEVEL, base: null, timestamp: () => `,"time":"${new Date(this.clock.now()).toJSON()}"` },
+    process.stderr,
+  )
   readonly disk = new MemoryStore(this.clock)
   readonly store = new FaultyStore(
     this.disk,
     ({ index }) => this.faultOf(index),
     () => this.below(30),
   )
-  /** Where each event belongs, by `partition/offset`: a record's name, 'letter', 'discarded' or 'skipped'. */
-  readonly expected = new Map<string, string>()
   /** Broken promises that were seen on the way. */
   readonly problems: string[] = []
-  readonly partitions
+  /** How often each fault, command and report of health has happened. */
+  readonly counts: Record<string, number> = {}
+  readonly topic: Topic
   readonly config
   readonly isRouted: boolean
+  readonly format: string
+  readonly features: Feature[]
+  /** How often another engine has dropped a table. */
+  drops = 0
   isHealed = false
+  /** How many operations on the store came while it could fail. */
+  exposed = 0
+  private stillness: Promise<unknown> | undefined
   private state: number
   private readonly faultRate: number
-  private readonly ends: number[]
 
   constructor(
     seed: number,
@@ -66,38 +82,55 @@ export class World {
   ) {
     this.state = seed
     this.isRouted = seed % 2 === 1
+    this.format = this.pick(Object.keys(WRITERS))
+    const unfit: Feature = this.isRouted ? 'current' : 'dropped tables'
+    this.features = options.features ?? FEATURES.filter((each) => this.below(3) === 0 && each !== unfit)
     this.faultRate = options.faultAt ? 0 : this.pick([0, 0.01, 0.04, 0.12])
-    this.partitions = new MemorySource().createTopic('events', 1 + this.below(3), 'topic-id')
-    this.ends = this.partitions.map(() => 0)
-    for (const partition of this.partitions) partition.sliceSize = 1 + this.below(8)
+    this.topic = new Topic(this)
+    const upkeep = { compact: { every: '1m' }, vacuum: { every: '1m', retention: '0s', logRetention: '0s' } }
     const dataset = {
       name: this.isRouted ? '{record}' : 'Order',
       format: options.catalog ? 'iceberg' : 'delta',
       topics: ['events'],
-      tombstones: 'skip',
+      key: 'string',
+      tombstones: this.has('current') ? 'row' : 'skip',
       compression: 'none',
       batch: { maxAge: this.pick(['1s', '20s']), maxEvents: this.pick([2, 7, 1000]) },
       failurePolicy: this.pick(['save', 'save', JSON.parse('{ "type": "retry", "attempts": 3, "then": "save" }')]),
+      maintenance: this.has('upkeep') ? upkeep : { compact: false, vacuum: false },
+      current: this.has('current')
+        ? { name: 'Current', changes: 'upsert', deletes: this.pick(['vectors', 'rewrite']) }
+        : undefined,
     }
     const retry = { backoff: { type: 'periodic', interval: '500ms', attempts: this.pick([undefined, undefined, 4]) } }
     this.config = configOf({ store: { url: tmpdir() }, catalog: options.catalog, retry, datasets: [dataset] })
   }
 
+  has = (feature: Feature) => this.features.includes(feature)
+
+  count(what: string, node?: string): void {
+    this.log.info({ node }, what)
+    this.counts[what] = (this.counts[what] ?? 0) + 1
+  }
+
   /** As one process has it: the tables' files are in `store`, and each request goes through `perform`. */
   catalogThrough(store, perform = (_name, run) => run()) {
     if (!this.options.catalog) return undefined
-    const { awaited } = this.clock
-    const send = (method, ...rest) => {
-      const run = () => {
-        const reply = http.send(method, ...rest).finally(() => awaited.delete(reply))
-        awaited.add(reply)
-        return reply
-      }
-      return perform(method === 'GET' ? 'get' : 'putIfAbsent', run)
-    }
+    const send = (method, ...rest) =>
+      perform(method === 'GET' ? 'get' : 'putIfAbsent', () => this.clock.awaiting(http.send(method, ...rest)))
     const clock = { now: this.clock.now, after: (_, callback) => setImmediate().then(callback) && (() => {}) }
     const openStore = (location) => store.child(`warehouse${location}`)
     return new RestCatalog({ ...this.config.catalog, maxSnapshots: 10, http: { send }, clock, openStore })
+  }
+
+  /** No process gets to the store or the catalog meanwhile. */
+  async whileStill<Result>(work: () => Promise<Result>): Promise<Result> {
+    while (this.stillness) await this.stillness
+    const working = this.clock.advance(0, 1).then(work)
+    this.stillness = Promise.allSettled([working]).then(() => {
+      this.stillness = undefined
+    })
+    return working
   }
 
   /** Mulberry32. */
@@ -113,135 +146,17 @@ export class World {
   pick = (choices) => choices[this.below(choices.length)]
 
   /** Throws now and then, as a registry, a broker or a plugin may. */
-  mayFail(what: string): void {
-    if (!this.isHealed && this.random() < this.faultRate) throw new Error(`${what} failed`)
-  }
-
-  produce(): void {
-    const partition = this.below(this.partitions.length)
-    const offset = this.ends[partition] + this.pick([0, 0, 0, 0, 2])
-    const id = `${partition}/${offset}`
-    const good = (index) => framed(index + 1, TYPES[index].toBuffer({ id, qty: 1 }))
-    const [value, fate] = this.pick([
-      [good(0), 'Order'],
-      [good(0), 'Order'],
-      [good(1), 'Order'],
-      [good(2), this.isRouted ? 'Refund' : 'letter'],
-      [good(0).subarray(0, 7), 'letter'],
-      [framed(UNKNOWN_ID, Buffer.from(id)), 'letter'],
-      [Buffer.from('drop me'), 'discarded'],
-      [null, 'skipped'],
-    ])
-    this.partitions[partition].append([{ offset, value, key: Buffer.from(id), timestamp: 0 }])
-    this.ends[partition] = offset + 1
-    this.expected.set(id, fate)
-  }
-
-  readonly lookup = {
-    find: async ({ id }) => {
-      this.mayFail('the registry')
-      return id === UNKNOWN_ID ? { kind: 'unknown' } : { kind: 'found', ...schemaText(id) }
-    },
-    latest: async () => {
-      this.mayFail('the registry')
-      return schemaText(1)
-    },
+  mayFail(what: string, code?: ErrorCode): void {
+    if (this.isHealed || this.random() >= this.faultRate) return
+    throw code ? new SluiceError(code, `${what} failed`) : new Error(`${what} failed`)
   }
 
   private async faultOf(index: number): Promise<Fault | undefined> {
     if (this.random() < 0.3) await setImmediate()
+    while (this.stillness) await this.stillness
     if (this.isHealed) return undefined
+    this.exposed++
     if (this.options.faultAt?.index === index) return this.options.faultAt.fault
     return this.random() < this.faultRate ? this.pick(['fail', 'lose', 'late']) : undefined
-  }
-}
-
-const schemaText = (id) => ({ text: JSON.stringify(SCHEMAS[id - 1]), references: [] })
-
-/** One process with the real sink. A member that is frozen for good has crashed. */
-export class Member {
-  sink: DatasetSink
-  /** Set while the member's calls to the store hang. */
-  private frozen: Promise<void> | undefined
-  private wake = () => {}
-  private openPolicies = 0
-  private readonly sources
-
-  private constructor(private readonly world: World) {
-    this.sources = world.partitions.map((inner) => ({
-      topic: inner.topic,
-      partition: inner.partition,
-      topicId: inner.topicId,
-      read: (from) => inner.read(from),
-      async range() {
-        world.mayFail('the broker')
-        return inner.range()
-      },
-    }))
-  }
-
-  static async start(world: World): Promise<Member> {
-    const member = new Member(world)
-    const store = new FaultyStore(world.store, () => member.frozen)
-    const catalog = world.catalogThrough(store, (name, run) =>
-      store.perform(name, 'catalog', () => world.store.perform(name, 'catalog', run)),
-    )
-    const lake = new Lake(world.config, { store, catalog, log, lookup: world.lookup, clock: world.clock })
-    const options = await lake.dataset(world.config.datasets[0], 'events').sinkOptions()
-    const policy = async (context) => member.unreliable(await options.policy(context))
-    member.sink = new DatasetSink({ ...options, policy })
-    member.sink.done.catch(({ message }) => {
-      if (!message.includes('the last batch was rolled back')) world.problems.push(`a sink gave up: ${message}`)
-    })
-    return member
-  }
-
-  assign(wanted: (partition: number) => boolean): void {
-    this.sink.assign(this.sources.filter(({ partition }) => wanted(partition)))
-  }
-
-  freeze(): void {
-    this.frozen ??= new Promise((resolve) => {
-      this.wake = resolve
-    })
-  }
-
-  thaw(): void {
-    this.frozen = undefined
-    this.wake()
-  }
-
-  async stop(): Promise<void> {
-    await this.sink.close().catch(() => {})
-    if (this.openPolicies !== 0) this.world.problems.push('a policy was not closed')
-  }
-
-  private unreliable(inner) {
-    const { world } = this
-    world.mayFail('the builder')
-    this.openPolicies++
-    let isClosed = false
-    let isBusy = false
-    const call = async (name, work) => {
-      if (isClosed || isBusy) world.problems.push(`${name} was called ${isClosed ? 'after close' : 'during a call'}`)
-      isBusy = true
-      try {
-        if (world.random() < 0.3) await setImmediate()
-        await work()
-        world.mayFail(name)
-      } finally {
-        isBusy = false
-      }
-    }
-    return {
-      handle: (event, cause) => call('handle', () => `${event.value}` === 'drop me' || inner.handle(event, cause)),
-      sync: () => call('sync', () => inner.sync()),
-      close: () =>
-        call('close', () => {
-          isClosed = true
-          this.openPolicies--
-          return inner.close()
-        }),
-    }
   }
 }

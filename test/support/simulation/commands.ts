@@ -1,0 +1,102 @@
+import { problemOf } from '../../../src/core/errors.ts'
+import { audit } from '../../../src/operations/audit/audit.ts'
+import { purgeLetters } from '../../../src/operations/letters/purge.ts'
+import { replayLetters } from '../../../src/operations/letters/replay.ts'
+import { setOffsets } from '../../../src/operations/offsets/set-offsets.ts'
+import { resume } from '../../../src/operations/resume.ts'
+import { status } from '../../../src/operations/status/status.ts'
+import { compact, vacuum } from '../../../src/operations/tasks.ts'
+import { judge, REPORTS } from './health.ts'
+import { Process } from './process.ts'
+import { openTable, readDataset } from './reader.ts'
+import type { Produced } from './topic.ts'
+import type { World } from './world.ts'
+
+const apply = true
+
+/** Those that are stored when the command begins must be gone for good once it succeeds. Others of them may be. */
+async function removing(world: World, chosen: (event: Produced) => boolean, places: string[], command) {
+  const { topic } = world
+  const stored = await world.whileStill(() => readDataset(world).catch(() => []))
+  const isStored = (event) => stored.some(({ timestamp }) => timestamp === event.timestamp)
+  const certain = topic.events.filter((event) => chosen(event) && isStored(event) && places.includes(event.fate))
+  topic.removals.add(chosen)
+  for (const event of topic.events.filter(chosen)) event.mayBeGone = true
+  await command().finally(() => topic.removals.delete(chosen))
+  for (const event of certain) event.isErased = true
+}
+
+const COMMANDS: Record<string, (world: World, process: Process, signal: AbortSignal) => Promise<unknown>> = {
+  ...Object.fromEntries(
+    Object.keys(REPORTS).map((name) => [name, (world, process, signal) => judge(world, name, process, signal)]),
+  ),
+  compact: (_, { config }, signal) => compact(config, { apply, signal }),
+  vacuum: (_, { config }, signal) => vacuum(config, { apply, signal, retention: 0, logRetention: 0 }),
+  replay: (_, { config }, signal) => replayLetters(config, { apply, signal }),
+
+  purge(world, { config }, signal) {
+    const key = world.topic.someKey()
+    const chosen = (event) => event.key === key && (event.fate === 'letter' || event.isEarly)
+    return removing(world, chosen, ['letter'], () => purgeLetters(config, { apply, signal, filter: { key } }))
+  },
+
+  /** Does what `status` tells a person to do. */
+  async remedy(world, { config, broker }) {
+    const { ok, datasets } = await status(config, { broker })
+    const [{ hold, problem, partitions }] = datasets
+    for (const each of [hold, problem, ...partitions.map(({ hold }) => hold)]) {
+      const remedy = each?.remedy ?? ''
+      const [, partition, to] = /--partition (\d+) --to (\d+) --if-lost/.exec(remedy) ?? []
+      if (to) {
+        const place = { topic: 'events', partition: Number(partition), to: { offset: Number(to) } }
+        await setOffsets(config, { ...place, apply, broker, ifLost: true })
+      } else if (remedy.includes('--accept-missing') && world.drops > 0) {
+        for (const event of world.topic.events) event.mayBeGone ||= event.wasDropped
+        await audit(config, { apply, acceptMissing: true })
+      } else if (remedy.includes('resume')) await resume(config)
+    }
+    return ok || JSON.stringify(datasets)
+  },
+}
+
+/** A command in a process of its own. */
+export class Command extends Process {
+  /** Set once it has ended. A report that finds no health is a failure. */
+  outcome: { failure?: string } | undefined
+  private readonly interruption = new AbortController()
+
+  constructor(world: World, name: string) {
+    super(world, name)
+    COMMANDS[name](world, this, this.interruption.signal).then(
+      (result) => {
+        this.outcome = { failure: typeof result === 'string' ? result : undefined }
+      },
+      (error) => {
+        this.outcome = { failure: error.message }
+        this.log.warn(problemOf(error), 'failed')
+        const isBug = problemOf(error).code === 'INTERNAL' && !this.interruption.signal.aborted
+        if (isBug) world.problems.push(`${name} failed: ${error.stack}`)
+      },
+    )
+  }
+
+  /** As Ctrl-C does. */
+  interrupt(): void {
+    this.interruption.abort()
+  }
+}
+
+/** Another engine drops a record's table, with its files. */
+export function dropTable(world: World): Promise<void> {
+  const name = world.pick(['Order', 'Refund'])
+  return world.whileStill(async () => {
+    const { store, version } = await openTable(world, name).catch(() => ({ version: -1 }))
+    if (version < 0) return
+    const { url, namespace } = world.config.catalog ?? {}
+    if (url) await fetch(`${url}/v1/namespaces/${namespace}/tables/${name}`, { method: 'DELETE' })
+    else for (const { path } of await store.list('')) await store.delete(path)
+    for (const event of world.topic.events) event.wasDropped ||= event.fate === name
+    world.drops++
+    world.count('table dropped')
+  })
+}

@@ -1,0 +1,3 @@
+export default function build({ options, ...context }) {
+  return options.build(context)
+}
