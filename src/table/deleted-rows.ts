@@ -1,4 +1,5 @@
 import { BoundedPool } from '../core/bounded-pool.ts'
+import { sumOf } from '../core/sum.ts'
 import type { EncodedDeletes } from './table-format.ts'
 
 // A row is deleted by its position in its data file, counted from 0. Sets of positions are ascending arrays, which are
@@ -6,10 +7,14 @@ import type { EncodedDeletes } from './table-format.ts'
 
 export const NO_ROWS: Uint32Array = new Uint32Array()
 
+function ascends(positions: Uint32Array): boolean {
+  for (let at = 1; at < positions.length; at++) if (positions[at] <= positions[at - 1]) return false
+  return true
+}
+
 /** Throws unless the positions ascend, and lie in a file of so many rows. */
 export function checkPositions(positions: Uint32Array, rows = Infinity): void {
-  for (let at = 1; at < positions.length; at++)
-    if (positions[at] <= positions[at - 1]) throw new RangeError('the deleted positions do not ascend')
+  if (!ascends(positions)) throw new RangeError('the deleted positions do not ascend')
   if ((positions.at(-1) ?? -1) >= rows) throw new RangeError(`a deleted position is past the file's ${rows} rows`)
 }
 
@@ -48,14 +53,28 @@ export function withoutDeleted<Group extends { rows: number }>(groups: Group[], 
 
 /** The positions that are in any of the lists, which need not be in order. */
 export function unionOf(lists: Uint32Array[]): Uint32Array {
-  const all = new Uint32Array(lists.reduce((length, list) => length + list.length, 0))
-  let length = 0
-  for (const list of lists) {
-    all.set(list, length)
-    length += list.length
+  // The longest is mostly a file's deletes so far, to which the others add few. It need not be sorted again.
+  const [longest = NO_ROWS, ...others] = lists.toSorted((a, b) => b.length - a.length)
+  const known = ascends(longest) ? longest : NO_ROWS
+  const more = joined(known === longest ? others : lists).sort()
+  const union = new Uint32Array(known.length + more.length)
+  let [length, next] = [0, 0]
+  for (const position of more) {
+    while (next < known.length && known[next] <= position) union[length++] = known[next++]
+    if (length === 0 || union[length - 1] !== position) union[length++] = position
   }
-  if (all.every((position, at) => at === 0 || position > all[at - 1])) return all
-  return all.sort().filter((position, at) => at === 0 || position !== all[at - 1])
+  union.set(known.subarray(next), length)
+  return union.subarray(0, length + known.length - next)
+}
+
+function joined(lists: Uint32Array[]): Uint32Array {
+  const all = new Uint32Array(sumOf(lists, ({ length }) => length))
+  let end = 0
+  for (const list of lists) {
+    all.set(list, end)
+    end += list.length
+  }
+  return all
 }
 
 interface Known {

@@ -18,6 +18,8 @@ import { type Candidate, isWorthMerging, type PartitionPlan, planCompaction } fr
 export interface CompactOptions {
   compression: Compression
   targetBytes?: number
+  /** The paths to choose from, if not all. */
+  among?: ReadonlySet<string>
   signal?: AbortSignal
   /** Awaited between units of work. */
   turn?(): void | Promise<void>
@@ -140,7 +142,7 @@ class Compaction {
     const { compression, onProgress } = this.options
     const compressor = await loadCompressor(compression)
     const { store, schema, partitionColumns } = this.table
-    const plan = planCompaction(this.table, this.targetBytes, this.firstChoice)
+    const plan = planCompaction(this.table, this.targetBytes, this.firstChoice ?? this.options.among)
     this.firstChoice ??= new Set(plan.partitions.flatMap(({ files }) => files.map(({ path }) => path)))
     if (!schema || plan.files === 0) return
     const merger = new Merger(schema, partitionColumns, { compressor, pace: this.pace })

@@ -60,3 +60,27 @@ export function planCompaction(table: Table, targetBytes: number, among?: Readon
     keptBytes: sumOf(partitions, ({ keptBytes }) => keptBytes),
   }
 }
+
+/** Each takes readers a request or two, and each merge a delete file or a vector. */
+const MANY_FILES = 16
+/** Less than this share of the target size in deleted rows is not worth a commit. */
+const MUCH_WASTE = 1 / 128
+
+/**
+ * For a table that is compacted whenever it needs to be: the files to take now, if any. A file that outweighs all smaller
+ * ones together waits for them to grow, so that a row is copied only a few times however small the commits are.
+ * @param leftAlone the paths that earlier compactions could not merge
+ */
+export function filesInNeed(table: Table, targetBytes: number, leftAlone?: ReadonlySet<string>): Set<string> {
+  const chosen = planCompaction(table, targetBytes).partitions.flatMap((partition) => {
+    const files = partition.files.filter(({ path }) => !leftAlone?.has(path))
+    const sparse = files.filter(({ isSparse }) => isSparse)
+    const small = files.filter(({ isSparse }) => !isSparse).sort((a, b) => a.size - b.size)
+    let total = sumOf(small, ({ size }) => size)
+    while (small.length > 0 && small[small.length - 1].size * 2 > total) total -= small.pop()?.size ?? 0
+    const isWasteful = sumOf(sparse, ({ size, keptSize }) => size - keptSize) >= targetBytes * MUCH_WASTE
+    if (small.length + sparse.length >= MANY_FILES) return [...sparse, ...small]
+    return isWasteful ? sparse : []
+  })
+  return new Set(chosen.map(({ path }) => path))
+}
