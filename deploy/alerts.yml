@@ -38,6 +38,28 @@ groups:
         annotations:
           summary: "Events of {{ $labels.dataset }} wait, and get no commit; sluice status says where"
 
+      - alert: SluiceMergeParked
+        expr: max by (job, namespace, dataset) (sluice_merge_hold{state="parked"}) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The current table of {{ $labels.dataset }} waits for a person; sluice status says why"
+
+      # Merges that keep failing stall the table too.
+      - alert: SluiceMergeStalled
+        expr: max by (job, namespace, dataset) (sluice_merge_stalled) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Commits of {{ $labels.dataset }} do not reach its current table; sluice status says why"
+
+      - alert: SluiceMergeLagging
+        expr: max by (job, namespace, dataset) (sluice_merge_lag_seconds) > 900
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The current table of {{ $labels.dataset }} is {{ $value | humanizeDuration }} behind its log"
+
       - alert: SluiceTopicMissing
         expr: max by (job, namespace, dataset) (sluice_missing_topics) > 0
         for: 10m

@@ -24,6 +24,7 @@ export const COMMANDS = {
   'offsets show': { call: 'showOffsets', page: 'offsets.md#setting-offsets' },
   'offsets set': { call: 'setOffsets', page: 'offsets.md#setting-offsets' },
   audit: { call: 'audit', page: 'offsets.md#audit', attention: 'it finds a mismatch' },
+  merge: { call: 'merge', page: 'operations.md#current-tables' },
   compact: { call: 'compact', page: 'maintenance.md#compaction' },
   vacuum: { call: 'vacuum', page: 'maintenance.md#vacuum' },
   widen: { call: 'widen', page: 'maintenance.md#widening' },

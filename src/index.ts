@@ -67,6 +67,7 @@ export {
   type SummaryQuery,
   summarizeLetters,
 } from './operations/letters/summary.ts'
+export { type MergeReport, merge } from './operations/merge.ts'
 export type { Place } from './operations/offsets/destinations.ts'
 export {
   type DatasetMoves,
@@ -84,6 +85,7 @@ export {
 export { type RepairOptions, type RepairReport, repair } from './operations/repair.ts'
 export { type HeldWork, type ResumeOptions, type ResumeReport, resume } from './operations/resume.ts'
 export { type RewriteResult, repartition, type WidenOptions, widen } from './operations/rewrite.ts'
+export type { CurrentStatus } from './operations/status/current-status.ts'
 export type { HoldStatus } from './operations/status/standing.ts'
 export type { PartitionStatus } from './operations/status/status.ts'
 export { type DatasetStatus, type StatusOptions, type StatusReport, status } from './operations/status/status.ts'

@@ -16,7 +16,7 @@ import type { DecodedLetter, ShownLetter } from '../operations/letters/show.ts'
 import type { SummaryGroup } from '../operations/letters/summary.ts'
 import { interruptible } from './long-work.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, wholeNumber, YES } from './options.ts'
-import { alignColumns, plural, printLines, printResult, report, withProgress } from './output.ts'
+import { alignColumns, plural, printLines, printResult, report, throwIfUnmerged, withProgress } from './output.ts'
 
 const WRITER_SCHEMA = ['--writer-schema <file>', 'read the values with this schema, whatever schema they name'] as const
 const IDS = ['[id...]', 'only these letters, as with --id'] as const
@@ -291,6 +291,7 @@ async function dlqReplay(config: Config, query: CommandQuery, options: DlqOption
   printResult(result, options.json, () =>
     result.matched === 0 ? [nothingFound(config, query)] : describeReplay(result),
   )
+  throwIfUnmerged(result)
   if (apply && result.failed > 0)
     throw new NeedsAttentionError(`${plural(result.failed, 'letter')} failed again, and stayed with one more attempt`)
 }

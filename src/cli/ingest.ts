@@ -4,7 +4,7 @@ import { NeedsAttentionError, SluiceError } from '../core/errors.ts'
 import type { IngestCounts, IngestedFile, IngestProgress, IngestResult } from '../operations/ingest/ingest.ts'
 import { limitHeapGrowth, untilStopped } from './long-work.ts'
 import { type GlobalOptions, loadConfig } from './options.ts'
-import { plural, printResult, withProgress } from './output.ts'
+import { plural, printResult, throwIfUnmerged, withProgress } from './output.ts'
 
 type IngestCommandOptions = GlobalOptions & { topic?: string; bypassParser?: boolean; json?: boolean }
 
@@ -37,6 +37,7 @@ async function ingestCommand(paths: string[], options: IngestCommandOptions): Pr
   })
   printResult(result, options.json, summary)
   throwIfIncomplete(result)
+  throwIfUnmerged(result)
 }
 
 function describeProgress(progress: IngestProgress): string {

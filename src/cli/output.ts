@@ -1,9 +1,11 @@
 import { once } from 'node:events'
 import { StringDecoder } from 'node:string_decoder'
 import { CommanderError } from 'commander'
-import { ConfigError, explain, NeedsAttentionError, problemOf } from '../core/errors.ts'
+import { commandLine } from '../core/command-line.ts'
+import { ConfigError, explain, NeedsAttentionError, problemOf, SluiceError } from '../core/errors.ts'
 import { printable } from '../core/printable.ts'
 import type { OffsetSpan } from '../operations/scope.ts'
+import type { Unmerged } from '../tasks/keep-current.ts'
 
 export const plural = (count: number, noun: string) =>
   `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`
@@ -79,6 +81,17 @@ export async function withProgress<T>(work: (show?: (text: string) => void) => P
   } finally {
     stderr.write(CLEAR_LINE)
   }
+}
+
+/** For a command whose rows have landed in the log, and not in its current table. */
+export function throwIfUnmerged({ unmerged = [] }: { unmerged?: Unmerged[] }): void {
+  if (unmerged.length === 0) return
+  const lines = unmerged.map(({ table, reason }) => `what has landed is not in the current table ${table}: ${reason}`)
+  const [{ code, remedy = commandLine`merge --yes` }] = unmerged
+  const needsPerson = code === 'NEEDS_ATTENTION' || code === 'INVALID_CONFIG'
+  throw needsPerson
+    ? new NeedsAttentionError(lines.join('\n'), { remedy })
+    : new SluiceError(code, lines.join('\n'), { remedy })
 }
 
 const FAILED = 1

@@ -9,7 +9,7 @@ import type { CompactReport } from '../tasks/compact/kind.ts'
 import type { TaskStatus } from '../tasks/list.ts'
 import type { RewriteReport } from '../tasks/rewrite/report.ts'
 import type { VacuumReport } from '../tasks/vacuum/vacuum.ts'
-import { interruptible } from './long-work.ts'
+import { interruptible, limitHeapGrowth } from './long-work.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, optionOf, YES } from './options.ts'
 import { alignColumns, plural, printResult, report, withProgress } from './output.ts'
 
@@ -48,6 +48,13 @@ export function declareTasks(program: Command): void {
     .option(...YES)
     .option(...JSON_RESULT)
     .action((_, command) => repartitionCommand(command.optsWithGlobals()))
+
+  program
+    .command('merge')
+    .description('bring current tables up to their logs now')
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((_, command) => mergeCommand(command.optsWithGlobals()))
 
   const tasks = program.command('tasks').description('see and cancel replays, rewrites, compactions and vacuums')
   tasks
@@ -97,6 +104,17 @@ async function repartitionCommand(options: Options): Promise<void> {
     ...describeRewrite(report, applied, 'already partitioned as the config says'),
     ...(applied || report.changes.length === 0 ? ['Restart any daemon that still has another partitionBy.'] : []),
   ])
+}
+
+async function mergeCommand(options: Options): Promise<void> {
+  const { merge } = await import('../operations/merge.ts')
+  limitHeapGrowth()
+  return run('merge', options, merge, ({ dataset, from, to, wasAltered }, applied) => {
+    if (wasAltered)
+      return [`${applied ? 'undid' : 'would undo'} another engine's changes, from version ${to} of ${dataset}`]
+    if (from === to) return ['nothing to merge']
+    return [`${applied ? 'merged' : 'would merge'} ${plural(to - from, 'commit')} of ${dataset}, up to version ${to}`]
+  })
 }
 
 async function abandonedCommand({ config: file, dataset: table, yes: apply, json }: Options): Promise<void> {

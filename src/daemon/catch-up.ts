@@ -10,6 +10,7 @@ import type { DatasetSink } from '../sink/dataset-sink.ts'
 import { remedyOf } from '../sink/holds.ts'
 import { isInTopic, partitionKey, readPositions } from '../table/positions.ts'
 import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../table/side-paths.ts'
+import type { MergeService } from './merge-service.ts'
 import type { Shares, Sinks } from './sinks.ts'
 
 const OTHER_MEMBERS_POLL = 500
@@ -79,8 +80,8 @@ export class CatchUp {
     }
   }
 
-  /** Resolves once the tables have reached the ends, whichever member wrote them. Rejects if something is parked or a topic is missing. */
-  async reached(sinks: Sinks, assigned: () => Shares): Promise<void> {
+  /** Resolves once the tables have reached the ends, and are merged, whichever member wrote them. Rejects if something is parked or a topic is missing. */
+  async reached(sinks: Sinks, assigned: () => Shares, merges?: MergeService): Promise<void> {
     if (this.early) {
       const { time, source } = this.early
       while (clock.now() < time && !this.signal.aborted) await sleep(clock, time - clock.now(), this.signal)
@@ -99,6 +100,9 @@ export class CatchUp {
           holds.filter(({ hold }) => hold.retryAt === null).map(({ source, hold }) => describe(table, source, hold)),
         )
         const problems = [...new Set([...parked, ...elsewhere]), ...sinks.contested.values(), ...this.missingTopics]
+        const read = sinks.byTableName(Array.from(this.goals.values(), ({ source }) => source))
+        for (const { target, hold } of (await merges?.finish(sinks.datasetsIn(read), this.signal)) ?? [])
+          problems.push(`the merge into ${target.name} is parked: ${explainHold(target.dataset.name, hold)}`)
         if (problems.length > 0) throw new NeedsAttentionError(problems.join('\n'))
         return
       }
@@ -169,10 +173,13 @@ async function describeMissingTopics(source: Source): Promise<string[]> {
   })
 }
 
-function describe(table: string, source: SourcePartition | undefined, hold: Pick<Hold, 'code' | 'error' | 'remedy'>) {
-  const why = explain({ code: hold.code, reason: hold.error, remedy: remedyOf(table, hold) })
-  return `${source ? `partition ${source.topic}/${source.partition} of ` : ''}dataset ${table} is parked: ${why}`
-}
+type Held = Pick<Hold, 'code' | 'error' | 'remedy'>
+
+const explainHold = (table: string, hold: Held) =>
+  explain({ code: hold.code, reason: hold.error, remedy: remedyOf(table, hold) })
+
+const describe = (table: string, source: SourcePartition | undefined, hold: Held) =>
+  `${source ? `partition ${source.topic}/${source.partition} of ` : ''}dataset ${table} is parked: ${explainHold(table, hold)}`
 
 /** The partition as if nothing were written from its first event of this time on. */
 function endingAt(partition: SourcePartition, time: number): SourcePartition {

@@ -55,8 +55,17 @@ export async function runMember(config: Config, options: MemberOptions): Promise
   const ending = new AbortController()
   const ends = options.untilCaughtUp || options.until !== undefined
   const catchUp = ends ? new CatchUp(log, ending.signal, options) : undefined
-  const sinks = new Sinks(lake, entries, source, catchUp, observer)
-  if (watch) observer.started(() => watch.look(sinks))
+  const merges = selected.some(({ current }) => current)
+    ? await (await import('./merge-service.ts')).MergeService.open(lake, selected, source, observer)
+    : undefined
+  const sinks = new Sinks(lake, entries, source, catchUp, {
+    committed(table, commit) {
+      observer?.committed(table, commit)
+      merges?.committed(table)
+    },
+    rolledBack: (table, code) => observer?.rolledBack(table, code),
+  })
+  if (watch) observer.started(async () => ({ ...(await watch.look(sinks)), currents: merges?.states }))
   // A run with an end would leave tasks half done.
   const tasks = ends ? undefined : new TaskService(lake, selected, source)
   let assigned: Shares = new Map()
@@ -70,9 +79,10 @@ export async function runMember(config: Config, options: MemberOptions): Promise
       const shares = sinks.share(partitions)
       assigned = watch?.partitions(shares) ?? shares
       sinks.assign(catchUp?.bound(assigned) ?? assigned)
+      merges?.assign(sinks.datasetsIn(shares))
       catchUp?.recheck()
     }, seat?.formerId)
-    await (catchUp ? catchUp.reached(sinks, () => assigned) : aborted(ending.signal))
+    await (catchUp ? catchUp.reached(sinks, () => assigned, merges) : aborted(ending.signal))
   }
 
   log.info({ datasets: selected.map(({ name }) => name), store: lake.store.url }, 'starting')
@@ -82,13 +92,16 @@ export async function runMember(config: Config, options: MemberOptions): Promise
     ending.abort()
     // The group is left last, so that the next owners find the final commit.
     const tasksStopped = tasks?.stop()
+    const mergesEnd = lake.clock.now() + Math.min(LAST_MERGE, config.shutdownTimeout / 4)
     await sinks.close().finally(async () => {
-      await tasksStopped
+      await Promise.all([tasksStopped, merges?.stop(mergesEnd - lake.clock.now())])
       await source.stop()
     })
   }
 }
 
+/** How long a stop may be drawn out for merging the last commits. The next start merges what is left. */
+const LAST_MERGE = 5000
 const RENAMES_WAIT = 5000
 
 /** Comes before the first commit makes the new table. A failing store is for the sinks to report. */

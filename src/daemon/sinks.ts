@@ -35,7 +35,7 @@ export class Sinks {
     private readonly entries: Map<DatasetConfig, (dataset: Dataset) => SinkOptions>,
     private readonly source: Source,
     private readonly bounds?: { until: SinkOptions['until']; recheck(): void },
-    private readonly observer?: Observer,
+    private readonly observer?: Pick<Observer, 'committed' | 'rolledBack'>,
   ) {
     this.failure = new Promise((_, reject) => {
       this.fail = reject
@@ -88,6 +88,10 @@ export class Sinks {
     sink.done.catch(this.fail)
     this.byTable.set(name, sink)
     return sink
+  }
+
+  datasetsIn(shares: Shares<PartitionName>): Dataset[] {
+    return Array.from(shares.keys(), (name) => this.byName.get(name) as Dataset)
   }
 
   /** For partitions that are only looked at. Those of a contested topic are in no share. */

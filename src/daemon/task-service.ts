@@ -10,6 +10,7 @@ import { isKind, KINDS, reserveOf } from '../tasks/kinds.ts'
 import { OneAtATime, OVER, Period } from '../tasks/pacing.ts'
 import { recurrencesOf } from '../tasks/recurrence.ts'
 import { AFTER_OUTAGE, CATCH_UP, Timetable } from '../tasks/timetable.ts'
+import { ALONE, firstReaderOf, membershipOf } from './membership.ts'
 
 const IDLE_ROUND = 2000
 /** One task tends to follow another, as a command goes through its tables. */
@@ -19,8 +20,6 @@ const STAYS_BUSY = 10_000
 const QUIET_SHARE = 1 / 12
 /** A step of the clock between two rounds that is too long to be a pause. */
 const CLOCK_JUMP = 2 * 3_600_000
-
-const ALONE: Membership = { self: 'sole', leader: 'sole', members: ['sole'], firstReaders: new Map() }
 
 /** A member's part in tasks: it is a client, and the server while it leads the group. */
 export class TaskService {
@@ -68,7 +67,7 @@ export class TaskService {
   }
 
   private get membership(): Membership | undefined {
-    return 'membership' in this.source ? this.source.membership : ALONE
+    return membershipOf(this.source)
   }
 
   /** A ticket's names come from the store, so only the config turns them into a table. */
@@ -145,13 +144,6 @@ export class TaskService {
     )
     this.planned = { for: membership, version }
   }
-}
-
-/** Who reads partition 0 of the dataset's first topic. */
-function firstReaderOf({ firstReaders }: Membership, dataset: Dataset): string | undefined {
-  const topics = dataset.config.topicPattern ? [...firstReaders.keys()] : dataset.topics
-  const first = topics.find((topic) => firstReaders.has(topic) && dataset.reads(topic))
-  return first && firstReaders.get(first)
 }
 
 interface Finding {

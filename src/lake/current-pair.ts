@@ -2,7 +2,14 @@ import { NeedsAttentionError } from '../core/errors.ts'
 import { addedNames } from '../engine/added-columns.ts'
 import type { Remembered } from '../formats/rules/placeholders.ts'
 import { ageOf, lagOf, stallOf } from '../sink/stall.ts'
-import { appliedAt, appliedVersion, changesCurrent, followRefusal } from '../table/applied.ts'
+import {
+  alteredAt,
+  appliedAt,
+  appliedVersion,
+  changesCurrent,
+  followRefusal,
+  settingsRefusal,
+} from '../table/applied.ts'
 import { DROPPED_FIELDS_PROPERTY } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
 import type { CurrentTable } from './lake.ts'
@@ -28,6 +35,11 @@ export class CurrentPair {
     await this.log.refresh()
   }
 
+  /** Differs once either table has changed. */
+  get stamp(): string {
+    return [this.current, this.log].map(({ id, version }) => `${id}@${version}`).join()
+  }
+
   get applied(): number {
     return appliedVersion(this.current, this.log)
   }
@@ -38,15 +50,20 @@ export class CurrentPair {
 
   /** Why no merge may run, if that shows without reading rows. A log that has lost rows would pass the loss on. */
   get refusal(): NeedsAttentionError | undefined {
-    const { current, log } = this
-    return current.writeRefusal() ?? log.writeRefusal() ?? followRefusal(current, log) ?? this.keyRefusal
+    const { current, log, target } = this
+    const unfit = followRefusal(current, log) ?? settingsRefusal(current, target.config) ?? this.keyRefusal
+    return current.writeRefusal() ?? log.writeRefusal() ?? unfit
   }
 
   /**
-   * The time of the oldest commit whose rows the current table lacks: NaN if that is not known, and undefined if it
-   * lacks none. Compaction and other upkeep of the log leave nothing to merge.
+   * Since when the current table has lacked rows of the log up to a version, or has had another engine's changes: NaN
+   * if that is not known, and undefined if it is right. Compaction and other upkeep of the log leave nothing to merge.
    */
   async unmergedSince(until = this.log.version): Promise<number | undefined> {
+    return (await alteredAt(this.current)) ?? this.firstUnmerged(until)
+  }
+
+  private async firstUnmerged(until: number): Promise<number | undefined> {
     const { applied, log } = this
     if (applied >= until || (applied < 0 && log.files.size === 0)) return undefined
     let next = applied + 1

@@ -245,7 +245,7 @@ function tasksOf({ lake, name, dataset }: LakeTable, table: Table, ended: number
 }
 
 /** The tables that `only` leaves, in the config's order, and the datasets whose tables could not be found. */
-async function findTables(lake: Lake, only?: string, withRecordTables = false) {
+export async function findTables(lake: Lake, only?: string, withRecordTables = false) {
   const named = lake.config.datasets.filter(({ name }) => name === only)
   const failures: TableFailure[] = []
   const lists = await mapLimited(named.length > 0 ? named : lake.config.datasets, TABLES_AT_ONCE, ({ name }) =>
@@ -262,7 +262,7 @@ async function findTables(lake: Lake, only?: string, withRecordTables = false) {
   return { targets: targets.length > 0 ? targets : await lake.tables(only), failures: [] }
 }
 
-function reportFailures(failures: TableFailure[], { onFailure }: TablesScope): void {
+export function reportFailures(failures: TableFailure[], { onFailure }: TablesScope): void {
   for (const failure of failures) {
     if (!onFailure) throw failure.error
     onFailure(failure)

@@ -2,6 +2,7 @@ import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError, problemOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { type OffsetRange, type PositionLoss, PositionLostError, type SourcePartition } from '../core/source.ts'
+import { isCurrentTable } from '../table/applied.ts'
 import { isInTopic, leaderEpochOf, type Position } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { type AttemptLog, type Hold, OUTAGE } from './attempts.ts'
@@ -14,7 +15,7 @@ export const TRUNCATED = 'truncated'
 /** @param error is the failure that led to the hold */
 export function logHold(
   log: Log,
-  subject: 'partition' | 'dataset',
+  subject: 'partition' | 'dataset' | 'merge',
   attempts: AttemptLog,
   dataset: string,
   error: unknown,
@@ -36,12 +37,17 @@ export function logHold(
 export const remedyOf = (dataset: string, { code, remedy }: Pick<Hold, 'code' | 'remedy'>) =>
   remedy ?? (code === POSITION_LOST ? undefined : commandLine`resume --dataset ${dataset}`)
 
-export const takeoverNeeded = (dataset: string, table: Table) =>
-  new NeedsAttentionError(
+export function takeoverNeeded(dataset: string, table: Table): NeedsAttentionError {
+  if (isCurrentTable(table))
+    return new NeedsAttentionError(
+      `${table.store.url} is a current table, and takes no events: rename it or the dataset, or add the topic to exclude`,
+    )
+  return new NeedsAttentionError(
     `the table ${table.store.url} has rows but none of Sluice's offsets, so reading could repeat them: say where every ` +
       'partition begins, with --from-group, --from-delta-app or --to. This previews leaving out all that the topics now hold',
     { remedy: commandLine`offsets set --dataset ${dataset} --to latest` },
   )
+}
 
 /**
  * Why reading cannot go on from a position; nothing if it can.

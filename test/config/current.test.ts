@@ -52,6 +52,7 @@ it.each([
   [{ current: DEBEZIUM, fields: { '_key.tenant': 'drop' } }, 'fields: drops _key.tenant,'],
   [{ current: { ...DEBEZIUM, keyFields: ['id'] }, fields: { 'after.id': 'drop' } }, 'fields: drops after.id,'],
   [{ current: { ...DEBEZIUM, keyFields: ['id'] }, fields: { before: 'drop' } }, 'fields: drops before.id,'],
+  [{ current: { ...UPSERT, keyFields: 'id' }, fields: { '_key.id': 'hash' } }, 'fields: hashes _key.id but not id,'],
   [{ current: { ...UPSERT, orderBy: ['at'] }, fields: { at: 'hash' } }, 'fields: must keep at,'],
   [{ current: DEBEZIUM, fields: { source: 'drop' } }, 'fields: must keep source,'],
   [{ current: DEBEZIUM, fields: { 'source.lsn': 'drop' } }, 'fields: must keep source.lsn,'],

@@ -9,6 +9,9 @@ tests:
       - { series: 'sluice_waiting_partitions{dataset="orders"}', values: 0x10 1 1 0x28 }
       - { series: 'sluice_stalled_partitions{dataset="orders"}', values: 0x10 3 3 0x28 }
       - { series: 'sluice_missing_topics{dataset="orders"}', values: 0x40 }
+      - { series: 'sluice_merge_hold{dataset="orders",state="waiting"}', values: _x10 1 1 stale }
+      - { series: 'sluice_merge_stalled{dataset="orders"}', values: 0x10 1 1 0x28 }
+      - { series: 'sluice_merge_lag_seconds{dataset="orders"}', values: 2x40 }
       - { series: 'sluice_lag_seconds{dataset="orders",topic="t"}', values: 30x40 }
       - { series: 'sluice_dead_letters_total{dataset="orders",cause="MALFORMED_BODY"}', values: 7x20 0x19 }
       - { series: 'sluice_rollbacks_total{dataset="orders",code="FENCED"}', values: 0x10 8x29 }
@@ -25,6 +28,9 @@ tests:
       - { series: 'sluice_waiting_partitions{dataset="orders"}', values: 1x40 }
       - { series: 'sluice_stalled_partitions{dataset="orders"}', values: 1x40 }
       - { series: 'sluice_missing_topics{dataset="orders"}', values: 1x40 }
+      - { series: 'sluice_merge_hold{dataset="orders",state="parked"}', values: 1x40 }
+      - { series: 'sluice_merge_stalled{dataset="orders"}', values: 1x40 }
+      - { series: 'sluice_merge_lag_seconds{dataset="orders"}', values: 0+60x40 }
       - { series: 'sluice_lag_seconds{dataset="orders",topic="t",partition="0"}', values: 0+60x40 }
       - { series: 'sluice_dead_letters_total{dataset="orders",cause="MALFORMED_BODY"}', values: 0x35 1x4 }
       - { series: 'sluice_rollbacks_total{dataset="orders",code="FENCED"}', values: 0+1x40 }
@@ -38,6 +44,9 @@ tests:
           - { labels: '{alertname="SluicePartitionParked"}', value: 1 }
           - { labels: '{alertname="SluicePartitionWaiting"}', value: 1 }
           - { labels: '{alertname="SluiceStalled"}', value: 1 }
+          - { labels: '{alertname="SluiceMergeParked"}', value: 1 }
+          - { labels: '{alertname="SluiceMergeStalled"}', value: 1 }
+          - { labels: '{alertname="SluiceMergeLagging"}', value: 1 }
           - { labels: '{alertname="SluiceTopicMissing"}', value: 1 }
           - { labels: '{alertname="SluiceLagging"}', value: 1 }
           - { labels: '{alertname="SluiceDeadLetters"}', value: 1 }

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process'
-import { readFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { beforeAll, describe, expect, it } from 'vitest'
 import { parseConfig } from '../../src/config/load.ts'
 import { endpointsAt } from '../daemon/endpoints.ts'
@@ -10,10 +10,15 @@ const read = (file) => readFileSync(file, 'utf8')
 const matches = (text, pattern) => [...new Set([...text.matchAll(pattern)].map((match) => match.at(-1)))].sort()
 
 async function scrape() {
-  const lake = await recLake({ dataset: { batch: { maxEvents: 2 } }, config: { http: { port: 0 } } })
-  lake.send([...lake.good('a'), BAD])
+  const dataset = { batch: { maxEvents: 2 }, current: { name: 'now', changes: 'upsert' } }
+  const lake = await recLake({ dataset, config: { http: { port: 0 } } })
+  // Merges have all their metrics only while one is held.
+  mkdirSync(lake.path(''))
+  writeFileSync(lake.path('now'), '')
+  lake.send([...lake.good('a'), BAD].map((value) => ({ key: Buffer.from('a'), value })))
   lake.start()
   await eventually(() => expect(lake.logged('committed')).toHaveLength(1))
+  await eventually(() => expect(lake.logged('the merge waits')).not.toEqual([]))
   return (await endpointsAt(lake.logged('listening')[0].port).get('/metrics'))[1]
 }
 

@@ -58,16 +58,24 @@ function* problemsOf(dataset: Keyed, current: CurrentConfig): Iterable<[key: str
   if (!rules) return
   for (const path of keyPaths(current, rules))
     if (rules.actionAt(path) === 'drop') yield ['fields', `drops ${path}, which the current table needs for its key`]
+  for (const places of (keyFields ?? []).map((field) => placesOf(field, current, rules))) {
+    const [hashed, clear] = ['hash', 'keep'].map((action) => places.find((path) => rules.actionAt(path) === action))
+    if (hashed && clear) yield ['fields', `hashes ${hashed} but not ${clear}, so a delete would not find its row`]
+  }
   for (const path of orderPaths(current, rules))
     if (rules.actionAt(path) !== 'keep')
       yield ['fields', `must keep ${path}, by which the current table applies changes`]
 }
 
-function keyPaths({ changes, keyFields }: CurrentConfig, rules: FieldRules): string[] {
+/** Where events have a field of the key: those that bring a row, and those that delete one. */
+const placesOf = (field: string, { changes }: CurrentConfig, { added }: FieldRules) =>
+  changes === 'debezium' ? [`after.${field}`, `before.${field}`] : [field, `${added.key}.${field}`]
+
+function keyPaths(current: CurrentConfig, rules: FieldRules): string[] {
+  const { keyFields } = current
   const { key } = rules.added
   if (!keyFields) return [key, ...rules.all.map(({ path }) => path).filter((path) => path.startsWith(`${key}.`))]
-  const starts = changes === 'debezium' ? ['after.', 'before.'] : ['', `${key}.`]
-  return keyFields.flatMap((field) => starts.map((start) => start + field))
+  return keyFields.flatMap((field) => placesOf(field, current, rules))
 }
 
 function orderPaths({ changes, orderBy }: CurrentConfig, rules: FieldRules): string[] {

@@ -34,6 +34,7 @@ export class Endpoints {
     return {
       committed: (table, commit) => this.metrics.committed(table, commit),
       rolledBack: (table, code) => this.metrics.rolledBack(table, code),
+      merged: (dataset, ms) => this.metrics.merged(dataset, ms),
       started: (look) => {
         this.looks[worker - 1] = look
       },

@@ -2,7 +2,14 @@ import { Counter, Gauge, Histogram, Registry } from 'prom-client'
 import { CAUSE_CODES } from '../../core/errors.ts'
 import type { CommitReport } from '../../sink/options.ts'
 import { partitionKey } from '../../table/positions.ts'
-import { elsewhereOf, type HoldState, type MemberState, type TableState, type UnreadPartition } from './state.ts'
+import {
+  type CurrentState,
+  elsewhereOf,
+  type HoldState,
+  type MemberState,
+  type TableState,
+  type UnreadPartition,
+} from './state.ts'
 
 const COMMIT_BUCKETS = [0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120]
 const ROLLBACK_CODES = ['FENCED', 'POLICY_FAILED', 'STORE_FAILED', 'NEEDS_ATTENTION', 'INTERNAL']
@@ -27,13 +34,12 @@ export class Metrics {
     cpu: this.counter('process_cpu_seconds_total', 'User and system CPU time of all threads.'),
   }
 
-  private readonly commitTime = new Histogram({
-    name: 'sluice_commit_duration_seconds',
-    help: 'From the end of a batch until it has landed.',
-    labelNames: ['dataset'],
-    buckets: COMMIT_BUCKETS,
-    registers: [this.registry],
-  })
+  private readonly commitTime = this.duration(
+    'sluice_commit_duration_seconds',
+    'From the end of a batch until it has landed.',
+  )
+
+  private readonly mergeTime = this.duration('sluice_merge_duration_seconds', 'Of a merge into the current table.')
 
   private readonly lastCommit = this.gauge(
     'sluice_last_commit_timestamp_seconds',
@@ -49,6 +55,9 @@ export class Metrics {
     stalled: this.gauge('sluice_stalled_partitions', 'Partitions whose events wait, and get no commit.', 'dataset'),
     missing: this.gauge('sluice_missing_topics', 'Topics of the config that do not exist.', 'dataset'),
     hold: this.gauge('sluice_hold', 'What is parked or waiting, and why.', ...PARTITION, 'state', 'code'),
+    mergeLag: this.gauge('sluice_merge_lag_seconds', 'The age of the first commit that is not merged.', 'dataset'),
+    mergeStalled: this.gauge('sluice_merge_stalled', 'Whether commits wait, and get no merge.', 'dataset'),
+    mergeHold: this.gauge('sluice_merge_hold', 'Why merges are parked or waiting.', 'dataset', 'state', 'code'),
     level: this.gauge('sluice_topic_level', "The topic's level in the fair queue; 0 is the best.", 'worker', 'topic'),
     used: this.gauge('sluice_buffer_bytes', 'The part of bufferMemory in use.', 'worker', 'stage'),
     limit: this.gauge('sluice_buffer_limit_bytes', "The stage's share of bufferMemory.", 'worker', 'stage'),
@@ -71,6 +80,10 @@ export class Metrics {
     this.counters.rollbacks.inc({ dataset, code })
   }
 
+  merged(dataset: string, ms: number): void {
+    this.mergeTime.observe({ dataset }, ms / 1000)
+  }
+
   workerDied(): void {
     this.counters.deaths.inc()
   }
@@ -85,6 +98,7 @@ export class Metrics {
       const assigned = new Set(member?.tables.flatMap(({ partitions }) => partitions.map(partitionKey)))
       gauges.assigned.set({ worker }, assigned.size)
       for (const table of member?.tables ?? []) this.setTable(table, worker)
+      for (const current of member?.currents ?? []) this.setCurrent(current)
       for (const { stage, used, limit } of member?.memory ?? []) {
         gauges.used.set({ worker, stage }, used)
         gauges.limit.set({ worker, stage }, limit)
@@ -123,6 +137,13 @@ export class Metrics {
     }
   }
 
+  private setCurrent({ dataset, lagSeconds, isStalled, hold }: CurrentState): void {
+    const { gauges } = this
+    if (lagSeconds !== undefined) gauges.mergeLag.set({ dataset }, lagSeconds)
+    gauges.mergeStalled.set({ dataset }, Number(isStalled))
+    if (hold) gauges.mergeHold.set({ dataset, ...holdLabels(hold) }, 1)
+  }
+
   private setLag(labels: Record<string, string | number>, { offsets, seconds }: UnreadPartition['lag']): void {
     this.gauges.lagOffsets.set(labels, offsets)
     this.gauges.lagSeconds.set(labels, seconds)
@@ -140,6 +161,10 @@ export class Metrics {
 
   private counter(name: string, help: string, ...labelNames: string[]) {
     return new Counter({ name, help, labelNames, registers: [this.registry] })
+  }
+
+  private duration(name: string, help: string) {
+    return new Histogram({ name, help, labelNames: ['dataset'], buckets: COMMIT_BUCKETS, registers: [this.registry] })
   }
 
   private gauge(name: string, help: string, ...labelNames: string[]) {

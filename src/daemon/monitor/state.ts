@@ -24,6 +24,15 @@ export interface TableState {
   hold?: HoldState
 }
 
+/** Of a current table that the member merges. */
+export interface CurrentState {
+  dataset: string
+  /** The age of the log's oldest commit that it lacks. Absent while that is not known. */
+  lagSeconds?: number
+  isStalled: boolean
+  hold?: HoldState
+}
+
 /** A stalled partition that is another member's, or nobody's, and that no stored failure explains. */
 export interface UnreadPartition extends PartitionName {
   dataset: string
@@ -42,6 +51,7 @@ export interface Elsewhere {
 export interface MemberState {
   isInGroup: boolean
   tables: TableState[]
+  currents?: CurrentState[]
   /** Only a process's first member looks there. */
   elsewhere?: Elsewhere
   memory: { stage: string; used: number; limit: number }[]
@@ -50,6 +60,7 @@ export interface MemberState {
 export interface Observer {
   committed(table: string, commit: CommitReport): void
   rolledBack(table: string, code: string): void
+  merged(dataset: string, ms: number): void
   /** The member has started, and can be asked for its state. None is given if it does not answer. */
   started(look: () => Promise<MemberState | undefined>): void
 }
@@ -61,7 +72,8 @@ export interface Observer {
 export function readinessProblems(members: (MemberState | undefined)[]): string[] {
   const problems = members.flatMap((member, index) => {
     if (!member) return `worker ${index + 1} is starting, or does not answer`
-    return member.isInGroup ? member.tables.flatMap(tableProblem) : `worker ${index + 1} is not in its Kafka group`
+    if (!member.isInGroup) return `worker ${index + 1} is not in its Kafka group`
+    return [...member.tables.flatMap(tableProblem), ...(member.currents ?? []).flatMap(currentProblem)]
   })
   const { unread, missingTopics, contestedTopics } = elsewhereOf(members)
   return [
@@ -86,6 +98,13 @@ export function elsewhereOf(members: (MemberState | undefined)[]): Elsewhere {
 function tableProblem({ name, hold, partitions }: TableState): string[] {
   const stalled = partitions.filter(({ isStalled }) => isStalled)
   const halt = hold ?? (partitions.every((each) => each.hold) ? partitions : stalled).find((each) => each.hold)?.hold
-  if (halt) return [`dataset ${name} ${halt.isParked ? 'is parked' : 'waits'}: ${halt.code}`]
+  if (halt) return [`dataset ${name} ${describeHold(halt)}`]
   return stalled.map(({ topic }) => `dataset ${name} is stalled: a partition of ${topic} gets no commit`)
 }
+
+function currentProblem({ dataset, hold, isStalled }: CurrentState): string[] {
+  const trouble = hold ? describeHold(hold) : isStalled && 'is stalled: rows wait, and get no merge'
+  return trouble ? [`the current table of dataset ${dataset} ${trouble}`] : []
+}
+
+const describeHold = ({ isParked, code }: HoldState) => `${isParked ? 'is parked' : 'waits'}: ${code}`

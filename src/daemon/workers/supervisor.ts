@@ -111,6 +111,8 @@ function runWorker(data: WorkerData, log: Log, signal: AbortSignal, observer?: O
         return observer?.committed(message.table, message.commit)
       case 'rolledBack':
         return observer?.rolledBack(message.table, message.code)
+      case 'merged':
+        return observer?.merged(message.dataset, message.ms)
       case 'joined':
         memberId = message.memberId
         return
@@ -164,4 +166,5 @@ export type FromWorker =
   | { type: 'state'; state: MemberState | undefined }
   | { type: 'committed'; table: string; commit: CommitReport }
   | { type: 'rolledBack'; table: string; code: string }
+  | { type: 'merged'; dataset: string; ms: number }
   | { type: 'ended'; failure?: Problem & { name: string } }

@@ -20,6 +20,7 @@ const log = pino(
 const observer: Observer = {
   committed: (table, commit) => tell({ type: 'committed', table, commit }),
   rolledBack: (table, code) => tell({ type: 'rolledBack', table, code }),
+  merged: (dataset, ms) => tell({ type: 'merged', dataset, ms }),
   started(given) {
     look = given
     tell({ type: 'started' })

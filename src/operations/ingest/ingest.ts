@@ -13,6 +13,7 @@ import type { SinkOptions } from '../../sink/options.ts'
 import { type ContainerFile, scanFiles } from '../../sources/files/container-file.ts'
 import { FilePartition, ReadingRoom, type Stretch } from '../../sources/files/file-partition.ts'
 import type { Position, Tallies } from '../../table/positions.ts'
+import { finishMerges, type Unmerged } from '../../tasks/keep-current.ts'
 import { TaskWidener } from '../../tasks/widen/widener.ts'
 import { claimFiles, filePositions } from './file-claims.ts'
 
@@ -69,6 +70,8 @@ export interface IngestResult extends IngestCounts {
   /** The paths that were passed over, as their files have no bytes. */
   empty: string[]
   problems: IngestProblem[]
+  /** Set if the current table lacks what has landed. */
+  unmerged?: Unmerged[]
 }
 
 type Positions = Map<string, Position>
@@ -84,7 +87,8 @@ export async function ingest(config: Config, query: IngestQuery): Promise<Ingest
   const entry = chooseDataset(config, query.dataset)
   const topic = chooseTopic(entry, query.topic)
   const dataset = (await openLake(config, { log: query.log })).dataset(entry, topic)
-  return ingestFiles(dataset, await dataset.sinkOptions(), query)
+  const result = await ingestFiles(dataset, await dataset.sinkOptions(), query)
+  return { ...result, ...(await finishMerges([dataset], query.signal)) }
 }
 
 function chooseDataset(config: Config, name: string | undefined): DatasetConfig {

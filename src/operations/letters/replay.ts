@@ -11,6 +11,7 @@ import { readSchemaText } from '../../lake/schema-files.ts'
 import { largestFirst } from '../../letters/cause-groups.ts'
 import { noteIn } from '../../letters/letter-index.ts'
 import { readLetterRuns } from '../../letters/read.ts'
+import { finishMerges, type Unmerged } from '../../tasks/keep-current.ts'
 import { canBeStored, replayKind, storedReplay } from '../../tasks/replay/kind.ts'
 import {
   loadWriterSchema,
@@ -47,6 +48,8 @@ export interface ReplayResult extends ReplayCounts {
   applied: boolean
   /** Why letters failed this time, the largest group first. */
   failures: SummaryGroup[]
+  /** The current tables that lack what has landed. */
+  unmerged?: Unmerged[]
 }
 
 /**
@@ -76,8 +79,9 @@ export async function replayLetters(config: Config, written: ReplayQuery = {}): 
     reports.set(dataset, report)
     tried += report.matched
   }
+  const merges = await finishMerges(apply ? [...reports.keys()] : [], signal)
   leftOut.throwUnlessHeard()
-  return resultOf(reports, query)
+  return { ...resultOf(reports, query), ...merges }
 }
 
 /** Replays each table in a durable task, which a daemon may run. */

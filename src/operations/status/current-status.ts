@@ -3,6 +3,7 @@ import { commandLine } from '../../core/command-line.ts'
 import type { Problem } from '../../core/errors.ts'
 import type { CurrentPair } from '../../lake/current-pair.ts'
 import type { AttemptRecord } from '../../sink/attempts.ts'
+import { alteredAt } from '../../table/applied.ts'
 import { type HoldStatus, holdOf, parkedFor } from './standing.ts'
 import { type Health, stateOf, worst } from './state.ts'
 
@@ -41,9 +42,11 @@ export async function currentStatus(
   const held = mergeHold(pair, attempts)
   // Another process may have done what this attempt could not.
   const hold = held?.retryAt && since === undefined ? null : held
+  const isAltered = since !== undefined && (await alteredAt(current)) !== undefined
   const damage = current.recovery.checkpointDamage
   const problems = [
     damage && { code: damage.code, reason: damage.reason, remedy: damage.remedy },
+    isAltered && alteredProblem(dataset),
     isStalled && !hold && stallProblem(dataset, sinceMerge),
     staleLetters > 0 && staleProblem(dataset, staleLetters),
   ]
@@ -52,7 +55,7 @@ export async function currentStatus(
     state: worst([
       damage ? 'parked' : stateOf(hold, null),
       isStalled ? 'stalled' : 'ok',
-      staleLetters > 0 ? 'stale' : 'ok',
+      isAltered || staleLetters > 0 ? 'stale' : 'ok',
     ]),
     version: current.version,
     applied,
@@ -72,6 +75,12 @@ function stallProblem(dataset: string, sinceMerge: number | undefined): Problem 
     remedy: commandLine`merge --dataset ${dataset} --yes`,
   }
 }
+
+const alteredProblem = (dataset: string): Problem => ({
+  code: 'STALE_KEYS',
+  reason: "another engine has changed the current table's rows, which the next merge undoes",
+  remedy: commandLine`merge --dataset ${dataset} --yes`,
+})
 
 export function staleProblem(dataset: string, letters: number): Problem {
   const changes = letters === 1 ? '1 change is a dead letter' : `${letters} changes are dead letters`

@@ -45,6 +45,8 @@ export interface MergeOptions {
   turn?(): void | Promise<void>
   /** What one step may hold. */
   memory?: number
+  /** Is told what each step is reckoned to hold. */
+  onHeld?(bytes: number): void
   /** Is asked after each commit that ends with a version of the log. */
   isEnough?(): boolean
 }
@@ -143,6 +145,7 @@ class Merge {
     const context = { ...reading, log, groups: await log.groupsOf(), read: new ReadGroups(), mayBeAhead }
     const projection = new Projection(shape, log)
     for await (const step of stepsOf(log, work, memory)) {
+      options.onHeld?.(step.bytes)
       await this.apply(step, context, projection)
       if (step.version !== undefined && options.isEnough?.()) return
     }

@@ -14,6 +14,8 @@ export interface Step {
   isInOrder: boolean
   /** The log's version that is applied after it, if it ends with one. */
   version: number | undefined
+  /** What it is reckoned to take in memory. */
+  bytes: number
   /** Whether a live row group of the log comes before it. */
   isEarlier(group: Group): boolean
 }
@@ -71,25 +73,25 @@ export async function* stepsOf(log: ChangeTable, work: Work[], memory: number): 
   /** The groups of pending files that earlier steps have taken. */
   const taken = new Set<string>()
   const isEarlier = (group: Group) => !pending.has(group.file.path) || taken.has(nameOf(group))
-  const noStep = (): Step => ({ added: [], recomputed: [], isInOrder: true, version: undefined, isEarlier })
-  let [step, bytes] = [noStep(), 0]
+  const noStep = (): Step => ({ added: [], recomputed: [], isInOrder: true, version: undefined, bytes: 0, isEarlier })
+  let step = noStep()
 
   function* end(): Generator<Step> {
-    if (bytes === 0) return
+    if (step.bytes === 0) return
     yield step
     for (const group of step.added) taken.add(nameOf(group))
-    ;[step, bytes] = [noStep(), 0]
+    step = noStep()
   }
 
   async function* take(of: ChangeTable, files: CommittedFile[], into: 'added' | 'recomputed', isInOrder: boolean) {
     for (let from = 0; from < files.length; from += FILES_AT_ONCE) {
       for (const group of await of.groupsOf(files.slice(from, from + FILES_AT_ONCE))) {
         const size = GROUP_BYTES + group.rows * EVENT_BYTES + group.keyBytes
-        if (bytes + size > memory) yield* end()
+        if (step.bytes + size > memory) yield* end()
         step[into].push(group)
         step.isInOrder &&= isInOrder
         step.version = undefined
-        bytes += size
+        step.bytes += size
       }
     }
   }
@@ -97,7 +99,7 @@ export async function* stepsOf(log: ChangeTable, work: Work[], memory: number): 
   for (const { version, added, recomputed, isInOrder } of work) {
     const rows = added.reduce((sum, { rows = 0 }) => sum + rows, 0)
     // Keys are recomputed without the events that earlier commits have brought, as those may be the ones that went.
-    if (recomputed.files.length > 0 || bytes + rows * EVENT_BYTES > memory) yield* end()
+    if (recomputed.files.length > 0 || step.bytes + rows * EVENT_BYTES > memory) yield* end()
     yield* take(recomputed.of, recomputed.files, 'recomputed', true)
     yield* take(log, added, 'added', isInOrder)
     step.version = version
