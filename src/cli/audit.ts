@@ -3,6 +3,7 @@ import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import { sumOf } from '../core/sum.ts'
 import type { AuditOptions, DatasetAudit, PartitionAudit } from '../operations/audit/audit.ts'
+import type { CurrentAudit } from '../operations/audit/current.ts'
 import type { EpochAudit, Suspects } from '../operations/audit/epoch.ts'
 import type { Offsets } from '../operations/audit/offset-set.ts'
 import { describeJumps } from './offsets.ts'
@@ -66,10 +67,39 @@ function describeDataset(audit: DatasetAudit): string[] {
         `version ${version} of ${table}${time ? `, at ${time}` : ''}: ${operation} removed ${plural(rows, 'row')}`,
     ),
     deletions.length > 0 && `if that was meant: ${commandLine`audit --dataset ${dataset} --accept-deletions --yes`}`,
+    ...(audit.current ? describeCurrent(dataset, audit.current) : []),
   ]
   return [
     `${dataset}: ${ok ? 'clean' : 'MISMATCH'} at version ${version}; ${counts}`,
     ...details.flatMap((line) => (line ? `  ${line}` : [])),
+  ]
+}
+
+function describeCurrent(dataset: string, { table, ok, version, applied, proof, problem }: CurrentAudit): string[] {
+  const name = `current table ${table}`
+  const problems = problem ? [`  PROBLEM: ${problem}`] : []
+  if (!proof) return [`${name}: ${ok ? 'nothing to merge yet' : 'NOT PROVEN'}`, ...problems]
+  const parts = [
+    `${plural(proof.proven, 'key')} proven`,
+    proof.pending && `${proof.pending} with changes yet to be merged`,
+    proof.expired && `${proof.expired} whose events have expired, and so cannot be proven`,
+  ]
+  const findings = [
+    ['MISSING', 'key', 'without a row', proof.missing],
+    ['OUTDATED', 'row', "not from the key's last event", proof.outdated],
+    ['ALTERED', 'row', "without the event's values", proof.altered],
+    ['SURPLUS', 'row', 'that the log does not call for', proof.surplus],
+  ] as const
+  const found = findings.flatMap(([label, thing, what, { count, events }]) =>
+    count > 0
+      ? `  ${label}: ${plural(count, thing)} ${what}${events.length > 0 ? `; see ${events.join(', ')}` : ''}`
+      : [],
+  )
+  return [
+    `${name}, version ${version}, holds version ${applied}: ${parts.filter(Boolean).join(', ')}`,
+    ...found,
+    ...problems,
+    ...(found.length > 0 ? [describeRemedy(commandLine`merge --dataset ${dataset} --rescan`)] : []),
   ]
 }
 

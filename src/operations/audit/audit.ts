@@ -17,6 +17,7 @@ import { type Jumps, jumpsOf } from '../offsets/jumps.ts'
 import { type Applying, PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { Census } from './census.ts'
+import type { CurrentAudit } from './current.ts'
 import { type Deletion, type Deletions, findDeletions } from './deletions.ts'
 import { type Doubles, describeDoubles } from './doubles.ts'
 import { auditEpoch, compareEpoch, type EpochAudit, type EpochCensus } from './epoch.ts'
@@ -77,6 +78,8 @@ export interface DatasetAudit {
   foreign: { count: number; positions: (PartitionName & Offsets & { epoch: number })[] }
   deletions: Deletion[]
   doubles: Doubles
+  /** If the dataset has a current table. */
+  current?: CurrentAudit
   /** Files and tables that cannot be read, tables that Sluice must not write to, and topics that Kafka lacks. */
   problems: string[]
   /** The commands that mend those, where there are any. */
@@ -117,7 +120,9 @@ async function mendAndAudit(
     if (accepted) await dataset.unpark()
   }
   if (apply && options.purgeDoubledLetters) await purgeDoubledLetters(await take(), signal)
-  return auditCensus(await take(), sources, signal)
+  const audit = await auditCensus(await take(), sources, signal)
+  const current = dataset.current && (await (await import('./current.ts')).auditCurrent(dataset.current, signal))
+  return current ? { ...audit, ok: audit.ok && current.ok, current } : audit
 }
 
 /** The report on a dataset that cannot be read. */

@@ -2,7 +2,8 @@ import type { CurrentConfig } from '../../config/load.ts'
 import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
 import { messageOf } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
-import type { AddedNames, RowTree } from '../../engine/added-columns.ts'
+import { type AddedNames, addedNames, type RowTree } from '../../engine/added-columns.ts'
+import { addedPrefixOf } from '../../table/added-prefix.ts'
 import { keptRows } from '../../table/deleted-rows.ts'
 import type { Table } from '../../table/table.ts'
 import { isStoreFailure } from '../../table/table-deletes.ts'
@@ -11,7 +12,7 @@ import { type FileGroup, StoredRows } from '../rows/stored-rows.ts'
 import { type Changes, readChanges } from './changes.ts'
 import { type Extent, extentOf } from './extents.ts'
 import { type Keys, readKeys } from './keys.ts'
-import type { Partitions } from './partitions.ts'
+import { Partitions } from './partitions.ts'
 import { type ChangeColumns, changeColumns, type Side } from './shape.ts'
 import { type ColumnSet, readUnavailable } from './unavailable.ts'
 
@@ -49,6 +50,14 @@ export interface Reading {
   /** Is given the size of each piece of work that is done. */
   pace(bytes: number): Promise<void>
 }
+
+/** As of the log's version. */
+export const readingOf = (config: CurrentConfig, log: Table, pace: Reading['pace']): Reading => ({
+  config,
+  added: addedNames(addedPrefixOf(log)),
+  partitions: new Partitions(log),
+  pace,
+})
 
 const FOOTERS_AT_ONCE = 16
 const GROUPS_AT_ONCE = 3

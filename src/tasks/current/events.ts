@@ -96,6 +96,11 @@ export class Events {
     return this.times[event] < this.known.all[this.partitions[event]].expiredBefore
   }
 
+  nameOf(event: number): string {
+    const partition = this.known.all[this.partitions[event]]
+    return `${partition.topic}/${partition.partition}/${partition.offsetOf(this.sequences[event])}`
+  }
+
   areSame(a: number, b: number): boolean {
     return this.partitions[a] === this.partitions[b] && this.compareSequences(a, b) === 0
   }

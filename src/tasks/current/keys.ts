@@ -147,6 +147,23 @@ function fill({ view, width, starts, isOptional }: StoredPart, { words, lengths 
   }
 }
 
+export function mix(hash: number, word: number): number {
+  const product = Math.imul(hash ^ word, 0x85ebca6b)
+  return product ^ (product >>> 15)
+}
+
+export function hashesOf({ words, starts, lengths }: Keys, seed: number): Int32Array {
+  const hashes = new Int32Array(lengths.length)
+  for (let row = 0; row < hashes.length; row++) {
+    let hash = seed
+    for (let at = starts[row], end = at + lengths[row]; at < end; at++) hash = mix(hash, words[at])
+    hashes[row] = mix(hash, 0)
+  }
+  return hashes
+}
+
+export class TooManyKeys extends RangeError {}
+
 /** Numbers keys from 0, in the order in which they are added. */
 export class KeySet {
   size = 0
@@ -170,7 +187,7 @@ export class KeySet {
   /** The number of each row's key, or `NO_KEY`. */
   add(keys: Keys): Int32Array {
     const { slots, filter } = this
-    const numbers = this.hashesOf(keys)
+    const numbers = hashesOf(keys, this.seed)
     this.words = grown(this.words, this.starts[this.size] + keys.words.length)
     for (let row = 0; row < numbers.length; row++) {
       const hash = numbers[row]
@@ -188,28 +205,13 @@ export class KeySet {
   /** The same, and `NO_KEY` for the keys that it lacks. */
   find(keys: Keys): Int32Array {
     const { slots, filter } = this
-    const numbers = this.hashesOf(keys)
+    const numbers = hashesOf(keys, this.seed)
     for (let row = 0; row < numbers.length; row++) {
       const hash = numbers[row]
       const mayHave = filter[(hash >>> 5) & (filter.length - 1)] & (1 << hash) && keys.lengths[row] > 0
       numbers[row] = mayHave ? slots[this.slotOf(keys, row, hash) + 1] - 1 : NO_KEY
     }
     return numbers
-  }
-
-  private hashesOf({ words, starts, lengths }: Keys): Int32Array {
-    const hashes = new Int32Array(lengths.length)
-    const { seed } = this
-    for (let row = 0; row < hashes.length; row++) {
-      let hash = seed
-      for (let at = starts[row], end = at + lengths[row]; at < end; at++) {
-        hash = Math.imul(hash ^ words[at], 0x85ebca6b)
-        hash ^= hash >>> 15
-      }
-      hash = Math.imul(hash, 0xc2b2ae35)
-      hashes[row] = hash ^ (hash >>> 16)
-    }
-    return hashes
   }
 
   /** The slot that has the key, or else the one that it would get. */
@@ -233,7 +235,7 @@ export class KeySet {
 
   /** Returns the new size. */
   private append({ words, starts, lengths }: Keys, row: number): number {
-    if (this.size === this.capacity) throw new RangeError('more keys than there is room for')
+    if (this.size === this.capacity) throw new TooManyKeys()
     let end = this.starts[this.size]
     for (let at = starts[row], last = at + lengths[row]; at < last; at++) this.words[end++] = words[at]
     this.starts[++this.size] = end

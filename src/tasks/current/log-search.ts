@@ -20,6 +20,13 @@ export class ReadRows {
   }
 }
 
+/** The rows of some events in one row group, ascending, and the place of each among the events that were asked for. */
+export interface Selection {
+  group: Group
+  kept: Uint32Array
+  places: Int32Array
+}
+
 /** Brings stored rows in hand, and remembers their row groups. */
 export class EventReader {
   /** By the numbers that `Events` holds. */
@@ -27,8 +34,39 @@ export class EventReader {
 
   constructor(readonly events: Events) {}
 
-  groupOf(event: number): Group {
-    return this.groups[this.events.groups[event]]
+  /** Where these events are stored. A row that is asked for twice is in two selections. */
+  selectionsOf(wanted: Int32Array): Selection[] {
+    const { groups, rows } = this.events
+    // The places of each group's events, as a list.
+    const first = new Int32Array(this.groups.length).fill(-1)
+    const next = new Int32Array(wanted.length)
+    for (let place = 0; place < wanted.length; place++) {
+      next[place] = first[groups[wanted[place]]]
+      first[groups[wanted[place]]] = place
+    }
+    const selections: Selection[] = []
+    for (const [number, group] of this.groups.entries()) {
+      while (first[number] >= 0) {
+        const byRow = new Int32Array(group.rows).fill(-1)
+        let [count, place] = [0, first[number]]
+        for (first[number] = -1; place >= 0; ) {
+          const [row, following] = [rows[wanted[place]], next[place]]
+          if (byRow[row] < 0) {
+            byRow[row] = place
+            count++
+          } else [next[place], first[number]] = [first[number], place]
+          place = following
+        }
+        const [kept, places] = [new Uint32Array(count), new Int32Array(count)]
+        for (let row = 0, at = 0; at < count; row++) {
+          kept[at] = row
+          places[at] = byRow[row]
+          if (byRow[row] >= 0) at++
+        }
+        selections.push({ group, kept, places })
+      }
+    }
+    return selections
   }
 
   async read(group: Group, rows: Uint32Array | undefined): Promise<ReadRows> {

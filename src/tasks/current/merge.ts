@@ -5,7 +5,7 @@ import { forEachLimited } from '../../core/concurrency.ts'
 import { NeedsAttentionError, SluiceError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import { sumOf } from '../../core/sum.ts'
-import { addedNames, DEFAULT_PREFIX } from '../../engine/added-columns.ts'
+import { DEFAULT_PREFIX } from '../../engine/added-columns.ts'
 import { MAX_UPLOADS } from '../../sink/rows/data-files.ts'
 import { addedPrefixOf, prefixProperties } from '../../table/added-prefix.ts'
 import {
@@ -23,14 +23,14 @@ import type { Change, DataFile, RowDeletion, Table } from '../../table/table.ts'
 import { pacer } from '../pacing.ts'
 import type { RewriteTools } from '../rewrite/files.ts'
 import { copyWithout } from '../rows/copy-rows.ts'
-import { ChangeTable, type Reading, UnreadableRows } from './change-table.ts'
+import { ChangeTable, type Reading, readingOf, UnreadableRows } from './change-table.ts'
 import { followColumns } from './columns.ts'
-import { NewRows, Projection } from './new-rows.ts'
-import { Partitions } from './partitions.ts'
+import { NewRows } from './new-rows.ts'
+import { Projection } from './projection.ts'
 import { ReadGroups } from './reach.ts'
 import { type Context, resolve } from './resolution.ts'
 import { currentShape } from './shape.ts'
-import { type Step, stepsOf, workSince } from './steps.ts'
+import { STEP_MEMORY, type Step, stepsOf, workSince } from './steps.ts'
 
 export interface MergeOptions {
   config: CurrentConfig & { compression: Compression }
@@ -47,6 +47,8 @@ export interface MergeOptions {
   memory?: number
   /** Is told what each step is reckoned to hold. */
   onHeld?(bytes: number): void
+  /** Works every key's row out anew, whatever the table says that it holds. */
+  rescan?: boolean
   /** Is asked after each commit that ends with a version of the log. */
   isEnough?(): boolean
 }
@@ -57,7 +59,6 @@ export interface MergeResult {
   changes: number
 }
 
-const STEP_MEMORY = 128 << 20
 /** A merge that has lost to another leaves that one to finish, unless it stands still for so long. */
 const PATIENCE = 60_000
 const POLL = 100
@@ -79,7 +80,7 @@ class Merge {
   readonly result: MergeResult = { commits: 0, changes: 0 }
   private readonly current: Table
   private attempts = 0
-  private needsRescan = false
+  private needsRescan: boolean
   /** The step mark as this merge last saw or left it. */
   private count: number | undefined
   /** The version of the current table up to which other engines' commits have been looked for. */
@@ -90,13 +91,14 @@ class Merge {
     private readonly tools: RewriteTools,
   ) {
     this.current = options.current
+    this.needsRescan = options.rescan ?? false
   }
 
   /** Plans from the tables as they are now. */
   async attempt(): Promise<'done'> {
     const { current, options } = this
     if (this.attempts++ > 0) await this.awaitRival()
-    const reading = this.reading()
+    const reading = readingOf(options.config, options.log, this.tools.pace)
     const log = new ChangeTable(options.log, 'log', reading)
     try {
       await this.run(log, reading)
@@ -110,11 +112,6 @@ class Merge {
       if (table !== current && !log.files.has(path)) this.needsRescan = true
       throw new FencedError()
     }
-  }
-
-  private reading(): Reading {
-    const { config, log } = this.options
-    return { config, added: addedNames(this.tools.addedPrefix), partitions: new Partitions(log), pace: this.tools.pace }
   }
 
   private async run(log: ChangeTable, reading: Reading): Promise<void> {

@@ -47,6 +47,10 @@ export class Partition {
     return this.restarts[0]?.shift ?? 0
   }
 
+  offsetOf(sequence: number): number {
+    return sequence - (this.restarts.find(({ offset, shift }) => offset + shift <= sequence)?.shift ?? 0)
+  }
+
   sequenceOf(epoch: number, offset: number): number {
     for (const restart of this.restarts)
       if (restart.epoch <= epoch && restart.offset <= offset) return offset + restart.shift

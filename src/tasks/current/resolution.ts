@@ -56,7 +56,7 @@ export class Resolution {
   private readonly reach: Reach
   private readonly states: Uint8Array
   /** For each key, the event that its row in the current table stands for, if that has been read. */
-  private readonly olds: Int32Array
+  readonly olds: Int32Array
   private readonly truncates: number[] = []
   /** The positions of deletes that may be half of a change of key. */
   private readonly deletes = new Set<Rank>()
@@ -71,7 +71,10 @@ export class Resolution {
   ) {
     const { partitions, read, log } = context
     const added = sumOf(step.added, ({ rows }) => rows)
-    const keys = added + sumOf(step.recomputed, ({ rows }) => rows) + sumOf(heirs, ({ rows }) => rows.length)
+    const keys =
+      added +
+      (step.share?.capacity ?? sumOf(step.recomputed, ({ rows }) => rows)) +
+      sumOf(heirs, ({ rows }) => rows.length)
     this.keys = new KeySet(keys)
     this.events = new Events(partitions, keys)
     this.reader = new EventReader(this.events)
@@ -93,15 +96,17 @@ export class Resolution {
     const { context, step, reach } = this
     const { log } = context
     await log.each(step.added, (group, kept) => this.takeAdded(group, kept))
-    for (const { of } of step.recomputed.slice(0, 1))
-      await of.each(step.recomputed, (group, kept) => this.takeStale(group, kept))
+    for (const table of new Set(step.recomputed.map(({ of }) => of))) {
+      const groups = step.recomputed.filter(({ of }) => of === table)
+      await table.each(groups, (group, kept) => this.takeStale(group, kept))
+    }
     for (const { group, rows } of this.heirs) await this.takeStale(group, rows)
     await this.takeOldRows(current)
     // What has replaced a removed file may be in any later commit.
     const own = new Set(step.added.map(nameOf))
     const earlier = context.groups.filter((group) => (reach.isWhole ? !own.has(nameOf(group)) : step.isEarlier(group)))
     await this.takeRivals(earlier)
-    const heirs = await this.furtherHeirs(earlier)
+    const heirs = step.share ? [] : await this.furtherHeirs(earlier)
     if (heirs.length === 0) await this.decide([...earlier, ...step.added])
     return heirs
   }
@@ -135,7 +140,9 @@ export class Resolution {
   }
 
   private async takeStale(group: Group, kept: Uint32Array | undefined): Promise<void> {
-    for (const key of this.keys.add(await group.of.keys(group, kept))) if (key !== NO_KEY) this.states[key] = STALE
+    const keys = await group.of.keys(group, kept)
+    this.step.share?.select(keys)
+    for (const key of this.keys.add(keys)) if (key !== NO_KEY) this.states[key] = STALE
     this.reach.isWhole = true
   }
 

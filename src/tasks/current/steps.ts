@@ -2,6 +2,7 @@ import { changesCurrent } from '../../table/applied.ts'
 import { LAYOUT_MARK, SOURCE_MARK } from '../../table/marks.ts'
 import type { CommitSummary, CommittedFile } from '../../table/table-format.ts'
 import type { ChangeTable, Group } from './change-table.ts'
+import type { Keys } from './keys.ts'
 import { nameOf } from './reach.ts'
 
 /** What one commit of a current table takes up. */
@@ -16,6 +17,8 @@ export interface Step {
   version: number | undefined
   /** What it is reckoned to take in memory. */
   bytes: number
+  /** If only some of the recomputed keys are meant: which, and the most that there may be. */
+  share?: { select(keys: Keys): void; capacity: number }
   /** Whether a live row group of the log comes before it. */
   isEarlier(group: Group): boolean
 }
@@ -28,8 +31,10 @@ interface Work {
   isInOrder: boolean
 }
 
+/** What a step may hold, unless the caller says. */
+export const STEP_MEMORY = 128 << 20
 /** What an event takes in memory while its step runs, beside its key. */
-const EVENT_BYTES = 100
+export const EVENT_BYTES = 100
 /** Each keeps its footer, and its place in the commit's bookkeeping. */
 const GROUP_BYTES = 64 << 10
 const FILES_AT_ONCE = 64

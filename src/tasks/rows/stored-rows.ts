@@ -1,5 +1,5 @@
 import { Columns } from '../../engine/columns.ts'
-import { type ColumnTree, columnTree } from '../../engine/tree.ts'
+import { type ColumnTree, columnTree, type Leaf } from '../../engine/tree.ts'
 import { type StructType, structOf } from '../../engine/types.ts'
 import type { ChunkMetadata } from '../../parquet/read/footer.ts'
 import { SourceFinder } from '../../parquet/read/leaf-sources.ts'
@@ -99,15 +99,18 @@ export class FileGroup {
   /** With `kept`, the values are those of these rows alone. */
   async values(leaves: number[], kept?: Uint32Array): Promise<LeafValues[]> {
     const input = await this.fetch(leaves, kept)
-    return leaves.map((leaf) => {
-      const columns = new Columns([this.tree.leaves[leaf]])
-      try {
-        const column = columns.at(0)
-        readLeaf(input, input.sources[leaf], column, 0)
-        return new LeafValues(column, rowsToRead(input))
-      } finally {
-        columns.free()
-      }
-    })
+    return leaves.map((leaf) => readValues(input, leaf, this.tree.leaves[leaf]))
+  }
+}
+
+/** @param at the leaf's place among the input's sources */
+export function readValues(input: Input, at: number, leaf: Leaf): LeafValues {
+  const columns = new Columns([leaf])
+  try {
+    const column = columns.at(0)
+    readLeaf(input, input.sources[at], column, 0)
+    return new LeafValues(column, rowsToRead(input))
+  } finally {
+    columns.free()
   }
 }
