@@ -138,7 +138,7 @@ class Merge {
 
     const rows = new ChangeTable(current, 'current', reading)
     const { work, isRescan } = await workSince(log, rows, this.needsRescan ? -1 : applied)
-    const mayBeAhead = wasCutShort || (isRescan && rows.files.size > 0)
+    const mayBeAhead = wasCutShort || (isRescan && applied >= 0)
     const context = { ...reading, log, groups: await log.groupsOf(), read: new ReadGroups(), mayBeAhead }
     const projection = new Projection(shape, log)
     for await (const step of stepsOf(log, work, memory)) {

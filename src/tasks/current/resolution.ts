@@ -102,9 +102,11 @@ export class Resolution {
     }
     for (const { group, rows } of this.heirs) await this.takeStale(group, rows)
     await this.takeOldRows(current)
-    // What has replaced a removed file may be in any later commit.
+    // What has replaced a removed file may be in any later commit, and so may the delete of a key that has no row.
     const own = new Set(step.added.map(nameOf))
-    const earlier = context.groups.filter((group) => (reach.isWhole ? !own.has(nameOf(group)) : step.isEarlier(group)))
+    const earlier = context.groups.filter((group) =>
+      reach.isWhole || context.mayBeAhead ? !own.has(nameOf(group)) : step.isEarlier(group),
+    )
     await this.takeRivals(earlier)
     const heirs = step.share ? [] : await this.furtherHeirs(earlier)
     if (heirs.length === 0) await this.decide([...earlier, ...step.added])

@@ -60,8 +60,20 @@ export async function workSince(log: ChangeTable, current: ChangeTable, applied:
   const recomputed = { of: current, files: hasOnlyGrown ? [] : [...current.files.values()] }
   // A step weighs its events against every group that the same merge has read, so the files' order only saves work.
   const ageOf = ({ path }: CommittedFile) => log.table.files.get(path)?.modificationTime ?? 0
-  const added = [...log.files.values()].sort((a, b) => ageOf(a) - ageOf(b))
+  // Times keep their type, and so tell which of the rewritten files have the events that wait.
+  const since = hasOnlyGrown
+    ? work.flatMap(({ added }) => added).reduce((least, file) => Math.min(least, timesIn(log, file).min), Infinity)
+    : -Infinity
+  const added = [...log.files.values()]
+    .filter((file) => timesIn(log, file).max >= since)
+    .sort((a, b) => ageOf(a) - ageOf(b))
   return { work: [{ version: log.version, added, recomputed, isInOrder: true }], isRescan: true }
+}
+
+function timesIn({ table: { format }, tree }: ChangeTable, { stats }: CommittedFile) {
+  const { timestamp } = tree.added
+  const range = format.nullCounts(stats)([timestamp]) === 0 && format.ranges(stats)(timestamp, 'timestamp')
+  return range || { min: -Infinity, max: Infinity }
 }
 
 const workOf = (log: ChangeTable, { version, added, removed, thinned, marks }: CommitSummary): Work => ({

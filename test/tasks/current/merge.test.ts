@@ -45,6 +45,31 @@ describeWithPython('a merge of upserts', () => {
     expect(await rows('id', 'name')).toEqual(['0 n28', '1 n29', '2 n23', '3 n24', '5 n26', '6 n27'])
   })
 
+  it('brings no deleted key back, even for a moment, while it rescans', async () => {
+    const { lake, put, merge } = await upserts({}, { dataset: { batch: { maxEvents: 1 } } })
+    for (const name of ['a', 'b', null]) put(1, name)
+    await merge()
+    const { version } = await lake.table('now')
+    await merge({ rescan: true, memory: 1 })
+    const added = []
+    for await (const commit of (await lake.table('now')).history({ since: version + 1 }))
+      added.push(commit.added.length)
+    expect(added).toEqual([0, 0, 0])
+  })
+
+  it('takes up the events that waited while the log was rewritten', async () => {
+    const { lake, send, convert, merge, rows } = await upserts()
+    const row = (n) => convert('events-value', { name: 'Row', fields: { n } })
+    for (const id of [1, 2, 3]) send(id, row('int32')({ n: id }))
+    await merge()
+    send(1, null)
+    send(2, row('int32')({ n: 20 }))
+    await lake.catchUp()
+    send(4, row('int64')({ n: 2 ** 40 }))
+    expect(await merge()).toMatchObject({ changes: 3 })
+    expect(await rows('n')).toEqual([`${2 ** 40}`, '20', '3'])
+  })
+
   it('refuses a row without a key in the history, unless told to leave it out', async () => {
     const { put, send, convert, merge, merged, config } = await upserts()
     put(1, 'a')
