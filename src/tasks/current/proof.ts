@@ -86,7 +86,7 @@ export async function proveCurrent(
       const hashes = hashesOf(keys, seed)
       for (let row = 0; row < hashes.length; row++) if ((hashes[row] >>> 0) % count !== index) keys.lengths[row] = 0
     }
-    const step = { added: [], recomputed, share: { select, capacity }, isInOrder: true, version: undefined }
+    const step = { added: [], recomputed, share: { select, capacity }, isInOrder: true, version: undefined, bytes: 0 }
     try {
       await comparison.add(await resolve(context, rows, { ...step, isEarlier: () => true }))
     } catch (error) {
