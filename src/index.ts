@@ -82,6 +82,7 @@ export {
   type ShowOffsetsOptions,
   showOffsets,
 } from './operations/offsets/show-offsets.ts'
+export { type DatasetReload, type ReloadOptions, type ReloadReport, reload } from './operations/reload/reload.ts'
 export { type RepairOptions, type RepairReport, repair } from './operations/repair.ts'
 export { type HeldWork, type ResumeOptions, type ResumeReport, resume } from './operations/resume.ts'
 export { type RewriteResult, repartition, type WidenOptions, widen } from './operations/rewrite.ts'
@@ -96,6 +97,7 @@ export {
   type CompactOptions,
   cancelTask,
   compact,
+  expire,
   listTasks,
   type MaintenanceResult,
   type TaskQuery,
@@ -105,6 +107,7 @@ export {
 export { type PendingPartition, type WaitOptions, type WaitReport, waitThrough } from './operations/wait.ts'
 export { DiscardPolicy, RetryPolicy, SavePolicy } from './sink/built-in-policies.ts'
 export type { CompactReport } from './tasks/compact/kind.ts'
+export type { ExpiryReport } from './tasks/expire/expire.ts'
 export type { TaskStatus } from './tasks/list.ts'
 export type { LetterTransform, MendedEvent } from './tasks/replay/transform.ts'
 export type { RewriteReport } from './tasks/rewrite/report.ts'

@@ -297,13 +297,14 @@ async function dlqReplay(config: Config, query: CommandQuery, options: DlqOption
 }
 
 function describeReplay(result: ReplayResult): string[] {
-  const { applied, matched, landed, failed, skipped, untried, failures } = result
+  const { applied, matched, landed, failed, skipped, expired = 0, untried, failures } = result
   const count = (letters: number, done: string, planned: string) =>
     `${letters.toLocaleString('en-US')} ${applied ? done : planned}`
   const parts = [
     count(landed, 'landed', 'would land'),
     count(failed, 'failed again', 'would fail again'),
     skipped > 0 && count(skipped, 'skipped', 'would be skipped'),
+    expired > 0 && count(expired, 'expired', 'would expire'),
     untried > 0 && count(untried, 'left alone by the transform', 'would be left alone by the transform'),
   ]
   return [

@@ -108,10 +108,11 @@ function describeReport({ applied, datasets }: SetOffsetsReport): string[] {
   return [...datasets.flatMap(describeMoves), count > 0 ? outcome : 'Nothing to change.']
 }
 
-function describeMoves({ dataset, moves, unchanged, takeover }: DatasetMoves): string[] {
+function describeMoves({ dataset, moves, unchanged, keepsOldCopies, takeover }: DatasetMoves): string[] {
   const names = takeover?.remaining.map(({ topic, partition }) => `${topic}/${partition}`).join(', ')
   const lines = [
-    ...moves.map(describeMove),
+    ...moves.map((move) => describeMove(move, !keepsOldCopies)),
+    keepsOldCopies && `the old rows and letters stay, as ${keepsOldCopies}`,
     unchanged.length > 0 && `${plural(unchanged.length, 'partition')} unchanged`,
     takeover && `the table keeps its ${plural(takeover.rows, 'row')} from before Sluice`,
     names && `the dataset stays parked until these have a start too: ${names}`,
@@ -126,12 +127,14 @@ const NOTES = {
   'start-from': 'by startFrom, which applies to a whole topic at once',
 }
 
-function describeMove({ topic, partition, from, to, epoch, skipped, repeated, expired, note }: OffsetMove): string {
+function describeMove(move: OffsetMove, replaces: boolean): string {
+  const { topic, partition, from, to, epoch, skipped, repeated, expired, note } = move
   return [
     `${topic}/${partition}: ${from === null ? 'starts at' : `${from} ->`} ${to}${note ? `, ${NOTES[note]}` : ''}`,
     epoch > 0 && `epoch ${epoch}`,
     skipped && `SKIPS offsets ${describeSpans([skipped])}`,
-    repeated && `offsets ${describeSpans([repeated])} LAND AGAIN, beside the rows that the table has of them`,
+    repeated &&
+      `offsets ${describeSpans([repeated])} LAND AGAIN, ${replaces ? 'in place of' : 'beside'} the rows that the table has of them`,
     expired && `offsets ${describeSpans([expired])} have EXPIRED, so it parks until that is accepted`,
   ]
     .filter(Boolean)

@@ -12,6 +12,7 @@ import { declareDlq } from './dlq.ts'
 import { declareIngest } from './ingest.ts'
 import { declareInit } from './init.ts'
 import { declareOffsets } from './offsets.ts'
+import { declareReload } from './reload.ts'
 import { declareRepair } from './repair.ts'
 import { declareResume } from './resume.ts'
 import { declareRun } from './run.ts'
@@ -52,6 +53,7 @@ export function createProgram(): Command {
   declareResume(program)
   declareWait(program)
   declareOffsets(program)
+  declareReload(program)
   declareAudit(program)
   declareTasks(program)
   declareRepair(program)

@@ -35,6 +35,13 @@ export function declareTasks(program: Command): void {
     .action(({ abandoned }, command) => (abandoned ? abandonedCommand : vacuumCommand)(command.optsWithGlobals()))
 
   program
+    .command('expire')
+    .description('remove the rows that are older than expireAfter now')
+    .option(...YES)
+    .option(...JSON_RESULT)
+    .action((_, command) => expireCommand(command.optsWithGlobals()))
+
+  program
     .command('widen')
     .description('rewrite tables with the types that the newest schemas and the dead letters need')
     .option('--split', 'where longs meet floats or doubles, keep each in a field of its own')
@@ -86,6 +93,15 @@ async function vacuumCommand(options: Options & { retention?: string; logRetenti
   const logRetention = optionOf(durationOrZero, options.logRetention, '--log-retention')
   const operate = (config: Config, common: MaintenanceOptions) => vacuum(config, { ...common, retention, logRetention })
   return run('vacuum', options, operate, describeVacuum)
+}
+
+async function expireCommand(options: Options): Promise<void> {
+  const { expire } = await import('../operations/tasks.ts')
+  return run('expire', options, expire, ({ rows, before }, applied) => [
+    before
+      ? `${applied ? 'removed' : 'would remove'} ${plural(rows, 'row')} from before ${before}`
+      : 'its rows do not expire',
+  ])
 }
 
 async function widenCommand(options: Options & { split?: boolean }): Promise<void> {

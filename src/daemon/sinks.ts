@@ -5,6 +5,7 @@ import type { PartitionName, Source, SourcePartition } from '../core/source.ts'
 import type { Dataset, Lake } from '../lake/lake.ts'
 import { DatasetSink } from '../sink/dataset-sink.ts'
 import type { SinkOptions } from '../sink/options.ts'
+import { replacerFor } from '../tasks/reload/replacer.ts'
 import { TaskWidener } from '../tasks/widen/widener.ts'
 import type { Observer } from './monitor/state.ts'
 import { sharePartition } from './shared-partition.ts'
@@ -81,6 +82,7 @@ export class Sinks {
       rows: { ...loaded.rows, widener },
       start: { from: dataset.config.startFrom, partitions: () => this.partitionsOf(name) },
       until: bounds?.until,
+      replacer: replacerFor(dataset, 'rewind'),
       committed: (report) => observer?.committed(name, report),
       rolledBack: (code) => observer?.rolledBack(name, code),
     }

@@ -9,6 +9,8 @@ import { retryFenced } from '../table/commit.ts'
 import type { Table } from '../table/table.ts'
 import { TaskBoard } from '../tasks/board.ts'
 import { type CompactReport, compactKind } from '../tasks/compact/kind.ts'
+import type { ExpiryReport } from '../tasks/expire/expire.ts'
+import { expireKind } from '../tasks/expire/kind.ts'
 import { appliesTo, isOurs, type Kind, openJob } from '../tasks/kind.ts'
 import { isKind, type KindName, reserveOf } from '../tasks/kinds.ts'
 import { TaskList, type TaskStatus } from '../tasks/list.ts'
@@ -70,6 +72,18 @@ export async function vacuum(config: Config, options: VacuumOptions = {}): Promi
   const { retention, logRetention } = options
   const given = wholeNumbers({ retention, logRetention }, 0)
   return maintain(vacuumKind, config, options, ({ dataset }) => ({ ...vacuumKind.defaults(dataset.config), ...given }))
+}
+
+/** Removes, now, the rows that are older than their dataset's `expireAfter`. */
+export async function expire(
+  config: Config,
+  options: MaintenanceOptions = {},
+): Promise<MaintenanceResult<ExpiryReport>> {
+  const isIdle = ({ before }: ExpiryReport) => before === null
+  return maintain(expireKind, config, options, ({ dataset }) => expireKind.defaults(dataset.config), {
+    isIdle,
+    withRecordTables: true,
+  })
 }
 
 export type Previewable<Parameters, Report> = Kind<Parameters, Report> &

@@ -1,12 +1,15 @@
 import { CAUSE_CODES, type NonRecoverableEventError } from '../core/errors.ts'
 import { type Event, eventId } from '../core/event.ts'
 import type { FailedAttempt } from '../core/policy.ts'
+import { indexOf } from '../core/search.ts'
+import { sumOf } from '../core/sum.ts'
 import type { LetterBatch } from '../letters/batch.ts'
 import type { Pending } from '../table/commit.ts'
 import { noTallies, type Position, positionMarks, TALLIES } from '../table/positions.ts'
 import type { Change } from '../table/table.ts'
 import type { Cursor } from './cursor.ts'
 import type { BatchLimits } from './options.ts'
+import { Landing } from './repeats.ts'
 
 /** What a batch holds of one partition. */
 interface Share {
@@ -17,9 +20,12 @@ interface Share {
   /** The offsets that went to the policy, rising, and for each whether it has become a letter. */
   handled: number[]
   saved: boolean[]
+  /** Its events that were read before. */
+  landing?: Landing
 }
 
 const HANDLED_OVERHEAD = 24
+const REPEAT_OVERHEAD = 32
 
 /** What one commit will hold, apart from its rows: how far each partition has come, and the dead letters. */
 export class Batch implements Pending {
@@ -29,6 +35,7 @@ export class Batch implements Pending {
   readonly causes: Record<string, number> = {}
   /** What became of its events, once it is prepared. */
   readonly tallies = noTallies()
+  readonly landings: Landing[] = []
   private readonly moves = new Map<Cursor, Position>()
   private readonly shares = new Map<Cursor, Share>()
   private isSealed = false
@@ -39,6 +46,8 @@ export class Batch implements Pending {
     private readonly limits: BatchLimits,
     /** Of other members' partitions that have no position yet. */
     private readonly starts: Position[] = [],
+    /** False for a reload. */
+    private readonly movesPositions = true,
   ) {}
 
   get isEmpty(): boolean {
@@ -50,7 +59,8 @@ export class Batch implements Pending {
   }
 
   get heldBytes(): number {
-    return this.letters.pendingBytes + this.handledCount * HANDLED_OVERHEAD
+    const repeats = sumOf(this.landings, ({ offsets }) => offsets.length)
+    return this.letters.pendingBytes + this.handledCount * HANDLED_OVERHEAD + repeats * REPEAT_OVERHEAD
   }
 
   get eventsLeft(): number {
@@ -71,6 +81,15 @@ export class Batch implements Pending {
     share.skipped += skipped
     this.events += events
     this.bytes += bytes
+  }
+
+  landingOf(cursor: Cursor): Landing {
+    const share = this.shareOf(cursor)
+    if (!share.landing) {
+      share.landing = new Landing(cursor.epochName)
+      this.landings.push(share.landing)
+    }
+    return share.landing
   }
 
   /** Notes an event that goes to the policy. Unless it is saved by the commit, it counts as discarded. */
@@ -105,12 +124,15 @@ export class Batch implements Pending {
   prepare(): Change {
     this.isSealed = true
     for (const [cursor, share] of this.shares) {
-      const { events, skipped, saved } = share
+      const { events, skipped, handled, saved, landing } = share
+      if (landing)
+        for (const [at, offset] of handled.entries()) landing[saved[at] ? 'letters' : 'discarded'].add(offset)
       const letters = saved.filter(Boolean).length
       const added = { events, letters, discarded: saved.length - letters, skipped }
       for (const tally of TALLIES) this.tallies[tally] += added[tally]
       this.moves.set(cursor, cursor.positionAt(share, added))
     }
+    if (!this.movesPositions) return { marks: [] }
     const marks = [
       ...[...this.moves].flatMap(([cursor, to]) => positionMarks(cursor.committed, to)),
       ...this.starts.flatMap((start) => positionMarks(undefined, start)),
@@ -133,15 +155,3 @@ export class Batch implements Pending {
 }
 
 const isBytes = (bytes: unknown) => bytes === null || Buffer.isBuffer(bytes)
-
-function indexOf(rising: number[], wanted: number): number {
-  let low = 0
-  let high = rising.length - 1
-  if (rising[high] === wanted) return high
-  while (low < high) {
-    const middle = (low + high) >> 1
-    if (rising[middle] < wanted) low = middle + 1
-    else high = middle
-  }
-  return rising[low] === wanted ? low : -1
-}

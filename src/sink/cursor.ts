@@ -1,4 +1,5 @@
 import { NO_TOPIC_ID, type SourcePartition } from '../core/source.ts'
+import type { EpochName } from '../table/adjustments.ts'
 import { isInTopic, leaderEpochOf, noTallies, type Position, TALLIES } from '../table/positions.ts'
 import type { AttemptLog } from './attempts.ts'
 
@@ -23,6 +24,10 @@ export class Cursor {
     this.start = committed?.start ?? Number.NaN
     this.next = committed?.next ?? Number.NaN
     this.leaderEpoch = committed && leaderEpochOf(committed)
+  }
+
+  get epochName(): EpochName {
+    return { topic: this.source.topic, partition: this.source.partition, epoch: this.epoch }
   }
 
   /** Whether neither the table nor the batch holds anything of this partition. */

@@ -129,7 +129,7 @@ export class DatasetSink {
     const table = await this.openTable()
     if (change.aborted || this.attempts.state.kind !== 'running') return
     const starts = await commitStarts(table, options)
-    const positions = readPositions(table)
+    const positions = options.reload?.stretches ?? readPositions(table)
     await this.loadAttempts(partitions)
     const cursors = partitions.map(
       (source) =>
@@ -137,11 +137,11 @@ export class DatasetSink {
     )
     const landed = () => {
       this.fences = 0
-      for (const cursor of cursors) cursor.announce()
+      for (const cursor of cursors) this.tellOf(cursor)
       return this.attempts.release()
     }
     const writer = await Writer.open({ table, cursors, attempts: this.attempts, starts, landed }, options)
-    for (const cursor of cursors) cursor.announce()
+    for (const cursor of cursors) this.tellOf(cursor)
 
     const stop = new AbortController()
     setMaxListeners(0, stop.signal)
@@ -162,6 +162,13 @@ export class DatasetSink {
     } finally {
       await levels.done
     }
+  }
+
+  /** Says how far the partition has landed: to its source, or to a reload, whose progress the table does not hold. */
+  private tellOf(cursor: Cursor): void {
+    const { reload } = this.options
+    if (!reload) cursor.announce()
+    else if (cursor.committed) reload.stretches.set(partitionKey(cursor.source), cursor.committed)
   }
 
   private async openTable(): Promise<Table> {

@@ -6,6 +6,7 @@ import type { RetryPlan } from '../core/retry.ts'
 import type { SourcePartition } from '../core/source.ts'
 import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
+import type { Reload, RepeatCounts, Replacer } from './repeats.ts'
 import type { RowSettings } from './rows/row-writer.ts'
 
 /** A policy's builder with its options already bound. */
@@ -31,6 +32,8 @@ export interface CommitReport {
   opaque: number
   /** From the end of the batch. */
   ms: number
+  /** Only if it has events that were read before. */
+  repeats?: RepeatCounts
   /** The letters, by cause. */
   causes: Record<string, number>
 }
@@ -57,6 +60,9 @@ export interface SinkOptions {
   start?: { from: 'earliest' | 'latest' | number; partitions(): Promise<SourcePartition[]> }
   /** The offset at which to stop reading a partition. Without it, the sink reads until it is closed. */
   until?(partition: SourcePartition): number
+  /** Without one, an event that lands again does so beside its old row or letter. */
+  replacer?: Replacer
+  reload?: Reload
   /** Is told of each writer that ends in a failure, with that failure's code. */
   rolledBack?(code: string): void
   /** Must not throw. */

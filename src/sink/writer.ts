@@ -3,7 +3,7 @@ import { messageOf, type NonRecoverableEventError } from '../core/errors.ts'
 import { eventAt, type Slice } from '../core/slice.ts'
 import { isFileTopic } from '../core/source.ts'
 import { LetterBatch } from '../letters/batch.ts'
-import { commitAll, FencedError } from '../table/commit.ts'
+import { commitAll, FencedError, type Pending } from '../table/commit.ts'
 import { isCurrent, type Position, partitionKey } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { AgeLimit } from './age-limit.ts'
@@ -13,6 +13,7 @@ import type { Cursor } from './cursor.ts'
 import { HangWatch, THE_STORE } from './hangs.ts'
 import type { SinkOptions } from './options.ts'
 import { PolicyHost } from './policy-host.ts'
+import { Repeats, type Run } from './repeats.ts'
 import { type PendingRows, RowWriter, type Written } from './rows/row-writer.ts'
 import type { Need } from './rows/tables.ts'
 import { Steps } from './steps.ts'
@@ -82,6 +83,7 @@ export class Writer {
   private constructor(
     readonly slot: string,
     private readonly rows: RowWriter,
+    private readonly repeats: Repeats | undefined,
     private readonly setup: WriterSetup,
     private readonly options: SinkOptions,
   ) {
@@ -104,7 +106,8 @@ export class Writer {
     const [{ source }] = setup.cursors
     // A slot costs marks for ever, so files share one.
     const slot = isFileTopic(source.topic) ? 'files' : partitionKey(source)
-    const writer = new Writer(slot, await RowWriter.open(setup.table, options.rows, slot), setup, options)
+    const repeats = await Repeats.ahead(setup.table, setup.cursors, options)
+    const writer = new Writer(slot, await RowWriter.open(setup.table, options.rows, slot), repeats, setup, options)
     await writer.policy.build()
     writer.memory = options.capacity.memory.rows.open(writer.makeRoom)
     return writer
@@ -130,12 +133,19 @@ export class Writer {
       if (cursor.isUnread) this.advance(cursor, cursor.next)
       const taken: Taken = { at: from, bytes: 0 }
       let cause = known
+      let run: Run = { to: from }
       while (taken.at < to && !taken.need && !taken.isCrowded) {
         const { at } = taken
         const { eventsLeft, bytesLeft } = this.batch
-        const written = cause
-          ? await this.handle(cursor, slice, at, cause)
-          : await this.rows.write(slice, at, Math.min(to, at + eventsLeft), cursor.epoch, bytesLeft)
+        if (at === run.to) run = this.repeats?.runAt(cursor, slice, at, to) ?? { to }
+        const end = Math.min(run.to, at + eventsLeft)
+        const written: Written = run.reason
+          ? { at: end, bytes: 0, skipped: [] }
+          : cause
+            ? await this.handle(cursor, slice, at, cause)
+            : await this.rows.write(slice, at, end, cursor.epoch, bytesLeft)
+        if (run.reason) this.batch.landingOf(cursor).withheld[run.reason] += end - at
+        else if (written.at > at) this.repeats?.note(this.batch, cursor, slice, at, written)
         if (written.at > at)
           this.advance(
             cursor,
@@ -187,7 +197,8 @@ export class Writer {
     await table.refresh().catch(() => {})
     // Until a commit of our own is over, the table may be ahead of the cursors.
     while (this.landing && !steps.hasEnded) await steps.running
-    const isMoved = cursors.some(({ source, committed }) => !isCurrent(table, source, committed))
+    const isMoved =
+      !this.options.reload && cursors.some(({ source, committed }) => !isCurrent(table, source, committed))
     // A rival that creates the table gives it another id than the one that the open letters are kept under.
     if (isMoved || table.id !== this.tableId) await steps.run(() => Promise.reject(new FencedError()))
   }
@@ -291,14 +302,17 @@ export class Writer {
   /** The commit of a batch: its rows are made durable, the policy syncs, and then offsets and letters join them. */
   private async land(batch: Batch, rows: PendingRows, closing: boolean, endedAt: number): Promise<void> {
     const { table, policy, options } = this
-    const commit = commitAll(table, [rows, policy.pending(closing), batch, batch.letters])
+    const repeats = this.repeats?.pending(batch.landings)
+    const parts = [rows, policy.pending(closing), batch, ...(repeats?.parts ?? []), batch.letters]
+    const commit = options.reload?.isPreview ? rehearse(parts, batch) : commitAll(table, parts)
     const watched = this.hangs.during(commit, () => (policy.isBusy ? policy.awaited : THE_STORE))
     const outcome = await options.capacity.memory.rows.during(rows.heldBytes + batch.heldBytes, watched)
     if (outcome === 'fenced') throw new FencedError()
     this.landing = undefined
 
     const { events, ...tallies } = batch.tallies
-    const report = { version: table.version, ...rows.count(), ...tallies, ms: options.clock.now() - endedAt }
+    const counts = { ...rows.count(), ...tallies, ...(repeats && { repeats: repeats.count() }) }
+    const report = { version: table.version, ...counts, ms: options.clock.now() - endedAt }
     this.age.noteCommit(report.ms)
     options.log.info(report, 'committed')
     options.committed?.({ ...report, causes: batch.causes })
@@ -313,6 +327,14 @@ export class Writer {
   }
 
   private newBatch(starts?: Position[]): Batch {
-    return new Batch(LetterBatch.begin(this.table, this.options.letterStore), this.options.batch, starts)
+    const { letterStore, batch, reload } = this.options
+    return new Batch(LetterBatch.begin(this.table, letterStore), batch, starts, !reload)
   }
+}
+
+/** In place of a preview's commit. */
+async function rehearse(parts: Pending[], batch: Batch): Promise<'landed'> {
+  for (const part of parts) await part.prepare()
+  batch.landed()
+  return 'landed'
 }

@@ -34,7 +34,7 @@ export async function commitAll(table: Table, parts: Pending[]): Promise<'landed
   return outcome
 }
 
-function combine(first: Change, second: Change): Change {
+export function combine(first: Change, second: Change): Change {
   const both = <Item>(one: Item[] = [], other: Item[] = []) => one.concat(other)
   return {
     ...first,

@@ -43,6 +43,17 @@ export function byTopicId(epochs: Epoch[]): Epoch[][] {
 /** The offset below which what was read before these epochs is still the same event. */
 export const lowestCut = (later: Epoch[]) => Math.min(...later.map(({ cutAt = Infinity }) => cutAt))
 
+/**
+ * What the epochs before this one have read of the log as this one reads it, oldest first.
+ * @param epochs all of its partition
+ */
+export function readBefore(epochs: Epoch[], epoch: number): { epoch: number; start: number; next: number }[] {
+  const own = byTopicId(epochs).find((group) => group.some((each) => each.epoch === epoch)) ?? []
+  const upToIt = own.filter((each) => each.epoch <= epoch)
+  const spans = surviving(upToIt).map((span, index) => ({ epoch: upToIt[index].epoch, ...span }))
+  return spans.slice(0, -1).filter(({ start, next }) => start < next)
+}
+
 /** What each epoch of one topic has read of the log as it is now. */
 export const surviving = (epochs: Epoch[]) =>
   epochs.map(({ start, next }, index) => {

@@ -1,5 +1,6 @@
 import type { LakeOptions } from '../lake/lake.ts'
 import { compactKind } from './compact/kind.ts'
+import { expireKind } from './expire/kind.ts'
 import type { Kind } from './kind.ts'
 import { repartitionKind } from './repartition/kind.ts'
 import { replayKind } from './replay/kind.ts'
@@ -7,7 +8,7 @@ import { vacuumKind } from './vacuum/kind.ts'
 import { widenKind } from './widen/kind.ts'
 
 /** In the order in which tasks are listed. */
-const ALL = [replayKind, widenKind, repartitionKind, compactKind, vacuumKind]
+const ALL = [replayKind, widenKind, repartitionKind, expireKind, compactKind, vacuumKind]
 
 export type KindName = (typeof ALL)[number]['name']
 

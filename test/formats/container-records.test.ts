@@ -2,7 +2,7 @@ import avro from 'avsc'
 import { expect, it } from 'vitest'
 import { varint } from '../../src/core/slice.ts'
 import { audit, setOffsets } from '../../src/index.ts'
-import { deltaRs, mendAsShown, sluice, span } from '../operations/helpers.ts'
+import { catchUpBesideOldCopies, deltaRs, mendAsShown, sluice, span } from '../operations/helpers.ts'
 import { withDlq } from '../operations/letters/helpers.ts'
 import { block, header, note, notesFile, range, SCHEMA } from '../sources/files/helpers.ts'
 import { createLake } from '../support/lake.ts'
@@ -124,7 +124,8 @@ describeWithPython('the audit of events with several rows', () => {
     const lake = await landed()
     await setOffsets(lake.config(), { broker: lake.source, apply: true, to: { offset: 1 } })
     lake.topic[0].keep(0, 2)
-    await land(lake, [{ value: notesFile(20, 22), timestamp: 1000 }])
+    lake.send([{ value: notesFile(20, 22), timestamp: 1000 }])
+    await catchUpBesideOldCopies(lake)
     const { out } = await sluice(lake, 'audit')
     expect(out).toContain('DOUBLED: 1 offset: 1')
     expect((await mendAsShown(out)).status).toBe(0)

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process'
 import { tmpdir } from 'node:os'
 import { resolve } from 'node:path'
 import { audit, status, waitThrough } from '../../src/index.ts'
+import { runToEnd } from '../../src/sink/finite-run.ts'
 import { runPython } from '../support/python.ts'
 
 const MAIN = resolve('dist/cli/main.js')
@@ -50,6 +51,13 @@ export async function healthOf(lake) {
 }
 export const HEALTHY = { wait: 'ok', status: true, audit: true }
 export const UNHEALTHY = { wait: 'NeedsAttentionError', status: false, audit: false }
+
+/** Catches up as earlier releases did after a rewind: events land beside their old rows and letters. */
+export async function catchUpBesideOldCopies(lake) {
+  const options = await lake.at().sinkOptions()
+  const run = { rounds: [lake.topic], until: ({ end }) => end, signal: new AbortController().signal }
+  await runToEnd(options, run)
+}
 
 export const span = (first, last = first) => ({ first: `${first}`, last: `${last}` })
 

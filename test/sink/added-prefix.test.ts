@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { setOffsets, TestSink } from '../../src/index.ts'
-import { at, mendAsShown, sluice } from '../operations/helpers.ts'
+import { at, catchUpBesideOldCopies, mendAsShown, sluice } from '../operations/helpers.ts'
 import { LOST_ID, lost } from '../operations/letters/helpers.ts'
 import { describeWithPython } from '../support/python.ts'
 import { REC, recLake } from './helpers.ts'
@@ -38,7 +38,7 @@ describeWithPython('addedPrefix', () => {
     lake.json.datasets[0].schemaOverrides = { [LOST_ID]: lake.file('rec.avsc', REC) }
     expect((await sluice(lake, 'dlq replay --yes')).status).toBe(0)
     await setOffsets(lake.config(), { broker: lake.source, apply: true, to: { offset: 1 } })
-    await lake.catchUp()
+    await (name === 'events' ? catchUpBesideOldCopies(lake) : lake.catchUp())
     expect((await sluice(lake, 'compact --yes')).status).toBe(0)
 
     lake.json.datasets[0].addedPrefix = '_'

@@ -355,6 +355,11 @@ export function datasetKeys(baseDir: string) {
     })
       .prefault({})
       .describe('Where dead letters are kept.'),
+    expireAfter: duration
+      .optional()
+      .describe(
+        'Rows whose Kafka timestamp is older than this are removed. Letters and current rows stay. Default: never.',
+      ),
     maintenance: maintenance(baseDir),
     retry: retry(baseDir).optional().describe('Retries for this dataset.'),
   }

@@ -21,7 +21,7 @@ import type { CurrentAudit } from './current.ts'
 import { type Deletion, type Deletions, findDeletions } from './deletions.ts'
 import { type Doubles, describeDoubles } from './doubles.ts'
 import { auditEpoch, compareEpoch, type EpochAudit, type EpochCensus } from './epoch.ts'
-import type { Offsets } from './offset-set.ts'
+import type { Offsets } from './offset-list.ts'
 
 // The audit compares two accounts of one commit. The marks say how many events each epoch read, and how many of them
 // became letters, or were discarded, skipped or later removed (table/adjustments.ts); the rest must be rows. The census

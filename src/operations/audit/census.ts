@@ -11,7 +11,7 @@ import { droppedRows, epochName } from '../../table/positions.ts'
 import { type RowRun, readRowPositions } from '../../tasks/rows/row-positions.ts'
 import { Overlaps } from './doubles.ts'
 import { EpochCensus } from './epoch.ts'
-import { OffsetList } from './offset-set.ts'
+import { OffsetList } from './offset-list.ts'
 
 export const FILES_AT_ONCE = 8
 const TRIES = 20

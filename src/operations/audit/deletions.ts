@@ -1,11 +1,11 @@
 import { mapLimited } from '../../core/concurrency.ts'
+import { OffsetSet } from '../../core/offset-set.ts'
 import { sumOf } from '../../core/sum.ts'
 import { type RowFile, rowFileOf } from '../../lake/snapshot.ts'
 import { acceptedKey } from '../../table/marks.ts'
 import { epochName } from '../../table/positions.ts'
 import { readRowPositions } from '../../tasks/rows/row-positions.ts'
 import { type Census, FILES_AT_ONCE } from './census.ts'
-import { OffsetSet } from './offset-set.ts'
 
 /** A commit by which another engine took rows out of a table. */
 export interface Deletion {

@@ -1,17 +1,17 @@
+import type { OffsetSet } from '../../core/offset-set.ts'
 import type { AddedNames } from '../../engine/added-columns.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
 import { lowestCut } from '../../table/epochs.ts'
 import { epochName } from '../../table/positions.ts'
+import { LATEST_EXACT } from '../../tasks/rows/row-positions.ts'
 import type { EpochCensus } from './epoch.ts'
-import { OffsetList, type OffsetSet } from './offset-set.ts'
+import { OffsetList } from './offset-list.ts'
 
 // After a rewind, two epochs of a partition can hold the same offset. That is one event held twice, unless the log was
 // cut in between and the offset was given to another event. Not every cut leaves a mark, so the audit reads the
 // timestamps of both copies and compares them. Of a doubled event, a row is kept before a letter, and else the newer.
 
 const PAGE = 1 << 12
-/** A row's time is in microseconds, which are exact only this far. */
-const LATEST_EXACT = Number.MAX_SAFE_INTEGER / 1000
 
 /** Every pair of epochs that hold the same offsets, and what must be read again to compare them. */
 export class Overlaps {

@@ -1,3 +1,4 @@
+import { OffsetSet } from '../../core/offset-set.ts'
 import type { SourcePartition } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
@@ -7,7 +8,7 @@ import { scanEvents } from '../../sources/scan.ts'
 import type { Epoch } from '../../table/epochs.ts'
 import type { RowRun } from '../../tasks/rows/row-positions.ts'
 import { type OffsetSpan, spanOf } from '../scope.ts'
-import { OffsetList, OffsetSet, type Offsets } from './offset-set.ts'
+import { OffsetList, type Offsets } from './offset-list.ts'
 import { RowSets } from './row-sets.ts'
 
 /** The events that are rightly no longer rows of an epoch. */

@@ -1,14 +1,13 @@
 import type { Config, DatasetConfig } from '../../config/load.ts'
 import { readsTopic } from '../../config/routing.ts'
 import { TOPIC_NAME } from '../../config/schema/dataset.ts'
-import { aborted } from '../../core/concurrency.ts'
-import { CAUSE_CODES, ConfigError } from '../../core/errors.ts'
+import { ConfigError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
-import type { RetryPlan } from '../../core/retry.ts'
+import type { SourcePartition } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
 import { type Dataset, openLake } from '../../lake/lake.ts'
 import { selectDatasets } from '../../lake/tables.ts'
-import { DatasetSink } from '../../sink/dataset-sink.ts'
+import { runToEnd } from '../../sink/finite-run.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import { type ContainerFile, scanFiles } from '../../sources/files/container-file.ts'
 import { FilePartition, ReadingRoom, type Stretch } from '../../sources/files/file-partition.ts'
@@ -78,8 +77,6 @@ type Positions = Map<string, Position>
 
 /** This many files can share a commit. */
 const FILES_AT_ONCE = 1000
-/** A command must end, so this stands in for retries without a limit. */
-const ATTEMPTS = 5
 const PROGRESS_INTERVAL = 200
 
 /** Lands what a dataset lacks of each file. The result names the files that did not land in full, and why. */
@@ -146,11 +143,19 @@ export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: In
     const total = sumOf(partitions, ({ file }) => file.stats.size)
     progress = () => ({ phase: 'landing', bytes: sumOf(partitions, ({ bytesRead }) => bytesRead), total })
     const { failurePolicy } = dataset.config
-    const attempts = failurePolicy.type === 'retry' ? failurePolicy.attempts : undefined
+    const policyAttempts = failurePolicy.type === 'retry' ? failurePolicy.attempts : undefined
     const widener = new TaskWidener(dataset)
     const rows = { ...sink.rows, widener, ...(bypassParser && { parser: undefined }) }
-    const retry = (topic?: string) => bounded(sink.retry(topic), attempts)
-    const problems = await land(partitions, { ...sink, rows, retry }, signal).finally(() => widener.stop())
+    const rounds = Array.from({ length: Math.ceil(partitions.length / FILES_AT_ONCE) }, (_, round) =>
+      partitions.slice(round * FILES_AT_ONCE, (round + 1) * FILES_AT_ONCE),
+    )
+    const until = (partition: SourcePartition) => (partition as FilePartition).stretch.end
+    const parked = await runToEnd({ ...sink, rows }, { rounds, until, policyAttempts, signal }).finally(() =>
+      widener.stop(),
+    )
+    const problems = parked.map(({ source, hold }) => {
+      return { path: (source as FilePartition | undefined)?.file.path, code: hold.code, message: hold.error }
+    })
 
     // A store that has failed the job must not also hide why.
     await table.refresh().catch((error) => problems.length > 0 || Promise.reject(error))
@@ -168,45 +173,6 @@ export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: In
     return { dataset: sink.name, ...counts, files: outcomes, empty, problems }
   } finally {
     clearInterval(ticker)
-  }
-}
-
-async function land(partitions: FilePartition[], options: SinkOptions, signal: AbortSignal) {
-  let caughtUp = () => {}
-  const sink = new DatasetSink({ ...options, until: (partition) => (partition as FilePartition).stretch.end }, () =>
-    caughtUp(),
-  )
-  const stopped = aborted(signal)
-  const problems: IngestProblem[] = []
-  try {
-    for (let from = 0; from < partitions.length && !signal.aborted; from += FILES_AT_ONCE) {
-      const done = new Promise<void>((resolve) => {
-        caughtUp = resolve
-      })
-      sink.assign(partitions.slice(from, from + FILES_AT_ONCE))
-      await Promise.race([done, sink.done, stopped])
-      for (const { source, hold } of sink.holds) {
-        const path = (source as FilePartition | undefined)?.file.path
-        if (hold.retryAt === null) problems.push({ path, code: hold.code, message: hold.error })
-      }
-      if (problems.some(({ path }) => path === undefined)) break
-    }
-  } finally {
-    await sink.close()
-  }
-  return problems
-}
-
-/** @param policyAttempts the tries that the failure policy gives an event, if it sets a number */
-function bounded(plan: RetryPlan, policyAttempts = 0): RetryPlan {
-  return {
-    delay(failure) {
-      const most = CAUSE_CODES.some((code) => code === failure.code) ? Math.max(policyAttempts, ATTEMPTS) : ATTEMPTS
-      // Being fenced means that another process is landing the same file, which comes to an end.
-      const isSpent = failure.attempts >= most && failure.code !== 'FENCED'
-      const isEndless = () => plan.delay({ ...failure, attempts: Number.MAX_SAFE_INTEGER }) !== null
-      return isSpent && isEndless() ? null : plan.delay(failure)
-    },
   }
 }
 

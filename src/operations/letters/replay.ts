@@ -110,11 +110,16 @@ function asTasks(schemaFile: string | undefined) {
 function resultOf(reports: Map<Dataset, ReplayReport>, query: ResolvedQuery<ReplayQuery>): ReplayResult {
   const { apply: applied = false, writerSchema, transform, bypassParser } = query
   const given = { writerSchema, bypassParser, transform: typeof transform === 'string' ? transform : undefined }
-  const sum = (count: keyof ReplayCounts) => sumOf(reports.values(), (report) => report[count])
+  const sum = (count: keyof ReplayCounts) => sumOf(reports.values(), (report) => report[count] ?? 0)
   const failures = [...reports].flatMap(([dataset, { failures }]) =>
     failures.map((group) => describeGroup(group, dataset, given)),
   )
-  const counts = { matched: sum('matched'), landed: sum('landed'), failed: sum('failed') }
+  const counts = {
+    matched: sum('matched'),
+    landed: sum('landed'),
+    failed: sum('failed'),
+    ...(sum('expired') > 0 && { expired: sum('expired') }),
+  }
   return { applied, ...counts, skipped: sum('skipped'), untried: sum('untried'), failures: failures.sort(largestFirst) }
 }
 

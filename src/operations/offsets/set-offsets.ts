@@ -19,6 +19,7 @@ import {
 } from '../../table/positions.ts'
 import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../table/side-paths.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
+import { whyRowsStay } from '../../tasks/reload/replacer.ts'
 import { Census } from '../audit/census.ts'
 import {
   type Applying,
@@ -76,6 +77,8 @@ export interface DatasetMoves {
   moves: OffsetMove[]
   /** The chosen partitions that stay where they are. */
   unchanged: PartitionName[]
+  /** Why the `repeated` offsets will land beside their old rows and letters, and not in their place. */
+  keepsOldCopies?: string
   /** For a table that is being taken over: its rows, and the partitions that will still have no start. */
   takeover?: { rows: number; remaining: PartitionName[] }
 }
@@ -166,6 +169,7 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
     return describeMove(goal, from, epoch)
   })
   const report: DatasetMoves = { dataset: dataset.name, moves: moves.sort(byPartition), unchanged }
+  if (moves.some(({ repeated }) => repeated)) report.keepsOldCopies = whyRowsStay(dataset, table)
   if (census) {
     const begun = new Set([...standing.positions.keys(), ...moves.map(partitionKey)])
     const remaining = request.sources.filter((source) => !begun.has(partitionKey(source))).map(nameOf)

@@ -231,6 +231,8 @@ export class RowWriter {
     }
     if ('schemas' in widener) {
       widener.schemas.set(table.store.url, layout.schema)
+      // So that the preview counts the rows so far.
+      await rows.seal()
       rows.assume(layout)
       return {}
     }

@@ -26,12 +26,15 @@ import { parserName, type SinkOptions } from '../../sink/options.ts'
 import { type RowSettings, RowWriter } from '../../sink/rows/row-writer.ts'
 import type { Need } from '../../sink/rows/tables.ts'
 import type { Widener, WideningPreview } from '../../sink/rows/widener.ts'
+import { Withheld } from '../../sink/withheld.ts'
+import { Adjustments } from '../../table/adjustments.ts'
+import { combine } from '../../table/commit.ts'
 import type { Table } from '../../table/table.ts'
 import { TaskWidener } from '../widen/widener.ts'
 import { type Mending, type MendOptions, mend } from './transform.ts'
 
 export interface ReplayCounts {
-  /** The letters that the filter found. Each is also counted as one of the other four. */
+  /** The letters that the filter found. Each is also counted as one of the others. */
   matched: number
   /** Now rows. */
   landed: number
@@ -41,6 +44,8 @@ export interface ReplayCounts {
   skipped: number
   /** Left as they were, because the transform returned null. */
   untried: number
+  /** No longer letters, and no rows either, as rows of their age have expired. Absent if there are none. */
+  expired?: number
 }
 
 export interface ReplayReport extends ReplayCounts, WithProblems {
@@ -140,6 +145,9 @@ class Replayer {
   private readonly mending: (MendOptions & { framing: MendedFraming }) | undefined
   private readonly calls: PluginCalls
   private failures = new CauseGroups()
+  private withheld: Withheld | undefined
+  /** Those of the open step. */
+  private adjustments = new Adjustments()
 
   constructor(
     private readonly table: Table,
@@ -172,13 +180,20 @@ class Replayer {
     const startedAt = clock.now()
     // A byte past the limit fails as any number would, so only a transform needs more.
     const most = this.remedies.transform ? Infinity : LIMITS.eventBytes + 1
-    const { tried, outcomes } = await this.calls.during(() => withBytesOf(run.letters, () => this.offer(run), most))
+    this.withheld ??= await Withheld.open(this.table)
+    const withholding = this.withheld.in(run)
+    const reasonOf = ({ offset, timestamp }: StoredLetter) => withholding(offset, timestamp ?? Number.NaN)
+    const letters = run.letters.filter((letter) => !reasonOf(letter))
+    const offer = () => withBytesOf(letters, () => this.offer({ ...run, letters }), most)
+    const { tried, outcomes } = letters.length > 0 ? await this.calls.during(offer) : { tried: [], outcomes: [] }
 
     if (this.failures.groups !== report.failures) this.failures = new CauseGroups(report.failures)
     const failedAgain = this.failureNoter(run, startedAt)
     let next = 0
     report.matched += run.letters.length
     const fates = run.letters.map((letter) => {
+      const reason = reasonOf(letter)
+      if (reason) return this.withhold(run, reason, report)
       const outcome = letter === tried[next] ? outcomes[next++] : undefined
       if (typeof outcome === 'object') {
         report.failed++
@@ -187,7 +202,14 @@ class Replayer {
       report[outcome === 'replayed' ? 'landed' : (outcome ?? 'untried')]++
       return outcome
     })
-    return tried.length > 0 ? fates : undefined
+    return fates.some(Boolean) ? fates : undefined
+  }
+
+  private withhold(run: LetterRun, reason: 'erased' | 'expired', report: ReplayReport): Fate {
+    this.adjustments.add(run, reason)
+    if (reason === 'expired') report.expired = (report.expired ?? 0) + 1
+    else report.skipped++
+    return 'replayed'
   }
 
   async endRows(): Promise<StepRows> {
@@ -195,8 +217,11 @@ class Replayer {
     const writer = await this.open()
     const rows = await writer.endBatch()
     writer.release()
+    const marks = [...(this.withheld?.guards ?? []), ...this.adjustments.marks(this.table)]
+    this.adjustments = new Adjustments()
     return {
       ...rows,
+      prepare: async () => combine(await rows.prepare(), { marks }),
       during: (commit) => capacity.memory.rows.during(rows.heldBytes, commit),
       landed: async () => {
         await rows.landed?.()
@@ -209,6 +234,8 @@ class Replayer {
   async rollBack(): Promise<void> {
     const { rows } = this
     this.rows = undefined
+    this.withheld = undefined
+    this.adjustments = new Adjustments()
     await rows?.discard()
   }
 

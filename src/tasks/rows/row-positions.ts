@@ -9,6 +9,9 @@ import { openStoredFile } from '../../parquet/read/stored-file.ts'
 import { countBelow, NO_ROWS } from '../../table/deleted-rows.ts'
 import { isStoreFailure } from '../../table/table-deletes.ts'
 
+/** A row's time is in microseconds, which are exact only this far. */
+export const LATEST_EXACT = Number.MAX_SAFE_INTEGER / 1000
+
 /** Rows that follow each other in a file and share a topic, partition and epoch. Rows of other writers have none. */
 export interface RowRun {
   source: { topic: string; partition: number; epoch: number } | undefined

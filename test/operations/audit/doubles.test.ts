@@ -1,13 +1,15 @@
 import { expect, it } from 'vitest'
-import { audit, setOffsets } from '../../../src/index.ts'
+import { audit, reload, setOffsets } from '../../../src/index.ts'
 import { positionMarks, startAt } from '../../../src/table/positions.ts'
 import { BAD, REC, recLake } from '../../sink/helpers.ts'
 import { describeWithPython } from '../../support/python.ts'
-import { at, deltaRs, mendAsShown, sluice, span } from '../helpers.ts'
+import { at, catchUpBesideOldCopies, deltaRs, mendAsShown, sluice, span } from '../helpers.ts'
 
 async function rewindable(options = {}) {
   const lake = await recLake(options)
   return Object.assign(lake, {
+    // A {record} dataset doubles them to this day.
+    catchUp: lake.at().isByRecord ? lake.catchUp : () => catchUpBesideOldCopies(lake),
     set: async (to, more?) =>
       (await setOffsets(lake.config(), { broker: lake.source, apply: true, to, ...more })).datasets[0],
     audit: async (more?) => (await audit(lake.config(), { broker: lake.source, kafka: true, ...more })).datasets[0],
@@ -36,7 +38,6 @@ describeWithPython('events that a rewind has doubled', () => {
     const lake = await rewindable({ dataset })
     await lake.land(...HOURS)
     await lake.set({ time: at('10:00') })
-    await lake.start({ until: at('11:00') }).done
     await lake.catchUp()
     const { status, out } = await sluice(lake, 'audit')
     expect([status, out]).toEqual([3, expect.stringContaining('DOUBLED: 4 offsets: 1-4')])
@@ -59,6 +60,15 @@ describeWithPython('events that a rewind has doubled', () => {
     expect(out).toContain('(_offset BETWEEN 0 AND 9 OR _offset BETWEEN 11 AND 11)')
     expect((await mendAsShown(out)).status).toBe(0)
     expect([await lake.ids(), await lake.letterIds()]).toEqual([['a', 'b', 'c', 'early', 'once'], ['events/0/1@1']])
+  })
+
+  it('are mended by a reload', async () => {
+    const lake = await rewindable()
+    await lake.land(...HOURS)
+    await lake.set({ offset: 3 })
+    await lake.catchUp()
+    await reload(lake.config(), { broker: lake.source, from: at('11:00'), to: at('13:00'), apply: true })
+    expect([await lake.ids(), (await lake.audit()).ok]).toEqual([HOURS, true])
   })
 
   it('are still told by their times after another engine has rewritten the files', async () => {

@@ -84,7 +84,7 @@ describeWithKafka('the commands on offsets', () => {
     expect(await lake.positions()).toMatchObject([{ epoch: 0 }])
     expect((await sluice(lake, 'offsets set --to 1 --yes')).status).toBe(0)
     await lake.produce(lake.good('c'))
-    await holds(lake, ['a', 'b', 'b', 'c'])
+    await holds(lake, ['a', 'b', 'c'])
     expect((await sluice(lake, 'offsets show --json')).json.datasets[0].partitions).toMatchObject([
       {
         offset: '3',

@@ -93,7 +93,7 @@ it('takes a topic that has gained an id for the same one', async () => {
   expect([(await lake.audit()).ok, (await lake.set({ to: 'earliest', ifLost: true })).moves]).toEqual([true, []])
   expect((await lake.set({ to: { offset: 1 } })).moves).toMatchObject([{ repeated: span(1), note: undefined }])
   await lake.catchUp()
-  expect(await lake.audit()).toMatchObject({ ok: false, partitions: [{ gaps: [], overlaps: [span(1)] }] })
+  expect(await lake.audit()).toMatchObject({ ok: true, rows: 2, partitions: [{ gaps: [], overlaps: [span(1)] }] })
 })
 
 it("gives a new topic's other partitions a start, so that retention cannot pass them unseen", async () => {
@@ -114,9 +114,9 @@ it('closes a gap by reading it later, and says what lands again', async () => {
   expect((await sluice(lake, 'offsets show --partition 9')).out).toMatch(/: no offsets of a partition 9\n$/)
   expect((await lake.set({ to: { offset: 1 } })).moves).toMatchObject([{ skipped: undefined, repeated: span(3) }])
   await lake.catchUp()
-  expect([await lake.ids(), await lake.letterIds()]).toEqual([['a', 'b', 'd', 'd'], ['events/0/2@2']])
+  expect([await lake.ids(), await lake.letterIds()]).toEqual([['a', 'b', 'd'], ['events/0/2@2']])
   expect(await lake.audit()).toMatchObject({ partitions: [{ gaps: [], overlaps: [span(3)] }] })
-  expect((await lake.audit()).partitions[0].epochs.map(({ doubled }) => doubled.offsets)).toEqual([[], [span(3)], []])
+  expect((await lake.audit()).partitions[0].epochs.map(({ ok, replaced }) => ok && replaced)).toEqual([0, 1, 0])
 })
 
 it('passes over an event that has parked its partition, beside the daemon', async () => {

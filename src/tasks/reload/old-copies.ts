@@ -1,0 +1,54 @@
+import { indexOf } from '../../core/search.ts'
+import type { Landing } from '../../sink/repeats.ts'
+import type { EpochName } from '../../table/adjustments.ts'
+import type { NumberRange } from '../../table/table-format.ts'
+import { LATEST_EXACT } from '../rows/row-positions.ts'
+
+/** The rows and letters that one epoch holds at the offsets which a batch lands again. */
+export class OldCopies {
+  readonly offsets: NumberRange
+  /** The offsets whose rows, or whose letters, the commit takes away. */
+  readonly rows = new Set<number>()
+  readonly letters = new Set<number>()
+  /** The highest offset of any copy, and of one whose time is that of the event. */
+  lastSeen = -1
+  private lastAlike = -1
+
+  /**
+   * @param span what the epoch has read of the log as it is now
+   * @param isCertain whether the log is known not to have been cut since the epoch read it
+   */
+  constructor(
+    readonly landing: Landing,
+    readonly epoch: EpochName,
+    span: { start: number; next: number },
+    private readonly isCertain = false,
+  ) {
+    const { offsets } = landing
+    this.offsets = { min: Math.max(offsets[0], span.start), max: Math.min(offsets[offsets.length - 1], span.next - 1) }
+  }
+
+  overlaps({ min, max }: NumberRange): boolean {
+    return Math.max(min, this.offsets.min) <= Math.min(max, this.offsets.max)
+  }
+
+  /** Takes one of the epoch's rows or letters, and says whether the batch lands an event at its offset. */
+  meet(offset: number, timestamp: number): boolean {
+    const index = offset >= this.offsets.min && offset <= this.offsets.max ? indexOf(this.landing.offsets, offset) : -1
+    if (index < 0) return false
+    const time = this.landing.timestamps[index]
+    this.lastSeen = Math.max(this.lastSeen, offset)
+    // A row has no time if its event had none, or one that no column holds.
+    if (timestamp === time || (!(Math.abs(timestamp) < LATEST_EXACT) && !(Math.abs(time) < LATEST_EXACT)))
+      this.lastAlike = Math.max(this.lastAlike, offset)
+    return true
+  }
+
+  /**
+   * Once all copies are met: whether the one at this offset is of the event that lands. Not every cut of a log leaves a
+   * mark, but from a cut on all times differ. A difference before an equal pair is a time that a replay has changed.
+   */
+  isSameEvent(offset: number): boolean {
+    return this.isCertain || offset <= this.lastAlike
+  }
+}

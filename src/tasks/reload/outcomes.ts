@@ -1,0 +1,50 @@
+import type { LetterTotals } from '../../letters/ledger.ts'
+import { type Adjustments, adjustedIn } from '../../table/adjustments.ts'
+import { SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
+import { droppedRows, type Position } from '../../table/positions.ts'
+import type { Table } from '../../table/table.ts'
+import type { OldCopies } from './old-copies.ts'
+
+type Absence = 'dropped' | 'skipped' | 'discarded'
+
+/**
+ * Moves the events that a reload lands, within their epoch, from their old outcomes to their new ones.
+ *
+ * An event that had neither a row nor a letter was dropped, skipped or discarded, and only counts remain of those. So it
+ * is taken from the likeliest count that has any left. If none has, its row was lost, and the tallies have promised it
+ * all along. In doubt a loss thus stays in the audit, and is never hidden.
+ */
+export function moveOutcomes(
+  table: Table,
+  position: Position,
+  totals: LetterTotals,
+  copies: OldCopies,
+  adjustments: Adjustments,
+): void {
+  const { landing } = copies
+  const adjusted = adjustedIn([table], position)
+  const left: Record<Absence, number> = {
+    dropped: droppedRows(table, position) + adjusted.dropped,
+    skipped: position.tallies.skipped + totals.skipped + adjusted.skipped,
+    discarded: position.tallies.discarded + totals.purged + adjusted.discarded,
+  }
+  function takeFrom(absence: Absence): boolean {
+    if (left[absence] <= 0) return false
+    left[absence]--
+    adjustments.add(position, absence, -1)
+    return true
+  }
+  const skipsValues = SKIPS_VALUES_PROPERTY in table.properties
+  const mayHaveBeenSkipped = (offset: number) => skipsValues || landing.tombstones.has(offset)
+  const absent = landing.offsets.filter((offset) => !copies.rows.has(offset) && !copies.letters.has(offset))
+  const isAsBefore = (offset: number) =>
+    landing.discarded.has(offset)
+      ? takeFrom('discarded')
+      : landing.skipped.has(offset) && mayHaveBeenSkipped(offset) && takeFrom('skipped')
+  for (const offset of absent.filter((offset) => !isAsBefore(offset))) {
+    const isSkip = mayHaveBeenSkipped(offset) && takeFrom('skipped')
+    if (!isSkip && !takeFrom('dropped')) takeFrom('discarded')
+  }
+  for (const outcome of ['letters', 'discarded', 'skipped'] as const)
+    adjustments.add(position, outcome, landing[outcome].size)
+}

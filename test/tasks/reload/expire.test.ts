@@ -1,0 +1,76 @@
+import { expect, it } from 'vitest'
+import { at, sluice } from '../../operations/helpers.ts'
+import { lost } from '../../operations/letters/helpers.ts'
+import { eventually } from '../../sink/helpers.ts'
+import { describeWithPython } from '../../support/python.ts'
+import { HOURS, timedLake } from './helpers.ts'
+
+it('removes the rows that are older, wherever their offsets lie, as its preview says', async () => {
+  const lake = await timedLake({ batch: { maxEvents: 2 } })
+  await lake.land('08:00', '08:30', '11:00', '09:00', '12:00', '13:00')
+  const { version } = await lake.table()
+  expect(await lake.expireBefore('10:00', { apply: false })).toMatchObject([{ rows: 3, files: 2 }])
+  expect((await lake.table()).version).toBe(version)
+  expect(await lake.expireBefore('10:00')).toMatchObject([{ rows: 3, files: 2 }])
+  expect(await lake.ids()).toEqual(['11:00', '12:00', '13:00'])
+  expect(await lake.epochs()).toMatchObject([{ ok: true, rows: 3, expired: 3 }])
+  expect((await sluice(lake, 'audit')).out).toContain('3 rows, 0 letters, 3 expired')
+
+  await lake.land('07:00')
+  await lake.expectCounts({ rows: 4 })
+  expect((await sluice(lake, 'expire --yes')).out).toMatch(/^events: removed 1 row from before 2026-03-01T09:59/)
+  await lake.loseFile(0)
+  expect(await lake.epochs()).toMatchObject([
+    { ok: false, missing: { count: 2, offsets: [{ first: '4', last: '5' }] } },
+  ])
+})
+
+it('counts what a replay or a rewind would land below the floor as expired, and a reload leaves it out', async () => {
+  const lake = await timedLake()
+  await lake.land('08:00', ['09:00', lost('old')], ['11:00', lost('new')], '12:00')
+  await lake.expireBefore('10:00')
+  await lake.expectCounts({ rows: 1, letters: 2 })
+  lake.restoreSchema()
+  expect(await lake.replay()).toMatchObject({ matched: 2, landed: 1, expired: 1 })
+  expect(await lake.reload('07:00', '13:00')).toMatchObject({ rows: 2, expired: 2 })
+  await lake.rewind('earliest')
+  await lake.catchUp()
+  expect(await lake.ids()).toEqual(['12:00', 'new'])
+  expect(await lake.epochs()).toMatchObject([
+    { ok: true, expired: 2, replaced: 2 },
+    { ok: true, expired: 2, rows: 2 },
+  ])
+})
+
+it("covers the tables of a {record} dataset, and its home table's letters", async () => {
+  const lake = await timedLake({ name: '{record}', topics: ['events'] })
+  await lake.land(...HOURS, ['09:30', lost('old')], ['09:40', null])
+  await lake.expireBefore('10:15')
+  expect([await lake.ids('rec'), await lake.ids('null-values')]).toEqual([HOURS.slice(2), []])
+  lake.restoreSchema()
+  expect(await lake.replay()).toMatchObject({ landed: 0, expired: 1 })
+  expect(await lake.epochs()).toMatchObject([{ ok: true, rows: 3, expired: 4 }])
+})
+
+it('removes nothing without expireAfter, nor from a table that is append-only', async () => {
+  const lake = await timedLake({ tableProperties: { 'delta.appendOnly': true } })
+  await lake.land(...HOURS)
+  expect((await sluice(lake, 'expire --yes')).out).toContain('its rows do not expire')
+  await expect(lake.expireBefore('10:15')).rejects.toThrow('append-only')
+  expect(await lake.ids()).toEqual(HOURS)
+})
+
+describeWithPython('a daemon', () => {
+  it('expires rows by itself, also with maintenance off', async () => {
+    const lake = await timedLake({ expireAfter: '2s', batch: { maxAge: '20ms' } })
+    lake.send([
+      { value: lake.good('old')[0], timestamp: at('09:00') },
+      { value: lake.good('to come')[0], timestamp: Date.now() + 3_600_000 },
+    ])
+    const daemon = lake.start()
+    await eventually(async () => expect(await lake.ids()).toEqual(['to come']))
+    await daemon.stop()
+    expect(await lake.rows({ reader: 'duckdb' })).toMatchObject([{ id: 'to come' }])
+    await lake.expectCounts({ rows: 1 })
+  })
+})
