@@ -1,3 +1,5 @@
+import { hash } from 'node:crypto'
+
 /** What a file that has never run here is taken to need. Those known to be quicker come before it. */
 const UNKNOWN_MILLIS = 3000
 
@@ -23,7 +25,9 @@ function nearness(test, changed) {
 export function byUrgency(changed, results) {
   const rankOf = (test) => {
     const { millis = UNKNOWN_MILLIS, hasFailed = false } = results[test] ?? {}
-    return [-hasFailed, -changed.reduce((most, each) => Math.max(most, nearness(test, each)), 0), millis]
+    const nearest = changed.reduce((most, each) => Math.max(most, nearness(test, each)), 0)
+    // Equals are shuffled, so that a first run samples every folder.
+    return [-hasFailed, -nearest, millis, hash('sha1', test, 'buffer').readUInt32BE()]
   }
   return (a, b) => {
     const other = rankOf(b)
