@@ -5,12 +5,14 @@ import { pino } from 'pino'
 import { loadConfig } from '../../config/load.ts'
 import { runDaemon } from '../../daemon/daemon.ts'
 import { MemorySource } from '../../sources/memory.ts'
-import { type DemoEvent, PARTITIONS, TOPIC } from './topic.ts'
+import { type DemoEvents, PARTITIONS } from './events.ts'
 
 const [eventsFile, flag] = process.argv.slice(2)
 const source = new MemorySource()
-const partitions = source.createTopic(TOPIC, PARTITIONS, 'demo')
-for (const event of deserialize(await readFile(eventsFile)) as DemoEvent[]) partitions[event.partition].append([event])
+for (const [topic, events] of Object.entries<DemoEvents[string]>(deserialize(await readFile(eventsFile)))) {
+  const partitions = source.createTopic(topic, PARTITIONS, topic)
+  for (const event of events) partitions[event.partition].append([event])
+}
 
 await runDaemon(await loadConfig('sluice.json'), {
   source,

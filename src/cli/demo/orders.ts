@@ -6,6 +6,11 @@ import { inPackage } from './processes.ts'
 
 export const ORDER_SCHEMA = JSON.parse(readFileSync(inPackage('schemas/order.avsc'), 'utf8'))
 
+const ORDER_WITH_CARRIER_SCHEMA = {
+  ...ORDER_SCHEMA,
+  fields: [...ORDER_SCHEMA.fields, { name: 'carrier', type: ['null', 'string'], default: null }],
+}
+
 const PAGE_VIEW_SCHEMA = {
   type: 'record',
   name: 'PageView',
@@ -37,6 +42,7 @@ const CUSTOMERS = [
   ['Emma Walsh', 'IE'],
   ['佐藤 花子', 'JP'],
 ]
+const CARRIERS = ['post', 'courier', 'pickup']
 const STATUSES = ['PLACED', 'PAID', 'PAID', 'SHIPPED', 'SHIPPED', 'CANCELLED']
 
 const orderType = avsc.Type.forSchema(ORDER_SCHEMA)
@@ -47,7 +53,7 @@ export interface Registry {
   register(subject: string, schema: object): number
 }
 
-export interface FeedEvent {
+interface FeedEvent {
   /** The order's id, which no other event of the generator has. */
   key: Buffer
   value: Buffer
@@ -57,12 +63,17 @@ export interface FeedEvent {
 /** Makes orders in the registry's framing. The same seed and times give the same bytes. */
 export class OrderGenerator {
   readonly schemaId: number
+  private readonly subject: string
   private readonly pageViewId: number
   private state: number
   private count = 0
 
-  constructor(registry: Registry, { topic = 'orders', seed = 1 } = {}) {
-    this.schemaId = registry.register(`${topic}-value`, ORDER_SCHEMA)
+  constructor(
+    private readonly registry: Registry,
+    { topic = 'orders', seed = 1 } = {},
+  ) {
+    this.subject = `${topic}-value`
+    this.schemaId = registry.register(this.subject, ORDER_SCHEMA)
     this.pageViewId = registry.register('page-views-value', PAGE_VIEW_SCHEMA)
     this.state = seed
   }
@@ -75,6 +86,16 @@ export class OrderGenerator {
   bad(fault: Fault, timestamp: number): FeedEvent {
     const order = this.order(timestamp)
     return { key: Buffer.from(order.id), value: this.spoil(order, fault), timestamp }
+  }
+
+  /** Registers a second version of the schema, which has one more field, and makes orders in it. */
+  withCarrier(timestamps: number[]): FeedEvent[] {
+    const schemaId = this.registry.register(this.subject, ORDER_WITH_CARRIER_SCHEMA)
+    const type = avsc.Type.forSchema(ORDER_WITH_CARRIER_SCHEMA)
+    return timestamps.map((timestamp) => {
+      const order = { ...this.order(timestamp), carrier: CARRIERS[this.below(CARRIERS.length)] }
+      return { key: Buffer.from(order.id), value: framed(schemaId, type.toBuffer(order)), timestamp }
+    })
   }
 
   private spoil(order: Order, fault: Fault): Buffer {

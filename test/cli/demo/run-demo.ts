@@ -17,8 +17,11 @@ export async function runDemo(folder, env) {
   expect(stdout).toMatch(/dlq replay.*22501 rows, 8 letters, 0 lost, 0 doubled.*sluice audit/s)
   for (const code of ['MALFORMED_BODY', 'SCHEMA_MISMATCH', 'MISSING_SCHEMA']) expect(stdout).toContain(code)
   expect(stdout).toMatch(/customer.name +<- cannot be read.*orders: clean/s)
+  expect(stdout).toMatch(/adds the column carrier \(string\).*23501 rows, 8 letters, 0 lost, 0 doubled/s)
+  expect(stdout).toContain('sku (string), units (long), shelf.aisle (long)')
+  expect(stdout).toMatch(/stock +610 rows.*: 90, 65, 40\n +stock_now +190 rows.*: 40\n.*stock: clean/s)
   const table = /delta_scan\('(.*)'\)/.exec(stdout)[1]
   const afterwards = await sluice(['dlq', 'replay'], { cwd: resolve(table, '../..') })
   expect(afterwards.stdout).toContain('Of 8 letters, 0 would land')
-  return { stdout, table }
+  return { stdout }
 }
