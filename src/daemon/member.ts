@@ -56,7 +56,10 @@ export async function runMember(config: Config, options: MemberOptions): Promise
   const ends = options.untilCaughtUp || options.until !== undefined
   const catchUp = ends ? new CatchUp(log, ending.signal, options) : undefined
   const merges = selected.some(({ current }) => current)
-    ? await (await import('./merge-service.ts')).MergeService.open(lake, selected, source, observer)
+    ? await (await import('./merge-service.ts')).MergeService.open(lake, selected, source, {
+        observer,
+        compacts: !ends,
+      })
     : undefined
   const sinks = new Sinks(lake, entries, source, catchUp, {
     committed(table, commit) {

@@ -4,7 +4,8 @@ import type { Hold } from '../sink/attempts.ts'
 import { logHold } from '../sink/holds.ts'
 import { stallLimit } from '../sink/stall.ts'
 import type { CurrentKeeper } from '../tasks/keep-current.ts'
-import { OVER, Period } from '../tasks/pacing.ts'
+import { type OneAtATime, OVER, Period } from '../tasks/pacing.ts'
+import { CurrentCompactor } from './current-compactor.ts'
 import type { CurrentState, Observer } from './monitor/state.ts'
 
 /** How often the log is looked at for other processes' commits: while those keep coming, and otherwise. */
@@ -17,6 +18,8 @@ const POLL_SPACING = 125
 export interface MergeHost {
   readonly loopCount: number
   inTurn(target: CurrentTable): Parameters<CurrentKeeper['update']>[1]
+  /** Absent in a run with an end. */
+  compactions?: OneAtATime
   observer?: Observer
 }
 
@@ -25,6 +28,7 @@ export class MergeLoop {
   /** Never rejects. */
   readonly done: Promise<void>
   private readonly stopping = new AbortController()
+  private readonly compactor: CurrentCompactor | undefined
   private nudge = new AbortController()
   private isLeaving = false
   private busy = OVER
@@ -34,7 +38,11 @@ export class MergeLoop {
     private readonly keeper: CurrentKeeper,
     private readonly host: MergeHost,
   ) {
-    this.done = this.run()
+    this.compactor = host.compactions && new CurrentCompactor(keeper.target, host.compactions, this.stopping.signal)
+    this.done = this.run().then(() => {
+      this.stopping.abort()
+      return this.compactor?.running
+    })
   }
 
   get hold(): Hold | undefined {
@@ -43,7 +51,7 @@ export class MergeLoop {
 
   get state(): CurrentState {
     const { hold, keeper } = this
-    const { waited = Infinity, isStalled = false } = keeper.lag ?? {}
+    const { waited, isStalled } = keeper.lag
     return {
       dataset: keeper.target.dataset.name,
       lagSeconds: waited === Infinity ? undefined : waited / 1000,
@@ -105,6 +113,7 @@ export class MergeLoop {
         log.info({ changes: merged.changes, applied: merged.to, ms: merged.ms }, 'merged')
         host.observer?.merged(dataset, merged.ms)
       }
+      this.compactor?.startIfNeeded(merged.table)
       return merged.isWhole
     } catch (error) {
       if (!signal.aborted) logHold(log, 'merge', attempts, dataset, error)

@@ -20,11 +20,19 @@ const PATIENCE = 10_000
 const OTHER_MEMBER_POLL = 250
 const TABLES_AT_ONCE = 4
 
+interface MergeServiceOptions {
+  observer?: Observer
+  /** Whether it also compacts the tables as they need it. */
+  compacts: boolean
+}
+
 /**
  * A member's part in keeping current tables. Each falls to the member that reads its dataset's first partition, as its
  * compaction does, or else to the leader. That only saves work: whoever merges, each commit of the log is applied once.
  */
 export class MergeService implements MergeHost {
+  readonly observer: Observer | undefined
+  readonly compactions: OneAtATime | undefined
   private readonly loops = new Map<string, MergeLoop>()
   private readonly leaving = new Set<MergeLoop>()
   /** The datasets that the config can name, which may have letters to replay even if no member reads for them. */
@@ -41,18 +49,25 @@ export class MergeService implements MergeHost {
     private readonly lake: Lake,
     private readonly retries: Map<DatasetConfig, RetryPlan>,
     private readonly source: Pick<Source, 'membership'>,
-    readonly observer?: Observer,
+    { observer, compacts }: MergeServiceOptions,
   ) {
+    this.observer = observer
+    this.compactions = compacts ? new OneAtATime(lake) : undefined
     this.oneAtATime = new OneAtATime(lake)
     this.named = [...retries.keys()].flatMap((entry) =>
       knownTableNames(entry).map((name) => new Dataset(lake, name, entry)),
     )
   }
 
-  static async open(lake: Lake, entries: DatasetConfig[], source: Pick<Source, 'membership'>, observer?: Observer) {
+  static async open(
+    lake: Lake,
+    entries: DatasetConfig[],
+    source: Pick<Source, 'membership'>,
+    options: MergeServiceOptions,
+  ) {
     const retries = new Map<DatasetConfig, RetryPlan>()
     for (const entry of entries) if (entry.current) retries.set(entry, await lake.dataset(entry).taskRetry())
-    return new MergeService(lake, retries, source, observer)
+    return new MergeService(lake, retries, source, options)
   }
 
   get loopCount(): number {

@@ -8,7 +8,7 @@ import { type OpenJob, TaskClient } from '../tasks/client.ts'
 import { appliesTo, openJob } from '../tasks/kind.ts'
 import { isKind, KINDS, reserveOf } from '../tasks/kinds.ts'
 import { OneAtATime, OVER, Period } from '../tasks/pacing.ts'
-import { recurrencesOf } from '../tasks/recurrence.ts'
+import { recurrencesFor, recurrencesOf } from '../tasks/recurrence.ts'
 import { AFTER_OUTAGE, CATCH_UP, Timetable } from '../tasks/timetable.ts'
 import { ALONE, firstReaderOf, membershipOf } from './membership.ts'
 
@@ -138,8 +138,12 @@ export class TaskService {
     const mine = new Set(shares.flatMap(([{ name }, member]) => (member === membership.self ? name : [])))
     this.tables = new Map(tables.filter(({ dataset }) => mine.has(dataset.name)).map((table) => [table.name, table]))
     this.timetable.assign(
-      [...this.tables.values()].flatMap(({ name, dataset: { config } }) =>
-        recurrencesOf(name, config).map((recurrence) => ({ dataset: config.name, table: name, recurrence })),
+      [...this.tables.values()].flatMap((table) =>
+        recurrencesFor(table).map((recurrence) => ({
+          dataset: table.dataset.config.name,
+          table: table.name,
+          recurrence,
+        })),
       ),
     )
     this.planned = { for: membership, version }

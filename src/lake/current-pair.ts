@@ -1,7 +1,7 @@
 import { NeedsAttentionError } from '../core/errors.ts'
 import { addedNames } from '../engine/added-columns.ts'
 import type { Remembered } from '../formats/rules/placeholders.ts'
-import { ageOf, lagOf, stallOf } from '../sink/stall.ts'
+import { lagOf, stallOf } from '../sink/stall.ts'
 import {
   alteredAt,
   appliedAt,
@@ -74,17 +74,6 @@ export class CurrentPair {
     return next > until ? undefined : Number.NaN
   }
 
-  /** How long rows have waited since then, and whether that is too long without a merge. */
-  lagSince(oldest: number | undefined): { waited: number; sinceMerge: number | undefined; isStalled: boolean } {
-    const { appliedAt, target } = this
-    const now = target.lake.clock.now()
-    return {
-      waited: lagOf({ oldest }, appliedAt, now),
-      sinceMerge: ageOf(appliedAt, now),
-      isStalled: !!stallOf({ oldest }, appliedAt, now, target.dataset.config.batch.maxAge),
-    }
-  }
-
   /** A rule for a field of the row also drops it from a decoded key, which only the events show. */
   private get keyRefusal(): NeedsAttentionError | undefined {
     const { config, dataset } = this.target
@@ -97,4 +86,21 @@ export class CurrentPair {
       `fields: a rule has dropped ${path}, so different keys may look alike: set current.keyFields, or hash that field in a new dataset`,
     )
   }
+}
+
+export interface MergeLag {
+  /** In milliseconds; infinite if that is not known. */
+  waited: number
+  isStalled: boolean
+}
+
+/** How long rows have waited since the time `oldest`, and whether that is too long without a merge. */
+export function mergeLag(
+  { lake, dataset }: CurrentTable,
+  oldest: number | undefined,
+  mergedAt: number | undefined,
+): MergeLag {
+  const now = lake.clock.now()
+  const isStalled = !!stallOf({ oldest }, mergedAt, now, dataset.config.batch.maxAge)
+  return { waited: lagOf({ oldest }, mergedAt, now), isStalled }
 }

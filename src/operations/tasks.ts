@@ -16,7 +16,7 @@ import { isKind, type KindName, reserveOf } from '../tasks/kinds.ts'
 import { TaskList, type TaskStatus } from '../tasks/list.ts'
 import { OneAtATime } from '../tasks/pacing.ts'
 import { cancelSubmitted, TaskQueue } from '../tasks/queue.ts'
-import { recurrencesOf } from '../tasks/recurrence.ts'
+import { recurrencesFor } from '../tasks/recurrence.ts'
 import { isForCommands, Submitter } from '../tasks/submitter.ts'
 import { cancelRun, type TaskName, taskId } from '../tasks/task.ts'
 import { vacuumKind } from '../tasks/vacuum/kind.ts'
@@ -71,7 +71,10 @@ export async function compact(config: Config, options: CompactOptions = {}): Pro
 export async function vacuum(config: Config, options: VacuumOptions = {}): Promise<MaintenanceResult<VacuumReport>> {
   const { retention, logRetention } = options
   const given = wholeNumbers({ retention, logRetention }, 0)
-  return maintain(vacuumKind, config, options, ({ dataset }) => ({ ...vacuumKind.defaults(dataset.config), ...given }))
+  return maintain(vacuumKind, config, options, (target) => ({
+    ...vacuumKind.defaults(target.dataset.config, target.isCurrent()),
+    ...given,
+  }))
 }
 
 /** Removes, now, the rows that are older than their dataset's `expireAfter`. */
@@ -245,17 +248,17 @@ async function cancel(target: LakeTable, table: Table, { kind, key }: TaskId) {
     if (queue.hasEnded(key)) await new TaskBoard(lake.store).remove({ table: target.name, kind, number: key })
     return isCancelled
   }
-  const recurrence = recurrencesOf(target.name, target.dataset.config).find((each) => each.kind === kind)
+  const recurrence = recurrencesFor(target).find((each) => each.kind === kind)
   return retryFenced(table, async () => {
     const run = recurrence?.runAt(table, key.getTime(), lake.clock.now())
     return run !== undefined && ((await cancelRun(run, lake)) || 'fenced')
   })
 }
 
-function tasksOf({ lake, name, dataset }: LakeTable, table: Table, ended: number) {
+function tasksOf(target: LakeTable, table: Table, ended: number) {
   return table.version < 0
     ? []
-    : new TaskList(name, table, lake).all(isOurs(table) ? recurrencesOf(name, dataset.config) : [], ended)
+    : new TaskList(target.name, table, target.lake).all(isOurs(table) ? recurrencesFor(target) : [], ended)
 }
 
 /** The tables that `only` leaves, in the config's order, and the datasets whose tables could not be found. */

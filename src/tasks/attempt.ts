@@ -103,7 +103,9 @@ async function perform(task: Task, runner: Runner): Promise<void> {
       target,
       table,
       key,
-      parameters: isSubmitted ? checkedParameters(kind, task) : kind.defaults?.(target.dataset.config),
+      parameters: isSubmitted
+        ? checkedParameters(kind, task)
+        : kind.defaults?.(target.dataset.config, target.isCurrent()),
       marks,
       signal: stop.signal,
       record: (report) => task.record(done(report)),

@@ -1,9 +1,10 @@
 import { type Problem, problemOf } from '../core/errors.ts'
 import type { RetryPlan } from '../core/retry.ts'
-import { CurrentPair } from '../lake/current-pair.ts'
+import { CurrentPair, type MergeLag, mergeLag } from '../lake/current-pair.ts'
 import type { CurrentTable, Dataset } from '../lake/lake.ts'
 import { AttemptLog, OUTAGE } from '../sink/attempts.ts'
 import { MERGE_ATTEMPTS_PATH } from '../table/side-paths.ts'
+import type { Table } from '../table/table.ts'
 
 /** Of the thread's budget, for one step. The writers of rows make room for it by flushing sooner. */
 const MEMORY_SHARE = 1 / 4
@@ -17,6 +18,7 @@ export interface MergeOptions {
 }
 
 export interface Merged {
+  table: Table
   /** The version of the log that the current table held before, and holds now; -1 for nothing. */
   from: number
   to: number
@@ -48,9 +50,8 @@ export class CurrentKeeper {
     this.attempts = new AttemptLog({ node, clock, log, store: target.dataset.state }, MERGE_ATTEMPTS_PATH, retry)
   }
 
-  /** Undefined while the tables are out of reach. */
-  get lag(): ReturnType<CurrentPair['lagSince']> | undefined {
-    return this.pair?.lagSince(this.waitsSince)
+  get lag(): MergeLag {
+    return mergeLag(this.target, this.waitsSince, this.pair?.appliedAt)
   }
 
   /**
@@ -79,6 +80,8 @@ export class CurrentKeeper {
     } catch (error) {
       options.signal?.throwIfAborted()
       this.hasFailed = true
+      // Tables that cannot be looked at must not pass for up to date.
+      this.waitsSince ??= startedAt
       await attempts.fail({ series: OUTAGE, code: problemOf(error).code, error, startedAt })
       throw error
     }
@@ -115,7 +118,14 @@ export class CurrentKeeper {
       isEnough,
     }).finally(account.close)
     this.waitsSince = await pair.unmergedSince()
-    return { from, to: pair.applied, changes, isWhole: this.waitsSince === undefined, ms: lake.clock.now() - startedAt }
+    return {
+      table: current,
+      from,
+      to: pair.applied,
+      changes,
+      isWhole: this.waitsSince === undefined,
+      ms: lake.clock.now() - startedAt,
+    }
   }
 }
 

@@ -18,9 +18,9 @@ export interface Kind<Parameters = unknown, Report = unknown> {
   /** A task's file is data from the store, so its parameters are checked as a config is. */
   parameters: z.ZodType<Parameters>
   /** The parameters of a recurring run, and those that a command is not given. */
-  defaults?(config: DatasetConfig): Parameters
+  defaults?(config: DatasetConfig, ofCurrent?: boolean): Parameters
   /** The milliseconds between a daemon's own runs, if the config has it recur. */
-  every?(config: DatasetConfig): number | undefined
+  every?(config: DatasetConfig, ofCurrent?: boolean): number | undefined
   /** It has no business with a record's table. */
   isHomeOnly?: boolean
   /** It has no business with a current table, whose layout the merge decides. */

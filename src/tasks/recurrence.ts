@@ -1,5 +1,6 @@
 import { crc32 } from '@node-rs/crc32'
 import type { DatasetConfig } from '../config/load.ts'
+import type { LakeTable } from '../lake/lake.ts'
 import { taskKey } from '../table/marks.ts'
 import type { Table } from '../table/table.ts'
 import { KIND_NAMES, KINDS, type KindName } from './kinds.ts'
@@ -42,9 +43,11 @@ export class Recurrence {
   }
 }
 
-export function recurrencesOf(table: string, dataset: DatasetConfig): Recurrence[] {
+export function recurrencesOf(table: string, dataset: DatasetConfig, ofCurrent = false): Recurrence[] {
   return KIND_NAMES.flatMap((kind) => {
-    const every = KINDS[kind].every?.(dataset)
+    const every = KINDS[kind].every?.(dataset, ofCurrent)
     return every === undefined ? [] : new Recurrence(table, kind, every)
   })
 }
+
+export const recurrencesFor = (table: LakeTable) => recurrencesOf(table.name, table.dataset.config, table.isCurrent())

@@ -13,6 +13,8 @@ export interface CurrentConfig {
   orderBy?: string[]
   deletes: 'vectors' | 'rewrite'
   keyless: 'refuse' | 'skip'
+  /** In milliseconds. */
+  retention: number
   tableProperties?: Record<string, string>
 }
 

@@ -244,6 +244,9 @@ const current = section({
     .enum(['refuse', 'skip'])
     .default('refuse')
     .describe("Whether rows without a key, in the dataset's history, stop the merge or are left out."),
+  retention: durationOrZero
+    .prefault('6h')
+    .describe('How long its old versions stay, for running queries. It takes the place of both of maintenance.vacuum.'),
   tableProperties: tableProperties.optional().describe("Property name to value. It does not get the dataset's."),
 }) satisfies z.ZodType<CurrentConfig>
 

@@ -1,6 +1,6 @@
 import { roughly } from '../../core/clock.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
-import { CurrentPair } from '../../lake/current-pair.ts'
+import { CurrentPair, mergeLag } from '../../lake/current-pair.ts'
 import type { CurrentTable } from '../../lake/lake.ts'
 import { UnreadableRows } from '../../tasks/current/change-table.ts'
 import { isSound, type Proof, proveCurrent } from '../../tasks/current/proof.ts'
@@ -38,7 +38,7 @@ async function auditPair(pair: CurrentPair, signal?: AbortSignal): Promise<Curre
   if (refusal) return { ...audit, ok: false, problem: refusal.reason }
   if (current.version < 0 && log.files.size === 0) return { ...audit, ok: true }
   try {
-    const { isStalled, waited } = pair.lagSince(await pair.unmergedSince())
+    const { isStalled, waited } = mergeLag(target, await pair.unmergedSince(), pair.appliedAt)
     const proof = await proveCurrent(target.config, current, log, { pace: pacer({ signal }) })
     if (!proof) return { ...audit, ok: false, problem: 'it is too far behind its log to be compared: merge it first' }
     const problem = isStalled ? `it is stalled: changes have waited for ${roughly(waited)}` : undefined

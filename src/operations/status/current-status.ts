@@ -1,8 +1,9 @@
 import { roughly } from '../../core/clock.ts'
 import { commandLine } from '../../core/command-line.ts'
 import type { Problem } from '../../core/errors.ts'
-import type { CurrentPair } from '../../lake/current-pair.ts'
+import { type CurrentPair, mergeLag } from '../../lake/current-pair.ts'
 import type { AttemptRecord } from '../../sink/attempts.ts'
+import { ageOf } from '../../sink/stall.ts'
 import { alteredAt } from '../../table/applied.ts'
 import { type HoldStatus, holdOf, parkedFor } from './standing.ts'
 import { type Health, stateOf, worst } from './state.ts'
@@ -38,7 +39,8 @@ export async function currentStatus(
   const { target, current, applied, appliedAt } = pair
   const dataset = target.dataset.name
   const since = await pair.unmergedSince()
-  const { waited, sinceMerge, isStalled } = pair.lagSince(since)
+  const { waited, isStalled } = mergeLag(target, since, appliedAt)
+  const sinceMerge = ageOf(appliedAt, target.lake.clock.now())
   const held = mergeHold(pair, attempts)
   // Another process may have done what this attempt could not.
   const hold = held?.retryAt && since === undefined ? null : held

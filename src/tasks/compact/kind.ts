@@ -25,7 +25,8 @@ export interface CompactReport extends Omit<CompactResult, 'outcome'>, WithProbl
 
 const parameters = z.strictObject({ targetSize: z.int().min(1) })
 
-const settingsOf = ({ maintenance }: DatasetConfig) =>
+/** Undefined where the daemon's runs are off. */
+export const compactSettings = ({ maintenance }: DatasetConfig) =>
   maintenance === false ? undefined : maintenance.compact || undefined
 
 /** Merges a table's small letter files, and then its small data files. */
@@ -34,9 +35,9 @@ export const compactKind = {
   command: ['compact'],
   parameters,
   defaults: (config) => ({
-    targetSize: (settingsOf(config) ?? MAINTENANCE_DEFAULTS.compact).targetSize,
+    targetSize: (compactSettings(config) ?? MAINTENANCE_DEFAULTS.compact).targetSize,
   }),
-  every: (config) => settingsOf(config)?.every,
+  every: (config) => compactSettings(config)?.every,
 
   async preview(site): Promise<CompactReport> {
     const { previewFold } = await import('../../letters/fold.ts')
@@ -59,16 +60,8 @@ export const compactKind = {
         remedy: commandLine`tasks list`,
       })
     }
-    const { turns } = await run.target.lake.capacity()
-    const turn = () => turns.takeLowest().then(run.onStep)
-    const options: CompactOptions = {
-      compression: run.target.dataset.config.compression,
-      targetBytes: run.parameters.targetSize,
-      signal,
-      turn,
-      onProgress: run.onProgress,
-      stepMarks: marks.step,
-    }
+    const options = { ...(await compactOptions(run)), onProgress: run.onProgress, stepMarks: marks.step }
+    const { turn } = options
     const fold = (letters: Store) => foldLetters(table, letters, { signal, turn, marks: () => marks.step })
     const folded = await foldingOf(run, fold).catch(async (error) => {
       // The letters may be in another store. The task stays open, for them to be tried again.
@@ -82,6 +75,16 @@ export const compactKind = {
     return { report: reportOf(result), problems: folded.problems, isIdle }
   },
 } satisfies Kind<z.output<typeof parameters>, CompactReport>
+
+/** How any compaction of one of the lake's tables runs. */
+export async function compactOptions(
+  run: Omit<Site<z.output<typeof parameters>>, 'table'> & { onStep(): void },
+): Promise<CompactOptions & { turn(): Promise<void> }> {
+  const { lake, dataset } = run.target
+  const { turns } = await lake.capacity()
+  const turn = () => turns.takeLowest().then(run.onStep)
+  return { compression: dataset.config.compression, targetBytes: run.parameters.targetSize, signal: run.signal, turn }
+}
 
 /** The letters' part of the report. Damage to them stops only `fold`. */
 async function foldingOf(

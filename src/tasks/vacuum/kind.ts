@@ -8,6 +8,8 @@ import type { VacuumOptions, VacuumReport } from './vacuum.ts'
 const parameters = z.strictObject({ retention: z.int().min(0), logRetention: z.int().min(0) })
 type Parameters = z.output<typeof parameters>
 
+const CURRENT_EVERY = 3_600_000
+
 const settingsOf = ({ maintenance }: DatasetConfig) =>
   maintenance === false ? undefined : maintenance.vacuum || undefined
 
@@ -16,11 +18,16 @@ export const vacuumKind = {
   name: 'vacuum' as const,
   command: ['vacuum'],
   parameters,
-  defaults(config) {
+  defaults(config, ofCurrent?: boolean) {
+    // Its history is the log, and each of its commits leaves much behind.
+    if (ofCurrent && config.current) return { retention: config.current.retention, logRetention: 0 }
     const { retention, logRetention } = settingsOf(config) ?? MAINTENANCE_DEFAULTS.vacuum
     return { retention, logRetention }
   },
-  every: (config) => settingsOf(config)?.every,
+  every(config, ofCurrent?: boolean) {
+    const every = settingsOf(config)?.every
+    return every && ofCurrent ? Math.min(every, CURRENT_EVERY) : every
+  },
   preview: (site) => vacuum(site, { preview: true }),
   makeRoom: (site) => vacuum(site, { isFull: true }),
   async work(run) {
