@@ -103,6 +103,7 @@ describeWithBrowser('the console in a browser', (newPage) => {
     expect(await page.locator('#query code').textContent()).toMatch(
       /^CREATE TABLE `orders` .*;\nSELECT \* FROM `orders`/,
     )
+    expect(await page.locator('#current').innerText()).toMatch(/Rows\s+46\s.*Marked as deleted\s+38\s/s)
     await page.locator('#current a').click()
     await page.getByText('The current table of').waitFor()
     await settle(page, 'dataset-current')

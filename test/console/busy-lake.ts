@@ -18,16 +18,15 @@ function orderSchema({ hasTier }) {
 
 /**
  * Half an hour of orders, with a commit for each minute. The events of the minutes 10 to 14 come late, by one to five
- * minutes, and all others by 20 s. At the minute 20, customers gain a field.
+ * minutes, and all others by 20 s. At the minute 20, customers gain a field, and at 28 the dataset a current table.
  */
-export async function busyLake(create = createLake, dataset = {}) {
+export async function busyLake(create = createLake) {
   const orders = {
     name: 'orders',
     key: 'string',
     partitionBy: [{ type: 'identity', source: 'status', name: 'state' }],
-    current: { name: 'orders_now', changes: 'upsert' },
   }
-  const lake = await create({ dataset: { ...orders, maintenance: false, ...dataset } })
+  const lake = await create({ dataset: { ...orders, maintenance: false } })
   const writers = [false, true].map((hasTier) => lake.writer(orderSchema({ hasTier })))
   const start = Math.floor(Date.now() / MINUTE - 30) * MINUTE
   const now = vi.spyOn(systemClock, 'now')
@@ -35,6 +34,7 @@ export async function busyLake(create = createLake, dataset = {}) {
     for (let minute = 0; minute < 30; minute++) {
       const time = start + minute * MINUTE
       now.mockReturnValue(time)
+      if (minute === 28) lake.json.datasets[0].current = { name: 'orders_now', changes: 'upsert' }
       const timestamp = time - (minute >= 10 && minute < 15 ? (minute - 9) * MINUTE : 20_000)
       const events = Array.from({ length: 30 + ((minute * minute) % 17) }, (_, n) => {
         const order = { id: `o${n}`, status: STATUSES[n % 3], customer: { name: 'Ada', tier: 'gold' }, items: [] }

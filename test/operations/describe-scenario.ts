@@ -4,7 +4,7 @@ import { busyLake } from '../console/busy-lake.ts'
 
 /** What holds in every table format. */
 export async function expectBusyLakeDescribed(create, format, prefix) {
-  const lake = await busyLake(create, { current: undefined })
+  const lake = await busyLake(create)
   const events = Array.from({ length: 30 }, (_, minute) => 30 + ((minute * minute) % 17))
   const rows = events.reduce((sum, count) => sum + count)
   const found = await describeTable(lake.config(), 'orders')
@@ -26,6 +26,10 @@ export async function expectBusyLakeDescribed(create, format, prefix) {
   expect(found.commits.slice(9, 16).map(({ lagSeconds }) => lagSeconds)).toEqual([20, 60, 120, 180, 240, 300, 20])
   expect(found.files).toMatchObject({ files: 90, rows, deletedRows: 0, partitionCount: 3 })
   expect(found.files.sizes.map(({ files }) => files)).toEqual([90, 0, 0, 0, 0, 0])
+
+  const current = await describeTable(lake.config(), 'orders_now')
+  expect(current.files).toMatchObject({ rows: Math.max(...events), deletedRows: events[29] })
+  expect(current.commits.at(-1)).toMatchObject({ operation: 'MERGE', rows: events[29], landsEvents: false })
 
   await compact(lake.config(), { apply: true })
   const { commits, files } = await describeTable(lake.config(), 'orders', { commits: 4 })
