@@ -33,6 +33,11 @@ export const COMMANDS = {
   repartition: { call: 'repartition', page: 'maintenance.md#repartitioning' },
   'tasks list': { call: 'listTasks', page: 'maintenance.md#states' },
   'tasks cancel': { call: 'cancelTask', page: 'maintenance.md#cancelling' },
+  erase: {
+    call: 'erase',
+    page: 'security.md#erasing-a-person',
+    attention: 'something remains, or a letter cannot be judged',
+  },
   repair: { call: 'repair', page: 'engines.md' },
   'accept-rules': { call: 'acceptRules', page: 'security.md#when-a-rule-may-miss' },
   ddl: { call: 'ddl', page: 'engines.md#registering-a-table' },

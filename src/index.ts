@@ -47,6 +47,8 @@ export type { EpochAudit } from './operations/audit/epoch.ts'
 export { type CheckOptions, type CheckReport, check } from './operations/check/check.ts'
 export { type DdlOptions, type DdlReport, ddl } from './operations/ddl/ddl.ts'
 export { type DescribeOptions, describeTable, type TableDescription } from './operations/describe/describe.ts'
+export type { Condition } from './operations/erase/conditions.ts'
+export { type EraseOptions, type EraseReport, erase } from './operations/erase/erase.ts'
 export { type IngestProgress, type IngestQuery, type IngestResult, ingest } from './operations/ingest/ingest.ts'
 export { acceptLostLetters, type LossQuery, type LossResult } from './operations/letters/accept-loss.ts'
 export {

@@ -9,6 +9,7 @@ import { onlyConfig, usualConfig } from './config-file.ts'
 import { declareConsole } from './console.ts'
 import { declareDdl } from './ddl.ts'
 import { declareDlq } from './dlq.ts'
+import { declareErase } from './erase.ts'
 import { declareIngest } from './ingest.ts'
 import { declareInit } from './init.ts'
 import { declareOffsets } from './offsets.ts'
@@ -56,6 +57,7 @@ export function createProgram(): Command {
   declareReload(program)
   declareAudit(program)
   declareTasks(program)
+  declareErase(program)
   declareRepair(program)
   declareAcceptRules(program)
   declareDdl(program)

@@ -16,10 +16,17 @@ function unreadable(error: unknown, file: string, key?: string): ConfigError {
   return new ConfigError(`${key ? `${key}: ` : ''}cannot read ${file}: ${reason}`, { cause: error })
 }
 
-/** Reads a file that a person wrote, without its byte order mark. `key` is the config key or option that names it. */
-export async function readTextFile(file: string, key?: string): Promise<string> {
+/**
+ * Reads a file that a person wrote, without its byte order mark. `key` is the config key or option that names it.
+ * @param read for a stream that has only a name
+ */
+export async function readTextFile(
+  file: string,
+  key?: string,
+  read = (): Promise<Buffer> => readFile(file),
+): Promise<string> {
   try {
-    return decode(await readFile(file))
+    return decode(await read())
   } catch (error) {
     throw unreadable(error, file, key)
   }

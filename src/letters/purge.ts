@@ -4,9 +4,7 @@ import { Erasures } from '../table/erased.ts'
 import type { Table } from '../table/table.ts'
 import type { LetterFilter } from './filter.ts'
 import { letterStore } from './location.ts'
-import type { LetterRun } from './read.ts'
 import { type Revision, reviseLetters, type StepOptions } from './revise.ts'
-import type { StoredLetter } from './stored-letter.ts'
 import { sweepLetters } from './sweep.ts'
 
 interface DropReport extends WithProblems {
@@ -27,11 +25,9 @@ const dropping = (filter: LetterFilter): Revision<DropReport> => ({
 export const dropLetters = (table: Table, store: Store, filter: LetterFilter, options?: StepOptions<DropReport>) =>
   reviseLetters(table, store, dropping(filter), options)
 
-/** Which of a run's letters are to go. */
-export type LetterChoice = (run: LetterRun) => Promise<StoredLetter[]>
-
 /** The commit that drops a letter also remembers its position, so that its event never lands again. */
-function erasing(table: Table, filter: LetterFilter, choose?: LetterChoice): Revision<DropReport> {
+function erasing(table: Table, filter: LetterFilter): Revision<DropReport> {
+  const drop = dropping(filter)
   let erasures = new Erasures(table)
   const takeErasures = () => {
     const taken = erasures
@@ -39,13 +35,11 @@ function erasing(table: Table, filter: LetterFilter, choose?: LetterChoice): Rev
     return taken
   }
   return {
-    ...dropping(filter),
+    ...drop,
     skipsUnreadable: true,
-    async judge(run, report) {
-      const chosen = new Set((await choose?.(run)) ?? run.letters)
-      for (const { offset } of chosen) erasures.add(run, offset)
-      report.letters += chosen.size
-      return chosen.size > 0 ? run.letters.map((letter) => (chosen.has(letter) ? 'purged' : undefined)) : undefined
+    judge(run, report) {
+      for (const { offset } of run.letters) erasures.add(run, offset)
+      return drop.judge(run, report)
     },
     endRows: async () => Object.assign(takeErasures(), { during: <Outcome>(commit: Promise<Outcome>) => commit }),
     rollBack: async () => void takeErasures(),
@@ -53,8 +47,6 @@ function erasing(table: Table, filter: LetterFilter, choose?: LetterChoice): Rev
 }
 
 interface EraseOptions {
-  /** Narrows the filter. */
-  choose?: LetterChoice
   /** The dataset's `deadLetters.url`, if it has one. */
   external?: Store
   signal?: AbortSignal
@@ -62,8 +54,7 @@ interface EraseOptions {
 }
 
 /** Drops the matching letters of every file that can be read, and sweeps. */
-export async function eraseLetters(table: Table, filter: LetterFilter, options: EraseOptions) {
-  const { choose, external, signal, onProgress } = options
+export async function eraseLetters(table: Table, filter: LetterFilter, { external, signal, onProgress }: EraseOptions) {
   const { store } = letterStore(table, external)
   let [letters, files] = [0, 0]
   async function sweep() {
@@ -73,7 +64,7 @@ export async function eraseLetters(table: Table, filter: LetterFilter, options: 
   }
   function drop(isCramped: boolean) {
     const before = letters
-    const revision = { ...erasing(table, filter, choose), step: isCramped ? { bytes: 1 } : undefined }
+    const revision = { ...erasing(table, filter), step: isCramped ? { bytes: 1 } : undefined }
     return reviseLetters(table, store, revision, {
       signal,
       onProgress: (report) => onProgress?.(before + report.letters),

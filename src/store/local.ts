@@ -1,6 +1,18 @@
 import { randomUUID } from 'node:crypto'
 import { readFile } from 'node:fs'
-import { type FileHandle, link, mkdir, open, opendir, readdir, rename, stat, unlink, writeFile } from 'node:fs/promises'
+import {
+  type FileHandle,
+  link,
+  mkdir,
+  open,
+  opendir,
+  readdir,
+  rename,
+  rmdir,
+  stat,
+  unlink,
+  writeFile,
+} from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
 import { promisify } from 'node:util'
 import { forEachLimited } from '../core/concurrency.ts'
@@ -104,6 +116,16 @@ export class LocalStore implements Store {
     const fail = cannot('delete', file)
     await unlink(file).catch(nullIfMissing).catch(fail)
     await syncFolder(dirname(file)).catch(nullIfMissing).catch(fail)
+  }
+
+  async removeEmptyFolders(folder = ''): Promise<void> {
+    for (const name of await this.listFolders(folder)) {
+      await this.removeEmptyFolders(prefixOf(folder) + name)
+      if (!name.includes('=')) continue
+      await rmdir(join(this.url, folder, name)).catch((error) => {
+        if (!['ENOTEMPTY', 'EEXIST', 'ENOENT'].includes(error.code)) cannot('delete', this.url)(error)
+      })
+    }
   }
 
   async probe(): Promise<void> {

@@ -45,6 +45,8 @@ export interface Store {
   listTemporary?(): Promise<StoredObject[]>
   /** Deleting what is not there succeeds. */
   delete(path: string): Promise<void>
+  /** Only where folders outlast their objects. It takes those of partitions, which are named after values. */
+  removeEmptyFolders?(): Promise<void>
   /** Rejects if the store cannot be written, and with a `ConfigError` if it cannot keep the promises above. */
   probe(): Promise<void>
   /** The store rooted at a folder of this one. */
@@ -74,6 +76,7 @@ export function dryStore(store: Store): Store {
     probe: nothing,
     putIfAbsent: async () => true,
     upload: async () => ({ write: nothing, finish: nothing, abort: nothing }),
+    removeEmptyFolders: undefined,
     withReserve: undefined,
     child: (folder) => dryStore(store.child(folder)),
   }

@@ -5,6 +5,7 @@ import type { StructType } from '../engine/types.ts'
 import type { Store } from '../store/store.ts'
 import {
   COUNT_MARK,
+  HISTORY_FLOOR_MARK,
   HORIZON_MARK,
   INHERITED_ROWS_MARK,
   isHomeMark,
@@ -158,6 +159,7 @@ function marksToWrite(base: TableSnapshot, change: Change, tableId: string): Map
   }
   const owner = newOwner(base, change, tableId)
   if (owner) moved.set(OWNER_MARK + owner, base.version + 1)
+  if (moved.has(HISTORY_FLOOR_MARK)) moved.set(HISTORY_FLOOR_MARK, base.version + 1)
   moved.set(COUNT_MARK, 0).set(LAST_COMMIT_MARK, base.version + 1)
   const added = [...moved.keys()].filter((key) => isOwnMark(key) && base.marks.get(key) === undefined)
   return moved.set(COUNT_MARK, base.marks.ownCount + added.length)

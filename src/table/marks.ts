@@ -11,6 +11,8 @@ export const LAST_COMMIT_MARK = 'sluice/last-commit'
 export const COUNT_MARK = 'sluice/mark-count'
 /** Files stamped at or below this mark can no longer be committed. */
 export const HORIZON_MARK = 'sluice/horizon'
+/** The version before which an erase deletes the table's history. A commit that moves it sets it to its own version. */
+export const HISTORY_FLOOR_MARK = 'sluice/history-floor'
 /** Rises when a rewrite changes the columns' types or the partitioning. layout-marks.ts says what for. */
 export const LAYOUT_MARK = 'sluice/layout'
 /** Odd while a rewrite asks the table's writers to wait. */

@@ -41,6 +41,9 @@ export const outboxPath = (slot: string, number: number) => `${OUTBOX_FOLDER}/${
 
 export const fileClaimPath = (head: string, number: number) => `${FILE_CLAIMS_FOLDER}/${head}.${number}.json`
 
+/** The files that an erase has yet to delete, of snapshots that it has removed. */
+export const FORGOTTEN_FILES_PATH = 'forgotten-files.json'
+
 export const erasedPath = (number: number) => `${ERASED_FOLDER}/${number}.json`
 
 export const levelsPath = (slot: string) => `${LEVELS_FOLDER}/${escapeSegment(slot)}.json`

@@ -67,6 +67,11 @@ export interface TableFormat {
   readonly fileRetention: number
   /** Deletes the history that no version after the cutoff needs, unless the table's own settings keep it longer. */
   expire(expiry: Expiry): Promise<void>
+  /**
+   * Deletes the history before the floor mark, whatever the table's settings say, with any of other engines' files that
+   * only it could tell of. It follows the commit that moved that mark, and a `checkpoint`. Returns why something stays.
+   */
+  forget(signal?: AbortSignal): Promise<string[]>
   /** Writes what keeps the table quick to load and lets its history expire, if that is due. */
   checkpoint(): Promise<{ written: Promise<void> | undefined }>
   readonly recovery: Recovery

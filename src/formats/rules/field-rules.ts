@@ -147,7 +147,7 @@ export class FieldRules {
     return this.#hashKey
   }
 
-  hash(text: string): string {
+  hash(text: string | Uint8Array): string {
     return createHmac('sha256', this.#hashKey as string)
       .update(text)
       .digest('hex')

@@ -1,22 +1,19 @@
 import type { Config } from '../../config/load.ts'
-import { within } from '../../core/concurrency.ts'
-import { ConfigError, messageOf, NonRecoverableEventError } from '../../core/errors.ts'
+import { ConfigError, messageOf } from '../../core/errors.ts'
 import { headerCountAt, VALUE_LENGTH, VALUE_START } from '../../core/slice.ts'
-import { isFileTopic } from '../../core/source.ts'
 import { LIMITS } from '../../engine/limits.ts'
 import type { DecodedFields } from '../../formats/format.ts'
-import { valueFraming } from '../../formats/framing.ts'
-import { GivenFraming } from '../../formats/replay-framings.ts'
-import { NOTHING, SKIPPED, type WriterSchema } from '../../formats/writer-schema.ts'
+import type { WriterSchema } from '../../formats/writer-schema.ts'
 import { type HexRow, hexRows } from '../../letters/hex.ts'
 import { LargeLetter, withBytesOf } from '../../letters/large-letter.ts'
 import { slicesOfLetters } from '../../letters/slices.ts'
 import type { Letter } from '../../letters/stored-letter.ts'
-import { parserName, type SinkOptions } from '../../sink/options.ts'
+import type { SinkOptions } from '../../sink/options.ts'
 import { loadWriterSchema } from '../../tasks/replay/replay.ts'
 import { withHiddenFields, withoutHidden } from './hidden.ts'
 import { KeyReader, type ShownKey } from './keys.ts'
 import { listLetters } from './list.ts'
+import { locateValue } from './locate.ts'
 import { type DatasetRun, LeftOut, type LetterQuery, letterRuns, throwIfAny, UnknownLetterError } from './query.ts'
 import { type Remedy, remedyFor } from './remedy.ts'
 import { resolveQuery } from './resolve-query.ts'
@@ -106,28 +103,15 @@ export interface DecodedLetter extends DecodedFields {
   problem?: string
 }
 
-/** The letter's bytes are worth showing without its fields. */
-const PARSER_SECONDS = 10
-
 const notDecoded = (problem: string): DecodedLetter => ({ fields: [], isCut: false, isWhole: false, problem })
 
-/** Reads the value of the run's first letter, with the schema that a replay would find for it. */
 async function decodeLetter(run: DatasetRun, sink: SinkOptions, given?: WriterSchema): Promise<DecodedLetter> {
-  const { rows, clock } = sink
+  const { rows } = sink
   const [letter] = run.letters
-  if ((letter.valueBytes ?? 0) > LIMITS.eventBytes) return notDecoded('the value is too large')
-  const [slice] = slicesOfLetters(run, [letter])
-  // Nothing lands from here, so a file's record is shown as it is unless the plugin takes it.
-  const parser = isFileTopic(run.topic) && !rows.parser?.parseFileRecord ? undefined : rows.parser
-  const framing = given ? new GivenFraming(given, rows) : valueFraming({ ...rows, parser })
-  if (framing instanceof GivenFraming) framing.lacksSchema = () => letter.lacksSchema
-  const locating = rows.resolver.locate(framing, slice, run.epoch)
-  const found = await (parser && !given ? within(PARSER_SECONDS * 1000, locating, () => undefined, clock) : locating)
-  if (!found) return notDecoded(`${parserName(sink)} has not answered for ${PARSER_SECONDS} s`)
-  if (found instanceof NonRecoverableEventError) throw found
-  if (found === SKIPPED) return notDecoded(`${parserName(sink)} skips the event`)
-  if (found === NOTHING) return notDecoded('the value is null')
-  const decoded = found.type.decodeFields(framing.frame)
+  const located = await locateValue(run, letter, sink, given)
+  if ('problem' in located) return notDecoded(located.problem)
+  const { writer: found, frame } = located
+  const decoded = found.type.decodeFields(frame)
   const isSound = !given && (decoded.isWhole || decoded.isCut) && letter.sharedCause.code !== 'MALFORMED_BODY'
   const shown = await withHiddenFields(decoded, found, { dataset: run.dataset, shape: rows.shape, isSound })
   return { schema: { id: found.id, name: found.type.description }, ...shown }

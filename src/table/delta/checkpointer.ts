@@ -1,6 +1,7 @@
 import { DAY } from '../../core/clock.ts'
 import { messageOf, StoreError } from '../../core/errors.ts'
 import type { Store } from '../../store/store.ts'
+import { HISTORY_FLOOR_MARK } from '../marks.ts'
 import type { FormatOptions } from '../table-format.ts'
 import { type Action, fromLogPath, type RemoveFile } from './actions.ts'
 import { readRemoveActions } from './history.ts'
@@ -19,8 +20,11 @@ const TOMBSTONE_RETENTION = 7 * DAY
 
 export const checkpointInterval = (snapshot: Snapshot) => Math.max(MIN_INTERVAL, snapshot.size / ACTIONS_PER_COMMIT)
 
+const floorOf = ({ marks }: Snapshot) => marks.get(HISTORY_FLOOR_MARK) ?? -1
+
 const isDue = (snapshot: Snapshot) =>
   snapshot.needsCheckpoint ||
+  snapshot.checkpointVersion < floorOf(snapshot) ||
   snapshot.version - snapshot.checkpointVersion >= checkpointInterval(snapshot) ||
   snapshot.actionsSinceCheckpoint >= Math.max(MANY_ACTIONS, snapshot.size / 4)
 
@@ -56,6 +60,8 @@ export class Checkpointer {
     const { store, reader } = this
     const { version, protocol, metadata, removals: counted } = snapshot
     const files = new Map(snapshot.files)
+    // A removal has the file's partition values, which may have been erased.
+    const floor = floorOf(snapshot)
     const txns = Array.from(snapshot.marks.all, ([appId, { value, movedAt }]) => ({
       txn: { appId, version: value, lastUpdated: movedAt },
     }))
@@ -75,7 +81,7 @@ export class Checkpointer {
       yield [{ protocol: protocol ?? undefined }, { metaData: metadata ?? undefined }]
       yield txns
       yield Array.from(files.values(), (add) => ({ add }))
-      for await (const removals of counted > 0 ? readRemoveActions(store, version) : []) {
+      for await (const removals of counted > 0 ? readRemoveActions(store, version, floor) : []) {
         const recent = removals.filter((each) => (each.deletionTimestamp ?? 0) >= cutoff && isGone(each))
         kept += recent.length
         yield recent.map((remove) => ({ remove }))

@@ -3,7 +3,7 @@ import { messageOf, NeedsAttentionError } from '../../core/errors.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import { escapeSegment } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
-import { LAST_COMMIT_MARK } from '../marks.ts'
+import { HISTORY_FLOOR_MARK, LAST_COMMIT_MARK } from '../marks.ts'
 import {
   type Commit,
   type EncodedDeletes,
@@ -20,6 +20,7 @@ import { encodeCommit } from './actions.ts'
 import { Checkpointer } from './checkpointer.ts'
 import { type CommitCopy, writeCopy } from './commit-copies.ts'
 import { expireLog } from './expire.ts'
+import { forgetLog } from './forget.ts'
 import { readHistory, readRemovals, removalsSince } from './history.ts'
 import { commitPath } from './log-files.ts'
 import { LogReader } from './log-reader.ts'
@@ -148,6 +149,11 @@ export class DeltaFormat implements TableFormat {
   async expire(expiry: Expiry): Promise<void> {
     const { state, heldFrom } = this.options
     return expireLog(this.store, state(), this.snapshot, { ...expiry, heldFrom: (await heldFrom?.()) ?? Infinity })
+  }
+
+  async forget(signal?: AbortSignal): Promise<string[]> {
+    await forgetLog(this.store, this.options.state(), this.snapshot.marks.get(HISTORY_FLOOR_MARK) ?? 0, signal)
+    return []
   }
 
   async checkpoint() {

@@ -48,7 +48,7 @@ async function expiredEntries(store: Store, snapshot: Snapshot, entries: StoredO
 }
 
 /** The files before a damaged checkpoint are all that the table can be read from. */
-async function canBeRead(store: Store, { paths }: Checkpoint): Promise<boolean> {
+export async function canBeRead(store: Store, { paths }: Checkpoint): Promise<boolean> {
   const { openCheckpoint } = await import('./checkpoint-reader.ts')
   let isDefined = false
   try {

@@ -121,8 +121,9 @@ export async function* readRemovals(store: Store, version: number): AsyncGenerat
  *
  * A data file is removed once for each vector that it has had. Of those removals, a vacuum needs only the newest of each
  * data file and of each vector file, which is about one in a commit.
+ * @param floor leaves out the removals up to this version
  */
-export async function* readRemoveActions(store: Store, version: number): AsyncGenerator<RemoveFile[]> {
+export async function* readRemoveActions(store: Store, version: number, floor = -1): AsyncGenerator<RemoveFile[]> {
   const seen = new PathSet()
   function isNeeded(removal: RemoveFile, isInOrder: boolean): boolean {
     const paths = pathsOf(store, removal)
@@ -132,20 +133,21 @@ export async function* readRemoveActions(store: Store, version: number): AsyncGe
     for (const path of paths) seen.add(isInOrder ? path : dated(path))
     return true
   }
-  for await (const { removals, isInOrder } of removalsBackwards(store, version))
+  for await (const { removals, isInOrder } of removalsBackwards(store, version, floor))
     yield removals.filter((removal) => isNeeded(removal, isInOrder))
 }
 
 /** Goes back through the commits as far as a checkpoint that can be read. */
-async function* removalsBackwards(store: Store, version: number) {
+async function* removalsBackwards(store: Store, version: number, floor: number) {
   const { openCheckpoint } = await import('./checkpoint-reader.ts')
   let listing = await listRecentLog(store)
   const tried = new Set<string>()
-  const nextCheckpoint = () => listing.checkpoints.find((each) => each.version <= version && !tried.has(each.paths[0]))
+  const nextCheckpoint = () =>
+    listing.checkpoints.find((each) => each.version >= floor && each.version <= version && !tried.has(each.paths[0]))
   for (let last = version; ; ) {
     if (!nextCheckpoint() && listing.from > 0) listing = await listLog(store, 0)
     const checkpoint = nextCheckpoint()
-    const versions = versionsFrom((checkpoint?.version ?? -1) + 1, last).reverse()
+    const versions = versionsFrom((checkpoint?.version ?? floor) + 1, last).reverse()
     for await (const [each, bytes] of readCommits(store, versions, listing.commits)) {
       if (!bytes) throw new MissingLogFile(store.url, commitPath(each))
       for await (const removals of removalsIn(store, each, bytes)) yield { removals, isInOrder: true }

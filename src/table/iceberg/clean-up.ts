@@ -77,11 +77,11 @@ export class CleanUp {
   }
 
   /** Gives the table as it is afterwards. No ref may move meanwhile, as a catalog drops one whose snapshot is removed. */
-  private async removeSnapshots(expired: (metadata: TableMetadata) => SnapshotEntry[]) {
+  async removeSnapshots(expired: (metadata: TableMetadata) => SnapshotEntry[], mostRaces = MOST_RACES) {
     for (let races = 0; ; races++) {
       const metadata = await this.table.load()
       const updates = metadata ? removing(expired(metadata)) : []
-      if (!metadata || updates.length === 0 || races === MOST_RACES) return metadata
+      if (!metadata || updates.length === 0 || races === mostRaces) return metadata
       const refs = Object.entries(metadata.refs ?? {}).map(([name, ref]) => refAt(name, ref['snapshot-id']))
       const outcome = await this.table.commit({ requirements: [sameTable(metadata), ...refs], updates })
       if (!('error' in outcome)) return outcome
@@ -95,7 +95,7 @@ export class CleanUp {
   }
 
   /** By location. Rejects if a list is missing, unless its snapshot has gone too, as nothing then says what it needs. */
-  private async manifestsOf(snapshots: SnapshotEntry[]): Promise<Map<string, ListedManifest>> {
+  async manifestsOf(snapshots: SnapshotEntry[]): Promise<Map<string, ListedManifest>> {
     const manifests = new Map<string, ListedManifest>()
     await forEachLimited(snapshots, READS_AT_ONCE, async ({ 'snapshot-id': id, 'manifest-list': location }) => {
       const list = await this.reader.list(location)

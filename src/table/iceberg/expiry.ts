@@ -12,6 +12,20 @@ const MOST_IN_A_COMMIT = 100
 export const ownRetention = ({ refs, properties }: TableMetadata) =>
   Number(refs?.main?.['max-snapshot-age-ms'] ?? properties?.[MAX_SNAPSHOT_AGE]) || 0
 
+/** Whether other tables may use its files. */
+export const isShared = ({ properties }: TableMetadata) => properties?.[GC_ENABLED]?.toLowerCase() === 'false'
+
+/** The snapshots of each tag, and of each branch but the main one. */
+export const heldByRefs = (metadata: TableMetadata) =>
+  new Map(
+    Object.entries(metadata.refs ?? {})
+      .filter(([name]) => name !== 'main')
+      .map(([name, { type, 'snapshot-id': id }]) => [
+        name,
+        ancestry(metadata, id).slice(0, type === 'tag' ? 1 : undefined),
+      ]),
+  )
+
 /** Oldest first, each with the time until which it was the current one. */
 function expendable(
   metadata: TableMetadata,
@@ -19,15 +33,13 @@ function expendable(
   heldFrom: number,
 ): { snapshot: SnapshotEntry; until: number; isAncestor: boolean }[] {
   const { refs = {}, properties = {}, snapshots = [] } = metadata
-  if (properties[GC_ENABLED]?.toLowerCase() === 'false') return []
+  if (isShared(metadata)) return []
   const main = ancestry(metadata)
   // A rollback shows only in the snapshots since Sluice's last.
   const sinceOwn = main.findIndex((each) => each['snapshot-id'] === properties[LAST_SNAPSHOT]?.split(' ')[0]) + 1
   const least = Math.max(1, sinceOwn, Number(refs.main?.['min-snapshots-to-keep'] ?? properties[MIN_SNAPSHOTS]) || 0)
   const held = new Set(main.filter((each, at) => at < least || versionAt(metadata, sequenceOf(each)) >= heldFrom))
-  for (const [name, { type, 'snapshot-id': id }] of Object.entries(refs))
-    if (name !== 'main')
-      for (const each of ancestry(metadata, id).slice(0, type === 'tag' ? 1 : undefined)) held.add(each)
+  for (const each of [...heldByRefs(metadata).values()].flat()) held.add(each)
   const successors = new Map(main.map((each, at) => [each, main[at - 1]]))
   const retention = ownRetention(metadata)
   return snapshots

@@ -2,6 +2,7 @@ import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
 import { messageOf, SluiceError, StoreError } from '../../core/errors.ts'
 import type { StructType } from '../../engine/types.ts'
 import type { Store } from '../../store/store.ts'
+import { HISTORY_FLOOR_MARK } from '../marks.ts'
 import type {
   Commit,
   EncodedDeletes,
@@ -18,6 +19,7 @@ import type { CatalogTable, Rejection } from './catalog-table.ts'
 import { CleanUp } from './clean-up.ts'
 import { ownRetention } from './expiry.ts'
 import { FieldIds } from './field-ids.ts'
+import { HistoryPurge } from './forget.ts'
 import { readHistory, readRemovals } from './history.ts'
 import { type Manifest, ManifestReader, READS_AT_ONCE } from './manifests.ts'
 import { currentSnapshot, lastSequence, sequenceOf, type TableMetadata } from './metadata.ts'
@@ -186,6 +188,12 @@ export class IcebergFormat implements TableFormat {
 
   expire(expiry: Expiry): Promise<void> {
     return this.cleanUp.expire({ ...expiry, preview: expiry.preview || this.options.dryRun })
+  }
+
+  forget(signal?: AbortSignal): Promise<string[]> {
+    const { table, cleanUp, options, snapshot } = this
+    const floor = snapshot.marks.get(HISTORY_FLOOR_MARK) ?? 0
+    return new HistoryPurge(table, this.reader, cleanUp, options.state(), floor).run(options.clock.now(), signal)
   }
 
   /** Manifests are merged in the commits themselves. */

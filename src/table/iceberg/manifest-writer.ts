@@ -1,3 +1,4 @@
+import { mapLimited } from '../../core/concurrency.ts'
 import { sumOf } from '../../core/sum.ts'
 import { decodeAvroFile, encodeAvroFile } from './avro-files.ts'
 import {
@@ -78,6 +79,18 @@ export class ManifestWriter {
       for (const manifest of group) kept.delete(manifest)
     }
     return [...made, ...kept]
+  }
+
+  /** Writes again each manifest whose entries or summaries still tell of removed files. */
+  withoutRemovals(manifests: Manifest[]): Promise<Manifest[]> {
+    const { spec, isForeign } = this.partitioning
+    return mapLimited(manifests, 1, async (manifest) => {
+      if (manifest.deleted.length === 0 || manifest.live.length === 0) return manifest
+      const entries = manifest.live.map((entry) => this.carried(entry, EXISTING))
+      return manifest.specId === spec['spec-id'] && !isForeign
+        ? this.write(entries)
+        : this.write(entries, manifest, null)
+    })
   }
 
   /** Returns the list's location. */

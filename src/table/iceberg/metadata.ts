@@ -77,6 +77,13 @@ export interface TableMetadata {
   'current-snapshot-id'?: SnapshotId | null
   snapshots?: SnapshotEntry[]
   refs?: Record<string, Ref>
+  statistics?: StatisticsFile[]
+  'partition-statistics'?: StatisticsFile[]
+}
+
+interface StatisticsFile {
+  'snapshot-id': SnapshotId
+  'statistics-path': string
 }
 
 /** A commit, which lands whole if every requirement holds. */

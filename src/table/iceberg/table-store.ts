@@ -55,6 +55,10 @@ export class TableStore implements Store {
     return (await this.located())?.listTemporary?.() ?? []
   }
 
+  async removeEmptyFolders() {
+    await (await this.located())?.removeEmptyFolders?.()
+  }
+
   async delete(path: string) {
     await (await this.located())?.delete(path)
   }

@@ -4,6 +4,7 @@ import { NeedsAttentionError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { isHidden } from '../../engine/hidden-partitions.ts'
 import { type Field, type StructType, structOf } from '../../engine/types.ts'
+import { HISTORY_FLOOR_MARK } from '../marks.ts'
 import type { Commit, StoredDeletes } from '../table-format.ts'
 import { beyondCount, removing } from './expiry.ts'
 import { addSchema, nextSchemaId } from './field-ids.ts'
@@ -92,7 +93,9 @@ export async function offerOf(
     return { file: deleteFileOf(each, base, partition), beside: manifest }
   })
   const remove = new Set([...commit.remove, ...unneededDeletes(commit, base)])
-  const manifests = await writer.change([...base.manifests.values()], add, remove, deletes)
+  const before = [...base.manifests.values()]
+  const kept = commit.marks.has(HISTORY_FLOOR_MARK) ? await writer.withoutRemovals(before) : before
+  const manifests = await writer.change(kept, add, remove, deletes)
   const [data, deleting] = [manifests.filter(holdsData), manifests.filter((manifest) => !holdsData(manifest))]
   const removed = writer.removed.filter(({ content }) => content === DATA)
   const removedDeletes = writer.removed.filter(({ content }) => content !== DATA)

@@ -1,0 +1,105 @@
+import type { CurrentConfig } from '../../config/load.ts'
+import { viewOf } from '../../core/bytes.ts'
+import type { RowTree } from '../../engine/added-columns.ts'
+import { widthOf } from '../../engine/column.ts'
+import type { Leaf } from '../../engine/tree.ts'
+import { decimalOf } from '../../engine/types.ts'
+import type { ExactJson } from '../../formats/format.ts'
+import { KeySet, type Keys, NO_KEY, readKeys } from '../../tasks/current/keys.ts'
+import { changeColumns, type KeySource, type Side } from '../../tasks/current/shape.ts'
+import { LeafValues } from '../../tasks/rows/leaf-values.ts'
+import type { FileGroup } from '../../tasks/rows/stored-rows.ts'
+import { valuesAt } from './field-paths.ts'
+import type { Search } from './search.ts'
+import { bytesOfHex, literalOf } from './wanted.ts'
+
+/** Reads keys as the merge does, as text that is the same for a row of the log, a row of the current table and a letter. */
+export class KeyTexts {
+  private readonly sources: KeySource[]
+  private known: KeySet | undefined
+
+  constructor(
+    private readonly search: Search,
+    config: CurrentConfig,
+    private readonly tree: RowTree,
+    side: Side,
+  ) {
+    this.sources = changeColumns(config, tree, side).key
+  }
+
+  /** Empty for a row without a key. */
+  async ofRows(group: Pick<FileGroup, 'rows' | 'values'>, kept?: Uint32Array): Promise<string[]> {
+    const { words, starts, lengths } = await readKeys(group as FileGroup, this.sources, kept)
+    return Array.from(lengths, (length, row) => words.subarray(starts[row], starts[row] + length).join())
+  }
+
+  /** The rows that have one of the search's keys. */
+  async rowsIn(group: FileGroup): Promise<number[]> {
+    const { keys } = this.search
+    if (this.known?.size !== keys.size) {
+      this.known = new KeySet(keys.size)
+      for (const text of keys) this.known.add(keyOf(text))
+    }
+    const { known } = this
+    const rows: number[] = []
+    for (const [row, number] of known.find(await readKeys(group, this.sources)).entries())
+      if (number !== NO_KEY) rows.push(row)
+    return rows
+  }
+
+  /** That of the row which the event would become. Undefined if that cannot be told. */
+  async ofEvent(event: Record<string, ExactJson>): Promise<string | undefined> {
+    let isKnown = true
+    const valuesOf = (leaf: Leaf) => {
+      const [value = null] = valuesAt(event, leaf.path.join('.'))
+      const bytes = value === null ? null : this.stored(String(value), leaf)
+      isKnown &&= bytes !== undefined
+      return oneValue(leaf, bytes ?? null)
+    }
+    const [key] = await this.ofRows({
+      rows: 1,
+      values: async (leaves) => leaves.map((at) => valuesOf(this.tree.leaves[at])),
+    })
+    return isKnown ? key : undefined
+  }
+
+  /** As its column holds a value. An event does not tell the unit of a time. */
+  private stored(text: string, { type, path }: Leaf): Buffer | undefined {
+    const { added, rules, dataset } = this.search
+    if (type === 'string' || type === 'binary') {
+      const isHex = type === 'binary' || (path[0] === added.key && dataset.config.key !== 'decoded')
+      const bytes = (isHex && bytesOfHex(text)) || Buffer.from(text)
+      return rules?.actionAt(path.join('.')) === 'hash' ? Buffer.from(rules.hash(bytes)) : bytes
+    }
+    if (type === 'boolean') return Buffer.of(Number(text === 'true'))
+    const [whole, places = ''] = literalOf(text)?.split('.') ?? []
+    const scale = decimalOf(type)?.scale ?? 0
+    if (!/\d/.test(whole ?? '') || places.length > scale || /^(timestamp|float|double)/.test(type)) return undefined
+    const width = widthOf(type)
+    const digits = BigInt.asUintN(8 * width, BigInt(whole + places.padEnd(scale, '0')))
+    const bytes = Buffer.from(digits.toString(16).padStart(2 * width, '0'), 'hex')
+    return width === 16 ? bytes : bytes.reverse()
+  }
+}
+
+function keyOf(text: string): Keys {
+  const words = Int32Array.from(text.split(','), Number)
+  return { words, starts: Int32Array.of(0), lengths: Int32Array.of(words.length) }
+}
+
+/** A string has its length before it, and there is room to read whole words after it. */
+const LEAD = 4
+
+function oneValue(leaf: Leaf, value: Buffer | null): LeafValues {
+  const bytes = Buffer.alloc(LEAD + (value?.length ?? 0) + 4)
+  bytes.writeInt32LE(value?.copy(bytes, LEAD) ?? 0)
+  const column: Pick<LeafValues, 'leaf' | 'width' | 'defs' | 'bytes' | 'view' | 'starts'> = {
+    leaf,
+    width: widthOf(leaf.type),
+    defs: Uint8Array.of(value ? leaf.def : 0),
+    bytes,
+    view: viewOf(bytes),
+    starts: Int32Array.of(value ? LEAD : -1),
+  }
+  return Object.assign(Object.create(LeafValues.prototype), column)
+}
