@@ -1,23 +1,27 @@
+import type { SealedFile } from '../../sink/rows/data-files.ts'
 import { Adjustments, ERASE } from '../../table/adjustments.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
-import { NO_ROWS } from '../../table/deleted-rows.ts'
+import { NO_ROWS, unionOf } from '../../table/deleted-rows.ts'
 import { Erasures } from '../../table/erased.ts'
 import { awaitUnpaused, sameLayout } from '../../table/layout-marks.ts'
 import { HORIZON_MARK, LAYOUT_MARK } from '../../table/marks.ts'
-import type { DataFile, ReadFile, Table } from '../../table/table.ts'
+import type { Table } from '../../table/table.ts'
 import type { LiveFile } from '../../table/table-format.ts'
+import { swapFor } from '../../tasks/compact/carry-over.ts'
 import { copyWithout } from '../../tasks/rows/copy-rows.ts'
 import { eventsBroken, type HitRow, readHitRows } from './hit-rows.ts'
 import type { RowSearch } from './row-search.ts'
 
 /** A live file, and the files that hold the rest of its rows. */
-interface Copy extends ReadFile {
-  add: DataFile[]
+interface Copy {
+  path: string
+  was: LiveFile
+  add: SealedFile[]
   hits: HitRow[]
   layout: number | undefined
 }
 
-const visible = (hits: HitRow[]) => hits.filter(({ isDeleted }) => !isDeleted).length
+const positionsOf = (hits: HitRow[]) => Uint32Array.from(hits, ({ position }) => position)
 
 /** Keeps the copies of a table's files through fenced commits, so that another writer costs only what it has changed. */
 class Copies {
@@ -39,12 +43,13 @@ class Copies {
     try {
       const hits = positions.length > 0 ? (await readHitRows(table, path, positions, search.added)).filter(goes) : []
       const known = made.get(path)
-      const isSame = known?.hits.length === hits.length && known.was.deletes === was.deletes && known.layout === layout
+      // The rows that a current table loses meanwhile are carried over into the copy.
+      const hasSameRows = known?.hits.length === hits.length && (rows.isCurrent || known.was.deletes === was.deletes)
+      const isSame = hasSameRows && known.layout === layout
       if (isSame && table.takes(known.add) && known.add.every(({ stamp }) => stamp > horizon)) return known
       await this.discard((each) => each === known)
       if (hits.length === 0 && !was.deletes) return undefined
-      const dropped = Uint32Array.from(hits, ({ position }) => position)
-      const add = await copyWithout(table, path, dropped, { compression: search.dataset.config.compression })
+      const add = await copyWithout(table, path, positionsOf(hits), { compression: search.dataset.config.compression })
       return made.set(path, { path, was, add, hits, layout }).get(path)
     } catch (error) {
       rows.giveUp(path, error)
@@ -101,36 +106,49 @@ export async function removeFromLog(rows: RowSearch, home: Table): Promise<numbe
         return 'fenced'
     }
     const parts = [...(table === home ? [erasures] : []), { prepare: () => change }]
-    return (await made.commit(copies, () => commitAll(table, parts))) === 'landed' ? visible(hits) : 'fenced'
+    return (await made.commit(copies, () => commitAll(table, parts))) === 'landed'
+      ? hits.filter(({ isDeleted }) => !isDeleted).length
+      : 'fenced'
   }
   return retryFenced(table, attempt).finally(() => made.discard())
 }
 
 /**
- * Rewrites the current table's files that have hits, or deleted rows: nothing tells any more whose those were. Returns how
- * many rows readers have lost.
+ * Rewrites the current table's files that have hits, or deleted rows: nothing tells any more whose those were.
  * @param goes which of the hits that readers still see to remove
  */
-export async function removeFromCurrent(rows: RowSearch, goes: (hit: HitRow) => boolean): Promise<number> {
+export async function removeFromCurrent(rows: RowSearch, goes: (hit: HitRow) => boolean): Promise<void> {
   const { table } = rows
   const made = new Copies(rows)
-  await rows.match()
-  // Rows that are deleted from now on are other people's.
-  const thinned = [...table.files].flatMap(([path, { deletes }]) => (deletes ? path : []))
-  const hits = await rows.hits()
-  let removed = 0
-  for (const path of new Set([...hits.keys(), ...thinned])) {
-    await retryFenced(table, async () => {
-      await awaitUnpaused(table)
-      const layout = sameLayout(table)
-      const copy = table.files.has(path) && (await made.of(path, hits.get(path) ?? NO_ROWS, goes))
-      if (!copy) return 'done'
-      const lost = visible(copy.hits)
-      const change = { operation: ERASE, dataChange: lost > 0, add: copy.add, remove: [copy], marks: [layout] }
-      const outcome = await made.commit([copy], () => table.commit(change))
-      if (outcome === 'landed') removed += lost
-      return outcome
-    }).finally(() => made.discard())
+  const clean = new Set<string>()
+
+  async function rewrite(path: string, positions: Uint32Array) {
+    await awaitUnpaused(table)
+    if (!table.files.has(path)) return 'gone'
+    const layout = sameLayout(table)
+    const copy = await made.of(path, positions, (hit) => !hit.isDeleted && goes(hit))
+    if (!copy) return 'done'
+    const { was, add, hits } = copy
+    const deleted = unionOf([await table.deletedIn(path, was), positionsOf(hits)])
+    const swap = await swapFor(table, [{ sources: [{ path, was, deleted, copiedRows: 0 }], outputs: add }])
+    if (!swap) return made.discard().then(() => 'fenced' as const)
+    for (const file of add) clean.add(file.path)
+    const change = { ...swap, operation: ERASE, dataChange: hits.length > 0, marks: [layout] }
+    return made.commit([copy], () => table.commit(change))
   }
-  return removed
+
+  // A compaction that takes a file meanwhile may carry its deleted rows over into another.
+  for (let hasLostFiles = true; hasLostFiles; ) {
+    hasLostFiles = false
+    await rows.match()
+    // Rows that are deleted from now on are other people's.
+    const thinned = [...table.files].flatMap(([path, { deletes }]) => (deletes && !clean.has(path) ? path : []))
+    const hits = await rows.hits()
+    for (const path of new Set([...hits.keys(), ...thinned])) {
+      const outcome = await retryFenced(table, () => rewrite(path, hits.get(path) ?? NO_ROWS)).finally(() =>
+        made.discard(),
+      )
+      if (outcome === 'gone') hasLostFiles = true
+    }
+  }
 }
