@@ -25,12 +25,12 @@ export const COMMANDS = {
   'offsets set': { call: 'setOffsets', page: 'offsets.md#setting-offsets' },
   reload: { call: 'reload', page: 'offsets.md#reloading-a-range', attention: 'Kafka no longer holds the range' },
   audit: { call: 'audit', page: 'offsets.md#audit', attention: 'it finds a mismatch' },
-  merge: { call: 'merge', page: 'operations.md#current-tables' },
   compact: { call: 'compact', page: 'maintenance.md#compaction' },
   vacuum: { call: 'vacuum', page: 'maintenance.md#vacuum' },
   expire: { call: 'expire', page: 'maintenance.md#expiry' },
   widen: { call: 'widen', page: 'maintenance.md#widening' },
   repartition: { call: 'repartition', page: 'maintenance.md#repartitioning' },
+  merge: { call: 'merge', page: 'operations.md#current-tables' },
   'tasks list': { call: 'listTasks', page: 'maintenance.md#states' },
   'tasks cancel': { call: 'cancelTask', page: 'maintenance.md#cancelling' },
   erase: {
