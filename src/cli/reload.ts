@@ -4,7 +4,7 @@ import type { DatasetReload, ReloadReport } from '../operations/reload/reload.ts
 import type { PartitionFilter } from '../operations/scope.ts'
 import { interruptible, limitHeapGrowth } from './long-work.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, withPartitionFilter, YES } from './options.ts'
-import { describeSpans, plural, printResult, withProgress } from './output.ts'
+import { describeSpans, plural, printResult, throwIfUnmerged, withProgress } from './output.ts'
 
 type Options = GlobalOptions & PartitionFilter & { from: string; to: string; yes?: boolean; json?: boolean }
 
@@ -35,6 +35,7 @@ async function reloadCommand({ config: file, yes: apply, json, ...options }: Opt
     ),
   )
   printResult(report, json, describeReport)
+  throwIfUnmerged(report)
 }
 
 function describeReport({ applied, datasets }: ReloadReport): string[] {

@@ -22,6 +22,8 @@ interface Chain extends PartitionName {
   /** The one among them that takes further letters. */
   open?: LetterLines
   move?: Required<MarkChange>
+  /** Of the files that have been written. */
+  paths: string[]
 }
 
 /** The letters of one commit. Their files count for nothing until that commit moves the ledgers to them. */
@@ -85,6 +87,14 @@ export class LetterBatch implements Pending {
     return { tableId, marks: this.marks(), sideFiles, oldestStamp, properties }
   }
 
+  /** The partition's files, for the commit's letter list to name. Its ledger then stays where it is. */
+  async handOver({ topic, partition }: PartitionName): Promise<string[]> {
+    await this.sync()
+    const chain = this.topics.get(topic)?.get(partition)
+    if (chain) chain.move = undefined
+    return chain?.paths ?? []
+  }
+
   marks(): Required<MarkChange>[] {
     if (this.pendingBytes > 0) throw new Error('dead letters were added but not synced, so a commit would lose them')
     return this.chains.flatMap(({ move }) => move ?? [])
@@ -93,7 +103,7 @@ export class LetterBatch implements Pending {
   private chainOf({ topic, partition }: PartitionName): Chain {
     let chain = this.topics.get(topic)?.get(partition)
     if (!chain) {
-      chain = { topic, partition, unsynced: [] }
+      chain = { topic, partition, unsynced: [], paths: [] }
       this.topics.set(topic, (this.topics.get(topic) ?? new Map()).set(partition, chain))
       this.chains.push(chain)
     }
@@ -108,7 +118,9 @@ export class LetterBatch implements Pending {
       const { chunks, ...content } = await lines.content()
       // Each try takes a new number, so whatever a failed one left behind stays out of the chain.
       const link = { stamp: this.table.stamp(), number: newFileNumber(), previous: chain.move?.next ?? expect ?? 0 }
-      this.sideFiles.push(await writeFile(this.letters, letterPath(chain, { ...link, ...content }), chunks()))
+      const path = letterPath(chain, { ...link, ...content })
+      this.sideFiles.push(await writeFile(this.letters, path, chunks()))
+      chain.paths.push(path)
       chain.move = { key, expect, next: link.number }
       chain.unsynced.shift()
       if (lines instanceof LetterLines) lines.recycle()

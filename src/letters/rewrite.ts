@@ -95,6 +95,11 @@ export class Rewrite implements Pending {
     return this.draftOf(ledger, () => files).totals
   }
 
+  /** Adds files that are written already to the partition's, which are in `groups`. It follows all calls of `replace`. */
+  adopt(ledger: Ledger, groups: FileGroup[], paths: string[]): void {
+    for (const path of paths) this.draftOf(ledger, () => groups.flatMap(({ files }) => files)).files.add(path)
+  }
+
   /** Makes the new files and their letter list durable, and returns their part of the commit. */
   async prepare(): Promise<Change> {
     if (this.isEmpty) return { marks: [] }

@@ -1,5 +1,6 @@
 import { type Slice, SPAN, VALUE_LENGTH } from '../core/slice.ts'
 import { sumOf } from '../core/sum.ts'
+import type { LetterBatch } from '../letters/batch.ts'
 import { Adjustments, type EpochName } from '../table/adjustments.ts'
 import type { Pending } from '../table/commit.ts'
 import { epochsByPartition, readBefore } from '../table/epochs.ts'
@@ -24,7 +25,7 @@ export interface Reload {
 }
 
 /** Takes away what the table holds of the events that a batch lands again, and accounts for that. */
-export type Replacer = (table: Table, landings: Landing[]) => Replacement
+export type Replacer = (table: Table, landings: Landing[], letters: LetterBatch) => Replacement
 
 export interface Replacement extends Pending {
   /** How many it takes away, once it is prepared. */
@@ -140,7 +141,7 @@ export class Repeats {
   }
 
   /** The repeats' parts of a batch's commit, which follow the batch itself. */
-  pending(landings: Landing[]): { parts: Pending[]; count(): RepeatCounts } | undefined {
+  pending(landings: Landing[], letters: LetterBatch): { parts: Pending[]; count(): RepeatCounts } | undefined {
     if (landings.length === 0) return undefined
     const { table } = this
     const { reload, replacer } = this.options
@@ -152,7 +153,7 @@ export class Repeats {
     }
     const own: Pending = { prepare: () => ({ marks: [...this.withheld.guards, ...adjustments.marks(table)] }) }
     const landed = landings.filter(({ offsets }) => offsets.length > 0)
-    const replacement = landed.length > 0 ? replacer?.(table, landed) : undefined
+    const replacement = landed.length > 0 ? replacer?.(table, landed, letters) : undefined
     return {
       parts: replacement ? [replacement, own] : [own],
       count: () => ({

@@ -302,7 +302,7 @@ export class Writer {
   /** The commit of a batch: its rows are made durable, the policy syncs, and then offsets and letters join them. */
   private async land(batch: Batch, rows: PendingRows, closing: boolean, endedAt: number): Promise<void> {
     const { table, policy, options } = this
-    const repeats = this.repeats?.pending(batch.landings)
+    const repeats = this.repeats?.pending(batch.landings, batch.letters)
     const parts = [rows, policy.pending(closing), batch, ...(repeats?.parts ?? []), batch.letters]
     const commit = options.reload?.isPreview ? rehearse(parts, batch) : commitAll(table, parts)
     const watched = this.hangs.during(commit, () => (policy.isBusy ? policy.awaited : THE_STORE))

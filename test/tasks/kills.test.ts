@@ -41,6 +41,14 @@ const KINDS = {
       expect(report).toMatchObject({ removedFiles: 3, addedFiles: 1 })
     },
   },
+  expire: {
+    parameters: { after: 1 },
+    async check(cluster, report) {
+      expect([await cluster.ids(), (await cluster.letters()).length]).toEqual([[], 6])
+      expect((await cluster.table()).mark('sluice/adjusted/events/0/0/expired')).toBe(3)
+      expect(report).toMatchObject({ rows: 3, files: 3 })
+    },
+  },
   vacuum: {
     parameters: { retention: 0, logRetention: 0 },
     async prepare(lake) {
@@ -101,7 +109,7 @@ describe.each(Object.keys(KINDS))('a %s task among three nodes', (kind) => {
       expect((await cluster.table()).version).toBe(version)
       const ends = endsOf(await cluster.commits(), kind)
       expect(ends).toHaveLength(1)
-      if (kind !== 'vacuum') expect(ends[0].some(({ add }) => add)).toBe(true)
+      if (kind !== 'vacuum') expect(ends[0].some(({ add, remove }) => add ?? remove)).toBe(true)
       expect(await cluster.store.list('_sluice/tasks/tickets')).toEqual([])
     }))
 

@@ -11,6 +11,7 @@ import type { CommitReport, SinkOptions } from '../../sink/options.ts'
 import type { Reload, RepeatCounts } from '../../sink/repeats.ts'
 import { MemoryStore } from '../../store/memory.ts'
 import { partitionKey, startAt } from '../../table/positions.ts'
+import { finishMerges, type Unmerged } from '../../tasks/keep-current.ts'
 import { replacerFor, whyRowsStay } from '../../tasks/reload/replacer.ts'
 import { TaskWidener } from '../../tasks/widen/widener.ts'
 import {
@@ -34,6 +35,8 @@ export interface ReloadOptions extends Scope, PartitionFilter, Applying, TimeRan
 export interface ReloadReport {
   applied: boolean
   datasets: DatasetReload[]
+  /** The current tables that have yet to take in what was reloaded. */
+  unmerged?: Unmerged[]
 }
 
 /** `rows`, `letters`, `discarded` and `skipped` are what the range's events have become. */
@@ -73,7 +76,8 @@ export async function reload(config: Config, options: ReloadOptions): Promise<Re
     }
     const datasets: DatasetReload[] = []
     for (const { dataset, stretches } of plans) datasets.push(await reloadDataset(dataset, stretches, options))
-    return { applied: apply, datasets }
+    const reloaded = apply ? plans.map(({ dataset }) => dataset) : []
+    return { applied: apply, datasets, ...(await finishMerges(reloaded, options.signal)) }
   })
 }
 

@@ -9,6 +9,7 @@ import { ErasedPositions } from '../../table/erased.ts'
 import { awaitUnpaused, sameLayout } from '../../table/layout-marks.ts'
 import { epochName, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
+import { updateCurrent } from '../keep-current.ts'
 import type { Done, Site, TaskRun } from '../kind.ts'
 import { awaitsRewrite } from '../rewrite/report.ts'
 import {
@@ -158,7 +159,9 @@ class Expiry {
     await table.refresh()
     if (marks.step.some(({ key, expect }) => table.mark(key) !== expect)) return
     const files = filesBefore(table, this.cutoff)
-    const guards = [...marks.step, sameLayout(table)]
+    const guards = [sameLayout(table)]
+    // A change that the merge has yet to read must not be lost to it.
+    if (files.length > 0) await updateCurrent(dataset, { signal, onStep })
     const home = target.isHome ? table : await dataset.open()
     const erased = await ErasedPositions.open(home)
     if (target.isHome) guards.push(erased.guard)
@@ -169,11 +172,13 @@ class Expiry {
         await turns.takeLowest().then(onStep)
         signal.throwIfAborted()
         await this.expireIn(file, erased).catch(noteIn(this.report))
-        if (this.step.isFull) await this.commit(home, guards)
+        if (this.step.isFull && done + 1 < files.length) await this.commit(home, [...guards, ...marks.step])
         onProgress(done + 1)
       }
       // A replay goes by the home table's floors, although that table has no rows.
-      if (this.step.rows > 0 || (target.isHome && dataset.isByRecord)) await this.commit(home, guards)
+      if (this.step.rows === 0 && !(target.isHome && dataset.isByRecord)) return
+      await this.run.record(this.reportWith(this.step))
+      await this.commit(home, [...guards, ...marks.last])
     } finally {
       await this.step.removal.discard()
     }
@@ -205,7 +210,9 @@ class Expiry {
   private async commit(home: Table, guards: MarkChange[]): Promise<void> {
     const { table } = this.run
     await awaitUnpaused(table)
-    const { removal, adjustments, partitions, rows } = this.step
+    this.run.signal.throwIfAborted()
+    const { removal, adjustments, partitions } = this.step
+    const report = this.reportWith(this.step)
     this.step = this.newStep()
     // Marks are for ever, so an ingested file gets a floor only where that has a use.
     const topics = Array.from(readEpochs(home).values(), ([first]) => first).filter(({ topic }) => !isFileTopic(topic))
@@ -214,8 +221,12 @@ class Expiry {
     const marks = [...guards, ...floors, ...adjustments.marks(table)]
     if ((await commitAll(table, [removal, { prepare: () => ({ operation: EXPIRE, marks }) }])) === 'fenced')
       throw new FencedError()
-    this.report.rows += rows
-    this.report.files += removal.removed.length
+    Object.assign(this.report, report)
+  }
+
+  private reportWith({ rows, removal }: Step): ExpiryReport {
+    const { report } = this
+    return { ...report, rows: report.rows + rows, files: report.files + removal.removed.length }
   }
 
   private newStep(): Step {

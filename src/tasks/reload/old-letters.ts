@@ -1,4 +1,5 @@
 import { byPartition } from '../../core/source.ts'
+import type { LetterBatch } from '../../letters/batch.ts'
 import { type Ledger, noTotals } from '../../letters/ledger.ts'
 import { type FileGroup, groupsOf, type LetterIndex, type OnUnreadable } from '../../letters/letter-index.ts'
 import { Rewrite } from '../../letters/rewrite.ts'
@@ -62,5 +63,13 @@ export class OldLetters {
         if (old.length > 0) await this.rewrite.replace({ ledger, groups, group }, letters, old, fates)
       }
     }
+  }
+
+  /**
+   * Has the new letter list name a reload's own letters. They would else extend the partition's chain, for which a
+   * daemon with a steady flow of letters would always come first.
+   */
+  async adopt(batch: LetterBatch): Promise<void> {
+    for (const { ledger, groups } of this.found) this.rewrite.adopt(ledger, groups, await batch.handOver(ledger))
   }
 }

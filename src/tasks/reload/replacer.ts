@@ -2,6 +2,7 @@ import { NeedsAttentionError, when } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { Dataset } from '../../lake/lake.ts'
+import type { LetterBatch } from '../../letters/batch.ts'
 import { LetterIndex, LettersMovedError } from '../../letters/letter-index.ts'
 import type { Landing, Replacement, Replacer } from '../../sink/repeats.ts'
 import { Adjustments, RELOAD } from '../../table/adjustments.ts'
@@ -29,7 +30,7 @@ export function whyRowsStay({ isByRecord }: Pick<Dataset, 'isByRecord'>, table: 
 /** @param mode a rewind lands events in a new epoch; a reload, or its preview, in the one that holds them */
 export function replacerFor(dataset: Dataset, mode: 'rewind' | 'reload' | 'preview'): Replacer {
   const context: Context = { dataset, mode, known: new Map(), log: dataset.lake.log.child({ dataset: dataset.name }) }
-  return (table, landings) => new BatchReplacement(context, table, landings)
+  return (table, landings, letters) => new BatchReplacement(context, table, landings, letters)
 }
 
 interface Context {
@@ -48,6 +49,7 @@ class BatchReplacement implements Replacement {
     private readonly context: Context,
     private readonly table: Table,
     private readonly landings: Landing[],
+    private readonly newLetters: LetterBatch,
   ) {
     this.isReload = context.mode !== 'rewind'
   }
@@ -88,6 +90,7 @@ class BatchReplacement implements Replacement {
     this.parts.push(removal, letters.rewrite)
     await rows.remove(mode === 'preview' ? undefined : removal)
     await letters.remove()
+    if (isReload) await letters.adopt(this.newLetters)
     this.replaced.rows = rows.count
     this.replaced.letters = sumOf(all, (copies) => copies.letters.size)
 

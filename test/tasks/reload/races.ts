@@ -62,7 +62,8 @@ export async function race(lake, seed, rounds, ids) {
   delete lake.settings.skip
   await lake.catchUp()
   await lake.expireBefore(timeOf(floor))
-  await lake.reload('00:00', '23:59')
+  const preview = await lake.reload('00:00', '23:59', { apply: false })
+  expect(await lake.reload('00:00', '23:59')).toEqual(preview)
   const all = Array.from({ length: sent }, (_, n) => n)
   expect((await ids()).map(Number).sort((a, b) => a - b)).toEqual(all.filter((n) => n >= floor && n % 7 !== 3))
   const letters = await lake.letters()

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
+import { withOverrides } from '../../../src/core/source.ts'
 import { purgeLetters } from '../../../src/index.ts'
 import { at } from '../../operations/helpers.ts'
 import { filesUnder, lost } from '../../operations/letters/helpers.ts'
@@ -145,6 +146,22 @@ describe('a reload', () => {
       { ok: true, rows: 0, expired: 1, replaced: 2 },
       { ok: true, rows: 2, expired: 1 },
     ])
+  })
+
+  it("is not held up by a daemon that adds a letter to the partition during each of the reload's batches", async () => {
+    const lake = await timedLake()
+    await lake.land('10:00', ['10:30', BAD])
+    const [source] = lake.topic
+    let readings = 0
+    function read(from) {
+      const reader = source.read(from)
+      const next = () => (++readings > 3 ? Promise.resolve() : lake.land(['12:00', BAD])).then(reader.next)
+      return { ...reader, next }
+    }
+    const broker = { partitions: async () => [withOverrides(source, { read })] }
+    expect(await lake.reload('10:00', '11:00', { broker })).toMatchObject({ rows: 1, letters: 1 })
+    expect([readings, await lake.letterIds()]).toEqual([1, ['events/0/1', 'events/0/2']])
+    await lake.expectCounts({ rows: 1, letters: 2 })
   })
 
   it('does not bring back a purged letter, nor does a rewind', async () => {
