@@ -24,6 +24,7 @@ const FIRST_TIME = Date.UTC(2026, 2, 1)
 const WIRE_HEADER_BYTES = 5
 const LONG = avro.Type.forSchema('long')
 const SENT_AT_ONCE = 4
+const LOADED_AT_ONCE = 500_000
 
 export const SCHEMA = {
   ...click.type,
@@ -40,12 +41,11 @@ function drawIds(keys, changes) {
   return ids
 }
 
-/** What a right table holds. The sum of its changes' numbers is reached only if each key has its newest. */
-function modelOf(ids, keys) {
+/** The last change of each key. */
+function newestOf(ids, keys) {
   const newest = new Uint32Array(keys)
   for (let change = 0; change < ids.length; change++) newest[ids[change]] = change
-  const rows = Math.min(keys, ids.length)
-  return { rows, keys: rows, changeSum: newest.reduce((sum, change) => sum + change, 0) }
+  return newest
 }
 
 /** Gives the record batches of a range of changes, each as `[partition, bytes]`. */
@@ -57,9 +57,10 @@ function packer(ids, schemaId) {
   const open = Array.from({ length: PARTITIONS }, () => new RecordBatch({ codec: 'none', batchEvents: 1000 }))
   const [key, value] = [Buffer.alloc(16), Buffer.alloc(4096)]
   flat[0].copy(value, 0, 0, WIRE_HEADER_BYTES)
-  return (from, to) => {
+  return (from, to, isWanted = () => true) => {
     const packed = []
     for (let change = from; change < to; change++) {
+      if (!isWanted(change)) continue
       const [id, event] = [ids[change], flat[change % flat.length]]
       const start = LONG.encode(change, value, LONG.encode(id, value, WIRE_HEADER_BYTES))
       const batch = open[id % PARTITIONS]
@@ -74,7 +75,7 @@ function packer(ids, schemaId) {
   }
 }
 
-/** Cuts the changes below `end` into ranges of `[from, to]`. */
+/** Cuts a range of changes into smaller ones, each as `[from, to]`. */
 export const rangesOf = (start, end, size) =>
   Array.from({ length: Math.ceil((end - start) / size) }, (_, index) => [
     start + index * size,
@@ -83,14 +84,19 @@ export const rangesOf = (start, end, size) =>
 
 /** Makes a topic for the changes. With `keep`, their record batches stay in that folder and are made only once. */
 export async function openChanges(stage, topic, { keys, changes, keep }) {
-  await createTopics(stage, [topic], PARTITIONS)
-  const schemaId = stage.registry.register(`${topic}-value`, SCHEMA)
+  async function create(name) {
+    await createTopics(stage, [name], PARTITIONS)
+    return stage.registry.register(`${name}-value`, SCHEMA)
+  }
+  const schemaId = await create(topic)
   const ids = drawIds(keys, changes)
-  let pack
+  const newest = newestOf(ids, keys)
+  const rows = Math.min(keys, changes)
+  let packing
 
-  function make(from, to) {
-    pack ??= packer(ids, schemaId)
-    return pack(from, to)
+  function make(from, to, isWanted) {
+    packing ??= packer(ids, schemaId)
+    return packing(from, to, isWanted)
   }
 
   async function kept(from, to) {
@@ -104,19 +110,30 @@ export async function openChanges(stage, topic, { keys, changes, keep }) {
     return deserialize(await readFile(file))
   }
 
+  async function send(name, batches) {
+    // A broker takes one connection's requests in order.
+    const socket = connectBroker(stage.broker)
+    await pLimit(SENT_AT_ONCE)
+      .map(batches, (batch) => produce(socket, name, [batch]))
+      .finally(() => socket.close())
+  }
+
+  const pack = keep ? kept : make
   return {
     topic,
-    model: modelOf(ids, keys),
-    /** Makes a range of changes ready, and gives the function that sends them. */
-    async prepare([from, to]) {
-      const batches = await (keep ? kept : make)(from, to)
-      return async () => {
-        // A broker takes one connection's requests in order.
-        const socket = connectBroker(stage.broker)
-        await pLimit(SENT_AT_ONCE)
-          .map(batches, (batch) => produce(socket, topic, [batch]))
-          .finally(() => socket.close())
-      }
+    /** What a right table holds. The sum of its changes' numbers is reached only if each key has its newest. */
+    model: { rows, keys: rows, changeSum: newest.reduce((sum, change) => sum + change, 0) },
+    /** Gives the record batches of a range of changes, for `send`. */
+    pack,
+    send: (batches) => send(topic, batches),
+    async sendFirst(count) {
+      for (const range of rangesOf(0, count, LOADED_AT_ONCE)) await send(topic, await pack(...range))
+    },
+    /** Makes another topic, with only the last change of each key. */
+    async copyNewest(name) {
+      await create(name)
+      const isNewest = (change) => newest[ids[change]] === change
+      for (const range of rangesOf(0, changes, LOADED_AT_ONCE)) await send(name, make(...range, isNewest))
     },
   }
 }

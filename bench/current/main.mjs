@@ -3,17 +3,16 @@ import { join, resolve } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { program } from 'commander'
 import { checkAgreement } from '../checks.mjs'
-import { buildPeers } from '../peers.mjs'
+import { buildPeers, findPeer } from '../peers.mjs'
 import { fixed, formatTable, median, verdict } from '../report.mjs'
 import { openStage } from '../stage.mjs'
-import { count, installPython, interrupted, measure, python, say, someOf } from '../tools.mjs'
+import { count, execute, installPython, interrupted, measure, python, say, someOf } from '../tools.mjs'
 import { openChanges, rangesOf, SCHEMA } from './changes.mjs'
 import { PEERS } from './peers.mjs'
 import { tablesIn, withMirror } from './sluice.mjs'
 
 const MEBIBYTE = 2 ** 20
 const TARGETS = { scan: 1.5, visibleSeconds: 10, mebibytes: 456 }
-const LOADED_AT_ONCE = 500_000
 const PARTS = { race, scale }
 
 const options = program
@@ -56,6 +55,14 @@ async function runSluice(stage, { topic }, batch, work) {
   }))
 }
 
+/** Sluice writes the fresh table too, as another writer's encodings would count for as much as the deleted rows. */
+async function timeScans({ broker, registry, scratch }, input, table) {
+  const [topic, output] = ['fresh', join(scratch, 'fresh')]
+  await input.copyNewest(topic)
+  await execute(await findPeer('sluice').command({ broker, registry: registry.url, group: topic, topic, output }))
+  return JSON.parse(await python('scan.py', [table, output]))
+}
+
 async function race(stage) {
   const asked = Object.entries(PEERS).filter(([name]) => options.peers.includes(name))
   const peers = await buildPeers(asked.map(([name, peer]) => ({ name, ...peer })))
@@ -65,14 +72,14 @@ async function race(stage) {
   // Sluice would take a backlog in fewer and larger merges, so each batch is sent when the one before is visible.
   const ours = await runSluice(stage, input, { maxEvents: batch, maxAge: '10s' }, async (daemon) => {
     for (const range of rangesOf(0, changes, batch)) {
-      await (await input.prepare(range))()
+      await input.send(await input.pack(...range))
       await daemon.untilVisible(range[1])
       say(`sluice: ${fixed(range[1])} changes, ${fixed(daemon.cpuSeconds(), 1)} CPU s`)
     }
   })
   if (options.profile) return [`Sluice: ${fixed(ours.cpu, 1)} CPU s, ${fixed(ours.peakBytes / MEBIBYTE)} MiB`]
   const results = [{ name: 'sluice', ...ours, ...(await checkTable('sluice', ours.current, input)) }]
-  const scan = JSON.parse(await python('scan.py', [ours.current, join(stage.scratch, 'fresh')]))
+  const scan = await timeScans(stage, input, ours.current)
 
   for (const { name, command, target } of peers) {
     say(`${name}: ${fixed(changes)} changes`)
@@ -103,7 +110,7 @@ async function scale(stage) {
   const changes = keys + runs * batch
   const input = await openChanges(stage, 'scale', { keys, changes, keep })
   say(`Loading ${fixed(keys)} keys`)
-  for (const range of rangesOf(0, keys, LOADED_AT_ONCE)) await (await input.prepare(range))()
+  await input.sendFirst(keys)
 
   const ours = await runSluice(stage, input, { maxAge: '1s' }, async (daemon) => {
     await daemon.untilVisible(keys)
@@ -111,9 +118,9 @@ async function scale(stage) {
     say(`sluice: ${fixed(keys)} keys, ${fixed(loaded.cpu, 1)} CPU s`)
     const delays = []
     for (const range of rangesOf(keys, changes, batch)) {
-      const send = await input.prepare(range)
+      const batches = await input.pack(...range)
       const sentAt = performance.now()
-      await send()
+      await input.send(batches)
       await daemon.untilVisible(range[1])
       delays.push((performance.now() - sentAt) / 1000)
       say(`sluice: a batch is visible after ${fixed(delays.at(-1), 2)} s`)

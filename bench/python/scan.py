@@ -1,28 +1,27 @@
-"""Times DuckDB's scan of every column of a Delta table, and of a copy of its rows that delta-rs has just written.
-
-The arguments are the table and the place for the copy.
-"""
+"""Times DuckDB's scan of a Delta table's columns, and of the same in a freshly written table. Those two are the arguments."""
 
 import sys
 import time
 from statistics import median
 
-from deltalake import WriterProperties, write_deltalake
 from tables import connect, leave
 
 RUNS = 5
 
-table, fresh = sys.argv[1:]
+tables = sys.argv[1:]
 database = connect()
-rows = database.execute("FROM delta_scan(?)", [table]).to_arrow_reader()
-write_deltalake(fresh, rows, writer_properties=WriterProperties(compression="SNAPPY"))
+columns = database.sql("FROM delta_scan(?)", params=tables[:1]).columns
+query = f"SELECT count(*), {', '.join(f'bit_xor(hash({name}))' for name in columns)} FROM delta_scan(?)"
 
 
-def seconds(path):
+def scan(table):
     started = time.perf_counter()
-    database.execute("SELECT bit_xor(hash(COLUMNS(*))) FROM delta_scan(?)", [path]).fetchall()
-    return time.perf_counter() - started
+    rows, *_ = database.execute(query, [table]).fetchone()
+    return rows, time.perf_counter() - started
 
 
-kept, written = zip(*((seconds(table), seconds(fresh)) for _ in range(RUNS)))
-leave({"kept": median(kept), "fresh": median(written)})
+runs = [[scan(table) for table in tables] for _ in range(RUNS)]
+counts = {rows for run in runs for rows, _ in run}
+assert len(counts) == 1, f"the tables differ in their counts of rows: {counts}"
+kept, fresh = (median(seconds for _, seconds in scans) for scans in zip(*runs))
+leave({"kept": kept, "fresh": fresh})
