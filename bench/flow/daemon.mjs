@@ -55,6 +55,7 @@ export async function withDaemon({ broker, registry, scratch }, config, work, la
   createInterface(child.stderr).on('line', (line) => {
     const { msg, rows } = line.startsWith('{') ? JSON.parse(line) : {}
     if (msg === 'assigned') daemon.isAssigned = true
+    else if (msg === 'merged') committedAt = Date.now()
     else if (msg === 'committed') {
       daemon.commits++
       daemon.rows += rows
