@@ -7,12 +7,20 @@ import { fixed, formatTable, median } from './report.mjs'
 import { openStage } from './stage.mjs'
 import { count, installPython, interrupted, measure, say, sluice } from './tools.mjs'
 import { findWorkload } from './workloads/index.mjs'
+import { idOfRank } from './workloads/values.mjs'
 
 const EVENTS_PER_COMMIT = 5000
 const HELP = { runs: 5, targetMs: 150 }
 
-/** In the order in which they run. Letters that still fail make the replay end with 3. */
-const stepsFor = ({ output, file }) => [
+const FIRST_QUARTER_END = Date.parse('2026-03-01T06:00:00Z')
+/** The user with the hundredth most events, who has a few in most files. */
+const PERSON = `user_id=${idOfRank(100)}`
+
+/**
+ * In the order in which they run, each perhaps with more keys for the `dataset`. Letters that still fail make the replay end
+ * with 3, and so do those that erase cannot judge.
+ */
+const stepsFor = ({ output, file }, current) => [
   { name: 'init', config: `${output}-first.json` },
   { name: 'check' },
   { name: 'run', args: ['--until-caught-up'] },
@@ -37,6 +45,15 @@ const stepsFor = ({ output, file }) => [
   { name: 'vacuum', args: ['--yes', '--retention', '0s', '--log-retention', '0s'] },
   { name: 'tasks list' },
   { name: 'ddl', args: ['--for', 'duckdb'] },
+  { name: 'merge', args: ['--yes'], dataset: { current } },
+  { name: 'audit', label: 'audit, with current', dataset: { current } },
+  {
+    name: 'reload',
+    args: ['--from', '2026-03-01T10:00:00Z', '--to', '2026-03-01T11:00:00Z', '--yes'],
+    dataset: { current },
+  },
+  { name: 'erase', args: ['--where', PERSON, '--yes'], dataset: { current }, status: 3 },
+  { name: 'expire', args: ['--yes'], dataset: { current, expireAfter: `${Date.now() - FIRST_QUARTER_END}ms` } },
   { name: 'offsets set', args: ['--to', 'earliest', '--yes'] },
   { name: 'ingest', args: [file] },
 ]
@@ -65,13 +82,18 @@ async function timeSteps(stage, events) {
   const [config, file] = [`${job.output}.json`, `${job.output}.avro`]
   await findPeer('sluice').command(job)
   const defaults = { batch: { maxEvents: EVENTS_PER_COMMIT }, maintenance: false }
-  await writeFile(config, JSON.stringify({ ...JSON.parse(await readFile(config, 'utf8')), defaults }))
+  const usual = { ...JSON.parse(await readFile(config, 'utf8')), defaults }
   await writeContainer({ ...findWorkload('file'), events }, file)
 
+  const current = { name: `${workload.name}-current`, changes: 'upsert' }
   const costs = new Map()
-  for (const { name, args = [], status, config: own = config } of stepsFor({ ...job, file })) {
-    say(`${fixed(events)} events: ${name}`)
-    costs.set(name, await measure(sluice(...name.split(' '), ...args, '-c', own), status))
+  for (const { name, label = name, args = [], dataset, status, config: own = config } of stepsFor(
+    { ...job, file },
+    current,
+  )) {
+    say(`${fixed(events)} events: ${label}`)
+    await writeFile(config, JSON.stringify({ ...usual, datasets: [{ ...usual.datasets[0], ...dataset }] }))
+    costs.set(label, await measure(sluice(...name.split(' '), ...args, '-c', own), status))
   }
   return costs
 }
