@@ -1,12 +1,11 @@
 import { NO_BYTES } from '../../core/bytes.ts'
-import type { Column } from '../../engine/column.ts'
 import { InexactValue } from './conversions.ts'
 import { bitWidth, damagedPage, onlyValue, readHybrid, scratch, truncatedPage } from './encodings.ts'
 import { type ChunkMetadata, type Footer, readFooter } from './footer.ts'
 import type { LeafSource } from './leaf-sources.ts'
 import { hasLimitedCodec, loadCodecs, type PageLevels, PageReader } from './pages.ts'
 import type { OpenedFile } from './stored-file.ts'
-import { ColumnTooLarge, MAX_COLUMN_BYTES, valueReader } from './values.ts'
+import { type ColumnSink, ColumnTooLarge, MAX_COLUMN_BYTES, valueReader } from './values.ts'
 
 // Reads row groups into the engine's columns, to be written again: exactly, in bounded memory, or not at all.
 
@@ -72,7 +71,7 @@ export async function prepareToRead({ rows, chunks }: StoredGroup): Promise<void
 }
 
 /** Adds one leaf of a stored row group to a column that has `firstRow` rows so far. */
-export function readLeaf(group: StoredGroup, source: LeafSource, column: Column, firstRow: number): void {
+export function readLeaf(group: StoredGroup, source: LeafSource, column: ColumnSink, firstRow: number): void {
   if (source.column < 0) {
     const zeros = new Uint8Array(rowsToRead(group))
     column.addLevels(firstRow, zeros.length, zeros, zeros)
@@ -116,7 +115,7 @@ class Levels {
 
   constructor(
     private readonly source: LeafSource,
-    private readonly column: Column,
+    private readonly column: ColumnSink,
     public row: number,
     private readonly kept: Uint32Array | undefined,
   ) {

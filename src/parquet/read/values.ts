@@ -21,6 +21,11 @@ export class ColumnTooLarge extends Error {
   override readonly message = `a column of one row group takes over ${MAX_COLUMN_BYTES >> 20} MiB once decoded`
 }
 
+/** What a stored column's pages are added to. */
+export interface ColumnSink extends Pick<Column, 'leaf' | 'addLevels' | 'addValues' | 'addStrings'> {
+  arrays(): { entries: number; plainBytes: number }
+}
+
 /** Adds the values of one column chunk's pages to a column. */
 interface ValueReader {
   dictionary(bytes: Uint8Array, count: number): void
@@ -28,7 +33,7 @@ interface ValueReader {
   page(bytes: Uint8Array, encoding: Encoding, count: number, picks?: Int32Array): void
 }
 
-export function valueReader(column: Column, element: StoredElement, conversion?: Conversion): ValueReader {
+export function valueReader(column: ColumnSink, element: StoredElement, conversion?: Conversion): ValueReader {
   const stored = conversion?.from ?? column.leaf.type
   return widthOf(stored) === 0 ? new ByteValues(column) : new WordValues(column, element, conversion)
 }
@@ -45,7 +50,7 @@ class WordValues implements ValueReader {
   private readonly width: number
 
   constructor(
-    private readonly column: Column,
+    private readonly column: ColumnSink,
     private readonly element: StoredElement,
     private readonly conversion: Conversion | undefined,
   ) {
@@ -93,7 +98,7 @@ class ByteValues implements ValueReader {
   private known: Uint8Array = NO_BYTES
   private entries = 0
 
-  constructor(private readonly column: Column) {}
+  constructor(private readonly column: ColumnSink) {}
 
   dictionary(bytes: Uint8Array, count: number): void {
     this.known = bytes

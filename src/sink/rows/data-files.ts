@@ -61,8 +61,11 @@ export class DataFiles {
     return this.count === 0
   }
 
-  /** @param isLast whether the partition's file gets no more rows */
-  async add(format: FileFormat, rows: RowGroup, partitionValues: PartitionValues, isLast: boolean): Promise<void> {
+  /**
+   * Resolves to the path of the file that takes them.
+   * @param isLast whether the partition's file gets no more rows
+   */
+  async add(format: FileFormat, rows: RowGroup, partitionValues: PartitionValues, isLast: boolean): Promise<string> {
     const key = JSON.stringify(partitionValues)
     const withIds = this.table.traits.identifiesColumns ? await identified(this.table, format) : undefined
     const file = this.open.get(key) ?? this.begin(key, format, withIds, partitionValues)
@@ -81,6 +84,7 @@ export class DataFiles {
       this.sendEnded()
       await earlier
     }
+    return file.path
   }
 
   /** Finishes the open files. */

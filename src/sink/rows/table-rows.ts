@@ -297,7 +297,7 @@ export class TableRows implements Destination {
     }
   }
 
-  private addBuffer(values: PartitionValues, isLast: boolean): Promise<void> {
+  private addBuffer(values: PartitionValues, isLast: boolean): Promise<unknown> {
     const { rows, columns } = this.layout.buffer
     return this.addGroup(values, rows, (leaf) => columns.at(leaf), isLast)
   }

@@ -63,8 +63,14 @@ export function planCompaction(table: Table, targetBytes: number, among?: Readon
 
 /** Each takes readers a request or two, and each merge a delete file or a vector. */
 const MANY_FILES = 16
-/** Less than this share of the target size in deleted rows is not worth a commit. */
+/** As shares of the target size: a file that counts as one of those, and the least in deleted rows that is worth a commit. */
+const TINY = 1 / 16
 const MUCH_WASTE = 1 / 128
+/**
+ * The share of deleted rows at which the sparsest files are copied, and down to which. Waiting lets them get sparser: where
+ * changes hit keys at random, a change then costs about one copied row.
+ */
+const WASTE = { most: 0.3, after: 0.25 }
 
 /**
  * For a table that is compacted whenever it needs to be: the files to take now, if any. A file that outweighs all smaller
@@ -72,15 +78,35 @@ const MUCH_WASTE = 1 / 128
  * @param leftAlone the paths that earlier compactions could not merge
  */
 export function filesInNeed(table: Table, targetBytes: number, leftAlone?: ReadonlySet<string>): Set<string> {
-  const chosen = planCompaction(table, targetBytes).partitions.flatMap((partition) => {
-    const files = partition.files.filter(({ path }) => !leftAlone?.has(path))
-    const sparse = files.filter(({ isSparse }) => isSparse)
-    const small = files.filter(({ isSparse }) => !isSparse).sort((a, b) => a.size - b.size)
-    let total = sumOf(small, ({ size }) => size)
-    while (small.length > 0 && small[small.length - 1].size * 2 > total) total -= small.pop()?.size ?? 0
-    const isWasteful = sumOf(sparse, ({ size, keptSize }) => size - keptSize) >= targetBytes * MUCH_WASTE
-    if (small.length + sparse.length >= MANY_FILES) return [...sparse, ...small]
-    return isWasteful ? sparse : []
-  })
+  const partitions = planCompaction(table, targetBytes).partitions.map(({ files }) =>
+    files.filter(({ path }) => !leftAlone?.has(path)),
+  )
+  const chosen = [
+    ...partitions.flatMap((files) => tinyFiles(files, targetBytes)),
+    ...sparsest(table, partitions.flat(), targetBytes),
+  ]
   return new Set(chosen.map(({ path }) => path))
+}
+
+function tinyFiles(files: Candidate[], targetBytes: number): Candidate[] {
+  const tiny = files.filter(({ size }) => size < targetBytes * TINY).sort((a, b) => a.size - b.size)
+  let total = sumOf(tiny, ({ size }) => size)
+  while (tiny.length > 0 && tiny[tiny.length - 1].size * 2 > total) total -= tiny.pop()?.size ?? 0
+  return tiny.length >= MANY_FILES ? tiny : []
+}
+
+function sparsest(table: Table, files: Candidate[], targetBytes: number): Candidate[] {
+  const all = Array.from(table.files, ([path, file]) => candidateOf(path, file))
+  const kept = sumOf(all, ({ keptSize }) => keptSize)
+  let waste = sumOf(all, ({ size }) => size) - kept
+  if (waste < targetBytes * MUCH_WASTE || waste < (kept + waste) * WASTE.most) return []
+  const chosen = []
+  for (const file of files
+    .filter(({ isSparse }) => isSparse)
+    .sort((a, b) => a.keptSize / a.size - b.keptSize / b.size)) {
+    if (waste <= (kept + waste) * WASTE.after) break
+    waste -= file.size - file.keptSize
+    chosen.push(file)
+  }
+  return chosen
 }

@@ -4,13 +4,14 @@ import { messageOf } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { type AddedNames, addedNames, type RowTree } from '../../engine/added-columns.ts'
 import { addedPrefixOf } from '../../table/added-prefix.ts'
-import { keptRows } from '../../table/deleted-rows.ts'
+import { countBelow, keptRows } from '../../table/deleted-rows.ts'
 import type { Table } from '../../table/table.ts'
 import { isStoreFailure } from '../../table/table-deletes.ts'
 import type { CommittedFile } from '../../table/table-format.ts'
 import { type FileGroup, StoredRows } from '../rows/stored-rows.ts'
 import { type Changes, readChanges } from './changes.ts'
 import { type Extent, extentOf } from './extents.ts'
+import type { KeySet, Matches } from './key-set.ts'
 import { type Keys, readKeys } from './keys.ts'
 import { Partitions } from './partitions.ts'
 import { type ChangeColumns, changeColumns, type Side } from './shape.ts'
@@ -59,6 +60,8 @@ export const readingOf = (config: CurrentConfig, log: Table, pace: Reading['pace
   pace,
 })
 
+/** In place of a key's start. */
+const DELETED = -3
 const FOOTERS_AT_ONCE = 16
 const GROUPS_AT_ONCE = 3
 /** Each holds up to 64 KiB of its file. */
@@ -109,6 +112,25 @@ export class ChangeTable {
       const kept = keptRows(await this.deletedIn(group.file), group.firstRow, group.rows)
       if (kept?.length !== 0) await visit(group, kept)
       await this.reading.pace(group.rows * ROW_BYTES)
+    })
+  }
+
+  /** Visits a few at a time, each with its rows that have one of these keys. It is also given the keys of all its rows. */
+  eachMatch(
+    groups: Group[],
+    wanted: KeySet,
+    visit: (group: Group, matches: Matches, keys: Keys) => Promise<void> | void,
+  ) {
+    return forEachLimited(groups, GROUPS_AT_ONCE, async (group) => {
+      const { firstRow, rows } = group
+      const deleted = await this.deletedIn(group.file)
+      const within = deleted.subarray(countBelow(deleted, firstRow), countBelow(deleted, firstRow + rows))
+      if (within.length === rows) return
+      // Reading whole pages is quicker than picking from them.
+      const keys = await this.keys(group)
+      for (let at = 0; at < within.length; at++) keys.starts[within[at] - firstRow] = DELETED
+      await visit(group, wanted.match(keys), keys)
+      await this.reading.pace(rows * ROW_BYTES)
     })
   }
 

@@ -1,6 +1,6 @@
+import { readValues } from '../rows/leaf-reader.ts'
 import type { LeafValues } from '../rows/leaf-values.ts'
-import { readValues } from '../rows/stored-rows.ts'
-import { mix } from './keys.ts'
+import { mix } from './key-set.ts'
 import type { EventReader } from './log-search.ts'
 import type { Projection } from './projection.ts'
 

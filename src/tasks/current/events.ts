@@ -1,5 +1,5 @@
+import { grown } from './arrays.ts'
 import { BARRIER, type Changes, CREATE, compareRanks, DELETE, NO_RANK, type Rank } from './changes.ts'
-import { grown } from './growth.ts'
 import type { Partitions } from './partitions.ts'
 import type { ColumnSet } from './unavailable.ts'
 

@@ -1,8 +1,10 @@
+import { placesOf, rowsAt } from './arrays.ts'
 import { Candidates, type Trace } from './candidates.ts'
 import type { ChangeTable, Group } from './change-table.ts'
 import { CREATE, compareRanks, DELETE, FAULTY, type Rank } from './changes.ts'
 import { NO_EVENT } from './events.ts'
-import { KeySet, type Keys, NO_KEY, placesOf, rowsAt } from './keys.ts'
+import { KeySet, NO_KEY } from './key-set.ts'
+import type { Keys } from './keys.ts'
 import type { EventReader } from './log-search.ts'
 
 // When a row's key changes in Postgres, Debezium sends a delete of the old key and a create of the new one, with one

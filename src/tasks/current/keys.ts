@@ -1,244 +1,154 @@
-import { randomInt } from 'node:crypto'
+import { viewOf } from '../../core/bytes.ts'
 import type { LeafValues } from '../rows/leaf-values.ts'
 import type { FileGroup } from '../rows/stored-rows.ts'
-import { grown } from './growth.ts'
+import { placesOf, rowsAt } from './arrays.ts'
 import type { KeySource } from './shape.ts'
 
 /**
- * The keys of some rows, as runs of 32-bit words that are equal where the values are. Nothing stores this form. A row
- * without a key has the length 0.
+ * The keys of some rows, as bytes that are equal where the values are. Nothing stores this form. A key of one part is
+ * that value as its column has it, and so costs no copy.
  */
-export interface Keys {
-  words: Int32Array
-  starts: Int32Array
-  lengths: Int32Array
-}
+export type Keys = Pick<LeafValues, 'view' | 'width' | 'starts'>
 
-export const NO_KEY = -1
+/** Starts that stand for no bytes: of a row without a key, and of a key whose only part is null. */
+export const KEYLESS = -1
+export const NULL_KEY = -2
+
+/** -1 for the null key. */
+export const lengthAt = ({ view, width }: Keys, start: number) =>
+  start < 0 ? -1 : width || view.getInt32(start - 4, true)
 
 /** @param kept the rows to read, if not all */
-export async function readKeys(group: FileGroup, [source, ...others]: KeySource[], kept?: Uint32Array): Promise<Keys> {
+export async function readKeys(
+  group: Pick<FileGroup, 'rows' | 'values'>,
+  [source, ...others]: KeySource[],
+  kept?: Uint32Array,
+): Promise<Keys> {
   const rows = kept?.length ?? group.rows
-  const parts = source?.parts ?? []
+  if (!source?.parts.length) return noKeys(rows)
   const read = await group.values(
-    parts.flatMap(({ leaf }) => leaf ?? []),
+    source.parts.flatMap(({ leaf }) => leaf ?? []),
     kept,
   )
-  const keys = encode(
-    parts.map((part) => ({ ...part, values: part.leaf === undefined ? undefined : read.shift() })),
-    rows,
-  )
-  const keyless = others.length > 0 ? placesOf(keys.lengths, (length) => length === 0) : []
-  if (keyless.length === 0) return keys
-  const more = await readKeys(group, others, rowsAt(keyless as Uint32Array, kept))
-  const words = grown(keys.words, keys.words.length + more.words.length)
-  words.set(more.words, keys.words.length)
-  for (let at = 0; at < keyless.length; at++) {
-    keys.starts[keyless[at]] = keys.words.length + more.starts[at]
-    keys.lengths[keyless[at]] = more.lengths[at]
-  }
-  return { ...keys, words }
+  const { defs } = read[0]
+  const parts = source.parts.map((part) => ({
+    ...part,
+    ...partOf(part, part.leaf === undefined ? undefined : read.shift(), rows),
+  }))
+  const keys = parts.length === 1 ? parts[0] : joinParts(parts, defs)
+  // The definition level tells a null key from one whose parts are null.
+  if (parts.length === 1 && parts[0].isOptional)
+    for (let row = 0; row < rows; row++) if (keys.starts[row] < 0 && defs[row] > 0) keys.starts[row] = NULL_KEY
+  const keyless = others.length > 0 && placesOf(keys.starts, (start) => start === KEYLESS)
+  if (!keyless || keyless.length === 0) return keys
+  const more = await readKeys(group, others, rowsAt(keyless, kept))
+  for (const [at, row] of keyless.entries())
+    if (more.starts[at] >= 0) keys.starts[row] = keys.view.byteLength + more.starts[at]
+  return { ...keys, view: viewOf(Buffer.concat([keys, more].map(bytesOf))) }
 }
 
-/** Where the numbers pass a test. */
-export function placesOf(
-  numbers: Int32Array | Uint8Array,
-  passes: (number: number, place: number) => boolean,
-): Uint32Array {
-  const places = new Uint32Array(numbers.length)
-  let count = 0
-  for (let at = 0; at < numbers.length; at++) if (passes(numbers[at], at)) places[count++] = at
-  return places.slice(0, count)
-}
+const bytesOf = ({ view }: Keys) => Buffer.from(view.buffer, view.byteOffset, view.byteLength)
 
-/** The rows that stand at these places among the kept ones. */
-export const rowsAt = (places: Uint32Array, kept: Uint32Array | undefined) =>
-  kept ? places.map((at) => kept[at]) : places
+const noKeys = (rows: number): Keys => ({
+  view: viewOf(Buffer.alloc(0)),
+  width: 0,
+  starts: new Int32Array(rows).fill(KEYLESS),
+})
 
-type Part = KeySource['parts'][number] & { values: LeafValues | undefined }
+type Part = KeySource['parts'][number]
 
-/** Far enough below zero that no part's words make up for it. */
-const ABSENT = -(2 ** 30)
-
-/** A column at a time. An optional part starts with a word that says whether it is there. */
-function encode(parts: Part[], rows: number): Keys {
-  const [first] = parts
-  const lengths = new Int32Array(rows)
-  const starts = new Int32Array(rows)
-  if (parts.length === 1 && !first.isOptional && first.values?.width === 8) {
-    const { bytes, starts: places } = first.values
-    for (let row = 0; row < rows; row++) {
-      starts[row] = places[row] >> 2
-      lengths[row] = places[row] < 0 ? 0 : 2
-    }
-    return { words: new Int32Array(bytes.buffer, 0, bytes.length >> 2), starts, lengths }
-  }
-  const stored = parts.map(storedPart)
-  for (const part of stored) measure(part, lengths)
-  let total = 0
-  for (let row = 0; row < rows; row++) {
-    // The definition level tells a null key from one whose parts are all null.
-    if (lengths[row] < 0 || first?.values?.defs[row] === 0) lengths[row] = 0
-    starts[row] = total
-    total += lengths[row]
-  }
-  const keys = { words: new Int32Array(total), starts, lengths }
-  const ends = starts.slice()
-  for (const part of stored) fill(part, keys, ends)
-  return keys
-}
-
-interface StoredPart extends Pick<LeafValues, 'view' | 'width'> {
-  /** Undefined if all are null. */
-  starts: Int32Array | undefined
-  isOptional: boolean
-}
-
-function storedPart({ values, isNanos, isOptional, isInteger }: Part): StoredPart {
-  if (!values) return { view: new DataView(new ArrayBuffer(0)), width: 0, starts: undefined, isOptional }
+function partOf({ isNanos, isInteger }: Part, values: LeafValues | undefined, rows: number): Keys {
+  if (!values) return noKeys(rows)
   const { view, width, starts } = values
-  if (isInteger && width === 0) return { ...spelledIntegers(values), isOptional }
-  if (!isNanos) return { view, width, starts, isOptional }
+  if (isInteger && width !== 8) return asLongs(values)
+  if (!isNanos) return { view, width, starts }
   // Rows from before the column have a null where later ones have 0.
   const nanos = values.numbers()
-  return { view, width, starts: starts.map((start, row) => (nanos[row] ? start : -1)), isOptional }
+  return { view, width, starts: starts.map((start, row) => (nanos[row] ? start : KEYLESS)) }
 }
 
-/** Text that spells no long counts as null. */
-function spelledIntegers(values: LeafValues): Omit<StoredPart, 'isOptional'> {
+/** A row's field may be an integer, and its key a long or text. Text that spells no long counts as null. */
+function asLongs(values: LeafValues): Keys {
   const view = new DataView(new ArrayBuffer(values.entries * 8))
-  const starts = values.starts.map((_, row) => {
-    const text = values.bytesAt(row)?.toString('latin1') ?? ''
-    if (!/^-?\d{1,19}$/.test(text) || BigInt.asIntN(64, BigInt(text)) !== BigInt(text)) return -1
-    view.setBigInt64(row * 8, BigInt(text), true)
-    return row * 8
-  })
+  const starts = values.starts.slice()
+  for (let row = 0; row < starts.length; row++) {
+    if (starts[row] < 0) continue
+    if (values.width === 4) {
+      const value = values.view.getInt32(starts[row], true)
+      view.setInt32(row * 8, value, true)
+      view.setInt32(row * 8 + 4, value >> 31, true)
+      starts[row] = row * 8
+      continue
+    }
+    const text = String(values.bytesAt(row))
+    const isLong = /^-?\d{1,19}$/.test(text) && BigInt.asIntN(64, BigInt(text)) === BigInt(text)
+    if (isLong) view.setBigInt64(row * 8, BigInt(text), true)
+    starts[row] = isLong ? row * 8 : KEYLESS
+  }
   return { view, width: 8, starts }
 }
 
-function measure({ view, width, starts, isOptional }: StoredPart, lengths: Int32Array): void {
-  const flag = Number(isOptional)
-  const fixed = Math.max(width >> 2, 2)
+/** Far enough below zero that no other part makes up for it. */
+const ABSENT = -(2 ** 30)
+
+/** A column at a time. Each part is its length, or -1, and then its bytes in whole words. */
+function joinParts(parts: (Part & Keys)[], defs: Uint8Array): Keys {
+  const lengths = new Int32Array(defs.length)
+  for (const part of parts) {
+    const { starts, isOptional } = part
+    for (let row = 0; row < lengths.length; row++)
+      lengths[row] =
+        starts[row] < 0 && !isOptional ? ABSENT : lengths[row] + 4 + ((lengthAt(part, starts[row]) + 3) & ~3)
+  }
+  const starts = new Int32Array(lengths.length)
+  let size = 0
   for (let row = 0; row < lengths.length; row++) {
-    const start = starts ? starts[row] : -1
-    if (start < 0) lengths[row] = isOptional ? lengths[row] + 1 : ABSENT
-    else lengths[row] += flag + (width ? fixed : 1 + ((view.getInt32(start - 4, true) + 3) >> 2))
+    const hasKey = lengths[row] > 0 && defs[row] > 0
+    starts[row] = hasKey ? size + 4 : KEYLESS
+    if (hasKey) size += 4 + lengths[row]
   }
+  const words = new Int32Array(size >> 2)
+  const ends = starts.map((start) => start >> 2)
+  for (let row = 0; row < lengths.length; row++) if (starts[row] >= 0) words[ends[row] - 1] = lengths[row]
+  for (const part of parts)
+    for (let row = 0; row < lengths.length; row++)
+      if (starts[row] >= 0) ends[row] = putKey(words, ends[row], part, part.starts[row])
+  return { view: viewOf(words), width: 0, starts }
 }
 
-/** An integer takes two words, as a long does, since a key may have the one and its row the other. */
-function fill({ view, width, starts, isOptional }: StoredPart, { words, lengths }: Keys, ends: Int32Array): void {
-  for (let row = 0; row < lengths.length; row++) {
-    if (lengths[row] === 0) continue
-    const start = starts ? starts[row] : -1
-    let end = ends[row]
-    if (isOptional) words[end++] = start < 0 ? 0 : 1
-    if (start >= 0 && (width === 1 || width === 4)) {
-      const value = width === 1 ? view.getInt8(start) : view.getInt32(start, true)
-      words[end++] = value
-      words[end++] = value >> 31
-    } else if (start >= 0) {
-      const length = width || view.getInt32(start - 4, true)
-      if (!width) words[end++] = length
-      for (let at = 0; at < length; at += 4) words[end++] = view.getInt32(start + at, true)
-      if (length & 3) words[end - 1] &= (1 << ((length & 3) << 3)) - 1
-    }
-    ends[row] = end
-  }
+/** The word at a place of a key that has so many bytes left. */
+export const wordAt = (view: DataView, at: number, left: number) =>
+  view.getInt32(at, true) & (left >= 4 ? -1 : (1 << (left << 3)) - 1)
+
+/** Writes a key's length and then its bytes, and returns where they end. */
+export function putKey(words: Int32Array, from: number, keys: Keys, start: number): number {
+  const length = lengthAt(keys, start)
+  let end = from
+  words[end++] = length
+  for (let at = 0; at < length; at += 4) words[end++] = wordAt(keys.view, start + at, length - at)
+  return end
 }
 
-export function mix(hash: number, word: number): number {
-  const product = Math.imul(hash ^ word, 0x85ebca6b)
-  return product ^ (product >>> 15)
+/** For sets of a few keys. Empty for a row without one. */
+export function textsOf(keys: Keys): string[] {
+  const bytes = bytesOf(keys)
+  return Array.from(keys.starts, (start) =>
+    start < 0
+      ? start === NULL_KEY
+        ? 'null'
+        : ''
+      : `=${bytes.toString('latin1', start, start + lengthAt(keys, start))}`,
+  )
 }
 
-export function hashesOf({ words, starts, lengths }: Keys, seed: number): Int32Array {
-  const hashes = new Int32Array(lengths.length)
-  for (let row = 0; row < hashes.length; row++) {
-    let hash = seed
-    for (let at = starts[row], end = at + lengths[row]; at < end; at++) hash = mix(hash, words[at])
-    hashes[row] = mix(hash, 0)
-  }
-  return hashes
-}
-
-export class TooManyKeys extends RangeError {}
-
-/** Numbers keys from 0, in the order in which they are added. */
-export class KeySet {
-  size = 0
-  private words = new Int32Array(1024)
-  /** Where each key's words start, and where the last one's end. */
-  private readonly starts: Int32Array
-  /** Pairs of a hash, and a key's number plus one. */
-  private readonly slots: Int32Array
-  /** A bit for each hash. Most of a table's keys miss here, in far less memory than the slots take. */
-  private readonly filter: Int32Array
-  private readonly seed = randomInt(2 ** 31)
-
-  /** @param capacity the most keys that it will hold */
-  constructor(readonly capacity: number) {
-    const slots = 2 ** Math.ceil(Math.log2(Math.max(capacity * 1.5, 16)))
-    this.starts = new Int32Array(capacity + 1)
-    this.slots = new Int32Array(slots * 2)
-    this.filter = new Int32Array(slots / 8)
-  }
-
-  /** The number of each row's key, or `NO_KEY`. */
-  add(keys: Keys): Int32Array {
-    const { slots, filter } = this
-    const numbers = hashesOf(keys, this.seed)
-    this.words = grown(this.words, this.starts[this.size] + keys.words.length)
-    for (let row = 0; row < numbers.length; row++) {
-      const hash = numbers[row]
-      const slot = keys.lengths[row] === 0 ? -1 : this.slotOf(keys, row, hash)
-      if (slot >= 0 && slots[slot + 1] === 0) {
-        slots[slot] = hash
-        slots[slot + 1] = this.append(keys, row)
-        filter[(hash >>> 5) & (filter.length - 1)] |= 1 << hash
-      }
-      numbers[row] = slot < 0 ? NO_KEY : slots[slot + 1] - 1
-    }
-    return numbers
-  }
-
-  /** The same, and `NO_KEY` for the keys that it lacks. */
-  find(keys: Keys): Int32Array {
-    const { slots, filter } = this
-    const numbers = hashesOf(keys, this.seed)
-    for (let row = 0; row < numbers.length; row++) {
-      const hash = numbers[row]
-      const mayHave = filter[(hash >>> 5) & (filter.length - 1)] & (1 << hash) && keys.lengths[row] > 0
-      numbers[row] = mayHave ? slots[this.slotOf(keys, row, hash) + 1] - 1 : NO_KEY
-    }
-    return numbers
-  }
-
-  /** The slot that has the key, or else the one that it would get. */
-  private slotOf(keys: Keys, row: number, hash: number): number {
-    const { slots } = this
-    const mask = slots.length - 2
-    let slot = (hash << 1) & mask
-    while (slots[slot + 1] !== 0 && !(slots[slot] === hash && this.equals(slots[slot + 1] - 1, keys, row)))
-      slot = (slot + 2) & mask
-    return slot
-  }
-
-  private equals(key: number, { words, starts, lengths }: Keys, row: number): boolean {
-    const from = this.starts[key]
-    const length = lengths[row]
-    if (this.starts[key + 1] - from !== length) return false
-    for (let at = 0, start = starts[row]; at < length; at++)
-      if (this.words[from + at] !== words[start + at]) return false
-    return true
-  }
-
-  /** Returns the new size. */
-  private append({ words, starts, lengths }: Keys, row: number): number {
-    if (this.size === this.capacity) throw new TooManyKeys()
-    let end = this.starts[this.size]
-    for (let at = starts[row], last = at + lengths[row]; at < last; at++) this.words[end++] = words[at]
-    this.starts[++this.size] = end
-    return this.size
-  }
+export function keysOf(texts: string[]): Keys {
+  const bytes = Buffer.alloc(texts.reduce((size, { length }) => size + 4 + length, 4))
+  let end = 0
+  const starts = Int32Array.from(texts, (text) => {
+    if (!text.startsWith('=')) return text ? NULL_KEY : KEYLESS
+    const start = bytes.writeInt32LE(text.length - 1, end)
+    end = start + bytes.write(text.slice(1), start, 'latin1')
+    return start
+  })
+  return { view: viewOf(bytes), width: 0, starts }
 }

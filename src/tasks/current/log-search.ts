@@ -1,7 +1,9 @@
+import { placesOf } from './arrays.ts'
 import type { ChangeTable, Group } from './change-table.ts'
 import { type Changes, FAULTY, IGNORED, TRUNCATE } from './changes.ts'
 import type { Events } from './events.ts'
-import { type KeySet, NO_KEY, placesOf, rowsAt } from './keys.ts'
+import type { KeySet } from './key-set.ts'
+import { KEYLESS } from './keys.ts'
 import type { ColumnSet } from './unavailable.ts'
 
 /** Some rows of a row group, read, of which any can be taken in hand. */
@@ -48,13 +50,18 @@ export class EventReader {
     for (const [number, group] of this.groups.entries()) {
       while (first[number] >= 0) {
         const byRow = new Int32Array(group.rows).fill(-1)
-        let [count, place] = [0, first[number]]
+        let count = 0
+        let place = first[number]
         for (first[number] = -1; place >= 0; ) {
-          const [row, following] = [rows[wanted[place]], next[place]]
+          const row = rows[wanted[place]]
+          const following = next[place]
           if (byRow[row] < 0) {
             byRow[row] = place
             count++
-          } else [next[place], first[number]] = [first[number], place]
+          } else {
+            next[place] = first[number]
+            first[number] = place
+          }
           place = following
         }
         const [kept, places] = [new Uint32Array(count), new Int32Array(count)]
@@ -86,19 +93,17 @@ export class EventReader {
     visit: (key: number, rows: ReadRows, at: number) => void,
     onTruncate?: (event: number) => void,
   ): Promise<void> {
-    const mayTruncate = onTruncate && log.columns.envelope
-    return log.each(groups, async (group, kept) => {
-      const read = await log.keys(group, kept)
-      const numbers = keys.find(read)
-      const places = placesOf(numbers, (key, at) => key !== NO_KEY || (!!mayTruncate && read.lengths[at] === 0))
-      if (places.length === 0) return
-      const rows = await this.read(group, rowsAt(places, kept))
-      const { kinds } = rows.changes
-      for (let at = 0; at < places.length; at++) {
-        if (kinds[at] & (IGNORED | FAULTY)) continue
-        if (kinds[at] & TRUNCATE) onTruncate?.(rows.take(at))
-        else if (numbers[places[at]] !== NO_KEY) visit(numbers[places[at]], rows, at)
-      }
+    return log.eachMatch(groups, keys, async (group, matches, { starts }) => {
+      const rows = matches.rows.length > 0 ? await this.read(group, matches.rows) : undefined
+      for (let at = 0; rows && at < matches.rows.length; at++)
+        if (!(rows.changes.kinds[at] & (IGNORED | FAULTY | TRUNCATE))) visit(matches.keys[at], rows, at)
+      if (!onTruncate || !log.columns.envelope || !starts.includes(KEYLESS)) return
+      const keyless = await this.read(
+        group,
+        placesOf(starts, (start) => start === KEYLESS),
+      )
+      for (const [at, kind] of keyless.changes.kinds.entries())
+        if ((kind & (TRUNCATE | FAULTY)) === TRUNCATE) onTruncate(keyless.take(at))
     })
   }
 }

@@ -153,13 +153,15 @@ class Merge {
     const look = () => new ChangeTable(current, 'current', context)
     const layout = sameLayout(current)
     const resolution = await resolve(context, look(), step)
-    const files = await new NewRows(current, projection, resolution, tools).write()
+    // Debezium's rows lie a level deeper in the log, so their pages differ.
+    const copiesPages = options.config.changes === 'upsert' && options.config.deletes === 'vectors'
+    const { files, unwanted } = await new NewRows(current, projection, resolution, copiesPages, tools).write()
     for (let isFirst = true; ; isFirst = false) {
       const own = this.ownPart(context.log, step.version)
       let removal: Pick<Change, 'remove' | 'deleteRows'> & { add: DataFile[] }
       try {
         if (!isFirst) await resolution.oldRows.locate(look())
-        removal = await this.removal(await resolution.oldRows.deletions((key) => resolution.keepsRow(key)))
+        removal = await this.removal(await resolution.oldRows.deletions(resolution.keeps))
         tools.signal.throwIfAborted()
       } catch (error) {
         await files.discard()
@@ -167,6 +169,7 @@ class Merge {
       }
       const { version } = current
       const add = [...files.sealed, ...removal.add]
+      removal.deleteRows?.push(...unwanted)
       const outcome = await current.commit({
         ...own,
         ...removal,

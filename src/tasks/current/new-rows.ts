@@ -2,11 +2,11 @@ import { Share } from '../../core/capacity/memory.ts'
 import type { Compressor } from '../../core/codecs/compress.ts'
 import type { RowGroup } from '../../parquet/write/chunk.ts'
 import { DataFiles } from '../../sink/rows/data-files.ts'
-import type { Table } from '../../table/table.ts'
+import { keptRows, unionOf } from '../../table/deleted-rows.ts'
+import type { RowDeletion, Table } from '../../table/table.ts'
 import { type Input, Merger, UnreadableFiles } from '../merger.ts'
 import type { Loan } from './candidates.ts'
 import { type Group, UnreadableRows } from './change-table.ts'
-import { NO_EVENT } from './events.ts'
 import type { Selection } from './log-search.ts'
 import type { Projection } from './projection.ts'
 import type { Resolution } from './resolution.ts'
@@ -15,17 +15,22 @@ import type { Resolution } from './resolution.ts'
 const GROUP_BYTES = 32 << 20
 const GROUP_ROWS = 1 << 20
 const FILE_BYTES = 128 << 20
+/** A row group of so many rows, of which this share is wanted, is copied page for page, with the rest marked as deleted. */
+const WHOLE = { rows: 4096, share: 0.8 }
 
 /** Writes the rows that a step gives a current table. Values go from page to page, a column at a time. */
 export class NewRows {
   private readonly files: DataFiles
   private readonly merger: Merger
   private fileBytes = 0
+  /** For each new file, its rows so far, and those of them that are deleted from the start. */
+  private readonly written = new Map<string, { rows: number; unwanted: Uint32Array[] }>()
 
   constructor(
     current: Table,
     private readonly projection: Projection,
     private readonly resolution: Resolution,
+    private readonly copiesPages: boolean,
     tools: { compressor: Compressor; pace(bytes: number): Promise<void> },
   ) {
     this.files = new DataFiles(current, new Share(4 * GROUP_BYTES))
@@ -33,17 +38,15 @@ export class NewRows {
   }
 
   /** The files are durable when it resolves. */
-  async write(): Promise<DataFiles> {
+  async write(): Promise<{ files: DataFiles; unwanted: RowDeletion[] }> {
     const { files, resolution } = this
     try {
-      const { winners, keys, loans, reader } = resolution
-      const isCopied = (winner: number, key: number) =>
-        winner !== NO_EVENT && !resolution.keepsRow(key) && (loans.size === 0 || !loans.has(winner))
-      await this.copy(reader.selectionsOf(winners.subarray(0, keys.size).filter(isCopied)))
+      await this.copy(resolution.reader.selectionsOf(resolution.wholeRows))
       await this.assemble([...resolution.loans].sort(([, [a]], [, [b]]) => this.compare(a.lender, b.lender)))
       files.seal()
       await files.stored
-      return files
+      const thinned = [...this.written].filter(([, { unwanted }]) => unwanted.length > 0)
+      return { files, unwanted: thinned.map(([path, { unwanted }]) => ({ path, positions: unionOf(unwanted) })) }
     } catch (error) {
       await files.discard()
       if (!(error instanceof UnreadableFiles)) throw error
@@ -61,6 +64,12 @@ export class NewRows {
       waiting = { inputs: [], bytes: 0, rows: 0 }
     }
     for (const { group, kept } of selections) {
+      if (this.copiesPages && group.rows >= WHOLE.rows && kept.length >= group.rows * WHOLE.share) {
+        const input = await projection.fetch(group, projection.leaves.keys(), undefined)
+        for await (const copy of merger.merge([input]))
+          await this.add(copy, kept.length < group.rows ? keptRows(kept, 0, group.rows) : undefined)
+        continue
+      }
       if (waiting.bytes + group.bytes > GROUP_BYTES || waiting.rows + kept.length > GROUP_ROWS) await flush()
       waiting.inputs.push(await projection.fetch(group, projection.leaves.keys(), kept))
       waiting.bytes += group.bytes
@@ -94,11 +103,16 @@ export class NewRows {
     return groups[a] - groups[b] || rows[a] - rows[b]
   }
 
-  private async add(group: RowGroup): Promise<void> {
+  /** @param unwanted its rows that are to be deleted */
+  private async add(group: RowGroup, unwanted?: Uint32Array): Promise<void> {
     this.fileBytes += group.chunks.reduce((sum, { size }) => sum + size, 0)
     const isLast = this.fileBytes >= FILE_BYTES
     if (isLast) this.fileBytes = 0
     await this.files.stored
-    await this.files.add(this.merger.format, group, {}, isLast)
+    const path = await this.files.add(this.merger.format, group, {}, isLast)
+    const file = this.written.get(path) ?? { rows: 0, unwanted: [] }
+    if (unwanted?.length) file.unwanted.push(unwanted.map((row) => file.rows + row))
+    file.rows += group.rows
+    this.written.set(path, file)
   }
 }

@@ -1,69 +1,77 @@
 import { unionOf } from '../../table/deleted-rows.ts'
 import type { RowDeletion } from '../../table/table.ts'
+import type { CommittedFile } from '../../table/table-format.ts'
 import type { ChangeTable, Group } from './change-table.ts'
-import { type KeySet, NO_KEY, placesOf, rowsAt } from './keys.ts'
+import type { KeySet, Matches } from './key-set.ts'
 
-/** The rows of a row group that have one of a step's keys, and the number of each one's key. */
-export interface Matches {
+export interface GroupMatches extends Matches {
   group: Group
-  rows: Uint32Array
-  keys: Int32Array
 }
 
-export function matchesOf(group: Group, numbers: Int32Array, kept: Uint32Array | undefined): Matches {
-  const places = placesOf(numbers, (key) => key !== NO_KEY)
-  const keys = new Int32Array(places.length)
-  for (let at = 0; at < places.length; at++) keys[at] = numbers[places[at]]
-  return { group, rows: rowsAt(places, kept), keys }
-}
+/** Which of a group's kept rows a truncate takes. */
+type Truncated = (group: Group, kept: Uint32Array | undefined) => Promise<Uint32Array>
 
-/** Which of a group's kept rows a truncate takes, beside those of the step's keys, whose numbers are given. */
-type Truncated = (group: Group, kept: Uint32Array | undefined, keys: Int32Array) => Promise<Uint32Array>
+interface Located {
+  of: ChangeTable
+  file: CommittedFile
+  matches: GroupMatches[]
+  /** Positions in the file. */
+  truncated: Uint32Array[]
+}
 
 /** Where a current table has the rows that a step may replace. Its key column is streamed past the step's keys. */
 export class OldRows {
-  private readonly byFile = new Map<string, (Matches & { truncated: Uint32Array })[]>()
+  /** Is set if the step has truncates. */
+  truncated: Truncated | undefined
+  private readonly byPath = new Map<string, Located>()
 
-  constructor(
-    private readonly keys: KeySet,
-    private readonly truncated: Truncated | undefined,
-  ) {}
+  constructor(private readonly keys: KeySet) {}
 
-  get matches(): Matches[] {
-    return [...this.byFile.values()].flat().filter(({ rows }) => rows.length > 0)
+  get matches(): GroupMatches[] {
+    return [...this.byPath.values()].flatMap(({ matches }) => matches)
   }
 
   /** Asked again after a compaction, it reads only the new files. */
   async locate(current: ChangeTable): Promise<void> {
-    const { byFile } = this
-    for (const [path, [first]] of byFile)
-      if (!current.files.has(path) || current.files.get(path)?.deletes !== first?.group.file.deletes)
-        byFile.delete(path)
-    const unread = [...current.files.values()].filter(({ path }) => !byFile.has(path))
-    if (this.keys.size === 0 && !this.truncated) return
-    await current.each(await current.groupsOf(unread), async (group, kept) => {
-      const numbers = this.keys.find(await current.keys(group, kept))
-      const truncated = (await this.truncated?.(group, kept, numbers)) ?? new Uint32Array()
-      const found = { ...matchesOf(group, numbers, kept), truncated }
-      byFile.set(group.file.path, [...(byFile.get(group.file.path) ?? []), found])
+    const { byPath, keys, truncated } = this
+    for (const [path, { file }] of byPath)
+      if (!current.files.has(path) || current.files.get(path)?.deletes !== file.deletes) byPath.delete(path)
+    if (keys.size === 0 && !truncated) return
+    const unread = [...current.files.values()].filter(({ path }) => !byPath.has(path))
+    for (const file of unread) byPath.set(file.path, { of: current, file, matches: [], truncated: [] })
+    const groups = await current.groupsOf(unread)
+    await current.eachMatch(groups, keys, (group, matches) => {
+      if (matches.rows.length > 0) byPath.get(group.file.path)?.matches.push({ ...matches, group })
+    })
+    if (!truncated) return
+    await current.each(groups, async (group, kept) => {
+      const rows = await truncated(group, kept)
+      byPath.get(group.file.path)?.truncated.push(rows.map((row) => group.firstRow + row))
     })
   }
 
-  /** For each file, the positions of the rows that go. Of a key that keeps its row, any second row goes too. */
-  async deletions(keepsRow: (key: number) => boolean): Promise<RowDeletion[]> {
+  /**
+   * For each file, the positions of the rows that go. Of a key that keeps its row, any second row goes too.
+   * @param keeps 1 for each such key
+   */
+  async deletions(keeps: Uint8Array): Promise<RowDeletion[]> {
     const deletions = []
-    const isKept = new Uint8Array(this.keys.size)
-    const stays = (key: number) => keepsRow(key) && isKept[key]++ === 0
-    for (const [path, groups] of this.byFile) {
-      const gone = groups
-        .sort((a, b) => a.group.firstRow - b.group.firstRow)
-        .flatMap(({ group, rows, keys, truncated }) =>
-          [rows.filter((_, at) => !stays(keys[at])), truncated].map((some) => some.map((row) => row + group.firstRow)),
-        )
-      if (gone.every(({ length }) => length === 0)) continue
-      const { of, file } = groups[0].group
-      deletions.push({ path, was: file, positions: unionOf([await of.deletedIn(file), ...gone]) })
+    const unmet = keeps.slice()
+    for (const [path, { of, file, matches, truncated }] of this.byPath) {
+      const gone = matches.sort((a, b) => a.group.firstRow - b.group.firstRow).map((each) => replaced(each, unmet))
+      if ([...gone, ...truncated].some(({ length }) => length > 0))
+        deletions.push({ path, was: file, positions: unionOf([await of.deletedIn(file), ...gone, ...truncated]) })
     }
     return deletions
   }
+}
+
+function replaced({ group, rows, keys }: GroupMatches, keeps: Uint8Array): Uint32Array {
+  const positions = new Uint32Array(rows.length)
+  let count = 0
+  for (let at = 0; at < rows.length; at++) {
+    if (keeps[keys[at]]) keeps[keys[at]] = 0
+    else positions[count++] = group.firstRow + rows[at]
+  }
+  return positions.subarray(0, count)
 }

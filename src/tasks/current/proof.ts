@@ -4,12 +4,14 @@ import { sumOf } from '../../core/sum.ts'
 import { retype } from '../../engine/widening.ts'
 import { appliedVersion } from '../../table/applied.ts'
 import type { Table } from '../../table/table.ts'
+import { placesOf } from './arrays.ts'
 import type { Loan } from './candidates.ts'
 import { ChangeTable, type Group, readingOf } from './change-table.ts'
 import { TRUNCATE } from './changes.ts'
 import { Digests } from './digests.ts'
 import { NO_EVENT } from './events.ts'
-import { hashesOf, type Keys, NO_KEY, placesOf, TooManyKeys } from './keys.ts'
+import { hashAt, TooManyKeys } from './key-set.ts'
+import { KEYLESS, type Keys } from './keys.ts'
 import { Projection } from './projection.ts'
 import { ReadGroups } from './reach.ts'
 import { type Context, type Resolution, resolve } from './resolution.ts'
@@ -83,8 +85,9 @@ export async function proveCurrent(
 
   async function compareShare(index: number, count: number): Promise<void> {
     const select = (keys: Keys) => {
-      const hashes = hashesOf(keys, seed)
-      for (let row = 0; row < hashes.length; row++) if ((hashes[row] >>> 0) % count !== index) keys.lengths[row] = 0
+      const { starts } = keys
+      for (let row = 0; row < starts.length; row++)
+        if ((hashAt(keys, starts[row], seed) >>> 0) % count !== index) starts[row] = KEYLESS
     }
     const step = { added: [], recomputed, share: { select, capacity }, isInOrder: true, version: undefined, bytes: 0 }
     try {
@@ -131,8 +134,8 @@ class Comparison {
     const { proof, context } = this
     const { keys, winners, olds, events } = resolution
     const isPending = new Uint8Array(keys.size)
-    await context.log.each(this.pending, async (group, kept) => {
-      for (const key of keys.find(await context.log.keys(group, kept))) if (key !== NO_KEY) isPending[key] = 1
+    await context.log.eachMatch(this.pending, keys, (_, matches) => {
+      for (const key of matches.keys) isPending[key] = 1
     })
     const copies = new Int32Array(keys.size)
     for (const matches of resolution.oldRows.matches) for (const key of matches.keys) copies[key]++

@@ -1,13 +1,15 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
+import { placesOf, rowsAt } from './arrays.ts'
 import { Candidates, type Loan, type Trace } from './candidates.ts'
 import type { ChangeTable, Group, Reading } from './change-table.ts'
 import { BARRIER, DELETE, FAULTY, IGNORED, NO_CHANGE, type Rank, TRUNCATE, UNORDERED, UNPLACED } from './changes.ts'
 import { Events, NO_EVENT } from './events.ts'
 import { findHeirs, inherit, type Rows } from './key-changes.ts'
-import { KeySet, NO_KEY, placesOf, rowsAt } from './keys.ts'
+import { KeySet, NO_KEY } from './key-set.ts'
+import { KEYLESS } from './keys.ts'
 import { EventReader } from './log-search.ts'
-import { type Matches, OldRows } from './old-rows.ts'
+import { type GroupMatches, OldRows } from './old-rows.ts'
 import { nameOf, Reach, type ReadGroups } from './reach.ts'
 import type { Step } from './steps.ts'
 
@@ -47,11 +49,13 @@ export class Resolution {
   readonly reader: EventReader
   /** For each key, the event that its row comes from, or none if it has no row. */
   readonly winners: Int32Array
+  /** 1 for each key whose row in the current table is the one that it should have. */
+  readonly keeps: Uint8Array
   /** For the winners that have placeholders. */
   readonly loans = new Map<number, Loan[]>()
   /** How many winners keep a placeholder, as the log does not have the value. */
   incomplete = 0
-  oldRows: OldRows
+  readonly oldRows: OldRows
   private readonly candidates: Candidates
   private readonly reach: Reach
   private readonly states: Uint8Array
@@ -83,12 +87,19 @@ export class Resolution {
     this.states = new Uint8Array(keys)
     this.olds = new Int32Array(keys).fill(NO_EVENT)
     this.winners = new Int32Array(keys)
-    this.oldRows = new OldRows(this.keys, undefined)
+    this.oldRows = new OldRows(this.keys)
+    this.keeps = new Uint8Array(keys)
   }
 
-  /** Whether the key's row in the current table is the one that it should have. */
-  keepsRow(key: number): boolean {
-    return this.winners[key] !== NO_EVENT && this.isOld(this.winners[key])
+  /** The winners whose rows are to be written as they are. */
+  get wholeRows(): Int32Array {
+    const { winners, keeps, loans } = this
+    const whole = new Int32Array(this.keys.size)
+    let count = 0
+    for (let key = 0; key < whole.length; key++)
+      if (winners[key] !== NO_EVENT && !keeps[key] && (loans.size === 0 || !loans.has(winners[key])))
+        whole[count++] = winners[key]
+    return whole.subarray(0, count)
   }
 
   /** Resolves to the creates whose keys must be recomputed too, and has not finished if there are any. */
@@ -119,7 +130,7 @@ export class Resolution {
     const keys = await context.log.keys(group, kept)
     const rows = await this.reader.read(group, kept)
     const { kinds } = rows.changes
-    for (let at = 0; at < kinds.length; at++) if (kinds[at] & (IGNORED | FAULTY | TRUNCATE)) keys.lengths[at] = 0
+    for (let at = 0; at < kinds.length; at++) if (kinds[at] & (IGNORED | FAULTY | TRUNCATE)) keys.starts[at] = KEYLESS
     const numbers = this.keys.add(keys)
     context.read.note(group, rows.changes)
     for (let at = 0; at < kinds.length; at++) {
@@ -151,7 +162,7 @@ export class Resolution {
   private async takeOldRows(current: ChangeTable): Promise<void> {
     const { context, events, reach } = this
     const truncates = [...this.truncates]
-    if (truncates.length > 0) this.oldRows = new OldRows(this.keys, (...rows) => this.truncated(truncates, ...rows))
+    if (truncates.length > 0) this.oldRows.truncated = (group, kept) => this.truncated(truncates, group, kept)
     await this.oldRows.locate(current)
     const { order, envelope } = context.log.columns
     // Otherwise a row that no event of the step can come before is simply replaced.
@@ -161,7 +172,7 @@ export class Resolution {
     this.firstEarlier = this.reader.groups.length
   }
 
-  private async takeOld({ group, rows, keys }: Matches): Promise<void> {
+  private async takeOld({ group, rows, keys }: GroupMatches): Promise<void> {
     const { events, candidates, states, olds, context } = this
     const read = await this.reader.read(group, rows)
     for (let at = 0; at < keys.length; at++) {
@@ -176,11 +187,11 @@ export class Resolution {
     await context.pace(group.rows)
   }
 
-  private async truncated(truncates: number[], group: Group, kept: Uint32Array | undefined, keys: Int32Array) {
+  private async truncated(truncates: number[], group: Group, kept: Uint32Array | undefined) {
     const { events } = this
     const changes = await group.of.changes(group, kept)
-    const places = placesOf(keys, (key, at) => {
-      if (key !== NO_KEY || changes.kinds[at] & UNPLACED) return false
+    const places = placesOf(changes.kinds, (kind, at) => {
+      if (kind & UNPLACED) return false
       const event = events.add(changes, at, 0, 0)
       const isTruncated = events.isTruncated(event, truncates)
       events.release(event)
@@ -228,7 +239,7 @@ export class Resolution {
     for (const { group, rows } of await findHeirs(log, earlier, this.deletes)) {
       const keys = await log.keys(group, rows)
       const numbers = this.keys.find(keys)
-      const unknown = rows.filter((_, at) => keys.lengths[at] > 0 && this.states[numbers[at]] !== STALE)
+      const unknown = rows.filter((_, at) => keys.starts[at] !== KEYLESS && this.states[numbers[at]] !== STALE)
       if (unknown.length > 0) further.push({ group, rows: unknown })
     }
     return further
@@ -248,6 +259,7 @@ export class Resolution {
       if (events.unavailable.size > 0 && events.unavailable.has(winner))
         traces.set(key, candidates.trace(key, events.lacks(winner)))
       else if (states[key] === DOUBTED && events.areSame(winner, olds[key])) winners[key] = olds[key]
+      if (this.isOld(winners[key])) this.keeps[key] = 1
     }
     const starts = new Map(Array.from(traces, ([key, { end }]) => [key, end]))
     if (context.log.columns.order === 'lsn')

@@ -1,55 +1,29 @@
 import { viewOf } from '../../core/bytes.ts'
-import { type Column, widthOf } from '../../engine/column.ts'
+import { widthOf } from '../../engine/column.ts'
 import { type Bound, boundOf } from '../../engine/stats.ts'
 import type { Leaf } from '../../engine/tree.ts'
 
 /**
- * A copy of a column's levels and values, for TypeScript to read. Outside arrays and maps an entry is a row. Values are
- * in the form of the table's type, however the file stores them.
+ * A column's levels and values, for TypeScript to read. Outside arrays and maps an entry is a row. Values are in the form
+ * of the table's type, however the file stores them.
  */
 export class LeafValues {
-  readonly leaf: Leaf
-  /** The bytes of a value; 0 where they vary. */
+  /** The bytes of a value; 0 where they vary, and each follows its 4-byte length. */
   readonly width: number
-  readonly defs: Uint8Array
-  /** Only inside arrays and maps. An entry with 0 begins a row. */
-  readonly reps: Uint8Array | undefined
-  readonly bytes: Buffer
   readonly view: DataView
-  /** Where each entry's value is in `bytes`, or -1 for a null. Equal strings may share their place. */
-  readonly starts: Int32Array
 
-  constructor(column: Column, rows: number) {
-    const arrays = column.arrays()
-    const { leaf } = column
-    const { buffer } = arrays.memory
-    const copy = (address: number, length: number) => new Uint8Array(buffer, address, length).slice()
-    const entries = leaf.rep > 0 ? arrays.entries : rows
-    const width = widthOf(leaf.type)
-    const defs = copy(arrays.defs, entries)
-    // With room to read whole words past the last value.
-    const bytes = width ? copy(arrays.values, arrays.plainBytes + 4) : copy(arrays.list, arrays.listBytes + 4)
-    const starts = new Int32Array(entries)
-    const { def } = leaf
-    if (width) {
-      for (let at = 0, next = -width; at < entries; at++) {
-        if (defs[at] === def) next += width
-        starts[at] = defs[at] === def ? next : -1
-      }
-    } else {
-      const listed = new Uint32Array(buffer, arrays.starts, (buffer.byteLength - arrays.starts) >>> 2)
-      const ids =
-        arrays.usesDictionary && new Uint16Array(buffer, arrays.values, (buffer.byteLength - arrays.values) >>> 1)
-      for (let at = 0, next = 0; at < entries; at++)
-        starts[at] = defs[at] === def ? listed[ids ? ids[next++] : next++] + 4 : -1
-    }
-    this.leaf = leaf
-    this.width = width
-    this.defs = defs
-    this.reps = leaf.rep > 0 ? copy(arrays.reps, entries) : undefined
-    this.bytes = Buffer.from(bytes.buffer)
+  constructor(
+    readonly leaf: Leaf,
+    readonly defs: Uint8Array,
+    /** Only inside arrays and maps. An entry with 0 begins a row. */
+    readonly reps: Uint8Array | undefined,
+    /** With room to read a whole word at the end of the last value. */
+    readonly bytes: Buffer,
+    /** Where each entry's value is in `bytes`, or -1 for a null. Equal strings may share their place. */
+    readonly starts: Int32Array,
+  ) {
+    this.width = widthOf(leaf.type)
     this.view = viewOf(bytes)
-    this.starts = starts
   }
 
   get entries(): number {

@@ -1,22 +1,16 @@
-import { Columns } from '../../engine/columns.ts'
-import { type ColumnTree, columnTree, type Leaf } from '../../engine/tree.ts'
+import { type ColumnTree, columnTree } from '../../engine/tree.ts'
 import { type StructType, structOf } from '../../engine/types.ts'
 import type { ChunkMetadata } from '../../parquet/read/footer.ts'
 import { SourceFinder } from '../../parquet/read/leaf-sources.ts'
-import {
-  assertRewritable,
-  prepareToRead,
-  readLeaf,
-  rowsToRead,
-  type StoredChunk,
-} from '../../parquet/read/row-groups.ts'
+import { assertRewritable, prepareToRead, type StoredChunk } from '../../parquet/read/row-groups.ts'
 import { type OpenedFile, openStoredFile } from '../../parquet/read/stored-file.ts'
 import { WRITER } from '../../parquet/write/footer.ts'
 import { isAbsolute } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
 import type { Table } from '../../table/table.ts'
 import { type Input, storedSchema } from '../merger.ts'
-import { LeafValues } from './leaf-values.ts'
+import { readValues } from './leaf-reader.ts'
+import type { LeafValues } from './leaf-values.ts'
 
 /** Chunks that lie closer than this are fetched in one read. */
 const SMALL_GAP = 256 << 10
@@ -100,17 +94,5 @@ export class FileGroup {
   async values(leaves: number[], kept?: Uint32Array): Promise<LeafValues[]> {
     const input = await this.fetch(leaves, kept)
     return leaves.map((leaf) => readValues(input, leaf, this.tree.leaves[leaf]))
-  }
-}
-
-/** @param at the leaf's place among the input's sources */
-export function readValues(input: Input, at: number, leaf: Leaf): LeafValues {
-  const columns = new Columns([leaf])
-  try {
-    const column = columns.at(0)
-    readLeaf(input, input.sources[at], column, 0)
-    return new LeafValues(column, rowsToRead(input))
-  } finally {
-    columns.free()
   }
 }

@@ -38,6 +38,21 @@ describeWithPython('a merge of upserts', () => {
     expect(await merged('id', 'name')).toEqual(['1 five', '2 three'])
   })
 
+  it('copies a large row group whole, with the rows that lost already deleted', async () => {
+    const { lake, put, merged } = await upserts()
+    const model = new Map()
+    for (let at = 0; at < 5000; at++) {
+      const [id, name] = [(at * 7) % 4500, at % 100 === 0 ? null : `n${at}`]
+      put(id, name)
+      model.set(id, name)
+    }
+    const expected = [...model].flatMap(([id, name]) => (name ? `${id} ${name}` : []))
+    expect(await merged('id', 'name')).toEqual(expected.sort())
+    expect([...(await lake.table('now')).files.values()]).toMatchObject([
+      { rows: 5000, deletedRows: 5000 - expected.length },
+    ])
+  })
+
   it('gives the same rows in steps of one row group', async () => {
     const { put, merge, rows } = await upserts({}, { dataset: { batch: { maxEvents: 3 } } })
     for (let at = 0; at < 30; at++) put(at % 7, at % 5 === 0 ? null : `n${at}`, { partition: at % 2 })
