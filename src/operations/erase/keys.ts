@@ -1,11 +1,11 @@
 import type { CurrentConfig } from '../../config/load.ts'
-import { viewOf } from '../../core/bytes.ts'
 import type { RowTree } from '../../engine/added-columns.ts'
 import { widthOf } from '../../engine/column.ts'
 import type { Leaf } from '../../engine/tree.ts'
 import { decimalOf } from '../../engine/types.ts'
 import type { ExactJson } from '../../formats/format.ts'
-import { KeySet, type Keys, NO_KEY, readKeys } from '../../tasks/current/keys.ts'
+import { KeySet } from '../../tasks/current/key-set.ts'
+import { keysOf, readKeys, textsOf } from '../../tasks/current/keys.ts'
 import { changeColumns, type KeySource, type Side } from '../../tasks/current/shape.ts'
 import { LeafValues } from '../../tasks/rows/leaf-values.ts'
 import type { FileGroup } from '../../tasks/rows/stored-rows.ts'
@@ -29,8 +29,7 @@ export class KeyTexts {
 
   /** Empty for a row without a key. */
   async ofRows(group: Pick<FileGroup, 'rows' | 'values'>, kept?: Uint32Array): Promise<string[]> {
-    const { words, starts, lengths } = await readKeys(group as FileGroup, this.sources, kept)
-    return Array.from(lengths, (length, row) => words.subarray(starts[row], starts[row] + length).join())
+    return textsOf(await readKeys(group, this.sources, kept))
   }
 
   /** The rows that have one of the search's keys. */
@@ -38,13 +37,9 @@ export class KeyTexts {
     const { keys } = this.search
     if (this.known?.size !== keys.size) {
       this.known = new KeySet(keys.size)
-      for (const text of keys) this.known.add(keyOf(text))
+      this.known.add(keysOf([...keys]))
     }
-    const { known } = this
-    const rows: number[] = []
-    for (const [row, number] of known.find(await readKeys(group, this.sources)).entries())
-      if (number !== NO_KEY) rows.push(row)
-    return rows
+    return [...this.known.match(await readKeys(group, this.sources)).rows]
   }
 
   /** That of the row which the event would become. Undefined if that cannot be told. */
@@ -82,24 +77,11 @@ export class KeyTexts {
   }
 }
 
-function keyOf(text: string): Keys {
-  const words = Int32Array.from(text.split(','), Number)
-  return { words, starts: Int32Array.of(0), lengths: Int32Array.of(words.length) }
-}
-
 /** A string has its length before it, and there is room to read whole words after it. */
 const LEAD = 4
 
 function oneValue(leaf: Leaf, value: Buffer | null): LeafValues {
   const bytes = Buffer.alloc(LEAD + (value?.length ?? 0) + 4)
   bytes.writeInt32LE(value?.copy(bytes, LEAD) ?? 0)
-  const column: Pick<LeafValues, 'leaf' | 'width' | 'defs' | 'bytes' | 'view' | 'starts'> = {
-    leaf,
-    width: widthOf(leaf.type),
-    defs: Uint8Array.of(value ? leaf.def : 0),
-    bytes,
-    view: viewOf(bytes),
-    starts: Int32Array.of(value ? LEAD : -1),
-  }
-  return Object.assign(Object.create(LeafValues.prototype), column)
+  return new LeafValues(leaf, Uint8Array.of(value ? leaf.def : 0), undefined, bytes, Int32Array.of(value ? LEAD : -1))
 }

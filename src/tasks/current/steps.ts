@@ -70,7 +70,8 @@ export async function workSince(log: ChangeTable, current: ChangeTable, applied:
   return { work: [{ version: log.version, added, recomputed, isInOrder: true }], isRescan: true }
 }
 
-function timesIn({ table: { format }, tree }: ChangeTable, { stats }: CommittedFile) {
+function timesIn({ table: { format, files }, tree }: ChangeTable, file: CommittedFile) {
+  const { stats } = files.get(file.path) ?? file
   const { timestamp } = tree.added
   const range = format.nullCounts(stats)([timestamp]) === 0 && format.ranges(stats)(timestamp, 'timestamp')
   return range || { min: -Infinity, max: Infinity }

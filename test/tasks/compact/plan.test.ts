@@ -9,9 +9,10 @@ const tableOf = (files) => ({ partitionColumns: [], files: new Map(Object.entrie
 const file = (size, deletedRows = undefined) => ({ size, rows: 100, deletedRows, modificationTime: 0 })
 
 it('needs a compaction for much deleted data, and not for a little or for a file that cannot be merged', () => {
-  const table = tableOf({ dense: file(TARGET, 19), sparse: file(TARGET, 20), small: file(MIB) })
-  expect([...filesInNeed(table, TARGET)]).toEqual(['sparse'])
-  expect([...filesInNeed(table, TARGET, new Set(['sparse']))]).toEqual([])
+  const table = tableOf({ dense: file(TARGET, 10), sparse: file(TARGET, 30), sparsest: file(TARGET, 60) })
+  expect([...filesInNeed(table, TARGET)]).toEqual(['sparsest'])
+  expect([...filesInNeed(table, TARGET, new Set(['sparse', 'sparsest']))]).toEqual([])
+  expect([...filesInNeed(tableOf({ dense: file(TARGET, 0), sparse: file(TARGET, 50) }), TARGET)]).toEqual([])
   expect([...filesInNeed(tableOf({ tiny: file(10_000, 90) }), TARGET)]).toEqual([])
 })
 
