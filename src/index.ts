@@ -69,7 +69,7 @@ export {
   type SummaryQuery,
   summarizeLetters,
 } from './operations/letters/summary.ts'
-export { type MergeReport, merge } from './operations/merge.ts'
+export { type MergeOptions, type MergeReport, merge } from './operations/merge.ts'
 export type { Place } from './operations/offsets/destinations.ts'
 export {
   type DatasetMoves,

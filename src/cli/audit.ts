@@ -99,7 +99,7 @@ function describeCurrent(dataset: string, { table, ok, version, applied, proof, 
     `${name}, version ${version}, holds version ${applied}: ${parts.filter(Boolean).join(', ')}`,
     ...found,
     ...problems,
-    ...(found.length > 0 ? [describeRemedy(commandLine`merge --dataset ${dataset} --rescan`)] : []),
+    ...(found.length > 0 ? [describeRemedy(commandLine`merge --dataset ${dataset} --rescan --yes`)] : []),
   ]
 }
 

@@ -59,6 +59,7 @@ export function declareTasks(program: Command): void {
   program
     .command('merge')
     .description('bring current tables up to their logs now')
+    .option('--rescan', 'work every row out anew from the log')
     .option(...YES)
     .option(...JSON_RESULT)
     .action((_, command) => mergeCommand(command.optsWithGlobals()))
@@ -122,10 +123,12 @@ async function repartitionCommand(options: Options): Promise<void> {
   ])
 }
 
-async function mergeCommand(options: Options): Promise<void> {
+async function mergeCommand({ rescan, ...options }: Options & { rescan?: boolean }): Promise<void> {
   const { merge } = await import('../operations/merge.ts')
   limitHeapGrowth()
-  return run('merge', options, merge, ({ dataset, from, to, wasAltered }, applied) => {
+  const operate = (config: Config, common: MaintenanceOptions) => merge(config, { ...common, rescan })
+  return run('merge', options, operate, ({ dataset, from, to, wasAltered }, applied) => {
+    if (rescan) return [`${applied ? 'worked' : 'would work'} its rows out anew, from version ${to} of ${dataset}`]
     if (wasAltered)
       return [`${applied ? 'undid' : 'would undo'} another engine's changes, from version ${to} of ${dataset}`]
     if (from === to) return ['nothing to merge']

@@ -3,7 +3,7 @@ import type { CurrentTable } from '../lake/lake.ts'
 import type { Hold } from '../sink/attempts.ts'
 import { logHold } from '../sink/holds.ts'
 import { stallLimit } from '../sink/stall.ts'
-import type { CurrentKeeper } from '../tasks/keep-current.ts'
+import type { CurrentKeeper, InTurn } from '../tasks/keep-current.ts'
 import { type OneAtATime, OVER, Period } from '../tasks/pacing.ts'
 import { CurrentCompactor } from './current-compactor.ts'
 import type { CurrentState, Observer } from './monitor/state.ts'
@@ -17,7 +17,7 @@ const POLL_SPACING = 125
 /** What the loops of one member share. */
 export interface MergeHost {
   readonly loopCount: number
-  inTurn(target: CurrentTable): Parameters<CurrentKeeper['update']>[1]
+  inTurn(target: CurrentTable): InTurn
   /** Absent in a run with an end. */
   compactions?: OneAtATime
   observer?: Observer

@@ -7,7 +7,7 @@ import type { Source } from '../core/source.ts'
 import { CurrentPair } from '../lake/current-pair.ts'
 import { type CurrentTable, Dataset, type Lake } from '../lake/lake.ts'
 import type { Hold } from '../sink/attempts.ts'
-import { CurrentKeeper } from '../tasks/keep-current.ts'
+import { CurrentKeeper, type InTurn } from '../tasks/keep-current.ts'
 import { OneAtATime, Period } from '../tasks/pacing.ts'
 import { firstReaderOf, membershipOf } from './membership.ts'
 import { type MergeHost, MergeLoop } from './merge-loop.ts'
@@ -39,6 +39,8 @@ export class MergeService implements MergeHost {
   private readonly named: Dataset[]
   /** A merge takes memory. */
   private readonly oneAtATime: OneAtATime
+  /** A long history would keep the other tables waiting. */
+  private readonly builds: OneAtATime
   private inLine = 0
   /** From then on no table is given up. */
   private isFinishing = false
@@ -54,6 +56,7 @@ export class MergeService implements MergeHost {
     this.observer = observer
     this.compactions = compacts ? new OneAtATime(lake) : undefined
     this.oneAtATime = new OneAtATime(lake)
+    this.builds = new OneAtATime(lake)
     this.named = [...retries.keys()].flatMap((entry) =>
       knownTableNames(entry).map((name) => new Dataset(lake, name, entry)),
     )
@@ -98,11 +101,13 @@ export class MergeService implements MergeHost {
     this.loops.get(dataset)?.committed()
   }
 
-  inTurn({ name }: CurrentTable): ReturnType<MergeHost['inTurn']> {
-    const { clock, log } = this.lake
-    return (merge) => {
+  inTurn({ name }: CurrentTable): InTurn {
+    const { clock } = this.lake
+    const log = this.lake.log.child({ task: `${name}/merge` })
+    return (merge, isFirstBuild) => {
+      if (isFirstBuild) return this.builds.run(log, (onStep) => merge({ onStep }))
       this.inLine++
-      return this.oneAtATime.run(log.child({ task: `${name}/merge` }), (onStep) => {
+      return this.oneAtATime.run(log, (onStep) => {
         this.inLine--
         const slice = new Period(clock.now(), TIME_SLICE)
         return merge({ onStep, isEnough: () => this.inLine > 0 && !slice.lastsAt(clock.now()) })

@@ -7,6 +7,11 @@ import { alteredAt } from '../table/applied.ts'
 import { updateCurrent } from '../tasks/keep-current.ts'
 import { findTables, type MaintenanceOptions, type MaintenanceResult, reportFailures } from './tasks.ts'
 
+export interface MergeOptions extends MaintenanceOptions {
+  /** Works every row out anew from the log, which mends what an audit has found. */
+  rescan?: boolean
+}
+
 export interface MergeReport {
   /** The log. */
   dataset: string
@@ -18,8 +23,8 @@ export interface MergeReport {
 }
 
 /** Brings current tables up to their logs now. It is safe beside a daemon, and frees merges that are parked. */
-export async function merge(config: Config, options: MaintenanceOptions = {}): Promise<MaintenanceResult<MergeReport>> {
-  const { apply = false, signal, dataset: only } = options
+export async function merge(config: Config, options: MergeOptions = {}): Promise<MaintenanceResult<MergeReport>> {
+  const { apply = false, signal, rescan, dataset: only } = options
   const lake = await openLake(config, { log: options.log, capacity: soleCapacity(config.bufferMemory) })
   const { targets, failures } = await findTables(lake, only)
   const isKept = only === undefined || targets.length === 0 ? config.datasets : [targets[0].dataset.config]
@@ -31,7 +36,7 @@ export async function merge(config: Config, options: MaintenanceOptions = {}): P
     const { refusal, applied: from, current, log } = pair
     if (refusal && !apply) throw refusal
     const wasAltered = (await alteredAt(current)) !== undefined
-    const to = apply ? ((await updateCurrent(target.dataset, { signal }))?.to ?? from) : log.version
+    const to = apply ? ((await updateCurrent(target.dataset, { signal, rescan }))?.to ?? from) : log.version
     return log.version < 0 ? undefined : { dataset: target.dataset.name, from, to, ...(wasAltered && { wasAltered }) }
   }
 

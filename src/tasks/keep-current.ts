@@ -15,7 +15,12 @@ export interface MergeOptions {
   onStep?(): void
   /** Asked between the commits of a long merge. True ends it there, and the next goes on. */
   isEnough?(): boolean
+  /** Works every row out anew from the log. */
+  rescan?: boolean
 }
+
+/** Runs a merge when its turn has come. A first build reads the whole log, and cannot leave off early. */
+export type InTurn = (merge: (more?: MergeOptions) => Promise<Merged>, isFirstBuild: boolean) => Promise<Merged>
 
 export interface Merged {
   table: Table
@@ -54,25 +59,19 @@ export class CurrentKeeper {
     return mergeLag(this.target, this.waitsSince, this.pair?.appliedAt)
   }
 
-  /**
-   * One attempt, whatever holds the work. Undefined if there was nothing to merge.
-   * @param inTurn runs the merge itself, once there is one
-   */
-  async update(
-    options: MergeOptions,
-    inTurn = (merge: (more?: MergeOptions) => Promise<Merged>) => merge(),
-  ): Promise<Merged | undefined> {
+  /** One attempt, whatever holds the work. Undefined if there was nothing to merge. */
+  async update(options: MergeOptions, inTurn: InTurn = (merge) => merge()): Promise<Merged | undefined> {
     const { attempts, target } = this
     const startedAt = target.lake.clock.now()
     try {
       const pair = await this.look()
-      let merged: Merged | undefined
-      if (pair.stamp !== this.settled) this.waitsSince = await pair.unmergedSince()
-      const { refusal } = pair
+      const hasChanged = pair.stamp !== this.settled
+      if (hasChanged) this.waitsSince = await pair.unmergedSince()
+      const { refusal, applied, log } = pair
       if (refusal) throw refusal
       // Commits without rows are applied too, or they would hold up the log's clean-up.
-      if (pair.stamp !== this.settled && (this.waitsSince !== undefined || pair.applied < pair.log.version))
-        merged = await inTurn((more) => this.merge(pair, { ...options, ...more }))
+      const isDue = options.rescan || (hasChanged && (this.waitsSince !== undefined || applied < log.version))
+      const merged = isDue ? await inTurn((more) => this.merge(pair, { ...options, ...more }), applied < 0) : undefined
       if (merged?.isWhole ?? true) [this.settled, this.waitsSince] = [pair.stamp, undefined]
       this.hasFailed = false
       await attempts.release()
@@ -96,7 +95,7 @@ export class CurrentKeeper {
     return this.pair
   }
 
-  private async merge(pair: CurrentPair, { signal, onStep, isEnough }: MergeOptions): Promise<Merged> {
+  private async merge(pair: CurrentPair, { signal, onStep, isEnough, rescan }: MergeOptions): Promise<Merged> {
     const { mergeCurrent } = await import('./current/merge.ts')
     const { config, dataset, lake } = this.target
     const { current, log, applied: from } = pair
@@ -116,6 +115,7 @@ export class CurrentKeeper {
       memory: memory.limit * MEMORY_SHARE,
       onHeld: account.set,
       isEnough,
+      rescan,
     }).finally(account.close)
     this.waitsSince = await pair.unmergedSince()
     return {

@@ -5,7 +5,7 @@ import { compact, ddl, merge, repartition, resume, vacuum, waitThrough } from '.
 import { openLake } from '../../../src/lake/lake.ts'
 import { endpointsAt } from '../../daemon/endpoints.ts'
 import { record } from '../../formats/avro/helpers.ts'
-import { deltaRs, sluice } from '../../operations/helpers.ts'
+import { deltaRs, paste, sluice } from '../../operations/helpers.ts'
 import { eventually } from '../../sink/helpers.ts'
 import { createLake, framed } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
@@ -163,6 +163,17 @@ describeWithPython('a current table in Delta', () => {
     lake.start()
     await wait(lake)
     expect([await lake.now(), (await lake.status()).ok]).toEqual([{ a: 1, b: 1 }, true])
+  })
+
+  it("is mended by the audit's remedy when it has lost a row unseen", async () => {
+    const lake = await keptLake()
+    await lake.land({ a: 1 })
+    await lake.land({ b: 1 })
+    const table = await lake.table('now')
+    await table.commit({ remove: [...table.files.keys()].slice(0, 1), marks: [] })
+    const { status, out } = await sluice(lake, 'audit')
+    expect([status, (await paste(out.slice(out.lastIndexOf(': sluice merge')))).status]).toEqual([3, 0])
+    expect(await lake.now()).toEqual({ a: 1, b: 1 })
   })
 
   it('is built anew by a running daemon after it is deleted', async () => {
