@@ -32,7 +32,7 @@ export async function emptyOutboxes(dataset: Dataset, home: Table): Promise<void
 }
 
 /** The keys under which side files hold a plugin's words, a cause, or a filter that a person typed. */
-const FREE_TEXT = new Set(['error', 'message', 'messagePart', 'reason', 'remedy', 'path', 'field', 'key', 'contains'])
+const FREE_TEXT = new Set(['error', 'message', 'messagePart', 'reason', 'path', 'field', 'key', 'contains'])
 
 /** Gives a copy of some JSON in which no free text has one of the values as a word. */
 export type Redact = <Json>(json: Json) => Json

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
 import { compact } from '../../../src/index.ts'
+import { TaskBoard } from '../../../src/tasks/board.ts'
 import { array, record } from '../../formats/avro/helpers.ts'
 import { createLake } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
@@ -82,6 +83,14 @@ DeltaTable(input).create_checkpoint()`,
     const refused = await start(lake, `erase --where ${ANN} --yes`).done
     expect(refused).toMatchObject({ status: 2, err: expect.stringContaining('must be FIELD=VALUE') })
     expect(JSON.stringify([previewed, done, refused])).not.toContain(TRACE)
+  })
+
+  it("waits for a running daemon's open batch", async () => {
+    const lake = await peopleLake({ batch: { maxEvents: 4, maxAge: '1s' } })
+    lake.start()
+    await expect.poll(() => new TaskBoard(lake.at().lake.store).hasServer(), { timeout: 30_000 }).toBe(true)
+    lake.send(people(1, 9).map(lake.writer(PERSON)))
+    expect((await eraseNow(lake)).datasets).toMatchObject([{ unread: 0, tables: [{ rows: 3 }] }])
   })
 
   it('loses and keeps nothing beside a daemon and compactions', async () => {
