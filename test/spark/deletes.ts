@@ -16,7 +16,8 @@ export async function deleteInTurns(lake, spark) {
   let ids = range(0, before + ROWS + 10)
   async function expectGone(...gone) {
     ids = without(ids, ...gone)
-    expect((await spark.run('select id from $table order by id')).map(({ id }) => id)).toEqual(ids)
+    const [{ seen }] = await spark.run('select to_json(sort_array(collect_list(id))) as seen from $table')
+    expect(JSON.parse(seen)).toEqual(ids)
     const [{ rows, problems }] = (await audit(lake.config())).datasets
     expect([rows, problems]).toEqual([ids.length, []])
     await table.refresh()
