@@ -1,4 +1,3 @@
-import { parse as parseExactly, stringify } from 'lossless-json'
 import { DAY } from '../../core/clock.ts'
 import { jsonOf } from '../../core/json.ts'
 import { type ColumnStats, type FileStats, type Side, stringBound } from '../../engine/stats.ts'
@@ -47,9 +46,12 @@ export function rowsOf(stats = '{}'): number | undefined {
 
 /** For a file with a deletion vector: its bounds may be those of deleted rows, and it must count its rows. */
 export function loosened(stats: string | undefined, rows: number): string {
-  if (stats === undefined || rowsOf(stats) === undefined) return `{"numRecords":${rows},"tightBounds":false}`
-  if (stats.endsWith(LOOSE)) return stats
-  return stringify({ ...(parseExactly(stats) as object), tightBounds: false }) as string
+  if (stats?.endsWith(LOOSE)) return stats
+  // They are changed as text, which keeps longs and decimals whole.
+  const plain = stats?.trimEnd().replace(/,"tightBounds":true}$/, '}') ?? '{}'
+  const { numRecords, tightBounds } = Object(jsonOf(plain))
+  const canKeep = numRecords === rows && tightBounds === undefined
+  return (canKeep ? plain.slice(0, -1) : `{"numRecords":${rows}`) + LOOSE
 }
 
 export function nullCounts(stats = '{}'): (path: string[]) => number | undefined {

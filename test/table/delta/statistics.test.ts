@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { statsJson } from '../../../src/table/delta/statistics.ts'
+import { loosened, statsJson } from '../../../src/table/delta/statistics.ts'
 
 const column = (path, type, min, max = min) => ({ path, type, nullCount: 0, min, max })
 const text = (...columns) => statsJson({ rows: 1, columns }, ['day'])
@@ -33,4 +33,17 @@ it("covers the first 32 columns and Sluice's own, but no partition column", () =
   const names = ['day', '__proto__', ...Array.from({ length: 40 }, (_, at) => `c${at}`), '_offset']
   const { nullCount } = JSON.parse(text(...names.map((name) => column([name], 'integer', 1))))
   expect(Object.keys(nullCount)).toEqual([...names.slice(1, 33), '_offset'])
+})
+
+const BOUNDS = '{"numRecords":3,"maxValues":{"id":9223372036854775807,"__proto__":1,"tightBounds":true}'
+
+it.each([
+  [`${BOUNDS}}`, BOUNDS],
+  [`${BOUNDS},"tightBounds":true}`, BOUNDS],
+  [`${BOUNDS},"tightBounds":false}`, BOUNDS],
+  ['{"tightBounds": true, "numRecords": 3}', '{"numRecords":3'],
+  ['{}', '{"numRecords":3'],
+  [undefined, '{"numRecords":3'],
+])('marks %s as loose for a file with a deletion vector', (stats, kept) => {
+  expect(loosened(stats, 3)).toBe(`${kept},"tightBounds":false}`)
 })
