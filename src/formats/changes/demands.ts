@@ -86,7 +86,7 @@ class ChangeDemands {
     const { keyFields } = shape
     if (!keyFields) return this.eventKey(then)
     const key = this.find(tree.added.key)
-    const isBare = keyFields.length === 1 && key && !isStruct(key.type)
+    const isBare = !image && keyFields.length === 1 && key && !isStruct(key.type)
     const message = 'the event deletes a row, but lacks this field of current.keyFields, so it does not say which'
     return keyFields.reduceRight((rest, field) => {
       const none = this.refuse('no-key', `_key.${field}`, message)

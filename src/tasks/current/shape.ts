@@ -98,10 +98,11 @@ function scalarAt(node: ColumnNode | undefined, what: string): ColumnNode | unde
   return node
 }
 
-function keySources({ keyFields }: CurrentConfig, tree: RowTree, row: ColumnNode[], before: ColumnNode[]): KeySource[] {
+function keySources({ keyFields, changes }: CurrentConfig, tree: RowTree, row: ColumnNode[], before: ColumnNode[]): KeySource[] {
   const key = named(tree.fields, tree.added.key)
   if (!keyFields) return key ? [wholeKey(key)] : []
-  const inKey = keyFields.length === 1 && key && !isStruct(key.type) ? () => key : undefined
+  // Debezium's key is a struct, so a plain one holds that in some encoding, and not the field's value.
+  const inKey = changes === 'upsert' && keyFields.length === 1 && key && !isStruct(key.type) ? () => key : undefined
   const found = [row, membersOf(key), before]
     .map((nodes, at) =>
       keyFields.map((path) =>
