@@ -1,9 +1,8 @@
-import { NeedsAttentionError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { placesOf, rowsAt } from './arrays.ts'
 import { Candidates, type Loan, type Trace } from './candidates.ts'
 import type { ChangeTable, Group, Reading } from './change-table.ts'
-import { BARRIER, DELETE, FAULTY, IGNORED, NO_CHANGE, type Rank, TRUNCATE, UNORDERED, UNPLACED } from './changes.ts'
+import { BARRIER, DELETE, FAULTY, IGNORED, type Rank, TRUNCATE, UNPLACED } from './changes.ts'
 import { Events, NO_EVENT } from './events.ts'
 import { findHeirs, inherit, type Rows } from './key-changes.ts'
 import { KeySet, NO_KEY } from './key-set.ts'
@@ -11,6 +10,7 @@ import { KEYLESS } from './keys.ts'
 import { EventReader } from './log-search.ts'
 import { type GroupMatches, OldRows } from './old-rows.ts'
 import { nameOf, Reach, type ReadGroups } from './reach.ts'
+import { isRefused, refusal } from './refusals.ts'
 import type { Step } from './steps.ts'
 
 // Works out the row of each key that a step touches. The log is the only state: nothing remembers a deleted key. So the
@@ -135,7 +135,7 @@ export class Resolution {
     context.read.note(group, rows.changes)
     for (let at = 0; at < kinds.length; at++) {
       if (kinds[at] & IGNORED) continue
-      if (kinds[at] & FAULTY || (numbers[at] === NO_KEY && !(kinds[at] & TRUNCATE))) {
+      if (isRefused(kinds[at], numbers[at] !== NO_KEY)) {
         if (context.config.keyless === 'skip') continue
         throw await refusal(group, kept ? kept[at] : at, kinds[at])
       }
@@ -279,23 +279,4 @@ export class Resolution {
   private isOld(event: number): boolean {
     return this.events.groups[event] >= this.firstOld && this.events.groups[event] < this.firstEarlier
   }
-}
-
-async function refusal(group: Group, row: number, kind: number): Promise<NeedsAttentionError> {
-  const { of: log, file } = group
-  const { topic, partition, offset } = log.columns.added
-  const leaves = kind & UNPLACED ? [] : ([topic, partition, offset] as number[])
-  const [name, ...numbers] = await log.read(group, (stored) => stored.values(leaves, Uint32Array.of(row)))
-  const what = name
-    ? `the event at ${name.bytesAt(0)}/${numbers[0].valueAt(0)}, offset ${numbers[1].valueAt(0)},`
-    : `a row of ${file.path}`
-  const faults: [kind: number, string][] = [
-    [UNPLACED, 'is not from Kafka, so its order cannot be told'],
-    [NO_CHANGE, "is none of Debezium's changes"],
-    [UNORDERED, 'has no value for current.orderBy'],
-  ]
-  const fault = faults.find(([each]) => kind & each)?.[1] ?? 'has no key'
-  return new NeedsAttentionError(
-    `${what} in ${log.table.store.url} ${fault}: check the settings of current, or set current.keyless to "skip" to leave such rows out`,
-  )
 }

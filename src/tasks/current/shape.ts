@@ -98,7 +98,12 @@ function scalarAt(node: ColumnNode | undefined, what: string): ColumnNode | unde
   return node
 }
 
-function keySources({ keyFields, changes }: CurrentConfig, tree: RowTree, row: ColumnNode[], before: ColumnNode[]): KeySource[] {
+function keySources(
+  { keyFields, changes }: CurrentConfig,
+  tree: RowTree,
+  row: ColumnNode[],
+  before: ColumnNode[],
+): KeySource[] {
   const key = named(tree.fields, tree.added.key)
   if (!keyFields) return key ? [wholeKey(key)] : []
   // Debezium's key is a struct, so a plain one holds that in some encoding, and not the field's value.

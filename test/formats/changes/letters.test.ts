@@ -97,6 +97,17 @@ describe('a dataset with a current table', () => {
     ])
   })
 
+  it("takes no delete's field from a key that is kept as bytes", async () => {
+    const lake = await lakeWith('avro', { changes: 'debezium', keyFields: 'region' }, { key: 'bytes' })
+    const envelope = lake.write('events-value', envelopeOf(ROW))
+    await expectFates(lake, [
+      [lake.key(1), envelope(change('c', { region: 'eu' }, { lsn: 1 }))],
+      [lake.key(1), envelope(change('d', null, { lsn: 2 })), 'no-key _key.region'],
+      [lake.key(1), envelope(change('d', null, { lsn: 3 }, { region: 'eu' }))],
+    ])
+    expect((await lake.at().current.open()).files.size).toBe(0)
+  })
+
   it('sees a row whose first field is an array, and none in the text of a document', async () => {
     const lake = await lakeWith('json', { changes: 'debezium' })
     const json = (after) => Buffer.from(JSON.stringify({ after, op: 'c', source: { connector: 'other' } }))
