@@ -65,6 +65,8 @@ export class Table {
   readonly side: SideState
   /** Holds the table's side state, at the paths of side-paths.ts. */
   readonly state: Store
+  /** Set by a writer whose new files are committed to this other table first, and so must pass its horizon too. */
+  home: Table | undefined
   private readonly driver: TableFormat
   private readonly rightOfWay: RightOfWay
   private readonly deletes: TableDeletes
@@ -223,7 +225,8 @@ export class Table {
 
   /** The stamp for the name of a file that is written now. horizon.ts says what it is for. */
   stamp(): number {
-    return Math.max(Math.floor(this.options.clock.now()), (this.mark(HORIZON_MARK) ?? -1) + 1)
+    const horizon = Math.max(this.mark(HORIZON_MARK) ?? -1, this.home?.mark(HORIZON_MARK) ?? -1)
+    return Math.max(Math.floor(this.options.clock.now()), horizon + 1)
   }
 
   newDataFile(partitionValues: PartitionValues): { path: string; stamp: number } {

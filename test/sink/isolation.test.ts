@@ -1,9 +1,11 @@
 import { renameSync, rmSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
+import { DAY } from '../../src/core/clock.ts'
 import { NeedsAttentionError, StoreError } from '../../src/core/errors.ts'
 import { audit, resume, status } from '../../src/index.ts'
 import { LocalStore } from '../../src/store/local.ts'
+import { raiseHorizon } from '../../src/table/horizon.ts'
 import { DATASET_ATTEMPTS_PATH } from '../../src/table/side-paths.ts'
 import { HEALTHY, healthOf, sluice, UNHEALTHY } from '../operations/helpers.ts'
 import { FakeClock } from '../support/fake-clock.ts'
@@ -47,6 +49,17 @@ describe('a table for each record', () => {
     lake.json.datasets[0].partitionBy = []
     await lake.catchUp()
     expect([await lake.ids('Order'), await lake.ids('Refund')]).toEqual([['a', 'c'], ['b']])
+  })
+
+  it("goes on after a clock that was a year ahead has had vacuum raise the home table's horizon", async () => {
+    const { lake, order } = await routed()
+    lake.json.retry.backoff.attempts = 2
+    lake.send([order('a')])
+    await lake.catchUp()
+    await raiseHorizon(await lake.table('_home-table'), Date.now() + 366 * DAY)
+    lake.send([order('b')])
+    await lake.catchUp()
+    expect(await lake.ids('Order')).toEqual(['a', 'b'])
   })
 
   it.each(['runs', 'is stopped'])("goes on when a record's table is deleted while the daemon %s", async (when) => {

@@ -138,6 +138,7 @@ export class RecordTables implements Tables {
 
   private async open(record: string): Promise<undefined> {
     const table = await this.openTable(record)
+    table.home = this.home
     await awaitUnpaused(table)
     await this.assertTakesRows(table)
     const rows = this.rowsFor(table)
