@@ -1,24 +1,22 @@
-import { appendFileSync, writeFileSync } from 'node:fs'
+import { appendFileSync } from 'node:fs'
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
-import { inProject, installPython, interrupted, python, say } from '../bench/tools.mjs'
+import { interrupted, say } from '../bench/tools.mjs'
 import { below, seeded } from '../bench/workloads/values.mjs'
-import { command, MEND, PURGE, REPLAY } from './commands.mjs'
-import { RECORDS } from './events.mjs'
+import { acceptCuts, command, MEND, PURGE, REPLAY } from './commands.mjs'
 import { faultsOf } from './faults.mjs'
-import { PARTITIONS, produce } from './producer.mjs'
+import { Producers } from './producer.mjs'
 import { withStage } from './stage.mjs'
+import { verifyAll } from './verify.mjs'
 
-const PRODUCERS = ['a', 'b']
-const MEAN_GAP = 1300
+const MEAN_GAP = 1000
 const SAMPLE_EVERY = 2000
-const RECOVERY = 120_000
+const RECOVERY = 180_000
 
-/** Feeds three daemons under faults for some minutes, lets them recover, and checks what they stored. */
+/** Feeds two deployments under faults for some minutes, lets them recover, and checks what they stored. */
 export async function runCampaign({ store, minutes, seed, rate, keep }) {
-  await installPython()
   const dir = await mkdtemp(join(tmpdir(), 'sluice-soak-'))
   say(`${store}: the logs are in ${dir}`)
   const problems = []
@@ -27,25 +25,26 @@ export async function runCampaign({ store, minutes, seed, rate, keep }) {
     say(`PROBLEM at ${new Date().toISOString()}: ${text}`)
   }
   const result = await withStage({ dir, store, seed, problem }, async (stage) => {
-    const { kafka, events, daemons } = stage
-    const feeding = new AbortController()
-    const producing = PRODUCERS.map((name, index) => {
-      const random = seeded(seed + 2 + index)
-      const { signal } = feeding
-      return produce({ name, brokers: kafka.brokers, events, random, rate: rate / PRODUCERS.length, signal })
-    })
+    const { daemons } = stage
+    const producers = new Producers(
+      stage,
+      rate,
+      [2, 3, 4].map((each) => seeded(seed + each)),
+    )
+    stage.producers = producers
+    await Promise.any(daemons.map((daemon) => daemon.untilCommit(RECOVERY)))
     const started = Date.now()
     const sampler = setInterval(() => {
       for (const daemon of daemons) daemon.sample(Date.now() - started)
     }, SAMPLE_EVERY)
     const faults = await injectFaults(stage, seeded(seed), started + minutes * 60_000).finally(() => {
       clearInterval(sampler)
-      feeding.abort({ giveUpAt: Date.now() + RECOVERY })
+      return producers.stop(RECOVERY)
     })
-    const transactions = Object.assign({}, ...(await Promise.all(producing)))
     interrupted.throwIfAborted()
+    const { transactions } = producers
     await finish(stage)
-    return { faults, daemons, transactions, ...(await verify(stage, transactions)) }
+    return { faults, daemons, transactions, found: await verifyAll(stage, transactions) }
   })
   if (problems.length === 0 && !keep) await rm(dir, { recursive: true })
   return { ...result, store, minutes, problems }
@@ -54,7 +53,7 @@ export async function runCampaign({ store, minutes, seed, rate, keep }) {
 /** Starts faults at random, so that they overlap. Returns how many of each kind were injected, and how many were met. */
 async function injectFaults(stage, random, until) {
   const faults = faultsOf(stage)
-  const counts = Object.fromEntries(faults.map(({ kind }) => [kind, { injected: 0, met: 0 }]))
+  const counts = Object.fromEntries(faults.map(({ kind, isFault }) => [kind, { isFault, injected: 0, met: 0 }]))
   const busy = new Map()
 
   async function inject({ kind, target, inject }, seed) {
@@ -91,26 +90,23 @@ function pickByWeight(random, faults) {
   return faults.at(-1)
 }
 
-/** The daemons must catch up unaided. A last replay and purge then leave each event only one right place. */
+/** The daemons must catch up unaided, but for cut logs. A last replay and purge then leave each event only one right place. */
 async function finish(stage) {
-  await command(stage, ['wait', '--through', 'now', '--timeout', `${RECOVERY}ms`])
-  for (const daemon of stage.daemons) {
-    const status = await daemon.end('SIGTERM')
-    if (status !== 0) stage.problem(`${daemon.name} stopped with ${status}, with no fault`)
-  }
+  const deployments = [stage.main, stage.neighbour]
+  const wait = (deployment) =>
+    command(stage, ['wait', '--through', 'now', '--timeout', `${RECOVERY}ms`], { deployment })
+  if (stage.upheavals.begun > 0) await acceptCuts(stage)
+  await Promise.all(deployments.map(wait))
   stage.events.hidden.clear()
-  for (const args of [REPLAY, MEND, PURGE, ['audit', '--kafka']]) await command(stage, args)
-}
-
-async function verify(stage, transactions) {
-  const { kafka, s3, lake, events, dir } = stage
-  const { output: letters } = await command(stage, ['dlq', 'export'])
-  const input = {
-    ...{ brokers: kafka.brokers, endpoint: s3.endpoint, lake, records: RECORDS, partitions: PARTITIONS },
-    ...{ schemas: events.schemas, transactions, letters },
-  }
-  writeFileSync(join(dir, 'produced.json'), JSON.stringify(input))
-  const { differences, found } = JSON.parse(await python(inProject('soak/verify.py'), [join(dir, 'produced.json')]))
-  for (const difference of differences) stage.problem(difference)
-  return { found }
+  await Promise.all(
+    deployments.map(async (deployment) => {
+      for (const args of [REPLAY, MEND, PURGE]) await command(stage, args, { deployment })
+      await wait(deployment)
+      for (const daemon of deployment.daemons) {
+        const status = await daemon.end('SIGTERM')
+        if (status !== 0) stage.problem(`${daemon.name} stopped with ${status}, with no fault`)
+      }
+      await command(stage, ['audit', '--kafka'], { deployment })
+    }),
+  )
 }

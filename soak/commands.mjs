@@ -9,20 +9,20 @@ const KILLED_SHARE = 0.25
 
 export const REPLAY = ['dlq', 'replay', '--cause', 'MISSING_SCHEMA', '--yes']
 export const MEND = ['dlq', 'replay', '--transform', inProject('soak/mend.mjs'), '--yes']
-export const PURGE = ['dlq', 'purge', '--contains', 'erased', '--yes']
+export const PURGE = ['dlq', 'purge', '--contains', 'purged', '--yes']
 
 /** A command may fail (1) under faults. Only a replay may say that the data needs attention (3). */
-const RACERS = {
+export const RACERS = {
   replay: { statuses: [0, 1, 3], variants: [REPLAY, MEND] },
   purge: { statuses: [0, 1], variants: [PURGE] },
+  merge: { statuses: [0, 1], variants: [['merge', '--yes']] },
   compact: { statuses: [0, 1], variants: [['compact', '--yes']] },
   vacuum: { statuses: [0, 1], variants: [['vacuum', '--retention', '0s', '--log-retention', '0s', '--yes']] },
-  audit: { statuses: [0, 1], variants: [['audit'], ['audit', '--kafka']] },
 }
 
 /** Runs `sluice`, and resolves to its output. An exit status that is not among `statuses` is a problem. */
-export function command(stage, args, { statuses = [0], killAfter } = {}) {
-  const [node, ...rest] = sluice(...args, '-c', stage.config)
+export function command(stage, args, { deployment = stage.main, statuses = [0], killAfter } = {}) {
+  const [node, ...rest] = sluice(...args, '-c', deployment.config)
   const options = { timeout: killAfter ?? PATIENCE, killSignal: 'SIGKILL', signal: interrupted, maxBuffer: 2 ** 29 }
   const started = new Date()
   return new Promise((resolve) => {
@@ -31,22 +31,46 @@ export function command(stage, args, { statuses = [0], killAfter } = {}) {
       const entry = {
         started,
         ended: new Date(),
+        deployment: deployment.name,
         args,
         status,
-        output: output.slice(-2000),
+        output: output.slice(-4000),
         errors: errors.slice(-2000),
       }
       appendFileSync(join(stage.dir, 'commands.log'), `${JSON.stringify(entry)}\n`)
       if (!statuses.includes(status) && !(killAfter && status === 'SIGKILL') && !interrupted.aborted)
         stage.problem(`sluice ${args.join(' ')} ended with ${status}:\n${entry.output}${entry.errors}`)
-      resolve({ status, output })
+      resolve({ status, output, errors })
     })
   })
 }
 
+const killTime = (random) => (random() < KILLED_SHARE ? between(random, 1000, 12_000) : undefined)
+
 /** Runs a command beside the daemons, and at times kills it on the way. */
 export async function race(stage, name, random) {
   const { statuses, variants } = RACERS[name]
-  const killAfter = random() < KILLED_SHARE ? between(random, 1000, 12_000) : undefined
-  await command(stage, pick(random, variants), { statuses, killAfter })
+  await command(stage, pick(random, variants), { statuses, killAfter: killTime(random) })
+}
+
+/** Reads the last seconds of a topic again. */
+export async function reload(stage, random) {
+  const [to, from] = [0, between(random, 2000, 30_000)].map((ago) => new Date(Date.now() - ago).toISOString())
+  const dataset = pick(random, ['orders', 'users'])
+  // It needs attention (3) where a log has been cut.
+  const statuses = dataset === 'users' ? [0, 1, 3] : [0, 1]
+  const args = ['reload', '--dataset', dataset, '--from', from, '--to', to, '--yes']
+  return (await command(stage, args, { statuses, killAfter: killTime(random) })).status === 0
+}
+
+/** Does what `status` says about the partitions whose log was cut. Resolves to whether there were any. */
+export async function acceptCuts(stage) {
+  const statuses = [0, 1, 3]
+  const { output } = await command(stage, ['status', '--dataset', 'users', '--json'], { statuses })
+  const partitions = JSON.parse(output || '{}').datasets?.[0].partitions ?? []
+  const remedies = partitions.flatMap(({ hold }) => /^sluice (offsets set .* --yes)/.exec(hold?.remedy)?.[1] ?? [])
+  // The log may have changed again since, which makes the offset a wrong argument (2).
+  const accept = (remedy) => command(stage, remedy.split(' '), { statuses: [0, 1, 2] })
+  for (const remedy of remedies) await stage.upheavals.during(() => accept(remedy))
+  return remedies.length > 0
 }

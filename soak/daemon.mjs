@@ -1,24 +1,32 @@
 import { spawn } from 'node:child_process'
 import { EventEmitter, once } from 'node:events'
-import { appendFileSync, readdirSync, readFileSync } from 'node:fs'
+import { appendFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { createInterface } from 'node:readline'
-import { sluice } from '../bench/tools.mjs'
+import { inProject, sluice } from '../bench/tools.mjs'
 import { endWithThisProcess } from '../dist/cli/demo/processes.js'
 
 const STOP_PATIENCE = 90_000
 
 /** `sluice run`, over all its restarts. Emits `committed`. */
 export class Daemon extends EventEmitter {
-  counts = { starts: 0, commits: 0, policyThrows: 0, refusedWrites: 0 }
+  counts = { starts: 0, commits: 0, policyFaults: 0, refusedWrites: 0 }
   /** Each holds `at`, `mebibytes` and `files`. */
   samples = []
   #child
   #closed
   #isEnding = false
 
-  constructor(name, config, logFile, problem) {
+  constructor(name, config, dir, problem) {
     super()
-    Object.assign(this, { name, config, logFile, problem })
+    Object.assign(this, {
+      name,
+      config,
+      logFile: join(dir, `${name}.log`),
+      clockFile: join(dir, `${name}.clock`),
+      problem,
+    })
+    this.setClockError(0)
   }
 
   get pid() {
@@ -27,13 +35,16 @@ export class Daemon extends EventEmitter {
 
   start() {
     const [node, ...args] = sluice('run', '-c', this.config)
-    const child = spawn(node, args, { stdio: ['ignore', 'pipe', 'pipe'] })
+    const child = spawn(node, ['--import', inProject('soak/clock.mjs'), ...args], {
+      stdio: ['ignore', 'pipe', 'pipe'],
+      env: { ...process.env, SOAK_CLOCK_ERROR: this.clockFile },
+    })
     endWithThisProcess(child)
     this.counts.starts++
     this.#child = child
     this.#isEnding = false
     let lastLine
-    createInterface(child.stdout).on('line', () => this.counts.policyThrows++)
+    createInterface(child.stdout).on('line', () => this.counts.policyFaults++)
     createInterface(child.stderr).on('line', (line) => {
       lastLine = line
       this.#read(line)
@@ -45,6 +56,15 @@ export class Daemon extends EventEmitter {
       }
       return status
     })
+  }
+
+  /** Resolves at its next commit, or after that long. */
+  untilCommit(patience) {
+    return once(this, 'committed', { signal: AbortSignal.timeout(patience) }).catch(() => {})
+  }
+
+  setClockError(ms) {
+    writeFileSync(this.clockFile, `${ms}`)
   }
 
   signal(name) {
@@ -72,9 +92,11 @@ export class Daemon extends EventEmitter {
   #read(line) {
     appendFileSync(this.logFile, `${line}\n`)
     if (line.includes('EFBIG')) this.counts.refusedWrites++
-    // No fault of the campaign needs a person, or ends a worker.
-    if (!line.startsWith('sluice: ') && !/^\{"level":(\d?[0-4]0|"(debug|info|warn)")/.test(line) && !this.#isEnding)
-      this.problem(`${this.name} logged ${line}`)
+    // No fault of the campaign ends a worker, and only an unclean election needs a person.
+    const isExpected = /^sluice: |^\{"level":(\d?[0-4]0|"(debug|info|warn)")|"topic":"users".*"POSITION_LOST"/.test(
+      line,
+    )
+    if (!isExpected && !this.#isEnding) this.problem(`${this.name} logged ${line}`)
     if (!line.includes('"msg":"committed"')) return
     this.counts.commits++
     this.emit('committed')

@@ -1,16 +1,12 @@
-import avro from 'avsc'
 import { below, hex, pick } from '../bench/workloads/values.mjs'
+import { ENCODINGS } from './encodings.mjs'
+import { TOPICS } from './topics.mjs'
 
-export const RECORDS = { orders: ['Order'], clicks: ['Click', 'View'] }
+/** An event's key begins with its kind, but for a user's. `judge.mjs` knows where each must end up. */
+const KINDS = [...Array(94).fill('good'), 'tombstone', 'padded', 'early', 'broken', 'purged', 'dropped']
 
-/** An event's key begins with its kind. `verify.py` knows where each must end up. */
-const KINDS = [...Array(94).fill('good'), 'tombstone', 'padded', 'early', 'broken', 'erased', 'dropped']
-
-const FIELDS = [
-  { name: 'id', type: 'string' },
-  { name: 'amount', type: 'long' },
-  { name: 'tags', type: { type: 'array', items: 'string' } },
-]
+/** So many users change at a time, and each for as many events on average. */
+const USERS = 20
 
 /** The events of a campaign, and the schemas that they are written with. */
 export class Events {
@@ -20,54 +16,74 @@ export class Events {
   hidden = new Set()
   #writers = {}
   #early = {}
+  #changes = 0
 
   constructor(registry, random) {
     this.registry = registry
     this.random = random
-    for (const [topic, records] of Object.entries(RECORDS)) {
-      this.#writers[topic] = records.map((name) => this.#register(`${topic}-value`, name, FIELDS))
+    for (const [topic, { records }] of Object.entries(TOPICS)) {
+      this.#writers[topic] = records.map((name) => this.#register(topic, name, []))
       this.#hideOne(topic)
     }
   }
 
   /** Adds a writer with a new field, and lets the registry find the topic's hidden schema. */
-  changeSchema() {
-    const topic = pick(this.random, Object.keys(RECORDS))
-    const extra = { name: `extra_${Object.keys(this.schemas).length}`, type: pick(this.random, ['int', 'string']) }
-    this.#writers[topic].push(this.#register(`${topic}-value`, pick(this.random, RECORDS[topic]), [...FIELDS, extra]))
+  changeSchema(topic = pick(this.random, Object.keys(TOPICS)), type = pick(this.random, ['int', 'string'])) {
+    const number = Object.keys(this.schemas).length
+    const extra = { name: `extra_${number}`, number, type }
+    const writer = this.#register(topic, pick(this.random, TOPICS[topic].records), [extra])
+    this.#writers[topic].push(writer)
     this.hidden.delete(this.#early[topic].id)
     this.#hideOne(topic)
+    return writer
+  }
+
+  /** Adds a writer whose values do not fit the column of another's field. */
+  widen({ topic, name, extras }) {
+    this.#writers[topic].push(this.#register(topic, name, [{ ...extras[0], type: 'wide' }]))
+  }
+
+  /** A user who has no more events coming, if there is one. */
+  formerUser(random) {
+    const count = Math.floor(this.#changes / USERS) - 2 * USERS
+    return count > 0 ? `user ${below(random, count)}` : undefined
   }
 
   make(topic, id) {
-    const kind = pick(this.random, KINDS)
-    const writer = kind === 'early' ? this.#early[topic] : pick(this.random, this.#writers[topic].slice(-4))
+    const { random } = this
+    const isUser = topic === 'users'
+    const kind = isUser && random() < 0.1 ? 'tombstone' : pick(random, KINDS)
+    const writer = kind === 'early' ? this.#early[topic] : pick(random, this.#writers[topic].slice(-4))
     const whole = this.#encode(writer, id)
     const values = { good: whole, early: whole, tombstone: null, padded: Buffer.concat([whole, Buffer.from('\r\n')]) }
-    return { key: `${kind} ${id}`, value: kind in values ? values[kind] : whole.subarray(0, 8) }
+    const value = kind in values ? values[kind] : whole.subarray(0, 8)
+    if (!isUser || (kind !== 'good' && kind !== 'tombstone')) return { key: `${kind} ${id}`, value }
+    const user = Math.floor(this.#changes++ / USERS) + below(random, USERS)
+    return { key: `user ${user}`, value, user }
   }
 
-  #encode({ id: schemaId, type }, id) {
+  #encode({ id: schemaId, topic, extras, encode }, id) {
     const { random } = this
     const tags = Array.from({ length: below(random, 3) }, () => hex(random, 8))
     const datum = { id, amount: below(random, 2 ** 40), tags }
-    for (const field of type.fields.slice(FIELDS.length))
-      datum[field.name] = field.type.typeName === 'int' ? below(random, 1000) : hex(random, 12)
+    const wide = TOPICS[topic].format === 'json' ? 0.5 : 2 ** 40
+    for (const { name, type } of extras)
+      datum[name] = type === 'string' ? hex(random, 12) : below(random, 1000) + (type === 'wide' ? wide : 0)
     const prefix = Buffer.alloc(5)
     prefix.writeInt32BE(schemaId, 1)
-    return Buffer.concat([prefix, type.toBuffer(datum)])
+    return Buffer.concat([prefix, encode(datum)])
   }
 
   #hideOne(topic) {
-    const fields = [{ ...FIELDS[0], doc: `${Object.keys(this.schemas).length}` }, ...FIELDS.slice(1)]
-    this.#early[topic] = this.#register('early', RECORDS[topic][0], fields)
+    this.#early[topic] = this.#register(topic, TOPICS[topic].records[0], [], 'early')
     this.hidden.add(this.#early[topic].id)
   }
 
-  #register(subject, name, fields) {
-    const schema = { type: 'record', name, fields }
-    const id = this.registry.register(subject, schema)
-    this.schemas[id] = schema
-    return { id, type: avro.Type.forSchema(schema) }
+  #register(topic, name, extras, subject = `${topic}-value`) {
+    const { format } = TOPICS[topic]
+    const { text, encode } = ENCODINGS[format]({ name, extras, note: `${Object.keys(this.schemas).length}` })
+    const id = this.registry.register(subject, text, undefined, format.toUpperCase())
+    this.schemas[id] = { format, name, text }
+    return { id, topic, name, extras, encode }
   }
 }

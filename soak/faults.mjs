@@ -1,13 +1,17 @@
-import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import { execute } from '../bench/tools.mjs'
 import { below, between, pick } from '../bench/workloads/values.mjs'
-import { race } from './commands.mjs'
+import { brokerFaultsOf } from './broker-faults.mjs'
+import { acceptCuts, command, RACERS, race, reload } from './commands.mjs'
+import { TOPICS } from './topics.mjs'
+import { REPORTS, tablesOf, verifyReport } from './verify.mjs'
 
 const MEETING_PATIENCE = 8000
+const INTRUDER_PATIENCE = 30_000
+const CLOCK_ERRORS = [30_000, 3 * 3_600_000, 366 * 86_400_000].flatMap((ms) => [ms, -ms])
 
-const S3_FAULTS = [
+const BAD_REPLIES = [
   { refuse: { status: 503, code: 'SlowDown' } },
   { delay: 1500 },
   { reply: 'lost' },
@@ -17,10 +21,11 @@ const S3_FAULTS = [
 
 /**
  * Each fault takes its `target` for itself while it lasts, and mends it before it resolves: to false if nothing met it.
+ * Commands and changes of schema are drawn like faults, and not counted as such.
  * The first daemon is never ended, so that its memory can be judged.
  */
 export function faultsOf(stage) {
-  const { daemons, kafka, proxy, events } = stage
+  const { daemons, kafka, events } = stage
   const total = (count) => daemons.reduce((sum, { counts }) => sum + counts[count], 0)
   const fault = (kind, weight, target, inject) => ({ kind, weight, target, inject })
 
@@ -44,7 +49,7 @@ export function faultsOf(stage) {
     return untilMet(() => daemon.counts.refusedWrites > before, random).finally(() => limit('unlimited'))
   }
 
-  const spoilS3 = (plan) => async (random) => {
+  const spoil = (proxy, plan) => async (random) => {
     let spoiled = 0
     proxy.plan = () => {
       const chosen = plan(random)
@@ -54,12 +59,6 @@ export function faultsOf(stage) {
     const isMet = await untilMet(() => spoiled > 0, random, 6000)
     proxy.plan = () => undefined
     return isMet
-  }
-
-  async function pauseBroker(random) {
-    process.kill(kafka.nodes[0].pid, 'SIGSTOP')
-    await setTimeout(between(random, 1000, 8000))
-    process.kill(kafka.nodes[0].pid, 'SIGCONT')
   }
 
   async function breakRegistry(random) {
@@ -76,16 +75,48 @@ export function faultsOf(stage) {
     return isMet
   }
 
-  async function breakPolicy(random) {
-    const before = total('policyThrows')
-    writeFileSync(stage.policySwitch, pick(random, ['build', 'handle', 'handle', 'sync', 'sync', 'close']))
-    const isMet = await untilMet(() => total('policyThrows') > before, random)
+  const breakPolicy = (fault, longest) => async (random) => {
+    const before = total('policyFaults')
+    writeFileSync(
+      stage.policySwitch,
+      `${fault} ${pick(random, ['build', 'handle', 'handle', 'sync', 'sync', 'close'])}`,
+    )
+    const isMet = await untilMet(() => total('policyFaults') > before, random, longest)
     writeFileSync(stage.policySwitch, '')
     return isMet
   }
 
+  const moveClock = (daemon) => async (random) => {
+    const before = daemon.counts.commits
+    daemon.setClockError(pick(random, CLOCK_ERRORS))
+    return untilMet(() => daemon.counts.commits > before, random, 8000).finally(() => daemon.setClockError(0))
+  }
+
+  async function widen(random) {
+    const writer = events.changeSchema(pick(random, Object.keys(TOPICS)), 'int')
+    await setTimeout(between(random, 1000, 6000))
+    events.widen(writer)
+  }
+
+  /** It must be refused, unless it cannot get that far. */
+  async function intrude() {
+    const options = { deployment: stage.intruder, statuses: [1, 2], killAfter: INTRUDER_PATIENCE }
+    const { errors } = await command(stage, ['run'], options)
+    if (errors.includes('"msg":"committed"')) stage.problem('a second deployment has landed events in the same group')
+    return errors.includes('kafka.groupId')
+  }
+
+  const datasets = [stage.main, stage.neighbour].flatMap((each) => each.datasets.map((dataset) => [each, dataset]))
+
+  /** It loses races, and may read what a vacuum is deleting. */
+  function maintain(random) {
+    const table = pick(random, tablesOf(...pick(random, datasets)))
+    const work = pick(random, ['compact', 'metadata', 'vacuum'])
+    return stage.readers.maintain(table, work).catch(() => false)
+  }
+
   const outage = () => ({ refuse: { status: 500, code: 'InternalError' } })
-  const badReplies = (random) => (random() < 0.3 ? pick(random, S3_FAULTS) : undefined)
+  const badReplies = (random) => (random() < 0.3 ? pick(random, BAD_REPLIES) : undefined)
   return [
     ...daemons
       .slice(1)
@@ -95,21 +126,32 @@ export function faultsOf(stage) {
       ]),
     ...daemons.flatMap((daemon) => [
       fault('daemon paused', 3, daemon, pause(daemon)),
-      fault('disk full', 4, daemon, fillDisk(daemon)),
+      fault('disk full', 3, daemon, fillDisk(daemon)),
+      fault('clock jumped', 2, daemon, moveClock(daemon)),
     ]),
-    fault('broker killed', 1, kafka, () => kafka.restart()),
-    fault('broker paused', 1.5, kafka, pauseBroker),
-    fault('S3 down', 5, proxy, spoilS3(outage)),
-    fault('S3 slow, or replies lost', 12, proxy, spoilS3(badReplies)),
+    ...Object.entries(brokerFaultsOf(stage)).map(([kind, [weight, inject]]) => fault(kind, weight, kafka, inject)),
+    // With the brokers sound, the group is never empty when it comes.
+    fault('second deployment in the group', 1.5, kafka, intrude),
+    ...Object.entries(stage.proxies).flatMap(([name, proxy]) => [
+      fault(`${name} down`, 4, proxy, spoil(proxy, outage)),
+      fault(`${name} slow, or replies lost`, 10, proxy, spoil(proxy, badReplies)),
+    ]),
     fault('registry down', 4, 'registry', breakRegistry),
-    fault('schema changed', 2, 'registry', async () => events.changeSchema()),
-    fault('policy throws', 12, 'policy', breakPolicy),
-    ...['one shell', 'another'].flatMap((shell) =>
-      ['replay', 'purge', 'compact', 'vacuum', 'audit'].map((name) =>
-        fault(`racing ${name}`, name === 'replay' ? 2 : 1, shell, (random) => race(stage, name, random)),
-      ),
-    ),
+    fault('policy throws', 10, 'policy', breakPolicy('throw')),
+    fault('policy hangs', 2, 'policy', breakPolicy('hang', 15_000)),
+    fault("another engine's upkeep", 6, 'engine', maintain),
   ]
+    .map((each) => ({ ...each, isFault: true }))
+    .concat(
+      fault('schema changed', 2, 'registry', async () => events.changeSchema()),
+      fault('column widened', 2, 'widening', widen),
+      fault('cut accepted', 2, 'operator', () => acceptCuts(stage)),
+      Object.keys(RACERS).map((name) => fault(`racing ${name}`, 3, 'shell', (random) => race(stage, name, random))),
+      fault('racing reload', 4, 'another shell', (random) => reload(stage, random)),
+      Object.keys(REPORTS).map((name) =>
+        fault(`healthy ${name}`, 5, name, (random) => verifyReport(stage, name, ...pick(random, datasets))),
+      ),
+    )
 }
 
 /** Waits until a daemon has run into the fault, and up to `longest` more. False if none does. */
@@ -123,6 +165,6 @@ async function untilMet(isMet, random, longest = 1000) {
 /** Resolves at some point of a batch, unless the daemon does not get to commit. */
 async function whileWorking(daemon, random) {
   const delay = below(random, 1200)
-  await once(daemon, 'committed', { signal: AbortSignal.timeout(20_000) }).catch(() => {})
+  await daemon.untilCommit(20_000)
   await setTimeout(delay)
 }

@@ -1,26 +1,34 @@
 import { randomInt } from 'node:crypto'
 import { availableParallelism } from 'node:os'
-import { Command, Option } from 'commander'
-import { fixed } from '../bench/report.mjs'
+import { Command, InvalidArgumentError, Option } from 'commander'
 import { count, interrupted } from '../bench/tools.mjs'
 import { runCampaign } from './campaign.mjs'
-import { formatCampaign, growthProblems } from './report.mjs'
+import { countsOf, formatCampaign, formatCounts, growthProblems } from './report.mjs'
 import { runSimulation } from './simulation.mjs'
+import { Tally } from './tally.mjs'
 
 const STORES = ['disk', 's3']
 
+function positive(text) {
+  if (Number(text) > 0) return Number(text)
+  throw new InvalidArgumentError('It must be a number above 0.')
+}
+
 const options = new Command('npm run soak --')
-  .description('Runs three daemons under faults, and simulated schedules beside them. See docs/faults.md.')
-  .option('--minutes <count>', 'of faults, for each store', count, 3)
+  .description('Runs daemons under faults, and simulated schedules beside them. See docs/faults.md.')
+  .option('--minutes <number>', 'of faults, for each store', positive, 3)
   .addOption(new Option('--store <kind>', 'keep the tables only there').choices(STORES))
-  .option('--rate <count>', 'events a second', count, 300)
+  .option('--rate <count>', 'events a second', count, 150)
   .option('--schedules <count>', 'simulated schedules, with seeds from --seed on; by default as many as fit', count)
+  .option('--players <count>', 'processes that play them; by default one, or alone one for each core', count)
   .addOption(new Option('--only <part>', 'leave the other part out').choices(['daemons', 'simulation']))
-  .option('--seed <number>', 'by default a random one', count)
+  .option('--seed <number>', "by default the tally's next, or a random one", count)
+  .option('--tally <file>', 'add the run to those in this file, and print their sums')
   .option('--keep', 'keep the logs of a run that finds no problem')
   .parse()
   .opts()
-const { seed = randomInt(1, 2 ** 30), schedules, minutes, only } = options
+const tally = new Tally(options.tally)
+const { seed = tally.nextSeed ?? randomInt(1, 2 ** 30), schedules, minutes, only } = options
 const stores = options.store ? [options.store] : STORES
 
 async function campaigns() {
@@ -28,9 +36,11 @@ async function campaigns() {
   for (const store of stores) {
     const result = await runCampaign({ ...options, seed, store })
     const found = [...result.problems, ...growthProblems(result)]
-    console.log(`${formatCampaign(result)}\nProblems: ${found.length}.`)
+    console.log(formatCampaign(result))
+    tally.add({ part: 'daemons', store, seed, nextSeed: seed + 1, counts: countsOf(result), problems: found })
     problems.push(...found)
   }
+  console.log(formatCounts('daemons', tally.sums('daemons')))
   return problems
 }
 
@@ -38,16 +48,15 @@ async function simulation() {
   const stop = new AbortController()
   interrupted.addEventListener('abort', () => stop.abort())
   if (!schedules) setTimeout(() => stop.abort(), minutes * 60_000 * (only ? 1 : stores.length))
-  const { counts, problems } = await runSimulation({
+  const result = await runSimulation({
     schedules: schedules ?? Infinity,
     firstSeed: seed,
-    players: only ? availableParallelism() : 1,
+    players: options.players ?? (only ? availableParallelism() : 1),
     signal: stop.signal,
   })
-  console.log(
-    `\nPlayed ${fixed(counts.schedules)} schedules, with seeds from ${seed} on. Problems: ${problems.length}.`,
-  )
-  return problems
+  tally.add({ part: 'simulation', seed, ...result })
+  console.log(formatCounts('simulation', tally.sums('simulation')))
+  return result.problems
 }
 
 console.log(`Seed ${seed}`)

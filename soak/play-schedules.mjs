@@ -7,6 +7,8 @@ const PATIENCE = 120_000
 
 const [bundle, first, count, url] = process.argv.slice(2)
 const { simulate } = await import(pathToFileURL(bundle))
+// What is loaded on first use takes real time, and would have a seed play differently as a process's first.
+await simulate(2, { features: ['current', 'upkeep', 'widening'], log: 'silent' })
 const send = promisify(process.send.bind(process))
 const watchdog = setTimeout(() => process.exit(1), PATIENCE)
 for (let seed = Number(first); seed < Number(first) + Number(count); seed++) {

@@ -1,22 +1,24 @@
 import { readFileSync } from 'node:fs'
+import { setTimeout } from 'node:timers/promises'
 
-/** Saves letters, but throws from the call that the file `options.switch` names. Each throw shows on standard output. */
-export default function build({ options, deadLetters }) {
-  const mayThrow = (call) => {
-    if (readFileSync(options.switch, 'utf8') !== call) return
-    process.stdout.write(`${call}\n`)
-    throw new Error(`injected into ${call}`)
+/** Saves letters, but does what the file `options.switch` says, such as `throw sync`. Each time shows on standard output. */
+export default async function build({ options, deadLetters }) {
+  const mayFail = async (call) => {
+    const isSet = (fault) => readFileSync(options.switch, 'utf8') === `${fault} ${call}`
+    if (isSet('throw') || isSet('hang')) process.stdout.write(`${call}\n`)
+    if (isSet('throw')) throw new Error(`injected into ${call}`)
+    while (isSet('hang')) await setTimeout(200)
   }
-  mayThrow('build')
+  await mayFail('build')
   return {
-    handle(event, cause) {
+    async handle(event, cause) {
       if (!event.key.toString().startsWith('dropped')) deadLetters.add(event, cause)
-      mayThrow('handle')
+      await mayFail('handle')
     },
     async sync() {
       await deadLetters.sync()
-      mayThrow('sync')
+      await mayFail('sync')
     },
-    close: () => mayThrow('close'),
+    close: () => mayFail('close'),
   }
 }

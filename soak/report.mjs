@@ -26,11 +26,24 @@ export function growthProblems({ daemons: [survivor], minutes }) {
   ].filter(Boolean)
 }
 
-export function formatCampaign({ store, minutes, faults, daemons, transactions, found }) {
-  const sum = (count) => Object.values(faults).reduce((total, each) => total + each[count], 0)
-  const faultRows = Object.entries({ ...faults, all: { injected: sum('injected'), met: sum('met') } }).map(
-    ([kind, { injected, met }]) => [kind, fixed(injected), fixed(met)],
-  )
+/** What adds up over runs. */
+export function countsOf({ minutes, faults, found }) {
+  const kinds = Object.entries(faults)
+  const met = kinds.reduce((sum, [, { isFault, met }]) => sum + (isFault ? met : 0), 0)
+  return { minutes, 'faults met': met, ...found, ...Object.fromEntries(kinds.map(([kind, { met }]) => [kind, met])) }
+}
+
+export const formatCounts = (heading, counts) =>
+  [
+    '',
+    ...formatTable(
+      [heading, ''],
+      Object.entries(counts).map(([name, count]) => [name, fixed(count)]),
+    ),
+  ].join('\n')
+
+export function formatCampaign({ store, minutes, faults, daemons, transactions }) {
+  const faultRows = Object.entries(faults).map(([kind, { injected, met }]) => [kind, fixed(injected), fixed(met)])
   const ends = Array.from({ length: PERIODS }, (_, period) => `to ${fixed((minutes * (period + 1)) / PERIODS, 1)} min`)
   const usageRows = daemons.map((daemon) => [
     daemon.name,
@@ -48,6 +61,5 @@ export function formatCampaign({ store, minutes, faults, daemons, transactions, 
     ...formatTable(['median MiB, open files', 'starts', 'commits', ...ends], usageRows),
     '',
     `Transactions: ${outcomes.join(', ')}.`,
-    `Compared ${fixed(found.events)} committed events with ${fixed(found.rows)} rows and ${fixed(found.letters)} letters.`,
   ].join('\n')
 }

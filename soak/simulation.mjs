@@ -61,7 +61,7 @@ export async function runSimulation({ schedules, firstSeed, players, signal }) {
 
   try {
     const input = inProject('test/support/simulation/simulate.ts')
-    const output = { dir, entryFileNames: 'simulate.mjs' }
+    const output = { dir, entryFileNames: 'simulate.mjs', codeSplitting: false }
     await build({ input, output, platform: 'node', external: /^[^./]/, checks: { ineffectiveDynamicImport: false } })
     if (Array.from({ length: Math.min(schedules, 100) }).some((_, at) => isOnIceberg(firstSeed + at)))
       catalog = await startLocalCatalog({ cacheDir: inProject('.cache') })

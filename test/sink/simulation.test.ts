@@ -59,6 +59,13 @@ describe('the checker', () => {
     expect(await check(world)).toContainEqual(expect.stringMatching(new RegExp(`^\\d+/\\d+ ${finding}`)))
   })
 
+  it('finds a current table that lacks a key', async () => {
+    const world = await play(2, { steps: 20, features: ['current'] })
+    const table = await openTable(world, 'Current')
+    await table.commit({ remove: [...table.files.keys()], marks: [] })
+    expect(await check(world)).toContainEqual(expect.stringMatching(/^the current table has \[\] for key/))
+  })
+
   // They go by the offsets, and cannot know of a deletion that passes for Sluice's own.
   it.each(['status', 'wait'])('finds %s reporting health over a wrong table', async (name) => {
     const world = await played()

@@ -1,5 +1,4 @@
-import { once } from 'node:events'
-import { connect, createServer } from 'node:net'
+import { startRelay } from '../../sandbox/relay.mjs'
 import { LOOPBACK } from '../../src/cli/demo/processes.ts'
 import { parseAddress } from '../../src/sources/kafka/protocol/link.ts'
 
@@ -19,37 +18,6 @@ const KEYS = {
   OffsetForLeaderEpoch: 23,
 }
 const NAMES = new Map(Object.entries(KEYS).map(([name, key]) => [key, name]))
-
-/** Passes connections on to a port of loopback, as `splice` joins their sockets. */
-export async function startRelay(port, splice = (client, server) => client.pipe(server).pipe(client)) {
-  const sockets = new Set()
-  const listener = createServer((client) => {
-    if (relay.isCut) return void client.destroy()
-    const server = connect(port, LOOPBACK)
-    for (const socket of [client, server]) {
-      sockets.add(socket.setNoDelay())
-      socket.on('error', () => {}).on('close', () => [sockets.delete(socket), client.destroy(), server.destroy()])
-    }
-    splice(client, server)
-  })
-  await once(listener.listen(0, LOOPBACK), 'listening')
-  const relay = {
-    port: listener.address().port,
-    isCut: false,
-    dropConnections() {
-      for (const socket of sockets) socket.destroy()
-    },
-    cut() {
-      relay.isCut = true
-      relay.dropConnections()
-    },
-    stop() {
-      relay.cut()
-      listener.close()
-    },
-  }
-  return relay
-}
 
 /**
  * Stands in for a lone broker, and offers no more than the `newest` version of each request named there: -1 for none.

@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, expect, it, vi } from 'vitest'
 import { startLocalKafka } from '../../../sandbox/kafka-cluster.mjs'
+import { startRelay } from '../../../sandbox/relay.mjs'
 import { LOOPBACK, reservePorts } from '../../../src/cli/demo/processes.ts'
 import { BufferPool } from '../../../src/core/buffer-pool.ts'
 import { Link } from '../../../src/sources/kafka/protocol/link.ts'
 import { metadataRequest } from '../../../src/sources/kafka/protocol/metadata-request.ts'
 import { createTopic, describeWithKafka, produce, withAdmin } from '../../support/kafka.ts'
-import { startRelay } from '../../support/kafka-proxy.ts'
 import { eventually, numbered, openSource, readUntil, valuesOf } from '../../support/kafka-source.ts'
 import { commandLake, ids } from './command.ts'
 

@@ -2,7 +2,9 @@ import { problemOf } from '../../../src/core/errors.ts'
 import { audit } from '../../../src/operations/audit/audit.ts'
 import { purgeLetters } from '../../../src/operations/letters/purge.ts'
 import { replayLetters } from '../../../src/operations/letters/replay.ts'
+import { merge } from '../../../src/operations/merge.ts'
 import { setOffsets } from '../../../src/operations/offsets/set-offsets.ts'
+import { reload } from '../../../src/operations/reload/reload.ts'
 import { resume } from '../../../src/operations/resume.ts'
 import { status } from '../../../src/operations/status/status.ts'
 import { compact, vacuum } from '../../../src/operations/tasks.ts'
@@ -33,6 +35,12 @@ const COMMANDS: Record<string, (world: World, process: Process, signal: AbortSig
   compact: (_, { config }, signal) => compact(config, { apply, signal }),
   vacuum: (_, { config }, signal) => vacuum(config, { apply, signal, retention: 0, logRetention: 0 }),
   replay: (_, { config }, signal) => replayLetters(config, { apply, signal }),
+  merge: (_, { config }, signal) => merge(config, { apply, signal }),
+
+  reload(world, { config, broker }, signal) {
+    const [from, to] = [0, 1].map(() => world.pick(world.topic.events).timestamp).sort((a, b) => a - b)
+    return reload(config, { apply, broker, signal, from, to: to + 1 })
+  },
 
   purge(world, { config }, signal) {
     const key = world.topic.someKey()
@@ -42,20 +50,20 @@ const COMMANDS: Record<string, (world: World, process: Process, signal: AbortSig
 
   /** Does what `status` tells a person to do. */
   async remedy(world, { config, broker }) {
-    const { ok, datasets } = await status(config, { broker })
-    const [{ hold, problem, partitions }] = datasets
-    for (const each of [hold, problem, ...partitions.map(({ hold }) => hold)]) {
+    const { datasets } = await status(config, { broker })
+    const [{ hold, problem, partitions, current }] = datasets
+    for (const each of [hold, problem, current?.hold, ...partitions.map(({ hold }) => hold)]) {
       const remedy = each?.remedy ?? ''
       const [, partition, to] = /--partition (\d+) --to (\d+) --if-lost/.exec(remedy) ?? []
       if (to) {
         const place = { topic: 'events', partition: Number(partition), to: { offset: Number(to) } }
-        await setOffsets(config, { ...place, apply, broker, ifLost: true })
+        world.topic.cuts++
+        await setOffsets(config, { ...place, apply, broker, ifLost: true }).finally(() => world.topic.cuts++)
       } else if (remedy.includes('--accept-missing') && world.drops > 0) {
         for (const event of world.topic.events) event.mayBeGone ||= event.wasDropped
         await audit(config, { apply, acceptMissing: true })
       } else if (remedy.includes('resume')) await resume(config)
     }
-    return ok || JSON.stringify(datasets)
   },
 }
 

@@ -13,8 +13,10 @@ type Claim = ((event: Produced) => boolean) | object
 /** The commands that report health. */
 export const REPORTS: Record<string, (process: Process, now: number, signal: AbortSignal) => Promise<Claim>> = {
   async status({ config, broker }) {
-    const { ok, datasets } = await status(config, { broker })
-    const [{ partitions, completeThrough }] = datasets
+    const { datasets } = await status(config, { broker })
+    const [{ state, partitions, completeThrough }] = datasets
+    // A current table is stale while there are letters, and right for the events that are rows.
+    const ok = state === 'ok' || state === 'stale'
     const isRead = ({ partition, offset }) => offset < Number(partitions[partition].offset)
     return ok ? (event) => isRead(event) || event.timestamp <= Date.parse(completeThrough) : datasets
   },
@@ -39,7 +41,8 @@ export async function judge(world: World, name: string, process: Process, signal
   const { cuts } = topic
   const before = [...topic.events]
   const claim = await REPORTS[name](process, world.clock.tick() - 1, signal)
-  if (typeof claim !== 'function') return JSON.stringify(claim)
+  if (typeof claim !== 'function')
+    return JSON.stringify(claim, (key, value) => (key === 'attempts' || value?.state === 'ok' ? undefined : value))
   await world.whileStill(async () => {
     // No report can know what was destroyed behind its back.
     if (world.drops !== drops || topic.cuts !== cuts) return

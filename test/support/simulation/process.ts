@@ -35,8 +35,11 @@ export class Process {
   readonly node: string
   /** While it is shut, the process's calls to the store hang. */
   readonly storeGate = new Gate()
+  /** While it is shut, calls to the failure policy hang. */
+  readonly policyGate = new Gate()
   /** How far its clock is off. As on a real machine, that does not move its timers. */
   clockError = 0
+  protected openPolicies = 0
   private isDead = false
 
   constructor(
@@ -57,7 +60,10 @@ export class Process {
     this.node = node
     this.log = world.log.child({ node })
     this.broker = { partitions: async () => partitions }
-    this.config = { ...world.config }
+    const [dataset] = world.config.datasets
+    const build = async (context) => this.unreliablePolicy(await (await loadPolicy(dataset.failurePolicy, ''))(context))
+    const failurePolicy = { type: 'plugin', module: POLICY, options: { build } }
+    this.config = { ...world.config, datasets: [{ ...dataset, failurePolicy }] }
     const { log } = this
     standIns.set(this.config, {
       store,
@@ -83,61 +89,6 @@ export class Process {
         return inner.range()
       },
     })
-  }
-}
-
-/** The real daemon, whose partitions and group the schedule decides. */
-export class Member extends Process {
-  /** While it is shut, calls to the failure policy hang. */
-  readonly policyGate = new Gate()
-  private readonly stopping = new AbortController()
-  private readonly source = {
-    ...this.broker,
-    membership: undefined,
-    assigned: undefined,
-    start: async (assigned) => {
-      this.source.assigned = assigned
-    },
-    stop: async () => {},
-  }
-  private done: Promise<void>
-  private openPolicies = 0
-
-  static async start(world: World): Promise<Member> {
-    const member = new Member(world, 'daemon')
-    const { config, log, source, stopping } = member
-    const [dataset] = config.datasets
-    const inner = await loadPolicy(dataset.failurePolicy, 'failurePolicy')
-    const build = async (context) => member.unreliablePolicy(await inner(context))
-    config.datasets = [{ ...dataset, failurePolicy: { type: 'plugin', module: POLICY, options: { build } } }]
-    let isOver = false
-    member.done = runMember(config, { log, source, signal: stopping.signal }).catch(({ message }) => {
-      isOver = true
-      if (!message.includes('the last batch was rolled back')) world.problems.push(`a daemon gave up: ${message}`)
-    })
-    while (!source.assigned && !isOver) await world.clock.advance(0, 1)
-    return member
-  }
-
-  /** It may be told other things than the rest, as one that has missed a rebalance is. */
-  async assign(wanted: (partition: number) => boolean, group: Member[]): Promise<void> {
-    const members = group.map(({ node }) => node)
-    const firstReaders = new Map([['events', members[0]]])
-    this.source.membership = { self: this.node, leader: members.at(-1), members, firstReaders }
-    this.source.assigned?.((await this.broker.partitions()).filter(({ partition }) => wanted(partition)))
-  }
-
-  /** Ends whatever it hangs in, and sets its clock right. */
-  mend(): void {
-    this.storeGate.open()
-    this.policyGate.open()
-    this.clockError = 0
-  }
-
-  async stop(): Promise<void> {
-    this.stopping.abort()
-    await this.done
-    if (this.openPolicies !== 0) this.world.problems.push('a policy was not closed')
   }
 
   private unreliablePolicy(inner) {
@@ -168,5 +119,53 @@ export class Member extends Process {
           return inner.close()
         }),
     }
+  }
+}
+
+/** The real daemon, whose partitions and group the schedule decides. */
+export class Member extends Process {
+  private readonly stopping = new AbortController()
+  private readonly source = {
+    ...this.broker,
+    membership: undefined,
+    assigned: undefined,
+    start: async (assigned) => {
+      this.source.assigned = assigned
+    },
+    stop: async () => {},
+  }
+  private done: Promise<void>
+
+  static async start(world: World): Promise<Member> {
+    const member = new Member(world, 'daemon')
+    const { config, log, source, stopping } = member
+    let isOver = false
+    member.done = runMember(config, { log, source, signal: stopping.signal }).catch(({ message }) => {
+      isOver = true
+      if (!message.includes('the last batch was rolled back')) world.problems.push(`a daemon gave up: ${message}`)
+    })
+    while (!source.assigned && !isOver) await world.clock.advance(0, 1)
+    return member
+  }
+
+  /** It may be told other things than the rest, as one that has missed a rebalance is. */
+  async assign(wanted: (partition: number) => boolean, group: Member[]): Promise<void> {
+    const members = group.map(({ node }) => node)
+    const firstReaders = new Map([['events', members[0]]])
+    this.source.membership = { self: this.node, leader: members.at(-1), members, firstReaders }
+    this.source.assigned?.((await this.broker.partitions()).filter(({ partition }) => wanted(partition)))
+  }
+
+  /** Ends whatever it hangs in, and sets its clock right. */
+  mend(): void {
+    this.storeGate.open()
+    this.policyGate.open()
+    this.clockError = 0
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort()
+    await this.done
+    if (this.openPolicies !== 0) this.world.problems.push('a policy was not closed')
   }
 }

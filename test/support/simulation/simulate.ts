@@ -68,6 +68,8 @@ class Schedule {
     const byFeature: Partial<Record<Feature, unknown[]>> = {
       upkeep: [command('compact'), command('vacuum')],
       'letter commands': [command('replay'), command('purge'), learnSchema],
+      current: [command('merge')],
+      reload: [command('reload')],
       'unclean elections': [fault('log cut', () => topic.cut()), command('remedy')],
       'hung plugins': [fault('policy hung', (member) => member.policyGate.shut())],
       'clock jumps': [fault('clock jumped', (member) => (member.clockError = pick(CLOCK_ERRORS)))],

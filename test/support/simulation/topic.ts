@@ -35,7 +35,7 @@ export interface Produced {
 export class Topic {
   readonly partitions
   readonly events: Produced[] = []
-  /** How often the log has lost its end. */
+  /** Rises when the log loses its end, and when that is accepted. An offset may then stand for another event. */
   cuts = 0
   /** What the commands under way, or killed, remove. */
   readonly removals = new Set<(event: Produced) => boolean>()

@@ -16,12 +16,14 @@ const FEATURES = [
   'widening',
   'upkeep',
   'letter commands',
+  'current',
+  'reload',
   'unclean elections',
   'hung plugins',
   'clock jumps',
   'dropped tables',
 ] as const
-export type Feature = (typeof FEATURES)[number] | 'current'
+export type Feature = (typeof FEATURES)[number]
 
 const LOG_LEVEL = process.env.SLUICE_SIMULATION_LOG ?? 'silent'
 
@@ -43,13 +45,15 @@ export interface WorldOptions {
   faultAt?: { index: number; fault: Fault }
   /** In place of random ones. */
   features?: Feature[]
+  /** A level, in place of the environment's. */
+  log?: string
 }
 
 /** What the processes of one schedule share, and how unreliable it is. */
 export class World {
   readonly clock = new FakeClock()
   readonly log = pino(
-    { level: LOG_LEVEL, base: null, timestamp: () => `,"time":"${new Date(this.clock.now()).toJSON()}"` },
+    { level: 'silent', base: null, timestamp: () => `,"time":"${new Date(this.clock.now()).toJSON()}"` },
     process.stderr,
   )
   readonly disk = new MemoryStore(this.clock)
@@ -81,10 +85,11 @@ export class World {
     private readonly options: WorldOptions = {},
   ) {
     this.state = seed
+    this.log.level = options.log ?? LOG_LEVEL
     this.isRouted = seed % 2 === 1
     this.format = this.pick(Object.keys(WRITERS))
-    const unfit: Feature = this.isRouted ? 'current' : 'dropped tables'
-    this.features = options.features ?? FEATURES.filter((each) => this.below(3) === 0 && each !== unfit)
+    const unfit: Feature[] = this.isRouted ? ['current', 'reload'] : ['dropped tables']
+    this.features = options.features ?? FEATURES.filter((each) => this.below(3) === 0 && !unfit.includes(each))
     this.faultRate = options.faultAt ? 0 : this.pick([0, 0.01, 0.04, 0.12])
     this.topic = new Topic(this)
     const upkeep = { compact: { every: '1m' }, vacuum: { every: '1m', retention: '0s', logRetention: '0s' } }
