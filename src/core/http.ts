@@ -10,6 +10,8 @@ export interface Reply {
   location: string | undefined
   contentType: string | undefined
   etag?: string
+  /** The server's time, as its header has it. */
+  date?: string
   /** Null if it was longer than allowed. */
   body: Buffer | null
 }
@@ -51,9 +53,9 @@ export class HttpClient {
       let answered = false
       const request = client.request(url, { agent, ...tls, ...options }, (response) => {
         answered = true
-        const { location, etag, 'content-type': contentType } = response.headers
+        const { location, etag, date, 'content-type': contentType } = response.headers
         const status = response.statusCode ?? 0
-        readAtMost(response, maxBytes).then((body) => resolve({ status, location, contentType, etag, body }), reject)
+        readAtMost(response, maxBytes).then((body) => resolve({ status, location, contentType, etag, date, body }), reject)
       })
       // The time runs from when the request has a connection, so that a long queue is not taken for an outage.
       request.once('socket', () => {

@@ -42,6 +42,10 @@ export class CatalogTable {
     return this.place?.store
   }
 
+  get answeredAt(): number {
+    return this.client.answeredAt
+  }
+
   /** Undefined if there is no such table. */
   async load({ withCredentials = !this.place } = {}): Promise<TableMetadata | undefined> {
     const known = withCredentials ? undefined : this.tagged

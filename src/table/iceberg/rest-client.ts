@@ -81,6 +81,8 @@ const ADVICE: Record<number, string> = {
 
 /** Requests to a REST catalog: the prefix, signing in, and repeating what fails in passing. */
 export class RestClient {
+  /** By the catalog's own clock, to the second. NaN if it does not tell. */
+  answeredAt = Number.NaN
   /** Without the user and password that the config's may hold. */
   readonly url: string
   private readonly http: Pick<HttpClient, 'send'>
@@ -170,7 +172,8 @@ export class RestClient {
       ...request.headers,
     }
     const headers = (await sign?.({ method, url, headers: plain, body })) ?? plain
-    const { status, etag, body: bytes } = await this.http.send(method, url, headers, body, MAX_REPLY_BYTES)
+    const { status, etag, date, body: bytes } = await this.http.send(method, url, headers, body, MAX_REPLY_BYTES)
+    this.answeredAt = Date.parse(date ?? '')
     if (!bytes) throw new Error(`its reply is longer than ${MAX_REPLY_BYTES >> 20} MiB`)
     if (status === 401 && token) tokens?.discard(token)
     const parsed = jsonOf(quoteSnapshotIds(bytes.toString()))

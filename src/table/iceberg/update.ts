@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
+import { isAhead } from '../../core/clock.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { isHidden } from '../../engine/hidden-partitions.ts'
@@ -57,6 +58,7 @@ export async function offerOf(
   base: Snapshot,
   reader: ManifestReader,
   maxSnapshots: number,
+  catalogTime: number,
   heldFrom?: number,
 ): Promise<Offer> {
   const metadata = base.metadata as TableMetadata
@@ -102,8 +104,9 @@ export async function offerOf(
 
   const parent = currentSnapshot(metadata)?.['snapshot-id']
   const rows = sumOf(data, (manifest) => manifest.rows)
-  // A catalog refuses a snapshot that is older than the table's last change.
-  const timestamp = Math.max(time, metadata['last-updated-ms'])
+  // A catalog refuses a snapshot that is older than the table's last change. After one that is dated ahead, it
+  // refuses every engine's changes of columns and properties until that time has come.
+  const timestamp = Math.max(isAhead(time, catalogTime) ? catalogTime : time, metadata['last-updated-ms'])
   const counts = {
     'added-data-files': add.length,
     'added-records': sumOf(add, ({ record_count }) => Math.max(Number(record_count), 0)),

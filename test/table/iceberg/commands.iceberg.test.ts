@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { existsSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { expect, it, onTestFinished } from 'vitest'
+import { DAY, systemClock } from '../../../src/core/clock.ts'
 import * as sluice from '../../../src/index.ts'
 import { record } from '../../formats/avro/helpers.ts'
 import { HEALTHY, healthOf, UNHEALTHY } from '../../operations/helpers.ts'
@@ -98,6 +99,16 @@ describeWithCatalog('on Iceberg', () => {
     expect(lake.logs.map(({ msg }) => msg)).toContain('another engine has dropped the table, and its rows with it')
     await sluice.audit(lake.config(), { acceptMissing: true, apply: true })
     expect(await healthOf(lake)).toEqual(HEALTHY)
+  })
+
+  it('a commit by a clock that is a year ahead leaves the table open to changes of its columns', async () => {
+    const lake = await lakeOf(1)
+    const clock = { ...systemClock, now: () => Date.now() + 366 * DAY }
+    const table = await (await lake.at()).with({ clock }).open()
+    expect(await table.commit({ marks: [] })).toBe('landed')
+    lake.send([lake.writer(record('Event', { id: 'int', added: 'string' }))({ id: 1, added: 'new' })])
+    await lake.catchUp()
+    expect((await lake.rows()).map(({ added }) => added)).toEqual([null, 'new'])
   })
 
   it('wait outlasts a catalog that is down as it begins', async () => {
