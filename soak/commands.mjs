@@ -63,6 +63,20 @@ export async function reload(stage, random) {
   return (await command(stage, args, { statuses, killAfter: killTime(random) })).status === 0
 }
 
+/** Erases a user who has no more events coming. Resolves to whether that is done. */
+export async function erase(stage, random) {
+  const { erasures, events, main } = stage
+  const key = events.formerUser(random)
+  const onUsers = (args, more) => command(stage, [...args, '--dataset', 'users'], { statuses: [0, 1, 3], ...more })
+  // It does not reach the events that are still unread.
+  if (!key || (await onUsers(['wait', '--through', 'now', '--timeout', '20s'])).status !== 0) return false
+  erasures.set(key, erasures.get(key) ?? false)
+  const field = main.datasets.at(-1).format === 'iceberg' ? '_kafka_key' : '_key'
+  const { status } = await onUsers(['erase', '--where', `${field}=${key}`, '--yes'], { killAfter: killTime(random) })
+  if (status === 0) erasures.set(key, true)
+  return status === 0
+}
+
 /** Does what `status` says about the partitions whose log was cut. Resolves to whether there were any. */
 export async function acceptCuts(stage) {
   const statuses = [0, 1, 3]

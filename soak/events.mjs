@@ -6,7 +6,7 @@ import { TOPICS } from './topics.mjs'
 const KINDS = [...Array(94).fill('good'), 'tombstone', 'padded', 'early', 'broken', 'purged', 'dropped']
 
 /** So many users change at a time, and each for as many events on average. */
-const USERS = 20
+const USERS = 10
 
 /** The events of a campaign, and the schemas that they are written with. */
 export class Events {

@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises'
 import { execute } from '../bench/tools.mjs'
 import { below, between, pick } from '../bench/workloads/values.mjs'
 import { brokerFaultsOf } from './broker-faults.mjs'
-import { acceptCuts, command, RACERS, race, reload } from './commands.mjs'
+import { acceptCuts, command, erase, RACERS, race, reload } from './commands.mjs'
 import { TOPICS } from './topics.mjs'
 import { REPORTS, tablesOf, verifyReport } from './verify.mjs'
 
@@ -148,6 +148,7 @@ export function faultsOf(stage) {
       fault('cut accepted', 2, 'operator', () => acceptCuts(stage)),
       Object.keys(RACERS).map((name) => fault(`racing ${name}`, 3, 'shell', (random) => race(stage, name, random))),
       fault('racing reload', 4, 'another shell', (random) => reload(stage, random)),
+      fault('racing erase', 4, 'a third shell', (random) => erase(stage, random)),
       Object.keys(REPORTS).map((name) =>
         fault(`healthy ${name}`, 5, name, (random) => verifyReport(stage, name, ...pick(random, datasets))),
       ),

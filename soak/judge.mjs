@@ -63,7 +63,8 @@ export function* currentDifferences({ log, current, isDue }) {
 /** How Kafka's events differ from the producers' record of their transactions. */
 export function* transactionDifferences(events, transactions) {
   const counts = {}
-  for (const { key } of events) {
+  // A producer's retry may write an event twice.
+  for (const key of new Set(events.map(({ key }) => key))) {
     const name = key.split(/[ /]/)[1]
     counts[name] = (counts[name] ?? 0) + 1
   }

@@ -21,7 +21,8 @@ def rows(place, since):
         table = load(place)
     except TableNotFoundError:
         return []
-    return stored_rows(pa.table(QueryBuilder().register("t", table).execute("select * from t").read_all()), "_", since)
+    query = f"select * from t where _timestamp >= to_timestamp_millis({since})"
+    return stored_rows(pa.table(QueryBuilder().register("t", table).execute(query).read_all()), "_")
 
 
 def maintain(place, work):

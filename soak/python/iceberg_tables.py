@@ -24,7 +24,8 @@ def rows(place, since):
         table = load(place)
     except NoSuchTableError:
         return []
-    return stored_rows(table.scan().to_arrow(), "_kafka_", since) if table.current_snapshot() else []
+    recent = f"_kafka_timestamp >= '{datetime.fromtimestamp(since / 1000, timezone.utc).isoformat()}'"
+    return stored_rows(table.scan(row_filter=recent).to_arrow(), "_kafka_") if table.current_snapshot() else []
 
 
 def maintain(place, work):

@@ -24,12 +24,11 @@ def serve(*functions):
     os._exit(0)
 
 
-def stored_rows(table, prefix, since):
+def stored_rows(table, prefix):
     """Each row's place in Kafka, and its fields but for the nulls."""
     times = pc.divide(table[f"{prefix}timestamp"].cast(pa.int64()), 1000)
     own = [name for name in table.column_names if name[0] != "_" and name != "bucket"]
     added = {name: table[prefix + name] for name in ("topic", "partition", "offset", "epoch", "key")}
-    kept = pc.greater_equal(times, since)
-    places = pa.table(added | {"timestamp": times}).filter(kept).to_pylist()
-    for place, fields in zip(places, table.select(own).filter(kept).to_pylist() if own else [{}] * len(places)):
+    places = pa.table(added | {"timestamp": times}).to_pylist()
+    for place, fields in zip(places, table.select(own).to_pylist() if own else [{}] * len(places)):
         yield place | {"fields": {name: value for name, value in fields.items() if value is not None}}

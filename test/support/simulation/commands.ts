@@ -1,5 +1,7 @@
 import { problemOf } from '../../../src/core/errors.ts'
+import { addedNames } from '../../../src/engine/added-columns.ts'
 import { audit } from '../../../src/operations/audit/audit.ts'
+import { erase } from '../../../src/operations/erase/erase.ts'
 import { purgeLetters } from '../../../src/operations/letters/purge.ts'
 import { replayLetters } from '../../../src/operations/letters/replay.ts'
 import { merge } from '../../../src/operations/merge.ts'
@@ -24,7 +26,9 @@ async function removing(world: World, chosen: (event: Produced) => boolean, plac
   const certain = topic.events.filter((event) => chosen(event) && isStored(event) && places.includes(event.fate))
   topic.removals.add(chosen)
   for (const event of topic.events.filter(chosen)) event.mayBeGone = true
-  await command().finally(() => topic.removals.delete(chosen))
+  const { remaining = [] } = await command().finally(() => topic.removals.delete(chosen))
+  if (remaining.length > 0) return
+  world.count('complete removal')
   for (const event of certain) event.isErased = true
 }
 
@@ -40,6 +44,13 @@ const COMMANDS: Record<string, (world: World, process: Process, signal: AbortSig
   reload(world, { config, broker }, signal) {
     const [from, to] = [0, 1].map(() => world.pick(world.topic.events).timestamp).sort((a, b) => a - b)
     return reload(config, { apply, broker, signal, from, to: to + 1 })
+  },
+
+  erase(world, { config, broker }, signal) {
+    const value = world.topic.someKey()
+    const where = [{ field: addedNames(config.datasets[0].addedPrefix).key, value }]
+    const command = () => erase(config, { apply, broker, signal, where, dataset: config.datasets[0].name })
+    return removing(world, ({ key }) => key === value, ['Order', 'Refund', 'letter'], command)
   },
 
   purge(world, { config }, signal) {

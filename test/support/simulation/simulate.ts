@@ -70,6 +70,7 @@ class Schedule {
       'letter commands': [command('replay'), command('purge'), learnSchema],
       current: [command('merge')],
       reload: [command('reload')],
+      erase: [command('erase')],
       'unclean elections': [fault('log cut', () => topic.cut()), command('remedy')],
       'hung plugins': [fault('policy hung', (member) => member.policyGate.shut())],
       'clock jumps': [fault('clock jumped', (member) => (member.clockError = pick(CLOCK_ERRORS)))],

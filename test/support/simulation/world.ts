@@ -18,6 +18,7 @@ const FEATURES = [
   'letter commands',
   'current',
   'reload',
+  'erase',
   'unclean elections',
   'hung plugins',
   'clock jumps',
