@@ -7,7 +7,7 @@ import { framed } from './lake.ts'
 export const CONVERTERS = ['avro', 'protobuf', 'json-schema', 'connect-json', 'json'] as const
 export type Converter = (typeof CONVERTERS)[number]
 
-/** One of Connect's types, such as "int64", which "?" makes optional; or a struct, which always is. */
+/** One of Connect's types, such as "int64", which "?" makes optional; "strings", an array of those; or a struct, which always is. */
 export type Type = string | Struct
 export interface Struct {
   name: string
@@ -15,7 +15,9 @@ export interface Struct {
 }
 
 const scalarOf = (type: string) => ({ name: type.replace('?', ''), optional: type.endsWith('?') })
-const AVRO_NAMES = { int32: 'int', int64: 'long' }
+const STRINGS = { type: 'array', items: { type: 'string' } }
+const AVRO_NAMES = { int32: 'int', int64: 'long', strings: STRINGS }
+const PROTO_NAMES = { boolean: 'bool', strings: 'repeated string' }
 
 function avroSchema({ name, fields }: Struct, named = new Set<string>()) {
   if (named.has(name)) return name
@@ -37,13 +39,14 @@ function protoMessage({ name, fields }: Struct, numbers: Map<string, number>, tr
     if (!numbers.has(field)) numbers.set(field, numbers.size + 1)
     const scalar = typeof type === 'string' ? scalarOf(type) : { name: lastName(type.name), optional: false }
     const label = scalar.optional && tracksPresence ? 'optional ' : ''
-    return `${label}${scalar.name === 'boolean' ? 'bool' : scalar.name} ${field} = ${numbers.get(field)};`
+    return `${label}${PROTO_NAMES[scalar.name] ?? scalar.name} ${field} = ${numbers.get(field)};`
   })
   const nested = [...structs].map((struct) => protoMessage(struct, numbers, tracksPresence))
   return `message ${lastName(name)} { ${[...lines, ...nested].join(' ')} }`
 }
 
 function connectSchema(type: Type) {
+  if (type === 'strings') return STRINGS
   if (typeof type === 'string') return { type: scalarOf(type).name, optional: scalarOf(type).optional }
   const fields = Object.entries(type.fields).map(([field, each]) => ({ ...connectSchema(each), field }))
   return { type: 'struct', fields, optional: true, name: type.name }
@@ -56,6 +59,7 @@ function jsonSchema(type: Type, isRoot = true) {
     const object = { type: 'object', title: type.name, properties: Object.fromEntries(properties) }
     return isRoot ? object : orNull(object)
   }
+  if (type === 'strings') return STRINGS
   const { name, optional } = scalarOf(type)
   const numeric = name === 'double' ? { type: 'number', 'connect.type': 'float64' } : undefined
   const schema = numeric ?? (name.startsWith('int') ? { type: 'integer', 'connect.type': name } : { type: name })

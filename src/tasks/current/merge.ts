@@ -237,7 +237,8 @@ class Merge {
   private async awaitRival(): Promise<void> {
     const { current, options, tools } = this
     await current.refresh()
-    const isRivals = () => isMidMerge(current) && current.mark(MERGE_STEP_MARK) !== this.count
+    const isRecent = () => current.clock.now() - (current.markTime(MERGE_STEP_MARK) ?? Infinity) < PATIENCE
+    const isRivals = () => isMidMerge(current) && current.mark(MERGE_STEP_MARK) !== this.count && isRecent()
     for (let seen: number | undefined, waited = 0; isRivals() && waited < PATIENCE; waited += POLL) {
       if (current.mark(MERGE_STEP_MARK) !== seen) [seen, waited] = [current.mark(MERGE_STEP_MARK), 0]
       await sleep(current.clock, POLL, tools.signal)

@@ -1,6 +1,7 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import type { ChangeTable, Group } from './change-table.ts'
 import { FAULTY, IGNORED, NO_CHANGE, TRUNCATE, UNORDERED, UNPLACED } from './changes.ts'
+import { KEYLESS } from './keys.ts'
 
 // Ingest makes letters of the events that cannot be applied, so only a log's history has them as rows.
 
@@ -10,8 +11,8 @@ export const isRefused = (kind: number, hasKey: boolean) =>
 /** Rejects as a merge of the whole log would. */
 export async function checkHistory(log: ChangeTable): Promise<void> {
   await log.each(await log.groupsOf(), async (group, kept) => {
-    const [{ lengths }, { kinds }] = [await log.keys(group, kept), await log.changes(group, kept)]
-    const at = kinds.findIndex((kind, at) => isRefused(kind, lengths[at] > 0))
+    const [{ starts }, { kinds }] = [await log.keys(group, kept), await log.changes(group, kept)]
+    const at = kinds.findIndex((kind, at) => isRefused(kind, starts[at] !== KEYLESS))
     if (at >= 0) throw await refusal(group, kept ? kept[at] : at, kinds[at])
   })
 }

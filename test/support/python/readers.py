@@ -96,3 +96,11 @@ def float_of(value):
     if math.isinf(value):
         return "Infinity" if value > 0 else "-Infinity"
     return "-0" if value == 0 and math.copysign(1, value) < 0 else value
+
+
+def rows_or_error(read_table):
+    """For reading many tables at once, so that one which cannot be read hides no other."""
+    try:
+        return lossless_rows(read_table())
+    except Exception as error:
+        return repr(error)
