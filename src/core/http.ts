@@ -55,7 +55,10 @@ export class HttpClient {
         answered = true
         const { location, etag, date, 'content-type': contentType } = response.headers
         const status = response.statusCode ?? 0
-        readAtMost(response, maxBytes).then((body) => resolve({ status, location, contentType, etag, date, body }), reject)
+        readAtMost(response, maxBytes).then(
+          (body) => resolve({ status, location, contentType, etag, date, body }),
+          reject,
+        )
       })
       // The time runs from when the request has a connection, so that a long queue is not taken for an outage.
       request.once('socket', () => {

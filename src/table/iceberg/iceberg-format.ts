@@ -111,7 +111,14 @@ export class IcebergFormat implements TableFormat {
       if (snapshot.version >= 0) return 'lost-race'
     }
     const base = snapshot.metadata as TableMetadata
-    const offer = await offerOf(commit, snapshot, this.reader, options.maxSnapshots, table.answeredAt, await this.heldFrom())
+    const offer = await offerOf(
+      commit,
+      snapshot,
+      this.reader,
+      options.maxSnapshots,
+      table.answeredAt,
+      await this.heldFrom(),
+    )
     const store = table.store as Store
     for (const { path } of this.hasMoved ? commit.add : [])
       if (!(await store.getRange(path, 0, 1)))

@@ -22,7 +22,16 @@ export function testAgainstModel(schedules: number, createLake, read: (lakes) =>
     it(`ends equal to the model, with the seeds ${from} to ${to - 1}`, { timeout: 600_000 }, async () => {
       useProcesses()
       const played: Played[] = []
-      for (let seed = from; seed < to; seed++) { const t=Date.now(), c=process.cpuUsage(); played.push(await play(seed, createLake)); const u=process.cpuUsage(c); (await import('node:fs')).appendFileSync('/tmp/cdc-times', `${seed} ${Date.now()-t} cpu ${Math.round((u.user+u.system)/1000)} ${played.at(-1).scenario.isRough} ${played.at(-1).failure?'FAIL':''}\n`) } // TIMING
+      for (let seed = from; seed < to; seed++) {
+        const t = Date.now(),
+          c = process.cpuUsage()
+        played.push(await play(seed, createLake))
+        const u = process.cpuUsage(c)
+        ;(await import('node:fs')).appendFileSync(
+          '/tmp/cdc-times',
+          `${seed} ${Date.now() - t} cpu ${Math.round((u.user + u.system) / 1000)} ${played.at(-1).scenario.isRough} ${played.at(-1).failure ? 'FAIL' : ''}\n`,
+        )
+      } // TIMING
       const tables = await read(played.map(({ lake }) => lake))
       const faults = played.flatMap((each, at) => faultOf(each, tables[at]) ?? [])
       expect(faults.join('\n\n')).toBe('')
@@ -45,7 +54,9 @@ function difference({ scenario, rows, events }: Played, table: Row[]): string | 
   const wrong = [...names].filter((name) => !isDeepStrictEqual(found(name), wanted(name)))
   const [name] = wrong.sort((a, b) => eventsOf(a).length - eventsOf(b).length)
   if (name === undefined) return undefined
-  const sent = eventsOf(name).slice(-EVENTS_SHOWN).map(({ partition, timestamp, value }) => [partition, timestamp, brief(value)])
+  const sent = eventsOf(name)
+    .slice(-EVENTS_SHOWN)
+    .map(({ partition, timestamp, value }) => [partition, timestamp, brief(value)])
   const lines = [{ wrongKeys: wrong.length, name }, { found: found(name) }, { wanted: wanted(name) }, ...sent]
   return lines.map((line) => JSON.stringify(line).replaceAll(/x{300}/g, 'x…')).join('\n')
 }

@@ -187,7 +187,9 @@ function database(scenario: Scenario, dice: Dice): Stream {
     taken.add(place)
     for (const name of names) locks.set(name, place)
     const file = `mysql-bin.${`${1 + Math.floor(place / 60)}`.padStart(6, '0')}`
-    const position = isPostgres ? { lsn: 2 ** 33 + place } : { file, pos: 4 + Math.floor((place % 60) / 4), row: place % 4 }
+    const position = isPostgres
+      ? { lsn: 2 ** 33 + place }
+      : { file, pos: 4 + Math.floor((place % 60) / 4), row: place % 4 }
     return { ...position, ts_ms: time }
   }
 
@@ -227,7 +229,8 @@ function database(scenario: Scenario, dice: Dice): Stream {
       for (const event of events.slice(-1 - below(12))) producer.resend(event)
     } else if (!old) write('c', producer.newRow(key), nextPosition([key]))
     else if (chance(0.15)) remove(key, nextPosition([key]))
-    else if (chance(0.08)) write('r', producer.fitted(old), { ...nextPosition([], true), ...(isPostgres && { lsn: null }) })
+    else if (chance(0.08))
+      write('r', producer.fitted(old), { ...nextPosition([], true), ...(isPostgres && { lsn: null }) })
     else if (chance(0.3) && !rows.has(nameOf(scenario, otherKey))) {
       const position = nextPosition([key, otherKey])
       remove(key, position)
