@@ -1,10 +1,11 @@
 import { SluiceError } from '../core/errors.ts'
-import { type AddedNames, addedNames } from '../engine/added-columns.ts'
+import type { AddedNames } from '../engine/added-columns.ts'
 import { isAheadOfHome, readOutboxes } from '../sink/rows/outbox.ts'
 import type { Store } from '../store/store.ts'
-import { addedPrefixOf } from '../table/added-prefix.ts'
+import { addedNamesOf } from '../table/added-prefix.ts'
 import { type FedTable, goneError, goneTables } from '../table/fed-tables.ts'
 import { assertInStep, assertSound } from '../table/in-step.ts'
+import { liveFiles } from '../table/live-files.ts'
 import type { Table } from '../table/table.ts'
 import type { CommittedFile } from '../table/table-format.ts'
 import type { Dataset, LakeTable } from './lake.ts'
@@ -38,7 +39,7 @@ export interface DatasetSnapshot {
 
 export async function openSnapshot(dataset: Dataset): Promise<DatasetSnapshot> {
   const home = await dataset.open()
-  const added = () => addedNames(addedPrefixOf(home) ?? dataset.config.addedPrefix)
+  const added = () => addedNamesOf(home, dataset.config.addedPrefix)
   if (!dataset.isByRecord)
     return { home, tables: [home], added: added(), files: filesOf(home), undelivered: [], gone: [] }
 
@@ -93,4 +94,4 @@ export function rowFileOf(table: Table, file: CommittedFile): RowFile {
   return { ...file, store: table.store, deleted }
 }
 
-const filesOf = (table: Table) => Array.from(table.files, ([path, file]) => rowFileOf(table, { ...file, path }))
+const filesOf = (table: Table) => liveFiles(table).map((file) => rowFileOf(table, file))

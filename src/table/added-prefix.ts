@@ -13,3 +13,6 @@ export function addedPrefixOf({ properties, schema }: TableView): string | undef
   const hasDefault = [topic, partition, offset, epoch].every((name) => columns.has(name))
   return properties[ADDED_PREFIX_PROPERTY] ?? (hasDefault ? DEFAULT_PREFIX : undefined)
 }
+
+/** @param configured the prefix for a table that has none yet */
+export const addedNamesOf = (table: TableView, configured?: string) => addedNames(addedPrefixOf(table) ?? configured)

@@ -1,6 +1,5 @@
 import { type NonRecoverableEventError, problemOf } from '../../core/errors.ts'
 import type { SourcePartition } from '../../core/source.ts'
-import { addedNames } from '../../engine/added-columns.ts'
 import { findSource } from '../../engine/partitioning.ts'
 import { isStruct } from '../../engine/types.ts'
 import { FramedKeys, framedKeysError, goesByKeyBytes } from '../../formats/changes/framed-keys.ts'
@@ -8,8 +7,7 @@ import type { Layout } from '../../formats/layout.ts'
 import { CurrentPair } from '../../lake/current-pair.ts'
 import type { CurrentTable } from '../../lake/lake.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
-import { ChangeTable } from '../../tasks/current/change-table.ts'
-import { Partitions } from '../../tasks/current/partitions.ts'
+import { ChangeTable, readingOf } from '../../tasks/current/change-table.ts'
 import { checkHistory } from '../../tasks/current/refusals.ts'
 import { changeColumns, currentShape } from '../../tasks/current/shape.ts'
 import { pacer } from '../../tasks/pacing.ts'
@@ -107,8 +105,7 @@ export class CurrentCheck {
     if (refusal) throw refusal
     if (applied >= 0 || log.files.size === 0 || config.keyless === 'skip') return
     const signal = AbortSignal.timeout(HISTORY_TIME)
-    const added = addedNames(this.rows.shape.addedPrefix)
-    const reading = { config, added, partitions: new Partitions(log), pace: pacer({ signal }, 0) }
+    const reading = readingOf(config, log, pacer({ signal }, 0))
     await checkHistory(new ChangeTable(log, 'log', reading)).catch((error) => {
       if (error !== signal.reason) throw error
       this.report.notes.push(`only some of the dataset's rows were searched for those that ${name} could not take`)

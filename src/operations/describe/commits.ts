@@ -1,6 +1,5 @@
 import { sumOf } from '../../core/sum.ts'
-import { addedNames } from '../../engine/added-columns.ts'
-import { addedPrefixOf } from '../../table/added-prefix.ts'
+import { addedNamesOf } from '../../table/added-prefix.ts'
 import type { Table } from '../../table/table.ts'
 
 export interface CommitDescription {
@@ -23,7 +22,7 @@ export interface CommitDescription {
 
 /** The latest that are still stored, oldest first. */
 export async function latestCommits(table: Table, count: number): Promise<CommitDescription[]> {
-  const { timestamp } = addedNames(addedPrefixOf(table))
+  const { timestamp } = addedNamesOf(table)
   const commits: CommitDescription[] = []
   const history = table.history({ since: Math.max(0, table.version - count + 1) })
   for await (const { version, time = Number.NaN, operation = null, isOwn, added } of history) {

@@ -1,10 +1,9 @@
 import { NeedsAttentionError, type Problem, problemOf, when } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
-import { addedNames } from '../../engine/added-columns.ts'
 import type { Dataset, LakeTable } from '../../lake/lake.ts'
 import { eraseLetters } from '../../letters/purge.ts'
 import { sweepLetters } from '../../letters/sweep.ts'
-import { addedPrefixOf } from '../../table/added-prefix.ts'
+import { addedNamesOf } from '../../table/added-prefix.ts'
 import { expiryFloor } from '../../table/adjustments.ts'
 import { countBelow } from '../../table/deleted-rows.ts'
 import { assertInStep } from '../../table/in-step.ts'
@@ -64,7 +63,7 @@ export class Eraser {
 
   static async open(dataset: Dataset, options: SearchOptions): Promise<Eraser> {
     const home = await dataset.open()
-    const added = addedNames(addedPrefixOf(home) ?? dataset.config.addedPrefix)
+    const added = addedNamesOf(home, dataset.config.addedPrefix)
     return new Eraser(new Search(dataset, added, options), home)
   }
 

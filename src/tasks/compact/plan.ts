@@ -1,6 +1,7 @@
 import { sumOf } from '../../core/sum.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import { isAbsolute } from '../../store/paths.ts'
+import { partitionOf } from '../../table/live-files.ts'
 import type { Table } from '../../table/table.ts'
 import type { LiveFile } from '../../table/table-format.ts'
 
@@ -44,9 +45,9 @@ export function planCompaction(table: Table, targetBytes: number, among?: Readon
     .sort(([, a], [, b]) => a.modificationTime - b.modificationTime)
   const byValues = new Map<string, PartitionPlan>()
   for (const [path, file] of chosen) {
-    const values = table.partitionColumns.map((name) => [name, file.partitionValues?.[name] || null] as const)
-    const key = JSON.stringify(values)
-    const partition = byValues.get(key) ?? { partitionValues: Object.fromEntries(values), files: [], keptBytes: 0 }
+    const partitionValues = partitionOf(table, file)
+    const key = JSON.stringify(partitionValues)
+    const partition = byValues.get(key) ?? { partitionValues, files: [], keptBytes: 0 }
     const candidate = candidateOf(path, file)
     partition.files.push(candidate)
     partition.keptBytes += candidate.keptSize

@@ -2,9 +2,10 @@ import type { CurrentConfig } from '../../config/load.ts'
 import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
 import { messageOf } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
-import { type AddedNames, addedNames, type RowTree } from '../../engine/added-columns.ts'
-import { addedPrefixOf } from '../../table/added-prefix.ts'
+import type { AddedNames, RowTree } from '../../engine/added-columns.ts'
+import { addedNamesOf } from '../../table/added-prefix.ts'
 import { countBelow, keptRows } from '../../table/deleted-rows.ts'
+import { liveFiles } from '../../table/live-files.ts'
 import type { Table } from '../../table/table.ts'
 import { isStoreFailure } from '../../table/table-deletes.ts'
 import type { CommittedFile } from '../../table/table-format.ts'
@@ -55,7 +56,7 @@ export interface Reading {
 /** As of the log's version. */
 export const readingOf = (config: CurrentConfig, log: Table, pace: Reading['pace']): Reading => ({
   config,
-  added: addedNames(addedPrefixOf(log)),
+  added: addedNamesOf(log),
   partitions: new Partitions(log),
   pace,
 })
@@ -88,7 +89,7 @@ export class ChangeTable {
     private readonly reading: Reading,
   ) {
     this.version = table.version
-    this.files = new Map(Array.from(table.files, ([path, file]) => [path, { ...file, path }]))
+    this.files = new Map(liveFiles(table).map((file) => [file.path, file]))
     this.stored = new StoredRows(table)
     this.tree = { ...this.stored.tree, added: reading.added }
     this.columns = changeColumns(reading.config, this.tree, side)

@@ -2,6 +2,7 @@ import { mergeSchemas } from '../../engine/merge.ts'
 import type { StructType } from '../../engine/types.ts'
 import { retype } from '../../engine/widening.ts'
 import { nextLayout } from '../../table/layout-marks.ts'
+import { liveFiles } from '../../table/live-files.ts'
 import type { Change, Table } from '../../table/table.ts'
 import { type RewriteTools, type Rewritten, rewriterFor } from '../rewrite/files.ts'
 import { widenedLayout } from '../widen/layout.ts'
@@ -23,7 +24,7 @@ export async function followColumns(
     return current.commit({ ...own, operation: schema ? 'ADD COLUMNS' : 'CREATE TABLE', schema: wanted })
   }
   const rewriter = rewriterFor(current, layout, tools)
-  const files = Array.from(current.files, ([path, file]) => ({ ...file, path }))
+  const files = liveFiles(current)
   const marks = [...own.marks, nextLayout(current)]
   const ready: Rewritten[] = []
   const discard = () => Promise.all(ready.map(({ output }) => output?.discard()))

@@ -7,19 +7,15 @@ import { Adjustments, type EpochName, EXPIRE, floorMark } from '../../table/adju
 import { asFenced, commitAll, FencedError, retryFenced } from '../../table/commit.ts'
 import { ErasedPositions } from '../../table/erased.ts'
 import { awaitUnpaused, sameLayout } from '../../table/layout-marks.ts'
+import { liveFiles, type TableFile } from '../../table/live-files.ts'
 import { epochName, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
 import { updateCurrent } from '../keep-current.ts'
 import type { Done, Site, TaskRun } from '../kind.ts'
 import { awaitsRewrite } from '../rewrite/report.ts'
-import {
-  liveFiles,
-  placeRanges,
-  RowRemoval,
-  readPlacedRows,
-  type TableFile,
-  UnreadableRowsError,
-} from '../rows/row-removal.ts'
+import { placeRanges, readPlacedRows } from '../rows/placed-rows.ts'
+import { RowRemoval } from '../rows/row-removal.ts'
+import { DamagedFileError } from '../rows/unreadable.ts'
 
 export interface ExpiryReport extends WithProblems {
   rows: number
@@ -50,7 +46,7 @@ const filesBefore = (table: Table, cutoff: number) =>
 
 /** A file that cannot be read must not keep all other rows from expiring. */
 const noteIn = (report: ExpiryReport) =>
-  when(UnreadableRowsError, (error) => {
+  when(DamagedFileError, (error) => {
     report.problems = [...(report.problems ?? []), problemOf(error)]
   })
 

@@ -1,15 +1,12 @@
 import { forEachLimited } from '../../core/concurrency.ts'
 import { when } from '../../core/errors.ts'
+import type { TableFile } from '../../table/live-files.ts'
 import { epochName } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import type { NumberRange } from '../../table/table-format.ts'
-import {
-  placeRanges,
-  type RowRemoval,
-  readPlacedRows,
-  type TableFile,
-  UnreadableRowsError,
-} from '../rows/row-removal.ts'
+import { placeRanges, readPlacedRows } from '../rows/placed-rows.ts'
+import type { RowRemoval } from '../rows/row-removal.ts'
+import { DamagedFileError } from '../rows/unreadable.ts'
 import type { OldCopies } from './old-copies.ts'
 
 const FILES_AT_ONCE = 4
@@ -37,7 +34,7 @@ export class OldRows {
     private readonly table: Table,
     private readonly files: TableFile[],
     private readonly known: KnownOffsets,
-    private readonly onUnreadable: (error: UnreadableRowsError) => void,
+    private readonly onUnreadable: (error: DamagedFileError) => void,
   ) {}
 
   async find(all: OldCopies[]): Promise<void> {
@@ -54,7 +51,7 @@ export class OldRows {
       )
     }
     await forEachLimited(this.files.filter(mayHold), FILES_AT_ONCE, (file) =>
-      this.search(file, byEpoch).catch(when(UnreadableRowsError, this.onUnreadable)),
+      this.search(file, byEpoch).catch(when(DamagedFileError, this.onUnreadable)),
     )
   }
 
@@ -71,7 +68,7 @@ export class OldRows {
         for (const { copies, offsets } of hits)
           for (const offset of offsets) if (copies.isSameEvent(offset)) copies.rows.add(offset)
       } catch (error) {
-        when(UnreadableRowsError, this.onUnreadable)(error)
+        when(DamagedFileError, this.onUnreadable)(error)
       }
     }
   }

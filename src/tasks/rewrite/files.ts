@@ -16,8 +16,8 @@ import { TableRows } from '../../sink/rows/table-rows.ts'
 import { isAbsolute } from '../../store/paths.ts'
 import { FencedError } from '../../table/commit.ts'
 import { withoutDeleted } from '../../table/deleted-rows.ts'
+import { partitionOf, type TableFile } from '../../table/live-files.ts'
 import type { Change, Table } from '../../table/table.ts'
-import type { LiveFile } from '../../table/table-format.ts'
 import { Merger, storedSchema, UnreadableFiles } from '../merger.ts'
 import { repartitioned } from './partitioning.ts'
 
@@ -36,11 +36,9 @@ export interface NewLayout {
   properties?: Record<string, string>
 }
 
-export type Input = LiveFile & { path: string }
-
 /** Some live files, and what takes their place. Without that they can stay. */
 export interface Rewritten {
-  inputs: Input[]
+  inputs: TableFile[]
   output?: DataFiles
 }
 
@@ -57,7 +55,7 @@ export interface RewriteTools {
 interface Rewriter {
   /** The swap's part that is not about files. */
   change: Pick<Change, 'schema' | 'partitionColumns' | 'replaceProperties'>
-  rewrite(inputs: Input[]): AsyncIterable<Rewritten>
+  rewrite(inputs: TableFile[]): AsyncIterable<Rewritten>
 }
 
 /** What rows may take on their way to the store. It is compaction's, which does not run meanwhile. */
@@ -88,10 +86,10 @@ function retyping(table: Table, { schema, properties }: NewLayout, tools: Rewrit
   const merger = new Merger(table.schema as StructType, partitionColumns, { ...tools, wider })
   const memory = new Share(MEMORY)
 
-  async function retypeFile(input: Input): Promise<Rewritten> {
+  async function retypeFile(input: TableFile): Promise<Rewritten> {
     const { origin, groups } = await open(table, merger, input)
     if (!origin.sources.some(({ isRetyped }) => isRetyped)) return { inputs: [input] }
-    const values = Object.fromEntries(partitionColumns.map((name) => [name, input.partitionValues?.[name] || null]))
+    const values = partitionOf(table, input)
     const output = new DataFiles(table, memory)
     try {
       for await (const stored of groups()) {
@@ -138,7 +136,7 @@ function partitioning(
   const { buffer, partitioner, schema: wider } = rows.layout
   const merger = new Merger(table.schema as StructType, table.partitionColumns, { ...tools, wider })
 
-  async function take(input: Input): Promise<void> {
+  async function take(input: TableFile): Promise<void> {
     const { origin, groups } = await open(table, merger, input)
     for await (const group of groups()) {
       buffer.addStored(rowsToRead(group), (column, leaf, firstRow) =>
@@ -170,7 +168,7 @@ function partitioning(
 }
 
 /** Its groups leave out the rows that were deleted when the input was read. */
-async function open(table: Table, merger: Merger, input: Input) {
+async function open(table: Table, merger: Merger, input: TableFile) {
   const { path, size } = input
   if (isAbsolute(path)) throw new Error("it lies outside the table's folder")
   const file = await openStoredFile(table.store, path, size)
@@ -189,7 +187,7 @@ async function open(table: Table, merger: Merger, input: Input) {
 
 /** Names the file in what is wrong with it. Trying again does not help then, unless it has left the table meanwhile. */
 const blame =
-  (table: Table, { path }: Input, { signal, dataset }: RewriteTools) =>
+  (table: Table, { path }: TableFile, { signal, dataset }: RewriteTools) =>
   async (error: unknown): Promise<never> => {
     if (error instanceof SluiceError || signal.aborted) throw error
     await table.refresh()
@@ -206,8 +204,8 @@ const blame =
     throw new NeedsAttentionError(`${file} has ${value}`, { remedy })
   }
 
-function* batchesOf(inputs: Input[], most: { bytes: number; files: number }): Generator<Input[]> {
-  let batch: Input[] = []
+function* batchesOf(inputs: TableFile[], most: { bytes: number; files: number }): Generator<TableFile[]> {
+  let batch: TableFile[] = []
   let bytes = 0
   for (const input of inputs) {
     if (batch.length > 0 && (batch.length >= most.files || bytes + input.size > most.bytes)) {

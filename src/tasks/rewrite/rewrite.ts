@@ -4,11 +4,12 @@ import { SluiceError } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { asFenced, retryFenced } from '../../table/commit.ts'
 import { nextLayout } from '../../table/layout-marks.ts'
+import { liveFiles, type TableFile } from '../../table/live-files.ts'
 import { HORIZON_MARK, LAYOUT_MARK } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import type { TaskRun } from '../kind.ts'
 import { pacer } from '../pacing.ts'
-import { type Input, type NewLayout, type Rewritten, rewriterFor } from './files.ts'
+import { type NewLayout, type Rewritten, rewriterFor } from './files.ts'
 import { Pause } from './pause.ts'
 import { noRewrite, type RewriteReport } from './report.ts'
 
@@ -141,11 +142,10 @@ class Rewrite {
 }
 
 /** The live files that none of these has dealt with, oldest first. */
-function unhandled(table: Table, ready: Rewritten[]): Input[] {
+function unhandled(table: Table, ready: Rewritten[]): TableFile[] {
   const handled = new Set(ready.flatMap(({ inputs }) => inputs.map(({ path }) => path)))
-  return [...table.files]
-    .filter(([path]) => !handled.has(path))
-    .map(([path, file]) => ({ ...file, path }))
+  return liveFiles(table)
+    .filter(({ path }) => !handled.has(path))
     .sort((a, b) => a.modificationTime - b.modificationTime)
 }
 

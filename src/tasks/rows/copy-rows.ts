@@ -2,6 +2,7 @@ import { Share } from '../../core/capacity/memory.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
 import { DataFiles, type SealedFile } from '../../sink/rows/data-files.ts'
 import { unionOf, withoutDeleted } from '../../table/deleted-rows.ts'
+import { partitionOf } from '../../table/live-files.ts'
 import type { Table } from '../../table/table.ts'
 import type { LiveFile } from '../../table/table-format.ts'
 import { Merger } from '../merger.ts'
@@ -31,7 +32,7 @@ export async function copyWithout(
   if (file.isPartitionedOtherwise) throw new Error('it is from before another engine changed the partitioning')
   const stored = new StoredRows(table)
   const merger = new Merger(schema, partitionColumns, { compressor: await loadCompressor(compression), pace })
-  const values = Object.fromEntries(partitionColumns.map((name) => [name, file.partitionValues[name] || null]))
+  const values = partitionOf(table, file)
   const gone = unionOf([dropped, await table.deletedIn(path, file)])
   const output = new DataFiles(table, new Share(MEMORY))
   try {

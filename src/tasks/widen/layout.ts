@@ -1,5 +1,4 @@
 import { jsonOf } from '../../core/json.ts'
-import { addedNames } from '../../engine/added-columns.ts'
 import { isHidden } from '../../engine/hidden-partitions.ts'
 import { mergeSchemas } from '../../engine/merge.ts'
 import { sourceType } from '../../engine/partitioning.ts'
@@ -7,7 +6,7 @@ import { schemaChanges } from '../../engine/schema-changes.ts'
 import { columnTree } from '../../engine/tree.ts'
 import { describeType, type StructType } from '../../engine/types.ts'
 import { describeRetype, isPromotion, retype } from '../../engine/widening.ts'
-import { addedPrefixOf } from '../../table/added-prefix.ts'
+import { addedNamesOf } from '../../table/added-prefix.ts'
 import { PARTITION_BY_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import { partitionSpecs } from '../repartition/kind.ts'
@@ -30,7 +29,7 @@ function effectOf(table: Table, narrow: StructType, { schema, retypes }: ReturnT
   // A partition's value follows from its source's type too, except that a promotion keeps a hidden one's.
   const kept = isPromoted ? narrow.fields.filter(isHidden).map(({ name }) => name) : []
   const typesOf = (schema: StructType) => {
-    const tree = { ...columnTree(schema), added: addedNames(addedPrefixOf(table)) }
+    const tree = { ...columnTree(schema), added: addedNamesOf(table) }
     const specs = partitionBy.filter(({ name }) => !kept.includes(name))
     return specs.map((spec) => describeType(sourceType(spec, tree) ?? 'string')).join()
   }

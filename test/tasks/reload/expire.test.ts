@@ -2,8 +2,10 @@ import { expect, it } from 'vitest'
 import { at, sluice } from '../../operations/helpers.ts'
 import { lost } from '../../operations/letters/helpers.ts'
 import { eventually } from '../../sink/helpers.ts'
+import { createLake } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { HOURS, timedLake } from './helpers.ts'
+import { expectOtherFilesUnread } from './pruning.ts'
 
 it('removes the rows that are older, wherever their offsets lie, as its preview says', async () => {
   const lake = await timedLake({ batch: { maxEvents: 2 } })
@@ -51,6 +53,8 @@ it("covers the tables of a {record} dataset, and its home table's letters", asyn
   expect(await lake.replay()).toMatchObject({ landed: 0, expired: 1 })
   expect(await lake.epochs()).toMatchObject([{ ok: true, rows: 3, expired: 4 }])
 })
+
+it('reads no file that its statistics rule out, and nor does a reload', () => expectOtherFilesUnread(createLake))
 
 it('removes nothing without expireAfter, nor from a table that is append-only', async () => {
   const lake = await timedLake({ tableProperties: { 'delta.appendOnly': true } })

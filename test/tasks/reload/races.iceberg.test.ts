@@ -2,6 +2,7 @@ import { expect, it } from 'vitest'
 import { createIcebergLake, describeWithCatalog } from '../../support/catalog.ts'
 import { AGREED } from '../../table/iceberg/helpers.ts'
 import { withOperations } from './helpers.ts'
+import { expectOtherFilesUnread } from './pruning.ts'
 import { RACED, race } from './races.ts'
 
 describeWithCatalog('reloads, rewinds and expiries that race on an Iceberg table', () => {
@@ -14,4 +15,8 @@ describeWithCatalog('reloads, rewinds and expiries that race on an Iceberg table
       'RELOAD overwrite',
     )
   })
+})
+
+describeWithCatalog('reloads and expiries of an Iceberg table', () => {
+  it('read no file that its statistics rule out', () => expectOtherFilesUnread(createIcebergLake))
 })
