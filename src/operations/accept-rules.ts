@@ -1,7 +1,7 @@
 import type { Config } from '../config/load.ts'
 import { FieldRules } from '../formats/rules/field-rules.ts'
 import { openLake } from '../lake/lake.ts'
-import { rulesProperties, weakenings } from '../sink/rows/recorded-rules.ts'
+import { checkKeyHashes, rulesProperties, weakenings } from '../sink/rows/recorded-rules.ts'
 import { retryFenced } from '../table/commit.ts'
 import type { Applying, Selection } from './scope.ts'
 
@@ -21,7 +21,9 @@ export async function acceptRules(config: Config, options: AcceptRulesOptions = 
   for (const dataset of await lake.datasets(only)) {
     const home = await dataset.open()
     const rules = FieldRules.of(dataset.config)
-    const found = weakenings(home, { rules, addedPrefix: dataset.config.addedPrefix })
+    const { addedPrefix, current } = dataset.config
+    checkKeyHashes(home, { rules, addedPrefix, current })
+    const found = weakenings(home, { rules, addedPrefix })
     if (found.length === 0) continue
     report.datasets.push({ dataset: dataset.name, weakenings: found })
     if (!apply) continue

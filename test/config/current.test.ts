@@ -27,6 +27,9 @@ it.each([
   [{ current: DEBEZIUM }, 'decoded'],
   [{ current: { ...UPSERT, keyFields: ['id'] } }, 'decoded'],
   [{ current: { ...DEBEZIUM, keyFields: ['id'] }, key: 'none' }, 'none'],
+  [{ current: { ...DEBEZIUM, keyFields: 'id' }, key: 'string', fields: { _key: 'hash' } }, 'string'],
+  [{ current: { ...UPSERT, keyFields: 'id' }, fields: { id: 'hash', _key: 'hash' } }, 'decoded'],
+  [{ current: { ...UPSERT, keyFields: 'id' }, fields: { id: 'hash', '_key.id': 'hash' } }, 'decoded'],
   [{ current: DEBEZIUM, tombstones: 'skip', fields: { 'after.email': 'drop', 'after.id': 'hash' } }, 'decoded'],
   [
     { current: DEBEZIUM, fields: { '*': 'drop', _key: 'keep', op: 'keep', 'source.lsn': 'keep', 'after.id': 'keep' } },
@@ -54,6 +57,11 @@ it.each([
   [{ current: { ...DEBEZIUM, keyFields: ['id'] }, fields: { 'after.id': 'drop' } }, 'fields: drops after.id,'],
   [{ current: { ...DEBEZIUM, keyFields: ['id'] }, fields: { before: 'drop' } }, 'fields: drops before.id,'],
   [{ current: { ...UPSERT, keyFields: 'id' }, fields: { '_key.id': 'hash' } }, 'fields: hashes _key.id but not id,'],
+  [
+    { current: { ...UPSERT, keyFields: 'id' }, fields: { id: 'hash' } },
+    'fields: hashes id, and a key may be just that',
+  ],
+  [{ current: { ...DEBEZIUM, keyFields: 'id' }, fields: { _key: 'hash' } }, 'fields: hashes _key.id but not after.id,'],
   [{ current: { ...UPSERT, orderBy: ['at'] }, fields: { at: 'hash' } }, 'fields: must keep at,'],
   [{ current: DEBEZIUM, fields: { source: 'drop' } }, 'fields: must keep source,'],
   [{ current: DEBEZIUM, fields: { 'source.lsn': 'drop' } }, 'fields: must keep source.lsn,'],

@@ -60,13 +60,28 @@ function* problemsOf(dataset: Keyed, current: CurrentConfig): Iterable<[key: str
   if (!rules) return
   for (const path of keyPaths(current, rules))
     if (rules.actionAt(path) === 'drop') yield ['fields', `drops ${path}, which the current table needs for its key`]
-  for (const places of (keyFields ?? []).map((field) => placesOf(field, current, rules))) {
-    const [hashed, clear] = ['hash', 'keep'].map((action) => places.find((path) => rules.actionAt(path) === action))
-    if (hashed && clear) yield ['fields', `hashes ${hashed} but not ${clear}, so a delete would not find its row`]
-  }
+  for (const problem of hashProblems(dataset, current, rules)) yield ['fields', problem]
   for (const path of orderPaths(current, rules))
     if (rules.actionAt(path) !== 'keep')
       yield ['fields', `must keep ${path}, by which the current table applies changes`]
+}
+
+/** A delete finds its row only if all places of a key's field are hashed, or none. */
+function* hashProblems({ key }: Keyed, current: CurrentConfig, rules: FieldRules): Iterable<string> {
+  const { changes, keyFields = [] } = current
+  const { added, root } = rules
+  for (const field of keyFields) {
+    // Debezium's delete can do without its key, but goes by that if it has one.
+    const places = [...placesOf(field, current, rules), ...(key === 'decoded' ? [`${added.key}.${field}`] : [])]
+    const [hashed, clear] = ['hash', 'keep'].map((action) => places.find((path) => rules.actionAt(path) === action))
+    if (hashed && clear) yield `hashes ${hashed} but not ${clear}, so a delete would not find its row`
+  }
+  // A field's rule reaches the field of that name in a key, but not a key that has no fields.
+  const [field] = keyFields
+  const whole = root.enter([added.key])
+  const isKeyClear = whole.action === 'keep' && !whole.hidesInside(false)
+  if (changes === 'upsert' && keyFields.length === 1 && rules.actionAt(field) === 'hash' && isKeyClear)
+    yield `hashes ${field}, and a key may be just that value: hash ${added.key} too, or ${added.key}.${field} if keys have fields`
 }
 
 /** Where events have a field of the key: those that bring a row, and those that delete one. */

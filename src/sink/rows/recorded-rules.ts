@@ -1,11 +1,14 @@
 import { commandLine } from '../../core/command-line.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
+import { keyPathsIn } from '../../formats/changes/key-paths.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
 import { FieldRules, isWeaker, type RuleSettings } from '../../formats/rules/field-rules.ts'
 import { DROPPED_FIELDS_PROPERTY, FIELDS_PROPERTY, HASH_KEY_PROPERTY } from '../../table/marks.ts'
 import type { Change, TableView } from '../../table/table.ts'
 
 // A home table records the field rules of its rows, so that an old or mistaken config cannot land what they hide.
+
+type KeyRules = Pick<RowShape, 'rules' | 'addedPrefix' | 'current'>
 
 /** A key cannot be found from it, any more than from the table's other hashes. */
 const fingerprintOf = (rules: FieldRules) => rules.hash('sluice.hashKey').slice(0, 16)
@@ -21,7 +24,7 @@ const recordedFields = ({ properties }: TableView): RuleSettings['fields'] =>
   JSON.parse(properties[FIELDS_PROPERTY] ?? '{}')
 
 /** The table's own rules, which can hide values but not hash them. */
-export const recordedRules = (table: TableView, addedPrefix: string | undefined) =>
+const recordedRules = (table: TableView, addedPrefix: string | undefined) =>
   FieldRules.of({ fields: recordedFields(table), addedPrefix })
 
 /** In words, each way in which the rules would show more than the table's do, or give other hashes. */
@@ -48,7 +51,28 @@ export function weakenings(
   ]
 }
 
+/** A field of a current table's key that would land otherwise than in the log's rows, as its hash is new, gone or another. */
+function rehashedKey(log: TableView, { rules, addedPrefix, current }: KeyRules): string | undefined {
+  if (!current || !log.schema || log.files.size === 0) return undefined
+  const recorded = recordedRules(log, addedPrefix)
+  return keyPathsIn(log.schema, current, addedPrefix).find((path) => {
+    const was = recorded?.actionAt(path) === 'hash' && log.properties[HASH_KEY_PROPERTY]
+    return was !== (rules?.actionAt(path) === 'hash' && fingerprintOf(rules))
+  })
+}
+
+/** Nobody can accept this, as no merge could tell which old rows the new changes are meant for. */
+export function checkKeyHashes(log: TableView, shape: KeyRules): void {
+  const path = rehashedKey(log, shape)
+  if (path === undefined) return
+  throw new NeedsAttentionError(
+    `fields: ${path} is not hashed as in the rows of ${log.store.url}, so the current table would take one key for two: ` +
+      'put its rule and hashKey back, or use a new dataset',
+  )
+}
+
 export function checkRules(table: TableView, shape: RowShape): void {
+  checkKeyHashes(table, shape)
   const found = weakenings(table, shape)
   if (found.length === 0) return
   throw new NeedsAttentionError(
@@ -62,7 +86,7 @@ export function recordRules(home: TableView, shape: RowShape, change: Change): C
   return {
     ...change,
     replaceProperties: { ...change.replaceProperties, ...rulesProperties(home, shape.rules) },
-    holds: () => weakenings(home, shape).length === 0 && (change.holds?.() ?? true),
+    holds: () => weakenings(home, shape).length === 0 && !rehashedKey(home, shape) && (change.holds?.() ?? true),
   }
 }
 
