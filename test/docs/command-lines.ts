@@ -62,12 +62,18 @@ export const COMMAND_LINES = shown
 
 /** These need Kafka, never end, or take long, and have tests of their own. */
 const isLeftOut = (command) =>
-  ['run', 'wait', 'set', 'demo', 'console'].includes(command.name()) ||
+  ['run', 'wait', 'set', 'reload', 'demo', 'console'].includes(command.name()) ||
   (command.name() === 'init' && command.opts().topics !== undefined) ||
   (command.name() === 'audit' && command.opts().kafka === true)
+
+/** Prose names `erase` without the condition that it asks for when it runs. */
+const lacksCondition = (command) => command.name() === 'erase' && !command.opts().where
 
 /** Each line once, on the first page that shows it. */
 export const RUNNABLE_LINES = COMMAND_LINES.filter(
   ({ command, line }, at) =>
-    command && !isLeftOut(command) && COMMAND_LINES.findIndex((each) => each.line === line) === at,
+    command &&
+    !isLeftOut(command) &&
+    !lacksCondition(command) &&
+    COMMAND_LINES.findIndex((each) => each.line === line) === at,
 )

@@ -8,6 +8,11 @@ import { BLOCKS, SPANS, textOf } from './pages.ts'
 import { manualProject, sluice } from './project.ts'
 
 const PROTO = { 'shop/order.proto': 'syntax = "proto3"; message Order { string id = 1; }' }
+/** What the dataset needs for a command to have work. */
+const KEYS_FOR = {
+  merge: { current: { name: 'latest', changes: 'upsert', keyless: 'skip' } },
+  expire: { expireAfter: '90d' },
+}
 
 it('has a current reference; "npm run command-reference" writes it', () => {
   const page = textOf('docs/commands.md')
@@ -46,7 +51,10 @@ it.each([...new Set(RUNNABLE_LINES.map(({ page }) => page))])(
     const [task] = (await entry.listTasks(project.config())).map(({ id }) => id)
     for (const { line } of RUNNABLE_LINES.filter((each) => each.page === page)) {
       const args = argsOf(line).map((word, at, words) => (words[at - 1] === 'cancel' ? task : word))
-      const { status, stderr } = await sluice(args, args[0] === 'init' ? folderWith(PROTO) : project.copy())
+      const { status, stderr } = await sluice(
+        args,
+        args[0] === 'init' ? folderWith(PROTO) : project.copy(KEYS_FOR[args[0]]),
+      )
       expect.soft(status, `${line}\n${stderr}`).toBe(0)
     }
   },

@@ -10,6 +10,7 @@ const kafka = (keys) => ({ ...BASE, kafka: { brokers: ['localhost:9092'], ...key
 const PLACES = [
   (keys) => ({ ...BASE, ...keys }),
   (keys) => ({ ...BASE, datasets: [{ ...DATASET, ...keys }] }),
+  (keys) => ({ ...BASE, datasets: [{ ...DATASET, current: { name: 'latest', changes: 'upsert', ...keys } }] }),
   (keys) => ({ ...BASE, fairness: keys }),
   (keys) => ({ ...BASE, schemaRegistry: { url: 'http://localhost:8081', ...keys } }),
   kafka,

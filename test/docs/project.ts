@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process'
-import { cpSync, mkdirSync, symlinkSync } from 'node:fs'
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { block, header } from '../sources/files/helpers.ts'
 import { folderWith } from '../support/folder-with.ts'
@@ -18,7 +18,7 @@ export const sluice = (args, cwd) => node([resolve('dist/cli/main.js'), ...args]
 
 /**
  * The project that the manual talks about. The table `orders` has one letter, orders/1/833, whose schema 7 was lost and
- * is now in `schemaOverrides`. `copy` gives a command a folder of its own.
+ * is now in `schemaOverrides`. `copy` gives a command a folder of its own, and may give its dataset further keys.
  */
 export async function manualProject() {
   const lake = await createLake({ dataset: { name: 'orders', topics: ['orders'] } })
@@ -37,10 +37,12 @@ export async function manualProject() {
   mkdirSync(join(lake.folder, 'exports'))
   lake.file('exports/march.avro', Buffer.concat([header({ schema: ORDER }), block([body('d'), body('e')])]))
   return Object.assign(lake, {
-    copy() {
+    copy(keys = {}) {
       const folder = folderWith()
       cpSync(lake.folder, folder, { recursive: true })
       cpSync('examples', join(folder, 'examples'), { recursive: true })
+      const datasets = [{ ...lake.json.datasets[0], ...keys }]
+      writeFileSync(join(folder, 'sluice.json'), JSON.stringify({ ...lake.json, datasets }))
       return folder
     },
   })
