@@ -92,7 +92,7 @@ const CALENDAR_TYPES: unknown[] = ['date', 'timestamp', 'timestamp_ntz']
 const BUCKET_TYPES: unknown[] = ['integer', 'long', 'string', 'binary', ...CALENDAR_TYPES]
 
 /** Set if one of Iceberg's transforms parts the rows just as this does, together with the coarser parts of its time. */
-export function hiddenAs(spec: PartitionSpec, partitioning: Partitioning, tree: RowTree): Hidden | undefined {
+function hiddenAs(spec: PartitionSpec, partitioning: Partitioning, tree: RowTree): Hidden | undefined {
   const node = partitioning.hidesPartitions && findSource(tree, spec.source)
   if (!node || isLeftOut(node) || spec.type === 'identity' || spec.type === 'minute') return undefined
   const source = tree.leaves[node.from].path

@@ -1,4 +1,4 @@
-import { forEachLimited } from '../core/concurrency.ts'
+import { discardFiles } from '../store/discard.ts'
 import type { StoredFile } from '../table/change.ts'
 import type { Pending } from '../table/commit.ts'
 import { LETTER_LIST_MARK, ledgerKey } from '../table/marks.ts'
@@ -29,8 +29,6 @@ export type Fate = keyof LetterTotals | { line: string }
 interface Draft extends Omit<ListEntry, 'files'> {
   files: Set<string>
 }
-
-const PARALLEL_DELETES = 16
 
 /** One commit's copy-on-write change to the letters. Its files count for nothing until the letter list mark moves. */
 export class Rewrite implements Pending {
@@ -121,7 +119,7 @@ export class Rewrite implements Pending {
   /** Whatever cannot be deleted now is left to the next sweep. */
   async discard(): Promise<void> {
     await this.writing.catch(() => {})
-    await forEachLimited(this.written, PARALLEL_DELETES, (path) => this.index.store.delete(path)).catch(() => {})
+    await discardFiles(this.index.store, this.written)
   }
 
   private draftOf(ledger: Ledger, live: () => StoredLetterFile[]): Draft {

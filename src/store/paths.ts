@@ -29,6 +29,8 @@ export function pathWithin(folder: string, address: string): string {
   return file.startsWith(root) ? file.slice(root.length) : file
 }
 
+export const pathsOf = (files: { path: string }[]) => files.map(({ path }) => path)
+
 export const byPath = (a: { path: string }, b: { path: string }) => (a.path < b.path ? -1 : 1)
 
 // Two of these and a `=` fit the 255 bytes that file systems allow a name.

@@ -17,7 +17,7 @@ export const ERASE = 'ERASE'
 export const EXPIRE = 'EXPIRE'
 
 /** `replaced`: a later epoch has landed the event again. A reload moves events among the first four and the rows. */
-export const OUTCOMES = ['letters', 'discarded', 'skipped', 'dropped', 'erased', 'expired', 'replaced'] as const
+const OUTCOMES = ['letters', 'discarded', 'skipped', 'dropped', 'erased', 'expired', 'replaced'] as const
 
 export type Outcome = (typeof OUTCOMES)[number]
 

@@ -1,4 +1,5 @@
 import { BoundedPool } from '../core/bounded-pool.ts'
+import { countBelow } from '../core/search.ts'
 import { sumOf } from '../core/sum.ts'
 import type { EncodedDeletes } from './table-format.ts'
 
@@ -18,20 +19,13 @@ export function checkPositions(positions: Uint32Array, rows = Infinity): void {
   if ((positions.at(-1) ?? -1) >= rows) throw new RangeError(`a deleted position is past the file's ${rows} rows`)
 }
 
-/** How many of the positions are below this one. */
-export function countBelow(positions: Uint32Array, position: number): number {
-  let [low, high] = [0, positions.length]
-  while (low < high) {
-    const middle = (low + high) >>> 1
-    if (positions[middle] < position) low = middle + 1
-    else high = middle
-  }
-  return low
-}
+/** The positions from the one up to the other. */
+export const between = (positions: Uint32Array, from: number, to: number) =>
+  positions.subarray(countBelow(positions, from), countBelow(positions, to))
 
 /** The rows of a row group that are not deleted, counted from its first. Undefined if that is all of them. */
 export function keptRows(deleted: Uint32Array, firstRow: number, rows: number): Uint32Array | undefined {
-  const within = deleted.subarray(countBelow(deleted, firstRow), countBelow(deleted, firstRow + rows))
+  const within = between(deleted, firstRow, firstRow + rows)
   if (within.length === 0) return undefined
   const kept = new Uint32Array(rows - within.length)
   for (let row = 0, next = 0; row < rows; row++) {

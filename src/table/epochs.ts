@@ -40,6 +40,10 @@ export function byTopicId(epochs: Epoch[]): Epoch[][] {
   return groups.map((group) => group.epochs)
 }
 
+/** Those of a partition's epochs that have read the same topic as this one, which by default is the newest. */
+export const ofSameTopic = (epochs: Epoch[], epoch = epochs.at(-1)?.epoch): Epoch[] =>
+  byTopicId(epochs).find((group) => group.some((each) => each.epoch === epoch)) ?? []
+
 /** The offset below which what was read before these epochs is still the same event. */
 export const lowestCut = (later: Epoch[]) => Math.min(...later.map(({ cutAt = Infinity }) => cutAt))
 
@@ -48,8 +52,7 @@ export const lowestCut = (later: Epoch[]) => Math.min(...later.map(({ cutAt = In
  * @param epochs all of its partition
  */
 export function readBefore(epochs: Epoch[], epoch: number): { epoch: number; start: number; next: number }[] {
-  const own = byTopicId(epochs).find((group) => group.some((each) => each.epoch === epoch)) ?? []
-  const upToIt = own.filter((each) => each.epoch <= epoch)
+  const upToIt = ofSameTopic(epochs, epoch).filter((each) => each.epoch <= epoch)
   const spans = surviving(upToIt).map((span, index) => ({ epoch: upToIt[index].epoch, ...span }))
   return spans.slice(0, -1).filter(({ start, next }) => start < next)
 }

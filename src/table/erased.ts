@@ -1,10 +1,11 @@
 import { crc32 } from '@node-rs/crc32'
 import { NeedsAttentionError } from '../core/errors.ts'
 import { jsonOf } from '../core/json.ts'
+import { countBelow } from '../core/search.ts'
 import { jsonBytes } from '../store/json.ts'
 import type { EpochName } from './adjustments.ts'
 import type { Pending } from './commit.ts'
-import { byTopicId, type Epoch, epochsByPartition, lowestCut } from './epochs.ts'
+import { type Epoch, epochsByPartition, lowestCut, ofSameTopic } from './epochs.ts'
 import { ERASED_MARK } from './marks.ts'
 import { epochName, partitionKey } from './positions.ts'
 import { ERASED_FOLDER, erasedPath } from './side-paths.ts'
@@ -51,9 +52,8 @@ export class ErasedPositions {
     const { stored } = this
     if (this.guard.expect === undefined) return undefined
     this.epochs ??= epochsByPartition(this.home)
-    const isOwn = ({ epoch }: Epoch) => epoch === position.epoch
-    const epochs = byTopicId(this.epochs.get(partitionKey(position)) ?? []).find((group) => group.some(isOwn)) ?? []
-    const own = epochs.findIndex(isOwn)
+    const epochs = ofSameTopic(this.epochs.get(partitionKey(position)) ?? [], position.epoch)
+    const own = epochs.findIndex(({ epoch }) => epoch === position.epoch)
     const parts = epochs.flatMap((epoch, at) => {
       const bounds = stored[epochName(epoch)]
       return bounds ? { bounds, cut: lowestCut(epochs.slice(Math.min(at, own) + 1, Math.max(at, own) + 1)) } : []
@@ -118,15 +118,7 @@ function decode(bytes: Buffer | null): Erased | undefined {
   return offsets && checksum === checksumOf(offsets) ? offsets : undefined
 }
 
-function holds(bounds: Bounds, offset: number): boolean {
-  let [low, high] = [0, bounds.length]
-  while (low < high) {
-    const middle = (low + high) >> 1
-    if (bounds[middle] <= offset) low = middle + 1
-    else high = middle
-  }
-  return low % 2 === 1
-}
+const holds = (bounds: Bounds, offset: number) => countBelow(bounds, offset + 1) % 2 === 1
 
 function union(bounds: Bounds, offsets: number[]): Bounds {
   const joined: Bounds = []

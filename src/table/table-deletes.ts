@@ -1,5 +1,6 @@
-import { forEachLimited, mapLimited } from '../core/concurrency.ts'
+import { mapLimited } from '../core/concurrency.ts'
 import { messageOf, NeedsAttentionError, SluiceError } from '../core/errors.ts'
+import { discardFiles } from '../store/discard.ts'
 import type { Store } from '../store/store.ts'
 import { type Change, changedFileOf, readFileOf } from './change.ts'
 import { checkPositions, DeletesCache, NO_ROWS } from './deleted-rows.ts'
@@ -46,9 +47,7 @@ export class TableDeletes {
     const oldestStamp = Math.min(change.oldestStamp ?? Infinity, thin.length > 0 ? stamp : Infinity)
     const outcome = await land({ ...change, oldestStamp }, thin)
     if (outcome === 'fenced') {
-      // Vacuum takes what is left.
-      const files = new Set(thin.map(({ file }) => file))
-      await forEachLimited(files, FILES_AT_ONCE, (file) => this.store.delete(file)).catch(() => {})
+      await discardFiles(this.store, new Set(thin.map(({ file }) => file)))
       return outcome
     }
     for (const file of change.remove ?? []) this.cache.set(readFileOf(file).path, undefined)

@@ -1,16 +1,12 @@
 import type { z } from 'zod'
 import type { KeyFormat } from '../../engine/added-columns.ts'
+import { type ChangeShape, SOURCE_POSITIONS } from '../../formats/changes/change-shape.ts'
 import { FieldRules, type RuleSettings } from '../../formats/rules/field-rules.ts'
 
 /** A dataset's second table, which has the newest row of each key. */
-export interface CurrentConfig {
+export interface CurrentConfig extends ChangeShape {
   /** May hold `{topic}`. */
   name: string
-  changes: 'upsert' | 'debezium'
-  /** Paths in the row, which under `debezium` is `after`. Without them, the key is the event's. */
-  keyFields?: string[]
-  /** Paths in the event, which under `debezium` is the envelope. The first counts most. */
-  orderBy?: string[]
   deletes: 'vectors' | 'rewrite'
   keyless: 'refuse' | 'skip'
   /** In milliseconds. */
@@ -24,9 +20,6 @@ interface Keyed extends RuleSettings {
   tombstones: 'row' | 'skip'
   current?: CurrentConfig
 }
-
-/** Either of these says where a change is in its database's log. */
-const SOURCE_POSITIONS = [['source.lsn'], ['source.file', 'source.pos', 'source.row']]
 
 /** Gives `key` its default, and refuses the settings under which a current table would be wrong. */
 export function withCurrent<Dataset extends Omit<Keyed, 'key'> & { key?: KeyFormat }>(
@@ -98,9 +91,8 @@ function keyPaths(current: CurrentConfig, rules: FieldRules): string[] {
 function orderPaths({ changes, orderBy }: CurrentConfig, rules: FieldRules): string[] {
   if (changes === 'upsert') return orderBy ?? []
   const isKept = (path: string) => rules.actionAt(path) === 'keep'
+  const positions = Object.values(SOURCE_POSITIONS)
   // Where all else is dropped, the fields that are named tell which database it is.
-  const position = isKept('source')
-    ? SOURCE_POSITIONS.flat()
-    : (SOURCE_POSITIONS.find((paths) => paths.some(isKept)) ?? ['source'])
+  const position = isKept('source') ? positions.flat() : (positions.find((paths) => paths.some(isKept)) ?? ['source'])
   return ['op', ...(orderBy ?? position)]
 }

@@ -3,13 +3,7 @@ import type { RowTree } from '../../engine/added-columns.ts'
 import { Demands, LANDS, type Next } from '../../engine/demands.ts'
 import { findSource } from '../../engine/partitioning.ts'
 import { isStruct } from '../../engine/types.ts'
-
-/** The part of a dataset's `current` that says how to read an event as a change. */
-export interface ChangeShape {
-  changes: 'upsert' | 'debezium'
-  keyFields?: string[]
-  orderBy?: string[]
-}
+import type { ChangeShape } from './change-shape.ts'
 
 /** Refuses the events that a current table could apply only by a guess: those without a key, an order or a row. */
 export const demandsOf = (shape: ChangeShape, tree: RowTree) =>

@@ -1,7 +1,7 @@
 import { addedNames } from '../../engine/added-columns.ts'
 import { sourceOf } from '../../engine/meanings.ts'
 import { type ColumnType, isStruct, type StructType } from '../../engine/types.ts'
-import type { ChangeShape } from './demands.ts'
+import type { ChangeShape } from './change-shape.ts'
 
 /** The paths by which field rules reach the key of a log's rows. */
 export function keyPathsIn(log: StructType, { changes, keyFields }: ChangeShape, addedPrefix?: string): string[] {

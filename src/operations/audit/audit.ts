@@ -8,7 +8,7 @@ import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
 import { isRestored } from '../../lake/snapshot.ts'
 import { dropLetters } from '../../letters/purge.ts'
 import { retryFenced } from '../../table/commit.ts'
-import { byTopicId, type Epoch, lowestCut } from '../../table/epochs.ts'
+import { type Epoch, lowestCut, ofSameTopic } from '../../table/epochs.ts'
 import { giveUpMark, goneError } from '../../table/fed-tables.ts'
 import { assertSound } from '../../table/in-step.ts'
 import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
@@ -222,7 +222,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
 
 /** The offsets at which the log still holds the events that the epoch read. Nothing if it is another topic's. */
 function comparable(epoch: Epoch, all: Epoch[], source: SourcePartition, log: LogStanding) {
-  const own = byTopicId(all).find((epochs) => epochs.includes(epoch)) as Epoch[]
+  const own = ofSameTopic(all, epoch.epoch)
   if (!own.every((each) => isInTopic(each, source))) return undefined
   const later = own.slice(own.indexOf(epoch) + 1)
   const cut = log.loss?.loss.kind === 'diverged' ? log.loss.loss.at : Infinity

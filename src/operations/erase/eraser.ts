@@ -1,11 +1,11 @@
 import { NeedsAttentionError, type Problem, problemOf, when } from '../../core/errors.ts'
+import { indexOf } from '../../core/search.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { Dataset, LakeTable } from '../../lake/lake.ts'
 import { eraseLetters } from '../../letters/purge.ts'
 import { sweepLetters } from '../../letters/sweep.ts'
 import { addedNamesOf } from '../../table/added-prefix.ts'
 import { expiryFloor } from '../../table/adjustments.ts'
-import { countBelow } from '../../table/deleted-rows.ts'
 import { assertInStep } from '../../table/in-step.ts'
 import type { Table } from '../../table/table.ts'
 import { updateCurrent } from '../../tasks/keep-current.ts'
@@ -92,7 +92,7 @@ export class Eraser {
         let visible = 0
         for (const [path, positions] of hits) {
           const deleted = await rows.table.deletedIn(path)
-          visible += positions.filter((position) => deleted[countBelow(deleted, position)] !== position).length
+          visible += positions.filter((position) => indexOf(deleted, position) < 0).length
         }
         if (rows.table !== home || !dataset.isByRecord)
           found.push({ table: name, isCurrent: rows.isCurrent, rows: visible, files: hits.size })

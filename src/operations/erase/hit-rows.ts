@@ -1,6 +1,7 @@
+import { indexOf } from '../../core/search.ts'
 import type { AddedNames } from '../../engine/added-columns.ts'
 import type { EpochName } from '../../table/adjustments.ts'
-import { countBelow } from '../../table/deleted-rows.ts'
+import { between } from '../../table/deleted-rows.ts'
 import { epochName } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import type { LiveFile } from '../../table/table-format.ts'
@@ -28,12 +29,12 @@ export async function readHitRows(table: Table, path: string, positions: Uint32A
   const deleted = await table.deletedIn(path)
   const rows: HitRow[] = []
   await visitRuns(table, path, added, ({ source, first, offsets, times, numbers }) => {
-    const within = positions.subarray(countBelow(positions, first), countBelow(positions, first + offsets.length))
+    const within = between(positions, first, first + offsets.length)
     for (const position of within) {
       const at = position - first
       rows.push({
         position,
-        isDeleted: deleted[countBelow(deleted, position)] === position,
+        isDeleted: indexOf(deleted, position) >= 0,
         source: Number.isNaN(offsets[at]) ? undefined : source,
         offset: offsets[at],
         time: times[at],

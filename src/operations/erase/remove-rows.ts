@@ -1,4 +1,6 @@
 import type { SealedFile } from '../../sink/rows/data-files.ts'
+import { discardFiles } from '../../store/discard.ts'
+import { pathsOf } from '../../store/paths.ts'
 import { Adjustments, ERASE } from '../../table/adjustments.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
 import { NO_ROWS, unionOf } from '../../table/deleted-rows.ts'
@@ -67,7 +69,7 @@ class Copies {
   async discard(isChosen = (_: Copy) => true): Promise<void> {
     for (const { path, add } of [...this.made.values()].filter(isChosen)) {
       this.made.delete(path)
-      for (const file of add) await this.rows.table.store.delete(file.path).catch(() => {})
+      await discardFiles(this.rows.table.store, pathsOf(add))
     }
   }
 }

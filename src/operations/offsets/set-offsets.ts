@@ -7,7 +7,7 @@ import { type Dataset, openLake } from '../../lake/lake.ts'
 import { checkPrefix, checkSettings, homeSchema } from '../../sink/rows/table-settings.ts'
 import { prefixProperties } from '../../table/added-prefix.ts'
 import { retryFenced } from '../../table/commit.ts'
-import { byTopicId, cutMark, type Epoch, epochsByPartition, surviving } from '../../table/epochs.ts'
+import { cutMark, type Epoch, epochsByPartition, ofSameTopic, surviving } from '../../table/epochs.ts'
 import { INHERITED_ROWS_MARK, TAKEN_OVER_MARK } from '../../table/marks.ts'
 import {
   awaitsTakeover,
@@ -239,8 +239,8 @@ async function findGoals(standing: Standing, request: MoveRequest, appliesStartF
 
 /** The partition's epochs in the topic as it is now; none if that was recreated since the last. */
 function epochsIn(source: SourcePartition, epochs: Epoch[]): Epoch[] {
-  const own = byTopicId(epochs).find((group) => group.includes(epochs[epochs.length - 1]))
-  return own?.every((epoch) => isInTopic(epoch, source)) ? own : []
+  const own = ofSameTopic(epochs)
+  return own.every((epoch) => isInTopic(epoch, source)) ? own : []
 }
 
 function describeMove(goal: Goal, from: Position | undefined, epoch: number): OffsetMove {

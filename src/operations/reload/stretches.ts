@@ -6,7 +6,7 @@ import type { Dataset } from '../../lake/lake.ts'
 import { readLetterRuns } from '../../letters/read.ts'
 import type { EpochName } from '../../table/adjustments.ts'
 import { asFenced, retryFenced } from '../../table/commit.ts'
-import { byTopicId, epochsByPartition, surviving } from '../../table/epochs.ts'
+import { epochsByPartition, ofSameTopic, surviving } from '../../table/epochs.ts'
 import { liveFiles } from '../../table/live-files.ts'
 import { epochName, partitionKey } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
@@ -60,10 +60,7 @@ export async function findStretches(dataset: Dataset, table: Table, sources: Sou
 
   /** What each epoch has read of the log as it is now. Those of an earlier topic of that name are left out. */
   const spans = new Map<string, ReturnType<typeof surviving>[number] & { epoch: number }>()
-  const ownOf = (source: SourcePartition) => {
-    const all = epochs.get(partitionKey(source)) ?? []
-    return byTopicId(all).find((group) => group.includes(all[all.length - 1])) ?? []
-  }
+  const ownOf = (source: SourcePartition) => ofSameTopic(epochs.get(partitionKey(source)) ?? [])
   for (const own of read.map(ownOf))
     for (const [index, span] of surviving(own).entries())
       spans.set(epochName(own[index]), { ...span, epoch: own[index].epoch })

@@ -3,6 +3,7 @@ import { forEachLimited } from '../../core/concurrency.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import type { RowGroup } from '../../parquet/write/chunk.ts'
 import { type FileFormat, ParquetFile } from '../../parquet/write/file.ts'
+import { discardFiles } from '../../store/discard.ts'
 import type { Upload } from '../../store/store.ts'
 import type { DataFile, Table } from '../../table/table.ts'
 import type { EncodedStats } from '../../table/table-format.ts'
@@ -93,11 +94,11 @@ export class DataFiles {
     this.sendEnded()
   }
 
-  /** Only for files that no commit can still land. Whatever cannot be deleted now is an orphan, which harms nobody. */
+  /** Only for files that no commit can still land. */
   async discard(): Promise<void> {
     await this.stored.catch(() => {})
     await Promise.all([...this.uploads.values()].map((upload) => upload.abort()))
-    await forEachLimited(this.paths, MAX_UPLOADS, (path) => this.table.store.delete(path)).catch(() => {})
+    await discardFiles(this.table.store, this.paths)
   }
 
   private begin(

@@ -1,6 +1,6 @@
 import { mapLimited } from '../../core/concurrency.ts'
 import type { SealedFile } from '../../sink/rows/data-files.ts'
-import { countBelow, unionOf } from '../../table/deleted-rows.ts'
+import { between, unionOf } from '../../table/deleted-rows.ts'
 import type { Change, Table } from '../../table/table.ts'
 import type { LiveFile } from '../../table/table-format.ts'
 
@@ -62,7 +62,7 @@ function shareOut({ format }: Table, deleted: Uint32Array, outputs: SealedFile[]
   return outputs.flatMap(({ path, stats }) => {
     const start = end
     end += format.rowsIn(stats) as number
-    const positions = deleted.subarray(countBelow(deleted, start), countBelow(deleted, end))
+    const positions = between(deleted, start, end)
     return positions.length > 0 ? { path, positions: positions.map((position) => position - start) } : []
   })
 }

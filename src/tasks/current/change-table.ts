@@ -4,7 +4,7 @@ import { messageOf } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { AddedNames, RowTree } from '../../engine/added-columns.ts'
 import { addedNamesOf } from '../../table/added-prefix.ts'
-import { countBelow, keptRows } from '../../table/deleted-rows.ts'
+import { between, keptRows } from '../../table/deleted-rows.ts'
 import { liveFiles } from '../../table/live-files.ts'
 import type { Table } from '../../table/table.ts'
 import { isStoreFailure } from '../../table/table-deletes.ts'
@@ -125,7 +125,7 @@ export class ChangeTable {
     return forEachLimited(groups, GROUPS_AT_ONCE, async (group) => {
       const { firstRow, rows } = group
       const deleted = await this.deletedIn(group.file)
-      const within = deleted.subarray(countBelow(deleted, firstRow), countBelow(deleted, firstRow + rows))
+      const within = between(deleted, firstRow, firstRow + rows)
       if (within.length === rows) return
       // Reading whole pages is quicker than picking from them.
       const keys = await this.keys(group)

@@ -7,7 +7,7 @@ import { KEYLESS } from './keys.ts'
 import type { ColumnSet } from './unavailable.ts'
 
 /** Some rows of a row group, read, of which any can be taken in hand. */
-export class ReadRows {
+class ReadRows {
   constructor(
     private readonly events: Events,
     private readonly group: number,

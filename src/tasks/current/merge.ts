@@ -1,12 +1,12 @@
 import type { CurrentConfig } from '../../config/load.ts'
 import { sleep } from '../../core/clock.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
-import { forEachLimited } from '../../core/concurrency.ts'
 import { NeedsAttentionError, SluiceError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import { sumOf } from '../../core/sum.ts'
 import { DEFAULT_PREFIX } from '../../engine/added-columns.ts'
-import { MAX_UPLOADS } from '../../sink/rows/data-files.ts'
+import { discardFiles } from '../../store/discard.ts'
+import { pathsOf } from '../../store/paths.ts'
 import { addedPrefixOf, prefixProperties } from '../../table/added-prefix.ts'
 import {
   alteredAt,
@@ -181,7 +181,7 @@ class Merge {
         this.landed(own)
         break
       }
-      await this.delete(removal.add)
+      await discardFiles(current.store, pathsOf(removal.add))
       // After a compaction, the rows that go have only moved.
       const hasMoved = current.version > version || isFirst
       if (hasMoved && current.mark(MERGE_STEP_MARK) === this.count && current.mark(LAYOUT_MARK) === layout.expect)
@@ -204,17 +204,13 @@ class Merge {
     for (const { path, positions } of deletions) {
       const copy = await copyWithout(current, path, positions, { ...options.config, pace: tools.pace }).catch(
         async (error) => {
-          await this.delete(add)
+          await discardFiles(current.store, pathsOf(add))
           throw error instanceof SluiceError || tools.signal.aborted ? error : new UnreadableRows(current, path, error)
         },
       )
       add.push(...copy)
     }
     return { add, remove: deletions.map(({ path, was = {} }) => ({ path, was })) }
-  }
-
-  private delete(files: DataFile[]): Promise<void> {
-    return forEachLimited(files, MAX_UPLOADS, ({ path }) => this.current.store.delete(path)).catch(() => {})
   }
 
   /** What each of this merge's commits holds. */

@@ -5,6 +5,7 @@ import { NANOS_OF } from '../../engine/meanings.ts'
 import { findSource } from '../../engine/partitioning.ts'
 import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
 import { type ColumnType, type Field, field, isStruct, type StructType, structOf } from '../../engine/types.ts'
+import { SOURCE_POSITIONS } from '../../formats/changes/change-shape.ts'
 
 // Which columns a current table has, and where a change's key and order are found: in the log, and in the current table,
 // whose rows are read as the changes that they came from.
@@ -31,7 +32,6 @@ export interface ChangeColumns {
 }
 
 const SOURCE_TIME = 'source.ts_ms'
-const SOURCE_POSITIONS = { lsn: ['source.lsn'], binlog: ['source.file', 'source.pos', 'source.row'] }
 
 /** The column of a current table that keeps what it needs of Debezium's envelope. */
 const changeName = ({ topic }: AddedNames) => topic.replace(/topic$/, 'change')

@@ -9,16 +9,17 @@ import type { StructType } from '../../engine/types.ts'
 import { InexactValue } from '../../parquet/read/conversions.ts'
 import { assertRewritable, fetchRowGroup, prepareToRead, readLeaf, rowsToRead } from '../../parquet/read/row-groups.ts'
 import { openStoredFile } from '../../parquet/read/stored-file.ts'
-import { DataFiles } from '../../sink/rows/data-files.ts'
+import type { DataFiles } from '../../sink/rows/data-files.ts'
 import { PartitionWarnings } from '../../sink/rows/partition-warnings.ts'
 import { Spill } from '../../sink/rows/spill.ts'
 import { TableRows } from '../../sink/rows/table-rows.ts'
 import { isAbsolute } from '../../store/paths.ts'
 import { FencedError } from '../../table/commit.ts'
 import { withoutDeleted } from '../../table/deleted-rows.ts'
-import { partitionOf, type TableFile } from '../../table/live-files.ts'
+import type { TableFile } from '../../table/live-files.ts'
 import type { Change, Table } from '../../table/table.ts'
 import { Merger, storedSchema, UnreadableFiles } from '../merger.ts'
+import { storeCopy } from '../rows/copy-rows.ts'
 import { repartitioned } from './partitioning.ts'
 
 /** What a table is to become. */
@@ -89,22 +90,7 @@ function retyping(table: Table, { schema, properties }: NewLayout, tools: Rewrit
   async function retypeFile(input: TableFile): Promise<Rewritten> {
     const { origin, groups } = await open(table, merger, input)
     if (!origin.sources.some(({ isRetyped }) => isRetyped)) return { inputs: [input] }
-    const values = partitionOf(table, input)
-    const output = new DataFiles(table, memory)
-    try {
-      for await (const stored of groups()) {
-        for await (const group of merger.merge([{ ...stored, ...origin }])) {
-          await output.stored
-          await output.add(merger.format, group, values, false)
-        }
-      }
-      output.seal()
-      await output.stored
-      return { inputs: [input], output }
-    } catch (error) {
-      await output.discard()
-      throw error
-    }
+    return { inputs: [input], output: await storeCopy(table, input, groups(), merger, memory) }
   }
 
   return {
@@ -172,14 +158,15 @@ async function open(table: Table, merger: Merger, input: TableFile) {
   const { path, size } = input
   if (isAbsolute(path)) throw new Error("it lies outside the table's folder")
   const file = await openStoredFile(table.store, path, size)
+  const origin = merger.originOf(path, file.footer)
   return {
-    origin: merger.originOf(path, file.footer),
+    origin,
     async *groups() {
       assertRewritable(file.footer)
       for (const { group: metadata, kept } of withoutDeleted(file.footer.groups, await table.deletedIn(path, input))) {
         const group = await fetchRowGroup(file, metadata)
         await prepareToRead(group)
-        yield { ...group, kept }
+        yield { ...group, ...origin, kept }
       }
     },
   }

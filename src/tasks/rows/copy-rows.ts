@@ -5,7 +5,7 @@ import { unionOf, withoutDeleted } from '../../table/deleted-rows.ts'
 import { partitionOf } from '../../table/live-files.ts'
 import type { Table } from '../../table/table.ts'
 import type { LiveFile } from '../../table/table-format.ts'
-import { Merger } from '../merger.ts'
+import { type Input, Merger } from '../merger.ts'
 import { StoredRows } from './stored-rows.ts'
 
 interface CopyOptions {
@@ -32,19 +32,34 @@ export async function copyWithout(
   if (file.isPartitionedOtherwise) throw new Error('it is from before another engine changed the partitioning')
   const stored = new StoredRows(table)
   const merger = new Merger(schema, partitionColumns, { compressor: await loadCompressor(compression), pace })
-  const values = partitionOf(table, file)
   const gone = unionOf([dropped, await table.deletedIn(path, file)])
-  const output = new DataFiles(table, new Share(MEMORY))
+  async function* inputs(size: number) {
+    for (const { group, kept } of withoutDeleted(await stored.groupsOf({ path, size }), gone))
+      yield await group.fetch(stored.tree.leaves.keys(), kept)
+  }
+  return (await storeCopy(table, file, inputs(file.size), merger, new Share(MEMORY))).sealed
+}
+
+/** Stores row groups of a file anew, each by itself and in that file's partition. After a failure nothing of them is left. */
+export async function storeCopy(
+  table: Table,
+  file: Pick<LiveFile, 'partitionValues'>,
+  inputs: AsyncIterable<Input>,
+  merger: Merger,
+  memory: Share,
+): Promise<DataFiles> {
+  const values = partitionOf(table, file)
+  const output = new DataFiles(table, memory)
   try {
-    for (const { group, kept } of withoutDeleted(await stored.groupsOf({ path, size: file.size }), gone)) {
-      for await (const copy of merger.merge([await group.fetch(stored.tree.leaves.keys(), kept)])) {
+    for await (const input of inputs) {
+      for await (const copy of merger.merge([input])) {
         await output.stored
         await output.add(merger.format, copy, values, false)
       }
     }
     output.seal()
     await output.stored
-    return output.sealed
+    return output
   } catch (error) {
     await output.discard()
     throw error

@@ -1,4 +1,5 @@
 import type { DecodedArray } from 'hyparquet'
+import { countBelow } from '../../core/search.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { AddedNames } from '../../engine/added-columns.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
@@ -6,7 +7,7 @@ import { decimalsOf, decodePages, timestampsOf } from '../../parquet/read/entrie
 import { type ChunkMetadata, columnsOf, type StoredNode } from '../../parquet/read/footer.ts'
 import { loadCodecs } from '../../parquet/read/pages.ts'
 import { openStoredFile } from '../../parquet/read/stored-file.ts'
-import { countBelow, NO_ROWS } from '../../table/deleted-rows.ts'
+import { NO_ROWS } from '../../table/deleted-rows.ts'
 import { isStoreFailure } from '../../table/table-deletes.ts'
 
 /** A row's time is in microseconds, which are exact only this far. */

@@ -1,5 +1,7 @@
 import type { Compression } from '../../core/codecs/compress.ts'
 import { SluiceError } from '../../core/errors.ts'
+import { discardFiles } from '../../store/discard.ts'
+import { pathsOf } from '../../store/paths.ts'
 import type { Pending } from '../../table/commit.ts'
 import type { TableFile } from '../../table/live-files.ts'
 import type { Change, DataFile, Table } from '../../table/table.ts'
@@ -37,8 +39,7 @@ export class RowRemoval implements Pending {
     return { add: this.copies, remove: this.removed.map((was) => ({ path: was.path, was })), marks: [] }
   }
 
-  /** What cannot be deleted now is left to vacuum. */
-  async discard(): Promise<void> {
-    for (const { path } of this.copies) await this.table.store.delete(path).catch(() => {})
+  discard(): Promise<void> {
+    return discardFiles(this.table.store, pathsOf(this.copies))
   }
 }

@@ -1,0 +1,11 @@
+/** The part of a dataset's `current` that says how to read an event as a change. */
+export interface ChangeShape {
+  changes: 'upsert' | 'debezium'
+  /** Paths in the row, which under `debezium` is `after`. Without them, the key is the event's. */
+  keyFields?: string[]
+  /** Paths in the event, which under `debezium` is the envelope. The first counts most. */
+  orderBy?: string[]
+}
+
+/** Where Debezium's envelope says a change is in its database's log: that of Postgres, and that of MySQL. */
+export const SOURCE_POSITIONS = { lsn: ['source.lsn'], binlog: ['source.file', 'source.pos', 'source.row'] }
