@@ -34,6 +34,7 @@ export async function commitAll(table: Table, parts: Pending[]): Promise<'landed
   return outcome
 }
 
+/** A change that does what both do, and expects what either does. */
 export function combine(first: Change, second: Change): Change {
   const both = <Item>(one: Item[] = [], other: Item[] = []) => one.concat(other)
   return {
@@ -45,6 +46,8 @@ export function combine(first: Change, second: Change): Change {
     deleteRows: both(first.deleteRows, second.deleteRows),
     sideFiles: both(first.sideFiles, second.sideFiles),
     properties: { ...first.properties, ...second.properties },
+    replaceProperties: { ...first.replaceProperties, ...second.replaceProperties },
+    holds: () => (first.holds?.() ?? true) && (second.holds?.() ?? true),
     oldestStamp: Math.min(first.oldestStamp ?? Infinity, second.oldestStamp ?? Infinity),
   }
 }
