@@ -3,7 +3,12 @@ import { NeedsAttentionError } from '../../core/errors.ts'
 import { keyPathsIn } from '../../formats/changes/key-paths.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
 import { FieldRules, isWeaker, type RuleSettings } from '../../formats/rules/field-rules.ts'
-import { DROPPED_FIELDS_PROPERTY, FIELDS_PROPERTY, HASH_KEY_PROPERTY } from '../../table/marks.ts'
+import {
+  DROPPED_FIELDS_PROPERTY,
+  FIELDS_PROPERTY,
+  HASH_KEY_PROPERTY,
+  PARTITION_BY_PROPERTY,
+} from '../../table/marks.ts'
 import type { Change, TableView } from '../../table/table.ts'
 
 // A home table records the field rules of its rows, so that an old or mistaken config cannot land what they hide.
@@ -53,7 +58,8 @@ export function weakenings(
 
 /** A field of a current table's key that would land otherwise than in the log's rows, as its hash is new, gone or another. */
 function rehashedKey(log: TableView, { rules, addedPrefix, current }: KeyRules): string | undefined {
-  if (!current || !log.schema || log.files.size === 0) return undefined
+  // The property comes with the first rows, and stays when they have expired.
+  if (!current || !log.schema || !(PARTITION_BY_PROPERTY in log.properties)) return undefined
   const recorded = recordedRules(log, addedPrefix)
   return keyPathsIn(log.schema, current, addedPrefix).find((path) => {
     const was = recorded?.actionAt(path) === 'hash' && log.properties[HASH_KEY_PROPERTY]

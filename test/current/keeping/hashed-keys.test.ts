@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { acceptRules } from '../../../src/index.ts'
+import { acceptRules, expire } from '../../../src/index.ts'
 import { CURRENT, keptLake } from './helpers.ts'
 
 const BY_FIELD = { key: 'decoded', current: { ...CURRENT, keyFields: 'id' } }
@@ -9,8 +9,8 @@ async function hashingLake(dataset) {
   const lake = await keptLake({ dataset: { hashKey: 'one', ...dataset } })
   const key = lake.writer({ type: 'string' }, 'events-key')
   return Object.assign(lake, {
-    land(numbers) {
-      lake.send(lake.changes(numbers).map((each) => ({ ...each, key: key(String(each.key)) })))
+    land(numbers, timestamp = Date.now()) {
+      lake.send(lake.changes(numbers).map((each) => ({ ...each, timestamp, key: key(String(each.key)) })))
       return lake.catchUp()
     },
   })
@@ -40,6 +40,15 @@ it.each([
     state: 'parked',
     hold: { reason: expect.stringContaining(refusal) },
   })
+})
+
+it('refuses it also once the rows have expired from the log, as the current table keeps them', async () => {
+  const lake = await hashingLake({ key: 'decoded', expireAfter: '1h' })
+  await lake.land({ ann: 1 }, Date.now() - 2 * 3_600_000)
+  await expire(lake.config(), { apply: true })
+  expect((await lake.table()).files.size).toBe(0)
+  lake.json.datasets[0].fields = { _key: 'hash' }
+  await expect(lake.land({ ann: 2 })).rejects.toThrow('would take one key for two')
 })
 
 it('takes a new hash of another field', async () => {
