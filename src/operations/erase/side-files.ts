@@ -5,6 +5,7 @@ import { fencedIfMoved, LetterIndex } from '../../letters/letter-index.ts'
 import { Rewrite } from '../../letters/rewrite.ts'
 import { Outboxes, spentOutboxTest } from '../../sink/rows/outbox.ts'
 import { jsonBytes } from '../../store/json.ts'
+import { escapeSegment } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
 import { ERASE } from '../../table/adjustments.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
@@ -38,7 +39,8 @@ const FREE_TEXT = new Set(['error', 'message', 'messagePart', 'reason', 'path', 
 export type Redact = <Json>(json: Json) => Json
 
 export function redactor(conditions: Condition[]): Redact {
-  const spellings = conditions.flatMap(({ value }) => [value, JSON.stringify(value).slice(1, -1)])
+  // A message may quote it as JSON, or name a file in its partition's folder.
+  const spellings = conditions.flatMap(({ value }) => [value, JSON.stringify(value).slice(1, -1), escapeSegment(value)])
   const escaped = [...new Set(spellings)].map((each) => each.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
   const pattern = new RegExp(
     `(?<![a-z\\d])(?:${escaped.sort((a, b) => b.length - a.length).join('|')})(?![a-z\\d])`,

@@ -4,6 +4,7 @@ import { expect, it } from 'vitest'
 import { replayLetters } from '../../../src/index.ts'
 import { letterStore } from '../../../src/letters/location.ts'
 import { reviseLetters } from '../../../src/letters/revise.ts'
+import { redactor } from '../../../src/operations/erase/side-files.ts'
 import { array, decimal, map, record, withDefault } from '../../formats/avro/helpers.ts'
 import { bytesOf, jsonLake } from '../../formats/json/helpers.ts'
 import { notesFile } from '../../sources/files/helpers.ts'
@@ -190,4 +191,11 @@ it('names a file that it cannot search, and erases the rest', async () => {
   const report = await eraseNow(lake)
   expect(countsOf(report)).toEqual([1, 0])
   expect(report.remaining).toMatchObject([{ reason: expect.stringContaining(`${path} of `) }])
+})
+
+it("redacts a value where a file's path has it as its partition's folder", () => {
+  const redact = redactor([{ field: 'email', value: 'ann@example.com' }])
+  expect(redact({ leftAlone: [{ path: 'who=ann%40example.com/part-1.parquet' }] })).toEqual({
+    leftAlone: [{ path: 'who=(erased)/part-1.parquet' }],
+  })
 })
