@@ -62,7 +62,7 @@ async function conditionsOf({ where = [], whereFile = [] }: EraseFlags) {
 
 const MOST_NUMBERS = 20
 
-function describe({ applied, datasets, unmet, kafkaProblem }: EraseReport): string[] {
+function describe({ applied, datasets, unmet }: EraseReport): string[] {
   const numbers = unmet.slice(0, MOST_NUMBERS).join(', ')
   const more = unmet.length > MOST_NUMBERS ? ` and ${unmet.length - MOST_NUMBERS} more` : ''
   return [
@@ -70,7 +70,6 @@ function describe({ applied, datasets, unmet, kafkaProblem }: EraseReport): stri
     ...(unmet.length > 0
       ? [`Nothing matches condition ${numbers}${more}. Values are compared exactly, case included.`]
       : []),
-    ...(kafkaProblem ? [`It is not known how many events have yet to land: ${kafkaProblem}`] : []),
     '',
     `${applied ? 'This erase has ended' : 'An erase ends'} time travel to all earlier versions of these tables, whatever it finds.`,
     'Running queries may fail, and streaming readers must start afresh.',
@@ -80,15 +79,13 @@ function describe({ applied, datasets, unmet, kafkaProblem }: EraseReport): stri
 }
 
 function describeDataset(erasure: DatasetErasure, applied: boolean): string[] {
-  const { dataset, tables, letters, unjudgedLetters, keys, rowsKeyedByValue, droppedFields, unread } = erasure
+  const { dataset, tables, letters, unjudgedLetters, keys, droppedFields, unread } = erasure
   const verb = applied ? 'erased' : 'would erase'
   const unjudged = unjudgedLetters > 0 ? `; ${plural(unjudgedLetters, 'letter')} not judged` : ''
   const notes = [
     keys && `every event of ${plural(keys, 'key')} goes, as there is a current table`,
-    rowsKeyedByValue &&
-      `the key of ${plural(rowsKeyedByValue, 'other row')} holds a value; to erase those, add a condition on the key`,
     ...droppedFields.map((field) => `rules drop ${field}, so find the rows since then by another field`),
-    unread && `${plural(unread, 'event')} in Kafka had yet to land; erase again once they have`,
+    !applied && unread && `${plural(unread, 'offset')} in Kafka had yet to land, which an erase needs to be complete`,
   ]
   return [
     ...tables.map(({ table, rows, files }) => `${table}: ${verb} ${plural(rows, 'row')} in ${plural(files, 'file')}`),

@@ -7,7 +7,7 @@ import type { Applying, Scope } from '../scope.ts'
 import type { Condition } from './conditions.ts'
 import { Eraser, type TableErasure } from './eraser.ts'
 import { checkConditions } from './search.ts'
-import { countUnread } from './unread.ts'
+import { findUnread } from './unread.ts'
 
 export interface EraseOptions extends Scope, Applying {
   /** A row or a letter goes if it meets any of them. */
@@ -23,9 +23,7 @@ export interface EraseReport {
   datasets: DatasetErasure[]
   /** The conditions that nothing has met, counted from 1. */
   unmet: number[]
-  /** Why Kafka could not be asked for the unread events. */
-  kafkaProblem?: string
-  /** Why a value may still be stored. The erase is complete only if there is none. */
+  /** Why a value may still be stored, or be about to land. The erase is complete only if there is none. */
   remaining: Problem[]
 }
 
@@ -57,7 +55,7 @@ export async function erase(config: Config, options: EraseOptions): Promise<Eras
   const lake = await openLake(config, { log })
   const datasets = await lake.datasets(dataset)
   if (datasets.length === 0) throw new ConfigError(`--dataset: ${dataset ?? 'the config'} has no table yet`)
-  const unread = await countUnread(lake, datasets, options)
+  const unread = await findUnread(lake, datasets, options)
 
   // All are searched first, so that a refusal for one changes none.
   const erasers = await mapLimited(datasets, 1, (each) => Eraser.open(each, { conditions: where, matchAll, signal }))
@@ -66,19 +64,19 @@ export async function erase(config: Config, options: EraseOptions): Promise<Eras
   for (const [at, eraser] of erasers.entries()) await eraser.assertErasable(surveys[at])
 
   const report: EraseReport = { applied: apply, datasets: [], unmet: [], remaining: [] }
-  if ('problem' in unread) report.kafkaProblem = unread.problem
   for (const [at, eraser] of erasers.entries()) {
     const { tables, letters } = apply ? await eraser.erase() : surveys[at]
     const { dataset, keys, rules, wanted } = eraser.search
+    const { namesakes } = eraser
     report.datasets.push({
       dataset: dataset.name,
       tables,
       letters: letters.count,
       unjudgedLetters: letters.doubts.length,
       keys: dataset.current && keys.size,
-      rowsKeyedByValue: eraser.namesakes,
+      rowsKeyedByValue: namesakes.length,
       droppedFields: wanted.map(({ field }) => field).filter((field) => rules?.actionAt(field) === 'drop'),
-      unread: 'problem' in unread ? null : unread[at],
+      unread: unread[at].offsets,
     })
     const unreadable = eraser.unreadable.map((reason): Problem => ({ code: 'NEEDS_ATTENTION', reason }))
     const all = [
@@ -86,6 +84,8 @@ export async function erase(config: Config, options: EraseOptions): Promise<Eras
       ...(letters.problems ?? []),
       ...eraser.problems,
       ...unjudged(dataset.name, letters.doubts),
+      ...keyedByValue(dataset.name, namesakes),
+      ...[unread[at].problem ?? []].flat(),
     ]
     report.remaining.push(...new Map(all.map((problem) => [problem.reason, problem])).values())
   }
@@ -103,6 +103,13 @@ function checkOptions({ datasets }: Config, { dataset, where, matchAll }: EraseO
   if (faulty >= 0) throw new ConfigError(`--where: condition ${faulty + 1} needs a field and a value, both as text`)
   if (matchAll && new Set(where.map(({ field }) => field)).size < where.length)
     throw new ConfigError('--match-all: takes one value for each field, so erase one person at a time')
+}
+
+function keyedByValue(dataset: string, keys: string[]): Problem[] {
+  if (keys.length === 0) return []
+  const rows = keys.length === 1 ? '1 row' : `${keys.length} rows`
+  const reason = `${dataset}: the key of ${rows} holds a value: erase again with a condition on ${[...new Set(keys)].join(' and ')}`
+  return [{ code: 'NEEDS_ATTENTION', reason }]
 }
 
 function unjudged(dataset: string, doubts: { id: string; holds: boolean }[]): Problem[] {

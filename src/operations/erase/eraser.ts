@@ -1,6 +1,5 @@
 import { NeedsAttentionError, type Problem, problemOf, when } from '../../core/errors.ts'
 import { indexOf } from '../../core/search.ts'
-import { sumOf } from '../../core/sum.ts'
 import type { Dataset, LakeTable } from '../../lake/lake.ts'
 import { eraseLetters } from '../../letters/purge.ts'
 import { sweepLetters } from '../../letters/sweep.ts'
@@ -71,9 +70,9 @@ export class Eraser {
     return this.search.dataset
   }
 
-  /** How many rows stay although their key is one of the values. */
-  get namesakes(): number {
-    return sumOf(this.tables.values(), ({ namesakes }) => namesakes)
+  /** For each row that stays although its key is one of the values, that key's path. */
+  get namesakes(): string[] {
+    return [...this.tables.values()].flatMap(({ namesakes }) => namesakes)
   }
 
   /** What would go. It writes nothing. */

@@ -1,25 +1,36 @@
 import { parse } from 'lossless-json'
 import { forEachLimited } from '../../core/concurrency.ts'
 import { messageOf, SluiceError } from '../../core/errors.ts'
+import { indexOf } from '../../core/search.ts'
 import { AVRO_JSON, meaningOf } from '../../engine/meanings.ts'
 import type { ExactJson } from '../../formats/format.ts'
+
 import { unionOf } from '../../table/deleted-rows.ts'
 import type { Table } from '../../table/table.ts'
 import { type FileGroup, StoredRows } from '../../tasks/rows/stored-rows.ts'
 import { type Place, placesOf, valuesAt } from './field-paths.ts'
 import { KeyTexts } from './keys.ts'
 import type { Search } from './search.ts'
-import { forEachValue, type Wanted } from './wanted.ts'
+import { forEachValue, literalOf, type Wanted } from './wanted.ts'
 
 const FILES_AT_ONCE = 4
 
 type Probe = { wanted: Wanted; place: Place }
 
+/** A row that does not match, and whose key has one of the values. */
+interface Namesake {
+  position: number
+  /** The path of that key, or of its field. */
+  path: string
+  /** The conditions that its key meets, and those that its fields do. */
+  byKey: number[]
+  byFields: number[]
+}
+
 /** What is known of a file. Positions are ascending, and those of deleted rows count too. */
 interface Finding {
   matching: Uint32Array
-  /** How many other rows have one of the values as their key. */
-  namesakes: number
+  namesakes: Namesake[]
   /** The rows of the search's keys, when it had so many. */
   keyed: { positions: Uint32Array; keys: number }
 }
@@ -49,7 +60,7 @@ export class RowSearch {
     await this.readFiles(isNew, async (path, groups) => {
       const positions: number[] = []
       const byPartition = this.search.metByPartition(this.table.files.get(path)?.partitionValues ?? {})
-      let namesakes = 0
+      const namesakes: Namesake[] = []
       for (const group of groups) {
         const met = await conditionsMet(group, this.probes)
         for (let row = 0; byPartition.length > 0 && row < group.rows; row++) meet(met, row, byPartition)
@@ -57,7 +68,7 @@ export class RowSearch {
           [...met.keys()].filter((row) => this.search.accepts(met.get(row) as Set<number>)),
         ).sort()
         for (const row of rows) positions.push(group.firstRow + row)
-        for (const row of (await conditionsMet(group, this.keyProbes)).keys()) namesakes += Number(!met.has(row))
+        for (const each of await this.namesakesIn(group, met)) namesakes.push(each)
         const keys = rows.length > 0 ? await this.keyTexts?.ofRows(group, rows) : undefined
         for (const key of keys ?? []) if (key) this.search.keys.add(key)
       }
@@ -84,8 +95,15 @@ export class RowSearch {
     return hits
   }
 
-  get namesakes(): number {
-    return this.live().reduce((sum, [, { namesakes }]) => sum + namesakes, 0)
+  /** For each row that would match if its key stood for the field, and that stays: the key's path. */
+  get namesakes(): string[] {
+    const { coincidences, least } = this.search
+    return this.live().flatMap(([, { namesakes, keyed }]) =>
+      namesakes.flatMap(({ position, path, byKey, byFields }) => {
+        const met = new Set([...byKey.filter((number) => !coincidences.has(number)), ...byFields])
+        return met.size >= least && indexOf(keyed.positions, position) < 0 ? path : []
+      }),
+    )
   }
 
   /** Whether a file could not be read because it has been replaced, so that `match` has more to do. */
@@ -101,6 +119,28 @@ export class RowSearch {
   giveUp(path: string, error: unknown): void {
     if (error instanceof SluiceError || this.search.signal?.aborted) throw error
     this.unreadable.set(path, messageOf(error))
+  }
+
+  /** @param met by the rows' fields */
+  private async namesakesIn(group: FileGroup, met: Map<number, Set<number>>): Promise<Namesake[]> {
+    const { conditions, coincidences, least } = this.search
+    const found = new Map<number, Namesake>()
+    for (const probe of this.keyProbes) {
+      const inKey = await conditionsMet(group, [probe])
+      const filled = new Set<number>()
+      for (const { wanted, place } of inKey.size > 0 ? this.probes : [])
+        if (wanted === probe.wanted && !place.isCatchAll)
+          forEachValue((await group.values([place.node.from]))[0], (_, row) => inKey.has(row) && filled.add(row))
+      for (const [row, numbers] of inKey) {
+        const byFields = [...(met.get(row) ?? [])]
+        for (const number of filled.has(row) ? numbers : [])
+          if (!byFields.includes(number) && literalOf(conditions[number].value)) coincidences.add(number)
+        const byKey = [...numbers, ...(found.get(row)?.byKey ?? [])]
+        const [path] = probe.place.spellings
+        if (byFields.length < least) found.set(row, { position: group.firstRow + row, path, byKey, byFields })
+      }
+    }
+    return [...found.values()]
   }
 
   private live(): [string, Finding][] {
@@ -119,7 +159,7 @@ export class RowSearch {
     // A key's text depends on its columns.
     if (current) this.findings.clear()
     const { key } = search.added
-    this.keyProbes = (current ? [] : search.wanted).flatMap((wanted) =>
+    this.keyProbes = search.wanted.flatMap((wanted) =>
       [key, `${key}.${wanted.field.split('.').at(-1)}`]
         .flatMap((path) => placesOf(tree, path, search.added))
         .flatMap((place) => (typeof place.node.type === 'string' && !place.isCatchAll ? { wanted, place } : [])),

@@ -29,11 +29,13 @@ export class Search {
   readonly keys = new Set<string>()
   /** The numbers of the conditions that something has met. */
   readonly met = new Set<number>()
+  /** The conditions whose number is also the key of a row with another value in their field, as order 7 is to customer 7. */
+  readonly coincidences = new Set<number>()
   /** The columns of all tables that were searched, by field. */
   readonly places = new Map<string, Place[]>()
   readonly knownPaths = new Set<string>()
   /** How many conditions a row must meet. */
-  private readonly least: number
+  readonly least: number
 
   constructor(
     readonly dataset: Dataset,

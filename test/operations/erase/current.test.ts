@@ -3,7 +3,7 @@ import { expire, purgeLetters, reload, setOffsets } from '../../../src/index.ts'
 import { createLake } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { CURRENT_IDS, currentScenarios, PERSONAL, upsertLake } from './current-scenarios.ts'
-import { ANN, eraseNow, expectAudited, expectKillsSurvived, idsIn, PERSON, tracesOf } from './helpers.ts'
+import { ANN, eraseNow, expectAudited, expectKillsSurvived, idsIn, PERSON, startDaemon, tracesOf } from './helpers.ts'
 
 const CURRENT = { table: 'people', reader: 'duckdb' }
 
@@ -41,7 +41,7 @@ describeWithPython('an erase with a current table in Delta', () => {
   it('ends beside a daemon that keeps deleting rows of the same files', async () => {
     const lake = await upsertLake(createLake)
     lake.json.datasets[0].batch = { maxEvents: 1, maxAge: '100ms' }
-    const daemon = lake.start()
+    const daemon = await startDaemon(lake)
     const person = lake.writer(PERSON)
     let sent = 0
     const update = (id) => ({ key: Buffer.from(`key-${id}`), value: person({ id, email: `${sent++}@x.org` }) })

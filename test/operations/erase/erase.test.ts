@@ -1,6 +1,5 @@
 import { expect, it } from 'vitest'
 import { compact } from '../../../src/index.ts'
-import { TaskBoard } from '../../../src/tasks/board.ts'
 import { array, record } from '../../formats/avro/helpers.ts'
 import { createLake } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
@@ -15,6 +14,7 @@ import {
   othersOf,
   PERSON,
   people,
+  startDaemon,
   TRACE,
   tracesOf,
 } from './helpers.ts'
@@ -68,6 +68,8 @@ DeltaTable(input).create_checkpoint()`,
 
   it('reads its conditions from stdin, previews them, and prints no value', async () => {
     const lake = await peopleLake()
+    // The command cannot reach a source in memory.
+    lake.json.datasets[0].topics = []
     lake.file('sluice.json', lake.json)
     function run(words) {
       const { child, done } = start(lake, `erase --dataset events --where-file - ${words}`.trim())
@@ -87,8 +89,7 @@ DeltaTable(input).create_checkpoint()`,
 
   it("waits for a running daemon's open batch", async () => {
     const lake = await peopleLake({ batch: { maxEvents: 4, maxAge: '1s' } })
-    lake.start()
-    await expect.poll(() => new TaskBoard(lake.at().lake.store).hasServer(), { timeout: 30_000 }).toBe(true)
+    await startDaemon(lake)
     lake.send(people(1, 9).map(lake.writer(PERSON)))
     expect((await eraseNow(lake)).datasets).toMatchObject([{ unread: 0, tables: [{ rows: 3 }] }])
   })
@@ -96,7 +97,7 @@ DeltaTable(input).create_checkpoint()`,
   it('loses and keeps nothing beside a daemon and compactions', async () => {
     const lake = await peopleLake({ batch: { maxEvents: 4, maxAge: '100ms' } }, 40)
     const write = lake.writer(PERSON)
-    const daemon = lake.start()
+    const daemon = await startDaemon(lake)
     const later = []
     let isErased = false
     async function keepBusy() {

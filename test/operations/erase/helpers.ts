@@ -4,6 +4,7 @@ import { expect, onTestFinished, vi } from 'vitest'
 import { StoreError } from '../../../src/core/errors.ts'
 import { audit, erase } from '../../../src/index.ts'
 import { LocalStore } from '../../../src/store/local.ts'
+import { TaskBoard } from '../../../src/tasks/board.ts'
 import { record } from '../../formats/avro/helpers.ts'
 import { runPython } from '../../support/python.ts'
 
@@ -28,6 +29,13 @@ export const preview = (lake, fields = { email: ANN }, options = {}) =>
   erase(lake.config(), { where: whereOf(fields), broker: lake.source, log: lake.log, ...options })
 
 export const eraseNow = (lake, fields?, options = {}) => preview(lake, fields, { apply: true, ...options })
+
+/** Resolves once an erase can tell that the daemon runs. */
+export async function startDaemon(lake) {
+  const daemon = lake.start()
+  await expect.poll(() => new TaskBoard(lake.at().lake.store).hasServer(), { timeout: 30_000 }).toBe(true)
+  return daemon
+}
 
 export const tracesIn = (folders: string[], texts = [TRACE]): Promise<string[]> =>
   runPython('from traces import *\nprint(json.dumps(sorted(traces(*input))))', [folders, texts])

@@ -130,6 +130,7 @@ it('counts the letters that it cannot judge, and names those that hold a value',
       reason: expect.stringMatching(/3 letters .* 2 have/),
       remedy: 'sluice dlq purge --dataset events events/0/2 events/0/4',
     },
+    { reason: expect.stringContaining('a condition on _key') },
   ])
   expect((await lake.letters()).map(({ offset }) => offset)).toEqual(['2', '3', '4'])
 })
