@@ -23,7 +23,11 @@ export const COMMANDS = {
   },
   'offsets show': { call: 'showOffsets', page: 'offsets.md#setting-offsets' },
   'offsets set': { call: 'setOffsets', page: 'offsets.md#setting-offsets' },
-  reload: { call: 'reload', page: 'offsets.md#reloading-a-range', attention: 'Kafka no longer holds the range' },
+  reload: {
+    call: 'reload',
+    page: 'offsets.md#reloading-a-range',
+    attention: 'Kafka no longer holds the range, or rows are kept after --yes',
+  },
   audit: { call: 'audit', page: 'offsets.md#audit', attention: 'it finds a mismatch' },
   compact: { call: 'compact', page: 'maintenance.md#compaction' },
   vacuum: { call: 'vacuum', page: 'maintenance.md#vacuum' },

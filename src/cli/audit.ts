@@ -134,7 +134,8 @@ function describePartition(audit: PartitionAudit): string[] {
 }
 
 function describeEpoch(name: string, epoch: EpochAudit): string[] {
-  const { start, next, rows, letters, discarded, skipped, dropped, erased, expired, replaced, holes, compared } = epoch
+  const { start, next, rows, letters, discarded, skipped, dropped, erased, expired, replaced, kept, holes, compared } =
+    epoch
   if (start === next && epoch.ok) return [`${name}: at offset ${start}, nothing read`]
   const parts = [
     plural(rows, 'row'),
@@ -145,6 +146,7 @@ function describeEpoch(name: string, epoch: EpochAudit): string[] {
     erased && `${erased} erased`,
     expired && `${expired} expired`,
     replaced && `${replaced} replaced in a later epoch`,
+    kept && `${kept} kept in an earlier epoch`,
     holes && `${holes} without an event`,
   ]
   const findings = [

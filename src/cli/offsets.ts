@@ -113,6 +113,7 @@ function describeMoves({ dataset, moves, unchanged, keepsOldCopies, takeover }: 
   const lines = [
     ...moves.map((move) => describeMove(move, !keepsOldCopies)),
     keepsOldCopies && `the old rows and letters stay, as ${keepsOldCopies}`,
+    !keepsOldCopies && moves.some(({ repeated }) => repeated) && 'an event that now fails keeps its row, if it has one',
     unchanged.length > 0 && `${plural(unchanged.length, 'partition')} unchanged`,
     takeover && `the table keeps its ${plural(takeover.rows, 'row')} from before Sluice`,
     names && `the dataset stays parked until these have a start too: ${names}`,

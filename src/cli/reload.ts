@@ -1,18 +1,22 @@
 import type { Command } from 'commander'
 import { commandLine } from '../core/command-line.ts'
+import { NeedsAttentionError } from '../core/errors.ts'
+import { sumOf } from '../core/sum.ts'
 import type { DatasetReload, ReloadReport } from '../operations/reload/reload.ts'
 import type { PartitionFilter } from '../operations/scope.ts'
 import { interruptible, limitHeapGrowth } from './long-work.ts'
 import { type GlobalOptions, JSON_RESULT, loadConfig, withPartitionFilter, YES } from './options.ts'
 import { describeSpans, plural, printResult, throwIfUnmerged, withProgress } from './output.ts'
 
-type Options = GlobalOptions & PartitionFilter & { from: string; to: string; yes?: boolean; json?: boolean }
+type Options = GlobalOptions &
+  PartitionFilter & { from: string; to: string; replaceAll?: boolean; yes?: boolean; json?: boolean }
 
 export function declareReload(program: Command): void {
   withPartitionFilter(program.command('reload'))
     .description("read a range of time again under today's config, and replace its rows and letters")
     .requiredOption('--from <time>', 'the earliest Kafka timestamp: an ISO time, or how long ago, as in 2h')
     .requiredOption('--to <time>', 'where the range ends; events of just this time stay')
+    .option('--replace-all', 'also remove a row whose event now fails, and give that to the failure policy')
     .option(...YES)
     .option(...JSON_RESULT)
     .action((_, command) => reloadCommand(command.optsWithGlobals()))
@@ -36,6 +40,12 @@ async function reloadCommand({ config: file, yes: apply, json, ...options }: Opt
   )
   printResult(report, json, describeReport)
   throwIfUnmerged(report)
+  // The reload may have been meant to take a wrong or a personal value out of them.
+  const kept = sumOf(report.datasets, ({ kept }) => kept)
+  if (apply && kept > 0)
+    throw new NeedsAttentionError(
+      `the reload has left ${plural(kept, 'row')} unchanged, for events that now fail. That is right where a replay has mended them. Otherwise correct the config, or add --replace-all`,
+    )
 }
 
 function describeReport({ applied, datasets }: ReloadReport): string[] {
@@ -55,6 +65,8 @@ function describeDataset(reload: DatasetReload, applied: boolean): string[] {
         `${each.topic}/${each.partition}${each.epoch > 0 ? `@${each.epoch}` : ''}: offsets ${describeSpans([each])}`,
     ),
     ...Object.entries(reload.causes).map(([cause, count]) => `${plural(count, 'letter')}: ${cause}`),
+    reload.kept > 0 &&
+      `${plural(reload.kept, 'row')} KEPT unchanged, for events that now fail; --replace-all gives those to the failure policy`,
     discarded > 0 && `${plural(discarded, 'event')} DISCARDED by the failure policy`,
     skipped > 0 && `${plural(skipped, 'event')} skipped`,
     erased > 0 && `${plural(erased, 'event')} left out, as erased or purged before`,

@@ -12,6 +12,7 @@ import { Withheld, type Withholding } from './withheld.ts'
 // A *repeat* is an event that the table has read before: in an earlier epoch, after a rewind, or in the same one, by a
 // reload. The writer treats both alike. It passes over the repeats that must not come back, and notes the others. Their
 // old rows and letters then go in the commit that lands them again, so what the topic no longer holds stays.
+// So does the row of a repeat that fails, as a replay's transform may have mended it. No policy hears of that one.
 
 /** Has a sink read stretches again in the epochs that first read them. It then moves none of the table's positions. */
 export interface Reload {
@@ -24,27 +25,35 @@ export interface Reload {
   isPreview: boolean
 }
 
-/** Takes away what the table holds of the events that a batch lands again, and accounts for that. */
-export type Replacer = (table: Table, landings: Landing[], letters: LetterBatch) => Replacement
+export interface Replacer {
+  /** For one writer. */
+  rowTest(table: Table): RowTest
+  /** Takes away what the table holds of the events that a batch lands again, and accounts for that. */
+  replace(table: Table, landings: Landing[], letters: LetterBatch): Replacement
+}
+
+/** Whether a repeat that has failed has a row to keep. A wrong answer fences its commit. */
+export type RowTest = (epoch: EpochName, offset: number) => Promise<boolean>
 
 export interface Replacement extends Pending {
   /** How many it takes away, once it is prepared. */
   readonly replaced: { rows: number; letters: number }
 }
 
-/** What became of a commit's repeats. Those that were withheld are `erased` or `expired`. */
-export type RepeatCounts = Record<'replacedRows' | 'replacedLetters' | 'erased' | 'expired', number>
+/** What became of a commit's repeats. Those that were withheld are `erased` or `expired`; those that failed and have a row, `kept`. */
+export type RepeatCounts = Record<'replacedRows' | 'replacedLetters' | 'kept' | 'erased' | 'expired', number>
 
 /** One partition's repeats in one batch. */
 export class Landing {
   /** Of those that land again, rising. */
   readonly offsets: number[] = []
   readonly timestamps: number[] = []
-  /** These four are some of those offsets. */
+  /** These five are some of those offsets. */
   readonly tombstones = new Set<number>()
   readonly skipped = new Set<number>()
   readonly letters = new Set<number>()
   readonly discarded = new Set<number>()
+  readonly kept = new Set<number>()
   readonly withheld = { erased: 0, expired: 0, outside: 0 }
 
   constructor(readonly epoch: EpochName) {}
@@ -69,6 +78,8 @@ export interface Run {
 
 /** The repeats that lie ahead of one writer. */
 export class Repeats {
+  private hasRow: RowTest | undefined
+
   private constructor(
     private readonly table: Table,
     private readonly courses: Map<Cursor, Course>,
@@ -119,6 +130,15 @@ export class Repeats {
     return course.known
   }
 
+  /** For an event that has failed: whether its old row stays in its place. If so, that is noted. */
+  async keeps(batch: { landingOf(cursor: Cursor): Landing }, cursor: Cursor, offset: number): Promise<boolean> {
+    if (!this.courseAt(cursor, offset)?.isRepeat(offset)) return false
+    this.hasRow ??= this.options.replacer?.rowTest(this.table)
+    if (!(await this.hasRow?.(cursor.epochName, offset))) return false
+    batch.landingOf(cursor).kept.add(offset)
+    return true
+  }
+
   /** Notes the repeats among the events from `from` up to `at`, which a batch has taken. */
   note(
     batch: { landingOf(cursor: Cursor): Landing },
@@ -153,12 +173,13 @@ export class Repeats {
     }
     const own: Pending = { prepare: () => ({ marks: [...this.withheld.guards, ...adjustments.marks(table)] }) }
     const landed = landings.filter(({ offsets }) => offsets.length > 0)
-    const replacement = landed.length > 0 ? replacer?.(table, landed, letters) : undefined
+    const replacement = landed.length > 0 ? replacer?.replace(table, landed, letters) : undefined
     return {
       parts: replacement ? [replacement, own] : [own],
       count: () => ({
         replacedRows: replacement?.replaced.rows ?? 0,
         replacedLetters: replacement?.replaced.letters ?? 0,
+        kept: sumOf(landings, ({ kept }) => kept.size),
         erased: sumOf(landings, ({ withheld }) => withheld.erased),
         expired: sumOf(landings, ({ withheld }) => withheld.expired),
       }),

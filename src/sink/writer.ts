@@ -234,7 +234,8 @@ export class Writer {
     if (this.landing) await this.age.excuse(this.steps.background())
     const event = eventAt(slice, at, cursor.epoch)
     const bytes = (event.key?.length ?? 0) + (event.value?.length ?? 0)
-    await this.policy.handle(cursor, event, cause)
+    const isKept = this.repeats && (await this.repeats.keeps(this.batch, cursor, slice.offsets[at]))
+    if (!isKept) await this.policy.handle(cursor, event, cause)
     if (this.batch.letters.pendingBytes > MAX_PENDING_LETTER_BYTES) await this.batch.letters.sync()
     return { at: at + 1, bytes, skipped: [] }
   }

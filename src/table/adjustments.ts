@@ -16,8 +16,11 @@ export const RELOAD = 'RELOAD'
 export const ERASE = 'ERASE'
 export const EXPIRE = 'EXPIRE'
 
-/** `replaced`: a later epoch has landed the event again. A reload moves events among the first four and the rows. */
-const OUTCOMES = ['letters', 'discarded', 'skipped', 'dropped', 'erased', 'expired', 'replaced'] as const
+/**
+ * `replaced`: a later epoch has landed the event again. `kept`: it has failed in this epoch, and left its row in an earlier
+ * one. A reload moves events among the first five and the rows.
+ */
+const OUTCOMES = ['letters', 'discarded', 'skipped', 'dropped', 'kept', 'erased', 'expired', 'replaced'] as const
 
 export type Outcome = (typeof OUTCOMES)[number]
 

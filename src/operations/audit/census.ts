@@ -42,8 +42,8 @@ export class Census {
     for (const positions of this.partitions.values()) {
       const floor = Math.max(...tables.map((table) => expiryFloor(table, positions[0]) ?? -Infinity))
       for (const position of positions) {
-        const { dropped, erased, expired, replaced } = adjustedIn(tables, position)
-        const removed = { dropped: droppedRows(home, position) + dropped, erased, expired, replaced }
+        const { dropped, erased, expired, replaced, kept } = adjustedIn(tables, position)
+        const removed = { dropped: droppedRows(home, position) + dropped, erased, expired, replaced, kept }
         const circumstances = {
           floor,
           hasSiblings: positions.length > 1,

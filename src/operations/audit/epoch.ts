@@ -19,6 +19,8 @@ interface Removed {
   expired: number
   /** A later epoch has landed them again. */
   replaced: number
+  /** They failed when they were read again, and have left their rows in an earlier epoch. */
+  kept: number
 }
 
 interface Circumstances {
@@ -208,7 +210,7 @@ export function auditEpoch(
   const uncounted = restIsDeleted ? Math.max(rowsShort, 0) : 0
   // The topic shows a loss even where an inserted row makes up the count.
   // Replaced events lie past the offsets that are compared.
-  const unplaced = discarded + removed.dropped + removed.erased + skipped - tombstonesSkipped(census)
+  const unplaced = discarded + removed.dropped + removed.erased + removed.kept + skipped - tombstonesSkipped(census)
   const shortOfTopic = kafka
     ? kafka.absent.count - unplaced + Math.max(kafka.absentTombstones - tombstonesSkipped(census), 0)
     : 0

@@ -27,6 +27,8 @@ import {
 import { findStretches, type Stretch, type TimeRange } from './stretches.ts'
 
 export interface ReloadOptions extends Scope, PartitionFilter, Applying, TimeRange {
+  /** Also replaces a row whose event now fails, by what the failure policy makes of that. Otherwise the row is `kept`. */
+  replaceAll?: boolean
   /** Rejects with its reason, once what is open has been committed. */
   signal?: AbortSignal
   onProgress?(progress: { dataset: string; events: number }): void
@@ -49,7 +51,7 @@ export interface DatasetReload
 }
 
 const COUNTS = ['rows', 'letters', 'discarded', 'skipped'] as const
-const REPEAT_COUNTS = ['replacedRows', 'replacedLetters', 'erased', 'expired'] as const
+const REPEAT_COUNTS = ['replacedRows', 'replacedLetters', 'kept', 'erased', 'expired'] as const
 
 /**
  * Reads the events of a range of time again under today's config, and replaces their rows and letters. Safe beside a
@@ -92,7 +94,7 @@ async function reloadDataset(dataset: Dataset, stretches: Stretch[], options: Re
       ...(spanOf(start, end) as OffsetSpan),
     })),
     ...{ rows: 0, letters: 0, discarded: 0, skipped: 0, causes: {} },
-    ...{ replacedRows: 0, replacedLetters: 0, erased: 0, expired: 0 },
+    ...{ replacedRows: 0, replacedLetters: 0, kept: 0, erased: 0, expired: 0 },
   }
   if (stretches.length === 0) return result
 
@@ -120,7 +122,7 @@ async function reloadDataset(dataset: Dataset, stretches: Stretch[], options: Re
     // Its failures must not hold up the daemon's partitions, nor be held up by theirs.
     state: new MemoryStore(),
     log: forCommand(loaded.log),
-    replacer: replacerFor(dataset, apply ? 'reload' : 'preview'),
+    replacer: replacerFor(dataset, apply ? 'reload' : 'preview', options.replaceAll),
     committed,
   }
   const policyAttempts = failurePolicy.type === 'retry' ? failurePolicy.attempts : undefined

@@ -51,4 +51,9 @@ export class OldCopies {
   isSameEvent(offset: number): boolean {
     return this.isCertain || offset <= this.lastAlike
   }
+
+  /** Whether the commit takes the copy at this offset away. */
+  goes(offset: number): boolean {
+    return this.isSameEvent(offset) && !this.landing.kept.has(offset)
+  }
 }

@@ -56,7 +56,7 @@ export class OldLetters {
       for await (const [group, letters = []] of this.index.read(ledger, [...holding.keys()])) {
         const copies = holding.get(group) as OldCopies
         const old = letters.filter(
-          ({ offset, timestamp }) => copies.meet(offset, timestamp ?? Number.NaN) && copies.isSameEvent(offset),
+          ({ offset, timestamp }) => copies.meet(offset, timestamp ?? Number.NaN) && copies.goes(offset),
         )
         for (const { offset } of old) copies.letters.add(offset)
         const fates = old.map(() => 'replayed' as const)

@@ -1,5 +1,6 @@
 import { forEachLimited } from '../../core/concurrency.ts'
 import { when } from '../../core/errors.ts'
+import type { Landing } from '../../sink/repeats.ts'
 import type { TableFile } from '../../table/live-files.ts'
 import { epochName } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
@@ -9,7 +10,9 @@ import type { RowRemoval } from '../rows/row-removal.ts'
 import { DamagedFileError } from '../rows/unreadable.ts'
 import type { OldCopies } from './old-copies.ts'
 
-const FILES_AT_ONCE = 4
+export const FILES_AT_ONCE = 4
+
+export const holds = ({ min, max }: NumberRange, value: number) => min <= value && value <= max
 
 /**
  * For each file that has been read, its offsets by `epochName`. Statistics span all of a file's partitions, so without
@@ -45,9 +48,8 @@ export class OldRows {
       const offsets = known.get(file.path)
       if (offsets) return [...offsets].some(([name, range]) => byEpoch.get(name)?.overlaps(range))
       const { partition, epoch, offset } = placeRanges(table, file)
-      const has = ({ min, max }: NumberRange, value: number) => min <= value && value <= max
       return all.some(
-        (each) => has(partition, each.epoch.partition) && has(epoch, each.epoch.epoch) && each.overlaps(offset),
+        (each) => holds(partition, each.epoch.partition) && holds(epoch, each.epoch.epoch) && each.overlaps(offset),
       )
     }
     await forEachLimited(this.files.filter(mayHold), FILES_AT_ONCE, (file) =>
@@ -55,18 +57,24 @@ export class OldRows {
     )
   }
 
+  /** Those of a landing's offsets whose events have a row, in any epoch. */
+  among(landing: Landing, wanted: Set<number>): Set<number> {
+    const hits = [...this.found.values()].flat().filter(({ copies }) => copies.landing === landing)
+    return new Set(
+      hits.flatMap(({ copies, offsets }) => offsets.filter((each) => wanted.has(each) && copies.isSameEvent(each))),
+    )
+  }
+
   /** @param removal none for a preview */
   async remove(removal: RowRemoval | undefined): Promise<void> {
     for (const [file, hits] of this.found) {
-      const places = hits.flatMap(({ copies, offsets, places }) =>
-        places.filter((_, at) => copies.isSameEvent(offsets[at])),
-      )
+      const places = hits.flatMap(({ copies, offsets, places }) => places.filter((_, at) => copies.goes(offsets[at])))
       if (places.length === 0) continue
       try {
         await removal?.remove(file, Uint32Array.from(places))
         this.count += places.length
         for (const { copies, offsets } of hits)
-          for (const offset of offsets) if (copies.isSameEvent(offset)) copies.rows.add(offset)
+          for (const offset of offsets) if (copies.goes(offset)) copies.rows.add(offset)
       } catch (error) {
         when(DamagedFileError, this.onUnreadable)(error)
       }

@@ -5,20 +5,23 @@ import { droppedRows, type Position } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import type { OldCopies } from './old-copies.ts'
 
-type Absence = 'dropped' | 'skipped' | 'discarded'
+type Absence = 'dropped' | 'skipped' | 'discarded' | 'kept'
 
 /**
  * Moves the events that a reload lands, within their epoch, from their old outcomes to their new ones.
  *
- * An event that had neither a row nor a letter was dropped, skipped or discarded, and only counts remain of those. So it
+ * An event that had neither a row nor a letter was dropped, skipped, discarded or kept, and only counts remain of those. So it
  * is taken from the likeliest count that has any left. If none has, its row was lost, and the tallies have promised it
  * all along. In doubt a loss thus stays in the audit, and is never hidden.
+ *
+ * @param earlier the same landing's copies in earlier epochs, where the row of an event that a rewind has kept is
  */
 export function moveOutcomes(
   table: Table,
   position: Position,
   totals: LetterTotals,
   copies: OldCopies,
+  earlier: OldCopies[],
   adjustments: Adjustments,
 ): void {
   const { landing } = copies
@@ -27,6 +30,7 @@ export function moveOutcomes(
     dropped: droppedRows(table, position) + adjusted.dropped,
     skipped: position.tallies.skipped + totals.skipped + adjusted.skipped,
     discarded: position.tallies.discarded + totals.purged + adjusted.discarded,
+    kept: adjusted.kept,
   }
   function takeFrom(absence: Absence): boolean {
     if (left[absence] <= 0) return false
@@ -36,14 +40,17 @@ export function moveOutcomes(
   }
   const skipsValues = SKIPS_VALUES_PROPERTY in table.properties
   const mayHaveBeenSkipped = (offset: number) => skipsValues || landing.tombstones.has(offset)
-  const absent = landing.offsets.filter((offset) => !copies.rows.has(offset) && !copies.letters.has(offset))
+  const absent = landing.offsets.filter(
+    (offset) => !copies.rows.has(offset) && !copies.letters.has(offset) && !landing.kept.has(offset),
+  )
+  const wasKept = (offset: number) => earlier.some(({ rows }) => rows.has(offset)) && takeFrom('kept')
   const isAsBefore = (offset: number) =>
     landing.discarded.has(offset)
       ? takeFrom('discarded')
       : landing.skipped.has(offset) && mayHaveBeenSkipped(offset) && takeFrom('skipped')
-  for (const offset of absent.filter((offset) => !isAsBefore(offset))) {
+  for (const offset of absent.filter((offset) => !wasKept(offset) && !isAsBefore(offset))) {
     const isSkip = mayHaveBeenSkipped(offset) && takeFrom('skipped')
-    if (!isSkip && !takeFrom('dropped')) takeFrom('discarded')
+    if (!isSkip && !takeFrom('dropped') && !takeFrom('discarded')) takeFrom('kept')
   }
   for (const outcome of ['letters', 'discarded', 'skipped'] as const)
     adjustments.add(position, outcome, landing[outcome].size)

@@ -4,23 +4,27 @@ import { sumOf } from '../../core/sum.ts'
 import type { Dataset } from '../../lake/lake.ts'
 import type { LetterBatch } from '../../letters/batch.ts'
 import { LetterIndex, LettersMovedError } from '../../letters/letter-index.ts'
-import type { Landing, Replacement, Replacer } from '../../sink/repeats.ts'
-import { Adjustments, RELOAD } from '../../table/adjustments.ts'
+import type { Landing, Replacement, Replacer, RowTest } from '../../sink/repeats.ts'
+import { Adjustments, type EpochName, RELOAD } from '../../table/adjustments.ts'
 import { combine, FencedError, type Pending } from '../../table/commit.ts'
 import { type Epoch, epochsByPartition, readBefore } from '../../table/epochs.ts'
 import { liveFiles } from '../../table/live-files.ts'
 import { RELOAD_MARK } from '../../table/marks.ts'
-import { partitionKey } from '../../table/positions.ts'
+import { epochName, partitionKey } from '../../table/positions.ts'
 import type { Change, Table } from '../../table/table.ts'
 import { RowRemoval } from '../rows/row-removal.ts'
 import { OldCopies } from './old-copies.ts'
 import { OldLetters } from './old-letters.ts'
 import { type KnownOffsets, OldRows } from './old-rows.ts'
 import { moveOutcomes } from './outcomes.ts'
+import { RowOffsets } from './row-offsets.ts'
 
 // A batch's old copies are looked for as of one version of the table. Whatever could make another copy since then fences
 // the commit: a compaction or an erase removes a file that it removes, a replay moves the letter list that it moves, a
 // reload moves the reload mark, and a rewind reads into a reload's offsets.
+//
+// Whether a failing event has a row to keep must be known before the policy sees it, and is first told by offsets alone.
+// The commit knows better, and is fenced if that was wrong.
 
 /** Why the dataset's rows cannot be replaced, if so. */
 export function whyRowsStay({ isByRecord }: Pick<Dataset, 'isByRecord'>, table: Table): string | undefined {
@@ -28,17 +32,41 @@ export function whyRowsStay({ isByRecord }: Pick<Dataset, 'isByRecord'>, table: 
   return table.format.isAppendOnly ? 'its table is set to be append-only' : undefined
 }
 
-/** @param mode a rewind lands events in a new epoch; a reload, or its preview, in the one that holds them */
-export function replacerFor(dataset: Dataset, mode: 'rewind' | 'reload' | 'preview'): Replacer {
-  const context: Context = { dataset, mode, known: new Map(), log: dataset.lake.log.child({ dataset: dataset.name }) }
-  return (table, landings, letters) => new BatchReplacement(context, table, landings, letters)
+/**
+ * @param mode a rewind lands events in a new epoch; a reload, or its preview, in the one that holds them
+ * @param replacesAll has a row go even if its event now fails
+ */
+export function replacerFor(dataset: Dataset, mode: 'rewind' | 'reload' | 'preview', replacesAll = false): Replacer {
+  const log = dataset.lake.log.child({ dataset: dataset.name })
+  const context: Context = { dataset, mode, replacesAll, known: new Map(), rowless: new Set(), log }
+  return {
+    rowTest: (table) => rowTest(context, table),
+    replace: (table, landings, letters) => new BatchReplacement(context, table, landings, letters),
+  }
 }
 
 interface Context {
   dataset: Dataset
   mode: 'rewind' | 'reload' | 'preview'
+  replacesAll: boolean
   known: KnownOffsets
+  /** By `eventKey`, the events for which a commit has found no row, though one seemed to have their offset. */
+  rowless: Set<string>
   log: Log
+}
+
+const eventKey = (epoch: EpochName, offset: number) => `${epochName(epoch)}/${offset}`
+
+function rowTest({ dataset, mode, replacesAll, rowless }: Context, table: Table): RowTest {
+  if (replacesAll || whyRowsStay(dataset, table)) return async () => false
+  const rows = new RowOffsets(table)
+  const epochs = epochsByPartition(table)
+  return async (own, offset) => {
+    if (rowless.has(eventKey(own, offset))) return false
+    for (const { epoch, start, next } of readBefore(epochs.get(partitionKey(own)) ?? [], own.epoch))
+      if (start <= offset && offset < next && (await rows.has({ ...own, epoch }, offset))) return true
+    return mode !== 'rewind' && rows.has(own, offset)
+  }
 }
 
 class BatchReplacement implements Replacement {
@@ -59,6 +87,12 @@ class BatchReplacement implements Replacement {
     return this.plan().catch(when(LettersMovedError, () => Promise.reject(new FencedError())))
   }
 
+  landed(): void {
+    const events = sumOf(this.landings, ({ kept }) => kept.size)
+    if (events > 0 && !this.isReload)
+      this.context.log.warn({ events }, 'events that were read again have failed, and keep their old rows')
+  }
+
   async discard(): Promise<void> {
     for (const part of this.parts) await part.discard?.()
   }
@@ -70,6 +104,7 @@ class BatchReplacement implements Replacement {
     await table.refresh()
     const refusal = whyRowsStay(dataset, table)
     if (refusal && isReload) throw new NeedsAttentionError(`${dataset.name} cannot be reloaded: ${refusal}`)
+    if (refusal && landings.some(({ kept }) => kept.size > 0)) throw new FencedError()
     if (refusal) return { marks: [] }
 
     // All of these are taken before the table can move on.
@@ -86,6 +121,7 @@ class BatchReplacement implements Replacement {
     await letters.find(all)
     const own = all.filter(({ epoch, landing }) => epoch.epoch === landing.epoch.epoch)
     for (const copies of own) assertSameEvents(copies)
+    if (landings.filter((landing) => !this.keepsRightly(landing, rows)).length > 0) throw new FencedError()
 
     const removal = new RowRemoval(table, dataset.config.compression)
     this.parts.push(removal, letters.rewrite)
@@ -98,14 +134,29 @@ class BatchReplacement implements Replacement {
     const adjustments = new Adjustments()
     for (const copies of all) {
       const position = epochsOf(copies.landing).find(({ epoch }) => epoch === copies.epoch.epoch) as Epoch
-      if (own.includes(copies)) moveOutcomes(table, position, letters.totalsOf(position), copies, adjustments)
+      const earlier = () => all.filter((each) => each !== copies && each.landing === copies.landing)
+      if (own.includes(copies))
+        moveOutcomes(table, position, letters.totalsOf(position), copies, earlier(), adjustments)
       else adjustments.add(position, 'replaced', copies.rows.size + copies.letters.size)
     }
+    for (const { epoch, kept } of isReload ? [] : landings) adjustments.add(epoch, 'kept', kept.size)
     const reloadMark = { key: RELOAD_MARK, expect: reloads, next: isReload ? (reloads ?? 0) + 1 : undefined }
     const change: Change = { marks: [reloadMark, ...adjustments.marks(table)] }
     if (isReload || this.replaced.rows + this.replaced.letters > 0) change.operation = RELOAD
     if (isReload) change.holds = () => !this.isOvertaken(epochsByPartition(table))
     return combine(combine(removal.prepare(), await letters.rewrite.prepare()), change)
+  }
+
+  /** Whether the failed events that were kept are just those with a row. If not, the next reading will know. */
+  private keepsRightly(landing: Landing, rows: OldRows): boolean {
+    const { epoch, kept, letters, discarded } = landing
+    const { replacesAll, rowless } = this.context
+    const failed = new Set([...kept, ...letters, ...discarded])
+    if (replacesAll || failed.size === 0) return true
+    const withRow = rows.among(landing, failed)
+    const misjudged = [...failed].filter((offset) => withRow.has(offset) !== kept.has(offset))
+    for (const offset of misjudged) rowless[kept.has(offset) ? 'add' : 'delete'](eventKey(epoch, offset))
+    return misjudged.length === 0
   }
 
   private copiesOf(landing: Landing, epochs: Epoch[]): OldCopies[] {

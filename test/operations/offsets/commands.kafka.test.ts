@@ -80,7 +80,9 @@ describeWithKafka('the commands on offsets', () => {
     await lake.produce(lake.good('a', 'b'))
     lake.run()
     await holds(lake, ['a', 'b'])
-    expect((await sluice(lake, 'offsets set --to 1')).out).toMatch(/offsets 1 LAND AGAIN.*\nThis is a preview/)
+    expect((await sluice(lake, 'offsets set --to 1')).out).toMatch(
+      /offsets 1 LAND AGAIN.*\n.*keeps its row.*\nThis is a preview/,
+    )
     expect(await lake.positions()).toMatchObject([{ epoch: 0 }])
     expect((await sluice(lake, 'offsets set --to 1 --yes')).status).toBe(0)
     await lake.produce(lake.good('c'))

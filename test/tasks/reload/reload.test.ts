@@ -38,7 +38,7 @@ describeWithPython('a reload, read by DuckDB', () => {
 })
 
 describe('a reload', () => {
-  it('turns letters into rows and rows into letters, as its preview says, and moves no position', async () => {
+  it('turns letters into rows and on request rows into letters, as its preview says, and moves no position', async () => {
     const lake = await timedLake({ batch: { maxEvents: 2 } })
     const old = lake.writer({ ...REC, doc: 'another id' })
     await lake.land('09:00', ['10:00', lost('a')], ['10:10', BAD], ['10:20', old({ id: 'b', msg: null })], '10:30', [
@@ -48,7 +48,7 @@ describe('a reload', () => {
     lake.restoreSchema()
     lake.settings.schemaOverrides[old.id] = lake.file('wrong.avsc', record('rec', ID))
     const [position, files] = [await lake.position(), filesUnder(lake.path(''))]
-    const preview = await lake.reload('10:00', '11:00', { apply: false })
+    const preview = await lake.reload('10:00', '11:00', { apply: false, replaceAll: true })
     expect(filesUnder(lake.path(''))).toEqual(files)
     expect(preview).toMatchObject({
       replacedRows: 2,
@@ -57,7 +57,7 @@ describe('a reload', () => {
       letters: 2,
       partitions: [{ first: '1', last: '4' }],
     })
-    expect(await lake.reload('10:00', '11:00')).toEqual(preview)
+    expect(await lake.reload('10:00', '11:00', { replaceAll: true })).toEqual(preview)
     for (const again of [false, true]) {
       if (again) await lake.reload('10:00', '11:00')
       expect(await lake.ids()).toEqual(['09:00', '10:30', 'a'])
