@@ -35,6 +35,8 @@ export interface SourcePartition extends Readonly<PartitionName> {
    * before `next` was read under this leader epoch. Undefined if it was not cut, or if the source cannot tell.
    */
   divergence?(next: number, leaderEpoch: number): Promise<number | undefined>
+  /** The leader epoch of the offset before `next`. Undefined if the source cannot tell. */
+  leaderEpochBefore?(next: number): Promise<number | undefined>
   /** Tells lag monitors, as best it can, that the table holds everything below `next`. Never throws. */
   landed?(next: number): void
 }
@@ -49,6 +51,7 @@ export function withOverrides(source: SourcePartition, overrides: Partial<Source
     offsetAt: (time) => source.offsetAt(time),
     read: (from, leaderEpoch) => source.read(from, leaderEpoch),
     divergence: source.divergence?.bind(source),
+    leaderEpochBefore: source.leaderEpochBefore?.bind(source),
     landed: (next) => source.landed?.(next),
     ...overrides,
   }

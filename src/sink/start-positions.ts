@@ -9,6 +9,7 @@ import {
   positionMarks,
   readPositions,
   startAt,
+  startWithin,
 } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { takeoverNeeded } from './holds.ts'
@@ -54,6 +55,6 @@ async function missingStarts(table: Table, { start, clock }: SinkOptions): Promi
 const none = () => []
 
 async function positionAt(source: SourcePartition, place: 'earliest' | 'latest' | number): Promise<Position[]> {
-  if (typeof place === 'number') return [startAt(source, await source.offsetAt(place))]
-  return [startAt(source, (await source.range())[place === 'earliest' ? 'start' : 'end'])]
+  if (place === 'earliest') return [startAt(source, (await source.range()).start)]
+  return [await startWithin(source, place === 'latest' ? (await source.range()).end : await source.offsetAt(place))]
 }

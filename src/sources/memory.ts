@@ -51,6 +51,10 @@ export class MemoryPartition implements SourcePartition {
     return this.epochEnds[leaderEpoch] < next ? this.epochEnds[leaderEpoch] : undefined
   }
 
+  async leaderEpochBefore(next: number): Promise<number> {
+    return this.epochEnds.findLastIndex((end) => end < next) + 1
+  }
+
   read(from: number, lastEpoch = Number.NaN): PartitionReader {
     let expected = from
     let leaderEpoch = lastEpoch

@@ -1,4 +1,4 @@
-import { isFileTopic, isSameTopic, type PartitionName } from '../core/source.ts'
+import { isFileTopic, isSameTopic, type PartitionName, type SourcePartition } from '../core/source.ts'
 import { INHERITED_ROWS_MARK, SOURCE_MARK, TAKEN_OVER_MARK } from './marks.ts'
 import type { MarkChange, Table } from './table.ts'
 
@@ -96,14 +96,14 @@ export const movedAt = (table: Table, position: Position) => table.markTime(fiel
 
 /**
  * Tells the partitions that were added to a topic after all of its others had a start. Everything in them is owed to the
- * table. Positions without a leader epoch may be those of a release that gave idle partitions no start.
+ * table. Positions that were not read under a leader epoch may be those of a release that gave idle partitions no start.
  */
 export function addedLaterTest(positions: Iterable<Position>): (partition: PartitionName) => boolean {
   const last = new Map<string, number>()
   const complete = new Set<string>()
-  for (const { topic, partition, leaderEpoch } of positions) {
+  for (const { topic, partition, start, next, leaderEpoch } of positions) {
     last.set(topic, Math.max(partition, last.get(topic) ?? 0))
-    if (leaderEpoch !== undefined) complete.add(topic)
+    if (leaderEpoch !== undefined && next > start) complete.add(topic)
   }
   return ({ topic, partition }) => complete.has(topic) && partition > (last.get(topic) as number)
 }
@@ -111,6 +111,12 @@ export function addedLaterTest(positions: Iterable<Position>): (partition: Parti
 /** A partition's position before anything of it has been read. */
 export function startAt({ topic, partition, topicId }: PartitionName & { topicId: string }, start: number): Position {
   return { topic, partition, topicId, epoch: 0, start, next: start, tallies: noTallies() }
+}
+
+/** The same, inside a log. Without its leader epoch, a cut below it would pass unseen once the log has grown again. */
+export async function startWithin(source: SourcePartition, start: number): Promise<Position> {
+  const leaderEpoch = start > 0 ? await source.leaderEpochBefore?.(start) : undefined
+  return { ...startAt(source, start), ...(leaderEpoch !== undefined && { leaderEpoch, leaderEpochAt: start }) }
 }
 
 /** Whether nobody has moved the partition since `position`, which is undefined for one never read. */

@@ -198,6 +198,15 @@ describe('a lost position', () => {
     expect((await status(lake.config(), { broker: lake.source })).datasets[0].state).toBe('parked')
   })
 
+  it('parks a log that is cut again before anything has been read behind an accepted cut', async () => {
+    const lake = await landed(10)
+    lake.topic[0].keep(0, 8)
+    await setOffsets(lake.config(), { broker: lake.source, to: { offset: 8 }, ifLost: true, apply: true })
+    lake.topic[0].keep(0, 5)
+    lake.send(lake.good(...numbered(7, 100)))
+    await expect(lake.catchUp()).rejects.toThrow('the log was cut at offset 5')
+  })
+
   it('does not judge a position by the leader epoch of an earlier one, which an older daemon left behind', async () => {
     const lake = await landed(10)
     lake.send(lake.good('lost'))
@@ -272,6 +281,15 @@ describe('startFrom', () => {
     lake.send(lake.good('b'), 1)
     await lake.catchUp()
     expect(await lake.ids()).toEqual(['a', 'b'])
+  })
+
+  it('notices a cut below "latest" before anything has been read', async () => {
+    const lake = await recLake({ dataset: { startFrom: 'latest' } })
+    lake.send(lake.good('old', 'lost'))
+    await lake.catchUp()
+    lake.topic[0].keep(0, 1)
+    lake.send(lake.good('a', 'b'))
+    await expect(lake.catchUp()).rejects.toThrow('the log was cut at offset 1')
   })
 
   it('begins at a time', async () => {

@@ -15,6 +15,7 @@ export class WatchedPartition implements SourcePartition {
   readonly topicId: string
   readonly writtenEnd: SourcePartition['writtenEnd']
   readonly divergence: SourcePartition['divergence']
+  readonly leaderEpochBefore: SourcePartition['leaderEpochBefore']
   /** The table's offset, once a sink has told it. */
   private next: number | undefined
   private log: OffsetRange | undefined
@@ -39,6 +40,7 @@ export class WatchedPartition implements SourcePartition {
     this.topicId = inner.topicId
     this.writtenEnd = inner.writtenEnd?.bind(inner)
     this.divergence = inner.divergence?.bind(inner)
+    this.leaderEpochBefore = inner.leaderEpochBefore?.bind(inner)
   }
 
   range = () => this.inner.range()

@@ -15,7 +15,7 @@ import {
   type Position,
   partitionKey,
   positionMarks,
-  startAt,
+  startWithin,
 } from '../../table/positions.ts'
 import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../table/side-paths.ts'
 import type { MarkChange, Table } from '../../table/table.ts'
@@ -160,10 +160,11 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
 
   const { goals, unchanged } = await findGoals(standing, request, !census)
   const marks = [...request.destination.expects]
-  const moves = goals.map((goal) => {
+  const starts = await mapLimited(goals, PARALLEL_PARTITIONS, ({ source, offset }) => startWithin(source, offset))
+  const moves = goals.map((goal, index) => {
     const from = standing.positions.get(partitionKey(goal.source))
     const epoch = from ? from.epoch + 1 : firstEpoch(goal.source, census)
-    const to = { ...startAt(goal.source, goal.offset), epoch }
+    const to = { ...starts[index], epoch }
     marks.push(...positionMarks(from, to))
     if (goal.cutAt !== undefined) marks.push(cutMark(to, goal.cutAt))
     return describeMove(goal, from, epoch)

@@ -13,6 +13,7 @@ import type { Table } from '../../table/table.ts'
 import { placeRanges, readPlacedRows } from '../../tasks/rows/placed-rows.ts'
 import { PARALLEL_PARTITIONS } from '../scope.ts'
 import { Standing } from '../status/standing.ts'
+import { uncut } from './uncut.ts'
 
 const FILES_AT_ONCE = 4
 
@@ -43,7 +44,8 @@ interface Held {
 export async function findStretches(dataset: Dataset, table: Table, sources: SourcePartition[], range: TimeRange) {
   const standing = await Standing.of(dataset, table)
   const epochs = epochsByPartition(table)
-  const read = sources.filter((source) => epochs.has(partitionKey(source))).sort(byPartition)
+  const begun = sources.filter((source) => epochs.has(partitionKey(source))).sort(byPartition)
+  const read = await mapLimited(begun, PARALLEL_PARTITIONS, (source) => uncut(dataset, source))
   const logs = new Map(
     await mapLimited(
       read,

@@ -53,6 +53,21 @@ export function intactUpTo(cluster: Cluster, id: PartitionId, next: number, epoc
   })
 }
 
+/** The first leader epoch that reaches as far as `next`. Undefined if none does, or if the broker cannot tell. */
+export function epochBefore(cluster: Cluster, id: PartitionId, next: number) {
+  return askLeader(cluster, id, async (address, led) => {
+    let found: number | undefined
+    for (let low = 0, high = led.leaderEpoch; low <= high; ) {
+      const middle = (low + high) >> 1
+      const shared = await cluster.offsetLister(address).endOfEpoch(led, middle)
+      if (!shared || shared.offset < 0) return undefined
+      if (shared.offset < next) low = middle + 1
+      else [found, high] = [shared.epoch, shared.epoch - 1]
+    }
+    return found
+  })
+}
+
 /** A log that lacks the epoch of the last offset read lacks that offset too, however far its earlier epoch goes. */
 export const sharedUpTo = (shared: SharedEpoch, next: number, epoch: number) =>
   Math.min(shared.offset, shared.epoch < epoch ? next - 1 : next)

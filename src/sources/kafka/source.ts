@@ -8,7 +8,7 @@ import { KafkaReader } from './fetch/reader.ts'
 import { Group, type GroupOptions } from './group/group.ts'
 import { fetchGroupOffsets, type GroupOffset } from './group/offsets.ts'
 import type { Assignment } from './group/sticky-assigner.ts'
-import { intactUpTo, offsetAtTime, offsetRange, oldestOpenTime, type PartitionId } from './offsets.ts'
+import { epochBefore, intactUpTo, offsetAtTime, offsetRange, oldestOpenTime, type PartitionId } from './offsets.ts'
 import { READ_UNCOMMITTED } from './protocol/fetch-request.ts'
 
 // Sluice's Kafka consumer. kafkajs lends it connections, sign-in and the group's requests; all reading is its own.
@@ -142,6 +142,7 @@ export class KafkaSource implements Source {
         const intact = (await intactUpTo(cluster, id, next, leaderEpoch)) ?? next
         return intact < next ? intact : undefined
       },
+      leaderEpochBefore: (next) => epochBefore(cluster, id, next),
       landed: (offset) => this.group.offsets.note({ ...id, offset }),
     }
   }

@@ -64,7 +64,7 @@ it('reports a log that was cut and has grown back, and accepts that once', async
   expect((await lake.set({ to: 'earliest', ifLost: true })).moves).toEqual([])
   const accept = async () => (await lake.set({ to: { offset: 5 }, ifLost: true })).moves
   expect(await accept()).toMatchObject([{ from: '10', to: '5', skipped: undefined, repeated: undefined }])
-  expect([(await lake.position()).leaderEpoch, await accept()]).toEqual([undefined, []])
+  expect([(await lake.position()).leaderEpochAt, await accept()]).toEqual([5, []])
   lake.topic[0].divergence = undefined
   await lake.catchUp()
   expect([await lake.audit(), await accept()]).toMatchObject([{ ok: true, rows: 17 }, []])

@@ -65,6 +65,8 @@ describeWithKafka('a log that loses offsets 5 to 9 and grows again', () => {
       const [before, after] = [await across.next().then((slice) => ({ ...slice })), await across.next()]
       expect([before.nextOffset, before.leaderEpoch, after.nextOffset]).toEqual([10, leaderEpoch, 12])
       expect(after.leaderEpoch).toBeGreaterThan(leaderEpoch)
+      const epochs = await Promise.all([1, 10, 11, 12, 13].map((next) => partitions[2].leaderEpochBefore(next)))
+      expect(epochs).toEqual([leaderEpoch, leaderEpoch, after.leaderEpoch, after.leaderEpoch, undefined])
     }
     // As after a restore of the whole cluster: what was read is of an epoch that the leader has not reached.
     expect(await members[0].partitions[2].divergence(20, 99)).toBe(10)

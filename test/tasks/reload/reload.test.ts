@@ -206,6 +206,21 @@ describe('a reload changes nothing', () => {
     await expectRefusal(lake, 'Kafka no longer holds 3 of')
   })
 
+  it.each([0, 5])('where the log is cut as it begins to read, and gains %i events', async (gained) => {
+    const lake = await timedLake()
+    await lake.land(...HOURS)
+    const [partition] = lake.topic
+    const read = partition.read.bind(partition)
+    partition.read = (...args) => {
+      partition.read = read
+      partition.keep(0, 1)
+      lake.send(HOURS.slice(0, gained).map(() => ({ value: lake.good('other')[0], timestamp: at('10:15') })))
+      return read(...args)
+    }
+    await expect(lake.reload('10:00', '11:30')).rejects.toThrow(gained ? 'was cut at offset 1' : 'now ends at 1')
+    expect(await lake.ids()).toEqual(HOURS)
+  })
+
   it('where the topic was recreated, before and after that is accepted', async () => {
     const lake = await timedLake()
     await lake.land(...HOURS)
