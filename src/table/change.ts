@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { ConfigError, NeedsAttentionError } from '../core/errors.ts'
+import { ConfigError, NeedsAttentionError, SluiceError } from '../core/errors.ts'
 import { mergeSchemas } from '../engine/merge.ts'
 import type { StructType } from '../engine/types.ts'
 import type { Store } from '../store/store.ts'
@@ -101,7 +101,7 @@ export function planCommit(
       ? mergeSchemas(base.schema, change.schema)
       : (change.schema ?? base.schema ?? undefined)
   if (schema === null) return { fenced: "the table's schema disagrees" }
-  if (!schema) throw new Error('the commit that creates a table needs a schema')
+  if (!schema) throw new SluiceError('STORE_FAILED', 'the table does not exist, or has just been dropped')
   const stray = partitionColumns.find((name) => !schema.fields.some((field) => field.name === name))
   if (stray !== undefined) throw new ConfigError(`the partition column ${stray} is not a column of the table`)
   const partitioning = [...partitionColumns].sort()

@@ -61,7 +61,7 @@ export function stampOf(path: string): number | undefined {
 /** A table, as of its last `refresh` or `commit`. It knows of its format only what `TableFormat` says. */
 export class Table {
   /** The id that the table gets if this process creates it. */
-  readonly proposedId = randomUUID()
+  proposedId = randomUUID()
   readonly side: SideState
   /** Holds the table's side state, at the paths of side-paths.ts. */
   readonly state: Store
@@ -112,7 +112,10 @@ export class Table {
   }
 
   get id(): string {
-    return this.snapshot.id ?? this.proposedId
+    const { id } = this.snapshot
+    // Should the table be dropped and begun again, that must not pass for the same one.
+    if (id === this.proposedId) this.proposedId = randomUUID()
+    return id ?? this.proposedId
   }
 
   get traits(): TableTraits {

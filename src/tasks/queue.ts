@@ -63,8 +63,11 @@ export class TaskQueue {
 
   /** The numbers of the tasks that have not ended, in order. Refreshes the table. */
   async pending(): Promise<number[]> {
+    const { id } = this.table
     const files = await this.files()
     await this.table.refresh()
+    // Those were the tasks of a table that has been dropped.
+    if (this.table.id !== id) return this.pending()
     const numbers = files.flatMap(({ key, part }) => (part === undefined && typeof key === 'number' ? key : []))
     return numbers.filter((number) => !this.hasEnded(number)).sort((a, b) => a - b)
   }

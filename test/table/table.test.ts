@@ -211,3 +211,25 @@ describe('a table that Sluice cannot honour', () => {
     expect(() => table.assertWritable()).toThrow(NeedsAttentionError)
   })
 })
+
+describe('a table that is dropped', () => {
+  async function dropped() {
+    const table = await open(new MemoryStore())
+    await append(table)
+    const { id } = table
+    for (const { path } of await table.store.list('')) await table.store.delete(path)
+    await table.refresh()
+    return { table, id }
+  }
+
+  it('has another id when its creator begins it again', async () => {
+    const { table, id } = await dropped()
+    expect(await append(table)).toBe('landed')
+    expect(table.id).not.toBe(id)
+  })
+
+  it('says so to work that goes on', async () => {
+    const { table } = await dropped()
+    await expect(table.commit({ marks: [] })).rejects.toMatchObject({ code: 'STORE_FAILED' })
+  })
+})

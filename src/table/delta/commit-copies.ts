@@ -59,18 +59,26 @@ export async function deletedAfter(store: Store, state: Store, head: CommitPrint
     copies.push(copy)
     last = printOf(copy.version, copy.bytes)
   }
+  const found = await findFilesOf(
+    store,
+    copies.map(({ bytes }) => bytes),
+  )
+  return found.length > 0 && found.every(Boolean) ? copies : []
+}
+
+/** For each data file that these consecutive commits leave live, whether the store has it. None if one is damaged. */
+export async function findFilesOf(store: Store, commits: Buffer[]): Promise<boolean[]> {
   const sizes = new Map<string, number>()
   try {
-    for (const { add, remove } of copies.flatMap(({ bytes }) => decodeCommit(bytes))) {
+    for (const { add, remove } of commits.flatMap((bytes) => decodeCommit(bytes))) {
       if (remove) sizes.delete(remove.path)
       if (add) sizes.set(add.path, add.size)
     }
   } catch {
-    // A damaged copy could not be put back.
     return []
   }
-  const found = await mapLimited(sizes, COPIES, ([uri, size]) =>
+  const lastBytes = await mapLimited(sizes, COPIES, ([uri, size]) =>
     store.getRange(fromLogPath(uri), Math.max(0, size - 1), size),
   )
-  return found.length > 0 && found.every((lastByte) => lastByte?.length) ? copies : []
+  return lastBytes.map((lastByte) => !!lastByte?.length)
 }

@@ -4,7 +4,7 @@ import type { Store } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import type { FormatOptions, Recovery } from '../table-format.ts'
 import { decodeCommit, isOwnCommit, type LoggedCommit } from './actions.ts'
-import { type CommitCopy, deletedAfter, readCopies } from './commit-copies.ts'
+import { type CommitCopy, deletedAfter, findFilesOf, readCopies } from './commit-copies.ts'
 import { commitPath, HINT_PATH, type LogListing, listRecentLog, printOf } from './log-files.ts'
 import type { LogReader } from './log-reader.ts'
 import { Replay, startsOf } from './replay.ts'
@@ -32,6 +32,7 @@ export class DeltaRecovery implements Recovery {
     const listing = await listRecentLog(store)
     const { latest } = listing
     const lost = await lostCommits(store, listing, copies)
+    await assertFilesRemain(store, lost, latest)
     const last = lost.find(({ version }) => version === latest)?.bytes ?? (await store.get(commitPath(latest)))
     const deleted = last ? await deletedAfter(store, this.options.state(), printOf(latest, last)) : []
     const versions = [...lost, ...deleted].map(({ version }) => version)
@@ -86,6 +87,21 @@ async function lostCommits(store: Store, { checkpoints, latest }: LogListing, co
     if (isLost) lost.push(copy)
   }
   return lost.sort((a, b) => a.version - b.version)
+}
+
+/** A commit that is under way while a table's folder is deleted lands alone. A whole log would hide that loss. */
+async function assertFilesRemain(store: Store, lost: CommitCopy[], latest: number): Promise<void> {
+  const commits: Buffer[] = []
+  for (let version = lost[0]?.version ?? Infinity; version <= latest; version++) {
+    const stored = await store.get(commitPath(version))
+    const bytes = lost.find((copy) => copy.version === version)?.bytes ?? stored
+    if (bytes && (commits.length > 0 || !stored)) commits.push(bytes)
+  }
+  if ((await findFilesOf(store, commits)).includes(false))
+    throw new NeedsAttentionError(
+      `${store.url} has lost data files as well as commits: restore its folder from a backup or, if the table was ` +
+        'dropped, delete what is left of it',
+    )
 }
 
 function canDecode(commit: Buffer): boolean {

@@ -7,12 +7,13 @@ import { replayLetters } from '../../../src/operations/letters/replay.ts'
 import { merge } from '../../../src/operations/merge.ts'
 import { setOffsets } from '../../../src/operations/offsets/set-offsets.ts'
 import { reload } from '../../../src/operations/reload/reload.ts'
+import { repair } from '../../../src/operations/repair.ts'
 import { resume } from '../../../src/operations/resume.ts'
 import { status } from '../../../src/operations/status/status.ts'
 import { compact, vacuum } from '../../../src/operations/tasks.ts'
 import { judge, REPORTS } from './health.ts'
 import { Process } from './process.ts'
-import { openTable, readDataset } from './reader.ts'
+import { readDataset, tableAt } from './reader.ts'
 import type { Produced } from './topic.ts'
 import type { World } from './world.ts'
 
@@ -71,8 +72,13 @@ const COMMANDS: Record<string, (world: World, process: Process, signal: AbortSig
         world.topic.cuts++
         await setOffsets(config, { ...place, apply, broker, ifLost: true }).finally(() => world.topic.cuts++)
       } else if (remedy.includes('--accept-missing') && world.drops > 0) {
+        // A table may be dropped while the command runs.
+        world.givingUp++
         for (const event of world.topic.events) event.mayBeGone ||= event.wasDropped
-        await audit(config, { apply, acceptMissing: true })
+        await audit(config, { apply, acceptMissing: true }).finally(() => world.givingUp--)
+      } else if (remedy.includes('repair') && world.drops > 0) {
+        for (const { table } of (await repair(config, { apply })).failed) await dropTable(world, table)
+        await resume(config)
       } else if (remedy.includes('resume')) await resume(config)
     }
   },
@@ -106,15 +112,17 @@ export class Command extends Process {
 }
 
 /** Another engine drops a record's table, with its files. */
-export function dropTable(world: World): Promise<void> {
-  const name = world.pick(['Order', 'Refund'])
+export function dropTable(world: World, name = world.pick(['Order', 'Refund'])): Promise<void> {
   return world.whileStill(async () => {
-    const { store, version } = await openTable(world, name).catch(() => ({ version: -1 }))
-    if (version < 0) return
+    const { store, version, isDamaged } = await tableAt(world, name).inspect()
+    if (version < 0 && !isDamaged) return
     const { url, namespace } = world.config.catalog ?? {}
     if (url) await fetch(`${url}/v1/namespaces/${namespace}/tables/${name}`, { method: 'DELETE' })
     else for (const { path } of await store.list('')) await store.delete(path)
-    for (const event of world.topic.events) event.wasDropped ||= event.fate === name
+    for (const event of world.topic.events.filter(({ fate }) => fate === name)) {
+      event.wasDropped = true
+      event.mayBeGone ||= world.givingUp > 0
+    }
     world.drops++
     world.count('table dropped')
   })

@@ -74,6 +74,8 @@ export class World {
   readonly features: Feature[]
   /** How often another engine has dropped a table. */
   drops = 0
+  /** How many commands that give up the rows of dropped tables are under way, or were killed. */
+  givingUp = 0
   isHealed = false
   /** How many operations on the store came while it could fail. */
   exposed = 0

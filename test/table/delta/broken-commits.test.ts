@@ -13,7 +13,16 @@ import { dlqLake } from '../../operations/letters/helpers.ts'
 import { BAD, eventually } from '../../sink/helpers.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { isWrite } from '../../tasks/cluster.ts'
-import { append, appendMany, asEarlyCommits, checkpointActions, commitActions, open, putCommit } from '../helpers.ts'
+import {
+  append,
+  appendMany,
+  asEarlyCommits,
+  checkpointActions,
+  commitActions,
+  dataFile,
+  open,
+  putCommit,
+} from '../helpers.ts'
 import { expectParked, runRemedy } from '../parked.ts'
 
 const IDS = ['a', 'b', 'c']
@@ -99,11 +108,24 @@ it.each([
   ['is missing', (store) => store.delete(commitPath(1))],
 ])('repairs a commit that %s', async (_, damage) => {
   const table = await open(new MemoryStore())
-  await appendMany(table, 3)
+  for (let count = 0; count < 3; count++) {
+    const file = { ...dataFile(table), size: 1 }
+    await table.store.put(file.path, [Buffer.alloc(1)])
+    await append(table, { add: [file] })
+  }
   await damage(table.store)
   await expect(open(table.store)).rejects.toMatchObject({ remedy: 'sluice repair --yes' })
   await repairTable(table.store, options)
   expect((await open(table.store)).files.size).toBe(3)
+})
+
+it('does not make the log of a deleted folder whole around a commit that was under way', async () => {
+  const lake = await landedLake()
+  const { store, side, version } = await lake.table()
+  for (const { path } of await store.list(''))
+    if (path !== commitPath(version) && !path.startsWith('_sluice')) await store.delete(path)
+  await expect(repairTable(store, { ...options, side })).rejects.toThrow('has lost data files as well as commits')
+  expect(await store.get(commitPath(0))).toBeNull()
 })
 
 it('a running daemon parks over a cut commit, and goes on after the repair', async () => {
