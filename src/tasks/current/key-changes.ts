@@ -20,13 +20,14 @@ export interface Rows {
 async function findAt(log: ChangeTable, groups: Group[], kind: number, ranks: Set<Rank>) {
   const found: (Rows & { ranks: Rank[] })[] = []
   if (ranks.size === 0) return found
+  const { lsnPart = 0 } = log.columns
   const least = [...ranks].reduce((a, b) => (compareRanks(a, b) <= 0 ? a : b))
-  const reached = groups.filter(({ extent }) => compareRanks(extent.position[0], least) >= 0)
+  const reached = groups.filter(({ extent }) => compareRanks(extent.position[lsnPart], least) >= 0)
   await log.each(reached, async (group, kept) => {
     const { kinds, positions } = await log.changes(group, kept)
-    const places = placesOf(kinds, (each, at) => (each & (kind | FAULTY)) === kind && ranks.has(positions[0][at]))
+    const places = placesOf(kinds, (each, at) => (each & (kind | FAULTY)) === kind && ranks.has(positions[lsnPart][at]))
     if (places.length > 0)
-      found.push({ group, rows: rowsAt(places, kept), ranks: Array.from(places, (at) => positions[0][at]) })
+      found.push({ group, rows: rowsAt(places, kept), ranks: Array.from(places, (at) => positions[lsnPart][at]) })
   })
   return found
 }
@@ -55,7 +56,7 @@ export async function inherit(
   const { events } = reader
   const isOpen = ({ missing, end }: Trace) => missing && end !== NO_EVENT && events.is(end, CREATE)
   for (let open = traces.filter(isOpen); open.length > 0; ) {
-    const byRank = new Map(open.map(({ end }, heir) => [events.rankOf(end), heir]))
+    const byRank = new Map(open.map(({ end }, heir) => [events.positions[log.columns.lsnPart ?? 0][end], heir]))
     const deletes = await findAt(log, groups, DELETE, new Set(byRank.keys()))
     const formerKeys = new KeySet(deletes.reduce((sum, { rows }) => sum + rows.length, 0))
     const heirsOf: Set<number>[] = []

@@ -148,7 +148,8 @@ export class Resolution {
 
   private offer(key: number, event: number): void {
     const { events } = this
-    if (events.is(event, DELETE) && this.context.log.columns.order === 'lsn') this.deletes.add(events.rankOf(event))
+    const { lsnPart } = this.context.log.columns
+    if (events.is(event, DELETE) && lsnPart !== undefined) this.deletes.add(events.positions[lsnPart][event])
     this.candidates.add(key, event)
   }
 
@@ -262,7 +263,7 @@ export class Resolution {
       if (this.isOld(winners[key])) this.keeps[key] = 1
     }
     const starts = new Map(Array.from(traces, ([key, { end }]) => [key, end]))
-    if (context.log.columns.order === 'lsn')
+    if (context.log.columns.lsnPart !== undefined)
       await inherit(context.log, groups, this.reader, [...traces.values()], (keys) =>
         this.keys.find(keys).map((key) => (key === NO_KEY ? NO_EVENT : olds[key])),
       )

@@ -25,6 +25,8 @@ export interface ChangeColumns {
   /** `lsn` is Postgres's, and `binlog` MySQL's. */
   order: 'kafka' | 'fields' | 'lsn' | 'binlog'
   position: number[]
+  /** Which part of the position is Postgres's, by which the halves of a change of key find each other. */
+  lsnPart?: number
   /** Only for Debezium. `after` is any leaf of that. */
   envelope?: Record<'op' | 'sourceTime' | 'after', number | undefined>
   /** The columns of the row. */
@@ -32,6 +34,7 @@ export interface ChangeColumns {
 }
 
 const SOURCE_TIME = 'source.ts_ms'
+const [LSN] = SOURCE_POSITIONS.lsn
 
 /** The column of a current table that keeps what it needs of Debezium's envelope. */
 const changeName = ({ topic }: AddedNames) => topic.replace(/topic$/, 'change')
@@ -64,6 +67,9 @@ export function changeColumns(config: CurrentConfig, tree: RowTree, side: Side):
   const names = { topic, partition, offset, epoch, timestamp, rowIndex, tombstone }
   const [order, paths] = orderOf(config, inEvent)
   const positions = paths.map((path) => scalarAt(inEvent(path), `current.orderBy: ${path}`))
+  const position = positions.every(Boolean)
+    ? positions.flatMap((node) => withNanos(node as ColumnNode, fields).flatMap((each) => each?.from ?? []))
+    : []
   const envelope = { op: inEvent('op')?.from, sourceTime: wholeLeaf(inEvent(SOURCE_TIME)), after: after?.from }
   return {
     added: Object.fromEntries(
@@ -71,9 +77,8 @@ export function changeColumns(config: CurrentConfig, tree: RowTree, side: Side):
     ) as ChangeColumns['added'],
     key: keySources(config, tree, row, side === 'log' && isDebezium ? membersOf(inEvent('before')) : []),
     order,
-    position: positions.every(Boolean)
-      ? positions.flatMap((node) => withNanos(node as ColumnNode, fields).flatMap((each) => each?.from ?? []))
-      : [],
+    position,
+    lsnPart: isDebezium && paths.at(-1) === LSN && position.length > 0 ? position.length - 1 : undefined,
     envelope: isDebezium ? envelope : undefined,
     row,
   }
@@ -85,7 +90,7 @@ function orderOf(
   { changes, orderBy }: CurrentConfig,
   inEvent: (path: string) => ColumnNode | undefined,
 ): [ChangeColumns['order'], paths: string[]] {
-  if (orderBy) return ['fields', orderBy]
+  if (orderBy) return ['fields', changes === 'debezium' && inEvent(LSN) ? [...orderBy, LSN] : orderBy]
   if (changes === 'upsert') return ['kafka', []]
   for (const [order, paths] of Object.entries(SOURCE_POSITIONS))
     if (paths.every(inEvent)) return [order as keyof typeof SOURCE_POSITIONS, paths]

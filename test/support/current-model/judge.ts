@@ -22,16 +22,7 @@ export function testAgainstModel(schedules: number, createLake, read: (lakes) =>
     it(`ends equal to the model, with the seeds ${from} to ${to - 1}`, { timeout: 600_000 }, async () => {
       useProcesses()
       const played: Played[] = []
-      for (let seed = from; seed < to; seed++) {
-        const t = Date.now(),
-          c = process.cpuUsage()
-        played.push(await play(seed, createLake))
-        const u = process.cpuUsage(c)
-        ;(await import('node:fs')).appendFileSync(
-          '/tmp/cdc-times',
-          `${seed} ${Date.now() - t} cpu ${Math.round((u.user + u.system) / 1000)} ${played.at(-1).scenario.isRough} ${played.at(-1).failure ? 'FAIL' : ''}\n`,
-        )
-      } // TIMING
+      for (let seed = from; seed < to; seed++) played.push(await play(seed, createLake))
       const tables = await read(played.map(({ lake }) => lake))
       const faults = played.flatMap((each, at) => faultOf(each, tables[at]) ?? [])
       expect(faults.join('\n\n')).toBe('')
