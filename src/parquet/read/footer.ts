@@ -107,7 +107,8 @@ export function fieldsOf(elements: StoredElement[]): StoredNode[] {
       const def = outerDef + Number(element.repetition !== 'REQUIRED')
       const rep = outerRep + Number(element.repetition === 'REPEATED')
       const nodes = readNodes(element.children, def, rep)
-      return { ...element, nodes, def, rep, first: nodes[0]?.first ?? { column: columns++, def, rep } }
+      // V8 is many times slower when the spread comes first.
+      return { nodes, def, rep, first: nodes[0]?.first ?? { column: columns++, def, rep }, ...element }
     })
   return readNodes(elements[0].children, 0, 0)
 }
