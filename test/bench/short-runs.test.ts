@@ -3,20 +3,15 @@ import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { afterAll, beforeAll, expect, it } from 'vitest'
 import { startLocalKafka } from '../../sandbox/kafka-cluster.mjs'
-import { canStartLocalS3 } from '../../sandbox/local-s3.mjs'
-import { hasCatalogTools } from '../support/catalog-tools.ts'
 import { folderWith } from '../support/folder-with.ts'
 import { describeNeeding } from '../support/needing.ts'
-import { hasPython, pythonPath } from '../support/python.ts'
+import { pythonPath } from '../support/python.ts'
+import { ALL_SERVERS } from '../support/servers.ts'
 
 // Each benchmark checks what it has landed, and fails if that is wrong. No time is judged here, and the peers that take
 // minutes to build are left out.
 
 const TIMEOUT = 600_000
-const tools = {
-  isThere: process.platform === 'linux' && hasPython && hasCatalogTools && (await canStartLocalS3()),
-  named: 'Linux, Python 3.10, Java 17, Maven and micromamba',
-}
 
 /** A script, its arguments, and the start of a row of its report. */
 const RUNS = [
@@ -35,7 +30,7 @@ const RUNS = [
   ],
 ]
 
-describeNeeding(tools, 'a short run of each benchmark', () => {
+describeNeeding(ALL_SERVERS, 'a short run of each benchmark', () => {
   let kafka: Awaited<ReturnType<typeof startLocalKafka>>
   beforeAll(async () => {
     await pythonPath()
