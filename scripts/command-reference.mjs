@@ -14,12 +14,12 @@ export const COMMANDS = {
   'dlq replay': { call: 'replayLetters', page: 'dead-letters.md#replay', attention: 'letters still fail after --yes' },
   'dlq purge': { call: 'purgeLetters', page: 'dead-letters.md#purge' },
   'dlq accept-loss': { call: 'acceptLostLetters', page: 'dead-letters.md#lost-files' },
-  status: { call: 'status', page: 'offsets.md#status', attention: 'anything is parked, or beyond `--max-lag`' },
+  status: { call: 'status', page: 'offsets.md#status', attention: 'anything is parked, or beyond --max-lag' },
   resume: { call: 'resume', page: 'offsets.md#resuming', attention: 'a partition stays parked' },
   wait: {
     call: 'waitThrough',
     page: 'offsets.md#waiting-for-a-time',
-    attention: 'what it needs is parked, or with `--strict` a letter',
+    attention: 'what it needs is parked, or with --strict a letter',
   },
   'offsets show': { call: 'showOffsets', page: 'offsets.md#setting-offsets' },
   'offsets set': { call: 'setOffsets', page: 'offsets.md#setting-offsets' },
@@ -71,16 +71,18 @@ function overviewRow(command) {
   return [`[\`${name}\`](#${name.replace(' ', '-')})`, prose(command.description()), call ? `\`${call}\`` : '']
 }
 
-/** The options that all commands of a group have in common are listed once. */
+/** The options that most commands of a group have in common are listed once. */
 function sectionsOf(group) {
   if (group.commands.length === 0) return section(group, '##', [])
-  const shared = group.commands[0].options.filter((option) =>
-    group.commands.every(({ options }) => has(options, option)),
+  const shared = group.commands[0].options.filter(
+    (option) => group.commands.filter(({ options }) => has(options, option)).length > group.commands.length / 2,
   )
+  const others = group.commands.filter(({ options }) => !shared.every((option) => has(options, option)))
+  const but = others.length > 0 ? ` but ${others.map((command) => `\`${command.name()}\``).join(' and ')}` : ''
   return [
     `## \`${group.name()}\``,
-    ...(shared.length > 0 ? [`Every \`${group.name()}\` command takes:`, optionTable(shared)] : []),
-    ...group.commands.flatMap((command) => section(command, '###', shared)),
+    ...(shared.length > 0 ? [`Every \`${group.name()}\` command${but} takes:`, optionTable(shared)] : []),
+    ...group.commands.flatMap((command) => section(command, '###', others.includes(command) ? [] : shared)),
   ]
 }
 

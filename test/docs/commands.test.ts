@@ -20,6 +20,13 @@ it('has a current reference; "npm run command-reference" writes it', () => {
   expect(page).toContain('| `--through <time>` |')
 })
 
+it("lists a group's common options once, and marks code once", () => {
+  const page = commandReference('', createProgram())
+  expect(page.split('| `--contains <text>` |')).toHaveLength(2)
+  expect(page).toContain('Every `dlq` command but `accept-loss` takes:')
+  expect(page).not.toContain('``')
+})
+
 it('names an exported function for each command that works on a config', () => {
   expect(Object.keys(COMMANDS)).toEqual(leavesOf(createProgram()).map(nameOf))
   expect(Object.keys(COMMANDS).filter((name) => !(COMMANDS[name].call in entry))).toEqual(['demo', 'init'])
