@@ -54,7 +54,7 @@ describeWithPython('a container file of several records', () => {
         { field: 'id', equals: 2 },
         { field: 'id', equals: 9 },
       ],
-      fields: { secret: 'drop' },
+      fields: { secret: 'drop', _key: 'keep' },
     }
     const lake = await notesLake({ name: '{record}', partitionBy, ...rules })
     const schema = ['A', 'B'].map((name) => record(name, { id: 'long', secret: 'string' }))

@@ -1,7 +1,7 @@
 import type { z } from 'zod'
 import type { KeyFormat } from '../../engine/added-columns.ts'
 import { type ChangeShape, SOURCE_POSITIONS } from '../../formats/changes/change-shape.ts'
-import { FieldRules, type RuleSettings } from '../../formats/rules/field-rules.ts'
+import { FieldRules, hasUnruledKey, type RuleSettings } from '../../formats/rules/field-rules.ts'
 
 /** A dataset's second table, which has the newest row of each key. */
 export interface CurrentConfig extends ChangeShape {
@@ -16,12 +16,14 @@ export interface CurrentConfig extends ChangeShape {
 
 interface Keyed extends RuleSettings {
   name: string
+  topics: unknown[]
+  topicPattern?: unknown
   key: KeyFormat
   tombstones: 'row' | 'skip'
   current?: CurrentConfig
 }
 
-/** Gives `key` its default, and refuses the settings under which a current table would be wrong. */
+/** Gives `key` its default, and refuses the settings under which that would leak, or a current table would be wrong. */
 export function withCurrent<Dataset extends Omit<Keyed, 'key'> & { key?: KeyFormat }>(
   { key, ...rest }: Dataset,
   context: z.RefinementCtx,
@@ -29,9 +31,20 @@ export function withCurrent<Dataset extends Omit<Keyed, 'key'> & { key?: KeyForm
   const { current } = rest
   // Fields can be found only in a decoded key.
   const dataset = { ...rest, key: key ?? (current?.changes === 'debezium' || current?.keyFields ? 'decoded' : 'bytes') }
+  const leak = key === undefined && keyLeak(dataset)
+  if (leak) context.addIssue({ code: 'custom', path: ['fields'], message: leak })
   for (const [at, message] of current ? problemsOf(dataset, current) : [])
     context.addIssue({ code: 'custom', path: at.split('.'), message })
   return dataset
+}
+
+function keyLeak(dataset: Keyed): string | undefined {
+  const rules = FieldRules.of(dataset)
+  // Ingested files have no keys.
+  const readsTopics = dataset.topics.length > 0 || dataset.topicPattern !== undefined
+  if (!rules || !readsTopics || !hasUnruledKey(rules, dataset.key)) return undefined
+  const hiding = `${dataset.current ? '' : '"drop", or '}"hash" with a hashKey`
+  return `must say what becomes of the events' keys, which may repeat a hidden field: add "${rules.added.key}": ${hiding}, or "keep" if they hold nothing personal`
 }
 
 function* problemsOf(dataset: Keyed, current: CurrentConfig): Iterable<[key: string, message: string]> {

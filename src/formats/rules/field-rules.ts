@@ -177,10 +177,15 @@ export class FieldRules {
 }
 
 /** Producers often use a personal field as the key, where no rule for that field can see it. */
-export function unruledKeyWarning(rules: FieldRules | undefined, key: string): string | undefined {
-  if (!rules?.hidesAny || (key !== 'bytes' && key !== 'string')) return undefined
+export function hasUnruledKey(rules: FieldRules, key: string): boolean {
+  if (!rules.hidesAny || (key !== 'bytes' && key !== 'string')) return false
   const scope = rules.root.enter([rules.added.key])
-  if (scope.isNamed || scope.action !== 'keep' || scope.hidesInside(false)) return undefined
+  return !scope.isNamed && scope.action === 'keep' && !scope.hidesInside(false)
+}
+
+/** For a config that has set `key`, perhaps before it had rules. One that has not is refused. */
+export function unruledKeyWarning(rules: FieldRules | undefined, key: string): string | undefined {
+  if (!rules || !hasUnruledKey(rules, key)) return undefined
   return `keys land as they are, even if they repeat a field that has a rule: give ${rules.added.key} a rule too, or decode them`
 }
 

@@ -151,7 +151,7 @@ describeWithPython('nanoseconds', () => {
 
   it('get no sibling from a field that is dropped, or from an event that is skipped', async () => {
     const lake = await createLake({
-      dataset: { fields: { at: 'drop', born: 'drop' }, skip: [{ field: 'n', equals: 1 }] },
+      dataset: { fields: { at: 'drop', born: 'drop', _key: 'keep' }, skip: [{ field: 'n', equals: 1 }] },
     })
     const write = rawWriter(lake, record('Row', { at: NANOS, born: ZONED, seen: NANOS, n: 'long' }))
     const text = '2026-03-01T10:00:00.123456789Z'

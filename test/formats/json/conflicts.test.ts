@@ -49,7 +49,7 @@ describeWithPython('JSON values of several kinds', () => {
   })
 
   it("leave a hashed column, and one of Protobuf's, as it is", async () => {
-    const lake = await jsonLake({ fields: { email: 'hash' }, hashKey: 'k'.repeat(32) })
+    const lake = await jsonLake({ fields: { email: 'hash', _key: 'keep' }, hashKey: 'k'.repeat(32) })
     await commit(lake, [{ email: 'a' }])
     await commit(lake, [{ email: 5 }])
     await widen(lake.config(), { apply: true })

@@ -334,6 +334,28 @@ it('wants a key for hashes, and warns of keys that no rule covers', async () => 
   expect(lake.logs.filter(({ msg }) => msg.startsWith('keys land as they are'))).toHaveLength(1)
 })
 
+it('wants to hear what becomes of keys, before any field is hidden', async () => {
+  const config = (dataset) =>
+    parseConfig({ store: { url: 'lake' }, datasets: [{ name: 'a', topics: ['a'], ...dataset }] }, '.')
+  const fields = { email: 'drop' }
+  expect(() => config({ fields })).toThrow(/datasets\[0\]\.fields: .*add "_key": "drop"/)
+  expect(() => config({ fields, addedPrefix: 'k_' })).toThrow('add "k_key": "drop"')
+  expect(() => config({ fields, current: { name: 'b', changes: 'upsert' } })).toThrow('add "_key": "hash"')
+  for (const more of [
+    ...['bytes', 'decoded', 'none'].map((key) => ({ key })),
+    ...[{ _key: 'keep' }, { '*': 'drop' }, { email: 'keep' }].map((rule) => ({ fields: { ...fields, ...rule } })),
+    // Ingested files have no keys.
+    { topics: [] },
+  ])
+    config({ fields, ...more })
+
+  const lake = await ruledLake({ key: undefined, fields: { 'customer.email': 'drop', _key: 'drop' } })
+  lake.send([{ key: Buffer.from('ann'), value: lake.writer(ORDER)(order('a')) }])
+  await lake.catchUp()
+  expect(await lake.audit()).toMatchObject({ rows: 1 })
+  expect(await lake.rows()).toMatchObject([{ _key: null }])
+})
+
 it('refuses weaker rules or another key until a person accepts them', async () => {
   const lake = await ruledLake({ fields: { 'customer.email': 'hash' } })
   const [dataset] = lake.json.datasets

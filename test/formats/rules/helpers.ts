@@ -8,7 +8,7 @@ export const KEY = 'a key that no file may hold'
 export const hashOf = (text: string | Uint8Array, key = KEY) => createHmac('sha256', key).update(text).digest('hex')
 
 export const ruledLake = async (dataset, options = {}) =>
-  withDlq(await createLake({ dataset: { hashKey: KEY, ...dataset }, ...options }))
+  withDlq(await createLake({ dataset: { key: 'bytes', hashKey: KEY, ...dataset }, ...options }))
 
 /** The store's files, letters aside, whose path, bytes or decoded Parquet hold one of the texts; and how many were read. */
 export function search(lake, texts: string[]): Promise<{ found: string[]; read: Record<string, number> }> {

@@ -95,7 +95,10 @@ it('finds a field under its former name, and its value from before and after a r
   const lake = await createLake()
   lake.send(people(2).map(lake.writer(PERSON)))
   await lake.catchUp()
-  Object.assign(lake.json.datasets[0], { fields: { email: 'hash' }, hashKey: 'a key that is long enough to be taken' })
+  Object.assign(lake.json.datasets[0], {
+    fields: { email: 'hash', _key: 'keep' },
+    hashKey: 'a key that is long enough to be taken',
+  })
   const renamed = record('Person', { id: 'long', mail: withDefault('string', '', { aliases: ['email'] }) })
   const misfit = lake.writer(record('Person', { id: array('int'), email: 'string' }))
   lake.send([lake.writer(renamed)({ id: 2, mail: ANN }), misfit({ id: [], email: ANN })])
