@@ -29,6 +29,7 @@ export function declareOffsets(program: Command): void {
     .option('--from-delta-app <app>', 'behind what this app of kafka-delta-ingest has written')
     .option('--delta-table <url>', "the table that the app wrote to, if not the dataset's own")
     .option('--if-lost', 'only partitions whose offset is no longer in the log')
+    .option('--allow-doubles', 'rewind even where old rows cannot be replaced, and so stay beside the new')
     .option('--yes', 'do it; without this, it is a preview')
     .option(...JSON_REPORT)
     .action((_, command) => setOffsetsCommand(command.optsWithGlobals()))

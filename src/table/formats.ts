@@ -1,6 +1,7 @@
 import type { Store } from '../store/store.ts'
 import { DeltaFormat } from './delta/delta-format.ts'
 import { LOG_FOLDER } from './delta/log-files.ts'
+import { isAppendOnly } from './delta/log-writer.ts'
 import { deltaPropertyProblem } from './delta/properties.ts'
 import type { CatalogOptions } from './iceberg/catalog.ts'
 import { icebergPropertyProblem } from './iceberg/properties.ts'
@@ -50,6 +51,10 @@ export const openCatalog = async (options: CatalogOptions): Promise<Catalog> =>
 
 /** Whether a folder with these folders in it is a table's. */
 export const holdsTable = (folders: string[]) => folders.includes(LOG_FOLDER)
+
+/** Whether no row can leave a table that has these properties. */
+export const forbidsRemoval = (format: TableFormatName, properties: Record<string, string> = {}) =>
+  format === 'delta' && isAppendOnly({ properties })
 
 /** Why a user may not give a table this property, if so. */
 export function propertyProblem(key: string, value: string): string | undefined {

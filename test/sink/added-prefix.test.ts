@@ -37,7 +37,7 @@ describeWithPython('addedPrefix', () => {
     await lake.catchUp()
     lake.json.datasets[0].schemaOverrides = { [LOST_ID]: lake.file('rec.avsc', REC) }
     expect((await sluice(lake, 'dlq replay --yes')).status).toBe(0)
-    await setOffsets(lake.config(), { broker: lake.source, apply: true, to: { offset: 1 } })
+    await setOffsets(lake.config(), { broker: lake.source, apply: true, allowDoubles: true, to: { offset: 1 } })
     await (name === 'events' ? catchUpBesideOldCopies(lake) : lake.catchUp())
     expect((await sluice(lake, 'compact --yes')).status).toBe(0)
 

@@ -49,6 +49,8 @@ export interface SetOffsetsOptions extends Scope, PartitionFilter, Applying {
   deltaTable?: string
   /** Only partitions whose offsets have expired or whose topic was recreated; for an offset, also logs cut short. */
   ifLost?: boolean
+  /** Goes back over offsets that have landed even where their old rows cannot be replaced. */
+  allowDoubles?: boolean
 }
 
 export interface SetOffsetsReport {
@@ -127,7 +129,7 @@ export async function setOffsets(config: Config, options: SetOffsetsOptions): Pr
   })
 }
 
-interface MoveRequest extends Pick<SetOffsetsOptions, 'topic' | 'partition' | 'ifLost'> {
+interface MoveRequest extends Pick<SetOffsetsOptions, 'topic' | 'partition' | 'ifLost' | 'allowDoubles'> {
   destination: Destination
   /** All that the table reads. */
   sources: SourcePartition[]
@@ -171,6 +173,7 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
   })
   const report: DatasetMoves = { dataset: dataset.name, moves: moves.sort(byPartition), unchanged }
   if (moves.some(({ repeated }) => repeated)) report.keepsOldCopies = whyRowsStay(dataset, table)
+  if (!request.allowDoubles) refuseDoubles(report)
   if (census) {
     const begun = new Set([...standing.positions.keys(), ...moves.map(partitionKey)])
     const remaining = request.sources.filter((source) => !begun.has(partitionKey(source))).map(nameOf)
@@ -188,6 +191,18 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
     await forEachLimited(held, PARALLEL_PARTITIONS, (path) => dataset.state.delete(path))
   }
   return { table, report, apply }
+}
+
+/** A move forth, as past a gap, adds none to the doubles that an earlier rewind was allowed. */
+function refuseDoubles({ dataset, moves, keepsOldCopies }: DatasetMoves): void {
+  const back = moves.filter(({ from, to, repeated }) => repeated && Number(to) < Number(from))
+  if (!keepsOldCopies || back.length === 0) return
+  const [{ topic, partition, repeated }] = back
+  const others = back.length > 1 ? ', and those of other partitions,' : ''
+  throw new ConfigError(
+    `${dataset}: offsets ${repeated?.first}-${repeated?.last} of ${topic}/${partition}${others} would land a second time beside their old rows, ` +
+      `as ${keepsOldCopies}. Land them in a new dataset, or add --allow-doubles to have both copies`,
+  )
 }
 
 /** @param appliesStartFrom whether the other partitions of a new topic get the start that a daemon would give them */

@@ -8,6 +8,7 @@ import type { Landing, Replacement, Replacer, RowTest } from '../../sink/repeats
 import { Adjustments, type EpochName, RELOAD } from '../../table/adjustments.ts'
 import { combine, FencedError, type Pending } from '../../table/commit.ts'
 import { type Epoch, epochsByPartition, readBefore } from '../../table/epochs.ts'
+import { forbidsRemoval } from '../../table/formats.ts'
 import { liveFiles } from '../../table/live-files.ts'
 import { RELOAD_MARK } from '../../table/marks.ts'
 import { epochName, partitionKey } from '../../table/positions.ts'
@@ -27,9 +28,11 @@ import { RowOffsets } from './row-offsets.ts'
 // The commit knows better, and is fenced if that was wrong.
 
 /** Why the dataset's rows cannot be replaced, if so. */
-export function whyRowsStay({ isByRecord }: Pick<Dataset, 'isByRecord'>, table: Table): string | undefined {
+export function whyRowsStay({ isByRecord, config }: Dataset, table: Table): string | undefined {
   if (isByRecord) return 'its rows are in a table for each {record}, and no commit spans tables'
-  return table.format.isAppendOnly ? 'its table is set to be append-only' : undefined
+  // The next commit sets the config's properties.
+  const isToBe = forbidsRemoval(config.format, config.tableProperties)
+  return table.format.isAppendOnly || isToBe ? 'its table is set to be append-only' : undefined
 }
 
 /**

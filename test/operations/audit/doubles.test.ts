@@ -11,7 +11,8 @@ async function rewindable(options = {}) {
     // A {record} dataset doubles them to this day.
     catchUp: lake.at().isByRecord ? lake.catchUp : () => catchUpBesideOldCopies(lake),
     set: async (to, more?) =>
-      (await setOffsets(lake.config(), { broker: lake.source, apply: true, to, ...more })).datasets[0],
+      (await setOffsets(lake.config(), { broker: lake.source, apply: true, allowDoubles: true, to, ...more }))
+        .datasets[0],
     audit: async (more?) => (await audit(lake.config(), { broker: lake.source, kafka: true, ...more })).datasets[0],
     doubled: async () => (await lake.audit()).partitions[0].epochs.map(({ doubled }) => doubled.offsets),
     /** One event for each of these times, which is also its id. */

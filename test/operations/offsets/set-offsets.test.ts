@@ -175,6 +175,17 @@ it.each([
   expect([await lake.ids(table), (await lake.audit()).ok]).toEqual([['10:00'], true])
 })
 
+it('accepts a cut as printed where old rows cannot be replaced', async () => {
+  const lake = await offsetsLake({ dataset: { name: '{record}', topics: ['events'] } })
+  await lake.land('a', 'b', 'c')
+  lake.topic[0].keep(0, 2)
+  await expect(lake.catchUp()).rejects.toThrow('--to 2 --if-lost --yes')
+  await expect(lake.set({ to: 'earliest' })).rejects.toThrow('--allow-doubles')
+  await lake.set({ to: { offset: 2 }, ifLost: true })
+  await lake.land('d')
+  expect([await lake.ids('rec'), (await lake.audit()).ok]).toEqual([['a', 'b', 'c', 'd'], true])
+})
+
 it('changes no dataset if it must refuse one', async () => {
   const lake = await offsetsLake()
   lake.source.createTopic('other')

@@ -241,13 +241,30 @@ describe('a reload changes nothing', () => {
   it.each([
     [{ name: '{record}', topics: ['events'] }, 'a table for each {record}'],
     [{ tableProperties: { 'delta.appendOnly': true } }, 'append-only'],
-  ])('for %j, where a rewind says that the old rows stay', async (dataset, message) => {
+  ])('for %j, where a rewind is refused unless it may double rows', async (dataset, message) => {
     const lake = await timedLake(dataset)
     await lake.land(...HOURS)
     await expectRefusal(lake, message)
-    expect((await lake.rewind({ offset: 4 })).keepsOldCopies).toContain(message)
+    const files = filesUnder(lake.path(''))
+    for (const apply of [false, true]) {
+      const error = await lake.rewind({ offset: 2 }, { apply }).catch((error) => error)
+      for (const part of ['events/0', '2-4', message, '--allow-doubles']) expect(error.message).toContain(part)
+    }
+    expect(filesUnder(lake.path(''))).toEqual(files)
+    expect((await lake.rewind({ offset: 2 }, { allowDoubles: true })).keepsOldCopies).toContain(message)
+    // The remedy for a gap moves on, and so doubles nothing more.
+    lake.topic[0].keep(4)
+    await lake.rewind('earliest', { ifLost: true })
     await lake.catchUp()
-    expect(await lake.epochs()).toMatchObject([{ doubled: { count: 1 } }, { rows: 1 }])
+    expect(await lake.epochs()).toMatchObject([{ doubled: { count: 1 } }, { rows: 0 }, { rows: 1 }])
+  })
+
+  it('in a table that its next commit makes append-only, nor does a rewind', async () => {
+    const lake = await timedLake()
+    await lake.land(...HOURS)
+    lake.settings.tableProperties = { 'delta.appendOnly': true }
+    await expectRefusal(lake, 'append-only')
+    await expect(lake.rewind('earliest')).rejects.toThrow('--allow-doubles')
   })
 
   it('for a range that ends before it begins', async () => {
