@@ -54,6 +54,7 @@ function describeDataset(audit: DatasetAudit): string[] {
   if (version < 0 && !ok) return [`${dataset}: CANNOT BE AUDITED`, ...problems.map((line) => `  ${line}`)]
   if (version < 0) return [`${dataset}: nothing has landed yet in ${audit.url}${unread ? `; ${unread}` : ''}`]
   const counts = `${plural(rows, 'row')}, ${plural(letters, 'letter')}`
+  const stale = audit.current?.stale
   const details = [
     ...audit.partitions.flatMap(describePartition),
     unread,
@@ -68,9 +69,11 @@ function describeDataset(audit: DatasetAudit): string[] {
     ),
     deletions.length > 0 && `if that was meant: ${commandLine`audit --dataset ${dataset} --accept-deletions --yes`}`,
     ...(audit.current ? describeCurrent(dataset, audit.current) : []),
+    stale && `  STALE: ${stale.reason}`,
+    stale?.remedy && describeRemedy(stale.remedy),
   ]
   return [
-    `${dataset}: ${ok ? 'clean' : 'MISMATCH'} at version ${version}; ${counts}`,
+    `${dataset}: ${ok ? 'clean' : 'MISMATCH'} at version ${version}; ${counts}${stale ? '; its current table is STALE' : ''}`,
     ...details.flatMap((line) => (line ? `  ${line}` : [])),
   ]
 }

@@ -322,11 +322,23 @@ async function dlqPurge(config: Config, query: CommandQuery, options: DlqOptions
   printResult(result, options.json, describePurge)
 }
 
-function describePurge({ applied, letters, files }: PurgeResult): string[] {
-  if (applied) return [`Erased ${plural(letters, 'letter')}, and deleted ${plural(files, 'file')} of old copies.`]
+const describeOutdated = (tables: string[] = []) =>
+  tables.map(
+    (table) =>
+      `In the current table ${table}, the keys of these letters keep an outdated row, or none, for good, unless they have ` +
+      'a later change. Once they are given up, status and audit do not tell of that.',
+  )
+
+function describePurge({ applied, letters, files, outdated }: PurgeResult): string[] {
+  if (applied)
+    return [
+      `Erased ${plural(letters, 'letter')}, and deleted ${plural(files, 'file')} of old copies.`,
+      ...describeOutdated(outdated),
+    ]
   return [
     `${plural(letters, 'letter')} would be erased for good, with every stored copy.`,
     ...(files > 0 ? [`${plural(files, 'file')} of old copies would be deleted too.`] : []),
+    ...describeOutdated(outdated),
     'This was a preview, and nothing has changed. To purge, add --yes.',
   ]
 }
@@ -339,7 +351,7 @@ async function dlqAcceptLoss(config: Config, query: CommandQuery, options: DlqOp
   printResult(result, options.json, () => describeLoss(result, query))
 }
 
-function describeLoss({ applied, tables }: LossResult, { problems }: CommandQuery): string[] {
+function describeLoss({ applied, tables, outdated }: LossResult, { problems }: CommandQuery): string[] {
   if (tables.length === 0)
     return [`No letter file is missing or damaged${problems.length > 0 ? ' in the tables that can be read' : ''}.`]
   return [
@@ -347,6 +359,7 @@ function describeLoss({ applied, tables }: LossResult, { problems }: CommandQuer
       `${dataset}: ${plural(letters, 'letter')} ${applied ? 'given up' : 'would be given up for good'}, as`,
       ...losses.map(({ reason }) => `  ${reason}`),
     ]),
+    ...describeOutdated(outdated),
     ...(applied
       ? []
       : [

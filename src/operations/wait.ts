@@ -148,7 +148,8 @@ async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: {
     if (!target) continue
     state.awaits = `the merge into ${target.name}`
     await throughOutages(() => arrival.merged(target))
-    current.push({ table: target.name, ...(letters > 0 && { stale: staleProblem(name, letters) }) })
+    const stale = staleProblem(name, letters)
+    current.push({ table: target.name, ...(stale && { stale }) })
   }
   return {
     ...(current.length > 0 && { current }),

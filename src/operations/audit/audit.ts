@@ -15,6 +15,7 @@ import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
 import { type Jumps, jumpsOf } from '../offsets/jumps.ts'
 import { type Applying, PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
+import { staleProblem } from '../status/current-status.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { Census } from './census.ts'
 import type { CurrentAudit } from './current.ts'
@@ -122,7 +123,9 @@ async function mendAndAudit(
   if (apply && options.purgeDoubledLetters) await purgeDoubledLetters(await take(), signal)
   const audit = await auditCensus(await take(), sources, signal)
   const current = dataset.current && (await (await import('./current.ts')).auditCurrent(dataset.current, signal))
-  return current ? { ...audit, ok: audit.ok && current.ok, current } : audit
+  if (!current) return audit
+  const stale = staleProblem(dataset.name, audit.letters)
+  return { ...audit, ok: audit.ok && current.ok, current: { ...current, ...(stale && { stale }) } }
 }
 
 /** The report on a dataset that cannot be read. */

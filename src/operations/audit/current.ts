@@ -1,5 +1,5 @@
 import { roughly } from '../../core/clock.ts'
-import { NeedsAttentionError } from '../../core/errors.ts'
+import { NeedsAttentionError, type Problem } from '../../core/errors.ts'
 import { CurrentPair, mergeLag } from '../../lake/current-pair.ts'
 import type { CurrentTable } from '../../lake/lake.ts'
 import { UnreadableRows } from '../../tasks/current/change-table.ts'
@@ -17,6 +17,8 @@ export interface CurrentAudit {
   proof?: Proof
   /** Why it is not kept up, or has not been compared. */
   problem?: string
+  /** Set if it lacks changes that never reached the log. That is no mismatch, as the proof is against the log. */
+  stale?: Problem
 }
 
 /** A change of key that has half landed looks like a mismatch until the next merge. */

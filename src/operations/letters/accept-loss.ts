@@ -20,6 +20,8 @@ export interface LossResult {
   applied: boolean
   /** Those that have lost files: how many letters are given up, and what is wrong with each file. */
   tables: { dataset: string; letters: number; losses: Problem[] }[]
+  /** The current tables that lack those letters' changes for good, and are no longer `stale` for them. */
+  outdated?: string[]
 }
 
 /** Gives up the letters whose files are missing or damaged. The audit counts them as discarded. */
@@ -27,14 +29,16 @@ export async function acceptLostLetters(config: Config, query: LossQuery = {}): 
   const { apply = false, log } = query
   const leftOut = new LeftOut(query)
   const tables: LossResult['tables'] = []
+  const outdated: string[] = []
   for (const dataset of await letterTables(await openLake(config, { log }), query.dataset)) {
     await leftOut.unless(dataset, async () => {
       const report = await acceptLoss(dataset, query)
       if (report.losses.length > 0) tables.push({ dataset: dataset.name, ...report })
+      if (report.letters > 0 && dataset.current) outdated.push(dataset.current.name)
     })
   }
   leftOut.throwUnlessHeard()
-  return { applied: apply, tables }
+  return { applied: apply, tables, ...(outdated.length > 0 && { outdated }) }
 }
 
 interface LossReport {

@@ -1,5 +1,6 @@
 import type { Config } from '../../config/load.ts'
 import { when } from '../../core/errors.ts'
+import type { Dataset } from '../../lake/lake.ts'
 import { eraseLetters } from '../../letters/purge.ts'
 import { sweepLetters } from '../../letters/sweep.ts'
 import type { Applying } from '../scope.ts'
@@ -17,6 +18,8 @@ export interface PurgeResult {
   letters: number
   /** The superseded and orphaned files that were deleted. A preview counts only those that are so already. */
   files: number
+  /** The current tables that lack those letters' changes for good, and are no longer `stale` for them. */
+  outdated?: string[]
 }
 
 /**
@@ -30,8 +33,13 @@ export async function purgeLetters(config: Config, written: PurgeQuery = {}): Pr
   // The id may be that of a purge which was killed before its sweep, so the sweep goes ahead.
   const unknown = await leftOut.checkFilter(query).catch(when(UnknownLetterError, (error) => error))
   let [letters, files] = [0, 0]
+  const outdated = new Set<string>()
+  function count({ current }: Dataset, found: number) {
+    letters += found
+    if (current && found > 0) outdated.add(current.name)
+  }
   for await (const run of apply || unknown ? [] : letterRuns(query)) {
-    letters += run.letters.length
+    count(run.dataset, run.letters.length)
     onProgress?.(letters)
   }
   for (const each of query.datasets) {
@@ -46,12 +54,12 @@ export async function purgeLetters(config: Config, written: PurgeQuery = {}): Pr
         apply && !unknown
           ? await eraseLetters(table, filter, options)
           : { letters: 0, ...(await sweepLetters(table, { ...options, preview: !apply })) }
-      letters += report.letters
+      count(each, report.letters)
       files += report.files
       leftOut.add(each, report.problems)
     })
   }
   if (unknown) throw unknown
   leftOut.throwUnlessHeard()
-  return { applied: apply, letters, files }
+  return { applied: apply, letters, files, ...(outdated.size > 0 && { outdated: [...outdated] }) }
 }

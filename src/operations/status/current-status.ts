@@ -50,7 +50,7 @@ export async function currentStatus(
     damage && { code: damage.code, reason: damage.reason, remedy: damage.remedy },
     isAltered && alteredProblem(dataset),
     isStalled && !hold && stallProblem(dataset, sinceMerge),
-    staleLetters > 0 && staleProblem(dataset, staleLetters),
+    staleProblem(dataset, staleLetters),
   ]
   return {
     table: target.name,
@@ -84,7 +84,8 @@ const alteredProblem = (dataset: string): Problem => ({
   remedy: commandLine`merge --dataset ${dataset} --yes`,
 })
 
-export function staleProblem(dataset: string, letters: number): Problem {
+export function staleProblem(dataset: string, letters: number): Problem | undefined {
+  if (letters === 0) return undefined
   const changes = letters === 1 ? '1 change is a dead letter' : `${letters} changes are dead letters`
   return {
     code: 'STALE_KEYS',

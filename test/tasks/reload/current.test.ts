@@ -1,22 +1,7 @@
 import { expect, it } from 'vitest'
 import { at } from '../../operations/helpers.ts'
 import { describeWithPython } from '../../support/python.ts'
-import { timedLake } from './helpers.ts'
-
-async function keyedLake() {
-  const lake = await timedLake({ key: 'string' })
-  return Object.assign(lake, {
-    /** Each is a key, and a time that is also its row's id. */
-    async put(...changes) {
-      const pairs = changes.map((change) => change.split(' '))
-      lake.send(pairs.map(([key, time]) => ({ key: Buffer.from(key), value: lake.good(time)[0], timestamp: at(time) })))
-      await lake.catchUp()
-    },
-    keepCurrent: () => Object.assign(lake.settings, { current: { name: 'now', changes: 'upsert' } }),
-    current: async () =>
-      (await lake.rows({ table: 'now', reader: 'duckdb' })).map(({ _key, id }) => `${_key} ${id}`).sort(),
-  })
-}
+import { keyedLake } from './helpers.ts'
 
 describeWithPython('a current table', () => {
   it('follows a reload and a rewind', async () => {

@@ -53,3 +53,20 @@ export async function timedLake(dataset = {}, options = {}) {
     },
   })
 }
+
+export async function keyedLake() {
+  const lake = await timedLake({ key: 'string' })
+  return Object.assign(lake, {
+    /** Each is a key and a time that is also its row's id, or those and a value. */
+    async put(...changes) {
+      for (const [change, value] of changes.map((each) => [each].flat())) {
+        const [key, time] = change.split(' ')
+        lake.send([{ key: Buffer.from(key), value: value ?? lake.good(time)[0], timestamp: at(time) }])
+      }
+      await lake.catchUp()
+    },
+    keepCurrent: () => Object.assign(lake.settings, { current: { name: 'now', changes: 'upsert' } }),
+    current: async () =>
+      (await lake.rows({ table: 'now', reader: 'duckdb' })).map(({ _key, id }) => `${_key} ${id}`).sort(),
+  })
+}
