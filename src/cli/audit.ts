@@ -6,6 +6,7 @@ import type { AuditOptions, DatasetAudit, PartitionAudit } from '../operations/a
 import type { CurrentAudit } from '../operations/audit/current.ts'
 import type { EpochAudit, Suspects } from '../operations/audit/epoch.ts'
 import type { Offsets } from '../operations/audit/offset-list.ts'
+import type { Finding } from '../tasks/current/proof.ts'
 import { describeJumps } from './offsets.ts'
 import { type GlobalOptions, JSON_REPORT, loadConfig } from './options.ts'
 import { describeSpans, plural, printResult, withProgress } from './output.ts'
@@ -93,18 +94,24 @@ function describeCurrent(dataset: string, { table, ok, version, applied, proof, 
     ['ALTERED', 'row', "without the event's values", proof.altered],
     ['SURPLUS', 'row', 'that the log does not call for', proof.surplus],
   ] as const
-  const found = findings.flatMap(([label, thing, what, { count, events }]) =>
-    count > 0
-      ? `  ${label}: ${plural(count, thing)} ${what}${events.length > 0 ? `; see ${events.join(', ')}` : ''}`
-      : [],
-  )
+  const found = findings.flatMap(([label, thing, what, finding]) => describeFinding(label, thing, what, finding))
+  const incomplete = describeFinding('INCOMPLETE', 'row', "with Debezium's placeholder for a value", proof.incomplete)
   return [
     `${name}, version ${version}, holds version ${applied}: ${parts.filter(Boolean).join(', ')}`,
     ...found,
     ...problems,
     ...(found.length > 0 ? [describeRemedy(commandLine`merge --dataset ${dataset} --rescan --yes`)] : []),
+    ...incomplete,
+    ...incomplete.map(() =>
+      describeRemedy('have Debezium take a snapshot of the table, as the log lacks those values'),
+    ),
   ]
 }
+
+const describeFinding = (label: string, thing: string, what: string, { count, events }: Finding) =>
+  count > 0
+    ? [`  ${label}: ${plural(count, thing)} ${what}${events.length > 0 ? `; see ${events.join(', ')}` : ''}`]
+    : []
 
 const describeRemedy = (remedy: string) => `  remedy: ${remedy}`
 

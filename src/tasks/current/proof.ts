@@ -4,12 +4,12 @@ import { sumOf } from '../../core/sum.ts'
 import { retype } from '../../engine/widening.ts'
 import { appliedVersion } from '../../table/applied.ts'
 import type { Table } from '../../table/table.ts'
-import { placesOf } from './arrays.ts'
+import { placesOf, rowsAt } from './arrays.ts'
 import type { Loan } from './candidates.ts'
 import { ChangeTable, type Group, readingOf } from './change-table.ts'
-import { TRUNCATE } from './changes.ts'
+import { FAULTY, TRUNCATE } from './changes.ts'
 import { Digests } from './digests.ts'
-import { NO_EVENT } from './events.ts'
+import { Events, NO_EVENT } from './events.ts'
 import { hashAt, TooManyKeys } from './key-set.ts'
 import { KEYLESS, type Keys } from './keys.ts'
 import { Projection } from './projection.ts'
@@ -17,11 +17,12 @@ import { ReadGroups } from './reach.ts'
 import { type Context, type Resolution, resolve } from './resolution.ts'
 import { currentShape } from './shape.ts'
 import { EVENT_BYTES, STEP_MEMORY, workSince } from './steps.ts'
+import { readUnavailable } from './unavailable.ts'
 
 // The proof takes none of a merge's shortcuts. It works each key's row out from the whole log, a share of the keys at a
 // time, and compares the table's row with that: which event it is from, and a checksum of its values.
 
-const FINDINGS = ['missing', 'outdated', 'altered', 'surplus'] as const
+const FINDINGS = ['missing', 'outdated', 'altered', 'surplus', 'incomplete'] as const
 
 export interface Finding {
   count: number
@@ -31,7 +32,8 @@ export interface Finding {
 
 /**
  * `missing`: keys that have no row. `outdated`: rows of another event than their key's last. `altered`: rows with other
- * values than that event's. `surplus`: rows of a deleted or unknown key, and further rows of one key.
+ * values than that event's. `surplus`: rows of a deleted or unknown key, and further rows of one key. `incomplete`:
+ * rows with Debezium's placeholder for a large value, which agree with the log but not with the database.
  */
 export interface Proof extends Record<(typeof FINDINGS)[number], Finding> {
   /** The keys whose rows agree with the log. */
@@ -103,6 +105,7 @@ export async function proveCurrent(
   for (let index = 0; index < shares; index++) await compareShare(index, shares)
   // What no share has met has no key.
   comparison.proof.surplus.count += liveRows - comparison.rows
+  if (log.columns.envelope) await comparison.addPlaceholders(rows, stored)
   return comparison.proof
 }
 
@@ -119,7 +122,7 @@ const nothing = (): Finding => ({ count: 0, events: [] })
 class Comparison {
   readonly proof: Proof = {
     ...{ proven: 0, pending: 0, expired: 0 },
-    ...{ missing: nothing(), outdated: nothing(), altered: nothing(), surplus: nothing() },
+    ...{ missing: nothing(), outdated: nothing(), altered: nothing(), surplus: nothing(), incomplete: nothing() },
   }
   /** How many of the table's rows it has met. */
   rows = 0
@@ -162,6 +165,20 @@ class Comparison {
       if (sums[key] !== 0) note('altered', winners[key])
       else proof.proven++
     }
+  }
+
+  /** The rows themselves are read, as a placeholder passes from row to row long after its event has gone. */
+  addPlaceholders(current: ChangeTable, groups: Group[]): Promise<void> {
+    const { incomplete } = this.proof
+    const events = new Events(this.context.partitions, MOST_NAMED)
+    return current.each(groups, async (group, kept) => {
+      const found = await current.read(group, (rows) => readUnavailable(rows, current.tree, current.columns.row, kept))
+      incomplete.count += found.size
+      if (found.size === 0 || incomplete.events.length === MOST_NAMED) return
+      const changes = await current.changes(group, rowsAt(Uint32Array.from(found.keys()).sort(), kept))
+      for (let at = 0; at < found.size && incomplete.events.length < MOST_NAMED; at++)
+        if (!(changes.kinds[at] & FAULTY)) incomplete.events.push(events.nameOf(events.add(changes, at, 0, 0)))
+    })
   }
 
   private async digestsOf(

@@ -6,7 +6,10 @@ import { describeWithPython, runPython } from '../../support/python.ts'
 import { debezium, PLACEHOLDER, upserts } from './helpers.ts'
 
 const NOTHING = { count: 0, events: [] }
-const SOUND = { pending: 0, expired: 0, missing: NOTHING, outdated: NOTHING, altered: NOTHING, surplus: NOTHING }
+const SOUND = {
+  ...{ pending: 0, expired: 0 },
+  ...{ missing: NOTHING, outdated: NOTHING, altered: NOTHING, surplus: NOTHING, incomplete: NOTHING },
+}
 
 async function audited({ lake, config: { compression: _, ...current } }) {
   lake.json.datasets[0].current = current
@@ -61,6 +64,21 @@ write_deltalake(input, earlier, mode='append')`,
     })
     await merge({ rescan: true })
     expect(await audited(log)).toEqual({ ok: true, proof: { ...SOUND, proven: 4 } })
+  })
+
+  it("names the rows that keep Debezium's placeholder, until a snapshot brings their values", async () => {
+    const log = await debezium()
+    const { emit, merge } = log
+    emit('c', 1, 2, 'a', 'long')
+    emit('u', 2, 1, 'a', PLACEHOLDER)
+    await merge()
+    emit('u', 3, 1, 'b', PLACEHOLDER)
+    emit('u', 4, 2, 'b', PLACEHOLDER)
+    await merge()
+    expect(await audited(log)).toMatchObject({ ok: false, proof: { incomplete: { count: 1, events: ['events/1/1'] } } })
+    emit('r', 5, 1, 'b', 'whole')
+    await merge()
+    expect(await audited(log)).toEqual({ ok: true, proof: { ...SOUND, proven: 2 } })
   })
 
   it('follows borrowed values and truncates', async () => {
