@@ -7,6 +7,7 @@ import {
   appliedAt,
   appliedVersion,
   changesCurrent,
+  expiredVersion,
   followRefusal,
   settingsRefusal,
 } from '../table/applied.ts'
@@ -26,13 +27,18 @@ export class CurrentPair {
   static async open(target: CurrentTable, log?: Table): Promise<CurrentPair> {
     const current = await target.inspect()
     await log?.refresh()
-    return new CurrentPair(target, current, log ?? (await target.dataset.inspect()))
+    const pair = new CurrentPair(target, current, log ?? (await target.dataset.inspect()))
+    if (pair.expiryRefusal) await pair.refresh()
+    return pair
   }
 
   /** In this order, so that a merge in between cannot put the current table ahead. */
   async refresh(): Promise<void> {
+    const expired = expiredVersion(this.log)
     await this.current.refresh()
     await this.log.refresh()
+    // A merge and an expiry in between look like rows that it has missed.
+    if (this.expiryRefusal && expiredVersion(this.log) !== expired) await this.refresh()
   }
 
   /** Differs once either table has changed. */
@@ -52,7 +58,7 @@ export class CurrentPair {
   get refusal(): NeedsAttentionError | undefined {
     const { current, log, target } = this
     const unfit = followRefusal(current, log) ?? settingsRefusal(current, target.config) ?? this.keyRefusal
-    return current.writeRefusal() ?? log.writeRefusal() ?? unfit
+    return current.writeRefusal() ?? log.writeRefusal() ?? unfit ?? this.expiryRefusal
   }
 
   /**
@@ -72,6 +78,17 @@ export class CurrentPair {
       if (changesCurrent(commit)) return commit.time ?? Number.NaN
     }
     return next > until ? undefined : Number.NaN
+  }
+
+  /** An expiry merges first, so only a table that was not kept at the time can have missed its rows. */
+  private get expiryRefusal(): NeedsAttentionError | undefined {
+    const { current, log, target, applied } = this
+    if (applied >= expiredVersion(log) || target.config.expiredKeys === 'skip') return undefined
+    return new NeedsAttentionError(
+      `rows of ${log.store.url} have expired that ${current.store.url} has not taken in, so it would be wrong for their ` +
+        'keys: go back to a current table that has them, or read the topic or a new snapshot into a new dataset; or ' +
+        'set current.expiredKeys to "skip" to do without them',
+    )
   }
 
   /** A rule for a field of the row also drops it from a decoded key, which only the events show. */

@@ -1,7 +1,7 @@
 import { NeedsAttentionError } from '../core/errors.ts'
 import { EXPIRE } from './adjustments.ts'
-import { CURRENT_PROPERTY, MERGE_CHECKED_MARK, MERGE_STEP_MARK, MERGED_MARK } from './marks.ts'
-import type { Change, Table } from './table.ts'
+import { CURRENT_PROPERTY, EXPIRED_VERSION_MARK, MERGE_CHECKED_MARK, MERGE_STEP_MARK, MERGED_MARK } from './marks.ts'
+import type { Change, MarkChange, Table } from './table.ts'
 import type { CommitSummary } from './table-format.ts'
 
 // A current table holds what follows from its log up to one version, which a mark names together with the log's id. Each
@@ -49,6 +49,16 @@ export function followRefusal(current: Table, log: Table): NeedsAttentionError |
   if (current.owner !== undefined || current.files.size > 0) return refusal("is no current table, and has others' rows")
   return undefined
 }
+
+/** The version of the log that a current table must hold, or it has missed rows that have expired; -1 if none has. */
+export const expiredVersion = (log: Table) => log.mark(EXPIRED_VERSION_MARK) ?? -1
+
+/** For a commit by which rows that the log had at this version expire. */
+export const expiringAt = (log: Table, version: number): MarkChange => ({
+  key: EXPIRED_VERSION_MARK,
+  expect: log.mark(EXPIRED_VERSION_MARK),
+  next: version > expiredVersion(log) ? version : undefined,
+})
 
 export const isMidMerge = (current: Table) => (current.mark(MERGE_STEP_MARK) ?? 0) % 2 === 1
 

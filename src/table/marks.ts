@@ -30,6 +30,8 @@ export const CUT_MARK = 'sluice/cut/'
 export const ADJUSTED_MARK = 'sluice/adjusted/'
 /** Followed by a `partitionKey`: the time before which the partition's events have expired. */
 export const FLOOR_MARK = 'sluice/floor/'
+/** The newest version of a home table of which rows have expired. A current table that holds it has had them all. */
+export const EXPIRED_VERSION_MARK = 'sluice/expired-version'
 /** Rises with each commit of a reload. */
 export const RELOAD_MARK = 'sluice/reload'
 /** How many rows the table had when Sluice took it over from another writer. */

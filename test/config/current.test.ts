@@ -17,6 +17,7 @@ it('gives current its defaults, and takes one field for a list', () => {
     orderBy: ['at', 'n'],
     deletes: 'vectors',
     keyless: 'refuse',
+    expiredKeys: 'refuse',
     retention: 6 * 3_600_000,
   })
 })

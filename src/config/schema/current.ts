@@ -9,6 +9,7 @@ export interface CurrentConfig extends ChangeShape {
   name: string
   deletes: 'vectors' | 'rewrite'
   keyless: 'refuse' | 'skip'
+  expiredKeys: 'refuse' | 'skip'
   /** In milliseconds. */
   retention: number
   tableProperties?: Record<string, string>

@@ -244,6 +244,10 @@ const current = section({
     .enum(['refuse', 'skip'])
     .default('refuse')
     .describe("Whether rows without a key, in the dataset's history, stop the merge or are left out."),
+  expiredKeys: z
+    .enum(['refuse', 'skip'])
+    .default('refuse')
+    .describe('Whether rows that expired before the table took them in stop the merge, or are done without.'),
   retention: durationOrZero
     .prefault('6h')
     .describe('How long its old versions stay, for running queries. It takes the place of both of maintenance.vacuum.'),

@@ -4,6 +4,7 @@ import { isFileTopic, type PartitionName } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
 import { ledgersOf } from '../../letters/ledger.ts'
 import { Adjustments, type EpochName, EXPIRE, floorMark } from '../../table/adjustments.ts'
+import { expiringAt } from '../../table/applied.ts'
 import { asFenced, commitAll, FencedError, retryFenced } from '../../table/commit.ts'
 import { ErasedPositions } from '../../table/erased.ts'
 import { awaitUnpaused, sameLayout } from '../../table/layout-marks.ts'
@@ -137,6 +138,8 @@ class Step {
 /** One attempt, on the files that are live when it begins. */
 class Expiry {
   private step: Step
+  /** Of the table, when its files were listed. */
+  private version = -1
   /** By `epochName`, so that a doubled row counts once. */
   private readonly counted = new Map<string, OffsetSet>()
 
@@ -155,6 +158,7 @@ class Expiry {
     await table.refresh()
     if (marks.step.some(({ key, expect }) => table.mark(key) !== expect)) return
     const files = filesBefore(table, this.cutoff)
+    this.version = table.version
     const guards = [sameLayout(table)]
     // A change that the merge has yet to read must not be lost to it.
     if (files.length > 0) await updateCurrent(dataset, { signal, onStep })
@@ -207,7 +211,7 @@ class Expiry {
     const { table } = this.run
     await awaitUnpaused(table)
     this.run.signal.throwIfAborted()
-    const { removal, adjustments, partitions } = this.step
+    const { removal, adjustments, partitions, rows } = this.step
     const report = this.reportWith(this.step)
     this.step = this.newStep()
     // Marks are for ever, so an ingested file gets a floor only where that has a use.
@@ -215,6 +219,7 @@ class Expiry {
     for (const partition of [...topics, ...ledgersOf(home)]) partitions.set(partitionKey(partition), partition)
     const floors = Array.from(partitions.values(), (partition) => floorMark(table, partition, this.cutoff))
     const marks = [...guards, ...floors, ...adjustments.marks(table)]
+    if (rows > 0 && table === home) marks.push(expiringAt(table, this.version))
     if ((await commitAll(table, [removal, { prepare: () => ({ operation: EXPIRE, marks }) }])) === 'fenced')
       throw new FencedError()
     Object.assign(this.report, report)
