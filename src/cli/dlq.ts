@@ -65,7 +65,9 @@ export function declareDlq(program: Command): void {
 
   dlq
     .command('accept-loss')
-    .description('give up the letters whose files are missing or damaged; the audit counts them as discarded')
+    .description(
+      'give up the letters whose files are missing or damaged, or that have expired; the audit counts them as discarded',
+    )
     .option(...YES)
     .option(...JSON_RESULT)
     .action((_, command) => withQuery(command.optsWithGlobals(), dlqAcceptLoss))

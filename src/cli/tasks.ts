@@ -36,7 +36,7 @@ export function declareTasks(program: Command): void {
 
   program
     .command('expire')
-    .description('remove the rows that are older than expireAfter now')
+    .description('remove the rows and letters that are older than expireAfter now')
     .option(...YES)
     .option(...JSON_RESULT)
     .action((_, command) => expireCommand(command.optsWithGlobals()))
@@ -98,9 +98,9 @@ async function vacuumCommand(options: Options & { retention?: string; logRetenti
 
 async function expireCommand(options: Options): Promise<void> {
   const { expire } = await import('../operations/tasks.ts')
-  return run('expire', options, expire, ({ rows, before }, applied) => [
+  return run('expire', options, expire, ({ rows, letters, before }, applied) => [
     before
-      ? `${applied ? 'removed' : 'would remove'} ${plural(rows, 'row')} from before ${before}`
+      ? `${applied ? 'removed' : 'would remove'} ${plural(rows, 'row')}${letters ? ` and ${plural(letters, 'letter')}` : ''} from before ${before}`
       : 'its rows do not expire',
   ])
 }

@@ -1,6 +1,9 @@
 import { type WithProblems, when } from '../core/errors.ts'
+import type { PartitionName } from '../core/source.ts'
 import { type Store, StoreFullError } from '../store/store.ts'
+import { Adjustments, floorMark } from '../table/adjustments.ts'
 import { Erasures } from '../table/erased.ts'
+import { partitionKey } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import type { LetterFilter } from './filter.ts'
 import { letterStore } from './location.ts'
@@ -44,6 +47,37 @@ function erasing(table: Table, filter: LetterFilter): Revision<DropReport> {
     endRows: async () => Object.assign(takeErasures(), { during: <Outcome>(commit: Promise<Outcome>) => commit }),
     rollBack: async () => void takeErasures(),
   }
+}
+
+/**
+ * Drops the letters whose events are from before a time. The commit that does so counts them as lapsed, and raises
+ * their partitions' floors, so that those events never land again.
+ */
+export function expireLetters(table: Table, store: Store, before: number, options: StepOptions<DropReport>) {
+  const drop = dropping({ until: before })
+  let adjustments = new Adjustments()
+  const partitions = new Map<string, PartitionName>()
+  function takeMarks() {
+    const floors = Array.from(partitions.values(), (partition) => floorMark(table, partition, before))
+    const marks = [...floors, ...adjustments.marks(table)]
+    adjustments = new Adjustments()
+    partitions.clear()
+    return marks
+  }
+  const expiring: Revision<DropReport> = {
+    ...drop,
+    operation: 'EXPIRE LETTERS',
+    skipsUnreadable: true,
+    judge(run, report) {
+      const { topic, partition, letters } = run
+      partitions.set(partitionKey(run), { topic, partition })
+      adjustments.addLapsed(letters.length)
+      return drop.judge(run, report)
+    },
+    endRows: async () => ({ prepare: () => ({ marks: takeMarks() }), during: (commit) => commit }),
+    rollBack: async () => void takeMarks(),
+  }
+  return reviseLetters(table, store, expiring, options)
 }
 
 interface EraseOptions {

@@ -77,7 +77,7 @@ export async function vacuum(config: Config, options: VacuumOptions = {}): Promi
   }))
 }
 
-/** Removes, now, the rows that are older than their dataset's `expireAfter`. */
+/** Removes, now, the rows and letters that are older than their dataset's `expireAfter`. */
 export async function expire(
   config: Config,
   options: MaintenanceOptions = {},

@@ -58,7 +58,7 @@ export interface WaitReport {
   partitions: number
   /** Topics of the config that Kafka does not have, and that were therefore not waited for. */
   missingTopics: string[]
-  /** The current tables that were waited for. `stale` is set if some of those events are letters. */
+  /** The current tables that were waited for. `stale` is set if some of those events are letters, or any have expired as such. */
   current?: { table: string; stale?: Problem }[]
 }
 
@@ -147,8 +147,8 @@ async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: {
     if (options.strict && letters > 0) throw lettersError(name, letters)
     if (!target) continue
     state.awaits = `the merge into ${target.name}`
-    await throughOutages(() => arrival.merged(target))
-    const stale = staleProblem(name, letters)
+    const log = await throughOutages(() => arrival.merged(target))
+    const stale = staleProblem(name, letters, log)
     current.push({ table: target.name, ...(stale && { stale }) })
   }
   return {
@@ -247,8 +247,8 @@ class Arrival {
     }
   }
 
-  /** Until the current table has the rows that the log has now. Throws `NeedsAttentionError` if its merges are parked. */
-  async merged(target: CurrentTable): Promise<void> {
+  /** Resolves to the log once the current table has the rows that it has now. Throws `NeedsAttentionError` if its merges are parked. */
+  async merged(target: CurrentTable): Promise<Table> {
     const { dataset, signal } = this
     const pair = await CurrentPair.open(target, this.table)
     for (const goal = pair.log.version; pair.refusal || (await pair.unmergedSince(goal)) !== undefined; ) {
@@ -258,6 +258,7 @@ class Arrival {
       signal?.throwIfAborted()
       await pair.refresh()
     }
+    return pair.log
   }
 
   /** The events from before the time that are dead letters. One without a time may be from then. */

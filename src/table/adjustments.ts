@@ -1,6 +1,6 @@
 import type { PartitionName } from '../core/source.ts'
 import { sumOf } from '../core/sum.ts'
-import { ADJUSTED_MARK, FLOOR_MARK } from './marks.ts'
+import { ADJUSTED_MARK, FLOOR_MARK, LAPSED_MARK } from './marks.ts'
 import { epochName, type Position, partitionKey } from './positions.ts'
 import type { MarkChange, Table } from './table.ts'
 
@@ -34,8 +34,16 @@ export class Adjustments {
 
   /** @param events may be negative */
   add(epoch: EpochName, outcome: Outcome, events = 1): void {
-    const key = adjustedKey(epoch, outcome)
-    this.counts.set(key, (this.counts.get(key) ?? 0) + events)
+    this.move(adjustedKey(epoch, outcome), events)
+  }
+
+  /** Letters that end for their age, with nobody having dealt with them. */
+  addLapsed(letters = 1): void {
+    this.move(LAPSED_MARK, letters)
+  }
+
+  private move(key: string, by: number): void {
+    this.counts.set(key, (this.counts.get(key) ?? 0) + by)
   }
 
   /** For the table that the rows leave, which may be a record's. They expect what that table now shows. */
@@ -60,6 +68,9 @@ export function withReloads<Epoch extends Position>(home: Table, epoch: Epoch): 
     tallies[tally] += home.mark(adjustedKey(epoch, tally)) ?? 0
   return { ...epoch, tallies }
 }
+
+/** The letters that have expired, and whose loss nobody has accepted. */
+export const lapsedLetters = (home: Table) => home.mark(LAPSED_MARK) ?? 0
 
 const floorKey = (partition: PartitionName) => FLOOR_MARK + partitionKey(partition)
 

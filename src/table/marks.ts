@@ -47,6 +47,8 @@ export const ERASED_MARK = 'sluice/erased'
 /** Followed by a topic and a partition: the number of the partition's newest letter file. */
 export const LEDGER_MARK = 'sluice/ledger/'
 export const ledgerKey = ({ topic, partition }: PartitionName) => `${LEDGER_MARK}${topic}/${partition}`
+/** How many letters have expired since a person last accepted that. A current table is stale while there are any. */
+export const LAPSED_MARK = 'sluice/lapsed-letters'
 /** The number of the newest letter list. */
 export const LETTER_LIST_MARK = 'sluice/manifest'
 

@@ -44,7 +44,8 @@ const KINDS = {
   expire: {
     parameters: { after: 1 },
     async check(cluster, report) {
-      expect([await cluster.ids(), (await cluster.letters()).length]).toEqual([[], 6])
+      expect([await cluster.ids(), (await cluster.letters()).length]).toEqual([[], 0])
+      expect((await cluster.table()).mark('sluice/lapsed-letters')).toBe(6)
       expect((await cluster.table()).mark('sluice/adjusted/events/0/0/expired')).toBe(3)
       expect(report).toMatchObject({ rows: 3, files: 3 })
     },

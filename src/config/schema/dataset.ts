@@ -365,7 +365,7 @@ export function datasetKeys(baseDir: string) {
     expireAfter: duration
       .optional()
       .describe(
-        'Rows whose Kafka timestamp is older than this are removed. Letters and current rows stay. Default: never.',
+        'Rows and letters whose Kafka timestamp is older than this are removed. Current rows stay. Default: never.',
       ),
     maintenance: maintenance(baseDir),
     retry: retry(baseDir).optional().describe('Retries for this dataset.'),

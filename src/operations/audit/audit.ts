@@ -121,10 +121,11 @@ async function mendAndAudit(
     if (accepted) await dataset.unpark()
   }
   if (apply && options.purgeDoubledLetters) await purgeDoubledLetters(await take(), signal)
-  const audit = await auditCensus(await take(), sources, signal)
+  const census = await take()
+  const audit = await auditCensus(census, sources, signal)
   const current = dataset.current && (await (await import('./current.ts')).auditCurrent(dataset.current, signal))
   if (!current) return audit
-  const stale = staleProblem(dataset.name, audit.letters)
+  const stale = staleProblem(dataset.name, audit.letters, census.snapshot.home)
   return { ...audit, ok: audit.ok && current.ok, current: { ...current, ...(stale && { stale }) } }
 }
 

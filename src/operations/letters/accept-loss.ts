@@ -6,12 +6,13 @@ import { type Ledger, noTotals, type StoredLetterFile } from '../../letters/ledg
 import { fencedIfMoved, LetterIndex, liveCount, noteIn, type OnUnreadable } from '../../letters/letter-index.ts'
 import { Rewrite } from '../../letters/rewrite.ts'
 import type { Store } from '../../store/store.ts'
-import { withReloads } from '../../table/adjustments.ts'
+import { Adjustments, lapsedLetters, withReloads } from '../../table/adjustments.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
 import { epochName, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import type { EpochCensus } from '../audit/epoch.ts'
 import type { Applying } from '../scope.ts'
+import { lapsedProblem } from '../status/current-status.ts'
 import { LeftOut, type LetterQuery, letterTables } from './query.ts'
 
 export interface LossQuery extends Omit<LetterQuery, 'filter' | 'cache'>, Applying {}
@@ -24,7 +25,7 @@ export interface LossResult {
   outdated?: string[]
 }
 
-/** Gives up the letters whose files are missing or damaged. The audit counts them as discarded. */
+/** Gives up the letters whose files are missing or damaged, or that have expired. The audit counts them as discarded. */
 export async function acceptLostLetters(config: Config, query: LossQuery = {}): Promise<LossResult> {
   const { apply = false, log } = query
   const leftOut = new LeftOut(query)
@@ -63,7 +64,20 @@ async function acceptLoss(dataset: Dataset, query: LossQuery): Promise<LossRepor
     rowsOf(dataset).catch((error) => (stateLoss && !query.apply ? new Map() : Promise.reject(error)))
   const report = await retryFenced(table, () => tryAccepting(table, store, readRows, query).catch(fencedIfMoved), TRIES)
   if (stateLoss) report.losses.unshift(problemOf(stateLoss))
-  return report
+  const lapsed = await retryFenced(table, () => acceptLapsed(dataset, table, query))
+  return { letters: report.letters + lapsed.letters, losses: [...report.losses, ...lapsed.losses] }
+}
+
+/** Letters that have expired are gone already. All that is left of them is that a current table is stale. */
+async function acceptLapsed(dataset: Dataset, table: Table, { apply }: LossQuery): Promise<LossReport | 'fenced'> {
+  const problem = dataset.current && lapsedProblem(dataset.name, table)
+  if (!problem) return { letters: 0, losses: [] }
+  const report = { letters: lapsedLetters(table), losses: [problem] }
+  if (!apply) return report
+  const adjustments = new Adjustments()
+  adjustments.addLapsed(-report.letters)
+  const outcome = await table.commit({ operation: 'ACCEPT EXPIRED LETTERS', marks: adjustments.marks(table) })
+  return outcome === 'landed' ? report : 'fenced'
 }
 
 /** What each epoch's rows say, by `epochName`, which is all that can vouch for a file that no chain reaches. */

@@ -4,7 +4,9 @@ import type { Problem } from '../../core/errors.ts'
 import { type CurrentPair, mergeLag } from '../../lake/current-pair.ts'
 import type { AttemptRecord } from '../../sink/attempts.ts'
 import { ageOf } from '../../sink/stall.ts'
+import { lapsedLetters } from '../../table/adjustments.ts'
 import { alteredAt } from '../../table/applied.ts'
+import type { Table } from '../../table/table.ts'
 import { type HoldStatus, holdOf, parkedFor } from './standing.ts'
 import { type Health, stateOf, worst } from './state.ts'
 
@@ -46,18 +48,19 @@ export async function currentStatus(
   const hold = held?.retryAt && since === undefined ? null : held
   const isAltered = since !== undefined && (await alteredAt(current)) !== undefined
   const damage = current.recovery.checkpointDamage
+  const stale = staleProblem(dataset, staleLetters, pair.log)
   const problems = [
     damage && { code: damage.code, reason: damage.reason, remedy: damage.remedy },
     isAltered && alteredProblem(dataset),
     isStalled && !hold && stallProblem(dataset, sinceMerge),
-    staleProblem(dataset, staleLetters),
+    stale,
   ]
   return {
     table: target.name,
     state: worst([
       damage ? 'parked' : stateOf(hold, null),
       isStalled ? 'stalled' : 'ok',
-      isAltered || staleLetters > 0 ? 'stale' : 'ok',
+      isAltered || stale ? 'stale' : 'ok',
     ]),
     version: current.version,
     applied,
@@ -84,12 +87,25 @@ const alteredProblem = (dataset: string): Problem => ({
   remedy: commandLine`merge --dataset ${dataset} --yes`,
 })
 
-export function staleProblem(dataset: string, letters: number): Problem | undefined {
-  if (letters === 0) return undefined
+/** @param log must have been read after the letters were counted, as some may expire meanwhile */
+export function staleProblem(dataset: string, letters: number, log: Table): Problem | undefined {
+  if (letters === 0) return lapsedProblem(dataset, log)
   const changes = letters === 1 ? '1 change is a dead letter' : `${letters} changes are dead letters`
   return {
     code: 'STALE_KEYS',
     reason: `${changes}, so the current table is stale for each such key that has not changed again`,
     remedy: commandLine`dlq summary --dataset ${dataset}`,
+  }
+}
+
+export function lapsedProblem(dataset: string, log: Table): Problem | undefined {
+  const letters = lapsedLetters(log)
+  if (letters === 0) return undefined
+  const changes =
+    letters === 1 ? '1 change has expired as a dead letter' : `${letters} changes have expired as dead letters`
+  return {
+    code: 'STALE_KEYS',
+    reason: `${changes}, so the current table is stale for each such key until it is sent again`,
+    remedy: commandLine`dlq accept-loss --dataset ${dataset}`,
   }
 }

@@ -3,6 +3,9 @@ import { OffsetSet } from '../../core/offset-set.ts'
 import { isFileTopic, type PartitionName } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
 import { ledgersOf } from '../../letters/ledger.ts'
+import { noteIn as noteLostIn } from '../../letters/letter-index.ts'
+import { expireLetters } from '../../letters/purge.ts'
+import { readLetterRuns } from '../../letters/read.ts'
 import { Adjustments, type EpochName, EXPIRE, floorMark } from '../../table/adjustments.ts'
 import { expiringAt } from '../../table/applied.ts'
 import { asFenced, commitAll, FencedError, retryFenced } from '../../table/commit.ts'
@@ -22,7 +25,8 @@ export interface ExpiryReport extends WithProblems {
   rows: number
   /** The files that held them. */
   files: number
-  /** Rows with an earlier timestamp go. Null where none expire. */
+  letters: number
+  /** Rows and letters with an earlier timestamp go. Null where none expire. */
   before: string | null
 }
 
@@ -39,6 +43,7 @@ const cutoffOf = ({ target, parameters: { after } }: Site<Parameters>) =>
 const emptyReport = (cutoff?: number): ExpiryReport => ({
   rows: 0,
   files: 0,
+  letters: 0,
   before: cutoff === undefined ? null : new Date(Math.max(cutoff, 0)).toISOString(),
 })
 
@@ -51,13 +56,15 @@ const noteIn = (report: ExpiryReport) =>
     report.problems = [...(report.problems ?? []), problemOf(error)]
   })
 
+const hasLetters = ({ target, table }: Site<Parameters>) => target.isHome && ledgersOf(table).length > 0
+
 function assertRemovable({ format, store }: Table): void {
   if (format.isAppendOnly)
     throw new NeedsAttentionError(`expireAfter cannot apply to ${store.url}, which is set to be append-only`)
 }
 
 export async function previewExpiry(site: Site<Parameters>): Promise<ExpiryReport> {
-  const { table, signal } = site
+  const { table, target, signal } = site
   const cutoff = cutoffOf(site)
   if (cutoff === undefined) return emptyReport()
   assertRemovable(table)
@@ -71,19 +78,40 @@ export async function previewExpiry(site: Site<Parameters>): Promise<ExpiryRepor
     }
     return report
   }
-  return retryFenced(table, () => attempt(cutoff).catch(asFenced), MAX_RACES)
+  const report = await retryFenced(table, () => attempt(cutoff).catch(asFenced), MAX_RACES)
+  if (!hasLetters(site)) return report
+  const options = { signal, onUnreadable: noteLostIn(report) }
+  for await (const { letters } of readLetterRuns(
+    table,
+    await target.dataset.letters(table),
+    { until: cutoff },
+    options,
+  ))
+    report.letters += letters.length
+  return report
 }
 
 export async function expireRows(run: TaskRun<Parameters, ExpiryReport>): Promise<Done<ExpiryReport>> {
-  const { table, target } = run
+  const { table, target, signal, marks, onStep } = run
   const cutoff = cutoffOf(run)
   const report = emptyReport(cutoff)
   // Whatever it copied would have to be rewritten again.
   if (cutoff === undefined || (run.key instanceof Date && (await awaitsRewrite(table)))) return { report, isIdle: true }
   assertRemovable(table)
-  await retryFenced(table, () => new Expiry(run, cutoff, report).attempt().catch(asFenced), MAX_RACES)
-  const { problems } = report
-  return { report, problems, isIdle: report.rows === 0 && !(target.isHome && target.dataset.isByRecord) }
+  await table.refresh()
+  // They go first, as the last commit of the rows ends the task.
+  if (hasLetters(run)) {
+    const options = { signal, marks: () => marks.step, onProgress: onStep }
+    Object.assign(report, await expireLetters(table, await target.dataset.letters(table), cutoff, options))
+  }
+  const ofLetters = report.problems
+  function attempt() {
+    report.problems = ofLetters
+    return new Expiry(run, cutoff as number, report).attempt().catch(asFenced)
+  }
+  await retryFenced(table, attempt, MAX_RACES)
+  const { problems, rows, letters } = report
+  return { report, problems, isIdle: rows + letters === 0 && !(target.isHome && target.dataset.isByRecord) }
 }
 
 /** Expired rows of one file that share an epoch. */
@@ -166,7 +194,6 @@ class Expiry {
     const erased = await ErasedPositions.open(home)
     if (target.isHome) guards.push(erased.guard)
     const { turns } = await target.lake.capacity()
-    this.report.problems = undefined
     try {
       for (const [done, file] of files.entries()) {
         await turns.takeLowest().then(onStep)

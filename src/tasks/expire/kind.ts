@@ -17,7 +17,7 @@ function every({ expireAfter, maintenance }: DatasetConfig): number | undefined 
   return Math.min(own, HOUR, ...others.flatMap((task) => (task ? task.every : [])))
 }
 
-/** Removes the rows that are older than `expireAfter`. */
+/** Removes the rows and letters that are older than `expireAfter`. */
 export const expireKind = {
   name: 'expire' as const,
   command: ['expire'],

@@ -207,8 +207,10 @@ class Replayer {
 
   private withhold(run: LetterRun, reason: 'erased' | 'expired', report: ReplayReport): Fate {
     this.adjustments.add(run, reason)
-    if (reason === 'expired') report.expired = (report.expired ?? 0) + 1
-    else report.skipped++
+    if (reason === 'expired') {
+      report.expired = (report.expired ?? 0) + 1
+      this.adjustments.addLapsed()
+    } else report.skipped++
     return 'replayed'
   }
 

@@ -29,8 +29,9 @@ it('removes the rows that are older, wherever their offsets lie, as its preview 
 
 it('counts what a replay or a rewind would land below the floor as expired, and a reload leaves it out', async () => {
   const lake = await timedLake()
-  await lake.land('08:00', ['09:00', lost('old')], ['11:00', lost('new')], '12:00')
+  await lake.land('08:00')
   await lake.expireBefore('10:00')
+  await lake.land(['09:00', lost('old')], ['11:00', lost('new')], '12:00')
   await lake.expectCounts({ rows: 1, letters: 2 })
   lake.restoreSchema()
   expect(await lake.replay()).toMatchObject({ matched: 2, landed: 1, expired: 1 })
@@ -49,9 +50,10 @@ it("covers the tables of a {record} dataset, and its home table's letters", asyn
   await lake.land(...HOURS, ['09:30', lost('old')], ['09:40', null])
   await lake.expireBefore('10:15')
   expect([await lake.ids('rec'), await lake.ids('null-values')]).toEqual([HOURS.slice(2), []])
+  await lake.land(['09:50', lost('late')])
   lake.restoreSchema()
   expect(await lake.replay()).toMatchObject({ landed: 0, expired: 1 })
-  expect(await lake.epochs()).toMatchObject([{ ok: true, rows: 3, expired: 4 }])
+  expect(await lake.epochs()).toMatchObject([{ ok: true, rows: 3, discarded: 1, expired: 4 }])
 })
 
 it('reads no file that its statistics rule out, and nor does a reload', () => expectOtherFilesUnread(createLake))

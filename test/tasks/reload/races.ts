@@ -67,8 +67,7 @@ export async function race(lake, seed, rounds, ids) {
   const all = Array.from({ length: sent }, (_, n) => n)
   expect((await ids()).map(Number).sort((a, b) => a - b)).toEqual(all.filter((n) => n >= floor && n % 7 !== 3))
   const letters = await lake.letters()
-  // A replay may have had the older ones expire.
-  const numbers = letters.map(({ partition, offset }) => 2 * Number(offset) + partition).filter((n) => n >= floor)
+  const numbers = letters.map(({ partition, offset }) => 2 * Number(offset) + partition)
   expect(numbers.sort((a, b) => a - b)).toEqual(all.filter((n) => n >= floor && n % 7 === 3))
   expect(await lake.audit()).toMatchObject({ ok: true, letters: letters.length })
   expect(await lake.status()).toMatchObject({ letters: letters.length })
