@@ -1,4 +1,5 @@
 import { crc32 } from '@node-rs/crc32'
+import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import { jsonOf } from '../core/json.ts'
 import { countBelow } from '../core/search.ts'
@@ -43,8 +44,14 @@ export class ErasedPositions {
     if (home.mark(ERASED_MARK) !== number) return ErasedPositions.open(home)
     throw new NeedsAttentionError(
       `${home.state.url}/${erasedPath(number)} is missing or damaged, and only it tells which events were erased: ` +
-        'restore it from a backup, or write {} there to let those events land again',
+        'restore it from a backup, or give it up, after which a rewind or a reload lands those events again',
+      { remedy: commandLine`dlq accept-loss` },
     )
+  }
+
+  /** Gives up a record that `open` has refused. */
+  static forget(home: Table): Promise<void> {
+    return home.state.put(erasedPath(home.mark(ERASED_MARK) as number), [jsonBytes({})])
   }
 
   /** Tells the offsets at which this epoch would read an erased event. Undefined if there is none. */

@@ -7,7 +7,7 @@ import { isFileTopic } from '../core/source.ts'
 import { jsonBytes } from '../store/json.ts'
 import { type ReserveUse, type Store, type StoredObject, withReserve } from '../store/store.ts'
 import type { Change } from './change.ts'
-import { DEAD_LETTERS_PROPERTY, LEDGER_MARK, SOURCE_MARK } from './marks.ts'
+import { DEAD_LETTERS_PROPERTY, ERASED_MARK, LEDGER_MARK, SOURCE_MARK } from './marks.ts'
 import { finishMigration, MIGRATE, migrate, outboxesOf } from './side-migration.ts'
 import {
   ATTEMPTS_FOLDER,
@@ -297,6 +297,7 @@ export class SideState {
       letters: !externalLetters(table) && [...table.marks(LEDGER_MARK)].length > 0,
       outboxes: outboxesOf(table).length > 0,
       'file claims': [...table.marks(SOURCE_MARK)].some(([key]) => isFileTopic(decodeURIComponent(key.split('/')[2]))),
+      'offsets of erased events': table.mark(ERASED_MARK) !== undefined,
     }).flatMap(([what, isHeld]) => (isHeld ? what : []))
     if (held.length === 0) return undefined
     return new NeedsAttentionError(

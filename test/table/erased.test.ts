@@ -1,5 +1,6 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { expect, it } from 'vitest'
+import { acceptLostLetters, status } from '../../src/index.ts'
 import { commitAll } from '../../src/table/commit.ts'
 import { ErasedPositions, Erasures } from '../../src/table/erased.ts'
 import { CUT_MARK } from '../../src/table/marks.ts'
@@ -51,4 +52,16 @@ it('refuses a damaged record, until a person gives it up', async () => {
   await expect(erasedIn(0)).rejects.toThrow(/1\.json is missing or damaged/)
   writeFileSync(path, '{}\n')
   expect(await erasedIn(0)).toEqual([])
+})
+
+it.each(['', 'erased'])('is given up by accept-loss once the folder "%s" of the side state is lost', async (folder) => {
+  const { lake } = await erasedLake([2])
+  const stateNow = async () => (await status(lake.config(), { broker: lake.source })).datasets[0].state
+  const open = async () => ErasedPositions.open(await lake.table())
+  rmSync(lake.statePath(folder), { recursive: true })
+  if (folder === '') expect(await stateNow()).toBe('parked')
+  expect((await acceptLostLetters(lake.config())).tables).toHaveLength(1)
+  await expect(open()).rejects.toMatchObject({ remedy: 'sluice dlq accept-loss' })
+  await acceptLostLetters(lake.config(), { apply: true })
+  expect([(await open()).stored, await stateNow()]).toEqual([{}, 'ok'])
 })

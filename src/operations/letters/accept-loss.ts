@@ -1,5 +1,5 @@
 import type { Config } from '../../config/load.ts'
-import { type Problem, problemOf, type WithProblems } from '../../core/errors.ts'
+import { NeedsAttentionError, type Problem, problemOf, type WithProblems, when } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import { type Dataset, openLake } from '../../lake/lake.ts'
 import { type Ledger, noTotals, type StoredLetterFile } from '../../letters/ledger.ts'
@@ -8,6 +8,7 @@ import { Rewrite } from '../../letters/rewrite.ts'
 import type { Store } from '../../store/store.ts'
 import { Adjustments, lapsedLetters, withReloads } from '../../table/adjustments.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
+import { ErasedPositions } from '../../table/erased.ts'
 import { epochName, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import type { EpochCensus } from '../audit/epoch.ts'
@@ -59,10 +60,13 @@ async function acceptLoss(dataset: Dataset, query: LossQuery): Promise<LossRepor
   table.assertWritable()
   const stateLoss = await table.side.loss()
   if (stateLoss && query.apply) await table.side.acceptLoss()
+  const erasedLoss = await ErasedPositions.open(table).then(() => undefined, when(NeedsAttentionError, problemOf))
+  if (erasedLoss && query.apply) await ErasedPositions.forget(table)
   // Until the loss of the outboxes is accepted, the rows cannot be read. Replayed letters then count as lost.
   const readRows = () =>
     rowsOf(dataset).catch((error) => (stateLoss && !query.apply ? new Map() : Promise.reject(error)))
   const report = await retryFenced(table, () => tryAccepting(table, store, readRows, query).catch(fencedIfMoved), TRIES)
+  if (erasedLoss) report.losses.unshift(erasedLoss)
   if (stateLoss) report.losses.unshift(problemOf(stateLoss))
   const lapsed = await retryFenced(table, () => acceptLapsed(dataset, table, query))
   return { letters: report.letters + lapsed.letters, losses: [...report.losses, ...lapsed.losses] }
