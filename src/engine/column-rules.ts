@@ -21,6 +21,12 @@ export type Treatment = { leaf: number; isRepeated: boolean } & (
 /** A row is skipped if a leaf outside arrays and maps has these bytes, or if its level is below `def`. */
 export type Condition = { leaf: number; equals: Uint8Array } | { leaf: number; def: number }
 
+/** A row fails if this leaf has a string that one of those has too. */
+export interface Copy {
+  leaf: number
+  of: number[]
+}
+
 const ACTIONS = { drop: code.DROP, hash: code.HASH, keep: code.KEEP }
 const HMAC_BLOCK = 64
 
@@ -38,6 +44,7 @@ export class ColumnRules {
     private readonly treatments: Treatment[],
     conditions: Condition[],
     refused: ('value' | 'key')[],
+    copies: Copy[],
     hashKey: string | undefined,
   ) {
     const hashing = treatments.filter(hashes)
@@ -50,6 +57,7 @@ export class ColumnRules {
           ? { op: code.IS_NULL, leaf: each.leaf, length: each.def }
           : { op: code.EQUALS, leaf: each.leaf, bytes: each.equals },
       ),
+      ...copies.map(({ leaf, of }) => ({ op: code.IS_COPY, leaf, bytes: new Uint8Array(Uint32Array.from(of).buffer) })),
       ...hashing
         .filter(({ isRepeated }) => isRepeated)
         .map(({ kind, leaf }) => ({ op: code.COUNT_HASHES, leaf: kind === 'entries' ? leaf + 1 : leaf })),

@@ -13,6 +13,7 @@ import {
   IN_KEY,
   IN_RULES,
   IN_VALUE,
+  IS_COPY,
   LACKS_NANOS,
   LEFT_OVER,
   MISMATCH,
@@ -25,6 +26,7 @@ import { BY_BRANCH, type ByBranch, enterBranch } from './branches.ts'
 import { leftOver } from './causes.ts'
 import type { EventPart, Frame } from './format.ts'
 import { Layout } from './layout.ts'
+import { copyCause } from './rules/renames.ts'
 import { endsInTime } from './windowed-keys.ts'
 import { type Framing, type FramingStop, NOTHING, SKIPPED, WriterSchema } from './writer-schema.ts'
 
@@ -309,6 +311,8 @@ export class Decoder<D extends Destination, S extends { reason: string }> {
     if (thrown) return Object.assign(thrown.movedBy(byte), { schemaId: (part === IN_KEY ? keyWriter : writer).id })
     if (part === IN_VALUE) return programCause(failure, value, writer, frame, 'value', byte)
     if (part === IN_RULES) {
+      const copy = defect === MISMATCH && layout.copies.find(({ leaf }) => leaf === failure.step - IS_COPY)
+      if (copy) return Object.assign(copyCause(copy), { schemaId: writer.id })
       const [{ type, id }, refused] =
         failure.step === REFUSE_KEY ? ([keyWriter, 'key'] as const) : ([writer, 'value'] as const)
       const unfit = defect === MISMATCH && layout.ruling?.causeFor(type, refused)

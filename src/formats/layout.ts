@@ -16,7 +16,7 @@ import { demandsOf } from './changes/demands.ts'
 import type { EventPart, EventType, JsonOptions, Pinned, Plan, PlanTarget } from './format.ts'
 import type { FieldRules } from './rules/field-rules.ts'
 import { type Remembered, withoutPlaceholders, withPlaceholders, withRemembered } from './rules/placeholders.ts'
-import { admitColumns, watchesFor } from './rules/renames.ts'
+import { admitColumns, copiesOf, type SuspectedCopy, watchesFor } from './rules/renames.ts'
 import { Ruling } from './rules/ruling.ts'
 import { NOTHING, WriterSchema } from './writer-schema.ts'
 
@@ -49,6 +49,8 @@ export class Layout {
   readonly schema: StructType
   readonly buffer: RowBuffer
   readonly ruling: Ruling | undefined
+  /** The leaves that must not have a hashed field's value. */
+  readonly copies: SuspectedCopy[]
   readonly partitioner: Partitioner
   /** By partition column, the id of a schema that has been compiled, and lacks its source. */
   readonly sourceless = new Map<string, string>()
@@ -71,7 +73,8 @@ export class Layout {
     this.schema = rules ? withoutPlaceholders(this.buffer.schema) : schema
     if (this.buffer.tree.leaves.length > LIMITS.columns) throw tooManyColumns()
     this.ruling = rules && new Ruling(rules, this.buffer.tree)
-    this.buffer.rules = this.ruling?.columnRules
+    this.copies = this.watchedParts.flatMap((part) => (this.ruling ? copiesOf(this.ruling, part) : []))
+    this.buffer.rules = this.ruling?.columnRules(this.copies)
     this.buffer.demands = shape.current && demandsOf(shape.current, this.buffer.tree)
     this.partitioner = partitionerFor(shape, this.buffer)
   }
@@ -255,6 +258,11 @@ export class Layout {
     }
   }
 
+  /** Where fields may be ruled ones renamed. Each field of a pinned schema is one that a person has asked for. */
+  private get watchedParts(): EventPart[] {
+    return this.shape.pinned ? ['key'] : ['value', 'key']
+  }
+
   /** The names that no field of a value may take. */
   private get reserved(): string[] {
     const { partitionBy, reservedNames = [] } = this.shape
@@ -283,11 +291,10 @@ export class Layout {
 
   /** Throws `NonRecoverableEventError` if the type may have a ruled field under another column's name. */
   private ruledPlan(type: EventType, part: EventPart): Plan {
-    const { ruling, shape, buffer } = this
+    const { ruling, buffer } = this
     if (!ruling?.rules.hidesAny) return this.plan(type, part)
     const widen = (schema: StructType) => this.widen(schema, type, part)
-    // Each field of a pinned schema is one that a person has asked for.
-    const watches = part === 'value' && shape.pinned ? [] : watchesFor(ruling, part, buffer.schema, widen)
+    const watches = this.watchedParts.includes(part) ? watchesFor(ruling, part, buffer.schema, widen) : []
     const called = new Map<Field, readonly string[]>()
     const onFeed = (column: Field, names: readonly string[]) =>
       called.set(column, [...(called.get(column) ?? []), ...names])

@@ -33,6 +33,12 @@ export function checkRow(checks: usize, columns: Columns, valueLength: i32, keyL
       reading.step = check.op
       return code.IN_RULES
     }
+    if (check.op === code.IS_COPY) {
+      if (!isCopy(columns, column, checks + check.bytes, check.length)) continue
+      reading.defect = code.MISMATCH
+      reading.step = code.IS_COPY + i32(check.column)
+      return code.IN_RULES
+    }
     if (check.op === code.COUNT_HASHES) hashes += column.noted.length >> 3
     // JSON text is hashed after its row is taken, and each byte of the event may turn out to be a value.
     else if (check.op === code.COUNT_TEXT) hashesInText |= column.noted.length ? max(valueLength, 0) : 0
@@ -61,9 +67,47 @@ const UNAVAILABLE = memory.data<u8>([
   108, 117, 101,
 ])
 
+function isUnavailable(span: usize): bool {
+  return load<u32>(span, 4) === 28 && areSame(load<u32>(span), UNAVAILABLE, 28)
+}
+
+/** Shorter texts, such as "unknown", are alike by chance. */
+const LEAST_COPIED: u32 = 8
+
+/** How many strings the row that has just been read has in a column. */
+function stringsIn(column: Column, row: usize): usize {
+  if (!column.rep) return usize(load<u8>(column.defs.start + row) === column.def)
+  let count: usize = 0
+  for (let entry = column.defs.length; entry; ) {
+    count += usize(load<u8>(column.defs.start + --entry) === column.def)
+    if (!load<u8>(column.reps.start + entry)) break
+  }
+  return min(count, column.noted.length >> 3)
+}
+
+/**
+ * Whether the row has a string in this column that it also has in one of the others, whose indexes are at `others`. Lists are
+ * compared item by item from their ends, and a single string with each item, so the time goes by the event's size.
+ */
+function isCopy(columns: Columns, column: Column, others: usize, size: usize): bool {
+  const count = stringsIn(column, columns.rows)
+  for (let at = others; count && at < others + size; at += 4) {
+    const other = columns.at(load<u32>(at))
+    const otherCount = stringsIn(other, columns.rows)
+    for (let back = otherCount ? max(count, otherCount) : 0; back; back--) {
+      const span = column.noted.end - (min(back, count) << 3)
+      const otherSpan = other.noted.end - (min(back, otherCount) << 3)
+      const length = load<u32>(span, 4)
+      if (length !== load<u32>(otherSpan, 4) || length < LEAST_COPIED) continue
+      if (areSame(load<u32>(span), load<u32>(otherSpan), length) && !isUnavailable(span)) return true
+    }
+  }
+  return false
+}
+
 function hashSpan(span: usize): void {
   const length = load<u32>(span, 4)
-  if (length === 28 && areSame(load<u32>(span), UNAVAILABLE, length)) return
+  if (isUnavailable(span)) return
   store<u32>(span, hashLater(load<u32>(span), length))
   store<u32>(span, code.HASH_BYTES, 4)
 }

@@ -1,7 +1,7 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
 import { isAdded } from '../../engine/added-columns.ts'
 import { widthOf } from '../../engine/column.ts'
-import { ColumnRules, type Condition, type FieldAction, type Treatment } from '../../engine/column-rules.ts'
+import { ColumnRules, type Condition, type Copy, type FieldAction, type Treatment } from '../../engine/column-rules.ts'
 import { isDropped, OPAQUE, OTHER_KEYS } from '../../engine/dropped.ts'
 import { BRANCH, GUESSED, isNanos, isSibling, meaningOf, NANOS_OF, sourceOf } from '../../engine/meanings.ts'
 import { exactValue } from '../../engine/numbers.ts'
@@ -41,7 +41,6 @@ interface Place extends Located {
 
 /** What a dataset's rules mean for the columns of one schema, which has its placeholders. No format has a part in this. */
 export class Ruling {
-  readonly columnRules: ColumnRules
   /** The parts for which the engine refuses each row, once it has been read. */
   readonly refused: EventPart[]
   /** The placeholders that a rule names. */
@@ -75,7 +74,19 @@ export class Ruling {
     }
     this.treatJson()
     this.refused = (['value', 'key'] as const).filter((part) => this.problemOf(part, true))
-    this.columnRules = new ColumnRules(this.treatments, this.conditions, this.refused, rules.hashKey)
+  }
+
+  columnRules(copies: Copy[]): ColumnRules {
+    return new ColumnRules(this.treatments, this.conditions, this.refused, copies, this.rules.hashKey)
+  }
+
+  /** A column's leaves of text or bytes that are hashed, or else those that land as they are. */
+  textLeaves({ nodes }: Located, action: 'hash' | 'keep'): number[] {
+    const { from, to } = nodes.at(-1) as ColumnNode
+    if (action === 'hash')
+      return this.treatments.flatMap(({ kind, leaf }) => (kind === 'hash' && leaf >= from && leaf < to ? leaf : []))
+    const leaves = Array.from({ length: to - from }, (_, index) => from + index)
+    return leaves.filter((leaf) => this.clear.has(leaf) && widthOf(this.tree.leaves[leaf].type) === 0)
   }
 
   /**

@@ -77,7 +77,10 @@ export async function withHiddenFields(
   const ruling = layout.ruling as Ruling
   const isMisnamed = compiled instanceof NonRecoverableEventError && compiled.kind === 'ruled-name'
   const isKnown = !isMisnamed && !ruling.problemOf('value', true)
-  const suspects = new Set(suspectsOf(ruling, 'value').flatMap((watch) => [...watch.suspects.keys()]))
+  const suspects = new Set([
+    ...suspectsOf(ruling, 'value').flatMap((watch) => [...watch.suspects.keys()]),
+    ...layout.copies.map(({ field }) => field),
+  ])
   const fields = decoded.fields.map((field) => {
     const isText = /^("|0x)/.test(field.value)
     const path = hiddenPath(layout.buffer.schema, rules, suspects, field)

@@ -46,7 +46,7 @@ describeWithPython('field rules on JSON', () => {
   it.each([
     ['hash', 'contact', true],
     ['drop', 'contact', false],
-    ['hash', 'emailAddress', true],
+    ['hash', 'mail', true],
   ])('under %s, lands %s only beside the ruled key, until it has a rule', async (action, name, isOneBatch) => {
     const lake = await jsonLake({ fields: { email: action } })
     const events = [
