@@ -62,10 +62,10 @@ export async function openSnapshot(dataset: Dataset): Promise<DatasetSnapshot> {
 
     const undelivered: RowFile[] = []
     for (const { outbox, isOwedTo } of outboxes) {
-      for (const { record, add } of outbox) {
-        const table = await open(dataset.recordTable(record))
-        if (!(await isOwedTo(table, add))) continue
-        undelivered.push(...add.map((file) => ({ ...file, store: table.store })))
+      for (const delivery of outbox) {
+        const table = await open(dataset.recordTable(delivery.record))
+        if (!(await isOwedTo(table, delivery))) continue
+        undelivered.push(...delivery.add.map((file) => ({ ...file, store: table.store })))
       }
     }
     const tables = [home, ...known.values()]

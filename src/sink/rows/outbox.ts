@@ -27,8 +27,16 @@ import type { EncodedStats } from '../../table/table-format.ts'
  * audit count the files of an undelivered outbox as live.
  */
 
-/** The stored form: for each record, the files that its table is owed, with their statistics as its format encodes them. */
-export type Outbox = { record: string; add: (DataFile & { stats: EncodedStats })[] }[]
+/** The files that a record's table is owed, with their statistics as its format encodes them. */
+interface Delivery {
+  record: string
+  /** Early outboxes lack it. */
+  tableId?: string
+  add: (DataFile & { stats: EncodedStats })[]
+}
+
+/** The stored form. */
+export type Outbox = Delivery[]
 
 export type OpenRecordTable = (record: string) => Promise<Table>
 
@@ -36,8 +44,8 @@ export type OpenRecordTable = (record: string) => Promise<Table>
 export interface PostedOutbox {
   outbox: Outbox
   isAppliedTo(table: Table): boolean
-  /** Whether a record's table has yet to get these files of it. */
-  isOwedTo(table: Table, files: DataFile[]): Promise<boolean>
+  /** Whether a record's table has yet to get this part of it. */
+  isOwedTo(table: Table, delivery: Delivery): Promise<boolean>
 }
 
 const slotsOf = (home: Table) =>
@@ -56,12 +64,13 @@ export async function readOutboxes(home: Table): Promise<PostedOutbox[] | undefi
   return slots.map(({ slot, number }, index) => ({
     outbox: JSON.parse(String(stored[index])),
     isAppliedTo: (table) => (table.mark(appliedKey(home, slot)) ?? 0) >= number,
-    isOwedTo: (table, files) => isOwed(table, appliedKey(home, slot), number, files),
+    isOwedTo: (table, delivery) => isOwed(table, appliedKey(home, slot), number, delivery),
   }))
 }
 
-/** A table that was deleted took its mark with it, and the files too. Nothing is owed to it, or to its successor. */
-async function isOwed(table: Table, key: string, number: number, [first]: DataFile[]): Promise<boolean> {
+/** A table that was dropped took its mark with it. Nothing is owed to it or to its successor, though files may be left. */
+async function isOwed(table: Table, key: string, number: number, { tableId, add: [first] }: Delivery) {
+  if (table.id !== (tableId ?? table.id)) return false
   const applied = table.mark(key)
   if (applied !== undefined) return applied < number
   return table.version >= 0 && (await table.store.getRange(first.path, 0, 1)) !== null
@@ -128,22 +137,22 @@ export class Outboxes {
     if (home.mark(MARK + slot) !== number) return this.deliver(slot)
     if (!bytes) throw lostOutbox(home, slot, number)
     const tableIds: string[] = []
-    for (const { record, add } of JSON.parse(bytes.toString()) as Outbox) {
-      const table = await this.open(record)
+    for (const delivery of JSON.parse(bytes.toString()) as Outbox) {
+      const table = await this.open(delivery.record)
       await assertInStep(table, home)
-      await this.apply(table, appliedKey(home, slot), number, add)
+      await this.apply(table, appliedKey(home, slot), number, delivery)
       if ((table.mark(appliedKey(home, slot)) ?? 0) >= number) tableIds.push(table.id)
     }
     this.delivered.set(slot, { number, tableIds })
     return number
   }
 
-  private async apply(table: Table, key: string, number: number, files: DataFile[]): Promise<void> {
+  private async apply(table: Table, key: string, number: number, delivery: Delivery): Promise<void> {
     // The home table's commit has vouched for these files, so no horizon of this table may turn them away.
-    const add = files.map((file) => ({ ...file, stamp: Infinity }))
-    if (table.mark(key) === undefined) await table.refresh()
+    const add = delivery.add.map((file) => ({ ...file, stamp: Infinity }))
+    if (table.mark(key) === undefined || table.id !== delivery.tableId) await table.refresh()
     await retryFenced(table, async () => {
-      if (!(await isOwed(table, key, number, files))) return 'landed'
+      if (!(await isOwed(table, key, number, delivery))) return 'landed'
       const [tableId, applied] = [table.id, table.mark(key)]
       const outcome = await table.commit({ tableId, add, marks: [{ key, expect: applied, next: number }] })
       if (outcome === 'landed' || table.id !== tableId || table.mark(key) !== applied) return outcome

@@ -92,7 +92,7 @@ export class RecordTables implements Tables {
       this.ids.set(rows.table, rows.table.id)
       if (!rows.table.takes(ended.files.sealed)) throw new FencedError()
       const add = ended.files.sealed.map(({ columns, ...file }) => file)
-      outbox.push({ record, add })
+      outbox.push({ record, tableId: rows.table.id, add })
       fed.push(fedMark(this.home, { id: rows.table.id, record }))
       for (const { path, size } of add) sideFiles.push({ store: rows.table.store, path, size })
       oldestStamp = add.reduce((oldest, { stamp }) => Math.min(oldest, stamp), oldestStamp)

@@ -62,8 +62,8 @@ export async function readDataset(world: World): Promise<Stored[]> {
     const table = world.isRouted ? await openTable(world, name) : home
     stored.push(...(await readRows(world, name, table)))
     for (const { outbox, isOwedTo } of outboxes) {
-      const { add } = outbox.find(({ record }) => record === name) ?? {}
-      const paths = add && (await isOwedTo(table, add)) ? add.map(({ path }) => path) : []
+      const delivery = outbox.find(({ record }) => record === name)
+      const paths = delivery && (await isOwedTo(table, delivery)) ? delivery.add.map(({ path }) => path) : []
       stored.push(...(await readRows(world, name, table, paths)).map((row) => ({ ...row, isUndelivered: true })))
     }
   }

@@ -101,6 +101,23 @@ describeWithCatalog('on Iceberg', () => {
     expect(await healthOf(lake)).toEqual(HEALTHY)
   })
 
+  it("rows that were given up with a record's table do not come back into its successor", async () => {
+    const lake = await lakeOf(1, { dataset: { name: '{record}' } })
+    const write = lake.writer(record('Refund', { id: 'int' }), 'Refund')
+    lake.send([write({ id: 1 })])
+    await lake.catchUp()
+    const place = await lake.at('Refund')
+    const { schema } = await place.open()
+    await fetch(`${lake.json.catalog.url}/v1/namespaces/${lake.namespace}/tables/Refund`, { method: 'DELETE' })
+    await sluice.audit(lake.config(), { acceptMissing: true, apply: true })
+    // As another writer does, whose outbox is in another slot.
+    await (await place.open()).commit({ schema, home: await place.dataset.open(), marks: [] })
+    lake.send([write({ id: 2 })])
+    await lake.catchUp()
+    expect(await healthOf(lake)).toEqual(HEALTHY)
+    expect((await lake.rows({ table: 'Refund' })).map(({ id }) => id)).toEqual(['2'])
+  })
+
   it('a commit by a clock that is a year ahead leaves the table open to changes of its columns', async () => {
     const lake = await lakeOf(1)
     const clock = { ...systemClock, now: () => Date.now() + 366 * DAY }
