@@ -3,7 +3,7 @@ import { RELOAD_MARK } from '../../../src/table/marks.ts'
 import { BLOCKS } from '../../docs/pages.ts'
 import { at, sluice } from '../../operations/helpers.ts'
 import { LOST_ID, lost, start } from '../../operations/letters/helpers.ts'
-import { BAD, REC } from '../../sink/helpers.ts'
+import { BAD, ID, REC, record } from '../../sink/helpers.ts'
 import { kafkaLake } from '../../sink/kafka-lake.ts'
 import { describeWithKafka, produce, withAdmin } from '../../support/kafka.ts'
 import { describeWithPython } from '../../support/python.ts'
@@ -71,6 +71,19 @@ describeWithKafka('the reload command', () => {
         datasets: [{ letters: 90 + live }],
       })
       expect((await sluice(lake, 'status --json')).json.datasets).toMatchObject([{ letters: 90 + live }])
+    })
+
+    it('says which rows it keeps, and exits with 3 for them', async () => {
+      const lake = await kafkaLake({ topic: KEPT })
+      await produce(lake.name, [{ value: lost('a'), timestamp: `${at('10:00')}` }])
+      lake.json.datasets[0].schemaOverrides = { [LOST_ID]: lake.file('rec.avsc', REC) }
+      await lake.run('--until-caught-up').status
+      lake.json.datasets[0].schemaOverrides = { [LOST_ID]: lake.file('wrong.avsc', record('rec', ID)) }
+      const reload = (more) => sluice(lake, `reload --from 2026-03-01T10:00:00Z --to 2026-03-01T11:00:00Z ${more}`)
+      expect(await reload('--partition 0')).toMatchObject({ status: 0, out: expect.stringContaining('1 row KEPT') })
+      expect(await reload('--yes')).toMatchObject({ status: 3, err: expect.stringContaining('--replace-all') })
+      expect(await lake.ids()).toEqual(['a'])
+      expect(await reload('--replace-all --yes')).toMatchObject({ status: 0, out: expect.stringContaining('1 letter') })
     })
 
     it('changes nothing once Kafka has deleted the start of the range', async () => {
