@@ -84,7 +84,8 @@ export async function erase(config: Config, options: EraseOptions): Promise<Eras
       ...(letters.problems ?? []),
       ...eraser.problems,
       ...unjudged(dataset.name, letters.doubts),
-      ...keyedByValue(dataset.name, namesakes),
+      ...keyedByValue(dataset.name, 'row', namesakes),
+      ...keyedByValue(dataset.name, 'letter', letters.namesakes),
       ...[unread[at].problem ?? []].flat(),
     ]
     report.remaining.push(...new Map(all.map((problem) => [problem.reason, problem])).values())
@@ -105,10 +106,10 @@ function checkOptions({ datasets }: Config, { dataset, where, matchAll }: EraseO
     throw new ConfigError('--match-all: takes one value for each field, so erase one person at a time')
 }
 
-function keyedByValue(dataset: string, keys: string[]): Problem[] {
+function keyedByValue(dataset: string, thing: string, keys: string[]): Problem[] {
   if (keys.length === 0) return []
-  const rows = keys.length === 1 ? '1 row' : `${keys.length} rows`
-  const reason = `${dataset}: the key of ${rows} holds a value: erase again with a condition on ${[...new Set(keys)].join(' and ')}`
+  const things = keys.length === 1 ? `1 ${thing}` : `${keys.length} ${thing}s`
+  const reason = `${dataset}: the key of ${things} holds a value: erase again with a condition on ${[...new Set(keys)].join(' and ')}`
   return [{ code: 'NEEDS_ATTENTION', reason }]
 }
 

@@ -15,12 +15,15 @@ import { type DatasetRun, idAt } from '../letters/query.ts'
 import { valuesAt } from './field-paths.ts'
 import type { KeyTexts } from './keys.ts'
 import type { Search } from './search.ts'
+import { literalOf } from './wanted.ts'
 
 interface Verdict {
   isMatch: boolean
   key: string
   /** Set if it might match. `holds` says that its bytes have one of the values. */
   doubt?: { id: string; holds: boolean }
+  /** The path of its key, if it would match with that in place of the field. */
+  namesake?: string
 }
 
 const NO_MATCH: Verdict = { isMatch: false, key: '' }
@@ -32,6 +35,8 @@ export interface LetterHits extends WithProblems {
   keyed: LetterOffsets
   count: number
   doubts: { id: string; holds: boolean }[]
+  /** For each other letter whose key is one of the values, that key's path. */
+  namesakes: string[]
 }
 
 /** An event as far as it can be read, with the fields that its row would have. */
@@ -54,7 +59,7 @@ export class LetterSearch {
   /** Adds the keys of those that match to the search's. */
   async find(home: Table, keyTexts: KeyTexts | undefined): Promise<LetterHits> {
     const { dataset, keys, signal } = this.search
-    const hits: LetterHits = { matching: new Map(), keyed: new Map(), count: 0, doubts: [] }
+    const hits: LetterHits = { matching: new Map(), keyed: new Map(), count: 0, doubts: [], namesakes: [] }
     const live: { epoch: string; offset: number; verdict: Verdict }[] = []
     const onUnreadable = noteIn(hits)
     for await (const run of readLetterRuns(home, await dataset.letters(home), {}, { signal, onUnreadable })) {
@@ -77,6 +82,7 @@ export class LetterSearch {
         doomed.get(epoch)?.push(offset)
         hits.count++
       } else if (verdict.doubt) hits.doubts.push(verdict.doubt)
+      else if (verdict.namesake) hits.namesakes.push(verdict.namesake)
     }
     return hits
   }
@@ -98,9 +104,27 @@ export class LetterSearch {
       isDoubtful ||= values.length === 0 && textsIn(event).some((text) => wanted.inJson(text))
     }
     const [isMatch, key] = [search.accepts(met), ownKey ?? '']
-    if (isMatch || !isDoubtful) return isMatch || key ? { isMatch, key } : NO_MATCH
+    if (isMatch) return { isMatch, key }
+    if (!isDoubtful) {
+      const namesake = this.namesakeIn(event, met)
+      return key || namesake ? { isMatch, key, namesake } : NO_MATCH
+    }
     const holds = search.conditions.some(({ value }) => letter.contains(Buffer.from(value)))
     return { isMatch, key, doubt: { id: idAt(run, letter.offset), holds } }
+  }
+
+  /** A number does not count: a letter without the field is doubtful already, and any other has another value there. */
+  private namesakeIn(event: Reading['event'], byFields: Set<number>): string | undefined {
+    const { search } = this
+    const byKey = search.wanted.flatMap((wanted) =>
+      search.keyPathsOf(wanted).flatMap((path) =>
+        valuesAt(event, path)
+          .flatMap((value) => wanted.inJson(value) ?? [])
+          .flatMap((number) => (literalOf(search.conditions[number].value) ? [] : { number, path })),
+      ),
+    )
+    const met = new Set([...byFields, ...byKey.map(({ number }) => number)])
+    return met.size >= search.least ? byKey[0]?.path : undefined
   }
 
   private async read(run: DatasetRun, letter: StoredLetter): Promise<Reading> {

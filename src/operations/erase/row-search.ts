@@ -158,9 +158,9 @@ export class RowSearch {
       current && new KeyTexts(search, current, { ...tree, added: search.added }, isCurrent ? 'current' : 'log')
     // A key's text depends on its columns.
     if (current) this.findings.clear()
-    const { key } = search.added
     this.keyProbes = search.wanted.flatMap((wanted) =>
-      [key, `${key}.${wanted.field.split('.').at(-1)}`]
+      search
+        .keyPathsOf(wanted)
         .flatMap((path) => placesOf(tree, path, search.added))
         .flatMap((place) => (typeof place.node.type === 'string' && !place.isCatchAll ? { wanted, place } : [])),
     )

@@ -84,6 +84,12 @@ export class Search {
     })
   }
 
+  /** Where an event's key may stand for a field. */
+  keyPathsOf({ field }: Wanted): string[] {
+    const { key } = this.added
+    return [key, `${key}.${field.split('.').at(-1)}`]
+  }
+
   /** The conditions that all rows of a file meet, by the values of its partition. */
   metByPartition(values: PartitionValues): number[] {
     return this.wanted.flatMap((wanted) => {

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
 import { SluiceError } from '../../../src/core/errors.ts'
-import { record } from '../../formats/avro/helpers.ts'
+import { array, record } from '../../formats/avro/helpers.ts'
 import { createLake } from '../../support/lake.ts'
 import { ANN, eraseNow, PERSON, people, preview, startDaemon } from './helpers.ts'
 
@@ -55,6 +55,15 @@ it.each([{}, { current: { name: 'people', changes: 'upsert' } }])(
     expect((await eraseNow(lake, { email: ANN, _key: ANN })).remaining).toEqual([])
   },
 )
+
+it("is not complete while a letter's key holds the value", async () => {
+  const lake = await landed({ key: 'string' })
+  const misfit = lake.writer(record('Person', { id: array('int'), email: 'string' }))
+  lake.send([{ key: Buffer.from(ANN), value: misfit({ id: [], email: 'moved@x.org' }) }])
+  await lake.catchUp()
+  expect((await eraseNow(lake)).remaining).toMatchObject(saying('the key of 1 letter'))
+  expect(await eraseNow(lake, { _key: ANN })).toMatchObject({ datasets: [{ letters: 1 }], remaining: [] })
+})
 
 it("takes neither another thing's number nor a part of --match-all for the person's key", async () => {
   const lake = await createLake({ dataset: { key: 'string', maintenance: false } })
