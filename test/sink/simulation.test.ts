@@ -62,7 +62,8 @@ describe('the checker', () => {
   it('finds a current table that lacks a key', async () => {
     const world = await play(2, { steps: 20, features: ['current'] })
     const table = await openTable(world, 'Current')
-    await table.commit({ remove: [...table.files.keys()], marks: [] })
+    const remove = Array.from(table.files, ([path, was]) => ({ path, was }))
+    expect(await table.commit({ remove, marks: [] })).toBe('landed')
     expect(await check(world)).toContainEqual(expect.stringMatching(/^the current table has \[\] for key/))
   })
 
