@@ -57,11 +57,13 @@ export function intactUpTo(cluster: Cluster, id: PartitionId, next: number, epoc
 export function epochBefore(cluster: Cluster, id: PartitionId, next: number) {
   return askLeader(cluster, id, async (address, led) => {
     let found: number | undefined
-    for (let low = 0, high = led.leaderEpoch; low <= high; ) {
+    // Old versions of Metadata do not name the leader's epoch.
+    for (let low = 0, high = led.leaderEpoch === NO_EPOCH ? 2 ** 30 - 1 : led.leaderEpoch; low <= high; ) {
       const middle = (low + high) >> 1
       const shared = await cluster.offsetLister(address).endOfEpoch(led, middle)
-      if (!shared || shared.offset < 0) return undefined
-      if (shared.offset < next) low = middle + 1
+      if (!shared) return undefined
+      if (shared.offset < 0) high = middle - 1
+      else if (shared.offset < next) low = middle + 1
       else [found, high] = [shared.epoch, shared.epoch - 1]
     }
     return found
