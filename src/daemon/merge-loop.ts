@@ -110,7 +110,7 @@ export class MergeLoop {
       if (!merged) return true
       this.busy = new Period(target.lake.clock.now(), stallLimit(config.batch.maxAge))
       if (merged.changes > 0 || merged.to > merged.from) {
-        log.info({ changes: merged.changes, applied: merged.to, ms: merged.ms }, 'merged')
+        log.info({ changes: merged.changes, logVersion: merged.to, ms: merged.ms }, 'merged')
         host.observer?.merged(dataset, merged.ms)
       }
       this.compactor?.startIfNeeded(merged.table)

@@ -44,7 +44,7 @@ describeWithPython('a current table in Delta', () => {
       `export default (event) => ({ ...event, value: Buffer.from('{"id":"b","n":2}') })`,
     )
     await lake.withoutCurrent(() => sluice(lake, `dlq replay --transform ${mend} --yes`))
-    await eventually(() => expect(lake.logged('merged').at(-1).applied).toBeGreaterThan(0))
+    await eventually(() => expect(lake.logged('merged').at(-1).logVersion).toBeGreaterThan(0))
     expect((await wait(lake)).current).toEqual([{ table: 'now' }])
     expect(await lake.now()).toEqual({ a: 1, b: 2 })
     expect(await metrics()).toMatchObject({
