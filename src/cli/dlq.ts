@@ -65,9 +65,7 @@ export function declareDlq(program: Command): void {
 
   dlq
     .command('accept-loss')
-    .description(
-      'give up the letters whose files are missing or damaged, or that have expired; the audit counts them as discarded',
-    )
+    .description('give up letters that are lost or have expired, and the changes that a current table lacks for a gap')
     .option(...YES)
     .option(...JSON_RESULT)
     .action((_, command) => withQuery(command.optsWithGlobals(), dlqAcceptLoss))
@@ -358,14 +356,14 @@ function describeLoss({ applied, tables, outdated }: LossResult, { problems }: C
     return [`No letter file is missing or damaged${problems.length > 0 ? ' in the tables that can be read' : ''}.`]
   return [
     ...tables.flatMap(({ dataset, letters, losses }) => [
-      `${dataset}: ${plural(letters, 'letter')} ${applied ? 'given up' : 'would be given up for good'}, as`,
+      letters > 0
+        ? `${dataset}: ${plural(letters, 'letter')} ${applied ? 'given up' : 'would be given up for good'}, as`
+        : `${dataset}: ${applied ? 'accepted' : 'would accept'} that`,
       ...losses.map(({ reason }) => `  ${reason}`),
     ]),
     ...describeOutdated(outdated),
     ...(applied
       ? []
-      : [
-          'This was a preview, and nothing has changed. Restore the files from a backup, or to accept the loss, add --yes.',
-        ]),
+      : ['This was a preview, and nothing has changed. Restore what a backup has, or to accept the loss, add --yes.']),
   ]
 }

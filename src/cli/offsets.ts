@@ -30,6 +30,7 @@ export function declareOffsets(program: Command): void {
     .option('--delta-table <url>', "the table that the app wrote to, if not the dataset's own")
     .option('--if-lost', 'only partitions whose offset is no longer in the log')
     .option('--allow-doubles', 'rewind even where old rows cannot be replaced, and so stay beside the new')
+    .option('--allow-unsearched', 'rewind over offsets that were never read, and so escaped an erase')
     .option('--yes', 'do it; without this, it is a preview')
     .option(...JSON_REPORT)
     .action((_, command) => setOffsetsCommand(command.optsWithGlobals()))
@@ -109,12 +110,13 @@ function describeReport({ applied, datasets }: SetOffsetsReport): string[] {
   return [...datasets.flatMap(describeMoves), count > 0 ? outcome : 'Nothing to change.']
 }
 
-function describeMoves({ dataset, moves, unchanged, keepsOldCopies, takeover }: DatasetMoves): string[] {
+function describeMoves({ dataset, moves, unchanged, keepsOldCopies, outdated, takeover }: DatasetMoves): string[] {
   const names = takeover?.remaining.map(({ topic, partition }) => `${topic}/${partition}`).join(', ')
   const lines = [
     ...moves.map((move) => describeMove(move, !keepsOldCopies)),
     keepsOldCopies && `the old rows and letters stay, as ${keepsOldCopies}`,
     !keepsOldCopies && moves.some(({ repeated }) => repeated) && 'an event that now fails keeps its row, if it has one',
+    outdated && `the current table ${outdated} will lack the skipped changes, and be STALE`,
     unchanged.length > 0 && `${plural(unchanged.length, 'partition')} unchanged`,
     takeover && `the table keeps its ${plural(takeover.rows, 'row')} from before Sluice`,
     names && `the dataset stays parked until these have a start too: ${names}`,
@@ -130,13 +132,14 @@ const NOTES = {
 }
 
 function describeMove(move: OffsetMove, replaces: boolean): string {
-  const { topic, partition, from, to, epoch, skipped, repeated, expired, note } = move
+  const { topic, partition, from, to, epoch, skipped, repeated, unread, expired, note } = move
   return [
     `${topic}/${partition}: ${from === null ? 'starts at' : `${from} ->`} ${to}${note ? `, ${NOTES[note]}` : ''}`,
     epoch > 0 && `epoch ${epoch}`,
     skipped && `SKIPS offsets ${describeSpans([skipped])}`,
     repeated &&
       `offsets ${describeSpans([repeated])} LAND AGAIN, ${replaces ? 'in place of' : 'beside'} the rows that the table has of them`,
+    unread && `offsets ${describeSpans(unread)} land for the first time`,
     expired && `offsets ${describeSpans([expired])} have EXPIRED, so it parks until that is accepted`,
   ]
     .filter(Boolean)

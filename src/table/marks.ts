@@ -49,6 +49,8 @@ export const LEDGER_MARK = 'sluice/ledger/'
 export const ledgerKey = ({ topic, partition }: PartitionName) => `${LEDGER_MARK}${topic}/${partition}`
 /** How many letters have expired since a person last accepted that. A current table is stale while there are any. */
 export const LAPSED_MARK = 'sluice/lapsed-letters'
+/** Followed by a `partitionKey`: the epoch up to which a person has accepted that a current table lacks its gaps. */
+export const FORGONE_MARK = 'sluice/forgone/'
 /** The number of the newest letter list. */
 export const LETTER_LIST_MARK = 'sluice/manifest'
 

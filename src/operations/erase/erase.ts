@@ -118,11 +118,13 @@ function unjudged(dataset: string, doubts: { id: string; holds: boolean }[]): Pr
   const ids = doubts.flatMap(({ id, holds }) => (holds ? id : []))
   const letters = doubts.length === 1 ? '1 letter' : `${doubts.length} letters`
   const holding = ids.length === 0 ? 'none has' : ids.length === 1 ? '1 has' : `${ids.length} have`
+  // Those that hold a value come first, as the others may be anybody's, and worth a replay.
+  const named = (ids.length > 0 ? ids : doubts.map(({ id }) => id)).slice(0, MOST_IDS)
   return [
     {
       code: 'NEEDS_ATTENTION',
       reason: `${dataset}: ${letters} could not be decoded far enough to be judged; ${holding} one of the values in its bytes`,
-      remedy: ids.length > 0 ? commandLine`dlq purge --dataset ${dataset} ${ids.slice(0, MOST_IDS)}` : undefined,
+      remedy: commandLine`dlq purge --dataset ${dataset} ${named}`,
     },
   ]
 }

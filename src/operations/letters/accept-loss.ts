@@ -12,8 +12,9 @@ import { ErasedPositions } from '../../table/erased.ts'
 import { epochName, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import type { EpochCensus } from '../audit/epoch.ts'
+import { openGaps } from '../offsets/jumps.ts'
 import type { Applying } from '../scope.ts'
-import { lapsedProblem } from '../status/current-status.ts'
+import { gapProblem, lapsedProblem } from '../status/current-status.ts'
 import { LeftOut, type LetterQuery, letterTables } from './query.ts'
 
 export interface LossQuery extends Omit<LetterQuery, 'filter' | 'cache'>, Applying {}
@@ -26,7 +27,10 @@ export interface LossResult {
   outdated?: string[]
 }
 
-/** Gives up the letters whose files are missing or damaged, or that have expired. The audit counts them as discarded. */
+/**
+ * Gives up the letters whose files are missing or damaged, or that have expired, which the audit counts as discarded; and
+ * the changes that a current table lacks for a gap.
+ */
 export async function acceptLostLetters(config: Config, query: LossQuery = {}): Promise<LossResult> {
   const { apply = false, log } = query
   const leftOut = new LeftOut(query)
@@ -68,20 +72,20 @@ async function acceptLoss(dataset: Dataset, query: LossQuery): Promise<LossRepor
   const report = await retryFenced(table, () => tryAccepting(table, store, readRows, query).catch(fencedIfMoved), TRIES)
   if (erasedLoss) report.losses.unshift(erasedLoss)
   if (stateLoss) report.losses.unshift(problemOf(stateLoss))
-  const lapsed = await retryFenced(table, () => acceptLapsed(dataset, table, query))
-  return { letters: report.letters + lapsed.letters, losses: [...report.losses, ...lapsed.losses] }
+  const stale = await retryFenced(table, () => acceptStaleness(dataset, table, query))
+  return { letters: report.letters + stale.letters, losses: [...report.losses, ...stale.losses] }
 }
 
-/** Letters that have expired are gone already. All that is left of them is that a current table is stale. */
-async function acceptLapsed(dataset: Dataset, table: Table, { apply }: LossQuery): Promise<LossReport | 'fenced'> {
-  const problem = dataset.current && lapsedProblem(dataset.name, table)
-  if (!problem) return { letters: 0, losses: [] }
-  const report = { letters: lapsedLetters(table), losses: [problem] }
+/** Expired letters and skipped offsets are gone already. All that is left of them is that a current table is stale. */
+async function acceptStaleness(dataset: Dataset, table: Table, { apply }: LossQuery): Promise<LossReport | 'fenced'> {
+  const losses = [lapsedProblem, gapProblem].flatMap((find) => find(dataset.name, table) ?? [])
+  if (!dataset.current || losses.length === 0) return { letters: 0, losses: [] }
+  const report = { letters: lapsedLetters(table), losses }
   if (!apply) return report
   const adjustments = new Adjustments()
   adjustments.addLapsed(-report.letters)
-  const outcome = await table.commit({ operation: 'ACCEPT EXPIRED LETTERS', marks: adjustments.marks(table) })
-  return outcome === 'landed' ? report : 'fenced'
+  const marks = [...adjustments.marks(table), ...openGaps(table).map(({ mark }) => mark)]
+  return (await table.commit({ operation: 'ACCEPT STALE KEYS', marks })) === 'landed' ? report : 'fenced'
 }
 
 /** What each epoch's rows say, by `epochName`, which is all that can vouch for a file that no chain reaches. */

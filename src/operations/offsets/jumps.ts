@@ -1,4 +1,7 @@
-import { byTopicId, type Epoch, surviving } from '../../table/epochs.ts'
+import type { PartitionName } from '../../core/source.ts'
+import { byTopicId, type Epoch, epochsByPartition, surviving } from '../../table/epochs.ts'
+import { FORGONE_MARK } from '../../table/marks.ts'
+import type { MarkChange, Table } from '../../table/table.ts'
 import { type OffsetSpan, spanOf } from '../scope.ts'
 
 /** What `offsets set` has left in a partition's history. */
@@ -12,20 +15,48 @@ export interface Jumps {
 /** Takes one partition's epochs. */
 export const jumpsOf = (epochs: Epoch[]): Jumps => ({ gaps: gapsOf(epochs), overlaps: overlapsOf(epochs) })
 
-function gapsOf(epochs: Epoch[]): OffsetSpan[] {
-  return byTopicId(epochs).flatMap((own, index) => {
-    const read = surviving(own)
-    // What lies before the table's first start was never asked for, but all of a recreated topic was.
-    let reached = index === 0 ? read[0].start : 0
-    const { next: end } = own[own.length - 1]
-    return read
-      .sort((a, b) => a.start - b.start)
-      .flatMap(({ start, next }) => {
-        const gap = spanOf(reached, Math.min(start, end))
-        reached = Math.max(reached, next)
-        return gap ?? []
-      })
+export interface OpenGaps extends PartitionName {
+  gaps: OffsetSpan[]
+  /** Accepts them. */
+  mark: MarkChange
+}
+
+/** The gaps whose changes a current table lacks, without a person having accepted that. */
+export function openGaps(log: Table): OpenGaps[] {
+  return [...epochsByPartition(log)].flatMap(([name, epochs]) => {
+    const key = FORGONE_MARK + name
+    const expect = log.mark(key)
+    const gaps = byTopicId(epochs).flatMap((own, index) => {
+      const earlier = own.filter(({ epoch }) => epoch <= (expect ?? -1))
+      const accepted = earlier.length > 0 ? gapsInTopic(earlier, index) : []
+      return gapsInTopic(own, index).filter((gap) => !accepted.some((each) => covers(each, gap)))
+    })
+    const { topic, partition, epoch } = epochs[epochs.length - 1]
+    return gaps.length > 0 ? { topic, partition, gaps, mark: { key, expect, next: epoch } } : []
   })
+}
+
+const covers = (outer: OffsetSpan, inner: OffsetSpan) =>
+  Number(outer.first) <= Number(inner.first) && Number(inner.last) <= Number(outer.last)
+
+/** The offsets from `start` up to `end` that lie in none of these runs. */
+export function unreadIn(runs: { start: number; next: number }[], start: number, end: number): OffsetSpan[] {
+  let reached = start
+  return [...runs, { start: end, next: end }]
+    .sort((a, b) => a.start - b.start)
+    .flatMap((run) => {
+      const gap = spanOf(reached, Math.min(run.start, end))
+      reached = Math.max(reached, run.next)
+      return gap ?? []
+    })
+}
+
+const gapsOf = (epochs: Epoch[]) => byTopicId(epochs).flatMap(gapsInTopic)
+
+function gapsInTopic(epochs: Epoch[], recreations: number): OffsetSpan[] {
+  const read = surviving(epochs)
+  // What lies before the table's first start was never asked for, but all of a recreated topic was.
+  return unreadIn(read, recreations === 0 ? read[0].start : 0, epochs[epochs.length - 1].next)
 }
 
 function overlapsOf(epochs: Epoch[]): OffsetSpan[] {

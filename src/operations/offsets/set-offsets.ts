@@ -8,7 +8,7 @@ import { checkPrefix, checkSettings, homeSchema } from '../../sink/rows/table-se
 import { prefixProperties } from '../../table/added-prefix.ts'
 import { retryFenced } from '../../table/commit.ts'
 import { cutMark, type Epoch, epochsByPartition, ofSameTopic, surviving } from '../../table/epochs.ts'
-import { INHERITED_ROWS_MARK, TAKEN_OVER_MARK } from '../../table/marks.ts'
+import { HISTORY_FLOOR_MARK, INHERITED_ROWS_MARK, TAKEN_OVER_MARK } from '../../table/marks.ts'
 import {
   awaitsTakeover,
   isInTopic,
@@ -34,6 +34,7 @@ import {
 } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { type Destination, fromDeltaApp, fromGroup, type OffsetsRead, type Place, toPlace } from './destinations.ts'
+import { unreadIn } from './jumps.ts'
 
 const TRIES = 50
 
@@ -51,6 +52,8 @@ export interface SetOffsetsOptions extends Scope, PartitionFilter, Applying {
   ifLost?: boolean
   /** Goes back over offsets that have landed even where their old rows cannot be replaced. */
   allowDoubles?: boolean
+  /** Goes back over offsets that have never been read, although an erase has had to do without them. */
+  allowUnsearched?: boolean
 }
 
 export interface SetOffsetsReport {
@@ -68,6 +71,8 @@ export interface OffsetMove extends PartitionName {
   skipped?: OffsetSpan
   /** Offsets that have landed and will land again, in the new epoch. */
   repeated?: OffsetSpan
+  /** Offsets before `from` that will land for the first time. */
+  unread?: OffsetSpan[]
   /** Offsets from `to` on that the log no longer holds, so that the partition will park. */
   expired?: OffsetSpan
   /** What is accepted, or why `to` is not what was asked for. */
@@ -81,6 +86,8 @@ export interface DatasetMoves {
   unchanged: PartitionName[]
   /** Why the `repeated` offsets will land beside their old rows and letters, and not in their place. */
   keepsOldCopies?: string
+  /** The current table that will be `stale` for the `skipped` offsets. */
+  outdated?: string
   /** For a table that is being taken over: its rows, and the partitions that will still have no start. */
   takeover?: { rows: number; remaining: PartitionName[] }
 }
@@ -129,7 +136,7 @@ export async function setOffsets(config: Config, options: SetOffsetsOptions): Pr
   })
 }
 
-interface MoveRequest extends Pick<SetOffsetsOptions, 'topic' | 'partition' | 'ifLost' | 'allowDoubles'> {
+interface MoveRequest extends Omit<SetOffsetsOptions, 'to'> {
   destination: Destination
   /** All that the table reads. */
   sources: SourcePartition[]
@@ -174,6 +181,8 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
   const report: DatasetMoves = { dataset: dataset.name, moves: moves.sort(byPartition), unchanged }
   if (moves.some(({ repeated }) => repeated)) report.keepsOldCopies = whyRowsStay(dataset, table)
   if (!request.allowDoubles) refuseDoubles(report)
+  if (!request.allowUnsearched && table.mark(HISTORY_FLOOR_MARK) !== undefined) refuseUnsearched(report)
+  if (dataset.current && moves.some(({ skipped }) => skipped)) report.outdated = dataset.current.name
   if (census) {
     const begun = new Set([...standing.positions.keys(), ...moves.map(partitionKey)])
     const remaining = request.sources.filter((source) => !begun.has(partitionKey(source))).map(nameOf)
@@ -202,6 +211,17 @@ function refuseDoubles({ dataset, moves, keepsOldCopies }: DatasetMoves): void {
   throw new ConfigError(
     `${dataset}: offsets ${repeated?.first}-${repeated?.last} of ${topic}/${partition}${others} would land a second time beside their old rows, ` +
       `as ${keepsOldCopies}. Land them in a new dataset, or add --allow-doubles to have both copies`,
+  )
+}
+
+/** An erase keeps out only the events that it has found, as it stores no value. */
+function refuseUnsearched({ dataset, moves }: DatasetMoves): void {
+  const move = moves.find(({ unread }) => unread)
+  if (!move?.unread) return
+  const [{ first, last }] = move.unread
+  throw new ConfigError(
+    `${dataset}: offsets ${first}-${last} of ${partitionKey(move)} have never been read, so no erase has searched them, and they ` +
+      'may bring an erased value in. Go back less far, or add --allow-unsearched and repeat each erase once they have landed',
   )
 }
 
@@ -268,6 +288,7 @@ function describeMove(goal: Goal, from: Position | undefined, epoch: number): Of
   const ahead = landed.filter(({ next }) => next > offset)
   const [first, end] = [Math.min(...ahead.map(({ start }) => start)), Math.max(...ahead.map(({ next }) => next))]
   let reached = note === 'recreated' ? 0 : from && Math.min(from.next, cutAt)
+  const unread = unreadIn(landed, Math.max(offset, log.start), reached ?? 0)
   // What an epoch before a rewind has read is not skipped.
   for (const { start, next } of landed.sort((a, b) => a.start - b.start))
     if (reached !== undefined && start <= reached) reached = Math.max(reached, next)
@@ -278,6 +299,7 @@ function describeMove(goal: Goal, from: Position | undefined, epoch: number): Of
     epoch,
     skipped: reached === undefined ? undefined : spanOf(reached, offset),
     repeated: spanOf(Math.max(offset, first), end),
+    unread: unread.length > 0 ? unread : undefined,
     expired: spanOf(offset, log.start),
     note,
   }

@@ -6,7 +6,9 @@ import type { AttemptRecord } from '../../sink/attempts.ts'
 import { ageOf } from '../../sink/stall.ts'
 import { lapsedLetters } from '../../table/adjustments.ts'
 import { alteredAt } from '../../table/applied.ts'
+import { partitionKey } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
+import { openGaps } from '../offsets/jumps.ts'
 import { type HoldStatus, holdOf, parkedFor } from './standing.ts'
 import { type Health, stateOf, worst } from './state.ts'
 
@@ -89,7 +91,7 @@ const alteredProblem = (dataset: string): Problem => ({
 
 /** @param log must have been read after the letters were counted, as some may expire meanwhile */
 export function staleProblem(dataset: string, letters: number, log: Table): Problem | undefined {
-  if (letters === 0) return lapsedProblem(dataset, log)
+  if (letters === 0) return lapsedProblem(dataset, log) ?? gapProblem(dataset, log)
   const changes = letters === 1 ? '1 change is a dead letter' : `${letters} changes are dead letters`
   return {
     code: 'STALE_KEYS',
@@ -106,6 +108,20 @@ export function lapsedProblem(dataset: string, log: Table): Problem | undefined 
   return {
     code: 'STALE_KEYS',
     reason: `${changes}, so the current table is stale for each such key until it is sent again`,
+    remedy: commandLine`dlq accept-loss --dataset ${dataset}`,
+  }
+}
+
+export function gapProblem(dataset: string, log: Table): Problem | undefined {
+  const [open, ...others] = openGaps(log)
+  if (!open) return undefined
+  const [{ first, last }, ...more] = open.gaps
+  const where = `offsets ${first}-${last} of ${partitionKey(open)}${more.length + others.length > 0 ? ', and others,' : ''}`
+  return {
+    code: 'STALE_KEYS',
+    reason:
+      `${where} were never read, so the current table may be stale for any key, and hold rows that were deleted: ` +
+      'read a new snapshot into a new dataset, or do without those changes',
     remedy: commandLine`dlq accept-loss --dataset ${dataset}`,
   }
 }

@@ -27,3 +27,35 @@ it('is named when lost letters are given up', async () => {
   rmSync(lake.statePath('letters'), { recursive: true })
   expect(await acceptLostLetters(lake.config())).toMatchObject({ outdated: ['now'] })
 })
+
+it('is stale for offsets that were skipped, until they are read or given up', async () => {
+  const lake = await keyedLake()
+  lake.keepCurrent()
+  await lake.put('a 09:00', 'b 09:30')
+  async function skipDelete(key) {
+    lake.send([{ key: Buffer.from(key), value: null }])
+    expect(await lake.rewind('latest')).toMatchObject({ outdated: 'now' })
+    await lake.catchUp()
+  }
+  async function expectStale(offset) {
+    const stale = { code: 'STALE_KEYS', reason: expect.stringContaining(`offsets ${offset}-${offset} of`) }
+    expect(await lake.status()).toMatchObject({ state: 'stale', current: { problem: stale } })
+    expect((await lake.audit()).current).toMatchObject({ stale })
+  }
+
+  await skipDelete('a')
+  await expectStale(2)
+  expect((await lake.rewind({ offset: 2 })).moves).toMatchObject([{ unread: [{ first: '2', last: '2' }] }])
+  await lake.catchUp()
+  expect(await lake.current()).toEqual(['b 09:30'])
+  expect(await lake.status()).toMatchObject({ state: 'ok' })
+
+  await skipDelete('b')
+  expect((await sluice(lake, 'dlq accept-loss')).out).toContain('events: would accept that\n  offsets 3-3')
+  await expectStale(3)
+  await acceptLostLetters(lake.config(), { apply: true })
+  await lake.put('c 10:00')
+  expect(await lake.status()).toMatchObject({ state: 'ok' })
+  await skipDelete('c')
+  await expectStale(5)
+})

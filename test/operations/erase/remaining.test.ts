@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
 import { SluiceError } from '../../../src/core/errors.ts'
+import { setOffsets } from '../../../src/index.ts'
 import { array, record } from '../../formats/avro/helpers.ts'
 import { createLake } from '../../support/lake.ts'
 import { ANN, eraseNow, PERSON, people, preview, startDaemon } from './helpers.ts'
@@ -24,6 +25,32 @@ it('is not complete while events are unread', async () => {
   })
   await lake.catchUp()
   expect(await eraseNow(lake)).toMatchObject({ datasets: [{ tables: [{ rows: 1 }] }], remaining: [] })
+})
+
+it.each(['in a gap', 'before the start'])(
+  'refuses a rewind over offsets %s, which it has not searched',
+  async (where) => {
+    const lake = await (where === 'in a gap' ? landed() : createLake())
+    const move = (to, more?) => setOffsets(lake.config(), { broker: lake.source, to, apply: true, ...more })
+    lake.send(people(2, 4).map(lake.writer(PERSON)))
+    const [{ to }] = (await move('latest')).datasets[0].moves
+    lake.send(people(2, 8).map(lake.writer(PERSON)))
+    await lake.catchUp()
+    expect((await eraseNow(lake)).remaining).toEqual([])
+
+    await expect(move('earliest')).rejects.toThrow(`offsets ${to - 2}-${to - 1} of events/0 have never been read`)
+    await move({ offset: Number(to) })
+    await move('earliest', { allowUnsearched: true })
+    await lake.catchUp()
+    expect(await eraseNow(lake)).toMatchObject({ datasets: [{ tables: [{ rows: 1 }] }], remaining: [] })
+  },
+)
+
+it('names a letter that it cannot judge, though its bytes lack the value', async () => {
+  const lake = await landed()
+  lake.send([Buffer.from('no frame')])
+  await lake.catchUp()
+  expect((await eraseNow(lake)).remaining).toMatchObject([{ remedy: 'sluice dlq purge --dataset events events/0/4' }])
 })
 
 it('waits for an event whose timestamp is yet to come', async () => {
