@@ -1,6 +1,6 @@
-import { Assembler, type Explanation } from './program.ts'
+import { Assembler, type Converter, type Explanation } from './program.ts'
 import { type ColumnNode, isLeftOut } from './tree.ts'
-import { EQUALS, IS_NULL, IS_TOMBSTONE } from './wasm/codes.ts'
+import { EQUALS, IS_NULL, IS_TOMBSTONE, PASSES } from './wasm/codes.ts'
 
 /** What comes next for a row: a question, `LANDS`, or a refusal. */
 export type Next = number
@@ -12,6 +12,8 @@ export const LANDS: Next = 0
  */
 export class Demands {
   readonly code: Uint8Array
+  /** The tests of `passes`, which add no value. */
+  readonly converters: Converter[] = []
   private readonly out = new Assembler()
   private readonly refusals: Explanation[] = []
 
@@ -33,6 +35,15 @@ export class Demands {
     if (field?.type !== 'string') return no
     const bytes = Buffer.from(text)
     return this.out.add([EQUALS, yes, no, field.from, bytes.length, this.out.addBytes(bytes)])
+  }
+
+  /**
+   * Calls back for each row that gets here, so it suits rare ones.
+   * @param field one that the row is known to have
+   */
+  passes(field: ColumnNode, test: (value: Buffer) => boolean, yes: Next, no: Next): Next {
+    const number = this.converters.push((value) => Number(test(value))) - 1
+    return this.out.add([PASSES, yes, no, field.from, number])
   }
 
   /** @param step of a row that has failed `IN_DEMANDS` */

@@ -104,7 +104,7 @@ export function forgetWriters(engine: Engine): void {
   engine.converters.clear()
 }
 
-function placeProgram(columns: Columns, program: Program): number {
+function placeProgram(columns: Columns, program: Pick<Program, 'code' | 'converters'>): number {
   const address = columns.place(program.code)
   if (program.converters.length > 0) columns.engine.converters.set(address, program.converters)
   return address
@@ -123,7 +123,7 @@ export function addRows(buffer: RowBuffer, run: Run) {
   const rowWeight = value.program.weight + (key ? key.program.weight : 0) + (rules?.weight ?? 0)
   wasm.setSource(columns.address, columns.place(topic), partition, run.epoch, run.headerLengths)
   wasm.setWriter(schemaId === undefined ? 0 : columns.place(schemaId), placeProgram(columns, value.program), rowWeight)
-  wasm.setChecks(rules?.checks ? columns.place(rules.checks) : 0, demands ? columns.place(demands.code) : 0)
+  wasm.setChecks(rules?.checks ? columns.place(rules.checks) : 0, demands ? placeProgram(columns, demands) : 0)
   if (key) wasm.setKey(placeProgram(columns, key.program), addressOf(key), key.end - key.start)
   const to = Math.min(run.to, window.last)
   const [start, length] = [addressOf(value), value.end - value.start]

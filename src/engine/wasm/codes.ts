@@ -47,6 +47,7 @@ export const REFUSE_KEY = 5
 export const IS_TOMBSTONE = 6
 /** As a failure's step, it has the column's index added. */
 export const IS_COPY = 7
+export const PASSES = 8
 export const KEEP = 0
 export const HASH = 1
 export const DROP = 2

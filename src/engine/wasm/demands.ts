@@ -1,6 +1,7 @@
 import * as code from './codes'
 import { Columns } from './columns'
-import { lastEquals } from './rules'
+import { convert } from './host'
+import { lastEquals, lastLength, lastStart } from './rules'
 import { reading } from './wire'
 
 /** `yes` and `no` are the place of the next question; or 0 if the row may land; or minus the number of a refusal. */
@@ -10,7 +11,7 @@ class Question {
   yes: i32
   no: i32
   column: usize
-  /** The level at which a field is present, or the length of `bytes`. */
+  /** The level at which a field is present, the length of `bytes`, or the number of a test. */
   length: usize
   bytes: usize
 }
@@ -26,6 +27,10 @@ export function meetsDemands(questions: usize, columns: Columns, isTombstone: bo
       isSo = lastEquals(column, columns.rows, questions + question.bytes, question.length)
     else if (question.op === code.IS_NULL)
       isSo = usize(load<u8>(column.rep ? column.defs.end - 1 : column.defs.start + columns.rows)) < question.length
+    else if (question.op === code.PASSES) {
+      const start = lastStart(column)
+      isSo = convert(questions, u32(question.length), 0, start, start + lastLength(column)) > 0
+    }
     next = isSo ? question.yes : question.no
   }
   if (!next) return true

@@ -55,10 +55,16 @@ export function checkRow(checks: usize, columns: Columns, valueLength: i32, keyL
 /** Whether the row that has just been read has these bytes, in a column outside arrays and maps. */
 export function lastEquals(column: Column, row: usize, bytes: usize, length: usize): bool {
   if (load<u8>(column.defs.start + row) !== column.def) return false
-  const start = column.width ? column.values.end - column.width : load<u32>(column.noted.end - 8)
-  return (
-    length === (column.width ? usize(column.width) : load<u32>(column.noted.end - 4)) && areSame(start, bytes, length)
-  )
+  return length === lastLength(column) && areSame(lastStart(column), bytes, length)
+}
+
+/** Of the value that a column was last given. */
+export function lastStart(column: Column): usize {
+  return column.width ? column.values.end - column.width : load<u32>(column.noted.end - 8)
+}
+
+export function lastLength(column: Column): usize {
+  return column.width ? usize(column.width) : load<u32>(column.noted.end - 4)
 }
 
 /** "__debezium_unavailable_value", which stands for a value that has not changed. */

@@ -2,8 +2,10 @@ import type { CauseKind } from '../../core/errors.ts'
 import type { RowTree } from '../../engine/added-columns.ts'
 import { Demands, LANDS, type Next } from '../../engine/demands.ts'
 import { findSource } from '../../engine/partitioning.ts'
-import { isStruct } from '../../engine/types.ts'
+import type { ColumnNode } from '../../engine/tree.ts'
+import { describeType, isStruct } from '../../engine/types.ts'
 import type { ChangeShape } from './change-shape.ts'
+import { areAlike, keyConversion } from './key-values.ts'
 
 /** Refuses the events that a current table could apply only by a guess: those without a key, an order or a row. */
 export const demandsOf = (shape: ChangeShape, tree: RowTree) =>
@@ -76,17 +78,36 @@ class ChangeDemands {
 
   /** @param image where else than in its key the event may have the fields */
   private keyOfDelete(then: Next, image?: string): Next {
-    const { ask, shape, tree } = this
+    const { shape, tree } = this
     const { keyFields } = shape
     if (!keyFields) return this.eventKey(then)
     const key = this.find(tree.added.key)
     const isBare = !image && keyFields.length === 1 && key && !isStruct(key.type)
     const message = 'the event deletes a row, but lacks this field of current.keyFields, so it does not say which'
     return keyFields.reduceRight((rest, field) => {
-      const none = this.refuse('no-key', `_key.${field}`, message)
-      const otherwise = image ? ask.has(this.find(image + field), rest, none) : none
-      return ask.has(isBare ? key : this.find(`${tree.added.key}.${field}`), rest, otherwise)
+      const inRow = this.find(image ? `after.${field}` : field)
+      const inKey = isBare ? key : this.find(`${tree.added.key}.${field}`)
+      const orImage = (no: Next) => (image ? this.standsFor(this.find(image + field), inRow, rest, no, () => no) : no)
+      const refuse = (why: string) => orImage(this.refuse('no-key', `_key.${field}`, why))
+      return this.standsFor(inKey, inRow, rest, refuse(message), (mismatch) =>
+        refuse(`the event deletes a row, but does not say which: its key's ${mismatch} of current.keyFields`),
+      )
     }, then)
+  }
+
+  /** Whether a delete has a value at `place` that the rows' field could have. */
+  private standsFor(
+    place: ColumnNode | undefined,
+    field: ColumnNode | undefined,
+    yes: Next,
+    absent: Next,
+    unfit: (mismatch: string) => Next,
+  ): Next {
+    const { ask } = this
+    if (!place || !field || areAlike(place.type, field.type)) return ask.has(place, yes, absent)
+    const no = unfit(`${describeType(place.type)} cannot be read as the ${describeType(field.type)}`)
+    const convert = keyConversion(place.type, field.type)
+    return ask.has(place, convert ? ask.passes(place, (value) => !!convert(value), yes, no) : no, absent)
   }
 
   private eventKey(then: Next): Next {

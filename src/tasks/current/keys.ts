@@ -57,8 +57,9 @@ const noKeys = (rows: number): Keys => ({
 
 type Part = KeySource['parts'][number]
 
-function partOf({ isNanos, isInteger }: Part, values: LeafValues | undefined, rows: number): Keys {
+function partOf({ isNanos, isInteger, conversion }: Part, values: LeafValues | undefined, rows: number): Keys {
   if (!values) return noKeys(rows)
+  if (conversion) return converted(values, conversion)
   const { view, width, starts } = values
   if (isInteger && width !== 8) return asLongs(values)
   if (!isNanos) return { view, width, starts }
@@ -67,25 +68,28 @@ function partOf({ isNanos, isInteger }: Part, values: LeafValues | undefined, ro
   return { view, width, starts: starts.map((start, row) => (nanos[row] ? start : KEYLESS)) }
 }
 
-/** A row's field may be an integer, and its key a long or text. Text that spells no long counts as null. */
+/** A row's field may be an integer, and its key a long. */
 function asLongs(values: LeafValues): Keys {
   const view = new DataView(new ArrayBuffer(values.entries * 8))
   const starts = values.starts.slice()
   for (let row = 0; row < starts.length; row++) {
     if (starts[row] < 0) continue
-    if (values.width === 4) {
-      const value = values.view.getInt32(starts[row], true)
-      view.setInt32(row * 8, value, true)
-      view.setInt32(row * 8 + 4, value >> 31, true)
-      starts[row] = row * 8
-      continue
-    }
-    const text = String(values.bytesAt(row))
-    const isLong = /^-?\d{1,19}$/.test(text) && BigInt.asIntN(64, BigInt(text)) === BigInt(text)
-    if (isLong) view.setBigInt64(row * 8, BigInt(text), true)
-    starts[row] = isLong ? row * 8 : KEYLESS
+    const value = values.view.getInt32(starts[row], true)
+    view.setInt32(row * 8, value, true)
+    view.setInt32(row * 8 + 4, value >> 31, true)
+    starts[row] = row * 8
   }
   return { view, width: 8, starts }
+}
+
+/** A value that the row's field cannot have counts as null. */
+function converted(values: LeafValues, { convert, width }: NonNullable<Part['conversion']>): Keys {
+  const texts = Array.from(values.starts, (_, row) => {
+    const stored = values.bytesAt(row)
+    const value = stored && convert(stored)
+    return value ? `=${Buffer.from(value).toString('latin1', 0, width || value.length)}` : ''
+  })
+  return { ...keysOf(texts), width }
 }
 
 /** Far enough below zero that no other part makes up for it. */

@@ -1,11 +1,21 @@
 import type { CurrentConfig } from '../../config/load.ts'
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { type AddedNames, isAdded, type RowTree } from '../../engine/added-columns.ts'
+import { widthOf } from '../../engine/column.ts'
 import { NANOS_OF } from '../../engine/meanings.ts'
 import { findSource } from '../../engine/partitioning.ts'
 import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
-import { type ColumnType, type Field, field, isStruct, type StructType, structOf } from '../../engine/types.ts'
+import {
+  type ColumnType,
+  type Field,
+  field,
+  isStruct,
+  type ScalarType,
+  type StructType,
+  structOf,
+} from '../../engine/types.ts'
 import { SOURCE_POSITIONS } from '../../formats/changes/change-shape.ts'
+import { areAlike, isWhole, type KeyConversion, keyConversion } from '../../formats/changes/key-values.ts'
 
 // Which columns a current table has, and where a change's key and order are found: in the log, and in the current table,
 // whose rows are read as the changes that they came from.
@@ -14,7 +24,14 @@ export type Side = 'log' | 'current'
 
 /** Where a key may be found. Its parts are leaves, and a part without one is null. */
 export interface KeySource {
-  parts: { leaf: number | undefined; isNanos: boolean; isOptional: boolean; isInteger: boolean }[]
+  parts: {
+    leaf: number | undefined
+    isNanos: boolean
+    isOptional: boolean
+    isInteger: boolean
+    /** For a leaf of another type than the row's field, whose values have this width. */
+    conversion?: { convert: KeyConversion; width: number }
+  }[]
 }
 
 /** Leaves of one table. Those that it lacks are undefined. */
@@ -51,9 +68,6 @@ function withNanos(node: ColumnNode, all: ColumnNode[]): (ColumnNode | undefined
       : siblings(nodes.find(({ from, to }) => from <= node.from && node.from < to)?.children ?? [node])
   return [node, siblings(all).find(({ field }) => field.metadata[NANOS_OF] === node.field.name)]
 }
-
-const isWhole = (type: ColumnType) => type === 'byte' || type === 'short' || type === 'integer' || type === 'long'
-const isBytes = (type: ColumnType) => type === 'string' || type === 'binary'
 
 export function changeColumns(config: CurrentConfig, tree: RowTree, side: Side): ChangeColumns {
   const { fields, added } = tree
@@ -120,25 +134,26 @@ function keySources(
       ),
     )
     .filter((nodes): nodes is ColumnNode[] => nodes.every(Boolean))
-  // A key that is plain text may spell a number.
-  const fits = ({ type }: ColumnNode, at: number) => {
-    const wanted = found[0][at].type
+  const partsOf = (node: ColumnNode, at: number): KeySource['parts'] | undefined => {
+    const wanted = found[0][at].type as ScalarType
+    const isInteger = isWhole(wanted)
+    if (areAlike(node.type, wanted))
+      return withNanos(node, tree.fields).map((each, isNanos) => ({
+        leaf: each?.from,
+        isNanos: isNanos > 0,
+        isOptional: isNanos > 0,
+        isInteger,
+      }))
+    const convert = keyConversion(node.type, wanted)
+    const width = widthOf(isInteger ? 'long' : wanted)
     return (
-      type === wanted || (isBytes(type) && (isBytes(wanted) || isWhole(wanted))) || (isWhole(type) && isWhole(wanted))
+      convert && [{ leaf: node.from, isNanos: false, isOptional: false, isInteger, conversion: { convert, width } }]
     )
   }
-  return found
-    .filter((nodes) => nodes.every(fits))
-    .map((nodes) => ({
-      parts: nodes.flatMap((node, at) =>
-        withNanos(node, tree.fields).map((each, isNanos) => ({
-          leaf: each?.from,
-          isNanos: isNanos > 0,
-          isOptional: isNanos > 0,
-          isInteger: isWhole(found[0][at].type),
-        })),
-      ),
-    }))
+  return found.flatMap((nodes) => {
+    const parts = nodes.map(partsOf)
+    return parts.every((each) => !!each) ? [{ parts: parts.flat() }] : []
+  })
 }
 
 function wholeKey(key: ColumnNode): KeySource {

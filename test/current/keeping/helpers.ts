@@ -43,3 +43,23 @@ export async function keptLake({ dataset = {}, create = createLake, ...options }
     },
   })
 }
+
+/** A lake whose current table goes by the rows' field `sku`. */
+export async function bySku(dataset = {}, current = {}) {
+  const lake = await keptLake({
+    dataset: { key: undefined, current: { ...CURRENT, keyFields: 'sku', ...current }, ...dataset },
+  })
+  const bytes = (part) => (typeof part === 'string' ? Buffer.from(part) : part)
+  return Object.assign(lake, {
+    /** Takes pairs of a key and a value. */
+    landAll(events) {
+      lake.send(events.map(([key, value]) => ({ key: bytes(key), value: bytes(value) })))
+      return lake.catchUp()
+    },
+    /** The field `n` of the current table's rows. */
+    async left() {
+      const rows = await lake.rows({ table: 'now', reader: 'duckdb', columns: ['n'] })
+      return rows.map(({ n }) => Number(n)).sort((a, b) => a - b)
+    },
+  })
+}
