@@ -21,5 +21,6 @@ export { windowedBody, windowedSchema } from './avro/windowed.ts'
 export { findEnvelope, isFollowed } from './json/envelope.ts'
 export { inferredJson } from './json/json.ts'
 export * as jsonLines from './json/lines.ts'
+export { isPlainKey, plainKey } from './json/plain-key.ts'
 export { importsOf } from './protobuf/protobuf.ts'
 export { avro }

@@ -9,7 +9,7 @@ import { ALONE, ANY_VALUE, KNOWN_ID, NO_ID, SAME_WRAPPING } from '../engine/wasm
 import { ApicurioHeaders, hasLongPrefix, LONG_PREFIX } from './apicurio.ts'
 import { JSON_LINES_SCHEMA, readFileHeaders, SCHEMA_HEADER } from './container.ts'
 import { type EventPart, Frame } from './format.ts'
-import { isContainer, unpackContainer } from './formats.ts'
+import { isContainer, isPlainKey, plainKey, unpackContainer } from './formats.ts'
 import { JsonText } from './json-framing.ts'
 import { enterMessage, messageInHeader } from './messages.ts'
 import { otherFraming } from './other-framings.ts'
@@ -32,6 +32,8 @@ const SINGLE_OBJECT_MAGIC = 0xc301
 const SINGLE_OBJECT_PREFIX = 10
 
 const LIKELY_JSON = /^\s*(\{\s*["}]|\[\s*["{[\]\d])/
+
+const PLAIN_KEY = new WriterSchema(plainKey)
 
 const FLUME_URL = Buffer.from('flume.avro.schema.url')
 const FLUME_LITERAL = Buffer.from(SCHEMA_HEADER)
@@ -83,7 +85,7 @@ export class BuiltInFraming implements Framing {
   private readonly headerSpans = new Int32Array(6)
   private readonly apicurio: ApicurioHeaders | undefined
   private readonly json: JsonText
-  /** Whether the last event was JSON that names no schema by a prefix or a header. */
+  /** Whether the last event was JSON, or a plain key, that names no schema by a prefix or a header. */
   private isJsonText = false
   private lastId = 0
   private lastSchema: WriterSchema | undefined
@@ -238,6 +240,11 @@ export class BuiltInFraming implements Framing {
     const unframed = (kind: CauseKind, why: string) => {
       const other = otherFraming(slice, index, this.part, this.cache.dialect) ?? { kind, why }
       return this.failure(other.kind, other.why)
+    }
+    const mayBePlain = this.part === 'key' && this.cache.dialect.hasPlainKeys
+    if (mayBePlain && isPlainKey(this.frame) && !otherFraming(slice, index, this.part, this.cache.dialect)) {
+      this.isJsonText = true
+      return PLAIN_KEY
     }
     if (length === 0) return unframed('no-body', 'is empty: it has neither a schema id nor a body')
     if (this.part === 'value' && isContainer(bytes, start, length))

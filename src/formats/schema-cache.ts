@@ -15,6 +15,8 @@ export interface Dialect {
   message?: string
   /** Whether an event's id goes before the schema that the config gives for bare events, as none of those looks like one. */
   idsGoFirst?: boolean
+  /** Whether a key that is plain text is decoded as that text. */
+  hasPlainKeys?: boolean
 }
 
 interface CacheOptions {

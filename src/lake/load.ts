@@ -5,6 +5,7 @@ import type { Log } from '../core/log.ts'
 import type { EntityParser } from '../core/parser.ts'
 import type { SchemaLookup } from '../core/schema-lookup.ts'
 import { partitioningProblem } from '../engine/partitioning.ts'
+import { takesBareKeys } from '../formats/changes/change-shape.ts'
 import type { EventType } from '../formats/format.ts'
 import type { ValueOptions } from '../formats/framing.ts'
 import { Layout, type RowShape } from '../formats/layout.ts'
@@ -52,6 +53,7 @@ export async function loadSettings(config: Config, dataset: DatasetConfig, schem
     ...config.schemaRegistry,
     message,
     idsGoFirst: hasProtoFile && !!config.schemaRegistry,
+    hasPlainKeys: takesBareKeys(dataset.current),
   } as const
 
   const overrides = new Map<string, EventType>()

@@ -1,6 +1,6 @@
 import type { z } from 'zod'
 import type { KeyFormat } from '../../engine/added-columns.ts'
-import { type ChangeShape, SOURCE_POSITIONS } from '../../formats/changes/change-shape.ts'
+import { type ChangeShape, SOURCE_POSITIONS, takesBareKeys } from '../../formats/changes/change-shape.ts'
 import { FieldRules, hasUnruledKey, type RuleSettings } from '../../formats/rules/field-rules.ts'
 
 /** A dataset's second table, which has the newest row of each key. */
@@ -58,8 +58,12 @@ function* problemsOf(dataset: Keyed, current: CurrentConfig): Iterable<[key: str
     yield ['current.name', "must hold {topic} if, and only if, the dataset's name does"]
   if (changes === 'upsert' && tombstones === 'skip')
     yield ['tombstones', 'must be "row" where current.changes is "upsert", or no key would ever be deleted']
-  if (changes === 'upsert' && keyFields && key !== 'decoded')
-    yield ['key', 'must be "decoded" with current.keyFields, as a tombstone has those fields only in its key']
+  const tellsFields = key === 'decoded' || (key === 'string' && takesBareKeys(current))
+  if (changes === 'upsert' && keyFields && !tellsFields)
+    yield [
+      'key',
+      'must be "decoded" with current.keyFields, or "string" for one field, as a tombstone has those fields only in its key',
+    ]
   if (!keyFields && key === 'none') yield ['key', 'cannot be "none", as the current table goes by it']
   if (changes === 'debezium' && !keyFields && key === 'bytes')
     yield ['key', 'cannot be "bytes", which change with the schema\'s id: use "decoded", or set current.keyFields']
@@ -75,7 +79,7 @@ function* problemsOf(dataset: Keyed, current: CurrentConfig): Iterable<[key: str
 
 /** A delete finds its row only if all places of a key's field are hashed, or none. */
 function* hashProblems({ key }: Keyed, current: CurrentConfig, rules: FieldRules): Iterable<string> {
-  const { changes, keyFields = [] } = current
+  const { keyFields = [] } = current
   const { added, root } = rules
   for (const field of keyFields) {
     // Debezium's delete can do without its key, but goes by that if it has one.
@@ -87,7 +91,7 @@ function* hashProblems({ key }: Keyed, current: CurrentConfig, rules: FieldRules
   const [field] = keyFields
   const whole = root.enter([added.key])
   const isKeyClear = whole.action === 'keep' && !whole.hidesInside(false)
-  if (changes === 'upsert' && keyFields.length === 1 && rules.actionAt(field) === 'hash' && isKeyClear)
+  if (takesBareKeys(current) && rules.actionAt(field) === 'hash' && isKeyClear)
     yield `hashes ${field}, and a key may be just that value: hash ${added.key} too, or ${added.key}.${field} if keys have fields`
 }
 

@@ -75,6 +75,7 @@ export const VARIABLE_SCALE = -1
 export const AVRO_LOOP = 0
 export const PROTOBUF_LOOP = 1
 export const JSON_LOOP = 2
+export const PLAIN_KEY_LOOP = 3
 
 /** What members.ts does for a member that an event leaves out. */
 export const GAP_NULLS = 0

@@ -8,6 +8,7 @@ import { readJson } from './json'
 import { isWrappedAlike } from './json-runs'
 import { Bytes, made, report, stage } from './memory'
 import { finer, writeNanos } from './nanos'
+import { readPlainKey } from './plain-key'
 import { mayNeedMerging, mergeFields, readProtobuf } from './protobuf'
 import { checkRow } from './rules'
 import { addRepeated } from './strings'
@@ -333,8 +334,14 @@ function addMergedRow(columns: Columns, writer: Writer, event: Event, body: usiz
 function read(program: usize, columns: Columns, start: usize, end: usize): usize {
   const loop = load<i32>(program, 4)
   if (loop === code.AVRO_LOOP) return readAvro(program, columns.first, columns.rows, start, end)
-  if (loop === code.JSON_LOOP) return readJson(program, columns.first, columns.rows, start, end)
-  return readProtobuf(program, columns.first, columns.rows, start, end)
+  switch (loop) {
+    case code.JSON_LOOP:
+      return readJson(program, columns.first, columns.rows, start, end)
+    case code.PROTOBUF_LOOP:
+      return readProtobuf(program, columns.first, columns.rows, start, end)
+    default:
+      return readPlainKey(program, columns.first, columns.rows, start, end)
+  }
 }
 
 function readWhole(program: usize, columns: Columns, start: usize, end: usize): bool {

@@ -7,5 +7,9 @@ export interface ChangeShape {
   orderBy?: string[]
 }
 
+/** Whether a key without fields is the value of the one key field. Debezium's keys have fields, in whatever encoding. */
+export const takesBareKeys = (shape: ChangeShape | undefined) =>
+  shape?.changes === 'upsert' && shape.keyFields?.length === 1
+
 /** Where Debezium's envelope says a change is in its database's log: that of Postgres, and that of MySQL. */
 export const SOURCE_POSITIONS = { lsn: ['source.lsn'], binlog: ['source.file', 'source.pos', 'source.row'] }

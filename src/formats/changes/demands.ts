@@ -4,7 +4,7 @@ import { Demands, LANDS, type Next } from '../../engine/demands.ts'
 import { findSource } from '../../engine/partitioning.ts'
 import type { ColumnNode } from '../../engine/tree.ts'
 import { describeType, isStruct } from '../../engine/types.ts'
-import type { ChangeShape } from './change-shape.ts'
+import { type ChangeShape, takesBareKeys } from './change-shape.ts'
 import { areAlike, keyConversion } from './key-values.ts'
 
 /** Refuses the events that a current table could apply only by a guess: those without a key, an order or a row. */
@@ -82,7 +82,7 @@ class ChangeDemands {
     const { keyFields } = shape
     if (!keyFields) return this.eventKey(then)
     const key = this.find(tree.added.key)
-    const isBare = !image && keyFields.length === 1 && key && !isStruct(key.type)
+    const isBare = takesBareKeys(shape) && key && !isStruct(key.type)
     const message = 'the event deletes a row, but lacks this field of current.keyFields, so it does not say which'
     return keyFields.reduceRight((rest, field) => {
       const inRow = this.find(image ? `after.${field}` : field)

@@ -5,6 +5,7 @@ import { BuiltInFraming } from '../framing.ts'
 import type { RowShape } from '../layout.ts'
 import type { SchemaResolver } from '../schema-resolver.ts'
 import { WriterSchema } from '../writer-schema.ts'
+import { takesBareKeys } from './change-shape.ts'
 
 const CONNECT_ENVELOPE = Buffer.from('{"schema":{')
 const SHORTEST_PREFIX = 5
@@ -12,12 +13,13 @@ const LONG_BYTES = 8
 /** How many slices pass before keys that only looked framed are looked at again. */
 const SLICES_BETWEEN = 1000
 
-/** Whether a current table tells keys apart by their bytes. */
-export const goesByKeyBytes = ({ current, key }: RowShape) => !!current && !current.keyFields && key !== 'decoded'
+/** Whether a current table tells keys apart, or finds a tombstone's row, by a key's bytes. */
+export const goesByKeyBytes = ({ current, key }: RowShape) =>
+  !!current && (!current.keyFields || takesBareKeys(current)) && key !== 'decoded'
 
 export const framedKeysError = (topic: string) =>
   new NeedsAttentionError(
-    `the keys of ${topic} name their schema, so the current table would take one key for two once that schema changes. ` +
+    `the keys of ${topic} name their schema, so the current table would take one key for two, as the schema's id is no part of its value. ` +
       'Set the dataset\'s key to "decoded"; if its table already has keys as bytes, give the dataset a new name too',
   )
 

@@ -209,7 +209,8 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
     const pinned = dataset.schema !== undefined && forPinnedSchema(cause)
     if (pinned) return pinned
   }
-  if (isOfKey && dataset.current && !dataset.current.keyFields)
+  // A tombstone has keyFields only in its key. Debezium's deletes have them in before too.
+  if (isOfKey && dataset.current && (!dataset.current.keyFields || dataset.current.changes === 'upsert'))
     return withKeyTransform('The keys cannot be read as the dataset wants them, and its current table needs them.')
   if (isOfKey)
     return builtIn(

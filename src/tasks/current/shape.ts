@@ -14,7 +14,7 @@ import {
   type StructType,
   structOf,
 } from '../../engine/types.ts'
-import { SOURCE_POSITIONS } from '../../formats/changes/change-shape.ts'
+import { SOURCE_POSITIONS, takesBareKeys } from '../../formats/changes/change-shape.ts'
 import { areAlike, isWhole, type KeyConversion, keyConversion } from '../../formats/changes/key-values.ts'
 
 // Which columns a current table has, and where a change's key and order are found: in the log, and in the current table,
@@ -117,16 +117,11 @@ function scalarAt(node: ColumnNode | undefined, what: string): ColumnNode | unde
   return node
 }
 
-function keySources(
-  { keyFields, changes }: CurrentConfig,
-  tree: RowTree,
-  row: ColumnNode[],
-  before: ColumnNode[],
-): KeySource[] {
+function keySources(config: CurrentConfig, tree: RowTree, row: ColumnNode[], before: ColumnNode[]): KeySource[] {
+  const { keyFields } = config
   const key = named(tree.fields, tree.added.key)
   if (!keyFields) return key ? [wholeKey(key)] : []
-  // Debezium's key is a struct, so a plain one holds that in some encoding, and not the field's value.
-  const inKey = changes === 'upsert' && keyFields.length === 1 && key && !isStruct(key.type) ? () => key : undefined
+  const inKey = takesBareKeys(config) && key && !isStruct(key.type) ? () => key : undefined
   const found = [row, membersOf(key), before]
     .map((nodes, at) =>
       keyFields.map((path) =>

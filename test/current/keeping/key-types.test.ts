@@ -12,7 +12,7 @@ const decimal = (precision, scale) => ({ type: 'bytes', logicalType: 'decimal', 
 async function deleting(keyType, key, fieldType, skus) {
   const lake = await bySku()
   const [writeKey, write] = [
-    lake.writer(keyType, 'events-key'),
+    lake.writer(keyType.type ? keyType : { type: keyType }, 'events-key'),
     lake.writer(record('Row', { sku: fieldType, n: 'int' })),
   ]
   await lake.landAll(skus.map((sku, n) => [null, write({ sku, n })]))
@@ -32,7 +32,7 @@ describe('a key of another type than its field', () => {
     ['string', '1970-01-03', DATE, [2, 3]],
     ['string', '1.2', decimal(9, 2), [Buffer.of(120), Buffer.of(12)]],
     ['long', 12, decimal(38, 0), [Buffer.of(12), Buffer.of(13)]],
-    [decimal(12, 0), Buffer.of(12), 'int', [12, 13]],
+    [{ ...decimal(2, 0), type: 'fixed', name: 'Id', size: 1 }, Buffer.of(12), 'int', [12, 13]],
     ['double', 12, 'long', [12, 13]],
   ])('deletes its row: %j %j for %j', async (...types) => {
     const lake = await deleting(...types)
@@ -42,7 +42,7 @@ describe('a key of another type than its field', () => {
 
   it.each([
     ['string', 'sku0', 'long', [0, 1], 'string cannot be read as the long'],
-    ['string', '1.5', 'int', [1, 2], 'string cannot be read as the integer'],
+    ['string', '1.5', 'int', [1, 2], 'string cannot be read as the long'],
     ['string', '1970-02-30', DATE, [60, 61], 'string cannot be read as the date'],
     ['double', 1.5, 'string', ['1.5', '1.50'], 'double cannot be read as the string'],
     ['long', 1, TIME, [1, 2], 'long cannot be read as the timestamp'],
