@@ -58,11 +58,9 @@ async function init(options: InitOptions): Promise<void> {
     await readMessage(proto, message, { file: '--proto', name: '--message' })
   }
   const asks = kafka && options.topics && !options.offline
-  const debezium = asks ? await import('../operations/check/debezium-topics.ts') : undefined
-  const found = (await debezium?.findDebeziumTopics(config)) ?? []
+  const found = asks ? await (await import('../operations/check/survey.ts')).surveyTopics(config) : []
   // A table's keys cannot be decoded later, so that is settled now.
-  for (const [at, each] of found.entries())
-    if (each) Object.assign(json.datasets[at], debezium?.settingsFor(each, config.datasets[at]))
+  for (const [at, { settings }] of found.entries()) Object.assign(json.datasets[at], settings, parser && { parser })
   await mkdir(folder, { recursive: true })
   const text = isYaml(file) ? (await import('yaml')).stringify(json) : `${JSON.stringify(json, null, 2)}\n`
   await writeFile(file, text, { flag: force ? 'w' : 'wx' }).catch((error) => {
@@ -71,8 +69,10 @@ async function init(options: InitOptions): Promise<void> {
   console.log(`Wrote ${file}.`)
   if (kafka && !options.topics) console.log(`Put your own topic in place of "${json.datasets[0].topics}".`)
   for (const [at, dataset] of parseConfig(json, folder).datasets.entries()) {
-    const topic = found[at]
-    if (topic) console.log(debezium?.suggestCurrent(topic, dataset, false))
+    const topic = found[at]?.debezium
+    if (!topic) continue
+    const { suggestCurrent } = await import('../operations/check/debezium-topics.ts')
+    console.log(suggestCurrent(topic, dataset, false))
   }
   console.log(`Next: ${commandLine`check`}, then ${kafka ? commandLine`run` : commandLine`ingest FILE`}`)
 }

@@ -84,6 +84,16 @@ describeWithKafka('sluice check', () => {
     expect(await lake.findings()).toEqual({ problems: [], notes: expect.arrayContaining([`2 of the 3 ${keyless}`]) })
   })
 
+  it('fails where no value names its schema, and says which parser reads them', async () => {
+    const lake = await lakeWith('avro')
+    await produce(lake.name, [{ value: '{"id":1}' }, { key: '1', value: null }])
+    expect((await lake.findings()).problems).toEqual([expect.stringContaining('"parser": "json"')])
+    await produce(lake.name, [{ value: '\x04a' }, { value: '\x04b' }])
+    expect((await lake.findings()).problems).toEqual([expect.stringContaining('writerSchema')])
+    await produce(lake.name, [{ value: lake.values({ name: 'Row', fields: ROW })({ id: 1 }) }])
+    expect((await lake.findings()).problems).toEqual([])
+  })
+
   it('doubts upsert for envelopes', async () => {
     const lake = await debeziumLake('avro', { key: 'decoded', current: { name: 'now', changes: 'upsert' } })
     expect((await lake.findings()).notes).toEqual([expect.stringContaining('should probably be "debezium"')])
@@ -91,6 +101,19 @@ describeWithKafka('sluice check', () => {
 })
 
 describeWithKafka('sluice init', () => {
+  it('sets the parser for plain JSON in any topic of a dataset', async () => {
+    const [lake, json] = [await lakeWith('avro'), await createTopic()]
+    await produce(json, [{ value: '{"sku":"a"}' }])
+    async function parsers(more) {
+      const options = `--force --brokers ${brokers} --registry ${lake.registry.url} --topics ${lake.name} ${json}`
+      await paste(lake, `sluice init ${options}${more}`)
+      return JSON.parse(readFileSync(join(lake.folder, 'sluice.json'), 'utf8')).datasets.map(({ parser }) => parser)
+    }
+    expect(await parsers('')).toEqual([undefined, 'json'])
+    expect(await parsers(' --dataset both')).toEqual(['json'])
+    expect(await parsers(' --parser avro')).toEqual(['avro', 'avro'])
+  })
+
   it.each(['avro', 'connect-json'])(
     "sets the key for Debezium's changes in %s, and suggests current",
     async (converter) => {

@@ -26,6 +26,7 @@ import { CurrentCheck } from './check-current.ts'
 import { addProblem, checkTable, type ExpectedSchema, type Findings, type TableReport } from './check-table.ts'
 import { recogniseDebezium, suggestCurrent } from './debezium-topics.ts'
 import { inTime, newestEvents, SilenceError } from './samples.ts'
+import { countValueKinds, unframedProblem } from './unframed-values.ts'
 
 export interface CheckOptions {
   /** Only this dataset. */
@@ -225,6 +226,13 @@ class HomeCheck {
       await new CurrentCheck(current, rows, this.services.partitions, this.report).run(topics.filter(Boolean), foreseen)
   }
 
+  private async checkFraming(topic: string): Promise<void> {
+    // What keeps it from looking is reported with the service.
+    const kinds = await inTime(countValueKinds(this.rows, this.services.partitions, topic)).catch(() => {})
+    const problem = kinds && unframedProblem(topic, kinds)
+    if (problem) this.report.problems.push(problem)
+  }
+
   /** Once for an entry of the config, whose other topics are likely to be of the same kind. */
   private async suggestCurrent(topic: string, value: EventType | undefined): Promise<void> {
     const { dataset, rows, report } = this
@@ -269,6 +277,7 @@ class HomeCheck {
     const bareKey = this.rows.resolver.cache.bareKey?.type
     const key = topic && shape.key === 'decoded' ? (bareKey ?? (await this.newest(topic, 'key'))?.type) : undefined
     if (!dataset.isByRecord) this.intakeOf(dataset, key)
+    if (topic) await this.checkFraming(topic)
     await this.suggestCurrent(topic, value?.type)
     if (!value) return
     // Without {record}, a union lands whole. A subject may also only list the records, of which the table holds one.

@@ -1,5 +1,4 @@
-import type { Config, DatasetConfig } from '../../config/load.ts'
-import { mapLimited } from '../../core/concurrency.ts'
+import type { DatasetConfig } from '../../config/load.ts'
 import type { SourcePartition } from '../../core/source.ts'
 import type { RowTree } from '../../engine/added-columns.ts'
 import { isSibling, sourceOf } from '../../engine/meanings.ts'
@@ -7,11 +6,8 @@ import { findSource } from '../../engine/partitioning.ts'
 import { isStruct } from '../../engine/types.ts'
 import type { EventType } from '../../formats/format.ts'
 import { Layout } from '../../formats/layout.ts'
-import { kafkaSource } from '../../lake/kafka.ts'
-import { openLake } from '../../lake/lake.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
-import { MemoryStore } from '../../store/memory.ts'
-import { inTime, newestEvents, rehearse } from './samples.ts'
+import { newestEvents, rehearse } from './samples.ts'
 
 export interface DebeziumTopic {
   topic: string
@@ -22,8 +18,6 @@ export interface DebeziumTopic {
   /** The fields of its decoded keys, if an event has shown them. */
   keyFields: string[]
 }
-
-const TOPICS_AT_ONCE = 8
 
 export function isEnvelope(tree: RowTree): boolean {
   const [op, source, before, after] = ['op', 'source', 'before', 'after'].map((name) => findSource(tree, name))
@@ -51,20 +45,6 @@ export async function recogniseDebezium(
   const keyFields = isStruct(key?.type) ? key.type.fields.filter((each) => !isSibling(each)).map(sourceOf) : []
   const otherKeys = causes.length > 0 ? 'string' : landed > 0 ? undefined : 'decoded'
   return { topic, hasJsonText, key: key ? 'decoded' : otherKeys, keyFields }
-}
-
-/** By dataset, its first topic if Debezium feeds that. A service that does not answer leaves topics out. */
-export async function findDebeziumTopics(config: Config): Promise<(DebeziumTopic | undefined)[]> {
-  const lake = await openLake(config, { store: new MemoryStore() })
-  const source = await kafkaSource(lake, config.datasets)
-  const orNothing = <T>(work: Promise<T>) => inTime(work).catch(() => undefined)
-  const listing = orNothing(source.partitions())
-  return mapLimited(config.datasets, TOPICS_AT_ONCE, async (dataset) => {
-    const [{ name: topic }] = dataset.topics
-    const { rows } = (await lake.load(dataset))(lake.dataset(dataset, topic))
-    const value = rows.writerSchema?.type ?? (await orNothing(rows.resolver.latest(topic)))
-    return orNothing(recogniseDebezium(rows, await listing, topic, value))
-  }).finally(() => source.stop())
 }
 
 /** The settings that a dataset still needs to read the topic, so that a current table can be added at any time. */
