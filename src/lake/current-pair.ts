@@ -1,6 +1,7 @@
 import { NeedsAttentionError } from '../core/errors.ts'
 import { addedNames } from '../engine/added-columns.ts'
 import type { Remembered } from '../formats/rules/placeholders.ts'
+import { keyMismatch } from '../sink/rows/key-setting.ts'
 import { lagOf, stallOf } from '../sink/stall.ts'
 import {
   alteredAt,
@@ -91,9 +92,11 @@ export class CurrentPair {
     )
   }
 
-  /** A rule for a field of the row also drops it from a decoded key, which only the events show. */
+  /** The log's keys may not be decoded after all. And a rule for a field of the row also drops it from a decoded key, which only the events show. */
   private get keyRefusal(): NeedsAttentionError | undefined {
     const { config, dataset } = this.target
+    const mismatch = keyMismatch(this.log, dataset.config)
+    if (mismatch) return new NeedsAttentionError(mismatch)
     const { key } = addedNames(dataset.config.addedPrefix)
     const dropped: Remembered[] = JSON.parse(this.log.properties[DROPPED_FIELDS_PROPERTY] ?? '[]')
     const part = !config.keyFields && dropped.find(({ within }) => within[0] === key)

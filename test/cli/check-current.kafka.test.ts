@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { check, runDaemon } from '../../src/index.ts'
+import { check, runDaemon, status } from '../../src/index.ts'
 import { paste } from '../operations/letters/helpers.ts'
 import { CONVERTERS, change, converterFor, envelopeOf, keyOf } from '../support/change-events.ts'
 import { brokers, createTopic, describeWithKafka, produce, uniqueName } from '../support/kafka.ts'
@@ -57,6 +57,18 @@ describeWithKafka('sluice check', () => {
   it('suggests keyFields for a table that has its keys as bytes, and nothing for plain rows', async () => {
     const lake = await debeziumLake('avro')
     await runDaemon(lake.config(), { log: lake.log, signal: new AbortController().signal, untilCaughtUp: true })
+    const [dataset] = lake.json.datasets
+    dataset.current = { name: 'now', changes: 'debezium' }
+    const hint = expect.stringMatching(/set "key": "bytes" and name .* current.keyFields/)
+    expect(await lake.findings()).toEqual({
+      problems: [hint],
+      notes: [expect.stringContaining('"key":"bytes", and its current "keyFields":["id"]')],
+    })
+    expect((await status(lake.config())).datasets[0]).toMatchObject({
+      state: 'parked',
+      current: { hold: { reason: hint } },
+    })
+    dataset.current = undefined
     expect(await lake.follow()).toMatchObject({ key: 'bytes', current: { keyFields: ['id'] } })
     expect(await lake.findings()).toEqual({ notes: [], problems: [] })
 

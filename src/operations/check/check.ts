@@ -15,6 +15,7 @@ import { type Dataset, type Lake, type LakeTable, openLake } from '../../lake/la
 import { likelyRenames } from '../../lake/renames.ts'
 import { selectDatasets } from '../../lake/tables.ts'
 import type { SinkOptions } from '../../sink/options.ts'
+import { otherKeyFormat } from '../../sink/rows/key-setting.ts'
 import { checkRules } from '../../sink/rows/recorded-rules.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
 import { spillProblem } from '../../sink/rows/spill.ts'
@@ -24,7 +25,7 @@ import { TaskWidener } from '../../tasks/widen/widener.ts'
 import { topicsOf } from '../scope.ts'
 import { CurrentCheck } from './check-current.ts'
 import { addProblem, checkTable, type ExpectedSchema, type Findings, type TableReport } from './check-table.ts'
-import { recogniseDebezium, suggestCurrent } from './debezium-topics.ts'
+import { recogniseDebezium, suggestCurrent, suggestKeyFields } from './debezium-topics.ts'
 import { inTime, newestEvents, SilenceError } from './samples.ts'
 import { countValueKinds, unframedProblem } from './unframed-values.ts'
 
@@ -235,11 +236,17 @@ class HomeCheck {
 
   /** Once for an entry of the config, whose other topics are likely to be of the same kind. */
   private async suggestCurrent(topic: string, value: EventType | undefined): Promise<void> {
-    const { dataset, rows, report } = this
-    if (dataset.current || dataset.isByRecord || rows.parser || topic !== report.topics[0]) return
+    const { dataset, rows, report, home } = this
+    const { current } = dataset.config
+    const lacksFields = current?.changes === 'debezium' && !current.keyFields
+    const storedKey = lacksFields && home && otherKeyFormat(home, dataset.config)
+    const isUndecoded = storedKey && storedKey !== 'decoded'
+    if ((current && !isUndecoded) || dataset.isByRecord || rows.parser || topic !== report.topics[0]) return
     // What keeps it from looking is reported with the service.
     const found = await inTime(recogniseDebezium(rows, this.services.partitions, topic, value)).catch(() => {})
-    if (found) report.notes.push(suggestCurrent(found, dataset.config, (this.home?.version ?? -1) >= 0))
+    if (!found) return
+    const hasRows = (home?.version ?? -1) >= 0
+    report.notes.push(storedKey ? suggestKeyFields(found, storedKey) : suggestCurrent(found, dataset.config, hasRows))
   }
 
   private async checkHome(home: Table): Promise<void> {

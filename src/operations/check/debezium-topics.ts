@@ -55,14 +55,19 @@ export function settingsFor({ hasJsonText, key }: DebeziumTopic, dataset: Pick<D
   }
 }
 
+const keyFieldsOf = ({ keyFields }: DebeziumTopic) => (keyFields.length > 0 ? keyFields : ['<field>'])
+
+/** For a dataset that has `current`, and whose table has its keys in this form. */
+export const suggestKeyFields = (found: DebeziumTopic, key: string) =>
+  `to go on with the table of ${found.topic}, give the dataset "key":"${key}", and its current "keyFields":${JSON.stringify(keyFieldsOf(found))}`
+
 /** @param hasRows whether the dataset's table exists, whose keys stay as they are */
 export function suggestCurrent(found: DebeziumTopic, dataset: DatasetConfig, hasRows: boolean): string {
   const keepsKey = hasRows && dataset.key !== found.key
-  const keyFields = found.keyFields.length > 0 ? found.keyFields : ['<field>']
   const current = {
     name: `${dataset.name}_current`,
     changes: 'debezium',
-    ...((keepsKey || !found.key) && { keyFields }),
+    ...((keepsKey || !found.key) && { keyFields: keyFieldsOf(found) }),
   }
   const settings = JSON.stringify({ ...settingsFor(found, dataset), ...(keepsKey && { key: dataset.key }), current })
   return `${found.topic} holds Debezium's changes. For a table with the newest row of each key, add this to the dataset: ${settings.slice(1, -1)}`

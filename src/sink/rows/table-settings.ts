@@ -4,8 +4,9 @@ import { addedFields, DEFAULT_PREFIX } from '../../engine/added-columns.ts'
 import { structOf } from '../../engine/types.ts'
 import type { RowShape } from '../../formats/layout.ts'
 import { addedPrefixOf } from '../../table/added-prefix.ts'
-import { KEY_PROPERTY, PARTITION_BY_PROPERTY, PROPERTY_PREFIX } from '../../table/marks.ts'
+import { KEY_PROPERTY, PARTITION_BY_PROPERTY } from '../../table/marks.ts'
 import type { TableView } from '../../table/table.ts'
+import { keyMismatch } from './key-setting.ts'
 import { checkRules } from './recorded-rules.ts'
 
 /** The settings that old rows and new rows must share, as the table properties that record them. */
@@ -39,10 +40,11 @@ export function checkPrefix(table: TableView, { addedPrefix = DEFAULT_PREFIX }: 
 export function checkSettings(table: TableView, shape: RowShape): void {
   checkPrefix(table, shape)
   checkRules(table, shape)
-  for (const [property, value] of Object.entries(settingsOf(shape))) {
-    const recorded = table.properties[property] ?? value
-    if (recorded !== value) throw refusal(table, property.replace(PROPERTY_PREFIX, ''), recorded)
-  }
+  const mismatch = keyMismatch(table, shape)
+  if (mismatch) throw new ConfigError(mismatch)
+  const recorded = table.properties[PARTITION_BY_PROPERTY]
+  if (recorded !== undefined && recorded !== settingsOf(shape)[PARTITION_BY_PROPERTY])
+    throw refusal(table, 'partitionBy', recorded)
   const columns = table.partitionColumns.join(', ')
   if ((columns || table.files.size > 0) && columns !== shape.partitionBy.map(({ name }) => name).join(', ')) {
     throw refusal(table, 'partitionBy', columns ? `the partition columns ${columns}` : 'no partition columns')
