@@ -38,8 +38,11 @@ export async function execute([command, ...args], { input = [] } = {}) {
   const outcome = Promise.all([once(child, 'close'), text(child.stdout), text(child.stderr)])
   // A command that fails stops reading, and its own message says more than the broken pipe.
   const feeding = pipeline(input, child.stdin).catch((error) => error.code === 'EPIPE' || Promise.reject(error))
-  const [[[status], output, errors]] = await Promise.all([outcome, feeding])
-  if (status !== 0) throw new Error(`${command} failed:\n${`${output}${errors}`.slice(-4000)}`)
+  const [[[status, signal], output, errors]] = await Promise.all([outcome, feeding])
+  if (status !== 0)
+    throw new Error(
+      `${command} ${signal ? `was killed by ${signal}` : 'failed'}:\n${`${output}${errors}`.slice(-4000)}`,
+    )
   return output
 }
 

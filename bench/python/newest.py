@@ -23,7 +23,8 @@ def records(path):
 
 
 def view_delta():
-    database.sql("FROM delta_scan($table)", params={"table": table}).create_view("newest")
+    # `sql` with parameters would load every row.
+    database.table_function("delta_scan", [table]).create_view("newest")
     actions = [file.read_text() for file in Path(table, "_delta_log").glob("*.json")]
     return sum('"dataChange":true' in text for text in actions)
 

@@ -10,7 +10,7 @@ RUNS = 5
 
 tables = sys.argv[1:]
 database = connect()
-columns = database.sql("FROM delta_scan(?)", params=tables[:1]).columns
+columns = database.table_function("delta_scan", tables[:1]).columns
 query = f"SELECT count(*), {', '.join(f'bit_xor(hash({name}))' for name in columns)} FROM delta_scan(?)"
 
 
