@@ -22,7 +22,13 @@ export function withMirror(stage, { topic, batch, deletes, ...launch }, work) {
     const paths = tablesIn(daemon.lake)
     const [log, current] = [await open(paths.log), await open(paths.current)]
     const { version } = log
-    await daemon.until(() => current.refresh().then(() => appliedVersion(current, log) >= version), LOOK_INTERVAL)
+    async function isVisible() {
+      const before = current.version
+      await current.refresh()
+      if (current.version > before) daemon.noteProgress()
+      return appliedVersion(current, log) >= version
+    }
+    await daemon.until(isVisible, LOOK_INTERVAL)
   }
 
   const run = (daemon) => work(Object.assign(daemon, { untilVisible: (count) => untilVisible(daemon, count) }))

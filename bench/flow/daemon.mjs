@@ -43,6 +43,10 @@ export async function withDaemon({ broker, registry, scratch }, config, work, la
       const [user, system] = proc('stat').split(') ')[1].split(' ').slice(11, 13)
       return (Number(user) + Number(system)) / TICKS_PER_SECOND
     },
+    /** For work that the log tells of only at its end. */
+    noteProgress() {
+      committedAt = Date.now()
+    },
     async until(isDone, interval = 20) {
       while (!(await isDone())) {
         const hasEnded = child.exitCode !== null || child.signalCode !== null
@@ -55,7 +59,6 @@ export async function withDaemon({ broker, registry, scratch }, config, work, la
   createInterface(child.stderr).on('line', (line) => {
     const { msg, rows } = line.startsWith('{') ? JSON.parse(line) : {}
     if (msg === 'assigned') daemon.isAssigned = true
-    else if (msg === 'merged') committedAt = Date.now()
     else if (msg === 'committed') {
       daemon.commits++
       daemon.rows += rows
