@@ -2,6 +2,7 @@ import type { CurrentConfig } from '../../config/load.ts'
 import { sleep } from '../../core/clock.ts'
 import { type Compression, loadCompressor } from '../../core/codecs/compress.ts'
 import { NeedsAttentionError, SluiceError } from '../../core/errors.ts'
+import { collectGarbage } from '../../core/garbage.ts'
 import type { Log } from '../../core/log.ts'
 import { sumOf } from '../../core/sum.ts'
 import { DEFAULT_PREFIX } from '../../engine/added-columns.ts'
@@ -62,6 +63,7 @@ export interface MergeResult {
 /** A merge that has lost to another leaves that one to finish, unless it stands still for so long. */
 const PATIENCE = 60_000
 const POLL = 100
+const LARGE_STEP = 32 << 20
 
 /** Brings a current table up to its log's version. Any process may do so at any time: table/applied.ts has the protocol. */
 export async function mergeCurrent(options: MergeOptions): Promise<MergeResult> {
@@ -144,6 +146,8 @@ class Merge {
     for await (const step of stepsOf(log, work, memory)) {
       options.onHeld?.(step.bytes)
       await this.apply(step, context, projection)
+      // Or its arrays would still lie beside those of the next step, or of the next batch.
+      if (step.bytes >= LARGE_STEP) await collectGarbage()
       if (step.version !== undefined && options.isEnough?.()) return
     }
   }
