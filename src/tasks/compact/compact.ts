@@ -166,7 +166,8 @@ class Compaction {
     const merged = new MergedFile(this.table, readers.merger, partitionValues)
     try {
       let taken = 0
-      for await (const [file, bytes] of readAhead(this.table.store, files, this.targetBytes / 2)) {
+      const large = Math.min(this.targetBytes / 2, BYTES_AHEAD)
+      for await (const [file, bytes] of readAhead(this.table.store, files, large)) {
         if (!(await merged.hasRoomFor(file, this.targetBytes))) break
         const opened = await this.open(readers, file, bytes)
         if (opened) await merged.add(opened.source, opened.inputs)
