@@ -173,18 +173,22 @@ function churn(step: number) {
 
 it('outlasts kills of Sluice, and of Connect, which sends changes again', async () => {
   let step = 0
-  async function churnUntilLanded() {
+  /** The work goes on up to the kill, so that Connect has sent changes since it last stored its offsets. */
+  async function killUnderChurn(killed: string) {
     const wanted = `after.quantity > ${step + 10} AND after.quantity < 1e9`
-    await pipeline.debezium.until(async () => {
-      const [rows] = await Promise.all([logOf(wanted), churn(++step).then(() => churn(++step))])
-      return rows.length > 0
-    })
-  }
-  for (const killed of ['daemon', 'debezium', 'daemon', 'debezium', 'daemon']) {
-    await churnUntilLanded()
+    let hasLanded = false
+    async function keepChurning() {
+      while (!hasLanded) await churn(++step)
+    }
+    const landing = pipeline.debezium.until(async () => (await logOf(wanted)).length > 0)
+    await Promise.all([keepChurning(), landing.finally(() => (hasLanded = true))])
     await pipeline[killed].restart()
   }
-  await expectMirrors()
-  const changes = (await logOf("op = 'u'")).map(({ source }) => source.lsn)
-  expect(new Set(changes).size).toBeLessThan(changes.length)
+  let changes = []
+  // A kill that comes right after Connect has stored its offsets repeats nothing.
+  while (new Set(changes).size === changes.length) {
+    for (const killed of ['daemon', 'debezium', 'daemon', 'debezium', 'daemon']) await killUnderChurn(killed)
+    await expectMirrors()
+    changes = (await logOf("op = 'u'")).map(({ source }) => source.lsn)
+  }
 })
