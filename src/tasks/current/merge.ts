@@ -31,7 +31,7 @@ import { Projection } from './projection.ts'
 import { ReadGroups } from './reach.ts'
 import { type Context, resolve } from './resolution.ts'
 import { currentShape } from './shape.ts'
-import { STEP_MEMORY, type Step, stepsOf, workSince } from './steps.ts'
+import { isRescanCheaper, STEP_MEMORY, type Step, stepsOf, workSince } from './steps.ts'
 
 export interface MergeOptions {
   config: CurrentConfig & { compression: Compression }
@@ -139,7 +139,8 @@ class Merge {
     if (followed === 'landed') this.landed(own)
 
     const rows = new ChangeTable(current, 'current', reading)
-    const { work, isRescan } = await workSince(log, rows, this.needsRescan ? -1 : applied)
+    const pending = await workSince(log, rows, this.needsRescan ? -1 : applied)
+    const { work, isRescan } = isRescanCheaper(pending.work, log, rows) ? await workSince(log, rows, -1) : pending
     const mayBeAhead = wasCutShort || (isRescan && applied >= 0)
     const context = { ...reading, log, groups: await log.groupsOf(), read: new ReadGroups(), mayBeAhead }
     const projection = new Projection(shape, log)

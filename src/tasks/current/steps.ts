@@ -1,3 +1,4 @@
+import { sumOf } from '../../core/sum.ts'
 import { changesCurrent } from '../../table/applied.ts'
 import { LAYOUT_MARK, SOURCE_MARK } from '../../table/marks.ts'
 import type { CommitSummary, CommittedFile } from '../../table/table-format.ts'
@@ -68,6 +69,13 @@ export async function workSince(log: ChangeTable, current: ChangeTable, applied:
     .filter((file) => timesIn(log, file).max >= since)
     .sort((a, b) => ageOf(a) - ageOf(b))
   return { work: [{ version: log.version, added, recomputed, isInOrder: true }], isRescan: true }
+}
+
+/** Whether a rescan would take far fewer rows in hand, as when one commit after another has rewritten the same file. */
+export function isRescanCheaper(work: Work[], log: ChangeTable, current: ChangeTable): boolean {
+  const rowsOf = (files: CommittedFile[]) => sumOf(files, ({ rows = 0 }) => rows)
+  const stepwise = sumOf(work, ({ added, recomputed }) => rowsOf(added) + rowsOf(recomputed.files))
+  return stepwise > 2 * rowsOf([...log.files.values(), ...current.files.values()])
 }
 
 function timesIn({ table: { format, files }, tree }: ChangeTable, file: CommittedFile) {

@@ -139,6 +139,17 @@ describeWithPython('a merge of upserts', () => {
     await change('now', `update({'name': "'forged'"}, predicate='id = 3')`)
     expect(await merged('id', 'name')).toEqual(['1 a', '3 a'])
   })
+
+  it('takes each event in hand once, however often its file has been rewritten', async () => {
+    const { lake, put, merge, rows } = await upserts()
+    for (let id = 0; id < 20; id++) put(id, 'a')
+    put(19, 'b')
+    await merge()
+    const deletes = 'for id in range(8): DeltaTable(input).delete(f"id = {id} or name = \'b\'")'
+    await runPython(`from deltalake import DeltaTable\n${deletes}`, lake.path('events'))
+    expect(await merge()).toMatchObject({ changes: 12 })
+    expect(await rows('id', 'name')).toEqual(Array.from({ length: 12 }, (_, at) => `${at + 8} a`).sort())
+  })
 })
 
 describeWithPython("a merge of Debezium's changes", () => {
