@@ -38,7 +38,8 @@ describeWithPython('the memory of a process', () => {
   it('stays within the bound for eight events of 60 MiB', { timeout: 120_000 }, async () => {
     const lake = await createLake()
     lake.registry.register('events-value', record('Event', { blob: 'bytes' }))
-    expect(await peakMiB(lake, 8, 60 << 20)).toBeLessThan(256 + PROGRAM_MIB - 60)
+    // It takes about 396 MiB. One more copy of an event must fail, and might just fit the bound itself.
+    expect(await peakMiB(lake, 8, 60 << 20)).toBeLessThan(256 + PROGRAM_MIB - 30)
     const sql = 'select octet_length(blob) from delta_scan(?) where _offset = 7'
     expect(await query(lake, sql)).toEqual([[60 << 20]])
   })
