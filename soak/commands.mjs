@@ -57,10 +57,12 @@ export async function race(stage, name, random) {
 export async function reload(stage, random) {
   const [to, from] = [0, between(random, 2000, 30_000)].map((ago) => new Date(Date.now() - ago).toISOString())
   const dataset = pick(random, ['orders', 'users'])
-  // It needs attention (3) where a log has been cut.
-  const statuses = dataset === 'users' ? [0, 1, 3] : [0, 1]
   const args = ['reload', '--dataset', dataset, '--from', from, '--to', to, '--yes']
-  return (await command(stage, args, { statuses, killAfter: killTime(random) })).status === 0
+  const { status, errors } = await command(stage, args, { statuses: [0, 1, 3], killAfter: killTime(random) })
+  // It needs attention (3) where a log has been cut, or the policy's fault has outlasted its attempts.
+  if (status === 3 && dataset !== 'users' && !/the reload has stopped: .* injected into/.test(errors))
+    stage.problem(`sluice ${args.join(' ')} ended with 3:\n${errors.slice(-2000)}`)
+  return status === 0
 }
 
 /** Erases a user who has no more events coming. Resolves to whether that is done. */

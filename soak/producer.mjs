@@ -79,6 +79,8 @@ export class Producers {
       for (const { partition, baseOffset } of await sender.send({ topic, messages, compression }))
         ends[`${topic}/${partition}`] =
           Number(baseOffset) + messages.filter((each) => each.partition === partition).length
+      // kafkajs drops a partition's retry if its new leader has already answered for another.
+      if (messages.some(({ partition }) => !(`${topic}/${partition}` in ends))) throw new Error('events were not sent')
     }
     if (isTransactional) {
       await setTimeout(ROUND_MS / 2)

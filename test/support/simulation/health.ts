@@ -52,10 +52,11 @@ export async function judge(world: World, name: string, process: Process, signal
     if (!stored) return
     const due = before.filter(claim)
     // Only `wait` says that rows can be queried. To the others, one that is in an outbox has landed.
-    const visible = stored.filter(({ isUndelivered }) => !isUndelivered || name !== 'wait')
+    // An early event may have been a letter to it, with its replay coming afterwards.
+    const early = new Set(before.flatMap(({ isEarly, timestamp }) => (isEarly ? timestamp : [])))
+    const visible = stored.filter((each) => !each.isUndelivered || name !== 'wait' || early.has(each.timestamp))
     for (const difference of differences(world, visible, due)) note(difference)
     if (name !== 'wait' || !world.has('current') || topic.removals.size > 0) return
-    // A replay may have come after it.
     const applied = due.filter(({ isEarly }) => !isEarly)
     for (const difference of await currentDifferences(world, stored, applied)) note(difference)
   })
