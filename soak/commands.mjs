@@ -59,8 +59,8 @@ export async function reload(stage, random) {
   const dataset = pick(random, ['orders', 'users'])
   const args = ['reload', '--dataset', dataset, '--from', from, '--to', to, '--yes']
   const { status, errors } = await command(stage, args, { statuses: [0, 1, 3], killAfter: killTime(random) })
-  // It needs attention (3) where a log has been cut, or the policy's fault has outlasted its attempts.
-  if (status === 3 && dataset !== 'users' && !/the reload has stopped: .* injected into/.test(errors))
+  // It needs attention (3) where a log has been cut, a policy's fault outlasts its attempts, or a replay has mended events.
+  if (status === 3 && dataset !== 'users' && !/the reload has (stopped: .* injected into|left \d+ row)/.test(errors))
     stage.problem(`sluice ${args.join(' ')} ended with 3:\n${errors.slice(-2000)}`)
   return status === 0
 }
