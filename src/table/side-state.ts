@@ -184,8 +184,15 @@ export class SideState {
     const table = await this.knownTable()
     const id = stateIdOf(table)
     if (id) return id
-    if (isUntouched(table)) return this.readId(proposalPath(this.name))
+    if (isUntouched(table)) return this.locateProposed()
     return table.isDamaged ? this.locateWithoutLog() : undefined
+  }
+
+  /** A proposal that the hint does not confirm may have come after a first commit which this process has not seen. */
+  private async locateProposed(): Promise<Place> {
+    const proposed = await this.readId(proposalPath(this.name))
+    if (!proposed || proposed === (await this.readId(HINT_PATH))) return proposed
+    return stateIdOf(await this.inspect()) ?? proposed
   }
 
   /** After another engine's vacuum, only the states themselves tell which is this folder's. */

@@ -5,8 +5,8 @@ import { Process } from '../support/simulation/process.ts'
 import { openTable } from '../support/simulation/reader.ts'
 import { play, simulate } from '../support/simulation/simulate.ts'
 
-// In the last two, a replay commits just after `wait` has ended.
-it.each([...Array(16).keys(), 561_398_951, 561_405_435])(
+// In the last three, a replay commits just after `wait` has ended, twice, and a daemon parks beside the first commit.
+it.each([...Array(16).keys(), 561_398_951, 561_405_435, 561_406_564])(
   'keeps its promises in the schedule of seed %i',
   async (seed) => {
     expect((await simulate(seed)).problems).toEqual([])

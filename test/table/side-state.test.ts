@@ -1,7 +1,9 @@
+import { randomUUID } from 'node:crypto'
 import { cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { deleteAbandonedState, purgeLetters, repair, replayLetters, resume, status, vacuum } from '../../src/index.ts'
+import { proposalPath } from '../../src/table/side-paths.ts'
 import { stateIdOf } from '../../src/table/side-place.ts'
 import { copiesOf, dlqLake } from '../operations/letters/helpers.ts'
 import { BAD, eventually } from '../sink/helpers.ts'
@@ -61,6 +63,17 @@ describe('side state', () => {
     expect(
       readdirSync(lake.path('_sluice/tables')).filter((id) => existsSync(lake.path(`_sluice/tables/${id}/files`))),
     ).toEqual([stateIdOf(late)])
+  })
+
+  it('is not where a proposal says that came after the first commit', async () => {
+    const lake = await dlqLake()
+    const late = await lake.table()
+    lake.send(lake.good('first'))
+    await lake.catchUp()
+    const table = await lake.table()
+    await table.state.put('attempts/dataset.json', [Buffer.from('parked')])
+    await table.store.put(proposalPath('events'), [Buffer.from(randomUUID())])
+    expect(String(await late.state.get('attempts/dataset.json'))).toBe('parked')
   })
 
   it('loses nothing to a vacuum that deletes every unreferenced file in the folder, as Trino’s does', async () => {
