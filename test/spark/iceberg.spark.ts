@@ -116,12 +116,13 @@ it.each(['file', 'partition'])(
     const table = await attach(lake)
     const settings = `'write.delete.mode' = 'merge-on-read', 'write.delete.granularity' = '${unit}'`
     await spark(`alter table ${table} set tblproperties (${settings})`)
-    const call = (name, option) => spark(`call sluice.system.${name}(table => '${table}', options => map(${option}))`)
+    async function run(statement) {
+      await spark(`refresh table ${table}`)
+      return spark(statement.replace('$table', table))
+    }
+    const call = (name, option) => run(`call sluice.system.${name}(table => '$table', options => map(${option}))`)
     await deleteInTurns(lake, {
-      async run(statement) {
-        await spark(`refresh table ${table}`)
-        return spark(statement.replace('$table', table))
-      },
+      run,
       maintain: () => call('rewrite_position_delete_files', "'rewrite-all', 'true'"),
       applyDeletes: () => call('rewrite_data_files', "'delete-file-threshold', '1'"),
     })
