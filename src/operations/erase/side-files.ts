@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { jsonOf } from '../../core/json.ts'
 import type { Dataset } from '../../lake/lake.ts'
+import { wordingOf } from '../../letters/filter.ts'
 import { fencedIfMoved, LetterIndex } from '../../letters/letter-index.ts'
 import { Rewrite } from '../../letters/rewrite.ts'
 import { Outboxes, spentOutboxTest } from '../../sink/rows/outbox.ts'
@@ -33,7 +34,7 @@ export async function emptyOutboxes(dataset: Dataset, home: Table): Promise<void
 }
 
 /** The keys under which side files hold a plugin's words, a cause, or a filter that a person typed. */
-const FREE_TEXT = new Set(['error', 'message', 'messagePart', 'reason', 'path', 'field', 'key', 'contains'])
+const FREE_TEXT = new Set(['error', 'message', 'messagePart', 'wording', 'reason', 'path', 'field', 'key', 'contains'])
 
 /** Gives a copy of some JSON in which no free text has one of the values as a word. */
 export type Redact = <Json>(json: Json) => Json
@@ -41,7 +42,9 @@ export type Redact = <Json>(json: Json) => Json
 export function redactor(conditions: Condition[]): Redact {
   // A message may quote it as JSON, or name a file in its partition's folder.
   const spellings = conditions.flatMap(({ value }) => [value, JSON.stringify(value).slice(1, -1), escapeSegment(value)])
-  const escaped = [...new Set(spellings)].map((each) => each.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
+  // Groups of letters, and their filters, have a message without its numbers. Of a number alone, that leaves nothing.
+  const worded = spellings.filter((each) => /\p{L}/u.test(each)).map(wordingOf)
+  const escaped = [...new Set([...spellings, ...worded])].map((each) => each.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
   const pattern = new RegExp(
     `(?<![a-z\\d])(?:${escaped.sort((a, b) => b.length - a.length).join('|')})(?![a-z\\d])`,
     'gi',

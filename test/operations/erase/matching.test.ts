@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { expect, it } from 'vitest'
-import { replayLetters } from '../../../src/index.ts'
+import { purgeLetters, replayLetters } from '../../../src/index.ts'
 import { letterStore } from '../../../src/letters/location.ts'
 import { reviseLetters } from '../../../src/letters/revise.ts'
 import { redactor } from '../../../src/operations/erase/side-files.ts'
@@ -162,6 +162,25 @@ it('takes the values out of attempts, ended tasks and the letter list', async ()
     ...hold,
     error: 'no account for "(erased)"',
   })
+})
+
+it.each([ANN, `${TRACE}.1984@example.com`])("takes %s out of a replay's report on its causes", async (email) => {
+  const lake = await jsonLake()
+  lake.send([bytesOf({ email: 'other' })])
+  await lake.catchUp()
+  lake.json.datasets[0].parser = lake.file(
+    'parser.mjs',
+    `export default ({ NonRecoverableEventError }) => ({
+      parse({ value }) { throw new NonRecoverableEventError('MALFORMED_BODY', 'no account for ' + value) } })`,
+  )
+  lake.send([Buffer.from(email)])
+  await lake.catchUp()
+  expect(await replayLetters(lake.config(), { apply: true })).toMatchObject({ failed: 1 })
+  await purgeLetters(lake.config(), { apply: true })
+
+  expect((await eraseNow(lake, { email })).remaining).toEqual([])
+  const notes = await (await lake.table()).state.list('')
+  expect(notes.filter(({ path }) => readFileSync(lake.statePath(path)).includes(TRACE))).toEqual([])
 })
 
 it("keeps the other rows of an event, which are other people's", async () => {
