@@ -21,7 +21,7 @@ export function printResult<T>(result: T, json: boolean | undefined, describe: (
 
 /** Pads each cell to the widest of its column. */
 export function alignColumns(rows: string[][]): string[] {
-  const widths = rows[0].map((_, column) => rows.reduce((most, row) => Math.max(most, row[column].length), 0))
+  const widths = (rows[0] ?? []).map((_, column) => rows.reduce((most, row) => Math.max(most, row[column].length), 0))
   return rows.map((row) =>
     row
       .map((cell, column) => cell.padEnd(widths[column]))

@@ -1,6 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
 import { exportLetters, LetterCache, listLetters, showLetter, summarizeLetters } from '../../../src/index.ts'
+import { proto3, protoWriter } from '../../formats/protobuf/helpers.ts'
 import { BAD, ID, record } from '../../sink/helpers.ts'
 import { dlqLake, filesUnder, lost } from './helpers.ts'
 
@@ -134,6 +135,15 @@ describe('dlq show', () => {
         `${' '.repeat(36)}^^ byte 8`,
       ].join('\n'),
     )
+  })
+
+  it('shows a Protobuf message that sets no field', async () => {
+    const lake = await dlqLake()
+    lake.send(lake.good('a'))
+    await lake.catchUp()
+    lake.send([protoWriter(lake, proto3('message Ping { int32 n = 1; }'))({})])
+    await lake.catchUp()
+    expect(await lake.dlq('show')).toMatchObject({ status: 0, err: '', out: expect.stringContaining('Remedy') })
   })
 
   it('keeps every long exact', async () => {
