@@ -20,7 +20,7 @@ import { checkRecordTables } from '../lake/snapshot.ts'
 import { readLetterRuns } from '../letters/read.ts'
 import { readAttempts } from '../sink/attempts.ts'
 import { POSITION_LOST } from '../sink/holds.ts'
-import { endOfTime, scanEvents } from '../sources/scan.ts'
+import { endOfTime, firstEvent } from '../sources/scan.ts'
 import { partitionKey } from '../table/positions.ts'
 import { MERGE_ATTEMPTS_PATH } from '../table/side-paths.ts'
 import type { Table } from '../table/table.ts'
@@ -225,9 +225,9 @@ class Arrival {
     const looks = await mapLimited(open, PARALLEL_PARTITIONS, async (source) => {
       const { topic, partition } = source
       const log = await standing.logOf(source)
-      const goal = log.loss || standing.isTruncated(source) ? Infinity : await this.offsetToReach(source, log)
+      const goal = standing.isLost(source, log) ? Infinity : await this.offsetToReach(source, log)
       if (goal === undefined) return []
-      const hold = [standing.hold, standing.holdAt(source, log)].find((hold) => hold?.retryAt === null)
+      const hold = standing.parkingOf(source, log)
       if (hold) throw parked(`${dataset.name}: ${topic}/${partition}`, hold)
       return { dataset: dataset.name, topic, partition, offset: String(log.next), goal: String(goal) }
     })
@@ -286,7 +286,8 @@ class Arrival {
       if (log.end < written) return written
       const first = Math.min(await source.offsetAt(this.time), written)
       // Only what the daemon has not read by then has to be searched, which spares reading a backlog twice.
-      if (goal.awaited < log.next) goal.awaited = await this.firstEvent(source, log.next, first)
+      if (goal.awaited < log.next)
+        goal.awaited = (await firstEvent(source, { from: log.next, to: first, signal: this.signal }))?.offset ?? -1
       if (goal.awaited >= log.next) return first
       const end = await endOfTime(source, this.time, { from: log.next, to: written, signal: this.signal })
       goal.end = end > first ? end : log.next
@@ -294,16 +295,6 @@ class Arrival {
     const end = Math.min(goal.end ?? written, written)
     goal.isReached = log.next >= end
     return goal.isReached ? undefined : end
-  }
-
-  /** The first offset that holds an event, or -1. Nobody has to wait for markers, or what is aborted or compacted away. */
-  private async firstEvent(source: SourcePartition, from: number, to: number): Promise<number> {
-    let found = -1
-    await scanEvents(source, { from, to, signal: this.signal }, (offset) => {
-      found = offset
-      return false
-    })
-    return found
   }
 }
 

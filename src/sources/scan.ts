@@ -2,6 +2,12 @@ import { SluiceError } from '../core/errors.ts'
 import { type Slice, SPAN, VALUE_LENGTH } from '../core/slice.ts'
 import { PositionLostError, type SourcePartition } from '../core/source.ts'
 
+interface ScanRange {
+  from: number
+  to: number
+  signal?: AbortSignal
+}
+
 /** A reader waits through any outage, which a command must not. */
 const SILENCE = 30_000
 
@@ -11,7 +17,7 @@ const SILENCE = 30_000
  */
 export async function scanEvents(
   source: SourcePartition,
-  { from, to, signal }: { from: number; to: number; signal?: AbortSignal },
+  { from, to, signal }: ScanRange,
   visit: (offset: number, timestamp: number, isTombstone: boolean) => unknown,
 ): Promise<void> {
   if (from >= to) return
@@ -44,6 +50,16 @@ export async function scanEvents(
   }
 }
 
+/** Undefined if the range holds only markers, or what is aborted or compacted away. */
+export async function firstEvent(source: SourcePartition, range: ScanRange) {
+  let first: { offset: number; timestamp: number } | undefined
+  await scanEvents(source, range, (offset, timestamp) => {
+    first = { offset, timestamp }
+    return false
+  })
+  return first
+}
+
 /**
  * The offset below which lie all of the log's events from before `time`. Timestamps need not rise, so this reads the
  * rest of the log, from `from` at the earliest.
@@ -51,7 +67,7 @@ export async function scanEvents(
 export async function endOfTime(
   source: SourcePartition,
   time: number,
-  { from, to, signal }: { from: number; to: number; signal?: AbortSignal },
+  { from, to, signal }: ScanRange,
 ): Promise<number> {
   let end = Math.min(await source.offsetAt(time), to)
   await scanEvents(source, { from: Math.max(from, end), to, signal }, (offset, timestamp) => {

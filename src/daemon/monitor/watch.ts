@@ -7,7 +7,7 @@ import type { Source, SourcePartition } from '../../core/source.ts'
 import { readAttempts } from '../../sink/attempts.ts'
 import type { DatasetSink } from '../../sink/dataset-sink.ts'
 import { ageOf, lagOf, stallLimit, stallOf } from '../../sink/stall.ts'
-import { scanEvents } from '../../sources/scan.ts'
+import { firstEvent } from '../../sources/scan.ts'
 import { movedAt, partitionKey, readPositions } from '../../table/positions.ts'
 import { DATASET_ATTEMPTS_PATH, partitionAttemptsPath } from '../../table/side-paths.ts'
 import type { Shares, Sinks } from '../sinks.ts'
@@ -149,11 +149,7 @@ async function stalled(dataset: string, source: SourcePartition, progress: Progr
   const now = clock.now()
   if ((ageOf(movedAt, now) ?? Infinity) <= stallLimit(maxAge)) return []
   const { start, end } = await source.range()
-  let oldest: number | undefined
-  await scanEvents(source, { from: next ?? start, to: end }, (_, timestamp) => {
-    oldest = timestamp
-    return false
-  })
+  const oldest = (await firstEvent(source, { from: next ?? start, to: end }))?.timestamp
   if (!stallOf({ oldest }, movedAt, now, maxAge)) return []
   const lag = { offsets: end - (next ?? start), seconds: lagOf({ oldest }, movedAt, now) / 1000 }
   return [{ dataset, topic, partition, lag }]

@@ -175,7 +175,7 @@ async function auditCensus(census: Census, topics?: SourcePartition[], signal?: 
         const later = positions.slice(index + 1).map((each) => census.of(each))
         epochs.push(auditEpoch(epoch, later, deletedOf(epoch), restIsDeleted, kafka))
       }
-      const lost = source && (log?.loss || standing?.isTruncated(source)) ? standing?.holdAt(source, log) : undefined
+      const lost = source && standing?.isLost(source, log) ? standing.holdAt(source, log) : undefined
       return {
         ...{ topic, partition, ok: !lost && epochs.every(({ ok }) => ok), epochs },
         ...jumpsOf(positions),

@@ -5,7 +5,7 @@ import { ConfigError, type Problem, SluiceError, when } from '../../core/errors.
 import { isFileTopic, type SourcePartition } from '../../core/source.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { Dataset, Lake } from '../../lake/lake.ts'
-import { scanEvents } from '../../sources/scan.ts'
+import { firstEvent } from '../../sources/scan.ts'
 import { readPositions } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import { TaskBoard } from '../../tasks/board.ts'
@@ -108,15 +108,10 @@ class Backlog {
     const to = Math.min(this.ends.get(source) ?? Infinity, log.written)
     this.ends.set(source, to)
     // A position that is lost does not tell which of the log's events have landed.
-    const isLost = !!log.loss || standing.isTruncated(source)
-    const from = isLost ? log.start : Math.max(log.start, log.next)
+    const from = standing.isLost(source, log) ? log.start : Math.max(log.start, log.next)
     // No position has to pass markers, or what is aborted. An open transaction cannot be read yet.
-    let hasEvents = log.end < to
-    await scanEvents(source, { from, to: Math.min(to, log.end), signal: this.options.signal }, () => {
-      hasEvents = true
-      return false
-    })
-    const isParked = [standing.hold, standing.holdAt(source, log)].some((hold) => hold?.retryAt === null)
-    return { offsets: hasEvents ? Math.max(to - from, 0) : 0, isParked }
+    const first = await firstEvent(source, { from, to: Math.min(to, log.end), signal: this.options.signal })
+    const hasEvents = !!first || log.end < to
+    return { offsets: hasEvents ? Math.max(to - from, 0) : 0, isParked: !!standing.parkingOf(source, log) }
   }
 }

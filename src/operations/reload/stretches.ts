@@ -55,7 +55,7 @@ export async function findStretches(dataset: Dataset, table: Table, sources: Sou
   )
   for (const source of read) {
     const log = logs.get(partitionKey(source))
-    const hold = log?.loss || standing.isTruncated(source) ? standing.holdAt(source, log) : null
+    const hold = standing.isLost(source, log) ? standing.holdAt(source, log) : null
     if (hold)
       throw new NeedsAttentionError(`nothing was reloaded: ${hold.reason}`, { remedy: hold.remedy ?? undefined })
   }

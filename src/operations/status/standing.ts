@@ -80,6 +80,16 @@ export class Standing {
     return { ...parkedFor(name, log.loss), attempts: stored?.code === POSITION_LOST ? stored.attempts : [] }
   }
 
+  /** The hold, of the dataset or of the partition, that only a person can end. */
+  parkingOf(partition: PartitionName, log: LogStanding): HoldStatus | undefined {
+    return [this.hold, this.holdAt(partition, log)].find((hold): hold is HoldStatus => hold?.retryAt === null)
+  }
+
+  /** Whether reading cannot go on from the position, by what the log shows now or a daemon has seen. */
+  isLost(partition: PartitionName, log: LogStanding | undefined): boolean {
+    return !!log?.loss || this.isTruncated(partition)
+  }
+
   /** What a daemon has long been waiting for, for one partition or for the dataset. */
   hangAt(partition?: PartitionName): Hang | undefined {
     return this.attempts.get(partition ? partitionAttemptsPath(partition) : DATASET_ATTEMPTS_PATH)?.hang
