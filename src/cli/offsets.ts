@@ -92,14 +92,12 @@ async function setOffsetsCommand({ config, json, yes, to, deltaTable, ...rest }:
 async function placeOf(text: string | undefined): Promise<Place | undefined> {
   if (text === undefined || text === 'earliest' || text === 'latest' || text === 'furthest') return text
   if (/^\d+$/.test(text)) return { offset: Number(text) }
-  const { ISO_TIME, timeOf } = await import('../config/schema/values.ts')
-  try {
-    return { time: timeOf(text, '--to') as number }
-  } catch {
-    throw new ConfigError(
-      `--to: must be earliest, latest, furthest, an offset, how long ago, such as "2h", or ${ISO_TIME}`,
-    )
-  }
+  const { ISO_TIME, readTime } = await import('../config/schema/values.ts')
+  const time = readTime(text)
+  if (time !== undefined) return { time }
+  throw new ConfigError(
+    `--to: must be earliest, latest, furthest, an offset, how long ago, such as "2h", or ${ISO_TIME}`,
+  )
 }
 
 function describeReport({ applied, datasets }: SetOffsetsReport): string[] {

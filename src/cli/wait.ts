@@ -20,7 +20,7 @@ async function waitCommand({ config: file, json, ...options }: Options): Promise
   const { duration, timeOf } = await import('../config/schema/values.ts')
   const { describePending, waitThrough } = await import('../operations/wait.ts')
   const { createLogger } = await import('./logger.ts')
-  const through = options.through === 'now' ? Date.now() : (timeOf(options.through, '--through') as number)
+  const through = timeOf(options.through, '--through') as number
   const timeout = optionOf(duration, options.timeout, '--timeout')
   const config = await loadConfig(file)
   const log = createLogger(config.log.level)

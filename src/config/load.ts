@@ -54,6 +54,13 @@ export function requireSection<Key extends keyof Config>(config: Config, key: Ke
   return section
 }
 
+/** Where the config has this entry, for messages. */
+export const datasetKey = ({ datasets }: Config, dataset: DatasetConfig) => `datasets[${datasets.indexOf(dataset)}]`
+
+/** The tries that a dataset's failure policy gives an event, if it sets a number. */
+export const policyAttemptsOf = ({ failurePolicy }: DatasetConfig) =>
+  failurePolicy.type === 'retry' ? failurePolicy.attempts : undefined
+
 function withDefaults(dataset: unknown, defaults: unknown): unknown {
   if (!isObject(dataset) || !isObject(defaults)) return dataset
   const merged = { ...defaults, ...dataset }

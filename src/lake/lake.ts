@@ -194,7 +194,7 @@ export class LakeTable {
     this.dataset = dataset ?? (this as LakeTable as Dataset)
   }
 
-  /** What places.ts says. */
+  /** In the store. For a table in a catalog it only stands in, as places.ts explains. */
   get folder(): string {
     const { config } = this.dataset
     return config ? this.lake.places.folderOf(config, this.name) : this.name

@@ -1,4 +1,4 @@
-import type { Config, DatasetConfig } from '../config/load.ts'
+import { type Config, type DatasetConfig, datasetKey } from '../config/load.ts'
 import type { Clock } from '../core/clock.ts'
 import { ConfigError, messageOf, NonRecoverableEventError } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
@@ -38,11 +38,9 @@ export async function loadSchemas(
   return { lookup, fingerprints: await readSchemaFiles(schemas.files, 'schemas.files') }
 }
 
-const keyOf = ({ datasets }: Config, dataset: DatasetConfig) => `datasets[${datasets.indexOf(dataset)}]`
-
 /** An entry of the config, with its files read and its plugins loaded. */
 export async function loadSettings(config: Config, dataset: DatasetConfig, schemas: Schemas, log: Log) {
-  const key = keyOf(config, dataset)
+  const key = datasetKey(config, dataset)
   const context = { dataset: dataset.name, log: log.child({ dataset: dataset.name }) }
   const shape = await loadShape(config, dataset)
   const policy = await loadPolicy(dataset.failurePolicy, `${key}.failurePolicy`)
@@ -96,7 +94,7 @@ function moduleOf(setting: DatasetConfig['parser' | 'failurePolicy'] | undefined
 
 export async function loadShape(config: Config, dataset: DatasetConfig): Promise<RowShape> {
   const { schema, unknownFields, key, headers, addedPrefix, partitionBy, current } = dataset
-  const at = keyOf(config, dataset)
+  const at = datasetKey(config, dataset)
   const rules = FieldRules.of(dataset)
   const json = { ignoresUnknown: unknownFields === 'ignore', keepsConflicts: dataset.typeConflicts === 'keep' }
   const { hidesPartitions, reservedNames } = TRAITS[dataset.format]

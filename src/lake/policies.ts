@@ -1,4 +1,4 @@
-import type { Config, DatasetConfig } from '../config/load.ts'
+import { type Config, type DatasetConfig, datasetKey } from '../config/load.ts'
 import type { RetryConfig } from '../config/schema/retry.ts'
 import type { PluginSpec } from '../config/schema/values.ts'
 import { ConfigError, messageOf } from '../core/errors.ts'
@@ -53,7 +53,7 @@ export async function loadRetryLevel(
 
 /** How a dataset's work is tried again: that on a topic, and its tasks. Each adds a level to the config's and the dataset's. */
 export async function loadRetries(config: Config, dataset: DatasetConfig, log: Log) {
-  const key = `datasets[${config.datasets.indexOf(dataset)}]`
+  const key = datasetKey(config, dataset)
   const load = (level: RetryConfig | undefined, at: string) => loadRetryLevel(level, { dataset: dataset.name, log }, at)
   const { retry, maintenance, topics } = dataset
   const levels = [await load(config.retry, 'retry'), await load(retry, `${key}.retry`)]

@@ -36,7 +36,7 @@ export interface TestSinkOptions<PolicyOptions, ParserOptions>
   /** A policy module's default export. Default: `save`. */
   policy?: FailurePolicyBuilder<PolicyOptions>
   policyOptions?: PolicyOptions
-  /** A parser module's default export. Default: the Avro parser. */
+  /** A parser module's default export. Default: the built-in parser. */
   parser?: EntityParserBuilder<ParserOptions>
   parserOptions?: ParserOptions
   /** Pins the dataset. */

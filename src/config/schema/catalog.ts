@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { bearerToken, isPlainHttp, oauth, tlsFiles } from './security.ts'
-import { count, endpoint, section, storeUrl, text, unpadded } from './values.ts'
+import { count, endpoint, refuser, section, storeUrl, text, unpadded } from './values.ts'
 
 const LEVEL = String.raw`[\p{L}\p{M}\p{N}_-]+`
 
@@ -45,7 +45,7 @@ export const catalog = (baseDir: string) =>
       .default(1000)
       .describe('Commits expire the oldest snapshots of a table beyond this number.'),
   }).superRefine(({ url, token, oauth, sigv4, ssl }, context) => {
-    const refuse = (key: string, message: string) => context.addIssue({ code: 'custom', path: [key], message })
+    const refuse = refuser(context)
     if (oauth && token) refuse('oauth', 'cannot be used together with token')
     if (sigv4 && (oauth ?? token)) refuse('sigv4', 'cannot be used together with token or oauth')
     if (ssl && isPlainHttp(url)) refuse('ssl', 'needs an https:// url')

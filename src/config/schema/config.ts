@@ -14,6 +14,7 @@ import {
   parsed,
   path,
   plugin,
+  refuser,
   section,
   size,
   storeUrl,
@@ -72,7 +73,7 @@ const schemaRegistry = (baseDir: string) =>
       .prefault('30s')
       .describe('How old an event must be before "no such schema" is believed, as a replica may lag.'),
   }).superRefine(({ url, flavor, prefixId, username, password, token, oauth, ssl }, context) => {
-    const refuse = (key: string, message: string) => context.addIssue({ code: 'custom', path: [key], message })
+    const refuse = refuser(context)
     if (prefixId && flavor !== 'apicurio') refuse('prefixId', 'needs "flavor": "apicurio"')
     if (token !== undefined && username !== undefined) refuse('token', 'cannot be used together with username')
     if (oauth && (token ?? username) !== undefined) refuse('oauth', 'cannot be used together with token or username')

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { isObject } from '../../core/json.ts'
-import { path, plugin, section, text, url } from './values.ts'
+import { path, plugin, refuser, section, text, url } from './values.ts'
 
 export function tlsFiles(baseDir: string) {
   // A message about a missing file would quote a key that was pasted in place of its path.
@@ -18,7 +18,7 @@ export function tlsFiles(baseDir: string) {
       .default(true)
       .describe("Whether the server's certificate and host name are verified."),
   }).superRefine(({ cert, key, passphrase, passphraseFile }, context) => {
-    const refuse = (at: string, message: string) => context.addIssue({ code: 'custom', path: [at], message })
+    const refuse = refuser(context)
     if (key && !cert) refuse('cert', 'is required with key')
     if (!key && (cert || passphrase || passphraseFile)) refuse('key', 'is required with cert or a passphrase')
     if (passphrase !== undefined && passphraseFile) refuse('passphraseFile', 'cannot be used together with passphrase')
@@ -53,7 +53,7 @@ function tokenKeys(baseDir: string) {
 export type TokenConfig = z.output<z.ZodObject<ReturnType<typeof tokenKeys>>>
 
 function checkTokenKeys(config: TokenConfig, context: z.RefinementCtx): void {
-  const refuse = (at: string, message: string) => context.addIssue({ code: 'custom', path: [at], message })
+  const refuse = refuser(context)
   if (config.provider) {
     for (const key of [...ENDPOINT_KEYS, 'scope', 'audience', 'ssl'] as const) {
       if (config[key]) refuse(key, 'cannot be used together with provider')

@@ -17,6 +17,10 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape) {
   })
 }
 
+/** For a check that spans keys. The function notes a problem at one of them. */
+export const refuser = (context: z.RefinementCtx) => (key: string, message: string) =>
+  context.addIssue({ code: 'custom', path: [key], message })
+
 export const text = z.string().min(1)
 export const count = z.int().min(1)
 

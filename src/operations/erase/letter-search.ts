@@ -1,4 +1,4 @@
-import { isLosslessNumber, parse } from 'lossless-json'
+import { parse } from 'lossless-json'
 import { NonRecoverableEventError, type WithProblems, when } from '../../core/errors.ts'
 import { LIMITS } from '../../engine/limits.ts'
 import type { DecodedField, ExactJson } from '../../formats/format.ts'
@@ -9,7 +9,7 @@ import { readLetterRuns } from '../../letters/read.ts'
 import type { StoredLetter } from '../../letters/stored-letter.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import type { Table } from '../../table/table.ts'
-import { KeyReader } from '../letters/keys.ts'
+import { hasFields, KeyReader } from '../letters/keys.ts'
 import { locateValue } from '../letters/locate.ts'
 import { type DatasetRun, idAt } from '../letters/query.ts'
 import { valuesAt } from './field-paths.ts'
@@ -136,7 +136,7 @@ export class LetterSearch {
         : await this.keyReader.decode(run, letter)
     const headers = letter.headers.map(({ key, value }) => ({ [key]: value && hexOf(value) }))
     const event = {
-      ...(isRecord(value) ? value : { value: value ?? [] }),
+      ...(hasFields(value) ? value : { value: value ?? [] }),
       [added.key]: 'value' in key ? key.value : null,
       [added.headers]: headers,
       [added.topic]: run.topic,
@@ -164,11 +164,8 @@ export class LetterSearch {
 
 const hexOf = (bytes: Buffer) => `0x${bytes.toString('hex')}`
 
-const isRecord = (json: ExactJson | undefined): json is Record<string, ExactJson> =>
-  typeof json === 'object' && json !== null && !Array.isArray(json) && !isLosslessNumber(json)
-
 const textsIn = (json: ExactJson): string[] =>
-  typeof json === 'string' ? [json] : isRecord(json) || Array.isArray(json) ? Object.values(json).flatMap(textsIn) : []
+  typeof json === 'string' ? [json] : hasFields(json) || Array.isArray(json) ? Object.values(json).flatMap(textsIn) : []
 
 function fragmentOf({ path, value }: DecodedField): Record<string, ExactJson> {
   const plain = path.replace(/\[\d+\]/g, '').replace(/\["([^"]*)"\]/g, '.$1')

@@ -1,4 +1,4 @@
-import type { Config, DatasetConfig } from '../../config/load.ts'
+import { type Config, type DatasetConfig, policyAttemptsOf } from '../../config/load.ts'
 import { readsTopic } from '../../config/routing.ts'
 import { TOPIC_NAME } from '../../config/schema/dataset.ts'
 import { ConfigError } from '../../core/errors.ts'
@@ -142,8 +142,7 @@ export async function ingestFiles(dataset: Dataset, sink: SinkOptions, query: In
       .map((stretch) => new FilePartition(stretch, room))
     const total = sumOf(partitions, ({ file }) => file.stats.size)
     progress = () => ({ phase: 'landing', bytes: sumOf(partitions, ({ bytesRead }) => bytesRead), total })
-    const { failurePolicy } = dataset.config
-    const policyAttempts = failurePolicy.type === 'retry' ? failurePolicy.attempts : undefined
+    const policyAttempts = policyAttemptsOf(dataset.config)
     const widener = new TaskWidener(dataset)
     const rows = { ...sink.rows, widener, ...(bypassParser && { parser: undefined }) }
     const rounds = Array.from({ length: Math.ceil(partitions.length / FILES_AT_ONCE) }, (_, round) =>

@@ -155,7 +155,7 @@ function parseKey(text: string): ExactJson | undefined {
   }
 }
 
-const hasFields = (value: ExactJson): value is Record<string, ExactJson> =>
+export const hasFields = (value: ExactJson | undefined): value is Record<string, ExactJson> =>
   typeof value === 'object' && value !== null && !Array.isArray(value) && !isLosslessNumber(value)
 
 /** A scalar's text, or that of a record's only field, as in the `{"id":111}` of change capture. */

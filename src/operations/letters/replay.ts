@@ -34,11 +34,11 @@ import { resolveQuery } from './resolve-query.ts'
 import { describeGroup, type SummaryGroup } from './summary.ts'
 
 export interface ReplayQuery extends LetterQuery, Applying {
-  /** An `.avsc` file to read every value with, in place of the schema that it names. */
+  /** A schema's file to read every value with, in place of the schema that it names. */
   writerSchema?: string
   /** A function, the path of a module whose default export is one, or a built-in's name such as `builtin:trim`. */
   transform?: string | LetterTransform
-  /** Reads the values as Avro, without the dataset's parser plugin. */
+  /** Reads the values by their schemas, without the dataset's parser plugin. */
   bypassParser?: boolean
   /** Gets the number of letters tried so far. */
   onProgress?(letters: number): void

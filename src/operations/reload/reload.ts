@@ -1,4 +1,4 @@
-import type { Config } from '../../config/load.ts'
+import { type Config, policyAttemptsOf } from '../../config/load.ts'
 import { ConfigError, type ErrorCode, NeedsAttentionError, SluiceError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import type { PartitionName } from '../../core/source.ts'
@@ -125,7 +125,7 @@ async function reloadDataset(dataset: Dataset, stretches: Stretch[], options: Re
     replacer: replacerFor(dataset, apply ? 'reload' : 'preview', options.replaceAll),
     committed,
   }
-  const policyAttempts = failurePolicy.type === 'retry' ? failurePolicy.attempts : undefined
+  const policyAttempts = policyAttemptsOf(dataset.config)
   try {
     for (const round of roundsOf(stretches)) {
       const positions = round.map(

@@ -26,8 +26,7 @@ import { RecordTables } from './record-tables.ts'
 import { recordRules } from './recorded-rules.ts'
 import { Spill } from './spill.ts'
 import { type BatchRows, PARTITION_OVERHEAD, TableRows } from './table-rows.ts'
-import type { Need, RoutingStop, Tables } from './tables.ts'
-import { SingleTable } from './tables.ts'
+import { type Need, type RoutingStop, SingleTable, type Tables } from './tables.ts'
 import type { Widener, WideningPreview } from './widener.ts'
 
 /** All that decides what rows an event becomes. Run, ingest and replay share it, and so cannot differ. */
