@@ -16,7 +16,8 @@ export async function extentOf(group: FileGroup, tree: ColumnTree, columns: Chan
   const greatest = async (leaf: number | undefined, rank: (value: Bound | null) => Rank) => {
     if (leaf === undefined || !group.origin.sources[leaf].element) return NO_RANK
     const stated = statedMax(group, tree, leaf)
-    if (stated !== undefined) return rank(stated)
+    const isLogName = columns.order === 'binlog' && leaf === columns.position[0]
+    if (stated !== undefined && (!isLogName || sortsByNumber(group, leaf))) return rank(stated)
     const [values] = await group.values([leaf])
     let most: Rank = NO_RANK
     for (let row = 0; row < values.entries; row++) {
@@ -41,4 +42,14 @@ function statedMax({ origin, chunks }: FileGroup, tree: ColumnTree, leaf: number
   return origin.isOwn && !isRetyped && max && max.length < BOUND_BYTES
     ? boundOf(max, tree.leaves[leaf].type)
     : undefined
+}
+
+/** Whether the names of binary logs sort as their numbers do, which takes one stem and one count of digits. */
+function sortsByNumber({ origin, chunks }: FileGroup, leaf: number): boolean {
+  const { field_5: max, field_6: min } = chunks[origin.sources[leaf].column].statistics ?? {}
+  const formOf = (name: Uint8Array) =>
+    Buffer.from(name)
+      .toString('latin1')
+      .replace(/\d(?=\d*$)/g, '0')
+  return !!min && !!max && formOf(min) === formOf(max)
 }

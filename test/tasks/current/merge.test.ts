@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest'
 import { compactTable } from '../../../src/tasks/compact/compact.ts'
+import { change, envelopeOf } from '../../support/change-events.ts'
 import { describeWithPython, runPython } from '../../support/python.ts'
-import { debezium, PLACEHOLDER, upserts } from './helpers.ts'
+import { debezium, logged, PLACEHOLDER, upserts } from './helpers.ts'
 
 describeWithPython('a merge of upserts', () => {
   it.each(['vectors', 'rewrite'])('keeps the newest row of each key, with deletes as %s', async (deletes) => {
@@ -166,6 +167,25 @@ describeWithPython("a merge of Debezium's changes", () => {
     emit('c', 1, 1, 'a')
     emit('c', 2, 2, 'a')
     expect(await merged('id', 'name')).toEqual(['1 b'])
+  })
+
+  it.each([
+    ['outgrows its digits', 'bin.999999', 'bin.1000000'],
+    ['gets another name', 'mysql-bin.000007', 'binlog.000008'],
+  ])('lets no repeat undo a change where the binary log %s', async (_, before, file) => {
+    const { convert, send, merged } = await logged({ changes: 'debezium' }, { partitions: 1 })
+    const write = convert('events-value', envelopeOf({ id: 'int64', name: 'string' }, 'mysql'))
+    const emit = (op, id, name, file, pos) => send(id, write(change(op, name && { id, name }, { file, pos, row: 0 })))
+    const creates = () => {
+      for (const id of [2, 3]) emit('c', id, 'a', file, id)
+    }
+    emit('c', 1, 'a', before, 9)
+    creates()
+    emit('u', 2, 'b', file, 4)
+    emit('d', 3, null, file, 5)
+    expect(await merged('id', 'name')).toEqual(['1 a', '2 b'])
+    creates()
+    expect(await merged('id', 'name')).toEqual(['1 a', '2 b'])
   })
 
   it('lets a change that was open during the snapshot follow it', async () => {
