@@ -17,7 +17,9 @@ const TRIES = 4
 /** delta-rs's VACUUM takes any folder whose name begins with that of a partition column for a partition's. */
 const HIDDEN_FOLDERS = [...FORMAT_1_FOLDERS, LOG_FOLDER].sort()
 
-export const isAppendOnly = ({ properties }: Pick<Snapshot, 'properties'>) => properties['delta.appendOnly'] === 'true'
+/** Spark takes `True` too. */
+export const isAppendOnly = ({ properties }: Pick<Snapshot, 'properties'>) =>
+  properties['delta.appendOnly']?.toLowerCase() === 'true'
 
 /** The actions that make the commit on top of this snapshot. */
 export function actionsOf(commit: Commit, base: Snapshot): Action[] {

@@ -66,6 +66,14 @@ it('removes nothing without expireAfter, nor from a table that is append-only', 
   expect(await lake.ids()).toEqual(HOURS)
 })
 
+it('takes a table for append-only in any case of letters, as Spark does', async () => {
+  const lake = await timedLake()
+  await lake.land(...HOURS)
+  await (await lake.table()).commit({ marks: [], replaceProperties: { 'delta.appendOnly': 'True' } })
+  await expect(lake.expireBefore('10:15')).rejects.toThrow('append-only')
+  expect(await lake.ids()).toEqual(HOURS)
+})
+
 describeWithPython('a daemon', () => {
   it('expires rows by itself, also with maintenance off', async () => {
     const lake = await timedLake({ expireAfter: '2s', batch: { maxAge: '20ms' } })
