@@ -5,8 +5,10 @@ import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { thisNode } from '../../src/core/node.ts'
 import { cancelTask, compact, listTasks, replayLetters, vacuum } from '../../src/index.ts'
+import { openLake } from '../../src/lake/lake.ts'
 import { jsonBytes } from '../../src/store/json.ts'
 import { recurrencesOf } from '../../src/tasks/recurrence.ts'
+import { replayKind } from '../../src/tasks/replay/kind.ts'
 import { taskPath } from '../../src/tasks/task.ts'
 import { dlqLake } from '../operations/letters/helpers.ts'
 import { eventually } from '../sink/helpers.ts'
@@ -154,6 +156,42 @@ describe('with a daemon', () => {
     expect(await lake.ids()).toEqual(IDS)
     await daemon.stop()
     expect(filesUnder(lake.path('_sluice/tasks'))).toEqual([])
+  })
+
+  it('does not have it land letters that a current table, of which it knows nothing, could not apply', async () => {
+    const lake = await smallLake()
+    await running(lake)
+    const other = structuredClone(lake.json)
+    other.datasets[0].current = { name: 'now', changes: 'upsert', keyless: 'skip' }
+    expect((await sluice(lake, 'dlq replay --json', other)).json).toMatchObject([{ landed: 0, failed: 6 }])
+    expect((await sluice(lake, 'dlq replay --yes --json', other)).json).toMatchObject([{ landed: 0, failed: 6 }])
+  })
+
+  it.each([
+    ['flavor', {}, { flavor: 'apicurio' }],
+    ['prefixId', { flavor: 'apicurio' }, { prefixId: 'globalId' }],
+  ])("does not have it replay under another registry's %s", async (_, shared, own) => {
+    const lake = await smallLake()
+    Object.assign(lake.json.schemaRegistry, shared)
+    await running(lake)
+    const other = structuredClone(lake.json)
+    Object.assign(other.schemaRegistry, own)
+    await sluice(lake, 'dlq replay --id events/0/2 --yes', other)
+    const [{ node, submittedBy }] = await listTasks(lake.config())
+    expect(node).toBe(submittedBy)
+  })
+
+  it("counts the files that an override imports among a replay's settings", async () => {
+    const lake = await dlqLake()
+    const file = lake.file('order.proto', 'syntax = "proto3"; import "price.proto"; message Order { Price price = 1; }')
+    lake.json.datasets[0].schemaOverrides = { 77: file }
+    const config = lake.config()
+    async function digestWith(type: string) {
+      writeFileSync(join(file, '../price.proto'), `syntax = "proto3"; message Price { ${type} cents = 1; }`)
+      return replayKind.digest((await openLake(config)).dataset(config.datasets[0]))
+    }
+    expect(await digestWith('int64')).toBe(await digestWith('int64'))
+    expect(await digestWith('int64')).not.toBe(await digestWith('sint64'))
   })
 
   it.each(['daemon', 'command'])('has no %s finish the replay of a dead command with other settings', async (who) => {

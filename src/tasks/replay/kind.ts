@@ -77,7 +77,7 @@ export const replayKind = {
 /** Two nodes with the same digest make the same of a letter. No secret goes into it. */
 async function digest({ lake, config }: Dataset): Promise<string> {
   const { schemas, schemaRegistry } = lake.config
-  const { schema, parser, schemaOverrides, unknownFields, key, headers, tombstones, partitionBy } = config
+  const { schema, parser, schemaOverrides, unknownFields, key, headers, tombstones, partitionBy, current } = config
   // A daemon keeps the module that it started with, whatever the file holds now.
   if (parser.type === 'plugin') return randomUUID()
   const { avscFilesAt, readSchemaText } = await import('../../lake/schema-files.ts')
@@ -85,9 +85,9 @@ async function digest({ lake, config }: Dataset): Promise<string> {
   const files = [
     schema,
     parser.type === 'avro' ? parser.writerSchema : undefined,
-    ...Object.values(schemaOverrides),
     ...(await Promise.all(schemas.files.map(avscFilesAt))).flat(),
   ]
+  const overrides = Object.entries(schemaOverrides).map(([id, file]) => readSchemaText(file, `schemaOverrides.${id}`))
   const registries = schemaRegistry?.url.map((url) => new URL(url)).map(({ origin, pathname }) => origin + pathname)
   const shape = [
     parser.type,
@@ -100,8 +100,11 @@ async function digest({ lake, config }: Dataset): Promise<string> {
     Object.keys(schemaOverrides),
     config.fields,
     config.skip,
+    // An event that no merge could apply stays a letter.
+    current && [current.changes, current.keyFields, current.orderBy],
   ]
-  const settings: unknown[] = [shape, registries, schemas.allowedUrls, await Promise.all(files.map(textOf))]
+  const lookup = [registries, schemaRegistry?.flavor, schemaRegistry?.prefixId, schemas.allowedUrls]
+  const settings: unknown[] = [shape, lookup, await Promise.all([...overrides, ...files.map(textOf)])]
   if (parser.type === 'protobuf')
     settings.push({ ...parser, file: parser.file && (await readSchemaText(parser.file, 'parser.file')) })
   return createHash('sha256').update(JSON.stringify(settings)).digest('hex')
