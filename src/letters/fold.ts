@@ -1,6 +1,7 @@
 import type { WithProblems } from '../core/errors.ts'
 import type { Store } from '../store/store.ts'
 import type { Table } from '../table/table.ts'
+import { TOPICS_FOLDER } from './ledger.ts'
 import { type FileGroup, groupsOf, LetterIndex, noteIn } from './letter-index.ts'
 import { FILE_BYTES } from './lines.ts'
 import { type Revision, reviseLetters, type StepOptions } from './revise.ts'
@@ -49,7 +50,9 @@ export async function previewFold(table: Table, store: Store): Promise<FoldRepor
 }
 
 async function smallNeighbours(store: Store) {
-  const small = new Set((await store.list('topics')).filter(({ size }) => size < SMALL_BYTES).map(({ path }) => path))
+  const small = new Set(
+    (await store.list(TOPICS_FOLDER)).filter(({ size }) => size < SMALL_BYTES).map(({ path }) => path),
+  )
   const isSmall = (group: FileGroup | undefined, epoch: number) =>
     group?.epoch === epoch && group.files.every(({ path }) => small.has(path))
   return (groups: FileGroup[]) =>

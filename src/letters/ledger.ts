@@ -55,7 +55,8 @@ export interface FileContent extends Omit<LetterFile, 'stamp' | 'number' | 'prev
 
 const FILE_NAME = /\/t(\d+)-n(\d+)-p(\d+)-e(\d+)-o(\d+)-(\d+)-c(\d+)-x(\d+)\.jsonl$/
 
-export const folderOf = ({ topic, partition }: PartitionName) => `topics/${escapeSegment(topic)}/${partition}`
+export const TOPICS_FOLDER = 'topics'
+export const folderOf = ({ topic, partition }: PartitionName) => `${TOPICS_FOLDER}/${escapeSegment(topic)}/${partition}`
 
 export function letterPath(source: PartitionName, file: LetterFile): string {
   const { stamp, number, previous, epoch, first, last, count, checksum } = file

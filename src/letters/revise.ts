@@ -115,7 +115,7 @@ class Reviser<Report extends WithProblems> {
     }
     const commit = commitAll(table, rows ? [rows, rewrite, rest] : [rewrite, rest])
     if ((await (rows?.during(commit) ?? commit)) === 'landed') return { progress, isLast }
-    if (marks.every(({ key, expect }) => table.mark(key) === expect)) return 'fenced'
+    if (table.marksHold(marks)) return 'fenced'
     throw new SluiceError('FENCED', 'the work was cancelled, or another process has finished it')
   }
 

@@ -21,8 +21,8 @@ import type { Table } from './table.ts'
 //
 // Under `{record}`, a file is first committed to the home table's outbox, and only then added to its record's table.
 // Vacuum therefore raises the home table's horizon too, which the stamps then pass, and spares what the outboxes list.
-// Files that were committed
-// once, as those of an outbox or a repair, are added with the stamp `Infinity`, which no horizon turns away.
+// Files that were committed once, as those of an outbox or a repair, are added with the stamp `Infinity`, which no
+// horizon turns away.
 //
 // Other engines' files have no stamp, and no horizon holds their writers back. Only their age protects them.
 

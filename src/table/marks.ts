@@ -113,7 +113,7 @@ export const RECORD_NAME_PROPERTY = 'sluice.recordName'
 /** A registry id that the table has met: a registry that knows it is the one its events were written against. */
 export const SCHEMA_ID_PROPERTY = 'sluice.schemaId'
 
-export interface Mark {
+interface Mark {
   /** A bigint only where another engine wrote a value that no number holds. */
   value: number | bigint
   /** By the clock of the process that moved it. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { forEachLimited, Mutex } from '../core/concurrency.ts'
 import { SluiceError } from '../core/errors.ts'
+import { pathsOf } from '../store/paths.ts'
 import type { Store } from '../store/store.ts'
 import type { Change } from './change.ts'
 import {
@@ -70,7 +71,7 @@ const PIECE = 4 << 20
 /** A thread copies one large file at a time, however many tables it migrates. */
 const largeCopies = new Mutex()
 
-export interface TablePlace {
+interface TablePlace {
   root: Store
   /** The table's folder in it. */
   name: string
@@ -216,7 +217,7 @@ async function copyNewTasks(source: Store, target: Store): Promise<void> {
 
 /** The source's paths that the target does not have. */
 async function lacking(source: Store, target: Store): Promise<string[]> {
-  const paths = (await source.list('')).map(({ path }) => path)
-  const present = new Set(paths.length > 0 ? (await target.list('')).map(({ path }) => path) : [])
+  const paths = pathsOf(await source.list(''))
+  const present = new Set(paths.length > 0 ? pathsOf(await target.list('')) : [])
   return paths.filter((path) => !present.has(path))
 }

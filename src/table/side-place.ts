@@ -1,4 +1,5 @@
 import { forEachLimited, mapLimited } from '../core/concurrency.ts'
+import { pathsOf } from '../store/paths.ts'
 import type { Store, StoredObject } from '../store/store.ts'
 import type { Change } from './change.ts'
 import { FORMAT_VERSION_PROPERTY, LAST_COMMIT_MARK, STATE_MARK, STATE_PROPERTY } from './marks.ts'
@@ -70,7 +71,7 @@ export function inFormat1(table: Store, folder: string): Store {
   return table.child((top === LETTERS_FOLDER ? [FORMAT_1_LETTERS, ...below] : [SLUICE_FOLDER, folder]).join('/'))
 }
 
-export interface Owner {
+interface Owner {
   /** The table's folder. */
   name: string
   /** Each change of owner takes the next number, so that only one of two rivals makes it. */
@@ -111,7 +112,7 @@ export const filesOf = async (state: Store) => [...(await state.list('')), ...((
 
 /** The owner goes last, so that what a kill leaves can still be told. */
 export async function deleteState(state: Store): Promise<void> {
-  const paths = (await filesOf(state)).map(({ path }) => path)
+  const paths = pathsOf(await filesOf(state))
   for (const isOwner of [false, true]) {
     const some = paths.filter((path) => path.startsWith(`${OWNERS_FOLDER}/`) === isOwner)
     await forEachLimited(some, REQUESTS_AT_ONCE, (path) => state.delete(path))

@@ -47,7 +47,7 @@ import {
 //   a state of its own. If no table there does, this one has been moved, and becomes the owner.
 // - A state that has no owner is missing. That parks the table if it held anything that rows or letters depend on.
 
-export interface SideOptions {
+interface SideOptions {
   inspect: Inspect
   log: Log
   /** For a preview, whose store forgets what is written: the state stays where it is. */

@@ -7,7 +7,7 @@ import type { PartitionValues } from '../engine/partitioner.ts'
 import type { FileStats } from '../engine/stats.ts'
 import type { StructType } from '../engine/types.ts'
 import type { Store } from '../store/store.ts'
-import { assertOwner, type Change, planCommit, type StoredFile, writerOf } from './change.ts'
+import { assertOwner, type Change, type MarkChange, planCommit, type StoredFile, writerOf } from './change.ts'
 import { formatFor, type TableTraits, TRAITS } from './formats.ts'
 import { FORMAT_VERSION_PROPERTY, HORIZON_MARK } from './marks.ts'
 import { RightOfWay } from './right-of-way.ts'
@@ -177,6 +177,11 @@ export class Table {
 
   mark(key: string): number | undefined {
     return this.snapshot.marks.get(key)
+  }
+
+  /** Whether each of the marks is as the change expects it. */
+  marksHold(marks: MarkChange[]): boolean {
+    return marks.every(({ key, expect }) => this.mark(key) === expect)
   }
 
   /** When the mark was last moved, by the clock of the process that moved it. */

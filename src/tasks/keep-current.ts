@@ -22,7 +22,7 @@ export interface MergeOptions {
 /** Runs a merge when its turn has come. A first build reads the whole log, and cannot leave off early. */
 export type InTurn = (merge: (more?: MergeOptions) => Promise<Merged>, isFirstBuild: boolean) => Promise<Merged>
 
-export interface Merged {
+interface Merged {
   table: Table
   /** The version of the log that the current table held before, and holds now; -1 for nothing. */
   from: number

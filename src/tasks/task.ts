@@ -63,7 +63,7 @@ export interface Task {
 
 export type TaskName = Pick<Task, 'kind' | 'key'>
 
-export const isOpen = ({ table, marks }: Task) => marks.step.every(({ key, expect }) => table.mark(key) === expect)
+export const isOpen = ({ table, marks }: Task) => table.marksHold(marks.step)
 
 export const endedAs = (outcome: Ending['outcome'], self: TaskNode): Ending => ({
   outcome,

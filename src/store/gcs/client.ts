@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import http from 'node:http'
+import { sumOf } from '../../core/sum.ts'
 import { SILENCE_LIMIT, type StoreAccess } from '../access.ts'
 import { agentFor } from '../agent.ts'
 import { BucketClient, type Failure } from '../bucket-client.ts'
@@ -59,7 +60,7 @@ export class GcsClient extends BucketClient<Signature> {
     const object = key === undefined ? '' : `/${encodeURIComponent(key)}`
     const url = new URL(`${this.endpoint}${body ? '/upload' : ''}/storage/v1/b/${this.name}/o${object}`)
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value)
-    const length = body && { 'content-length': body.reduce((sum, chunk) => sum + chunk.length, 0) }
+    const length = body && { 'content-length': sumOf(body, (chunk) => chunk.length) }
     // The agent decides whether it is TLS.
     const request = http.request(url, { agent: this.agent, method, headers: { ...signature, ...length, ...headers } })
     // Once the reply has begun, its own stream tells of a failure.

@@ -1,9 +1,9 @@
 import type { GoogleAuth, JWTInput } from 'google-auth-library'
 import { within } from '../../core/concurrency.ts'
-import { messageOf } from '../../core/errors.ts'
 import { jsonOf } from '../../core/json.ts'
 import { readTextFile } from '../../core/text-file.ts'
 import { SILENCE_LIMIT, type StoreAccess } from '../access.ts'
+import { firstLineOf } from '../bucket-client.ts'
 import { explainMissing } from '../optional-packages.ts'
 
 /** Gives the headers that sign a request. `refusal` is the status that the last ones have just met. */
@@ -34,7 +34,7 @@ export async function findSigner(endpoint: string, access: StoreAccess): Promise
     } catch (error) {
       auth = undefined
       throw new Error(
-        `no token from Google (${messageOf(error).split('\n')[0]}); name a key file in ${KEY_FILE}, ` +
+        `no token from Google (${firstLineOf(error)}); name a key file in ${KEY_FILE}, ` +
           'run gcloud auth application-default login, or give the machine a service account',
       )
     }

@@ -1,5 +1,5 @@
 import { ancestry, type SnapshotEntry, sequenceOf, type TableMetadata } from './metadata.ts'
-import { GC_ENABLED, LAST_SNAPSHOT, MAX_SNAPSHOT_AGE, MIN_SNAPSHOTS } from './properties.ts'
+import { GC_ENABLED, lastOwnSnapshot, MAX_SNAPSHOT_AGE, MIN_SNAPSHOTS } from './properties.ts'
 import { versionAt } from './snapshot.ts'
 
 // Which snapshots may go. Every commit sends and gets the whole list, so each commit keeps that to a number, and vacuum
@@ -36,7 +36,8 @@ function expendable(
   if (isShared(metadata)) return []
   const main = ancestry(metadata)
   // A rollback shows only in the snapshots since Sluice's last.
-  const sinceOwn = main.findIndex((each) => each['snapshot-id'] === properties[LAST_SNAPSHOT]?.split(' ')[0]) + 1
+  const { id } = lastOwnSnapshot(properties)
+  const sinceOwn = main.findIndex((each) => each['snapshot-id'] === id) + 1
   const least = Math.max(1, sinceOwn, Number(refs.main?.['min-snapshots-to-keep'] ?? properties[MIN_SNAPSHOTS]) || 0)
   const held = new Set(main.filter((each, at) => at < least || versionAt(metadata, sequenceOf(each)) >= heldFrom))
   for (const each of [...heldByRefs(metadata).values()].flat()) held.add(each)

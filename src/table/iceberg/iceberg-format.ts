@@ -1,6 +1,7 @@
 import { forEachLimited, mapLimited } from '../../core/concurrency.ts'
 import { messageOf, SluiceError, StoreError } from '../../core/errors.ts'
 import type { StructType } from '../../engine/types.ts'
+import { discardFiles } from '../../store/discard.ts'
 import type { Store } from '../../store/store.ts'
 import { HISTORY_FLOOR_MARK } from '../marks.ts'
 import type {
@@ -246,9 +247,7 @@ export class IcebergFormat implements TableFormat {
       return 'landed'
     }
     if (holder) {
-      await forEachLimited(offer.files.keys(), READS_AT_ONCE, async (path) => this.table.store?.delete(path)).catch(
-        () => {},
-      )
+      await discardFiles(this.table.store as Store, offer.files.keys())
       return 'lost-race'
     }
     if (isRepeat || (isSameTable && lastSequence(now) >= sequence)) throw unknown(error)

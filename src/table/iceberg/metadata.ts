@@ -54,7 +54,7 @@ export interface SnapshotEntry {
   summary?: Record<string, string>
 }
 
-export interface Ref {
+interface Ref {
   type: 'branch' | 'tag'
   'snapshot-id': SnapshotId
   'min-snapshots-to-keep'?: number

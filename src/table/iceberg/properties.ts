@@ -18,6 +18,12 @@ export const PARTITION_COLUMNS = `${OWN_PREFIX}partitionColumns`
 /** The field ids that files may have, and that no current schema has had yet, as JSON. */
 export const RESERVED_IDS = `${OWN_PREFIX}reservedIds`
 
+/** What `LAST_SNAPSHOT` holds. */
+export function lastOwnSnapshot(properties: Record<string, string> = {}): { id: string | undefined; rows: number } {
+  const [id, rows] = properties[LAST_SNAPSHOT]?.split(' ') ?? []
+  return { id, rows: Number(rows) }
+}
+
 export const isInternal = (key: string) => key.startsWith(MARK_PREFIX) || key.startsWith(OWN_PREFIX)
 
 export const MAX_SNAPSHOT_AGE = 'history.expire.max-snapshot-age-ms'

@@ -5,7 +5,7 @@ import { POSITION_DELETES } from './manifest-schemas.ts'
 import { holdsData, type Manifest } from './manifests.ts'
 import { ancestry, currentSnapshot, sequenceOf, type TableMetadata } from './metadata.ts'
 import { OPERATION } from './own-files.ts'
-import { LAST_SNAPSHOT } from './properties.ts'
+import { LAST_SNAPSHOT, lastOwnSnapshot } from './properties.ts'
 import { type Snapshot, versionAt } from './snapshot.ts'
 
 /** What about the metadata alone keeps Sluice from reading even the manifests. */
@@ -48,14 +48,14 @@ function unwritableIn({ definition }: Snapshot, metadata: TableMetadata): string
  * snapshot. One that ends early, as after another engine's expiry, proves nothing, so then the rows decide.
  */
 function isRolledBack(snapshot: Snapshot, metadata: TableMetadata): boolean {
-  const [id, rows] = metadata.properties?.[LAST_SNAPSHOT]?.split(' ') ?? []
+  const { id, rows } = lastOwnSnapshot(metadata.properties)
   if (!id || id === metadata['current-snapshot-id']) return false
   const last = snapshot.marks.get(LAST_COMMIT_MARK) ?? -1
   for (const each of ancestry(metadata)) {
     if (each['snapshot-id'] === id || each['parent-snapshot-id'] === id) return false
     if (versionAt(metadata, sequenceOf(each)) < last) return true
   }
-  return snapshot.rows < Number(rows)
+  return snapshot.rows < rows
 }
 
 function hasLostMarks({ marks }: Snapshot, metadata: TableMetadata): boolean {
@@ -87,7 +87,7 @@ export function refusalOf(
   if (kind === 'rolled-back' && isRolledBack(snapshot, metadata))
     return new NeedsAttentionError(
       `another engine has rolled back or replaced ${name}, which drops rows but keeps the offsets that count them as ` +
-        `landed: make the snapshot ${metadata.properties?.[LAST_SNAPSHOT].split(' ')[0]} the current one to bring them back, or give them up`,
+        `landed: make the snapshot ${lastOwnSnapshot(metadata.properties).id} the current one to bring them back, or give them up`,
       { remedy: acceptMissingCommand(dataset) },
     )
   return undefined

@@ -9,7 +9,7 @@ import type { TokenCache } from '../../core/tokens.ts'
 import { isPassingStatus } from '../../store/bucket-client.ts'
 import { quoteSnapshotIds, withExactIds } from './metadata.ts'
 
-export interface HttpRequest {
+interface HttpRequest {
   method: string
   url: URL
   headers: Record<string, string>

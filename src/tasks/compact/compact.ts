@@ -93,8 +93,7 @@ class Compaction {
     const { stepMarks = [], lastMarks = stepMarks, beforeLast } = this.options
     await table.refresh()
     table.assertWritable()
-    if ([...stepMarks, ...lastMarks].some(({ key, expect }) => table.mark(key) !== expect))
-      return this.resultOf('fenced')
+    if (!table.marksHold([...stepMarks, ...lastMarks])) return this.resultOf('fenced')
     const layout = sameLayout(table)
     try {
       if ((await this.mergeAll([...stepMarks, layout])) === 'fenced') return 'fenced'

@@ -1,3 +1,4 @@
+import { sumOf } from '../../core/sum.ts'
 import { placesOf, rowsAt } from './arrays.ts'
 import { Candidates, type Trace } from './candidates.ts'
 import type { ChangeTable, Group } from './change-table.ts'
@@ -58,7 +59,7 @@ export async function inherit(
   for (let open = traces.filter(isOpen); open.length > 0; ) {
     const byRank = new Map(open.map(({ end }, heir) => [events.positions[log.columns.lsnPart ?? 0][end], heir]))
     const deletes = await findAt(log, groups, DELETE, new Set(byRank.keys()))
-    const formerKeys = new KeySet(deletes.reduce((sum, { rows }) => sum + rows.length, 0))
+    const formerKeys = new KeySet(sumOf(deletes, ({ rows }) => rows.length))
     const heirsOf: Set<number>[] = []
     const oldRows = new Map<number, number>()
     for (const { group, rows, ranks } of deletes) {

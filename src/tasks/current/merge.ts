@@ -54,7 +54,7 @@ export interface MergeOptions {
   isEnough?(): boolean
 }
 
-export interface MergeResult {
+interface MergeResult {
   commits: number
   /** How many rows of the log it has taken up. */
   changes: number

@@ -1,5 +1,6 @@
 import { Share } from '../../core/capacity/memory.ts'
 import type { Compressor } from '../../core/codecs/compress.ts'
+import { sumOf } from '../../core/sum.ts'
 import type { RowGroup } from '../../parquet/write/chunk.ts'
 import { DataFiles } from '../../sink/rows/data-files.ts'
 import { keptRows, unionOf } from '../../table/deleted-rows.ts'
@@ -105,7 +106,7 @@ export class NewRows {
 
   /** @param unwanted its rows that are to be deleted */
   private async add(group: RowGroup, unwanted?: Uint32Array): Promise<void> {
-    this.fileBytes += group.chunks.reduce((sum, { size }) => sum + size, 0)
+    this.fileBytes += sumOf(group.chunks, ({ size }) => size)
     const isLast = this.fileBytes >= FILE_BYTES
     if (isLast) this.fileBytes = 0
     await this.files.stored

@@ -71,9 +71,10 @@ export async function workSince(log: ChangeTable, current: ChangeTable, applied:
   return { work: [{ version: log.version, added, recomputed, isInOrder: true }], isRescan: true }
 }
 
+const rowsOf = (files: CommittedFile[]) => sumOf(files, ({ rows = 0 }) => rows)
+
 /** Whether a rescan would take far fewer rows in hand, as when one commit after another has rewritten the same file. */
 export function isRescanCheaper(work: Work[], log: ChangeTable, current: ChangeTable): boolean {
-  const rowsOf = (files: CommittedFile[]) => sumOf(files, ({ rows = 0 }) => rows)
   const stepwise = sumOf(work, ({ added, recomputed }) => rowsOf(added) + rowsOf(recomputed.files))
   return stepwise > 2 * rowsOf([...log.files.values(), ...current.files.values()])
 }
@@ -123,7 +124,7 @@ export async function* stepsOf(log: ChangeTable, work: Work[], memory: number): 
   }
 
   for (const { version, added, recomputed, isInOrder } of work) {
-    const rows = added.reduce((sum, { rows = 0 }) => sum + rows, 0)
+    const rows = rowsOf(added)
     // Keys are recomputed without the events that earlier commits have brought, as those may be the ones that went.
     if (recomputed.files.length > 0 || step.bytes + rows * EVENT_BYTES > memory) yield* end()
     yield* take(recomputed.of, recomputed.files, 'recomputed', true)

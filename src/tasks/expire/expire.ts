@@ -184,7 +184,7 @@ class Expiry {
     const { table, target, signal, marks, onStep, onProgress } = this.run
     const { dataset } = target
     await table.refresh()
-    if (marks.step.some(({ key, expect }) => table.mark(key) !== expect)) return
+    if (!table.marksHold(marks.step)) return
     const files = filesBefore(table, this.cutoff)
     this.version = table.version
     const guards = [sameLayout(table)]

@@ -27,7 +27,7 @@ export type LetterTransform = (
 /** In place of a value's bytes it may give what a parser does. */
 type Transformed = MendedEvent | (Omit<MendedEvent, 'value'> & ParsedEntity)
 
-export interface Mended {
+interface Mended {
   event: Event
   /** What stands for the event's value, if not its bytes. */
   parsed?: Parsed

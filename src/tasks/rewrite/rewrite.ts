@@ -56,7 +56,7 @@ class Rewrite {
     const { table, run, pause } = this
     await table.refresh()
     table.assertWritable()
-    if (run.marks.step.some(({ key, expect }) => table.mark(key) !== expect))
+    if (!table.marksHold(run.marks.step))
       throw new SluiceError('FENCED', 'the work was cancelled, or another process has finished it')
     const needsPause = !run.target.isHome
     if (++this.rounds === 1) await pause.endAbandoned()
