@@ -1,14 +1,13 @@
 import { NonRecoverableEventError } from '../../core/errors.ts'
 import { isObject } from '../../core/json.ts'
 import { LIMITS } from '../../engine/limits.ts'
+import { instantOf } from '../iso-time.ts'
 import { encodeValue } from './encode.ts'
 import { type AvroType, branchName, describeAvro } from './schema.ts'
 
 export const encodeJson = (type: AvroType, json: unknown) => encodeValue(type, avroValue(type, json, '', 0))
 
 const unfit = (message: string, path: string) => new NonRecoverableEventError('SCHEMA_MISMATCH', message, { path })
-
-const ISO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,3})?(Z|[+-]\d\d:\d\d)$/
 
 /** What `encodeValue` takes. That refuses whatever is of the wrong type. */
 function avroValue(type: AvroType, json: unknown, path: string, depth: number): unknown {
@@ -42,8 +41,10 @@ function avroValue(type: AvroType, json: unknown, path: string, depth: number): 
       if (!bytes) throw unfit(`the value is not a number that ${describeAvro(type)} holds exactly`, path)
       return bytes
     }
-    default:
-      return type.kind === 'long' && typeof json === 'string' && ISO_TIME.test(json) ? new Date(json) : json
+    default: {
+      const time = type.kind === 'long' && instantOf(json)
+      return time && time.nanos % 1e6 === 0 ? new Date(time.seconds * 1000 + time.nanos / 1e6) : json
+    }
   }
 }
 

@@ -2,6 +2,7 @@ import { NonRecoverableEventError } from '../../core/errors.ts'
 import { isObject } from '../../core/json.ts'
 import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
+import { instantOf } from '../iso-time.ts'
 import { readFrame } from './fields.ts'
 import {
   describeProto,
@@ -49,7 +50,6 @@ function plainValue(type: ProtoType, value: Value): unknown {
   return value instanceof Uint8Array ? Buffer.from(value) : value
 }
 
-const ISO_TIME = /^(\d{4}-\d\d-(\d\d)T\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)$/
 const BASE64 = /^[\w+/-]*={0,2}$/
 /** Bounds the work on a value whose parts are shared. */
 const MOST_STEPS = 1 << 22
@@ -126,7 +126,7 @@ class Builder {
   /** A well-known message's short form, as its fields. */
   private spelledOut({ wellKnown, fields }: MessageType, value: unknown): unknown {
     if (wellKnown === 'wrapper') return isPlain(value) ? value : { value }
-    if (wellKnown === 'timestamp') return timeParts(value instanceof Date ? value.toJSON() : value) ?? value
+    if (wellKnown === 'timestamp') return instantOf(value instanceof Date ? value.toJSON() : value) ?? value
     if (wellKnown !== 'struct' || !this.isJson) return value
     if (fields.length === 1) return { [fields[0].name]: value }
     if (value === null) return { null_value: 0 }
@@ -163,13 +163,6 @@ function integerOf(kind: keyof typeof INTEGERS, value: unknown): bigint | undefi
   if (typeof value !== 'bigint' && !Number.isSafeInteger(value) && !isText) return undefined
   const integer = BigInt(value as string)
   return integer >= INTEGERS[kind].least && integer <= INTEGERS[kind].most ? integer : undefined
-}
-
-function timeParts(text: unknown) {
-  const [, time, day, fraction = '', zone] = (typeof text === 'string' && ISO_TIME.exec(text)) || []
-  // A day past the month's end would pass for one of the next.
-  if (!time || new Date(`${time}Z`).getUTCDate() !== Number(day)) return undefined
-  return { seconds: Date.parse(time + zone) / 1000, nanos: Number(fraction.padEnd(9, '0')) }
 }
 
 const takesNull = ({ type, presence }: ProtoField) =>
