@@ -44,6 +44,11 @@ export function checkSchemaSize(text: string): void {
     throw new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema is larger than ${LIMITS.schemaBytes >> 20} MiB`)
 }
 
+export function checkedName(name: string): string {
+  if (name.length <= LIMITS.nameLength) return name
+  throw new NonRecoverableEventError('LIMIT_EXCEEDED', `a name is longer than ${LIMITS.nameLength} characters`)
+}
+
 export const tooManyColumns = () =>
   new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema needs more than ${LIMITS.columns} columns`)
 

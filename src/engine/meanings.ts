@@ -28,6 +28,13 @@ export const NANOS_OF = 'sluice.nanosOf'
 export const AVRO_JSON = 'avro-json'
 export const DECIMAL_TEXT = 'decimal'
 
+/** Each use of a record repeats its comments in the table's schema, which every reader loads. */
+const LONGEST_COMMENT = 1000
+
+/** The metadata for a field's comment. delta-rs would refuse a table whose schema has half a surrogate pair. */
+export const commentNote = (doc: string | undefined) =>
+  doc ? { comment: doc.slice(0, LONGEST_COMMENT).toWellFormed() } : {}
+
 export const isNanos = ({ metadata }: Field) => NANOS_OF in metadata
 /** Whether it holds what its siblings have no room for, and so is fed by no field of its own. */
 export const isSibling = (field: Field) => isNanos(field) || field.metadata[MEANING] === OTHER_KEYS

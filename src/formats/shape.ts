@@ -3,6 +3,7 @@ import { followRenames, freeName, type NamedField, takenNames } from '../engine/
 import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../engine/limits.ts'
 import {
   BRANCH,
+  commentNote,
   EMPTY_RECORD,
   FIELD_NUMBER,
   GUESSED,
@@ -174,7 +175,7 @@ class ShapeFitter {
         ...(free !== name && { [SOURCE_NAME]: name }),
         ...(number !== undefined && { [FIELD_NUMBER]: number }),
         ...this.notes,
-        ...(doc && { comment: doc }),
+        ...commentNote(doc),
       }
       fields.push(withAliases(field(free, type, metadata), aliases))
     }

@@ -3,6 +3,7 @@ import { LIMITS, MAX_COLUMN_DEPTH, PartCounter, tooManyColumns } from '../../eng
 import {
   AVRO_JSON,
   BRANCH,
+  commentNote,
   DECIMAL_TEXT,
   EMPTY_RECORD,
   GUESSED,
@@ -135,7 +136,7 @@ export class Fitter {
       }
       const name = freeName(union ? shortName(member.name) : member.name, taken)
       const source = union ? { [BRANCH]: member.name } : name === member.name ? {} : { [SOURCE_NAME]: member.name }
-      const metadata = { ...source, ...notes, ...(member.doc && { comment: member.doc }) }
+      const metadata = { ...source, ...notes, ...commentNote(member.doc) }
       added.set(member.name, fields.push(withAliases(field(name, type, metadata), aliases)) - 1)
     }
     return fields.some((field, index) => field !== known.fields[index]) ? structOf(fields) : known

@@ -1,6 +1,6 @@
 import { type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser'
 import { NonRecoverableEventError } from '../../core/errors.ts'
-import { checkSchemaSize, LIMITS } from '../../engine/limits.ts'
+import { checkedName, checkSchemaSize, LIMITS } from '../../engine/limits.ts'
 import { namespaceOf } from '../names.ts'
 import { logicalOf } from './logical.ts'
 import type { AvroType, Named, PrimitiveKind, RecordType } from './schema.ts'
@@ -118,7 +118,8 @@ export class SchemaSet {
     return type
   }
 
-  private find(name: string): AvroType | undefined {
+  private find(written: string): AvroType | undefined {
+    const name = written.toWellFormed()
     return this.own.get(name) ?? this.named.get(name)
   }
 
@@ -136,17 +137,18 @@ export class SchemaSet {
     this.deepest = depth
     const names = new Set<string>()
     for (const entry of object.fields) {
-      const { name, type, aliases, doc, default: fallback } = Object(entry) as JsonObject
-      if (typeof name !== 'string' || type === undefined)
+      const { name: written, type, aliases, doc, default: fallback } = Object(entry) as JsonObject
+      if (typeof written !== 'string' || type === undefined)
         throw invalid(`a field of ${record.name} lacks a name or a type`)
-      if (names.has(shortEnough(name))) throw invalid(`the record ${record.name} has two fields named ${name}`)
+      const name = storableName(written)
+      if (names.has(name)) throw invalid(`the record ${record.name} has two fields named ${name}`)
       names.add(name)
       record.fields.push({
         name,
         aliases: aliasesOf(aliases),
         type: this.parse(type, namespace, depth + 1),
         default: fallback,
-        doc: docOf(doc),
+        doc: typeof doc === 'string' ? doc : undefined,
       })
     }
     this.heights.set(record, this.deepest - depth)
@@ -169,17 +171,8 @@ const isStrings = (value: unknown): value is string[] =>
 
 const aliasesOf = (aliases: unknown) => (isStrings(aliases) ? aliases : [])
 
-/** Each use of a record repeats its comments in the table's schema, which every reader loads. */
-const LONGEST_DOC = 1000
-
-/** The way through UTF-8 replaces half a surrogate pair, for which delta-rs would refuse the table. */
-const docOf = (doc: unknown) =>
-  typeof doc === 'string' ? Buffer.from(doc.slice(0, LONGEST_DOC)).toString() : undefined
-
-function shortEnough(name: string): string {
-  if (name.length <= LIMITS.nameLength) return name
-  throw new NonRecoverableEventError('LIMIT_EXCEEDED', `a name is longer than ${LIMITS.nameLength} characters`)
-}
+/** Names go into a table's schema, which delta-rs would refuse for half a surrogate pair. */
+const storableName = (name: string) => checkedName(name).toWellFormed()
 
 function qualified(name: string, namespace: string): string {
   if (name.startsWith('.')) return name.slice(1)
@@ -189,7 +182,7 @@ function qualified(name: string, namespace: string): string {
 function nameOf({ name, namespace, aliases, type }: JsonObject, outer: string): Named {
   if (typeof name !== 'string' || (name === '' && type !== 'record')) throw invalid(`a type "${type}" needs a name`)
   return {
-    name: shortEnough(qualified(name, typeof namespace === 'string' ? namespace : outer)),
+    name: storableName(qualified(name, typeof namespace === 'string' ? namespace : outer)),
     aliases: aliasesOf(aliases),
   }
 }

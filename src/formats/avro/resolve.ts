@@ -211,7 +211,7 @@ const TEXT = { kind: 'bytes', size: SIZED, isText: true } as const
 function constantText(text: string, { from }: ColumnNode, path: string): Step {
   const type = { kind: 'string' } as const
   const step = { op: 'value', site: siteOf(path, type), leaf: from, conversion: TEXT } as const
-  return { op: 'default', bytes: encodeDefault(type, text.toWellFormed()), step }
+  return { op: 'default', bytes: encodeDefault(type, text), step }
 }
 
 const needsBranchNames = ({ branches }: { branches: AvroType[] }) =>

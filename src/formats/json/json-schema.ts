@@ -3,7 +3,7 @@ import { NonRecoverableEventError } from '../../core/errors.ts'
 import { jsonOf } from '../../core/json.ts'
 import type { SchemaReference } from '../../core/schema-lookup.ts'
 import { JSON_TEXT } from '../../engine/dropped.ts'
-import { checkSchemaSize, LIMITS, PartCounter } from '../../engine/limits.ts'
+import { checkedName, checkSchemaSize, LIMITS, PartCounter } from '../../engine/limits.ts'
 import type { ConnectScalar, Declaration, DeclaredScalar, DeclaredStruct } from '../declaration.ts'
 import { scalar } from '../shape.ts'
 
@@ -167,8 +167,7 @@ class Declarer {
   private object(parts: Schema[]): Declaration {
     const byName = new Map<string, unknown[]>()
     for (const [name, schema] of parts.flatMap(({ properties }) => Object.entries(Object(properties)))) {
-      if (name.length > LIMITS.nameLength)
-        throw new NonRecoverableEventError('LIMIT_EXCEEDED', `a name has more than ${LIMITS.nameLength} characters`)
+      checkedName(name)
       this.counter.add()
       if (schema === false || !name.isWellFormed()) continue
       if (byName.get(name)?.push(schema) === undefined) byName.set(name, [schema])

@@ -1,5 +1,4 @@
-import { NonRecoverableEventError } from '../../core/errors.ts'
-import { LIMITS } from '../../engine/limits.ts'
+import { checkedName } from '../../engine/limits.ts'
 import { namespaceOf } from '../names.ts'
 import { BUILT_IN_FILES, WELL_KNOWN } from './built-in.ts'
 import type { DeclaredField, DeclaredFile, DeclaredMessage, Scope } from './declarations.ts'
@@ -51,7 +50,7 @@ export class Linker {
       }
     }
     for (const [index, file] of [...files, ...builtIn].entries()) {
-      for (let name = checked(file.package); name; name = namespaceOf(name)) this.scopes.add(name)
+      for (let name = checkedName(file.package); name; name = namespaceOf(name)) this.scopes.add(name)
       declare(file, file.package, index >= files.length)
     }
     for (const [extension, scope] of extensions)
@@ -78,13 +77,13 @@ export class Linker {
   }
 
   private addEnum(name: string, values: [string, number][]): void {
-    if (this.types.has(checked(name))) return
-    const names = new Map(values.map(([value, number]) => [number, checked(value)] as const).reverse())
+    if (this.types.has(checkedName(name))) return
+    const names = new Map(values.map(([value, number]) => [number, checkedName(value)] as const).reverse())
     this.types.set(name, { kind: 'enum', name, names, numbers: new Map(values) })
   }
 
   private addMessage(name: string, { fields, isEntry }: DeclaredMessage): void {
-    const message = newMessage(checked(name), isEntry)
+    const message = newMessage(checkedName(name), isEntry)
     this.types.set(name, message)
     this.scopes.add(name)
     this.unlinked.set(
@@ -95,7 +94,7 @@ export class Linker {
 
   private link(declared: DeclaredField, scope: string, holder: MessageType, waiting: Set<MessageType>): ProtoField {
     const { keyType, ...field } = declared
-    const place = qualified(holder.name, checked(field.name))
+    const place = qualified(holder.name, checkedName(field.name))
     if (!(field.number >= 1 && field.number <= MOST_FIELD_NUMBER)) throw invalidSchema(`${place} has no valid number`)
     const type = keyType ? this.entry(place, scope, keyType, field.type) : this.typeOf(field.type, scope, place)
     if (type.kind === 'message') waiting.add(type)
@@ -121,7 +120,7 @@ export class Linker {
   }
 
   private typeOf(name: string, scope: string, place: string): ProtoType {
-    const type = isScalarKind(name) ? { kind: name } : this.find(checked(name), scope)
+    const type = isScalarKind(name) ? { kind: name } : this.find(checkedName(name), scope)
     if (type) return type
     throw invalidSchema(`${place} has the type ${name}, which neither it nor what it imports defines`)
   }
@@ -135,11 +134,6 @@ export class Linker {
     while (scope && !known.has(qualified(scope, first))) scope = namespaceOf(scope)
     return this.types.get(qualified(scope, name))
   }
-}
-
-function checked(name: string): string {
-  if (name.length <= LIMITS.nameLength) return name
-  throw new NonRecoverableEventError('LIMIT_EXCEEDED', `the schema has a name of over ${LIMITS.nameLength} characters`)
 }
 
 /** An entry's key comes first. An extension whose name is taken gets its number after it. */
