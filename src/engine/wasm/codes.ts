@@ -56,6 +56,12 @@ export const HASH_BYTES = 64
 /** In place of its column, marks a name that is given in lower case and matches any. */
 export const ANY_CASE = 1
 
+/** How Debezium spells a value that has not changed: as text or bytes, as bytes in JSON, as an hstore, and as a UUID. */
+export const UNAVAILABLE = '__debezium_unavailable_value'
+export const UNAVAILABLE_BASE64 = 'X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=='
+export const UNAVAILABLE_HSTORE = '{"__debezium_unavailable_value":"__debezium_unavailable_value"}'
+export const UNAVAILABLE_UUID = 'b68a35a7-17ad-35b3-af2a-ae46edb4545a'
+
 /** Which events may join a run: none; any with a value; or any whose prefix has a schema id that has begun a run. */
 export const ALONE = 0
 export const ANY_VALUE = 1

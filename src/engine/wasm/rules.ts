@@ -67,14 +67,21 @@ export function lastLength(column: Column): usize {
   return column.width ? usize(column.width) : load<u32>(column.noted.end - 4)
 }
 
-/** "__debezium_unavailable_value", which stands for a value that has not changed. */
-const UNAVAILABLE = memory.data<u8>([
-  95, 95, 100, 101, 98, 101, 122, 105, 117, 109, 95, 117, 110, 97, 118, 97, 105, 108, 97, 98, 108, 101, 95, 118, 97,
-  108, 117, 101,
-])
-
+/** A merge must still find the placeholder, so it is never hashed. */
 function isUnavailable(span: usize): bool {
-  return load<u32>(span, 4) === 28 && areSame(load<u32>(span), UNAVAILABLE, 28)
+  return (
+    spells(span, code.UNAVAILABLE) ||
+    spells(span, code.UNAVAILABLE_BASE64) ||
+    spells(span, code.UNAVAILABLE_HSTORE) ||
+    spells(span, code.UNAVAILABLE_UUID)
+  )
+}
+
+function spells(span: usize, ascii: string): bool {
+  if (load<i32>(span, 4) !== ascii.length) return false
+  for (let at = 0; at < ascii.length; at++)
+    if (i32(load<u8>(load<u32>(span) + at)) !== ascii.charCodeAt(at)) return false
+  return true
 }
 
 /** Shorter texts, such as "unknown", are alike by chance. */

@@ -1,8 +1,9 @@
 import type { FieldAction, Rewrite } from '../../engine/column-rules.ts'
 import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
+import { UNAVAILABLE, UNAVAILABLE_BASE64, UNAVAILABLE_HSTORE, UNAVAILABLE_UUID } from '../../engine/wasm/codes.ts'
 import { type FieldRules, Scope } from './field-rules.ts'
 
-const UNAVAILABLE = '__debezium_unavailable_value'
+const PLACEHOLDERS = [UNAVAILABLE, UNAVAILABLE_BASE64, UNAVAILABLE_HSTORE, UNAVAILABLE_UUID]
 /** In Protobuf's Any, it comes before the bytes in `value`. */
 const ANY_URL = 'type_url'
 const DROP_ALL = new Scope('drop', [], [], 'drop')
@@ -51,7 +52,7 @@ class Rewriter {
     if (action === 'keep' && token !== 'null' && scope.hidesInside(false)) return void this.opaque++
     if (action !== 'hash' || token === 'null') return action === 'drop' ? undefined : token
     const clear = token.startsWith('"') ? JSON.parse(token) : token
-    return clear === UNAVAILABLE ? token : `"${this.rules.hash(clear)}"`
+    return PLACEHOLDERS.includes(clear) ? token : `"${this.rules.hash(clear)}"`
   }
 
   private object(scope: Scope): string {
