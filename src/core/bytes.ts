@@ -10,6 +10,10 @@ export function equalsAt(bytes: Buffer, start: number, length: number, wanted: B
   return true
 }
 
+/** Big-endian and in two's complement, as decimals are stored. No bytes are zero. */
+export const signedInteger = (bytes: Buffer, start = 0, end = bytes.length) =>
+  BigInt.asIntN(8 * (end - start), BigInt(`0x0${bytes.toString('hex', start, end)}`))
+
 export function describeBytes(bytes: number): string {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4)
   return `${(bytes / 1024 ** power).toFixed(power && 1)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`

@@ -32,7 +32,7 @@ export interface ColumnArrays {
 }
 
 /** A column in the encoding chosen for it. Bytes hold until the engine is next called. */
-export interface EncodedColumn {
+interface EncodedColumn {
   entries: number
   nullCount: number
   /** Undefined if all entries are null. */

@@ -3,7 +3,16 @@ import type { Columns } from './columns.ts'
 import { freeName, takenNames } from './field-names.ts'
 import { isNanos, NANOS_OF } from './meanings.ts'
 import type { ColumnNode, ColumnTree } from './tree.ts'
-import { type ColumnType, type Field, field, isStruct, type StructType, structOf } from './types.ts'
+import {
+  type ColumnType,
+  type Field,
+  field,
+  innerType,
+  isStruct,
+  type StructType,
+  structOf,
+  withInnerType,
+} from './types.ts'
 import { COLUMN_SIZE } from './wasm/codes.ts'
 
 // The siblings of timestamp columns, which hold the nanoseconds below their microseconds. wasm/nanos.ts fills them.
@@ -12,8 +21,8 @@ import { COLUMN_SIZE } from './wasm/codes.ts'
 function nanosTypeOf(type: ColumnType): ColumnType | undefined {
   if (typeof type === 'string') return type === 'timestamp' || type === 'timestamp_ntz' ? 'integer' : undefined
   if (type.type !== 'array' && type.type !== 'map') return undefined
-  const inner = nanosTypeOf(type.type === 'array' ? type.elementType : type.valueType)
-  return inner && (type.type === 'array' ? { ...type, elementType: inner } : { ...type, valueType: inner })
+  const inner = nanosTypeOf(innerType(type))
+  return inner && withInnerType(type, inner)
 }
 
 /** Tells the engine which columns are whose siblings. */
@@ -50,8 +59,7 @@ export function withNanos(
   function typeOf({ type, children }: ColumnNode): ColumnType {
     if (typeof type === 'string' || children.length === 0) return type
     if (isStruct(type)) return struct(children, [])
-    if (type.type === 'array') return { ...type, elementType: typeOf(children[0]) }
-    return { ...type, valueType: typeOf(children[1]) }
+    return withInnerType(type, typeOf(children[children.length - 1]))
   }
 
   return struct(fields, reserved)
@@ -64,17 +72,12 @@ export function withNanos(
 export function withNanosInMaps(schema: StructType, wider: StructType): StructType {
   function visit(known: ColumnType | undefined, type: ColumnType, isInMap: boolean): ColumnType {
     if (known === type || typeof type === 'string') return type
-    const old = typeof known === 'object' ? known : undefined
-    if (type.type === 'array') {
-      const elementType = visit(old?.type === 'array' ? old.elementType : undefined, type.elementType, isInMap)
-      return elementType === type.elementType ? type : { ...type, elementType }
-    }
-    if (type.type === 'map') {
-      const valueType = visit(old?.type === 'map' ? old.valueType : undefined, type.valueType, true)
-      return valueType === type.valueType ? type : { ...type, valueType }
+    if (type.type === 'array' || type.type === 'map') {
+      const inner = typeof known === 'object' && known.type === type.type ? innerType(known) : undefined
+      return withInnerType(type, visit(inner, innerType(type), isInMap || type.type === 'map'))
     }
     if (!isStruct(type)) return type
-    const olds = new Map(isStruct(old) ? old.fields.map(({ name, type }) => [name, type]) : [])
+    const olds = new Map(isStruct(known) ? known.fields.map(({ name, type }) => [name, type]) : [])
     const fields = type.fields.map((field) => {
       const fitted = visit(olds.get(field.name), field.type, isInMap)
       return fitted === field.type ? field : { ...field, type: fitted }

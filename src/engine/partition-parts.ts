@@ -1,4 +1,4 @@
-import { viewOf } from '../core/bytes.ts'
+import { signedInteger, viewOf } from '../core/bytes.ts'
 import { DAY, LAST_DATE } from '../core/clock.ts'
 import { type ColumnArrays, widthOf } from './column.ts'
 import { calendarOf } from './hidden-partitions.ts'
@@ -179,7 +179,7 @@ function valueText(type: ScalarType, bytes: Buffer): string | null {
   if (type === 'string' || type === 'binary') return bytes.toString(type === 'string' ? 'utf8' : 'hex') || null
   if (type === 'float' || type === 'double')
     return String(type === 'float' ? bytes.readFloatLE() : bytes.readDoubleLE())
-  const integer = bytes.length === 8 ? bytes.readBigInt64LE() : BigInt.asIntN(128, BigInt(`0x${bytes.toString('hex')}`))
+  const integer = bytes.length === 8 ? bytes.readBigInt64LE() : signedInteger(bytes)
   if (type === 'boolean') return String(integer === 1n)
   if (type === 'date')
     return (

@@ -8,7 +8,7 @@ import { defineNanos } from './nanos.ts'
 import { type ColumnNode, columnTree, isLeftOut } from './tree.ts'
 import type { StructType } from './types.ts'
 
-export interface Measure {
+interface Measure {
   /** An upper bound of the memory that the rows need. */
   weight: number
   /** What the columns hold, which they keep until they are released. */

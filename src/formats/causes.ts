@@ -20,6 +20,7 @@ export interface Site {
 }
 
 export const NOT_IN_PINNED_SCHEMA = `the dataset's schema has no such field; add it, or set unknownFields to "ignore"`
+export const NO_DEFAULT = "the event lacks this field, and the dataset's schema gives it no default"
 
 const EXPLANATIONS: Record<number, [CauseCode, (site: Site) => string]> = {
   [defects.TRUNCATED]: ['MALFORMED_BODY', ({ what, within = 'the event' }) => `${what} runs past the end of ${within}`],

@@ -53,7 +53,7 @@ export function absorb(column: Column): void {
   column.noted.clear()
 }
 
-export function addToList(column: Column, start: usize, length: usize): void {
+function addToList(column: Column, start: usize, length: usize): void {
   const at = column.list.extend(length + 4)
   column.starts.push<u32>(u32(at - column.list.start))
   store<u32>(at, length)

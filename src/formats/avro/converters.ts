@@ -1,3 +1,4 @@
+import { signedInteger } from '../../core/bytes.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
 import { decimalValue, exactValue, scaledValue } from '../../engine/numbers.ts'
 import type { Converter } from '../../engine/program.ts'
@@ -73,7 +74,7 @@ function readDigits(bytes: Buffer, at: number, size: number, use: (unscaled: big
   const length = result[0]
   if (length === 0 || length > LIMITS.decimalBytes) return length === 0 ? BAD_DECIMAL : HUGE_DECIMAL
   const next = start + length
-  return use(BigInt.asIntN(length * 8, BigInt(`0x${bytes.toString('hex', start, next)}`)), next)
+  return use(signedInteger(bytes, start, next), next)
 }
 
 export function decimalConverter({ size, scale }: Conversion & { kind: 'decimal' }, type: ScalarType): Converter {

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { LosslessNumber, parse } from 'lossless-json'
+import { signedInteger } from '../../core/bytes.ts'
 import { DAY } from '../../core/clock.ts'
 import { beginEvent, LIMITS } from '../../engine/limits.ts'
 import { isTimeName, TIME_TYPES } from '../../engine/meanings.ts'
@@ -71,9 +72,8 @@ export function decodeFields(type: AvroType, { bytes, start, end, origin }: Fram
 }
 
 function bytesText({ logical }: AvroType, bytes: Buffer, most = MOST_CHARACTERS): string {
-  const hex = `0x${bytes.toString('hex', 0, most)}`
-  if (logical?.name !== 'decimal' || bytes.length === 0 || bytes.length > most) return hex
-  return decimalText(BigInt.asIntN(8 * bytes.length, BigInt(hex)), logical.scale)
+  const isDecimal = logical?.name === 'decimal' && bytes.length > 0 && bytes.length <= most
+  return isDecimal ? decimalText(signedInteger(bytes), logical.scale) : `0x${bytes.toString('hex', 0, most)}`
 }
 
 /** What a date or a timestamp stands for, to the millisecond. */

@@ -7,7 +7,7 @@ import { type ColumnNode, isLeftOut } from '../../engine/tree.ts'
 import { describeType, isStruct } from '../../engine/types.ts'
 import { SIZED } from '../../engine/wasm/codes.ts'
 import { isUnionStruct } from '../../engine/widening.ts'
-import { NOT_IN_PINNED_SCHEMA, type Site } from '../causes.ts'
+import { NO_DEFAULT, NOT_IN_PINNED_SCHEMA, type Site } from '../causes.ts'
 import type { PlanTarget } from '../format.ts'
 import { conversionFor, logicalBetween } from './conversion.ts'
 import { encodeDefault } from './encode.ts'
@@ -175,12 +175,7 @@ export class Resolver {
     for (const field of reader.fields.filter((field) => !paired.has(field))) {
       steps.push(
         field.default === undefined
-          ? mismatch(
-              pathOf(field),
-              field.type,
-              "the event lacks this field, and the dataset's schema gives it no default",
-              'missing-field',
-            )
+          ? mismatch(pathOf(field), field.type, NO_DEFAULT, 'missing-field')
           : { op: 'default', bytes: defaultOf(field, pathOf(field)), step: fill(field.type, field) },
       )
     }

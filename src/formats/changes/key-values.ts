@@ -1,6 +1,8 @@
+import { DAY } from '../../core/clock.ts'
 import { decimalValue, exactValue, scaledValue } from '../../engine/numbers.ts'
 import { boundOf } from '../../engine/stats.ts'
 import { type ColumnType, decimalOf, decimalText, type ScalarType } from '../../engine/types.ts'
+import { isReal } from '../../engine/widening.ts'
 
 // A delete's key may have another type than the row's field that it stands for. Ingest and the merge both go by this
 // file, so that no delete lands which a merge could not apply.
@@ -11,7 +13,6 @@ export type KeyConversion = (bytes: Buffer) => Uint8Array | undefined
 export const isWhole = (type: ColumnType) =>
   type === 'byte' || type === 'short' || type === 'integer' || type === 'long'
 const isBytes = (type: ColumnType) => type === 'string' || type === 'binary'
-const isReal = (type: ColumnType) => type === 'float' || type === 'double'
 
 /** Whether the values of two types compare without a conversion. */
 export const areAlike = (a: ColumnType, b: ColumnType) =>
@@ -64,8 +65,6 @@ function readNumber(text: string, type: ScalarType): Uint8Array | undefined {
   if (text === whole) return exactValue(type, digits)
   return exactValue(type, type === 'float' ? Math.fround(Number(text)) : Number(text))
 }
-
-const DAY = 86_400_000
 
 function readDate(text: string): Uint8Array | undefined {
   const time = Date.parse(text)

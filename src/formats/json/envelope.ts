@@ -5,7 +5,7 @@ import { isSpace, JsonReader } from './reader.ts'
 // Kafka Connect's JsonConverter writes {"schema": ..., "payload": ...}.
 
 /** Where an envelope's parts lie. */
-export interface Envelope {
+interface Envelope {
   /** A JSON Schema that says the same as its schema; undefined if that is null. */
   schema: string | undefined
   start: number

@@ -1,6 +1,6 @@
 import { unescape as unescaped } from 'node:querystring'
 import { NonRecoverableEventError } from '../../core/errors.ts'
-import { jsonOf } from '../../core/json.ts'
+import { isObject, jsonOf } from '../../core/json.ts'
 import type { SchemaReference } from '../../core/schema-lookup.ts'
 import { JSON_TEXT } from '../../engine/dropped.ts'
 import { checkedName, checkSchemaSize, LIMITS, PartCounter } from '../../engine/limits.ts'
@@ -11,7 +11,6 @@ import { scalar } from '../shape.ts'
 
 type Schema = Record<string, unknown>
 
-const isSchema = (json: unknown): json is Schema => typeof json === 'object' && json !== null && !Array.isArray(json)
 const listOf = (json: unknown): unknown[] => (Array.isArray(json) ? json : json === undefined ? [] : [json])
 
 const unusable = (why: string) =>
@@ -35,7 +34,7 @@ export function parseJsonSchema(text: string, references: readonly SchemaReferen
   for (const reference of references) documents.add(reference.text, reference.name)
   const root = documents.add(text, '')
   const declared = new Declarer(documents, connectScalar).declare(root)
-  const title = [root, documents.target(root)].map((schema) => isSchema(schema) && schema.title).find(Boolean)
+  const title = [root, documents.target(root)].map((schema) => isObject(schema) && schema.title).find(Boolean)
   // A value that may be anything, or any object, is inferred.
   return { declared: declared === ANYTHING ? undefined : declared, title: typeof title === 'string' ? title : '' }
 }
@@ -49,8 +48,8 @@ class Documents {
   add(text: string, name: string): Schema {
     checkSchemaSize(text)
     const json = jsonOf(text)
-    if (!isSchema(json) && typeof json !== 'boolean') throw unusable(`${name || 'it'} is not a JSON object`)
-    const root = isSchema(json) ? json : {}
+    if (!isObject(json) && typeof json !== 'boolean') throw unusable(`${name || 'it'} is not a JSON object`)
+    const root = isObject(json) ? json : {}
     const url = resolved(name, BASE)
     this.byUrl.set(url, root)
     this.byName.set(name, root)
@@ -76,7 +75,7 @@ class Documents {
     if (depth > 2 * LIMITS.schemaDepth)
       throw new NonRecoverableEventError('LIMIT_EXCEEDED', 'the schema nests too deep')
     let base = outer
-    if (isSchema(json)) {
+    if (isObject(json)) {
       const id = json.$id ?? json.id
       const [name, fragment] = typeof id === 'string' ? id.split('#') : ['']
       base = resolved(name, outer)
@@ -131,11 +130,11 @@ class Declarer {
 
   /** All the schemas that may speak of one place. */
   private partsOf(schemas: unknown[]): Schema[] {
-    const parts = new Set(schemas.filter(isSchema))
+    const parts = new Set(schemas.filter(isObject))
     for (const part of parts) {
       this.counter.add()
       const inner = [this.documents.target(part), part.allOf, part.anyOf, part.oneOf, part.then, part.else]
-      for (const each of inner.flat()) if (isSchema(each)) parts.add(each)
+      for (const each of inner.flat()) if (isObject(each)) parts.add(each)
     }
     // Only these matter, so that all references to one schema get one shape, which is how recursion shows.
     return [...parts].filter((part) => typesOf(part).length > 0 || part.format !== undefined)

@@ -7,6 +7,7 @@ import { structOf } from '../../engine/types.ts'
 import { COLUMN_SIZE, JSON_LOOP } from '../../engine/wasm/codes.ts'
 import * as json from '../../engine/wasm/json-codes.ts'
 import { isUnionStruct, shortType } from '../../engine/widening.ts'
+import { NO_DEFAULT } from '../causes.ts'
 import { type Declaration, type DeclaredMember, type DeclaredScalar, itemsOf } from '../declaration.ts'
 import type { Plan, PlanTarget } from '../format.ts'
 import { addMembers, type Gap, NO_GAP } from '../members.ts'
@@ -238,8 +239,7 @@ class Compiler {
       return { gap: NO_GAP, value }
     }
     if (!pinned?.shape.isNeverNull) return { gap: nullGap(node) }
-    const detail = "the event lacks this field, and the dataset's schema gives it no default"
-    return { gap: { fill: 'required', site: { path, what: 'the JSON', detail, kind: 'missing-field' } } }
+    return { gap: { fill: 'required', site: { path, what: 'the JSON', detail: NO_DEFAULT, kind: 'missing-field' } } }
   }
 
   private keys(all: Key[]): number {

@@ -1,3 +1,4 @@
+import { signedInteger } from '../../core/bytes.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
 import { DECIMAL_TEXT, meaningOf, TIME_TYPES, timeOfColumn } from '../../engine/meanings.ts'
 import { exactValue, integerBitsOf } from '../../engine/numbers.ts'
@@ -105,7 +106,7 @@ function decimalReading(declared: DeclaredScalar | undefined, convert: Conversio
     const bytes = fromBase64(text)
     if (!bytes?.length) return undefined
     if (bytes.length > LIMITS.decimalBytes) return HUGE_DECIMAL
-    return convert(decimalText(BigInt.asIntN(bytes.length * 8, BigInt(`0x${bytes.toString('hex')}`)), scale))
+    return convert(decimalText(signedInteger(bytes), scale))
   }
   return {
     strings: json.CONVERTED,

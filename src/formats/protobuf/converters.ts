@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import { signedInteger } from '../../core/bytes.ts'
 import { charge, LIMITS } from '../../engine/limits.ts'
 import { decimalValue, exactValue } from '../../engine/numbers.ts'
 import type { Converter } from '../../engine/program.ts'
@@ -67,7 +68,7 @@ export const asDecimal =
     if (tree.unknown.length > 0) return HAS_UNKNOWN
     const digits = Buffer.from(tree.get(1) as Uint8Array)
     if (digits.length > LIMITS.decimalBytes) return HUGE_DECIMAL
-    const unscaled = BigInt.asIntN(8 * digits.length, BigInt(`0x0${digits.toString('hex')}`))
+    const unscaled = signedInteger(digits)
     const scale = Number(tree.get(3))
     if (!decimalOf(type)) return decimalText(unscaled, scale)
     // Else a few bytes could ask for a vast power of ten.

@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto'
 import { type AddedNames, addedNames } from '../../engine/added-columns.ts'
 import type { FieldAction } from '../../engine/column-rules.ts'
 
-export interface SkipCondition {
+interface SkipCondition {
   field: string
   equals: string | number | boolean | null
 }
@@ -27,7 +27,7 @@ export interface Rule {
 }
 
 /** What is left of a rule's path, at some place in an event. */
-export interface Lead {
+interface Lead {
   rule: Rule
   rest: string
   /** Whether the path is not the rule's own, but that of the same field in a key or in a change's other image. */

@@ -2,7 +2,7 @@ import type { DecodedArray, Encoding, ParquetType } from 'hyparquet'
 import { deltaByteArray, deltaLengthByteArray } from 'hyparquet/src/delta.js'
 import { byteStreamSplit } from 'hyparquet/src/encoding.js'
 import { readPlain } from 'hyparquet/src/plain.js'
-import { viewOf } from '../../core/bytes.ts'
+import { signedInteger, viewOf } from '../../core/bytes.ts'
 import {
   bitWidth,
   damagedPage,
@@ -161,10 +161,8 @@ export function decimalsOf({ converted, logical, precision = 38, scale = 0 }: St
   return converted === 'DECIMAL' ? { precision, scale, unscaled } : undefined
 }
 
-function unscaled(value: unknown): bigint {
-  if (!(value instanceof Uint8Array)) return BigInt(value as number)
-  return BigInt.asIntN(8 * value.length, BigInt(`0x0${Buffer.from(value).toString('hex')}`))
-}
+const unscaled = (value: unknown) =>
+  value instanceof Uint8Array ? signedInteger(Buffer.from(value)) : BigInt(value as number)
 
 export const holdsDates = ({ converted, logical }: StoredElement) => converted === 'DATE' || Boolean(logical?.field_6)
 export const holdsStrings = ({ converted, logical }: StoredElement) => converted === 'UTF8' || Boolean(logical?.field_1)
