@@ -123,7 +123,7 @@ export class SchemaResolver {
       if (!wasTrusted && (await this.ask(ref, witnesses)) === 'found') return undefined
       const place = part === 'key' ? { path: '_key' } : { byte: 0 }
       if (unread) return new NonRecoverableEventError('MISSING_SCHEMA', unread, { kind: 'apicurio-framing', ...place })
-      return new NonRecoverableEventError('MISSING_SCHEMA', missing, { kind: 'unknown-schema-id', schemaId, byte: 0 })
+      return new NonRecoverableEventError('MISSING_SCHEMA', missing, { kind: 'unknown-schema-id', schemaId, ...place })
     }
     // Asked again at the next try, when the schema may have been registered.
     miss.askedAt = -Infinity

@@ -1,8 +1,9 @@
 import { expect, it } from 'vitest'
 import { seededRandom } from '../sources/kafka/batches.ts'
 import { CONVERTERS, converterFor, keyOf } from '../support/change-events.ts'
-import { createLake } from '../support/lake.ts'
+import { createLake, framed } from '../support/lake.ts'
 import { describeWithPython } from '../support/python.ts'
+import { body, rawWriter, record } from './avro/helpers.ts'
 
 const ROW = { name: 'Row', fields: { id: 'int32' } }
 
@@ -43,4 +44,14 @@ describeWithPython('decoded keys', () => {
     expect([rows.length > 240, letters.length > 20]).toEqual([true, true])
     expect(outcomes[1]).toEqual(outcomes[0])
   })
+})
+
+it("blames the key, and no byte of the value, for a key's unknown schema id", async () => {
+  const lake = await createLake({ dataset: { key: 'decoded' } })
+  const value = rawWriter(lake, record('Order', { id: 'int' }))(1)
+  lake.send([{ key: framed(999, body(1)), value, timestamp: 1 }])
+  await lake.catchUp()
+  const [{ cause }] = await lake.letters()
+  expect(cause).toMatchObject({ kind: 'unknown-schema-id', schemaId: '999', path: '_key' })
+  expect(cause.byte).toBeUndefined()
 })
