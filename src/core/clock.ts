@@ -40,7 +40,8 @@ export function every(clock: Clock, ms: number, callback: () => void): () => voi
   return () => cancel()
 }
 
-export const DAY = 86_400_000
+export const HOUR = 3_600_000
+export const DAY = 24 * HOUR
 
 /** The clocks of a deployment's machines are taken to differ by less than this. */
 const CLOCK_SKEW = 60_000

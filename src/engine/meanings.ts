@@ -2,6 +2,7 @@ import { sumOf } from '../core/sum.ts'
 import { OTHER_KEYS } from './dropped.ts'
 import type { ColumnNode } from './tree.ts'
 import { type ColumnType, type Field, innerType, type ScalarType } from './types.ts'
+import { UNAVAILABLE, UNAVAILABLE_BASE64, UNAVAILABLE_HSTORE, UNAVAILABLE_UUID } from './wasm/codes.ts'
 
 // What a column's metadata says beyond its type. The keys are stored in tables, and keep their names for every format.
 
@@ -34,6 +35,8 @@ const LONGEST_COMMENT = 1000
 /** The metadata for a field's comment. delta-rs would refuse a table whose schema has half a surrogate pair. */
 export const commentNote = (doc: string | undefined) =>
   doc ? { comment: doc.slice(0, LONGEST_COMMENT).toWellFormed() } : {}
+
+export const UNAVAILABLE_SPELLINGS = [UNAVAILABLE, UNAVAILABLE_BASE64, UNAVAILABLE_HSTORE, UNAVAILABLE_UUID]
 
 export const isNanos = ({ metadata }: Field) => NANOS_OF in metadata
 /** Whether it holds what its siblings have no room for, and so is fed by no field of its own. */

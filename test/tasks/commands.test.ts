@@ -8,7 +8,7 @@ import { cancelTask, compact, listTasks, replayLetters, vacuum } from '../../src
 import { openLake } from '../../src/lake/lake.ts'
 import { jsonBytes } from '../../src/store/json.ts'
 import { recurrencesOf } from '../../src/tasks/recurrence.ts'
-import { replayKind } from '../../src/tasks/replay/kind.ts'
+import { canBeStored, replayKind } from '../../src/tasks/replay/kind.ts'
 import { taskPath } from '../../src/tasks/task.ts'
 import { dlqLake } from '../operations/letters/helpers.ts'
 import { eventually } from '../sink/helpers.ts'
@@ -179,6 +179,11 @@ describe('with a daemon', () => {
     await sluice(lake, 'dlq replay --id events/0/2 --yes', other)
     const [{ node, submittedBy }] = await listTasks(lake.config())
     expect(node).toBe(submittedBy)
+  })
+
+  it('stores no replay of letters that were found by their keys, as its task would take them all', () => {
+    expect(canBeStored({ filter: { topic: 'events' } })).toBe(true)
+    expect(canBeStored({ filter: { topic: 'events', withKey: new Map() } })).toBe(false)
   })
 
   it("counts the files that an override imports among a replay's settings", async () => {

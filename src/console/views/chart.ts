@@ -1,4 +1,4 @@
-import { DAY } from '../../core/clock.ts'
+import { DAY, HOUR } from '../../core/clock.ts'
 import { sumOf } from '../../core/sum.ts'
 import { html } from '../html.ts'
 import { number } from './parts.ts'
@@ -7,7 +7,7 @@ import { number } from './parts.ts'
 const [HEIGHT, TOP, BOTTOM] = [180, 10, 154]
 const LEAST_SLOTS = 30
 const MOST_LABELS = 6
-const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000]
+const [SECOND, MINUTE] = [1000, 60_000]
 
 interface Bar {
   start: number

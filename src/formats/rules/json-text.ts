@@ -1,9 +1,8 @@
 import type { FieldAction, Rewrite } from '../../engine/column-rules.ts'
 import { UNKNOWN_FIELDS } from '../../engine/dropped.ts'
-import { UNAVAILABLE, UNAVAILABLE_BASE64, UNAVAILABLE_HSTORE, UNAVAILABLE_UUID } from '../../engine/wasm/codes.ts'
+import { UNAVAILABLE_SPELLINGS } from '../../engine/meanings.ts'
 import { type FieldRules, Scope } from './field-rules.ts'
 
-const PLACEHOLDERS = [UNAVAILABLE, UNAVAILABLE_BASE64, UNAVAILABLE_HSTORE, UNAVAILABLE_UUID]
 /** In Protobuf's Any, it comes before the bytes in `value`. */
 const ANY_URL = 'type_url'
 const DROP_ALL = new Scope('drop', [], [], 'drop')
@@ -52,7 +51,7 @@ class Rewriter {
     if (action === 'keep' && token !== 'null' && scope.hidesInside(false)) return void this.opaque++
     if (action !== 'hash' || token === 'null') return action === 'drop' ? undefined : token
     const clear = token.startsWith('"') ? JSON.parse(token) : token
-    return PLACEHOLDERS.includes(clear) ? token : `"${this.rules.hash(clear)}"`
+    return UNAVAILABLE_SPELLINGS.includes(clear) ? token : `"${this.rules.hash(clear)}"`
   }
 
   private object(scope: Scope): string {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { DAY } from '../../core/clock.ts'
+import { DAY, HOUR } from '../../core/clock.ts'
 import {
   calendarOf,
   daysOf,
@@ -28,7 +28,6 @@ export interface PartitionColumn {
   part?: HiddenPart
 }
 
-const HOUR = 3_600_000
 const LAST_INT = 2 ** 31 - 1
 /** Finest first. */
 const TIME_TRANSFORMS = ['hour', 'day', 'month', 'year']

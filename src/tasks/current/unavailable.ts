@@ -1,6 +1,8 @@
 import { equalsAt } from '../../core/bytes.ts'
+import { UNAVAILABLE_SPELLINGS } from '../../engine/meanings.ts'
 import type { ColumnNode, ColumnTree } from '../../engine/tree.ts'
 import { isStruct } from '../../engine/types.ts'
+import { UNAVAILABLE } from '../../engine/wasm/codes.ts'
 import type { LeafValues } from '../rows/leaf-values.ts'
 import type { FileGroup } from '../rows/stored-rows.ts'
 
@@ -9,14 +11,8 @@ import type { FileGroup } from '../rows/stored-rows.ts'
 /** A set of the row's columns, with a bit for the place of each. */
 export type ColumnSet = bigint
 
-const PLACEHOLDER = Buffer.from('__debezium_unavailable_value')
-/** As text or bytes; as bytes in JSON; as an hstore; and in an array of UUIDs. */
-const SPELLINGS = [
-  PLACEHOLDER,
-  PLACEHOLDER.toString('base64'),
-  `{"${PLACEHOLDER}":"${PLACEHOLDER}"}`,
-  'b68a35a7-17ad-35b3-af2a-ae46edb4545a',
-].map((spelling) => Buffer.from(spelling))
+const PLACEHOLDER = Buffer.from(UNAVAILABLE)
+const SPELLINGS = UNAVAILABLE_SPELLINGS.map((spelling) => Buffer.from(spelling))
 
 /** For each of the rows that has a placeholder, the columns that do. */
 export async function readUnavailable(

@@ -1,12 +1,12 @@
 import { z } from 'zod'
 import type { DatasetConfig } from '../../config/load.ts'
+import { HOUR } from '../../core/clock.ts'
 import type { Kind } from '../kind.ts'
 import type { ExpiryReport } from './expire.ts'
 
 /** `after` is the dataset's `expireAfter`, if it has one. */
 const parameters = z.strictObject({ after: z.int().min(1).optional() })
 
-const HOUR = 3_600_000
 const SECOND = 1000
 
 /** Rows outlive their time by a tenth at most, and expiry is never rarer than the dataset's other upkeep. */

@@ -33,8 +33,8 @@ const parameters = z.strictObject({
  * person may ask to bypass a parser, not whoever can write to the store.
  */
 export function canBeStored(replay: { filter: LetterFilter; transform?: unknown; bypassParser?: boolean }): boolean {
-  const { key, contains, messagePart } = replay.filter
-  return !replay.bypassParser && (replay.transform ?? key ?? contains ?? messagePart) === undefined
+  const { key, withKey, contains, messagePart } = replay.filter
+  return !replay.bypassParser && (replay.transform ?? key ?? withKey ?? contains ?? messagePart) === undefined
 }
 
 export function storedReplay(filter: LetterFilter, schema: SchemaText | undefined): z.input<typeof parameters> {
