@@ -1,26 +1,29 @@
 import { readFile, writeFile } from 'node:fs/promises'
-import { program } from 'commander'
+import { Option, program } from 'commander'
 import { createProgram } from '../dist/cli/program.js'
+import { namespaceAt } from './catalog.mjs'
 import { writeContainer } from './files.mjs'
 import { findPeer } from './peers.mjs'
 import { fixed, formatTable, median } from './report.mjs'
 import { openStage } from './stage.mjs'
+import { CLOUDS, startBucket } from './stores.mjs'
 import { count, installPython, interrupted, measure, say, sluice } from './tools.mjs'
+import { FORMATS } from './workloads/formats.mjs'
 import { findWorkload } from './workloads/index.mjs'
-import { idOfRank } from './workloads/values.mjs'
 
 const EVENTS_PER_COMMIT = 5000
+const BAD_SHARE = 0.01
 const HELP = { runs: 5, targetMs: 150 }
 
 const FIRST_QUARTER_END = Date.parse('2026-03-01T06:00:00Z')
-/** The user with the hundredth most events, who has a few in most files. */
-const PERSON = `user_id=${idOfRank(100)}`
+/** The key with the hundredth most events, which has a few in most files. */
+const PERSON = 'user-100'
 
 /**
  * In the order in which they run, each perhaps with more keys for the `dataset`. Letters that still fail make the replay end
  * with 3, and so do those that erase cannot judge.
  */
-const stepsFor = ({ output, file }, current) => [
+const stepsFor = ({ output, file, catalog, field }, current) => [
   { name: 'init', config: `${output}-first.json` },
   { name: 'check' },
   { name: 'run', args: ['--until-caught-up'] },
@@ -52,7 +55,13 @@ const stepsFor = ({ output, file }, current) => [
     args: ['--from', '2026-03-01T10:00:00Z', '--to', '2026-03-01T11:00:00Z', '--yes'],
     dataset: { current },
   },
-  { name: 'erase', args: ['--where', PERSON, '--yes'], dataset: { current }, status: 3 },
+  {
+    name: 'erase',
+    // The condition on a field makes it decode the letters too.
+    args: ['--where', `${catalog ? '_kafka_key' : '_key'}=${PERSON}`, '--where', `${field}=0`, '--yes'],
+    dataset: { current },
+    status: 3,
+  },
   { name: 'expire', args: ['--yes'], dataset: { current, expireAfter: `${Date.now() - FIRST_QUARTER_END}ms` } },
   { name: 'offsets set', args: ['--to', 'earliest', '--yes'] },
   { name: 'ingest', args: [file] },
@@ -65,6 +74,10 @@ const options = program
   .description('Times every sluice command on a small input and on one ten times larger.')
   .option('--events <count>', 'events in the small input, of which 1% are bad', count, 100_000)
   .option('--growth <count>', 'how many times larger the other is; with 1, each command runs once', count, 10)
+  .option('--workload <name>', 'an .avsc file, or one of those of npm run bench', 'flat')
+  .addOption(new Option('--format <name>', 'of the events').choices(Object.keys(FORMATS)).default('AVRO'))
+  .addOption(new Option('--store <cloud>', 'keep the tables on its emulator').choices(CLOUDS))
+  .addOption(new Option('--iceberg', "keep them in Apache's REST catalog, on local disk").conflicts('store'))
   .parse()
   .opts()
 const { growth: mostGrowth } = options
@@ -76,19 +89,22 @@ const commandsOf = (parent, path = []) =>
   })
 
 /** Runs the steps in order on one table, and returns each one's cost by its name. */
-async function timeSteps(stage, events) {
-  const workload = { ...findWorkload('bad'), name: `events-${events}`, events }
+async function timeSteps(stage, bucket, events) {
+  const sound = { ...findWorkload(options.workload), name: `events_${events}`, events }
+  const workload = { ...sound, format: options.format, badShare: BAD_SHARE }
   const job = stage.job(workload, await stage.load(workload))
+  if (options.iceberg) job.catalog = await namespaceAt(job.output, job.group)
   const [config, file] = [`${job.output}.json`, `${job.output}.avro`]
   await findPeer('sluice').command(job)
   const defaults = { batch: { maxEvents: EVENTS_PER_COMMIT }, maintenance: false }
   const usual = { ...JSON.parse(await readFile(config, 'utf8')), defaults }
-  await writeContainer({ ...findWorkload('file'), events }, file)
+  if (bucket) usual.store = { url: `${bucket.url}/lake`, endpoint: bucket.endpoint }
+  await writeContainer({ ...sound, fileCodec: 'null' }, file)
 
-  const current = { name: `${workload.name}-current`, changes: 'upsert' }
+  const current = { name: `${workload.name}_current`, changes: 'upsert' }
   const costs = new Map()
   for (const { name, label = name, args = [], dataset, status, config: own = config } of stepsFor(
-    { ...job, file },
+    { ...job, file, field: workload.versions[0].type.fields[0].name },
     current,
   )) {
     say(`${fixed(events)} events: ${label}`)
@@ -133,11 +149,13 @@ try {
   await installPython()
   const help = await helpMilliseconds()
   const stage = await openStage()
+  let bucket
   try {
-    const small = await timeSteps(stage, options.events)
-    report(small, mostGrowth > 1 ? await timeSteps(stage, options.events * mostGrowth) : small, help)
+    bucket = options.store && (await startBucket(options.store))
+    const small = await timeSteps(stage, bucket, options.events)
+    report(small, mostGrowth > 1 ? await timeSteps(stage, bucket, options.events * mostGrowth) : small, help)
   } finally {
-    await stage.close()
+    await Promise.all([stage.close(), bucket?.stop()])
   }
 } catch (error) {
   say(interrupted.aborted ? 'Interrupted' : error.message)

@@ -6,7 +6,7 @@ import { RecordBatch } from './record-batch.mjs'
 import { emptyTally, eventsOf, generate } from './workloads/generate.mjs'
 import { findWorkload } from './workloads/index.mjs'
 
-const { broker, source, events, schemaIds, topics } = JSON.parse(process.argv[2])
+const { broker, source, format, badShare, events, schemaIds, topics } = JSON.parse(process.argv[2])
 
 function flush(socket, { topic, batches }) {
   const filled = [...batches.entries()].filter(([, batch]) => batch.count > 0)
@@ -26,7 +26,7 @@ const targets = topics.map((settings) => ({
 const tally = emptyTally()
 let index = 0
 let earlier
-for (const chunk of generate({ ...findWorkload(source), events }, schemaIds, tally)) {
+for (const chunk of generate({ ...findWorkload(source), format, badShare, events }, schemaIds, tally)) {
   const sent = []
   for (const event of eventsOf(chunk)) {
     for (const target of targets) {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { startFaultyProxy } from '../sandbox/faulty-proxy.mjs'
-import { startLocalS3 } from '../sandbox/local-s3.mjs'
-import { count, inProject } from './tools.mjs'
+import { startBucket } from './stores.mjs'
+import { count } from './tools.mjs'
 import { checkByAudit, compareVariant, variant, variantCommand } from './variants.mjs'
 
 const options = variantCommand('bench:s3')
@@ -12,11 +12,11 @@ const options = variantCommand('bench:s3')
 const { delay } = options
 
 await compareVariant(options, async (atEnd) => {
-  const s3 = await startLocalS3({ cacheDir: inProject('.cache'), parentDir: inProject('.cache/bench') })
+  const s3 = await startBucket('s3')
   atEnd(s3.stop)
   const proxy = delay && (await startFaultyProxy(s3.endpoint, () => ({ delay })))
   if (proxy) atEnd(proxy.stop)
   const { endpoint } = proxy ?? s3
-  const settings = () => ({ store: { url: `s3://${s3.bucket}/${randomUUID()}`, endpoint } })
+  const settings = () => ({ store: { url: `${s3.url}/${randomUUID()}`, endpoint } })
   return { ...variant(delay ? `S3 + ${delay} ms` : 'S3', settings), check: checkByAudit }
 })

@@ -42,10 +42,10 @@ export async function openStage(keep) {
   /** Sends one set of events to a topic for each plan. */
   async function fill(plans) {
     const [{ workload, schemaIds }] = plans
-    const { source, events } = workload
+    const { source, format, badShare, events } = workload
     say(`Loading ${events.toLocaleString('en')} events of ${plans.map((plan) => plan.workload.name).join(', ')}`)
     const topics = plans.map(({ entry, settings }) => ({ topic: entry.topic, ...settings }))
-    const job = { broker, source, events, schemaIds, topics }
+    const job = { broker, source, format, badShare, events, schemaIds, topics }
     const tally = JSON.parse(await execute([process.execPath, inProject('bench/load.mjs'), JSON.stringify(job)]))
     for (const { entry, fingerprint } of plans) Object.assign(entry, tally, { fingerprint })
     writeFileSync(catalogFile, JSON.stringify(catalog))

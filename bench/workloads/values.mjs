@@ -67,10 +67,8 @@ export const int = (count) => value('int', ({ random }) => rank(random, count))
 export const double = value('double', ({ random }) => random() * 360 - 180)
 export const money = value('double', ({ random }) => (99 + rank(random, 100_000)) / 100)
 
-export const idOfRank = (rank) => 1e9 + ((rank * 2_654_435_761) % 2 ** 32)
-
 /** Ids from a large range, of which `count` occur, some far more often than others. */
-export const id = (count) => value('long', ({ random }) => idOfRank(rank(random, count)))
+export const id = (count) => value('long', ({ random }) => 1e9 + ((rank(random, count) * 2_654_435_761) % 2 ** 32))
 
 /** Strings from a fixed set, some far more often than others unless `draw` is `pick`. */
 export function pooled(count, build, draw = popular) {
