@@ -5,7 +5,7 @@ import { findSource } from '../../engine/partitioning.ts'
 import type { ColumnNode } from '../../engine/tree.ts'
 import { describeType, isStruct } from '../../engine/types.ts'
 import { type ChangeShape, takesBareKeys } from './change-shape.ts'
-import { areAlike, keyConversion } from './key-values.ts'
+import { areAlike, isBytes, isObjectWith, keyConversion } from './key-values.ts'
 
 /** Refuses the events that a current table could apply only by a guess: those without a key, an order or a row. */
 export const demandsOf = (shape: ChangeShape, tree: RowTree) =>
@@ -84,7 +84,7 @@ class ChangeDemands {
     const key = this.find(tree.added.key)
     const isBare = takesBareKeys(shape) && key && !isStruct(key.type)
     const message = 'the event deletes a row, but lacks this field of current.keyFields, so it does not say which'
-    return keyFields.reduceRight((rest, field) => {
+    const found = keyFields.reduceRight((rest, field) => {
       const inRow = this.find(image ? `after.${field}` : field)
       const inKey = isBare ? key : this.find(`${tree.added.key}.${field}`)
       const orImage = (no: Next) => (image ? this.standsFor(this.find(image + field), inRow, rest, no, () => no) : no)
@@ -93,6 +93,16 @@ class ChangeDemands {
         refuse(`the event deletes a row, but does not say which: its key's ${mismatch} of current.keyFields`),
       )
     }, then)
+    if (!isBare || !isBytes(key.type)) return found
+    // Taken as text, such a key would match no row, and leave its own in place.
+    const [field] = keyFields
+    const why = 'the event deletes a row, but its key is a JSON object, and the dataset reads keys as text'
+    const unread = this.refuse('no-key', `_key.${field}`, why)
+    return this.ask.has(
+      key,
+      this.ask.passes(key, (value) => isObjectWith(value, field), unread, found),
+      found,
+    )
   }
 
   /** Whether a delete has a value at `place` that the rows' field could have. */

@@ -1,4 +1,5 @@
 import { DAY } from '../../core/clock.ts'
+import { isObject, jsonOf } from '../../core/json.ts'
 import { decimalValue, exactValue, scaledValue } from '../../engine/numbers.ts'
 import { boundOf } from '../../engine/stats.ts'
 import { type ColumnType, decimalOf, decimalText, type ScalarType } from '../../engine/types.ts'
@@ -12,11 +13,19 @@ export type KeyConversion = (bytes: Buffer) => Uint8Array | undefined
 
 export const isWhole = (type: ColumnType) =>
   type === 'byte' || type === 'short' || type === 'integer' || type === 'long'
-const isBytes = (type: ColumnType) => type === 'string' || type === 'binary'
+export const isBytes = (type: ColumnType) => type === 'string' || type === 'binary'
 
 /** Whether the values of two types compare without a conversion. */
 export const areAlike = (a: ColumnType, b: ColumnType) =>
   a === b || (isBytes(a) && isBytes(b)) || (isWhole(a) && isWhole(b))
+
+const OPENING_BRACE = 0x7b
+
+/** Whether a key's bytes are a JSON object in which a field's path begins. */
+export function isObjectWith(key: Buffer, path: string): boolean {
+  const json = key.includes(OPENING_BRACE) && jsonOf(key)
+  return isObject(json) && Object.keys(json).some((name) => `${path}.`.startsWith(`${name}.`))
+}
 
 /** For types that are not alike. Undefined if it would be a guess. Any whole field's values come as longs. */
 export function keyConversion(key: ColumnType, field: ColumnType): KeyConversion | undefined {

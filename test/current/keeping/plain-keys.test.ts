@@ -51,6 +51,16 @@ describe('keys that are plain text', () => {
     expect(await lake.left()).toEqual(left)
   })
 
+  it('make a letter of a tombstone whose key is an object, under "string"', async () => {
+    const lake = await bySku({ ...JSON_VALUES, key: 'string' })
+    const skus = ['a', '{b}', '{"n":1}']
+    await lake.landAll(skus.map((sku, n) => [sku, row(sku, n)]))
+    await lake.landAll(['{"sku":"a"}', ' {"n":0, "sku":"a"}', '{b}', '{"n":1}'].map((each) => [each, null]))
+    expect((await lake.letters()).map(({ offset }) => Number(offset))).toEqual([3, 4])
+    expect(await lake.left()).toEqual([0])
+    expect((await lake.status()).datasets[0].state).toBe('stale')
+  })
+
   it('go on landing in a table that has them as numbers', async () => {
     const lake = await bySku({ ...JSON_VALUES, key: 'decoded' })
     await lake.withoutCurrent(() =>
