@@ -114,7 +114,7 @@ function describeMoves({ dataset, moves, unchanged, keepsOldCopies, outdated, ta
     ...moves.map((move) => describeMove(move, !keepsOldCopies)),
     keepsOldCopies && `the old rows and letters stay, as ${keepsOldCopies}`,
     !keepsOldCopies && moves.some(({ repeated }) => repeated) && 'an event that now fails keeps its row, if it has one',
-    outdated && `the current table ${outdated} will lack the skipped changes, and be STALE`,
+    outdated && `the current table ${outdated} will be STALE, as it lacks any change that was never read`,
     unchanged.length > 0 && `${plural(unchanged.length, 'partition')} unchanged`,
     takeover && `the table keeps its ${plural(takeover.rows, 'row')} from before Sluice`,
     names && `the dataset stays parked until these have a start too: ${names}`,

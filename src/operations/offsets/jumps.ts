@@ -17,22 +17,29 @@ export const jumpsOf = (epochs: Epoch[]): Jumps => ({ gaps: gapsOf(epochs), over
 
 export interface OpenGaps extends PartitionName {
   gaps: OffsetSpan[]
+  /** What became of its log, and took along any events that were unread. */
+  loss?: 'recreated' | 'cut'
   /** Accepts them. */
   mark: MarkChange
 }
 
-/** The gaps whose changes a current table lacks, without a person having accepted that. */
+/** The gaps and lost logs whose changes a current table may lack, without a person having accepted that. */
 export function openGaps(log: Table): OpenGaps[] {
   return [...epochsByPartition(log)].flatMap(([name, epochs]) => {
     const key = FORGONE_MARK + name
     const expect = log.mark(key)
-    const gaps = byTopicId(epochs).flatMap((own, index) => {
-      const earlier = own.filter(({ epoch }) => epoch <= (expect ?? -1))
+    const isOpen = ({ epoch }: Epoch) => epoch > (expect ?? -1)
+    const topics = byTopicId(epochs)
+    const gaps = topics.flatMap((own, index) => {
+      const earlier = own.filter((each) => !isOpen(each))
       const accepted = earlier.length > 0 ? gapsInTopic(earlier, index) : []
       return gapsInTopic(own, index).filter((gap) => !accepted.some((each) => covers(each, gap)))
     })
     const { topic, partition, epoch } = epochs[epochs.length - 1]
-    return gaps.length > 0 ? { topic, partition, gaps, mark: { key, expect, next: epoch } } : []
+    const isRecreated = topics.slice(1).some(([first]) => isOpen(first))
+    const isCut = epochs.some((each) => each.cutAt !== undefined && isOpen(each))
+    const loss = isRecreated ? 'recreated' : isCut ? 'cut' : undefined
+    return gaps.length > 0 || loss ? { topic, partition, gaps, loss, mark: { key, expect, next: epoch } } : []
   })
 }
 

@@ -86,7 +86,7 @@ export interface DatasetMoves {
   unchanged: PartitionName[]
   /** Why the `repeated` offsets will land beside their old rows and letters, and not in their place. */
   keepsOldCopies?: string
-  /** The current table that will be `stale` for the `skipped` offsets. */
+  /** The current table that will be `stale` for the `skipped` offsets, or for what a lost log had unread. */
   outdated?: string
   /** For a table that is being taken over: its rows, and the partitions that will still have no start. */
   takeover?: { rows: number; remaining: PartitionName[] }
@@ -182,7 +182,8 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
   if (moves.some(({ repeated }) => repeated)) report.keepsOldCopies = whyRowsStay(dataset, table)
   if (!request.allowDoubles) refuseDoubles(report)
   if (!request.allowUnsearched && table.mark(HISTORY_FLOOR_MARK) !== undefined) refuseUnsearched(report)
-  if (dataset.current && moves.some(({ skipped }) => skipped)) report.outdated = dataset.current.name
+  const acceptsLoss = goals.some(({ note, cutAt }) => note === 'recreated' || cutAt !== undefined)
+  if (dataset.current && (acceptsLoss || moves.some(({ skipped }) => skipped))) report.outdated = dataset.current.name
   if (census) {
     const begun = new Set([...standing.positions.keys(), ...moves.map(partitionKey)])
     const remaining = request.sources.filter((source) => !begun.has(partitionKey(source))).map(nameOf)

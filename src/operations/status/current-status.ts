@@ -115,12 +115,15 @@ export function lapsedProblem(dataset: string, log: Table): Problem | undefined 
 export function gapProblem(dataset: string, log: Table): Problem | undefined {
   const [open, ...others] = openGaps(log)
   if (!open) return undefined
-  const [{ first, last }, ...more] = open.gaps
-  const where = `offsets ${first}-${last} of ${partitionKey(open)}${more.length + others.length > 0 ? ', and others,' : ''}`
+  const [gap, ...more] = open.gaps
+  const andOthers = more.length + others.length > 0 ? ', and others,' : ''
+  const unread = gap
+    ? `offsets ${gap.first}-${gap.last} of ${partitionKey(open)}${andOthers} were never read`
+    : `${partitionKey(open)}${andOthers} ${andOthers ? 'were' : 'was'} ${open.loss}, perhaps with unread changes`
   return {
     code: 'STALE_KEYS',
     reason:
-      `${where} were never read, so the current table may be stale for any key, and hold rows that were deleted: ` +
+      `${unread}, so the current table may be stale for any key, and hold rows that were deleted: ` +
       'read a new snapshot into a new dataset, or do without those changes',
     remedy: commandLine`dlq accept-loss --dataset ${dataset}`,
   }

@@ -59,3 +59,43 @@ it('is stale for offsets that were skipped, until they are read or given up', as
   await skipDelete('c')
   await expectStale(5)
 })
+
+it('is stale once a recreated topic is accepted, as a delete may have gone unread', async () => {
+  const lake = await keyedLake()
+  lake.keepCurrent()
+  await lake.put('a 09:00', 'b 09:30')
+  for (const time of ['10:00', '11:00']) {
+    lake.topic = lake.source.createTopic('events')
+    expect(await lake.rewind('earliest', { ifLost: true })).toMatchObject({ outdated: 'now' })
+    await lake.put(`b ${time}`)
+    const stale = { code: 'STALE_KEYS', reason: expect.stringContaining('events/0 was recreated') }
+    expect(await lake.status()).toMatchObject({ state: 'stale', current: { problem: stale } })
+    expect((await lake.audit()).current).toMatchObject({ stale })
+    await acceptLostLetters(lake.config(), { apply: true })
+    expect(await lake.status()).toMatchObject({ state: 'ok' })
+  }
+})
+
+it('is stale once a cut log is accepted', async () => {
+  const lake = await keyedLake()
+  lake.keepCurrent()
+  await lake.put('a 09:00', 'b 09:30')
+  lake.topic[0].keep(0, 1)
+  expect(await lake.rewind({ offset: 1 }, { topic: 'events', partition: 0, ifLost: true })).toMatchObject({
+    outdated: 'now',
+  })
+  await lake.put('c 10:00')
+  expect((await lake.status()).current.problem.reason).toContain('events/0 was cut')
+  await acceptLostLetters(lake.config(), { apply: true })
+  expect(await lake.status()).toMatchObject({ state: 'ok' })
+})
+
+it('keeps its letters from a replay under another order than it was built with', async () => {
+  const lake = await staleLake()
+  lake.restoreSchema()
+  lake.settings.current.orderBy = ['id']
+  await expect(lake.replay()).rejects.toThrow('give current.name another value')
+  expect(await lake.letters()).toHaveLength(1)
+  lake.settings.current.name = 'anew'
+  expect(await lake.replay()).toMatchObject({ landed: 1 })
+})
