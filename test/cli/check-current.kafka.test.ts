@@ -106,6 +106,22 @@ describeWithKafka('sluice check', () => {
     expect((await lake.findings()).problems).toEqual([])
   })
 
+  it('shows the columns of JSON without a schema, and finds a mistyped rule', async () => {
+    const lake = await lakeWith('json', { parser: 'json', fields: { emial: 'drop', _key: 'drop' } })
+    await produce(lake.name, [{ value: '{"id":1,"email":"a@example.com"}' }, { key: '1', value: null }])
+    expect((await lake.findings()).problems).toEqual([expect.stringMatching(/^1 of the 2 newest .* emial/)])
+    lake.json.datasets[0].fields = { email: 'drop', _key: 'drop' }
+    const { ok, datasets } = await check(lake.config())
+    const fields = datasets[0].tables[0].columns.filter(({ kind }) => kind === 'field')
+    expect([ok, fields.map(({ name }) => name)]).toEqual([true, ['id']])
+  })
+
+  it('notes a catalog that no dataset uses', async () => {
+    const lake = await lakeWith('avro')
+    lake.json.catalog = { url: 'http://127.0.0.1:1', namespace: 'lake' }
+    expect((await lake.findings()).notes).toContainEqual(expect.stringContaining('"format": "iceberg"'))
+  })
+
   it('doubts upsert for envelopes', async () => {
     const lake = await debeziumLake('avro', { key: 'decoded', current: { name: 'now', changes: 'upsert' } })
     expect((await lake.findings()).notes).toEqual([expect.stringContaining('should probably be "debezium"')])

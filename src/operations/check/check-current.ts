@@ -1,4 +1,3 @@
-import { type NonRecoverableEventError, problemOf } from '../../core/errors.ts'
 import type { SourcePartition } from '../../core/source.ts'
 import { findSource } from '../../engine/partitioning.ts'
 import { isStruct } from '../../engine/types.ts'
@@ -11,9 +10,10 @@ import { ChangeTable, readingOf } from '../../tasks/current/change-table.ts'
 import { checkHistory } from '../../tasks/current/refusals.ts'
 import { changeColumns, currentShape } from '../../tasks/current/shape.ts'
 import { pacer } from '../../tasks/pacing.ts'
-import { addProblem, type Findings } from './check-table.ts'
+import { addProblem } from './check-table.ts'
 import { isEnvelope } from './debezium-topics.ts'
-import { inTime, newestEvents, type Rehearsal, rehearse } from './samples.ts'
+import { newestEvents } from './samples.ts'
+import { type Notes, tryNewest } from './try-newest.ts'
 
 const HISTORY_TIME = 5000
 
@@ -23,27 +23,14 @@ export class CurrentCheck {
     private readonly current: CurrentTable,
     private readonly rows: RowSettings,
     private readonly partitions: SourcePartition[] | undefined,
-    private readonly report: Findings & { notes: string[] },
+    private readonly report: Notes,
   ) {}
 
   /** @param foreseen the log's columns, with those of its topics' newest schemas */
   async run(topics: string[], foreseen: Layout): Promise<void> {
-    const { current, report } = this
-    let layout = foreseen
-    let hasEvents = false
-    for (const topic of topics) {
-      try {
-        await inTime(this.checkKeys(topic))
-        const rehearsal = await inTime(rehearse(this.rows, layout, newestEvents(this.partitions, topic)))
-        layout = rehearsal.layout
-        hasEvents ||= rehearsal.landed + rehearsal.causes.length > 0
-        this.reportLetters(topic, rehearsal)
-      } catch (error) {
-        const { code, reason } = problemOf(error)
-        if (code === 'NEEDS_ATTENTION') addProblem(report, error)
-        else report.notes.push(`the newest events of ${topic} could not be tried: ${reason}`)
-      }
-    }
+    const { current, rows, partitions, report } = this
+    const before = (topic: string) => this.checkKeys(topic)
+    const { layout, hasEvents } = await tryNewest(topics, foreseen, { rows, partitions, report, before })
     try {
       this.checkColumns(layout, hasEvents)
       await this.checkTables()
@@ -61,16 +48,6 @@ export class CurrentCheck {
       if (slice.count > 0) await new FramedKeys(resolver).doubt(slice, slice.count - 1)?.()
     }
     if (!hasEvents && (await resolver.hasKeySubject(topic))) throw framedKeysError(topic)
-  }
-
-  /** Bad events come and go, but where none lands the config is at fault. */
-  private reportLetters(topic: string, { events, landed, causes }: Rehearsal): void {
-    const describe = ({ path, message }: NonRecoverableEventError) => (path ? `${path}: ${message}` : message)
-    const described = causes.map(describe)
-    for (const cause of new Set(described))
-      this.report[landed > 0 ? 'notes' : 'problems'].push(
-        `${described.filter((each) => each === cause).length} of the ${events} newest events of ${topic} would fail: ${cause}`,
-      )
   }
 
   /** @param hasEvents whether events have been tried, which tell more exactly what they lack */

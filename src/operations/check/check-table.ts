@@ -48,19 +48,24 @@ export interface TableReport extends Findings {
   warnings: string[]
 }
 
-/**
- * The columns that a table would have once events of these schemas had landed. It writes nothing.
- * @param onLayout gets those columns, if they can be told
- */
+interface Foresight {
+  key?: EventType
+  /** The table's columns, with those of events that name no schema. */
+  inferred?: Layout
+  /** Gets the columns, if they can be told. */
+  onLayout?(layout: Layout): void
+}
+
+/** The columns that a table would have once events of these schemas had landed. It writes nothing. */
 export function checkTable(
   name: string,
   table: Table,
   shape: RowShape,
   values: ExpectedSchema[],
-  key?: EventType,
-  onLayout?: (layout: Layout) => void,
+  { key, inferred, onLayout }: Foresight = {},
 ) {
   const schemas = [...(shape.pinned ? ['the pinned schema'] : []), ...values.map(({ source }) => source)]
+  if (inferred && !shape.pinned) schemas.push('the columns of the newest events')
   // A log that cannot be read gives no version, but a refusal.
   const exists = table.version >= 0 || table.writeRefusal() !== undefined
   const report: TableReport = {
@@ -76,7 +81,7 @@ export function checkTable(
   try {
     table.assertWritable()
     checkSettings(table, shape)
-    let layout = openLayout(table, shape)
+    let layout = inferred ?? openLayout(table, shape)
     const remedy = commandLine`widen --dataset ${name}`
     let recordName = table.properties[RECORD_NAME_PROPERTY]
     for (const { source, type } of values) {

@@ -16,7 +16,7 @@ import { likelyRenames } from '../../lake/renames.ts'
 import { selectDatasets } from '../../lake/tables.ts'
 import type { SinkOptions } from '../../sink/options.ts'
 import { otherKeyFormat } from '../../sink/rows/key-setting.ts'
-import { checkRules } from '../../sink/rows/recorded-rules.ts'
+import { checkRules, openLayout } from '../../sink/rows/recorded-rules.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
 import { spillProblem } from '../../sink/rows/spill.ts'
 import { RECORD_NAME_PROPERTY, SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
@@ -27,6 +27,7 @@ import { CurrentCheck } from './check-current.ts'
 import { addProblem, checkTable, type ExpectedSchema, type Findings, type TableReport } from './check-table.ts'
 import { recogniseDebezium, suggestCurrent, suggestKeyFields } from './debezium-topics.ts'
 import { inTime, newestEvents, SilenceError } from './samples.ts'
+import { tryNewest } from './try-newest.ts'
 import { countValueKinds, unframedProblem } from './unframed-values.ts'
 
 export interface CheckOptions {
@@ -80,6 +81,7 @@ export async function check(config: Config, { dataset: only }: CheckOptions = {}
     for (const [at, dataset] of selected.entries()) {
       const hasStore = reached.hasStore && !(isInCatalog(dataset) && raced.status === 'rejected')
       const report = await checkDataset(lake, dataset, sinks[at], { ...reached, hasStore })
+      if (config.catalog && !config.datasets.some(isInCatalog)) report.notes.push(UNUSED_CATALOG)
       if (isInCatalog(dataset) && raced.status === 'fulfilled' && raced.value) report.notes.push(raced.value)
       datasets.push(report)
     }
@@ -101,6 +103,8 @@ export async function check(config: Config, { dataset: only }: CheckOptions = {}
     await source?.stop()
   }
 }
+
+const UNUSED_CATALOG = 'its table is Delta, and no dataset uses the catalog: for that, set "format": "iceberg"'
 
 const isInCatalog = ({ format }: DatasetConfig) => format === 'iceberg'
 
@@ -205,10 +209,12 @@ class HomeCheck {
     if (!home) return
     let foreseen: Layout | undefined
     for (const [name, { table, values, key }] of this.intakes) {
+      const inferred = values.length === 0 ? await this.infer(topics.filter(Boolean), home) : undefined
+      const onLayout = (layout: Layout) => {
+        foreseen = layout
+      }
       const check = (table: Table) => {
-        const report = checkTable(name, table, rows.shape, values, key, (layout) => {
-          foreseen = layout
-        })
+        const report = checkTable(name, table, rows.shape, values, { key, inferred, onLayout })
         this.report.tables.push(report)
         this.report.notes.push(...report.warnings)
         const refusal = report.isRewritten && new TaskWidener(dataset).refusal(table, '')
@@ -225,6 +231,22 @@ class HomeCheck {
     const { current } = dataset
     if (current && foreseen)
       await new CurrentCheck(current, rows, this.services.partitions, this.report).run(topics.filter(Boolean), foreseen)
+  }
+
+  /** Of JSON without a schema, only the events tell the columns, and whether the field rules fit. */
+  private async infer(topics: string[], home: Table): Promise<Layout | undefined> {
+    const { dataset, rows } = this
+    const { partitions } = this.services
+    if (!rows.takesJson || dataset.isByRecord) return undefined
+    // The check of a current table tries the events again, and reports on them.
+    const report = dataset.current ? { notes: [], problems: [], remedies: [] } : this.report
+    try {
+      const tried = await tryNewest(topics, openLayout(home, rows.shape), { rows, report, partitions })
+      return tried.hasEvents ? tried.layout : undefined
+    } catch {
+      // The table's own check says why it cannot be opened.
+      return undefined
+    }
   }
 
   private async checkFraming(topic: string): Promise<void> {
