@@ -180,7 +180,7 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
     return replay(`Add ${ruleFor(path)} to the dataset's fields, with "drop" or "hash", then replay.`, UNWANTED)
   if (kind === 'unfit-rule' || kind === 'missing-ruled-field')
     return replay(
-      `Correct the rule for ${path}, or end its path in "?" if events may lack that field. Then replay.`,
+      `Correct the rule for ${path} and run sluice accept-rules --yes, or end its path in "?" if events may lack that field. Then replay.`,
       UNWANTED,
     )
   if (kind === 'apicurio-framing')
@@ -209,6 +209,7 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
     const pinned = dataset.schema !== undefined && forPinnedSchema(cause)
     if (pinned) return pinned
   }
+  if (isOfKey && kind === 'json-text' && dataset.parser.type === 'json') return forValue(cause, dataset)
   // A tombstone has keyFields only in its key. Debezium's deletes have them in before too.
   if (isOfKey && dataset.current && (!dataset.current.keyFields || dataset.current.changes === 'upsert'))
     return withKeyTransform('The keys cannot be read as the dataset wants them, and its current table needs them.')
@@ -223,21 +224,23 @@ function adviceFor(cause: KnownCause, dataset: DatasetConfig): Advice {
   return forValue(cause, dataset)
 }
 
+const BUILT_ANEW = 'a current table that exists then needs another current.name'
+
 /** For an event that a current table could apply only by a guess. */
 function forChange({ kind, path = '' }: KnownCause): Advice | undefined {
   switch (kind) {
     case 'no-key':
       if (/^_key\b/.test(path)) return withKeyTransform('The current table cannot tell which row these events change.')
       return withValueTransform(
-        `The rows lack ${path}. If current.keyFields is wrong, correct it and replay. If not, mend the producer, and fill the field in a transform.`,
+        `The rows lack ${path}. If current.keyFields is wrong, correct it and replay; ${BUILT_ANEW}. If not, mend the producer, and fill the field in a transform.`,
       )
     case 'no-order':
       return withValueTransform(
-        `Without ${path}, the current table cannot tell whether these events are their keys' newest. Fill it in a transform; or name a field that every event has in current.orderBy, and replay.`,
+        `Without ${path}, the current table cannot tell whether these events are their keys' newest. Fill it in a transform; or name a field that every event has in current.orderBy, and replay; ${BUILT_ANEW}.`,
       )
     case 'no-envelope':
       return replay(
-        `If the topic holds plain rows, as after Debezium's ExtractNewRecordState, set current.changes to "upsert", then replay.`,
+        `If the topic holds plain rows, as after Debezium's ExtractNewRecordState, set current.changes to "upsert", then replay; ${BUILT_ANEW}.`,
         { advice: "If it holds Debezium's heartbeats, transactions or schema changes, take it out of the dataset." },
       )
     case 'unknown-op':

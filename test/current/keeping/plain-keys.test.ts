@@ -85,3 +85,10 @@ it('advises no dropping of keys that tombstones need', async () => {
   expect(remedy).toContain('current table needs them')
   expect(remedy).not.toContain('drop-key')
 })
+
+it('advises a plain replay of keys that failed before the dataset read JSON', async () => {
+  const lake = await bySku()
+  await lake.landAll([['{"sku":"a"}', null]])
+  Object.assign(lake.json.datasets[0], JSON_VALUES)
+  expect((await showLetter(lake.config(), 'events/0/0')).remedy.advice).toContain('now reads JSON')
+})
