@@ -57,7 +57,7 @@ export function withoutHidden(letter: Letter, dataset: Dataset): Letter & { isHi
   if (!rules) return letter
   const scope = rules.root.enter([rules.added.headers])
   const headers = letter.headers.map((each) =>
-    scope.enter([each.key]).action === 'keep' ? each : { ...each, value: null },
+    dataset.config.headers && scope.enter([each.key]).action === 'keep' ? each : { ...each, value: null },
   )
   return { ...letter, key: hidesKey(dataset) ? null : letter.key, value: null, headers, isHidden: true }
 }

@@ -6,7 +6,7 @@ import { ruledLake } from './helpers.ts'
 
 it('hides ruled values from all that shows a letter, but not from an export', async () => {
   const fields = { email: 'hash', tags: 'drop', _key: 'hash', '_headers.user': 'drop' }
-  const lake = await ruledLake({ fields })
+  const lake = await ruledLake({ fields, headers: true })
   const user = (name) => lake.writer(record('User', { n: 'long', city: 'string', [name]: 'string', tags: map('int') }))
   const value = { n: 41, city: 'Oslo', email: 'secret-1', contact: 'secret-2', tags: { 'secret-3': 1 } }
   const headers = [
@@ -43,6 +43,15 @@ it('hides ruled values from all that shows a letter, but not from an export', as
   expect(texts[2]).toContain('Oslo')
   expect(texts[4]).toContain('trace: "t1"')
   expect((await lake.dlq('export')).out).toContain(runsOn.toString('base64'))
+})
+
+it('hides headers that do not land, as nobody had a reason to give them rules', async () => {
+  const lake = await ruledLake({ fields: { email: 'drop', _key: 'drop' } })
+  lake.send([{ value: Buffer.from('?'), headers: [{ key: 'user', value: Buffer.from('secret') }] }])
+  await lake.catchUp()
+  const { out } = await lake.dlq('show events/0/0')
+  expect(out).toContain('user')
+  expect(out).not.toContain('secret')
 })
 
 it('lets only an export, a replay and a purge search what is hidden', async () => {
