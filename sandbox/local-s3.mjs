@@ -71,8 +71,11 @@ async function createBucket(endpoint) {
   const at = { Bucket: BUCKET, Key: `ready-${Date.now()}` }
   try {
     await s3.headBucket(at).catch(() => s3.createBucket(at))
-    await s3.putObject({ ...at, Body: 'ready', IfNoneMatch: '*' })
-    await s3.deleteObject(at)
+    // The first put has it add volumes, and the second may wait over ten seconds for those.
+    for (let puts = 0; puts < 2; puts++) {
+      await s3.putObject({ ...at, Body: 'ready', IfNoneMatch: '*' })
+      await s3.deleteObject(at)
+    }
   } finally {
     s3.destroy()
   }
