@@ -23,6 +23,7 @@ const RUNS = [
   ['letters.mjs', '--letters 2000', 'replay, all cured'],
   ['audit.mjs', '--rows 16000 --runs 1', '16,000'],
   ['commands.mjs', '--events 1000 --growth 1', 'ingest'],
+  ['commands.mjs', '--events 1000 --growth 1 --format JSON --iceberg', 'ingest'],
   [
     'current/main.mjs',
     '--parts race,scale --peers delta-rs --changes 4000 --keys 2000 --batch 1000 --scale-keys 2000 --scale-batch 100 --scale-runs 1',
