@@ -1,6 +1,6 @@
 import { SluiceError } from '../core/errors.ts'
 import type { AddedNames } from '../engine/added-columns.ts'
-import { isAheadOfHome, readOutboxes } from '../sink/rows/outbox.ts'
+import { isAheadOfHome, readOutboxes, undeliverable } from '../sink/rows/outbox.ts'
 import type { Store } from '../store/store.ts'
 import { addedNamesOf } from '../table/added-prefix.ts'
 import { type FedTable, goneError, goneTables } from '../table/fed-tables.ts'
@@ -83,6 +83,11 @@ export async function checkRecordTables(dataset: Dataset): Promise<RowFile[]> {
   const { home, tables, undelivered, gone } = await openSnapshot(dataset)
   for (const table of tables.slice(1)) await assertSound(table, home)
   if (gone.length > 0) throw goneError(gone[0], dataset.name)
+  for (const { store, path } of undelivered) {
+    if (await store.getRange(path, 0, 1)) continue
+    // It may have been delivered and replaced since.
+    if ((await openSnapshot(dataset)).undelivered.some((file) => file.path === path)) throw undeliverable(store)
+  }
   return undelivered
 }
 

@@ -1,4 +1,4 @@
-import { renameSync, rmSync } from 'node:fs'
+import { readdirSync, readFileSync, renameSync, rmSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { DAY } from '../../src/core/clock.ts'
@@ -75,6 +75,30 @@ describe('a table for each record', () => {
     await eventually(async () => expect(await lake.ids('Refund')).toEqual(['d']))
     expect(await lake.ids('Order')).toEqual(['a', 'c'])
     expect(await healthOf(lake)).toEqual(UNHEALTHY)
+  })
+
+  it("is not healthy when a record's table is back as it was before its first rows", async () => {
+    const { lake, order } = await routed()
+    lake.send([order('a')])
+    await lake.catchUp()
+    const place = lake.path('Order')
+    for (const name of readdirSync(place, { recursive: true, encoding: 'utf8' })) {
+      const path = join(place, name)
+      if (name.endsWith('.parquet') || (name.endsWith('.json') && readFileSync(path, 'utf8').includes('"add"')))
+        rmSync(path)
+    }
+    // With the copies of its commits, which would tell of the loss.
+    rmSync((await lake.table('Order')).state.url.replace('file://', ''), { recursive: true, force: true })
+    expect((await statusOf(lake)).problem.reason).toContain('no longer takes the files')
+    lake.send([order('b')])
+    await expect(lake.catchUp()).rejects.toThrow('no longer takes the files')
+
+    rmSync(place, { recursive: true })
+    await resume(lake.config())
+    await lake.catchUp()
+    expect(await healthOf(lake)).toEqual(UNHEALTHY)
+    await audit(lake.config(), { acceptMissing: true, apply: true })
+    expect([await healthOf(lake), await lake.ids('Order')]).toEqual([HEALTHY, ['b']])
   })
 
   it("is not healthy while a record's table is away, unless its rows have been given up", async () => {

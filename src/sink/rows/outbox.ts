@@ -1,5 +1,6 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
 import { jsonBytes } from '../../store/json.ts'
+import type { Store } from '../../store/store.ts'
 import { retryFenced } from '../../table/commit.ts'
 import { assertInStep, deliveredMark } from '../../table/in-step.ts'
 import { appliedKey, OUTBOX_MARK as MARK } from '../../table/marks.ts'
@@ -68,13 +69,22 @@ export async function readOutboxes(home: Table): Promise<PostedOutbox[] | undefi
   }))
 }
 
-/** A table that was dropped took its mark with it. Nothing is owed to it or to its successor, though files may be left. */
+/**
+ * A table that was dropped took its mark with it. Nothing is owed to it or to its successor, though files may be left.
+ * Only where an outbox names no table do its files have to tell which it is.
+ */
 async function isOwed(table: Table, key: string, number: number, { tableId, add: [first] }: Delivery) {
   if (table.id !== (tableId ?? table.id)) return false
   const applied = table.mark(key)
   if (applied !== undefined) return applied < number
-  return table.version >= 0 && (await table.store.getRange(first.path, 0, 1)) !== null
+  return table.version >= 0 && (tableId !== undefined || (await table.store.getRange(first.path, 0, 1)) !== null)
 }
+
+export const undeliverable = ({ url }: Store) =>
+  new NeedsAttentionError(
+    `${url} no longer takes the files that were committed for it, as when they have been deleted: ` +
+      "bring them back, or move the record's table away to begin it afresh",
+  )
 
 /** Tells the outbox files that a mark has passed, and so no commit can reach. */
 export function spentOutboxTest(home: Table): (path: string) => boolean {
@@ -156,7 +166,7 @@ export class Outboxes {
       const [tableId, applied] = [table.id, table.mark(key)]
       const outcome = await table.commit({ tableId, add, marks: [{ key, expect: applied, next: number }] })
       if (outcome === 'landed' || table.id !== tableId || table.mark(key) !== applied) return outcome
-      throw new NeedsAttentionError(`${table.store.url} no longer takes the files that were committed for it`)
+      throw undeliverable(table.store)
     })
   }
 }

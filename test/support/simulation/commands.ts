@@ -67,7 +67,12 @@ const COMMANDS: Record<string, (world: World, process: Process, signal: AbortSig
     for (const each of [hold, problem, current?.hold, ...partitions.map(({ hold }) => hold)]) {
       const remedy = each?.remedy ?? ''
       const [, partition, to] = /--partition (\d+) --to (\d+) --if-lost/.exec(remedy) ?? []
-      if (to) {
+      const [, lacking] = /(\w+) no longer takes the files/.exec(each?.reason ?? '') ?? []
+      if (lacking && world.drops > 0) {
+        // A late write has brought a dropped table's first commit back.
+        await dropTable(world, lacking)
+        await resume(config)
+      } else if (to) {
         const place = { topic: 'events', partition: Number(partition), to: { offset: Number(to) } }
         world.topic.cuts++
         await setOffsets(config, { ...place, apply, broker, ifLost: true }).finally(() => world.topic.cuts++)
