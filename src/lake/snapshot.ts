@@ -1,3 +1,4 @@
+import { forEachLimited } from '../core/concurrency.ts'
 import { SluiceError } from '../core/errors.ts'
 import type { AddedNames } from '../engine/added-columns.ts'
 import { isAheadOfHome, readOutboxes, undeliverable } from '../sink/rows/outbox.ts'
@@ -11,6 +12,7 @@ import type { CommittedFile } from '../table/table-format.ts'
 import type { Dataset, LakeTable } from './lake.ts'
 
 const TRIES = 200
+const READS_AT_ONCE = 16
 
 /** A file of rows, and the store of its table. */
 export interface RowFile {
@@ -83,11 +85,13 @@ export async function checkRecordTables(dataset: Dataset): Promise<RowFile[]> {
   const { home, tables, undelivered, gone } = await openSnapshot(dataset)
   for (const table of tables.slice(1)) await assertSound(table, home)
   if (gone.length > 0) throw goneError(gone[0], dataset.name)
-  for (const { store, path } of undelivered) {
-    if (await store.getRange(path, 0, 1)) continue
-    // It may have been delivered and replaced since.
-    if ((await openSnapshot(dataset)).undelivered.some((file) => file.path === path)) throw undeliverable(store)
-  }
+  const absent = new Set<string>()
+  await forEachLimited(undelivered, READS_AT_ONCE, async ({ store, path }) => {
+    if (!(await store.getRange(path, 0, 1))) absent.add(path)
+  })
+  // They may have been delivered and replaced since.
+  const lost = absent.size > 0 && (await openSnapshot(dataset)).undelivered.find(({ path }) => absent.has(path))
+  if (lost) throw undeliverable(lost.store)
   return undelivered
 }
 
