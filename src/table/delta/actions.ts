@@ -92,9 +92,12 @@ export interface Action {
   remove?: RemoveFile
 }
 
+export const LOST_FOLDER_ADVICE =
+  'restore its folder from a backup or, if the table was dropped, delete what is left of it'
+
 export class MissingLogFile extends DamagedLogError {
-  constructor(tableUrl: string, path: string) {
-    super(tableUrl, path, 'it is missing', { remedy: commandLine`repair --yes` })
+  constructor(tableUrl: string, path: string, reason = 'it is missing') {
+    super(tableUrl, path, reason, { remedy: commandLine`repair --yes` })
   }
 }
 

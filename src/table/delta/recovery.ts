@@ -3,7 +3,7 @@ import { NeedsAttentionError } from '../../core/errors.ts'
 import type { Store } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import type { FormatOptions, Recovery } from '../table-format.ts'
-import { decodeCommit, isOwnCommit, type LoggedCommit } from './actions.ts'
+import { decodeCommit, isOwnCommit, LOST_FOLDER_ADVICE, type LoggedCommit } from './actions.ts'
 import { type CommitCopy, deletedAfter, findFilesOf, readCopies } from './commit-copies.ts'
 import { commitPath, HINT_PATH, type LogListing, listRecentLog, printOf } from './log-files.ts'
 import type { LogReader } from './log-reader.ts'
@@ -98,10 +98,7 @@ async function assertFilesRemain(store: Store, lost: CommitCopy[], latest: numbe
     if (bytes && (commits.length > 0 || !stored)) commits.push(bytes)
   }
   if ((await findFilesOf(store, commits)).includes(false))
-    throw new NeedsAttentionError(
-      `${store.url} has lost data files as well as commits: restore its folder from a backup or, if the table was ` +
-        'dropped, delete what is left of it',
-    )
+    throw new NeedsAttentionError(`${store.url} has lost data files as well as commits: ${LOST_FOLDER_ADVICE}`)
 }
 
 function canDecode(commit: Buffer): boolean {

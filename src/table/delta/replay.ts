@@ -1,8 +1,16 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
+import { isAbsolute } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
 import { LAST_COMMIT_MARK } from '../marks.ts'
 import { DamagedLogError } from '../table-format.ts'
-import { isOwnCommit, type LoggedCommit, MissingLogFile, parseCommit, V2CheckpointError } from './actions.ts'
+import {
+  isOwnCommit,
+  LOST_FOLDER_ADVICE,
+  type LoggedCommit,
+  MissingLogFile,
+  parseCommit,
+  V2CheckpointError,
+} from './actions.ts'
 import { COPIES } from './commit-copies.ts'
 import {
   type Checkpoint,
@@ -123,7 +131,20 @@ export async function replayLog(store: Store, recent: LogListing) {
         ? new V2CheckpointError(store.url, listing.v2Checkpoint)
         : error
     })
+    if (checkpoint && !listing.commits.has(checkpoint.version))
+      await assertNotOrphaned(store, checkpoint, replay.snapshot)
     return { replay, skipped, newest: recent.checkpoints[0]?.version }
   }
   throw skipped
+}
+
+/** A checkpoint that is under way while a table's folder is deleted lands without its commit, and looks like a whole table. */
+async function assertNotOrphaned(store: Store, { version }: Checkpoint, { files }: Snapshot): Promise<void> {
+  const [oldest] = files.keys()
+  if (oldest === undefined || isAbsolute(oldest) || (await store.getRange(oldest, 0, 1))) return
+  throw new MissingLogFile(
+    store.url,
+    commitPath(version),
+    `it is missing, and so are data files: ${LOST_FOLDER_ADVICE}`,
+  )
 }

@@ -128,6 +128,18 @@ it('does not make the log of a deleted folder whole around a commit that was und
   expect(await store.get(commitPath(0))).toBeNull()
 })
 
+it('does not take a checkpoint that was under way for the table of a deleted folder', async () => {
+  const table = await open(new MemoryStore())
+  await appendMany(table, 12)
+  const { store } = table
+  const checkpoint = checkpointPath(await readHint(store))
+  for (const path of table.files.keys()) await store.put(path, [Buffer.from('rows')])
+  for (const { path } of await store.list('_delta_log')) if (path !== checkpoint) await store.delete(path)
+  expect((await open(store)).files.size).toBeGreaterThan(0)
+  for (const path of table.files.keys()) await store.delete(path)
+  await expect(open(store)).rejects.toThrow('delete what is left of it')
+})
+
 it('a running daemon parks over a cut commit, and goes on after the repair', async () => {
   const lake = await landedLake()
   lake.start()
