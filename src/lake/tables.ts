@@ -53,6 +53,7 @@ export async function listTables(
 interface Identity {
   id?: string
   owner?: string
+  isOutOfReach?: boolean
 }
 
 /** Reads each table's log once at most. */
@@ -63,7 +64,7 @@ function inspector(places: Places): (folder: string) => Promise<Identity> {
       const table = await Table.inspect(places.storeAt(folder), { clock: systemClock, log: silentLog }).catch(
         outOfReach,
       )
-      known.set(folder, table && table.version >= 0 ? { id: table.id, owner: table.owner } : {})
+      known.set(folder, table && table.version >= 0 ? { id: table.id, owner: table.owner } : { isOutOfReach: !table })
     }
     return known.get(folder) as Identity
   }
@@ -100,7 +101,9 @@ async function tablesOf(
     if (homes.has(name) || fitting.length === 0) return []
     const { owner } = await inspect(name)
     for (const home of fitting) {
-      const isOwn = owner ? owner === (await inspect(home)).id : isBestFit(datasets, dataset, name)
+      // A table that is left out would pass for dropped.
+      const goesByName = !owner || (await inspect(home)).isOutOfReach
+      const isOwn = goesByName ? isBestFit(datasets, dataset, name) : owner === (await inspect(home)).id
       if (isOwn) return [{ name, dataset, isHome: false, home }]
     }
     return []

@@ -106,3 +106,13 @@ it('goes on in tables whose folder and dataset were renamed', async () => {
   expect([await homesOf(lake), await lake.ids('new/rec')]).toEqual([['new/rec of new/_home-table'], ['a', 'b']])
   await lake.audit()
 })
+
+it("lists a record's table while its home table is out of reach, so that it does not pass for dropped", async () => {
+  const lake = await twoDatasets('ev_{record}', '{record}')
+  lake.send(lake.good('a'))
+  await lake.catchUp()
+  const tables = await tablesIn(lake)
+  const { home } = tables.find(({ isHome }) => !isHome)
+  const plan = ({ path }) => (path.startsWith(`${home}/_delta_log`) ? 'fail' : undefined)
+  expect(await tablesIn(lake, new FaultyStore(new LocalStore(lake.path('')), plan))).toEqual(tables)
+})
