@@ -4,6 +4,7 @@ import { commitAll, retryFenced } from '../table/commit.ts'
 import {
   addedLaterTest,
   awaitsTakeover,
+  isInTopic,
   type Position,
   partitionKey,
   positionMarks,
@@ -44,6 +45,9 @@ async function missingStarts(table: Table, { start, clock }: SinkOptions): Promi
   const isAddedLater = addedLaterTest(positions.values())
   const starts = sources.map((source) => {
     if (positions.has(partitionKey(source))) return []
+    // What only a recreated topic has is parked with the rest, as it may be another cluster's.
+    const earlierId = begun.has(source.topic) && earlierTopicId([...positions.values()], source)
+    if (earlierId) return [startAt({ topic: source.topic, partition: source.partition, topicId: earlierId }, 0)]
     if (isAddedLater(source)) return [startAt(source, 0)]
     if (start.from === 'earliest' || begun.has(source.topic)) return tryFor(positionAt(source, 'earliest'))
     // "Latest" must mean one moment for all of a topic's partitions, so none of them may be left for later.
@@ -53,6 +57,12 @@ async function missingStarts(table: Table, { start, clock }: SinkOptions): Promi
 }
 
 const none = () => []
+
+/** The id of the topic that the table holds under this one's name, unless it has gone on to this one. */
+function earlierTopicId(positions: Position[], source: SourcePartition): string | undefined {
+  const own = positions.filter(({ topic }) => topic === source.topic)
+  return own.some((position) => isInTopic(position, source)) ? undefined : (own[0].gainedTopicId ?? own[0].topicId)
+}
 
 async function positionAt(source: SourcePartition, place: 'earliest' | 'latest' | number): Promise<Position[]> {
   if (place === 'earliest') return [startAt(source, (await source.range()).start)]

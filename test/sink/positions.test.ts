@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from 'vitest'
 import { NeedsAttentionError, SluiceError } from '../../src/core/errors.ts'
 import { NO_TOPIC_ID } from '../../src/core/source.ts'
-import { setOffsets, status } from '../../src/index.ts'
+import { audit, setOffsets, status } from '../../src/index.ts'
 import { letterStore } from '../../src/letters/location.ts'
 import { readLetters } from '../../src/letters/read.ts'
 import { MemoryPartition } from '../../src/sources/memory.ts'
@@ -136,6 +136,29 @@ describe('a lost position', () => {
     lake.send(lake.good(...numbered(count, 10)))
     await expect(lake.catchUp()).rejects.toThrow('recreated')
     expect(await lake.ids()).toHaveLength(10)
+  })
+
+  it('takes nothing from the further partitions of a recreated topic until that is accepted', async () => {
+    const lake = await landed(2)
+    const [{ topicId }] = lake.topic
+    const recreate = async () => {
+      lake.topic = lake.source.createTopic('events', 3)
+      lake.send(lake.good('other'), 2)
+      await expect(lake.catchUp()).rejects.toThrow('recreated')
+      expect(await lake.ids()).toEqual(numbered(2))
+    }
+    await recreate()
+    lake.topic = lake.source.createTopic('events', 1, topicId)
+    lake.send(lake.good(...numbered(2)))
+    await lake.catchUp()
+    const broker = lake.source
+    expect((await status(lake.config(), { broker })).ok).toBe(true)
+    expect((await audit(lake.config(), { broker, kafka: true })).ok).toBe(true)
+
+    await recreate()
+    await setOffsets(lake.config(), { broker, to: 'earliest', ifLost: true, apply: true })
+    await lake.catchUp()
+    expect(await lake.ids()).toEqual([...numbered(2), 'other'])
   })
 
   it('goes on by itself once the right cluster is back', async () => {

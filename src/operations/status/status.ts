@@ -164,8 +164,11 @@ async function look(dataset: Dataset, options: StatusOptions, kafka: KafkaAnswer
     .filter(({ topic }) => dataset.reads(topic) && !isFileTopic(topic))
     .filter((name) => isChosen(options, name))
   const distinct = [...new Map(names.map((name) => [partitionKey(name), name])).values()].sort(byPartition)
+  const topics = new Set(topicsOf(known))
+  const sourceOf = (name: PartitionName) =>
+    sources.get(partitionKey(name)) ?? (topics.has(name.topic) ? null : undefined)
   const partitions = await mapLimited(distinct, PARALLEL_PARTITIONS, async (name) => ({
-    ...(await partitionStatus(standing, name, sources.get(partitionKey(name)), kafka.problem, options.signal)),
+    ...(await partitionStatus(standing, name, sourceOf(name), kafka.problem, options.signal)),
     letters: letters?.get(partitionKey(name)) ?? 0,
     level: levels.get(name.topic) ?? 0,
   }))
@@ -278,13 +281,13 @@ export interface PartitionStatus extends PartitionName, Completeness, Health {
 const UNKNOWN: Completeness = { lag: null, lagSeconds: null, completeThrough: null, isEstimate: false }
 
 /**
- * @param source is undefined if Kafka is not asked, does not answer, or does not have the partition
+ * @param source is undefined if Kafka is not asked, does not answer, or lacks the topic; null if it lacks only the partition
  * @param outage why Kafka does not answer
  */
 async function partitionStatus(
   standing: Standing,
   name: PartitionName,
-  source: SourcePartition | undefined,
+  source: SourcePartition | null | undefined,
   outage: Problem | undefined,
   signal?: AbortSignal,
 ): Promise<Omit<PartitionStatus, 'letters' | 'level'>> {
@@ -301,7 +304,8 @@ async function partitionStatus(
     lastCommitAt: ageOf(lastCommit, now) === undefined ? null : new Date(lastCommit as number).toISOString(),
   }
   const unasked = (problem: Problem | null) => {
-    const hold = standing.holdAt(name)
+    // What held a partition of an earlier topic, or of another cluster's, holds nothing now.
+    const hold = source === null ? null : standing.holdAt(name)
     return { ...stored, ...UNKNOWN, end: null, state: stateOf(hold, problem), hold, problem }
   }
   if (!source) return unasked(hang ?? outage ?? null)
