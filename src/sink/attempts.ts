@@ -122,14 +122,17 @@ export class AttemptLog {
 
   /** Waits until the work may be tried again: its time has come, it was resumed, or the signal has aborted. */
   async waitOut(signal: AbortSignal): Promise<void> {
-    for (let polls = 1, { state } = this; state.kind !== 'running' && !signal.aborted; polls++, { state } = this) {
-      await sleep(
-        this.context.clock,
-        state.kind === 'backoff' ? Math.min(state.wait, RESUME_POLL) : RESUME_POLL,
-        signal,
-      )
+    const { clock } = this.context
+    for (
+      let restoredAt = clock.now(), { state } = this;
+      state.kind !== 'running' && !signal.aborted;
+      { state } = this
+    ) {
+      await sleep(clock, state.kind === 'backoff' ? Math.min(state.wait, RESUME_POLL) : RESUME_POLL, signal)
       if (!signal.aborted) await this.reconcile()
-      if (!signal.aborted && polls % (ABANDONED_AFTER / RESUME_POLL) === 0) await this.restoreParking().catch(() => {})
+      if (signal.aborted || Math.abs(clock.now() - restoredAt) < ABANDONED_AFTER) continue
+      restoredAt = clock.now()
+      await this.restoreParking().catch(() => {})
     }
   }
 
