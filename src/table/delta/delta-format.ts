@@ -3,6 +3,7 @@ import { messageOf, NeedsAttentionError } from '../../core/errors.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import { escapeSegment } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
+import { EXPIRE } from '../adjustments.ts'
 import { HISTORY_FLOOR_MARK, LAST_COMMIT_MARK } from '../marks.ts'
 import {
   type Commit,
@@ -93,6 +94,8 @@ export class DeltaFormat implements TableFormat {
     if (!winner.equals(bytes)) return 'lost-race'
     // Other engines go on from the newest checkpoint, which is the one that lacks what was put back.
     if (commit.operation === REPAIR) snapshot.needsCheckpoint = true
+    // Only the commits before a checkpoint are cleaned up, and their statistics hold values of the expired rows.
+    if (commit.operation === EXPIRE && commit.remove.length > 0) snapshot.needsCheckpoint = true
     await Promise.all([this.keepCopy(copy), this.checkpointer.writeIfDue()])
     return 'landed'
   }
