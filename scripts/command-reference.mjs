@@ -19,7 +19,7 @@ export const COMMANDS = {
   wait: {
     call: 'waitThrough',
     page: 'offsets.md#waiting-for-a-time',
-    attention: 'what it needs is parked, or with --strict a letter',
+    attention: 'what it needs is parked, a current table is stale, or with --strict a letter',
   },
   'offsets show': { call: 'showOffsets', page: 'offsets.md#setting-offsets' },
   'offsets set': { call: 'setOffsets', page: 'offsets.md#setting-offsets' },

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { interrupted, say } from '../bench/tools.mjs'
 import { below, seeded } from '../bench/workloads/values.mjs'
-import { acceptCuts, command, MEND, PURGE, REPLAY } from './commands.mjs'
+import { acceptCuts, command, hasArrived, MEND, PURGE, REPLAY } from './commands.mjs'
 import { faultsOf } from './faults.mjs'
 import { Producers } from './producer.mjs'
 import { withStage } from './stage.mjs'
@@ -93,8 +93,13 @@ function pickByWeight(random, faults) {
 /** The daemons must catch up unaided, but for cut logs. A last replay and purge then leave each event only one right place. */
 async function finish(stage) {
   const deployments = [stage.main, stage.neighbour]
+  const demand = async (deployment, args, isGood) => {
+    const result = await command(stage, args, { deployment, statuses: [0, 1, 3] })
+    if (!isGood(result)) stage.problem(`sluice ${args.join(' ')} failed in the end:\n${result.output}${result.errors}`)
+  }
   const wait = (deployment) =>
-    command(stage, ['wait', '--through', 'now', '--timeout', `${RECOVERY}ms`], { deployment })
+    demand(deployment, ['wait', '--through', 'now', '--timeout', `${RECOVERY}ms`], hasArrived)
+  const addsUp = ({ output }) => output && JSON.parse(output).datasets.every(({ ok }) => ok)
   if (stage.upheavals.begun > 0) await acceptCuts(stage)
   await Promise.all(deployments.map(wait))
   stage.events.hidden.clear()
@@ -106,7 +111,7 @@ async function finish(stage) {
         const status = await daemon.end('SIGTERM')
         if (status !== 0) stage.problem(`${daemon.name} stopped with ${status}, with no fault`)
       }
-      await command(stage, ['audit', '--kafka'], { deployment })
+      await demand(deployment, ['audit', '--kafka', '--json'], addsUp)
     }),
   )
 }

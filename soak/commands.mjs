@@ -45,6 +45,9 @@ export function command(stage, args, { deployment = stage.main, statuses = [0], 
   })
 }
 
+/** Whether `wait` says that all has landed and is merged. A current table is stale while its dataset has letters. */
+export const hasArrived = ({ status, errors }) => status === 0 || (status === 3 && errors.includes('is merged, but'))
+
 const killTime = (random) => (random() < KILLED_SHARE ? between(random, 1000, 12_000) : undefined)
 
 /** Runs a command beside the daemons, and at times kills it on the way. */
@@ -71,7 +74,7 @@ export async function erase(stage, random) {
   const key = events.formerUser(random)
   const onUsers = (args, more) => command(stage, [...args, '--dataset', 'users'], { statuses: [0, 1, 3], ...more })
   // It does not reach the events that are still unread.
-  if (!key || (await onUsers(['wait', '--through', 'now', '--timeout', '20s'])).status !== 0) return false
+  if (!key || !hasArrived(await onUsers(['wait', '--through', 'now', '--timeout', '20s']))) return false
   erasures.set(key, erasures.get(key) ?? false)
   const field = main.datasets.at(-1).format === 'iceberg' ? '_kafka_key' : '_key'
   const { status } = await onUsers(['erase', '--where', `${field}=${key}`, '--yes'], { killAfter: killTime(random) })

@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises'
-import { command } from './commands.mjs'
+import { command, hasArrived } from './commands.mjs'
 import { currentDifferences, differences, isPlain, transactionDifferences } from './judge.mjs'
 import { addCounts } from './tally.mjs'
 import { TOPICS } from './topics.mjs'
@@ -80,20 +80,27 @@ function letterOf(line) {
 const endsOf = (partitions, endOf) =>
   Object.fromEntries(partitions.map((each) => [`${each.topic}/${each.partition}`, Number(endOf(each))]))
 
+/** A stale current table makes the status 3. It must still be right for the events that are rows. */
+const ofDataset =
+  (claim) =>
+  ({ status, output }) =>
+    (status === 0 || status === 3) && output && claim(JSON.parse(output).datasets[0])
+
 /** For each command that reports health: its arguments, and the offsets up to which it calls a dataset right, if it does. */
 export const REPORTS = {
   status: {
     args: ['status'],
-    claim: ({ datasets: [{ state, partitions }] }) =>
-      ['ok', 'stale'].includes(state) && endsOf(partitions, ({ offset }) => offset),
+    claim: ofDataset(
+      ({ state, partitions }) => ['ok', 'stale'].includes(state) && endsOf(partitions, ({ offset }) => offset),
+    ),
   },
   wait: {
     args: ['wait', '--through', 'now', '--timeout', '20s'],
-    claim: ({ through }, confirmed) => through && confirmed,
+    claim: (result, confirmed) => hasArrived(result) && confirmed,
   },
   audit: {
     args: ['audit', '--kafka'],
-    claim: ({ ok, datasets: [{ partitions }] }) => ok && endsOf(partitions, ({ epochs }) => epochs.at(-1)?.next),
+    claim: ofDataset(({ ok, partitions }) => ok && endsOf(partitions, ({ epochs }) => epochs.at(-1)?.next)),
   },
 }
 
@@ -104,13 +111,10 @@ export async function verifyReport(stage, name, deployment, dataset) {
   const { isUnclean } = TOPICS[topic]
   const [startedAt, confirmed, erased] = [Date.now(), { ...stage.producers.ends }, new Map(stage.erasures)]
   const { ended } = stage.upheavals
-  // Only an unclean election is a reason for a person to act.
+  // Only the topic with unclean elections and a current table gives a person reason to act.
   const statuses = isUnclean ? [0, 1, 3] : [0, 1]
-  const { status, output } = await command(stage, [...args, '--dataset', dataset.name, '--json'], {
-    deployment,
-    statuses,
-  })
-  const ends = status === 0 && claim(JSON.parse(output), confirmed)
+  const result = await command(stage, [...args, '--dataset', dataset.name, '--json'], { deployment, statuses })
+  const ends = claim(result, confirmed)
   if (!ends) return false
 
   const since = startedAt - WINDOW

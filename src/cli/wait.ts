@@ -31,8 +31,6 @@ async function waitCommand({ config: file, json, ...options }: Options): Promise
   printResult(report, json, ({ through, datasets, partitions, missingTopics, current = [] }) => [
     ...missingTopics.map((topic) => `the topic ${topic} does not exist, and was not waited for`),
     `${datasets.join(', ')}: complete through ${through}, in ${plural(partitions, 'partition')}`,
-    ...current.flatMap(({ table, stale }) =>
-      stale ? [`${table}: merged, but ${stale.reason}`, `  try: ${stale.remedy}`] : `${table}: merged`,
-    ),
+    ...current.map(({ table }) => `${table}: merged`),
   ])
 }

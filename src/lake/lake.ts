@@ -10,7 +10,7 @@ import { letterStore } from '../letters/location.ts'
 import type { SinkOptions } from '../sink/options.ts'
 import { openStore } from '../store/open.ts'
 import { dryStore, type ReserveUse, type Store, withReserve } from '../store/store.ts'
-import { appliedVersion } from '../table/applied.ts'
+import { appliedVersion, settingsRefusal } from '../table/applied.ts'
 import { DATASET_ATTEMPTS_PATH, MERGE_ATTEMPTS_PATH } from '../table/side-paths.ts'
 import { SideState } from '../table/side-state.ts'
 import { Table } from '../table/table.ts'
@@ -166,7 +166,7 @@ export class Lake {
         listRecordTables: async () => Promise.all((await dataset.recordTables()).map((table) => table.inspect(log))),
       }
       const rows = { ...rowSettings({ notFoundGrace, clock }), memory: capacity.memory.rows, ...records }
-      const open = () => dataset.open(log)
+      const open = async () => (await Promise.all([dataset.open(log), dataset.current?.assertSettings()]))[0]
       const store = { probe: () => dataset.probe() }
       return { ...settings, name, open, store, state, letterStore, rows, capacity, node, clock, log }
     }
@@ -279,6 +279,12 @@ export class CurrentTable extends LakeTable {
     readonly config: CurrentConfig,
   ) {
     super(dataset.lake, name, dataset)
+  }
+
+  /** Under other settings, rows could land in the log that the table can never apply, and no transform could reach again. */
+  async assertSettings(): Promise<void> {
+    const refusal = settingsRefusal(await this.inspect(), this.config)
+    if (refusal) throw refusal
   }
 
   /** The log's version at which the next merge begins. A table that cannot be read may need them all. */

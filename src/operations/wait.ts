@@ -7,7 +7,6 @@ import {
   type ErrorCode,
   messageOf,
   NeedsAttentionError,
-  type Problem,
   problemOf,
   SluiceError,
   StoreError,
@@ -34,7 +33,7 @@ import {
   topicsOf,
   withBroker,
 } from './scope.ts'
-import { mergeHold, staleProblem } from './status/current-status.ts'
+import { mergeHold, placeholderProblem, staleProblem } from './status/current-status.ts'
 import { type HoldStatus, type LogStanding, parkedFor, Standing } from './status/standing.ts'
 
 const NAMED = 5
@@ -58,13 +57,13 @@ export interface WaitReport {
   partitions: number
   /** Topics of the config that Kafka does not have, and that were therefore not waited for. */
   missingTopics: string[]
-  /** The current tables that were waited for. `stale` is set if some of those events are letters, or any have expired as such. */
-  current?: { table: string; stale?: Problem }[]
+  /** The current tables that were waited for. */
+  current?: { table: string }[]
 }
 
 /**
  * Resolves when every event up to a time has landed and is merged, whichever process does that. Rejects with
- * `NeedsAttentionError` if a partition or a merge that it waits for is parked.
+ * `NeedsAttentionError` if a partition or a merge that it waits for is parked, or a current table is then stale.
  */
 export async function waitThrough(config: Config, options: WaitOptions): Promise<WaitReport> {
   const { timeout } = options
@@ -140,6 +139,7 @@ async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: {
 
   const filter = { topic: options.topic, partition: options.partition }
   const current: WaitReport['current'] = []
+  let stale: NeedsAttentionError | undefined
   for (const arrival of arrivals) {
     const { name, current: target } = arrival.dataset
     // Letters are counted first, so that the rows of one that is replayed meanwhile are waited for.
@@ -147,10 +147,12 @@ async function follow(lake: Lake, options: WaitOptions, broker: Broker, state: {
     if (options.strict && letters > 0) throw lettersError(name, letters)
     if (!target) continue
     state.awaits = `the merge into ${target.name}`
-    const log = await throughOutages(() => arrival.merged(target))
-    const stale = staleProblem(name, letters, log)
-    current.push({ table: target.name, ...(stale && { stale }) })
+    const pair = await throughOutages(() => arrival.merged(target))
+    const problem = staleProblem(name, letters, pair.log) ?? placeholderProblem(pair.current)
+    stale ??= problem && new NeedsAttentionError(`${target.name} is merged, but ${problem.reason}`, problem)
+    current.push({ table: target.name })
   }
+  if (stale) throw stale
   return {
     ...(current.length > 0 && { current }),
     datasets: chosen.map(({ dataset }) => dataset.name),
@@ -247,8 +249,8 @@ class Arrival {
     }
   }
 
-  /** Resolves to the log once the current table has the rows that it has now. Throws `NeedsAttentionError` if its merges are parked. */
-  async merged(target: CurrentTable): Promise<Table> {
+  /** Resolves once the current table has the rows that the log has now. Throws `NeedsAttentionError` if its merges are parked. */
+  async merged(target: CurrentTable): Promise<CurrentPair> {
     const { dataset, signal } = this
     const pair = await CurrentPair.open(target, this.table)
     for (const goal = pair.log.version; pair.refusal || (await pair.unmergedSince(goal)) !== undefined; ) {
@@ -258,7 +260,7 @@ class Arrival {
       signal?.throwIfAborted()
       await pair.refresh()
     }
-    return pair.log
+    return pair
   }
 
   /** The events from before the time that are dead letters. One without a time may be from then. */

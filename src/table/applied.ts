@@ -1,6 +1,13 @@
 import { NeedsAttentionError } from '../core/errors.ts'
 import { EXPIRE } from './adjustments.ts'
-import { CURRENT_PROPERTY, EXPIRED_VERSION_MARK, MERGE_CHECKED_MARK, MERGE_STEP_MARK, MERGED_MARK } from './marks.ts'
+import {
+  CURRENT_PROPERTY,
+  EXPIRED_VERSION_MARK,
+  MERGE_CHECKED_MARK,
+  MERGE_STEP_MARK,
+  MERGED_MARK,
+  PLACEHOLDERS_MARK,
+} from './marks.ts'
 import type { Change, MarkChange, Table } from './table.ts'
 import type { CommitSummary } from './table-format.ts'
 
@@ -61,6 +68,8 @@ export const expiringAt = (log: Table, version: number): MarkChange => ({
 })
 
 export const isMidMerge = (current: Table) => (current.mark(MERGE_STEP_MARK) ?? 0) % 2 === 1
+
+export const hasPlaceholders = (current: Table) => (current.mark(PLACEHOLDERS_MARK) ?? 0) % 2 === 1
 
 /** Expiry takes no row from a current table. */
 export const changesCurrent = ({ operation, isRearranged, added, removed, thinned }: CommitSummary) =>

@@ -72,6 +72,8 @@ export const MERGED_MARK = 'sluice/merged/'
 export const MERGE_STEP_MARK = 'sluice/merge-step'
 /** The current table's own version up to which a merge has undone other engines' changes. */
 export const MERGE_CHECKED_MARK = 'sluice/merge-checked'
+/** Odd while rows of a current table have Debezium's placeholder for a value. */
+export const PLACEHOLDERS_MARK = 'sluice/placeholders'
 
 /** Only a home table has these. */
 export const isHomeMark = (key: string) => key.startsWith(SOURCE_MARK) || key.startsWith(OUTBOX_MARK)

@@ -11,7 +11,6 @@ import { readSchemaText } from '../../lake/schema-files.ts'
 import { largestFirst } from '../../letters/cause-groups.ts'
 import { noteIn } from '../../letters/letter-index.ts'
 import { readLetterRuns } from '../../letters/read.ts'
-import { settingsRefusal } from '../../table/applied.ts'
 import { finishMerges, type Unmerged } from '../../tasks/keep-current.ts'
 import { canBeStored, replayKind, storedReplay } from '../../tasks/replay/kind.ts'
 import {
@@ -75,7 +74,7 @@ export async function replayLetters(config: Config, written: ReplayQuery = {}): 
   for (const dataset of datasets) {
     const counted = { ...options, onProgress: (matched: number) => onProgress?.(tried + matched) }
     const report = await leftOut.unless(dataset, async () => {
-      await assertCurrentSettings(dataset)
+      await dataset.current?.assertSettings()
       return replay(dataset, counted)
     })
     if (!report) continue
@@ -86,12 +85,6 @@ export async function replayLetters(config: Config, written: ReplayQuery = {}): 
   const merges = await finishMerges(apply ? [...reports.keys()] : [], signal)
   leftOut.throwUnlessHeard()
   return { ...resultOf(reports, query), ...merges }
-}
-
-/** Under other settings, letters could land that the current table can never apply, and no transform could reach again. */
-async function assertCurrentSettings({ current }: Dataset): Promise<void> {
-  const refusal = current && settingsRefusal(await current.inspect(), current.config)
-  if (refusal) throw refusal
 }
 
 /** Replays each table in a durable task, which a daemon may run. */

@@ -5,7 +5,7 @@ import { type CurrentPair, mergeLag } from '../../lake/current-pair.ts'
 import type { AttemptRecord } from '../../sink/attempts.ts'
 import { ageOf } from '../../sink/stall.ts'
 import { lapsedLetters } from '../../table/adjustments.ts'
-import { alteredAt } from '../../table/applied.ts'
+import { alteredAt, hasPlaceholders } from '../../table/applied.ts'
 import { partitionKey } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import { openGaps } from '../offsets/jumps.ts'
@@ -50,7 +50,7 @@ export async function currentStatus(
   const hold = held?.retryAt && since === undefined ? null : held
   const isAltered = since !== undefined && (await alteredAt(current)) !== undefined
   const damage = current.recovery.checkpointDamage
-  const stale = staleProblem(dataset, staleLetters, pair.log)
+  const stale = staleProblem(dataset, staleLetters, pair.log) ?? placeholderProblem(current)
   const problems = [
     damage && { code: damage.code, reason: damage.reason, remedy: damage.remedy },
     isAltered && alteredProblem(dataset),
@@ -97,6 +97,16 @@ export function staleProblem(dataset: string, letters: number, log: Table): Prob
     code: 'STALE_KEYS',
     reason: `${changes}, so the current table is stale for each such key that has not changed again`,
     remedy: commandLine`dlq summary --dataset ${dataset}`,
+  }
+}
+
+export function placeholderProblem(current: Table): Problem | undefined {
+  if (!hasPlaceholders(current)) return undefined
+  return {
+    code: 'STALE_KEYS',
+    reason:
+      "rows of the current table have Debezium's placeholder for a large value, as no event in the log has that value: " +
+      'have Debezium take a snapshot of the table; sluice audit names the rows',
   }
 }
 

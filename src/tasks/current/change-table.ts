@@ -152,8 +152,13 @@ export class ChangeTable {
   /** A current table's rows are as whole as they can be. */
   async unavailable(group: Group, kept?: Uint32Array): Promise<Map<number, ColumnSet> | undefined> {
     if (this.side === 'current' || !this.columns.envelope) return undefined
-    const found = await this.read(group, (stored) => readUnavailable(stored, this.tree, this.columns.row, kept))
+    const found = await this.placeholders(group, kept)
     return found.size > 0 ? found : undefined
+  }
+
+  /** The same on either side. */
+  placeholders(group: Group, kept?: Uint32Array): Promise<Map<number, ColumnSet>> {
+    return this.read(group, (stored) => readUnavailable(stored, this.tree, this.columns.row, kept))
   }
 
   read<Result>({ file, firstRow }: Group, use: (stored: FileGroup) => Promise<Result>): Promise<Result> {

@@ -27,6 +27,7 @@ import { copyWithout } from '../rows/copy-rows.ts'
 import { ChangeTable, type Reading, readingOf, UnreadableRows } from './change-table.ts'
 import { followColumns } from './columns.ts'
 import { NewRows } from './new-rows.ts'
+import { placeholderMarks } from './placeholders.ts'
 import { Projection } from './projection.ts'
 import { ReadGroups } from './reach.ts'
 import { type Context, resolve } from './resolution.ts'
@@ -157,7 +158,9 @@ class Merge {
     const { current, options, tools } = this
     const look = () => new ChangeTable(current, 'current', context)
     const layout = sameLayout(current)
-    const resolution = await resolve(context, look(), step)
+    const before = look()
+    const resolution = await resolve(context, before, step)
+    const placeholders = await placeholderMarks(resolution, before)
     // Debezium's rows lie a level deeper in the log, so their pages differ.
     const copiesPages = options.config.changes === 'upsert' && options.config.deletes === 'vectors'
     const { files, unwanted } = await new NewRows(current, projection, resolution, copiesPages, tools).write()
@@ -180,7 +183,7 @@ class Merge {
         ...removal,
         operation: 'MERGE',
         add,
-        marks: [...own.marks, layout],
+        marks: [...own.marks, ...placeholders, layout],
       })
       if (outcome === 'landed') {
         this.landed(own)
@@ -195,11 +198,6 @@ class Merge {
       throw new FencedError()
     }
     this.result.changes += sumOf(step.added, ({ rows }) => rows)
-    if (resolution.incomplete > 0)
-      options.logger.warn(
-        { table: current.store.url, rows: resolution.incomplete },
-        "rows keep Debezium's placeholder for a large value, as no event in the log has that value yet",
-      )
   }
 
   private async removal(deletions: RowDeletion[]) {

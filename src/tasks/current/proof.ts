@@ -17,7 +17,6 @@ import { ReadGroups } from './reach.ts'
 import { type Context, type Resolution, resolve } from './resolution.ts'
 import { currentShape } from './shape.ts'
 import { EVENT_BYTES, STEP_MEMORY, workSince } from './steps.ts'
-import { readUnavailable } from './unavailable.ts'
 
 // The proof takes none of a merge's shortcuts. It works each key's row out from the whole log, a share of the keys at a
 // time, and compares the table's row with that: which event it is from, and a checksum of its values.
@@ -172,7 +171,7 @@ class Comparison {
     const { incomplete } = this.proof
     const events = new Events(this.context.partitions, MOST_NAMED)
     return current.each(groups, async (group, kept) => {
-      const found = await current.read(group, (rows) => readUnavailable(rows, current.tree, current.columns.row, kept))
+      const found = await current.placeholders(group, kept)
       incomplete.count += found.size
       if (found.size === 0 || incomplete.events.length === MOST_NAMED) return
       const changes = await current.changes(group, rowsAt(Uint32Array.from(found.keys()).sort(), kept))

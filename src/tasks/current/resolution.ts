@@ -53,8 +53,8 @@ export class Resolution {
   readonly keeps: Uint8Array
   /** For the winners that have placeholders. */
   readonly loans = new Map<number, Loan[]>()
-  /** How many winners keep a placeholder, as the log does not have the value. */
-  incomplete = 0
+  /** Whether a winner keeps a placeholder, as the log does not have the value. */
+  isIncomplete = false
   readonly oldRows: OldRows
   private readonly candidates: Candidates
   private readonly reach: Reach
@@ -272,7 +272,7 @@ export class Resolution {
       // What has expired from the log is still in the old row, unless that is of an earlier life of the key.
       const isSameRow = old !== NO_EVENT && (start === NO_EVENT || events.winnerOf([old, start]) === old)
       if (missing && isSameRow) loans.push({ lender: old, columns: missing })
-      else if (missing) this.incomplete++
+      else if (missing) this.isIncomplete = true
       if (loans.length > 0) this.loans.set(winners[key], loans)
     }
   }

@@ -4,6 +4,7 @@ import { acceptLostLetters, purgeLetters } from '../../../src/index.ts'
 import { sluice } from '../../operations/helpers.ts'
 import { lost } from '../../operations/letters/helpers.ts'
 import { keyedLake } from '../../tasks/reload/helpers.ts'
+import { CURRENT, keptLake } from './helpers.ts'
 
 async function staleLake() {
   const lake = await keyedLake()
@@ -98,4 +99,13 @@ it('keeps its letters from a replay under another order than it was built with',
   expect(await lake.letters()).toHaveLength(1)
   lake.settings.current.name = 'anew'
   expect(await lake.replay()).toMatchObject({ landed: 1 })
+})
+
+it('lands nothing in the log under another order than the table was built with', async () => {
+  const lake = await keptLake()
+  await lake.land({ a: 1 })
+  const { version } = await lake.table()
+  lake.json.datasets[0].current = { ...CURRENT, orderBy: ['n'] }
+  await expect(lake.land({ a: 2 })).rejects.toThrow('give current.name another value')
+  expect((await lake.table()).version).toBe(version)
 })

@@ -36,7 +36,10 @@ describeWithPython('a current table in Delta', () => {
     const { metrics, get } = await startWatched(lake)
     lake.send([{ key: Buffer.from('a'), value: Buffer.from('{"id":"a","n":1}') }])
     lake.send([{ key: Buffer.from('b'), value: framed(77, Buffer.from([2, 98, 4])) }])
-    expect((await wait(lake)).current).toMatchObject([{ table: 'now', stale: { code: 'STALE_KEYS' } }])
+    await expect(wait(lake)).rejects.toMatchObject({
+      code: 'STALE_KEYS',
+      remedy: expect.stringContaining('dlq summary'),
+    })
     expect(await lake.now()).toEqual({ a: 1 })
 
     const mend = lake.file(

@@ -10,23 +10,24 @@ import type { World } from './world.ts'
 /** Which of the events from before a report it calls landed. Without health, the report itself. */
 type Claim = ((event: Produced) => boolean) | object
 
-/** The commands that report health. */
+/** The commands that report health. A current table that they call stale must be right for the events that are rows. */
 export const REPORTS: Record<string, (process: Process, now: number, signal: AbortSignal) => Promise<Claim>> = {
   async status({ config, broker }) {
     const { datasets } = await status(config, { broker })
     const [{ state, partitions, completeThrough }] = datasets
-    // A current table is stale while there are letters, and right for the events that are rows.
     const ok = state === 'ok' || state === 'stale'
     const isRead = ({ partition, offset }) => offset < Number(partitions[partition].offset)
     return ok ? (event) => isRead(event) || event.timestamp <= Date.parse(completeThrough) : datasets
   },
   async wait({ config, broker }, through, signal) {
-    await waitThrough(config, { broker, through, signal })
+    await waitThrough(config, { broker, through, signal }).catch((error) => {
+      if (error.code !== 'STALE_KEYS') throw error
+    })
     return () => true
   },
   async audit({ config, broker }) {
-    const { ok, datasets } = await audit(config, { broker, kafka: true })
-    const [{ partitions }] = datasets
+    const { datasets } = await audit(config, { broker, kafka: true })
+    const [{ ok, partitions }] = datasets
     const endOf = (event) => partitions.find(({ partition }) => partition === event.partition)?.epochs.at(-1)?.next
     return ok ? (event) => event.offset < Number(endOf(event)) : datasets
   },

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest'
 import { audit } from '../../../src/operations/audit/audit.ts'
+import { status } from '../../../src/operations/status/status.ts'
 import { MERGE_CHECKED_MARK } from '../../../src/table/marks.ts'
 import { proveCurrent } from '../../../src/tasks/current/proof.ts'
 import { describeWithPython, runPython } from '../../support/python.ts'
@@ -79,6 +80,25 @@ write_deltalake(input, earlier, mode='append')`,
     emit('r', 5, 1, 'b', 'whole')
     await merge()
     expect(await audited(log)).toEqual({ ok: true, proof: { ...SOUND, proven: 2 } })
+  })
+
+  it('has status call the table stale for exactly as long as a row has a placeholder', async () => {
+    const log = await debezium()
+    const { lake, emit, merge } = log
+    const { compression: _, ...current } = log.config
+    async function isStaleAfter(...events) {
+      for (const event of events) emit(...event)
+      await merge()
+      lake.json.datasets[0].current = current
+      const { datasets } = await status(lake.config(), { broker: lake.source })
+      delete lake.json.datasets[0].current
+      return datasets[0].state === 'stale' && datasets[0].current.problem.reason.includes('placeholder')
+    }
+    expect(await isStaleAfter(['c', 1, 2, 'a', 'long'], ['u', 2, 2, 'b', PLACEHOLDER])).toBe(false)
+    expect(await isStaleAfter(['u', 3, 1, 'a', PLACEHOLDER], ['u', 4, 3, 'a', PLACEHOLDER])).toBe(true)
+    expect(await isStaleAfter(['d', 5, 3])).toBe(true)
+    expect(await isStaleAfter(['u', 6, 1, 'b', PLACEHOLDER])).toBe(true)
+    expect(await isStaleAfter(['r', 7, 1, 'b', 'whole'], ['u', 8, 2, 'c', PLACEHOLDER])).toBe(false)
   })
 
   it('follows borrowed values and truncates', async () => {
