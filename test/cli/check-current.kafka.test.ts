@@ -116,6 +116,14 @@ describeWithKafka('sluice check', () => {
     expect([ok, fields.map(({ name }) => name)]).toEqual([true, ['id']])
   })
 
+  it('blames no event of JSON for a table that has its keys as bytes', async () => {
+    const lake = await lakeWith('json', { parser: 'json' })
+    await produce(lake.name, [{ key: '{"id":1}', value: '{"id":1}' }])
+    await runDaemon(lake.config(), { log: lake.log, signal: new AbortController().signal, untilCaughtUp: true })
+    Object.assign(lake.json.datasets[0], { key: 'decoded', current: { name: 'now', changes: 'upsert' } })
+    expect((await lake.findings()).problems).toEqual([expect.stringContaining('set "key": "bytes"')])
+  })
+
   it('notes a catalog that no dataset uses', async () => {
     const lake = await lakeWith('avro')
     lake.json.catalog = { url: 'http://127.0.0.1:1', namespace: 'lake' }

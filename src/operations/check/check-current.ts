@@ -13,7 +13,7 @@ import { pacer } from '../../tasks/pacing.ts'
 import { addProblem } from './check-table.ts'
 import { isEnvelope } from './debezium-topics.ts'
 import { newestEvents } from './samples.ts'
-import { type Notes, tryNewest } from './try-newest.ts'
+import { type Notes, type Tried, tryNewest } from './try-newest.ts'
 
 const HISTORY_TIME = 5000
 
@@ -26,11 +26,19 @@ export class CurrentCheck {
     private readonly report: Notes,
   ) {}
 
-  /** @param foreseen the log's columns, with those of its topics' newest schemas */
-  async run(topics: string[], foreseen: Layout): Promise<void> {
-    const { current, rows, partitions, report } = this
-    const before = (topic: string) => this.checkKeys(topic)
-    const { layout, hasEvents } = await tryNewest(topics, foreseen, { rows, partitions, report, before })
+  /** Passes over a topic whose keys the current table could not go by. */
+  tryNewest(topics: string[], from: Layout): Promise<Tried> {
+    const { rows, partitions, report } = this
+    return tryNewest(topics, from, { rows, partitions, report, before: (topic) => this.checkKeys(topic) })
+  }
+
+  /**
+   * @param foreseen the log's columns, with those of its topics' newest schemas
+   * @param tried if `foreseen` comes of `tryNewest` already
+   */
+  async run(topics: string[], foreseen: Layout, tried?: Tried): Promise<void> {
+    const { current, report } = this
+    const { layout, hasEvents } = tried ? { ...tried, layout: foreseen } : await this.tryNewest(topics, foreseen)
     try {
       this.checkColumns(layout, hasEvents)
       await this.checkTables()

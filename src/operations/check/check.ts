@@ -19,6 +19,7 @@ import { otherKeyFormat } from '../../sink/rows/key-setting.ts'
 import { checkRules, openLayout } from '../../sink/rows/recorded-rules.ts'
 import type { RowSettings } from '../../sink/rows/row-writer.ts'
 import { spillProblem } from '../../sink/rows/spill.ts'
+import { checkSettings } from '../../sink/rows/table-settings.ts'
 import { RECORD_NAME_PROPERTY, SCHEMA_ID_PROPERTY } from '../../table/marks.ts'
 import type { Table } from '../../table/table.ts'
 import { TaskWidener } from '../../tasks/widen/widener.ts'
@@ -27,7 +28,7 @@ import { CurrentCheck } from './check-current.ts'
 import { addProblem, checkTable, type ExpectedSchema, type Findings, type TableReport } from './check-table.ts'
 import { recogniseDebezium, suggestCurrent, suggestKeyFields } from './debezium-topics.ts'
 import { inTime, newestEvents, SilenceError } from './samples.ts'
-import { tryNewest } from './try-newest.ts'
+import { type Tried, tryNewest } from './try-newest.ts'
 import { countValueKinds, unframedProblem } from './unframed-values.ts'
 
 export interface CheckOptions {
@@ -207,9 +208,13 @@ class HomeCheck {
     for (const table of recordTables) this.intakeOf(table)
     const { home } = this
     if (!home) return
+    const named = topics.filter(Boolean)
+    const current = dataset.current && new CurrentCheck(dataset.current, rows, this.services.partitions, this.report)
     let foreseen: Layout | undefined
+    let tried: Tried | undefined
     for (const [name, { table, values, key }] of this.intakes) {
-      const inferred = values.length === 0 ? await this.infer(topics.filter(Boolean), home) : undefined
+      tried = values.length === 0 ? await this.tryJson(named, home, current) : undefined
+      const inferred = tried?.hasEvents ? tried.layout : undefined
       const onLayout = (layout: Layout) => {
         foreseen = layout
       }
@@ -228,21 +233,20 @@ class HomeCheck {
       }
       await (dataset.isByRecord ? this.withTable(table, check) : check(home))
     }
-    const { current } = dataset
-    if (current && foreseen)
-      await new CurrentCheck(current, rows, this.services.partitions, this.report).run(topics.filter(Boolean), foreseen)
+    if (foreseen) await current?.run(named, foreseen, tried)
   }
 
   /** Of JSON without a schema, only the events tell the columns, and whether the field rules fit. */
-  private async infer(topics: string[], home: Table): Promise<Layout | undefined> {
-    const { dataset, rows } = this
+  private async tryJson(topics: string[], home: Table, current: CurrentCheck | undefined): Promise<Tried | undefined> {
+    const { dataset, rows, report } = this
     const { partitions } = this.services
     if (!rows.takesJson || dataset.isByRecord) return undefined
-    // The check of a current table tries the events again, and reports on them.
-    const report = dataset.current ? { notes: [], problems: [], remedies: [] } : this.report
     try {
-      const tried = await tryNewest(topics, openLayout(home, rows.shape), { rows, report, partitions })
-      return tried.hasEvents ? tried.layout : undefined
+      checkSettings(home, rows.shape)
+      const layout = openLayout(home, rows.shape)
+      return await (current
+        ? current.tryNewest(topics, layout)
+        : tryNewest(topics, layout, { rows, partitions, report }))
     } catch {
       // The table's own check says why it cannot be opened.
       return undefined

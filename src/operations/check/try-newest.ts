@@ -7,6 +7,12 @@ import { inTime, newestEvents, type Rehearsal, rehearse } from './samples.ts'
 
 export type Notes = Findings & { notes: string[] }
 
+export interface Tried {
+  /** With the events' columns. */
+  layout: Layout
+  hasEvents: boolean
+}
+
 interface Trial {
   rows: RowSettings
   partitions?: SourcePartition[]
@@ -15,8 +21,9 @@ interface Trial {
   before?(topic: string): Promise<void>
 }
 
-/** Reports what the topics' newest events would fail of. Returns the layout with their columns, and whether there were any. */
-export async function tryNewest(topics: string[], from: Layout, { rows, partitions, report, before }: Trial) {
+/** Reports what the topics' newest events would fail of. */
+export async function tryNewest(topics: string[], from: Layout, trial: Trial): Promise<Tried> {
+  const { rows, partitions, report, before } = trial
   let layout = from
   let hasEvents = false
   for (const topic of topics) {
