@@ -23,9 +23,12 @@ export interface OpenGaps extends PartitionName {
   mark: MarkChange
 }
 
-/** The gaps and lost logs whose changes a current table may lack, without a person having accepted that. */
-export function openGaps(log: Table): OpenGaps[] {
-  return [...epochsByPartition(log)].flatMap(([name, epochs]) => {
+/**
+ * The gaps and lost logs whose changes a current table may lack, without a person having accepted that.
+ * @param partitions may have epochs that are only planned
+ */
+export function openGaps(log: Table, partitions = epochsByPartition(log)): OpenGaps[] {
+  return [...partitions].flatMap(([name, epochs]) => {
     const key = FORGONE_MARK + name
     const expect = log.mark(key)
     const isOpen = ({ epoch }: Epoch) => epoch > (expect ?? -1)

@@ -34,7 +34,7 @@ import {
 } from '../scope.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { type Destination, fromDeltaApp, fromGroup, type OffsetsRead, type Place, toPlace } from './destinations.ts'
-import { unreadIn } from './jumps.ts'
+import { openGaps, unreadIn } from './jumps.ts'
 
 const TRIES = 50
 
@@ -86,7 +86,7 @@ export interface DatasetMoves {
   unchanged: PartitionName[]
   /** Why the `repeated` offsets will land beside their old rows and letters, and not in their place. */
   keepsOldCopies?: string
-  /** The current table that will be `stale` for the `skipped` offsets, or for what a lost log had unread. */
+  /** The current table that will be `stale` for offsets that the moved partitions have skipped, or that a lost log had unread. */
   outdated?: string
   /** For a table that is being taken over: its rows, and the partitions that will still have no start. */
   takeover?: { rows: number; remaining: PartitionName[] }
@@ -170,20 +170,23 @@ async function planMoves(dataset: Dataset, table: Table, request: MoveRequest): 
   const { goals, unchanged } = await findGoals(standing, request, !census)
   const marks = [...request.destination.expects]
   const starts = await mapLimited(goals, PARALLEL_PARTITIONS, ({ source, offset }) => startWithin(source, offset))
+  const epochs = epochsByPartition(table)
+  const planned = new Map<string, Epoch[]>()
   const moves = goals.map((goal, index) => {
-    const from = standing.positions.get(partitionKey(goal.source))
+    const key = partitionKey(goal.source)
+    const from = standing.positions.get(key)
     const epoch = from ? from.epoch + 1 : firstEpoch(goal.source, census)
     const to = { ...starts[index], epoch }
     marks.push(...positionMarks(from, to))
     if (goal.cutAt !== undefined) marks.push(cutMark(to, goal.cutAt))
+    planned.set(key, [...(epochs.get(key) ?? []), { ...to, cutAt: goal.cutAt }])
     return describeMove(goal, from, epoch)
   })
   const report: DatasetMoves = { dataset: dataset.name, moves: moves.sort(byPartition), unchanged }
   if (moves.some(({ repeated }) => repeated)) report.keepsOldCopies = whyRowsStay(dataset, table)
   if (!request.allowDoubles) refuseDoubles(report)
   if (!request.allowUnsearched && table.mark(HISTORY_FLOOR_MARK) !== undefined) refuseUnsearched(report)
-  const acceptsLoss = goals.some(({ note, cutAt }) => note === 'recreated' || cutAt !== undefined)
-  if (dataset.current && (acceptsLoss || moves.some(({ skipped }) => skipped))) report.outdated = dataset.current.name
+  if (dataset.current && openGaps(table, planned).length > 0) report.outdated = dataset.current.name
   if (census) {
     const begun = new Set([...standing.positions.keys(), ...moves.map(partitionKey)])
     const remaining = request.sources.filter((source) => !begun.has(partitionKey(source))).map(nameOf)

@@ -60,6 +60,19 @@ it('is stale for offsets that were skipped, until they are read or given up', as
   await expectStale(5)
 })
 
+it('is not called stale by a move over offsets that have been given up', async () => {
+  const lake = await keyedLake()
+  lake.keepCurrent()
+  await lake.put('a 09:00')
+  lake.send([{ key: Buffer.from('a'), value: null }])
+  await lake.rewind('latest')
+  await acceptLostLetters(lake.config(), { apply: true })
+  await lake.rewind('earliest')
+  const report = await lake.rewind('latest')
+  expect([report.moves[0].skipped, report.outdated]).toEqual([{ first: '1', last: '1' }, undefined])
+  expect(await lake.status()).toMatchObject({ state: 'ok' })
+})
+
 it('is stale once a recreated topic is accepted, as a delete may have gone unread', async () => {
   const lake = await keyedLake()
   lake.keepCurrent()
