@@ -21,7 +21,7 @@ export const LOCAL_AZURE_ENVIRONMENT = {
   AZURE_STORAGE_ACCOUNT_KEY: AZURITE_ACCOUNT.key,
 }
 
-/** Starts Azurite's Blob service on loopback, with one empty container. */
+/** Starts Azurite's Blob service on loopback, with one empty container at `url`. */
 export async function startLocalAzure({ cacheDir } = {}) {
   const main = join(await cachedNpmPackage('azurite', AZURITE_VERSION, cacheDir), 'dist/src/blob/main.js')
   const [port] = await reservePorts([0])
@@ -34,5 +34,5 @@ export async function startLocalAzure({ cacheDir } = {}) {
   const command = [process.execPath, main, '--blobHost', LOOPBACK, '--blobPort', `${port}`, ...flags]
   const server = await startServer({ name: 'Azurite', command, prepare: () => container.createIfNotExists() })
   Object.assign(process.env, LOCAL_AZURE_ENVIRONMENT)
-  return { endpoint, bucket: BUCKET, container, ...server }
+  return { url: `abfss://${BUCKET}@${name}.dfs.core.windows.net`, endpoint, bucket: BUCKET, container, ...server }
 }

@@ -13,7 +13,7 @@ const BUCKET = 'sluice'
 /** Go is needed only until fake-gcs-server is cached. */
 export const canStartLocalGcs = (cacheDir) => canInstall(CACHED, ['go', 'version'], cacheDir)
 
-/** Starts fake-gcs-server on loopback, with one empty bucket. */
+/** Starts fake-gcs-server on loopback, with one empty bucket at `url`. */
 export async function startLocalGcs({ cacheDir } = {}) {
   const program = join(await cached(CACHED, install, cacheDir), 'fake-gcs-server')
   const [port] = await reservePorts([0])
@@ -27,7 +27,12 @@ export async function startLocalGcs({ cacheDir } = {}) {
   const server = await startServer({ name: 'fake-gcs-server', command, prepare })
   const front = await startFaultyProxy(direct, skipRepeatedParts())
   process.env.GOOGLE_APPLICATION_CREDENTIALS = ''
-  return { endpoint: front.endpoint, bucket: BUCKET, stop: () => Promise.all([front.stop(), server.stop()]) }
+  return {
+    url: `gs://${BUCKET}`,
+    endpoint: front.endpoint,
+    bucket: BUCKET,
+    stop: () => Promise.all([front.stop(), server.stop()]),
+  }
 }
 
 /** GCS passes over the bytes of an upload that it has already. fake-gcs-server would append them again. */

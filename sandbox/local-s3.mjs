@@ -29,7 +29,7 @@ export const LOCAL_S3_ENVIRONMENT = {
 /** micromamba is needed only until SeaweedFS is cached. */
 export const canStartLocalS3 = (cacheDir) => canInstall(CACHED, ['micromamba', '--version'], cacheDir)
 
-/** Starts SeaweedFS on loopback, with one empty bucket. */
+/** Starts SeaweedFS on loopback, with one empty bucket at `url`. */
 export async function startLocalS3({ cacheDir, parentDir } = {}) {
   const program = join(await cached(CACHED, install, cacheDir), 'weed')
   const listeners = ['s3', 'master', 'volume', 'filer'].flatMap((name) => [`${name}.port`, `${name}.port.grpc`])
@@ -61,7 +61,7 @@ export async function startLocalS3({ cacheDir, parentDir } = {}) {
     parentDir,
     prepare: () => createBucket(endpoint),
   })
-  return { endpoint, bucket: BUCKET, ...server }
+  return { url: `s3://${BUCKET}`, endpoint, bucket: BUCKET, ...server }
 }
 
 /** Succeeds once the bucket takes conditional puts, which is some seconds after it exists. */

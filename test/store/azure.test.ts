@@ -12,8 +12,9 @@ import { startAuthorizationEcho } from './authorization-echo.ts'
 import { bucketContract, expectUpkeep } from './bucket-contract.ts'
 import { bytes, paths } from './contract.ts'
 
-const { server, place, urlOf } = azure
+const { server, place } = azure
 const { name, key } = AZURITE_ACCOUNT
+const CONTAINER_URL = `abfss://sluice@${name}.dfs.core.windows.net`
 
 afterEach(() => void vi.unstubAllEnvs())
 
@@ -52,7 +53,7 @@ azure.describe('Azure', () => {
   })
 
   it.each([
-    [urlOf('sluice'), 'log/0005'],
+    [CONTAINER_URL, 'log/0005'],
     ['abfss://sluice@onelake.dfs.fabric.microsoft.com', null],
   ])('starts a listing of %s at %s', async (url, start) => {
     const starts = []
@@ -99,14 +100,14 @@ azure.describe('Azure', () => {
     const endpoint = process.env.AZURE_STORAGE_CONNECTION_STRING ? undefined : server.endpoint
     const store = await openStore('az://sluice/signed in', { endpoint })
     await store.probe()
-    expect([store.url, await store.list('')]).toEqual([`${urlOf('sluice')}/signed in`, []])
+    expect([store.url, await store.list('')]).toEqual([`${CONTAINER_URL}/signed in`, []])
   })
 
   it.each([
     [{}, 'az://sluice', 'names no account'],
-    [{}, urlOf('sluice'), 'only over https://'],
-    [{ AZURE_STORAGE_CONNECTION_STRING: 'AccountKey=hunter2' }, urlOf('sluice'), 'is no connection string'],
-    [{ AZURE_STORAGE_ACCOUNT: 'other', AZURE_STORAGE_KEY: 'hunter2' }, urlOf('sluice'), 'is for the account other'],
+    [{}, CONTAINER_URL, 'only over https://'],
+    [{ AZURE_STORAGE_CONNECTION_STRING: 'AccountKey=hunter2' }, CONTAINER_URL, 'is no connection string'],
+    [{ AZURE_STORAGE_ACCOUNT: 'other', AZURE_STORAGE_KEY: 'hunter2' }, CONTAINER_URL, 'is for the account other'],
   ])('refuses %j for %s', async (variables, url, words) => {
     setVariables(variables)
     const error = await openStore(url, { endpoint: server.endpoint }).catch((thrown) => thrown)
@@ -143,7 +144,7 @@ azure.describe('Azure', () => {
     const bin = folderWith({ az: `#!/bin/sh\n${script}\n` })
     chmodSync(join(bin, 'az'), 0o755)
     setVariables({ AZURE_TOKEN_CREDENTIALS: 'AzureCliCredential', PATH: bin })
-    return openStore(urlOf('sluice'), { endpoint })
+    return openStore(CONTAINER_URL, { endpoint })
   }
 
   it('signs in through the default identity chain', async () => {

@@ -14,7 +14,7 @@ import { bytes, paths, storeContract } from './contract.ts'
 export const isCommit = writes(/\/commit/)
 
 /** What every `BucketDriver` promises. `requests` tells the cloud's kinds of request apart, and names its `condition`. */
-export function bucketContract({ server, place, urlOf }: ReturnType<typeof emulated>, requests) {
+export function bucketContract({ server, place }: ReturnType<typeof emulated>, requests) {
   const { condition, isConditional, isPart, isCompletion, created } = requests
 
   describe('under faults', () => storeContract(async () => (await place(badWeather())).store))
@@ -98,7 +98,9 @@ export function bucketContract({ server, place, urlOf }: ReturnType<typeof emula
   })
 
   it('names a missing bucket, which is not an empty one', async () => {
-    const store = await openStore(`${urlOf('no-such-bucket')}/lake`, { endpoint: server.endpoint })
+    const store = await openStore(`${server.url.replace(server.bucket, 'no-such-bucket')}/lake`, {
+      endpoint: server.endpoint,
+    })
     for (const call of [() => store.get('a'), () => store.list('')]) {
       await expect(call()).rejects.toMatchObject({
         code: 'INVALID_CONFIG',
@@ -109,7 +111,7 @@ export function bucketContract({ server, place, urlOf }: ReturnType<typeof emula
 
   it('names an endpoint where nothing listens', async () => {
     const [port] = await reservePorts([0])
-    const store = await openStore(urlOf('bucket'), { endpoint: `http://127.0.0.1:${port}` })
+    const store = await openStore(server.url, { endpoint: `http://127.0.0.1:${port}` })
     await expect(store.get('a')).rejects.toThrow(`cannot read ${store.url}/a: connect ECONNREFUSED 127.0.0.1:${port}`)
   })
 

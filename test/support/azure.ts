@@ -1,8 +1,7 @@
-import { AZURITE_ACCOUNT, startLocalAzure } from '../../sandbox/local-azure.mjs'
+import { startLocalAzure } from '../../sandbox/local-azure.mjs'
 import { emulated } from './clouds.ts'
 
 export const azure = emulated({
   tool: { isThere: true, named: 'npm' },
   start: startLocalAzure,
-  urlOf: (container) => `abfss://${container}@${AZURITE_ACCOUNT.name}.dfs.core.windows.net`,
 })

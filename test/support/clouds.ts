@@ -7,16 +7,14 @@ import { describeNeeding } from './needing.ts'
 interface Cloud {
   /** What installs the server. */
   tool: { isThere: boolean; named: string }
-  start(): Promise<{ endpoint: string; bucket: string; stop(): Promise<unknown> }>
-  urlOf(bucket: string): string
+  start(): Promise<{ url: string; endpoint: string; bucket: string; stop(): Promise<unknown> }>
 }
 
 /** An object store's emulator, for the tests of one `describe`. */
-export function emulated({ tool, start, urlOf }: Cloud) {
+export function emulated({ tool, start }: Cloud) {
   const server = {} as Awaited<ReturnType<Cloud['start']>>
   return {
     server,
-    urlOf,
 
     /**
      * A `describe` with a server of its own, whose credentials this process and its children then have. Without the tool
@@ -34,7 +32,7 @@ export function emulated({ tool, start, urlOf }: Cloud) {
     async place(plan?: ProxyPlan, access = {}) {
       const proxy = await startFaultyProxy(server.endpoint, plan)
       onTestFinished(proxy.stop)
-      const url = `${urlOf(server.bucket)}/${randomUUID()}/my lake`
+      const url = `${server.url}/${randomUUID()}/my lake`
       const config = { url, endpoint: proxy.endpoint }
       const store = await openStore(url, { ...config, ...access })
       return { proxy, config, store, direct: await openStore(url, { endpoint: server.endpoint }) }

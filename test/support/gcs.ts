@@ -4,5 +4,4 @@ import { emulated } from './clouds.ts'
 export const gcs = emulated({
   tool: { isThere: await canStartLocalGcs(), named: 'Go, to build fake-gcs-server' },
   start: startLocalGcs,
-  urlOf: (bucket) => `gs://${bucket}`,
 })

@@ -4,7 +4,6 @@ import { emulated } from './clouds.ts'
 export const s3 = emulated({
   tool: { isThere: await canStartLocalS3(), named: 'micromamba, to install SeaweedFS' },
   start: startLocalS3,
-  urlOf: (bucket) => `s3://${bucket}`,
 })
 
 export const { server, describe: describeWithS3, place: s3Place } = s3
