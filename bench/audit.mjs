@@ -1,4 +1,4 @@
-import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises'
+import { readdir, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { program } from 'commander'
 import { OrderGenerator } from '../dist/cli/demo/orders.js'
@@ -8,7 +8,7 @@ import { sliceOf } from '../dist/core/slice.js'
 import { runDaemon } from '../dist/daemon/daemon.js'
 import { startRegistry } from '../sandbox/registry.mjs'
 import { fixed, formatTable, median } from './report.mjs'
-import { count, execute, inProject, installPython, interrupted, measure, say, sluice } from './tools.mjs'
+import { count, execute, installPython, interrupted, measure, say, sluice, withScratch } from './tools.mjs'
 
 const TARGET = { rows: 10_000_000, seconds: 5 }
 const PARTITIONS = 8
@@ -80,11 +80,9 @@ async function timeAudit(folder, registry) {
 }
 
 await installPython()
-await mkdir(inProject('.cache/bench'), { recursive: true })
-const folder = await mkdtemp(inProject('.cache/bench/audit-'))
 const registry = await startRegistry()
 try {
-  const { rows, files, runs } = await timeAudit(folder, registry)
+  const { rows, files, runs } = await withScratch('audit', (folder) => timeAudit(folder, registry))
   const figures = {
     rows: fixed(rows),
     files: fixed(files),
@@ -96,5 +94,4 @@ try {
   console.log(formatTable(Object.keys(figures), [Object.values(figures)]).join('\n'))
 } finally {
   await registry.stop()
-  await rm(folder, { recursive: true, force: true })
 }

@@ -5,9 +5,9 @@ import { namespaceAt } from './catalog.mjs'
 import { writeContainer } from './files.mjs'
 import { findPeer } from './peers.mjs'
 import { fixed, formatTable, median } from './report.mjs'
-import { openStage } from './stage.mjs'
+import { withStage } from './stage.mjs'
 import { CLOUDS, startBucket } from './stores.mjs'
-import { count, installPython, interrupted, measure, say, sluice } from './tools.mjs'
+import { count, fail, installPython, measure, say, sluice } from './tools.mjs'
 import { FORMATS } from './workloads/formats.mjs'
 import { findWorkload } from './workloads/index.mjs'
 
@@ -148,16 +148,15 @@ The large one has ${mostGrowth} times as much, so the target for growth is at mo
 try {
   await installPython()
   const help = await helpMilliseconds()
-  const stage = await openStage()
-  let bucket
-  try {
-    bucket = options.store && (await startBucket(options.store))
-    const small = await timeSteps(stage, bucket, options.events)
-    report(small, mostGrowth > 1 ? await timeSteps(stage, bucket, options.events * mostGrowth) : small, help)
-  } finally {
-    await Promise.all([stage.close(), bucket?.stop()])
-  }
+  await withStage(async (stage) => {
+    const bucket = options.store && (await startBucket(options.store))
+    try {
+      const small = await timeSteps(stage, bucket, options.events)
+      report(small, mostGrowth > 1 ? await timeSteps(stage, bucket, options.events * mostGrowth) : small, help)
+    } finally {
+      await bucket?.stop()
+    }
+  })
 } catch (error) {
-  say(interrupted.aborted ? 'Interrupted' : error.message)
-  process.exitCode = 1
+  fail(error)
 }

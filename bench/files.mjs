@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto'
 import { createWriteStream } from 'node:fs'
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises'
+import { writeFile } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { crc32 } from '@node-rs/crc32'
 import { compressSync } from 'snappy'
 import { varint } from '../dist/core/slice.js'
 import { race } from './race.mjs'
-import { inProject, say, sluice } from './tools.mjs'
+import { say, sluice, withScratch } from './tools.mjs'
 import { emptyTally, eventsOf, generate } from './workloads/generate.mjs'
 
 /** The Java writer's default. */
@@ -33,15 +33,14 @@ const ingestPeer = {
 }
 
 /** Times `sluice ingest` on one container file that holds the workload's events. */
-export async function raceOnFile(workload, rounds) {
-  await mkdir(inProject('.cache/bench'), { recursive: true })
-  const scratch = await mkdtemp(inProject('.cache/bench/files-'))
-  const stage = {
-    load: () => writeContainer(workload, join(scratch, 'events.avro')),
-    job: (_workload, { file, events }) => ({ file, events, output: join(scratch, 'table') }),
-  }
-  return race(stage, workload, [ingestPeer], rounds).finally(() => rm(scratch, { recursive: true, force: true }))
-}
+export const raceOnFile = (workload, rounds) =>
+  withScratch('files', (scratch) => {
+    const stage = {
+      load: () => writeContainer(workload, join(scratch, 'events.avro')),
+      job: (_workload, { file, events }) => ({ file, events, output: join(scratch, 'table') }),
+    }
+    return race(stage, workload, [ingestPeer], rounds)
+  })
 
 export async function writeContainer(workload, file) {
   say(`Writing ${workload.events.toLocaleString('en')} events of ${workload.name}`)

@@ -6,7 +6,7 @@ import { readFile, writeFile } from 'node:fs/promises'
 import { program } from 'commander'
 import { findPeer } from './peers.mjs'
 import { fixed, formatTable } from './report.mjs'
-import { openStage } from './stage.mjs'
+import { withStage } from './stage.mjs'
 import { execute, installPython, measure, say, sluice } from './tools.mjs'
 import { findWorkload } from './workloads/index.mjs'
 
@@ -117,11 +117,8 @@ async function inspectAndReplay({ file, topic, fix }) {
 }
 
 await installPython()
-const stage = await openStage()
-try {
+await withStage(async (stage) => {
   await inspectAndReplay(await landBothWays(stage))
-} finally {
-  await stage.close()
-}
+})
 console.log(formatTable([`${fixed(count)} letters`, 's', 'CPU s', 'peak MiB', 'rate', 'target', ''], rows).join('\n'))
 console.log('Figures are of whole processes. Rates per CPU second leave out what a run with nothing to read costs.')

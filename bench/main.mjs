@@ -5,8 +5,8 @@ import { raceOnFile } from './files.mjs'
 import { buildPeers, findPeer, PEER_NAMES } from './peers.mjs'
 import { race } from './race.mjs'
 import { formatRace, LEGEND, withFigures } from './report.mjs'
-import { openStage, sized } from './stage.mjs'
-import { count, installPython, interrupted, say } from './tools.mjs'
+import { sized, withStage } from './stage.mjs'
+import { count, fail, installPython, interrupted, say } from './tools.mjs'
 import { findWorkload, WORKLOADS } from './workloads/index.mjs'
 
 const WORKLOAD_NAMES = Object.keys(WORKLOADS)
@@ -70,14 +70,10 @@ try {
   const asked = [...options.peers.filter((name) => name !== 'sluice'), 'sluice'].map(findPeer)
   const peers = await buildPeers(asked.filter(({ isFor }) => workloads.some(isFor)))
   await installPython()
-  const stage = await openStage(options.keep)
-  try {
+  await withStage(async (stage) => {
     await stage.loadAll(workloads.filter(({ fileCodec }) => !fileCodec))
     await (options.serve ? serve : compare)(stage, workloads, peers)
-  } finally {
-    await stage.close()
-  }
+  }, options.keep)
 } catch (error) {
-  say(interrupted.aborted ? 'Interrupted' : error.message)
-  process.exitCode = 1
+  fail(error)
 }

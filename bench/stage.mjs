@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { createReadStream, existsSync, writeFileSync } from 'node:fs'
-import { mkdir, mkdtemp, readdir, readFile, rm } from 'node:fs/promises'
+import { readdir, readFile } from 'node:fs/promises'
 import { availableParallelism } from 'node:os'
 import { join, resolve } from 'node:path'
 import { finished } from 'node:stream/promises'
@@ -8,7 +8,7 @@ import pLimit from 'p-limit'
 import { startLocalKafka } from '../sandbox/kafka-cluster.mjs'
 import { startRegistry } from '../sandbox/registry.mjs'
 import { stopCatalog } from './catalog.mjs'
-import { digest, execute, inProject, say } from './tools.mjs'
+import { digest, execute, inProject, say, withScratch } from './tools.mjs'
 import { FORMATS } from './workloads/formats.mjs'
 import { emptyTally, generate } from './workloads/generate.mjs'
 
@@ -17,13 +17,16 @@ const startBroker = (dataDir) =>
   startLocalKafka({ dataDir, cacheDir: inProject('.cache'), properties: { 'log.retention.ms': -1 } })
 
 /**
- * Starts a broker and a registry. With `keep`, topics stay in that folder and are loaded only once. Short runs may share
- * a broker, whose address is then in SLUICE_BENCH_BROKER.
+ * Runs `work` beside a broker and a registry. With `keep`, topics stay in that folder and are loaded only once. Short runs
+ * may share a broker, whose address is then in SLUICE_BENCH_BROKER.
  */
-export async function openStage(keep) {
-  // Not the system's temporary folder, which may be in memory, where fsync is free.
-  await mkdir(inProject('.cache/bench'), { recursive: true })
-  const scratch = await mkdtemp(inProject('.cache/bench/run-'))
+export const withStage = (work, keep) =>
+  withScratch('run', async (scratch) => {
+    const stage = await openStage(scratch, keep)
+    return work(stage).finally(stage.close)
+  })
+
+async function openStage(scratch, keep) {
   const home = keep ? resolve(keep) : scratch
   const catalogFile = join(home, 'topics.json')
   const catalog = existsSync(catalogFile) ? JSON.parse(await readFile(catalogFile, 'utf8')) : []
@@ -91,10 +94,7 @@ export async function openStage(keep) {
       eventBytes: loaded.bytes / loaded.events,
       output: join(scratch, workload.name.replace(/\W/g, '_')),
     }),
-    async close() {
-      await Promise.all([registry.stop(), stopCatalog(), keep ? kafka?.stop() : kafka?.kill()])
-      await rm(scratch, { recursive: true, force: true })
-    },
+    close: () => Promise.all([registry.stop(), stopCatalog(), keep ? kafka?.stop() : kafka?.kill()]),
   }
 }
 

@@ -2,6 +2,7 @@ import { spawn, spawnSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
+import { mkdir, mkdtemp, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
@@ -31,6 +32,23 @@ export const someOf = (names) => (text) => {
 /** Aborts on Ctrl-C or SIGTERM, which ends the running command, so that the broker and its data are cleared away. */
 export const interrupted = interruption.signal
 for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => interruption.abort())
+
+/** Ends a benchmark with the error's message alone. */
+export function fail(error) {
+  say(interrupted.aborted ? 'Interrupted' : error.message)
+  process.exitCode = 1
+}
+
+/** Runs `work` with a new folder. That is not in the system's temporary one, which may be in memory, where fsync is free. */
+export async function withScratch(name, work) {
+  await mkdir(inProject('.cache/bench'), { recursive: true })
+  const folder = await mkdtemp(inProject('.cache/bench', `${name}-`))
+  try {
+    return await work(folder)
+  } finally {
+    await rm(folder, { recursive: true, force: true })
+  }
+}
 
 /** Returns what the command prints. `input` is an iterable of buffers. */
 export async function execute([command, ...args], { input = [] } = {}) {

@@ -4,8 +4,8 @@ import { Command } from 'commander'
 import { findPeer } from './peers.mjs'
 import { race } from './race.mjs'
 import { fixed, formatTable, verdict, withFigures } from './report.mjs'
-import { openStage, sized } from './stage.mjs'
-import { count, execute, installPython, interrupted, say, sluice } from './tools.mjs'
+import { sized, withStage } from './stage.mjs'
+import { count, execute, fail, installPython, sluice } from './tools.mjs'
 import { findWorkload } from './workloads/index.mjs'
 
 const TARGET = 1.1
@@ -61,13 +61,12 @@ export async function compareVariant(options, prepare) {
   try {
     const workload = sized(findWorkload(options.workload), options.events)
     await installPython()
-    const stage = await openStage(options.keep)
-    stops.push(stage.close)
-    const peers = [variant('1 worker, local disk', () => ({})), await prepare((stop) => stops.push(stop))]
-    report(withFigures(await race(stage, workload, peers, options.runs, { countsOnly: true })))
+    await withStage(async (stage) => {
+      const peers = [variant('1 worker, local disk', () => ({})), await prepare((stop) => stops.push(stop))]
+      report(withFigures(await race(stage, workload, peers, options.runs, { countsOnly: true })))
+    }, options.keep)
   } catch (error) {
-    say(interrupted.aborted ? 'Interrupted' : error.message)
-    process.exitCode = 1
+    fail(error)
   } finally {
     for (const stop of stops.reverse()) await stop()
   }

@@ -5,8 +5,8 @@ import { program } from 'commander'
 import { checkAgreement } from '../checks.mjs'
 import { buildPeers, findPeer } from '../peers.mjs'
 import { fixed, formatTable, median, verdict } from '../report.mjs'
-import { openStage } from '../stage.mjs'
-import { count, execute, installPython, interrupted, measure, python, say, someOf } from '../tools.mjs'
+import { withStage } from '../stage.mjs'
+import { count, execute, fail, installPython, measure, python, say, someOf } from '../tools.mjs'
 import { openChanges, rangesOf, SCHEMA } from './changes.mjs'
 import { PEERS } from './peers.mjs'
 import { tablesIn, withMirror } from './sluice.mjs'
@@ -146,13 +146,9 @@ async function scale(stage) {
 
 try {
   await installPython()
-  const stage = await openStage()
-  try {
+  await withStage(async (stage) => {
     for (const part of options.parts) console.log(`${(await PARTS[part](stage)).join('\n')}\n`)
-  } finally {
-    await stage.close()
-  }
+  })
 } catch (error) {
-  say(interrupted.aborted ? 'Interrupted' : error.message)
-  process.exitCode = 1
+  fail(error)
 }

@@ -9,7 +9,7 @@ import { readPositions } from '../../dist/table/positions.js'
 import { Table } from '../../dist/table/table.js'
 import { connectBroker, produce } from '../broker-socket.mjs'
 import { fixed, formatTable, median } from '../report.mjs'
-import { openStage } from '../stage.mjs'
+import { withStage } from '../stage.mjs'
 import { say } from '../tools.mjs'
 import { withDaemon } from './daemon.mjs'
 import { createTopics, fillTopics, packBatches, sampleEvents } from './topics.mjs'
@@ -78,8 +78,7 @@ function rowOf(name, delays, target) {
   return [name, ...[delays.length, median(delays), p99, sorted.at(-1)].map((figure) => fixed(figure)), verdict]
 }
 
-const stage = await openStage()
-try {
+await withStage(async (stage) => {
   say(`Loading ${fixed(megabytes)} MB into ${partitions} partitions`)
   await createTopics(stage, ['backlog'], partitions)
   const batches = packBatches(sampleEvents(stage, ['backlog'], 'flat', Math.min(300_000, megabytes * 5000)), {
@@ -97,6 +96,4 @@ try {
   console.log(`Milliseconds from produce to visible, with a maxAge of ${fixed(maxAge)}.`)
   console.log(`The backlog is ${fixed(megabytes)} MB in ${partitions} partitions.\n`)
   console.log(formatTable(['quiet topic', 'events', 'median', 'p99', 'most', 'target for p99'], rows).join('\n'))
-} finally {
-  await stage.close()
-}
+})

@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises'
 import { program } from 'commander'
 import { fixed, formatTable, verdict } from '../report.mjs'
-import { openStage } from '../stage.mjs'
+import { withStage } from '../stage.mjs'
 import { say, someOf } from '../tools.mjs'
 import { withDaemon } from './daemon.mjs'
 import { createTopics, fillTopics, packBatches, sampleEvents } from './topics.mjs'
@@ -114,13 +114,10 @@ async function measure(stage, name, settings) {
   })
 }
 
-const stage = await openStage()
-try {
+await withStage(async (stage) => {
   const results = []
   for (const name of options.cases) results.push(await measure(stage, name, CASES[name]))
   const header = ['case', 'backlog MiB', 'events', 'commits', 'CPU s', 'peak MiB', 'margin', 'target']
   const rows = results.map(({ row }) => row)
   console.log([...formatTable(header, rows), '', ...results.flatMap(({ note }) => note ?? [])].join('\n'))
-} finally {
-  await stage.close()
-}
+})

@@ -1,10 +1,10 @@
 import { readdirSync, statSync } from 'node:fs'
-import { cp, mkdir, mkdtemp, readFile, rm } from 'node:fs/promises'
+import { cp, mkdir, readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { program } from 'commander'
 import { namespaceAt, stopCatalog } from '../catalog.mjs'
 import { fixed, formatTable, median } from '../report.mjs'
-import { execute, inProject, measure, pythonEnvironment, say, sluice } from '../tools.mjs'
+import { execute, inProject, measure, pythonEnvironment, say, sluice, withScratch } from '../tools.mjs'
 import { landCommits, repeatFile } from './land.mjs'
 import { lengthenLog, marksAt } from './long-log.mjs'
 
@@ -169,10 +169,7 @@ async function log(folder) {
   ]
 }
 
-await mkdir(inProject('.cache/bench'), { recursive: true })
 const lines = []
-for (const part of [compaction, widening, log, iceberg].filter(({ name }) => parts.includes(name))) {
-  const folder = await mkdtemp(inProject('.cache/bench/table-'))
-  lines.push(...(await part(folder).finally(() => rm(folder, { recursive: true, force: true }))))
-}
+for (const part of [compaction, widening, log, iceberg].filter(({ name }) => parts.includes(name)))
+  lines.push(...(await withScratch('table', part)))
 console.log(formatTable(['', 'Sluice', 'target'], lines).join('\n'))
