@@ -87,7 +87,7 @@ try {
     rows: fixed(rows),
     files: fixed(files),
     seconds: fixed(median(runs.map(({ seconds }) => seconds)), 2),
-    'CPU s': fixed(median(runs.map((run) => run.userSeconds + run.systemSeconds)), 2),
+    'CPU s': fixed(median(runs.map((run) => run.cpuSeconds)), 2),
     'peak MiB': fixed(Math.max(...runs.map(({ peakBytes }) => peakBytes)) / 2 ** 20),
     target: `${fixed(TARGET.rows)} rows in under ${TARGET.seconds} s`,
   }

@@ -4,7 +4,7 @@ import { errorName } from '../dist/sources/kafka/protocol/kafkajs-internals.js'
 import { parseAddress } from '../dist/sources/kafka/protocol/link.js'
 import { WireReader, WireWriter } from '../dist/sources/kafka/protocol/wire.js'
 
-const API_KEYS = { Produce: 0 }
+const PRODUCE = { key: 0, version: 9 }
 const HEADER_BYTES = 14
 
 /** A bare connection to a local broker. Requests may overlap, and each reply is a lease to release. */
@@ -18,12 +18,12 @@ export function connectBroker(broker) {
   }
   socket.on('error', fail).on('close', () => fail(new Error('the broker closed the connection')))
   return {
-    send({ apiName, apiVersion, body }) {
+    send(api, body) {
       // The correlation id stays 0 and the client id empty, as a broker answers in order.
       const header = Buffer.alloc(HEADER_BYTES)
       header.writeInt32BE(HEADER_BYTES - 4 + body.length)
-      header.writeInt16BE(API_KEYS[apiName], 4)
-      header.writeInt16BE(apiVersion, 6)
+      header.writeInt16BE(api.key, 4)
+      header.writeInt16BE(api.version, 6)
       socket.write(Buffer.concat([header, body]))
       return new Promise((resolve, reject) => waiting.push({ resolve, reject }))
     },
@@ -38,7 +38,7 @@ export async function produce(socket, topic, batches) {
   writer.structs([topic], () =>
     writer.string(topic).structs(batches, ([partition, batch]) => writer.int32(partition).string(batch)),
   )
-  const reply = await socket.send({ apiName: 'Produce', apiVersion: 9, body: writer.noTags().finish() })
+  const reply = await socket.send(PRODUCE, writer.noTags().finish())
   const reader = WireReader.ofReply(reply.bytes)
   reader.structs(() => {
     reader.string()

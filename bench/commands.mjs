@@ -1,6 +1,7 @@
 import { readFile, writeFile } from 'node:fs/promises'
 import { Option, program } from 'commander'
 import { createProgram } from '../dist/cli/program.js'
+import { leavesOf, nameOf } from '../scripts/command-reference.mjs'
 import { namespaceAt } from './catalog.mjs'
 import { writeContainer } from './files.mjs'
 import { findPeer } from './peers.mjs'
@@ -82,12 +83,6 @@ const options = program
   .opts()
 const { growth: mostGrowth } = options
 
-const commandsOf = (parent, path = []) =>
-  parent.commands.flatMap((command) => {
-    const names = [...path, command.name()]
-    return command.commands.length > 0 ? commandsOf(command, names) : names.join(' ')
-  })
-
 /** Runs the steps in order on one table, and returns each one's cost by its name. */
 async function timeSteps(stage, bucket, events) {
   const sound = { ...findWorkload(options.workload), name: `events_${events}`, events }
@@ -121,7 +116,7 @@ async function helpMilliseconds() {
 }
 
 function report(small, large, help) {
-  const cpu = ({ userSeconds, systemSeconds }) => userSeconds + systemSeconds
+  const cpu = (cost) => cost.cpuSeconds
   const mebibytes = ({ peakBytes }) => fixed(peakBytes / 2 ** 20)
   const names = [...small.keys()]
   const growth = (name) => cpu(large.get(name)) / cpu(small.get(name))
@@ -131,7 +126,9 @@ function report(small, large, help) {
     return [name, ...seconds, fixed(growth(name), 1), ...pair.map(mebibytes)]
   })
   const header = ['command', 'small s', 'large s', 'small CPU s', 'large CPU s', 'CPU growth', 'small MiB', 'large MiB']
-  const untimed = commandsOf(createProgram()).filter((command) => ![...names, ...UNTIMED].includes(command))
+  const untimed = leavesOf(createProgram())
+    .map(nameOf)
+    .filter((command) => ![...names, ...UNTIMED].includes(command))
   const problems = [
     ...names.filter((name) => growth(name) > mostGrowth).map((name) => `${name} grows faster than its input`),
     ...untimed.map((command) => `${command} is not timed`),

@@ -5,7 +5,7 @@ import { once } from 'node:events'
 import { readFile, writeFile } from 'node:fs/promises'
 import { program } from 'commander'
 import { findPeer } from './peers.mjs'
-import { fixed, formatTable } from './report.mjs'
+import { fixed, formatTable, verdict } from './report.mjs'
 import { withStage } from './stage.mjs'
 import { execute, installPython, measure, say, sluice } from './tools.mjs'
 import { findWorkload } from './workloads/index.mjs'
@@ -20,8 +20,8 @@ const MOST_MEBIBYTES = 300
 const rows = []
 
 async function costOf(command) {
-  const { seconds, userSeconds, systemSeconds, peakBytes } = await measure(command)
-  return { seconds, cpu: userSeconds + systemSeconds, mebibytes: peakBytes / 2 ** 20 }
+  const { seconds, cpuSeconds, peakBytes } = await measure(command)
+  return { seconds, cpu: cpuSeconds, mebibytes: peakBytes / 2 ** 20 }
 }
 
 /** With `firstLine`, the reader leaves after one line. */
@@ -32,8 +32,8 @@ async function runDlq(file, words, { firstLine = false } = {}) {
 }
 
 function note(name, { seconds, cpu, mebibytes }, figure = '', target = '', isMet = undefined) {
-  const verdict = isMet === undefined ? '' : isMet ? 'met' : 'MISSED'
-  rows.push([name, fixed(seconds, 2), fixed(cpu, 2), fixed(mebibytes), figure, target, verdict])
+  const outcome = isMet === undefined ? '' : verdict(isMet)
+  rows.push([name, fixed(seconds, 2), fixed(cpu, 2), fixed(mebibytes), figure, target, outcome])
 }
 
 function noteTime(name, cost, most) {

@@ -39,7 +39,7 @@ export function median(numbers) {
 }
 
 function figuresOf({ events, runs }, eventBytes) {
-  const rates = runs.map((run) => events / (run.userSeconds + run.systemSeconds))
+  const rates = runs.map((run) => events / run.cpuSeconds)
   const eventsPerCpuSecond = median(rates)
   return {
     eventsPerSecond: median(runs.map((run) => events / run.seconds)),

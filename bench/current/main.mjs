@@ -84,9 +84,9 @@ async function race(stage) {
   for (const { name, command, target } of peers) {
     say(`${name}: ${fixed(changes)} changes`)
     const job = { broker: stage.broker, topic: input.topic, log: ours.log, batch, output: join(stage.scratch, name) }
-    const { userSeconds, systemSeconds, peakBytes } = await measure(await command(job))
+    const { cpuSeconds, peakBytes } = await measure(await command(job))
     const summary = await checkTable(name, job.output, input)
-    results.push({ name, target, cpu: userSeconds + systemSeconds, peakBytes, ...summary })
+    results.push({ name, target, cpu: cpuSeconds, peakBytes, ...summary })
     await rm(job.output, { recursive: true })
   }
   const references = {}

@@ -8,7 +8,7 @@ import { commitPath } from '../../dist/table/delta/log-files.js'
 import { readPositions } from '../../dist/table/positions.js'
 import { Table } from '../../dist/table/table.js'
 import { connectBroker, produce } from '../broker-socket.mjs'
-import { fixed, formatTable, median } from '../report.mjs'
+import { fixed, formatTable, median, verdict } from '../report.mjs'
 import { withStage } from '../stage.mjs'
 import { say } from '../tools.mjs'
 import { withDaemon } from './daemon.mjs'
@@ -74,8 +74,8 @@ const whileLanding =
 function rowOf(name, delays, target) {
   const sorted = delays.toSorted((a, b) => a - b)
   const p99 = sorted[Math.ceil(sorted.length * 0.99) - 1]
-  const verdict = target ? `under ${fixed(target)}: ${p99 < target ? 'met' : 'MISSED'}` : ''
-  return [name, ...[delays.length, median(delays), p99, sorted.at(-1)].map((figure) => fixed(figure)), verdict]
+  const outcome = target ? `under ${fixed(target)}: ${verdict(p99 < target)}` : ''
+  return [name, ...[delays.length, median(delays), p99, sorted.at(-1)].map((figure) => fixed(figure)), outcome]
 }
 
 await withStage(async (stage) => {

@@ -18,4 +18,5 @@ if os.waitstatus_to_exitcode(status) != int(expected):
     sys.exit(f"{command[0]} ended with status {os.waitstatus_to_exitcode(status)}")
 
 peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(json.dumps({"seconds": seconds, "userSeconds": usage.ru_utime, "systemSeconds": usage.ru_stime, "peakBytes": peak}))
+times = {"seconds": seconds, "userSeconds": usage.ru_utime, "systemSeconds": usage.ru_stime}
+print(json.dumps({**times, "cpuSeconds": usage.ru_utime + usage.ru_stime, "peakBytes": peak}))

@@ -4,11 +4,9 @@ import { join } from 'node:path'
 import { program } from 'commander'
 import { namespaceAt, stopCatalog } from '../catalog.mjs'
 import { fixed, formatTable, median } from '../report.mjs'
-import { execute, inProject, measure, pythonEnvironment, say, sluice, withScratch } from '../tools.mjs'
+import { execute, inProject, installPython, measure, pythonCommand, say, sluice, withScratch } from '../tools.mjs'
 import { landCommits, repeatFile } from './land.mjs'
 import { lengthenLog, marksAt } from './long-log.mjs'
-
-const readers = pythonEnvironment('test/support/python/requirements.txt')
 
 const {
   size,
@@ -38,18 +36,18 @@ const open = async (path) => JSON.parse(await execute([process.execPath, inProje
  * @param check throws if the table is wrong afterwards, and may give more figures
  */
 async function race(folder, commands, check) {
-  await readers.install()
+  await installPython()
   const [original, copy] = ['original', 'copy'].map((name) => join(folder, name))
   const table = join(copy, 'lake/events')
   const peers = commands({ copy, table }).map((command) => ({ command, runs: [] }))
   for (let run = 0; run < runCount; run++) {
     for (const { command, runs } of peers) {
       await cp(original, copy, { recursive: true })
-      const { userSeconds, systemSeconds, peakBytes } = await measure(command)
+      const { cpuSeconds, peakBytes } = await measure(command)
       const after = await open(table)
       const more = await check(after, copy)
       runs.push({
-        seconds: userSeconds + systemSeconds,
+        seconds: cpuSeconds,
         peak: peakBytes / 2 ** 20,
         megabytes: after.bytes / 1e6,
         ...more,
@@ -70,7 +68,7 @@ async function compaction(folder) {
   await landCommits(join(folder, 'original'), { workload, commits: files, rows })
   const commands = ({ copy, table }) => [
     sluice('compact', '--yes', '-c', join(copy, 'sluice.json')),
-    [readers.program('python'), inProject('bench/python/optimize.py'), table],
+    pythonCommand('optimize.py', [table]),
   ]
   const line = await race(folder, commands, (after) => {
     if (after.rows !== files * rows || after.files >= files) throw new Error('compaction left a wrong table')
@@ -90,7 +88,7 @@ async function widening(folder) {
   const before = await open(path)
   const commands = ({ copy, table }) => [
     [process.execPath, inProject('bench/table/widen.mjs'), copy],
-    [readers.program('python'), inProject('bench/python/rewrite.py'), table, 'duration_ms'],
+    pythonCommand('rewrite.py', [table, 'duration_ms']),
   ]
   const line = await race(folder, commands, async (after, copy) => {
     // Sluice also lands the event that has asked for it.
