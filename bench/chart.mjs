@@ -12,6 +12,8 @@ const NAMES = {
   unhashed: 'Sluice, without the rule',
   java: 'Java loop',
   connect: 'Kafka Connect, Iceberg',
+  iceberg: 'Sluice, Iceberg',
+  'connect-rest': 'Kafka Connect, REST catalog',
   spark: 'Spark, Delta',
   plain: 'Plain Node',
 }

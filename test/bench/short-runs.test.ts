@@ -51,7 +51,7 @@ describeNeeding(ALL_SERVERS, 'a short run of each benchmark', () => {
   })
 
   it('main.mjs and chart.mjs', { timeout: TIMEOUT }, async ({ signal }) => {
-    const args = '--workloads flat,protobuf-flat,json-flat,file --peers plain --events 2000 --runs 1 --json'
+    const args = '--workloads flat,protobuf-flat,json-flat,file --peers plain,iceberg --events 2000 --runs 1 --json'
     const result = await run('main.mjs', args.split(' '), signal)
     const folder = await folderWith({ 'result.json': result })
     expect(await run('chart.mjs', [join(folder, 'result.json')], signal)).toContain('>Plain Node</text>')
