@@ -4,9 +4,21 @@ import { join } from 'node:path'
 import { program } from 'commander'
 import { namespaceAt, stopCatalog } from '../catalog.mjs'
 import { fixed, formatTable, median } from '../report.mjs'
-import { execute, inProject, installPython, measure, pythonCommand, say, sluice, withScratch } from '../tools.mjs'
+import {
+  execute,
+  inProject,
+  installPython,
+  measure,
+  pythonCommand,
+  say,
+  sluice,
+  someOf,
+  withScratch,
+} from '../tools.mjs'
 import { landCommits, repeatFile } from './land.mjs'
 import { lengthenLog, marksAt } from './long-log.mjs'
+
+const PARTS = { compaction, widening, log, iceberg }
 
 const {
   size,
@@ -23,7 +35,7 @@ const {
   .option('--workload <name>', 'the events in the files to compact', 'flat')
   .option('--rows <count>', 'in each file to compact', Number, 1000)
   .option('--runs <count>', 'of each command', Number, 3)
-  .option('--parts <list>', 'what to measure', (text) => text.split(','), ['compaction', 'widening', 'log', 'iceberg'])
+  .option('--parts <list>', 'what to measure', someOf(Object.keys(PARTS)), Object.keys(PARTS))
   .parse()
   .opts()
 
@@ -168,6 +180,6 @@ async function log(folder) {
 }
 
 const lines = []
-for (const part of [compaction, widening, log, iceberg].filter(({ name }) => parts.includes(name)))
+for (const part of Object.values(PARTS).filter(({ name }) => parts.includes(name)))
   lines.push(...(await withScratch('table', part)))
 console.log(formatTable(['', 'Sluice', 'target'], lines).join('\n'))
