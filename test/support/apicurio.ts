@@ -1,43 +1,37 @@
-import { execFile, spawn, spawnSync } from 'node:child_process'
-import { once } from 'node:events'
-import { existsSync } from 'node:fs'
-import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises'
-import { join, resolve } from 'node:path'
+import { execFile } from 'node:child_process'
+import { rm } from 'node:fs/promises'
+import { join } from 'node:path'
 import { promisify } from 'node:util'
-import { expect, vi } from 'vitest'
-import { endWithThisProcess, LOOPBACK, reservePorts } from '../../src/cli/demo/processes.ts'
+import { expect } from 'vitest'
+import { cached, canInstall } from '../../sandbox/cached.mjs'
+import { startServer } from '../../sandbox/server-process.mjs'
+import { LOOPBACK, reservePorts } from '../../src/cli/demo/processes.ts'
 
 const VERSION = '2.3.1.Final'
 const NAME = `apicurio-registry-app-${VERSION}`
-const HOME = resolve('.cache', `apicurio-${VERSION}`)
+const CACHED = `apicurio-${VERSION}`
 
 const execute = promisify(execFile)
 
 /** For `describeNeeding`. Java is there wherever Kafka is. */
-export const apicurioTools = () => ({
-  isThere: existsSync(HOME) || spawnSync('mvn', ['--version']).status === 0,
+export const APICURIO_TOOLS = {
+  isThere: await canInstall(CACHED, ['mvn', '--version']),
   named: 'Maven, to install Apicurio',
-})
+}
 
-async function install(): Promise<void> {
-  await mkdir(resolve(HOME, '..'), { recursive: true })
-  const cwd = await mkdtemp(`${HOME}-partial-`)
-  try {
-    const artifact = `-Dartifact=io.apicurio:apicurio-registry-app:${VERSION}:tar.gz:all`
-    // Maven's own repository is not safe for two processes at once.
-    const places = ['-DoutputDirectory=.', `-Dmaven.repo.local=${join(cwd, 'repository')}`]
-    await execute('mvn', ['--batch-mode', '--quiet', 'dependency:copy', artifact, ...places], { cwd })
-    await mkdir(join(cwd, 'app'))
-    await execute('tar', ['-xzf', `${NAME}-all.tar.gz`, '-C', 'app'], { cwd })
-    await rename(join(cwd, 'app'), HOME)
-  } finally {
-    await rm(cwd, { recursive: true, force: true })
-  }
+async function install(cwd: string): Promise<void> {
+  const [archive, repository] = [join(cwd, `${NAME}-all.tar.gz`), join(cwd, 'repository')]
+  const artifact = `-Dartifact=io.apicurio:apicurio-registry-app:${VERSION}:tar.gz:all`
+  // Maven's own repository is not safe for two processes at once.
+  const places = ['-DoutputDirectory=.', `-Dmaven.repo.local=${repository}`]
+  await execute('mvn', ['--batch-mode', '--quiet', 'dependency:copy', artifact, ...places], { cwd })
+  await execute('tar', ['-xzf', archive], { cwd })
+  for (const path of [archive, repository]) await rm(path, { recursive: true })
 }
 
 /** Starts Apicurio Registry on loopback, with its schemas in memory. `url` is that of Confluent's API. */
 export async function startApicurio() {
-  if (!existsSync(HOME)) await install()
+  const jar = join(await cached(CACHED, install), `${NAME}-runner.jar`)
   const [port] = await reservePorts([0])
   const settings = {
     'quarkus.http.host': LOOPBACK,
@@ -51,17 +45,12 @@ export async function startApicurio() {
   }
   const options = Object.entries(settings).map(([key, value]) => `-D${key}=${value}`)
   const quick = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData']
-  const java = spawn('java', [...quick, ...options, '-jar', join(HOME, `${NAME}-runner.jar`)])
-  let output = ''
-  for (const stream of [java.stdout, java.stderr]) stream.on('data', (text) => (output += text))
-  const exited = once(java, 'exit')
-  endWithThisProcess(java)
   const url = `http://${LOOPBACK}:${port}/apis/ccompat/v6`
-
-  async function stop() {
-    java.kill('SIGKILL')
-    await exited
-  }
+  const { stop } = await startServer({
+    name: 'Apicurio',
+    command: ['java', ...quick, ...options, '-jar', jar],
+    prepare: async () => expect((await fetch(`${url}/subjects`)).status).toBe(200),
+  })
 
   /** Returns the schema's id. */
   async function register(subject, schema, more = {}) {
@@ -75,8 +64,5 @@ export async function startApicurio() {
     return reply.id
   }
 
-  const isOver = async () => java.exitCode !== null || (await fetch(`${url}/subjects`).catch(() => null))?.ok
-  await vi.waitUntil(isOver, { timeout: 180_000, interval: 200 })
-  if (java.exitCode !== null) throw new Error(`Apicurio did not start:\n${output.slice(-4000)}`)
   return { url, register, stop }
 }

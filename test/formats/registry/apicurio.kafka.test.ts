@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, it } from 'vitest'
 import { kafkaLake } from '../../sink/kafka-lake.ts'
-import { apicurioTools, startApicurio } from '../../support/apicurio.ts'
+import { APICURIO_TOOLS, startApicurio } from '../../support/apicurio.ts'
 import { describeWithKafka, produce } from '../../support/kafka.ts'
 import { createLake, framed } from '../../support/lake.ts'
 import { describeNeeding } from '../../support/needing.ts'
@@ -10,7 +10,7 @@ import { serializedByConfluent, unlikePython } from '../protobuf/helpers.ts'
 import { checkReport, LOOKS_LIKE_GUID, reference, sluice, status } from './helpers.ts'
 
 describeWithKafka('the real command', () => {
-  describeNeeding(apicurioTools(), 'with Apicurio', () => {
+  describeNeeding(APICURIO_TOOLS, 'with Apicurio', () => {
     let apicurio: Awaited<ReturnType<typeof startApicurio>>
     beforeAll(async () => {
       apicurio = await startApicurio()
