@@ -3,8 +3,8 @@ import { existsSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { promisify } from 'node:util'
 import { type Browser, chromium, type Page } from 'playwright-core'
-import { afterAll, beforeAll, describe, onTestFinished } from 'vitest'
-import { isQuick } from './needing.ts'
+import { afterAll, beforeAll, onTestFinished } from 'vitest'
+import { describeNeeding } from './needing.ts'
 
 /** Chromium would otherwise call its maker's hosts. */
 const OFFLINE = [
@@ -32,17 +32,10 @@ async function installChromium() {
   await apt('install', '--yes', '--no-install-recommends', 'chromium', 'fonts-dejavu-core')
 }
 
-/**
- * A `describe` whose tests open pages in Chromium. Where that is missing, root installs it under CI=true; otherwise
- * they are skipped loudly.
- */
+/** A `describe` whose tests open pages in Chromium. Where that is missing, root installs it under CI=true. */
 export function describeWithBrowser(name: string, body: (newPage: (options?) => Promise<Page>) => void): void {
-  if (!findChromium() && !(process.env.CI === 'true' && process.getuid?.() === 0)) {
-    process.stderr.write(`SKIPPED: "${name}" needs chromium on the PATH, or its path in CHROMIUM\n`)
-    describe.skip(name, () => body(undefined))
-    return
-  }
-  describe.skipIf(isQuick)(name, () => {
+  const isThere = !!findChromium() || (process.env.CI === 'true' && process.getuid?.() === 0)
+  describeNeeding({ isThere, named: 'chromium on the PATH, or its path in CHROMIUM' }, name, () => {
     let browser: Browser
     beforeAll(async () => {
       if (!findChromium()) await installChromium()
