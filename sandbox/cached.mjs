@@ -23,8 +23,8 @@ export async function cached(name, fill, cacheDir = '.cache') {
 }
 
 /** Whether the cache has something, or the command that installs it runs. */
-export async function canInstall(name, [tool, ...args], cacheDir = '.cache') {
-  return existsSync(resolve(cacheDir, name)) || (await execute(tool, args).catch(() => null)) !== null
+export async function canInstall(name, [tool, ...args]) {
+  return existsSync(resolve('.cache', name)) || (await execute(tool, args).catch(() => null)) !== null
 }
 
 /** For packages that only one test needs, and that would bloat every checkout. Returns the package's folder. */

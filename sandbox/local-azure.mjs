@@ -15,7 +15,7 @@ export const AZURITE_ACCOUNT = {
 }
 
 /** With these set, an Azure client has the local store's credentials and looks for no others. */
-export const LOCAL_AZURE_ENVIRONMENT = {
+const LOCAL_AZURE_ENVIRONMENT = {
   AZURE_STORAGE_CONNECTION_STRING: '',
   AZURE_STORAGE_ACCOUNT_NAME: AZURITE_ACCOUNT.name,
   AZURE_STORAGE_ACCOUNT_KEY: AZURITE_ACCOUNT.key,

@@ -13,7 +13,7 @@ const source = (name) => fileURLToPath(new URL(`catalog/${name}`, import.meta.ur
  * Starts Apache Iceberg's REST catalog on loopback. Its tables are in a temporary folder, `warehouse`, which `stop`
  * removes. It ends with this process at the latest.
  */
-export async function startLocalCatalog({ port: wanted = 0, cacheDir = '.cache', parentDir, jvm = QUICK_JVM } = {}) {
+export async function startLocalCatalog({ port: wanted = 0, cacheDir = '.cache', jvm = QUICK_JVM } = {}) {
   const pom = await readFile(source('pom.xml'), 'utf8')
   const classPath = await installJars(resolve(cacheDir, `iceberg-${ICEBERG_VERSION}`), pom, 'the Iceberg catalog')
   const [port] = await reservePorts([wanted])
@@ -21,7 +21,6 @@ export async function startLocalCatalog({ port: wanted = 0, cacheDir = '.cache',
   const { dir, stop } = await startServer({
     name: 'catalog',
     command: ['java', ...jvm, '-cp', classPath, source('Catalog.java'), `${port}`],
-    parentDir,
     prepare: async () => (await fetch(`${url}/v1/config`)).json(),
   })
   return { url, warehouse: await realpath(dir), stop }

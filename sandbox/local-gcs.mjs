@@ -11,7 +11,7 @@ const CACHED = `fake-gcs-server-${VERSION}`
 const BUCKET = 'sluice'
 
 /** Go is needed only until fake-gcs-server is cached. */
-export const canStartLocalGcs = (cacheDir) => canInstall(CACHED, ['go', 'version'], cacheDir)
+export const canStartLocalGcs = () => canInstall(CACHED, ['go', 'version'])
 
 /** Starts fake-gcs-server on loopback, with one empty bucket at `url`. */
 export async function startLocalGcs({ cacheDir } = {}) {

@@ -27,7 +27,7 @@ export const LOCAL_S3_ENVIRONMENT = {
 }
 
 /** micromamba is needed only until SeaweedFS is cached. */
-export const canStartLocalS3 = (cacheDir) => canInstall(CACHED, ['micromamba', '--version'], cacheDir)
+export const canStartLocalS3 = () => canInstall(CACHED, ['micromamba', '--version'])
 
 /** Starts SeaweedFS on loopback, with one empty bucket at `url`. */
 export async function startLocalS3({ cacheDir, parentDir } = {}) {

@@ -5,8 +5,6 @@ import { beforeAll, inject } from 'vitest'
 import { systemClock } from '../../src/core/clock.ts'
 import { HttpClient } from '../../src/core/http.ts'
 import { Dataset, openLake } from '../../src/lake/lake.ts'
-import { letterStore } from '../../src/letters/location.ts'
-import { readLetters } from '../../src/letters/read.ts'
 import { RestCatalog } from '../../src/table/iceberg/catalog.ts'
 import { hasCatalogTools } from './catalog-tools.ts'
 import { createLake } from './lake.ts'
@@ -63,11 +61,5 @@ export async function createIcebergLake({ dataset = {}, catalog = {}, server = i
     /** As another reader sees them, in offset order. */
     rows: ({ table = undefined, reader = 'pyiceberg', filter = undefined } = {}) =>
       python('print(json.dumps(table.rows(input["reader"], input.get("filter"))))', { reader, filter }, table),
-    async letters(name?) {
-      const home = await table(name)
-      const letters = []
-      for await (const letter of readLetters(home, letterStore(home).store)) letters.push(letter)
-      return letters
-    },
   })
 }

@@ -102,7 +102,7 @@ export function converterFor(lake, converter: Converter, { tracksPresence = true
 const COMMON_SOURCE = { version: 'string', connector: 'string', name: 'string', ts_ms: 'int64', snapshot: 'string?' }
 
 /** The fields of `source`, by connector. */
-export const SOURCES = {
+const SOURCES = {
   postgresql: { ...COMMON_SOURCE, db: 'string', table: 'string', txId: 'int64?', lsn: 'int64?', xmin: 'int64?' },
   mysql: {
     ...COMMON_SOURCE,

@@ -7,7 +7,7 @@ import { brokers, uniqueName } from './kafka.ts'
 export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interval: 20 })
 
 /** Lands each topic in a table of its name. */
-export const ONE_STORE = {
+const ONE_STORE = {
   storeId: async () => 'store',
   tablesOf: (topic) => [topic],
   hasRead: async () => true,

@@ -6,8 +6,7 @@ import sys
 import venv
 from pathlib import Path
 
-home = Path(sys.argv[1])
-requirements = sys.argv[2] if sys.argv[2:] else Path(__file__).with_name("requirements.txt")
+home, requirements = map(Path, sys.argv[1:])
 home.parent.mkdir(parents=True, exist_ok=True)
 
 # The system drops this lock when its holder dies, so a killed install blocks nobody.
