@@ -1,13 +1,14 @@
 import { readFile, writeFile } from 'node:fs/promises'
 import { Option, program } from 'commander'
 import { createProgram } from '../dist/cli/program.js'
+import { leavesOf, nameOf } from '../scripts/command-reference.mjs'
 import { namespaceAt } from './catalog.mjs'
 import { writeContainer } from './files.mjs'
 import { findPeer } from './peers.mjs'
 import { fixed, formatTable, median } from './report.mjs'
-import { openStage } from './stage.mjs'
+import { withStage } from './stage.mjs'
 import { CLOUDS, startBucket } from './stores.mjs'
-import { count, installPython, interrupted, measure, say, sluice } from './tools.mjs'
+import { count, fail, installPython, measure, say, sluice } from './tools.mjs'
 import { FORMATS } from './workloads/formats.mjs'
 import { findWorkload } from './workloads/index.mjs'
 
@@ -82,12 +83,6 @@ const options = program
   .opts()
 const { growth: mostGrowth } = options
 
-const commandsOf = (parent, path = []) =>
-  parent.commands.flatMap((command) => {
-    const names = [...path, command.name()]
-    return command.commands.length > 0 ? commandsOf(command, names) : names.join(' ')
-  })
-
 /** Runs the steps in order on one table, and returns each one's cost by its name. */
 async function timeSteps(stage, bucket, events) {
   const sound = { ...findWorkload(options.workload), name: `events_${events}`, events }
@@ -121,7 +116,7 @@ async function helpMilliseconds() {
 }
 
 function report(small, large, help) {
-  const cpu = ({ userSeconds, systemSeconds }) => userSeconds + systemSeconds
+  const cpu = (cost) => cost.cpuSeconds
   const mebibytes = ({ peakBytes }) => fixed(peakBytes / 2 ** 20)
   const names = [...small.keys()]
   const growth = (name) => cpu(large.get(name)) / cpu(small.get(name))
@@ -131,7 +126,9 @@ function report(small, large, help) {
     return [name, ...seconds, fixed(growth(name), 1), ...pair.map(mebibytes)]
   })
   const header = ['command', 'small s', 'large s', 'small CPU s', 'large CPU s', 'CPU growth', 'small MiB', 'large MiB']
-  const untimed = commandsOf(createProgram()).filter((command) => ![...names, ...UNTIMED].includes(command))
+  const untimed = leavesOf(createProgram())
+    .map(nameOf)
+    .filter((command) => ![...names, ...UNTIMED].includes(command))
   const problems = [
     ...names.filter((name) => growth(name) > mostGrowth).map((name) => `${name} grows faster than its input`),
     ...untimed.map((command) => `${command} is not timed`),
@@ -148,16 +145,15 @@ The large one has ${mostGrowth} times as much, so the target for growth is at mo
 try {
   await installPython()
   const help = await helpMilliseconds()
-  const stage = await openStage()
-  let bucket
-  try {
-    bucket = options.store && (await startBucket(options.store))
-    const small = await timeSteps(stage, bucket, options.events)
-    report(small, mostGrowth > 1 ? await timeSteps(stage, bucket, options.events * mostGrowth) : small, help)
-  } finally {
-    await Promise.all([stage.close(), bucket?.stop()])
-  }
+  await withStage(async (stage) => {
+    const bucket = options.store && (await startBucket(options.store))
+    try {
+      const small = await timeSteps(stage, bucket, options.events)
+      report(small, mostGrowth > 1 ? await timeSteps(stage, bucket, options.events * mostGrowth) : small, help)
+    } finally {
+      await bucket?.stop()
+    }
+  })
 } catch (error) {
-  say(interrupted.aborted ? 'Interrupted' : error.message)
-  process.exitCode = 1
+  fail(error)
 }

@@ -5,8 +5,8 @@ import { program } from 'commander'
 import { checkAgreement } from '../checks.mjs'
 import { buildPeers, findPeer } from '../peers.mjs'
 import { fixed, formatTable, median, verdict } from '../report.mjs'
-import { openStage } from '../stage.mjs'
-import { count, execute, installPython, interrupted, measure, python, say, someOf } from '../tools.mjs'
+import { withStage } from '../stage.mjs'
+import { count, execute, fail, installPython, measure, python, say, someOf } from '../tools.mjs'
 import { openChanges, rangesOf, SCHEMA } from './changes.mjs'
 import { PEERS } from './peers.mjs'
 import { tablesIn, withMirror } from './sluice.mjs'
@@ -84,9 +84,9 @@ async function race(stage) {
   for (const { name, command, target } of peers) {
     say(`${name}: ${fixed(changes)} changes`)
     const job = { broker: stage.broker, topic: input.topic, log: ours.log, batch, output: join(stage.scratch, name) }
-    const { userSeconds, systemSeconds, peakBytes } = await measure(await command(job))
+    const { cpuSeconds, peakBytes } = await measure(await command(job))
     const summary = await checkTable(name, job.output, input)
-    results.push({ name, target, cpu: userSeconds + systemSeconds, peakBytes, ...summary })
+    results.push({ name, target, cpu: cpuSeconds, peakBytes, ...summary })
     await rm(job.output, { recursive: true })
   }
   const references = {}
@@ -146,13 +146,9 @@ async function scale(stage) {
 
 try {
   await installPython()
-  const stage = await openStage()
-  try {
+  await withStage(async (stage) => {
     for (const part of options.parts) console.log(`${(await PARTS[part](stage)).join('\n')}\n`)
-  } finally {
-    await stage.close()
-  }
+  })
 } catch (error) {
-  say(interrupted.aborted ? 'Interrupted' : error.message)
-  process.exitCode = 1
+  fail(error)
 }

@@ -8,8 +8,8 @@ import { commitPath } from '../../dist/table/delta/log-files.js'
 import { readPositions } from '../../dist/table/positions.js'
 import { Table } from '../../dist/table/table.js'
 import { connectBroker, produce } from '../broker-socket.mjs'
-import { fixed, formatTable, median } from '../report.mjs'
-import { openStage } from '../stage.mjs'
+import { fixed, formatTable, median, verdict } from '../report.mjs'
+import { withStage } from '../stage.mjs'
 import { say } from '../tools.mjs'
 import { withDaemon } from './daemon.mjs'
 import { createTopics, fillTopics, packBatches, sampleEvents } from './topics.mjs'
@@ -74,12 +74,11 @@ const whileLanding =
 function rowOf(name, delays, target) {
   const sorted = delays.toSorted((a, b) => a - b)
   const p99 = sorted[Math.ceil(sorted.length * 0.99) - 1]
-  const verdict = target ? `under ${fixed(target)}: ${p99 < target ? 'met' : 'MISSED'}` : ''
-  return [name, ...[delays.length, median(delays), p99, sorted.at(-1)].map((figure) => fixed(figure)), verdict]
+  const outcome = target ? `under ${fixed(target)}: ${verdict(p99 < target)}` : ''
+  return [name, ...[delays.length, median(delays), p99, sorted.at(-1)].map((figure) => fixed(figure)), outcome]
 }
 
-const stage = await openStage()
-try {
+await withStage(async (stage) => {
   say(`Loading ${fixed(megabytes)} MB into ${partitions} partitions`)
   await createTopics(stage, ['backlog'], partitions)
   const batches = packBatches(sampleEvents(stage, ['backlog'], 'flat', Math.min(300_000, megabytes * 5000)), {
@@ -97,6 +96,4 @@ try {
   console.log(`Milliseconds from produce to visible, with a maxAge of ${fixed(maxAge)}.`)
   console.log(`The backlog is ${fixed(megabytes)} MB in ${partitions} partitions.\n`)
   console.log(formatTable(['quiet topic', 'events', 'median', 'p99', 'most', 'target for p99'], rows).join('\n'))
-} finally {
-  await stage.close()
-}
+})
