@@ -3,7 +3,6 @@ import { aborted, within } from '../core/concurrency.ts'
 import { messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import type { Source } from '../core/source.ts'
-import { FieldRules, unruledKeyWarning } from '../formats/rules/field-rules.ts'
 import { kafkaSource } from '../lake/kafka.ts'
 import { type Dataset, type Lake, openLake } from '../lake/lake.ts'
 import { likelyRenames } from '../lake/renames.ts'
@@ -46,10 +45,6 @@ export async function runMember(config: Config, options: MemberOptions): Promise
   const source: Source = options.source ?? (await kafkaSource(lake, selected, capacity))
   // One worker is enough to follow the partitions that the process does not read.
   const followed = (seat?.number ?? 1) === 1 ? selected : undefined
-  for (const entry of followed ?? []) {
-    const warning = unruledKeyWarning(FieldRules.of(entry), entry.key)
-    if (warning) log.warn({ dataset: entry.name }, warning)
-  }
   const watch = observer && new (await import('./monitor/watch.ts')).MemberWatch(source, capacity, followed)
 
   const ending = new AbortController()

@@ -24,7 +24,7 @@ interface Keyed extends RuleSettings {
   current?: CurrentConfig
 }
 
-/** Gives `key` its default, and refuses the settings under which that would leak, or a current table would be wrong. */
+/** Gives `key` its default, and refuses the settings under which keys would leak, or a current table would be wrong. */
 export function withCurrent<Dataset extends Omit<Keyed, 'key'> & { key?: KeyFormat }>(
   { key, ...rest }: Dataset,
   context: z.RefinementCtx,
@@ -32,7 +32,7 @@ export function withCurrent<Dataset extends Omit<Keyed, 'key'> & { key?: KeyForm
   const { current } = rest
   // Fields can be found only in a decoded key.
   const dataset = { ...rest, key: key ?? (current?.changes === 'debezium' || current?.keyFields ? 'decoded' : 'bytes') }
-  const leak = key === undefined && keyLeak(dataset)
+  const leak = keyLeak(dataset)
   if (leak) context.addIssue({ code: 'custom', path: ['fields'], message: leak })
   for (const [at, message] of current ? problemsOf(dataset, current) : [])
     context.addIssue({ code: 'custom', path: at.split('.'), message })

@@ -271,7 +271,7 @@ describeWithPython('fields', () => {
     const lake = await ruledLake({})
     pin(lake, ORDER)
     await land(lake, [lake.writer(ORDER)(order('a'))])
-    lake.json.datasets[0].fields = { customer: 'drop', phones: 'hash' }
+    lake.json.datasets[0].fields = { customer: 'drop', phones: 'hash', _key: 'keep' }
     const { fields } = await land(lake, [lake.writer(ORDER)(order('b'))])
     expect(fields[1]).toEqual({ id: 'b', customer: null, phones: [hashOf('555-b'), hashOf('')] })
   })
@@ -320,18 +320,10 @@ it('lets a table of each record lack a field whose path ends in a question mark'
   expect(JSON.stringify(await check(lake.config()))).toContain('email from drop to keep')
 })
 
-it('wants a key for hashes, and warns of keys that no rule covers', async () => {
+it('wants a key for hashes', () => {
   const config = (dataset) => parseConfig({ store: { url: 'lake' }, datasets: [{ name: 'a', ...dataset }] }, '.')
   expect(() => config({ fields: { a: 'hash' } })).toThrow('datasets[0].hashKey: is required')
   expect(() => config({ skip: [{ field: 'a', equals: [] }] })).toThrow(/equals: must be .* or null$/)
-  const lake = await ruledLake({ fields: { 'customer.email': 'hash' } })
-  lake.writer(ORDER)
-  expect(await check(lake.config())).toMatchObject({
-    ok: true,
-    datasets: [{ notes: [expect.stringContaining('keys land as they are')] }],
-  })
-  await lake.catchUp()
-  expect(lake.logs.filter(({ msg }) => msg.startsWith('keys land as they are'))).toHaveLength(1)
 })
 
 it('wants to hear what becomes of keys, before any field is hidden', async () => {
@@ -341,15 +333,16 @@ it('wants to hear what becomes of keys, before any field is hidden', async () =>
   expect(() => config({ fields })).toThrow(/datasets\[0\]\.fields: .*add "_key": "drop"/)
   expect(() => config({ fields, addedPrefix: 'k_' })).toThrow('add "k_key": "drop"')
   expect(() => config({ fields, current: { name: 'b', changes: 'upsert' } })).toThrow('add "_key": "hash"')
+  for (const key of ['bytes', 'string']) expect(() => config({ fields, key })).toThrow('add "_key": "drop"')
   for (const more of [
-    ...['bytes', 'decoded', 'none'].map((key) => ({ key })),
+    ...['decoded', 'none'].map((key) => ({ key })),
     ...[{ _key: 'keep' }, { '*': 'drop' }, { email: 'keep' }].map((rule) => ({ fields: { ...fields, ...rule } })),
     // Ingested files have no keys.
     { topics: [] },
   ])
     config({ fields, ...more })
 
-  const lake = await ruledLake({ key: undefined, fields: { 'customer.email': 'drop', _key: 'drop' } })
+  const lake = await ruledLake({ fields: { 'customer.email': 'drop', _key: 'drop' } })
   lake.send([{ key: Buffer.from('ann'), value: lake.writer(ORDER)(order('a')) }])
   await lake.catchUp()
   expect(await lake.audit()).toMatchObject({ rows: 1 })
@@ -365,7 +358,7 @@ it('refuses weaker rules or another key until a person accepts them', async () =
     return lake.catchUp()
   }
   await run({})
-  await run({ fields: { customer: 'drop', phones: 'hash' } })
+  await run({ fields: { customer: 'drop', phones: 'hash', _key: 'keep' } })
   await expect(run({ hashKey: 'other' })).rejects.toThrow('hashKey is another')
   expect(await sluice(lake, 'accept-rules --yes')).toMatchObject({ out: 'events: accepted hashKey is another\n' })
   await expect(run({ fields: undefined })).rejects.toThrow('customer from drop to keep; phones from hash to keep')

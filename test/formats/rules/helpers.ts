@@ -7,8 +7,12 @@ export const KEY = 'a key that no file may hold'
 
 export const hashOf = (text: string | Uint8Array, key = KEY) => createHmac('sha256', key).update(text).digest('hex')
 
-export const ruledLake = async (dataset, options = {}) =>
-  withDlq(await createLake({ dataset: { key: 'bytes', hashKey: KEY, ...dataset }, ...options }))
+/** Its keys land, unless they are decoded or the rules say otherwise. */
+export async function ruledLake(dataset, options = {}) {
+  const isUnruled = dataset.fields && !dataset.fields['*'] && dataset.key !== 'avro'
+  const fields = isUnruled ? { _key: 'keep', ...dataset.fields } : dataset.fields
+  return withDlq(await createLake({ dataset: { hashKey: KEY, ...dataset, fields }, ...options }))
+}
 
 /** The store's files, letters aside, whose path, bytes or decoded Parquet hold one of the texts; and how many were read. */
 export function search(lake, texts: string[]): Promise<{ found: string[]; read: Record<string, number> }> {

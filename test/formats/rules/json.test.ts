@@ -126,7 +126,7 @@ describeWithPython('field rules on JSON', () => {
   it('lands nothing in the columns that it has, under a mistyped rule', async () => {
     const lake = await jsonLake({})
     await land(lake, [{ email: 'a' }])
-    lake.json.datasets[0].fields = { emial: 'hash' }
+    lake.json.datasets[0].fields = { emial: 'hash', _key: 'keep' }
     const { rows, letters } = await land(lake, [{ email: 'b' }, { email: 'c' }])
     expect([rows.length, kinds(letters)]).toEqual([1, [1, 2].map((offset) => `${offset} missing-ruled-field emial`)])
   })
