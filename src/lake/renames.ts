@@ -1,9 +1,9 @@
 import type { DatasetConfig } from '../config/load.ts'
 import { knownTableNames, readsTopic } from '../config/routing.ts'
-import { readPositions } from '../table/positions.ts'
+import { mapLimited } from '../core/concurrency.ts'
 import { listStates } from '../table/side-place.ts'
 import type { Lake } from './lake.ts'
-import { isCataloged } from './places.ts'
+import { isInReach, lookAt } from './other-tables.ts'
 
 interface Note {
   dataset: string
@@ -49,15 +49,8 @@ export async function likelyRenames(lake: Lake, entries: DatasetConfig[]): Promi
 async function otherTables(lake: Lake) {
   const names = new Set((await listStates(lake.store)).flatMap(({ owner }) => owner?.name ?? []))
   if (names.size > 0) for (const { folder } of await lake.tables()) names.delete(folder)
-  const tables = []
-  for (const folder of [...names].sort()) {
-    if (isCataloged(folder) && !lake.places.catalog) continue
-    const table = await lake.inspect(folder)
-    const name = isCataloged(folder) ? table.store.url : folder
-    const read = [...new Set(Array.from(readPositions(table).values(), ({ topic }) => topic))]
-    tables.push({ name, id: table.id, owner: table.owner, read })
-  }
-  return tables
+  const folders = [...names].filter((folder) => isInReach(lake, folder)).sort()
+  return mapLimited(folders, 1, (folder) => lookAt(lake, folder))
 }
 
 async function hasTable(lake: Lake, entry: DatasetConfig): Promise<boolean> {

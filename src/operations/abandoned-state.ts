@@ -1,7 +1,8 @@
 import type { Config } from '../config/load.ts'
 import type { Log } from '../core/log.ts'
 import { sumOf } from '../core/sum.ts'
-import { LakeTable, openLake } from '../lake/lake.ts'
+import { openLake } from '../lake/lake.ts'
+import { everyFolder, lookAt } from '../lake/other-tables.ts'
 import { deleteState, filesOf, listStates, mayUse, ownerOf, stateAt } from '../table/side-place.ts'
 import type { Applying } from './scope.ts'
 
@@ -27,14 +28,7 @@ export async function deleteAbandonedState(config: Config, options: AbandonedOpt
   const states = await listStates(lake.store)
   // A table that was moved or copied owns a state only from its next write on.
   const used = new Set<string | undefined>()
-  // The config's tables may lie behind links, which a listing does not follow.
-  const names = new Set((await lake.tables()).map(({ folder }) => folder))
-  for await (const name of lake.places.all()) names.add(name)
-  for (const name of names) {
-    const table = new LakeTable(lake, name)
-    await table.inspect()
-    used.add(await table.side.locate())
-  }
+  for (const folder of await everyFolder(lake)) used.add((await lookAt(lake, folder)).state)
   const { table } = options
   const only: unknown[] | undefined =
     table === undefined

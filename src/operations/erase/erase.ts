@@ -6,6 +6,7 @@ import { openLake } from '../../lake/lake.ts'
 import type { Applying, Scope } from '../scope.ts'
 import type { Condition } from './conditions.ts'
 import { Eraser, type TableErasure } from './eraser.ts'
+import { findLeftovers } from './leftovers.ts'
 import { checkConditions } from './search.ts'
 import { findUnread } from './unread.ts'
 
@@ -90,6 +91,7 @@ export async function erase(config: Config, options: EraseOptions): Promise<Eras
     ]
     report.remaining.push(...new Map(all.map((problem) => [problem.reason, problem])).values())
   }
+  report.remaining.push(...(await findLeftovers(lake, datasets)))
   const isMet = (number: number) => erasers.some(({ search }) => search.met.has(number))
   report.unmet = [...where.keys()].flatMap((number) => (isMet(number) ? [] : number + 1))
   return report

@@ -1,12 +1,18 @@
+import { rmSync } from 'node:fs'
 import { expect, it } from 'vitest'
 import { createIcebergLake, describeWithCatalog } from '../../support/catalog.ts'
 import { currentScenarios } from './current-scenarios.ts'
 import { ANN, eraseNow, expectAudited, idsIn, othersOf, PERSON, people, tracesOf } from './helpers.ts'
+import { leftoverScenarios } from './leftover-scenarios.ts'
 import { eraseScenarios } from './scenarios.ts'
 
 describeWithCatalog('an erase in Iceberg', () => {
   eraseScenarios(createIcebergLake, ['pyiceberg', 'duckdb'], ['Avro'])
   currentScenarios(createIcebergLake, 'pyiceberg', 'protobuf')
+  leftoverScenarios(createIcebergLake, async (lake, name) => {
+    await fetch(`${lake.json.catalog.url}/v1/namespaces/${lake.namespace}/tables/${name}`, { method: 'DELETE' })
+    rmSync(lake.location(name), { recursive: true })
+  })
 
   it("names a tag that keeps the rows, and once that is gone deletes another engine's history too", async () => {
     const tableProperties = { 'history.expire.max-snapshot-age-ms': '86400000', 'write.summary.partition-limit': '10' }
