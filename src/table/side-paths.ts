@@ -29,6 +29,7 @@ export const WAITING_FOLDER = 'waiting'
 export const COMMIT_COPIES_FOLDER = 'commits'
 export const OWNERS_FOLDER = 'owners'
 export const ERASED_FOLDER = 'erased'
+export const CLOCK_FOLDER = 'clock'
 
 export const DATASET_ATTEMPTS_PATH = `${ATTEMPTS_FOLDER}/dataset.json`
 /** In the log's state, as the current table may not exist. */

@@ -63,6 +63,8 @@ export interface TableFormat {
   readonly promotesTypes: boolean
   /** Whether the table's own settings forbid a commit that removes rows. */
   readonly isAppendOnly: boolean
+  /** When its catalog last answered, by the catalog's own clock. NaN if that does not tell. */
+  readonly catalogTime?: number
   /** How many milliseconds the table's own settings keep a removed file, or 0. */
   readonly fileRetention: number
   /** Deletes the history that no version after the cutoff needs, unless the table's own settings keep it longer. */

@@ -76,6 +76,10 @@ export class IcebergFormat implements TableFormat {
     this.cleanUp = new CleanUp(table, this.reader, options.heldFrom)
   }
 
+  get catalogTime(): number {
+    return this.table.answeredAt
+  }
+
   async load(): Promise<void> {
     await this.take(await this.table.load())
   }
@@ -117,7 +121,7 @@ export class IcebergFormat implements TableFormat {
       snapshot,
       this.reader,
       options.maxSnapshots,
-      table.answeredAt,
+      this.catalogTime,
       await this.heldFrom(),
     )
     const store = table.store as Store

@@ -20,6 +20,7 @@ import { awaitsRewrite } from '../rewrite/report.ts'
 import { placeRanges, readPlacedRows } from '../rows/placed-rows.ts'
 import { RowRemoval } from '../rows/row-removal.ts'
 import { DamagedFileError } from '../rows/unreadable.ts'
+import { checkClock } from './check-clock.ts'
 
 export interface ExpiryReport extends WithProblems {
   rows: number
@@ -99,6 +100,8 @@ export async function expireRows(run: TaskRun<Parameters, ExpiryReport>): Promis
   if (cutoff === undefined || (run.key instanceof Date && (await awaitsRewrite(table)))) return { report, isIdle: true }
   assertRemovable(table)
   await table.refresh()
+  const after = run.parameters.after as number
+  await checkClock(table, cutoff + after, after)
   // They go first, as the last commit of the rows ends the task.
   if (hasLetters(run)) {
     const options = { signal, marks: () => marks.step, onProgress: onStep }

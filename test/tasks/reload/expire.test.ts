@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { DAY, HOUR } from '../../../src/core/clock.ts'
 import { at, sluice } from '../../operations/helpers.ts'
 import { lost } from '../../operations/letters/helpers.ts'
 import { eventually } from '../../sink/helpers.ts'
@@ -6,6 +7,7 @@ import { createLake } from '../../support/lake.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { HOURS, timedLake } from './helpers.ts'
 import { expectOtherFilesUnread } from './pruning.ts'
+import { expireAhead } from './wrong-clock.ts'
 
 it('removes the rows that are older, wherever their offsets lie, as its preview says', async () => {
   const lake = await timedLake({ batch: { maxEvents: 2 } })
@@ -54,6 +56,16 @@ it("covers the tables of a {record} dataset, and its home table's letters", asyn
   lake.restoreSchema()
   expect(await lake.replay()).toMatchObject({ landed: 0, expired: 1 })
   expect(await lake.epochs()).toMatchObject([{ ok: true, rows: 3, discarded: 1, expired: 4 }])
+})
+
+it("removes nothing while its clock is far ahead of the store's", async () => {
+  const lake = await timedLake({ expireAfter: '1d' })
+  lake.send([lake.good('row')[0], lost('letter')].map((value) => ({ value, timestamp: Date.now() })))
+  await lake.catchUp()
+  await expect(expireAhead(lake, 365 * DAY)).rejects.toThrow(/clock is 36\d d ahead/)
+  await lake.expectCounts({ rows: 1, letters: 1 })
+  expect([...(await lake.table()).marks('sluice/floor/')]).toEqual([])
+  expect(await expireAhead(lake, HOUR / 2)).toMatchObject({ tables: [{ rows: 0, letters: 0 }] })
 })
 
 it('reads no file that its statistics rule out, and nor does a reload', () => expectOtherFilesUnread(createLake))
