@@ -19,7 +19,10 @@ export function declareAudit(program: Command): void {
     .description('show that each offset is exactly one row, letter, discard, skip or accepted gap')
     .option('--kafka', 'also compare with the topics themselves')
     .option('--accept-deletions', 'with --yes: count the rows that other engines deleted on purpose as gone for good')
-    .option('--accept-missing', 'with --yes: the same for all absent rows, whatever took them')
+    .option(
+      '--accept-missing',
+      'with --yes: take lost and corrupt files out, and give up all absent rows, whatever took them',
+    )
     .option('--purge-doubled-letters', 'with --yes: erase the letters whose event is also a row, or a later letter')
     .option('--yes', 'act on --accept-deletions, --accept-missing or --purge-doubled-letters')
     .option(...JSON_REPORT)

@@ -15,7 +15,7 @@ const TRIES = 200
 const READS_AT_ONCE = 16
 
 /** A file of rows, and the store of its table. */
-export interface RowFile {
+export interface RowFile extends Pick<CommittedFile, 'deletes'> {
   store: Store
   path: string
   size: number

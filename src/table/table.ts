@@ -122,6 +122,11 @@ export class Table {
     return TRAITS[this.driver.name]
   }
 
+  /** For the commands that messages suggest. */
+  get datasetName(): string | undefined {
+    return this.options.datasetName
+  }
+
   get clock(): Clock {
     return this.options.clock
   }

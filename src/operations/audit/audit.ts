@@ -11,8 +11,9 @@ import { retryFenced } from '../../table/commit.ts'
 import { type Epoch, lowestCut, ofSameTopic } from '../../table/epochs.ts'
 import { giveUpMark, goneError } from '../../table/fed-tables.ts'
 import { assertSound } from '../../table/in-step.ts'
-import { acceptedKey, INHERITED_ROWS_MARK } from '../../table/marks.ts'
+import { acceptedKey, INHERITED_ROWS_MARK, RELOAD_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
+import { finishMerges } from '../../tasks/keep-current.ts'
 import { type Jumps, jumpsOf } from '../offsets/jumps.ts'
 import { type Applying, PARALLEL_PARTITIONS, type Scope, withBroker } from '../scope.ts'
 import { staleProblem } from '../status/current-status.ts'
@@ -22,6 +23,7 @@ import type { CurrentAudit } from './current.ts'
 import { type Deletion, type Deletions, findDeletions } from './deletions.ts'
 import { type Doubles, describeDoubles } from './doubles.ts'
 import { auditEpoch, compareEpoch, type EpochAudit, type EpochCensus } from './epoch.ts'
+import { giveUpFiles } from './lost-files.ts'
 import type { Offsets } from './offset-list.ts'
 
 // The audit compares two accounts of one commit. The marks say how many events each epoch read, and how many of them
@@ -37,7 +39,7 @@ export interface AuditOptions extends Scope, Applying {
   kafka?: boolean
   /** With `apply`: first counts the rows that other engines deleted on purpose as gone for good. */
   acceptDeletions?: boolean
-  /** The same for all rows that are absent, as after a deletion that the log no longer shows. */
+  /** The same for all rows that are absent, whatever took them. It reads every file in full, and takes the lost ones out. */
   acceptMissing?: boolean
   /** With `apply`: first erases the letters whose event is also a row, or a later letter. */
   purgeDoubledLetters?: boolean
@@ -110,18 +112,23 @@ async function mendAndAudit(
 ): Promise<DatasetAudit> {
   const { apply, signal } = options
   const onProgress = (files: number, total: number) => options.onProgress?.({ dataset: dataset.name, files, total })
-  const take = () => Census.take(dataset, onProgress)
+  const take = (readsAll = false) => Census.take(dataset, { onProgress, readsAll })
   if (apply && (options.acceptDeletions || options.acceptMissing)) {
     const home = await dataset.open()
-    const accepted = await retryFenced(home, async () => {
-      const outcome = await acceptDeletions(await take(), options.acceptMissing)
-      if (outcome === 'fenced') await home.refresh()
-      return outcome
-    })
-    if (accepted) await dataset.unpark()
+    const mend = (attempt: () => Promise<'fenced' | boolean>) =>
+      retryFenced(home, async () => {
+        const outcome = await attempt()
+        if (outcome === 'fenced') await home.refresh()
+        return outcome
+      })
+    const hasLostFiles = options.acceptMissing && (await mend(async () => giveUpFiles(await take(true))))
+    const accepted = await mend(async () => acceptDeletions(await take(), options.acceptMissing))
+    if (hasLostFiles || accepted) await dataset.unpark()
+    // Until then the proof would need the keys of those files. It reports a merge that has failed.
+    if (hasLostFiles) await finishMerges([dataset], signal)
   }
   if (apply && options.purgeDoubledLetters) await purgeDoubledLetters(await take(), signal)
-  const census = await take()
+  const census = await take(options.acceptMissing && !apply)
   const audit = await auditCensus(census, sources, signal)
   const current = dataset.current && (await (await import('./current.ts')).auditCurrent(dataset.current, signal))
   if (!current) return audit
@@ -272,6 +279,8 @@ async function acceptDeletions(census: Census, withMissing = false): Promise<'fe
   }
   if (acceptsMissing) marks.push(...census.snapshot.gone.map((table) => giveUpMark(home, table)))
   if (marks.length === 0) return false
+  // A reload may bring the rows back meanwhile.
+  marks.push({ key: RELOAD_MARK, expect: home.mark(RELOAD_MARK) })
   if ((await home.commit({ marks, acceptRestore: true, operation: 'ACCEPT DELETIONS' })) === 'fenced') return 'fenced'
   // This lets restored record tables take rows again. If it is interrupted, the same command does the rest.
   for (const table of tables.filter((table) => table !== home && isRestored(table)))

@@ -8,6 +8,9 @@ import { adjustedIn, expiryFloor, withReloads } from '../../table/adjustments.ts
 import { byTopicId, type Epoch, epochsByPartition } from '../../table/epochs.ts'
 import { SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import { droppedRows, epochName } from '../../table/positions.ts'
+import type { Table } from '../../table/table.ts'
+import { acceptMissingCommand } from '../../table/table-format.ts'
+import { findDamage } from '../../tasks/rows/damage.ts'
 import { type RowRun, readRowPositions } from '../../tasks/rows/row-positions.ts'
 import { Overlaps } from './doubles.ts'
 import { EpochCensus } from './epoch.ts'
@@ -18,6 +21,12 @@ const TRIES = 20
 
 /** Rows that name an epoch which the table never read. */
 type Strangers = NonNullable<RowRun['source']> & { offsets: OffsetList }
+
+interface CensusOptions {
+  /** Reads all columns, and so finds damage outside those that tell where a row came from. */
+  readsAll?: boolean
+  onProgress?(files: number, total: number): void
+}
 
 /** What a dataset's rows and letters themselves say, as of one commit. */
 export class Census {
@@ -30,6 +39,8 @@ export class Census {
   readonly failures: string[] = []
   /** The commands that mend those failures, where there are any. */
   readonly remedies: string[] = []
+  /** Each table's files that are missing or corrupt. */
+  readonly lost = new Map<Table, RowFile[]>()
   /** The epochs of each, by `partitionKey`. */
   readonly partitions: Map<string, Epoch[]>
 
@@ -55,13 +66,13 @@ export class Census {
   }
 
   /** Starts again if a purge or a vacuum takes files from under it. */
-  static async take(dataset: Dataset, onProgress?: (files: number, total: number) => void): Promise<Census> {
+  static async take(dataset: Dataset, options: CensusOptions = {}): Promise<Census> {
     for (let tries = 1; ; tries++) {
       const census = new Census(dataset, await openSnapshot(dataset))
       try {
         for (const table of census.snapshot.tables) table.assertReadable()
         await census.readLetters()
-        const unread = await census.readRows(onProgress)
+        const unread = await census.readRows(options)
         unread.push(...(await census.findSurplus()))
         if (tries === TRIES || (await areLive(unread, dataset))) return census
       } catch (error) {
@@ -100,12 +111,14 @@ export class Census {
     }
   }
 
-  private readRows(onProgress?: (files: number, total: number) => void): Promise<RowFile[]> {
+  private readRows({ readsAll, onProgress }: CensusOptions): Promise<RowFile[]> {
     const { files, added } = this.snapshot
     let done = 0
-    return this.readFiles(files, (file) =>
-      readRowPositions(file, added, (run) => this.addRows(run, file)).finally(() => onProgress?.(++done, files.length)),
-    )
+    return this.readFiles(files, async (file) => {
+      const failure = await readRowPositions(file, added, (run) => this.addRows(run, file))
+      onProgress?.(++done, files.length)
+      return failure ?? (readsAll && findDamage(file))
+    })
   }
 
   /** Fills in each epoch's `surplus`. It reads again only what two epochs hold, and returns the files that it could not. */
@@ -137,8 +150,19 @@ export class Census {
       if (!failure) return
       unread.push(file)
       this.failures.push(`the data file ${file.store.url}/${file.path} cannot be read: ${messageOf(failure)}`)
+      if (await findDamage(file)) this.noteLost(file)
     })
     return unread
+  }
+
+  /** A file that is still in an outbox is in no table to be taken out of. */
+  private noteLost(file: RowFile): void {
+    const table = this.snapshot.tables.find(({ store, files }) => store === file.store && files.has(file.path))
+    if (!table) return
+    if (this.lost.size === 0) this.remedies.push(acceptMissingCommand(this.dataset.name) as string)
+    const files = this.lost.get(table) ?? []
+    this.lost.set(table, files)
+    files.push(file)
   }
 
   private addRows(run: RowRun, file: RowFile): void {

@@ -13,6 +13,8 @@ export class OldCopies {
   /** The highest offset of any copy, and of one whose time is that of the event. */
   lastSeen = -1
   private lastAlike = -1
+  /** By offset, how many rows an event of several has yet to show. */
+  private readonly rowsUnmet = new Map<number, number>()
 
   /**
    * @param span what the epoch has read of the log as it is now
@@ -32,11 +34,15 @@ export class OldCopies {
     return Math.max(min, this.offsets.min) <= Math.min(max, this.offsets.max)
   }
 
-  /** Takes one of the epoch's rows or letters, and says whether the batch lands an event at its offset. */
-  meet(offset: number, timestamp: number): boolean {
+  /**
+   * Takes one of the epoch's rows or letters, and says whether the batch lands an event at its offset.
+   * @param rows how many the event made
+   */
+  meet(offset: number, timestamp: number, rows = 1): boolean {
     const index = offset >= this.offsets.min && offset <= this.offsets.max ? indexOf(this.landing.offsets, offset) : -1
     if (index < 0) return false
     const time = this.landing.timestamps[index]
+    if (rows > 1) this.rowsUnmet.set(offset, (this.rowsUnmet.get(offset) ?? rows) - 1)
     this.lastSeen = Math.max(this.lastSeen, offset)
     // A row has no time if its event had none, or one that no column holds.
     if (timestamp === time || (!(Math.abs(timestamp) < LATEST_EXACT) && !(Math.abs(time) < LATEST_EXACT)))
@@ -50,6 +56,11 @@ export class OldCopies {
    */
   isSameEvent(offset: number): boolean {
     return this.isCertain || offset <= this.lastAlike
+  }
+
+  /** Whether the commit takes the event's rows away, and none of them was lost. */
+  hadAllRows(offset: number): boolean {
+    return this.rows.has(offset) && (this.rowsUnmet.get(offset) ?? 0) <= 0
   }
 
   /** Whether the commit takes the copy at this offset away. */

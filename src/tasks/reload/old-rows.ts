@@ -84,7 +84,7 @@ export class OldRows {
   private async search(file: TableFile, byEpoch: Map<string, OldCopies>): Promise<void> {
     const ranges = new Map<string, NumberRange>()
     const found: Hits[] = []
-    await readPlacedRows(this.table, file, ({ source, offsets, times, first }) => {
+    await readPlacedRows(this.table, file, ({ source, offsets, times, first, numbers }) => {
       const name = epochName(source)
       const range = ranges.get(name) ?? { min: Infinity, max: -Infinity }
       ranges.set(name, range)
@@ -94,7 +94,7 @@ export class OldRows {
         const offset = offsets[row]
         if (offset < range.min) range.min = offset
         if (offset > range.max) range.max = offset
-        if (!copies?.meet(offset, times[row])) continue
+        if (!copies?.meet(offset, times[row], numbers?.counts[row])) continue
         hits ??= { copies, offsets: [], places: [] }
         hits.offsets.push(offset)
         hits.places.push(first + row)

@@ -7,10 +7,20 @@ import type { OldCopies } from './old-copies.ts'
 
 type Absence = 'dropped' | 'skipped' | 'discarded' | 'kept'
 
+const droppedIn = (table: Table, position: Position) =>
+  droppedRows(table, position) + adjustedIn([table], position).dropped
+
+/** For the copies that a later epoch replaces. An event that lacked some of its rows may be counted as dropped already. */
+export function countReplaced(table: Table, position: Position, copies: OldCopies, adjustments: Adjustments): void {
+  const partial = [...copies.rows].filter((offset) => !copies.hadAllRows(offset))
+  adjustments.add(position, 'dropped', -Math.min(partial.length, droppedIn(table, position)))
+  adjustments.add(position, 'replaced', copies.rows.size + copies.letters.size)
+}
+
 /**
  * Moves the events that a reload lands, within their epoch, from their old outcomes to their new ones.
  *
- * An event that had neither a row nor a letter was dropped, skipped, discarded or kept, and only counts remain of those. So it
+ * An event that had neither all of its rows nor a letter was dropped, skipped, discarded or kept, and only counts remain of those. So it
  * is taken from the likeliest count that has any left. If none has, its row was lost, and the tallies have promised it
  * all along. In doubt a loss thus stays in the audit, and is never hidden.
  *
@@ -27,7 +37,7 @@ export function moveOutcomes(
   const { landing } = copies
   const adjusted = adjustedIn([table], position)
   const left: Record<Absence, number> = {
-    dropped: droppedRows(table, position) + adjusted.dropped,
+    dropped: droppedIn(table, position),
     skipped: position.tallies.skipped + totals.skipped + adjusted.skipped,
     discarded: position.tallies.discarded + totals.purged + adjusted.discarded,
     kept: adjusted.kept,
@@ -41,7 +51,7 @@ export function moveOutcomes(
   const skipsValues = SKIPS_VALUES_PROPERTY in table.properties
   const mayHaveBeenSkipped = (offset: number) => skipsValues || landing.tombstones.has(offset)
   const absent = landing.offsets.filter(
-    (offset) => !copies.rows.has(offset) && !copies.letters.has(offset) && !landing.kept.has(offset),
+    (offset) => !copies.hadAllRows(offset) && !copies.letters.has(offset) && !landing.kept.has(offset),
   )
   const wasKept = (offset: number) => earlier.some(({ rows }) => rows.has(offset)) && takeFrom('kept')
   const isAsBefore = (offset: number) =>

@@ -14,10 +14,11 @@ import { RELOAD_MARK } from '../../table/marks.ts'
 import { epochName, partitionKey } from '../../table/positions.ts'
 import type { Change, Table } from '../../table/table.ts'
 import { RowRemoval } from '../rows/row-removal.ts'
+import { LostFileError } from '../rows/unreadable.ts'
 import { OldCopies } from './old-copies.ts'
 import { OldLetters } from './old-letters.ts'
 import { type KnownOffsets, OldRows } from './old-rows.ts'
-import { moveOutcomes } from './outcomes.ts'
+import { countReplaced, moveOutcomes } from './outcomes.ts'
 import { RowOffsets } from './row-offsets.ts'
 
 // A batch's old copies are looked for as of one version of the table. Whatever could make another copy since then fences
@@ -140,7 +141,7 @@ class BatchReplacement implements Replacement {
       const earlier = () => all.filter((each) => each !== copies && each.landing === copies.landing)
       if (own.includes(copies))
         moveOutcomes(table, position, letters.totalsOf(position), copies, earlier(), adjustments)
-      else adjustments.add(position, 'replaced', copies.rows.size + copies.letters.size)
+      else countReplaced(table, position, copies, adjustments)
     }
     for (const { epoch, kept } of isReload ? [] : landings) adjustments.add(epoch, 'kept', kept.size)
     const reloadMark = { key: RELOAD_MARK, expect: reloads, next: isReload ? (reloads ?? 0) + 1 : undefined }
@@ -185,9 +186,12 @@ class BatchReplacement implements Replacement {
     )
   }
 
-  /** A rewind may be meant to bring back just what such a file held, so it goes on. A reload would double its events. */
+  /**
+   * A rewind goes on beside lost letters, and beside a sound file that Sluice cannot copy, whose doubles the audit names.
+   * A reload's would be in one epoch, where nothing tells them apart.
+   */
   private readonly onUnreadable = (error: NeedsAttentionError): void => {
-    if (this.isReload) throw error
+    if (this.isReload || error instanceof LostFileError) throw error
     this.context.log.warn({ reason: error.reason }, 'events land again beside old copies that cannot be read')
   }
 }

@@ -60,6 +60,7 @@ it.each([
   expect(status).toBe(3)
   expect(out).toContain(`${second} cannot be read: it is ${fault}`)
   expect(out).toContain('MISSING: 3 offsets: 3-5')
+  expect((await paste(out)).status).toBe(0)
 })
 
 it('names a letter file that is gone, and its offset', async () => {
@@ -102,8 +103,9 @@ describeWithPython('audit after delta-rs', () => {
     expect((await sluice(lake, 'audit --accept-deletions --yes')).out).toContain('MISSING: 1 offset: 1')
     expect((await sluice(lake, 'audit --accept-missing')).status).toBe(3)
     expect((await sluice(lake, 'audit --accept-missing --yes')).status).toBe(0)
-    rmSync(join(lake.path(), [...(await lake.table()).files.keys()][0]))
-    expect(await lake.epoch({ acceptMissing: true, apply: true })).toMatchObject({ ok: false, dropped: 1 })
+    const [[path, { rows }]] = (await lake.table()).files
+    rmSync(join(lake.path(), path))
+    expect(await lake.epoch({ acceptMissing: true, apply: true })).toMatchObject({ ok: true, dropped: 1 + rows })
   })
 
   it('reports a deletion as one, until it is accepted, and a later loss as a loss', async () => {

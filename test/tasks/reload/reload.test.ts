@@ -235,7 +235,7 @@ describe('a reload changes nothing', () => {
     const lake = await timedLake()
     await lake.land(...HOURS)
     writeFileSync(join(lake.path(), [...(await lake.table()).files.keys()][0]), 'damaged')
-    await expectRefusal(lake, 'cannot be read')
+    expect((await expectRefusal(lake, 'cannot be read')).remedy).toContain('--accept-missing --yes')
   })
 
   it.each([
@@ -317,15 +317,5 @@ describe('after a rewind', () => {
     await lake.expectCounts({ rows: 7 })
     expect(await lake.reload('13:00', '15:00')).toMatchObject({ replacedRows: 2 })
     await lake.expectCounts({ rows: 7 })
-  })
-
-  it('events land although their old file cannot be read', async () => {
-    const lake = await timedLake()
-    await lake.land(...HOURS)
-    writeFileSync(join(lake.path(), [...(await lake.table()).files.keys()][0]), 'damaged')
-    await lake.rewind('earliest')
-    await lake.catchUp()
-    expect(await lake.epochs()).toMatchObject([{ ok: false }, { ok: true, rows: 5 }])
-    expect(lake.logged('old copies that cannot be read')).toHaveLength(1)
   })
 })
