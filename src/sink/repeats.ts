@@ -1,11 +1,12 @@
 import { type Slice, SPAN, VALUE_LENGTH } from '../core/slice.ts'
+import { NO_TOPIC_ID } from '../core/source.ts'
 import { sumOf } from '../core/sum.ts'
 import type { LetterBatch } from '../letters/batch.ts'
 import { Adjustments, type EpochName } from '../table/adjustments.ts'
 import type { Pending } from '../table/commit.ts'
-import { epochsByPartition, readBefore } from '../table/epochs.ts'
-import { type Position, partitionKey } from '../table/positions.ts'
-import type { Table } from '../table/table.ts'
+import { type Epoch, epochsByPartition, ofSameTopic, readBefore, uncutMarks } from '../table/epochs.ts'
+import { leaderEpochOf, type Position, partitionKey } from '../table/positions.ts'
+import type { MarkChange, Table } from '../table/table.ts'
 import type { Cursor } from './cursor.ts'
 import { Withheld, type Withholding } from './withheld.ts'
 
@@ -55,8 +56,21 @@ export class Landing {
   readonly discarded = new Set<number>()
   readonly kept = new Set<number>()
   readonly withheld = { erased: 0, expired: 0, outside: 0 }
+  /** For each of Kafka's leader epochs, the offset after the last repeat that was written in it. */
+  readonly leaderEnds = new Map<number, number>()
 
   constructor(readonly epoch: EpochName) {}
+
+  /**
+   * Below this offset the repeats are the very events that an epoch has read, whatever times a replay has given their
+   * rows. A cut brings a new leader, so what follows one has a higher leader epoch than any that was read before it.
+   */
+  uncutBelow(earlier: Position): number {
+    // A topic without an id may have been recreated, which counts its leaders from 0 again.
+    const last = (earlier.gainedTopicId ?? earlier.topicId) === NO_TOPIC_ID ? undefined : leaderEpochOf(earlier)
+    const ends = [...this.leaderEnds].flatMap(([leader, end]) => (last !== undefined && leader <= last ? end : []))
+    return Math.min(Math.max(0, ...ends), earlier.next)
+  }
 }
 
 interface Course {
@@ -83,6 +97,7 @@ export class Repeats {
   private constructor(
     private readonly table: Table,
     private readonly courses: Map<Cursor, Course>,
+    private readonly epochs: Map<string, Epoch[]>,
     private readonly withheld: Withheld,
     private readonly options: { reload?: Reload; replacer?: Replacer },
   ) {}
@@ -90,11 +105,11 @@ export class Repeats {
   /** Undefined if there are none, as is usual. */
   static async ahead(table: Table, cursors: Cursor[], options: Repeats['options']): Promise<Repeats | undefined> {
     const rewound = cursors.filter(({ epoch }) => options.reload || epoch > 0)
-    const epochs = rewound.length > 0 ? epochsByPartition(table) : undefined
+    const epochs = rewound.length > 0 ? epochsByPartition(table) : new Map<string, Epoch[]>()
     const ahead = rewound.flatMap((cursor) => {
       const spans = options.reload
         ? [{ start: 0, next: Infinity }]
-        : readBefore(epochs?.get(partitionKey(cursor.source)) ?? [], cursor.epoch).filter(
+        : readBefore(epochs.get(partitionKey(cursor.source)) ?? [], cursor.epoch).filter(
             ({ next }) => next > cursor.next,
           )
       return spans.length > 0 ? { cursor, spans } : []
@@ -109,7 +124,7 @@ export class Repeats {
         withholding: withheld.in(cursor.epochName),
       },
     ])
-    return new Repeats(table, new Map(courses), withheld, options)
+    return new Repeats(table, new Map(courses), epochs, withheld, options)
   }
 
   runAt(cursor: Cursor, { offsets, timestamps }: Slice, from: number, to: number): Run {
@@ -155,6 +170,7 @@ export class Repeats {
       if (!course.isRepeat(offset)) continue
       landing.offsets.push(offset)
       landing.timestamps.push(slice.timestamps[index])
+      if (slice.leaderEpoch !== undefined) landing.leaderEnds.set(slice.leaderEpoch, offset + 1)
       if (slice.spans[index * SPAN + VALUE_LENGTH] < 0) landing.tombstones.add(offset)
     }
     for (const index of taken.skipped) landing.skipped.add(slice.offsets[index])
@@ -171,7 +187,10 @@ export class Repeats {
       adjustments.add(epoch, 'erased', withheld.erased)
       adjustments.add(epoch, 'expired', withheld.expired)
     }
-    const own: Pending = { prepare: () => ({ marks: [...this.withheld.guards, ...adjustments.marks(table)] }) }
+    const uncut = () => (reload ? [] : landings.flatMap((landing) => this.uncutMarksOf(landing)))
+    const own: Pending = {
+      prepare: () => ({ marks: [...this.withheld.guards, ...adjustments.marks(table), ...uncut()] }),
+    }
     const landed = landings.filter(({ offsets }) => offsets.length > 0)
     const replacement = landed.length > 0 ? replacer?.replace(table, landed, letters) : undefined
     return {
@@ -184,6 +203,15 @@ export class Repeats {
         expired: sumOf(landings, ({ withheld }) => withheld.expired),
       }),
     }
+  }
+
+  /** Old copies may stay, and the audit has no Kafka to ask whether they are of the same events. */
+  private uncutMarksOf(landing: Landing): MarkChange[] {
+    const { epoch, offsets } = landing
+    return ofSameTopic(this.epochs.get(partitionKey(epoch)) ?? [], epoch.epoch).flatMap((earlier) => {
+      const below = earlier.epoch < epoch.epoch ? landing.uncutBelow(earlier) : 0
+      return below > Math.max(earlier.start, offsets[0]) ? uncutMarks(this.table, epoch, earlier, below) : []
+    })
   }
 
   private courseAt(cursor: Cursor, offset: number): Course | undefined {

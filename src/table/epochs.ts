@@ -1,5 +1,6 @@
 import { isSameTopic, NO_TOPIC_ID } from '../core/source.ts'
-import { CUT_MARK } from './marks.ts'
+import type { EpochName } from './adjustments.ts'
+import { CUT_MARK, UNCUT_MARK } from './marks.ts'
 import { epochName, type Position, readEpochs } from './positions.ts'
 import type { MarkChange, Table } from './table.ts'
 
@@ -19,6 +20,18 @@ export const cutMark = (position: Position, at: number): MarkChange => ({
   expect: undefined,
   next: at,
 })
+
+const uncutKey = (later: EpochName, earlier: EpochName) => `${UNCUT_MARK}${epochName(later)}/${earlier.epoch}`
+
+/** Below this offset the log was not cut between two readings, as its leader epochs showed during the later one. */
+export const uncutBelow = (table: Table, later: EpochName, earlier: EpochName) =>
+  table.mark(uncutKey(later, earlier)) ?? 0
+
+/** None unless the table knows less. */
+export function uncutMarks(table: Table, later: EpochName, earlier: EpochName, below: number): MarkChange[] {
+  const key = uncutKey(later, earlier)
+  return below > uncutBelow(table, later, earlier) ? [{ key, expect: table.mark(key), next: below }] : []
+}
 
 /** Each partition's epochs, by `partitionKey`, oldest first. */
 export function epochsByPartition(table: Table): Map<string, Epoch[]> {

@@ -26,6 +26,8 @@ export const STATE_MARK = 'sluice/state/'
 export const SOURCE_MARK = 'sluice/source/'
 /** Followed by an `epochName`: where the log was cut before that epoch began. */
 export const CUT_MARK = 'sluice/cut/'
+/** Followed by an `epochName` and an earlier epoch: the offset below which both are known to have read the same events. */
+export const UNCUT_MARK = 'sluice/uncut/'
 /** Followed by an `epochName` and an outcome: what adjustments.ts adds to that epoch's tally. It may be negative. */
 export const ADJUSTED_MARK = 'sluice/adjusted/'
 /** Followed by a `partitionKey`: the time before which the partition's events have expired. */

@@ -126,8 +126,11 @@ export class Census {
     // Half-read files would make the same events look like others.
     if (this.failures.length > 0) return []
     const groups = [...this.partitions.values()].flatMap(byTopicId)
-    const overlaps = new Overlaps(groups.map((epochs) => epochs.map((epoch) => this.of(epoch))))
     const { home, added } = this.snapshot
+    const overlaps = new Overlaps(
+      home,
+      groups.map((epochs) => epochs.map((epoch) => this.of(epoch))),
+    )
     for await (const run of overlaps.hasLetters ? readLetterPositions(home, await this.dataset.letters(home)) : []) {
       for (const overlap of overlaps.of(run)) overlap.note(run.offsets, run.timestamps())
     }

@@ -1,15 +1,16 @@
 import type { OffsetSet } from '../../core/offset-set.ts'
 import type { AddedNames } from '../../engine/added-columns.ts'
 import type { RowFile } from '../../lake/snapshot.ts'
-import { lowestCut } from '../../table/epochs.ts'
+import { lowestCut, uncutBelow } from '../../table/epochs.ts'
 import { epochName } from '../../table/positions.ts'
+import type { Table } from '../../table/table.ts'
 import { LATEST_EXACT } from '../../tasks/rows/row-positions.ts'
 import type { EpochCensus } from './epoch.ts'
 import { OffsetList } from './offset-list.ts'
 
 // After a rewind, two epochs of a partition can hold the same offset. That is one event held twice, unless the log was
-// cut in between and the offset was given to another event. Not every cut leaves a mark, so the audit reads the
-// timestamps of both copies and compares them. Of a doubled event, a row is kept before a letter, and else the newer.
+// cut in between and the offset was given to another event. Where no mark tells either way, the audit compares
+// the timestamps of both copies. Of a doubled event, a row is kept before a letter, and else the newer.
 
 const PAGE = 1 << 12
 
@@ -21,13 +22,14 @@ export class Overlaps {
   private readonly byEpoch = new Map<string, Overlap[]>()
 
   /** @param groups the epochs of each partition and topic id, oldest first */
-  constructor(groups: EpochCensus[][]) {
+  constructor(home: Table, groups: EpochCensus[][]) {
     for (const epochs of groups) {
       for (const [to, later] of epochs.entries()) {
         for (const [from, earlier] of epochs.slice(0, to).entries()) {
           const cut = lowestCut(epochs.slice(from + 1, to + 1).map(({ position }) => position))
           const both = earlier.found.intersection(later.found, cut)
-          if (both.size > 0) this.add(new Overlap(earlier, later, both))
+          if (both.size > 0)
+            this.add(new Overlap(earlier, later, both, uncutBelow(home, later.position, earlier.position)))
         }
       }
     }
@@ -57,11 +59,15 @@ class Overlap {
   /** For each offset, the low words of its two times, XORed. */
   private readonly pages = new Map<number, Int32Array>()
 
-  /** @param offsets those that both epochs hold */
+  /**
+   * @param offsets those that both epochs hold
+   * @param uncutBelow up to where they are known to be the same events
+   */
   constructor(
     readonly earlier: EpochCensus,
     readonly later: EpochCensus,
     readonly offsets: OffsetSet,
+    private readonly uncutBelow: number,
   ) {}
 
   /** Takes the rows or letters of either epoch, each once, with their times in milliseconds. */
@@ -99,7 +105,7 @@ class Overlap {
   }
 
   private differs(offset: number): boolean {
-    return this.pageOf(offset)[offset % PAGE] !== 0
+    return offset >= this.uncutBelow && this.pageOf(offset)[offset % PAGE] !== 0
   }
 
   private pageOf(offset: number): Int32Array {

@@ -18,13 +18,13 @@ export class OldCopies {
 
   /**
    * @param span what the epoch has read of the log as it is now
-   * @param isCertain whether the log is known not to have been cut since the epoch read it
+   * @param uncutBelow up to where the log is known not to have been cut since the epoch read it
    */
   constructor(
     readonly landing: Landing,
     readonly epoch: EpochName,
     span: { start: number; next: number },
-    private readonly isCertain = false,
+    private readonly uncutBelow: number,
   ) {
     const { offsets } = landing
     this.offsets = { min: Math.max(offsets[0], span.start), max: Math.min(offsets[offsets.length - 1], span.next - 1) }
@@ -51,11 +51,11 @@ export class OldCopies {
   }
 
   /**
-   * Once all copies are met: whether the one at this offset is of the event that lands. Not every cut of a log leaves a
-   * mark, but from a cut on all times differ. A difference before an equal pair is a time that a replay has changed.
+   * Once all copies are met: whether the one at this offset is of the event that lands. Where a cut is not ruled out,
+   * times tell: from a cut on they all differ. A difference before an equal pair is a time that a replay has changed.
    */
   isSameEvent(offset: number): boolean {
-    return this.isCertain || offset <= this.lastAlike
+    return offset < this.uncutBelow || offset <= this.lastAlike
   }
 
   /** Whether the commit takes the event's rows away, and none of them was lost. */

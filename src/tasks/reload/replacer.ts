@@ -165,12 +165,13 @@ class BatchReplacement implements Replacement {
 
   private copiesOf(landing: Landing, epochs: Epoch[]): OldCopies[] {
     const { epoch } = landing
+    const uncutSince = (read: number) => landing.uncutBelow(epochs.find((each) => each.epoch === read) as Epoch)
     const earlier = readBefore(epochs, epoch.epoch).map(
-      (span) => new OldCopies(landing, { ...epoch, epoch: span.epoch }, span),
+      (span) => new OldCopies(landing, { ...epoch, epoch: span.epoch }, span, uncutSince(span.epoch)),
     )
     // The reload has made sure that the log still holds the position of the newest epoch.
-    const isNewest = epochs.at(-1)?.epoch === epoch.epoch
-    const own = this.isReload ? [new OldCopies(landing, epoch, { start: 0, next: Infinity }, isNewest)] : []
+    const uncut = () => (epochs.at(-1)?.epoch === epoch.epoch ? Infinity : uncutSince(epoch.epoch))
+    const own = this.isReload ? [new OldCopies(landing, epoch, { start: 0, next: Infinity }, uncut())] : []
     return [...earlier, ...own].filter(({ offsets }) => offsets.min <= offsets.max)
   }
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { audit, reload, setOffsets } from '../../../src/index.ts'
+import { audit, reload, replayLetters, setOffsets } from '../../../src/index.ts'
 import { positionMarks, startAt } from '../../../src/table/positions.ts'
 import { BAD, REC, recLake } from '../../sink/helpers.ts'
 import { describeWithPython } from '../../support/python.ts'
@@ -137,3 +137,17 @@ it('does not take a time that a replay has changed for a cut', async () => {
   await lake.catchUp()
   expect(await lake.doubled()).toEqual([[span(1)], [span(0)]])
 })
+
+it.each([{}, { name: '{record}', topics: ['events'] }])(
+  'nor if it is the last that is doubled: %j',
+  async (dataset) => {
+    const lake = await rewindable({ dataset })
+    lake.send([...lake.good('a'), BAD])
+    await lake.catchUp()
+    await replayLetters(lake.config(), { apply: true, transform: () => ({ timestamp: 1, value: lake.good('b')[0] }) })
+    await lake.set('earliest')
+    lake.topic[0].epochEnds = [2]
+    await lake.land('13:00')
+    expect(await lake.doubled()).toEqual([[span(0)], [span(1)]])
+  },
+)

@@ -79,6 +79,22 @@ describe('a row whose event fails when it is read again', () => {
     await lake.expectCounts({ rows: 3, letters: 1 })
   })
 
+  it.each([
+    ['fails again', BAD, 'mended'],
+    ['now lands', undefined, 'again'],
+  ])('is not doubled if its time was changed, it is the last repeat and it %s', async (_, value, id) => {
+    const lake = await timedLake()
+    await lake.land('09:00', ['10:00', BAD])
+    await mend(lake, { timestamp: 1234 })
+    lake.topic[0].events[1].value = value ?? lake.good(id)[0]
+    await lake.rewind('earliest')
+    // A new leader's events follow in the same batch.
+    lake.topic[0].epochEnds = [2]
+    await lake.land('11:00')
+    expect(await lake.ids()).toEqual(['09:00', '11:00', id])
+    await lake.expectCounts({ rows: 3 })
+  })
+
   it('does not stand in for another event that has its offset after a cut', async () => {
     const lake = await timedLake()
     await lake.land('09:00', '10:00', '11:00')
