@@ -18,10 +18,13 @@ export function declareAudit(program: Command): void {
     .command('audit')
     .description('show that each offset is exactly one row, letter, discard, skip or accepted gap')
     .option('--kafka', 'also compare with the topics themselves')
-    .option('--accept-deletions', 'with --yes: count the rows that other engines deleted on purpose as gone for good')
+    .option(
+      '--accept-deletions',
+      'with --yes: accept the deletions of other engines, and keep the events that it can name from landing again',
+    )
     .option(
       '--accept-missing',
-      'with --yes: take lost and corrupt files out, and give up all absent rows, whatever took them',
+      'with --yes: take lost and corrupt files out, and accept all absent rows, which may land again',
     )
     .option('--purge-doubled-letters', 'with --yes: erase the letters whose event is also a row, or a later letter')
     .option('--yes', 'act on --accept-deletions, --accept-missing or --purge-doubled-letters')
@@ -67,10 +70,10 @@ function describeDataset(audit: DatasetAudit): string[] {
     ...foreign.positions.map((each) => `  ${each.topic}/${each.partition}@${each.epoch}: ${describeOffsets(each)}`),
     ...problems,
     ...describeDoubles(audit),
-    ...deletions.map(
-      ({ table, version, operation, time, rows }) =>
-        `version ${version} of ${table}${time ? `, at ${time}` : ''}: ${operation} removed ${plural(rows, 'row')}`,
-    ),
+    ...deletions.flatMap(({ table, version, operation, time, rows, isNamed }) => [
+      `version ${version} of ${table}${time ? `, at ${time}` : ''}: ${operation} removed ${plural(rows, 'row')}`,
+      !isNamed && '  its files are gone, so nothing can keep a reload or a rewind from bringing those rows back',
+    ]),
     deletions.length > 0 && `if that was meant: ${commandLine`audit --dataset ${dataset} --accept-deletions --yes`}`,
     ...(audit.current ? describeCurrent(dataset, audit.current) : []),
     stale && `  STALE: ${stale.reason}`,

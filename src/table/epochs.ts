@@ -60,6 +60,10 @@ export const ofSameTopic = (epochs: Epoch[], epoch = epochs.at(-1)?.epoch): Epoc
 /** The offset below which what was read before these epochs is still the same event. */
 export const lowestCut = (later: Epoch[]) => Math.min(...later.map(({ cutAt = Infinity }) => cutAt))
 
+/** The same between the epochs at two indexes, in either order. */
+export const cutBetween = (epochs: Epoch[], one: number, other: number) =>
+  lowestCut(epochs.slice(Math.min(one, other) + 1, Math.max(one, other) + 1))
+
 /**
  * What the epochs before this one have read of the log as this one reads it, oldest first.
  * @param epochs all of its partition

@@ -2,19 +2,20 @@ import { crc32 } from '@node-rs/crc32'
 import { commandLine } from '../core/command-line.ts'
 import { NeedsAttentionError } from '../core/errors.ts'
 import { jsonOf } from '../core/json.ts'
+import { OffsetSet } from '../core/offset-set.ts'
 import { countBelow } from '../core/search.ts'
 import { jsonBytes } from '../store/json.ts'
 import type { EpochName } from './adjustments.ts'
 import type { Pending } from './commit.ts'
-import { type Epoch, epochsByPartition, lowestCut, ofSameTopic } from './epochs.ts'
+import { cutBetween, type Epoch, epochsByPartition, ofSameTopic } from './epochs.ts'
 import { ERASED_MARK } from './marks.ts'
 import { epochName, partitionKey } from './positions.ts'
 import { ERASED_FOLDER, erasedPath } from './side-paths.ts'
 import type { Change, MarkChange, Table } from './table.ts'
 
-// The topic still holds an event that was erased or purged, so a rewind or a reload would bring it back. The dataset
-// therefore remembers where such events were, and nothing of what they held. The record is one side file, which a mark
-// of the home table names. Each change writes the whole record again, under a higher number.
+// The topic still holds an event that was erased, purged or deleted on purpose, so a rewind or a reload would bring it
+// back. The dataset therefore remembers where such events were, and nothing of what they held. The record is one side
+// file, which a mark of the home table names. Each change writes the whole record again, under a higher number.
 
 /** Rising, in pairs: a run's first offset, and the one after its last. */
 type Bounds = number[]
@@ -63,7 +64,7 @@ export class ErasedPositions {
     const own = epochs.findIndex(({ epoch }) => epoch === position.epoch)
     const parts = epochs.flatMap((epoch, at) => {
       const bounds = stored[epochName(epoch)]
-      return bounds ? { bounds, cut: lowestCut(epochs.slice(Math.min(at, own) + 1, Math.max(at, own) + 1)) } : []
+      return bounds ? { bounds, cut: cutBetween(epochs, at, own) } : []
     })
     if (parts.length === 0) return undefined
     return (offset) => parts.some(({ bounds, cut }) => offset < cut && holds(bounds, offset))
@@ -72,7 +73,7 @@ export class ErasedPositions {
 
 /** Positions that a commit of the home table adds to the record. */
 export class Erasures implements Pending {
-  private readonly offsets = new Map<string, number[]>()
+  private readonly offsets = new Map<string, OffsetSet>()
   private number: number | undefined
 
   constructor(private readonly home: Table) {}
@@ -83,9 +84,9 @@ export class Erasures implements Pending {
 
   add(epoch: EpochName, offset: number): void {
     const name = epochName(epoch)
-    const offsets = this.offsets.get(name) ?? []
+    const offsets = this.offsets.get(name) ?? new OffsetSet()
     this.offsets.set(name, offsets)
-    offsets.push(offset)
+    offsets.add(offset)
   }
 
   async prepare(): Promise<Change> {
@@ -127,7 +128,7 @@ function decode(bytes: Buffer | null): Erased | undefined {
 
 const holds = (bounds: Bounds, offset: number) => countBelow(bounds, offset + 1) % 2 === 1
 
-function union(bounds: Bounds, offsets: number[]): Bounds {
+function union(bounds: Bounds, offsets: OffsetSet): Bounds {
   const joined: Bounds = []
   function append(start: number, end: number) {
     const last = joined.length - 1
@@ -135,9 +136,9 @@ function union(bounds: Bounds, offsets: number[]): Bounds {
     else joined.push(start, end)
   }
   let at = 0
-  for (const offset of Float64Array.from(offsets).sort()) {
-    for (; bounds[at] <= offset; at += 2) append(bounds[at], bounds[at + 1])
-    append(offset, offset + 1)
+  for (const [start, end] of offsets.runs()) {
+    for (; bounds[at] <= start; at += 2) append(bounds[at], bounds[at + 1])
+    append(start, end)
   }
   for (; at < bounds.length; at += 2) append(bounds[at], bounds[at + 1])
   return joined

@@ -7,7 +7,7 @@ import { sumOf } from '../../core/sum.ts'
 import { type Dataset, type Lake, openLake } from '../../lake/lake.ts'
 import { isRestored } from '../../lake/snapshot.ts'
 import { dropLetters } from '../../letters/purge.ts'
-import { retryFenced } from '../../table/commit.ts'
+import { commitAll, retryFenced } from '../../table/commit.ts'
 import { type Epoch, lowestCut, ofSameTopic } from '../../table/epochs.ts'
 import { giveUpMark, goneError } from '../../table/fed-tables.ts'
 import { assertSound } from '../../table/in-step.ts'
@@ -20,7 +20,7 @@ import { staleProblem } from '../status/current-status.ts'
 import { type LogStanding, Standing } from '../status/standing.ts'
 import { Census } from './census.ts'
 import type { CurrentAudit } from './current.ts'
-import { type Deletion, type Deletions, findDeletions } from './deletions.ts'
+import { type Deletion, type Deletions, erasuresOf, findDeletions, noDeletions } from './deletions.ts'
 import { type Doubles, describeDoubles } from './doubles.ts'
 import { auditEpoch, compareEpoch, type EpochAudit, type EpochCensus } from './epoch.ts'
 import { giveUpFiles } from './lost-files.ts'
@@ -37,9 +37,9 @@ const LETTERS_AT_ONCE = 10_000
 export interface AuditOptions extends Scope, Applying {
   /** Also compares with the topics themselves. */
   kafka?: boolean
-  /** With `apply`: first counts the rows that other engines deleted on purpose as gone for good. */
+  /** With `apply`: first accepts the deletions of other engines, and keeps the events that it can name from landing again. */
   acceptDeletions?: boolean
-  /** The same for all rows that are absent, whatever took them. It reads every file in full, and takes the lost ones out. */
+  /** With `apply`: first takes lost files out, and accepts all absent rows, which may land again. It reads every file in full. */
   acceptMissing?: boolean
   /** With `apply`: first erases the letters whose event is also a row, or a later letter. */
   purgeDoubledLetters?: boolean
@@ -122,14 +122,14 @@ async function mendAndAudit(
         return outcome
       })
     const hasLostFiles = options.acceptMissing && (await mend(async () => giveUpFiles(await take(true))))
-    const accepted = await mend(async () => acceptDeletions(await take(), options.acceptMissing))
+    const accepted = await mend(async () => acceptDeletions(await take(), options))
     if (hasLostFiles || accepted) await dataset.unpark()
     // Until then the proof would need the keys of those files. It reports a merge that has failed.
     if (hasLostFiles) await finishMerges([dataset], signal)
   }
   if (apply && options.purgeDoubledLetters) await purgeDoubledLetters(await take(), signal)
   const census = await take(options.acceptMissing && !apply)
-  const audit = await auditCensus(census, sources, signal)
+  const audit = await auditCensus(census, await deletionsIn(census), sources, signal)
   const current = dataset.current && (await (await import('./current.ts')).auditCurrent(dataset.current, signal))
   if (!current) return audit
   const stale = staleProblem(dataset.name, audit.letters, census.snapshot.home)
@@ -145,15 +145,21 @@ function failedAudit(dataset: Dataset, { reason, remedy }: NeedsAttentionError):
   }
 }
 
+/** The history is read only if rows are short. A deletion that an inserted row makes up for shows only against Kafka. */
+const deletionsIn = async (census: Census) =>
+  [...census.epochs.values()].some(({ rowsShort }) => rowsShort > 0) ? findDeletions(census) : noDeletions()
+
 /** Checks the rows and letters of one commit against what its marks say was read, and against `topics` if given. */
-async function auditCensus(census: Census, topics?: SourcePartition[], signal?: AbortSignal): Promise<DatasetAudit> {
+async function auditCensus(
+  census: Census,
+  deletions: Deletions,
+  topics?: SourcePartition[],
+  signal?: AbortSignal,
+): Promise<DatasetAudit> {
   const { dataset } = census
   const { home, tables } = census.snapshot
   const { version } = home
   const all = [...census.epochs.values()]
-  // The history is read only if rows are short. A deletion that an inserted row makes up for shows only against Kafka.
-  const isShort = all.some(({ rowsShort }) => rowsShort > 0)
-  const deletions: Deletions = isShort ? await findDeletions(census) : { commits: [], offsets: new Map() }
   const deletedOf = ({ position }: EpochCensus) => deletions.offsets.get(epochName(position))
   const rest = sumOf(all, (epoch) => Math.max(epoch.rowsShort - (deletedOf(epoch)?.size ?? 0), 0))
   const restIsDeleted = rest <= sumOf(deletions.commits, ({ isNamed, rows }) => (isNamed ? 0 : rows))
@@ -260,12 +266,13 @@ async function auditUnread(standing: Standing, source: SourcePartition): Promise
   }
 }
 
-/** Counts the rows that the audit finds deleted as gone for good, and the missing ones if asked. False if there are none. */
-async function acceptDeletions(census: Census, withMissing = false): Promise<'fenced' | boolean> {
-  const audit = await auditCensus(census)
+/** Counts the rows that the audit finds deleted as dropped, and the missing ones if asked. False if there are none. */
+async function acceptDeletions(census: Census, options: AuditOptions): Promise<'fenced' | boolean> {
+  const deletions = await deletionsIn(census)
+  const audit = await auditCensus(census, deletions)
   const { home, tables } = census.snapshot
   // The rows of a file that cannot be read just now are not known to be gone.
-  const acceptsMissing = withMissing && census.failures.length === 0
+  const acceptsMissing = options.acceptMissing && census.failures.length === 0
   const marks = audit.partitions.flatMap((partition) =>
     partition.epochs.flatMap(({ epoch, deleted }) => {
       const { position, rowsShort } = census.of({ ...partition, epoch })
@@ -281,7 +288,9 @@ async function acceptDeletions(census: Census, withMissing = false): Promise<'fe
   if (marks.length === 0) return false
   // A reload may bring the rows back meanwhile.
   marks.push({ key: RELOAD_MARK, expect: home.mark(RELOAD_MARK) })
-  if ((await home.commit({ marks, acceptRestore: true, operation: 'ACCEPT DELETIONS' })) === 'fenced') return 'fenced'
+  const erasures = options.acceptDeletions ? [erasuresOf(census, deletions)] : []
+  const accepted = { prepare: () => ({ marks, acceptRestore: true, operation: 'ACCEPT DELETIONS' }) }
+  if ((await commitAll(home, [...erasures, accepted])) === 'fenced') return 'fenced'
   // This lets restored record tables take rows again. If it is interrupted, the same command does the rest.
   for (const table of tables.filter((table) => table !== home && isRestored(table)))
     await table.commit({ marks: [], acceptRestore: true, operation: 'ACCEPT RESTORE' })

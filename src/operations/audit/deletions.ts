@@ -2,8 +2,10 @@ import { mapLimited } from '../../core/concurrency.ts'
 import { OffsetSet } from '../../core/offset-set.ts'
 import { sumOf } from '../../core/sum.ts'
 import { type RowFile, rowFileOf } from '../../lake/snapshot.ts'
+import { cutBetween, ofSameTopic } from '../../table/epochs.ts'
+import { Erasures } from '../../table/erased.ts'
 import { acceptedKey } from '../../table/marks.ts'
-import { epochName } from '../../table/positions.ts'
+import { epochName, partitionKey } from '../../table/positions.ts'
 import { readRowPositions } from '../../tasks/rows/row-positions.ts'
 import { type Census, FILES_AT_ONCE } from './census.ts'
 
@@ -23,12 +25,31 @@ export interface Deletions {
   commits: Deletion[]
   /** The offsets that they removed and that are still absent, by `epochName`. */
   offsets: Map<string, OffsetSet>
+  /** The events of which a commit took a row by choice, and not by taking the table back in time. */
+  chosen: Map<string, OffsetSet>
+}
+
+export const noDeletions = (): Deletions => ({ commits: [], offsets: new Map(), chosen: new Map() })
+
+/** Keeps the deleted events from landing again, but for those of which only a second copy was deleted. */
+export function erasuresOf(census: Census, { chosen }: Deletions): Erasures {
+  const erasures = new Erasures(census.snapshot.home)
+  for (const [name, { position }] of census.epochs) {
+    const offsets = chosen.get(name)
+    if (!offsets) continue
+    const epochs = ofSameTopic(census.partitions.get(partitionKey(position)) ?? [], position.epoch)
+    const own = epochs.findIndex(({ epoch }) => epoch === position.epoch)
+    const copies = epochs.map((epoch, at) => ({ found: census.of(epoch).found, cut: cutBetween(epochs, at, own) }))
+    for (const offset of offsets)
+      if (!copies.some(({ found, cut }) => offset < cut && found.has(offset))) erasures.add(position, offset)
+  }
+  return erasures
 }
 
 /** The deletions that the logs still show, and that nobody has accepted. */
 export async function findDeletions(census: Census): Promise<Deletions> {
   const { home, tables } = census.snapshot
-  const deletions: Deletions = { commits: [], offsets: new Map() }
+  const deletions = noDeletions()
   const taken: Taken = new Map()
   for (const table of tables) {
     const rowCounts = new Map<string, number | undefined>()
@@ -40,7 +61,8 @@ export async function findDeletions(census: Census): Promise<Deletions> {
       const [before, after] = [removed.concat(unthinned), added.concat(thinned)].map((files) =>
         files.map((file) => rowFileOf(table, file)),
       )
-      const named = await nameDeleted(before, after, census, deletions.offsets, taken)
+      const chosen = operation === 'RESTORE' ? new Map() : deletions.chosen
+      const named = await nameDeleted(before, after, census, { ...deletions, chosen }, taken)
       const countIn = (files: RowFile[]) =>
         sumOf(files, ({ path, deleted }) => (deleted ? undefined : rowCounts.get(path)) ?? Number.NaN)
       const rows = named ?? (countIn(before) - countIn(after) || commit.deletedRows)
@@ -67,21 +89,29 @@ async function nameDeleted(
   before: RowFile[],
   after: RowFile[],
   census: Census,
-  deleted: Map<string, OffsetSet>,
+  { offsets: deleted, chosen }: Deletions,
   taken: Taken,
 ) {
   const [had, kept] = [await absentOffsetsIn(before, census), await absentOffsetsIn(after, census)]
   if (!had || !kept) return undefined
   let count = 0
   for (const [name, { offsets, rowSets }] of had) {
-    const all = deleted.get(name) ?? new OffsetSet()
-    deleted.set(name, all)
-    for (const offset of offsets) if (!kept.get(name)?.offsets.has(offset) && all.add(offset)) count++
+    const [all, hit] = [deleted, chosen].map((sets) => {
+      const set = sets.get(name) ?? new OffsetSet()
+      sets.set(name, set)
+      return set
+    })
+    for (const offset of offsets) {
+      if (kept.get(name)?.offsets.has(offset)) continue
+      hit.add(offset)
+      if (all.add(offset)) count++
+    }
     for (const [offset, set] of rowSets) {
       const rows = Math.max(set.rows - (kept.get(name)?.rowSets.get(offset)?.rows ?? 0), 0)
       const total = (taken.get(`${name}/${offset}`) ?? 0) + rows
       taken.set(`${name}/${offset}`, total)
       count += rows
+      if (rows > 0) hit.add(offset)
       // With fewer, the event had lost a row before, and is either missing or already accepted.
       if (total + (census.epochs.get(name)?.rowSets.foundOf(offset) ?? 0) >= set.count) all.add(offset)
     }
