@@ -47,7 +47,7 @@ async function sluiceCommand({ broker, registry, group, topic, output, partition
     topics: [topic],
     format: catalog && 'iceberg',
     partitionBy: partitionBy && partitionColumns(partitionBy),
-    ...(hashed && { key: 'bytes', fields: { [hashed]: 'hash' }, hashKey: HASH_KEY }),
+    ...(hashed && { fields: { [hashed]: 'hash', _key: 'keep' }, hashKey: HASH_KEY }),
   }
   const config = {
     kafka: { brokers: [broker], groupId: group },

@@ -1,5 +1,4 @@
-import type { PartitionName } from '../core/source.ts'
-import { type EpochName, floorMark } from '../table/adjustments.ts'
+import { type EpochName, floorMark, landingFloor } from '../table/adjustments.ts'
 import { ErasedPositions } from '../table/erased.ts'
 import { partitionKey } from '../table/positions.ts'
 import type { MarkChange, Table } from '../table/table.ts'
@@ -23,18 +22,14 @@ export class Withheld {
 
   in(epoch: EpochName): Withholding {
     const isErased = this.erased.in(epoch)
-    const { expect: floor = -Infinity } = this.floorOf(epoch)
+    const key = partitionKey(epoch)
+    if (!this.floors.has(key)) this.floors.set(key, floorMark(this.home, epoch))
+    const floor = landingFloor(this.home, epoch)
     return (offset, timestamp) => (isErased?.(offset) ? 'erased' : timestamp < floor ? 'expired' : undefined)
   }
 
   /** These fence a commit if more has been erased since, or more of what `in` was asked about has expired. */
   get guards(): MarkChange[] {
     return [this.erased.guard, ...this.floors.values()]
-  }
-
-  private floorOf(partition: PartitionName): MarkChange {
-    const floor = this.floors.get(partitionKey(partition)) ?? floorMark(this.home, partition)
-    this.floors.set(partitionKey(partition), floor)
-    return floor
   }
 }

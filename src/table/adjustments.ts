@@ -1,3 +1,4 @@
+import { isAhead } from '../core/clock.ts'
 import type { PartitionName } from '../core/source.ts'
 import { sumOf } from '../core/sum.ts'
 import { ADJUSTED_MARK, FLOOR_MARK, LAPSED_MARK } from './marks.ts'
@@ -79,6 +80,16 @@ const floorKey = (partition: PartitionName) => FLOOR_MARK + partitionKey(partiti
  * expired. Undefined if none has.
  */
 export const expiryFloor = (table: Table, partition: PartitionName) => table.mark(floorKey(partition))
+
+/**
+ * The time before which the partition's events must not land again. A floor that was committed in the future is from a
+ * wrong clock, and counts as if that run were now. The mark stays, as the table may still lack the rows before it.
+ */
+export function landingFloor(table: Table, partition: PartitionName): number {
+  const now = table.clock.now()
+  const committedAt = table.markTime(floorKey(partition)) ?? now
+  return (expiryFloor(table, partition) ?? -Infinity) - (isAhead(committedAt, now) ? committedAt - now : 0)
+}
 
 /** Expects the floor that the table shows, and raises it to `time` if that is later. */
 export function floorMark(table: Table, partition: PartitionName, time = -Infinity): MarkChange {

@@ -183,12 +183,6 @@ export function hasUnruledKey(rules: FieldRules, key: string): boolean {
   return !scope.isNamed && scope.action === 'keep' && !scope.hidesInside(false)
 }
 
-/** For a config that has set `key`, perhaps before it had rules. One that has not is refused. */
-export function unruledKeyWarning(rules: FieldRules | undefined, key: string): string | undefined {
-  if (!rules || !hasUnruledKey(rules, key)) return undefined
-  return `keys land as they are, even if they repeat a field that has a rule: give ${rules.added.key} a rule too, or decode them`
-}
-
 /** A path passes through arrays and maps, so the brackets with which causes write it change nothing. */
 const parsePath = (written: string) => ({
   path: written.replace(/\?$/, '').replace(/\[\]|\{\}|\.\*$/g, ''),

@@ -10,7 +10,6 @@ import { describeType, type Field } from '../../engine/types.ts'
 import { describeRetype, describeRetypes, ON_REQUEST, retype } from '../../engine/widening.ts'
 import type { EventType } from '../../formats/format.ts'
 import { Layout, type RowShape } from '../../formats/layout.ts'
-import { unruledKeyWarning } from '../../formats/rules/field-rules.ts'
 import { openLayout } from '../../sink/rows/recorded-rules.ts'
 import { checkColumns } from '../../sink/rows/table-rows.ts'
 import { checkSettings } from '../../sink/rows/table-settings.ts'
@@ -109,8 +108,6 @@ export function checkTable(
     if (problem) report.problems.push(problem)
     else if (report.problems.length === 0)
       report.warnings.push(...values.flatMap((value) => lackedSources(layout, value)))
-    const keyWarning = unruledKeyWarning(shape.rules, shape.key)
-    if (keyWarning) report.warnings.push(keyWarning)
     const stored = new Map(table.schema?.fields.map(({ name, type }) => [name, describeType(type)]))
     report.columns = [
       ...layout.schema.fields.map((field) =>

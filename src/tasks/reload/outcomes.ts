@@ -1,11 +1,12 @@
+import { indexOf } from '../../core/search.ts'
 import type { LetterTotals } from '../../letters/ledger.ts'
-import { type Adjustments, adjustedIn } from '../../table/adjustments.ts'
+import { type Adjustments, adjustedIn, expiryFloor } from '../../table/adjustments.ts'
 import { SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
 import { droppedRows, type Position } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import type { OldCopies } from './old-copies.ts'
 
-type Absence = 'dropped' | 'skipped' | 'discarded' | 'kept'
+type Absence = 'dropped' | 'skipped' | 'discarded' | 'kept' | 'expired'
 
 const droppedIn = (table: Table, position: Position) =>
   droppedRows(table, position) + adjustedIn([table], position).dropped
@@ -20,9 +21,9 @@ export function countReplaced(table: Table, position: Position, copies: OldCopie
 /**
  * Moves the events that a reload lands, within their epoch, from their old outcomes to their new ones.
  *
- * An event that had neither all of its rows nor a letter was dropped, skipped, discarded or kept, and only counts remain of those. So it
- * is taken from the likeliest count that has any left. If none has, its row was lost, and the tallies have promised it
- * all along. In doubt a loss thus stays in the audit, and is never hidden.
+ * An event that had neither all of its rows nor a letter was dropped, skipped, discarded or kept, or a wrong clock expired
+ * it. Only counts remain of those, so it is taken from the likeliest that has any left. If none has, its row was lost, and
+ * the tallies have promised it all along. In doubt a loss thus stays in the audit, and is never hidden.
  *
  * @param earlier the same landing's copies in earlier epochs, where the row of an event that a rewind has kept is
  */
@@ -41,6 +42,7 @@ export function moveOutcomes(
     skipped: position.tallies.skipped + totals.skipped + adjusted.skipped,
     discarded: position.tallies.discarded + totals.purged + adjusted.discarded,
     kept: adjusted.kept,
+    expired: adjusted.expired,
   }
   function takeFrom(absence: Absence): boolean {
     if (left[absence] <= 0) return false
@@ -54,11 +56,14 @@ export function moveOutcomes(
     (offset) => !copies.hadAllRows(offset) && !copies.letters.has(offset) && !landing.kept.has(offset),
   )
   const wasKept = (offset: number) => earlier.some(({ rows }) => rows.has(offset)) && takeFrom('kept')
+  const floor = expiryFloor(table, position) ?? -Infinity
+  const hasExpired = (offset: number) => landing.timestamps[indexOf(landing.offsets, offset)] < floor
   const isAsBefore = (offset: number) =>
     landing.discarded.has(offset)
       ? takeFrom('discarded')
       : landing.skipped.has(offset) && mayHaveBeenSkipped(offset) && takeFrom('skipped')
   for (const offset of absent.filter((offset) => !wasKept(offset) && !isAsBefore(offset))) {
+    if (hasExpired(offset) && takeFrom('expired')) continue
     const isSkip = mayHaveBeenSkipped(offset) && takeFrom('skipped')
     if (!isSkip && !takeFrom('dropped') && !takeFrom('discarded')) takeFrom('kept')
   }

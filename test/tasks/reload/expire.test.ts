@@ -68,6 +68,23 @@ it("removes nothing while its clock is far ahead of the store's", async () => {
   expect(await expireAhead(lake, HOUR / 2)).toMatchObject({ tables: [{ rows: 0, letters: 0 }] })
 })
 
+it.each([
+  ['reload', 365],
+  ['reload', 3],
+  ['rewind', 365],
+])('lets a %s bring back what a clock that was %d days ahead has expired, and no more', async (way, days) => {
+  const lake = await timedLake({ expireAfter: '10d' })
+  const aged = (value, age) => ({ value, timestamp: Date.now() - age * DAY })
+  lake.send([aged(lake.good('old')[0], 11), aged(lake.good('young')[0], 9), aged(lost('letter'), 9)])
+  await lake.catchUp()
+  await expireAhead(lake, days * DAY, { withStore: true })
+  await lake.expectCounts({ rows: 0 })
+  if (way === 'reload') await lake.reload('', '', { from: 0, to: Date.now() })
+  else await lake.rewind('earliest').then(lake.catchUp)
+  expect(await lake.ids()).toEqual(['young'])
+  await lake.expectCounts({ rows: 1, letters: 1 })
+})
+
 it('reads no file that its statistics rule out, and nor does a reload', () => expectOtherFilesUnread(createLake))
 
 it('removes nothing without expireAfter, nor from a table that is append-only', async () => {
