@@ -13,7 +13,7 @@ export type KeyConversion = (bytes: Buffer) => Uint8Array | undefined
 
 export const isWhole = (type: ColumnType) =>
   type === 'byte' || type === 'short' || type === 'integer' || type === 'long'
-const isBytes = (type: ColumnType) => type === 'string' || type === 'binary'
+export const isBytes = (type: ColumnType) => type === 'string' || type === 'binary'
 
 /** Whether the values of two types compare without a conversion. */
 export const areAlike = (a: ColumnType, b: ColumnType) =>
