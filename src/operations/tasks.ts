@@ -83,10 +83,18 @@ export async function expire(
   options: MaintenanceOptions = {},
 ): Promise<MaintenanceResult<ExpiryReport>> {
   const isIdle = ({ before }: ExpiryReport) => before === null
-  return maintain(expireKind, config, options, ({ dataset }) => expireKind.defaults(dataset.config), {
+  const result = await maintain(expireKind, config, options, ({ dataset }) => expireKind.defaults(dataset.config), {
     isIdle,
     withRecordTables: true,
   })
+  // Vacuum keeps the files that a commit has removed until the current table has passed it.
+  const shrunk = result.tables.filter(({ rows }) => result.applied && rows > 0)
+  if (shrunk.length === 0) return result
+  const { updateCurrent } = await import('../tasks/keep-current.ts')
+  const lake = await openLake(config, { log: options.log })
+  for (const dataset of await lake.datasets(options.dataset))
+    if (shrunk.some(({ table }) => table === dataset.name)) await updateCurrent(dataset, { signal: options.signal })
+  return result
 }
 
 export type Previewable<Parameters, Report> = Kind<Parameters, Report> &

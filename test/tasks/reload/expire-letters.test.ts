@@ -30,11 +30,18 @@ it.each(['expiry', 'replay'])('leaves a current table stale after the %s, until 
   const stale = { code: 'STALE_KEYS', remedy: 'sluice dlq accept-loss --dataset events' }
   expect(await lake.status()).toMatchObject({ state: 'stale', letters: 0, current: { problem: stale } })
   expect(await lake.audit()).toMatchObject({ ok: true, current: { stale } })
-  expect(await waitThrough(lake.config(), { broker: lake.source, through: Date.now() })).toMatchObject({
-    current: [{ stale }],
-  })
+  await expect(waitThrough(lake.config(), { broker: lake.source, through: Date.now() })).rejects.toMatchObject(stale)
   expect(await acceptLostLetters(lake.config())).toMatchObject({ tables: [{ letters: 1 }], outdated: ['now'] })
   expect((await lake.status()).state).toBe('stale')
   await acceptLostLetters(lake.config(), { apply: true })
   await lake.expectCounts({ rows: 1 })
+})
+
+it("leaves no expired value in a quiet log's files or commits after a vacuum, although no daemon merges", async () => {
+  const lake = await keyedLake()
+  lake.keepCurrent()
+  await lake.put(['a 09:00', lake.good('secret')[0]], 'a 11:00')
+  await lake.expireBefore('10:00')
+  await vacuum(lake.config(), { apply: true, retention: 0, logRetention: 0 })
+  expect(copiesOf(Buffer.from('secret'), lake.folder)).toEqual([])
 })
