@@ -28,7 +28,7 @@ export const COMMANDS = {
     page: 'offsets.md#reloading-a-range',
     attention: 'Kafka no longer holds the range, or rows are kept after --yes',
   },
-  audit: { call: 'audit', page: 'offsets.md#audit', attention: 'it finds a mismatch' },
+  audit: { call: 'audit', page: 'offsets.md#audit', attention: 'it finds a mismatch, or a current table is stale' },
   compact: { call: 'compact', page: 'maintenance.md#compaction' },
   vacuum: { call: 'vacuum', page: 'maintenance.md#vacuum' },
   expire: { call: 'expire', page: 'maintenance.md#expiry' },

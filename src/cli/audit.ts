@@ -50,8 +50,9 @@ async function auditCommand({ config: file, yes: apply, json, ...options }: Opti
     ...failed.flatMap(({ dataset, version, problems }) =>
       version < 0 ? `cannot audit ${dataset}: ${problems.join('; ')}` : [],
     ),
+    ...report.datasets.flatMap(({ current }) => (current?.stale ? `the current table ${current.table} is stale` : [])),
   ]
-  if (failed.length > 0) throw new NeedsAttentionError(reasons.join('\n'))
+  if (!report.ok) throw new NeedsAttentionError(reasons.join('\n'))
 }
 
 function describeDataset(audit: DatasetAudit): string[] {
@@ -62,6 +63,7 @@ function describeDataset(audit: DatasetAudit): string[] {
   if (version < 0) return [`${dataset}: nothing has landed yet in ${audit.url}${unread ? `; ${unread}` : ''}`]
   const counts = `${plural(rows, 'row')}, ${plural(letters, 'letter')}`
   const stale = audit.current?.stale
+  const verdict = !ok ? 'MISMATCH' : stale ? 'accounted for' : 'clean'
   const details = [
     ...audit.partitions.flatMap(describePartition),
     unread,
@@ -80,7 +82,7 @@ function describeDataset(audit: DatasetAudit): string[] {
     stale?.remedy && describeRemedy(stale.remedy),
   ]
   return [
-    `${dataset}: ${ok ? 'clean' : 'MISMATCH'} at version ${version}; ${counts}${stale ? '; its current table is STALE' : ''}`,
+    `${dataset}: ${verdict} at version ${version}; ${counts}${stale ? '; its current table is STALE' : ''}`,
     ...details.flatMap((line) => (line ? `  ${line}` : [])),
   ]
 }

@@ -48,6 +48,7 @@ export interface AuditOptions extends Scope, Applying {
 }
 
 export interface AuditReport {
+  /** Whether every dataset is `ok`, and no current table is stale. */
   ok: boolean
   datasets: DatasetAudit[]
 }
@@ -102,7 +103,7 @@ async function auditAll(lake: Lake, options: AuditOptions, sources?: SourceParti
     const failed = when(NeedsAttentionError, (error) => failedAudit(dataset, error))
     datasets.push(await mendAndAudit(dataset, options, sources).catch(failed))
   }
-  return { ok: datasets.every(({ ok }) => ok), datasets }
+  return { ok: datasets.every(({ ok, current }) => ok && !current?.stale), datasets }
 }
 
 async function mendAndAudit(

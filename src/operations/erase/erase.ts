@@ -121,12 +121,14 @@ function unjudged(dataset: string, doubts: { id: string; holds: boolean }[]): Pr
   const letters = doubts.length === 1 ? '1 letter' : `${doubts.length} letters`
   const holding = ids.length === 0 ? 'none has' : ids.length === 1 ? '1 has' : `${ids.length} have`
   // Those that hold a value come first, as the others may be anybody's, and worth a replay.
-  const named = (ids.length > 0 ? ids : doubts.map(({ id }) => id)).slice(0, MOST_IDS)
+  const due = ids.length > 0 ? ids : doubts.map(({ id }) => id)
+  const rest =
+    due.length > MOST_IDS ? `. The command names only ${MOST_IDS}: to take all at once, replay or purge by --cause` : ''
   return [
     {
       code: 'NEEDS_ATTENTION',
-      reason: `${dataset}: ${letters} could not be decoded far enough to be judged; ${holding} one of the values in its bytes`,
-      remedy: commandLine`dlq purge --dataset ${dataset} ${named}`,
+      reason: `${dataset}: ${letters} could not be decoded far enough to be judged; ${holding} one of the values in its bytes${rest}`,
+      remedy: commandLine`dlq purge --dataset ${dataset} ${due.slice(0, MOST_IDS)}`,
     },
   ]
 }

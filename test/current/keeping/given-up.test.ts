@@ -16,7 +16,10 @@ async function staleLake() {
 it('is called stale by the audit while a change is a letter, and a purge says what it accepts', async () => {
   const lake = await staleLake()
   expect((await lake.audit()).current).toMatchObject({ stale: { code: 'STALE_KEYS' } })
-  expect((await sluice(lake, 'audit')).out).toMatch(/^events: clean .* is STALE\n.*STALE: 1 change is a dead letter/s)
+  expect(await sluice(lake, 'audit')).toMatchObject({
+    status: 3,
+    out: expect.stringMatching(/^events: accounted for .* is STALE\n.*STALE: 1 change is a dead letter/s),
+  })
   expect(await purgeLetters(lake.config(), { filter: { key: 'b' } })).not.toHaveProperty('outdated')
   for (const words of ['dlq purge --key a', 'dlq purge --key a --yes'])
     expect((await sluice(lake, words)).out).toContain('In the current table now, ')
