@@ -243,7 +243,8 @@ export class AttemptLog {
     const record = (await this.isGone()) ? null : await readAttempts(store, this.path)
     const isOverdue = record && (record.hold ?? record.hang) && stateOf(record, clock.now()).kind === 'running'
     const before = this.foreign
-    this.foreign = isOverdue && !this.hold && !this.hang ? JSON.stringify(record) : undefined
+    const found = JSON.stringify(record)
+    this.foreign = isOverdue && found !== JSON.stringify(this.record) ? found : undefined
     if (before && before === this.foreign) await this.save()
   }
 

@@ -3,8 +3,11 @@ import { join, relative } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { DAY } from '../../src/core/clock.ts'
 import { NeedsAttentionError, StoreError } from '../../src/core/errors.ts'
+import { silentLog } from '../../src/core/log.ts'
 import { audit, resume, status } from '../../src/index.ts'
+import { ABANDONED_AFTER, AttemptLog, readAttempts } from '../../src/sink/attempts.ts'
 import { LocalStore } from '../../src/store/local.ts'
+import { MemoryStore } from '../../src/store/memory.ts'
 import { raiseHorizon } from '../../src/table/horizon.ts'
 import { DATASET_ATTEMPTS_PATH } from '../../src/table/side-paths.ts'
 import { HEALTHY, healthOf, sluice, UNHEALTHY } from '../operations/helpers.ts'
@@ -256,4 +259,15 @@ it("says why it cannot tell how far another member's table has come, and ends if
   await store.delete('events')
   await store.put(`events/_delta_log/${'0'.repeat(20)}.json`, [Buffer.from('{')])
   await expect(done).rejects.toThrow(/dataset events is parked: .*damaged/)
+})
+
+it('replaces the wait that a member has left, also while its own hold lies at an event that has yet to come', async () => {
+  const clock = new FakeClock()
+  const context = { store: new MemoryStore(), clock, log: silentLog, node: 'node' }
+  const [own, gone] = [0, 1].map(() => new AttemptLog(context, 'attempts.json', { delay: () => 500 }))
+  const failed = { series: 'own', code: 'OWN', error: new Error('no'), startedAt: clock.now() }
+  await own.fail({ ...failed, heldAt: { epoch: 0, offset: '11' } })
+  await gone.fail({ ...failed, code: 'LEFT' })
+  for (const _ of [0, 1]) await clock.advance(ABANDONED_AFTER).then(() => own.clearAbandoned())
+  expect((await readAttempts(context.store, 'attempts.json')).hold.code).toBe('OWN')
 })
