@@ -24,6 +24,9 @@ import {
 } from './log-files.ts'
 import { Snapshot } from './snapshot.ts'
 
+/** So many of a checkpoint's files tell whether its table is gone. */
+const WITNESSES = 16
+
 /** A snapshot, with what shows later that the log still holds the commits that it was built from. */
 export class Replay {
   readonly snapshot = new Snapshot()
@@ -126,25 +129,25 @@ export async function replayLog(store: Store, recent: LogListing) {
       skipped ??= error
       continue
     }
+    // A checkpoint that is under way while a table's folder is deleted lands without its commit, and looks like a whole table.
+    const isAlone = checkpoint && !listing.commits.has(checkpoint.version)
+    const witnesses = isAlone ? [...replay.snapshot.files.keys()].slice(0, WITNESSES) : []
     await replay.readOn(listing).catch((error) => {
       throw error instanceof MissingLogFile && listing.v2Checkpoint
         ? new V2CheckpointError(store.url, listing.v2Checkpoint)
         : error
     })
-    if (checkpoint && !listing.commits.has(checkpoint.version))
-      await assertNotOrphaned(store, checkpoint, replay.snapshot)
+    const live = witnesses.filter((path) => replay.snapshot.files.has(path))
+    if (isAlone && (await areAllGone(store, live))) {
+      const reason = `it is missing, and so are data files: ${LOST_FOLDER_ADVICE}`
+      throw new MissingLogFile(store.url, commitPath(checkpoint.version), reason)
+    }
     return { replay, skipped, newest: recent.checkpoints[0]?.version }
   }
   throw skipped
 }
 
-/** A checkpoint that is under way while a table's folder is deleted lands without its commit, and looks like a whole table. */
-async function assertNotOrphaned(store: Store, { version }: Checkpoint, { files }: Snapshot): Promise<void> {
-  const [oldest] = files.keys()
-  if (oldest === undefined || isAbsolute(oldest) || (await store.getRange(oldest, 0, 1))) return
-  throw new MissingLogFile(
-    store.url,
-    commitPath(version),
-    `it is missing, and so are data files: ${LOST_FOLDER_ADVICE}`,
-  )
+async function areAllGone(store: Store, paths: string[]): Promise<boolean> {
+  for (const path of paths) if (isAbsolute(path) || (await store.getRange(path, 0, 1))) return false
+  return paths.length > 0
 }
