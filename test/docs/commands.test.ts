@@ -55,8 +55,9 @@ it.each([...new Set(RUNNABLE_LINES.map(({ page }) => page))])(
   { timeout: 180_000 },
   async (page) => {
     const project = await manualProject()
-    const [task] = (await entry.listTasks(project.config())).map(({ id }) => id)
     for (const { line } of RUNNABLE_LINES.filter((each) => each.page === page)) {
+      // A recurring task goes by the time of its next run, which may pass meanwhile.
+      const [task] = line.includes('cancel') ? (await entry.listTasks(project.config())).map(({ id }) => id) : []
       const args = argsOf(line).map((word, at, words) => (words[at - 1] === 'cancel' ? task : word))
       const { status, stderr } = await sluice(
         args,
