@@ -14,7 +14,7 @@ export const COMMANDS = {
   'dlq replay': { call: 'replayLetters', page: 'dead-letters.md#replay', attention: 'letters still fail after --yes' },
   'dlq purge': { call: 'purgeLetters', page: 'dead-letters.md#purge' },
   'dlq accept-loss': { call: 'acceptLostLetters', page: 'dead-letters.md#lost-files' },
-  status: { call: 'status', page: 'offsets.md#status', attention: 'anything is parked, or beyond --max-lag' },
+  status: { call: 'status', page: 'offsets.md#status', attention: 'anything is parked, stale, or beyond --max-lag' },
   resume: { call: 'resume', page: 'offsets.md#resuming', attention: 'a partition stays parked' },
   wait: {
     call: 'waitThrough',

@@ -58,7 +58,11 @@ async function auditCommand({ config: file, yes: apply, json, ...options }: Opti
 function describeDataset(audit: DatasetAudit): string[] {
   const { dataset, ok, version, rows, letters, inherited, foreign, deletions } = audit
   const unread = !!audit.unread && `${plural(audit.unread, 'offset')} in partitions that it has never read`
-  const problems = [...audit.problems.map((problem) => `PROBLEM: ${problem}`), ...audit.remedies.map(describeRemedy)]
+  const problems = [
+    ...audit.problems.map((problem) => `PROBLEM: ${problem}`),
+    ...(audit.caution ? [`  first: ${audit.caution}`] : []),
+    ...audit.remedies.map(describeRemedy),
+  ]
   if (version < 0 && !ok) return [`${dataset}: CANNOT BE AUDITED`, ...problems.map((line) => `  ${line}`)]
   if (version < 0) return [`${dataset}: nothing has landed yet in ${audit.url}${unread ? `; ${unread}` : ''}`]
   const counts = `${plural(rows, 'row')}, ${plural(letters, 'letter')}`

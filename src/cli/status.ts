@@ -41,8 +41,10 @@ async function statusCommand({ config: file, json, kafka, ...options }: Options)
   const error = report.kafkaError ?? datasets.flatMap(({ partitions }) => partitions).find(({ error }) => error)?.error
   const unknown = error ? [`the lag is not known, as Kafka did not answer: ${error}`] : []
   const parked = datasets.filter(({ state }) => state === 'parked').map(({ dataset }) => dataset)
+  const stale = datasets.flatMap(({ current }) => (current?.problem?.code === 'STALE_KEYS' ? current.table : []))
   const attention = [
     ...(parked.length > 0 ? [`work is parked in ${parked.join(', ')}`] : []),
+    ...stale.map((table) => `the current table ${table} is stale`),
     ...(lagging.length > 0 && !error ? [`not within --max-lag ${options.maxLag}: ${lagging.join(', ')}`] : []),
   ]
   if (attention.length > 0) throw new NeedsAttentionError([...attention, ...unknown].join('\n'))

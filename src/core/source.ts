@@ -131,7 +131,7 @@ function describe(loss: PositionLoss): string {
     case 'diverged':
       return `the log was cut at offset ${loss.at}, and no longer holds the events that the table has from there up to ${loss.expected - 1}`
     case 'recreated':
-      return `the topic was recreated under the same name; the table holds the earlier one up to offset ${loss.expected}`
+      return `the topic was recreated under the same name${loss.expected > 0 ? `; the table holds the earlier one up to offset ${loss.expected}` : ''}`
   }
 }
 

@@ -15,7 +15,6 @@ import type { MarkChange, Table } from './table.ts'
 /** The operations of the commits by which Sluice takes rows out of a dataset. A rewind's are `RELOAD` too. */
 export const RELOAD = 'RELOAD'
 export const ERASE = 'ERASE'
-export const EXPIRE = 'EXPIRE'
 
 /**
  * `replaced`: a later epoch has landed the event again. `kept`: it has failed in this epoch, and left its row in an earlier

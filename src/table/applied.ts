@@ -1,5 +1,4 @@
 import { NeedsAttentionError } from '../core/errors.ts'
-import { EXPIRE } from './adjustments.ts'
 import {
   CURRENT_PROPERTY,
   EXPIRED_VERSION_MARK,
@@ -9,7 +8,7 @@ import {
   PLACEHOLDERS_MARK,
 } from './marks.ts'
 import type { Change, MarkChange, Table } from './table.ts'
-import type { CommitSummary } from './table-format.ts'
+import { type CommitSummary, EXPIRE } from './table-format.ts'
 
 // A current table holds what follows from its log up to one version, which a mark names together with the log's id. Each
 // commit of a merge expects that mark, so of two merges from the same version only one lands. The log's dataset owns the

@@ -53,6 +53,8 @@ export const ledgerKey = ({ topic, partition }: PartitionName) => `${LEDGER_MARK
 export const LAPSED_MARK = 'sluice/lapsed-letters'
 /** Followed by a `partitionKey`: the epoch up to which a person has accepted that a current table lacks its gaps. */
 export const FORGONE_MARK = 'sluice/forgone/'
+/** How many dropped events leave a current table right, or a person has accepted that it lacks. */
+export const TOLERATED_DROPS_MARK = 'sluice/tolerated-drops'
 /** The number of the newest letter list. */
 export const LETTER_LIST_MARK = 'sluice/manifest'
 

@@ -208,6 +208,8 @@ export interface Commit {
 
 /** The operation of the commit that puts back what a table had lost. It ends a refusal of the kind `lost-marks`. */
 export const REPAIR = 'REPAIR'
+/** That of a commit which removes expired rows. */
+export const EXPIRE = 'EXPIRE'
 
 export type Refusal =
   /** It uses something that would make Sluice misread its rows or marks. */

@@ -10,6 +10,7 @@ import { dropLetters } from '../../letters/purge.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
 import { type Epoch, lowestCut, ofSameTopic } from '../../table/epochs.ts'
 import { giveUpMark, goneError } from '../../table/fed-tables.ts'
+import { tolerating } from '../../table/given-up.ts'
 import { assertSound } from '../../table/in-step.ts'
 import { acceptedKey, INHERITED_ROWS_MARK, RELOAD_MARK } from '../../table/marks.ts'
 import { droppedRowsMark, epochName, isInTopic, partitionKey } from '../../table/positions.ts'
@@ -23,7 +24,7 @@ import type { CurrentAudit } from './current.ts'
 import { type Deletion, type Deletions, erasuresOf, findDeletions, noDeletions } from './deletions.ts'
 import { type Doubles, describeDoubles } from './doubles.ts'
 import { auditEpoch, compareEpoch, type EpochAudit, type EpochCensus } from './epoch.ts'
-import { giveUpFiles } from './lost-files.ts'
+import { costOfGivingUp, giveUpFiles } from './lost-files.ts'
 import type { Offsets } from './offset-list.ts'
 
 // The audit compares two accounts of one commit. The marks say how many events each epoch read, and how many of them
@@ -88,6 +89,8 @@ export interface DatasetAudit {
   problems: string[]
   /** The commands that mend those, where there are any. */
   remedies: string[]
+  /** What a remedy gives up. */
+  caution?: string
 }
 
 /** Shows that each offset is exactly one row, letter, discard, skip or accepted gap. Safe beside a running daemon. */
@@ -222,6 +225,7 @@ async function auditCensus(
     url: dataset.store.url,
     ok: count === 0 && problems.length === 0 && partitions.every(({ ok }) => ok),
     version,
+    ...(census.lost.size > 0 && { caution: costOfGivingUp(dataset) }),
     rows: sumOf(all, ({ rows, furtherRows }) => rows + furtherRows),
     letters: sumOf(all, ({ letters }) => letters),
     partitions: partitions.sort(byPartition),
@@ -287,6 +291,8 @@ async function acceptDeletions(census: Census, options: AuditOptions): Promise<'
   }
   if (acceptsMissing) marks.push(...census.snapshot.gone.map((table) => giveUpMark(home, table)))
   if (marks.length === 0) return false
+  const deleted = sumOf(audit.partitions, ({ epochs }) => sumOf(epochs, ({ deleted }) => deleted.count))
+  if (!census.dataset.isByRecord) marks.push(tolerating(home, deleted))
   // A reload may bring the rows back meanwhile.
   marks.push({ key: RELOAD_MARK, expect: home.mark(RELOAD_MARK) })
   const erasures = options.acceptDeletions ? [erasuresOf(census, deletions)] : []

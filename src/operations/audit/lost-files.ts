@@ -1,4 +1,5 @@
 import { NeedsAttentionError } from '../../core/errors.ts'
+import type { Dataset } from '../../lake/lake.ts'
 import { forbidsRemoval } from '../../table/formats.ts'
 import type { Census } from './census.ts'
 
@@ -21,4 +22,14 @@ export async function giveUpFiles({ dataset, lost }: Census): Promise<'fenced' |
       dataset.lake.log.warn({ table: table.store.url, file: path }, 'a lost file is given up')
   }
   return lost.size > 0
+}
+
+/** What a person must know before the remedy. */
+export function costOfGivingUp({ current }: Dataset): string {
+  const advice =
+    'put lost files back from a backup if you can. The remedy takes them out of the table, and their rows stay gone until ' +
+    'a reload or a rewind lands what Kafka still holds'
+  return current
+    ? `${advice}. Each key of ${current.name} then falls back on the events that are left, so copy that table first unless Kafka holds them all`
+    : advice
 }

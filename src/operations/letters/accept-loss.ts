@@ -9,12 +9,13 @@ import type { Store } from '../../store/store.ts'
 import { Adjustments, lapsedLetters, withReloads } from '../../table/adjustments.ts'
 import { commitAll, retryFenced } from '../../table/commit.ts'
 import { ErasedPositions } from '../../table/erased.ts'
+import { lostEvents, tolerating } from '../../table/given-up.ts'
 import { epochName, partitionKey, readEpochs } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import type { EpochCensus } from '../audit/epoch.ts'
 import { openGaps } from '../offsets/jumps.ts'
 import type { Applying } from '../scope.ts'
-import { gapProblem, lapsedProblem } from '../status/current-status.ts'
+import { lastingProblems } from '../status/current-status.ts'
 import { LeftOut, type LetterQuery, letterTables } from './query.ts'
 
 export interface LossQuery extends Omit<LetterQuery, 'filter' | 'cache'>, Applying {}
@@ -29,7 +30,7 @@ export interface LossResult {
 
 /**
  * Gives up the letters whose files are missing or damaged, or that have expired, which the audit counts as discarded; and
- * the changes that a current table lacks for a gap.
+ * the changes that a current table lacks for a gap or for lost rows.
  */
 export async function acceptLostLetters(config: Config, query: LossQuery = {}): Promise<LossResult> {
   const { apply = false, log } = query
@@ -76,15 +77,16 @@ async function acceptLoss(dataset: Dataset, query: LossQuery): Promise<LossRepor
   return { letters: report.letters + stale.letters, losses: [...report.losses, ...stale.losses] }
 }
 
-/** Expired letters and skipped offsets are gone already. All that is left of them is that a current table is stale. */
+/** Expired letters, skipped offsets and lost rows are gone already. All that is left of them is that a current table is stale. */
 async function acceptStaleness(dataset: Dataset, table: Table, { apply }: LossQuery): Promise<LossReport | 'fenced'> {
-  const losses = [lapsedProblem, gapProblem].flatMap((find) => find(dataset.name, table) ?? [])
+  const losses = lastingProblems(dataset.name, table)
   if (!dataset.current || losses.length === 0) return { letters: 0, losses: [] }
   const report = { letters: lapsedLetters(table), losses }
   if (!apply) return report
   const adjustments = new Adjustments()
   adjustments.addLapsed(-report.letters)
   const marks = [...adjustments.marks(table), ...openGaps(table).map(({ mark }) => mark)]
+  if (lostEvents(table) > 0) marks.push(tolerating(table, lostEvents(table)))
   return (await table.commit({ operation: 'ACCEPT STALE KEYS', marks })) === 'landed' ? report : 'fenced'
 }
 

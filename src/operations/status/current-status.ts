@@ -6,6 +6,7 @@ import type { AttemptRecord } from '../../sink/attempts.ts'
 import { ageOf } from '../../sink/stall.ts'
 import { lapsedLetters } from '../../table/adjustments.ts'
 import { alteredAt, hasPlaceholders } from '../../table/applied.ts'
+import { lostEvents } from '../../table/given-up.ts'
 import { partitionKey } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import { openGaps } from '../offsets/jumps.ts'
@@ -91,7 +92,7 @@ const alteredProblem = (dataset: string): Problem => ({
 
 /** @param log must have been read after the letters were counted, as some may expire meanwhile */
 export function staleProblem(dataset: string, letters: number, log: Table): Problem | undefined {
-  if (letters === 0) return lapsedProblem(dataset, log) ?? gapProblem(dataset, log)
+  if (letters === 0) return lastingProblems(dataset, log)[0]
   const changes = letters === 1 ? '1 change is a dead letter' : `${letters} changes are dead letters`
   return {
     code: 'STALE_KEYS',
@@ -110,7 +111,23 @@ export function placeholderProblem(current: Table): Problem | undefined {
   }
 }
 
-export function lapsedProblem(dataset: string, log: Table): Problem | undefined {
+/** What keeps the table stale until a person accepts it, or the events land again. */
+export const lastingProblems = (dataset: string, log: Table): Problem[] =>
+  [lapsedProblem, gapProblem, lostRowsProblem].flatMap((find) => find(dataset, log) ?? [])
+
+function lostRowsProblem(dataset: string, log: Table): Problem | undefined {
+  const events = lostEvents(log)
+  if (events === 0) return undefined
+  return {
+    code: 'STALE_KEYS',
+    reason:
+      `the log has lost ${events === 1 ? '1 change' : `${events} changes`}, so the current table may have old or deleted rows, and lack others: ` +
+      'land them again with sluice reload, or do without them',
+    remedy: commandLine`dlq accept-loss --dataset ${dataset}`,
+  }
+}
+
+function lapsedProblem(dataset: string, log: Table): Problem | undefined {
   const letters = lapsedLetters(log)
   if (letters === 0) return undefined
   const changes =
@@ -122,7 +139,7 @@ export function lapsedProblem(dataset: string, log: Table): Problem | undefined 
   }
 }
 
-export function gapProblem(dataset: string, log: Table): Problem | undefined {
+function gapProblem(dataset: string, log: Table): Problem | undefined {
   const [open, ...others] = openGaps(log)
   if (!open) return undefined
   const [gap, ...more] = open.gaps

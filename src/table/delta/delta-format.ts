@@ -3,11 +3,11 @@ import { messageOf, NeedsAttentionError } from '../../core/errors.ts'
 import type { PartitionValues } from '../../engine/partitioner.ts'
 import { escapeSegment } from '../../store/paths.ts'
 import type { Store } from '../../store/store.ts'
-import { EXPIRE } from '../adjustments.ts'
 import { HISTORY_FLOOR_MARK, LAST_COMMIT_MARK } from '../marks.ts'
 import {
   type Commit,
   type EncodedDeletes,
+  EXPIRE,
   type Expiry,
   type FormatOptions,
   type HistoryRange,

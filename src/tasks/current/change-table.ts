@@ -4,6 +4,7 @@ import { messageOf } from '../../core/errors.ts'
 import { sumOf } from '../../core/sum.ts'
 import type { AddedNames, RowTree } from '../../engine/added-columns.ts'
 import { addedNamesOf } from '../../table/added-prefix.ts'
+import { isCurrentTable } from '../../table/applied.ts'
 import { between, keptRows } from '../../table/deleted-rows.ts'
 import { liveFiles } from '../../table/live-files.ts'
 import type { Table } from '../../table/table.ts'
@@ -41,7 +42,10 @@ export class UnreadableRows extends Error {
     readonly path: string,
     cause: unknown,
   ) {
-    super(`${table.store.url}/${path} cannot be read: ${messageOf(cause)}`, { cause })
+    const advice = isCurrentTable(table)
+      ? 'put it back from a backup, or move the table away (in Iceberg, drop it), and it is built anew from its log'
+      : 'sluice audit says how to go on'
+    super(`${table.store.url}/${path} cannot be read: ${messageOf(cause)}; ${advice}`, { cause })
   }
 }
 

@@ -1,15 +1,13 @@
 import { indexOf } from '../../core/search.ts'
 import type { LetterTotals } from '../../letters/ledger.ts'
 import { type Adjustments, adjustedIn, expiryFloor } from '../../table/adjustments.ts'
+import { droppedIn } from '../../table/given-up.ts'
 import { SKIPS_VALUES_PROPERTY } from '../../table/marks.ts'
-import { droppedRows, type Position } from '../../table/positions.ts'
+import type { Position } from '../../table/positions.ts'
 import type { Table } from '../../table/table.ts'
 import type { OldCopies } from './old-copies.ts'
 
 type Absence = 'dropped' | 'skipped' | 'discarded' | 'kept' | 'expired'
-
-const droppedIn = (table: Table, position: Position) =>
-  droppedRows(table, position) + adjustedIn([table], position).dropped
 
 /** For the copies that a later epoch replaces. An event that lacked some of its rows may be counted as dropped already. */
 export function countReplaced(table: Table, position: Position, copies: OldCopies, adjustments: Adjustments): void {

@@ -2,11 +2,13 @@ import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { StoreError } from '../../../src/core/errors.ts'
+import { acceptLostLetters } from '../../../src/index.ts'
 import { LocalStore } from '../../../src/store/local.ts'
 import { Table } from '../../../src/table/table.ts'
 import { notesFile } from '../../sources/files/helpers.ts'
 import { describeWithPython } from '../../support/python.ts'
 import { HOURS, keyedLake, timedLake } from '../../tasks/reload/helpers.ts'
+import { sluice } from '../helpers.ts'
 import { ACCEPT, expectMended, HARMS, REMEDY } from './lost-files.ts'
 
 async function harmFile(lake, harm, index = 0, table?) {
@@ -46,8 +48,35 @@ describeWithPython('a lost data file', () => {
     await lake.put('a 10:00', 'c 10:10')
     await harmFile(lake, HARMS.missing, 1)
     expect([(await lake.audit(ACCEPT)).ok, await lake.current()]).toEqual([true, ['a 09:00', 'b 09:10']])
+    expect(await sluice(lake, 'status --no-kafka')).toMatchObject({
+      status: 3,
+      out: expect.stringContaining('lost 2 changes'),
+    })
     await lake.reload('10:00', '11:00')
-    expect([(await lake.audit()).ok, await lake.current()]).toEqual([true, ['a 10:00', 'b 09:10', 'c 10:10']])
+    expect([(await lake.status()).state, await lake.current()]).toEqual(['ok', ['a 10:00', 'b 09:10', 'c 10:10']])
+  })
+
+  it('says first what giving a file up does to a current table, which is then stale until that is accepted', async () => {
+    const lake = await keyedLake()
+    lake.keepCurrent()
+    await lake.put('a 09:00')
+    await lake.put('a 10:00')
+    await harmFile(lake, HARMS.missing, 1)
+    expect((await lake.audit()).caution).toContain('copy that table first')
+    expect((await lake.audit(ACCEPT)).current.stale).toMatchObject({ code: 'STALE_KEYS' })
+    await acceptLostLetters(lake.config(), { apply: true })
+    expect((await lake.status()).state).toBe('ok')
+  })
+
+  it("says how to go on when a file is the current table's own", async () => {
+    const lake = await keyedLake()
+    lake.keepCurrent()
+    await lake.put('a 09:00')
+    rmSync(join(lake.path('now'), [...(await lake.table('now')).files.keys()][0]))
+    expect((await lake.audit()).current.problem).toContain('move the table away')
+    rmSync(lake.path('now'), { recursive: true })
+    await lake.put('b 10:00')
+    expect(await lake.current()).toEqual(['a 09:00', 'b 10:00'])
   })
 })
 
