@@ -74,8 +74,11 @@ const COMMANDS: Record<string, (world: World, process: Process, signal: AbortSig
         await resume(config)
       } else if (to) {
         const place = { topic: 'events', partition: Number(partition), to: { offset: Number(to) } }
-        world.topic.cuts++
-        await setOffsets(config, { ...place, apply, broker, ifLost: true }).finally(() => world.topic.cuts++)
+        world.topic.accepting++
+        await setOffsets(config, { ...place, apply, broker, ifLost: true }).finally(() => {
+          world.topic.accepting--
+          world.topic.cuts++
+        })
       } else if (remedy.includes('--accept-missing') && world.drops > 0) {
         // A table may be dropped while the command runs.
         world.givingUp++

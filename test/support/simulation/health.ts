@@ -46,7 +46,7 @@ export async function judge(world: World, name: string, process: Process, signal
     return JSON.stringify(claim, (key, value) => (key === 'attempts' || value?.state === 'ok' ? undefined : value))
   await world.whileStill(async () => {
     // No report can know what was destroyed behind its back.
-    if (world.drops !== drops || topic.cuts !== cuts) return
+    if (world.drops !== drops || topic.cuts !== cuts || topic.accepting > 0) return
     world.count(`healthy ${name}`)
     const note = (problem: string) => world.problems.push(`${name} reports health, but ${problem}`)
     const stored = await readDataset(world).catch(({ message }) => void note(message))

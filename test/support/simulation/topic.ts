@@ -37,6 +37,8 @@ export class Topic {
   readonly events: Produced[] = []
   /** Rises when the log loses its end, and when that is accepted. An offset may then stand for another event. */
   cuts = 0
+  /** How many commands that accept a cut are under way, or were killed. */
+  accepting = 0
   /** What the commands under way, or killed, remove. */
   readonly removals = new Set<(event: Produced) => boolean>()
   knowsEarlySchema = false
