@@ -21,7 +21,7 @@ async function expectFates(lake, events: [key: Buffer | null, value: Buffer | nu
   await lake.catchUp()
   const fates = events.flatMap(([, , fate], offset) => (fate ? `${offset} ${fate}` : []))
   expect((await lake.letters()).map(({ offset, cause }) => `${offset} ${cause.kind} ${cause.path}`)).toEqual(fates)
-  expect(await audit(lake.config())).toMatchObject({ ok: true })
+  expect(await audit(lake.config())).toMatchObject({ datasets: [{ ok: true }] })
 }
 
 describe.each(CONVERTERS)('in %s, a dataset with a current table', (converter) => {
