@@ -48,7 +48,7 @@ describeWithCatalog('the upkeep of an Iceberg table', () => {
     await table.store.put(path, [Buffer.from('orphan')])
     await table.store.put(path.replace(/\/[^/]+\//, '/other/'), [Buffer.from('of a renamed table')])
     // A commit that is on its way.
-    const pending = filesIn(lake, /list\.avro$/)[0].replace(/\/\d+-/, '/99-')
+    const pending = filesIn(lake, /list\.avro$/)[0].replace(/(?<=\/)\d+(?=-[^/]*$)/, '99')
     writeFileSync(join(lake.location(), pending), '')
 
     const preview = await vacuumNow(lake, { apply: false })
