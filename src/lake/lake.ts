@@ -16,7 +16,7 @@ import { SideState } from '../table/side-state.ts'
 import { Table } from '../table/table.ts'
 import type { Catalog } from '../table/table-format.ts'
 import type { Schemas } from './load.ts'
-import { isCataloged, Places } from './places.ts'
+import { isCataloged, outOfReach, Places } from './places.ts'
 import { listTables } from './tables.ts'
 
 export interface LakeOptions {
@@ -166,7 +166,9 @@ export class Lake {
         listRecordTables: async () => Promise.all((await dataset.recordTables()).map((table) => table.inspect(log))),
       }
       const rows = { ...rowSettings({ notFoundGrace, clock }), memory: capacity.memory.rows, ...records }
-      const open = async () => (await Promise.all([dataset.open(log), dataset.current?.assertSettings()]))[0]
+      // The log goes on while its current table is out of reach.
+      const assertSettings = () => dataset.current?.assertSettings().catch(outOfReach)
+      const open = async () => (await Promise.all([dataset.open(log), assertSettings()]))[0]
       const store = { probe: () => dataset.probe() }
       return { ...settings, name, open, store, state, letterStore, rows, capacity, node, clock, log }
     }
