@@ -22,7 +22,7 @@ const PERSON = 'user-100'
 
 /**
  * In the order in which they run, each perhaps with more keys for the `dataset`. Letters that still fail make the replay end
- * with 3, and so do those that erase cannot judge.
+ * with 3, and so do those that erase cannot judge, and those that leave a current table stale in the audit.
  */
 const stepsFor = ({ output, file, catalog, field }, current) => [
   { name: 'init', config: `${output}-first.json` },
@@ -50,7 +50,7 @@ const stepsFor = ({ output, file, catalog, field }, current) => [
   { name: 'tasks list' },
   { name: 'ddl', args: ['--for', 'duckdb'] },
   { name: 'merge', args: ['--yes'], dataset: { current } },
-  { name: 'audit', label: 'audit, with current', dataset: { current } },
+  { name: 'audit', label: 'audit, with current', dataset: { current }, status: 3 },
   {
     name: 'reload',
     args: ['--from', '2026-03-01T10:00:00Z', '--to', '2026-03-01T11:00:00Z', '--yes'],
