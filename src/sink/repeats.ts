@@ -5,7 +5,7 @@ import type { LetterBatch } from '../letters/batch.ts'
 import { Adjustments, type EpochName } from '../table/adjustments.ts'
 import type { Pending } from '../table/commit.ts'
 import { type Epoch, epochsByPartition, ofSameTopic, readBefore, uncutMarks } from '../table/epochs.ts'
-import { leaderEpochOf, type Position, partitionKey } from '../table/positions.ts'
+import { leaderEpochOf, type Position, partitionKey, topicIdOf } from '../table/positions.ts'
 import type { MarkChange, Table } from '../table/table.ts'
 import type { Cursor } from './cursor.ts'
 import { Withheld, type Withholding } from './withheld.ts'
@@ -67,7 +67,7 @@ export class Landing {
    */
   uncutBelow(earlier: Position): number {
     // A topic without an id may have been recreated, which counts its leaders from 0 again.
-    const last = (earlier.gainedTopicId ?? earlier.topicId) === NO_TOPIC_ID ? undefined : leaderEpochOf(earlier)
+    const last = topicIdOf(earlier) === NO_TOPIC_ID ? undefined : leaderEpochOf(earlier)
     const ends = [...this.leaderEnds].flatMap(([leader, end]) => (last !== undefined && leader <= last ? end : []))
     return Math.min(Math.max(0, ...ends), earlier.next)
   }

@@ -11,6 +11,7 @@ import {
   readPositions,
   startAt,
   startWithin,
+  topicIdOf,
 } from '../table/positions.ts'
 import type { Table } from '../table/table.ts'
 import { takeoverNeeded } from './holds.ts'
@@ -61,7 +62,7 @@ const none = () => []
 /** The id of the topic that the table holds under this one's name, unless it has gone on to this one. */
 function earlierTopicId(positions: Position[], source: SourcePartition): string | undefined {
   const own = positions.filter(({ topic }) => topic === source.topic)
-  return own.some((position) => isInTopic(position, source)) ? undefined : (own[0].gainedTopicId ?? own[0].topicId)
+  return own.some((position) => isInTopic(position, source)) ? undefined : topicIdOf(own[0])
 }
 
 async function positionAt(source: SourcePartition, place: 'earliest' | 'latest' | number): Promise<Position[]> {

@@ -1,7 +1,7 @@
 import { isSameTopic, NO_TOPIC_ID } from '../core/source.ts'
 import type { EpochName } from './adjustments.ts'
 import { CUT_MARK, UNCUT_MARK } from './marks.ts'
-import { epochName, type Position, readEpochs } from './positions.ts'
+import { epochName, type Position, readEpochs, topicIdOf } from './positions.ts'
 import type { MarkChange, Table } from './table.ts'
 
 // `offsets set` never moves a position back or forth. It ends the partition's epoch and starts the next, so the marks
@@ -43,7 +43,7 @@ export function epochsByPartition(table: Table): Map<string, Epoch[]> {
 export function byTopicId(epochs: Epoch[]): Epoch[][] {
   const groups: { id: string; epochs: Epoch[] }[] = []
   for (const epoch of epochs) {
-    const id = epoch.gainedTopicId ?? epoch.topicId
+    const id = topicIdOf(epoch)
     const group = groups.findLast((each) => each.id === id && id !== NO_TOPIC_ID) ?? groups.at(-1)
     if (group && isSameTopic(group.id, id)) {
       group.epochs.push(epoch)

@@ -87,9 +87,12 @@ export function positionMarks(from: Position | undefined, to: Position): MarkCha
 export const leaderEpochOf = ({ next, leaderEpoch, leaderEpochAt }: Position) =>
   leaderEpochAt === next ? leaderEpoch : undefined
 
+/** That which its topic has gained since the epoch began, or else the one that it began with. */
+export const topicIdOf = ({ gainedTopicId, topicId }: Position) => gainedTopicId ?? topicId
+
 /** Whether the position may be one in the topic that now has this id. */
 export const isInTopic = (position: Position, { topicId }: { topicId: string }) =>
-  isSameTopic(position.gainedTopicId ?? position.topicId, topicId)
+  isSameTopic(topicIdOf(position), topicId)
 
 /** When a commit last moved the partition, by the clock of the process that made it. */
 export const movedAt = (table: Table, position: Position) => table.markTime(fieldKey(position, 'next'))
